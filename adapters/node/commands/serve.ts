@@ -1,0 +1,51 @@
+import { Command } from "commander";
+import { CARD_PATH } from "../../../protocol/a2a/card.ts";
+import type { Config } from "../../../src/config/schema.ts";
+import type { AgentStatus } from "../../../src/routing/roster.ts";
+import { type ConfigFlags, loadConfig, withConfigFlags } from "../config-source.ts";
+import { nodePlatform } from "../platform.ts";
+import { serveGateway } from "../server.ts";
+import { printable, terminalLog } from "../terminal.ts";
+
+export const serve = withConfigFlags(new Command("serve"))
+  .description("run the gateway")
+  .option("--listen <host:port>", "where to listen (default: 127.0.0.1:8787)")
+  .option("--verbose", "log more, such as what child processes print")
+  .action(async (command: string[], flags: ConfigFlags & { verbose?: boolean }) => {
+    const { config, directory } = loadConfig(flags, command);
+    const serving = await serveGateway(config, { platform: nodePlatform({ directory }), log: terminalLog(flags) });
+    let stopping: Promise<never> | undefined;
+    const stop = () => {
+      stopping ??= serving.close().then(() => process.exit());
+    };
+    for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, stop);
+    const agents = await serving.ready.catch(async (error: unknown) => {
+      await serving.close();
+      throw error;
+    });
+    console.log(welcome(serving.url, agents, config));
+  });
+
+function welcome(url: string, agents: AgentStatus[], { callers, anonymous }: Config): string {
+  const width = Math.max(...agents.map(({ name }) => name.length));
+  const rows = agents.flatMap((agent) => {
+    const detail = agent.state === "down" ? agent.problem : `${agent.skills} skill${agent.skills === 1 ? "" : "s"}`;
+    const row = `  ${agent.name.padEnd(width)}  ${agent.kind.padEnd(7)}  ${agent.state.padEnd(4)}  ${detail}`;
+    return [row, ...agent.warnings.map((warning) => `    ${warning}`)].map(printable);
+  });
+  const headers = callers && !anonymous ? { Authorization: "Bearer <a caller's key>" } : undefined;
+  return `Waybill is ready at ${url}
+
+  MCP   ${url}/mcp
+  A2A   ${url}/a2a
+  Card  ${url}${CARD_PATH}
+
+Agents, each also at ${url}/agents/{name}/mcp and /a2a:
+
+${rows.join("\n")}
+
+Paste into your MCP client's settings:
+
+  ${JSON.stringify({ mcpServers: { waybill: { type: "http", url: `${url}/mcp`, headers } } })}
+`;
+}

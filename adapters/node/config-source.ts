@@ -1,0 +1,108 @@
+/** Where the command's configuration comes from: a file, or flags for a quick try. */
+import { existsSync, readFileSync } from "node:fs";
+import { basename, dirname, resolve } from "node:path";
+import type { Command } from "commander";
+import { messageOf } from "../../protocol/errors.ts";
+import { nameForServer } from "../../src/config/agents.ts";
+import { configError, parseConfig } from "../../src/config/parse.ts";
+import { readConfig } from "../../src/config/read.ts";
+import { type Config, configShape } from "../../src/config/schema.ts";
+
+const DEFAULT_FILES = ["waybill.yaml", "waybill.yml", "waybill.json", "waybill.jsonc"];
+
+export interface ConfigFlags {
+  config?: string;
+  a2a?: string[];
+  mcp?: string[];
+  listen?: string;
+  store?: string;
+}
+
+export interface LoadedConfig {
+  config: Config;
+  /** What its relative paths start from. */
+  directory: string;
+}
+
+/** Gives a command the flags that `loadConfig` reads. */
+export function withConfigFlags(command: Command): Command {
+  const collect = (url: string, urls: string[] = []) => [...urls, url];
+  return command
+    .option("-c, --config <file>", "the configuration, in YAML or JSON (default: waybill.yaml)")
+    .option("--a2a <[name=]url>", "without a file: an A2A agent; may be repeated", collect)
+    .option("--mcp <[name=]url>", "without a file: an MCP server; may be repeated", collect)
+    .option("--store <sqlite:path>", "where records are kept (default: sqlite:.waybill/state.db)")
+    .argument("[command...]", "without a file, after --: the command of an MCP server");
+}
+
+export function loadConfig(flags: ConfigFlags, command: string[] = []): LoadedConfig {
+  const agents = agentsFromFlags(flags, command);
+  const hasAgents = Object.keys(agents).length > 0;
+  if (hasAgents && flags.config) throw configError(["Give agents either in --config or by flags, not both."]);
+  const { config, directory } = hasAgents
+    ? { config: parseConfig({ agents }, () => "flags"), directory: process.cwd() }
+    : readFile(flags.config);
+
+  const listen =
+    flags.listen === undefined ? config.listen : checkFlag("listen", configShape.shape.listen.safeParse(flags.listen));
+  const store =
+    flags.store === undefined ? config.store : checkFlag("store", configShape.shape.store.safeParse(flags.store));
+  return { config: { ...config, listen, store }, directory };
+}
+
+function checkFlag<T>(name: string, { data, error }: { data?: T; error?: { issues: { message: string }[] } }): T {
+  if (data === undefined) throw configError([`--${name}: ${error?.issues[0]?.message}`]);
+  return data;
+}
+
+function readFile(given: string | undefined): LoadedConfig {
+  const file = given ?? DEFAULT_FILES.find((name) => existsSync(name));
+  if (file === undefined) {
+    throw configError([
+      "There is no waybill.yaml here. Pass --config FILE, or try --a2a URL, --mcp URL or -- COMMAND.",
+    ]);
+  }
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(file);
+  } catch (error) {
+    throw configError([`Can't read ${file}: ${messageOf(error)}`]);
+  }
+  return { config: readConfig(decode(bytes), { source: file, env: process.env }), directory: dirname(resolve(file)) };
+}
+
+/** PowerShell and Notepad save UTF-16. YAML tells it by its first two bytes (§5.2). */
+function decode(bytes: Buffer): string {
+  const [first, second] = bytes;
+  if (first === 0xfe || first === 0) return new TextDecoder("utf-16be").decode(bytes);
+  if (first === 0xff || second === 0) return new TextDecoder("utf-16le").decode(bytes);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw configError(["The configuration file is neither UTF-8 nor UTF-16. Save it as UTF-8."]);
+  }
+}
+
+function agentsFromFlags({ a2a = [], mcp = [] }: ConfigFlags, [command, ...args]: string[]): Record<string, unknown> {
+  const agents = new Map<string, unknown>();
+  const add = (name: string, agent: unknown) => {
+    let free = name;
+    for (let count = 2; agents.has(free); count++) free = `${name}-${count}`;
+    agents.set(free, agent);
+  };
+  for (const [kind, values] of Object.entries({ a2a, mcp })) {
+    for (const value of values) {
+      const [, name = kind, url] = /^(?:([\w-]+)=)?(.*)$/s.exec(value) ?? [];
+      add(name, { [kind]: url });
+    }
+  }
+  if (command) {
+    const program =
+      /^(node|npx|uvx|python3?|bunx?|deno)$/.test(basename(command)) && args.find((arg) => !arg.startsWith("-"));
+    const name = nameForServer(basename(program || command).replace(/(?!^)[.@].*/, ""))
+      .slice(0, 32)
+      .replace(/[-_]$/, "");
+    add(name && name !== "waybill" ? name : "command", { command, args });
+  }
+  return Object.fromEntries(agents);
+}

@@ -1,0 +1,1 @@
+export { type NodeOptions, nodePlatform } from "./platform.ts";

@@ -1,0 +1,21 @@
+#!/usr/bin/env node
+
+import { Command } from "commander";
+import { WaybillError } from "../../protocol/errors.ts";
+import { PRODUCT } from "../../protocol/product.ts";
+import { keys } from "./commands/keys.ts";
+import { serve } from "./commands/serve.ts";
+
+const program = new Command(PRODUCT.name)
+  .description("An A2A and MCP gateway that strips, seals and records every handoff.")
+  .version(PRODUCT.version)
+  .addCommand(serve)
+  .addCommand(keys);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof WaybillError)) throw error;
+  console.error(`waybill: ${error.message}`);
+  process.exitCode = 1;
+}

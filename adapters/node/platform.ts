@@ -1,0 +1,67 @@
+import { createPrivateKey, sign } from "node:crypto";
+import { IncomingMessage } from "node:http";
+import { resolve } from "node:path";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import { valueAt } from "../../protocol/json.ts";
+import type { Environment } from "../../src/config/read.ts";
+import type { CreateSign } from "../../src/keys/signing-key.ts";
+import type { Platform } from "../../src/platform.ts";
+import { timerAlarm } from "../../src/tasks/scheduler.ts";
+import { mcpAgent } from "../mcp/agent.ts";
+import { remoteAgent } from "../remote-agent.ts";
+import { SqlStore } from "../sql/store.ts";
+import { childWire } from "./child-wire.ts";
+import { createHttp } from "./http.ts";
+import { findKeys } from "./key-file.ts";
+import { IN_MEMORY, lockDatabase, SqliteDriver } from "./sqlite.ts";
+
+export interface NodeOptions {
+  /** What the relative paths of the store and of commands start from. By default, the working directory. */
+  directory?: string;
+  /** Where `WAYBILL_SIGNING_KEY` and `WAYBILL_VAULT_KEY` are looked for. By default, `process.env`. */
+  env?: Environment;
+}
+
+/** The platform for one gateway on Node: SQLite, undici and child processes. */
+export function nodePlatform({ directory = process.cwd(), env = process.env }: NodeOptions = {}): Platform {
+  const outgoing = createHttp();
+  let unlock: (() => void) | undefined;
+  return {
+    async open(config) {
+      const location = config.store.slice("sqlite:".length);
+      const path = location === IN_MEMORY ? location : resolve(directory, location);
+      let driver: SqliteDriver | undefined;
+      try {
+        unlock = lockDatabase(path);
+        driver = new SqliteDriver(path);
+        const store = await SqlStore.open(driver);
+        return { store, keys: await findKeys(env, path === IN_MEMORY ? undefined : `${path}.keys`) };
+      } catch (error) {
+        await driver?.close();
+        unlock?.();
+        if (error instanceof WaybillError) throw error;
+        const message = `The store at ${path} can't be used: ${messageOf(error)}. Set store to a path that is writable.`;
+        throw new WaybillError("STORE_UNAVAILABLE", message, { cause: error });
+      }
+    },
+    http: outgoing.http,
+    createAgent: (setup) => (setup.config.command ? mcpAgent(childWire(setup, directory), setup) : remoteAgent(setup)),
+    createAlarm: timerAlarm,
+    createSign,
+    remoteAddress(bindings) {
+      const incoming = valueAt(bindings, ["incoming"]);
+      return incoming instanceof IncomingMessage ? incoming.socket.remoteAddress : undefined;
+    },
+    async close() {
+      await outgoing.close();
+      unlock?.();
+    },
+  };
+}
+
+/** Web Crypto signs on another thread, and the trip there costs more than the signature. */
+const createSign: CreateSign = (jwk) => {
+  const key = createPrivateKey({ key: { ...jwk }, format: "jwk" });
+  const digest = jwk.kty === "EC" ? "sha256" : null;
+  return (input) => sign(digest, Buffer.from(input), { key, dsaEncoding: "ieee-p1363" }).toString("base64url");
+};

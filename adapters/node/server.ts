@@ -1,0 +1,54 @@
+import { createServer, type Server } from "node:http";
+import { getRequestListener } from "@hono/node-server";
+import { WaybillError } from "../../protocol/errors.ts";
+import type { Config } from "../../src/config/schema.ts";
+import { problem } from "../../src/doors/respond.ts";
+import { assertClosed, type Gateway, type Runtime, startGateway } from "../../src/gateway.ts";
+
+export interface Serving extends Omit<Gateway, "app"> {
+  /** The public URL. */
+  url: string;
+}
+
+/** Serves a gateway on its `listen` address. The port is taken first, so that a clash starts nothing. */
+export async function serveGateway(config: Config, runtime: Runtime): Promise<Serving> {
+  assertClosed(config, runtime.platform);
+  // Longer than the minute after which most clients and load balancers drop an idle connection themselves.
+  const server = createServer({ keepAliveTimeout: 75_000 });
+  const port = await listen(server, config.listen);
+  const { host } = config.listen;
+  const isWildcard = host === "0.0.0.0" || host === "[::]";
+  const url = config.publicUrl ?? `http://${isWildcard ? "127.0.0.1" : host}:${port}`;
+  // On every interface we have no one name, so each request's own, once allowed, is the public one.
+  const gateway = startGateway({ ...config, publicUrl: isWildcard ? config.publicUrl : url }, runtime);
+  const errorHandler = () => problem(new WaybillError("INVALID_REQUEST", "The request's URL or Host is malformed."));
+  server.on("request", getRequestListener(gateway.app.fetch, { errorHandler }));
+
+  return {
+    url,
+    ready: gateway.ready,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      await gateway.close();
+      // Lets the refusals of the calls that were still open reach their sockets.
+      await new Promise(setImmediate);
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+function listen(server: Server, { host, port }: Config["listen"]): Promise<number> {
+  return new Promise((resolve, reject) => {
+    server.once("error", ({ code, message }: NodeJS.ErrnoException) => {
+      const why = code === "EADDRINUSE" ? "the port is in use" : message;
+      reject(
+        new WaybillError("INVALID_CONFIG", `Can't listen on ${host}:${port}: ${why}. Set listen, or pass --listen.`),
+      );
+    });
+    server.listen(port, host.replace(/^\[|\]$/g, ""), () => {
+      const address = server.address();
+      resolve(typeof address === "object" && address ? address.port : port);
+    });
+  });
+}

@@ -1,0 +1,116 @@
+import { closeSync, mkdirSync, openSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname } from "node:path";
+import { WaybillError } from "../../protocol/errors.ts";
+import { conflict, type Driver, type SqlValue, type Statement } from "../sql/driver.ts";
+
+export const IN_MEMORY = ":memory:";
+
+/** As much of `node:sqlite` as we use. */
+interface Database {
+  exec(sql: string): void;
+  prepare(sql: string): { all(...params: SqlValue[]): unknown[] };
+  close(): void;
+}
+
+function openDatabase(path: string): Database {
+  if (path !== IN_MEMORY) {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    // SQLite would create the file readable by all. Its journals take the same mode.
+    try {
+      closeSync(openSync(path, "wx", 0o600));
+    } catch (error) {
+      if (Reflect.get(Object(error), "code") !== "EEXIST") throw error;
+    }
+  }
+  const sqlite: { DatabaseSync: new (path: string) => Database } =
+    process.getBuiltinModule("node:sqlite") ?? createRequire(import.meta.url)("@photostructure/sqlite");
+  return new sqlite.DatabaseSync(path);
+}
+
+/** Makes this the only gateway on a database, until the returned function is called or the process dies. */
+export function lockDatabase(path: string): () => void {
+  if (path === IN_MEMORY) return () => {};
+  const lock = openDatabase(`${path}.lock`);
+  try {
+    lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
+  } catch (error) {
+    lock.close();
+    if (!/locked/.test(String(error))) throw error;
+    throw new WaybillError(
+      "STORE_UNAVAILABLE",
+      `Another gateway is using ${path}. Stop it, or give this one its own store.`,
+    );
+  }
+  return () => lock.close();
+}
+
+/** SQLite, with a sync on every commit. The batches of one turn of the event loop share that commit. */
+export class SqliteDriver implements Driver {
+  readonly #database: Database;
+  readonly #prepared = new Map<string, ReturnType<Database["prepare"]>>();
+  #waiting: { statements: Statement[]; resolve(): void; reject(error: unknown): void }[] = [];
+
+  constructor(path: string) {
+    this.#database = openDatabase(path);
+    this.#database.exec("PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+  }
+
+  async query<Row>(statement: Statement): Promise<Row[]> {
+    return this.#run(statement) as Row[];
+  }
+
+  batch(statements: Statement[]): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (this.#waiting.push({ statements, resolve, reject }) === 1) setImmediate(() => this.#flush());
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#flush();
+    this.#database.close();
+  }
+
+  #flush(): void {
+    const group = this.#waiting;
+    this.#waiting = [];
+    if (group.length > 1) {
+      try {
+        this.#commit(group.flatMap(({ statements }) => statements));
+        for (const { resolve } of group) resolve();
+        return;
+      } catch {
+        // One batch must not fail the others: each gets a commit of its own.
+      }
+    }
+    for (const { statements, resolve, reject } of group) {
+      try {
+        this.#commit(statements);
+        resolve();
+      } catch (error) {
+        reject(error);
+      }
+    }
+  }
+
+  #commit(statements: Statement[]): void {
+    this.#run({ sql: "BEGIN IMMEDIATE" });
+    try {
+      for (const statement of statements) if (this.#run(statement).length === 0 && statement.guard) throw conflict();
+      this.#run({ sql: "COMMIT" });
+    } catch (error) {
+      try {
+        this.#run({ sql: "ROLLBACK" });
+      } catch {
+        // On a full disk, SQLite has rolled back already.
+      }
+      throw error;
+    }
+  }
+
+  #run({ sql, params = [] }: Statement): unknown[] {
+    const prepared = this.#prepared.get(sql) ?? this.#database.prepare(sql);
+    this.#prepared.set(sql, prepared);
+    return prepared.all(...params);
+  }
+}

@@ -1,0 +1,23 @@
+import { WaybillError } from "../../protocol/errors.ts";
+
+export type SqlValue = string | number | null;
+
+/** SQL that SQLite and PostgreSQL both take, with `?` for each parameter. */
+export interface Statement {
+  sql: string;
+  params?: SqlValue[];
+  /** It ends in `RETURNING`, and unless it returns a row its whole batch fails with `CONFLICT`. */
+  guard?: boolean;
+}
+
+/** All that a database must offer for the one store to run on it. */
+export interface Driver {
+  query<Row>(statement: Statement): Promise<Row[]>;
+  /** Runs all of the statements or none, and resolves once they are durable. */
+  batch(statements: Statement[]): Promise<void>;
+  close(): Promise<void>;
+}
+
+export function conflict(): WaybillError {
+  return new WaybillError("CONFLICT", "Another writer changed the task first. Try again.");
+}

@@ -1,0 +1,51 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import type { Driver } from "./driver.ts";
+
+/** Each entry is one version of the store. Never change one that is released: add the next. */
+export const MIGRATIONS: readonly (readonly string[])[] = [
+  [
+    // A large value comes last in its row, so that SQLite reads the others without passing over it.
+    `CREATE TABLE tasks (
+      id TEXT PRIMARY KEY, owner TEXT NOT NULL, context_id TEXT NOT NULL, message_id TEXT,
+      root TEXT NOT NULL, parent TEXT, agent TEXT NOT NULL, pin TEXT, state TEXT NOT NULL,
+      version INTEGER NOT NULL, epoch INTEGER NOT NULL, holder TEXT, wake_at BIGINT,
+      updated_at BIGINT NOT NULL, body TEXT NOT NULL)`,
+    "CREATE INDEX tasks_by_owner ON tasks (owner, updated_at, id)",
+    "CREATE INDEX tasks_by_context ON tasks (owner, context_id, updated_at, id)",
+    "CREATE UNIQUE INDEX tasks_by_message ON tasks (owner, message_id) WHERE message_id IS NOT NULL",
+    "CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL",
+    "CREATE INDEX tasks_by_wake ON tasks (wake_at) WHERE wake_at IS NOT NULL",
+    "CREATE TABLE events (task TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (task, number))",
+    `CREATE TABLE handoffs (
+      task TEXT NOT NULL, number INTEGER NOT NULL, owner TEXT NOT NULL, agent TEXT NOT NULL, outcome TEXT NOT NULL,
+      started_at BIGINT NOT NULL, ended_at BIGINT, stripped_out TEXT NOT NULL, stripped_back TEXT,
+      tickets TEXT NOT NULL, handle TEXT NOT NULL, PRIMARY KEY (task, number))`,
+    "CREATE TABLE blobs (sha256 TEXT NOT NULL, owner TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (sha256, owner))",
+    `CREATE TABLE blob_uses (
+      sha256 TEXT NOT NULL, owner TEXT NOT NULL, task TEXT NOT NULL, PRIMARY KEY (sha256, owner, task))`,
+    "CREATE INDEX blob_uses_by_task ON blob_uses (task)",
+    `CREATE TABLE jobs (
+      lane TEXT NOT NULL, number INTEGER NOT NULL, kind TEXT NOT NULL, owner TEXT NOT NULL,
+      wake_at BIGINT NOT NULL, attempts INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (lane, number))`,
+    "CREATE INDEX jobs_by_wake ON jobs (wake_at)",
+    "CREATE TABLE shelves (kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, name))",
+  ],
+];
+
+/** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */
+export async function migrate(driver: Driver): Promise<void> {
+  await driver.batch([{ sql: "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)" }]);
+  const [row] = await driver.query<{ latest: number | null }>({ sql: "SELECT MAX(version) AS latest FROM migrations" });
+  const current = row?.latest ?? 0;
+  if (current > MIGRATIONS.length) {
+    throw new WaybillError(
+      "STORE_TOO_NEW",
+      `The store is at version ${current}, and this Waybill knows up to ${MIGRATIONS.length}. Run a newer Waybill.`,
+    );
+  }
+  for (const [index, statements] of MIGRATIONS.entries()) {
+    if (index < current) continue;
+    const mark = { sql: "INSERT INTO migrations (version) VALUES (?)", params: [index + 1] };
+    await driver.batch([mark, ...statements.map((sql) => ({ sql }))]);
+  }
+}

@@ -1,0 +1,213 @@
+import type { TaskState } from "../../protocol/a2a/model.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { HandoffRecord, Job, Pin, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
+import type { Driver, SqlValue, Statement } from "./driver.ts";
+import { migrate } from "./migrations.ts";
+import { statementsOf } from "./writes.ts";
+
+const FIRST_IN_LANE =
+  "NOT EXISTS (SELECT 1 FROM jobs AS ahead WHERE ahead.lane = jobs.lane AND ahead.number < jobs.number)";
+
+interface HandoffRow {
+  task: string;
+  number: number;
+  owner: string;
+  agent: string;
+  outcome: TaskState;
+  started_at: number;
+  ended_at: number | null;
+  stripped_out: string;
+  stripped_back: string | null;
+  tickets: string;
+  handle: string;
+}
+
+/** The one store, over any SQL driver. */
+export class SqlStore implements Store {
+  readonly #driver: Driver;
+
+  static async open(driver: Driver): Promise<SqlStore> {
+    await migrate(driver);
+    return new SqlStore(driver);
+  }
+
+  private constructor(driver: Driver) {
+    this.#driver = driver;
+  }
+
+  write(write: Write): Promise<void> {
+    return this.#batch(...statementsOf(write));
+  }
+
+  async load(id: string): Promise<StoredTask | undefined> {
+    // One statement, so that the snapshot and its tail are of the same moment.
+    const [task, ...tail] = await this.#query<{ version: number; epoch: number; holder: string | null; body: string }>(
+      `SELECT 0 AS number, version, epoch, holder, body FROM tasks WHERE id = ?
+        UNION ALL SELECT number, 0, 0, NULL, body FROM events WHERE task = ? ORDER BY number`,
+      id,
+      id,
+    );
+    return (
+      task && {
+        snapshot: JSON.parse(task.body),
+        tail: tail.map(({ body }) => JSON.parse(body)),
+        lease: { version: task.version, epoch: task.epoch },
+        holder: task.holder ?? undefined,
+      }
+    );
+  }
+
+  claim(id: string, holder: string): Promise<void> {
+    const sql = "UPDATE tasks SET holder = ?, epoch = epoch + 1 WHERE id = ? AND holder IS NOT NULL";
+    return this.#batch({ sql, params: [holder, id] });
+  }
+
+  orphans(holder: string): Promise<string[]> {
+    return this.#ids("SELECT id FROM tasks WHERE wake_at IS NOT NULL AND holder <> ?", holder);
+  }
+
+  async taskForMessage(owner: string, messageId: string): Promise<string | undefined> {
+    return (await this.#ids("SELECT id FROM tasks WHERE owner = ? AND message_id = ?", owner, messageId))[0];
+  }
+
+  async list({ owner, contextId, state, updatedSince, after, limit }: TaskQuery) {
+    const filters = Object.entries({
+      "owner =": owner,
+      "context_id =": contextId,
+      "state =": state,
+      "updated_at >=": updatedSince,
+    });
+    const given = filters.flatMap(([test, value]) => (value === undefined ? [] : [{ test, value }]));
+    const matching = `FROM tasks WHERE ${given.map(({ test }) => `${test} ?`).join(" AND ")}`;
+    const values = given.map(({ value }) => value);
+    const rows = await this.#query<{ id: string; updated_at: number }>(
+      `SELECT id, updated_at ${matching} AND (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?`,
+      ...values,
+      after?.updatedAt ?? Number.MAX_SAFE_INTEGER,
+      after?.id ?? "",
+      limit,
+    );
+    const [count] = await this.#query<{ total: number }>(`SELECT COUNT(*) AS total ${matching}`, ...values);
+    return {
+      tasks: rows.map(({ id, updated_at }) => ({ id, position: { id, updatedAt: updated_at } })),
+      total: count?.total ?? 0,
+    };
+  }
+
+  async pin(owner: string, contextId: string, agent: string): Promise<Pin | undefined> {
+    // A task that is still under way may not know the agent's id for the context yet, where an earlier one does.
+    const rows = await this.#query<{ pin: string }>(
+      `SELECT pin FROM tasks WHERE owner = ? AND context_id = ? AND agent = ? AND pin IS NOT NULL
+        ORDER BY updated_at DESC, id DESC LIMIT 16`,
+      owner,
+      contextId,
+      agent,
+    );
+    const pins = rows.map((row): Pin => JSON.parse(row.pin));
+    return pins.find((pin) => pin.contextId !== undefined && pin.agent === pins[0]?.agent) ?? pins[0];
+  }
+
+  async handoff(task: string, number: number): Promise<HandoffRecord | undefined> {
+    const [row] = await this.#query<HandoffRow>("SELECT * FROM handoffs WHERE task = ? AND number = ?", task, number);
+    return row && handoffOf(row);
+  }
+
+  async trail(task: string): Promise<HandoffRecord[]> {
+    const rows = await this.#query<HandoffRow>(
+      `WITH RECURSIVE tree (id) AS (
+          SELECT id FROM tasks WHERE id = ? UNION ALL SELECT tasks.id FROM tasks JOIN tree ON tasks.parent = tree.id)
+        SELECT * FROM handoffs WHERE task IN (SELECT id FROM tree) ORDER BY started_at, task, number`,
+      task,
+    );
+    return rows.map(handoffOf);
+  }
+
+  async blob(sha256: string, owner: string | undefined): Promise<string | undefined> {
+    const sql = "SELECT body FROM blobs WHERE sha256 = ? AND owner = COALESCE(?, owner) LIMIT 1";
+    return (await this.#query<{ body: string }>(sql, sha256, owner ?? null))[0]?.body;
+  }
+
+  dueTasks(now: number, limit: number): Promise<string[]> {
+    return this.#ids("SELECT id FROM tasks WHERE wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit);
+  }
+
+  async dueJobs(now: number, limit: number): Promise<Job[]> {
+    const rows = await this.#query<Omit<Job, "wakeAt" | "body"> & { wake_at: number; body: string }>(
+      `SELECT * FROM jobs WHERE wake_at <= ? AND ${FIRST_IN_LANE} ORDER BY wake_at LIMIT ?`,
+      now,
+      limit,
+    );
+    return rows.map(({ wake_at, body, ...job }) => ({ ...job, wakeAt: wake_at, body: JSON.parse(body) }));
+  }
+
+  reschedule({ lane, number, attempts }: Job, wakeAt: number | undefined): Promise<void> {
+    if (wakeAt === undefined)
+      return this.#batch({ sql: "DELETE FROM jobs WHERE lane = ? AND number = ?", params: [lane, number] });
+    const sql = "UPDATE jobs SET wake_at = ?, attempts = ? WHERE lane = ? AND number = ?";
+    return this.#batch({ sql, params: [Math.round(wakeAt), attempts, lane, number] });
+  }
+
+  async nextWake(): Promise<number | undefined> {
+    const [row] = await this.#query<{ task: number | null; job: number | null }>(
+      `SELECT (SELECT MIN(wake_at) FROM tasks WHERE wake_at IS NOT NULL) AS task,
+        (SELECT wake_at FROM jobs WHERE ${FIRST_IN_LANE} ORDER BY wake_at LIMIT 1) AS job`,
+    );
+    const next = Math.min(row?.task ?? Infinity, row?.job ?? Infinity);
+    return next === Infinity ? undefined : next;
+  }
+
+  shelf<T>(kind: string): Shelf<T> {
+    return {
+      get: async (key) => {
+        const [row] = await this.#query<{ body: string }>(
+          "SELECT body FROM shelves WHERE kind = ? AND name = ?",
+          kind,
+          key,
+        );
+        return row && JSON.parse(row.body);
+      },
+      all: async () => {
+        const rows = await this.#query<{ name: string; body: string }>(
+          "SELECT name, body FROM shelves WHERE kind = ?",
+          kind,
+        );
+        return new Map(rows.map(({ name, body }) => [name, JSON.parse(body)]));
+      },
+      put: (key, value) =>
+        this.#batch({
+          sql: "INSERT INTO shelves (kind, name, body) VALUES (?, ?, ?) ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body",
+          params: [kind, key, JSON.stringify(value)],
+        }),
+      delete: (key) => this.#batch({ sql: "DELETE FROM shelves WHERE kind = ? AND name = ?", params: [kind, key] }),
+    };
+  }
+
+  close(): Promise<void> {
+    return this.#driver.close();
+  }
+
+  async #ids(sql: string, ...params: SqlValue[]): Promise<string[]> {
+    return (await this.#query<{ id: string }>(sql, ...params)).map(({ id }) => id);
+  }
+
+  #query<Row>(sql: string, ...params: SqlValue[]): Promise<Row[]> {
+    return this.#driver.query<Row>({ sql, params }).catch(unavailable);
+  }
+
+  #batch(...statements: Statement[]): Promise<void> {
+    return this.#driver.batch(statements).catch(unavailable);
+  }
+}
+
+function handoffOf({ started_at, ended_at, stripped_out, stripped_back, tickets, ...row }: HandoffRow): HandoffRecord {
+  const stripped = [...JSON.parse(stripped_out), ...JSON.parse(stripped_back ?? "[]")];
+  return { ...row, stripped, tickets: JSON.parse(tickets), startedAt: started_at, endedAt: ended_at ?? undefined };
+}
+
+function unavailable(error: unknown): never {
+  if (error instanceof WaybillError) throw error;
+  throw new WaybillError("STORE_UNAVAILABLE", `The store failed: ${messageOf(error)}.`, {
+    cause: error,
+    retryAfter: 1,
+  });
+}

@@ -1,0 +1,67 @@
+/** The statements that make up one write to a task. */
+import type { Pin, Write } from "../../src/tasks/store.ts";
+import { isRunning, wakeTime } from "../../src/tasks/task.ts";
+import type { Statement } from "./driver.ts";
+
+export function statementsOf(write: Write): Statement[] {
+  const { id, owner } = write.task;
+  const now = Date.now();
+  return [
+    ...(write.append ? appendEvents(write) : writeSnapshot(write)),
+    ...write.blobs.flatMap(({ sha256, text }) => [
+      {
+        sql: "INSERT INTO blobs (sha256, owner, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        params: [sha256, owner, text],
+      },
+      {
+        sql: "INSERT INTO blob_uses (sha256, owner, task) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        params: [sha256, owner, id],
+      },
+    ]),
+    ...write.handoffs.map(({ number, agent, outcome, startedAt, stripped, tickets, handle }) => ({
+      sql: `INSERT INTO handoffs (task, number, owner, agent, outcome, started_at, stripped_out, tickets, handle)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+      params: [id, number, owner, agent, outcome, startedAt, JSON.stringify(stripped), JSON.stringify(tickets), handle],
+    })),
+    ...write.outcomes.map(({ number, state, findings }) => ({
+      sql: "UPDATE handoffs SET outcome = ?, ended_at = ?, stripped_back = ? WHERE task = ? AND number = ?",
+      params: [state, now, JSON.stringify(findings), id, number],
+    })),
+    ...write.jobs.map(({ lane, number, kind, wakeAt, attempts, body }) => ({
+      sql: "INSERT INTO jobs (lane, number, kind, owner, wake_at, attempts, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
+      params: [lane, number, kind, owner, wakeAt, attempts, JSON.stringify(body)],
+    })),
+  ];
+}
+
+function writeSnapshot({ task, lease, holder, hasTail }: Write): Statement[] {
+  const { id, owner, contextId, messageId = null, root, parent = null, route, handoff, status } = task;
+  const pin: Pin | undefined = handoff && { agent: handoff.agent, contextId: handoff.remote?.contextId };
+  const changing = [
+    pin ? JSON.stringify(pin) : null,
+    status.state,
+    isRunning(task) ? holder : null,
+    wakeTime(task) ?? null,
+    Date.parse(status.timestamp),
+    JSON.stringify(task),
+  ];
+  if (!lease) {
+    const sql = `INSERT INTO tasks (id, owner, context_id, message_id, root, parent, agent, version, epoch,
+        pin, state, holder, wake_at, updated_at, body)
+      VALUES (?, ?, ?, ?, ?, ?, ?, 1, 1, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1`;
+    return [{ sql, params: [id, owner, contextId, messageId, root, parent, route.agent, ...changing], guard: true }];
+  }
+  const sql = `UPDATE tasks SET version = version + 1, pin = ?, state = ?, holder = ?, wake_at = ?, updated_at = ?, body = ?
+    WHERE id = ? AND version = ? AND epoch = ? RETURNING 1`;
+  const update = { sql, params: [...changing, id, lease.version, lease.epoch], guard: true };
+  return hasTail ? [update, { sql: "DELETE FROM events WHERE task = ?", params: [id] }] : [update];
+}
+
+function appendEvents({ task: { id }, lease, append = [] }: Write): Statement[] {
+  return append.map((event) => ({
+    sql: `INSERT INTO events (task, number, body) SELECT id, ?, ? FROM tasks WHERE id = ? AND version = ? AND epoch = ?
+      ON CONFLICT DO NOTHING RETURNING 1`,
+    params: [event.sequence, JSON.stringify(event), id, lease?.version ?? 0, lease?.epoch ?? 0],
+    guard: true,
+  }));
+}

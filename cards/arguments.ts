@@ -1,0 +1,67 @@
+/** How A2A messages become a tool's arguments. */
+import { dataOf, type Part, textOf } from "../protocol/a2a/model.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { isObject, type JsonObject, valueAt } from "../protocol/json.ts";
+import type { Tool } from "../protocol/mcp/tool.ts";
+import { requiredOf, violation } from "./schema.ts";
+
+export interface Fit {
+  args: JsonObject;
+  /** The required arguments that no message has given yet. */
+  missing: string[];
+}
+
+/**
+ * Gathers arguments over the messages of a task. Each gives its first data part; its text fills
+ * the one required string that is then still missing. An answer may also fill a number or a flag.
+ */
+export function fitArguments({ name, inputSchema }: Tool, messages: readonly (readonly Part[])[]): Fit {
+  const required = requiredOf(inputSchema);
+  let args: JsonObject = {};
+  const missing = () => required.filter((key) => !Object.hasOwn(args, key));
+
+  for (const [turn, parts] of messages.entries()) {
+    if (parts.some((part) => part.raw !== undefined || part.url !== undefined)) {
+      throw new WaybillError("INVALID_ARGUMENTS", `${name} takes no file parts. Put the content in its arguments.`);
+    }
+    const data = dataOf(parts) ?? {};
+    if (!isObject(data)) throw new WaybillError("INVALID_ARGUMENTS", `The data part for ${name} must be an object.`);
+    args = { ...args, ...data };
+
+    const text = textOf(parts);
+    const open = missing();
+    const strings = open.filter((key) => typeOf(inputSchema, key) === "string");
+    const [field, ...others] = turn > 0 && open.length === 1 ? open : strings;
+    if (text && field && others.length === 0)
+      args = { ...args, [field]: valueFromText(text, typeOf(inputSchema, field)) };
+  }
+  return { args, missing: missing() };
+}
+
+/** Refuses arguments against the schema. Ones that are only incomplete pass, since the rest is asked for. */
+export function assertFits({ name, inputSchema }: Tool, { args, missing }: Fit): void {
+  const problem = violation(missing.length > 0 ? { ...inputSchema, required: [] } : inputSchema, args);
+  if (problem) throw new WaybillError("INVALID_ARGUMENTS", `Invalid arguments for ${name}: ${problem}`);
+}
+
+/** The question for missing arguments: words for a person, then their schema for a program. */
+export function askFor({ name, inputSchema }: Tool, missing: string[]): Part[] {
+  const properties = Object.fromEntries(missing.map((key) => [key, valueAt(inputSchema, ["properties", key]) ?? {}]));
+  const how = missing.length === 1 ? "with text, or with a data part" : "with a data part that has these fields";
+  return [
+    { text: `${name} needs ${missing.join(", ")}. Answer ${how}.` },
+    { data: { type: "object", properties, required: missing } },
+  ];
+}
+
+/** Reads text as the type that a field wants. Text that isn't one stays text, for the schema to refuse. */
+export function valueFromText(text: string, type: unknown): unknown {
+  const word = text.trim().toLowerCase();
+  if ((type === "number" || type === "integer") && word && Number.isFinite(Number(word))) return Number(word);
+  if (type === "boolean" && ["true", "yes", "false", "no"].includes(word)) return word === "true" || word === "yes";
+  return text;
+}
+
+function typeOf(schema: JsonObject, key: string): unknown {
+  return valueAt(schema, ["properties", key, "type"]);
+}

@@ -1,0 +1,57 @@
+import { type JsonObject, pick } from "../protocol/json.ts";
+import { EXTENSION_URI } from "../protocol/metadata.ts";
+import type { Offer } from "./catalog.ts";
+import type { Profile } from "./profile.ts";
+
+const ANY_MODES = ["text/plain", "application/json"];
+
+export interface CardOptions {
+  name: string;
+  profile: Omit<Profile, "skills">;
+  /** Where the card's holder takes A2A requests, at our public address. */
+  url: string;
+  /** The skills that the reader may see, under the ids that they have at `url`. */
+  skills: { id: string; offer: Offer }[];
+  /** The card's `securitySchemes` and `securityRequirements`, where a key is needed. */
+  security: JsonObject | undefined;
+}
+
+/** The card that we publish. It has no empty optional field, which a signature must leave out (§8.4.1). */
+export function createCard({ name, profile, url, skills, security }: CardOptions): JsonObject {
+  const schemas = skills.flatMap(({ id, offer: { skill } }) => {
+    const declared = pick(skill.tool, (key) => ["inputSchema", "outputSchema", "annotations"].includes(key));
+    return declared ? [[id, declared] as const] : [];
+  });
+  const extension = {
+    uri: EXTENSION_URI,
+    description: "Name a skill under waybill/skill in a message's metadata. Its arguments are the first data part.",
+    params: schemas.length > 0 ? { skills: Object.fromEntries(schemas) } : undefined,
+  };
+  return {
+    name: profile.name || name,
+    description: profile.description || `The agent ${name}.`,
+    version: profile.version || "0.0.0",
+    provider: profile.provider,
+    documentationUrl: profile.documentationUrl,
+    iconUrl: profile.iconUrl,
+    supportedInterfaces: [{ url, protocolBinding: "JSONRPC", protocolVersion: "1.0" }],
+    capabilities: { streaming: false, pushNotifications: false, extensions: [extension] },
+    ...security,
+    defaultInputModes: filled(profile.inputModes) ?? ANY_MODES,
+    defaultOutputModes: filled(profile.outputModes) ?? ANY_MODES,
+    skills: skills.map(({ id, offer: { agent, skill } }) => ({
+      id,
+      name: skill.name,
+      description: skill.description,
+      tags: filled(skill.tags) ?? [agent],
+      examples: filled(skill.examples),
+      inputModes: filled(skill.inputModes),
+      outputModes: filled(skill.outputModes),
+    })),
+  };
+}
+
+function filled(list: string[] | undefined): string[] | undefined {
+  const items = list?.filter(Boolean);
+  return items?.length ? items : undefined;
+}

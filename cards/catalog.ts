@@ -1,0 +1,67 @@
+import { type MirroredArgument, mirroredArguments } from "../protocol/mcp/headers.ts";
+import type { Tool } from "../protocol/mcp/tool.ts";
+import { messageTool } from "./message-tool.ts";
+import { SEPARATOR, toolNames } from "./names.ts";
+import type { Profile, Skill } from "./profile.ts";
+
+/** A skill as we offer it. */
+export interface Offer {
+  agent: string;
+  /** Its name at the agent's own address, and in grants and settings. */
+  id: string;
+  /** Its name at the gateway's address: `{agent}__{skill}`. */
+  qualifiedName: string;
+  skill: Skill;
+  /** The skill as a tool, under its name at the agent's own address. */
+  tool: Tool;
+  mirrored: MirroredArgument[];
+}
+
+/** One agent in the catalog. */
+export interface Listing {
+  name: string;
+  /** Missing until the agent has answered once. */
+  profile: Profile | undefined;
+  offers: readonly Offer[];
+  /** Finds an offer by any of its names. */
+  offer(name: string): Offer | undefined;
+}
+
+/** An immutable snapshot of every agent, swapped whole when one changes. */
+export type Catalog = ReadonlyMap<string, Listing>;
+
+export function createListing(name: string, profile: Profile | undefined): Listing {
+  const skills =
+    profile && profile.skills.length === 0 && !profile.mcp ? [ask(name, profile)] : (profile?.skills ?? []);
+  const ids = skills.map(({ id }) => id);
+  const qualified = toolNames(name + SEPARATOR, ids);
+  const local = toolNames("", ids);
+  const offers = skills.map((skill, index): Offer => {
+    const id = ids[index] ?? "";
+    const tool = skill.tool ? { ...skill.tool, name: id } : { ...messageTool(skill), name: local[index] ?? id };
+    const mirrored = mirroredArguments(tool.inputSchema);
+    return { agent: name, id, qualifiedName: qualified[index] ?? id, skill, tool, mirrored };
+  });
+  const byName = new Map([
+    ...offers.map((offer) => [offer.qualifiedName, offer] as const),
+    ...offers.map((offer) => [offer.tool.name, offer] as const),
+    ...offers.map((offer) => [offer.id, offer] as const),
+  ]);
+  return { name, profile, offers, offer: (key) => byName.get(key) };
+}
+
+/** The agent that a name at the gateway's address speaks of: `agent__skill`, `agent/skill` or `agent`. */
+export function splitName(name: string): { agent: string; skill: string | undefined } {
+  const cut = /__|\//.exec(name);
+  if (!cut) return { agent: name, skill: undefined };
+  return { agent: name.slice(0, cut.index), skill: cut[0] === "/" ? name.slice(cut.index + 1) : name };
+}
+
+function ask(name: string, profile: Profile): Skill {
+  return {
+    id: "ask",
+    name: `Ask ${profile.name ?? name}`,
+    description: profile.description || `Ask ${name}.`,
+    tags: [],
+  };
+}

@@ -1,0 +1,51 @@
+import { type ForeignCard, skillSchema } from "../protocol/a2a/card.ts";
+import { messageOf } from "../protocol/errors.ts";
+import { check, isObject, valueAt } from "../protocol/json.ts";
+import { EXTENSION_URI } from "../protocol/metadata.ts";
+import { readTool } from "./from-tools.ts";
+import type { Profile, Skill } from "./profile.ts";
+
+/** Reads an agent's card. Its addresses, security schemes and signatures stop here. */
+export function profileFromCard(card: ForeignCard, agentUrl: string): Profile {
+  const schemas = card.capabilities?.extensions?.find(({ uri }) => uri === EXTENSION_URI)?.params?.skills;
+  const skills = new Map<string, Skill>();
+  const warnings: string[] = [];
+  for (const [index, entry] of card.skills.entries()) {
+    try {
+      const skill = readSkill(entry, schemas);
+      if (skills.has(skill.id)) throw new Error("an earlier skill has the same id.");
+      skills.set(skill.id, skill);
+    } catch (error) {
+      warnings.push(`Skill ${index + 1} of the card is withheld: ${messageOf(error)}`);
+    }
+  }
+
+  const inner = [agentUrl, card.url, ...(card.supportedInterfaces ?? []).map(({ url }) => url)].map(hostOf);
+  const outside = (url: string | undefined) => (url && !inner.includes(hostOf(url)) ? url : undefined);
+  return {
+    name: card.name,
+    description: card.description,
+    version: card.version,
+    provider: outside(card.provider?.url) ? card.provider : undefined,
+    documentationUrl: outside(card.documentationUrl),
+    iconUrl: outside(card.iconUrl),
+    inputModes: card.defaultInputModes,
+    outputModes: card.defaultOutputModes,
+    skills: [...skills.values()],
+    warnings,
+  };
+}
+
+function readSkill(entry: unknown, schemas: unknown): Skill {
+  const { id, name, description, tags, ...rest } = check(skillSchema, entry, "INVALID_AGENT_RESPONSE", "skill");
+  const skill: Skill = { id, name: name || id, description: description || name || id, tags: tags ?? [], ...rest };
+  const declared = valueAt(schemas, [id]);
+  if (isObject(declared) && declared.inputSchema) {
+    skill.tool = readTool({ title: skill.name, description: skill.description, ...declared, name: id }).tool;
+  }
+  return skill;
+}
+
+function hostOf(url: string | undefined): string | undefined {
+  return url && URL.canParse(url) ? new URL(url).host : undefined;
+}

@@ -1,0 +1,33 @@
+import type { JsonObject } from "../protocol/json.ts";
+import type { Tool } from "../protocol/mcp/tool.ts";
+
+/** One thing that an agent can do. */
+export interface Skill {
+  /** The agent's own name for it. */
+  id: string;
+  name: string;
+  description: string;
+  tags: string[];
+  examples?: string[];
+  inputModes?: string[];
+  outputModes?: string[];
+  /** Present where the skill takes arguments by a schema rather than a free message. */
+  tool?: Tool;
+}
+
+/** What an agent says of itself, whichever protocol it speaks: a card less its addresses and signatures. */
+export interface Profile {
+  name?: string;
+  description?: string;
+  version?: string;
+  provider?: { organization: string; url: string };
+  documentationUrl?: string;
+  iconUrl?: string;
+  inputModes?: string[];
+  outputModes?: string[];
+  skills: Skill[];
+  /** What an MCP server offers beside its tools. */
+  mcp?: { capabilities: JsonObject; instructions?: string };
+  /** What the operator should know, such as why a skill is withheld. */
+  warnings?: string[];
+}

@@ -1,0 +1,103 @@
+/** A2A 1.0's Task, Message, Part and Artifact as plain wire JSON: the one model inside the gateway. */
+import * as z from "zod";
+import { type JsonObject, jsonObject } from "../json.ts";
+
+export const STATE = {
+  submitted: "TASK_STATE_SUBMITTED",
+  working: "TASK_STATE_WORKING",
+  inputRequired: "TASK_STATE_INPUT_REQUIRED",
+  authRequired: "TASK_STATE_AUTH_REQUIRED",
+  completed: "TASK_STATE_COMPLETED",
+  failed: "TASK_STATE_FAILED",
+  canceled: "TASK_STATE_CANCELED",
+  rejected: "TASK_STATE_REJECTED",
+} as const;
+
+export type TaskState = (typeof STATE)[keyof typeof STATE];
+
+export function isTerminal(state: TaskState): boolean {
+  return state === STATE.completed || state === STATE.failed || state === STATE.canceled || state === STATE.rejected;
+}
+
+export function isInterrupted(state: TaskState): boolean {
+  return state === STATE.inputRequired || state === STATE.authRequired;
+}
+
+/** Whether the agent's turn is over: the task has ended, or waits for its caller. */
+export function isSettled(state: TaskState): boolean {
+  return isTerminal(state) || isInterrupted(state);
+}
+
+const CONTENT_FIELDS = ["text", "raw", "url", "data"] as const;
+
+export const partSchema = z
+  .object({
+    text: z.string().optional(),
+    raw: z
+      .string()
+      .regex(/^[\w+/-]*={0,2}$/, "expected base64")
+      .optional(),
+    url: z.string().optional(),
+    data: z.unknown().optional(),
+    filename: z.string().optional(),
+    mediaType: z.string().optional(),
+    metadata: jsonObject.optional(),
+  })
+  .refine(
+    (part) => CONTENT_FIELDS.filter((field) => part[field] !== undefined).length === 1,
+    "a part has exactly one of text, raw, url and data",
+  );
+
+export type Part = z.infer<typeof partSchema>;
+
+export const messageSchema = z.object({
+  messageId: z.string().min(1).max(512),
+  contextId: z.string().max(512).optional(),
+  taskId: z.string().max(512).optional(),
+  role: z.enum(["ROLE_USER", "ROLE_AGENT"]),
+  parts: z.array(partSchema).min(1, "a message needs at least one part"),
+  metadata: jsonObject.optional(),
+  extensions: z.array(z.string()).optional(),
+  referenceTaskIds: z.array(z.string()).optional(),
+});
+
+export type Message = z.infer<typeof messageSchema>;
+
+export interface Artifact {
+  artifactId: string;
+  name?: string;
+  description?: string;
+  parts: Part[];
+  metadata?: JsonObject;
+  extensions?: string[];
+}
+
+export interface TaskStatus {
+  state: TaskState;
+  message?: Message;
+  timestamp: string;
+}
+
+export interface Task {
+  id: string;
+  contextId: string;
+  status: TaskStatus;
+  artifacts?: Artifact[];
+  history?: Message[];
+  metadata?: JsonObject;
+}
+
+/** A whole artifact, or with `append` one more piece of it. */
+export interface ArtifactChunk {
+  artifact: Artifact;
+  append?: boolean;
+  lastChunk?: boolean;
+}
+
+export function textOf(parts: readonly Part[]): string {
+  return parts.flatMap((part) => part.text ?? []).join("\n");
+}
+
+export function dataOf(parts: readonly Part[]): unknown {
+  return parts.find((part) => part.data !== undefined)?.data;
+}

@@ -1,0 +1,49 @@
+import { base64url } from "jose";
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder();
+
+export function utf8(text: string): Uint8Array {
+  return encoder.encode(text);
+}
+
+export function fromUtf8(bytes: Uint8Array): string {
+  return decoder.decode(bytes);
+}
+
+export function toBase64Url(data: string | Uint8Array): string {
+  return base64url.encode(data);
+}
+
+export function toBase64(data: string | Uint8Array): string {
+  return standardBase64(base64url.encode(data));
+}
+
+/** Reads either alphabet, padded or not. Throws on anything else. */
+export function fromBase64(text: string): Uint8Array {
+  return base64url.decode(text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", ""));
+}
+
+/** A2A accepts either alphabet and no padding; MCP only the standard form. */
+export function standardBase64(text: string): string {
+  const standard = text.replaceAll("-", "+").replaceAll("_", "/");
+  return standard.padEnd(Math.ceil(standard.length / 4) * 4, "=");
+}
+
+export async function sha256(data: string | Uint8Array): Promise<string> {
+  const digest = await crypto.subtle.digest("SHA-256", typeof data === "string" ? utf8(data) : data);
+  return Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/** Eight hex digits (FNV-1a) that tell names apart. Not for anything that must resist forgery. */
+export function shortHash(text: string): string {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return (hash >>> 0).toString(16).padStart(8, "0");
+}
+
+/** A version 7 UUID: unguessable, and ordered by time so that indexes grow at one end. */
+export function newId(now = Date.now()): string {
+  const time = now.toString(16).padStart(12, "0");
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${crypto.randomUUID().slice(15)}`;
+}

@@ -1,0 +1,90 @@
+/** Every failure's stable code, with the HTTP status that it has on our own routes. */
+const STATUS = {
+  // The request
+  PARSE_ERROR: 400,
+  INVALID_REQUEST: 400,
+  INVALID_PARAMS: 400,
+  INVALID_ARGUMENTS: 400,
+  UNKNOWN_SKILL: 400,
+  NO_ROUTE: 400,
+  VERSION_NOT_SUPPORTED: 400,
+  UNSUPPORTED_OPERATION: 400,
+  JSON_TOO_DEEP: 400,
+  UNAUTHENTICATED: 401,
+  FORBIDDEN: 403,
+  NOT_FOUND: 404,
+  METHOD_NOT_FOUND: 404,
+  METHOD_NOT_ALLOWED: 405,
+  REQUEST_TOO_LARGE: 413,
+  UNSUPPORTED_MEDIA_TYPE: 415,
+  // The task
+  TASK_NOT_FOUND: 404,
+  TASK_NOT_CANCELABLE: 409,
+  CANCELED: 409,
+  SLOW_READER: 408,
+  TIMEOUT: 504,
+  // Our policy
+  SECRET_REJECTED: 422,
+  STRIPPING_DESTROYS_DATA: 422,
+  HOP_LIMIT: 508,
+  // The handle
+  HANDLE_TOO_LARGE: 413,
+  HANDLE_MALFORMED: 400,
+  HANDLE_UNSIGNED: 401,
+  HANDLE_UNKNOWN_KEY: 401,
+  HANDLE_BAD_SIGNATURE: 401,
+  HANDLE_EXPIRED: 401,
+  HANDLE_WRONG_AUDIENCE: 401,
+  HANDLE_WRONG_ISSUER: 401,
+  // The agent
+  AGENT_UNREACHABLE: 502,
+  AGENT_REFUSED: 502,
+  AGENT_ERROR: 502,
+  INVALID_AGENT_RESPONSE: 502,
+  REPLY_TOO_LARGE: 502,
+  OUTCOME_UNKNOWN: 502,
+  // The gateway
+  INVALID_CONFIG: 500,
+  STORE_UNAVAILABLE: 503,
+  STORE_TOO_NEW: 500,
+  CONFLICT: 409,
+  SHUTTING_DOWN: 503,
+  INTERNAL: 500,
+} as const;
+
+export type ErrorCode = keyof typeof STATUS;
+
+export interface ErrorDetails {
+  cause?: unknown;
+  /** Seconds after which the same request may succeed. */
+  retryAfter?: number;
+  /** The peer's own name for the error, such as `TASK_NOT_FOUND`. Its numeric codes are never passed on. */
+  reason?: string;
+}
+
+/** Programs branch on `code`; people read `message`, which names the cause and the mend and holds no payload. */
+export class WaybillError extends Error {
+  override readonly name = "WaybillError";
+  readonly code: ErrorCode;
+  readonly retryAfter: number | undefined;
+  readonly reason: string | undefined;
+
+  constructor(code: ErrorCode, message: string, { cause, retryAfter, reason }: ErrorDetails = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    this.retryAfter = retryAfter;
+    this.reason = reason;
+  }
+
+  get status(): number {
+    return STATUS[this.code];
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is WaybillError {
+  return error instanceof WaybillError && codes.includes(error.code);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

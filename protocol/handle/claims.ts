@@ -1,0 +1,42 @@
+import * as z from "zod";
+import { partSchema } from "../a2a/model.ts";
+import { jsonObject } from "../json.ts";
+
+export const HANDLE_TYPE = "waybill+jwt";
+export const HANDLE_ALGORITHMS = ["EdDSA", "ES256"] as const;
+export const MAX_HANDLE_BYTES = 65_536;
+
+const digest = z.string().regex(/^[0-9a-f]{64}$/);
+
+/** Stands where a piece was spilled. The blob is that piece as RFC 8785 JSON. */
+const refSchema = z.object({ ref: z.object({ sha256: digest, size: z.int().min(0), url: z.string() }) });
+
+const payloadSchema = z.object({
+  skill: z.string().optional(),
+  parts: z.array(z.union([refSchema, partSchema])),
+  context: z.union([refSchema, jsonObject]).optional(),
+});
+
+export const claimsSchema = z.looseObject({
+  v: z.literal(1),
+  jti: z.string(),
+  iat: z.number(),
+  exp: z.number(),
+  iss: z.string(),
+  sub: z.string(),
+  to: z.string(),
+  aud: z.string(),
+  task: z.string(),
+  contextId: z.string(),
+  path: z.array(z.string()),
+  parents: z.array(digest),
+  budget: z.object({ hops: z.int().min(0), deadline: z.number(), tokens: z.number().optional() }),
+  payload: z.union([refSchema, payloadSchema]),
+});
+
+export type Ref = z.infer<typeof refSchema>;
+export type HandlePayload = z.infer<typeof payloadSchema>;
+export type HandleClaims = z.infer<typeof claimsSchema>;
+
+/** A compact JWS that seals one handoff. */
+export type SendHandle = string;

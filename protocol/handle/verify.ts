@@ -1,0 +1,92 @@
+import {
+  createLocalJWKSet,
+  createRemoteJWKSet,
+  decodeProtectedHeader,
+  errors,
+  type JSONWebKeySet,
+  type JWTVerifyGetKey,
+  jwtVerify,
+} from "jose";
+import { WaybillError } from "../errors.ts";
+import { check } from "../json.ts";
+import { claimsSchema, HANDLE_ALGORITHMS, HANDLE_TYPE, type HandleClaims, MAX_HANDLE_BYTES } from "./claims.ts";
+
+export interface VerifyOptions {
+  /** The gateway's keys: its JWKS, the URL of that, or a jose key function. */
+  jwks: JSONWebKeySet | URL | string | JWTVerifyGetKey;
+  /** Who you are to the gateway: your `audience` setting, else your URL's origin, else your name. */
+  audience: string | string[];
+  /** The gateway's public URL. */
+  issuer?: string | string[];
+  /** Seconds by which the clocks may differ. */
+  clockTolerance?: number;
+  /** The time at which the handle must be valid. */
+  now?: Date;
+}
+
+const remoteKeys = new Map<string, JWTVerifyGetKey>();
+
+/**
+ * Gives a handle's claims, or throws a `WaybillError` whose code begins with `HANDLE_`.
+ *
+ * @example
+ * const { payload } = await verifyHandle(message.metadata["waybill/handle"], {
+ *   jwks: "https://gateway.example.com/.well-known/jwks.json",
+ *   audience: "https://agent.example.com",
+ * });
+ */
+export async function verifyHandle(handle: unknown, options: VerifyOptions): Promise<HandleClaims> {
+  if (!options.audience) throw new TypeError("verifyHandle needs an audience, or it would accept anyone's handle.");
+  if (typeof handle !== "string") throw new WaybillError("HANDLE_MALFORMED", "The handle is missing or not a string.");
+  if (handle.length > MAX_HANDLE_BYTES) {
+    throw new WaybillError("HANDLE_TOO_LARGE", `The handle is over ${MAX_HANDLE_BYTES} bytes.`);
+  }
+  assertSigned(handle);
+  const { payload } = await jwtVerify(handle, keyFunction(options.jwks), {
+    algorithms: [...HANDLE_ALGORITHMS],
+    typ: HANDLE_TYPE,
+    audience: options.audience,
+    issuer: options.issuer,
+    clockTolerance: options.clockTolerance,
+    currentDate: options.now,
+  }).catch((error: unknown) => {
+    throw refusal(error);
+  });
+  return check(claimsSchema, payload, "HANDLE_MALFORMED", "handle");
+}
+
+function assertSigned(handle: string): void {
+  let alg: string | undefined;
+  try {
+    alg = decodeProtectedHeader(handle).alg;
+  } catch {
+    throw new WaybillError("HANDLE_MALFORMED", "The handle is not a compact JWS.");
+  }
+  if (alg === "none" || handle.endsWith(".")) throw new WaybillError("HANDLE_UNSIGNED", "The handle is not signed.");
+}
+
+function keyFunction(jwks: VerifyOptions["jwks"]): JWTVerifyGetKey {
+  if (typeof jwks === "function") return jwks;
+  if (typeof jwks === "object" && "keys" in jwks) return createLocalJWKSet(jwks);
+  const url = new URL(jwks);
+  const keys = remoteKeys.get(url.href) ?? createRemoteJWKSet(url);
+  remoteKeys.set(url.href, keys);
+  return keys;
+}
+
+function refusal(error: unknown): WaybillError {
+  if (error instanceof errors.JWTExpired) return new WaybillError("HANDLE_EXPIRED", "The handle has expired.");
+  if (error instanceof errors.JWSSignatureVerificationFailed || error instanceof errors.JOSEAlgNotAllowed) {
+    return new WaybillError("HANDLE_BAD_SIGNATURE", "The handle was altered, or not signed by this gateway.");
+  }
+  if (error instanceof errors.JWTClaimValidationFailed) {
+    if (error.claim === "aud") return new WaybillError("HANDLE_WRONG_AUDIENCE", "The handle is for another audience.");
+    if (error.claim === "iss") return new WaybillError("HANDLE_WRONG_ISSUER", "The handle is from another issuer.");
+    return new WaybillError("HANDLE_MALFORMED", `The token is no handle: its ${error.claim} is wrong.`);
+  }
+  if (error instanceof errors.JWSInvalid || error instanceof errors.JWTInvalid) {
+    return new WaybillError("HANDLE_MALFORMED", "The handle is not a compact JWS.");
+  }
+  const why = error instanceof errors.JWKSNoMatchingKey ? "is not in the JWKS" : "could not be had from the JWKS";
+  return new WaybillError("HANDLE_UNKNOWN_KEY", `The handle's key ${why}.`, { cause: error });
+}

@@ -1,0 +1,67 @@
+import * as z from "zod";
+import { WaybillError } from "./errors.ts";
+
+export type JsonObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Any JSON object, passed on as it is rather than copied. */
+export const jsonObject = z.custom<JsonObject>(isObject, "expected an object");
+
+/** Parses untrusted JSON. Everything later may recurse freely, because depth is bounded here. */
+export function parseJson(text: string, maxDepth: number): unknown {
+  let value: unknown;
+  try {
+    value = JSON.parse(text.charCodeAt(0) === 0xfeff ? text.slice(1) : text);
+  } catch {
+    // The engine's own message quotes the text, which may hold a secret.
+    throw new WaybillError("PARSE_ERROR", "The body is not valid JSON.");
+  }
+  if (deeperThan(value, maxDepth)) {
+    throw new WaybillError("JSON_TOO_DEEP", `The JSON nests deeper than ${maxDepth} levels (limits.jsonDepth).`);
+  }
+  return value;
+}
+
+function deeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth === 0 || (Array.isArray(value) ? value : Object.values(value)).some((v) => deeperThan(v, depth - 1));
+}
+
+/** Checks a value against a schema, and names the first field that is wrong. */
+export function check<T>(schema: z.ZodType<T>, value: unknown, code: WaybillError["code"], what: string): T {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  const where = issue?.path.length ? ` at ${issue.path.join(".")}` : "";
+  throw new WaybillError(code, `Invalid ${what}${where}: ${issue?.message.replace(/^Invalid input: /, "")}.`);
+}
+
+/** The entries of an object that pass a test, or nothing if none does. */
+export function pick(object: JsonObject | undefined, keep: (key: string) => boolean): JsonObject | undefined {
+  const entries = object ? Object.entries(object).filter(([key]) => keep(key)) : [];
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+/** Extends a JSON Pointer (RFC 6901) by one step. */
+export function pointerTo(parent: string, key: string | number): string {
+  return `${parent}/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
+}
+
+export function pointerSteps(pointer: string): string[] {
+  return pointer
+    .split("/")
+    .slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+export function valueAt(value: unknown, steps: readonly string[]): unknown {
+  let current = value;
+  for (const step of steps) {
+    if (typeof current !== "object" || current === null || !Object.hasOwn(current, step)) return undefined;
+    current = Reflect.get(current, step);
+  }
+  return current;
+}

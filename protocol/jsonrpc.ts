@@ -1,0 +1,72 @@
+import * as z from "zod";
+import { type ErrorCode, WaybillError } from "./errors.ts";
+import { check, isObject, type JsonObject, jsonObject } from "./json.ts";
+
+export type RpcId = string | number;
+
+export interface RpcError {
+  code: number;
+  message: string;
+  data?: unknown;
+}
+
+const requestSchema = z.object({
+  jsonrpc: z.literal("2.0"),
+  id: z.union([z.string(), z.number()]).nullish(),
+  method: z.string(),
+  params: z.union([jsonObject, z.array(z.unknown())]).nullish(),
+});
+
+/** A request, or without `id` a notification. */
+export interface RpcRequest {
+  id: RpcId | undefined;
+  method: string;
+  params: JsonObject;
+}
+
+export function parseRequest(body: unknown): RpcRequest {
+  const { id, method, params } = check(requestSchema, body, "INVALID_REQUEST", "JSON-RPC request");
+  if (Array.isArray(params)) throw new WaybillError("INVALID_PARAMS", "params must be an object, not an array.");
+  return { id: id ?? undefined, method, params: params ?? {} };
+}
+
+/** The id to answer under, even where the rest of the request is wrong. */
+export function idOf(body: unknown): RpcId | null {
+  const id = isObject(body) ? body.id : null;
+  return typeof id === "string" || typeof id === "number" ? id : null;
+}
+
+/** A peer's error, however loosely it was spelled. */
+export function readError(error: unknown): RpcError {
+  if (!isObject(error)) return { code: 0, message: String(error) };
+  const { code, message, data } = error;
+  return { code: Number(code) || 0, message: typeof message === "string" ? message : "no reason given", data };
+}
+
+const STANDARD_CODES: Partial<Record<ErrorCode, number>> = {
+  PARSE_ERROR: -32700,
+  INVALID_REQUEST: -32600,
+  REQUEST_TOO_LARGE: -32600,
+  JSON_TOO_DEEP: -32600,
+  METHOD_NOT_ALLOWED: -32600,
+  UNSUPPORTED_MEDIA_TYPE: -32600,
+  UNAUTHENTICATED: -32600,
+  FORBIDDEN: -32600,
+  METHOD_NOT_FOUND: -32601,
+  INVALID_PARAMS: -32602,
+  INVALID_ARGUMENTS: -32602,
+  UNKNOWN_SKILL: -32602,
+  NO_ROUTE: -32602,
+  NOT_FOUND: -32602,
+  TASK_NOT_FOUND: -32602,
+};
+
+/** The code that JSON-RPC itself has for a failure. Each protocol adds its own on top. */
+export function standardCode(error: WaybillError): number {
+  return STANDARD_CODES[error.code] ?? -32603;
+}
+
+/** A JSON-RPC error travels with 200, unless it is HTTP itself that refuses. */
+export function httpStatusOf(error: WaybillError): number {
+  return [401, 403, 405, 413, 415, 429, 503].includes(error.status) || error.code === "NOT_FOUND" ? error.status : 200;
+}

@@ -1,0 +1,73 @@
+/** The headers in which a modern request mirrors its body (Streamable HTTP, "Request Metadata"). */
+import { fromBase64, fromUtf8, toBase64 } from "../encoding.ts";
+import { isObject, type JsonObject, valueAt } from "../json.ts";
+
+const SENTINEL = /^=\?base64\?(.*)\?=$/s;
+const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
+const MIRRORED_TYPES: unknown[] = ["string", "integer", "boolean"];
+/** Keywords whose values are data, so that an `x-mcp-header` inside them annotates nothing. */
+const DATA_KEYWORDS = new Set(["const", "default", "enum", "examples"]);
+
+export interface MirroredArgument {
+  /** In lower case, such as `mcp-param-region`. */
+  header: string;
+  path: string[];
+}
+
+export function encodeHeaderValue(value: string): string {
+  const plain = /^[\x20-\x7e]*$/.test(value) && value === value.trim() && !SENTINEL.test(value);
+  return plain ? value : `=?base64?${toBase64(value)}?=`;
+}
+
+/** Gives nothing for a value that is wrongly encoded. */
+export function decodeHeaderValue(value: string): string | undefined {
+  const encoded = SENTINEL.exec(value)?.[1];
+  if (encoded === undefined) return /^[\t\x20-\x7e]*$/.test(value) ? value : undefined;
+  return /^[A-Za-z0-9+/]*={0,2}$/.test(encoded) && encoded.length % 4 === 0 ? fromUtf8(fromBase64(encoded)) : undefined;
+}
+
+/** The arguments that a schema annotates with `x-mcp-header`. Throws if an annotation makes the tool invalid. */
+export function mirroredArguments(inputSchema: JsonObject): MirroredArgument[] {
+  const found: MirroredArgument[] = [];
+  const visit = (schema: unknown, path: string[] | undefined): void => {
+    if (typeof schema !== "object" || schema === null) return;
+    for (const [keyword, value] of Object.entries(schema)) {
+      if (keyword === "x-mcp-header") {
+        const header = `mcp-param-${String(value).toLowerCase()}`;
+        const valid = typeof value === "string" && TOKEN.test(value) && !found.some((other) => other.header === header);
+        if (!valid || !path?.length || !MIRRORED_TYPES.includes(valueAt(schema, ["type"]))) {
+          throw new Error("x-mcp-header must be a unique token on a string, integer or boolean property");
+        }
+        found.push({ header, path });
+      } else if (keyword === "properties" && isObject(value)) {
+        for (const [name, property] of Object.entries(value)) visit(property, path && [...path, name]);
+      } else if (!DATA_KEYWORDS.has(keyword)) visit(value, undefined);
+    }
+  };
+  visit(inputSchema, []);
+  return found;
+}
+
+export function paramHeaders(mirrored: readonly MirroredArgument[], args: unknown): Record<string, string> {
+  const headers: Record<string, string> = {};
+  for (const { header, path } of mirrored) {
+    const value = valueAt(args, path);
+    if (value !== undefined && value !== null) headers[header] = encodeHeaderValue(String(value));
+  }
+  return headers;
+}
+
+/** The first `Mcp-Param-*` header that is missing or disagrees with the arguments. */
+export function mismatchedParam(
+  mirrored: readonly MirroredArgument[],
+  args: unknown,
+  header: (name: string) => string | undefined,
+): string | undefined {
+  return mirrored.find(({ header: name, path }) => {
+    const value = valueAt(args, path) ?? undefined;
+    const sent = header(name);
+    if (value === undefined || sent === undefined) return value !== sent;
+    const decoded = decodeHeaderValue(sent);
+    return typeof value === "number" ? !decoded || Number(decoded) !== value : decoded !== String(value);
+  })?.header;
+}

@@ -1,0 +1,61 @@
+/** A tool's result to a task's outcome, and a task's outcome to a tool's result. */
+import { type Part, STATE, type Task } from "../a2a/model.ts";
+import { isObject, type JsonObject, pick } from "../json.ts";
+import { MCP_KEY, mcpRider } from "../metadata.ts";
+import { blockFromPart, isStructured, partFromBlock } from "./content.ts";
+import type { ToolResult } from "./tool.ts";
+import { RESERVED_PREFIX } from "./versions.ts";
+
+/** Fields that steer the protocol. They are ours to set, whatever an agent's metadata says. */
+const PROTOCOL_FIELDS = new Set([
+  "content",
+  "structuredContent",
+  "resultType",
+  "requestState",
+  "inputRequests",
+  "_meta",
+]);
+
+/** `_meta` less what belongs to one connection: MCP's own keys and the progress token. */
+export function portableMeta(meta: JsonObject | undefined): JsonObject | undefined {
+  return pick(meta, (key) => !key.startsWith(RESERVED_PREFIX) && key !== "progressToken" && key !== MCP_KEY);
+}
+
+/** The parts of a result, and the task metadata that lets `resultFromTask` rebuild it whole. */
+export function partsFromResult(result: ToolResult): { parts: Part[]; metadata: JsonObject } {
+  const parts = result.content.map(partFromBlock);
+  if (result.structuredContent !== undefined) parts.push({ data: result.structuredContent });
+  const rest = pick(result, (key) => !PROTOCOL_FIELDS.has(key)) ?? {};
+  return { parts, metadata: { ...portableMeta(result._meta), [MCP_KEY]: rest } };
+}
+
+/** The result for a task that has ended. The legacy era takes only an object as structured content. */
+export function resultFromTask(task: Task, era: "modern" | "legacy"): ToolResult {
+  const rider = mcpRider(task.metadata);
+  const parts = outcomeParts(task);
+  const data = parts.filter(isStructured).map((part) => part.data);
+  // A server's own result already holds the text twin of its structured content, if it wanted one.
+  const result: ToolResult = {
+    ...pick(rider, (key) => !PROTOCOL_FIELDS.has(key) && (key !== "isError" || rider?.isError === false)),
+    content: parts.filter((part) => !(rider && isStructured(part))).map(blockFromPart),
+    _meta: portableMeta(task.metadata),
+  };
+  if (data.length > 0) {
+    const structured = data.length === 1 ? data[0] : { parts: data };
+    result.structuredContent = era === "legacy" && !isObject(structured) ? { result: structured } : structured;
+  }
+  if (task.status.state !== STATE.completed) {
+    result.isError = true;
+    const state = task.status.state.slice("TASK_STATE_".length).toLowerCase().replace("_", "-");
+    if (parts.length === 0) result.content.push({ type: "text", text: `The task ended as ${state}.` });
+  }
+  return result;
+}
+
+/** Outputs are the artifacts. The closing message counts too where it explains a failure or holds the only text. */
+function outcomeParts({ artifacts = [], status }: Task): Part[] {
+  const outputs = artifacts.flatMap((artifact) => artifact.parts);
+  const closing = status.message?.parts ?? [];
+  if (status.state !== STATE.completed) return [...closing, ...outputs];
+  return outputs.some((part) => part.text !== undefined) ? outputs : [...outputs, ...closing];
+}

@@ -1,0 +1,30 @@
+import * as z from "zod";
+import { jsonObject } from "../json.ts";
+
+/** A tool's definition. Fields that we don't know are kept, so that MCP to MCP loses nothing. */
+export const toolSchema = z.looseObject({
+  name: z.string().min(1),
+  title: z.string().optional(),
+  description: z.string().optional(),
+  inputSchema: jsonObject,
+  outputSchema: jsonObject.optional(),
+  annotations: jsonObject.optional(),
+  _meta: jsonObject.optional(),
+});
+
+export type Tool = z.infer<typeof toolSchema>;
+
+export const toolCallSchema = z.looseObject({
+  name: z.string(),
+  arguments: jsonObject.nullish(),
+  _meta: jsonObject.optional(),
+});
+
+export const toolResultSchema = z.looseObject({
+  content: z.array(jsonObject).default([]),
+  structuredContent: z.unknown().optional(),
+  isError: z.boolean().optional(),
+  _meta: jsonObject.optional(),
+});
+
+export type ToolResult = z.infer<typeof toolResultSchema>;

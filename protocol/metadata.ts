@@ -1,0 +1,30 @@
+import { isObject, type JsonObject, pick } from "./json.ts";
+
+/** Our keys in A2A `metadata` and MCP `_meta`. */
+export const KEY = {
+  handle: "waybill/handle",
+  skill: "waybill/skill",
+  context: "waybill/context",
+  priority: "waybill/priority",
+  task: "waybill/task",
+  route: "waybill/route",
+  stripped: "waybill/stripped",
+  error: "waybill/error",
+} as const;
+
+/** The A2A extension under which a card carries its skills' schemas. */
+export const EXTENSION_URI = "urn:waybill:handoff:v1";
+
+/** The metadata key under which whatever only MCP has rides through the A2A model. */
+export const MCP_KEY = "urn:waybill:mcp";
+
+/** Metadata less our keys, which nobody else may write. */
+export function withoutOurKeys(metadata: JsonObject | undefined): JsonObject | undefined {
+  return pick(metadata, (key) => !key.startsWith("waybill/"));
+}
+
+/** What rides under `MCP_KEY`. A caller or an agent may have written it, so its fields still need checking. */
+export function mcpRider(metadata: JsonObject | undefined): JsonObject | undefined {
+  const rider = metadata?.[MCP_KEY];
+  return isObject(rider) ? rider : undefined;
+}

@@ -1,0 +1,97 @@
+import * as z from "zod";
+import { isObject, jsonObject } from "../../protocol/json.ts";
+import { boundaryPolicy } from "../boundary/settings.ts";
+import type { Agent } from "../handoff/agent.ts";
+import type { AgentFunction } from "../handoff/function-agent.ts";
+import { duration, flag, httpUrl, list, scalar } from "./units.ts";
+
+/** The key that says what an agent is. The last two are for programs, since a file can't hold code. */
+export const KINDS = ["a2a", "mcp", "command", "pool", "run", "adapter"] as const;
+
+export const agentName = z
+  .string()
+  .max(48, "a name has 48 characters at most")
+  .regex(/^[A-Za-z0-9]+(?:(?:-+|_)[A-Za-z0-9]+)*$/, "a name is letters and digits, joined by - or a single _")
+  .refine((name) => name !== "waybill", "the name waybill is the gateway's own");
+
+export const headerValue = scalar.pipe(
+  z
+    .string()
+    .trim()
+    .regex(/^[\t\x20-\x7e]+$/, "expected one line of ASCII text, as a header takes"),
+);
+
+const fields = z.strictObject({
+  a2a: httpUrl.optional(),
+  mcp: httpUrl.optional(),
+  command: z.string().min(1).optional(),
+  pool: list(z.string()).pipe(z.array(z.string()).min(1, "a pool needs a member")).optional(),
+  run: z.custom<AgentFunction>((value) => typeof value === "function", "expected a function").optional(),
+  adapter: z.custom<Agent>((value) => isObject(value) && "send" in value, "expected an Agent").optional(),
+
+  description: z.string().optional(),
+  public: flag.default(false),
+  audience: z.string().min(1).optional(),
+  timeout: duration.optional(),
+  idleTimeout: duration.optional(),
+  boundary: boundaryPolicy.prefault({}),
+
+  auth: z.strictObject({ bearer: headerValue }).optional(),
+  headers: z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue).optional(),
+  args: z.array(scalar).optional(),
+  env: z.record(z.string(), scalar).optional(),
+  cwd: z.string().optional(),
+  strategy: z.enum(["round-robin"]).optional(),
+  inputSchema: jsonObject.optional(),
+});
+
+export type AgentConfig = z.output<typeof fields>;
+export type AgentKind = (typeof KINDS)[number];
+
+/** Settings that only some kinds have. Elsewhere they would silently do nothing, so they are refused. */
+const ONLY_FOR: Partial<Record<keyof AgentConfig, AgentKind[]>> = {
+  auth: ["a2a", "mcp"],
+  headers: ["a2a", "mcp"],
+  args: ["command"],
+  env: ["command"],
+  cwd: ["command"],
+  strategy: ["pool"],
+  inputSchema: ["run"],
+};
+
+const agentFields = fields.superRefine((agent, context) => {
+  const [kind, other] = KINDS.filter((key) => agent[key] !== undefined);
+  if (!kind) return context.addIssue({ code: "custom", message: "an agent needs one of a2a, mcp, command and pool" });
+  if (other) return context.addIssue({ code: "custom", path: [other], message: `it is ${kind} already; keep one` });
+  for (const [key, kinds] of Object.entries(ONLY_FOR)) {
+    if (Reflect.get(agent, key) === undefined || kinds.includes(kind)) continue;
+    context.addIssue({ code: "custom", path: [key], message: `only an agent with ${kinds.join(" or ")} takes this` });
+  }
+});
+
+export const agentSchema = z.preprocess(
+  (agent: z.input<typeof fields> | AgentFunction) => (typeof agent === "function" ? { run: agent } : agent),
+  agentFields,
+);
+
+export function kindOf(agent: AgentConfig): AgentKind {
+  return KINDS.find((key) => agent[key] !== undefined) ?? "adapter";
+}
+
+/** Keys of MCP clients' settings that steer the client, and mean nothing to a gateway. */
+const CLIENT_KEYS = ["type", "transportType", "disabled", "autoApprove", "alwaysAllow", "trust"];
+
+/** One entry of an MCP client's `mcpServers`, which is an agent under other names. */
+export const mcpServerSchema = z.preprocess((server: Record<string, unknown>) => {
+  if (!isObject(server)) return server;
+  if (server.disabled === true) return undefined;
+  const entries = Object.entries(server)
+    .filter(([key, value]) => !CLIENT_KEYS.includes(key) && !(key === "timeout" && typeof value === "number"))
+    .map(([key, value]) => [["url", "serverUrl", "httpUrl"].includes(key) ? "mcp" : key, value]);
+  return Object.fromEntries(entries);
+}, agentFields.optional());
+
+/** An agent's name for a server that a client knows as, say, "Brave Search". */
+export function nameForServer(title: string): string {
+  return (title.match(/[A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)*/g) ?? []).join("-");
+}

@@ -1,0 +1,60 @@
+import type * as z from "zod";
+import { didYouMean } from "../../cards/names.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { type Config, configSchema, configShape } from "./schema.ts";
+
+type Path = readonly PropertyKey[];
+
+/** Says where a setting stands, such as `waybill.yaml:12`. */
+export type Locate = (path: Path) => string;
+
+const MOST_PROBLEMS = 10;
+
+/** Checks settings, and throws one error that lists what is wrong, each with its place. */
+export function parseConfig(input: unknown, locate: Locate = () => "configuration"): Config {
+  const parsed = configSchema.safeParse(input);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.flatMap(describe);
+  throw configError(problems.slice(0, MOST_PROBLEMS).map(({ path, text }) => problemLine(locate, path, text)));
+}
+
+export function configError(lines: string[]): WaybillError {
+  return new WaybillError("INVALID_CONFIG", lines.join("\n"));
+}
+
+export function problemLine(locate: Locate, path: Path, text: string): string {
+  return [locate(path), ...(path.length > 0 ? [path.map(String).join(".")] : []), text].join(": ");
+}
+
+function describe(issue: z.core.$ZodIssue): { path: Path; text: string }[] {
+  if (issue.code === "unrecognized_keys") {
+    const known = keysAt(configShape, issue.path);
+    const hint = (key: string) => didYouMean(key, known) || ` The keys here are ${known.join(", ")}.`;
+    return issue.keys.map((key) => ({ path: [...issue.path, key], text: `unknown key.${hint(key)}` }));
+  }
+  const { message } = (issue.code === "invalid_key" && issue.issues[0]) || issue;
+  const text = message.replace(/^Invalid \w+: /, "").replace(/expected (.*), received undefined/, "is missing ($1)");
+  return [{ path: issue.path, text }];
+}
+
+/** The keys that a schema allows at a path, looking through defaults, lists and conversions. */
+function keysAt(schema: z.core.$ZodType, path: Path): string[] {
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  const [step, ...rest] = path;
+  switch (def.type) {
+    case "object": {
+      const field = step === undefined ? undefined : def.shape[String(step)];
+      return field ? keysAt(field, rest) : Object.keys(def.shape);
+    }
+    case "record":
+      return keysAt(def.valueType, rest);
+    case "array":
+      return keysAt(def.element, rest);
+    case "pipe":
+      return [...keysAt(def.in, path), ...keysAt(def.out, path)];
+    case "union":
+      return def.options.flatMap((option) => keysAt(option, path));
+    default:
+      return "innerType" in def ? keysAt(def.innerType, path) : [];
+  }
+}

@@ -1,0 +1,76 @@
+import stripJsonComments from "strip-json-comments";
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { messageOf } from "../../protocol/errors.ts";
+import { isObject } from "../../protocol/json.ts";
+import { configError, type Locate, parseConfig, problemLine } from "./parse.ts";
+import type { Config } from "./schema.ts";
+
+export type Environment = Readonly<Record<string, unknown>>;
+
+/** `${NAME}`, `${NAME:-default}`, an editor's `${env:NAME}`, or `$${` for the two characters themselves. */
+const VARIABLE = /\$\$\{|\$\{(?:env:)?([^}:]*)(:-|:)?([^}]*)\}/g;
+
+/** Reads YAML, or JSON with comments, into a checked configuration. `source` names the text in errors. */
+export function readConfig(text: string, { source, env }: { source: string; env: Environment }): Config {
+  const plain = text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+  const isJson = /^\s*(\{\s*["/}]|\/[/*])/.test(plain);
+  const lines = new LineCounter();
+  const document = parseDocument(isJson ? stripJsonComments(plain, { trailingCommas: true }) : plain, {
+    lineCounter: lines,
+    merge: true,
+    prettyErrors: false,
+  });
+  const at = (offset: number) => `${source}:${lines.linePos(offset).line}`;
+
+  const [error] = document.errors;
+  if (error) {
+    const line = plain.split("\n")[lines.linePos(error.pos[0]).line - 1] ?? "";
+    const hint = /[[{].*[^"']\$\{/.test(line) ? ' Inside [ ] and { }, put a variable in quotes: "${NAME}".' : "";
+    throw configError([`${at(error.pos[0])}: ${error.message}.${hint}`]);
+  }
+
+  const locate: Locate = (path) => at(offsetOf(document.contents, path) ?? 0);
+  const problems: string[] = [];
+  const expand = (value: unknown, path: PropertyKey[]): unknown => {
+    if (Array.isArray(value)) return value.map((item, index) => expand(item, [...path, index]));
+    if (isObject(value)) {
+      // An empty section says nothing. An empty entry of one, such as an agent, is left for the schema to refuse.
+      const entries = Object.entries(value).filter(([, item]) => item !== null || path.length === 1);
+      return Object.fromEntries(entries.map(([key, item]) => [key, expand(item, [...path, key])]));
+    }
+    if (typeof value !== "string") return value;
+    return value.replace(VARIABLE, (whole: string, name: string | undefined, operator, fallback: string) => {
+      if (name === undefined) return "${";
+      const set = env[name];
+      if (operator !== ":" && typeof set === "string" && (set || !operator)) return set;
+      if (operator === ":-") return fallback;
+      const mend = operator ? `${whole} is no environment variable. Write \${NAME}` : `${name} is not set. Set it`;
+      problems.push(problemLine(locate, path, `${mend}, or give a default as \${NAME:-default}`));
+      return whole;
+    });
+  };
+
+  const settings = expand(valuesOf(document, source) ?? {}, []);
+  if (problems.length > 0) throw configError(problems);
+  return parseConfig(settings, locate);
+}
+
+function valuesOf(document: { toJS(): unknown }, source: string): unknown {
+  try {
+    const values = document.toJS();
+    JSON.stringify(values); // Throws if an alias holds itself.
+    return values;
+  } catch (error) {
+    throw configError([`${source}: ${messageOf(error).split("\n")[0]}`]);
+  }
+}
+
+/** Where the deepest step of a path that the text has begins. */
+function offsetOf(node: unknown, [step, ...rest]: readonly PropertyKey[]): number | undefined {
+  if (isMap(node)) {
+    const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === step);
+    return offsetOf(pair?.value, rest) ?? (isNode(pair?.key) ? pair.key.range?.[0] : undefined);
+  }
+  const item = isSeq(node) && typeof step === "number" ? node.items[step] : undefined;
+  return isNode(item) ? (offsetOf(item, rest) ?? item.range?.[0]) : undefined;
+}

@@ -1,0 +1,42 @@
+import { splitName } from "../../cards/catalog.ts";
+import { didYouMean } from "../../cards/names.ts";
+import type { Complain, Config } from "./schema.ts";
+
+/** Checks that every name in the configuration leads to an agent, and that no team holds itself. */
+export function checkReferences(config: Config, complain: Complain): void {
+  const { agents, callers = {} } = config;
+  const expect = (name: string, path: (string | number)[]) => {
+    if (!agents.has(name)) complain(path, `no agent is named ${name}.${didYouMean(name, agents.keys())}`);
+  };
+
+  if (config.default !== undefined) expect(splitName(config.default).agent, ["default"]);
+  for (const [name, { pool = [] }] of agents) {
+    for (const [index, member] of pool.entries()) expect(member, ["agents", name, "pool", index]);
+  }
+  const cycle = findCycle(agents);
+  if (cycle) complain(["agents", cycle[0] ?? "", "pool"], `a team can't hold itself: ${cycle.join(" → ")}`);
+
+  const keyOwners = new Map<string, string>();
+  for (const [name, { key, allow }] of Object.entries(callers)) {
+    for (const [index, grant] of allow.entries()) {
+      if (grant !== "*") expect(grant.replace(/\/.*/s, ""), ["callers", name, "allow", index]);
+    }
+    const twin = keyOwners.get(key);
+    if (twin) complain(["callers", name, "key"], `${twin} has the same key; give each caller its own`);
+    keyOwners.set(key, name);
+  }
+}
+
+function findCycle(agents: Config["agents"]): string[] | undefined {
+  const cleared = new Set<string>();
+  const visit = (names: Iterable<string>, path: string[]): string[] | undefined => {
+    for (const name of names) {
+      if (path.includes(name)) return [...path.slice(path.indexOf(name)), name];
+      const cycle = cleared.has(name) ? undefined : visit(agents.get(name)?.pool ?? [], [...path, name]);
+      if (cycle) return cycle;
+      cleared.add(name);
+    }
+    return undefined;
+  };
+  return visit(agents.keys(), []);
+}

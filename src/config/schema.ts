@@ -1,0 +1,65 @@
+import * as z from "zod";
+import { accessSettings } from "../access/settings.ts";
+import { type AgentConfig, agentName, agentSchema, mcpServerSchema, nameForServer } from "./agents.ts";
+import { checkReferences } from "./references.ts";
+import { count, duration, httpUrl, list, size } from "./units.ts";
+
+const limits = z.strictObject({
+  requestBytes: size.prefault("16MiB"),
+  replyBytes: size.prefault("32MiB"),
+  jsonDepth: count(8).pipe(z.number().max(512)).default(64),
+  hops: count(1).default(16),
+  taskTime: duration.prefault("1h"),
+  retention: duration.prefault("7d"),
+});
+
+const listen = z.union([z.string(), z.number()]).transform((value, context) => {
+  const [, host = "127.0.0.1", port] = /^(?:(\[[\da-f:.]+\]|[\w.-]+):|:)?(\d+)$/i.exec(String(value).trim()) ?? [];
+  if (Number(port) < 65_536) return { host, port: Number(port) };
+  context.addIssue({ code: "custom", message: "expected a host and a port, such as 127.0.0.1:8787" });
+  return z.NEVER;
+});
+
+/** The file's shape, before its parts are checked against each other. */
+export const configShape = z.strictObject({
+  $schema: z.string().optional(),
+  listen: listen.prefault("127.0.0.1:8787"),
+  publicUrl: httpUrl
+    .refine((url) => !/[?#@]/.test(url), "expected a URL without a query or a login")
+    .transform((url) => new URL(url).href.replace(/\/+$/, ""))
+    .optional(),
+  allowedHosts: list(z.string().toLowerCase()).default([]),
+  allowedOrigins: list(httpUrl.transform((url) => new URL(url).origin)).default([]),
+  store: z
+    .string()
+    .regex(/^sqlite:./, "expected sqlite:PATH")
+    .default("sqlite:.waybill/state.db"),
+  agents: z.record(agentName, agentSchema).default({}),
+  mcpServers: z.record(z.string(), mcpServerSchema).default({}),
+  default: z.string().optional(),
+  limits: limits.prefault({}),
+  ...accessSettings,
+});
+
+export const configSchema = configShape.transform(({ agents: named, mcpServers, ...rest }, context) => {
+  const complain: Complain = (path, message) => context.addIssue({ code: "custom", path, message });
+  const agents = new Map<string, AgentConfig>(Object.entries(named));
+  for (const [title, server] of Object.entries(mcpServers)) {
+    const name = nameForServer(title);
+    const [issue] = agentName.safeParse(name).error?.issues ?? [];
+    if (issue) complain(["mcpServers", title], issue.message);
+    else if (agents.has(name)) complain(["mcpServers", title], `another agent is named ${name}; rename one`);
+    else if (server) agents.set(name, server);
+  }
+  if (agents.size === 0) complain([], "there is no agent: add one under agents or mcpServers");
+  const config = { ...rest, agents };
+  checkReferences(config, complain);
+  return config;
+});
+
+export type Complain = (path: (string | number)[], message: string) => void;
+export type ConfigInput = z.input<typeof configShape>;
+export type Config = Omit<z.output<typeof configShape>, "agents" | "mcpServers"> & {
+  agents: ReadonlyMap<string, AgentConfig>;
+};
+export type Limits = Config["limits"];

@@ -1,0 +1,50 @@
+/** Settings as people write them: with units, and quoted or read from a variable as often as not. */
+import * as z from "zod";
+
+const DURATION_UNITS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+const SIZE_UNITS = { GiB: 2 ** 30, MiB: 2 ** 20, KiB: 2 ** 10, GB: 1e9, MB: 1e6, kB: 1e3, KB: 1e3, B: 1 };
+
+function measure(units: Record<string, number>, hint: string, bare: number | undefined) {
+  return z.union([z.string(), z.number()], { error: hint }).transform((value, context) => {
+    const [, amount, unit = ""] = /^\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*$/i.exec(String(value)) ?? [];
+    const total = Math.round(Number(amount) * ((unit ? units[unit] : bare) ?? Number.NaN));
+    if (total > 0 && Number.isSafeInteger(total)) return total;
+    context.addIssue({ code: "custom", message: hint });
+    return z.NEVER;
+  });
+}
+
+/** In milliseconds. A bare number is refused, since half of its writers mean seconds. */
+export const duration = measure(
+  DURATION_UNITS,
+  "expected a duration with its unit, such as 500ms, 30s or 7d",
+  undefined,
+);
+
+/** In bytes. */
+export const size = measure(SIZE_UNITS, "expected a size, such as 300kB or 16MiB", 1);
+
+export const count = (least: number) =>
+  z.preprocess((value) => (typeof value === "string" && value.trim() ? Number(value) : value), z.int().min(least));
+
+export const flag = z.union([z.boolean(), z.stringbool()], { error: "expected true or false" });
+
+/** Text, even where YAML read it as a number or a flag. */
+export const scalar = z.union([z.string(), z.number(), z.boolean()], { error: "expected text" }).transform(String);
+
+/** A list, or its only item. */
+export const list = <T extends z.ZodType>(item: T) =>
+  z.preprocess((value: z.input<T> | z.input<T>[]) => (Array.isArray(value) ? value : [value]), z.array(item));
+
+export const httpUrl = z
+  .string()
+  .trim()
+  .refine(
+    (url) => /^https?:\/\//i.test(url) && URL.canParse(url),
+    "expected a URL that begins with http:// or https://",
+  );
+
+export function formatDuration(ms: number): string {
+  const [unit, length] = Object.entries(DURATION_UNITS).find(([, length]) => ms % length === 0) ?? ["ms", 1];
+  return `${ms / length}${unit}`;
+}

@@ -1,0 +1,73 @@
+import type { Config } from "./config/schema.ts";
+import { functionAgent } from "./handoff/function-agent.ts";
+import { Handoffs } from "./handoff/handoffs.ts";
+import { Link } from "./handoff/link.ts";
+import { type Keyring, openKeyring } from "./keys/keyring.ts";
+import type { Log } from "./log.ts";
+import type { Platform } from "./platform.ts";
+import { Roster } from "./routing/roster.ts";
+import { Settings } from "./settings.ts";
+import { Engine } from "./tasks/engine.ts";
+import { Intake } from "./tasks/intake.ts";
+import { Scheduler } from "./tasks/scheduler.ts";
+import type { Store } from "./tasks/store.ts";
+import { Tasks } from "./tasks/tasks.ts";
+import { Pools } from "./teams/pools.ts";
+
+/** The gateway behind its doors. */
+export interface Core {
+  settings(): Settings;
+  roster: Roster;
+  tasks: Tasks;
+  handoffs: Handoffs;
+  keyring: Keyring;
+  store: Store;
+  log: Log;
+  close(): Promise<void>;
+}
+
+export async function openCore(config: Config, platform: Platform, sink: Log): Promise<Core> {
+  const { store, keys } = await platform.open(config);
+  const current = new Settings(config, Object.values(keys));
+  const settings = () => current;
+  const log: Log = (level, message, fields) => {
+    const line = settings().boundary.strip({ message, fields }).value;
+    sink(level, line.message, line.fields);
+  };
+
+  const closers = [() => store.close(), async () => platform.close?.()];
+  const close = async () => {
+    for (const closer of closers.splice(0).reverse()) await closer();
+  };
+  try {
+    const keyring = await openKeyring(keys, store, platform.createSign);
+    const { vault } = keyring;
+    const roster = await Roster.open({
+      settings,
+      log,
+      shelf: store.shelf("profile"),
+      createAgent(name, agent, changed) {
+        const { limits } = settings().config;
+        const link = new Link({ name, config: agent, limits, http: platform.http });
+        const setup = { name, config: agent, limits, link, log, changed };
+        return agent.adapter ?? (agent.run ? functionAgent(agent.run, setup) : platform.createAgent(setup));
+      },
+    });
+    const scheduler = new Scheduler({ store, log, createAlarm: platform.createAlarm });
+    const handoffs = new Handoffs({ settings, roster, pools: new Pools(roster), keyring, store, log });
+    const engine = new Engine({ store, scheduler, handoffs, log, outbox: () => [] });
+    const tasks = new Tasks({ engine, store, vault, intake: new Intake({ settings, roster, vault }) });
+    closers.push(
+      () => roster.close(),
+      () => engine.close(),
+      () => scheduler.close(),
+    );
+
+    await engine.recover();
+    await scheduler.start((id) => engine.wake(id), {});
+    return { settings, roster, tasks, handoffs, keyring, store, log, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,114 @@
+import { type Context, Hono } from "hono";
+import { basePath } from "hono/route";
+import { CARD_PATH } from "../../protocol/a2a/card.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { isLocalOnly } from "../access/callers.ts";
+import { checkHost, checkOrigin, isLoopback } from "../access/site.ts";
+import type { Core } from "../core.ts";
+import type { Platform } from "../platform.ts";
+import { a2aDoor } from "./a2a/door.ts";
+import { serveAgents, serveCard } from "./cards.ts";
+import { createMcpDoor } from "./mcp/door.ts";
+import { serveBlob, serveTrail } from "./records.ts";
+import { json, problem } from "./respond.ts";
+import { type Door, expectMethod, publicError, type Visit } from "./visit.ts";
+
+/** Probes reach a gateway under its bare IP address, and learn nothing worth guarding. */
+const PROBE = /\/(healthz|readyz)\/?$/;
+const IP_ADDRESS = /^([\d.]+|\[[\da-f:.]+\])(:\d+)?$/i;
+
+/** Every address of the gateway. It uses no middleware, so an app that mounts it keeps its own routes as they are. */
+export function createApp(opening: Promise<Core>, platform: Platform): { app: Hono; closeDoors(): Promise<void> } {
+  const app = new Hono();
+  const mcpDoor = createMcpDoor();
+  let isReady = false;
+  opening
+    .then(({ roster }) => roster.ready)
+    .then(
+      () => (isReady = true),
+      () => {},
+    );
+
+  const routes: Record<string, Door> = {
+    "/mcp": mcpDoor,
+    "/a2a": a2aDoor,
+    [CARD_PATH]: page(serveCard),
+    "/agents": page(serveAgents),
+    "/agents/:agent/mcp": mcpDoor,
+    "/agents/:agent/a2a": a2aDoor,
+    [`/agents/:agent${CARD_PATH}`]: page(serveCard),
+    "/.well-known/jwks.json": page(({ core }) => json(core.keyring.jwks, 200, { "cache-control": "max-age=60" })),
+    "/trails/:task": page(serveTrail),
+    "/blobs/:sha256": page(serveBlob),
+    "/healthz": page(() => json({ status: "ok" })),
+    "/readyz": page(() => (isReady ? json({ status: "ready" }) : json({ status: "starting" }, 503))),
+  };
+  for (const [path, door] of Object.entries(routes)) {
+    // Clients add a slash as they please, and many would not follow a redirect.
+    for (const form of [path, `${path}/`]) app.all(form, (c) => enter(c, door, opening, platform));
+  }
+  app.notFound(() => problem(new WaybillError("NOT_FOUND", "Nothing is here. MCP is at /mcp, and A2A at /a2a.")));
+  return { app, closeDoors: () => mcpDoor.close() };
+}
+
+/** One of our own routes, to be read. */
+function page(serve: Door["serve"]): Door {
+  return {
+    serve(visit) {
+      expectMethod(visit.c, "GET");
+      return serve(visit);
+    },
+    refuse: problem,
+  };
+}
+
+/** What every request goes through before its door: host, origin, key. */
+async function enter(c: Context, door: Door, opening: Promise<Core>, platform: Platform): Promise<Response> {
+  const core = await opening.catch(() => undefined);
+  if (!core)
+    return door.refuse(new WaybillError("STORE_UNAVAILABLE", "The gateway could not start. Its log says why."), c);
+  const { config, callers } = core.settings();
+  const { url } = c.req;
+  const origin = url.slice(0, url.indexOf("/", "https://".length));
+  const host = origin.slice(origin.indexOf("//") + 2);
+  const page = c.req.header("origin");
+  const visit: Visit = {
+    c,
+    core,
+    base: config.publicUrl ?? origin + basePath(c).replace(/\/$/, ""),
+    caller: undefined,
+  };
+
+  let response: Response;
+  try {
+    if (!platform.routesByHost && !(PROBE.test(c.req.path) && IP_ADDRESS.test(host))) checkHost(config, host);
+    if (page !== undefined) checkOrigin(config, page, host);
+    if (isLocalOnly(config) && !isLoopback(platform.remoteAddress?.(c.env) ?? "localhost")) {
+      throw new WaybillError("FORBIDDEN", "Without callers, the gateway serves its own machine alone. Add callers.");
+    }
+    if (page !== undefined && c.req.method === "OPTIONS") response = preflight(c);
+    else {
+      visit.caller = await callers.identify(c.req.header("authorization"));
+      response = await door.serve(visit);
+    }
+  } catch (error) {
+    response = door.refuse(publicError(visit, error), c);
+  }
+  return page !== undefined && config.allowedOrigins.includes(page) ? shareWith(page, response) : response;
+}
+
+function preflight({ req }: Context): Response {
+  const headers = {
+    "access-control-allow-methods": "GET, POST, PUT, DELETE",
+    "access-control-allow-headers": req.header("access-control-request-headers") ?? "",
+    "access-control-max-age": "600",
+  };
+  return new Response(null, { status: 204, headers });
+}
+
+function shareWith(origin: string, response: Response): Response {
+  response.headers.set("access-control-allow-origin", origin);
+  response.headers.set("access-control-expose-headers", "*");
+  response.headers.append("vary", "Origin");
+  return response;
+}

@@ -1,0 +1,33 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import { parseJson } from "../../protocol/json.ts";
+import type { Visit } from "./visit.ts";
+
+/** A request's body as JSON, within the limits. */
+export async function readJson({ c: { req }, core }: Visit): Promise<unknown> {
+  const { requestBytes, jsonDepth } = core.settings().config.limits;
+  if (!/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(req.header("content-type") ?? "")) {
+    throw new WaybillError("UNSUPPORTED_MEDIA_TYPE", "The body must be JSON. Send Content-Type: application/json.");
+  }
+  const declared = req.header("content-length");
+  if (Number(declared) > requestBytes) throw tooLarge(requestBytes);
+  // The platform holds a body to its declared length, and reads it far quicker than a Web stream does.
+  const text = declared === undefined ? await readCounting(req.raw, requestBytes) : await req.text();
+  return parseJson(text, jsonDepth);
+}
+
+async function readCounting({ body }: Request, limit: number): Promise<string> {
+  const decoder = new TextDecoder();
+  let text = "";
+  let size = 0;
+  // Canceling the stream would close the connection before the refusal is sent.
+  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+    size += chunk.length;
+    if (size > limit) throw tooLarge(limit);
+    text += decoder.decode(chunk, { stream: true });
+  }
+  return text;
+}
+
+function tooLarge(limit: number): WaybillError {
+  return new WaybillError("REQUEST_TOO_LARGE", `The request is over ${limit} bytes (limits.requestBytes).`);
+}

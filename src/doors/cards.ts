@@ -1,0 +1,79 @@
+import { createCard } from "../../cards/card.ts";
+import type { Listing, Offer } from "../../cards/catalog.ts";
+import { signCard } from "../../cards/signature.ts";
+import { CARD_PATH } from "../../protocol/a2a/card.ts";
+import { sha256 } from "../../protocol/encoding.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import { PRODUCT } from "../../protocol/product.ts";
+import { json } from "./respond.ts";
+import { agentOf, callerOf, noSuchAgent, type Visit } from "./visit.ts";
+
+const GATEWAY_PROFILE = {
+  name: "Waybill",
+  description: "One address for a team's agents and tools. It routes each message to the skill that it names.",
+  version: PRODUCT.version,
+};
+
+/** One agent's card, or the gateway's own. Stock clients fetch it without a key, and get it less its skills. */
+export async function serveCard(visit: Visit): Promise<Response> {
+  const { c, core, caller } = visit;
+  const name = c.req.param("agent");
+  if (name !== undefined && !core.roster.catalog.has(name)) throw noSuchAgent(name);
+  if (name !== undefined && caller && !core.roster.config(name).public) agentOf(visit);
+
+  const card = name === undefined ? await gatewayCard(visit) : agentCard(visit, await core.roster.listing(name));
+  const headers = {
+    etag: `"${await sha256(core.keyring.signer.kid + JSON.stringify(card))}"`,
+    "cache-control": `${caller?.credential ? "private" : "public"}, max-age=30`,
+    vary: "Authorization",
+  };
+  if (c.req.header("if-none-match")?.includes(headers.etag)) return new Response(null, { status: 304, headers });
+  return json(await signed(visit, card), 200, headers);
+}
+
+/** The agents that the caller may see, each with its state and, once it has answered, its card. */
+export async function serveAgents(visit: Visit): Promise<Response> {
+  const { grants, admin } = callerOf(visit);
+  const { roster } = visit.core;
+  const catalog = await roster.fullCatalog();
+  const visible = roster.statuses().filter(({ name }) => grants.reveals(name) || roster.config(name).public);
+  const agents = visible.map(async (status) => {
+    const { name, state } = status;
+    const listing = catalog.get(name);
+    const card = listing?.profile && (await signed(visit, agentCard(visit, listing)));
+    // Why an agent is down names its inner address, which is the operator's business.
+    return { ...(admin ? status : { name, state }), cardUrl: `${visit.base}/agents/${name}${CARD_PATH}`, card };
+  });
+  return json({ agents: await Promise.all(agents) });
+}
+
+function agentCard(visit: Visit, listing: Listing): JsonObject {
+  return createCard({
+    name: listing.name,
+    profile: listing.profile ?? {},
+    url: `${visit.base}/agents/${listing.name}/a2a`,
+    skills: visibleOffers(visit, listing).map((offer) => ({ id: offer.id, offer })),
+    security: visit.core.settings().callers.cardSecurity,
+  });
+}
+
+async function gatewayCard(visit: Visit): Promise<JsonObject> {
+  const offers = [...(await visit.core.roster.fullCatalog()).values()].flatMap((listing) =>
+    visibleOffers(visit, listing),
+  );
+  return createCard({
+    name: PRODUCT.name,
+    profile: GATEWAY_PROFILE,
+    url: `${visit.base}/a2a`,
+    skills: offers.map((offer) => ({ id: offer.qualifiedName, offer })),
+    security: visit.core.settings().callers.cardSecurity,
+  });
+}
+
+function visibleOffers({ core, caller }: Visit, listing: Listing): readonly Offer[] {
+  return core.roster.config(listing.name).public ? listing.offers : (caller?.grants.offersOf(listing) ?? []);
+}
+
+function signed({ core, base }: Visit, card: JsonObject): Promise<JsonObject> {
+  return signCard(card, core.keyring.signer, `${base}/.well-known/jwks.json`);
+}

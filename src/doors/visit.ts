@@ -1,0 +1,55 @@
+import type { Context } from "hono";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { Caller } from "../access/callers.ts";
+import type { Core } from "../core.ts";
+
+/** One request that has passed the checks of host and origin. */
+export interface Visit {
+  c: Context;
+  core: Core;
+  /** Our public URL, as this request sees it. */
+  base: string;
+  /** Nobody, if the request has no key where one is needed. */
+  caller: Caller | undefined;
+}
+
+/** How one family of routes answers, and how it spells a refusal. */
+export interface Door {
+  serve(visit: Visit): Promise<Response> | Response;
+  refuse(error: WaybillError, c: Context): Response;
+}
+
+export function callerOf({ caller }: Visit): Caller {
+  if (caller) return caller;
+  throw new WaybillError("UNAUTHENTICATED", "This needs a key. Send a caller's key as Authorization: Bearer.");
+}
+
+/** The agent at whose own address a request arrived. One that the caller may not use looks like none. */
+export function agentOf(visit: Visit): string | undefined {
+  const name = visit.c.req.param("agent");
+  if (name === undefined || (visit.core.roster.catalog.has(name) && callerOf(visit).grants.reveals(name))) return name;
+  throw noSuchAgent(name);
+}
+
+export function noSuchAgent(name: string): WaybillError {
+  return new WaybillError("NOT_FOUND", `There is no agent ${JSON.stringify(name.slice(0, 64))}. /agents lists them.`);
+}
+
+export function expectMethod({ req }: Context, ...methods: string[]): void {
+  if (methods.includes(req.method === "HEAD" ? "GET" : req.method)) return;
+  throw new WaybillError("METHOD_NOT_ALLOWED", `This address takes ${methods.join(" or ")}.`, {
+    reason: methods.join(", "),
+  });
+}
+
+/** Anything thrown, as an error that a caller may see: stripped, and without a stack. */
+export function publicError({ core, caller }: Pick<Visit, "core" | "caller">, error: unknown): WaybillError {
+  if (error instanceof WaybillError) {
+    const message = core.settings().boundary.strip(error.message, caller?.credential ? [caller.credential] : []).value;
+    return message === error.message ? error : new WaybillError(error.code, message, error);
+  }
+  core.log("error", `A request failed: ${messageOf(error)}`, {
+    stack: error instanceof Error ? error.stack : undefined,
+  });
+  return new WaybillError("INTERNAL", "The gateway failed at this request. Its log says why.");
+}

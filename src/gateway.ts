@@ -1,0 +1,72 @@
+import type { Hono } from "hono";
+import { WaybillError } from "../protocol/errors.ts";
+import { isLocalOnly } from "./access/callers.ts";
+import { isLoopback } from "./access/site.ts";
+import { parseConfig } from "./config/parse.ts";
+import type { Config, ConfigInput } from "./config/schema.ts";
+import { openCore } from "./core.ts";
+import { createApp } from "./doors/app.ts";
+import { consoleLog, type Log } from "./log.ts";
+import type { Platform } from "./platform.ts";
+import type { AgentStatus } from "./routing/roster.ts";
+
+export interface Runtime {
+  platform: Platform;
+  /** By default, warnings and errors go to the console. */
+  log?: Log;
+}
+
+/** The settings of the configuration file, where an agent may also be a function. */
+export type GatewayOptions = ConfigInput & Runtime;
+
+export interface Gateway {
+  /** Serve it, or mount it in an app of your own. Requests may come before `ready`. */
+  app: Hono;
+  /** Resolves once every agent has been tried, with how each stands. Rejects if the gateway can't start. */
+  ready: Promise<AgentStatus[]>;
+  close(): Promise<void>;
+}
+
+/**
+ * @example
+ * const gateway = createGateway({
+ *   platform: nodePlatform(),
+ *   agents: { shout: ({ text }) => text.toUpperCase(), search: { mcp: "https://search.example.com/mcp" } },
+ * });
+ * app.route("/gateway", gateway.app);
+ */
+export function createGateway({ platform, log, ...settings }: GatewayOptions): Gateway {
+  if (!platform) {
+    throw new WaybillError(
+      "INVALID_CONFIG",
+      "createGateway needs platform: nodePlatform(), from waybill-gateway/node.",
+    );
+  }
+  return startGateway(parseConfig(settings), { platform, log });
+}
+
+/** `createGateway` for a configuration that has been read and checked. */
+export function startGateway(config: Config, { platform, log = consoleLog }: Runtime): Gateway {
+  assertClosed(config, platform);
+  const opening = openCore(config, platform, log);
+  const { app, closeDoors } = createApp(opening, platform);
+  return {
+    app,
+    ready: opening.then(async ({ roster }) => {
+      await roster.ready;
+      return roster.statuses();
+    }),
+    async close() {
+      const core = await opening.catch(() => undefined);
+      await closeDoors();
+      await core?.close();
+    },
+  };
+}
+
+/** Closed by default: a gateway that others can reach must say who may call. */
+export function assertClosed(config: Config, { routesByHost }: Platform): void {
+  if (!isLocalOnly(config) || (isLoopback(config.listen.host) && !routesByHost)) return;
+  const where = routesByHost ? "This gateway is public" : `${config.listen.host} is open to other machines`;
+  throw new WaybillError("INVALID_CONFIG", `${where}, so it needs callers. To let anyone call, set anonymous: true.`);
+}

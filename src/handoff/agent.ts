@@ -1,0 +1,78 @@
+/** The one port for every agent. */
+import type { Profile } from "../../cards/profile.ts";
+import type { ArtifactChunk, Part, TaskState } from "../../protocol/a2a/model.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { Cleared } from "../boundary/boundary.ts";
+import type { AgentConfig } from "../config/agents.ts";
+import type { Limits } from "../config/schema.ts";
+import type { Log } from "../log.ts";
+import type { Link } from "./link.ts";
+import type { Sealed } from "./seal.ts";
+
+/**
+ * An agent fails by throwing a `WaybillError`, and its code must tell the truth about the work:
+ * `AGENT_UNREACHABLE` and `AGENT_REFUSED` promise that it never began.
+ */
+export interface Agent {
+  describe(signal: AbortSignal): Promise<Profile>;
+  /**
+   * Takes one turn of a task: its first message, or with `handoff.remote` the answer to its question.
+   * If the reports end before a settled state, the gateway goes on through `resume`.
+   */
+  send(handoff: Sealed, call: Call): AsyncIterable<Report>;
+  /** Finds work again, after a restart or to poll it. */
+  resume?(remote: Remote, call: Call): AsyncIterable<Report>;
+  /** Stops work that outlives the connection. `call.signal` of a running `send` is aborted as well. */
+  cancel?(remote: Remote, call: Call): Promise<void>;
+  /** Anything that is not work, such as reading a resource. */
+  ask?(inquiry: Cleared<Inquiry>, call: Call): Promise<JsonObject>;
+  close?(): Promise<void>;
+}
+
+export interface Call {
+  /** The caller on whose behalf we come. */
+  caller: string;
+  /** Its reason is a `WaybillError`: `CANCELED`, `TIMEOUT`, or `SHUTTING_DOWN` when the work itself should go on. */
+  signal: AbortSignal;
+}
+
+export interface Inquiry {
+  method: string;
+  params: JsonObject;
+}
+
+/** How an agent knows its work. These ids stay inside the gateway. */
+export interface Remote {
+  /** With it, the work can be answered, canceled and found again. */
+  taskId?: string;
+  contextId?: string;
+  /** Whatever else the adapter needs, such as MCP's `requestState`. It is kept in the vault. */
+  state?: JsonObject;
+  /** Milliseconds that the agent wants between polls. */
+  pollInterval?: number;
+}
+
+/** News of a task. A single reply is one report. */
+export interface Report {
+  /** Replaces the one reported before. */
+  remote?: Remote;
+  artifacts?: ArtifactChunk[];
+  /** The state, with the parts and metadata of the message that goes with it. */
+  status?: { state: TaskState; parts?: Part[]; metadata?: JsonObject };
+  /** Merged into the task's metadata. */
+  metadata?: JsonObject;
+  /** The agent answered with a bare message, not a task. */
+  direct?: boolean;
+}
+
+/** What the gateway gives an adapter to make an agent of. */
+export interface AgentSetup {
+  name: string;
+  config: AgentConfig;
+  limits: Limits;
+  /** The way to the agent's URL, with its credentials. */
+  link: Link;
+  log: Log;
+  /** Says that the agent's profile may have changed. */
+  changed(): void;
+}

@@ -1,0 +1,127 @@
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { parseJson } from "../../protocol/json.ts";
+import type { AgentConfig } from "../config/agents.ts";
+import type { Limits } from "../config/schema.ts";
+import type { Http, HttpRequest, HttpResponse } from "./http.ts";
+
+const MOST_REDIRECTS = 3;
+
+export interface LinkOptions {
+  name: string;
+  config: AgentConfig;
+  limits: Limits;
+  http: Http;
+}
+
+/** The way to one agent over HTTP. It reaches the configured origin alone, and only it knows the agent's credential. */
+export class Link {
+  readonly #options: LinkOptions;
+  readonly #origin: string | undefined;
+  readonly #credentials: Record<string, string>;
+
+  constructor(options: LinkOptions) {
+    const { a2a, mcp, auth, headers = {} } = options.config;
+    const url = a2a ?? mcp;
+    this.#options = options;
+    this.#origin = url && new URL(url).origin;
+    this.#credentials = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+    if (auth) this.#credentials.authorization = `Bearer ${auth.bearer}`;
+  }
+
+  async request(request: HttpRequest): Promise<HttpResponse> {
+    const { name, http } = this.#options;
+    const headers = { ...this.#credentials, ...request.headers };
+    let { url } = request;
+    for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+      if (url.origin !== this.#origin) {
+        throw new WaybillError("AGENT_REFUSED", `${name} sends us to another origin. If that is right, configure it.`);
+      }
+      const response = await http({ ...request, url, headers }).catch((error: unknown) => {
+        throw this.#failure(error);
+      });
+      // Only 307 and 308 promise that a POST was not acted on.
+      const moved = request.method === "GET" ? [301, 302, 303, 307, 308] : [307, 308];
+      const location = moved.includes(response.status) && response.header("location");
+      if (!location || !URL.canParse(location, url.href)) return response;
+      response.discard();
+      url = new URL(location, url);
+    }
+    throw new WaybillError("AGENT_REFUSED", `${name} redirects more than ${MOST_REDIRECTS} times.`);
+  }
+
+  async json(response: HttpResponse): Promise<unknown> {
+    let text = "";
+    for await (const piece of this.#pieces(response, { bytes: 0 })) text += piece;
+    return this.parse(text);
+  }
+
+  /** The events of an SSE body. `limits.replyBytes` bounds each, not the stream. */
+  async *events(response: HttpResponse): AsyncGenerator<EventSourceMessage> {
+    const ready: EventSourceMessage[] = [];
+    const parser = createParser({ onEvent: (event) => ready.push(event) });
+    const read = { bytes: 0 };
+    for await (const piece of this.#pieces(response, read)) {
+      parser.feed(piece);
+      if (ready.length > 0) read.bytes = 0;
+      yield* ready.splice(0);
+    }
+    parser.feed("\n\n");
+    yield* ready;
+  }
+
+  /** The JSON values of a reply: its body, or the data of each of its events. */
+  async *messages(response: HttpResponse): AsyncGenerator<unknown> {
+    if (!response.header("content-type")?.includes("text/event-stream")) return yield await this.json(response);
+    for await (const { data } of this.events(response)) if (data.trim()) yield this.parse(data);
+  }
+
+  parse(text: string): unknown {
+    return parseReply(text, this.#options.name, this.#options.limits);
+  }
+
+  /** The error for an HTTP status that is no answer. Only a 4xx or a 503 says that the work never began. */
+  statusError({ status }: HttpResponse): WaybillError {
+    const { name } = this.#options;
+    if (status === 401 || status === 403) {
+      return new WaybillError("AGENT_REFUSED", `${name} refused the gateway's login (HTTP ${status}). Check its auth.`);
+    }
+    if (status === 429 || status === 503)
+      return new WaybillError("AGENT_UNREACHABLE", `${name} is busy (HTTP ${status}).`);
+    if (status >= 500) return new WaybillError("OUTCOME_UNKNOWN", `${name} answered HTTP ${status}.`);
+    return new WaybillError("AGENT_REFUSED", `${name} answered HTTP ${status}. Check its address and its kind.`);
+  }
+
+  async *#pieces({ body }: HttpResponse, read: { bytes: number }): AsyncGenerator<string> {
+    const { name, limits } = this.#options;
+    const decoder = new TextDecoder();
+    try {
+      for await (const chunk of body) {
+        read.bytes += chunk.length;
+        if (read.bytes > limits.replyBytes) throw replyTooLarge(name, limits);
+        yield decoder.decode(chunk, { stream: true });
+      }
+    } catch (error) {
+      throw this.#failure(error);
+    }
+  }
+
+  #failure(error: unknown): WaybillError {
+    const { name } = this.#options;
+    if (hasCode(error, "AGENT_UNREACHABLE")) return new WaybillError(error.code, `${name} is down: ${error.message}.`);
+    if (error instanceof WaybillError) return error;
+    return new WaybillError("OUTCOME_UNKNOWN", `The connection to ${name} broke: ${messageOf(error)}.`);
+  }
+}
+
+export function parseReply(text: string, agent: string, limits: Limits): unknown {
+  try {
+    return parseJson(text, limits.jsonDepth);
+  } catch (error) {
+    throw new WaybillError("INVALID_AGENT_RESPONSE", `${agent} gave a reply that we can't read. ${messageOf(error)}`);
+  }
+}
+
+export function replyTooLarge(agent: string, { replyBytes }: Pick<Limits, "replyBytes">): WaybillError {
+  return new WaybillError("REPLY_TOO_LARGE", `The reply of ${agent} is over ${replyBytes} bytes (limits.replyBytes).`);
+}

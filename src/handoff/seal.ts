@@ -1,0 +1,74 @@
+import type { Skill } from "../../cards/profile.ts";
+import type { Signer } from "../../cards/signature.ts";
+import type { Part } from "../../protocol/a2a/model.ts";
+import { toBase64Url } from "../../protocol/encoding.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { HANDLE_TYPE, type HandleClaims, MAX_HANDLE_BYTES, type SendHandle } from "../../protocol/handle/claims.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import { KEY } from "../../protocol/metadata.ts";
+import type { Cleared, Content } from "../boundary/boundary.ts";
+import { release } from "../boundary/held.ts";
+import type { Remote } from "./agent.ts";
+import { type Blob, spill } from "./spill.ts";
+
+declare const sealed: unique symbol;
+
+/** Where a handoff goes within its agent. */
+interface Address {
+  /** The same on a retry, so that an agent that deduplicates can. */
+  messageId: string;
+  skill: Skill | undefined;
+  /** The agent's ids for this task and its context, as far as it has given any. */
+  remote: Remote | undefined;
+}
+
+/** A handoff as an adapter gets it: the whole message, beside the handle that seals it. Only `seal` makes one. */
+export interface Sealed extends Address, Omit<Content, "metadata"> {
+  readonly [sealed]: true;
+  handle: SendHandle;
+  /** Our ids for the task and its context. */
+  task: { id: string; contextId: string };
+  /** To send as it is: it holds the handle and the brief. */
+  metadata: JsonObject;
+}
+
+export interface SealOptions extends Address {
+  claims: Pick<
+    HandleClaims,
+    "iat" | "exp" | "iss" | "sub" | "to" | "aud" | "task" | "contextId" | "path" | "parents" | "budget"
+  >;
+  signer: Signer;
+  oversize: "spill" | "reject";
+  blobUrl(sha256: string): string;
+  /** The secrets that `allow` lets through. They travel beside the handle, not in it. */
+  held: readonly string[];
+}
+
+export async function seal(
+  content: Cleared<Content>,
+  options: SealOptions,
+): Promise<{ handoff: Sealed; blobs: Blob[] }> {
+  const { claims, signer, skill, messageId, remote } = options;
+  const whole = { skill: skill?.id, parts: content.parts, context: content.context };
+  const { payload, blobs } =
+    options.oversize === "spill" ? await spill(whole, options.blobUrl) : { payload: whole, blobs: [] };
+
+  const body = JSON.stringify({ v: 1, jti: crypto.randomUUID(), ...claims, payload } satisfies HandleClaims);
+  if (body.length > MAX_HANDLE_BYTES) throw tooLarge(claims.to);
+  const input = `${toBase64Url(JSON.stringify({ alg: signer.alg, typ: HANDLE_TYPE, kid: signer.kid }))}.${toBase64Url(body)}`;
+  const handle = `${input}.${await signer.sign(input)}`;
+  if (handle.length > MAX_HANDLE_BYTES) throw tooLarge(claims.to);
+
+  const parts: Part[] = release(content.parts, options.held);
+  const metadata = { ...content.metadata, [KEY.context]: content.context, [KEY.handle]: handle };
+  const task = { id: claims.task, contextId: claims.contextId };
+  const handoff: Omit<Sealed, typeof sealed> = { ...content, parts, metadata, handle, task, skill, messageId, remote };
+  return { handoff: handoff as Sealed, blobs };
+}
+
+function tooLarge(agent: string): WaybillError {
+  return new WaybillError(
+    "HANDLE_TOO_LARGE",
+    `The handle would be over ${MAX_HANDLE_BYTES} bytes. Send less, or set agents.${agent}.boundary.oversize to spill.`,
+  );
+}

@@ -1,0 +1,23 @@
+import type { Config } from "./config/schema.ts";
+import type { Agent, AgentSetup } from "./handoff/agent.ts";
+import type { Http } from "./handoff/http.ts";
+import type { Keys } from "./keys/keyring.ts";
+import type { CreateSign } from "./keys/signing-key.ts";
+import type { Alarm } from "./tasks/scheduler.ts";
+import type { Store } from "./tasks/store.ts";
+
+/** All that the gateway needs from the runtime under it. `waybill-gateway/node` exports one. */
+export interface Platform {
+  /** Opens the store that a configuration names, and finds the keys that go with it. */
+  open(config: Config): Promise<{ store: Store; keys: Keys }>;
+  http: Http;
+  /** Makes the adapter for an `a2a`, `mcp` or `command` agent. */
+  createAgent(setup: AgentSetup): Agent;
+  createAlarm(wake: () => Promise<void>): Alarm;
+  createSign?: CreateSign;
+  /** The address that a request came from, given what the server passed to Hono as its environment. */
+  remoteAddress?(env: unknown): string | undefined;
+  /** Whether the runtime routes by host name itself, so that every request's `Host` is one of ours. */
+  routesByHost?: boolean;
+  close?(): Promise<void>;
+}

@@ -1,0 +1,152 @@
+import { type Catalog, createListing, type Listing } from "../../cards/catalog.ts";
+import type { Profile } from "../../cards/profile.ts";
+import { shortHash } from "../../protocol/encoding.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import { type AgentConfig, type AgentKind, kindOf } from "../config/agents.ts";
+import type { Agent } from "../handoff/agent.ts";
+import type { Log } from "../log.ts";
+import type { Settings } from "../settings.ts";
+import type { Shelf } from "../tasks/store.ts";
+import { poolProfile } from "../teams/pools.ts";
+import { type Health, Registration } from "./registration.ts";
+
+export interface StoredProfile {
+  /** Tells whether the name still means the same agent. */
+  address: string;
+  profile: Profile;
+}
+
+export interface RosterOptions {
+  settings(): Settings;
+  createAgent(name: string, config: AgentConfig, changed: () => void): Agent;
+  shelf: Shelf<StoredProfile>;
+  log: Log;
+}
+
+export type AgentStatus = Health & { name: string; kind: AgentKind; skills: number; warnings: string[] };
+
+/** Every agent that the gateway knows, and the catalog that they make. */
+export class Roster {
+  /** Resolves once every agent has been tried, in five seconds at most. */
+  readonly ready: Promise<void>;
+  readonly #options: RosterOptions;
+  readonly #registrations = new Map<string, Registration>();
+  readonly #listeners = new Set<(agent: string) => void>();
+  readonly #poolListings = new Map<string, { members: Listing[]; listing: Listing }>();
+  #catalog: Catalog | undefined;
+
+  static async open(options: RosterOptions): Promise<Roster> {
+    return new Roster(options, await options.shelf.all());
+  }
+
+  private constructor(options: RosterOptions, stored: Map<string, StoredProfile>) {
+    this.#options = options;
+    for (const [name, config] of options.settings().config.agents) {
+      if (!config.pool) this.#register(name, config, stored.get(name));
+    }
+    this.ready = Promise.all([...this.#registrations.values()].map(({ tried }) => tried)).then(() => {});
+  }
+
+  get catalog(): Catalog {
+    const names = this.#options.settings().config.agents.keys();
+    this.#catalog ??= new Map([...names].map((name) => [name, this.#listingOf(name)]));
+    return this.#catalog;
+  }
+
+  /** The catalog for a list: it waits for the first try of agents that we have never seen. */
+  async fullCatalog(): Promise<Catalog> {
+    const unseen = [...this.#registrations.values()].filter(({ listing }) => !listing.profile);
+    await Promise.all(unseen.map(({ tried }) => tried));
+    return this.catalog;
+  }
+
+  /** An agent's listing. One that has never answered is tried once more, and else reported by name. */
+  async listing(name: string): Promise<Listing> {
+    const known = this.catalog.get(name);
+    if (known?.profile) return known;
+    const attempts = this.members(name).map(async (member) => {
+      await this.#registrations.get(member)?.refresh();
+      if (!this.catalog.get(member)?.profile) throw new Error(`${member} is down.`);
+    });
+    await Promise.any(attempts).catch(() => {});
+    const listing = this.catalog.get(name);
+    if (listing?.profile) return listing;
+    const health = this.health(name);
+    throw new WaybillError("AGENT_UNREACHABLE", health.state === "down" ? health.problem : `${name} is starting.`);
+  }
+
+  config(name: string): AgentConfig {
+    const config = this.#options.settings().config.agents.get(name);
+    if (!config) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
+    return config;
+  }
+
+  agent(name: string): Agent {
+    const registration = this.#registrations.get(name);
+    if (!registration) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
+    return registration.agent;
+  }
+
+  /** The agents that do the work of a name: itself, or a pool's members at any depth. */
+  members(name: string): string[] {
+    return this.config(name).pool?.flatMap((member) => this.members(member)) ?? [name];
+  }
+
+  health(name: string): Health {
+    const own = this.#registrations.get(name)?.health;
+    if (own) return own;
+    const states = this.members(name).map((member) => this.health(member).state);
+    if (states.includes("up")) return { state: "up" };
+    return states.includes("starting")
+      ? { state: "starting" }
+      : { state: "down", problem: `Every member of ${name} is down.` };
+  }
+
+  statuses(): AgentStatus[] {
+    return [...this.catalog.values()].map(({ name, offers, profile }) => {
+      const warnings = profile?.warnings ?? [];
+      return { name, kind: kindOf(this.config(name)), ...this.health(name), skills: offers.length, warnings };
+    });
+  }
+
+  /** Hears of each agent whose listing changes, until the returned function is called. */
+  onChange(listener: (agent: string) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#registrations.values()].map((registration) => registration.close()));
+  }
+
+  #register(name: string, config: AgentConfig, stored: StoredProfile | undefined): void {
+    const { settings, createAgent, shelf, log } = this.#options;
+    const address = shortHash(JSON.stringify([config.a2a, config.mcp, config.command, config.args]));
+    const registration = new Registration({
+      name,
+      config,
+      log,
+      stored: stored?.address === address ? stored.profile : undefined,
+      createAgent: (changed) => createAgent(name, config, changed),
+      clear: (value) => settings().boundary.strip(value).value,
+      onProfile: (profile) => {
+        this.#catalog = undefined;
+        for (const listener of this.#listeners) listener(name);
+        shelf.put(name, { address, profile }).catch((error) => log("warn", messageOf(error), { agent: name }));
+      },
+    });
+    this.#registrations.set(name, registration);
+  }
+
+  #listingOf(name: string): Listing {
+    const own = this.#registrations.get(name)?.listing;
+    if (own) return own;
+    const { pool = [], description } = this.config(name);
+    const members = pool.map((member) => this.#listingOf(member));
+    const cached = this.#poolListings.get(name);
+    if (cached && members.every((member, index) => member === cached.members[index])) return cached.listing;
+    const listing = createListing(name, poolProfile(name, description, members));
+    this.#poolListings.set(name, { members, listing });
+    return listing;
+  }
+}

@@ -1,0 +1,50 @@
+import type { Artifact, ArtifactChunk, Part } from "../../protocol/a2a/model.ts";
+
+export interface Assembly {
+  artifacts: Artifact[];
+  /** The chunks that changed something. A poll repeats what the last one brought. */
+  news: ArtifactChunk[];
+  /** By how many characters the artifacts grew. */
+  growth: number;
+}
+
+/** Adds chunks to a task's artifacts, without changing the ones given. */
+export function assemble(before: readonly Artifact[], chunks: readonly ArtifactChunk[]): Assembly {
+  const artifacts = new Map(before.map((artifact) => [artifact.artifactId, artifact]));
+  const news: ArtifactChunk[] = [];
+  let growth = 0;
+  for (const chunk of chunks) {
+    const { artifact } = chunk;
+    const known = artifacts.get(artifact.artifactId);
+    if (known && chunk.append) {
+      const metadata = (known.metadata || artifact.metadata) && { ...known.metadata, ...artifact.metadata };
+      artifacts.set(artifact.artifactId, { ...known, metadata, parts: join(known.parts, artifact.parts) });
+      growth += weigh(artifact);
+      news.push(chunk);
+    } else if (artifact.parts.length > 0 && (!known || JSON.stringify(known) !== JSON.stringify(artifact))) {
+      artifacts.set(artifact.artifactId, artifact);
+      growth += weigh(artifact) - (known ? weigh(known) : 0);
+      news.push({ ...chunk, append: undefined });
+    }
+  }
+  return { artifacts: [...artifacts.values()], news, growth };
+}
+
+/** Text that arrives in pieces is one text. */
+function join(parts: Part[], more: Part[]): Part[] {
+  const last = parts.at(-1);
+  const [first, ...rest] = more;
+  if (last?.text === undefined || first?.text === undefined || first.metadata || first.filename !== last.filename) {
+    return [...parts, ...more];
+  }
+  if (first.mediaType !== last.mediaType) return [...parts, ...more];
+  return [...parts.slice(0, -1), { ...last, text: last.text + first.text }, ...rest];
+}
+
+function weigh({ parts, metadata }: Artifact): number {
+  const sizeOf = (value: unknown) => JSON.stringify(value)?.length ?? 0;
+  return parts.reduce(
+    (sum, part) => sum + ((part.text ?? part.raw ?? part.url)?.length ?? sizeOf(part.data)) + sizeOf(part.metadata),
+    sizeOf(metadata),
+  );
+}

@@ -1,0 +1,170 @@
+import { isSettled } from "../../protocol/a2a/model.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { Handoffs } from "../handoff/handoffs.ts";
+import type { Log } from "../log.ts";
+import type { Effect, Reported } from "./events.ts";
+import { type Host, LiveTask, replay } from "./live-task.ts";
+import type { Scheduler } from "./scheduler.ts";
+import type { Store } from "./store.ts";
+import { type TaskRecord, wakeTime } from "./task.ts";
+import type { Watch } from "./watch.ts";
+
+/** How many unstored reports an agent may be ahead before we stop reading from it. */
+const MOST_BACKLOG = 256;
+
+export interface EngineOptions {
+  store: Store;
+  scheduler: Scheduler;
+  handoffs: Handoffs;
+  outbox: Host["outbox"];
+  log: Log;
+}
+
+/** Keeps tasks moving: applies their events, and carries out the effects. */
+export class Engine {
+  readonly #options: EngineOptions;
+  readonly #host: Host;
+  readonly #live = new Map<string, LiveTask>();
+  readonly #loading = new Map<string, Promise<LiveTask | undefined>>();
+  #closed = false;
+
+  constructor(options: EngineOptions) {
+    const { store, scheduler, outbox } = options;
+    this.#options = options;
+    this.#host = {
+      store,
+      outbox,
+      holder: crypto.randomUUID(),
+      committed: (live, effects, jobs) => {
+        scheduler.wakeAt(wakeTime(live.task));
+        for (const job of jobs) scheduler.wakeAt(job.wakeAt);
+        if (live.task.phase === "ended") live.run?.abort(endOf(live.task));
+        for (const effect of effects) this.#perform(live, effect);
+      },
+      released: (live) => this.#live.get(live.task.id) === live && this.#live.delete(live.task.id),
+    };
+  }
+
+  /** Starts a new task. It is first stored together with its handoff, and this resolves once it is. */
+  start(task: TaskRecord): Promise<Watch> {
+    if (this.#closed) throw shuttingDown();
+    const live = new LiveTask(this.#host, task);
+    this.#live.set(task.id, live);
+    this.#perform(live, { type: "send" });
+    return live.watch();
+  }
+
+  /** Works on a task, loading it if need be. Gives nothing if there is none. */
+  async use<T>(id: string, work: (live: LiveTask) => T): Promise<Awaited<T> | undefined> {
+    const found = this.#live.get(id) ?? (await this.#load(id));
+    if (this.#closed) throw shuttingDown();
+    if (!found) return undefined;
+    const live = this.#live.get(id) ?? found;
+    this.#live.set(id, live);
+    try {
+      return await work(live);
+    } finally {
+      live.releaseIfIdle();
+    }
+  }
+
+  /** A task's latest durable state. */
+  async read(id: string): Promise<TaskRecord | undefined> {
+    const live = this.#live.get(id);
+    const current = await live?.stored().catch(() => undefined);
+    if (current) return current;
+    const stored = await this.#options.store.load(id);
+    return stored && replay(stored);
+  }
+
+  async wake(id: string): Promise<void> {
+    await this.use(id, (live) => {
+      live.apply({ type: "woke" });
+      return live.stored();
+    });
+  }
+
+  /** Takes over the tasks that an earlier process left running. Loading one is all that it takes. */
+  async recover(): Promise<void> {
+    const orphans = await this.#options.store.orphans(this.#host.holder);
+    await Promise.all(orphans.map((id) => this.use(id, (live) => live.stored())));
+  }
+
+  /** Lets go of every task. Agents work on, and the next process finds their work again. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.allSettled([...this.#live.values()].filter((live) => live.backlog > 0).map((live) => live.stored()));
+    for (const live of this.#live.values()) live.drop(shuttingDown());
+  }
+
+  #load(id: string): Promise<LiveTask | undefined> {
+    const loading = this.#loading.get(id) ?? this.#revive(id).finally(() => this.#loading.delete(id));
+    this.#loading.set(id, loading);
+    return loading;
+  }
+
+  async #revive(id: string): Promise<LiveTask | undefined> {
+    const { store, holder } = this.#host;
+    let stored = await store.load(id);
+    const orphaned = stored?.holder !== undefined;
+    if (orphaned) {
+      await store.claim(id, holder);
+      stored = await store.load(id);
+    }
+    if (!stored) return undefined;
+    const live = new LiveTask(this.#host, replay(stored), stored);
+    if (orphaned) live.apply({ type: "recovered" });
+    return live;
+  }
+
+  #perform(live: LiveTask, effect: Effect): void {
+    const { handoffs, log } = this.#options;
+    if (effect.type === "stop") {
+      handoffs.stop(live.task, effect.handoff).catch((error) => {
+        log("warn", `Could not cancel work: ${messageOf(error)}`, { agent: effect.handoff.agent, task: live.task.id });
+      });
+      return;
+    }
+    if (this.#closed || live.task.phase === "ended") return;
+    live.run?.abort(new WaybillError("SHUTTING_DOWN", "Another connection follows the task now."));
+    const run = new AbortController();
+    live.run = run;
+    const reports =
+      effect.type === "resume"
+        ? handoffs.resume(live.task, run.signal)
+        : handoffs.send(live.task, run.signal, (handoff, papers) => {
+            if (live.task.phase !== "queued") throw endOf(live.task);
+            live.apply({ type: "handed-off", handoff }, papers);
+            return live.stored();
+          });
+    void this.#follow(live, run, reports);
+  }
+
+  /** Feeds an agent's reports to its task, until its turn is over. */
+  async #follow(live: LiveTask, run: AbortController, reports: AsyncIterable<Reported>): Promise<void> {
+    const isCurrent = () => live.run === run && !run.signal.aborted;
+    try {
+      for await (const event of reports) {
+        if (!isCurrent()) return;
+        live.apply(event);
+        if (event.report.status && isSettled(event.report.status.state)) return;
+        // While the store is away, this rejects and the backlog is bounded by `limits.replyBytes` alone.
+        if (live.backlog >= MOST_BACKLOG) await live.stored().catch(() => {});
+      }
+      if (isCurrent()) live.apply({ type: "paused" });
+    } catch (error) {
+      if (isCurrent()) live.apply(this.#options.handoffs.failure(live.task, error));
+    } finally {
+      if (live.run === run) live.run = undefined;
+      live.releaseIfIdle();
+    }
+  }
+}
+
+function endOf({ error }: TaskRecord): WaybillError {
+  return new WaybillError(error?.code === "TIMEOUT" ? "TIMEOUT" : "CANCELED", "The task has ended.");
+}
+
+function shuttingDown(): WaybillError {
+  return new WaybillError("SHUTTING_DOWN", "The gateway is shutting down. Try again shortly.", { retryAfter: 1 });
+}

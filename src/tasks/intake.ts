@@ -1,0 +1,114 @@
+import { assertFits, fitArguments } from "../../cards/arguments.ts";
+import type { Offer } from "../../cards/catalog.ts";
+import { STATE } from "../../protocol/a2a/model.ts";
+import { newId } from "../../protocol/encoding.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import type { Caller } from "../access/callers.ts";
+import type { Content } from "../boundary/boundary.ts";
+import { release } from "../boundary/held.ts";
+import type { Vault } from "../keys/vault.ts";
+import type { Roster } from "../routing/roster.ts";
+import { findNamed, type Route, routeByContent } from "../routing/route.ts";
+import type { Settings } from "../settings.ts";
+import type { TaskEvent } from "./events.ts";
+import { chainFrom, lift } from "./lifted.ts";
+import type { TaskRecord, Turn } from "./task.ts";
+
+/** A caller's message, as any door hands it in. */
+export interface Submission extends Omit<Content, "context"> {
+  caller: Caller;
+  /** Our public URL, as this request sees it. */
+  base: string;
+  /** The agent at whose own address the message arrived. */
+  agent?: string;
+  /** The skill, where the door has chosen it. Else `waybill/skill` in the metadata may name one. */
+  offer?: Offer;
+  /** A repeat of it gets the first task. */
+  messageId?: string;
+  contextId?: string;
+  /** The task whose question this answers. */
+  taskId?: string;
+}
+
+export interface IntakeOptions {
+  settings(): Settings;
+  roster: Roster;
+  vault: Vault;
+}
+
+/** Turns a submission into a task or an answer: strip, route, check. What it refuses leaves no task behind. */
+export class Intake {
+  readonly #options: IntakeOptions;
+
+  constructor(options: IntakeOptions) {
+    this.#options = options;
+  }
+
+  async open(submission: Submission): Promise<TaskRecord> {
+    const { settings, roster, vault } = this.#options;
+    const { config } = settings();
+    const { caller, agent, messageId, contextId } = submission;
+    const { skill, handle } = lift(submission.metadata);
+
+    const named = submission.offer ?? (skill === undefined ? undefined : await findNamed(roster, caller, skill, agent));
+    const held: string[] = [];
+    const asked: Route | undefined = named && { agent: named.agent, skill: named.id, by: "skill" };
+    const turn = this.#turn(submission, asked, held);
+    const route = asked ?? (await routeByContent({ roster, config, caller, agent, parts: turn.content.parts }));
+    if (!submission.offer) this.#checkArguments(route, [turn], held);
+
+    const now = Date.now();
+    const id = newId(now);
+    const { timeout = Infinity, idleTimeout } = config.agents.get(route.agent) ?? {};
+    const { taskTime, retention, replyBytes, hops } = config.limits;
+    return {
+      id,
+      owner: caller.name,
+      contextId: contextId ?? newId(now),
+      continues: contextId !== undefined,
+      messageId,
+      root: id,
+      issuer: submission.base,
+      route,
+      chain: chainFrom(handle, hops),
+      createdAt: now,
+      sequence: 0,
+      phase: "queued",
+      clock: { deadline: now + Math.min(timeout, taskTime), idleTimeout, heardAt: now, patience: retention },
+      turns: [turn],
+      held: held.length > 0 ? await vault.lock(held) : undefined,
+      status: { state: STATE.submitted, timestamp: new Date(now).toISOString() },
+      artifacts: [],
+      room: replyBytes,
+      findings: [],
+    };
+  }
+
+  async answer(task: TaskRecord, submission: Submission): Promise<TaskEvent> {
+    const { vault } = this.#options;
+    const held = task.held ? await vault.unlock(task.held) : [];
+    const turn = this.#turn(submission, task.route, held);
+    // Before any handoff, the question was ours: for missing arguments.
+    if (!task.handoff) this.#checkArguments(task.route, [...task.turns, turn], held);
+    return { type: "answered", turn, held: held.length > 0 ? await vault.lock(held) : undefined };
+  }
+
+  #turn(submission: Submission, route: Route | undefined, held: string[]): Turn {
+    const { settings } = this.#options;
+    const { caller, parts, metadata, extensions, acceptedOutputModes, messageId, contextId } = submission;
+    const secrets = caller.credential ? [caller.credential] : [];
+    if ((messageId ?? contextId) && settings().boundary.strip([messageId, contextId], secrets).findings.length > 0) {
+      throw new WaybillError("INVALID_PARAMS", "The messageId or the contextId holds a secret. Use a UUID.");
+    }
+    const content = { parts, metadata, context: lift(metadata).context, extensions, acceptedOutputModes };
+    const allow = settings().allowance(route)?.arguments;
+    const { value, findings } = settings().boundary.admit(content, { secrets, allow, held });
+    return { messageId: messageId ?? newId(), content: value, findings };
+  }
+
+  #checkArguments({ agent, skill }: Route, turns: Turn[], held: string[]): void {
+    const tool = skill === undefined ? undefined : this.#options.roster.catalog.get(agent)?.offer(skill)?.skill.tool;
+    const messages = turns.map(({ content }) => release(content.parts, held));
+    if (tool) assertFits(tool, fitArguments(tool, messages));
+  }
+}

@@ -1,0 +1,55 @@
+/** Our keys in a caller's metadata, lifted out before the boundary sees the rest. */
+import { decodeJwt } from "jose";
+import * as z from "zod";
+import { MAX_HANDLE_BYTES } from "../../protocol/handle/claims.ts";
+import { check, type JsonObject, jsonObject, valueAt } from "../../protocol/json.ts";
+import { KEY } from "../../protocol/metadata.ts";
+import type { Chain } from "./task.ts";
+
+const SUMMARY_WORDS = 200;
+
+const brief = z.strictObject({
+  summary: z
+    .string()
+    .refine(
+      (text) => text.trim().split(/\s+/, SUMMARY_WORDS + 1).length <= SUMMARY_WORDS,
+      "a summary has 200 words at most",
+    )
+    .optional(),
+  done: z.unknown().optional(),
+  remaining: z.unknown().optional(),
+  params: z.unknown().optional(),
+  results: z.unknown().optional(),
+  refs: z.unknown().optional(),
+  history: z.unknown().optional(),
+});
+
+const ourKeys = z.object({
+  [KEY.skill]: z.string().optional(),
+  [KEY.context]: brief.pipe(jsonObject).optional(),
+  [KEY.handle]: z.string().optional(),
+});
+
+export interface Lifted {
+  skill?: string;
+  context?: JsonObject;
+  /** The handle under which the caller itself was given this work. */
+  handle?: string;
+}
+
+export function lift(metadata: JsonObject | undefined): Lifted {
+  if (!metadata) return {};
+  const keys = check(ourKeys, metadata, "INVALID_PARAMS", "metadata");
+  return { skill: keys[KEY.skill], context: keys[KEY.context], handle: keys[KEY.handle] };
+}
+
+/** A handle that we have not verified may lower the hops that are left, and never raise them: so loops end. */
+export function chainFrom(handle: string | undefined, hops: number): Chain {
+  let claimed: unknown;
+  try {
+    if (handle && handle.length <= MAX_HANDLE_BYTES) claimed = valueAt(decodeJwt(handle), ["budget", "hops"]);
+  } catch {
+    // No handle, then, and it lowers nothing.
+  }
+  return { path: [], parents: [], hops: typeof claimed === "number" ? Math.min(hops, Math.floor(claimed)) : hops };
+}

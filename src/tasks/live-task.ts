@@ -1,0 +1,173 @@
+import { hasCode } from "../../protocol/errors.ts";
+import type { Blob } from "../handoff/spill.ts";
+import type { Effect, Outcome, TaskEvent } from "./events.ts";
+import type { HandoffRecord, Job, Lease, NumberedEvent, Store, StoredTask } from "./store.ts";
+import type { TaskRecord } from "./task.ts";
+import { transition } from "./transition.ts";
+import { type Step, Watch } from "./watch.ts";
+
+const STORE_RETRY_MS = 1000;
+
+/** What a live task needs from its engine. */
+export interface Host {
+  store: Store;
+  holder: string;
+  /** The jobs to store with a step. */
+  outbox(step: Step): Job[];
+  committed(live: LiveTask, effects: Effect[], jobs: Job[]): void;
+  /** Nothing holds the task in memory any longer, or nothing may. */
+  released(live: LiveTask): void;
+}
+
+/** The record of a handoff, which shares the commit of its event. */
+export interface Papers {
+  handoff: HandoffRecord;
+  blobs: Blob[];
+}
+
+/** One event that is applied but not yet stored. */
+interface Change extends NumberedEvent {
+  needsSnapshot: boolean;
+  steps: Step[];
+  effects: Effect[];
+  outcome: Outcome | undefined;
+  papers: Papers | undefined;
+}
+
+export function replay({ snapshot, tail }: StoredTask): TaskRecord {
+  return tail.reduce((task, { event, at }) => transition(task, event, at).task, snapshot);
+}
+
+/**
+ * A task while this process has to do with it. Events apply at once and in order; watchers hear of
+ * them, and their effects begin, only when they are stored.
+ */
+export class LiveTask {
+  /** With every event applied, stored or not. */
+  task: TaskRecord;
+  /** Aborts the conversation with the agent that is under way. */
+  run: AbortController | undefined;
+  readonly #host: Host;
+  readonly #watches = new Set<Watch>();
+  #lease: Lease | undefined;
+  #hasTail: boolean;
+  #changes: Change[] = [];
+  #writing = false;
+  #waiters: { sequence: number; resolve(): void; reject(error: unknown): void }[] = [];
+  #storedSequence: number;
+  #dropped: { error: unknown } | undefined;
+
+  /** Without `stored`, the task is new, and its first event stores it. */
+  constructor(host: Host, task: TaskRecord, stored?: StoredTask) {
+    this.#host = host;
+    this.task = task;
+    this.#lease = stored?.lease;
+    this.#hasTail = (stored?.tail.length ?? 0) > 0;
+    this.#storedSequence = stored ? task.sequence : -1;
+  }
+
+  get backlog(): number {
+    return this.#changes.length;
+  }
+
+  apply(event: TaskEvent, papers?: Papers): void {
+    const before = this.task;
+    const at = Date.now();
+    const { task, effects = [], updates = [], outcome } = transition(before, event, at);
+    if (task === before || this.#dropped) return;
+    this.task = task;
+    const needsSnapshot =
+      event.type !== "reported" || task.status.state !== before.status.state || task.handoff !== before.handoff;
+    const steps = updates.map((update) => ({ task, update }));
+    this.#changes.push({ sequence: task.sequence, at, event, needsSnapshot, steps, effects, outcome, papers });
+    if (!this.#writing) void this.#write();
+  }
+
+  /** The task as it is now, once that is durable. */
+  async stored(): Promise<TaskRecord> {
+    const { task } = this;
+    if (this.#dropped) throw this.#dropped.error;
+    if (task.sequence > this.#storedSequence) {
+      await new Promise<void>((resolve, reject) => this.#waiters.push({ sequence: task.sequence, resolve, reject }));
+    }
+    return task;
+  }
+
+  /** Watches from now on. It resolves once the watch's first state may be shown. */
+  async watch(): Promise<Watch> {
+    const watch = new Watch(this.task, () => this.#watches.delete(watch) && this.releaseIfIdle());
+    this.#watches.add(watch);
+    await this.stored();
+    if (watch.task.phase === "ended") watch.close();
+    return watch;
+  }
+
+  releaseIfIdle(): void {
+    if (!this.run && !this.#writing && this.#watches.size === 0) this.#host.released(this);
+  }
+
+  /** Gives the task up without a write. What is stored stands, for whoever has the task next. */
+  drop(error: unknown): void {
+    this.#dropped = { error };
+    this.#changes = [];
+    this.run?.abort(error);
+    this.#disappoint(error);
+    this.#host.released(this);
+  }
+
+  async #write(): Promise<void> {
+    this.#writing = true;
+    while (this.#changes.length > 0) {
+      try {
+        await this.#commit([...this.#changes]);
+      } catch (error) {
+        if (!this.#lease || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
+        else {
+          // An agent's result is worth keeping until the store is back. Nobody is left to wait for that.
+          this.#disappoint(error);
+          await new Promise((resolve) => setTimeout(resolve, STORE_RETRY_MS));
+        }
+      }
+    }
+    this.#writing = false;
+    this.releaseIfIdle();
+  }
+
+  async #commit(changes: Change[]): Promise<void> {
+    const { task } = this;
+    const lease = this.#lease;
+    const appends = lease !== undefined && !changes.some((change) => change.needsSnapshot);
+    const steps = changes.flatMap((change) => change.steps);
+    const jobs = steps.flatMap((step) => this.#host.outbox(step));
+    await this.#host.store.write({
+      task,
+      lease,
+      holder: this.#host.holder,
+      append: appends ? changes.map(({ sequence, at, event }) => ({ sequence, at, event })) : undefined,
+      hasTail: this.#hasTail,
+      handoffs: changes.flatMap(({ papers }) => papers?.handoff ?? []),
+      blobs: changes.flatMap(({ papers }) => papers?.blobs ?? []),
+      outcomes: changes.flatMap(({ outcome }) => outcome ?? []),
+      jobs,
+    });
+    if (this.#dropped) return;
+
+    this.#changes.splice(0, changes.length);
+    this.#hasTail = appends;
+    if (!appends) this.#lease = lease ? { ...lease, version: lease.version + 1 } : { version: 1, epoch: 1 };
+    this.#storedSequence = task.sequence;
+    for (const { sequence, resolve } of this.#waiters) if (sequence <= task.sequence) resolve();
+    this.#waiters = this.#waiters.filter(({ sequence }) => sequence > task.sequence);
+    for (const watch of this.#watches) watch.deliver(steps);
+    this.#host.committed(
+      this,
+      changes.flatMap((change) => change.effects),
+      jobs,
+    );
+  }
+
+  #disappoint(error: unknown): void {
+    for (const { reject } of this.#waiters.splice(0)) reject(error);
+    for (const watch of this.#watches) watch.fail(error);
+  }
+}

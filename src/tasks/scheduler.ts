@@ -1,0 +1,114 @@
+import { messageOf } from "../../protocol/errors.ts";
+import type { Log } from "../log.ts";
+import type { Job, Store } from "./store.ts";
+
+const BATCH = 256;
+const MOST_RUNNING_JOBS = 64;
+/** A job whose process dies is run again after this long. */
+const JOB_LEASE_MS = 45_000;
+const RETRY_MS = 1000;
+
+/** The port for time: one alarm, which a later call replaces. */
+export interface Alarm {
+  wakeAt(time: number): void;
+  close(): void;
+}
+
+/** Does a job, at least once. It gives the time of another attempt, or nothing when the job is over. */
+export type JobHandler = (job: Job, signal: AbortSignal) => Promise<number | undefined>;
+
+export interface SchedulerOptions {
+  store: Store;
+  createAlarm(wake: () => Promise<void>): Alarm;
+  log: Log;
+}
+
+/** Whatever must happen later is a stored row with a time. This turns those times into calls. */
+export class Scheduler {
+  readonly #store: Store;
+  readonly #alarm: Alarm;
+  readonly #log: Log;
+  readonly #closing = new AbortController();
+  readonly #running = new Set<Promise<void>>();
+  #duties: { wakeTask(id: string): Promise<void>; jobs: Record<string, JobHandler> } | undefined;
+  #next = Infinity;
+  #round: Promise<void> = Promise.resolve();
+
+  constructor({ store, createAlarm, log }: SchedulerOptions) {
+    this.#store = store;
+    this.#log = log;
+    this.#alarm = createAlarm(() => this.#wake());
+  }
+
+  start(wakeTask: (id: string) => Promise<void>, jobs: Record<string, JobHandler>): Promise<void> {
+    this.#duties = { wakeTask, jobs };
+    return this.#wake();
+  }
+
+  /** Says that a row was stored with this time. */
+  wakeAt(time: number | undefined): void {
+    if (time === undefined || time >= this.#next || this.#closing.signal.aborted) return;
+    this.#next = time;
+    this.#alarm.wakeAt(time);
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    this.#alarm.close();
+    await this.#round;
+    await Promise.all(this.#running);
+  }
+
+  #wake(): Promise<void> {
+    this.#round = this.#round.then(() =>
+      this.#runDue().catch((error) => {
+        if (!this.#closing.signal.aborted) this.#log("error", `Scheduled work is delayed: ${messageOf(error)}`);
+        this.wakeAt(Date.now() + RETRY_MS);
+      }),
+    );
+    return this.#round;
+  }
+
+  async #runDue(): Promise<void> {
+    if (!this.#duties || this.#closing.signal.aborted) return;
+    const { wakeTask, jobs } = this.#duties;
+    this.#next = Infinity;
+    const now = Date.now();
+    await Promise.all((await this.#store.dueTasks(now, BATCH)).map(wakeTask));
+
+    const due = await this.#store.dueJobs(now, MOST_RUNNING_JOBS - this.#running.size);
+    await Promise.all(due.map((job) => this.#store.reschedule(job, now + JOB_LEASE_MS)));
+    for (const job of due) {
+      const running: Promise<void> = this.#run(job, jobs[job.kind]).finally(() => {
+        this.#running.delete(running);
+        this.wakeAt(Date.now());
+      });
+      this.#running.add(running);
+    }
+    const next = await this.#store.nextWake();
+    const isFull = this.#running.size >= MOST_RUNNING_JOBS;
+    this.wakeAt(next !== undefined && isFull ? Math.max(next, now + RETRY_MS / 10) : next);
+  }
+
+  async #run(job: Job, handler: JobHandler | undefined): Promise<void> {
+    try {
+      const again = await handler?.(job, this.#closing.signal);
+      await this.#store.reschedule({ ...job, attempts: job.attempts + 1 }, again);
+    } catch (error) {
+      this.#log("error", `A ${job.kind} job failed, and will run again: ${messageOf(error)}`);
+    }
+  }
+}
+
+/** An alarm on the runtime's own timers, for a process that stays up. */
+export function timerAlarm(wake: () => Promise<void>): Alarm {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  return {
+    wakeAt(time) {
+      clearTimeout(timer);
+      // Timers overflow at 24 days. Waking early is harmless.
+      timer = setTimeout(wake, Math.min(Math.max(0, time - Date.now()), 2 ** 30));
+    },
+    close: () => clearTimeout(timer),
+  };
+}

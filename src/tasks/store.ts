@@ -1,0 +1,135 @@
+/** The port for all that must last. A failure is `STORE_UNAVAILABLE`, and a lost race `CONFLICT`. */
+import type { TaskState } from "../../protocol/a2a/model.ts";
+import type { SendHandle } from "../../protocol/handle/claims.ts";
+import type { Finding } from "../boundary/sweep.ts";
+import type { Blob } from "../handoff/spill.ts";
+import type { Outcome, TaskEvent } from "./events.ts";
+import type { TaskRecord } from "./task.ts";
+
+export interface Store {
+  /** Writes all of it or none. Writes that arrive together may share one commit. */
+  write(write: Write): Promise<void>;
+  load(id: string): Promise<StoredTask | undefined>;
+  /** Takes over a running task. The old holder's writes fail from then on. */
+  claim(id: string, holder: string): Promise<void>;
+  /** The running tasks that are leased to anyone else. */
+  orphans(holder: string): Promise<string[]>;
+  taskForMessage(owner: string, messageId: string): Promise<string | undefined>;
+  /** Latest status first. */
+  list(query: TaskQuery): Promise<{ tasks: { id: string; position: Position }[]; total: number }>;
+  /** Where the latest task of a context that was routed to an agent went. */
+  pin(owner: string, contextId: string, agent: string): Promise<Pin | undefined>;
+
+  handoff(task: string, number: number): Promise<HandoffRecord | undefined>;
+  /** The handoffs of a task and of the tasks under it, oldest first. */
+  trail(task: string): Promise<HandoffRecord[]>;
+  /** Without an owner, anyone's. */
+  blob(sha256: string, owner: string | undefined): Promise<string | undefined>;
+
+  dueTasks(now: number, limit: number): Promise<string[]>;
+  /** The due jobs that are first in their lanes. */
+  dueJobs(now: number, limit: number): Promise<Job[]>;
+  /** Gives a job its next time and its count of attempts, or without a time removes it. */
+  reschedule(job: Job, wakeAt: number | undefined): Promise<void>;
+  /** The earliest time at which a task or a job is due. */
+  nextWake(): Promise<number | undefined>;
+
+  /** Small documents of one kind, by key. */
+  shelf<T>(kind: string): Shelf<T>;
+  close(): Promise<void>;
+}
+
+/** A write succeeds only against the version and the epoch that its writer last saw. */
+export interface Lease {
+  /** Rises with each snapshot. */
+  version: number;
+  /** Rises with each takeover. */
+  epoch: number;
+}
+
+export interface NumberedEvent {
+  sequence: number;
+  at: number;
+  event: TaskEvent;
+}
+
+export interface StoredTask {
+  snapshot: TaskRecord;
+  /** What has happened since the snapshot. */
+  tail: NumberedEvent[];
+  lease: Lease;
+  /** The process that runs it, if it is running. */
+  holder: string | undefined;
+}
+
+/** One atomic change, within the partition of the task's owner. */
+export interface Write {
+  task: TaskRecord;
+  /** Missing for a new task. */
+  lease: Lease | undefined;
+  holder: string;
+  /** Events to add to the tail, which costs their size and not the task's. Without them, `task` is the new snapshot. */
+  append?: NumberedEvent[];
+  /** Whether there is a tail for a snapshot to replace. */
+  hasTail: boolean;
+  handoffs: HandoffRecord[];
+  outcomes: Outcome[];
+  blobs: Blob[];
+  jobs: Job[];
+}
+
+export interface HandoffRecord {
+  task: string;
+  number: number;
+  owner: string;
+  agent: string;
+  handle: SendHandle;
+  /** `TASK_STATE_WORKING` while the handoff is open. */
+  outcome: TaskState;
+  /** On the way to the agent, and on the way back. */
+  stripped: Finding[];
+  /** The blob that each ticket in the handle opens. */
+  tickets: Record<string, string>;
+  startedAt: number;
+  endedAt?: number;
+}
+
+export interface Pin {
+  agent: string;
+  /** The agent's id for the context. */
+  contextId: string | undefined;
+}
+
+export interface Position {
+  updatedAt: number;
+  id: string;
+}
+
+export interface TaskQuery {
+  owner: string;
+  contextId?: string;
+  state?: TaskState;
+  updatedSince?: number;
+  /** Where the page before ended. */
+  after?: Position;
+  limit: number;
+}
+
+/** Something to do later or elsewhere, stored in the commit that called for it: an outbox row. */
+export interface Job {
+  kind: string;
+  /** The jobs of one lane run one at a time, in the order of their numbers. */
+  lane: string;
+  number: number;
+  owner: string;
+  wakeAt: number;
+  attempts: number;
+  body: unknown;
+}
+
+export interface Shelf<T> {
+  get(key: string): Promise<T | undefined>;
+  all(): Promise<Map<string, T>>;
+  put(key: string, value: T): Promise<void>;
+  delete(key: string): Promise<void>;
+}

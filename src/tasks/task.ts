@@ -1,0 +1,111 @@
+/** A task is data, not a waiting function: this record is all there is to it. It is stored as JSON. */
+import type { Artifact, Message, TaskStatus } from "../../protocol/a2a/model.ts";
+import type { ErrorCode } from "../../protocol/errors.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { Cleared, Content } from "../boundary/boundary.ts";
+import type { Finding } from "../boundary/sweep.ts";
+import type { Remote } from "../handoff/agent.ts";
+import type { Locked } from "../keys/vault.ts";
+import type { Route } from "../routing/route.ts";
+
+/** What the gateway is doing about a task, which its A2A state doesn't say. */
+export type Phase =
+  /** Its latest turn has yet to be handed off. */
+  | "queued"
+  /** We hold a connection on which its agent reports. */
+  | "sent"
+  /** Its agent works on, and we look again at `resumeAt`. */
+  | "polling"
+  /** It waits for a person, and its clock stands still. */
+  | "waiting"
+  | "ended";
+
+/** One message from the caller, and the message with which the agent closed its turn. */
+export interface Turn {
+  messageId: string;
+  content: Cleared<Content>;
+  findings: Finding[];
+  reply?: Message;
+}
+
+export type StoredRemote = Omit<Remote, "state"> & { state?: Locked<JsonObject> };
+
+export interface Handoff {
+  /** Counts from 1 within the task. */
+  number: number;
+  /** Never a team. */
+  agent: string;
+  remote?: StoredRemote;
+}
+
+/** What a task inherits from the handoffs that led to it. */
+export interface Chain {
+  path: string[];
+  parents: string[];
+  /** How many handoffs may still follow each other, counting this task's own. */
+  hops: number;
+}
+
+export interface Clock {
+  deadline: number;
+  /** How long the agent may be silent. */
+  idleTimeout?: number;
+  heardAt: number;
+  /** When the clock stopped, to wait for a person. */
+  stoppedAt?: number;
+  /** How long a person may take. */
+  patience: number;
+}
+
+export interface TaskRecord {
+  id: string;
+  /** The caller that started it, which is also its partition in the store. */
+  owner: string;
+  contextId: string;
+  /** Whether the caller named the context, which an earlier task may then have pinned to an agent. */
+  continues: boolean;
+  /** The caller's id for the first message, if it gave one. A repeat of it gets this task. */
+  messageId?: string;
+  root: string;
+  parent?: string;
+  /** Our public URL, as the request that started the task saw it. */
+  issuer: string;
+  route: Route;
+  chain: Chain;
+  createdAt: number;
+
+  /** The number of its latest event. */
+  sequence: number;
+  phase: Phase;
+  clock: Clock;
+  resumeAt?: number;
+  turns: Turn[];
+  handoff?: Handoff;
+  /** The secrets that `allow` let through, in either direction. */
+  held?: Locked<string[]>;
+
+  status: TaskStatus;
+  artifacts: Artifact[];
+  /** How many more characters of artifacts it will take. */
+  room: number;
+  /** The agent's. */
+  metadata?: JsonObject;
+  /** What was stripped from the agent's reports. */
+  findings: Finding[];
+  error?: { code: ErrorCode; reason?: string };
+  /** The agent answered with a bare message, which is `status.message`. */
+  direct?: boolean;
+}
+
+/** Whether the task needs a live process to go on, and so is leased to one. */
+export function isRunning({ phase }: TaskRecord): boolean {
+  return phase === "queued" || phase === "sent";
+}
+
+/** When the task next needs attention, if nothing else happens to it. */
+export function wakeTime({ phase, clock, resumeAt = Infinity }: TaskRecord): number | undefined {
+  if (phase === "ended") return undefined;
+  if (clock.stoppedAt !== undefined) return Math.min(resumeAt, clock.stoppedAt + clock.patience);
+  const silentAt = phase === "queued" ? Infinity : clock.heardAt + (clock.idleTimeout ?? Infinity);
+  return Math.min(resumeAt, clock.deadline, silentAt);
+}

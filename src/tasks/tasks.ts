@@ -1,0 +1,120 @@
+import type { Task } from "../../protocol/a2a/model.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import type { Caller } from "../access/callers.ts";
+import { release } from "../boundary/held.ts";
+import type { Vault } from "../keys/vault.ts";
+import type { Engine } from "./engine.ts";
+import type { Intake, Submission } from "./intake.ts";
+import type { LiveTask } from "./live-task.ts";
+import type { Store } from "./store.ts";
+import type { TaskRecord } from "./task.ts";
+import { stepView, taskView, type ViewOptions } from "./view.ts";
+import type { Step, Watch } from "./watch.ts";
+
+export interface TasksOptions {
+  engine: Engine;
+  intake: Intake;
+  store: Store;
+  vault: Vault;
+}
+
+/** What the doors can do with tasks, always as one caller. Another's task looks like none. */
+export class Tasks {
+  readonly #options: TasksOptions;
+  /** First messages on their way into the store, so that a repeat in the meantime waits for them. */
+  readonly #arriving = new Map<string, Promise<Watch>>();
+
+  constructor(options: TasksOptions) {
+    this.#options = options;
+  }
+
+  /** Starts a task, or answers one. It resolves once the message is durable. */
+  async send(submission: Submission): Promise<Watch> {
+    const { engine, intake, store } = this.#options;
+    const { caller, messageId, taskId } = submission;
+    if (taskId !== undefined) return this.#answer(taskId, submission);
+    if (messageId === undefined) return engine.start(await intake.open(submission));
+
+    const key = `${caller.name}\n${messageId}`;
+    while (this.#arriving.has(key)) await this.#arriving.get(key)?.catch(() => {});
+    const arriving = store
+      .taskForMessage(caller.name, messageId)
+      .then(async (first) => (first ? this.watch(caller, first) : engine.start(await intake.open(submission))))
+      .finally(() => this.#arriving.delete(key));
+    this.#arriving.set(key, arriving);
+    return arriving;
+  }
+
+  async get(caller: Caller, id: string): Promise<TaskRecord> {
+    return owned(caller, await this.#options.engine.read(id));
+  }
+
+  watch(caller: Caller, id: string): Promise<Watch> {
+    return this.#use(caller, id, (live) => live.watch());
+  }
+
+  cancel(caller: Caller, id: string): Promise<TaskRecord> {
+    return this.#use(caller, id, (live) => {
+      if (live.task.phase === "ended") throw new WaybillError("TASK_NOT_CANCELABLE", "The task has ended already.");
+      live.apply({ type: "canceled" });
+      return live.stored();
+    });
+  }
+
+  /** The A2A task that a record's owner gets, with the results that `allow` let through. */
+  async show(task: TaskRecord, options?: ViewOptions): Promise<Task> {
+    const view = taskView(task, options);
+    return task.held ? { ...view, artifacts: await this.#released(task, view.artifacts) } : view;
+  }
+
+  showStep(step: Step): Promise<ReturnType<typeof stepView>> {
+    return this.#released(step.task, stepView(step));
+  }
+
+  async #released<T>({ held }: TaskRecord, view: T): Promise<T> {
+    return held ? release(view, await this.#options.vault.unlock(held)) : view;
+  }
+
+  async #answer(id: string, submission: Submission): Promise<Watch> {
+    const { caller, messageId, contextId } = submission;
+    const task = await this.get(caller, id);
+    if (contextId !== undefined && contextId !== task.contextId) {
+      throw new WaybillError(
+        "INVALID_PARAMS",
+        "The contextId is not that of the task. Leave it out, or send the task's.",
+      );
+    }
+    const isRepeat = ({ turns }: TaskRecord) => turns.some((turn) => turn.messageId === messageId);
+    if (isRepeat(task)) return this.watch(caller, id);
+    assertAsking(task);
+    const answered = await this.#options.intake.answer(task, submission);
+    return this.#use(caller, id, (live) => {
+      if (!isRepeat(live.task)) {
+        assertAsking(live.task, task.turns.length);
+        live.apply(answered);
+      }
+      return live.watch();
+    });
+  }
+
+  async #use<T extends object>(caller: Caller, id: string, work: (live: LiveTask) => Promise<T>): Promise<T> {
+    const result = await this.#options.engine.use(id, (live) => owned(caller, live.task) && work(live));
+    if (!result) throw notFound();
+    return result;
+  }
+}
+
+function assertAsking(task: TaskRecord, turns = task.turns.length): void {
+  if (task.phase === "waiting" && task.turns.length === turns) return;
+  const why = task.phase === "ended" ? "has ended" : "is at work and has asked nothing";
+  throw new WaybillError("UNSUPPORTED_OPERATION", `The task ${why}. Send a new message with its contextId alone.`);
+}
+
+function owned(caller: Caller, task: TaskRecord | undefined): TaskRecord {
+  if (task?.owner !== caller.name) throw notFound();
+  return task;
+}
+
+export function notFound(): WaybillError {
+  return new WaybillError("TASK_NOT_FOUND", "There is no such task.");
+}

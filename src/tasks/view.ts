@@ -1,0 +1,50 @@
+/** A task's record as its owner may see it. */
+import { isSettled, type Message, type Task } from "../../protocol/a2a/model.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import { KEY } from "../../protocol/metadata.ts";
+import type { TaskRecord } from "./task.ts";
+import type { Step } from "./watch.ts";
+
+export interface ViewOptions {
+  /** How many of the latest messages to give. By default, all. */
+  historyLength?: number;
+}
+
+export function taskView(task: TaskRecord, { historyLength }: ViewOptions = {}): Task {
+  const { id, contextId, status, artifacts } = task;
+  return {
+    id,
+    contextId,
+    status,
+    artifacts: artifacts.length > 0 ? artifacts : undefined,
+    history: historyLength === 0 ? undefined : historyOf(task).slice(-(historyLength ?? Infinity)),
+    metadata: metadataOf(task),
+  };
+}
+
+/** A step as A2A's `StreamResponse`. The status that ends a turn brings the task's metadata. */
+export function stepView({ task, update }: Step) {
+  const ids = { taskId: task.id, contextId: task.contextId };
+  if ("artifact" in update) return { artifactUpdate: { ...ids, ...update } };
+  return {
+    statusUpdate: { ...ids, ...update, metadata: isSettled(update.status.state) ? metadataOf(task) : undefined },
+  };
+}
+
+function historyOf({ id, contextId, turns }: TaskRecord): Message[] {
+  return turns.flatMap(({ messageId, content: { parts, metadata }, reply }) => [
+    { messageId, taskId: id, contextId, role: "ROLE_USER", parts, metadata },
+    ...(reply ? [reply] : []),
+  ]);
+}
+
+function metadataOf({ id, contextId, status, route, turns, findings, error, metadata }: TaskRecord): JsonObject {
+  const stripped = [...turns.flatMap((turn) => turn.findings), ...findings];
+  return {
+    ...metadata,
+    [KEY.task]: { id, contextId, state: status.state },
+    [KEY.route]: route,
+    [KEY.stripped]: stripped.length > 0 ? stripped : undefined,
+    [KEY.error]: error,
+  };
+}

@@ -1,0 +1,73 @@
+import { isSettled } from "../../protocol/a2a/model.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { Channel } from "./channel.ts";
+import type { Update } from "./events.ts";
+import type { TaskRecord } from "./task.ts";
+
+/** How many commits a reader may fall behind before it is dropped. */
+const MOST_BACKLOG = 4096;
+
+/** One update, with the task as it stood after the event that made it. */
+export interface Step {
+  task: TaskRecord;
+  update: Update;
+}
+
+/**
+ * A task from one moment on: its state then, and each later step once that is stored. The steps end
+ * with the task. Leaving a loop over them closes the watch; one that is never read needs `close`.
+ */
+export class Watch implements AsyncIterable<Step> {
+  /** The task as of the last step read. */
+  task: TaskRecord;
+  readonly #from: number;
+  readonly #commits = new Channel<Step[]>();
+  readonly #onClose: () => void;
+
+  constructor(task: TaskRecord, onClose: () => void) {
+    this.task = task;
+    this.#from = task.sequence;
+    this.#onClose = onClose;
+    if (task.phase === "ended") this.#commits.end();
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Step> {
+    try {
+      for await (const steps of this.#commits) {
+        for (const step of steps) {
+          this.task = step.task;
+          yield step;
+        }
+      }
+    } finally {
+      this.close();
+    }
+  }
+
+  /** The task once it has ended or asks a question, or as it stands when the watch is closed. */
+  async settled(): Promise<TaskRecord> {
+    if (isSettled(this.task.status.state)) this.close();
+    for await (const { task } of this) if (isSettled(task.status.state)) break;
+    return this.task;
+  }
+
+  /** Ends the steps. The task goes on. */
+  close(): void {
+    this.#commits.end();
+    this.#onClose();
+  }
+
+  deliver(steps: Step[]): void {
+    if (this.#commits.backlog >= MOST_BACKLOG) {
+      this.fail(new WaybillError("SLOW_READER", "The stream was read too slowly. The task goes on: subscribe again."));
+    }
+    const news = steps.filter(({ task }) => task.sequence > this.#from);
+    if (news.length > 0) this.#commits.push(news);
+    if (news.at(-1)?.task.phase === "ended") this.close();
+  }
+
+  fail(error: unknown): void {
+    this.#commits.fail(error);
+    this.#onClose();
+  }
+}
