@@ -17,3 +17,10 @@ export function terminalLog({ verbose }: { verbose?: boolean }): Log {
     console.error(process.stderr.isTTY ? readable() : JSON.stringify({ time, level, message, ...fields }));
   };
 }
+
+/** Resolves at the first SIGINT or SIGTERM. Later ones are ignored, since npm passes on each that a terminal sends. */
+export function stopSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => resolve());
+  });
+}

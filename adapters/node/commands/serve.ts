@@ -5,7 +5,7 @@ import type { AgentStatus } from "../../../src/routing/roster.ts";
 import { type ConfigFlags, loadConfig, withConfigFlags } from "../config-source.ts";
 import { nodePlatform } from "../platform.ts";
 import { serveGateway } from "../server.ts";
-import { printable, terminalLog } from "../terminal.ts";
+import { printable, stopSignal, terminalLog } from "../terminal.ts";
 
 export const serve = withConfigFlags(new Command("serve"))
   .description("run the gateway")
@@ -14,11 +14,9 @@ export const serve = withConfigFlags(new Command("serve"))
   .action(async (command: string[], flags: ConfigFlags & { verbose?: boolean }) => {
     const { config, directory } = loadConfig(flags, command);
     const serving = await serveGateway(config, { platform: nodePlatform({ directory }), log: terminalLog(flags) });
-    let stopping: Promise<never> | undefined;
-    const stop = () => {
-      stopping ??= serving.close().then(() => process.exit());
-    };
-    for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, stop);
+    void stopSignal()
+      .then(serving.close)
+      .then(() => process.exit());
     const agents = await serving.ready.catch(async (error: unknown) => {
       await serving.close();
       throw error;

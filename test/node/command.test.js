@@ -1,0 +1,100 @@
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { expect, test, vi } from "vitest";
+import { SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { a2aAgent } from "../support/a2a-agent.js";
+import { scratchFolder } from "../support/cleanup.js";
+import { a2aClient, mcpClient, textOf } from "../support/clients.js";
+import { ROOT, waybill } from "../support/command.js";
+import { listen } from "../support/http.js";
+import { mcpServer, stdioServer } from "../support/mcp-server.js";
+import { fakeKey } from "../support/secrets.js";
+
+const ANY_PORT = ["--listen", "127.0.0.1:0"];
+const agent = await a2aAgent();
+
+test("flags do without a file, and a child gets a minimal environment", async () => {
+  const { command, args } = stdioServer();
+  const flags = ["--a2a", agent.url, "--mcp", `tools=${(await mcpServer()).url}`, "--", command, ...args];
+  const run = waybill(["serve", ...ANY_PORT, ...flags], { env: { PRIVATE_SETTING: fakeKey() } });
+  const url = await run.ready();
+  expect(run.output.stdout).toMatch(/a2a +a2a +up +1 skill\n +tools +mcp +up +5 skills\n +stdio-server +command +up/);
+  const client = await mcpClient(JSON.parse(/\{"mcpServers.*/.exec(run.output.stdout)[0]).mcpServers.waybill.url);
+  expect((await client.callTool({ name: "stdio-server__environment" })).content[0].text).toBe("PATH");
+  expect((await fetch(`${url}/readyz`)).status).toBe(200);
+  expect((await run.kill("SIGTERM")).code).toBe(0);
+});
+
+test("what a caller has seen survives kill -9, under the same keys, in private files", async () => {
+  const cwd = scratchFolder();
+  const first = waybill(["serve", ...ANY_PORT, "--a2a", agent.url], { cwd });
+  const url = await first.ready();
+  const task = await (await a2aClient(url)).send("remember me");
+  const jwks = await (await fetch(`${url}/.well-known/jwks.json`)).json();
+  await first.kill("SIGKILL");
+
+  const again = await waybill(["serve", ...ANY_PORT, "--a2a", agent.url], { cwd }).ready();
+  expect(await (await a2aClient(again)).get(task.id)).toEqual(task);
+  expect(await (await fetch(`${again}/.well-known/jwks.json`)).json()).toEqual(jwks);
+  for (const file of ["state.db", "state.db.keys"]) expect(statSync(`${cwd}/.waybill/${file}`).mode & 0o077).toBe(0);
+});
+
+test("keys new prints two lines that a gateway takes", async () => {
+  const { stdout } = await waybill(["keys", "new"]).exit;
+  expect(stdout).toMatch(/^WAYBILL_SIGNING_KEY=[\w-]+\nWAYBILL_VAULT_KEY=[\w-]+\n$/);
+  const env = Object.fromEntries(stdout.split("\n", 2).map((line) => line.split("=")));
+  const run = waybill(["serve", ...ANY_PORT, "--a2a", agent.url], { env });
+  expect(textOf(await (await a2aClient(await run.ready())).send("signed"))).toBe("signed");
+  expect(() => statSync(`${run.cwd}/.waybill/state.db.keys`)).toThrow();
+});
+
+test("a start that can't work stops with one clear message", async () => {
+  const cwd = scratchFolder();
+  const failure = async (flags, env) => {
+    const { code, stderr } = await waybill(["serve", ...flags], { cwd, env }).exit;
+    expect([code, stderr.trim().split("\n").length]).toEqual([1, 1]);
+    return stderr;
+  };
+  const quick = ["--a2a", agent.url];
+  expect(await failure([])).toContain("no waybill.yaml");
+  writeFileSync(`${cwd}/waybill.yaml`, `agents:\n  a:\n    a2a: ${agent.url}\n    timout: 2m\n`);
+  expect(await failure([])).toBe("waybill: waybill.yaml:4: agents.a.timout: unknown key. Did you mean timeout?\n");
+  expect(await failure([...quick, "--listen", `127.0.0.1:${(await listen(() => {})).port}`])).toContain(
+    "the port is in use",
+  );
+  expect(await failure([...quick, "--listen", "0.0.0.0:0"])).toContain("needs callers");
+  expect(await failure([...quick, ...ANY_PORT, "--store", "sqlite:waybill.yaml/state.db"])).toContain("writable");
+  expect(await failure([...quick, ...ANY_PORT], { WAYBILL_SIGNING_KEY: "short" })).toContain("waybill keys new");
+
+  const driver = new SqliteDriver(`${cwd}/.waybill/state.db`);
+  await driver.batch([{ sql: "INSERT INTO migrations (version) VALUES (999)" }]);
+  await driver.close();
+  expect(await failure([...quick, ...ANY_PORT])).toContain("version 999");
+});
+
+test("a second gateway on the same database is refused", async () => {
+  const first = waybill(["serve", ...ANY_PORT, "--a2a", agent.url]);
+  await first.ready();
+  const { stderr } = await waybill(["serve", ...ANY_PORT, "--a2a", agent.url], { cwd: first.cwd }).exit;
+  expect(stderr).toContain("Another gateway is using");
+});
+
+test("a missing program is reported by name, and the gateway serves on", async () => {
+  const run = waybill(["serve", ...ANY_PORT, "--a2a", agent.url, "--", "no-such-program"]);
+  expect(textOf(await (await a2aClient(`${await run.ready()}/agents/a2a`)).send("alive"))).toBe("alive");
+  await vi.waitFor(() => expect(run.output.stdout).toMatch(/no-such-program +command +down .*ENOENT/));
+});
+
+test("the README's requests to the quickstart give what it prints", async () => {
+  const store = ["--store", `sqlite:${scratchFolder()}/state.db`];
+  const url = await waybill([...ANY_PORT, ...store], { script: `${ROOT}examples/quickstart/start.js` }).ready();
+  const examples = [
+    ...readFileSync(`${ROOT}README.md`, "utf8").matchAll(/localhost:8787(\S+)[^{]*-d '([^']*)'\n(.*)/g),
+  ];
+  expect(examples).toHaveLength(2);
+  for (const [, path, body, printed] of examples) {
+    const answer = await (
+      await fetch(url + path, { method: "POST", headers: { "content-type": "application/json" }, body })
+    ).text();
+    for (const piece of printed.replace(/^# /, "").split("…")) expect(answer).toContain(piece);
+  }
+});

@@ -1,0 +1,53 @@
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { expect, test } from "vitest";
+import { nodePlatform } from "../../adapters/node/index.ts";
+import { createGateway } from "../../src/index.ts";
+import { later } from "../support/cleanup.js";
+import { a2aClient, mcpClient, textOf } from "../support/clients.js";
+import { listen } from "../support/http.js";
+
+async function mounted(agents) {
+  const gateway = createGateway({ platform: nodePlatform({ env: {} }), store: "sqlite::memory:", agents });
+  later(gateway.close);
+  const app = new Hono().route("/gateway", gateway.app).get("/own", (c) => c.text("the host's own"));
+  const { url } = await listen(getRequestListener(app.fetch));
+  return { url, base: `${url}/gateway` };
+}
+
+test("a function is an agent at both doors of an app that mounts the gateway", async () => {
+  const { url, base } = await mounted({ shout: ({ text }) => text.toUpperCase() });
+  expect(textOf(await (await a2aClient(base)).send("quiet"))).toBe("QUIET");
+  const { content } = await (await mcpClient(`${base}/mcp`)).callTool({
+    name: "shout__ask",
+    arguments: { message: "hush" },
+  });
+  expect(content).toEqual([{ type: "text", text: "HUSH" }]);
+  expect(await (await fetch(`${url}/own`, { headers: { origin: "https://other.example" } })).text()).toBe(
+    "the host's own",
+  );
+});
+
+test("a function may take a schema, ask a question, or fail", async () => {
+  const inputSchema = { type: "object", properties: { n: { type: "number" } }, required: ["n"] };
+  const { base } = await mounted({
+    double: { run: ({ data }) => ({ doubled: data.n * 2 }), inputSchema },
+    curious: ({ isAnswer, text }) =>
+      isAnswer ? `${text} it is` : { state: "TASK_STATE_INPUT_REQUIRED", parts: [{ text: "Which?" }] },
+    broken() {
+      throw new Error("out of order");
+    },
+  });
+  const doubled = await (await mcpClient(`${base}/mcp`)).callTool({ name: "double__run", arguments: { n: 4 } });
+  expect(doubled.structuredContent).toEqual({ doubled: 8 });
+  const client = await a2aClient(base);
+  const asked = await client.send("paint it", { skill: "curious__ask" });
+  expect(textOf(await client.send("red", { taskId: asked.id }))).toBe("red it is");
+  const { status } = await client.send("go", { skill: "broken__ask" });
+  expect(status).toMatchObject({ state: "TASK_STATE_FAILED", message: { parts: [{ text: "out of order" }] } });
+});
+
+test("wrong options throw at once", () => {
+  expect(() => createGateway({ agents: { a: () => "" } })).toThrow(/nodePlatform/);
+  expect(() => createGateway({ platform: nodePlatform(), agent: {} })).toThrow(/Did you mean agents\?/);
+});

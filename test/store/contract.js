@@ -1,0 +1,115 @@
+import { expect, test } from "vitest";
+import { newTask } from "../support/records.js";
+
+const NOTHING = { holder: "one", hasTail: false, handoffs: [], outcomes: [], blobs: [], jobs: [] };
+const FIRST = { version: 1, epoch: 1 };
+const progress = (sequence) => [{ sequence, at: 1, event: { type: "reported", report: {}, findings: [] } }];
+const handoff = (task, startedAt = 1) => ({
+  task: task.id,
+  number: 1,
+  owner: task.owner,
+  agent: "agent",
+  handle: "a.b.c",
+  outcome: "TASK_STATE_WORKING",
+  stripped: [],
+  tickets: {},
+  startedAt,
+});
+
+/** What every store must do. `open` gives an empty one. */
+export function storeContract(open) {
+  const withTask = async (fields, write) => {
+    const [store, task] = [await open(), newTask(fields)];
+    await store.write({ ...NOTHING, task, ...write });
+    return { store, task };
+  };
+
+  test("a snapshot and its tail come back, and the next snapshot replaces both", async () => {
+    const { store, task } = await withTask();
+    await store.write({ ...NOTHING, task, lease: FIRST, append: progress(1) });
+    expect(await store.load(task.id)).toEqual({ snapshot: task, tail: progress(1), lease: FIRST, holder: "one" });
+    await store.write({ ...NOTHING, task: { ...task, phase: "ended" }, lease: FIRST, hasTail: true });
+    expect(await store.load(task.id)).toEqual({
+      snapshot: { ...task, phase: "ended" },
+      tail: [],
+      lease: { version: 2, epoch: 1 },
+    });
+  });
+
+  test("a stale write fails whole, and spares the writes beside it", async () => {
+    const { store, task } = await withTask();
+    const other = newTask();
+    const [stale, fresh] = await Promise.allSettled([
+      store.write({ ...NOTHING, task, lease: { version: 7, epoch: 1 }, handoffs: [handoff(task)] }),
+      store.write({ ...NOTHING, task: other }),
+    ]);
+    expect([stale.reason.code, fresh.status]).toEqual(["CONFLICT", "fulfilled"]);
+    expect(await store.trail(task.id)).toEqual([]);
+  });
+
+  test("after a takeover, the old holder can't write", async () => {
+    const { store, task } = await withTask();
+    expect([await store.orphans("one"), await store.orphans("two")]).toEqual([[], [task.id]]);
+    await store.claim(task.id, "two");
+    for (const append of [undefined, progress(1)]) {
+      await expect(store.write({ ...NOTHING, task, lease: FIRST, append })).rejects.toMatchObject({ code: "CONFLICT" });
+    }
+  });
+
+  test("a messageId names one task per owner", async () => {
+    const { store, task } = await withTask({ messageId: "m" });
+    await expect(store.write({ ...NOTHING, task: newTask({ messageId: "m" }) })).rejects.toMatchObject({
+      code: "CONFLICT",
+    });
+    expect([await store.taskForMessage("owner", "m"), await store.taskForMessage("other", "m")]).toEqual([
+      task.id,
+      undefined,
+    ]);
+  });
+
+  test("a trail holds the handoffs of the tasks under a task", async () => {
+    const { store, task } = await withTask();
+    const child = newTask({ root: task.id, parent: task.id });
+    await store.write({ ...NOTHING, task, lease: FIRST, handoffs: [handoff(task)] });
+    await store.write({ ...NOTHING, task: child, handoffs: [handoff(child, 2)] });
+    expect(await store.trail(task.id)).toEqual([handoff(task), handoff(child, 2)]);
+    expect(await store.trail(child.id)).toHaveLength(1);
+  });
+
+  test("a list is one owner's, latest first, in pages", async () => {
+    const store = await open();
+    const tasks = [1, 2, 3].map((time) =>
+      newTask({ status: { state: "TASK_STATE_WORKING", timestamp: new Date(time).toISOString() } }),
+    );
+    for (const task of [...tasks, newTask({ owner: "other" })]) await store.write({ ...NOTHING, task });
+    const first = await store.list({ owner: "owner", limit: 2 });
+    const second = await store.list({ owner: "owner", limit: 2, after: first.tasks[1].position });
+    expect([first.total, ...[...first.tasks, ...second.tasks].map(({ id }) => id)]).toEqual([
+      3,
+      ...tasks.map(({ id }) => id).reverse(),
+    ]);
+  });
+
+  test("a blob is its owner's", async () => {
+    const { store } = await withTask({}, { blobs: [{ sha256: "digest", text: "content" }] });
+    expect([await store.blob("digest", "owner"), await store.blob("digest", "other")]).toEqual(["content", undefined]);
+  });
+
+  test("jobs come due in the order of their lane", async () => {
+    const jobs = [1, 2].map((number) => ({
+      kind: "k",
+      lane: "l",
+      number,
+      owner: "owner",
+      wakeAt: 10,
+      attempts: 0,
+      body: { number },
+    }));
+    const { store, task } = await withTask({}, { jobs });
+    expect([await store.dueJobs(9, 5), await store.dueJobs(10, 5)]).toEqual([[], [jobs[0]]]);
+    await store.reschedule(jobs[0], 50);
+    expect([await store.dueJobs(10, 5), await store.nextWake()]).toEqual([[], 50]);
+    await store.reschedule(jobs[0], undefined);
+    expect([await store.dueJobs(10, 5), await store.dueTasks(60_000, 5)]).toEqual([[jobs[1]], [task.id]]);
+  });
+}
