@@ -46,17 +46,17 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       settings,
       log,
       shelf: store.shelf("profile"),
-      createAgent(name, agent, changed) {
+      createAgent({ name, config: agent, ...hooks }) {
         const { limits } = settings().config;
         const link = new Link({ name, config: agent, limits, http: platform.http });
-        const setup = { name, config: agent, limits, link, log, changed };
+        const setup = { name, config: agent, limits, link, log, ...hooks };
         return agent.adapter ?? (agent.run ? functionAgent(agent.run, setup) : platform.createAgent(setup));
       },
     });
     const scheduler = new Scheduler({ store, log, createAlarm: platform.createAlarm });
     const handoffs = new Handoffs({ settings, roster, pools: new Pools(roster), keyring, store, log });
     const engine = new Engine({ store, scheduler, handoffs, log, outbox: () => [] });
-    const tasks = new Tasks({ engine, store, vault, intake: new Intake({ settings, roster, vault }) });
+    const tasks = new Tasks({ settings, engine, store, vault, intake: new Intake({ settings, roster, vault }) });
     closers.push(
       () => roster.close(),
       () => engine.close(),

@@ -36,6 +36,12 @@ const fields = z.strictObject({
   idleTimeout: duration.optional(),
   boundary: boundaryPolicy.prefault({}),
 
+  include: list(z.string()).optional(),
+  exclude: list(z.string()).optional(),
+  rename: z.record(z.string(), z.string().regex(/^[\w.-]{1,128}$/, "a name is letters, digits and . _ -")).optional(),
+
+  relay: list(z.enum(["sampling", "roots"])).optional(),
+  isolation: z.enum(["shared", "caller"]).optional(),
   auth: z.strictObject({ bearer: headerValue }).optional(),
   headers: z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue).optional(),
   args: z.array(scalar).optional(),
@@ -52,6 +58,8 @@ export type AgentKind = (typeof KINDS)[number];
 const ONLY_FOR: Partial<Record<keyof AgentConfig, AgentKind[]>> = {
   auth: ["a2a", "mcp"],
   headers: ["a2a", "mcp"],
+  relay: ["mcp", "command"],
+  isolation: ["command"],
   args: ["command"],
   env: ["command"],
   cwd: ["command"],

@@ -10,6 +10,14 @@ const limits = z.strictObject({
   jsonDepth: count(8).pipe(z.number().max(512)).default(64),
   hops: count(1).default(16),
   taskTime: duration.prefault("1h"),
+  callWait: duration.prefault("50s"),
+  keepAlive: duration.prefault("15s"),
+  pageSize: count(1).default(1000),
+  sessions: count(1).default(100),
+  sessionIdle: duration.prefault("10m"),
+  subscriptions: count(1).default(1000),
+  pushTargets: count(1).default(10),
+  pushAttempts: count(1).default(12),
   retention: duration.prefault("7d"),
 });
 

@@ -41,6 +41,12 @@ export interface Inquiry {
   params: JsonObject;
 }
 
+export interface Notice extends Inquiry {
+  agent: string;
+  /** Present where it came over one caller's own session, and is for that caller alone. */
+  caller?: string;
+}
+
 /** How an agent knows its work. These ids stay inside the gateway. */
 export interface Remote {
   /** With it, the work can be answered, canceled and found again. */
@@ -75,4 +81,6 @@ export interface AgentSetup {
   log: Log;
   /** Says that the agent's profile may have changed. */
   changed(): void;
+  /** Passes on a notification that belongs to no task, such as a resource's change. It passes the boundary first. */
+  notify(notice: Omit<Notice, "agent">): void;
 }

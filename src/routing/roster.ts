@@ -3,7 +3,7 @@ import type { Profile } from "../../cards/profile.ts";
 import { shortHash } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { type AgentConfig, type AgentKind, kindOf } from "../config/agents.ts";
-import type { Agent } from "../handoff/agent.ts";
+import type { Agent, AgentSetup, Notice } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
 import type { Settings } from "../settings.ts";
 import type { Shelf } from "../tasks/store.ts";
@@ -18,7 +18,7 @@ export interface StoredProfile {
 
 export interface RosterOptions {
   settings(): Settings;
-  createAgent(name: string, config: AgentConfig, changed: () => void): Agent;
+  createAgent(setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify">): Agent;
   shelf: Shelf<StoredProfile>;
   log: Log;
 }
@@ -32,6 +32,7 @@ export class Roster {
   readonly #options: RosterOptions;
   readonly #registrations = new Map<string, Registration>();
   readonly #listeners = new Set<(agent: string) => void>();
+  readonly #hearers = new Set<(notice: Notice) => void>();
   readonly #poolListings = new Map<string, { members: Listing[]; listing: Listing }>();
   #catalog: Catalog | undefined;
 
@@ -115,6 +116,12 @@ export class Roster {
     return () => this.#listeners.delete(listener);
   }
 
+  /** Hears the agents' notifications, until the returned function is called. */
+  onNotice(listener: (notice: Notice) => void): () => void {
+    this.#hearers.add(listener);
+    return () => this.#hearers.delete(listener);
+  }
+
   async close(): Promise<void> {
     await Promise.allSettled([...this.#registrations.values()].map((registration) => registration.close()));
   }
@@ -122,12 +129,16 @@ export class Roster {
   #register(name: string, config: AgentConfig, stored: StoredProfile | undefined): void {
     const { settings, createAgent, shelf, log } = this.#options;
     const address = shortHash(JSON.stringify([config.a2a, config.mcp, config.command, config.args]));
+    const notify: AgentSetup["notify"] = ({ caller, ...said }) => {
+      const notice = { ...settings().boundary.strip(said).value, agent: name, caller };
+      for (const listener of this.#hearers) listener(notice);
+    };
     const registration = new Registration({
       name,
       config,
       log,
       stored: stored?.address === address ? stored.profile : undefined,
-      createAgent: (changed) => createAgent(name, config, changed),
+      createAgent: (changed) => createAgent({ name, config, changed, notify }),
       clear: (value) => settings().boundary.strip(value).value,
       onProfile: (profile) => {
         this.#catalog = undefined;

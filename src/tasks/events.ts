@@ -3,7 +3,7 @@ import type { ErrorCode } from "../../protocol/errors.ts";
 import type { Cleared } from "../boundary/boundary.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Report } from "../handoff/agent.ts";
-import type { Handoff, StoredRemote, TaskRecord, Turn } from "./task.ts";
+import type { Handoff, PushTarget, StoredRemote, TaskRecord, Turn } from "./task.ts";
 
 export interface Reported {
   type: "reported";
@@ -29,6 +29,8 @@ export type TaskEvent =
   | { type: "paused" }
   | Failed
   | { type: "canceled" }
+  /** Sets the push target with this id, or without `target` removes it. */
+  | { type: "push-set"; id: string; target?: PushTarget }
   /** Its wake time has come. */
   | { type: "woke" }
   /** The process that ran it is gone, and this one takes over. */

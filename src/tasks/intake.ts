@@ -12,7 +12,7 @@ import { findNamed, type Route, routeByContent } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "./events.ts";
 import { chainFrom, lift } from "./lifted.ts";
-import type { TaskRecord, Turn } from "./task.ts";
+import type { PushTarget, TaskRecord, Turn } from "./task.ts";
 
 /** A caller's message, as any door hands it in. */
 export interface Submission extends Omit<Content, "context"> {
@@ -28,6 +28,7 @@ export interface Submission extends Omit<Content, "context"> {
   contextId?: string;
   /** The task whose question this answers. */
   taskId?: string;
+  push?: PushTarget;
 }
 
 export interface IntakeOptions {
@@ -76,6 +77,7 @@ export class Intake {
       phase: "queued",
       clock: { deadline: now + Math.min(timeout, taskTime), idleTimeout, heardAt: now, patience: retention },
       turns: [turn],
+      push: submission.push && [submission.push],
       held: held.length > 0 ? await vault.lock(held) : undefined,
       status: { state: STATE.submitted, timestamp: new Date(now).toISOString() },
       artifacts: [],

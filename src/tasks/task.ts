@@ -46,6 +46,13 @@ export interface Chain {
   hops: number;
 }
 
+/** Where a task's updates are pushed. */
+export interface PushTarget {
+  id: string;
+  /** Its URL and credentials, which only `src/push` reads. */
+  config: Locked<JsonObject>;
+}
+
 export interface Clock {
   deadline: number;
   /** How long the agent may be silent. */
@@ -83,6 +90,7 @@ export interface TaskRecord {
   handoff?: Handoff;
   /** The secrets that `allow` let through, in either direction. */
   held?: Locked<string[]>;
+  push?: PushTarget[];
 
   status: TaskStatus;
   artifacts: Artifact[];

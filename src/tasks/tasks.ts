@@ -3,15 +3,24 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { Caller } from "../access/callers.ts";
 import { release } from "../boundary/held.ts";
 import type { Vault } from "../keys/vault.ts";
+import type { Settings } from "../settings.ts";
 import type { Engine } from "./engine.ts";
 import type { Intake, Submission } from "./intake.ts";
 import type { LiveTask } from "./live-task.ts";
-import type { Store } from "./store.ts";
-import type { TaskRecord } from "./task.ts";
+import type { Position, Store, TaskQuery } from "./store.ts";
+import type { PushTarget, TaskRecord } from "./task.ts";
 import { stepView, taskView, type ViewOptions } from "./view.ts";
 import type { Step, Watch } from "./watch.ts";
 
+export interface TaskPage {
+  tasks: TaskRecord[];
+  total: number;
+  /** Where the next page begins, if there is one. */
+  next: Position | undefined;
+}
+
 export interface TasksOptions {
+  settings(): Settings;
   engine: Engine;
   intake: Intake;
   store: Store;
@@ -61,6 +70,24 @@ export class Tasks {
     });
   }
 
+  /** One page of the caller's tasks, latest status first. */
+  async list(caller: Caller, query: Omit<TaskQuery, "owner">): Promise<TaskPage> {
+    const { store, engine } = this.#options;
+    const found = await store.list({ ...query, owner: caller.name, limit: query.limit + 1 });
+    const page = found.tasks.slice(0, query.limit);
+    const tasks = await Promise.all(page.map(({ id }) => engine.read(id)));
+    const next = found.tasks.length > page.length ? page.at(-1)?.position : undefined;
+    return { tasks: tasks.filter((task) => task !== undefined), total: found.total, next };
+  }
+
+  /** Sets the push target with an id, or without `target` removes it. */
+  setPush(caller: Caller, taskId: string, id: string, target?: PushTarget): Promise<TaskRecord> {
+    return this.#use(caller, taskId, (live) => {
+      this.#setPush(live, id, target);
+      return live.stored();
+    });
+  }
+
   /** The A2A task that a record's owner gets, with the results that `allow` let through. */
   async show(task: TaskRecord, options?: ViewOptions): Promise<Task> {
     const view = taskView(task, options);
@@ -71,12 +98,20 @@ export class Tasks {
     return this.#released(step.task, stepView(step));
   }
 
+  #setPush(live: LiveTask, id: string, target: PushTarget | undefined): void {
+    const { pushTargets } = this.#options.settings().config.limits;
+    if (target && (live.task.push ?? []).filter((other) => other.id !== id).length >= pushTargets) {
+      throw new WaybillError("INVALID_PARAMS", `A task has ${pushTargets} push targets at most (limits.pushTargets).`);
+    }
+    live.apply({ type: "push-set", id, target });
+  }
+
   async #released<T>({ held }: TaskRecord, view: T): Promise<T> {
     return held ? release(view, await this.#options.vault.unlock(held)) : view;
   }
 
   async #answer(id: string, submission: Submission): Promise<Watch> {
-    const { caller, messageId, contextId } = submission;
+    const { caller, messageId, contextId, push } = submission;
     const task = await this.get(caller, id);
     if (contextId !== undefined && contextId !== task.contextId) {
       throw new WaybillError(
@@ -91,6 +126,7 @@ export class Tasks {
     return this.#use(caller, id, (live) => {
       if (!isRepeat(live.task)) {
         assertAsking(live.task, task.turns.length);
+        if (push) this.#setPush(live, push.id, push);
         live.apply(answered);
       }
       return live.watch();

@@ -23,9 +23,13 @@ const POLL_MS = { least: 50, most: 5000 };
 
 /** Moves a task. It is pure, so stored events can be played again; one that doesn't apply changes nothing. */
 export function transition(before: TaskRecord, event: TaskEvent, now: number): Transition {
-  if (before.phase === "ended") return { task: before };
+  if (before.phase === "ended" && event.type !== "push-set") return { task: before };
   const task = { ...before, sequence: before.sequence + 1 };
   switch (event.type) {
+    case "push-set": {
+      const others = task.push?.filter(({ id }) => id !== event.id) ?? [];
+      return { task: { ...task, push: event.target ? [...others, event.target] : others } };
+    }
     case "answered": {
       if (task.phase !== "waiting") return { task: before };
       const turns = [...task.turns, event.turn];

@@ -1,0 +1,39 @@
+/** What rides under `MCP_KEY` between the MCP door and the MCP adapter. Anyone may have written it, so it is checked. */
+import * as z from "zod";
+import { type JsonObject, jsonObject } from "../json.ts";
+import { mcpRider } from "../metadata.ts";
+
+export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"] as const;
+
+const spare = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
+
+const callRider = z.object({
+  /** An MCP caller's `elicitation`, `sampling` and `roots`. Missing for an A2A caller, who can be asked in words. */
+  capabilities: spare(jsonObject),
+  /** The least level of log message that the caller wants. */
+  logLevel: spare(z.enum(LOG_LEVELS)),
+  /** On an answer: the client's results, under the keys of the question's `inputRequests`. */
+  inputResponses: spare(z.record(z.string(), jsonObject)),
+});
+
+const statusRider = z.object({
+  progress: spare(z.object({ progress: z.number(), total: z.number().optional() })),
+  log: spare(z.looseObject({ level: z.enum(LOG_LEVELS), logger: z.string().optional(), data: z.unknown() })),
+  /** On a question: what the server asks, in the modern era's form whichever it speaks. */
+  inputRequests: spare(z.record(z.string(), z.object({ method: z.string(), params: jsonObject.optional() }))),
+});
+
+/** In the metadata of a caller's message. */
+export type CallRider = z.infer<typeof callRider>;
+/** In the metadata of a status message. */
+export type StatusRider = z.infer<typeof statusRider>;
+
+export function readCallRider(metadata: JsonObject | undefined): CallRider {
+  const rider = mcpRider(metadata);
+  return rider ? callRider.parse(rider) : {};
+}
+
+export function readStatusRider(metadata: JsonObject | undefined): StatusRider {
+  const rider = mcpRider(metadata);
+  return rider ? statusRider.parse(rider) : {};
+}

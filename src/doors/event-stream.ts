@@ -1,0 +1,50 @@
+import { utf8 } from "../../protocol/encoding.ts";
+
+export interface EventStreamOptions {
+  /** Milliseconds between comments, without which proxies drop a silent stream. */
+  keepAlive: number;
+  /** Called once if the reader goes before the events end. It must make them end. */
+  onLeave(): void;
+  headers?: Record<string, string>;
+}
+
+const COMMENT = ": keep-alive\n\n";
+
+/** An SSE response with one event for each JSON value. The next value is taken only when the reader is ready for it. */
+export function eventStream(
+  events: AsyncIterable<unknown>,
+  { keepAlive, onLeave, headers }: EventStreamOptions,
+): Response {
+  const iterator = events[Symbol.asyncIterator]();
+  let timer: ReturnType<typeof setInterval> | undefined;
+  let hasLeft = false;
+  const body = new ReadableStream<Uint8Array>({
+    start(controller) {
+      timer = setInterval(() => controller.desiredSize === 1 && controller.enqueue(utf8(COMMENT)), keepAlive);
+    },
+    async pull(controller) {
+      const { done, value } = await iterator.next().catch((error: unknown) => {
+        clearInterval(timer);
+        throw error;
+      });
+      if (hasLeft) return;
+      if (!done) return controller.enqueue(utf8(`data: ${JSON.stringify(value)}\n\n`));
+      clearInterval(timer);
+      controller.close();
+    },
+    cancel() {
+      hasLeft = true;
+      clearInterval(timer);
+      onLeave();
+      iterator.return?.().catch(() => {});
+    },
+  });
+  return new Response(body, {
+    headers: {
+      "content-type": "text/event-stream",
+      "cache-control": "no-cache",
+      "x-accel-buffering": "no",
+      ...headers,
+    },
+  });
+}
