@@ -3,6 +3,7 @@ import type { Tool } from "../protocol/mcp/tool.ts";
 import { messageTool } from "./message-tool.ts";
 import { SEPARATOR, toolNames } from "./names.ts";
 import type { Profile, Skill } from "./profile.ts";
+import { type Selection, select } from "./selection.ts";
 
 /** A skill as we offer it. */
 export interface Offer {
@@ -23,6 +24,8 @@ export interface Listing {
   /** Missing until the agent has answered once. */
   profile: Profile | undefined;
   offers: readonly Offer[];
+  /** What the operator should know. */
+  warnings: string[];
   /** Finds an offer by any of its names. */
   offer(name: string): Offer | undefined;
 }
@@ -30,14 +33,13 @@ export interface Listing {
 /** An immutable snapshot of every agent, swapped whole when one changes. */
 export type Catalog = ReadonlyMap<string, Listing>;
 
-export function createListing(name: string, profile: Profile | undefined): Listing {
-  const skills =
-    profile && profile.skills.length === 0 && !profile.mcp ? [ask(name, profile)] : (profile?.skills ?? []);
+export function createListing(name: string, profile: Profile | undefined, selection: Selection): Listing {
+  const own = profile && profile.skills.length === 0 && !profile.mcp ? [ask(name, profile)] : profile?.skills;
+  const { skills, warnings } = own ? select(own, selection) : { skills: [], warnings: [] };
   const ids = skills.map(({ id }) => id);
   const qualified = toolNames(name + SEPARATOR, ids);
   const local = toolNames("", ids);
-  const offers = skills.map((skill, index): Offer => {
-    const id = ids[index] ?? "";
+  const offers = skills.map(({ id, skill }, index): Offer => {
     const tool = skill.tool ? { ...skill.tool, name: id } : { ...messageTool(skill), name: local[index] ?? id };
     const mirrored = mirroredArguments(tool.inputSchema);
     return { agent: name, id, qualifiedName: qualified[index] ?? id, skill, tool, mirrored };
@@ -47,7 +49,13 @@ export function createListing(name: string, profile: Profile | undefined): Listi
     ...offers.map((offer) => [offer.tool.name, offer] as const),
     ...offers.map((offer) => [offer.id, offer] as const),
   ]);
-  return { name, profile, offers, offer: (key) => byName.get(key) };
+  return {
+    name,
+    profile,
+    offers,
+    warnings: [...(profile?.warnings ?? []), ...warnings],
+    offer: (key) => byName.get(key),
+  };
 }
 
 /** The agent that a name at the gateway's address speaks of: `agent__skill`, `agent/skill` or `agent`. */

@@ -44,7 +44,7 @@ export class Registration {
   constructor(options: RegistrationOptions) {
     this.#options = options;
     this.config = options.config;
-    this.listing = createListing(options.name, options.stored);
+    this.listing = createListing(options.name, options.stored, options.config);
     this.agent = options.createAgent(() => {
       this.#stale = true;
       if (!this.#trying) this.#schedule(RETRY_MS.least / 5);
@@ -90,8 +90,8 @@ export class Registration {
       this.health = { state: "up" };
       this.#failures = 0;
       if (this.#closed || JSON.stringify(profile) === JSON.stringify(this.listing.profile)) return;
-      this.listing = createListing(name, profile);
-      for (const warning of profile.warnings ?? []) log("warn", warning, { agent: name });
+      this.listing = createListing(name, profile, config);
+      for (const warning of this.listing.warnings) log("warn", warning, { agent: name });
       onProfile(profile);
     } catch (error) {
       this.#failures++;

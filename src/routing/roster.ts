@@ -104,8 +104,7 @@ export class Roster {
   }
 
   statuses(): AgentStatus[] {
-    return [...this.catalog.values()].map(({ name, offers, profile }) => {
-      const warnings = profile?.warnings ?? [];
+    return [...this.catalog.values()].map(({ name, offers, warnings }) => {
       return { name, kind: kindOf(this.config(name)), ...this.health(name), skills: offers.length, warnings };
     });
   }
@@ -152,11 +151,11 @@ export class Roster {
   #listingOf(name: string): Listing {
     const own = this.#registrations.get(name)?.listing;
     if (own) return own;
-    const { pool = [], description } = this.config(name);
-    const members = pool.map((member) => this.#listingOf(member));
+    const config = this.config(name);
+    const members = (config.pool ?? []).map((member) => this.#listingOf(member));
     const cached = this.#poolListings.get(name);
     if (cached && members.every((member, index) => member === cached.members[index])) return cached.listing;
-    const listing = createListing(name, poolProfile(name, description, members));
+    const listing = createListing(name, poolProfile(name, config.description, members), config);
     this.#poolListings.set(name, { members, listing });
     return listing;
   }

@@ -1,0 +1,50 @@
+import { didYouMean } from "./names.ts";
+import type { Skill } from "./profile.ts";
+
+/** The operator's say in which of an agent's skills are offered, and as what. All three use the agent's own names. */
+export interface Selection {
+  /** Names, in which `*` stands for any text. */
+  include?: string[];
+  exclude?: string[];
+  rename?: Record<string, string>;
+}
+
+export interface Selected {
+  skills: { id: string; skill: Skill }[];
+  warnings: string[];
+}
+
+export function select(all: readonly Skill[], { include, exclude = [], rename = {} }: Selection): Selected {
+  const own = all.map(({ id }) => id);
+  const settings = { include: include ?? [], exclude, rename: Object.keys(rename) };
+  const warnings = Object.entries(settings).flatMap(([setting, patterns]) =>
+    patterns
+      .filter((pattern) => !own.some((id) => matches(pattern, id)))
+      .map((pattern) => `Its ${setting} names ${pattern}, which it doesn't have.${didYouMean(pattern, own)}`),
+  );
+
+  const named = (patterns: string[], { id }: Skill) => patterns.some((pattern) => matches(pattern, id));
+  const kept = all.filter((skill) => (!include || named(include, skill)) && !named(exclude, skill));
+  const isRenamed = ({ id }: Skill) => Object.hasOwn(rename, id);
+  // A name that the operator gave is not the agent's to take over.
+  const given = new Map(kept.filter(isRenamed).map((skill) => [rename[skill.id], skill]));
+  const skills = kept.flatMap((skill) => {
+    const id = (isRenamed(skill) && rename[skill.id]) || skill.id;
+    if ((given.get(id) ?? skill) === skill) return { id, skill };
+    warnings.push(`${skill.id} is withheld: rename gives the name ${id} to another skill.`);
+    return [];
+  });
+  return { skills, warnings };
+}
+
+function matches(pattern: string, id: string): boolean {
+  const [first = "", ...rest] = pattern.split("*");
+  const last = rest.pop();
+  if (last === undefined) return id === pattern;
+  let position = id.startsWith(first) ? first.length : -1;
+  for (const piece of rest) {
+    const found = position < 0 ? -1 : id.indexOf(piece, position);
+    position = found < 0 ? -1 : found + piece.length;
+  }
+  return position >= 0 && id.length - last.length >= position && id.endsWith(last);
+}
