@@ -1,7 +1,7 @@
 import type { Part } from "../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { withoutOurKeys } from "../../protocol/metadata.ts";
-import type { Report } from "../handoff/agent.ts";
+import type { Inquiry, Report } from "../handoff/agent.ts";
 import { hold } from "./held.ts";
 import { Scanner } from "./scanner.ts";
 import { type Finding, Sweep } from "./sweep.ts";
@@ -77,6 +77,17 @@ export class ContextBoundary {
       };
       return crossing(value, sweep);
     };
+  }
+
+  /** Clears what is asked of an agent that is not work. */
+  inquiry({ method, params }: Inquiry, secrets: readonly string[]): Cleared<Inquiry> {
+    const sweep = this.#sweep(secrets);
+    return crossing({ method, params: sweep.exchange(params) }, sweep).value;
+  }
+
+  /** Clears what an agent answers to an inquiry. */
+  answer(result: JsonObject, secrets: readonly string[]): JsonObject {
+    return this.#sweep(secrets).exchange(result);
   }
 
   /** Clears anything else: a card, an error, a line of a log. */

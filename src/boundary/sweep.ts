@@ -1,5 +1,5 @@
 import type { Part } from "../../protocol/a2a/model.ts";
-import { isObject, pointerTo } from "../../protocol/json.ts";
+import { isObject, type JsonObject, pointerTo } from "../../protocol/json.ts";
 import { isCredentialName, isPlaceholder } from "./names.ts";
 import { marker, type Scanner } from "./scanner.ts";
 
@@ -11,6 +11,8 @@ export interface Finding {
 
 /** Findings are told, stored and sent on, so their number is bounded. Stripping is not. */
 export const MOST_FINDINGS = 100;
+
+const OPAQUE_FIELDS = ["cursor", "nextCursor", "requestState"];
 
 /** One pass over JSON that crosses the boundary, with what it found. */
 export class Sweep {
@@ -35,6 +37,15 @@ export class Sweep {
       if (url !== undefined) part.url = this.#url(url, `${at}/url`);
       return part;
     });
+  }
+
+  /** An inquiry's params or result. Its opaque fields must come back as they were, so only known secrets leave them. */
+  exchange(fields: JsonObject): JsonObject {
+    const opaque = OPAQUE_FIELDS.flatMap((key) => {
+      const value = fields[key];
+      return typeof value === "string" ? [[key, this.#scanner.stripKnown(value, () => {})]] : [];
+    });
+    return { ...this.json(fields, ""), ...Object.fromEntries(opaque) };
   }
 
   #url(url: string, path: string): string {

@@ -92,8 +92,8 @@ export class Handoffs {
     const agent = this.#options.roster.agent(name);
     if (!agent.ask) throw new WaybillError("METHOD_NOT_FOUND", `${name} has no ${inquiry.method}.`);
     try {
-      const answer = await agent.ask(boundary.strip(inquiry, secrets).value, { caller: caller.name, signal });
-      return boundary.strip(answer, secrets).value;
+      const answer = await agent.ask(boundary.inquiry(inquiry, secrets), { caller: caller.name, signal });
+      return boundary.answer(answer, secrets);
     } catch (error) {
       if (!(error instanceof WaybillError)) throw error;
       throw new WaybillError(error.code, boundary.strip(error.message, secrets).value, { reason: error.reason });
@@ -142,7 +142,10 @@ export class Handoffs {
       agent: name,
       policy: roster.config(name).boundary,
     }));
-    const content = policies.reduce((so, to) => permit(so, findings, { ...to, tool: offer?.skill.tool }), load.content);
+    const content = policies.reduce(
+      (so, to) => permit(so, findings, { ...to, tool: offer?.skill.tool && offer.tool }),
+      load.content,
+    );
 
     const number = (task.handoff?.number ?? 0) + 1;
     const previous = task.handoff && (await store.handoff(task.id, task.handoff.number));
