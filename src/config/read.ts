@@ -10,6 +10,13 @@ export type Environment = Readonly<Record<string, unknown>>;
 /** `${NAME}`, `${NAME:-default}`, an editor's `${env:NAME}`, or `$${` for the two characters themselves. */
 const VARIABLE = /\$\$\{|\$\{(?:env:)?([^}:]*)(:-|:)?([^}]*)\}/g;
 
+/** Slips for which the parser's own message points the wrong way. */
+const SYNTAX_HINTS = [
+  { sign: /^\s*```/, hint: "The line is a Markdown fence. Remove it, and the one at the end." },
+  { sign: /[\u00a0\u2007\u202f]/, hint: "The line has a no-break space. Type a plain one in its place." },
+  { sign: /[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },
+];
+
 /** Reads YAML, or JSON with comments, into a checked configuration. `source` names the text in errors. */
 export function readConfig(text: string, { source, env }: { source: string; env: Environment }): Config {
   const plain = text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
@@ -25,8 +32,8 @@ export function readConfig(text: string, { source, env }: { source: string; env:
   const [error] = document.errors;
   if (error) {
     const line = plain.split("\n")[lines.linePos(error.pos[0]).line - 1] ?? "";
-    const hint = /[[{].*[^"']\$\{/.test(line) ? ' Inside [ ] and { }, put a variable in quotes: "${NAME}".' : "";
-    throw configError([`${at(error.pos[0])}: ${error.message}.${hint}`]);
+    const hint = SYNTAX_HINTS.find(({ sign }) => sign.test(line))?.hint;
+    throw configError([`${at(error.pos[0])}: ${hint ?? `${error.message}.`}`]);
   }
 
   const locate: Locate = (path) => at(offsetOf(document.contents, path) ?? 0);

@@ -25,7 +25,10 @@ export const duration = measure(
 export const size = measure(SIZE_UNITS, "expected a size, such as 300kB or 16MiB", 1);
 
 export const count = (least: number) =>
-  z.preprocess((value) => (typeof value === "string" && value.trim() ? Number(value) : value), z.int().min(least));
+  z.preprocess(
+    (value) => (typeof value === "string" && value.trim() ? Number(value) : value),
+    z.int("expected a whole number").min(least),
+  );
 
 export const flag = z.union([z.boolean(), z.stringbool()], { error: "expected true or false" });
 

@@ -39,6 +39,8 @@ test("an MCP client's servers are agents", () => {
 
 test.each([
   ["", /there is no agent/],
+  [`\`\`\`yaml\n${AGENT}\`\`\``, /:1: .*Markdown fence/],
+  [`listen:\u00a09000\n${AGENT}`, /:1: .*no-break space/],
   ["agents: [\n", /waybill.yaml:2: /],
   [`${AGENT}  a: { mcp: http://127.0.0.1:1 }`, /:3: .*unique/],
   [`${AGENT}limits:\n  hop: 1`, /:4: limits.hop: unknown key. Did you mean hops\?/],
