@@ -70,9 +70,10 @@ export class SqlStore implements Store {
     return (await this.#ids("SELECT id FROM tasks WHERE owner = ? AND message_id = ?", owner, messageId))[0];
   }
 
-  async list({ owner, contextId, state, updatedSince, after, limit }: TaskQuery) {
+  async list({ owner, agent, contextId, state, updatedSince, after, limit }: TaskQuery) {
     const filters = Object.entries({
       "owner =": owner,
+      "agent =": agent,
       "context_id =": contextId,
       "state =": state,
       "updated_at >=": updatedSince,

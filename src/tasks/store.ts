@@ -107,6 +107,8 @@ export interface Position {
 
 export interface TaskQuery {
   owner: string;
+  /** The agent that the task was routed to. */
+  agent?: string;
   contextId?: string;
   state?: TaskState;
   updatedSince?: number;
