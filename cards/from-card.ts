@@ -7,7 +7,7 @@ import type { Profile, Skill } from "./profile.ts";
 
 /** Reads an agent's card. Its addresses, security schemes and signatures stop here. */
 export function profileFromCard(card: ForeignCard, agentUrl: string): Profile {
-  const schemas = card.capabilities?.extensions?.find(({ uri }) => uri === EXTENSION_URI)?.params?.skills;
+  const schemas = card.capabilities?.extensions.find(({ uri }) => uri === EXTENSION_URI)?.params?.skills;
   const skills = new Map<string, Skill>();
   const warnings: string[] = [];
   for (const [index, entry] of card.skills.entries()) {
@@ -20,7 +20,8 @@ export function profileFromCard(card: ForeignCard, agentUrl: string): Profile {
     }
   }
 
-  const inner = [agentUrl, card.url, ...(card.supportedInterfaces ?? []).map(({ url }) => url)].map(hostOf);
+  const interfaces = [...card.supportedInterfaces, ...card.additionalInterfaces];
+  const inner = [agentUrl, card.url, ...interfaces.map(({ url }) => url)].map(hostOf);
   const outside = (url: string | undefined) => (url && !inner.includes(hostOf(url)) ? url : undefined);
   return {
     name: card.name,

@@ -1,40 +1,42 @@
-import type * as z from "zod";
 import { profileFromCard } from "../../cards/from-card.ts";
-import { reasonOf } from "../../protocol/a2a/errors.ts";
-import { STATE } from "../../protocol/a2a/model.ts";
-import { sendReply, taskReply } from "../../protocol/a2a/replies.ts";
-import { WaybillError } from "../../protocol/errors.ts";
-import { check, isObject, type JsonObject } from "../../protocol/json.ts";
-import { readError } from "../../protocol/jsonrpc.ts";
-import { KEY } from "../../protocol/metadata.ts";
-import type { Agent, AgentSetup, Report } from "../../src/handoff/agent.ts";
+import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { Agent, AgentSetup } from "../../src/handoff/agent.ts";
 import { type Discovery, discover } from "./discovery.ts";
+import { RemoteTask } from "./remote-task.ts";
+import { rejoin } from "./resume.ts";
+import { takeTurn } from "./turn.ts";
+
+/** How long we go on waiting for the id of a task that is no longer wanted, and then for its cancellation. */
+const STOP_MS = 30_000;
 
 /** An agent that speaks A2A. */
 export function a2aAgent(address: URL, setup: AgentSetup): Agent {
-  const { name, link } = setup;
+  const { name, log } = setup;
+  const stopping = new Map<string, Promise<void>>();
   let discovery: Discovery | undefined;
 
-  async function call<T>(method: string, params: JsonObject, schema: z.ZodType<T>, signal: AbortSignal): Promise<T> {
-    discovery ??= await discover(setup, address, signal);
-    const response = await link.request({
-      url: discovery.endpoint,
-      method: "POST",
-      headers: { "content-type": "application/json", accept: "application/json", "a2a-version": "1.0" },
-      body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { tenant: discovery.tenant, ...params } }),
-      signal,
+  async function discovered(signal: AbortSignal): Promise<Discovery> {
+    discovery ??= await discover(setup, address, signal).catch((error: unknown) => {
+      // However the request for the card broke, no work went with it.
+      throw hasCode(error, "OUTCOME_UNKNOWN") ? new WaybillError("AGENT_UNREACHABLE", error.message) : error;
     });
-    const reply = await link.json(response).catch((error: unknown) => {
-      throw response.status === 200 ? error : link.statusError(response);
-    });
-    if (isObject(reply) && reply.error && ![401, 403].includes(response.status)) {
-      const error = readError(reply.error);
-      throw new WaybillError("AGENT_ERROR", `${name} answered with an error: ${error.message}`, {
-        reason: reasonOf(error),
-      });
+    return discovery;
+  }
+
+  async function requestCancel(id: string, signal: AbortSignal): Promise<void> {
+    try {
+      await (await discovered(signal)).client.result({ name: "cancel", id }, { signal });
+    } catch (error) {
+      const reason = error instanceof WaybillError ? error.reason : undefined;
+      if (reason !== "TASK_NOT_CANCELABLE" && reason !== "TASK_NOT_FOUND") throw error;
     }
-    if (response.status !== 200) throw link.statusError(response);
-    return check(schema, isObject(reply) ? reply.result : undefined, "INVALID_AGENT_RESPONSE", `reply of ${name}`);
+  }
+
+  /** The engine and an aborted `send` may both ask, and share one request. */
+  function stop(id: string, signal: AbortSignal): Promise<void> {
+    const request = stopping.get(id) ?? requestCancel(id, signal).finally(() => stopping.delete(id));
+    stopping.set(id, request);
+    return request;
   }
 
   return {
@@ -44,47 +46,56 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
       return { ...profile, warnings: [...discovery.warnings, ...(profile.warnings ?? [])] };
     },
 
-    async *send({ messageId, parts, metadata, extensions, acceptedOutputModes, skill, remote }, { signal }) {
-      const named = discovery?.card.skills.length === 0 ? undefined : skill?.id;
-      const message = {
-        messageId,
-        taskId: remote?.taskId,
-        contextId: remote?.contextId,
-        role: "ROLE_USER",
-        parts,
-        metadata: { ...metadata, [KEY.skill]: named },
-        extensions,
+    async *send(handoff, { signal }) {
+      const found = await discovered(signal);
+      signal.throwIfAborted();
+      const task = new RemoteTask(handoff.remote);
+      const connection = new AbortController();
+      const hangUp = () => connection.abort(signal.reason);
+      const isUnwanted = () => hasCode(signal.reason, "CANCELED", "TIMEOUT");
+      let timer: ReturnType<typeof setTimeout> | undefined;
+      // Hanging up stops no work in A2A. Only a cancellation does, and that needs the agent's id.
+      const onAbort = () => {
+        if (isUnwanted() && task.id === undefined) timer = setTimeout(hangUp, STOP_MS);
+        else hangUp();
       };
-      const reply = await call(
-        "SendMessage",
-        { message, configuration: { acceptedOutputModes, historyLength: 0 } },
-        sendReply,
-        signal,
-      );
-      if ("task" in reply) return yield reportOf(reply.task);
-      const { contextId, ...said } = reply.message;
-      yield {
-        remote: { contextId: contextId || undefined },
-        status: { state: STATE.completed, ...said },
-        direct: true,
-      };
+      signal.addEventListener("abort", onAbort);
+      try {
+        for await (const report of takeTurn(found, handoff, { task, signal: connection.signal })) {
+          signal.throwIfAborted();
+          yield report;
+        }
+      } finally {
+        signal.removeEventListener("abort", onAbort);
+        clearTimeout(timer);
+        if (isUnwanted() && task.id !== undefined && !task.hasEnded) {
+          await stop(task.id, AbortSignal.timeout(STOP_MS)).catch((error: unknown) => {
+            const why = error instanceof WaybillError ? (error.reason ?? error.code) : messageOf(error);
+            log("warn", `Could not cancel work: ${why}`, { agent: name, task: handoff.task.id });
+          });
+        }
+      }
     },
 
-    async *resume({ taskId }, { signal }) {
-      yield reportOf(await call("GetTask", { id: taskId, historyLength: 0 }, taskReply, signal));
+    async *resume(remote, { signal }) {
+      if (remote.taskId === undefined) return;
+      try {
+        yield* rejoin(await discovered(signal), remote.taskId, { task: new RemoteTask(remote), signal });
+      } catch (error) {
+        throw afterAcceptance(name, error);
+      }
     },
 
     async cancel({ taskId }, { signal }) {
-      await call("CancelTask", { id: taskId }, taskReply, signal);
+      if (taskId !== undefined) await stop(taskId, signal);
     },
   };
 }
 
-function reportOf({ id, contextId, status, artifacts, metadata }: z.infer<typeof taskReply>): Report {
-  return {
-    remote: { taskId: id, contextId: contextId || undefined },
-    artifacts: artifacts?.map((artifact) => ({ artifact })),
-    status: { state: status.state, parts: status.message?.parts, metadata: status.message?.metadata },
-    metadata,
-  };
+/** Once an agent has taken a task, no error may say that the work never began. */
+function afterAcceptance(name: string, error: unknown): unknown {
+  if (!hasCode(error, "AGENT_REFUSED", "AGENT_ERROR")) return error;
+  const { reason } = error;
+  const lost = `${name} has lost the task, perhaps in a restart. The work may or may not have been done.`;
+  return new WaybillError("AGENT_ERROR", reason === "TASK_NOT_FOUND" ? lost : error.message, { reason });
 }

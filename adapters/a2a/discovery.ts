@@ -1,23 +1,47 @@
-import { CARD_PATH, type ForeignCard, foreignCardSchema } from "../../protocol/a2a/card.ts";
-import { WaybillError } from "../../protocol/errors.ts";
+import { CARD_PATH, type ForeignCard, foreignCardSchema, OLD_CARD_PATH } from "../../protocol/a2a/card.ts";
+import { tidy } from "../../protocol/a2a/replies.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
+import { Client } from "./client.ts";
+import type { Endpoint } from "./dialects.ts";
+
+type Interface = ForeignCard["supportedInterfaces"][number];
 
 export interface Discovery {
   card: ForeignCard;
-  endpoint: URL;
-  tenant: string | undefined;
+  client: Client;
   warnings: string[];
 }
 
-/** Finds an agent's card, given its base address, its endpoint or the card's own URL. */
-export async function discover({ name, link }: AgentSetup, address: URL, signal: AbortSignal): Promise<Discovery> {
+/** Finds an agent's card and the way to call it, given its base address, its endpoint or the card's own URL. */
+export async function discover(setup: AgentSetup, address: URL, signal: AbortSignal): Promise<Discovery> {
+  const { name, config } = setup;
+  const { card, cardUrl } = await findCard(setup, address, signal);
+  const { endpoints, warnings } = chooseEndpoints(name, card, address, cardUrl);
+  const client = new Client(setup, endpoints);
+  const hasMore = card.capabilities?.extendedAgentCard || card.supportsAuthenticatedExtendedCard;
+  if (!hasMore || !(config.auth || config.headers)) return { card, client, warnings };
+  try {
+    return { card: readCard(name, await client.result({ name: "card" }, { signal })), client, warnings };
+  } catch (error) {
+    signal.throwIfAborted();
+    // The agent's own words stay out: warnings don't pass the boundary.
+    const why = error instanceof WaybillError ? (error.reason ?? error.code) : messageOf(error);
+    return {
+      card,
+      client,
+      warnings: [...warnings, `Its extended card can't be had (${why}); the public one is used.`],
+    };
+  }
+}
+
+async function findCard({ name, link }: AgentSetup, address: URL, signal: AbortSignal) {
   for (const url of cardUrls(address)) {
     const headers = { accept: "application/json", "a2a-version": "1.0" };
     const response = await link.request({ url, method: "GET", headers, signal });
     if (response.status === 200 && !response.header("content-type")?.includes("html")) {
-      const card = check(foreignCardSchema, await link.json(response), "INVALID_AGENT_RESPONSE", `card of ${name}`);
-      return { card, ...chooseEndpoint(name, card, address, url) };
+      return { card: readCard(name, await link.json(response)), cardUrl: url };
     }
     response.discard();
     if (![200, 400, 404, 405, 406].includes(response.status)) throw link.statusError(response);
@@ -28,26 +52,64 @@ export async function discover({ name, link }: AgentSetup, address: URL, signal:
   );
 }
 
-/** The well-known path below the address, then below each path above it. */
+function readCard(name: string, card: unknown): ForeignCard {
+  return check(foreignCardSchema, tidy(card), "INVALID_AGENT_RESPONSE", `card of ${name}`);
+}
+
+/** The well-known paths below the address, then below each path above it. */
 function cardUrls(address: URL): URL[] {
   if (address.pathname.endsWith(".json")) return [address];
   const steps = address.pathname.split("/").filter(Boolean);
   const bases = [...steps.map((_, index) => `/${steps.slice(0, steps.length - index).join("/")}`), ""];
-  return bases.map((base) => new URL(base + CARD_PATH + address.search, address));
+  return bases.flatMap((base) =>
+    [CARD_PATH, OLD_CARD_PATH].map((path) => new URL(base + path + address.search, address)),
+  );
 }
 
 /** The card gives the path, but the operator's origin wins: a card must not steer calls and credentials elsewhere. */
-function chooseEndpoint(name: string, card: ForeignCard, address: URL, cardUrl: URL): Omit<Discovery, "card"> {
-  const interfaces = card.supportedInterfaces ?? [{ url: card.url ?? "", protocolBinding: "JSONRPC" }];
-  const chosen = interfaces.find(({ protocolBinding = "JSONRPC" }) => protocolBinding.toUpperCase() === "JSONRPC");
-  if (!chosen || !URL.canParse(chosen.url, cardUrl.href)) {
-    throw new WaybillError("INVALID_AGENT_RESPONSE", `The card of ${name} offers no JSON-RPC interface.`);
+function chooseEndpoints(name: string, card: ForeignCard, address: URL, cardUrl: URL) {
+  const usable = interfacesOf(card).flatMap((offered) => {
+    const dialect = dialectOf(offered);
+    return dialect && URL.canParse(offered.url, cardUrl.href) ? [{ ...offered, dialect }] : [];
+  });
+  const chosen = usable.find(({ dialect }) => dialect !== "legacy") ?? usable[0];
+  if (!chosen) {
+    throw new WaybillError(
+      "INVALID_AGENT_RESPONSE",
+      `The card of ${name} offers no interface that we speak: JSON-RPC or REST in A2A 1.0, or JSON-RPC in 0.3.`,
+    );
   }
   const claimed = new URL(chosen.url || address, cardUrl);
-  const endpoint = new URL(address.origin);
-  endpoint.pathname = claimed.pathname;
-  endpoint.search = claimed.search || address.search;
+  const url = new URL(address.origin);
+  url.pathname = claimed.pathname;
+  url.search = claimed.search || address.search;
+  const endpoint: Endpoint = { dialect: chosen.dialect, url, tenant: chosen.tenant || undefined };
+  const endpoints = [endpoint];
+  // A card in the shape of 0.3 is often wrong or silent about its version.
+  if (card.supportedInterfaces.length === 0 && chosen.dialect !== "rest") {
+    endpoints.push({ ...endpoint, dialect: chosen.dialect === "legacy" ? "jsonrpc" : "legacy" });
+  }
   const warnings =
     claimed.origin === address.origin ? [] : ["Its card names another origin; calls go to the configured one."];
-  return { endpoint, tenant: chosen.tenant || undefined, warnings };
+  return { endpoints, warnings };
+}
+
+/** A card's interfaces in its order of preference: those in the shape of 1.0, then those in that of 0.3. */
+function interfacesOf(card: ForeignCard): Interface[] {
+  const { url, preferredTransport, supportedInterfaces, additionalInterfaces } = card;
+  const protocolVersion = card.protocolVersion || "0.3";
+  const main = url || supportedInterfaces.length === 0 ? [{ url: url ?? "", transport: preferredTransport }] : [];
+  const older = [...main, ...additionalInterfaces];
+  return [
+    ...supportedInterfaces,
+    ...older.map(({ url, transport }) => ({ url, protocolBinding: transport, protocolVersion })),
+  ];
+}
+
+function dialectOf({ protocolBinding, protocolVersion }: Interface): Endpoint["dialect"] | undefined {
+  const binding = (protocolBinding || "JSONRPC").toUpperCase().replace(/[^A-Z]/g, "");
+  const major = Number(/\d+/.exec(protocolVersion ?? "")?.[0] ?? 1);
+  if (major > 1) return undefined;
+  if (binding === "JSONRPC") return major === 0 ? "legacy" : "jsonrpc";
+  return major === 1 && (binding === "HTTPJSON" || binding === "REST") ? "rest" : undefined;
 }

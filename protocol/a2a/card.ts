@@ -1,11 +1,13 @@
 import * as z from "zod";
 import { jsonObject } from "../json.ts";
+import { listOf, spare } from "./replies.ts";
 
 export const CARD_PATH = "/.well-known/agent-card.json";
+/** Where cards were before A2A 0.3. */
+export const OLD_CARD_PATH = "/.well-known/agent.json";
 
-/** A field that we can do without: a wrong one is dropped rather than costing the whole card. */
-const spare = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
 const text = spare(z.string());
+const flag = spare(z.boolean());
 const texts = spare(z.array(z.string()));
 
 export const skillSchema = z.object({
@@ -28,13 +30,17 @@ export const foreignCardSchema = z.object({
   iconUrl: text,
   url: text,
   protocolVersion: text,
-  supportedInterfaces: spare(
-    z.array(z.object({ url: z.string(), protocolBinding: text, protocolVersion: text, tenant: text })),
+  preferredTransport: text,
+  additionalInterfaces: listOf(z.object({ url: z.string(), transport: text })),
+  supportedInterfaces: listOf(
+    z.object({ url: z.string(), protocolBinding: text, protocolVersion: text, tenant: text }),
   ),
+  supportsAuthenticatedExtendedCard: flag,
   capabilities: spare(
     z.object({
-      streaming: spare(z.boolean()),
-      extensions: spare(z.array(z.object({ uri: z.string(), params: spare(jsonObject) }))),
+      streaming: flag,
+      extendedAgentCard: flag,
+      extensions: listOf(z.object({ uri: z.string(), params: spare(jsonObject) })),
     }),
   ),
   defaultInputModes: texts,

@@ -1,30 +1,135 @@
-/** What agents answer, read liberally: only what we need is required. */
+/** What agents answer, in 1.0 or 0.3, read liberally: nothing is required that we can do without. */
 import * as z from "zod";
-import { jsonObject } from "../json.ts";
-import { partSchema, STATE } from "./model.ts";
+import { isObject, type JsonObject, jsonObject } from "../json.ts";
+import { eventFromLegacy, partFromLegacy } from "./legacy.ts";
+import { type Artifact, type Part, partSchema, STATE, type TaskState } from "./model.ts";
 
-const id = z.string().optional();
-const metadata = jsonObject.optional();
+/** Members whose content belongs to the agent, not to the protocol. */
+const OPAQUE = ["data", "metadata", "params"];
 
-const message = z.object({ contextId: id, parts: z.array(partSchema).default([]), metadata });
+/** In the order of the proto's enum, which starts at 1. */
+const STATES = [
+  STATE.submitted,
+  STATE.working,
+  STATE.completed,
+  STATE.failed,
+  STATE.canceled,
+  STATE.inputRequired,
+  STATE.rejected,
+  STATE.authRequired,
+];
+
+/** Protocol JSON with its keys in camel case and without nulls, as Python's and protobuf's encoders may not leave it. */
+export function tidy(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(tidy);
+  if (!isObject(value)) return value;
+  const members = Object.entries(value).filter(([key, member]) => member !== null || key === "data");
+  return Object.fromEntries(
+    members.map(([key, member]) => [
+      key.replace(/(?<=[a-z])_([a-z])/g, (_, letter: string) => letter.toUpperCase()),
+      OPAQUE.includes(key) ? member : tidy(member),
+    ]),
+  );
+}
+
+/** A field that we can do without: a wrong one is dropped rather than costing the whole. */
+export const spare = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
+
+/** A list less the items that are wrong. */
+export const listOf = <T>(schema: z.ZodType<T>) =>
+  z
+    .array(spare(schema))
+    .transform((items) => items.filter((item) => item !== undefined))
+    .catch([]);
+
+const text = spare(z.string().min(1));
+const id = spare(z.union([z.string().min(1), z.number().transform(String)]));
+const metadata = spare(jsonObject);
+const parts = z
+  .array(z.unknown())
+  .transform((list) => list.flatMap(readPart))
+  .catch([]);
+
+const message = z.object({ messageId: id, contextId: id, parts, metadata });
+
+const status = z.preprocess(
+  (value) => (isObject(value) ? value : { state: value }),
+  z.object({
+    state: z.unknown().optional().transform(readState),
+    message: z.preprocess((said) => (typeof said === "string" ? { parts: [said] } : said), spare(message)).optional(),
+    timestamp: text,
+  }),
+);
 
 const artifact = z.object({
-  artifactId: z.string().default("result"),
-  name: z.string().optional(),
-  description: z.string().optional(),
-  parts: z.array(partSchema).default([]),
+  artifactId: id,
+  name: text,
+  description: text,
+  parts,
   metadata,
-  extensions: z.array(z.string()).optional(),
+  extensions: spare(z.array(z.string())),
 });
 
-export const taskReply = z.object({
-  id: z.string(),
-  contextId: id,
-  status: z.object({ state: z.enum(STATE), message: message.optional() }),
-  artifacts: z.array(artifact).optional(),
-  metadata,
+const flag = spare(z.boolean());
+const update = { taskId: id, contextId: id };
+
+const eventSchema = z.object({
+  task: spare(z.object({ id, contextId: id, status, artifacts: listOf(artifact).transform(withIds), metadata })),
+  message: spare(message),
+  statusUpdate: spare(z.object({ ...update, status, metadata })),
+  artifactUpdate: spare(
+    z
+      .object({ ...update, artifact, append: flag, lastChunk: flag })
+      // Pieces without an id would replace one another.
+      .transform(({ artifact, append = artifact.artifactId ? undefined : true, ...rest }) => ({
+        ...rest,
+        append,
+        artifact: { ...artifact, artifactId: artifact.artifactId ?? artifact.name ?? "result" },
+      })),
+  ),
 });
 
-export const sendReply = z.union([z.object({ task: taskReply }), z.object({ message })], {
-  error: "expected a task or a message",
-});
+/** A `StreamResponse`, of which one member is present. */
+export type AgentEvent = z.infer<typeof eventSchema>;
+export type AgentStatus = z.infer<typeof status>;
+
+/** Reads the result of a send or a `GetTask`, or one event of a stream. Gives nothing if it is none of them. */
+export function readEvent(result: unknown): AgentEvent | undefined {
+  const event = eventSchema.safeParse(eventFromLegacy(tidy(result))).data;
+  return event && (event.task ?? event.message ?? event.statusUpdate ?? event.artifactUpdate) ? event : undefined;
+}
+
+/** A state that we don't know is no reason to give the task up, so it counts as working. */
+function readState(state: unknown): TaskState {
+  if (typeof state === "number") return STATES[state - 1] ?? STATE.working;
+  const name =
+    typeof state === "string" ? state.toUpperCase().replaceAll("-", "_").replace("CANCELLED", "CANCELED") : "";
+  return STATES.find((known) => known === name || known === `TASK_STATE_${name}`) ?? STATE.working;
+}
+
+/** A part that we can't read is kept as data: it must neither cost the reply nor vanish. */
+function readPart(given: unknown): Part[] {
+  if (typeof given === "string") return [{ text: given }];
+  const part = partFromLegacy(given);
+  if (!isObject(part) || Object.keys(part).length === 0) return [];
+  const described = { filename: text.parse(part.filename), mediaType: text.parse(part.mediaType) };
+  const read = partSchema.safeParse({ ...contentOf(part), ...described, metadata: metadata.parse(part.metadata) });
+  return [read.data ?? { data: given }];
+}
+
+/** Some encoders write the unused members of a `oneof` as empty. */
+function contentOf({ text, raw, url, data }: JsonObject): JsonObject {
+  if (text) return { text };
+  if (raw) return { raw: typeof raw === "string" ? raw.replace(/\s/g, "") : raw };
+  if (url) return { url };
+  if (data !== undefined && data !== null) return { data };
+  if (text !== undefined) return { text };
+  return raw === undefined ? { data } : { raw };
+}
+
+function withIds(artifacts: z.infer<typeof artifact>[]): Artifact[] {
+  return artifacts.map((one, index) => ({
+    ...one,
+    artifactId: one.artifactId ?? (one.name ?? "result") + (index === 0 ? "" : `-${index + 1}`),
+  }));
+}

@@ -56,23 +56,28 @@ export class Link {
     return this.parse(text);
   }
 
-  /** The events of an SSE body. `limits.replyBytes` bounds each, not the stream. */
+  /** The events of an SSE body; bare JSON under that label is one event. `limits.replyBytes` bounds each, not the stream. */
   async *events(response: HttpResponse): AsyncGenerator<EventSourceMessage> {
     const ready: EventSourceMessage[] = [];
     const parser = createParser({ onEvent: (event) => ready.push(event) });
     const read = { bytes: 0 };
-    for await (const piece of this.#pieces(response, read)) {
-      parser.feed(piece);
+    let opening: string | undefined;
+    let bare = "";
+    for await (const piece of withLineFeeds(this.#pieces(response, read))) {
+      opening ??= /\S/.exec(piece)?.[0];
+      if (opening === "{" || opening === "[") bare += piece;
+      else parser.feed(piece);
       if (ready.length > 0) read.bytes = 0;
       yield* ready.splice(0);
     }
     parser.feed("\n\n");
-    yield* ready;
+    yield* bare ? [{ data: bare }] : ready;
   }
 
   /** The JSON values of a reply: its body, or the data of each of its events. */
   async *messages(response: HttpResponse): AsyncGenerator<unknown> {
-    if (!response.header("content-type")?.includes("text/event-stream")) return yield await this.json(response);
+    const type = response.header("content-type")?.toLowerCase();
+    if (!type?.includes("text/event-stream")) return yield await this.json(response);
     for await (const { data } of this.events(response)) if (data.trim()) yield this.parse(data);
   }
 
@@ -111,6 +116,16 @@ export class Link {
     if (hasCode(error, "AGENT_UNREACHABLE")) return new WaybillError(error.code, `${name} is down: ${error.message}.`);
     if (error instanceof WaybillError) return error;
     return new WaybillError("OUTCOME_UNKNOWN", `The connection to ${name} broke: ${messageOf(error)}.`);
+  }
+}
+
+/** Ends every line with LF. The parser would hold back an event that ends in CR until the next byte came. */
+async function* withLineFeeds(pieces: AsyncIterable<string>): AsyncGenerator<string> {
+  let afterReturn = false;
+  for await (const piece of pieces) {
+    if (piece === "") continue;
+    yield (afterReturn && piece.startsWith("\n") ? piece.slice(1) : piece).replace(/\r\n?/g, "\n");
+    afterReturn = piece.endsWith("\r");
   }
 }
 

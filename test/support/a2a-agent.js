@@ -1,10 +1,18 @@
 import { AgentCard, Message, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
 import { AgentEvent, DefaultRequestHandler, InMemoryTaskStore } from "@a2a-js/sdk/server";
-import { agentCardHandler, jsonRpcHandler, UserBuilder } from "@a2a-js/sdk/server/express";
+import { agentCardHandler, jsonRpcHandler, restHandler, UserBuilder } from "@a2a-js/sdk/server/express";
 import express from "express";
 import { listen } from "./http.js";
 
 const ECHO = { id: "echo", name: "Echo", description: "Repeats what it is sent.", tags: ["test"] };
+
+const INTERFACES = {
+  jsonrpc: { protocolBinding: "JSONRPC", protocolVersion: "1.0" },
+  rest: { protocolBinding: "HTTP+JSON", protocolVersion: "1.0" },
+  legacy: { protocolBinding: "JSONRPC", protocolVersion: "0.3" },
+};
+
+export const DIALECTS = Object.keys(INTERFACES);
 
 function echo(turn) {
   turn.artifact(turn.message.parts);
@@ -14,8 +22,19 @@ function echo(turn) {
 /**
  * An A2A agent on the official SDK. `execute(turn)` scripts it in wire JSON, and by default echoes.
  * It keeps the HTTP `requests` and the `messages` that it got, and the ids of the tasks that were `canceled`.
+ * It speaks its `dialect` and no other. `extended` holds what its extended card has beyond `card`.
  */
-export async function a2aAgent({ execute = echo, card = {}, path = "", port } = {}) {
+export async function a2aAgent(options = {}) {
+  const {
+    execute = echo,
+    dialect = "jsonrpc",
+    streaming = false,
+    card = {},
+    extended,
+    tenant,
+    path = "",
+    port,
+  } = options;
   const app = express();
   const server = await listen(app, port);
   const agent = { ...server, url: server.url + path, requests: [], messages: [], canceled: [] };
@@ -37,22 +56,42 @@ export async function a2aAgent({ execute = echo, card = {}, path = "", port } = 
       turn.abort.abort();
     },
   };
-  const fullCard = AgentCard.fromJSON({
+  const fullCard = {
     name: "Echo agent",
     description: "An agent for tests.",
     version: "1.0.0",
-    supportedInterfaces: [{ url: agent.url, protocolBinding: "JSONRPC", protocolVersion: "1.0" }],
-    capabilities: {},
+    supportedInterfaces: [{ url: agent.url, ...INTERFACES[dialect], tenant }],
     skills: [ECHO],
     ...card,
-  });
-  const requestHandler = new DefaultRequestHandler(fullCard, new InMemoryTaskStore(), executor);
-  app.use(express.json({ limit: "64mb" }), ({ method, url, headers, body }, _response, next) => {
-    agent.requests.push({ method, url, headers, body });
-    next();
-  });
-  app.use(`${path}/.well-known/agent-card.json`, agentCardHandler({ agentCardProvider: requestHandler }));
-  app.use(path || "/", jsonRpcHandler({ requestHandler, userBuilder: UserBuilder.noAuthentication }));
+    capabilities: { streaming, extendedAgentCard: extended && true, ...card.capabilities },
+  };
+  const requestHandler = new DefaultRequestHandler(
+    AgentCard.fromJSON(fullCard),
+    new InMemoryTaskStore(),
+    executor,
+    undefined,
+    undefined,
+    undefined,
+    async () => AgentCard.fromJSON({ ...fullCard, ...extended }),
+  );
+  app.use(
+    express.json({ limit: "64mb", type: ["application/json", "application/a2a+json"] }),
+    ({ method, url, headers, body }, _response, next) => {
+      agent.requests.push({ method, url, headers, body });
+      next();
+    },
+  );
+  const legacyCompat = { enabled: dialect === "legacy" };
+  if (legacyCompat.enabled) {
+    // An agent of 0.3 knows no version header, and so gives every reader the card of 0.3.
+    app.use(({ headers }, _response, next) => {
+      headers["a2a-version"] = "0.3";
+      next();
+    });
+  }
+  const handler = dialect === "rest" ? restHandler : jsonRpcHandler;
+  app.use(`${path}/.well-known/agent-card.json`, agentCardHandler({ agentCardProvider: requestHandler, legacyCompat }));
+  app.use(path || "/", handler({ requestHandler, userBuilder: UserBuilder.noAuthentication, legacyCompat }));
   return agent;
 }
 

@@ -1,0 +1,114 @@
+import { reasonOf } from "../../protocol/a2a/errors.ts";
+import { type AgentEvent, readEvent } from "../../protocol/a2a/replies.ts";
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { isObject, valueAt } from "../../protocol/json.ts";
+import { readError } from "../../protocol/jsonrpc.ts";
+import type { AgentSetup } from "../../src/handoff/agent.ts";
+import type { HttpResponse } from "../../src/handoff/http.ts";
+import { type Endpoint, type Operation, requestFor } from "./dialects.ts";
+
+/** Errors by which an agent shows that it did not understand the request, and so never began. */
+const NOT_UNDERSTOOD = ["METHOD_NOT_FOUND", "VERSION_NOT_SUPPORTED"];
+/** Errors by which a gateway like ours ends a stream, while its task goes on. */
+const STREAM_ENDED = ["SHUTTING_DOWN", "SLOW_READER"];
+/** Statuses that mean the same whatever the body says. */
+const PLAIN_STATUSES = [401, 403, 429, 503];
+
+export interface Exchange {
+  signal: AbortSignal;
+  extensions?: readonly string[];
+}
+
+/** Puts operations to one agent, and hides which dialect it speaks. */
+export class Client {
+  readonly #setup: AgentSetup;
+  #endpoints: Endpoint[];
+
+  /** A later endpoint is tried only if the agent does not understand an earlier one. */
+  constructor(setup: AgentSetup, endpoints: Endpoint[]) {
+    this.#setup = setup;
+    this.#endpoints = endpoints;
+  }
+
+  /** The events of a reply, whether it is a stream or not. Those that we don't know are skipped. */
+  async *events(operation: Operation, exchange: Exchange): AsyncGenerator<AgentEvent> {
+    const { name } = this.#setup;
+    let results = 0;
+    let events = 0;
+    for await (const result of this.#results(operation, exchange)) {
+      results++;
+      const event = readEvent(result);
+      if (!event) continue;
+      events++;
+      yield event;
+    }
+    if (results === 0) throw new WaybillError("OUTCOME_UNKNOWN", `${name} ended its reply without a result.`);
+    if (events === 0) throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} gave neither a task nor a message.`);
+  }
+
+  async result(operation: Operation, exchange: Exchange): Promise<unknown> {
+    for await (const result of this.#results(operation, exchange)) return result;
+    return undefined;
+  }
+
+  async *#results(operation: Operation, exchange: Exchange): AsyncGenerator<unknown> {
+    let refusal: unknown;
+    for (const endpoint of this.#endpoints) {
+      try {
+        for await (const result of this.#attempt(endpoint, operation, exchange)) {
+          this.#endpoints = [endpoint];
+          yield result;
+        }
+        return;
+      } catch (error) {
+        if (!isNotUnderstood(error)) throw error;
+        refusal ??= error;
+      }
+    }
+    throw refusal;
+  }
+
+  async *#attempt(endpoint: Endpoint, operation: Operation, exchange: Exchange): AsyncGenerator<unknown> {
+    const { link } = this.#setup;
+    const { signal, extensions = [] } = exchange;
+    const response = await link.request({ ...requestFor(endpoint, operation, extensions), signal });
+    if (response.status >= 300) throw await this.#refusal(response);
+    let hasBegun = false;
+    for await (const reply of link.messages(response)) {
+      // An unwrapped task may have an `error` of its own.
+      if (isObject(reply) && reply.error && !reply.status) throw this.#agentError(reply.error, { hasBegun });
+      hasBegun = true;
+      yield valueAt(reply, ["result"]) ?? reply;
+    }
+  }
+
+  async #refusal(response: HttpResponse): Promise<WaybillError> {
+    const { link } = this.#setup;
+    const error = valueAt(await link.json(response).catch(() => undefined), ["error"]);
+    const named = isObject(error) ? this.#agentError(error, { hasBegun: false }) : undefined;
+    if (named && !PLAIN_STATUSES.includes(response.status) && (named.reason || response.status <= 500)) return named;
+    const { code, message } = link.statusError(response);
+    return new WaybillError(code, message, { reason: named?.reason });
+  }
+
+  #agentError(error: unknown, { hasBegun }: { hasBegun: boolean }): WaybillError {
+    const reason = nameOf(error);
+    const message = `${this.#setup.name} answered with an error: ${readError(error).message}`;
+    if (reason && STREAM_ENDED.includes(reason)) return new WaybillError("OUTCOME_UNKNOWN", message, { reason });
+    const isRefusal = !hasBegun && reason !== undefined && NOT_UNDERSTOOD.includes(reason);
+    return new WaybillError(isRefusal ? "AGENT_REFUSED" : "AGENT_ERROR", message, { reason });
+  }
+}
+
+export function isNotUnderstood(error: unknown): boolean {
+  return hasCode(error, "AGENT_REFUSED") && NOT_UNDERSTOOD.includes(error.reason ?? "");
+}
+
+/** An error's name, by its JSON-RPC code or by its `ErrorInfo` (§11.6). */
+function nameOf(error: unknown): string | undefined {
+  const rpcError = readError(error);
+  if (rpcError.code === -32601) return "METHOD_NOT_FOUND";
+  const details = [valueAt(error, ["details"]), rpcError.data].flat();
+  const names = details.map((detail) => valueAt(detail, ["reason"])).filter((name) => typeof name === "string");
+  return reasonOf(rpcError) ?? names.find((name) => /^[A-Z][A-Z\d_]{0,62}$/.test(name));
+}

@@ -1,0 +1,119 @@
+import * as z from "zod";
+import { isInterrupted, isSettled, isTerminal, STATE, type TaskState } from "../../protocol/a2a/model.ts";
+import type { AgentEvent, AgentStatus } from "../../protocol/a2a/replies.ts";
+import { shortHash } from "../../protocol/encoding.ts";
+import type { Remote, Report } from "../../src/handoff/agent.ts";
+
+/** The marks of the question that the caller has been asked. They are kept as `Remote.state`. */
+const questionSchema = z.object({
+  state: z.string(),
+  timestamp: z.string().optional(),
+  digest: z.string().optional(),
+  /** With neither an id nor a time, it can't be told from the same words asked again. */
+  isAnonymous: z.boolean(),
+});
+
+type Question = z.infer<typeof questionSchema>;
+
+/** An agent's task as one exchange sees it. It turns the agent's events into reports. */
+export class RemoteTask {
+  id: string | undefined;
+  #contextId: string | undefined;
+  #question: Question | undefined;
+  #state: TaskState | undefined;
+  #reported: string;
+  #hasEvents = false;
+
+  constructor({ taskId, contextId, state }: Remote = {}) {
+    this.id = taskId;
+    this.#contextId = contextId;
+    this.#question = questionSchema.safeParse(state).data;
+    this.#reported = JSON.stringify(this.#remote);
+  }
+
+  get isSettled(): boolean {
+    return this.#state !== undefined && isSettled(this.#state);
+  }
+
+  get hasEnded(): boolean {
+    return this.#state !== undefined && isTerminal(this.#state);
+  }
+
+  get hasAnonymousQuestion(): boolean {
+    return this.#question?.isAnonymous ?? false;
+  }
+
+  /** From now on, any question counts as a new one. */
+  forgetQuestion(): void {
+    this.#question = undefined;
+  }
+
+  /** The reports for one reply, up to the one that settles the task. */
+  async *follow(events: AsyncIterable<AgentEvent>): AsyncGenerator<Report> {
+    let last: AgentEvent | undefined;
+    for await (const event of events) {
+      last = event;
+      yield this.#withRemote(this.#read(event));
+      if (this.isSettled) return;
+    }
+    // Some agents open a task, and end it with nothing but a message.
+    if (last?.message)
+      yield this.#withRemote({ status: this.#enter({ state: STATE.completed, message: last.message }) });
+  }
+
+  get #remote(): Remote {
+    return { taskId: this.id, contextId: this.#contextId, state: this.#question };
+  }
+
+  #withRemote(report: Report): Report {
+    const remote = this.#remote;
+    const before = this.#reported;
+    this.#reported = JSON.stringify(remote);
+    return this.#reported === before ? report : { ...report, remote };
+  }
+
+  #read({ task, statusUpdate, artifactUpdate, message }: AgentEvent): Report {
+    const isFirst = !this.#hasEvents;
+    this.#hasEvents = true;
+    const update = statusUpdate ?? artifactUpdate;
+    this.id = task?.id ?? this.id ?? update?.taskId;
+    this.#contextId = (task ?? update ?? message)?.contextId ?? this.#contextId;
+    if (task) {
+      const status = this.#isStale(task.status) ? undefined : this.#enter(task.status);
+      return { artifacts: task.artifacts.map((artifact) => ({ artifact })), status, metadata: task.metadata };
+    }
+    if (statusUpdate) return { status: this.#enter(statusUpdate.status), metadata: statusUpdate.metadata };
+    if (artifactUpdate) {
+      const { artifact, append, lastChunk } = artifactUpdate;
+      return { artifacts: [{ artifact, append, lastChunk }] };
+    }
+    // A message that opens a reply is the whole of it (§3.1.2).
+    const status = this.#enter({ state: isFirst ? STATE.completed : STATE.working, message });
+    return { status, direct: isFirst && this.id === undefined ? true : undefined };
+  }
+
+  #enter(status: AgentStatus): Report["status"] {
+    const { state, message } = status;
+    this.#state = state;
+    this.#question = isInterrupted(state) ? questionOf(status) : undefined;
+    return { state, parts: message?.parts, metadata: message?.metadata };
+  }
+
+  /**
+   * The SDKs show a task with its old status until the agent sets a new one, even once it has the answer.
+   * Python's moves the old question to the history meanwhile.
+   */
+  #isStale(status: AgentStatus): boolean {
+    const asked = this.#question;
+    if (asked?.state !== status.state) return false;
+    const { timestamp, digest } = questionOf(status);
+    const isLater = timestamp !== undefined && asked.timestamp !== undefined && timestamp !== asked.timestamp;
+    return !isLater && (digest === undefined || digest === asked.digest);
+  }
+}
+
+function questionOf({ state, message, timestamp }: AgentStatus): Question {
+  // Not all of the parts: an agent's store may give back data with its keys in another order.
+  const digest = message && shortHash(JSON.stringify([message.messageId, message.parts.map(({ text }) => text)]));
+  return { state, timestamp, digest, isAnonymous: !message?.messageId && !timestamp };
+}

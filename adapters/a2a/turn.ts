@@ -1,0 +1,73 @@
+import type { ForeignCard } from "../../protocol/a2a/card.ts";
+import type { Message } from "../../protocol/a2a/model.ts";
+import { hasCode } from "../../protocol/errors.ts";
+import { EXTENSION_URI, KEY, MCP_KEY } from "../../protocol/metadata.ts";
+import type { Report } from "../../src/handoff/agent.ts";
+import type { Sealed } from "../../src/handoff/seal.ts";
+import { isNotUnderstood } from "./client.ts";
+import type { Discovery } from "./discovery.ts";
+import type { RemoteTask } from "./remote-task.ts";
+
+/** Sends one turn of a task, in the way that tells us the agent's id for it soonest. */
+export async function* takeTurn(
+  { card, client }: Discovery,
+  handoff: Sealed,
+  { task, signal }: { task: RemoteTask; signal: AbortSignal },
+): AsyncGenerator<Report> {
+  const extensions = sharedExtensions(card, handoff);
+  const exchange = { signal, extensions };
+  const message = messageFor(card, handoff, extensions);
+  const sending = { message, acceptedOutputModes: handoff.acceptedOutputModes };
+
+  if (card.capabilities?.streaming) {
+    try {
+      return yield* task.follow(client.events({ name: "stream", ...sending, waits: true }, exchange));
+    } catch (error) {
+      if (!deniesStreaming(error)) throw error;
+    }
+  }
+
+  // Where polling could not tell the old question from a new one, only a reply that waited can.
+  const waits = task.hasAnonymousQuestion;
+  if (waits) task.forgetQuestion();
+  yield* task.follow(client.events({ name: "send", ...sending, waits }, exchange));
+  if (task.isSettled || task.id === undefined) return;
+  try {
+    // The SDKs return a task's first state, however soon it ended. One look saves the wait for the first poll.
+    yield* task.follow(client.events({ name: "get", id: task.id }, exchange));
+  } catch {
+    // The agent may not have stored the task yet. What lasts, the first poll will meet.
+  }
+}
+
+/** The extensions to activate: ours and the caller's, as far as the agent has them. */
+function sharedExtensions(card: ForeignCard, { extensions = [] }: Sealed): string[] {
+  const wanted = new Set([EXTENSION_URI, ...extensions]);
+  const offered = card.capabilities?.extensions.map(({ uri }) => uri) ?? [];
+  return offered.filter((uri) => wanted.has(uri) && /^[!-~]+$/.test(uri));
+}
+
+function messageFor(card: ForeignCard, handoff: Sealed, shared: string[]): Message {
+  const { messageId, parts, metadata, extensions, skill, remote } = handoff;
+  return {
+    messageId,
+    taskId: remote?.taskId,
+    contextId: remote?.contextId,
+    role: "ROLE_USER",
+    parts,
+    metadata: {
+      ...metadata,
+      // The one skill of an agent that lists none is our invention.
+      [KEY.skill]: card.skills.length === 0 ? undefined : skill?.id,
+      [MCP_KEY]: shared.includes(EXTENSION_URI) ? metadata[MCP_KEY] : undefined,
+    },
+    extensions,
+  };
+}
+
+/** Whether the card promised too much. The SDKs also raise `UNSUPPORTED_OPERATION` once work has begun. */
+function deniesStreaming(error: unknown): boolean {
+  if (isNotUnderstood(error)) return true;
+  const isUnsupported = hasCode(error, "AGENT_ERROR") && error.reason === "UNSUPPORTED_OPERATION";
+  return isUnsupported && /streaming (is )?not supported/i.test(error.message);
+}
