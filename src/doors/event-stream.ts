@@ -5,6 +5,8 @@ export interface EventStreamOptions {
   keepAlive: number;
   /** Called once if the reader goes before the events end. It must make them end. */
   onLeave(): void;
+  /** The SSE type of an event, where it has one. */
+  typeOf?(value: unknown): string | undefined;
   headers?: Record<string, string>;
 }
 
@@ -13,7 +15,7 @@ const COMMENT = ": keep-alive\n\n";
 /** An SSE response with one event for each JSON value. The next value is taken only when the reader is ready for it. */
 export function eventStream(
   events: AsyncIterable<unknown>,
-  { keepAlive, onLeave, headers }: EventStreamOptions,
+  { keepAlive, onLeave, typeOf, headers }: EventStreamOptions,
 ): Response {
   const iterator = events[Symbol.asyncIterator]();
   let timer: ReturnType<typeof setInterval> | undefined;
@@ -28,7 +30,7 @@ export function eventStream(
         throw error;
       });
       if (hasLeft) return;
-      if (!done) return controller.enqueue(utf8(`data: ${JSON.stringify(value)}\n\n`));
+      if (!done) return controller.enqueue(frame(value, typeOf?.(value)));
       clearInterval(timer);
       controller.close();
     },
@@ -47,4 +49,8 @@ export function eventStream(
       ...headers,
     },
   });
+}
+
+function frame(value: unknown, type: string | undefined): Uint8Array {
+  return utf8(`${type ? `event: ${type}\n` : ""}data: ${JSON.stringify(value)}\n\n`);
 }
