@@ -34,8 +34,18 @@ export function createCard({ name, profile, url, skills, security }: CardOptions
     provider: profile.provider,
     documentationUrl: profile.documentationUrl,
     iconUrl: profile.iconUrl,
-    supportedInterfaces: [{ url, protocolBinding: "JSONRPC", protocolVersion: "1.0" }],
-    capabilities: { streaming: false, pushNotifications: false, extensions: [extension] },
+    supportedInterfaces: [
+      { url, protocolBinding: "JSONRPC", protocolVersion: "1.0" },
+      { url, protocolBinding: "HTTP+JSON", protocolVersion: "1.0" },
+      { url, protocolBinding: "JSONRPC", protocolVersion: "0.3" },
+    ],
+    capabilities: {
+      streaming: true,
+      pushNotifications: true,
+      // Where no key is needed, this card is the whole of it.
+      extendedAgentCard: security && true,
+      extensions: [extension],
+    },
     ...security,
     defaultInputModes: filled(profile.inputModes) ?? ANY_MODES,
     defaultOutputModes: filled(profile.outputModes) ?? ANY_MODES,

@@ -10,18 +10,30 @@ export interface Signer {
   sign(input: string): string | Promise<string>;
 }
 
+export interface SigningOptions {
+  signer: Signer;
+  jwksUrl: string;
+  /** Fields of 0.3 to publish with the card. */
+  legacyFields?: JsonObject;
+}
+
 /**
- * Signs a card by A2A §8.4. The official JavaScript SDK drops empty values before it verifies, even
- * required ones and those in schemas; where that changes the card, a second signature covers its form.
+ * Signs a card by A2A §8.4, first as it is published. A reader that decodes it before verifying drops the
+ * fields of 0.3, and the official JavaScript SDK also drops empty values, even required ones and those in
+ * schemas. Where that changes the card, a further signature covers each such form.
  */
-export async function signCard(card: JsonObject, signer: Signer, jwksUrl: string): Promise<JsonObject> {
+export async function signCard(
+  card: JsonObject,
+  { signer, jwksUrl, legacyFields }: SigningOptions,
+): Promise<JsonObject> {
+  const published = { ...card, ...legacyFields };
   const header = toBase64Url(JSON.stringify({ alg: signer.alg, typ: "JOSE", kid: signer.kid, jku: jwksUrl }));
-  const forms = new Set([canonicalJson(card), canonicalJson(withoutEmptyValues(card))]);
+  const forms = new Set([published, card, withoutEmptyValues(card)].map(canonicalJson));
   const signatures = [...forms].map(async (form) => ({
     protected: header,
     signature: await signer.sign(`${header}.${toBase64Url(form)}`),
   }));
-  return { ...card, signatures: await Promise.all(signatures) };
+  return { ...published, signatures: await Promise.all(signatures) };
 }
 
 function withoutEmptyValues(value: unknown): unknown {

@@ -5,6 +5,7 @@ import { Link } from "./handoff/link.ts";
 import { type Keyring, openKeyring } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
 import type { Platform } from "./platform.ts";
+import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
 import { Roster } from "./routing/roster.ts";
 import { Settings } from "./settings.ts";
 import { Engine } from "./tasks/engine.ts";
@@ -55,7 +56,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     });
     const scheduler = new Scheduler({ store, log, createAlarm: platform.createAlarm });
     const handoffs = new Handoffs({ settings, roster, pools: new Pools(roster), keyring, store, log });
-    const engine = new Engine({ store, scheduler, handoffs, log, outbox: () => [] });
+    const engine = new Engine({ store, scheduler, handoffs, log, outbox: pushJobs });
     const tasks = new Tasks({ settings, engine, store, vault, intake: new Intake({ settings, roster, vault }) });
     closers.push(
       () => roster.close(),
@@ -64,7 +65,8 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     );
 
     await engine.recover();
-    await scheduler.start((id) => engine.wake(id), {});
+    const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: platform.http, log });
+    await scheduler.start((id) => engine.wake(id), { [PUSH_JOB]: push });
     return { settings, roster, tasks, handoffs, keyring, store, log, close };
   } catch (error) {
     await close();

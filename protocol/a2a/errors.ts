@@ -16,14 +16,47 @@ const A2A_CODES = {
 
 const BY_OUR_CODE: Partial<Record<ErrorCode | keyof typeof A2A_CODES, number>> = A2A_CODES;
 
+/** The name that `google.rpc.Code` has for each HTTP status of ours. */
+const RPC_STATUS: Record<number, string> = {
+  401: "UNAUTHENTICATED",
+  403: "PERMISSION_DENIED",
+  404: "NOT_FOUND",
+  405: "UNIMPLEMENTED",
+  408: "DEADLINE_EXCEEDED",
+  409: "ABORTED",
+  429: "RESOURCE_EXHAUSTED",
+  503: "UNAVAILABLE",
+  504: "DEADLINE_EXCEEDED",
+};
+
+const FAILED_PRECONDITIONS: ErrorCode[] = [
+  "TASK_NOT_CANCELABLE",
+  "UNSUPPORTED_OPERATION",
+  "EXTENDED_AGENT_CARD_NOT_CONFIGURED",
+  "VERSION_NOT_SUPPORTED",
+];
+
+/** An error as JSON-RPC carries it (§9.5). */
 export function toA2aError(error: WaybillError): RpcError {
-  const code = BY_OUR_CODE[error.code];
-  const info = {
-    "@type": "type.googleapis.com/google.rpc.ErrorInfo",
-    reason: error.code,
-    domain: code === undefined ? "waybill" : "a2a-protocol.org",
-  };
-  return { code: code ?? standardCode(error), message: error.message, data: [info] };
+  const info = errorInfo(error);
+  return { code: BY_OUR_CODE[info.reason] ?? standardCode(error), message: error.message, data: [info] };
+}
+
+/** An error as REST carries it: a `google.rpc.Status`, whose `code` is the HTTP status (§11.6). */
+export function toRestError(error: WaybillError) {
+  const { code, status } = FAILED_PRECONDITIONS.includes(error.code)
+    ? { code: 400, status: "FAILED_PRECONDITION" }
+    : {
+        code: error.status,
+        status: RPC_STATUS[error.status] ?? (error.status < 500 ? "INVALID_ARGUMENT" : "INTERNAL"),
+      };
+  return { code, status, message: error.message, details: [errorInfo(error)] };
+}
+
+function errorInfo({ code }: WaybillError) {
+  const reason = code === "UNSUPPORTED_MEDIA_TYPE" ? "CONTENT_TYPE_NOT_SUPPORTED" : code;
+  const domain = reason in A2A_CODES ? "a2a-protocol.org" : "waybill";
+  return { "@type": "type.googleapis.com/google.rpc.ErrorInfo", reason, domain } as const;
 }
 
 /** The name of an agent's numeric error, if A2A gives it one. */

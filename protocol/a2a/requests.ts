@@ -1,19 +1,89 @@
+/** The parameters of A2A 1.0's operations. `tenant` is dropped with every other field that we have no use for. */
 import * as z from "zod";
-import { jsonObject } from "../json.ts";
-import { messageSchema } from "./model.ts";
+import { isObject, jsonObject } from "../json.ts";
+import { messageSchema, partSchema, STATE } from "./model.ts";
+import { protoBool, protoEnum, protoFields, protoInt, protoMessage, protoString } from "./proto-json.ts";
 
-const historyLength = z.int().min(0).optional();
+const STATES_BY_NUMBER = [
+  STATE.submitted,
+  STATE.working,
+  STATE.completed,
+  STATE.failed,
+  STATE.canceled,
+  STATE.inputRequired,
+  STATE.rejected,
+  STATE.authRequired,
+];
 
-export const sendMessageRequest = z.object({
-  message: messageSchema,
-  configuration: z
-    .object({
-      acceptedOutputModes: z.array(z.string()).optional(),
-      historyLength,
-      returnImmediately: z.boolean().optional(),
-    })
-    .optional(),
+const id = z.string().min(1).max(512);
+const optionalId = protoString(id);
+const historyLength = protoInt(z.int().min(0));
+
+/** `data` is any JSON value, so a null there is the content of a part that has no other. */
+const part = z.preprocess((value) => {
+  const fields = protoFields(value);
+  const isNullData = isObject(value) && value.data === null && (value.text ?? value.raw ?? value.url ?? null) === null;
+  return isNullData && isObject(fields) ? { ...fields, data: null } : fields;
+}, partSchema);
+
+const message = protoMessage({
+  ...messageSchema.shape,
+  contextId: optionalId,
+  taskId: optionalId,
+  role: protoEnum(["ROLE_USER", "ROLE_AGENT"], messageSchema.shape.role),
+  parts: z.array(part).min(1, "a message needs at least one part"),
+});
+
+const headerValue = protoString(
+  z
+    .string()
+    .max(8192)
+    .regex(/^[ -~]+$/, "expected printable ASCII"),
+);
+
+const pushFields = {
+  id: optionalId,
+  url: z.string().max(8192),
+  token: headerValue,
+  authentication: protoMessage({
+    scheme: protoString(z.string().regex(/^[\w.+-]{1,64}$/, "expected an HTTP scheme, such as Bearer")),
+    credentials: headerValue,
+  }).optional(),
+};
+
+const pushConfig = protoMessage(pushFields);
+
+export type PushConfig = z.infer<typeof pushConfig>;
+
+export const sendMessageRequest = protoMessage({
+  message,
+  configuration: protoMessage({
+    acceptedOutputModes: z.array(z.string()).optional(),
+    taskPushNotificationConfig: pushConfig.optional(),
+    historyLength,
+    returnImmediately: protoBool,
+  }).optional(),
   metadata: jsonObject.optional(),
 });
 
-export const getTaskRequest = z.object({ id: z.string().min(1), historyLength });
+export const taskRequest = protoMessage({ id, historyLength });
+
+export const listTasksRequest = protoMessage({
+  contextId: optionalId,
+  status: protoEnum(STATES_BY_NUMBER, z.enum(STATE).optional()).optional(),
+  pageSize: protoInt(z.int().min(1).max(100)),
+  pageToken: protoString(),
+  historyLength,
+  statusTimestampAfter: z.iso.datetime({ offset: true }).transform(Date.parse).optional(),
+  includeArtifacts: protoBool,
+});
+
+export const createPushConfigRequest = protoMessage({ taskId: id, ...pushFields });
+
+export const pushConfigRequest = protoMessage({ taskId: id, id });
+
+export const listPushConfigsRequest = protoMessage({
+  taskId: id,
+  pageSize: protoInt(z.int().min(0)),
+  pageToken: protoString(),
+});

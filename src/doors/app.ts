@@ -6,7 +6,8 @@ import { isLocalOnly } from "../access/callers.ts";
 import { checkHost, checkOrigin, isLoopback } from "../access/site.ts";
 import type { Core } from "../core.ts";
 import type { Platform } from "../platform.ts";
-import { a2aDoor } from "./a2a/door.ts";
+import { jsonRpcDoor } from "./a2a/json-rpc.ts";
+import { restDoor } from "./a2a/rest.ts";
 import { serveAgents, serveCard } from "./cards.ts";
 import { createMcpDoor } from "./mcp/door.ts";
 import { serveBlob, serveTrail } from "./records.ts";
@@ -31,11 +32,16 @@ export function createApp(opening: Promise<Core>, platform: Platform): { app: Ho
 
   const routes: Record<string, Door> = {
     "/mcp": mcpDoor,
-    "/a2a": a2aDoor,
+    "/a2a": jsonRpcDoor,
+    // Clients look for the card below whichever URL they are given.
+    [`/a2a${CARD_PATH}`]: page(serveCard),
+    "/a2a/*": restDoor,
     [CARD_PATH]: page(serveCard),
     "/agents": page(serveAgents),
     "/agents/:agent/mcp": mcpDoor,
-    "/agents/:agent/a2a": a2aDoor,
+    "/agents/:agent/a2a": jsonRpcDoor,
+    [`/agents/:agent/a2a${CARD_PATH}`]: page(serveCard),
+    "/agents/:agent/a2a/*": restDoor,
     [`/agents/:agent${CARD_PATH}`]: page(serveCard),
     "/.well-known/jwks.json": page(({ core }) => json(core.keyring.jwks, 200, { "cache-control": "max-age=60" })),
     "/trails/:task": page(serveTrail),
@@ -45,7 +51,8 @@ export function createApp(opening: Promise<Core>, platform: Platform): { app: Ho
   };
   for (const [path, door] of Object.entries(routes)) {
     // Clients add a slash as they please, and many would not follow a redirect.
-    for (const form of [path, `${path}/`]) app.all(form, (c) => enter(c, door, opening, platform));
+    const forms = path.endsWith("*") ? [path] : [path, `${path}/`];
+    for (const form of forms) app.all(form, (c) => enter(c, door, opening, platform));
   }
   app.notFound(() => problem(new WaybillError("NOT_FOUND", "Nothing is here. MCP is at /mcp, and A2A at /a2a.")));
   return { app, closeDoors: () => mcpDoor.close() };

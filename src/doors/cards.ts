@@ -1,8 +1,12 @@
+import type { Context } from "hono";
 import { createCard } from "../../cards/card.ts";
 import type { Listing, Offer } from "../../cards/catalog.ts";
+import { legacyFieldsOf } from "../../cards/legacy-card.ts";
 import { signCard } from "../../cards/signature.ts";
 import { CARD_PATH } from "../../protocol/a2a/card.ts";
+import type { A2aVersion } from "../../protocol/a2a/versions.ts";
 import { sha256 } from "../../protocol/encoding.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { PRODUCT } from "../../protocol/product.ts";
 import { json } from "./respond.ts";
@@ -21,14 +25,28 @@ export async function serveCard(visit: Visit): Promise<Response> {
   if (name !== undefined && !core.roster.catalog.has(name)) throw noSuchAgent(name);
   if (name !== undefined && caller && !core.roster.config(name).public) agentOf(visit);
 
-  const card = name === undefined ? await gatewayCard(visit) : agentCard(visit, await core.roster.listing(name));
+  const card = await cardOf(visit, name);
+  // A version that we don't speak gets the card that lists those we do.
+  const version = /^(0\.|$)/.test(askedVersion(c) ?? "") ? "0.3" : "1.0";
   const headers = {
-    etag: `"${await sha256(core.keyring.signer.kid + JSON.stringify(card))}"`,
+    etag: `"${await sha256(core.keyring.signer.kid + version + JSON.stringify(card))}"`,
     "cache-control": `${caller?.credential ? "private" : "public"}, max-age=30`,
-    vary: "Authorization",
+    vary: "Authorization, A2A-Version",
   };
   if (c.req.header("if-none-match")?.includes(headers.etag)) return new Response(null, { status: 304, headers });
-  return json(await signed(visit, card), 200, headers);
+  return json(await signed(visit, card, version), 200, headers);
+}
+
+/** The card with every skill that the caller may use. */
+export async function extendedCard(visit: Visit, version: A2aVersion): Promise<JsonObject> {
+  if (!visit.core.settings().callers.cardSecurity) {
+    throw new WaybillError("UNSUPPORTED_OPERATION", "No key is needed here, so the public card is complete. Use that.");
+  }
+  return signed(visit, await cardOf(visit, agentOf(visit)), version);
+}
+
+export function askedVersion({ req }: Context): string | undefined {
+  return req.header("a2a-version") ?? req.query("A2A-Version");
 }
 
 /** The agents that the caller may see, each with its state and, once it has answered, its card. */
@@ -40,11 +58,21 @@ export async function serveAgents(visit: Visit): Promise<Response> {
   const agents = visible.map(async (status) => {
     const { name, state } = status;
     const listing = catalog.get(name);
-    const card = listing?.profile && (await signed(visit, agentCard(visit, listing)));
+    const card = listing?.profile && (await signed(visit, agentCard(visit, listing), "1.0"));
     // Why an agent is down names its inner address, which is the operator's business.
     return { ...(admin ? status : { name, state }), cardUrl: `${visit.base}/agents/${name}${CARD_PATH}`, card };
   });
   return json({ agents: await Promise.all(agents) });
+}
+
+async function cardOf(visit: Visit, name: string | undefined): Promise<JsonObject> {
+  if (name === undefined) return gatewayCard(visit);
+  const listing = await visit.core.roster.listing(name).catch((error: unknown) => {
+    // The cause may name an inner address, or hold what a child process wrote.
+    const mayKnow = visit.caller?.grants.reveals(name);
+    throw mayKnow ? error : new WaybillError("AGENT_UNREACHABLE", `${name} is down.`);
+  });
+  return agentCard(visit, listing);
 }
 
 function agentCard(visit: Visit, listing: Listing): JsonObject {
@@ -74,6 +102,10 @@ function visibleOffers({ core, caller }: Visit, listing: Listing): readonly Offe
   return core.roster.config(listing.name).public ? listing.offers : (caller?.grants.offersOf(listing) ?? []);
 }
 
-function signed({ core, base }: Visit, card: JsonObject): Promise<JsonObject> {
-  return signCard(card, core.keyring.signer, `${base}/.well-known/jwks.json`);
+function signed({ core, base }: Visit, card: JsonObject, version: A2aVersion): Promise<JsonObject> {
+  return signCard(card, {
+    signer: core.keyring.signer,
+    jwksUrl: `${base}/.well-known/jwks.json`,
+    legacyFields: version === "0.3" ? legacyFieldsOf(card) : undefined,
+  });
 }

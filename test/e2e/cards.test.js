@@ -1,11 +1,12 @@
-import { verifyAgentCardSignature } from "@a2a-js/sdk";
+import { AgentCard, verifyAgentCardSignature } from "@a2a-js/sdk";
+import { parseLegacyAgentCard } from "@a2a-js/sdk/compat/v0_3/client";
 import canonicalize from "canonicalize";
 import { base64url, createLocalJWKSet, flattenedVerify, importJWK } from "jose";
 import { expect, test, vi } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
-import { a2aClient, mcpClient, textOf } from "../support/clients.js";
+import { a2aClient, bearer, mcpClient, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
-import { mcpStandIn, standIn } from "../support/http.js";
+import { closedPort, mcpStandIn, standIn } from "../support/http.js";
 import { mcpServer } from "../support/mcp-server.js";
 import { fakeKey } from "../support/secrets.js";
 
@@ -23,14 +24,17 @@ test("a card holds our address once, and nothing of the agent's", async () => {
   expect(textOf(await (await a2aClient(`${url}/agents/x`)).send("there"))).toBe("there");
 });
 
-test("every card verifies by the spec's rules and by the official SDK's", async () => {
-  const { get } = await gateway({
+test.each(["1.0", "0.3", ""])("cards for version %j verify by the spec's rules and by the SDK's", async (version) => {
+  const key = fakeKey();
+  const { url, get } = await gateway({
     agents: { agent: { a2a: (await a2aAgent()).url }, tools: { mcp: (await mcpServer()).url } },
+    callers: { one: { key, allow: ["*"] } },
   });
   const jwks = await get("/.well-known/jwks.json");
   vi.spyOn(console, "debug").mockImplementation(() => {});
   for (const base of ["", "/agents/agent", "/agents/tools"]) {
-    const { signatures, ...card } = await get(base + CARD);
+    const headers = { ...bearer(key), "a2a-version": version };
+    const { signatures, ...card } = await (await fetch(url + base + CARD, { headers })).json();
     const verify = (signed) =>
       flattenedVerify({ ...signatures[0], payload: base64url.encode(canonicalize(signed)) }, createLocalJWKSet(jwks));
     await expect(verify(card)).resolves.toBeDefined();
@@ -39,6 +43,26 @@ test("every card verifies by the spec's rules and by the official SDK's", async 
       verifyAgentCardSignature(() => importJWK(jwks.keys[0]))({ ...card, signatures }),
     ).resolves.toBeUndefined();
   }
+});
+
+test("a card fetched without a version reads the same in 0.3 as in 1.0", async () => {
+  const { url } = await gateway({
+    agents: { a: { a2a: (await a2aAgent()).url, public: true } },
+    callers: { one: { key: fakeKey() } },
+  });
+  const plain = await fetch(`${url}/agents/a/a2a${CARD}`);
+  const modern = await fetch(`${url}/agents/a${CARD}`, { headers: { "a2a-version": "1.0" } });
+  expect(plain.headers.get("vary")).toMatch(/A2A-Version/);
+  expect(plain.headers.get("etag")).not.toBe(modern.headers.get("etag"));
+
+  const [both, card] = [await plain.json(), await modern.json()];
+  const { supportedInterfaces, signatures: _, ...expected } = AgentCard.toJSON(AgentCard.fromJSON(card));
+  expect(card).not.toHaveProperty("url");
+  expect(AgentCard.toJSON(AgentCard.fromJSON(both))).toMatchObject({ ...expected, supportedInterfaces });
+  expect(AgentCard.toJSON(parseLegacyAgentCard(both))).toMatchObject({
+    ...expected,
+    supportedInterfaces: [{ url: `${url}/agents/a/a2a`, protocolBinding: "JSONRPC", protocolVersion: "0.3.0" }],
+  });
 });
 
 test("a server's card has its tools as skills, with their schemas", async () => {
@@ -58,6 +82,14 @@ test("the operator's address wins over the one that a card claims", async () => 
   expect(textOf(await (await a2aClient(url)).send("here"))).toBe("here");
   expect(elsewhere.requests).toEqual([]);
   expect(agents[0].warnings[0]).toMatch(/another origin/);
+});
+
+test("a visitor without a key learns that an agent is down, and not why", async () => {
+  const { get } = await gateway({
+    agents: { a: { a2a: (await closedPort()).url } },
+    callers: { one: { key: fakeKey() } },
+  });
+  expect((await get(`/agents/a${CARD}`)).detail).toBe("a is down.");
 });
 
 test("an unchanged card is not sent twice", async () => {

@@ -1,40 +1,55 @@
-/** A2A's operations, whatever binding they arrive by. */
-import { getTaskRequest, sendMessageRequest } from "../../../protocol/a2a/requests.ts";
-import { check, type JsonObject } from "../../../protocol/json.ts";
-import { agentOf, callerOf, type Visit } from "../visit.ts";
+/** A2A's operations under their names in each version (§5.3). 0.3 is a translation around the same ones. */
+import { eventToLegacy, taskToLegacy } from "../../../protocol/a2a/legacy.ts";
+import {
+  pushIdsFromLegacy,
+  pushToLegacy,
+  sendFromLegacy,
+  setPushFromLegacy,
+} from "../../../protocol/a2a/legacy-requests.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+import { extendedCard } from "../cards.ts";
+import type { Call, Operation } from "./call.ts";
+import { sendMessage, sendStreamingMessage, subscribeToTask } from "./messages.ts";
+import { createPushConfig, deletePushConfig, getPushConfig, listPushConfigs } from "./push-configs.ts";
+import { cancelTask, getTask, listTasks } from "./tasks.ts";
 
-export type Operation = (visit: Visit, params: JsonObject) => Promise<unknown>;
+const getExtendedCard: Operation = ({ visit, version }) => extendedCard(visit, version);
 
-async function sendMessage(visit: Visit, params: JsonObject) {
-  const { tasks } = visit.core;
-  const { message, configuration = {}, metadata } = check(sendMessageRequest, params, "INVALID_PARAMS", "params");
-  const watch = await tasks.send({
-    caller: callerOf(visit),
-    base: visit.base,
-    agent: agentOf(visit),
-    messageId: message.messageId,
-    // ProtoJSON spells an absent id as an empty one.
-    contextId: message.contextId || undefined,
-    taskId: message.taskId || undefined,
-    parts: message.parts,
-    metadata: metadata ? { ...metadata, ...message.metadata } : message.metadata,
-    extensions: message.extensions,
-    acceptedOutputModes: configuration.acceptedOutputModes,
-  });
-  if (configuration.returnImmediately) watch.close();
-  const record = await watch.settled();
-  const task = await tasks.show(record, configuration);
-  const reply = record.direct && task.status.message;
-  return reply ? { message: { ...reply, metadata: { ...reply.metadata, ...task.metadata } } } : { task };
+export const OPERATIONS = {
+  SendMessage: sendMessage,
+  SendStreamingMessage: sendStreamingMessage,
+  GetTask: getTask,
+  ListTasks: listTasks,
+  CancelTask: cancelTask,
+  SubscribeToTask: subscribeToTask,
+  CreateTaskPushNotificationConfig: createPushConfig,
+  GetTaskPushNotificationConfig: getPushConfig,
+  ListTaskPushNotificationConfigs: listPushConfigs,
+  DeleteTaskPushNotificationConfig: deletePushConfig,
+  GetExtendedAgentCard: getExtendedCard,
+} satisfies Record<string, Operation>;
+
+const unchanged = (params: JsonObject) => params;
+
+export const LEGACY_OPERATIONS = {
+  "message/send": translated(sendFromLegacy, sendMessage, eventToLegacy),
+  "message/stream": translated(sendFromLegacy, sendStreamingMessage, (feed) => feed.map(eventToLegacy)),
+  "tasks/get": translated(unchanged, getTask, taskToLegacy),
+  "tasks/cancel": translated(unchanged, cancelTask, taskToLegacy),
+  "tasks/resubscribe": translated(unchanged, subscribeToTask, (feed) => feed.map(eventToLegacy)),
+  "tasks/pushNotificationConfig/set": translated(setPushFromLegacy, createPushConfig, pushToLegacy),
+  "tasks/pushNotificationConfig/get": translated(pushIdsFromLegacy, getPushConfig, pushToLegacy),
+  "tasks/pushNotificationConfig/list": translated(pushIdsFromLegacy, listPushConfigs, ({ configs }) =>
+    configs.map(pushToLegacy),
+  ),
+  "tasks/pushNotificationConfig/delete": translated(pushIdsFromLegacy, deletePushConfig, () => null),
+  "agent/getAuthenticatedExtendedCard": getExtendedCard,
+} satisfies Record<string, Operation>;
+
+function translated<T>(
+  read: (params: JsonObject) => JsonObject,
+  operation: (call: Call) => Promise<T>,
+  write: (result: T) => unknown,
+): Operation {
+  return async (call) => write(await operation({ ...call, params: read(call.params) }));
 }
-
-async function getTask(visit: Visit, params: JsonObject) {
-  const { tasks } = visit.core;
-  const request = check(getTaskRequest, params, "INVALID_PARAMS", "params");
-  return tasks.show(await tasks.get(callerOf(visit), request.id), request);
-}
-
-export const OPERATIONS: ReadonlyMap<string, Operation> = new Map<string, Operation>([
-  ["SendMessage", sendMessage],
-  ["GetTask", getTask],
-]);

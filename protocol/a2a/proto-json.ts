@@ -1,0 +1,42 @@
+/** What a ProtoJSON reader must accept beside the canonical form (§5.5). Each step leaves the rest to its schema. */
+import * as z from "zod";
+import { isObject } from "../json.ts";
+
+/** A message's own fields under their camelCase names, less those that are null. Values stay as they are. */
+export function protoFields(value: unknown): unknown {
+  if (!isObject(value)) return value;
+  const entries = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(entries.map(([name, field]) => [camelCase(name), field]));
+}
+
+export function protoMessage<Shape extends z.ZodRawShape>(shape: Shape) {
+  return z.preprocess(protoFields, z.object(shape));
+}
+
+/** An enum by name or by number. `names` are in the order of their numbers, from 1; 0 and its name mean unset. */
+export function protoEnum<T>(names: readonly string[], schema: z.ZodType<T>) {
+  return z.preprocess((value) => {
+    if (/^(0|\w+_UNSPECIFIED|)$/.test(textOf(value) ?? "?")) return undefined;
+    return names[Number(textOf(value)) - 1] ?? value;
+  }, schema);
+}
+
+/** An integer may come as a string, as it does in a query. */
+export function protoInt(schema: z.ZodInt) {
+  return z.preprocess((value) => (/^-?\d+$/.test(textOf(value) ?? "") ? Number(value) : value), schema).optional();
+}
+
+export const protoBool = z.union([z.boolean(), z.stringbool()], { error: "expected true or false" }).optional();
+
+/** An empty string is an absent one. */
+export function protoString(schema: z.ZodString = z.string()) {
+  return z.preprocess((value) => (value === "" ? undefined : value), schema.optional()).optional();
+}
+
+function camelCase(name: string): string {
+  return name.replace(/(?<=[a-z])_([a-z])/g, (_, letter: string) => letter.toUpperCase());
+}
+
+function textOf(value: unknown): string | undefined {
+  return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
+}

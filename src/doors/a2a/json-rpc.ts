@@ -1,0 +1,51 @@
+import { toA2aError } from "../../../protocol/a2a/errors.ts";
+import { type A2aVersion, parseVersion } from "../../../protocol/a2a/versions.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { httpStatusOf, idOf, parseRequest, type RpcId } from "../../../protocol/jsonrpc.ts";
+import { readJson } from "../body.ts";
+import { askedVersion } from "../cards.ts";
+import { json, refusalHeaders } from "../respond.ts";
+import { agentOf, callerOf, type Door, expectMethod, publicError } from "../visit.ts";
+import { type Envelope, type Operation, perform } from "./call.ts";
+import { LEGACY_OPERATIONS, OPERATIONS } from "./operations.ts";
+
+const METHODS: Record<A2aVersion, ReadonlyMap<string, Operation>> = {
+  "1.0": new Map(Object.entries(OPERATIONS)),
+  "0.3": new Map(Object.entries(LEGACY_OPERATIONS)),
+};
+
+/** A2A 1.0 and 0.3 over JSON-RPC. */
+export const jsonRpcDoor: Door = {
+  async serve(visit) {
+    expectMethod(visit.c, "POST");
+    callerOf(visit);
+    agentOf(visit);
+    const body = await readJson(visit);
+    try {
+      const { method, params } = parseRequest(body);
+      // No version means 0.3 (§3.6.2), but the two share no method name, so one of 1.0 can only mean 1.0.
+      const version = parseVersion(askedVersion(visit.c)) ?? (/^[A-Z]/.test(method) ? "1.0" : "0.3");
+      const operation = METHODS[version].get(method);
+      if (!operation) {
+        const known = [...METHODS[version].keys()].join(", ");
+        throw new WaybillError("METHOD_NOT_FOUND", `A2A ${version} has no such method. It has ${known}.`);
+      }
+      return await perform(operation, { visit, version, params }, envelopeFor(idOf(body)));
+    } catch (error) {
+      return refuse(publicError(visit, error), idOf(body));
+    }
+  },
+  refuse: (error) => refuse(error, null),
+};
+
+function envelopeFor(id: RpcId | null): Envelope {
+  return {
+    contentType: "application/json",
+    result: (result) => ({ jsonrpc: "2.0", id, result }),
+    error: (error) => ({ jsonrpc: "2.0", id, error: toA2aError(error) }),
+  };
+}
+
+function refuse(error: WaybillError, id: RpcId | null): Response {
+  return json(envelopeFor(id).error(error), httpStatusOf(error), refusalHeaders(error));
+}

@@ -1,0 +1,90 @@
+/** The operations that follow a task as it moves. */
+import type { StreamResponse } from "../../../protocol/a2a/legacy.ts";
+import { isSettled } from "../../../protocol/a2a/model.ts";
+import { sendMessageRequest, taskRequest } from "../../../protocol/a2a/requests.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { lockTarget } from "../../push/targets.ts";
+import type { TaskRecord } from "../../tasks/task.ts";
+import type { ViewOptions } from "../../tasks/view.ts";
+import type { Watch } from "../../tasks/watch.ts";
+import { agentOf, callerOf, type Visit } from "../visit.ts";
+import { type Call, paramsOf } from "./call.ts";
+import { Feed } from "./feed.ts";
+
+export async function sendMessage(call: Call): Promise<StreamResponse> {
+  const { watch, configuration } = await submit(call);
+  if (configuration.returnImmediately) watch.close();
+  return replyOf(call.visit, await watch.settled(), configuration);
+}
+
+export async function sendStreamingMessage(call: Call): Promise<Feed<StreamResponse>> {
+  const { watch, configuration } = await submit(call);
+  // A repeated message may find its turn over already.
+  if (isSettled(watch.task.status.state)) watch.close();
+  return feedOf(call.visit, watch, configuration);
+}
+
+/** On a task that waits for its caller, the stream stays open for the next turn. */
+export async function subscribeToTask(call: Call): Promise<Feed<StreamResponse>> {
+  const { visit } = call;
+  const watch = await visit.core.tasks.watch(callerOf(visit), paramsOf(call, taskRequest).id);
+  if (watch.task.phase === "ended") {
+    throw new WaybillError(
+      "UNSUPPORTED_OPERATION",
+      "The task has ended, so there is nothing to follow. Get it instead.",
+    );
+  }
+  closeOnLeaving(visit, watch);
+  return feedOf(visit, watch, {});
+}
+
+async function submit(call: Call) {
+  const { visit, version } = call;
+  const { message, configuration = {}, metadata } = paramsOf(call, sendMessageRequest);
+  const push = configuration.taskPushNotificationConfig;
+  const watch = await visit.core.tasks.send({
+    caller: callerOf(visit),
+    base: visit.base,
+    agent: agentOf(visit),
+    messageId: message.messageId,
+    contextId: message.contextId,
+    taskId: message.taskId,
+    parts: message.parts,
+    metadata: metadata ? { ...metadata, ...message.metadata } : message.metadata,
+    extensions: message.extensions,
+    acceptedOutputModes: configuration.acceptedOutputModes,
+    push: push && (await lockTarget(visit.core.keyring.vault, push, version)),
+  });
+  closeOnLeaving(visit, watch);
+  return { watch, configuration };
+}
+
+/** A caller that leaves lets go of the task, which goes on (§3.5.2). */
+function closeOnLeaving({ c }: Visit, watch: Watch): void {
+  const { signal } = c.req.raw;
+  if (signal.aborted) watch.close();
+  else signal.addEventListener("abort", () => watch.close(), { once: true });
+}
+
+/** The task, or the bare message that its agent answered with. */
+async function replyOf({ core }: Visit, record: TaskRecord, options: ViewOptions): Promise<StreamResponse> {
+  const task = await core.tasks.show(record, options);
+  const reply = record.direct && task.status.message;
+  return reply ? { message: { ...reply, metadata: { ...reply.metadata, ...task.metadata } } } : { task };
+}
+
+/** The task as it stands, then its updates until it ends or asks. */
+function feedOf(visit: Visit, watch: Watch, options: ViewOptions): Feed<StreamResponse> {
+  const events = async function* () {
+    try {
+      yield await replyOf(visit, watch.task, options);
+      for await (const step of watch) {
+        yield await visit.core.tasks.showStep(step);
+        if ("status" in step.update && isSettled(step.update.status.state)) return;
+      }
+    } finally {
+      watch.close();
+    }
+  };
+  return new Feed(events(), () => watch.close());
+}

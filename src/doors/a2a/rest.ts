@@ -1,0 +1,102 @@
+import type { Context } from "hono";
+import { routePath } from "hono/route";
+import { toRestError } from "../../../protocol/a2a/errors.ts";
+import { parseVersion } from "../../../protocol/a2a/versions.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { check, type JsonObject, jsonObject } from "../../../protocol/json.ts";
+import { readJson } from "../body.ts";
+import { askedVersion } from "../cards.ts";
+import { json, refusalHeaders } from "../respond.ts";
+import { agentOf, callerOf, type Door } from "../visit.ts";
+import { perform } from "./call.ts";
+import { OPERATIONS } from "./operations.ts";
+
+type Name = keyof typeof OPERATIONS;
+
+/** Each resource's operations by HTTP method (§11.3). The prose subscribes by POST, and the proto by GET. */
+const RESOURCES: Record<string, Record<string, Name>> = {
+  "/message:send": { POST: "SendMessage" },
+  "/message:stream": { POST: "SendStreamingMessage" },
+  "/tasks": { GET: "ListTasks" },
+  "/tasks/{id}:cancel": { POST: "CancelTask" },
+  "/tasks/{id}:subscribe": { GET: "SubscribeToTask", POST: "SubscribeToTask" },
+  "/tasks/{id}": { GET: "GetTask" },
+  "/tasks/{taskId}/pushNotificationConfigs": {
+    GET: "ListTaskPushNotificationConfigs",
+    POST: "CreateTaskPushNotificationConfig",
+  },
+  "/tasks/{taskId}/pushNotificationConfigs/{id}": {
+    GET: "GetTaskPushNotificationConfig",
+    DELETE: "DeleteTaskPushNotificationConfig",
+  },
+  "/extendedAgentCard": { GET: "GetExtendedAgentCard" },
+};
+
+/** The rest have all that they need in their URL, and clients send them with a body or without. */
+const WITH_BODY: Name[] = ["SendMessage", "SendStreamingMessage", "CreateTaskPushNotificationConfig"];
+
+/** Any path may begin with a tenant, which means nothing to us. A reading without one comes first. */
+const ROUTES = ["", "/[^/]+"].flatMap((tenant) =>
+  Object.entries(RESOURCES).map(([template, methods]) => ({
+    pattern: new RegExp(`^${tenant}${template.replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}/?$`),
+    methods,
+  })),
+);
+
+/** A2A 1.0 over HTTP+JSON, on a route that ends in `/*`. */
+export const restDoor: Door = {
+  async serve(visit) {
+    const { c } = visit;
+    callerOf(visit);
+    agentOf(visit);
+    if (parseVersion(askedVersion(c)) === "0.3") {
+      throw new WaybillError("VERSION_NOT_SUPPORTED", "A2A 0.3 is served over JSON-RPC alone. Send A2A-Version: 1.0.");
+    }
+    const { name, ids } = route(c);
+    const fields = WITH_BODY.includes(name)
+      ? check(jsonObject, await readJson(visit), "INVALID_REQUEST", "body")
+      : c.req.query();
+    return perform(
+      OPERATIONS[name],
+      { visit, version: "1.0", params: { ...fields, ...ids } },
+      { contentType: contentTypeFor(c), result: (result) => result, error: (error) => ({ error: toRestError(error) }) },
+    );
+  },
+  refuse(error, c) {
+    const status = toRestError(error);
+    return json({ error: status }, status.code, { "content-type": contentTypeFor(c), ...refusalHeaders(error) });
+  },
+};
+
+function route(c: Context): { name: Name; ids: JsonObject } {
+  // Hono's own path is partly decoded, which would split an id that holds a slash.
+  const steps = new URL(c.req.url).pathname.split("/").slice(routePath(c).split("/").length - 1);
+  const path = `/${steps.join("/")}`;
+  for (const { pattern, methods } of ROUTES) {
+    const match = pattern.exec(path);
+    if (!match) continue;
+    const name = methods[c.req.method];
+    if (name) return { name, ids: decoded(match.groups ?? {}) };
+    const allowed = Object.keys(methods);
+    throw new WaybillError("METHOD_NOT_ALLOWED", `This address takes ${allowed.join(" or ")}.`, {
+      reason: allowed.join(", "),
+    });
+  }
+  throw new WaybillError("NOT_FOUND", `A2A has no such path. It has ${Object.keys(RESOURCES).join(", ")}.`);
+}
+
+function decoded(ids: Record<string, string>): JsonObject {
+  try {
+    return Object.fromEntries(Object.entries(ids).map(([name, id]) => [name, decodeURIComponent(id)]));
+  } catch {
+    throw new WaybillError("INVALID_REQUEST", "An id in the path is not percent-encoded UTF-8.");
+  }
+}
+
+/** A2A's own media type (§11.1) goes to the clients that show they know it. */
+function contentTypeFor({ req }: Context): string {
+  const own = "application/a2a+json";
+  return [req.header("accept"), req.header("content-type")].some((types) => types?.includes(own))
+    ? own
+    : "application/json";
+}

@@ -1,0 +1,51 @@
+/** The operations on a caller's tasks as they stand. */
+import type { Task } from "../../../protocol/a2a/model.ts";
+import { listTasksRequest, taskRequest } from "../../../protocol/a2a/requests.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { Position } from "../../tasks/store.ts";
+import { agentOf, callerOf } from "../visit.ts";
+import { type Call, paramsOf } from "./call.ts";
+
+export async function getTask(call: Call): Promise<Task> {
+  const { tasks } = call.visit.core;
+  const request = paramsOf(call, taskRequest);
+  return tasks.show(await tasks.get(callerOf(call.visit), request.id), request);
+}
+
+export async function cancelTask(call: Call): Promise<Task> {
+  const { tasks } = call.visit.core;
+  return tasks.show(await tasks.cancel(callerOf(call.visit), paramsOf(call, taskRequest).id));
+}
+
+export async function listTasks(call: Call) {
+  const { visit } = call;
+  const { tasks } = visit.core;
+  const request = paramsOf(call, listTasksRequest);
+  const { pageSize = 50, pageToken, includeArtifacts } = request;
+  const query = {
+    agent: agentOf(visit),
+    contextId: request.contextId,
+    state: request.status,
+    updatedSince: request.statusTimestampAfter,
+    after: pageToken === undefined ? undefined : positionOf(pageToken),
+    limit: pageSize,
+  };
+  const page = await tasks.list(callerOf(visit), query);
+  const shown = await Promise.all(page.tasks.map((task) => tasks.show(task, request)));
+  return {
+    tasks: shown.map(({ artifacts = [], ...task }) => (includeArtifacts ? { ...task, artifacts } : task)),
+    nextPageToken: page.next ? `${page.next.updatedAt}.${page.next.id}` : "",
+    pageSize,
+    totalSize: page.total,
+  };
+}
+
+function positionOf(pageToken: string): Position {
+  const [, updatedAt, id] = /^(\d{1,15})\.([\w-]{1,64})$/.exec(pageToken) ?? [];
+  if (id) return { updatedAt: Number(updatedAt), id };
+  throw unknownPage();
+}
+
+export function unknownPage(): WaybillError {
+  return new WaybillError("INVALID_PARAMS", "The pageToken is not one of ours. Send the last page's nextPageToken.");
+}
