@@ -71,3 +71,9 @@ export function mismatchedParam(
     return typeof value === "number" ? !decoded || Number(decoded) !== value : decoded !== String(value);
   })?.header;
 }
+
+/** The routing headers of a modern request: its method, and the name, URI or task that it is about. */
+export function methodHeaders(method: string, params: JsonObject): Record<string, string> {
+  const name = method.startsWith("tasks/") ? params.taskId : method === "resources/read" ? params.uri : params.name;
+  return { "mcp-method": method, ...(typeof name === "string" && { "mcp-name": encodeHeaderValue(name) }) };
+}

@@ -11,7 +11,13 @@ export const ENVELOPE = {
   clientInfo: `${RESERVED_PREFIX}clientInfo`,
   capabilities: `${RESERVED_PREFIX}clientCapabilities`,
   serverInfo: `${RESERVED_PREFIX}serverInfo`,
+  logLevel: `${RESERVED_PREFIX}logLevel`,
 } as const;
 
 /** The errors that only the modern era has. A server that answers with one is not a legacy server. */
 export const MODERN_ERROR = { headerMismatch: -32020, missingCapability: -32021, unsupportedVersion: -32022 } as const;
+
+/** The errors that only the legacy era has. */
+export const LEGACY_ERROR = { resourceNotFound: -32002, urlElicitationRequired: -32042 } as const;
+
+export const TASKS_EXTENSION = `${RESERVED_PREFIX}tasks`;

@@ -1,0 +1,93 @@
+/** What an MCP server asks of its client, as an A2A question, and an A2A message as the answer (*Elicitation*). */
+import * as z from "zod";
+import { dataOf, type Part, STATE, type TaskState, textOf } from "../a2a/model.ts";
+import { isObject, type JsonObject, jsonObject, valueAt } from "../json.ts";
+import { MCP_KEY } from "../metadata.ts";
+
+export const inputRequestsSchema = z.record(
+  z.string(),
+  z.object({ method: z.string(), params: jsonObject.optional() }),
+);
+
+export type InputRequests = z.infer<typeof inputRequestsSchema>;
+export type InputRequest = InputRequests[string];
+
+/** How text and values are held against a JSON Schema. */
+export interface FormRules {
+  valueFromText(text: string, type: unknown): unknown;
+  violation(schema: JsonObject, value: unknown): string | undefined;
+}
+
+export const ELICIT = "elicitation/create";
+
+const CAPABILITIES = new Map([
+  [ELICIT, "elicitation"],
+  ["sampling/createMessage", "sampling"],
+  ["roots/list", "roots"],
+]);
+
+/** The client capability that a server's request needs, or nothing if it is no question. */
+export function capabilityFor(method: string): string | undefined {
+  return CAPABILITIES.get(method);
+}
+
+/** The status for open requests. Its parts put the first one; its rider has them all, for an MCP caller. */
+export function questionFrom(
+  inputRequests: InputRequests,
+  problem?: string,
+): { state: TaskState; parts: Part[]; metadata: JsonObject } {
+  const [request] = Object.values(inputRequests);
+  const { message, url } = request?.params ?? {};
+  const asked = typeof message === "string" ? message : `The server needs the client's answer to ${request?.method}.`;
+  const words = { text: problem ? `${problem}\n${asked}` : asked };
+  const metadata = { [MCP_KEY]: { inputRequests } };
+  if (request?.method !== ELICIT) return { state: STATE.inputRequired, parts: [words], metadata };
+  return isVisit(request)
+    ? { state: STATE.authRequired, parts: [words, { url: String(url) }], metadata }
+    : { state: STATE.inputRequired, parts: [words, { data: formOf(request) }], metadata };
+}
+
+/** The client's result that a message stands for, or why it doesn't answer the request. */
+export function answerFrom(
+  request: InputRequest,
+  parts: readonly Part[],
+  rules: FormRules,
+): { response: JsonObject } | { problem: string } {
+  const data = dataOf(parts);
+  const text = textOf(parts);
+  if (data !== undefined && !isObject(data)) return { problem: "The data part must be an object." };
+  if (request.method !== ELICIT) return data ? { response: data } : { problem: "Answer with the result as data." };
+
+  const form = formOf(request);
+  const fields = Object.keys(isObject(form.properties) ? form.properties : {});
+  // A form may have a field of its own that is named action.
+  const isField = fields.includes("action") && !rules.violation(form, data ?? {});
+  const action = isField ? undefined : data?.action;
+  if (action === "decline" || action === "cancel") return { response: { action } };
+  if (fields.length === 0 && rules.valueFromText(text, "boolean") === false) return { response: { action: "decline" } };
+  if (isVisit(request)) return { response: { action: "accept" } };
+
+  const content = (action === "accept" ? (data?.content ?? {}) : data) ?? fieldFromText(form, fields, text, rules);
+  if (!content) return { problem: `Answer with a data part that has these fields: ${fields.join(", ")}.` };
+  const violation = rules.violation(form, content);
+  return violation
+    ? { problem: `The answer doesn't fit the form: ${violation}` }
+    : { response: { action: "accept", content } };
+}
+
+/** Text fills a form's only field, or its only required one. */
+function fieldFromText(form: JsonObject, fields: string[], text: string, rules: FormRules): JsonObject | undefined {
+  if (fields.length === 0) return {};
+  const { required } = form;
+  const [field, ...others] = fields.length > 1 ? fields.filter((key) => [required].flat().includes(key)) : fields;
+  if (field === undefined || others.length > 0 || !text) return undefined;
+  return { [field]: rules.valueFromText(text, valueAt(form, ["properties", field, "type"])) };
+}
+
+function isVisit({ params }: InputRequest): boolean {
+  return params?.mode === "url" && typeof params.url === "string";
+}
+
+function formOf({ params }: InputRequest): JsonObject {
+  return isObject(params?.requestedSchema) ? params.requestedSchema : { type: "object", properties: {} };
+}
