@@ -18,7 +18,12 @@ const input = z.strictObject({
   message: z.string().describe("What you want, in plain words."),
   data: z.looseObject({}).optional().describe("Structured input."),
   files: z.array(file).optional(),
-  contextId: z.string().max(512).optional().describe("Continues the conversation of an earlier result."),
+  // A result's own contextId is in `_meta`, which models don't see. One that the model chose needs no telling.
+  contextId: z
+    .string()
+    .max(512)
+    .optional()
+    .describe("Calls with the same contextId are one conversation. To begin one, make up a unique id."),
 });
 
 const { $schema: _dialect, ...inputSchema } = z.toJSONSchema(input);

@@ -55,6 +55,18 @@ export function blockFromPart(part: Part): JsonObject {
   return type === "unknown" && isObject(part.data) ? part.data : { type: "text", text: JSON.stringify(part.data) };
 }
 
+/** A block in a form that a revision has. Links came with 2025-06-18, and audio with 2025-03-26. */
+export function blockForVersion(block: JsonObject, version: string): JsonObject {
+  const { type, annotations, name, uri, description, data, mimeType } = block;
+  if (type === "resource_link" && version < "2025-06-18") {
+    return { type: "text", text: `${name}: ${uri}${description ? `\n${description}` : ""}`, annotations };
+  }
+  if (type === "audio" && version < "2025-03-26") {
+    return { type: "resource", resource: { uri: inventUri({ filename: "audio" }), mimeType, blob: data }, annotations };
+  }
+  return block;
+}
+
 /** Whether a part is structured content, rather than a block that we could only carry as data. */
 export function isStructured(part: Part): boolean {
   return part.data !== undefined && mcpRider(part.metadata)?.type !== "unknown";

@@ -2,7 +2,7 @@
 import { type Part, STATE, type Task } from "../a2a/model.ts";
 import { isObject, type JsonObject, pick } from "../json.ts";
 import { MCP_KEY, mcpRider } from "../metadata.ts";
-import { blockFromPart, isStructured, partFromBlock } from "./content.ts";
+import { blockForVersion, blockFromPart, isStructured, partFromBlock } from "./content.ts";
 import type { ToolResult } from "./tool.ts";
 import { RESERVED_PREFIX } from "./versions.ts";
 
@@ -50,6 +50,16 @@ export function resultFromTask(task: Task, era: "modern" | "legacy"): ToolResult
     if (parts.length === 0) result.content.push({ type: "text", text: `The task ended as ${state}.` });
   }
   return result;
+}
+
+/** A result as a legacy revision can read it. Before 2025-06-18 a client knows no structured content. */
+export function resultForVersion(result: ToolResult, version: string): ToolResult {
+  if (version >= "2025-06-18") return result;
+  const content = result.content.map((block) => blockForVersion(block, version));
+  if (content.length === 0 && result.structuredContent !== undefined) {
+    content.push({ type: "text", text: JSON.stringify(result.structuredContent) });
+  }
+  return { ...result, content };
 }
 
 /** Outputs are the artifacts. The closing message counts too where it explains a failure or holds the only text. */

@@ -5,6 +5,8 @@ import { mcpRider } from "../metadata.ts";
 
 export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"] as const;
 
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
 const spare = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
 
 const callRider = z.object({

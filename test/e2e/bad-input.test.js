@@ -119,7 +119,7 @@ test("dead, hanging and mistyped agents are reported by name, harm no other, and
   for (const { name, state, problem } of agents.slice(1))
     expect([state, problem]).toEqual(["down", expect.stringContaining(name)]);
   const client = await mcpClient(`${url}/mcp`, { era: "legacy" });
-  expect((await client.listTools()).tools).toHaveLength(5);
+  expect((await client.listTools()).tools.filter(({ name }) => !name.startsWith("waybill__"))).toHaveLength(5);
   expect((await client.callTool({ name: "dead__sample" })).content[0].text).toMatch(/^dead is down/);
   await mcpServer({ port: dead.port });
   await vi.waitFor(

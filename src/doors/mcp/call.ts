@@ -1,52 +1,148 @@
 /** `tools/call`. It is not left to the SDK: a call must outlive its request, and a server per request is slow. */
+import * as z from "zod";
 import type { Offer } from "../../../cards/catalog.ts";
 import { messageFromArguments } from "../../../cards/message-tool.ts";
 import { violation } from "../../../cards/schema.ts";
-import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import { type ErrorCode, hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../protocol/json.ts";
 import type { RpcId } from "../../../protocol/jsonrpc.ts";
 import { mismatchedParam } from "../../../protocol/mcp/headers.ts";
-import { portableMeta, resultFromTask } from "../../../protocol/mcp/results.ts";
-import { type ToolResult, toolCallSchema } from "../../../protocol/mcp/tool.ts";
+import { portableMeta } from "../../../protocol/mcp/results.ts";
+import { toolCallSchema } from "../../../protocol/mcp/tool.ts";
 import { MODERN_ERROR } from "../../../protocol/mcp/versions.ts";
 import { KEY } from "../../../protocol/metadata.ts";
 import { findNamed } from "../../routing/route.ts";
-import { json } from "../respond.ts";
 import { agentOf, callerOf, publicError, type Visit } from "../visit.ts";
-import type { Era } from "./envelope.ts";
+import { cancel, inputResponsesSchema } from "./answers.ts";
+import { type Client, riderOf } from "./envelope.ts";
+import { type Outcome, respond, toMcpError } from "./errors.ts";
+import { type Following, follow } from "./follow.ts";
+import { ownTool, readArguments } from "./own-calls.ts";
+import { callInput, isMcpServer, isSearchMode, OWN } from "./own-tools.ts";
+import { Recent } from "./recent.ts";
+import { Reply } from "./reply.ts";
+import { requestStateSchema, resume } from "./request-state.ts";
+import { complete } from "./result.ts";
+import type { ClientSession } from "./session.ts";
 
-export async function serveCall(visit: Visit, { id, params, era }: { id: RpcId; params: JsonObject; era: Era }) {
-  const { c, core, base } = visit;
-  const caller = callerOf(visit);
-  const call = check(toolCallSchema, params, "INVALID_PARAMS", "params");
-  const args = call.arguments ?? {};
-  const reply = (result: ToolResult) =>
-    json({ jsonrpc: "2.0", id, result: era === "modern" ? { ...result, resultType: "complete" } : result });
+const paramsSchema = toolCallSchema.extend({
+  inputResponses: z.optional(inputResponsesSchema),
+  requestState: z.optional(requestStateSchema),
+});
 
-  try {
-    const offer = await findNamed(core.roster, caller, call.name, agentOf(visit));
-    const header = era === "modern" && mismatchedParam(offer.mirrored, args, (name) => c.req.header(name));
-    if (header) {
-      const error = {
-        code: MODERN_ERROR.headerMismatch,
-        message: `The ${header} header is missing or differs from the body.`,
-      };
-      return json({ jsonrpc: "2.0", id, error }, 400);
-    }
-    const watch = await core.tasks.send({
-      caller,
-      base,
-      offer,
-      metadata: portableMeta(call._meta),
-      ...contentOf(offer, args),
-    });
-    return reply(resultFromTask(await core.tasks.show(await watch.settled(), { historyLength: 0 }), era));
-  } catch (error) {
-    // What a model can mend or work around is a result, so that the model gets to read it.
-    if (!hasCode(error, "INVALID_ARGUMENTS", "AGENT_UNREACHABLE")) throw error;
-    const { code, message: text } = publicError(visit, error);
-    return reply({ content: [{ type: "text", text }], isError: true, _meta: { [KEY.error]: { code } } });
+/** What a model can mend or work around is a result, so that the model gets to read it. */
+const MENDABLE: ErrorCode[] = ["INVALID_ARGUMENTS", "AGENT_UNREACHABLE"];
+/** The same, where the name or the task id is an argument of one of our own tools. */
+const MENDABLE_OWN: ErrorCode[] = ["UNKNOWN_SKILL", "TASK_NOT_FOUND", "TASK_NOT_CANCELABLE", "UNSUPPORTED_OPERATION"];
+
+/** One `tools/call` while it is open. */
+export interface Call {
+  visit: Visit;
+  client: Client;
+  params: z.infer<typeof paramsSchema>;
+  reply: Reply;
+  startedAt: number;
+}
+
+/** A legacy call as `notifications/cancelled` finds it, which may be before it has a task or after its client left. */
+interface Running {
+  taskId?: string;
+  isCanceled: boolean;
+}
+
+export class Calls {
+  readonly #running = new Recent<Running>();
+
+  serve(visit: Visit, request: { id: RpcId; params: JsonObject; client: Client }): Promise<Response> {
+    const { id, client } = request;
+    const params = check(paramsSchema, request.params, "INVALID_PARAMS", "params");
+    const reply = new Reply(visit);
+    const running: Running = { isCanceled: false };
+    const key = client.session && keyOf(client.session, id);
+    if (key) this.#running.set(key, running);
+
+    void run({ visit, client, params, reply, startedAt: Date.now() }, running)
+      .catch((error: unknown) => publicError(visit, error))
+      .then((outcome) => {
+        if (key && !reply.hasLeft) this.#running.delete(key);
+        const last = outcome instanceof WaybillError ? { error: toMcpError(outcome) } : outcome;
+        // A canceled request gets no response (Cancellation, "Behavior Requirements").
+        reply.end(running.isCanceled ? [] : [{ jsonrpc: "2.0", id, ...last }], () => respond(id, outcome));
+      });
+    return reply.response;
   }
+
+  /** `notifications/cancelled`. Only a session tells one client's request ids from another's. */
+  async cancel(visit: Visit, session: ClientSession, requestId: unknown): Promise<void> {
+    const running = this.#running.get(keyOf(session, requestId));
+    if (!running) return;
+    this.#running.delete(keyOf(session, requestId));
+    running.isCanceled = true;
+    if (running.taskId) await cancel(visit, running.taskId);
+  }
+}
+
+function keyOf(session: ClientSession, id: unknown): string {
+  // An id may be of any length, and a key must not.
+  return `${session.id}\n${JSON.stringify(id)?.slice(0, 256)}`;
+}
+
+async function run(call: Call, running: Running): Promise<Outcome> {
+  const { visit, client, params, reply } = call;
+  const begun = await begin(call).catch((error: unknown) => {
+    const isOwn = params.name.startsWith("waybill__") && (isSearchMode(visit) || ownTool(call, params.name));
+    if (!hasCode(error, ...MENDABLE, ...(isOwn ? MENDABLE_OWN : []))) throw error;
+    const { code, message: text } = publicError(visit, error);
+    return complete(client, { content: [{ type: "text", text }], isError: true, _meta: { [KEY.error]: { code } } });
+  });
+  if (!("watch" in begun)) return begun;
+
+  const { watch, onlyLooks } = begun;
+  const stop = () => {
+    if (onlyLooks) return;
+    cancel(visit, watch.task.id).catch((error: unknown) => {
+      if (hasCode(error, "SHUTTING_DOWN")) return;
+      visit.core.log("warn", `Could not cancel a call: ${messageOf(error)}`, { task: watch.task.id });
+    });
+  };
+  if (!onlyLooks) running.taskId = watch.task.id;
+  if (running.isCanceled) stop();
+  reply.onLeave(() => {
+    // Only in the modern era does a dropped connection mean a cancel.
+    if (client.era === "modern") stop();
+    watch.close();
+  });
+  return follow(call, begun);
+}
+
+/** Starts the call's task, or finds the one that it goes on with. */
+async function begin(call: Call): Promise<Following | Outcome> {
+  const { visit, client, params } = call;
+  const { c, core, base } = visit;
+  const isWrapped = params.name === OWN.call && isSearchMode(visit);
+  const { name, arguments: given } = isWrapped ? readArguments(callInput, params.arguments ?? {}) : params;
+  const args = given ?? {};
+  const state = client.era === "modern" ? params.requestState : undefined;
+
+  const own = ownTool(call, name);
+  if (own) return state === undefined ? own(call, args) : { watch: await resume(call, state) };
+
+  const caller = callerOf(visit);
+  const offer = await findNamed(core.roster, caller, name, agentOf(visit));
+  const mirrored = client.era === "modern" && !isWrapped ? offer.mirrored : [];
+  const header = mismatchedParam(mirrored, args, (header) => c.req.header(header));
+  if (header) {
+    const message = `The ${header} header is missing or differs from the body.`;
+    return { error: { code: MODERN_ERROR.headerMismatch, message } };
+  }
+  const metadata = { ...portableMeta(params._meta), ...riderOf(client, params.inputResponses) };
+  return {
+    watch: await (state === undefined
+      ? core.tasks.send({ caller, base, offer, metadata, ...contentOf(offer, args) })
+      : resume(call, state)),
+    isHeld: isMcpServer(visit, offer.agent),
+    isTyped: !isWrapped && offer.tool.outputSchema !== undefined,
+  };
 }
 
 function contentOf({ skill, tool }: Offer, args: JsonObject) {

@@ -1,45 +1,106 @@
-import { createMcpHandler } from "@modelcontextprotocol/server";
-import { isObject } from "../../../protocol/json.ts";
+import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { idOf, parseRequest } from "../../../protocol/jsonrpc.ts";
 import { readJson } from "../body.ts";
 import { agentOf, callerOf, type Door, expectMethod, publicError, type Visit } from "../visit.ts";
-import { serveCall } from "./call.ts";
-import { eraOfCall } from "./envelope.ts";
-import { refuse } from "./errors.ts";
-import { createServer } from "./server.ts";
+import { Answers } from "./answers.ts";
+import { LAST_BATCH_VERSION, serveBatch } from "./batch.ts";
+import { Calls } from "./call.ts";
+import { type Client, legacyVersion, modernClient, VERSION_HEADER } from "./envelope.ts";
+import { accepted, refuse, respond } from "./errors.ts";
+import { createLists } from "./server.ts";
+import { newSessionId, SESSION_HEADER, Sessions } from "./session.ts";
+import { serveTaskMethod, TASK_METHODS } from "./tasks.ts";
 
-/** MCP over Streamable HTTP, in both eras. */
+/** MCP over Streamable HTTP, in both eras. It serves calls, tasks and sessions, and leaves the rest to the lists. */
 export function createMcpDoor(): Door & { close(): Promise<void> } {
-  const visits = new WeakMap<Request, Visit>();
-  const sdk = createMcpHandler(({ requestInfo }) => {
-    const visit = requestInfo && visits.get(requestInfo);
-    if (!visit) throw new Error("The SDK asks for a server outside of a request.");
-    return createServer(visit);
-  });
+  const lists = createLists();
+  const sessions = new Sessions();
+  const calls = new Calls();
+  const answers = new Answers();
+
+  /** Nobody, if the message is not of the legacy era. */
+  function legacyClient(visit: Visit, body?: unknown): Client | undefined {
+    const version = legacyVersion(visit.c.req, body);
+    if (!version) return undefined;
+    const header = visit.c.req.header(SESSION_HEADER);
+    if (!header || (isObject(body) && body.method === "initialize"))
+      return { era: "legacy", version, capabilities: {} };
+    const session = sessions.find(callerOf(visit), header);
+    const { capabilities } = session;
+    return { era: "legacy", version: session.version, capabilities, session, logLevel: sessions.logLevel(session) };
+  }
+
+  async function post(visit: Visit, body: unknown): Promise<Response> {
+    try {
+      if (!isObject(body)) throw new WaybillError("INVALID_REQUEST", "A JSON-RPC message is an object.");
+      const client = legacyClient(visit, body);
+      return await (client ? postLegacy(visit, body, client) : postModern(visit, body));
+    } catch (error) {
+      return refuse(publicError(visit, error), idOf(body));
+    }
+  }
+
+  async function postModern(visit: Visit, body: JsonObject): Promise<Response> {
+    if (body.method !== "tools/call" && !TASK_METHODS.includes(String(body.method))) return lists.post(visit, body);
+    const request = parseRequest(body);
+    const { id, method, params } = request;
+    const client = modernClient(visit.c.req, request);
+    if (!client || id === undefined) return lists.post(visit, body);
+    if (method === "tools/call") return calls.serve(visit, { id, params, client });
+    return respond(id, await serveTaskMethod(visit, { ...request, client, answers }));
+  }
+
+  async function postLegacy(visit: Visit, body: JsonObject, client: Client): Promise<Response> {
+    const { session } = client;
+    if (!("method" in body) && ("result" in body || "error" in body)) {
+      await answers.takeResponse(visit, client, body).catch((error: unknown) => {
+        if (!hasCode(error, "TASK_NOT_FOUND")) throw error;
+      });
+      return accepted();
+    }
+    const { id, method, params } = parseRequest(body);
+    if (method === "notifications/cancelled") {
+      if (session) await calls.cancel(visit, session, params.requestId);
+      return accepted();
+    }
+    if (id !== undefined && method === "tools/call") return calls.serve(visit, { id, params, client });
+    if (id !== undefined && method === "logging/setLevel") {
+      sessions.setLogLevel(session, params);
+      return respond(id, { result: {} });
+    }
+    const response = await lists.post(visit, body, session);
+    if (method === "initialize" && response.ok) {
+      response.headers.set(SESSION_HEADER, newSessionId(callerOf(visit), params));
+    }
+    return response;
+  }
+
+  function postBatch(visit: Visit, batch: unknown[]): Promise<Response> {
+    const version = legacyClient(visit)?.session?.version ?? visit.c.req.header(VERSION_HEADER) ?? LAST_BATCH_VERSION;
+    if (version > LAST_BATCH_VERSION) {
+      throw new WaybillError("INVALID_REQUEST", `MCP has no batches after ${LAST_BATCH_VERSION}. Send each alone.`);
+    }
+    return serveBatch(visit, batch, (message) => post(visit, message));
+  }
 
   return {
     async serve(visit) {
-      const { req } = visit.c;
+      const { c } = visit;
       callerOf(visit);
       agentOf(visit);
-      expectMethod(visit.c, "POST");
-      const body = await readJson(visit);
-      try {
-        if (isObject(body) && body.method === "tools/call") {
-          const { id, params } = parseRequest(body);
-          const era = eraOfCall(req, params);
-          if (era && id !== undefined) return await serveCall(visit, { id, params, era });
-        }
-        const headers = new Headers(req.raw.headers);
-        headers.set("accept", "application/json, text/event-stream");
-        const request = new Request(req.url, { method: "POST", headers, signal: req.raw.signal });
-        visits.set(request, visit);
-        return await sdk.fetch(request, { parsedBody: body });
-      } catch (error) {
-        return refuse(publicError(visit, error), idOf(body));
+      const session = c.req.method === "POST" ? undefined : legacyClient(visit)?.session;
+      if (session && c.req.method === "GET") return lists.listen(visit, session);
+      if (session && c.req.method === "DELETE") {
+        sessions.end(session);
+        lists.end(session);
+        return new Response(null, { status: 200 });
       }
+      expectMethod(c, "POST");
+      const body = await readJson(visit);
+      return Array.isArray(body) ? postBatch(visit, body) : post(visit, body);
     },
     refuse: (error) => refuse(error, null),
-    close: () => sdk.close(),
+    close: () => lists.close(),
   };
 }

@@ -1,23 +1,64 @@
+/** What a request says about the client that sent it. */
 import type { HonoRequest } from "hono";
-import { isObject, type JsonObject, valueAt } from "../../../protocol/json.ts";
+import * as z from "zod";
+import { check, isObject, type JsonObject, pick, valueAt } from "../../../protocol/json.ts";
+import type { RpcRequest } from "../../../protocol/jsonrpc.ts";
 import { decodeHeaderValue } from "../../../protocol/mcp/headers.ts";
-import { ENVELOPE, LEGACY_VERSIONS, MODERN_VERSION } from "../../../protocol/mcp/versions.ts";
+import { type CallRider, LOG_LEVELS, type LogLevel } from "../../../protocol/mcp/riders.ts";
+import { ENVELOPE, LEGACY_VERSIONS, MODERN_VERSION, RESERVED_PREFIX } from "../../../protocol/mcp/versions.ts";
+import { MCP_KEY } from "../../../protocol/metadata.ts";
+import type { ClientSession } from "./session.ts";
 
-export type Era = "modern" | "legacy";
+export const VERSION_HEADER = "mcp-protocol-version";
+export const TASKS_EXTENSION = `${RESERVED_PREFIX}tasks`;
 
-/** The era of a `tools/call` whose envelope and headers are in order. The SDK words the refusal of any other. */
-export function eraOfCall(req: HonoRequest, params: JsonObject): Era | undefined {
-  const header = req.header("mcp-protocol-version");
-  const claimed = valueAt(params, ["_meta", ENVELOPE.version]);
-  if (claimed === undefined) {
-    return header === undefined || LEGACY_VERSIONS.some((version) => version === header) ? "legacy" : undefined;
-  }
-  const name = req.header("mcp-name");
+/** The capabilities by which a client can be asked something. */
+const ASKING = ["elicitation", "sampling", "roots"];
+
+const logLevel = z.enum(LOG_LEVELS).optional();
+
+export interface Client {
+  era: "modern" | "legacy";
+  version: string;
+  capabilities: JsonObject;
+  /** Without one, it gets no log messages. */
+  logLevel?: LogLevel;
+  session?: ClientSession;
+}
+
+/** Gives nothing unless the envelope and the headers are in order. The SDK words the refusal of any other request. */
+export function modernClient(req: HonoRequest, { method, params }: RpcRequest): Client | undefined {
+  const meta = isObject(params._meta) ? params._meta : {};
+  const capabilities = meta[ENVELOPE.capabilities];
+  const name = method === "tools/call" ? params.name : params.taskId;
+  const mirrored = req.header("mcp-name");
   const inOrder =
-    claimed === MODERN_VERSION &&
-    header === MODERN_VERSION &&
-    isObject(valueAt(params, ["_meta", ENVELOPE.capabilities])) &&
-    req.header("mcp-method") === "tools/call" &&
-    (typeof params.name !== "string" || (name !== undefined && decodeHeaderValue(name) === params.name));
-  return inOrder ? "modern" : undefined;
+    meta[ENVELOPE.version] === MODERN_VERSION &&
+    req.header(VERSION_HEADER) === MODERN_VERSION &&
+    req.header("mcp-method") === method &&
+    (typeof name !== "string" || (mirrored !== undefined && decodeHeaderValue(mirrored) === name));
+  if (!inOrder || !isObject(capabilities)) return undefined;
+  const level = check(logLevel, meta[`${RESERVED_PREFIX}logLevel`], "INVALID_PARAMS", "log level");
+  return { era: "modern", version: MODERN_VERSION, capabilities, logLevel: level };
+}
+
+/** The legacy revision that a message speaks, unless it claims another. A bare one, as curl sends, gets the newest. */
+export function legacyVersion(req: HonoRequest, body: unknown): string | undefined {
+  if (valueAt(body, ["params", "_meta", ENVELOPE.version]) !== undefined) return undefined;
+  const header = req.header(VERSION_HEADER) ?? LEGACY_VERSIONS[0];
+  return LEGACY_VERSIONS.find((version) => version === header);
+}
+
+export function takesTasks({ capabilities }: Client): boolean {
+  return isObject(valueAt(capabilities, ["extensions", TASKS_EXTENSION]));
+}
+
+/** The metadata that tells an MCP server's adapter what this client can do, and what it has answered. */
+export function riderOf({ capabilities, logLevel }: Client, inputResponses?: CallRider["inputResponses"]): JsonObject {
+  const rider: CallRider = {
+    capabilities: pick(capabilities, (name) => ASKING.includes(name)) ?? {},
+    ...(logLevel && { logLevel }),
+    ...(inputResponses && { inputResponses }),
+  };
+  return { [MCP_KEY]: rider };
 }

@@ -1,0 +1,57 @@
+/** JSON-RPC batches, which MCP had in 2025-03-26 alone. */
+import { EventSourceParserStream } from "eventsource-parser/stream";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { isObject } from "../../../protocol/json.ts";
+import { idOf } from "../../../protocol/jsonrpc.ts";
+import { json } from "../respond.ts";
+import { publicError, type Visit } from "../visit.ts";
+import { accepted, toMcpError } from "./errors.ts";
+import { Reply } from "./reply.ts";
+
+export const LAST_BATCH_VERSION = "2025-03-26";
+const MOST_MESSAGES = 100;
+
+/** Serves each message as if it came alone, and merges the replies. */
+export async function serveBatch(
+  visit: Visit,
+  batch: unknown[],
+  serve: (message: unknown) => Promise<Response>,
+): Promise<Response> {
+  if (batch.length === 0 || batch.length > MOST_MESSAGES) {
+    throw new WaybillError("INVALID_REQUEST", `A batch has 1 to ${MOST_MESSAGES} messages.`);
+  }
+  if (batch.some((message) => isObject(message) && message.method === "initialize")) {
+    throw new WaybillError("INVALID_REQUEST", "initialize can't be part of a batch. Send it alone.");
+  }
+  if (batch.every(needsNoReply)) {
+    await Promise.all(batch.map(serve));
+    return accepted();
+  }
+
+  const reply = new Reply(visit);
+  const serving = batch.map(async (request) => {
+    const responses: unknown[] = [];
+    try {
+      for await (const message of messagesOf(await serve(request))) {
+        if (isObject(message) && "method" in message) reply.send(message);
+        else responses.push(message);
+      }
+    } catch (error) {
+      responses.push({ jsonrpc: "2.0", id: idOf(request), error: toMcpError(publicError(visit, error)) });
+    }
+    return responses;
+  });
+  void Promise.all(serving).then((each) => reply.end(each.flat(), () => json(each.flat())));
+  return reply.response;
+}
+
+function needsNoReply(message: unknown): boolean {
+  return isObject(message) && ("method" in message ? !("id" in message) : "result" in message || "error" in message);
+}
+
+async function* messagesOf(response: Response): AsyncGenerator<unknown> {
+  if (response.status === 202 || !response.body) return;
+  if (!response.headers.get("content-type")?.includes("text/event-stream")) return yield await response.json();
+  const events = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
+  for await (const { data } of events) if (data) yield JSON.parse(data);
+}
