@@ -125,8 +125,10 @@ export class Engine {
       });
       return;
     }
-    if (this.#closed || live.task.phase === "ended") return;
-    live.run?.abort(new WaybillError("SHUTTING_DOWN", "Another connection follows the task now."));
+    // Events that came while this one was being stored may have overtaken it.
+    if (this.#closed || live.task.phase === "ended" || (effect.type === "send") !== (live.task.phase === "queued"))
+      return;
+    live.leave();
     const run = new AbortController();
     live.run = run;
     const reports =

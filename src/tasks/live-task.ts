@@ -1,4 +1,4 @@
-import { hasCode } from "../../protocol/errors.ts";
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { Blob } from "../handoff/spill.ts";
 import type { Effect, Outcome, TaskEvent } from "./events.ts";
 import type { HandoffRecord, Job, Lease, NumberedEvent, Store, StoredTask } from "./store.ts";
@@ -76,6 +76,8 @@ export class LiveTask {
     const { task, effects = [], updates = [], outcome } = transition(before, event, at);
     if (task === before || this.#dropped) return;
     this.task = task;
+    // What a poll still brings is news of the turn before.
+    if (event.type === "answered") this.leave();
     const needsSnapshot =
       event.type !== "reported" || task.status.state !== before.status.state || task.handoff !== before.handoff;
     const steps = updates.map((update) => ({ task, update }));
@@ -100,6 +102,12 @@ export class LiveTask {
     await this.stored();
     if (watch.task.phase === "ended") watch.close();
     return watch;
+  }
+
+  /** Stops following the agent, and leaves its work running. */
+  leave(): void {
+    this.run?.abort(new WaybillError("SHUTTING_DOWN", "Another connection follows the task now."));
+    this.run = undefined;
   }
 
   releaseIfIdle(): void {
