@@ -57,9 +57,9 @@ export class Link {
   }
 
   /** The events of an SSE body; bare JSON under that label is one event. `limits.replyBytes` bounds each, not the stream. */
-  async *events(response: HttpResponse): AsyncGenerator<EventSourceMessage> {
+  async *events(response: HttpResponse, onRetry?: (ms: number) => void): AsyncGenerator<EventSourceMessage> {
     const ready: EventSourceMessage[] = [];
-    const parser = createParser({ onEvent: (event) => ready.push(event) });
+    const parser = createParser({ onEvent: (event) => ready.push(event), onRetry });
     const read = { bytes: 0 };
     let opening: string | undefined;
     let bare = "";

@@ -48,6 +48,14 @@ test("a last event needs no blank line", async () => {
   expect(await read([Buffer.from("data: 1\n\ndata: 2")])).toEqual([1, 2]);
 });
 
+test("the server's retry time is passed on", async () => {
+  const onRetry = vi.fn();
+  await linkWith()
+    .events(sse([Buffer.from("retry: 500\n\n")]), onRetry)
+    .next();
+  expect(onRetry).toHaveBeenCalledExactlyOnceWith(500);
+});
+
 test("bare JSON that is labelled as SSE is parsed, or refused under the agent's name", async () => {
   for (const chunks of cuts(`\r\n ${JSON.stringify(VALUES[0], null, 2)}\n`))
     expect(await read(chunks)).toEqual([VALUES[0]]);
