@@ -147,6 +147,8 @@ export class Engine {
     const isCurrent = () => live.run === run && !run.signal.aborted;
     try {
       for await (const event of reports) {
+        // This report may bring the id that the agent needs to stop, so its adapter must hear of the end now.
+        if (live.task.phase === "ended") run.abort(endOf(live.task));
         if (!isCurrent()) return;
         live.apply(event);
         if (event.report.status && isSettled(event.report.status.state)) return;
