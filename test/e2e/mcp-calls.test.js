@@ -114,6 +114,16 @@ test("a quick call is one JSON reply, and a silent one becomes a stream with kee
   expect(text).toMatch(/^: keep-alive\n.*three/s);
 });
 
+test("a modern call that is dropped before any reply cancels its task", async () => {
+  const abort = new AbortController();
+  const before = agent.messages.length;
+  const dropped = modernWire(url).post("tools/call", say("work"), abort.signal);
+  await vi.waitFor(() => expect(agent.messages).toHaveLength(before + 1), PATIENCE);
+  abort.abort();
+  await expect(dropped).rejects.toThrow();
+  await latestIsCanceled();
+});
+
 test("progress rises with each status and each further piece", async () => {
   const numbers = [];
   for await (const { params } of messagesOf(await modernWire(url).post("tools/call", work))) {

@@ -3,11 +3,12 @@ import * as z from "zod";
 import type { Part } from "../../../protocol/a2a/model.ts";
 import { hasCode } from "../../../protocol/errors.ts";
 import { check, type JsonObject, jsonObject } from "../../../protocol/json.ts";
+import { ELICIT } from "../../../protocol/mcp/forms.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import { callerOf, type Visit } from "../visit.ts";
 import { type Client, riderOf } from "./envelope.ts";
-import { ANSWER, ELICIT, type Question, questionOf, uniqueKey } from "./question.ts";
+import { ANSWER, type Question, questionOf, uniqueKey } from "./question.ts";
 import { Recent } from "./recent.ts";
 
 export const inputResponsesSchema = z.record(z.string(), jsonObject);

@@ -5,12 +5,11 @@ import { check, isObject, type JsonObject, pick, valueAt } from "../../../protoc
 import type { RpcRequest } from "../../../protocol/jsonrpc.ts";
 import { decodeHeaderValue } from "../../../protocol/mcp/headers.ts";
 import { type CallRider, LOG_LEVELS, type LogLevel } from "../../../protocol/mcp/riders.ts";
-import { ENVELOPE, LEGACY_VERSIONS, MODERN_VERSION, RESERVED_PREFIX } from "../../../protocol/mcp/versions.ts";
+import { ENVELOPE, LEGACY_VERSIONS, MODERN_VERSION, TASKS_EXTENSION } from "../../../protocol/mcp/versions.ts";
 import { MCP_KEY } from "../../../protocol/metadata.ts";
 import type { ClientSession } from "./session.ts";
 
 export const VERSION_HEADER = "mcp-protocol-version";
-export const TASKS_EXTENSION = `${RESERVED_PREFIX}tasks`;
 
 /** The capabilities by which a client can be asked something. */
 const ASKING = ["elicitation", "sampling", "roots"];
@@ -38,7 +37,7 @@ export function modernClient(req: HonoRequest, { method, params }: RpcRequest): 
     req.header("mcp-method") === method &&
     (typeof name !== "string" || (mirrored !== undefined && decodeHeaderValue(mirrored) === name));
   if (!inOrder || !isObject(capabilities)) return undefined;
-  const level = check(logLevel, meta[`${RESERVED_PREFIX}logLevel`], "INVALID_PARAMS", "log level");
+  const level = check(logLevel, meta[ENVELOPE.logLevel], "INVALID_PARAMS", "log level");
   return { era: "modern", version: MODERN_VERSION, capabilities, logLevel: level };
 }
 

@@ -1,4 +1,5 @@
 /** Follows a call's task until there is something to end the call with. */
+import { ELICIT } from "../../../protocol/mcp/forms.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import type { Call } from "./call.ts";
@@ -6,7 +7,7 @@ import { takesTasks } from "./envelope.ts";
 import type { Outcome } from "./errors.ts";
 import { notice } from "./notice.ts";
 import { notifier } from "./progress.ts";
-import { canAsk, ELICIT, type Question, questionOf, uniqueRequests } from "./question.ts";
+import { canAsk, type Question, questionOf, uniqueRequests } from "./question.ts";
 import { inputRequired } from "./request-state.ts";
 import { complete, outcomeOf } from "./result.ts";
 import { canAskByTask, taskResult } from "./tasks.ts";

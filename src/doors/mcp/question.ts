@@ -3,18 +3,13 @@ import * as z from "zod";
 import { type Part, STATE, textOf } from "../../../protocol/a2a/model.ts";
 import { shortHash } from "../../../protocol/encoding.ts";
 import { isObject, type JsonObject, valueAt } from "../../../protocol/json.ts";
+import { ELICIT, type InputRequest, type InputRequests } from "../../../protocol/mcp/forms.ts";
 import { readStatusRider } from "../../../protocol/mcp/riders.ts";
 import { isCredentialName } from "../../boundary/names.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 
-export const ELICIT = "elicitation/create";
 /** The key of an A2A agent's question, and the one field of its form if it names none. */
 export const ANSWER = "answer";
-
-export interface InputRequest {
-  method: string;
-  params?: JsonObject;
-}
 
 export interface Question {
   /** Tells it from every other question of its task. */
@@ -22,7 +17,7 @@ export interface Question {
   /** An MCP server's own requests, or what we made of an A2A agent's message. */
   kind: "relayed" | "text" | "form" | "sign-in";
   /** Empty if it can only be put in words. */
-  requests: Record<string, InputRequest>;
+  requests: InputRequests;
 }
 
 const described = { title: z.string().optional(), description: z.string().optional() };
@@ -117,7 +112,7 @@ export function canAsk({ requests }: Question, capabilities: JsonObject): boolea
 }
 
 /** A question's requests under keys that its task never uses again. */
-export function uniqueRequests({ round, requests }: Question): Record<string, InputRequest> {
+export function uniqueRequests({ round, requests }: Question): InputRequests {
   return Object.fromEntries(Object.entries(requests).map(([key, request]) => [uniqueKey(round, key), request]));
 }
 
