@@ -1,116 +1,149 @@
-import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject, valueAt } from "../../protocol/json.ts";
-import { readError } from "../../protocol/jsonrpc.ts";
-import { encodeHeaderValue } from "../../protocol/mcp/headers.ts";
-import { ENVELOPE, LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/mcp/versions.ts";
+import { capabilityFor } from "../../protocol/mcp/forms.ts";
+import { methodHeaders } from "../../protocol/mcp/headers.ts";
+import { type CallRider, LOG_LEVELS } from "../../protocol/mcp/riders.ts";
+import { ENVELOPE, MODERN_VERSION, TASKS_EXTENSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
-import type { Dial, Exchange, Wire } from "./wire.ts";
+import { ServerError } from "./server-error.ts";
+import { type Listener, Switchboard } from "./switchboard.ts";
+import type { Dial, Wire } from "./wire.ts";
 
-/** How long a server that may ignore `server/discover` has to answer it, before it is taken for a legacy one. */
-const PROBE_MS = 2000;
+const POST_TIMEOUT_MS = 10_000;
+/** A handshake can't be canceled (*Cancellation*). */
+const HANDSHAKES = ["initialize", "server/discover"];
+
+export interface RequestOptions extends Pick<CallRider, "capabilities" | "logLevel"> {
+  signal: AbortSignal;
+  /** On whose behalf we ask. Missing for the gateway's own requests. */
+  caller?: string;
+  /** The `Mcp-Param-*` headers. */
+  headers?: Record<string, string>;
+  listener?: Listener;
+}
+
+export interface SessionOptions {
+  name: string;
+  dial: Dial;
+  /** Hears the notifications that are about no request. */
+  onNotice(method: string, params: JsonObject): void;
+}
 
 /**
  * One connection to an MCP server, in the era that it speaks. Results stay raw JSON: the SDK's client
  * would refuse a whole list over one odd tool, and can't say which call a server's request belongs to.
  */
 export class Session {
+  readonly wire: Wire;
+  readonly dial: Dial;
   /** The server's `initialize` or `server/discover` result. */
   greeting: JsonObject = {};
-  readonly #name: string;
-  readonly #wire: Wire;
-  #version: string | undefined = MODERN_VERSION;
+  /** Missing during the legacy handshake. */
+  version: string | undefined = MODERN_VERSION;
+  readonly #options: SessionOptions;
+  readonly #switchboard = new Switchboard();
+  #logging: { rank: number; set: Promise<unknown> } | undefined;
   #lastId = 0;
 
-  static async open(
-    name: string,
-    dial: Dial,
-    { signal, changed }: { signal: AbortSignal; changed(): void },
-  ): Promise<Session> {
-    let session = new Session(name, dial, changed);
-    try {
-      if (await session.#discover(signal)) return session;
-      // Some legacy servers exit on a first request that isn't `initialize`.
-      if (!session.isOpen) session = new Session(name, dial, changed);
-      await session.#initialize(signal);
-      return session;
-    } catch (error) {
-      await session.close();
-      // Whatever broke, no work was sent yet.
-      throw hasCode(error, "OUTCOME_UNKNOWN") ? new WaybillError("AGENT_UNREACHABLE", error.message) : error;
-    }
-  }
-
-  private constructor(name: string, dial: Dial, changed: () => void) {
-    this.#name = name;
-    this.#wire = dial(({ id, method }) => {
-      if (method === "notifications/tools/list_changed") changed();
-      if (id === undefined) return;
-      const answer = method === "ping" ? { result: {} } : { error: { code: -32601, message: "Method not found" } };
-      this.#post({ id, ...answer }, AbortSignal.timeout(PROBE_MS)).catch(() => {});
-    });
+  constructor(options: SessionOptions) {
+    this.#options = options;
+    this.dial = options.dial;
+    this.wire = options.dial((message) => this.#receive(message, this.#switchboard.listenerFor(message)));
   }
 
   get isOpen(): boolean {
-    return this.#wire.isOpen;
+    return !this.wire.ended.aborted;
   }
 
-  async request(method: string, params: JsonObject, { signal, headers }: Exchange): Promise<JsonObject> {
-    const isModern = this.#version === MODERN_VERSION;
-    const envelope = {
+  get isModern(): boolean {
+    return this.version === MODERN_VERSION;
+  }
+
+  get versionHeader(): Record<string, string> {
+    return this.version ? { "mcp-protocol-version": this.version } : {};
+  }
+
+  /** Whether the server has declared a capability. */
+  offers(...path: string[]): boolean {
+    return Boolean(valueAt(this.greeting.capabilities, path));
+  }
+
+  async request(method: string, params: JsonObject, options: RequestOptions): Promise<JsonObject> {
+    const { name } = this.#options;
+    const { signal, caller, listener, logLevel } = options;
+    if (logLevel && !this.isModern && this.offers("logging")) await this.#lowerLogLevel(logLevel);
+    signal.throwIfAborted();
+
+    const id = ++this.#lastId;
+    const meta = {
+      ...(isObject(params._meta) && params._meta),
+      ...(listener && { progressToken: id }),
+      ...(this.isModern && this.#envelope(method, options)),
+    };
+    const sent = { ...params, _meta: Object.keys(meta).length > 0 ? meta : undefined };
+    const mirrored = this.isModern && { ...options.headers, ...methodHeaders(method, params) };
+    const headers = { ...this.versionHeader, ...mirrored };
+    if (caller !== undefined) this.#switchboard.connect(id, { caller, listener });
+    let reply: JsonObject | undefined;
+    try {
+      const onMessage = (message: JsonObject) => this.#receive(message, listener);
+      reply = await this.wire.request({ jsonrpc: "2.0", id, method, params: sent }, { signal, headers, onMessage });
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      // Only a modern server over HTTP takes the end of a request's stream as its cancellation.
+      const needsTelling = (this.wire.isDuplex || !this.isModern) && !HANDSHAKES.includes(method);
+      if (needsTelling) this.#tell({ method: "notifications/cancelled", params: { requestId: id } });
+      throw signal.reason;
+    } finally {
+      this.#switchboard.disconnect(id, { abandoned: reply === undefined && listener !== undefined });
+    }
+    if (reply.error) throw new ServerError(name, reply.error);
+    if (isObject(reply.result)) return reply.result;
+    throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} gave no JSON-RPC result. Is it an MCP server?`);
+  }
+
+  post(message: JsonObject, signal: AbortSignal): Promise<void> {
+    return this.wire.post({ jsonrpc: "2.0", ...message }, { signal, headers: this.versionHeader });
+  }
+
+  #envelope(method: string, { capabilities, logLevel }: RequestOptions): JsonObject {
+    const takesTasks = /^(tools\/call|tasks\/)/.test(method) && this.offers("extensions", TASKS_EXTENSION);
+    return {
       [ENVELOPE.version]: MODERN_VERSION,
       [ENVELOPE.clientInfo]: PRODUCT,
-      [ENVELOPE.capabilities]: {},
+      [ENVELOPE.capabilities]: { ...capabilities, ...(takesTasks && { extensions: { [TASKS_EXTENSION]: {} } }) },
+      [ENVELOPE.logLevel]: logLevel,
     };
-    const sent = isModern ? { ...params, _meta: { ...(isObject(params._meta) && params._meta), ...envelope } } : params;
-    const named = typeof params.name === "string" && { "mcp-name": encodeHeaderValue(params.name) };
-    const mirrored = isModern && { ...headers, "mcp-method": method, ...named };
-    const { result, error } = await this.#wire.request(
-      { jsonrpc: "2.0", id: ++this.#lastId, method, params: sent },
-      { signal, headers: { ...this.#versionHeader, ...mirrored } },
-    );
-    if (error)
-      throw new WaybillError("AGENT_ERROR", `${this.#name} answered with an error: ${readError(error).message}`);
-    if (isObject(result)) return result;
-    throw new WaybillError("INVALID_AGENT_RESPONSE", `${this.#name} gave no JSON-RPC result. Is it an MCP server?`);
   }
 
-  close(): Promise<void> {
-    return this.#wire.close();
-  }
-
-  async #discover(signal: AbortSignal): Promise<boolean> {
-    const patience = this.#wire.mayIgnore ? AbortSignal.any([signal, AbortSignal.timeout(PROBE_MS)]) : signal;
-    try {
-      this.greeting = await this.request("server/discover", {}, { signal: patience });
-    } catch (error) {
-      if (signal.aborted || hasCode(error, "AGENT_UNREACHABLE")) throw error;
+  /** A legacy session has one level for all its calls, so it gets the lowest that any has wanted. */
+  #lowerLogLevel(level: (typeof LOG_LEVELS)[number]): Promise<unknown> {
+    const rank = LOG_LEVELS.indexOf(level);
+    if (!this.#logging || rank < this.#logging.rank) {
+      const set = this.request("logging/setLevel", { level }, { signal: AbortSignal.timeout(POST_TIMEOUT_MS) });
+      this.#logging = { rank, set: set.catch(() => {}) };
     }
-    const versions = this.greeting.supportedVersions;
-    return Array.isArray(versions) && versions.includes(MODERN_VERSION);
+    return this.#logging.set;
   }
 
-  async #initialize(signal: AbortSignal): Promise<void> {
-    this.#version = undefined;
-    const hello = { protocolVersion: LEGACY_VERSIONS[0], capabilities: {}, clientInfo: PRODUCT };
-    try {
-      this.greeting = await this.request("initialize", hello, { signal });
-    } catch (error) {
-      // A modern server that was only slow to start refuses the handshake.
-      this.#version = MODERN_VERSION;
-      if (hasCode(error, "AGENT_ERROR") && (await this.#discover(signal))) return;
-      throw error;
+  #receive({ id, ...message }: JsonObject, listener: Listener | undefined): void {
+    const method = String(message.method);
+    const params = isObject(message.params) ? message.params : {};
+    if (id === undefined || id === null) {
+      if (method === "notifications/progress" || method === "notifications/message") listener?.hear(method, params);
+      else this.#options.onNotice(method, params);
+      return;
     }
-    this.#version = LEGACY_VERSIONS.find((version) => version === valueAt(this.greeting, ["protocolVersion"]));
-    if (!this.#version)
-      throw new WaybillError("INVALID_AGENT_RESPONSE", `${this.#name} speaks no MCP version that we know.`);
-    await this.#post({ method: "notifications/initialized" }, signal);
+    const respond = (result: JsonObject) => this.#tell({ id, result });
+    if (method === "ping") respond({});
+    else if (!capabilityFor(method)) this.#tell({ id, error: { code: -32601, message: "Method not found" } });
+    else if (!listener?.ask({ method, params }, respond)) {
+      this.#tell({ id, error: { code: -32601, message: "The gateway has no one caller who can answer this." } });
+    }
   }
 
-  #post(message: JsonObject, signal: AbortSignal): Promise<void> {
-    return this.#wire.post({ jsonrpc: "2.0", ...message }, { signal, headers: this.#versionHeader });
-  }
-
-  get #versionHeader(): Record<string, string> {
-    return this.#version ? { "mcp-protocol-version": this.#version } : {};
+  /** Sends what nobody waits for. If it is lost, the request that it is about fails or runs out of time. */
+  #tell(message: JsonObject): void {
+    this.post(message, AbortSignal.timeout(POST_TIMEOUT_MS)).catch(() => {});
   }
 }

@@ -1,23 +1,40 @@
 import type { JsonObject } from "../../protocol/json.ts";
 
+export type RpcCall = JsonObject & { id: number };
+
 export interface Exchange {
   signal: AbortSignal;
   /** Sent where the wire has headers. */
   headers?: Record<string, string>;
+  /** Hears what the server says on this request's own stream, where the wire has one. */
+  onMessage?(message: JsonObject): void;
 }
 
 /** Carries JSON-RPC messages to one MCP server, and knows nothing of what they mean. */
 export interface Wire {
-  /** Whether a server that doesn't know a request may simply stay silent. */
-  readonly mayIgnore: boolean;
-  /** False once the connection or the server's session is gone, and a new wire is needed. */
-  readonly isOpen: boolean;
+  /** Whether all requests share one channel. The server can't see us leave one, and may ignore one in silence. */
+  readonly isDuplex: boolean;
+  /** Whether the server keeps a session for this wire. */
+  readonly isStateful: boolean;
+  /** Aborts once the connection or the server's session is gone, and a new wire is needed. */
+  readonly ended: AbortSignal;
   /** Sends a request, and gives the response with its id. */
-  request(message: JsonObject & { id: number }, exchange: Exchange): Promise<JsonObject>;
+  request(message: RpcCall, exchange: Exchange): Promise<JsonObject>;
   /** Sends a notification or a response. */
   post(message: JsonObject, exchange: Exchange): Promise<void>;
+  /** Keeps a stream for the server's own messages open until the wire ends. Resolves after the first try. */
+  listen?(headers: Record<string, string>): Promise<void>;
   close(): Promise<void>;
 }
 
-/** Opens a wire. `onMessage` hears the server's own requests and notifications. */
+/** Opens a wire. `onMessage` hears the server's requests and notifications that came on no request's stream. */
 export type Dial = (onMessage: (message: JsonObject) => void) => Wire;
+
+/** The ways to one server. */
+export interface Transport {
+  dial: Dial;
+  /** Tried when the server refuses the handshake over `dial`. */
+  fallback?: Dial;
+  /** Whether each wire starts a program. */
+  startsChild?: boolean;
+}

@@ -10,7 +10,7 @@ import { timerAlarm } from "../../src/tasks/scheduler.ts";
 import { mcpAgent } from "../mcp/agent.ts";
 import { remoteAgent } from "../remote-agent.ts";
 import { SqlStore } from "../sql/store.ts";
-import { childWire } from "./child-wire.ts";
+import { childTransport } from "./child-wire.ts";
 import { createHttp } from "./http.ts";
 import { findKeys } from "./key-file.ts";
 import { IN_MEMORY, lockDatabase, SqliteDriver } from "./sqlite.ts";
@@ -45,7 +45,8 @@ export function nodePlatform({ directory = process.cwd(), env = process.env }: N
       }
     },
     http: outgoing.http,
-    createAgent: (setup) => (setup.config.command ? mcpAgent(childWire(setup, directory), setup) : remoteAgent(setup)),
+    createAgent: (setup) =>
+      setup.config.command ? mcpAgent(childTransport(setup, directory), setup) : remoteAgent(setup),
     createAlarm: timerAlarm,
     createSign,
     remoteAddress(bindings) {

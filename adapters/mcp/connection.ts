@@ -1,0 +1,131 @@
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { isObject, type JsonObject } from "../../protocol/json.ts";
+import { portableMeta } from "../../protocol/mcp/results.ts";
+import type { AgentSetup } from "../../src/handoff/agent.ts";
+import { declaredToLegacy } from "./capabilities.ts";
+import { openSession } from "./handshake.ts";
+import type { Session } from "./session.ts";
+import { Subscriptions } from "./subscriptions.ts";
+import { Backoff, pause, unlessAborted } from "./waiting.ts";
+import type { Transport } from "./wire.ts";
+
+const OPEN_TIMEOUT_MS = 60_000;
+const PASSED_ON = /^notifications\/(resources\/updated|(resources|prompts)\/list_changed)$/;
+
+export interface ConnectionOptions {
+  setup: AgentSetup;
+  transport: Transport;
+  /** The one caller that it serves. Missing for the connection that discovers the server, which callers may share. */
+  caller?: string;
+  /** A session with the same server. */
+  like?(): Session | undefined;
+}
+
+/** A way to a server that lasts: it opens a session when one is needed, and another when that one is lost. */
+export class Connection {
+  readonly subscriptions: Subscriptions;
+  readonly #options: ConnectionOptions;
+  readonly #closing = new AbortController();
+  readonly #backoff = new Backoff();
+  #session: Session | undefined;
+  #opening: Promise<Session> | undefined;
+  /** When a child may be started again, and why the last start failed if it did. */
+  #rest: { until: number; failure?: unknown } = { until: 0 };
+  #isRestoring = false;
+
+  constructor(options: ConnectionOptions) {
+    this.#options = options;
+    this.subscriptions = new Subscriptions(options.setup.name, options.setup.changed);
+  }
+
+  /** The session, if one is open. */
+  get current(): Session | undefined {
+    return this.#session?.isOpen ? this.#session : undefined;
+  }
+
+  /** The signal ends only the wait: the attempt to connect is shared. */
+  async session(signal: AbortSignal): Promise<Session> {
+    this.#closing.signal.throwIfAborted();
+    if (this.current) return this.current;
+    this.#opening ??= this.#open().finally(() => (this.#opening = undefined));
+    return unlessAborted(this.#opening, signal);
+  }
+
+  async use<T>(signal: AbortSignal, work: (session: Session) => Promise<T>): Promise<T> {
+    const session = await this.session(signal);
+    return work(session).catch(async (error: unknown) => {
+      // The server forgot our session, and so did nothing: one new session is worth a try.
+      if (session.isOpen || !hasCode(error, "AGENT_UNREACHABLE")) throw error;
+      return work(await this.session(signal));
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort(new WaybillError("SHUTTING_DOWN", "The gateway is shutting down."));
+    await this.#opening?.catch(() => {});
+    await this.#session?.wire.close();
+  }
+
+  async #open(): Promise<Session> {
+    const { setup, transport, like } = this.#options;
+    const closing = this.#closing.signal;
+    const { until, failure } = this.#rest;
+    if (failure && Date.now() < until) throw failure;
+    await this.#session?.wire.close();
+    await pause(until - Date.now(), closing);
+
+    const startedAt = Date.now();
+    const rest = (failure?: unknown) => {
+      if (transport.startsChild) this.#rest = { until: Date.now() + this.#backoff.after(startedAt), failure };
+    };
+    const limit = AbortSignal.timeout(OPEN_TIMEOUT_MS);
+    const session = await openSession({
+      name: setup.name,
+      transport,
+      capabilities: declaredToLegacy(setup.config),
+      like: like?.(),
+      signal: AbortSignal.any([closing, limit]),
+      onNotice: (method, params) => this.#notice(method, params),
+    }).catch((error: unknown) => {
+      const failure = limit.aborted ? new WaybillError("AGENT_UNREACHABLE", `${setup.name} gives no answer.`) : error;
+      rest(failure);
+      throw failure;
+    });
+    this.#session = session;
+    session.wire.ended.addEventListener("abort", () => {
+      if (closing.aborted) return;
+      rest();
+      // A server that has restarted may have other tools, and asking for them brings the session back.
+      if (this.#options.caller === undefined) setup.changed();
+      void this.#restore();
+    });
+    void this.subscriptions.restore(session);
+    return session;
+  }
+
+  /** Subscribers make no request that would reconnect, so it is done for them. */
+  async #restore(): Promise<void> {
+    if (this.#isRestoring) return;
+    this.#isRestoring = true;
+    const { signal } = this.#closing;
+    const backoff = new Backoff();
+    while (!this.current && !this.subscriptions.isEmpty && !signal.aborted) {
+      await pause(backoff.after(Date.now()), signal);
+      await this.session(signal).catch(() => {});
+    }
+    this.#isRestoring = false;
+  }
+
+  #notice(method: string, params: JsonObject): void {
+    const { setup, caller } = this.#options;
+    if (method === "notifications/tools/list_changed") setup.changed();
+    else if (method === "notifications/subscriptions/acknowledged") this.subscriptions.acknowledged();
+    else if (PASSED_ON.test(method)) setup.notify({ method, params: withPortableMeta(params), caller });
+  }
+}
+
+/** Params less the `_meta` that belongs to the connection they came over. */
+export function withPortableMeta({ _meta, ...params }: JsonObject): JsonObject {
+  const meta = isObject(_meta) ? portableMeta(_meta) : undefined;
+  return meta ? { ...params, _meta: meta } : params;
+}

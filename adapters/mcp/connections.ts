@@ -1,0 +1,99 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { AgentSetup, Call } from "../../src/handoff/agent.ts";
+import { Connection } from "./connection.ts";
+import type { RequestOptions } from "./session.ts";
+import type { Transport } from "./wire.ts";
+
+/** Timers overflow above this. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+interface Seat {
+  connection: Connection;
+  /** Resolves once the connection that had the seat before is gone. */
+  vacated: Promise<void> | undefined;
+  users: number;
+  reaper?: ReturnType<typeof setTimeout>;
+}
+
+/** All connections to one server. Callers share the one that discovers it, unless it would mix their state. */
+export class Connections {
+  readonly common: Connection;
+  readonly #setup: AgentSetup;
+  readonly #transport: Transport;
+  /** By caller, the longest idle first. */
+  readonly #seats = new Map<string, Seat>();
+  readonly #leaving = new Set<Promise<void>>();
+
+  constructor(transport: Transport, setup: AgentSetup) {
+    this.#setup = setup;
+    this.#transport = transport;
+    this.common = new Connection({ setup, transport });
+  }
+
+  request(method: string, params: JsonObject, options: RequestOptions & Call): Promise<JsonObject> {
+    return this.use(options, (connection) =>
+      connection.use(options.signal, (session) => session.request(method, params, options)),
+    );
+  }
+
+  /** Works with a caller's connection, which is neither evicted nor reaped meanwhile. */
+  async use<T>({ caller, signal }: Call, work: (connection: Connection) => Promise<T>): Promise<T> {
+    if (!this.#seats.has(caller)) {
+      const { wire } = await this.common.session(signal);
+      if (!wire.isStateful && this.#setup.config.isolation !== "caller") return work(this.common);
+    }
+    const seat = this.#seats.get(caller) ?? this.#seat(caller);
+    seat.users++;
+    clearTimeout(seat.reaper);
+    try {
+      await seat.vacated;
+      return await work(seat.connection);
+    } finally {
+      seat.users--;
+      if (isIdle(seat) && this.#seats.delete(caller)) {
+        this.#seats.set(caller, seat);
+        const idleTime = Math.min(this.#setup.limits.sessionIdle, LONGEST_TIMER_MS);
+        seat.reaper = setTimeout(() => void this.#vacate(caller), idleTime);
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    for (const caller of [...this.#seats.keys()]) void this.#vacate(caller);
+    await Promise.all([this.common.close(), ...this.#leaving]);
+  }
+
+  #seat(caller: string): Seat {
+    const setup = this.#setup;
+    const { sessions } = setup.limits;
+    let vacated: Promise<void> | undefined;
+    if (this.#seats.size >= sessions) {
+      const [longestIdle] = [...this.#seats].find(([, seat]) => isIdle(seat)) ?? [];
+      if (longestIdle === undefined) {
+        const message = `${setup.name} is busy with ${sessions} callers (limits.sessions). Try again shortly.`;
+        throw new WaybillError("LIMIT_REACHED", message, { retryAfter: 1 });
+      }
+      vacated = this.#vacate(longestIdle);
+    }
+    const connection = new Connection({ setup, transport: this.#transport, caller, like: () => this.common.current });
+    const seat = { connection, vacated, users: 0 };
+    this.#seats.set(caller, seat);
+    return seat;
+  }
+
+  async #vacate(caller: string): Promise<void> {
+    const seat = this.#seats.get(caller);
+    if (!seat) return;
+    this.#seats.delete(caller);
+    clearTimeout(seat.reaper);
+    const leaving = seat.connection.close();
+    this.#leaving.add(leaving);
+    await leaving;
+    this.#leaving.delete(leaving);
+  }
+}
+
+function isIdle({ users, connection }: Seat): boolean {
+  return users === 0 && connection.subscriptions.isEmpty;
+}

@@ -1,0 +1,53 @@
+import { skillsFromTools } from "../../cards/from-tools.ts";
+import type { Profile } from "../../cards/profile.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { isObject, valueAt } from "../../protocol/json.ts";
+import { ENVELOPE } from "../../protocol/mcp/versions.ts";
+import { discover } from "./handshake.ts";
+import { ServerError } from "./server-error.ts";
+import type { Session } from "./session.ts";
+
+const MOST_PAGES = 1000;
+
+/** What a server says of itself now. This is also the health check, so it always reaches the server. */
+export async function describeServer(name: string, session: Session, signal: AbortSignal): Promise<Profile> {
+  if (session.isModern && !(await discover(session, signal))) {
+    // Another server may have taken its address. A child is still the same program.
+    if (!session.wire.isDuplex) await session.wire.close();
+    throw new WaybillError("AGENT_UNREACHABLE", `${name} no longer answers server/discover.`);
+  }
+  if (!session.isModern && !session.offers("tools")) {
+    await session.request("ping", {}, { signal }).catch((error: unknown) => {
+      if (!(error instanceof ServerError)) throw error;
+    });
+  }
+  const { greeting } = session;
+  const info = greeting.serverInfo ?? valueAt(greeting, ["_meta", ENVELOPE.serverInfo]);
+  return {
+    name: text(info, "title") ?? text(info, "name"),
+    description: text(info, "description") ?? `The tools of the MCP server ${name}.`,
+    version: text(info, "version"),
+    mcp: {
+      capabilities: isObject(greeting.capabilities) ? greeting.capabilities : {},
+      instructions: text(greeting, "instructions"),
+    },
+    ...skillsFromTools(session.offers("tools") ? await listTools(name, session, signal) : []),
+  };
+}
+
+async function listTools(name: string, session: Session, signal: AbortSignal): Promise<unknown[]> {
+  const pages: unknown[][] = [];
+  for (let cursor: unknown; pages.length < MOST_PAGES; ) {
+    const page = await session.request("tools/list", { cursor }, { signal });
+    if (!Array.isArray(page.tools)) throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} gave no list of tools.`);
+    pages.push(page.tools);
+    if (!page.nextCursor || page.nextCursor === cursor) return pages.flat();
+    cursor = page.nextCursor;
+  }
+  throw new WaybillError("INVALID_AGENT_RESPONSE", `The tools of ${name} go on for over ${MOST_PAGES} pages.`);
+}
+
+function text(holder: unknown, key: string): string | undefined {
+  const value = valueAt(holder, [key]);
+  return typeof value === "string" && value ? value : undefined;
+}

@@ -1,0 +1,92 @@
+/** Finds the era and the transport that a server speaks (*Versioning*, "Backward Compatibility"). */
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/mcp/versions.ts";
+import { PRODUCT } from "../../protocol/product.ts";
+import { Session, type SessionOptions } from "./session.ts";
+import { unlessAborted } from "./waiting.ts";
+import type { Dial, Transport } from "./wire.ts";
+
+/** How long a server that may ignore `server/discover` has to answer it, before it is taken for a legacy one. */
+const PROBE_MS = 2000;
+/** Some servers hold back the headers of their stream until they have something to say. */
+const STREAM_WAIT_MS = 500;
+
+export interface HandshakeOptions extends Omit<SessionOptions, "dial"> {
+  transport: Transport;
+  /** What we declare to a legacy server, for all of the session's calls. */
+  capabilities: JsonObject;
+  /** A session with the same server, which spares the search. */
+  like?: Session;
+  signal: AbortSignal;
+}
+
+export async function openSession(options: HandshakeOptions): Promise<Session> {
+  const { transport, like } = options;
+  try {
+    return await openOver(like?.dial ?? transport.dial, options);
+  } catch (error) {
+    const wasRefused = hasCode(error, "AGENT_REFUSED", "AGENT_ERROR", "INVALID_AGENT_RESPONSE");
+    if (like || !transport.fallback || !wasRefused) throw error;
+    return openOver(transport.fallback, options).catch((second: unknown) => {
+      throw hasCode(second, "UNSUPPORTED_OPERATION") ? error : second;
+    });
+  }
+}
+
+/** Greets a modern server, and gives false for any other. */
+export async function discover(session: Session, signal: AbortSignal): Promise<boolean> {
+  const greeting = await session.request("server/discover", {}, { signal }).catch((error: unknown) => {
+    if (signal.aborted || hasCode(error, "AGENT_UNREACHABLE")) throw error;
+  });
+  if (!greeting || ![greeting.supportedVersions].flat().includes(MODERN_VERSION)) return false;
+  session.greeting = greeting;
+  return true;
+}
+
+async function openOver(dial: Dial, options: HandshakeOptions): Promise<Session> {
+  const { transport, like, signal } = options;
+  signal.throwIfAborted();
+  let session = new Session({ ...options, dial });
+  try {
+    const mayBeModern = like?.isModern ?? dial !== transport.fallback;
+    if (mayBeModern && (await probe(session, signal))) return session;
+    // Some legacy servers exit on a first request that isn't `initialize`.
+    if (!session.isOpen) session = new Session({ ...options, dial });
+    await initialize(session, options);
+    return session;
+  } catch (error) {
+    await session.wire.close();
+    // Whatever broke, no work was sent yet.
+    throw hasCode(error, "OUTCOME_UNKNOWN") ? new WaybillError("AGENT_UNREACHABLE", error.message) : error;
+  }
+}
+
+async function probe(session: Session, signal: AbortSignal): Promise<boolean> {
+  if (!session.wire.isDuplex) return discover(session, signal);
+  const patience = AbortSignal.timeout(PROBE_MS);
+  return discover(session, AbortSignal.any([signal, patience])).catch((error: unknown) => {
+    if (signal.aborted || !patience.aborted) throw error;
+    return false;
+  });
+}
+
+async function initialize(session: Session, { name, capabilities, signal }: HandshakeOptions): Promise<void> {
+  session.version = undefined;
+  const hello = { protocolVersion: LEGACY_VERSIONS[0], capabilities, clientInfo: PRODUCT };
+  try {
+    session.greeting = await session.request("initialize", hello, { signal });
+  } catch (error) {
+    // A modern server that was only slow to start refuses the handshake.
+    session.version = MODERN_VERSION;
+    if (hasCode(error, "AGENT_ERROR") && (await probe(session, signal))) return;
+    throw error;
+  }
+  session.version = LEGACY_VERSIONS.find((version) => version === session.greeting.protocolVersion);
+  if (!session.version) throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} speaks no MCP version that we know.`);
+  await session.post({ method: "notifications/initialized" }, signal);
+
+  // A server may put a call's question on this stream, and drops it if the stream isn't there yet.
+  const listening = session.wire.listen?.(session.versionHeader);
+  if (listening) await unlessAborted(listening, AbortSignal.timeout(STREAM_WAIT_MS)).catch(() => {});
+}

@@ -1,0 +1,65 @@
+import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { AgentSetup } from "../../src/handoff/agent.ts";
+import { Duplex, EDGE_LENGTH } from "./duplex.ts";
+import { unlessAborted } from "./waiting.ts";
+import type { Dial, Exchange } from "./wire.ts";
+
+const ENDPOINT_WAIT_MS = 3000;
+
+/** HTTP+SSE of 2024-11-05: one stream brings all that the server says, beginning with where to post. */
+export function sseWire(url: URL, { name, link }: AgentSetup): Dial {
+  return (onMessage) => {
+    const duplex = new Duplex(onMessage);
+    const signal = duplex.ended;
+    const end = (why: string) => duplex.end(new WaybillError("OUTCOME_UNKNOWN", why));
+
+    async function read(onEndpoint: (endpoint: URL) => void): Promise<void> {
+      const response = await link.request({ url, method: "GET", headers: { accept: "text/event-stream" }, signal });
+      if (response.status !== 200) return response.discard();
+      for await (const { event = "message", data } of link.events(response)) {
+        if (event === "endpoint") onEndpoint(new URL(data, url));
+        if (event !== "message" || !data.trim()) continue;
+        try {
+          duplex.receive(link.parse(data));
+        } catch (error) {
+          duplex.refuse({ head: data.slice(0, EDGE_LENGTH), tail: data.slice(-EDGE_LENGTH) }, error);
+        }
+      }
+    }
+
+    const announced = new Promise<URL>((resolve) => {
+      read(resolve).then(
+        () => end(`${name} closed its event stream.`),
+        (error) => (hasCode(error, "REPLY_TOO_LARGE") ? duplex.end(error) : end(messageOf(error))),
+      );
+    });
+    const endpoint = unlessAborted(announced, AbortSignal.any([signal, AbortSignal.timeout(ENDPOINT_WAIT_MS)])).catch(
+      () => undefined,
+    );
+    const missing = new WaybillError("UNSUPPORTED_OPERATION", `${name} does not speak HTTP+SSE.`);
+
+    /** The link refuses an endpoint on another origin. */
+    async function post(message: JsonObject, exchange: Exchange): Promise<void> {
+      const target = await endpoint;
+      if (!target) throw missing;
+      const headers = { "content-type": "application/json", ...exchange.headers };
+      const body = JSON.stringify(message);
+      const response = await link.request({ url: target, method: "POST", headers, body, signal: exchange.signal });
+      response.discard();
+      if (response.status >= 300) throw link.statusError(response);
+    }
+
+    return {
+      isDuplex: true,
+      isStateful: true,
+      ended: signal,
+      async request(message, exchange) {
+        if (!(await unlessAborted(endpoint, exchange.signal))) throw missing;
+        return duplex.request(message, exchange.signal, () => post(message, exchange));
+      },
+      post,
+      close: async () => end(`The connection to ${name} was closed.`),
+    };
+  };
+}

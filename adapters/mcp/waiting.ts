@@ -1,0 +1,38 @@
+const BACKOFF_MS = { least: 100, most: 10_000 };
+/** What has lasted this long did not fail at once, and its backoff starts over. */
+const STEADY_MS = 10_000;
+
+/** Stops waiting when the signal aborts. The work goes on, since others may be waiting for it too. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    else signal.addEventListener("abort", abort, { once: true });
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+/** Waits for a time, or less if the signal aborts. */
+export function pause(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (ms <= 0 || signal.aborted) return resolve();
+    const done = () => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", done);
+      resolve();
+    };
+    const timer = setTimeout(done, ms);
+    signal.addEventListener("abort", done);
+  });
+}
+
+/** Delays that double while tries keep ending soon after they began. */
+export class Backoff {
+  #failures = 0;
+
+  /** The milliseconds to wait, now that a try has ended. */
+  after(startedAt: number): number {
+    if (Date.now() - startedAt >= STEADY_MS) this.#failures = 0;
+    return Math.min(BACKOFF_MS.most, BACKOFF_MS.least * 2 ** this.#failures++);
+  }
+}

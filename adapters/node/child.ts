@@ -1,0 +1,77 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+
+/** All of our environment that a child gets: what a program needs to start, and no credential. */
+const INHERITED = [
+  ...["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"],
+  ...["APPDATA", "LOCALAPPDATA", "PATHEXT", "PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERPROFILE"],
+];
+const KILL_AFTER_MS = 2000;
+const HAS_GROUPS = process.platform !== "win32";
+
+export interface Program {
+  command: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string> | undefined;
+}
+
+const running = new Set<Child>();
+const killAll = () => {
+  for (const child of running) child.signal("SIGKILL");
+};
+
+/** A program with all that it starts in turn, since a launcher such as `npx` passes no signal on. */
+export class Child {
+  readonly process: ChildProcessWithoutNullStreams;
+  readonly #closed: Promise<void>;
+  #stopping: Promise<void> | undefined;
+
+  constructor({ command, args, cwd, env }: Program) {
+    const inherited = Object.fromEntries(INHERITED.map((key) => [key, process.env[key]]));
+    this.process = spawn(command, args, {
+      cwd,
+      env: { ...inherited, ...env },
+      detached: HAS_GROUPS,
+      windowsHide: true,
+    });
+    this.process.stdin.on("error", () => {});
+    this.#closed = new Promise((resolve) => this.process.on("close", () => resolve()).on("error", () => resolve()));
+    // What a dead child leaves behind would keep its pipes open, and our calls waiting.
+    this.process.on("exit", () => void this.stop());
+    if (running.size === 0) process.on("exit", killAll);
+    running.add(this);
+  }
+
+  /** Asks the program to end, and kills what is left of it. */
+  stop(): Promise<void> {
+    this.#stopping ??= this.#stop();
+    return this.#stopping;
+  }
+
+  signal(signal: "SIGTERM" | "SIGKILL"): void {
+    const { pid } = this.process;
+    if (pid === undefined) return;
+    try {
+      if (HAS_GROUPS) process.kill(-pid, signal);
+      else if (this.process.exitCode === null) {
+        spawn("taskkill", ["/pid", String(pid), "/T", "/F"], { windowsHide: true }).on("error", () => {});
+      }
+    } catch {
+      // The whole group has ended already.
+    }
+  }
+
+  async #stop(): Promise<void> {
+    this.process.stdin.end();
+    this.signal("SIGTERM");
+    const impatience = setTimeout(() => {
+      this.signal("SIGKILL");
+      for (const stream of this.process.stdio) stream?.destroy();
+    }, KILL_AFTER_MS);
+    await this.#closed;
+    clearTimeout(impatience);
+    this.signal("SIGKILL");
+    running.delete(this);
+    if (running.size === 0) process.off("exit", killAll);
+  }
+}
