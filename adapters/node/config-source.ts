@@ -22,6 +22,8 @@ export interface LoadedConfig {
   config: Config;
   /** What its relative paths start from. */
   directory: string;
+  /** Missing where flags gave the agents. */
+  file?: string;
 }
 
 /** Gives a command the flags that `loadConfig` reads. */
@@ -39,7 +41,7 @@ export function loadConfig(flags: ConfigFlags, command: string[] = []): LoadedCo
   const agents = agentsFromFlags(flags, command);
   const hasAgents = Object.keys(agents).length > 0;
   if (hasAgents && flags.config) throw configError(["Give agents either in --config or by flags, not both."]);
-  const { config, directory } = hasAgents
+  const { config, ...place }: LoadedConfig = hasAgents
     ? { config: parseConfig({ agents }, () => "flags"), directory: process.cwd() }
     : readFile(flags.config);
 
@@ -47,7 +49,7 @@ export function loadConfig(flags: ConfigFlags, command: string[] = []): LoadedCo
     flags.listen === undefined ? config.listen : checkFlag("listen", configShape.shape.listen.safeParse(flags.listen));
   const store =
     flags.store === undefined ? config.store : checkFlag("store", configShape.shape.store.safeParse(flags.store));
-  return { config: { ...config, listen, store }, directory };
+  return { config: { ...config, listen, store }, ...place };
 }
 
 function checkFlag<T>(name: string, { data, error }: { data?: T; error?: { issues: { message: string }[] } }): T {
@@ -68,7 +70,11 @@ function readFile(given: string | undefined): LoadedConfig {
   } catch (error) {
     throw configError([`Can't read ${file}: ${messageOf(error)}`]);
   }
-  return { config: readConfig(decode(bytes), { source: file, env: process.env }), directory: dirname(resolve(file)) };
+  return {
+    config: readConfig(decode(bytes), { source: file, env: process.env }),
+    file,
+    directory: dirname(resolve(file)),
+  };
 }
 
 /** PowerShell and Notepad save UTF-16. YAML tells it by its first two bytes (§5.2). */

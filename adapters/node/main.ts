@@ -5,11 +5,13 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { PRODUCT } from "../../protocol/product.ts";
 import { keys } from "./commands/keys.ts";
 import { serve } from "./commands/serve.ts";
+import { stdio } from "./commands/stdio.ts";
 
 const program = new Command(PRODUCT.name)
   .description("An A2A and MCP gateway that strips, seals and records every handoff.")
   .version(PRODUCT.version)
   .addCommand(serve)
+  .addCommand(stdio)
   .addCommand(keys);
 
 try {

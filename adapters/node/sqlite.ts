@@ -38,7 +38,7 @@ export function lockDatabase(path: string): () => void {
     lock.close();
     if (!/locked/.test(String(error))) throw error;
     throw new WaybillError(
-      "STORE_UNAVAILABLE",
+      "STORE_IN_USE",
       `Another gateway is using ${path}. Stop it, or give this one its own store.`,
     );
   }

@@ -13,8 +13,10 @@ export interface Caller {
   credential?: string;
 }
 
-// The parentheses keep these two apart from any configured name.
-const LOCAL: Caller = { name: "(local)", admin: true, grants: new Grants(["*"]) };
+/** Whoever is on this machine. The parentheses keep the name apart from any configured one. */
+export const LOCAL_CALLER = "(local)";
+
+const LOCAL: Caller = { name: LOCAL_CALLER, admin: true, grants: new Grants(["*"]) };
 const ANONYMOUS: Caller = { name: "(anonymous)", admin: false, grants: new Grants(["*"]) };
 
 /** Whether the gateway has one local caller, and so may serve this machine alone. */

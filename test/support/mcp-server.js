@@ -46,6 +46,9 @@ export async function mcpServer({ era = "modern", register = registerTools, port
 }
 
 /** The settings of an agent that runs the same tools as a child process. */
-export function stdioServer(era = "modern") {
-  return { command: process.execPath, args: [fileURLToPath(new URL("stdio-server.js", import.meta.url)), era] };
+export function stdioServer(era = "modern", ...more) {
+  return {
+    command: process.execPath,
+    args: [fileURLToPath(new URL("stdio-server.js", import.meta.url)), era, ...more],
+  };
 }

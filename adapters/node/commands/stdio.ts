@@ -1,0 +1,91 @@
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Command } from "commander";
+import { hasCode } from "../../../protocol/errors.ts";
+import { LOCAL_CALLER } from "../../../src/access/callers.ts";
+import { agentSchema } from "../../../src/config/agents.ts";
+import { configError, parseConfig } from "../../../src/config/parse.ts";
+import type { Config } from "../../../src/config/schema.ts";
+import { Link } from "../../../src/handoff/link.ts";
+import { type ConfigFlags, loadConfig, withConfigFlags } from "../config-source.ts";
+import { createHttp } from "../http.ts";
+import { nodePlatform } from "../platform.ts";
+import { serveGateway } from "../server.ts";
+import { StdioBridge } from "../stdio-bridge.ts";
+import { stopSignal, terminalLog } from "../terminal.ts";
+
+/** How many clients may each run a gateway from one configuration. */
+const MOST_STORES = 32;
+/** How long a client that has closed our input still gets answers. */
+const GRACE_MS = 10_000;
+
+interface StdioFlags extends ConfigFlags {
+  url?: string;
+  agent?: string;
+  search?: boolean;
+  verbose?: boolean;
+}
+
+interface Target {
+  base: string;
+  key: string | undefined;
+  close?(): Promise<void>;
+}
+
+export const stdio = withConfigFlags(new Command("stdio"))
+  .description("serve MCP on standard input and output, for a client that can only start a command")
+  .option("--url <url>", "use the gateway that runs there, with the key in WAYBILL_KEY, instead of starting one")
+  .option("--agent <name>", "serve one agent, under its own names")
+  .option("--search", "offer only a search tool and a call tool")
+  .option("--verbose", "log more, such as what child processes print")
+  .action(async (command: string[], flags: StdioFlags) => {
+    const target: Target = flags.url
+      ? { base: flags.url, key: process.env.WAYBILL_KEY }
+      : await startOwn(flags, command);
+    const path = flags.agent ? `/agents/${encodeURIComponent(flags.agent)}/mcp` : "/mcp";
+    const url = target.base.replace(/(\/mcp)?\/?$/, path) + (flags.search ? "?mode=search" : "");
+    const door = { mcp: url, auth: target.key ? { bearer: target.key } : undefined };
+    // Every reply has met the gateway's own limits, and may have grown on its way through.
+    const limits = { replyBytes: "500MiB", jsonDepth: 512 };
+    const link = new Link({
+      name: "The gateway",
+      limits: parseConfig({ agents: { url: door }, limits }, () => "flags").limits,
+      config: agentSchema.parse(door),
+      http: createHttp().http,
+    });
+    await Promise.race([new StdioBridge(new URL(url), link).run(() => sleep(GRACE_MS)), stopSignal()]);
+    await target.close?.();
+    process.stdout.write("", () => process.exit());
+  });
+
+/** A gateway for this client alone. It listens on a free loopback port, so that the URLs in its handles work. */
+async function startOwn(flags: StdioFlags, command: string[]): Promise<Target> {
+  const { config, directory, file } = loadConfig(flags, command);
+  if (flags.agent && !config.agents.has(flags.agent)) throw configError([`--agent: no agent is named ${flags.agent}.`]);
+  const key = crypto.randomUUID();
+  const own: Config = {
+    ...config,
+    listen: { host: "127.0.0.1", port: 0 },
+    publicUrl: undefined,
+    anonymous: false,
+    callers: { ...config.callers, [LOCAL_CALLER]: { key, allow: ["*"], admin: true } },
+  };
+  // Clients start us several times over, beside `waybill serve`, and in folders that can't be written.
+  const folder = file ? dirname(resolve(directory, config.store.slice("sqlite:".length))) : join(homedir(), ".waybill");
+  const isFixed = flags.store !== undefined || config.store === "sqlite::memory:";
+  for (let slot = 1; ; slot++) {
+    const store = isFixed ? config.store : `sqlite:${join(folder, `stdio-${slot}.db`)}`;
+    const serving = await serveGateway(
+      { ...own, store },
+      { platform: nodePlatform({ directory }), log: terminalLog(flags) },
+    );
+    try {
+      await serving.ready;
+      return { base: serving.url, key: process.env.WAYBILL_KEY || key, close: serving.close };
+    } catch (error) {
+      await serving.close();
+      if (isFixed || slot === MOST_STORES || !hasCode(error, "STORE_IN_USE")) throw error;
+    }
+  }
+}
