@@ -1,48 +1,61 @@
-import { createMcpHandler, type ListToolsResult, Server } from "@modelcontextprotocol/server";
-import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/server/validators/cf-worker";
-import { PRODUCT } from "../../../protocol/product.ts";
-import { agentOf, callerOf, type Visit } from "../visit.ts";
+import { createMcpHandler } from "@modelcontextprotocol/server";
+import { valueAt } from "../../../protocol/json.ts";
+import { parseRequest } from "../../../protocol/jsonrpc.ts";
+import type { Visit } from "../visit.ts";
+import { modernClient } from "./envelope.ts";
+import { Audience } from "./lists/audience.ts";
+import { Inventory } from "./lists/inventory.ts";
+import { createServer } from "./lists/methods.ts";
+import { Scope } from "./lists/scope.ts";
+import { type Hearing, listenStream, sessionStream } from "./lists/streams.ts";
 import type { ClientSession } from "./session.ts";
 
-const jsonSchemaValidator = new CfWorkerJsonSchemaValidator();
-
-/** The SDK's server for one request: negotiation and lists. */
-export function createServer(visit: Visit): Server {
-  const { roster } = visit.core;
-  const { grants } = callerOf(visit);
-  const agent = agentOf(visit);
-  const instructions = agent && roster.catalog.get(agent)?.profile?.mcp?.instructions;
-  const server = new Server(PRODUCT, { capabilities: { tools: {} }, instructions, jsonSchemaValidator });
-
-  server.setRequestHandler("tools/list", async () => {
-    const listings = agent === undefined ? [...(await roster.fullCatalog()).values()] : [await roster.listing(agent)];
-    const offers = listings.flatMap((listing) => grants.offersOf(listing));
-    const tools = offers.map(({ tool, qualifiedName }) =>
-      agent === undefined ? { ...tool, name: qualifiedName } : tool,
-    );
-    return { tools } as ListToolsResult;
-  });
-  return server;
+/** All of MCP that is neither a call nor a task: negotiation, lists, resources, prompts, and news of their changes. */
+export interface Lists {
+  post(visit: Visit, body: unknown, session?: ClientSession): Promise<Response>;
+  /** A legacy session's GET stream. */
+  listen(visit: Visit, session: ClientSession): Response;
+  end(session: ClientSession): void;
+  close(): Promise<void>;
 }
 
-export function createLists() {
-  const visits = new WeakMap<Request, Visit>();
-  const sdk = createMcpHandler(({ requestInfo }) => {
-    const visit = requestInfo && visits.get(requestInfo);
-    if (!visit) throw new Error("The SDK asks for a server outside of a request.");
-    return createServer(visit);
+export function createLists(): Lists {
+  const inventory = new Inventory();
+  const audience = new Audience();
+  const posts = new WeakMap<Request, { visit: Visit; session: ClientSession | undefined }>();
+  const sdk = createMcpHandler(({ requestInfo, era }) => {
+    const post = requestInfo && posts.get(requestInfo);
+    if (!post) throw new Error("The SDK asks for a server outside of a request.");
+    return createServer({ ...post, era, inventory, audience });
   });
+
+  function hearing(visit: Visit): Hearing {
+    return { scope: new Scope(visit), inventory, audience, signal: visit.c.req.raw.signal };
+  }
+
   return {
-    post(visit: Visit, body: unknown, _session?: ClientSession): Promise<Response> {
+    async post(visit, body, session) {
       const { req } = visit.c;
+      if (session) audience.touch(session.id);
+      if (valueAt(body, ["method"]) === "subscriptions/listen") {
+        const listen = parseRequest(body);
+        if (listen.id !== undefined && modernClient(req, listen)) {
+          return listenStream(hearing(visit), listen.id, listen.params);
+        }
+      }
+      // The SDK refuses a client that leaves out either type, and many do.
       const headers = new Headers(req.raw.headers);
       headers.set("accept", "application/json, text/event-stream");
       const request = new Request(req.url, { method: "POST", headers, signal: req.raw.signal });
-      visits.set(request, visit);
+      posts.set(request, { visit, session });
       return sdk.fetch(request, { parsedBody: body });
     },
-    listen: (_visit: Visit, _session: ClientSession): Response => new Response(null, { status: 405 }),
-    end(_session: ClientSession): void {},
-    close: (): Promise<void> => sdk.close(),
+    listen: (visit, session) => sessionStream(hearing(visit), session.id),
+    end: (session) => audience.drop(session.id),
+    close() {
+      audience.close();
+      inventory.close();
+      return sdk.close();
+    },
   };
 }

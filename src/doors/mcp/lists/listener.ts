@@ -1,0 +1,74 @@
+import type { JsonObject } from "../../../../protocol/json.ts";
+import type { Inquiry, Notice } from "../../../handoff/agent.ts";
+import { Channel } from "../../../tasks/channel.ts";
+import type { Scope } from "./scope.ts";
+import type { Hold } from "./subscriptions.ts";
+import { aliasOf } from "./uris.ts";
+
+/** A reader this far behind is cut off. It connects again and lists afresh. */
+const MOST_UNREAD = 1000;
+
+export const LISTS = ["tools", "prompts", "resources"] as const;
+export type List = (typeof LISTS)[number];
+
+/** A client that wants to hear of changes: a legacy session, or one `subscriptions/listen` request. */
+export class Listener {
+  readonly scope: Scope;
+  readonly lists: readonly List[];
+  /** By the URI as the client knows it. */
+  readonly holds = new Map<string, Hold>();
+  #stream: Channel<Inquiry> | undefined;
+
+  constructor(scope: Scope, lists: readonly List[]) {
+    this.scope = scope;
+    this.lists = lists;
+  }
+
+  get stream(): Channel<Inquiry> | undefined {
+    return this.#stream;
+  }
+
+  /** A message goes on one stream only (Streamable HTTP, "Multiple Connections"), so a new one ends the old. */
+  open(): Channel<Inquiry> {
+    this.hangUp();
+    this.#stream = new Channel();
+    return this.#stream;
+  }
+
+  hangUp(): void {
+    this.#stream?.end();
+    this.#stream = undefined;
+  }
+
+  listChanged(list: List, params: JsonObject = {}): void {
+    if (this.lists.includes(list)) this.#send({ method: `notifications/${list}/list_changed`, params });
+  }
+
+  hear({ agent, caller, method, params }: Notice): void {
+    const { scope } = this;
+    if (caller !== undefined && caller !== scope.caller.name) return;
+    if (!scope.shows(agent) || !scope.caller.grants.coversAgent(agent)) return;
+    if (method === "notifications/prompts/list_changed") this.listChanged("prompts", params);
+    if (method === "notifications/resources/list_changed") this.listChanged("resources", params);
+    const { uri } = params;
+    if (method !== "notifications/resources/updated" || typeof uri !== "string") return;
+
+    const names = new Set<string>();
+    for (const [known, { source }] of this.holds) {
+      if (source.agent === agent && isWithin(uri, source.uri)) {
+        names.add(known === source.uri ? uri : aliasOf({ agent, uri }));
+      }
+    }
+    for (const name of names) this.#send({ method, params: { ...params, uri: name } });
+  }
+
+  #send(notification: Inquiry): void {
+    if (this.#stream && this.#stream.backlog >= MOST_UNREAD) this.#stream.end();
+    this.#stream?.push(notification);
+  }
+}
+
+/** An update may name a part of the resource that was subscribed to (`ResourceUpdatedNotificationParams`). */
+function isWithin(uri: string, whole: string): boolean {
+  return uri.startsWith(whole) && (whole.endsWith("/") || /^([/?#]|$)/.test(uri.slice(whole.length)));
+}

@@ -1,0 +1,119 @@
+import { ProtocolError, Server } from "@modelcontextprotocol/server";
+import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/server/validators/cf-worker";
+import * as z from "zod";
+import { WaybillError } from "../../../../protocol/errors.ts";
+import { type JsonObject, valueAt } from "../../../../protocol/json.ts";
+import { PRODUCT } from "../../../../protocol/product.ts";
+import { publicError, type Visit } from "../../visit.ts";
+import { toMcpError } from "../errors.ts";
+import { listedTools } from "../own-tools.ts";
+import type { ClientSession } from "../session.ts";
+import type { Audience } from "./audience.ts";
+import { capabilitiesOf } from "./capabilities.ts";
+import { type Inventory, type ListKind, PROMPTS, RESOURCES, TEMPLATES } from "./inventory.ts";
+import { pageOf } from "./pages.ts";
+import { findPrompt, mergePrompts, promptForVersion } from "./prompts.ts";
+import { type Errand, relay } from "./relay.ts";
+import { locate, readResource } from "./resources.ts";
+import { Scope } from "./scope.ts";
+import { subscribe } from "./streams.ts";
+import { mergeUris } from "./uris.ts";
+
+const jsonSchemaValidator = new CfWorkerJsonSchemaValidator();
+
+// The SDK's own schemas would drop the fields that they don't know.
+const paged = z.looseObject({ cursor: z.string().optional() });
+const named = z.looseObject({ name: z.string() });
+const located = z.looseObject({ uri: z.string() });
+const completing = z.looseObject({
+  ref: z.discriminatedUnion("type", [
+    named.extend({ type: z.literal("ref/prompt") }),
+    located.extend({ type: z.literal("ref/resource") }),
+  ]),
+});
+
+export interface ServerSetup {
+  visit: Visit;
+  session: ClientSession | undefined;
+  era: "modern" | "legacy";
+  inventory: Inventory;
+  audience: Audience;
+}
+
+/** The SDK's server for one request, with a method for each capability that it declares. */
+export async function createServer({ visit, session, era, inventory, audience }: ServerSetup): Promise<Server> {
+  const scope = new Scope(visit);
+  await scope.settle();
+  const capabilities = capabilitiesOf(scope, era);
+  const instructions = scope.agent && visit.core.roster.catalog.get(scope.agent)?.profile?.mcp?.instructions;
+  const inputRequired = { legacyShim: false };
+  const server = new Server(PRODUCT, { capabilities, instructions, jsonSchemaValidator, inputRequired });
+
+  function serve<T>(method: string, params: z.ZodType<T>, answer: (errand: Errand, params: T) => Promise<JsonObject>) {
+    server.setRequestHandler(method, { params }, (given, { mcpReq: request }) =>
+      answer({ scope, inventory, request }, given).catch((error: unknown) => {
+        if (request.signal.aborted) throw error;
+        const { code, message, data } = toMcpError(publicError(visit, error));
+        throw new ProtocolError(code, message, Object.assign({ uri: valueAt(given, ["uri"]) }, data));
+      }),
+    );
+  }
+
+  serve("tools/list", paged, (_, { cursor }) => listTools(visit, scope, cursor));
+  if (capabilities.prompts) {
+    serve(PROMPTS.method, paged, (errand, params) => list(errand, PROMPTS, params));
+    serve("prompts/get", named, async (errand, params) => {
+      const { agent, name } = findPrompt(scope, params.name);
+      const prompt = await relay(errand, agent, { ...params, name });
+      return session ? promptForVersion(prompt, session.version) : prompt;
+    });
+  }
+  if (capabilities.resources) {
+    for (const kind of [RESOURCES, TEMPLATES])
+      serve(kind.method, paged, (errand, params) => list(errand, kind, params));
+    serve("resources/read", located, readResource);
+  }
+  if (capabilities.resources?.subscribe && era === "legacy") {
+    serve("resources/subscribe", located, async ({ request: { signal } }, { uri }) => {
+      if (!session) throw new WaybillError("INVALID_REQUEST", "Subscribing needs the Mcp-Session-Id from initialize.");
+      await subscribe({ scope, inventory, audience, signal }, session.id, uri);
+      return {};
+    });
+    serve("resources/unsubscribe", located, async (_, { uri }) => {
+      if (session) audience.unsubscribe(session.id, uri);
+      return {};
+    });
+  }
+  if (capabilities.completions) serve("completion/complete", completing, complete);
+  return server;
+}
+
+async function listTools(visit: Visit, { core, caller, agent }: Scope, cursor: string | undefined) {
+  const listings = agent === undefined ? [...core.roster.catalog.values()] : [await core.roster.listing(agent)];
+  const tools = listings
+    .flatMap((listing) => caller.grants.offersOf(listing))
+    .map(({ tool, qualifiedName }) => (agent === undefined ? { ...tool, name: qualifiedName } : tool));
+  const size = core.settings().config.limits.pageSize;
+  const { entries, nextCursor } = pageOf(listedTools(visit, tools), { cursor, size, keyOf: ({ name }) => name });
+  return { tools: entries, nextCursor };
+}
+
+/** At an agent's own address, its own pages. At `/mcp`, our pages of all the agents' lists. */
+async function list(errand: Errand, kind: ListKind, params: z.infer<typeof paged>): Promise<JsonObject> {
+  const { scope, inventory } = errand;
+  if (scope.agent !== undefined) return relay(errand, scope.agent, params);
+  const { cursor } = params;
+  const stocks = await inventory.gather(scope, kind, cursor ? "recent" : "fresh");
+  const all = kind === PROMPTS ? mergePrompts(stocks) : mergeUris(stocks, kind.key);
+  const size = scope.core.settings().config.limits.pageSize;
+  const { entries, nextCursor } = pageOf(all, { cursor, size, keyOf: (entry) => String(entry[kind.key]) });
+  return { [kind.field]: entries, nextCursor };
+}
+
+async function complete(errand: Errand, params: z.infer<typeof completing>): Promise<JsonObject> {
+  const { ref } = params;
+  const [found] = ref.type === "ref/prompt" ? [findPrompt(errand.scope, ref.name)] : await locate(errand, ref.uri);
+  if (!found || !errand.scope.providers("completions").includes(found.agent)) return { completion: { values: [] } };
+  const { agent, ...own } = found;
+  return relay(errand, agent, { ...params, ref: { ...ref, ...own } });
+}

@@ -1,0 +1,62 @@
+import { hasCode, WaybillError } from "../../../../protocol/errors.ts";
+import { isObject, type JsonObject } from "../../../../protocol/json.ts";
+import { type Freshness, RESOURCES, TEMPLATES } from "./inventory.ts";
+import { type Errand, relay } from "./relay.ts";
+import { aliasOf, claimants, readAlias, type Source, suspects } from "./uris.ts";
+
+type Search = Pick<Errand, "scope" | "inventory">;
+
+/** Where a URI or template may be, the likeliest place first. */
+export async function locate({ scope, inventory }: Search, uri: string): Promise<Source[]> {
+  const providers = scope.providers("resources");
+  const alias = scope.agent === undefined && readAlias(uri);
+  if (alias) return providers.includes(alias.agent) ? [alias] : [];
+  const at = (agents: string[]) => agents.map((agent) => ({ agent, uri }));
+  if (providers.length <= 1) return at(providers);
+
+  const gather = (freshness: Freshness) =>
+    Promise.all([inventory.gather(scope, RESOURCES, freshness), inventory.gather(scope, TEMPLATES, freshness)]);
+  const known = claimants(uri, ...(await gather("recent")));
+  if (known.length > 0) return at(known);
+  const stocks = await gather("fresh");
+  const claiming = claimants(uri, ...stocks);
+  return at(claiming.length > 0 ? claiming : suspects(uri, ...stocks));
+}
+
+/** The one place of a URI. Where the lists leave doubt, a read settles it: servers take any URI in a subscription. */
+export async function sourceOf(search: Search, uri: string, signal: AbortSignal): Promise<Source> {
+  const sources = await locate(search, uri);
+  return firstOf(sources, async (source) => {
+    if (sources.length > 1) await search.scope.ask(source.agent, "resources/read", { uri: source.uri }, signal);
+    return source;
+  });
+}
+
+export async function readResource(errand: Errand, params: JsonObject & { uri: string }): Promise<JsonObject> {
+  return firstOf(await locate(errand, params.uri), async ({ agent, uri }) => {
+    const result = await relay(errand, agent, { ...params, uri });
+    if (uri === params.uri || !Array.isArray(result.contents)) return result;
+    const contents = result.contents.filter(isObject);
+    return {
+      ...result,
+      contents: contents.map((item) => ({ ...item, uri: aliasOf({ agent, uri: String(item.uri) }) })),
+    };
+  });
+}
+
+/** The first answer. Failing that, the likeliest source's error, unless another says more than "not here". */
+async function firstOf<T>(sources: Source[], attempt: (source: Source) => Promise<T>): Promise<T> {
+  const errors: unknown[] = [];
+  for (const source of sources) {
+    try {
+      return await attempt(source);
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  throw (
+    errors.find((error) => !hasCode(error, "NOT_FOUND", "INVALID_PARAMS")) ??
+    errors[0] ??
+    new WaybillError("NOT_FOUND", "No agent has this resource. resources/list names those that there are.")
+  );
+}

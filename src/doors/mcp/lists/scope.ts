@@ -1,0 +1,49 @@
+import type { Listing } from "../../../../cards/catalog.ts";
+import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
+import type { Caller } from "../../../access/callers.ts";
+import type { Core } from "../../../core.ts";
+import { agentOf, callerOf, type Visit } from "../../visit.ts";
+
+/** What an MCP server may offer beside its tools. */
+export type Feature = "prompts" | "resources" | "completions";
+
+/** What one caller sees at one address: a single agent, or at `/mcp` all of them. */
+export class Scope {
+  readonly core: Core;
+  readonly caller: Caller;
+  /** Missing at `/mcp`. */
+  readonly agent: string | undefined;
+
+  constructor(visit: Visit) {
+    this.core = visit.core;
+    this.caller = callerOf(visit);
+    this.agent = agentOf(visit);
+  }
+
+  /** Waits for the first try of the agents in view, since only they can say what they offer. */
+  async settle(): Promise<void> {
+    const { roster } = this.core;
+    await (this.agent === undefined ? roster.fullCatalog() : roster.listing(this.agent).catch(() => {}));
+  }
+
+  shows(agent: string): boolean {
+    return this.agent === undefined || this.agent === agent;
+  }
+
+  /** A grant of single skills opens nothing but those, and a pool has only its members' tools. */
+  offers({ name, profile }: Listing, feature: Feature, ...option: string[]): boolean {
+    if (!this.shows(name) || !this.caller.grants.coversAgent(name) || this.core.roster.config(name).pool) return false;
+    const declared = valueAt(profile?.mcp?.capabilities, [feature, ...option]);
+    return declared === true || isObject(declared);
+  }
+
+  /** The agents in view that offer a feature, or an option of it, in the order of the configuration. */
+  providers(feature: Feature, ...option: string[]): string[] {
+    const listings = [...this.core.roster.catalog.values()];
+    return listings.filter((listing) => this.offers(listing, feature, ...option)).map(({ name }) => name);
+  }
+
+  ask(agent: string, method: string, params: JsonObject, signal: AbortSignal): Promise<JsonObject> {
+    return this.core.handoffs.ask(agent, { method, params }, { caller: this.caller, signal });
+  }
+}

@@ -1,0 +1,77 @@
+/** Whose a URI is at `/mcp`, where every agent's resources share one list. */
+import type { JsonObject } from "../../../../protocol/json.ts";
+import type { Stock } from "./inventory.ts";
+
+const ALIAS = /^waybill:\/\/([^/]+)\/(.*)$/s;
+const EXPRESSION = /\{[^{}]*\}/g;
+
+/** A resource or template as its agent knows it. */
+export interface Source {
+  agent: string;
+  uri: string;
+}
+
+/** A name that reaches one agent's resource whatever the others have. Nothing is escaped, so a template stays one. */
+export function aliasOf({ agent, uri }: Source): string {
+  return `waybill://${agent}/${uri}`;
+}
+
+export function readAlias(alias: string): Source | undefined {
+  const [, agent, uri] = ALIAS.exec(alias) ?? [];
+  return agent === undefined || uri === undefined ? undefined : { agent, uri };
+}
+
+/** One list of all. The first agent to have a URI keeps it; a later one, or a gateway's own alias, gets an alias. */
+export function mergeUris(stocks: Stock[], key: string): JsonObject[] {
+  const owners = new Map<string, string>();
+  return stocks.flatMap(({ agent, entries }) =>
+    [...entries].map(([uri, entry]) => {
+      const shape = uri.replace(EXPRESSION, "{}");
+      if (!owners.has(shape)) owners.set(shape, agent);
+      return owners.get(shape) === agent && !readAlias(uri) ? entry : { ...entry, [key]: aliasOf({ agent, uri }) };
+    }),
+  );
+}
+
+/** The agent that lists a URI, or else those with a template for it, the closest fit first. */
+export function claimants(uri: string, resources: Stock[], templates: Stock[]): string[] {
+  const lister = [...resources, ...templates].find(({ entries }) => entries.has(uri));
+  if (lister) return [lister.agent];
+  return templates
+    .map(({ agent, entries }) => ({
+      agent,
+      fit: [...entries.keys()].reduce((best, t) => Math.max(best, fit(t, uri)), -1),
+    }))
+    .filter(({ fit }) => fit >= 0)
+    .sort((a, b) => b.fit - a.fit)
+    .map(({ agent }) => agent);
+}
+
+/**
+ * Who may have a URI that nobody claims, such as a link in a tool's result: the agents that use its scheme,
+ * then those that list nothing. Only a scheme that nobody uses is put to the rest.
+ */
+export function suspects(uri: string, resources: Stock[], templates: Stock[]): string[] {
+  const scheme = uri.slice(0, uri.indexOf(":") + 1);
+  const agents = resources.map(({ agent, entries }) => ({
+    agent,
+    uris: [...entries.keys(), ...(templates.find((stock) => stock.agent === agent)?.entries.keys() ?? [])],
+  }));
+  const users = agents.filter(({ uris }) => uris.some((known) => known.startsWith(scheme)));
+  const silent = agents.filter(({ uris }) => uris.length === 0);
+  const rest = users.length > 0 ? [] : agents.filter(({ uris }) => uris.length > 0);
+  return [...users, ...silent, ...rest].map(({ agent }) => agent);
+}
+
+/** How many literal characters of a template a URI matches, or -1. No agent's template becomes a regular expression. */
+function fit(template: string, uri: string): number {
+  const literals = template.split(EXPRESSION);
+  if (!uri.startsWith(literals[0] ?? "") || !uri.endsWith(literals.at(-1) ?? "")) return -1;
+  let from = 0;
+  for (const literal of literals) {
+    const at = uri.indexOf(literal, from);
+    if (at === -1) return -1;
+    from = at + literal.length;
+  }
+  return literals.join("").length;
+}
