@@ -138,7 +138,9 @@ describe.each(DIALECTS)("%s", (dialect) => {
 });
 
 test.each(DIALECTS.slice(0, 2))("%s lists tasks, latest first, by page and filter (§3.1.4)", async (dialect) => {
-  const { url } = await gateway({ agents: { a: { a2a: (await a2aAgent()).url } } });
+  const agent = { a2a: (await a2aAgent()).url };
+  const { url } = await gateway({ agents: { a: agent, b: agent } });
+  await (await a2aCaller(`${url}/agents/b`, dialect)).send("elsewhere");
   const caller = await a2aCaller(`${url}/agents/a`, dialect, { tenant: "acme" });
   const sent = [];
   for (const text of ["a", "b", "c"]) sent.unshift(await caller.send(text));

@@ -45,8 +45,7 @@ export async function perform(operation: Operation, call: Call, envelope: Envelo
     }
   };
   const { keepAlive } = visit.core.settings().config.limits;
-  const options = { keepAlive, headers, typeOf, onLeave: result.close };
-  return eventStream(events(), options);
+  return eventStream(events(), { keepAlive, headers, typeOf, onLeave: result.close });
 }
 
 /** The official SDKs know an error in a stream by its SSE type. */

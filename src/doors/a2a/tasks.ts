@@ -22,15 +22,14 @@ export async function listTasks(call: Call) {
   const { tasks } = visit.core;
   const request = paramsOf(call, listTasksRequest);
   const { pageSize = 50, pageToken, includeArtifacts } = request;
-  const query = {
+  const page = await tasks.list(callerOf(visit), {
     agent: agentOf(visit),
     contextId: request.contextId,
     state: request.status,
     updatedSince: request.statusTimestampAfter,
     after: pageToken === undefined ? undefined : positionOf(pageToken),
     limit: pageSize,
-  };
-  const page = await tasks.list(callerOf(visit), query);
+  });
   const shown = await Promise.all(page.tasks.map((task) => tasks.show(task, request)));
   return {
     tasks: shown.map(({ artifacts = [], ...task }) => (includeArtifacts ? { ...task, artifacts } : task)),
