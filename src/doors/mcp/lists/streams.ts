@@ -43,6 +43,10 @@ export function sessionStream(hearing: Hearing, session: string): Response {
 export async function listenStream(hearing: Hearing, id: RpcId, params: JsonObject): Promise<Response> {
   const { scope, audience } = hearing;
   const wanted = check(listenParams, params, "INVALID_PARAMS", "params").notifications;
+  const most = scope.core.settings().config.limits.subscriptions;
+  if (wanted.resourceSubscriptions.length > most) {
+    throw new WaybillError("INVALID_PARAMS", `The request names over ${most} resources (limits.subscriptions).`);
+  }
   await scope.settle();
   const offered = capabilitiesOf(scope, "modern");
   const lists = LISTS.filter((list) => wanted[`${list}ListChanged`] && offered[list]?.listChanged);
