@@ -116,9 +116,10 @@ test("a quick call is one JSON reply, and a silent one becomes a stream with kee
 
 test("a modern call that is dropped before any reply cancels its task", async () => {
   const abort = new AbortController();
-  const before = agent.messages.length;
-  const dropped = modernWire(url).post("tools/call", say("work"), abort.signal);
-  await vi.waitFor(() => expect(agent.messages).toHaveLength(before + 1), PATIENCE);
+  const contextId = crypto.randomUUID();
+  const dropped = modernWire(url).post("tools/call", say("work", { contextId }), abort.signal);
+  const listed = () => rpc(url.replace("/mcp", "/a2a"), "ListTasks", { contextId }, { "a2a-version": "1.0" });
+  await vi.waitFor(async () => expect((await listed()).result.tasks[0].status.message).toBeDefined(), PATIENCE);
   abort.abort();
   await expect(dropped).rejects.toThrow();
   await latestIsCanceled();
