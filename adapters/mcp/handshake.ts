@@ -49,8 +49,8 @@ async function openOver(dial: Dial, options: HandshakeOptions): Promise<Session>
   signal.throwIfAborted();
   let session = new Session({ ...options, dial });
   try {
-    const mayBeModern = like?.isModern ?? dial !== transport.fallback;
-    if (mayBeModern && (await probe(session, signal))) return session;
+    if (like?.isModern && (await discover(session, signal))) return session;
+    if (!like && dial !== transport.fallback && (await probe(session, signal))) return session;
     // Some legacy servers exit on a first request that isn't `initialize`.
     if (!session.isOpen) session = new Session({ ...options, dial });
     await initialize(session, options);

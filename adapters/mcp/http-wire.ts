@@ -6,6 +6,7 @@ import { Backoff, pause } from "./waiting.ts";
 import type { Exchange, RpcCall, Wire } from "./wire.ts";
 
 const GOODBYE_MS = 1000;
+const LONGEST_RETRY_MS = 60_000;
 /** How often in a row a broken reply is asked for again without a new event. */
 const MOST_RESUMPTIONS = 5;
 
@@ -142,7 +143,8 @@ export class HttpWire implements Wire {
       for await (const value of link.messages(response)) yield* [value].flat().filter(isObject);
       return;
     }
-    for await (const { id, data } of link.events(response)) {
+    const onRetry = (ms: number) => (position.retry = Math.min(ms, LONGEST_RETRY_MS));
+    for await (const { id, data } of link.events(response, onRetry)) {
       position.eventId = id || position.eventId;
       if (data.trim()) yield* [link.parse(data)].flat().filter(isObject);
     }

@@ -1,4 +1,6 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+// On Windows `npx` is a .cmd, which Node itself starts only through a shell.
+import { spawn } from "cross-spawn";
 
 /** All of our environment that a child gets: what a program needs to start, and no credential. */
 const INHERITED = [
