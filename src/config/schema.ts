@@ -45,6 +45,9 @@ export const configShape = z.strictObject({
   agents: z.record(agentName, agentSchema).default({}),
   mcpServers: z.record(z.string(), mcpServerSchema).default({}),
   default: z.string().optional(),
+  cardVersion: z
+    .preprocess((version) => (version === 1 ? "1.0" : String(version)), z.enum(["0.3", "1.0"]))
+    .default("0.3"),
   limits: limits.prefault({}),
   ...accessSettings,
 });

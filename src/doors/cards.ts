@@ -27,7 +27,7 @@ export async function serveCard(visit: Visit): Promise<Response> {
 
   const card = await cardOf(visit, name);
   // A version that we don't speak gets the card that lists those we do.
-  const version = /^(0\.|$)/.test(askedVersion(c) ?? "") ? "0.3" : "1.0";
+  const version = /^(0\.|$)/.test(askedVersion(c) || core.settings().config.cardVersion) ? "0.3" : "1.0";
   const headers = {
     etag: `"${await sha256(core.keyring.signer.kid + version + JSON.stringify(card))}"`,
     "cache-control": `${caller?.credential ? "private" : "public"}, max-age=30`,

@@ -7,11 +7,11 @@ import type { Http } from "../handoff/http.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Log } from "../log.ts";
 import type { Settings } from "../settings.ts";
+import type { Applied } from "../tasks/live-task.ts";
 import type { JobHandler } from "../tasks/scheduler.ts";
 import type { Job } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import { stepView, taskView } from "../tasks/view.ts";
-import type { Step } from "../tasks/watch.ts";
 import { checkPushUrl, unlockTarget, type Webhook } from "./targets.ts";
 
 export const PUSH_JOB = "push";
@@ -29,25 +29,24 @@ interface Delivery {
   event: StreamResponse;
 }
 
-/** The steps of one event share their record and its sequence number. This counts them apart. */
-const stepsSeen = new WeakMap<TaskRecord, number>();
-
-/** A step's deliveries. Each target has a lane, so it gets its updates in order and holds up no other. */
-export function pushJobs(step: Step): Job[] {
-  const { task } = step;
+/** An event's deliveries. Each target has a lane, so it gets its updates in order and holds up no other. */
+export function pushJobs({ task, event, steps, at }: Applied): Job[] {
   if (!task.push?.length) return [];
-  const place = stepsSeen.get(task) ?? 0;
-  stepsSeen.set(task, place + 1);
-  const at = Date.now();
-  return task.push.map(({ id }) => ({
-    kind: PUSH_JOB,
-    lane: `${PUSH_JOB}/${task.id}/${id}`,
-    number: task.sequence * STEPS_PER_EVENT + place,
-    owner: task.owner,
-    wakeAt: at,
-    attempts: 0,
-    body: { task: task.id, target: id, at, event: stepView(step) } satisfies Delivery,
-  }));
+  // A target that comes too late for the end of the task still hears of it.
+  const isLate = event.type === "push-set" && task.phase === "ended";
+  const targets = isLate ? task.push.filter(({ id }) => id === event.id) : task.push;
+  const news = isLate ? [{ task, update: { status: task.status } }] : steps;
+  return news.flatMap((step, place) =>
+    targets.map(({ id }) => ({
+      kind: PUSH_JOB,
+      lane: `${PUSH_JOB}/${task.id}/${id}`,
+      number: task.sequence * STEPS_PER_EVENT + place,
+      owner: task.owner,
+      wakeAt: at,
+      attempts: 0,
+      body: { task: task.id, target: id, at, event: stepView(step) } satisfies Delivery,
+    })),
+  );
 }
 
 export interface PushOptions {

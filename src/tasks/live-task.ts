@@ -12,8 +12,8 @@ const STORE_RETRY_MS = 1000;
 export interface Host {
   store: Store;
   holder: string;
-  /** The jobs to store with a step. */
-  outbox(step: Step): Job[];
+  /** The jobs to store with an event. */
+  outbox(applied: Applied): Job[];
   committed(live: LiveTask, effects: Effect[], jobs: Job[]): void;
   /** Nothing holds the task in memory any longer, or nothing may. */
   released(live: LiveTask): void;
@@ -25,10 +25,15 @@ export interface Papers {
   blobs: Blob[];
 }
 
-/** One event that is applied but not yet stored. */
-interface Change extends NumberedEvent {
-  needsSnapshot: boolean;
+/** An event, with the task and the steps that it led to. */
+export interface Applied extends NumberedEvent {
+  task: TaskRecord;
   steps: Step[];
+}
+
+/** One event that is applied but not yet stored. */
+interface Change extends Applied {
+  needsSnapshot: boolean;
   effects: Effect[];
   outcome: Outcome | undefined;
   papers: Papers | undefined;
@@ -81,7 +86,7 @@ export class LiveTask {
     const needsSnapshot =
       event.type !== "reported" || task.status.state !== before.status.state || task.handoff !== before.handoff;
     const steps = updates.map((update) => ({ task, update }));
-    this.#changes.push({ sequence: task.sequence, at, event, needsSnapshot, steps, effects, outcome, papers });
+    this.#changes.push({ sequence: task.sequence, at, event, task, needsSnapshot, steps, effects, outcome, papers });
     if (!this.#writing) void this.#write();
   }
 
@@ -146,7 +151,7 @@ export class LiveTask {
     const lease = this.#lease;
     const appends = lease !== undefined && !changes.some((change) => change.needsSnapshot);
     const steps = changes.flatMap((change) => change.steps);
-    const jobs = steps.flatMap((step) => this.#host.outbox(step));
+    const jobs = changes.flatMap((change) => this.#host.outbox(change));
     await this.#host.store.write({
       task,
       lease,

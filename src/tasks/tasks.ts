@@ -48,7 +48,7 @@ export class Tasks {
     while (this.#arriving.has(key)) await this.#arriving.get(key)?.catch(() => {});
     const arriving = store
       .taskForMessage(caller.name, messageId)
-      .then(async (first) => (first ? this.watch(caller, first) : engine.start(await intake.open(submission))))
+      .then(async (first) => (first ? this.#rejoin(first, submission) : engine.start(await intake.open(submission))))
       .finally(() => this.#arriving.delete(key));
     this.#arriving.set(key, arriving);
     return arriving;
@@ -110,6 +110,14 @@ export class Tasks {
     return held ? release(view, await this.#options.vault.unlock(held)) : view;
   }
 
+  /** A repeated message starts nothing, but its sender still wants to hear how the task ends. */
+  #rejoin(id: string, { caller, push }: Submission): Promise<Watch> {
+    return this.#use(caller, id, (live) => {
+      if (push) this.#setPush(live, push.id, push);
+      return live.watch();
+    });
+  }
+
   async #answer(id: string, submission: Submission): Promise<Watch> {
     const { caller, messageId, contextId, push } = submission;
     const task = await this.get(caller, id);
@@ -120,7 +128,7 @@ export class Tasks {
       );
     }
     const isRepeat = ({ turns }: TaskRecord) => turns.some((turn) => turn.messageId === messageId);
-    if (isRepeat(task)) return this.watch(caller, id);
+    if (isRepeat(task)) return this.#rejoin(id, submission);
     assertAsking(task);
     const answered = await this.#options.intake.answer(task, submission);
     return this.#use(caller, id, (live) => {

@@ -159,3 +159,9 @@ test("an agent that is down at a restart still lists", async () => {
     content: [{ text: expect.stringContaining("tools") }],
   });
 });
+
+test("cardVersion says what a request that names no version gets", async () => {
+  const agents = { a: { a2a: (await a2aAgent()).url } };
+  expect(await (await gateway({ agents })).get(CARD)).toHaveProperty("url");
+  expect(await (await gateway({ agents, cardVersion: 1.0 })).get(CARD)).not.toHaveProperty("url");
+});

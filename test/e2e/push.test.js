@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aCaller, DIALECTS, gist, puppetAgent } from "../support/a2a-callers.js";
-import { textOf } from "../support/clients.js";
+import { rpc, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
 import { standIn } from "../support/http.js";
 import { fakeKey } from "../support/secrets.js";
@@ -125,4 +125,15 @@ test("a stuck target holds up no other, and once removed gets nothing of what wa
   turn.status("COMPLETED");
   await expect.poll(quick.gists, PATIENT).toEqual(["artifact one", "artifact two", "COMPLETED"]);
   expect(stuck.gists()).toEqual(["WORKING"]);
+});
+
+test("a target that comes after the end, alone or with a repeated message, hears of the end", async () => {
+  const [late, repeated] = [await receiver(), await receiver()];
+  const { caller, url, peer } = await setUp();
+  const messageId = crypto.randomUUID();
+  const { id } = await caller.send("hi", { messageId });
+  await rpc(`${url}/a2a`, "CreateTaskPushNotificationConfig", { taskId: id, url: late.url });
+  await caller.send("hi", { messageId, configuration: { taskPushNotificationConfig: { url: repeated.url } } });
+  await expect.poll(() => [late.gists(), repeated.gists()], PATIENT).toEqual([["COMPLETED"], ["COMPLETED"]]);
+  expect(peer.messages).toHaveLength(1);
 });
