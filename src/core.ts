@@ -1,6 +1,8 @@
+import { Throttle } from "./access/throttle.ts";
 import type { Config } from "./config/schema.ts";
 import { functionAgent } from "./handoff/function-agent.ts";
 import { Handoffs } from "./handoff/handoffs.ts";
+import type { Http } from "./handoff/http.ts";
 import { Link } from "./handoff/link.ts";
 import { type Keyring, openKeyring } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
@@ -21,6 +23,9 @@ export interface Core {
   roster: Roster;
   tasks: Tasks;
   handoffs: Handoffs;
+  throttle: Throttle;
+  /** Reaches the addresses that the operator configured. */
+  http: Http;
   keyring: Keyring;
   store: Store;
   log: Log;
@@ -56,8 +61,23 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     });
     const scheduler = new Scheduler({ store, log, createAlarm: platform.createAlarm });
     const handoffs = new Handoffs({ settings, roster, pools: new Pools(roster), keyring, store, log });
-    const engine = new Engine({ store, scheduler, handoffs, log, outbox: pushJobs });
-    const tasks = new Tasks({ settings, engine, store, vault, intake: new Intake({ settings, roster, vault }) });
+    const throttle = new Throttle(settings);
+    const engine = new Engine({
+      store,
+      scheduler,
+      handoffs,
+      log,
+      outbox: pushJobs,
+      observe: (task) => throttle.observe(task),
+    });
+    const tasks = new Tasks({
+      settings,
+      engine,
+      store,
+      throttle,
+      vault,
+      intake: new Intake({ settings, roster, vault }),
+    });
     closers.push(
       () => roster.close(),
       () => engine.close(),
@@ -67,7 +87,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     await engine.recover();
     const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: platform.http, log });
     await scheduler.start((id) => engine.wake(id), { [PUSH_JOB]: push });
-    return { settings, roster, tasks, handoffs, keyring, store, log, close };
+    return { settings, roster, tasks, handoffs, throttle, http: platform.http, keyring, store, log, close };
   } catch (error) {
     await close();
     throw error;

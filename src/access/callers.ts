@@ -11,6 +11,8 @@ export interface Caller {
   grants: Grants;
   /** What it logged in with, which the boundary keeps from every agent. */
   credential?: string;
+  /** Whether the credential is an OAuth access token, which may be exchanged for one that an agent takes. */
+  isToken?: boolean;
 }
 
 /** Whoever is on this machine. The parentheses keep the name apart from any configured one. */

@@ -19,3 +19,6 @@ export const accessSettings = {
     .optional(),
   anonymous: flag.default(false),
 };
+
+/** The settings of an agent that bound its use. */
+export const agentAccessSettings = {};

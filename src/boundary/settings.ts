@@ -14,3 +14,6 @@ export const boundaryPolicy = z.strictObject({
 });
 
 export type BoundaryPolicy = z.output<typeof boundaryPolicy>;
+
+/** The gateway's own `boundary` setting: what else to strip. */
+export const boundarySettings = { boundary: z.strictObject({}).prefault({}) };

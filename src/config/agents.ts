@@ -1,9 +1,12 @@
 import * as z from "zod";
 import { isObject, jsonObject } from "../../protocol/json.ts";
+import { agentAccessSettings } from "../access/settings.ts";
 import { boundaryPolicy } from "../boundary/settings.ts";
+import { authSetting } from "../credentials/settings.ts";
+import { pinSettings } from "../drift/settings.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { AgentFunction } from "../handoff/function-agent.ts";
-import { duration, flag, httpUrl, list, scalar } from "./units.ts";
+import { duration, flag, headerValue, httpUrl, list, scalar } from "./units.ts";
 
 /** The key that says what an agent is. The last two are for programs, since a file can't hold code. */
 export const KINDS = ["a2a", "mcp", "command", "pool", "run", "adapter"] as const;
@@ -13,13 +16,6 @@ export const agentName = z
   .max(48, "a name has 48 characters at most")
   .regex(/^[A-Za-z0-9]+(?:(?:-+|_)[A-Za-z0-9]+)*$/, "a name is letters and digits, joined by - or a single _")
   .refine((name) => name !== "waybill", "the name waybill is the gateway's own");
-
-export const headerValue = scalar.pipe(
-  z
-    .string()
-    .trim()
-    .regex(/^[\t\x20-\x7e]+$/, "expected one line of ASCII text, as a header takes"),
-);
 
 const fields = z.strictObject({
   a2a: httpUrl.optional(),
@@ -35,6 +31,8 @@ const fields = z.strictObject({
   timeout: duration.optional(),
   idleTimeout: duration.optional(),
   boundary: boundaryPolicy.prefault({}),
+  ...agentAccessSettings,
+  ...pinSettings,
 
   include: list(z.string()).optional(),
   exclude: list(z.string()).optional(),
@@ -42,7 +40,7 @@ const fields = z.strictObject({
 
   relay: list(z.enum(["sampling", "roots"])).optional(),
   isolation: z.enum(["shared", "caller"]).optional(),
-  auth: z.strictObject({ bearer: headerValue }).optional(),
+  auth: authSetting.optional(),
   headers: z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue).optional(),
   args: z.array(scalar).optional(),
   env: z.record(z.string(), scalar).optional(),

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { accessSettings } from "../access/settings.ts";
+import { boundarySettings } from "../boundary/settings.ts";
 import { type AgentConfig, agentName, agentSchema, mcpServerSchema, nameForServer } from "./agents.ts";
 import { checkReferences } from "./references.ts";
 import { count, duration, httpUrl, list, size } from "./units.ts";
@@ -50,6 +51,7 @@ export const configShape = z.strictObject({
     .default("0.3"),
   limits: limits.prefault({}),
   ...accessSettings,
+  ...boundarySettings,
 });
 
 export const configSchema = configShape.transform(({ agents: named, mcpServers, ...rest }, context) => {

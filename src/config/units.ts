@@ -51,3 +51,10 @@ export function formatDuration(ms: number): string {
   const [unit, length] = Object.entries(DURATION_UNITS).find(([, length]) => ms % length === 0) ?? ["ms", 1];
   return `${ms / length}${unit}`;
 }
+
+export const headerValue = scalar.pipe(
+  z
+    .string()
+    .trim()
+    .regex(/^[\t\x20-\x7e]+$/, "expected one line of ASCII text, as a header takes"),
+);

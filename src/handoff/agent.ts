@@ -32,6 +32,8 @@ export interface Agent {
 export interface Call {
   /** The caller on whose behalf we come. */
   caller: string;
+  /** Its OAuth access token, if it came with one. It is only ever exchanged, never sent to an agent. */
+  token?: string;
   /** Its reason is a `WaybillError`: `CANCELED`, `TIMEOUT`, or `SHUTTING_DOWN` when the work itself should go on. */
   signal: AbortSignal;
 }

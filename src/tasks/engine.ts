@@ -17,6 +17,8 @@ export interface EngineOptions {
   scheduler: Scheduler;
   handoffs: Handoffs;
   outbox: Host["outbox"];
+  /** Hears of each task as it is stored. */
+  observe(task: TaskRecord): void;
   log: Log;
 }
 
@@ -36,6 +38,7 @@ export class Engine {
       outbox,
       holder: crypto.randomUUID(),
       committed: (live, effects, jobs) => {
+        options.observe(live.task);
         scheduler.wakeAt(wakeTime(live.task));
         for (const job of jobs) scheduler.wakeAt(job.wakeAt);
         if (live.task.phase === "ended") live.run?.abort(endOf(live.task));

@@ -22,7 +22,7 @@ export interface Failed {
 
 /** Everything that can happen to a task. */
 export type TaskEvent =
-  | { type: "answered"; turn: Turn; held?: TaskRecord["held"] }
+  | { type: "answered"; turn: Turn; held?: TaskRecord["held"]; token?: TaskRecord["token"] }
   | { type: "handed-off"; handoff: Handoff }
   | Reported
   /** The agent's reports ended before its turn did. */

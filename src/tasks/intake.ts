@@ -77,6 +77,7 @@ export class Intake {
       phase: "queued",
       clock: { deadline: now + Math.min(timeout, taskTime), idleTimeout, heardAt: now, patience: retention },
       turns: [turn],
+      token: await this.#tokenOf(caller),
       push: submission.push && [submission.push],
       held: held.length > 0 ? await vault.lock(held) : undefined,
       status: { state: STATE.submitted, timestamp: new Date(now).toISOString() },
@@ -92,7 +93,12 @@ export class Intake {
     const turn = this.#turn(submission, task.route, held);
     // Before any handoff, the question was ours: for missing arguments.
     if (!task.handoff) this.#checkArguments(task.route, [...task.turns, turn], held);
-    return { type: "answered", turn, held: held.length > 0 ? await vault.lock(held) : undefined };
+    const token = await this.#tokenOf(submission.caller);
+    return { type: "answered", turn, token, held: held.length > 0 ? await vault.lock(held) : undefined };
+  }
+
+  async #tokenOf({ credential, isToken }: Caller): Promise<TaskRecord["token"]> {
+    return isToken && credential ? this.#options.vault.lock(credential) : undefined;
   }
 
   #turn(submission: Submission, route: Route | undefined, held: string[]): Turn {

@@ -90,6 +90,8 @@ export interface TaskRecord {
   handoff?: Handoff;
   /** The secrets that `allow` let through, in either direction. */
   held?: Locked<string[]>;
+  /** The access token with which its owner sent the latest turn. It is dropped when the task ends. */
+  token?: Locked<string>;
   push?: PushTarget[];
 
   status: TaskStatus;

@@ -1,6 +1,7 @@
 import type { Task } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Caller } from "../access/callers.ts";
+import type { Throttle } from "../access/throttle.ts";
 import { release } from "../boundary/held.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Settings } from "../settings.ts";
@@ -24,6 +25,7 @@ export interface TasksOptions {
   engine: Engine;
   intake: Intake;
   store: Store;
+  throttle: Throttle;
   vault: Vault;
 }
 
@@ -39,16 +41,16 @@ export class Tasks {
 
   /** Starts a task, or answers one. It resolves once the message is durable. */
   async send(submission: Submission): Promise<Watch> {
-    const { engine, intake, store } = this.#options;
+    const { store } = this.#options;
     const { caller, messageId, taskId } = submission;
     if (taskId !== undefined) return this.#answer(taskId, submission);
-    if (messageId === undefined) return engine.start(await intake.open(submission));
+    if (messageId === undefined) return this.#start(submission);
 
     const key = `${caller.name}\n${messageId}`;
     while (this.#arriving.has(key)) await this.#arriving.get(key)?.catch(() => {});
     const arriving = store
       .taskForMessage(caller.name, messageId)
-      .then(async (first) => (first ? this.#rejoin(first, submission) : engine.start(await intake.open(submission))))
+      .then((first) => (first ? this.#rejoin(first, submission) : this.#start(submission)))
       .finally(() => this.#arriving.delete(key));
     this.#arriving.set(key, arriving);
     return arriving;
@@ -108,6 +110,18 @@ export class Tasks {
 
   async #released<T>({ held }: TaskRecord, view: T): Promise<T> {
     return held ? release(view, await this.#options.vault.unlock(held)) : view;
+  }
+
+  async #start(submission: Submission): Promise<Watch> {
+    const { engine, intake, throttle } = this.#options;
+    const task = await intake.open(submission);
+    throttle.admit(submission.caller, task);
+    try {
+      return await engine.start(task);
+    } catch (error) {
+      throttle.observe(task.id);
+      throw error;
+    }
   }
 
   /** A repeated message starts nothing, but its sender still wants to hear how the task ends. */

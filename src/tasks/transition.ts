@@ -33,7 +33,7 @@ export function transition(before: TaskRecord, event: TaskEvent, now: number): T
     case "answered": {
       if (task.phase !== "waiting") return { task: before };
       const turns = [...task.turns, event.turn];
-      const answered = { ...task, turns, held: event.held ?? task.held, resumeAt: undefined };
+      const answered = { ...task, turns, held: event.held ?? task.held, token: event.token, resumeAt: undefined };
       const next = enter(answered, { state: STATE.working }, now);
       return { ...next, task: { ...next.task, phase: "queued" }, effects: [{ type: "send" }] };
     }
