@@ -43,7 +43,7 @@ export class ContextBoundary {
 
   constructor(secrets: readonly string[]) {
     this.#secrets = secrets;
-    this.#scanner = new Scanner(secrets);
+    this.#scanner = new Scanner({ secrets });
   }
 
   /** Clears what a caller sends. */
@@ -107,7 +107,7 @@ export class ContextBoundary {
 
   #scannerWith(secrets: readonly string[]): Scanner {
     const more = secrets.filter((secret) => !this.#secrets.includes(secret));
-    return more.length === 0 ? this.#scanner : new Scanner([...this.#secrets, ...more]);
+    return more.length === 0 ? this.#scanner : this.#scanner.with(more);
   }
 }
 

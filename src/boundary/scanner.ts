@@ -1,3 +1,4 @@
+import { RE2JS } from "re2js";
 import { toBase64, toBase64Url } from "../../protocol/encoding.ts";
 import { isCredentialName, isPlaceholder } from "./names.ts";
 import { SHAPES } from "./shapes.ts";
@@ -13,15 +14,60 @@ export function marker(rule: string): string {
   return `[stripped:${rule}]`;
 }
 
+export function checkPattern(source: string): string | undefined {
+  try {
+    RE2JS.compile(source);
+    return undefined;
+  } catch (error) {
+    return String(error);
+  }
+}
+
+export interface ScannerOptions {
+  secrets: readonly string[];
+  keys?: readonly string[];
+  patterns?: readonly { name: string; pattern: string }[];
+}
+
+export interface TextStream {
+  push(text: string, found: (rule: string) => void): string;
+  end(found: (rule: string) => void): string;
+}
+
 /** Finds secrets in text: the ones that it was told, then the ones that have a known shape. */
 export class Scanner {
   readonly #known: readonly string[];
 
-  constructor(secrets: readonly string[]) {
+  readonly #options: ScannerOptions;
+
+  constructor(options: ScannerOptions) {
+    const { secrets } = options;
+    this.#options = options;
     const spellings = secrets
       .filter((secret) => secret.length >= SHORTEST_SECRET)
       .flatMap((secret) => [secret, encodeURIComponent(secret), toBase64(secret), toBase64Url(secret)]);
     this.#known = [...new Set(spellings)].sort((a, b) => b.length - a.length);
+  }
+
+  with(secrets: readonly string[]): Scanner {
+    return new Scanner({ ...this.#options, secrets: [...this.#options.secrets, ...secrets] });
+  }
+
+  isCredentialName(name: string): boolean {
+    return isCredentialName(name) || (this.#options.keys ?? []).includes(name);
+  }
+
+  stream(): TextStream {
+    let held = "";
+    return {
+      push: (text, found) => {
+        const all = held + text;
+        const cut = all.lastIndexOf(" ") + 1;
+        held = all.slice(cut);
+        return this.strip(all.slice(0, cut), found);
+      },
+      end: (found) => this.strip(held, found),
+    };
   }
 
   stripKnown(text: string, found: (rule: string) => void): string {
