@@ -38,12 +38,17 @@ export interface Terms {
 
 /** What may cross to and from an agent. It runs both ways, before anything is routed, stored or logged. */
 export class ContextBoundary {
-  readonly #secrets: readonly string[];
-  readonly #scanner: Scanner;
+  #secrets: readonly string[];
+  #scanner: Scanner;
 
   constructor(secrets: readonly string[]) {
     this.#secrets = secrets;
     this.#scanner = new Scanner({ secrets });
+  }
+
+  /** Adds a secret that was obtained at run time, such as an agent's access token. */
+  learn(secret: string): void {
+    this.#scanner = this.#scannerWith([secret]);
   }
 
   /** Clears what a caller sends. */
