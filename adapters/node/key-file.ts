@@ -1,6 +1,11 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import type { Environment } from "../../src/config/read.ts";
 import { generateKeys, type Keys } from "../../src/keys/keyring.ts";
+import { IN_MEMORY } from "./sqlite.ts";
+
+export function keyFileOf(database: string): string | undefined {
+  return database === IN_MEMORY ? undefined : `${database}.keys`;
+}
 
 export function formatKeys(keys: Keys): string {
   return Object.entries(keys).reduce((text, [name, value]) => `${text}${name}=${value}\n`, "");
