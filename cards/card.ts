@@ -6,6 +6,8 @@ import type { Profile } from "./profile.ts";
 const ANY_MODES = ["text/plain", "application/json"];
 
 export interface CardOptions {
+  /** Our id, which each skill adds to the gateways that it came through. */
+  gatewayId: string;
   name: string;
   profile: Omit<Profile, "skills">;
   /** Where the card's holder takes A2A requests, at our public address. */
@@ -17,15 +19,19 @@ export interface CardOptions {
 }
 
 /** The card that we publish. It has no empty optional field, which a signature must leave out (§8.4.1). */
-export function createCard({ name, profile, url, skills, security }: CardOptions): JsonObject {
+export function createCard({ gatewayId, name, profile, url, skills, security }: CardOptions): JsonObject {
   const schemas = skills.flatMap(({ id, offer: { skill } }) => {
     const declared = pick(skill.tool, (key) => ["inputSchema", "outputSchema", "annotations"].includes(key));
     return declared ? [[id, declared] as const] : [];
   });
+  const via = skills.map(({ id, offer: { skill } }) => [id, [...(skill.via ?? []), gatewayId]] as const);
   const extension = {
     uri: EXTENSION_URI,
     description: "Name a skill under waybill/skill in a message's metadata. Its arguments are the first data part.",
-    params: schemas.length > 0 ? { skills: Object.fromEntries(schemas) } : undefined,
+    params:
+      skills.length > 0
+        ? { ...(schemas.length > 0 && { skills: Object.fromEntries(schemas) }), via: Object.fromEntries(via) }
+        : undefined,
   };
   return {
     name: profile.name || name,

@@ -3,18 +3,18 @@ import { messageOf } from "../protocol/errors.ts";
 import { check, isObject, valueAt } from "../protocol/json.ts";
 import { EXTENSION_URI } from "../protocol/metadata.ts";
 import { readTool } from "./from-tools.ts";
-import type { Profile, Skill } from "./profile.ts";
+import { type Profile, readVia, type Skill } from "./profile.ts";
 
 /** Reads an agent's card. Its addresses, security schemes and signatures stop here. */
 export function profileFromCard(card: ForeignCard, agentUrl: string): Profile {
-  const schemas = card.capabilities?.extensions.find(({ uri }) => uri === EXTENSION_URI)?.params?.skills;
+  const params = card.capabilities?.extensions.find(({ uri }) => uri === EXTENSION_URI)?.params;
   const skills = new Map<string, Skill>();
   const warnings: string[] = [];
   for (const [index, entry] of card.skills.entries()) {
     try {
-      const skill = readSkill(entry, schemas);
+      const skill = readSkill(entry, params?.skills);
       if (skills.has(skill.id)) throw new Error("an earlier skill has the same id.");
-      skills.set(skill.id, skill);
+      skills.set(skill.id, { ...skill, via: readVia(valueAt(params, ["via", skill.id])) });
     } catch (error) {
       warnings.push(`Skill ${index + 1} of the card is withheld: ${messageOf(error)}`);
     }

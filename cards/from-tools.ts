@@ -2,7 +2,8 @@ import { messageOf } from "../protocol/errors.ts";
 import { check, isObject, valueAt } from "../protocol/json.ts";
 import { mirroredArguments } from "../protocol/mcp/headers.ts";
 import { type Tool, toolSchema } from "../protocol/mcp/tool.ts";
-import type { Skill } from "./profile.ts";
+import { KEY, withoutOurKeys } from "../protocol/metadata.ts";
+import { readVia, type Skill } from "./profile.ts";
 import { reviewSchema } from "./schema.ts";
 
 /** Makes skills of a server's tools. One bad tool makes clients reject a whole list, so it alone is withheld. */
@@ -35,7 +36,9 @@ export function readTool(definition: unknown): { tool: Tool; remarks: string[] }
   return { tool, remarks: [tool.inputSchema, tool.outputSchema].flatMap((schema) => reviewSchema(schema)) };
 }
 
-export function skillFromTool(tool: Tool): Skill {
+export function skillFromTool(listed: Tool): Skill {
+  const via = readVia(listed._meta?.[KEY.via]);
+  const tool = via ? { ...listed, _meta: withoutOurKeys(listed._meta) } : listed;
   const name = tool.title || tool.name;
-  return { id: tool.name, name, description: tool.description || name, tags: ["tool"], tool };
+  return { id: tool.name, name, description: tool.description || name, tags: ["tool"], tool, via };
 }

@@ -13,6 +13,13 @@ export interface Skill {
   outputModes?: string[];
   /** Present where the skill takes arguments by a schema rather than a free message. */
   tool?: Tool;
+  /** The gateways that it came through. */
+  via?: string[];
+}
+
+/** A skill's `via` as another gateway wrote it. */
+export function readVia(value: unknown): string[] | undefined {
+  return Array.isArray(value) ? value.filter((id) => typeof id === "string") : undefined;
 }
 
 /** What an agent says of itself, whichever protocol it speaks: a card less its addresses and signatures. */

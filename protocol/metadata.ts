@@ -10,6 +10,7 @@ export const KEY = {
   route: "waybill/route",
   stripped: "waybill/stripped",
   error: "waybill/error",
+  via: "waybill/via",
 } as const;
 
 /** The A2A extension under which a card carries its skills' schemas. */

@@ -1,5 +1,8 @@
+import { guardedHttp } from "./access/egress.ts";
 import { Throttle } from "./access/throttle.ts";
 import type { Config } from "./config/schema.ts";
+import { Peers } from "./federation/peers.ts";
+import { gatewayIdOf, withoutOwnSkills } from "./federation/via.ts";
 import { functionAgent } from "./handoff/function-agent.ts";
 import { Handoffs } from "./handoff/handoffs.ts";
 import type { Http } from "./handoff/http.ts";
@@ -19,6 +22,8 @@ import { Pools } from "./teams/pools.ts";
 
 /** The gateway behind its doors. */
 export interface Core {
+  /** How other gateways know this one. */
+  id: string;
   settings(): Settings;
   roster: Roster;
   tasks: Tasks;
@@ -26,6 +31,8 @@ export interface Core {
   throttle: Throttle;
   /** Reaches the addresses that the operator configured. */
   http: Http;
+  /** Reaches the addresses that callers and agents name, through the address guard. */
+  egress: Http;
   keyring: Keyring;
   store: Store;
   log: Log;
@@ -48,15 +55,19 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
   try {
     const keyring = await openKeyring(keys, store, platform.createSign);
     const { vault } = keyring;
+    const id = await gatewayIdOf(store);
+    const { http } = platform;
+    const egress = guardedHttp(http, settings);
     const roster = await Roster.open({
       settings,
       log,
       shelf: store.shelf("profile"),
       createAgent({ name, config: agent, ...hooks }) {
         const { limits } = settings().config;
-        const link = new Link({ name, config: agent, limits, http: platform.http });
-        const setup = { name, config: agent, limits, link, log, ...hooks };
-        return agent.adapter ?? (agent.run ? functionAgent(agent.run, setup) : platform.createAgent(setup));
+        const link = new Link({ name, config: agent, limits, http });
+        const setup = { name, config: agent, limits, link, http, egress, log, ...hooks };
+        if (agent.run) return functionAgent(agent.run, setup);
+        return agent.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);
       },
     });
     const scheduler = new Scheduler({ store, log, createAlarm: platform.createAlarm });
@@ -72,6 +83,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     });
     const tasks = new Tasks({
       settings,
+      peers: new Peers(settings, http),
       engine,
       store,
       throttle,
@@ -85,9 +97,9 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     );
 
     await engine.recover();
-    const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: platform.http, log });
+    const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: egress, log });
     await scheduler.start((id) => engine.wake(id), { [PUSH_JOB]: push });
-    return { settings, roster, tasks, handoffs, throttle, http: platform.http, keyring, store, log, close };
+    return { id, egress, settings, roster, tasks, handoffs, throttle, http, keyring, store, log, close };
   } catch (error) {
     await close();
     throw error;

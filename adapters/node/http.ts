@@ -1,23 +1,31 @@
+import type { LookupAddress } from "node:dns";
+import { lookup } from "node:dns/promises";
+import type { LookupFunction } from "node:net";
 import type { Readable } from "node:stream";
 import { Agent, buildConnector } from "undici";
 import { WaybillError } from "../../protocol/errors.ts";
-import type { Http } from "../../src/handoff/http.ts";
+import type { Http, HttpRequest } from "../../src/handoff/http.ts";
 
 /** How long a body that nobody reads may take to end, before its connection is closed. */
 const DRAIN_MS = 250;
 
+type CheckAddress = NonNullable<HttpRequest["checkAddress"]>;
+
+/** Gives every address of a name. */
+export type Resolve = (name: string) => Promise<LookupAddress[]>;
+
 /** The Http port on undici's own interface, which does several times the requests of `fetch`. */
-export function createHttp(): { http: Http; close(): Promise<void> } {
-  const dial = buildConnector({});
-  const dispatcher = new Agent({
-    // A task's deadline bounds the wait, and may well be longer than undici's five minutes.
-    headersTimeout: 0,
-    bodyTimeout: 0,
-    connect: (options, done) =>
-      dial(options, (...[error, socket]) => (error ? done(unreachable(error), null) : done(null, socket))),
-  });
+export function createHttp(resolve: Resolve = (name) => lookup(name, { all: true })): {
+  http: Http;
+  close(): Promise<void>;
+} {
+  // A connection that was made without a guard, or under another, must not serve a guarded request.
+  const dispatchers = new Map<CheckAddress | undefined, Agent>();
   return {
-    async http({ url, ...request }) {
+    async http({ url, checkAddress, ...request }) {
+      const dispatcher =
+        dispatchers.get(checkAddress) ?? createDispatcher(checkAddress && guardedLookup(resolve, checkAddress));
+      dispatchers.set(checkAddress, dispatcher);
       const path = url.pathname + url.search;
       const { statusCode, headers, body } = await dispatcher.request({ origin: url.origin, path, ...request });
       return {
@@ -27,7 +35,34 @@ export function createHttp(): { http: Http; close(): Promise<void> } {
         discard: () => drain(body),
       };
     },
-    close: () => dispatcher.destroy(),
+    async close() {
+      await Promise.all([...dispatchers.values()].map((dispatcher) => dispatcher.destroy()));
+    },
+  };
+}
+
+function createDispatcher(lookup: LookupFunction | undefined): Agent {
+  const dial = buildConnector(lookup ? { lookup } : {});
+  return new Agent({
+    // A task's deadline bounds the wait, and may well be longer than undici's five minutes.
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    connect: (options, done) =>
+      dial(options, (...[error, socket]) => (error ? done(unreachable(error), null) : done(null, socket))),
+  });
+}
+
+/** The socket gets the very addresses that were checked, so a name can't change its answer in between. */
+function guardedLookup(resolve: Resolve, checkAddress: CheckAddress): LookupFunction {
+  return (name, { all }, done) => {
+    const checked = resolve(name).then((found) => {
+      for (const { address } of found) checkAddress(address);
+      return found;
+    });
+    checked.then(
+      (found) => (all ? done(null, found) : done(null, found[0]?.address ?? "", found[0]?.family)),
+      (error) => done(error, ""),
+    );
   };
 }
 
@@ -48,5 +83,6 @@ function drain(body: Readable): void {
 }
 
 function unreachable(error: NodeJS.ErrnoException): WaybillError {
+  if (error instanceof WaybillError) return error;
   return new WaybillError("AGENT_UNREACHABLE", `no connection (${error.code ?? error.message})`, { cause: error });
 }

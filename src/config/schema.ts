@@ -1,6 +1,8 @@
 import * as z from "zod";
+import { egressSettings } from "../access/egress.ts";
 import { accessSettings } from "../access/settings.ts";
 import { boundarySettings } from "../boundary/settings.ts";
+import { federationSettings } from "../federation/settings.ts";
 import { type AgentConfig, agentName, agentSchema, mcpServerSchema, nameForServer } from "./agents.ts";
 import { checkReferences } from "./references.ts";
 import { count, duration, httpUrl, list, size } from "./units.ts";
@@ -52,6 +54,8 @@ export const configShape = z.strictObject({
   limits: limits.prefault({}),
   ...accessSettings,
   ...boundarySettings,
+  ...egressSettings,
+  ...federationSettings,
 });
 
 export const configSchema = configShape.transform(({ agents: named, mcpServers, ...rest }, context) => {
@@ -66,6 +70,10 @@ export const configSchema = configShape.transform(({ agents: named, mcpServers, 
   }
   if (agents.size === 0) complain([], "there is no agent: add one under agents or mcpServers");
   const config = { ...rest, agents };
+  for (const [name, { issuer: _issuer, jwks: _jwks, ...caller }] of Object.entries(rest.peers)) {
+    if (rest.callers?.[name]) complain(["peers", name], "a peer is a caller already; remove it from callers");
+    config.callers = { ...config.callers, [name]: { ...caller, admin: false } };
+  }
   checkReferences(config, complain);
   return config;
 });

@@ -6,6 +6,7 @@ import type { Cleared } from "../boundary/boundary.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
 import type { Log } from "../log.ts";
+import type { Http } from "./http.ts";
 import type { Link } from "./link.ts";
 import type { Sealed } from "./seal.ts";
 
@@ -80,6 +81,10 @@ export interface AgentSetup {
   limits: Limits;
   /** The way to the agent's URL, with its credentials. */
   link: Link;
+  /** Reaches other addresses that the operator configured. */
+  http: Http;
+  /** Reaches addresses that the agent names, through the address guard. */
+  egress: Http;
   log: Log;
   /** Says that the agent's profile may have changed. */
   changed(): void;

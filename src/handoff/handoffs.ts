@@ -18,7 +18,7 @@ import type { Papers } from "../tasks/live-task.ts";
 import type { Store } from "../tasks/store.ts";
 import type { Handoff, StoredRemote, TaskRecord } from "../tasks/task.ts";
 import type { Pools } from "../teams/pools.ts";
-import type { Inquiry, Remote, Report } from "./agent.ts";
+import type { Call, Inquiry, Remote, Report } from "./agent.ts";
 import { type Sealed, seal } from "./seal.ts";
 import { ticketUrl } from "./tickets.ts";
 
@@ -63,7 +63,7 @@ export class Handoffs {
     // Until the agent has taken this turn, its task id would lead a restart to the turn before.
     await record({ number: papers.handoff.number, agent, remote: remote && { contextId: remote.contextId } }, papers);
     signal.throwIfAborted();
-    yield* this.#returning(task, roster.agent(agent).send(sealed, { caller: task.owner, signal }), sealed.remote);
+    yield* this.#returning(task, roster.agent(agent).send(sealed, await this.#callFor(task, signal)), sealed.remote);
   }
 
   /** Finds a task's work at its agent again. */
@@ -73,11 +73,11 @@ export class Handoffs {
     if (!handoff?.remote || !agent?.resume) {
       throw new WaybillError("INVALID_AGENT_RESPONSE", `${handoff?.agent} left the task unfinished.`);
     }
-    yield* this.#returning(task, agent.resume(await this.#unlock(handoff.remote), { caller: task.owner, signal }));
+    yield* this.#returning(task, agent.resume(await this.#unlock(handoff.remote), await this.#callFor(task, signal)));
   }
 
-  async stop({ owner }: TaskRecord, { agent, remote = {} }: Handoff): Promise<void> {
-    const call = { caller: owner, signal: AbortSignal.timeout(STOP_TIMEOUT_MS) };
+  async stop(task: TaskRecord, { agent, remote = {} }: Handoff): Promise<void> {
+    const call = await this.#callFor(task, AbortSignal.timeout(STOP_TIMEOUT_MS));
     await this.#options.roster.agent(agent).cancel?.(await this.#unlock(remote), call);
   }
 
@@ -92,7 +92,11 @@ export class Handoffs {
     const agent = this.#options.roster.agent(name);
     if (!agent.ask) throw new WaybillError("METHOD_NOT_FOUND", `${name} has no ${inquiry.method}.`);
     try {
-      const answer = await agent.ask(boundary.inquiry(inquiry, secrets), { caller: caller.name, signal });
+      const answer = await agent.ask(boundary.inquiry(inquiry, secrets), {
+        caller: caller.name,
+        token: caller.isToken ? caller.credential : undefined,
+        signal,
+      });
       return boundary.answer(answer, secrets);
     } catch (error) {
       if (!(error instanceof WaybillError)) throw error;
@@ -165,7 +169,7 @@ export class Handoffs {
         contextId: task.contextId,
         path: task.chain.path,
         parents: previous ? [...task.chain.parents, await sha256(previous.handle)] : task.chain.parents,
-        budget: { hops: task.chain.hops - 1, deadline },
+        budget: { hops: task.chain.hops - 1, deadline, tokens: task.chain.tokens },
       },
       signer: keyring.signer,
       oversize: policies.some(({ policy }) => policy.oversize === "reject") ? "reject" : "spill",
@@ -204,6 +208,10 @@ export class Handoffs {
         held: held.length > before ? await keyring.vault.lock(held) : undefined,
       };
     }
+  }
+
+  async #callFor({ owner, token }: TaskRecord, signal: AbortSignal): Promise<Call> {
+    return { caller: owner, token: token && (await this.#options.keyring.vault.unlock(token)), signal };
   }
 
   async #unlock({ state, ...remote }: StoredRemote): Promise<Remote> {

@@ -12,7 +12,7 @@ import type { JobHandler } from "../tasks/scheduler.ts";
 import type { Job } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import { stepView, taskView } from "../tasks/view.ts";
-import { checkPushUrl, unlockTarget, type Webhook } from "./targets.ts";
+import { unlockTarget, type Webhook } from "./targets.ts";
 
 export const PUSH_JOB = "push";
 
@@ -102,7 +102,7 @@ async function post(http: Http, webhook: Webhook, body: string, closing: AbortSi
   const timer = setTimeout(() => timeout.abort(new Error("the receiver did not answer in time")), TIMEOUT_MS);
   const signal = AbortSignal.any([closing, timeout.signal]);
   try {
-    const response = await http({ url: checkPushUrl(url), method: "POST", headers, body, signal });
+    const response = await http({ url: new URL(url), method: "POST", headers, body, signal });
     response.discard();
     if (response.status >= 300) throw new Error(`the receiver answered ${response.status}`);
   } finally {

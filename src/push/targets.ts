@@ -5,6 +5,8 @@ import type { A2aVersion } from "../../protocol/a2a/versions.ts";
 import { newId } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import { guardOf } from "../access/egress.ts";
+import type { Core } from "../core.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { PushTarget } from "../tasks/task.ts";
 
@@ -18,8 +20,7 @@ const webhook = z.object({
 
 export type Webhook = z.infer<typeof webhook>;
 
-/** The one check of where we may push. It runs when a target is registered, and again before each attempt. */
-export function checkPushUrl(text: string): URL {
+function readPushUrl(text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol !== "https:" && url?.protocol !== "http:") {
     throw new WaybillError("INVALID_PARAMS", "A push URL must be an absolute http or https URL.");
@@ -30,9 +31,14 @@ export function checkPushUrl(text: string): URL {
   return url;
 }
 
-export async function lockTarget(vault: Vault, config: PushConfig, version: A2aVersion): Promise<PushTarget> {
+/** The guard refuses here what the URL gives away, and sees what its name resolves to at each delivery. */
+export async function lockTarget(
+  { keyring: { vault }, settings }: Core,
+  config: PushConfig,
+  version: A2aVersion,
+): Promise<PushTarget> {
   const { id = newId(), url, token, authentication } = config;
-  checkPushUrl(url);
+  guardOf(settings().config).checkUrl(readPushUrl(url));
   return { id, config: await vault.lock<JsonObject>({ version, url, token, authentication } satisfies Webhook) };
 }
 

@@ -12,7 +12,7 @@ import { findNamed, type Route, routeByContent } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "./events.ts";
 import { chainFrom, lift } from "./lifted.ts";
-import type { PushTarget, TaskRecord, Turn } from "./task.ts";
+import type { Chain, PushTarget, TaskRecord, Turn } from "./task.ts";
 
 /** A caller's message, as any door hands it in. */
 export interface Submission extends Omit<Content, "context"> {
@@ -29,6 +29,16 @@ export interface Submission extends Omit<Content, "context"> {
   /** The task whose question this answers. */
   taskId?: string;
   push?: PushTarget;
+  inherited?: Inherited;
+}
+
+/** What a verified handle passes on to the task that it starts. */
+export interface Inherited {
+  /** Names the work, in place of the `messageId`. */
+  work: string;
+  handleId: string;
+  chain: Chain;
+  deadline: number;
 }
 
 export interface IntakeOptions {
@@ -48,7 +58,7 @@ export class Intake {
   async open(submission: Submission): Promise<TaskRecord> {
     const { settings, roster, vault } = this.#options;
     const { config } = settings();
-    const { caller, agent, messageId, contextId } = submission;
+    const { caller, agent, messageId, contextId, inherited } = submission;
     const { skill, handle } = lift(submission.metadata);
 
     const named = submission.offer ?? (skill === undefined ? undefined : await findNamed(roster, caller, skill, agent));
@@ -62,20 +72,21 @@ export class Intake {
     const id = newId(now);
     const { timeout = Infinity, idleTimeout } = config.agents.get(route.agent) ?? {};
     const { taskTime, retention, replyBytes, hops } = config.limits;
+    const deadline = Math.min(now + timeout, now + taskTime, Math.round(inherited?.deadline ?? Infinity));
     return {
       id,
       owner: caller.name,
       contextId: contextId ?? newId(now),
       continues: contextId !== undefined,
-      messageId,
+      messageId: inherited?.work ?? messageId,
       root: id,
       issuer: submission.base,
       route,
-      chain: chainFrom(handle, hops),
+      chain: inherited ? { ...inherited.chain, hops: Math.min(hops, inherited.chain.hops) } : chainFrom(handle, hops),
       createdAt: now,
       sequence: 0,
       phase: "queued",
-      clock: { deadline: now + Math.min(timeout, taskTime), idleTimeout, heardAt: now, patience: retention },
+      clock: { deadline, idleTimeout, heardAt: now, patience: retention },
       turns: [turn],
       token: await this.#tokenOf(caller),
       push: submission.push && [submission.push],
@@ -111,7 +122,7 @@ export class Intake {
     const content = { parts, metadata, context: lift(metadata).context, extensions, acceptedOutputModes };
     const allow = settings().allowance(route)?.arguments;
     const { value, findings } = settings().boundary.admit(content, { secrets, allow, held });
-    return { messageId: messageId ?? newId(), content: value, findings };
+    return { messageId: messageId ?? newId(), handleId: submission.inherited?.handleId, content: value, findings };
   }
 
   #checkArguments({ agent, skill }: Route, turns: Turn[], held: string[]): void {

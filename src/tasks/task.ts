@@ -23,6 +23,8 @@ export type Phase =
 /** One message from the caller, and the message with which the agent closed its turn. */
 export interface Turn {
   messageId: string;
+  /** The `jti` of the peer's handle that it came under. */
+  handleId?: string;
   content: Cleared<Content>;
   findings: Finding[];
   reply?: Message;
@@ -44,6 +46,7 @@ export interface Chain {
   parents: string[];
   /** How many handoffs may still follow each other, counting this task's own. */
   hops: number;
+  tokens?: number;
 }
 
 /** Where a task's updates are pushed. */
@@ -71,7 +74,7 @@ export interface TaskRecord {
   contextId: string;
   /** Whether the caller named the context, which an earlier task may then have pinned to an agent. */
   continues: boolean;
-  /** The caller's id for the first message, if it gave one. A repeat of it gets this task. */
+  /** The caller's id for the first message, or a peer's for the work. A repeat of it gets this task. */
   messageId?: string;
   root: string;
   parent?: string;
@@ -90,7 +93,7 @@ export interface TaskRecord {
   handoff?: Handoff;
   /** The secrets that `allow` let through, in either direction. */
   held?: Locked<string[]>;
-  /** The access token with which its owner sent the latest turn. It is dropped when the task ends. */
+  /** The access token with which its owner sent the latest turn. */
   token?: Locked<string>;
   push?: PushTarget[];
 

@@ -3,6 +3,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { Caller } from "../access/callers.ts";
 import type { Throttle } from "../access/throttle.ts";
 import { release } from "../boundary/held.ts";
+import type { Peers } from "../federation/peers.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Settings } from "../settings.ts";
 import type { Engine } from "./engine.ts";
@@ -24,6 +25,7 @@ export interface TasksOptions {
   settings(): Settings;
   engine: Engine;
   intake: Intake;
+  peers: Peers;
   store: Store;
   throttle: Throttle;
   vault: Vault;
@@ -40,9 +42,11 @@ export class Tasks {
   }
 
   /** Starts a task, or answers one. It resolves once the message is durable. */
-  async send(submission: Submission): Promise<Watch> {
-    const { store } = this.#options;
-    const { caller, messageId, taskId } = submission;
+  async send(sent: Submission): Promise<Watch> {
+    const { store, peers } = this.#options;
+    const submission = await peers.receive(sent);
+    const { caller, taskId } = submission;
+    const messageId = submission.inherited?.work ?? submission.messageId;
     if (taskId !== undefined) return this.#answer(taskId, submission);
     if (messageId === undefined) return this.#start(submission);
 
@@ -133,7 +137,7 @@ export class Tasks {
   }
 
   async #answer(id: string, submission: Submission): Promise<Watch> {
-    const { caller, messageId, contextId, push } = submission;
+    const { caller, messageId, contextId, push, inherited } = submission;
     const task = await this.get(caller, id);
     if (contextId !== undefined && contextId !== task.contextId) {
       throw new WaybillError(
@@ -141,8 +145,12 @@ export class Tasks {
         "The contextId is not that of the task. Leave it out, or send the task's.",
       );
     }
-    const isRepeat = ({ turns }: TaskRecord) => turns.some((turn) => turn.messageId === messageId);
+    const isRepeat = ({ turns }: TaskRecord) =>
+      turns.some((turn) => turn.messageId === messageId || (inherited && turn.handleId === inherited.handleId));
     if (isRepeat(task)) return this.#rejoin(id, submission);
+    if (inherited && inherited.work !== task.messageId) {
+      throw new WaybillError("HANDLE_MALFORMED", "The handle belongs to another task than the one that is answered.");
+    }
     assertAsking(task);
     const answered = await this.#options.intake.answer(task, submission);
     return this.#use(caller, id, (live) => {

@@ -19,7 +19,7 @@ async function receiver(status = () => 204, headers = {}) {
 
 async function setUp({ dialect = DIALECTS[0], agent, limits } = {}) {
   const peer = agent ?? (await a2aAgent());
-  const running = await gateway({ agents: { a: { a2a: peer.url } }, limits });
+  const running = await gateway({ agents: { a: { a2a: peer.url } }, limits, egress: { allow: ["127.0.0.1"] } });
   const caller = await a2aCaller(running.url, dialect);
   const sendWith = (taskPushNotificationConfig, configuration) =>
     caller.send("hi", { configuration: { taskPushNotificationConfig, ...configuration } });
@@ -136,4 +136,13 @@ test("a target that comes after the end, alone or with a repeated message, hears
   await caller.send("hi", { messageId, configuration: { taskPushNotificationConfig: { url: repeated.url } } });
   await expect.poll(() => [late.gists(), repeated.gists()], PATIENT).toEqual([["COMPLETED"], ["COMPLETED"]]);
   expect(peer.messages).toHaveLength(1);
+});
+
+test("a target on a private address is refused unless egress.allow lists it", async () => {
+  const [hook, peer] = [await receiver(), await a2aAgent()];
+  const caller = await a2aCaller((await gateway({ agents: { a: { a2a: peer.url } } })).url, DIALECTS[0]);
+  await expect(caller.send("hi", { configuration: { taskPushNotificationConfig: { url: hook.url } } })).rejects.toThrow(
+    /egress.allow/,
+  );
+  expect([hook.requests, peer.messages]).toEqual([[], []]);
 });

@@ -53,7 +53,7 @@ async function submit(call: Call) {
     metadata: metadata ? { ...metadata, ...message.metadata } : message.metadata,
     extensions: message.extensions,
     acceptedOutputModes: configuration.acceptedOutputModes,
-    push: push && (await lockTarget(visit.core.keyring.vault, push, version)),
+    push: push && (await lockTarget(visit.core, push, version)),
   });
   closeOnLeaving(visit, watch);
   return { watch, configuration };

@@ -10,7 +10,7 @@ import { unknownPage } from "./tasks.ts";
 export async function createPushConfig(call: Call) {
   const { visit, version } = call;
   const { taskId, ...config } = paramsOf(call, createPushConfigRequest);
-  const target = await lockTarget(visit.core.keyring.vault, config, version);
+  const target = await lockTarget(visit.core, config, version);
   await visit.core.tasks.setPush(callerOf(visit), taskId, target.id, target);
   return show(visit, taskId, target);
 }

@@ -1,8 +1,11 @@
 import { ProtocolError, Server } from "@modelcontextprotocol/server";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/server/validators/cf-worker";
 import * as z from "zod";
+import type { Offer } from "../../../../cards/catalog.ts";
 import { WaybillError } from "../../../../protocol/errors.ts";
 import { type JsonObject, valueAt } from "../../../../protocol/json.ts";
+import type { Tool } from "../../../../protocol/mcp/tool.ts";
+import { KEY } from "../../../../protocol/metadata.ts";
 import { PRODUCT } from "../../../../protocol/product.ts";
 import { publicError, type Visit } from "../../visit.ts";
 import { toMcpError } from "../errors.ts";
@@ -90,12 +93,25 @@ export async function createServer({ visit, session, era, inventory, audience }:
 
 async function listTools(visit: Visit, { core, caller, agent }: Scope, cursor: string | undefined) {
   const listings = agent === undefined ? [...core.roster.catalog.values()] : [await core.roster.listing(agent)];
-  const tools = listings
-    .flatMap((listing) => caller.grants.offersOf(listing))
-    .map(({ tool, qualifiedName }) => (agent === undefined ? { ...tool, name: qualifiedName } : tool));
+  const offers = listings.flatMap((listing) => caller.grants.offersOf(listing));
+  const nameOf = ({ tool, qualifiedName }: Offer) => (agent === undefined ? qualifiedName : tool.name);
+  const listed = listedTools(
+    visit,
+    offers.map((offer) => ({ ...offer.tool, name: nameOf(offer) })),
+  );
+  // Only another gateway has a use for `via`, and anyone else gets a server's tools as they are.
+  const isGateway = visit.c.req.header("user-agent")?.startsWith(`${PRODUCT.name}/`);
+  const tools = isGateway ? withVia(listed, new Map(offers.map((offer) => [nameOf(offer), offer])), core.id) : listed;
   const size = core.settings().config.limits.pageSize;
-  const { entries, nextCursor } = pageOf(listedTools(visit, tools), { cursor, size, keyOf: ({ name }) => name });
+  const { entries, nextCursor } = pageOf(tools, { cursor, size, keyOf: ({ name }) => name });
   return { tools: entries, nextCursor };
+}
+
+function withVia(tools: Tool[], offers: Map<string, Offer>, gatewayId: string): Tool[] {
+  return tools.map((tool) => {
+    const via = [...(offers.get(tool.name)?.skill.via ?? []), gatewayId];
+    return { ...tool, _meta: { ...tool._meta, [KEY.via]: via } };
+  });
 }
 
 /** At an agent's own address, its own pages. At `/mcp`, our pages of all the agents' lists. */

@@ -1,0 +1,44 @@
+/** The request that a verified handle holds. The message beside the handle counts only where the handle vouches for it. */
+import type { Part } from "../../protocol/a2a/model.ts";
+import { canonicalJson } from "../../protocol/canonical.ts";
+import { sha256 } from "../../protocol/encoding.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import type { HandleClaims, Ref } from "../../protocol/handle/claims.ts";
+import { isObject, type JsonObject, valueAt } from "../../protocol/json.ts";
+
+export interface Request {
+  skill: string | undefined;
+  parts: Part[];
+  context: JsonObject | undefined;
+}
+
+/** Gives the blob that a ref names, parsed. It is asked only where the message doesn't have the piece. */
+export type FetchBlob = (ref: Ref["ref"]) => Promise<unknown>;
+
+function isRef(piece: unknown): piece is Ref {
+  return typeof valueAt(piece, ["ref", "sha256"]) === "string";
+}
+
+export async function requestOf({ payload }: HandleClaims, beside: Request, fetchBlob: FetchBlob): Promise<unknown> {
+  const open = async (piece: unknown, twin: unknown) => {
+    if (!isRef(piece)) return piece;
+    return (await sha256(canonicalJson(twin))) === piece.ref.sha256 ? twin : fetchBlob(piece.ref);
+  };
+  if (isRef(payload)) return withHeld(await open(payload, beside), beside);
+  const parts: unknown[] = [];
+  for (const [index, part] of payload.parts.entries()) parts.push(await open(part, beside.parts[index]));
+  return withHeld({ skill: payload.skill, parts, context: await open(payload.context, beside.context) }, beside);
+}
+
+/** A secret that `allow` let through travels beside the handle, at the place that its marker has within. */
+function withHeld(sealed: unknown, beside: unknown): unknown {
+  if (sealed === beside) return sealed;
+  if (typeof sealed === "string") {
+    if (!/^\[held:\d+\]$/.test(sealed)) return sealed;
+    if (typeof beside === "string") return beside;
+    throw new WaybillError("HANDLE_MALFORMED", "The message lacks a value whose place its handle keeps.");
+  }
+  if (Array.isArray(sealed)) return sealed.map((item, index) => withHeld(item, valueAt(beside, [String(index)])));
+  if (!isObject(sealed)) return sealed;
+  return Object.fromEntries(Object.entries(sealed).map(([key, item]) => [key, withHeld(item, valueAt(beside, [key]))]));
+}
