@@ -1,9 +1,13 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
+import { PRODUCT } from "../../protocol/product.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
+import type { Behalf, Tokens } from "../credentials/tokens.ts";
 import type { Http, HttpRequest, HttpResponse } from "./http.ts";
+
+export const USER_AGENT = `${PRODUCT.name}/${PRODUCT.version}`;
 
 const MOST_REDIRECTS = 3;
 
@@ -12,26 +16,44 @@ export interface LinkOptions {
   config: AgentConfig;
   limits: Limits;
   http: Http;
+  /** For an agent whose `auth` has a `grant`. */
+  tokens?: Tokens;
 }
 
 /** The way to one agent over HTTP. It reaches the configured origin alone, and only it knows the agent's credential. */
 export class Link {
   readonly #options: LinkOptions;
   readonly #origin: string | undefined;
-  readonly #credentials: Record<string, string>;
+  readonly #headers: Record<string, string>;
 
   constructor(options: LinkOptions) {
     const { a2a, mcp, auth, headers = {} } = options.config;
     const url = a2a ?? mcp;
     this.#options = options;
     this.#origin = url && new URL(url).origin;
-    this.#credentials = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
-    if (auth) this.#credentials.authorization = `Bearer ${auth.bearer}`;
+    this.#headers = { "user-agent": USER_AGENT };
+    for (const [name, value] of Object.entries(headers)) this.#headers[name.toLowerCase()] = value;
+    if (auth?.bearer) this.#headers.authorization = `Bearer ${auth.bearer}`;
   }
 
-  async request(request: HttpRequest): Promise<HttpResponse> {
+  async request(request: HttpRequest, behalf?: Behalf): Promise<HttpResponse> {
+    const { tokens } = this.#options;
+    if (!tokens) return this.#send(request);
+    for (let isRetry = false; ; isRetry = true) {
+      const token = await tokens.get(behalf, request.signal);
+      if (token === undefined) return this.#send(request);
+      const headers = { ...request.headers, authorization: `Bearer ${token}` };
+      const response = await this.#send({ ...request, headers });
+      // A second refusal is not about the token's age, and a third token would fare no better.
+      if (response.status !== 401 || isRetry) return response;
+      response.discard();
+      tokens.drop(behalf, token);
+    }
+  }
+
+  async #send(request: HttpRequest): Promise<HttpResponse> {
     const { name, http } = this.#options;
-    const headers = { ...this.#credentials, ...request.headers };
+    const headers = { ...this.#headers, ...request.headers };
     let { url } = request;
     for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
       if (url.origin !== this.#origin) {
