@@ -9,5 +9,8 @@ export function remoteAgent(setup: AgentSetup): Agent {
   const { a2a, mcp = "" } = setup.config;
   if (a2a) return a2aAgent(new URL(a2a), setup);
   const url = new URL(mcp);
-  return mcpAgent({ dial: (onMessage) => new HttpWire(url, setup, onMessage), fallback: sseWire(url, setup) }, setup);
+  return mcpAgent(
+    { dial: (onMessage, owner) => new HttpWire(url, setup, onMessage, owner), fallback: sseWire(url, setup) },
+    setup,
+  );
 }

@@ -1,6 +1,7 @@
 import { guardedHttp } from "./access/egress.ts";
 import { Throttle } from "./access/throttle.ts";
 import type { Config } from "./config/schema.ts";
+import { tokensFor } from "./credentials/grants.ts";
 import { Peers } from "./federation/peers.ts";
 import { gatewayIdOf, withoutOwnSkills } from "./federation/via.ts";
 import { functionAgent } from "./handoff/function-agent.ts";
@@ -48,6 +49,8 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     sink(level, line.message, line.fields);
   };
 
+  const learn = (secret: string) => settings().boundary.learn(secret);
+
   const closers = [() => store.close(), async () => platform.close?.()];
   const close = async () => {
     for (const closer of closers.splice(0).reverse()) await closer();
@@ -64,7 +67,8 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       shelf: store.shelf("profile"),
       createAgent({ name, config: agent, ...hooks }) {
         const { limits } = settings().config;
-        const link = new Link({ name, config: agent, limits, http });
+        const tokens = tokensFor({ name, config: agent, http, egress, store, vault, learn });
+        const link = new Link({ name, config: agent, limits, http, tokens });
         const setup = { name, config: agent, limits, link, http, egress, log, ...hooks };
         if (agent.run) return functionAgent(agent.run, setup);
         return agent.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);

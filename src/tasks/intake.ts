@@ -99,7 +99,8 @@ export class Intake {
   }
 
   async answer(task: TaskRecord, submission: Submission): Promise<TaskEvent> {
-    const { vault } = this.#options;
+    const { vault, roster } = this.#options;
+    submission.caller.grants.assertCovers(task.route, roster.catalog.get(task.route.agent));
     const held = task.held ? await vault.unlock(task.held) : [];
     const turn = this.#turn(submission, task.route, held);
     // Before any handoff, the question was ours: for missing arguments.

@@ -34,6 +34,7 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
   async function post(visit: Visit, body: unknown): Promise<Response> {
     try {
       if (!isObject(body)) throw new WaybillError("INVALID_REQUEST", "A JSON-RPC message is an object.");
+      visit.core.throttle.inquire(callerOf(visit), body.method);
       const client = legacyClient(visit, body);
       return await (client ? postLegacy(visit, body, client) : postModern(visit, body));
     } catch (error) {
