@@ -1,6 +1,6 @@
 import { profileFromCard } from "../../cards/from-card.ts";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
-import type { Agent, AgentSetup } from "../../src/handoff/agent.ts";
+import type { Agent, AgentSetup, Call } from "../../src/handoff/agent.ts";
 import { type Discovery, discover } from "./discovery.ts";
 import { RemoteTask } from "./remote-task.ts";
 import { rejoin } from "./resume.ts";
@@ -23,9 +23,9 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
     return discovery;
   }
 
-  async function requestCancel(id: string, signal: AbortSignal): Promise<void> {
+  async function requestCancel(id: string, { signal, ...behalf }: Call): Promise<void> {
     try {
-      await (await discovered(signal)).client.result({ name: "cancel", id }, { signal });
+      await (await discovered(signal)).client.result({ name: "cancel", id }, { signal, behalf });
     } catch (error) {
       const reason = error instanceof WaybillError ? error.reason : undefined;
       if (reason !== "TASK_NOT_CANCELABLE" && reason !== "TASK_NOT_FOUND") throw error;
@@ -33,9 +33,10 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
   }
 
   /** The engine and an aborted `send` may both ask, and share one request. */
-  function stop(id: string, signal: AbortSignal): Promise<void> {
-    const request = stopping.get(id) ?? requestCancel(id, signal).finally(() => stopping.delete(id));
-    stopping.set(id, request);
+  function stop(id: string, call: Call): Promise<void> {
+    const key = JSON.stringify([call.caller, id]);
+    const request = stopping.get(key) ?? requestCancel(id, call).finally(() => stopping.delete(key));
+    stopping.set(key, request);
     return request;
   }
 
@@ -46,7 +47,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
       return { ...profile, warnings: [...discovery.warnings, ...(profile.warnings ?? [])] };
     },
 
-    async *send(handoff, { signal }) {
+    async *send(handoff, { signal, ...behalf }) {
       const found = await discovered(signal);
       signal.throwIfAborted();
       const task = new RemoteTask(handoff.remote);
@@ -61,7 +62,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
       };
       signal.addEventListener("abort", onAbort);
       try {
-        for await (const report of takeTurn(found, handoff, { task, signal: connection.signal })) {
+        for await (const report of takeTurn(found, handoff, { task, behalf, signal: connection.signal })) {
           signal.throwIfAborted();
           yield report;
         }
@@ -69,7 +70,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
         signal.removeEventListener("abort", onAbort);
         clearTimeout(timer);
         if (isUnwanted() && task.id !== undefined && !task.hasEnded) {
-          await stop(task.id, AbortSignal.timeout(STOP_MS)).catch((error: unknown) => {
+          await stop(task.id, { ...behalf, signal: AbortSignal.timeout(STOP_MS) }).catch((error: unknown) => {
             const why = error instanceof WaybillError ? (error.reason ?? error.code) : messageOf(error);
             log("warn", `Could not cancel work: ${why}`, { agent: name, task: handoff.task.id });
           });
@@ -77,17 +78,17 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
       }
     },
 
-    async *resume(remote, { signal }) {
+    async *resume(remote, { signal, ...behalf }) {
       if (remote.taskId === undefined) return;
       try {
-        yield* rejoin(await discovered(signal), remote.taskId, { task: new RemoteTask(remote), signal });
+        yield* rejoin(await discovered(signal), remote.taskId, { task: new RemoteTask(remote), signal, behalf });
       } catch (error) {
         throw afterAcceptance(name, error);
       }
     },
 
-    async cancel({ taskId }, { signal }) {
-      if (taskId !== undefined) await stop(taskId, signal);
+    async cancel({ taskId }, call) {
+      if (taskId !== undefined) await stop(taskId, call);
     },
   };
 }

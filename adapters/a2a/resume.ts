@@ -2,6 +2,7 @@ import { isSettled } from "../../protocol/a2a/model.ts";
 import type { AgentEvent } from "../../protocol/a2a/replies.ts";
 import { hasCode } from "../../protocol/errors.ts";
 import type { Report } from "../../src/handoff/agent.ts";
+import type { Exchange } from "./client.ts";
 import type { Discovery } from "./discovery.ts";
 import type { RemoteTask } from "./remote-task.ts";
 
@@ -12,13 +13,13 @@ import type { RemoteTask } from "./remote-task.ts";
 export async function* rejoin(
   { card, client }: Discovery,
   id: string,
-  { task, signal }: { task: RemoteTask; signal: AbortSignal },
+  { task, signal, behalf }: Exchange & { task: RemoteTask },
 ): AsyncGenerator<Report> {
-  const read = () => task.follow(client.events({ name: "get", id }, { signal }));
+  const read = () => task.follow(client.events({ name: "get", id }, { signal, behalf }));
   yield* read();
   if (task.isSettled || !card.capabilities?.streaming) return;
   try {
-    yield* task.follow(unlessPartial(client.events({ name: "subscribe", id }, { signal })));
+    yield* task.follow(unlessPartial(client.events({ name: "subscribe", id }, { signal, behalf })));
   } catch (error) {
     // The task has ended meanwhile, or the agent takes no subscriptions.
     if (signal.aborted || hasCode(error, "REPLY_TOO_LARGE")) throw error;

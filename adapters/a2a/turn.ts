@@ -4,7 +4,7 @@ import { hasCode } from "../../protocol/errors.ts";
 import { EXTENSION_URI, KEY, MCP_KEY } from "../../protocol/metadata.ts";
 import type { Report } from "../../src/handoff/agent.ts";
 import type { Sealed } from "../../src/handoff/seal.ts";
-import { isNotUnderstood } from "./client.ts";
+import { type Exchange, isNotUnderstood } from "./client.ts";
 import type { Discovery } from "./discovery.ts";
 import type { RemoteTask } from "./remote-task.ts";
 
@@ -12,10 +12,10 @@ import type { RemoteTask } from "./remote-task.ts";
 export async function* takeTurn(
   { card, client }: Discovery,
   handoff: Sealed,
-  { task, signal }: { task: RemoteTask; signal: AbortSignal },
+  { task, signal, behalf }: Exchange & { task: RemoteTask },
 ): AsyncGenerator<Report> {
   const extensions = sharedExtensions(card, handoff);
-  const exchange = { signal, extensions };
+  const exchange = { signal, behalf, extensions };
   const message = messageFor(card, handoff, extensions);
   const sending = { message, acceptedOutputModes: handoff.acceptedOutputModes };
 

@@ -1,12 +1,14 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { portableMeta } from "../../protocol/mcp/results.ts";
+import type { Behalf } from "../../src/credentials/tokens.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
+import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
 import { declaredToLegacy } from "./capabilities.ts";
 import { openSession } from "./handshake.ts";
 import type { Session } from "./session.ts";
 import { Subscriptions } from "./subscriptions.ts";
-import { Backoff, pause, unlessAborted } from "./waiting.ts";
+import { Backoff, pause } from "./waiting.ts";
 import type { Transport } from "./wire.ts";
 
 const OPEN_TIMEOUT_MS = 60_000;
@@ -16,7 +18,7 @@ export interface ConnectionOptions {
   setup: AgentSetup;
   transport: Transport;
   /** The one caller that it serves. Missing for the connection that discovers the server, which callers may share. */
-  caller?: string;
+  owner?: Behalf;
   /** A session with the same server. */
   like?(): Session | undefined;
 }
@@ -67,7 +69,7 @@ export class Connection {
   }
 
   async #open(): Promise<Session> {
-    const { setup, transport, like } = this.#options;
+    const { setup, transport, owner, like } = this.#options;
     const closing = this.#closing.signal;
     const { until, failure } = this.#rest;
     if (failure && Date.now() < until) throw failure;
@@ -82,6 +84,7 @@ export class Connection {
     const session = await openSession({
       name: setup.name,
       transport,
+      owner,
       capabilities: declaredToLegacy(setup.config),
       like: like?.(),
       signal: AbortSignal.any([closing, limit]),
@@ -96,7 +99,7 @@ export class Connection {
       if (closing.aborted) return;
       rest();
       // A server that has restarted may have other tools, and asking for them brings the session back.
-      if (this.#options.caller === undefined) setup.changed();
+      if (!owner) setup.changed();
       void this.#restore();
     });
     void this.subscriptions.restore(session);
@@ -117,10 +120,10 @@ export class Connection {
   }
 
   #notice(method: string, params: JsonObject): void {
-    const { setup, caller } = this.#options;
+    const { setup, owner } = this.#options;
     if (method === "notifications/tools/list_changed") setup.changed();
     else if (method === "notifications/subscriptions/acknowledged") this.subscriptions.acknowledged();
-    else if (PASSED_ON.test(method)) setup.notify({ method, params: withPortableMeta(params), caller });
+    else if (PASSED_ON.test(method)) setup.notify({ method, params: withPortableMeta(params), caller: owner?.caller });
   }
 }
 

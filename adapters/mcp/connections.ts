@@ -1,5 +1,6 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import type { Behalf } from "../../src/credentials/tokens.ts";
 import type { AgentSetup, Call } from "../../src/handoff/agent.ts";
 import { Connection } from "./connection.ts";
 import type { RequestOptions } from "./session.ts";
@@ -10,6 +11,8 @@ export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 interface Seat {
   connection: Connection;
+  /** With the caller's latest token, for what belongs to no one request: handshakes, standing streams and goodbyes. */
+  owner: Behalf;
   /** Resolves once the connection that had the seat before is gone. */
   vacated: Promise<void> | undefined;
   users: number;
@@ -38,12 +41,14 @@ export class Connections {
   }
 
   /** Works with a caller's connection, which is neither evicted nor reaped meanwhile. */
-  async use<T>({ caller, signal }: Call, work: (connection: Connection) => Promise<T>): Promise<T> {
-    if (!this.#seats.has(caller)) {
+  async use<T>({ caller, token, signal }: Call, work: (connection: Connection) => Promise<T>): Promise<T> {
+    // With exchanged tokens even a stateless server gets a connection for each caller, whose streams are its own.
+    if (!this.#seats.has(caller) && this.#setup.config.auth?.grant !== "exchange") {
       const { wire } = await this.common.session(signal);
       if (!wire.isStateful && this.#setup.config.isolation !== "caller") return work(this.common);
     }
     const seat = this.#seats.get(caller) ?? this.#seat(caller);
+    seat.owner.token = token ?? seat.owner.token;
     seat.users++;
     clearTimeout(seat.reaper);
     try {
@@ -76,8 +81,9 @@ export class Connections {
       }
       vacated = this.#vacate(longestIdle);
     }
-    const connection = new Connection({ setup, transport: this.#transport, caller, like: () => this.common.current });
-    const seat = { connection, vacated, users: 0 };
+    const owner = { caller };
+    const connection = new Connection({ setup, transport: this.#transport, owner, like: () => this.common.current });
+    const seat = { connection, owner, vacated, users: 0 };
     this.#seats.set(caller, seat);
     return seat;
   }

@@ -1,6 +1,6 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
-import { unlessAborted } from "./waiting.ts";
+import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
 import type { RpcCall } from "./wire.ts";
 
 /** How much of each end of an unreadable message is needed to find its id. */

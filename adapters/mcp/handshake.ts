@@ -3,8 +3,9 @@ import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
+import { isNoToken } from "../../src/credentials/tokens.ts";
+import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
 import { Session, type SessionOptions } from "./session.ts";
-import { unlessAborted } from "./waiting.ts";
 import type { Dial, Transport } from "./wire.ts";
 
 /** How long a server that may ignore `server/discover` has to answer it, before it is taken for a legacy one. */
@@ -27,7 +28,7 @@ export async function openSession(options: HandshakeOptions): Promise<Session> {
     return await openOver(like?.dial ?? transport.dial, options);
   } catch (error) {
     const wasRefused = hasCode(error, "AGENT_REFUSED", "AGENT_ERROR", "INVALID_AGENT_RESPONSE");
-    if (like || !transport.fallback || !wasRefused) throw error;
+    if (like || !transport.fallback || !wasRefused || isNoToken(error)) throw error;
     return openOver(transport.fallback, options).catch((second: unknown) => {
       throw hasCode(second, "UNSUPPORTED_OPERATION") ? error : second;
     });
@@ -37,7 +38,7 @@ export async function openSession(options: HandshakeOptions): Promise<Session> {
 /** Greets a modern server, and gives false for any other. */
 export async function discover(session: Session, signal: AbortSignal): Promise<boolean> {
   const greeting = await session.request("server/discover", {}, { signal }).catch((error: unknown) => {
-    if (signal.aborted || hasCode(error, "AGENT_UNREACHABLE")) throw error;
+    if (signal.aborted || isNoToken(error) || hasCode(error, "AGENT_UNREACHABLE")) throw error;
   });
   if (!greeting || ![greeting.supportedVersions].flat().includes(MODERN_VERSION)) return false;
   session.greeting = greeting;

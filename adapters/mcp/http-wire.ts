@@ -1,5 +1,6 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
+import type { Behalf } from "../../src/credentials/tokens.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import type { HttpResponse } from "../../src/handoff/http.ts";
 import { Backoff, pause } from "./waiting.ts";
@@ -23,11 +24,13 @@ export class HttpWire implements Wire {
   readonly #url: URL;
   readonly #setup: AgentSetup;
   readonly #onMessage: (message: JsonObject) => void;
+  readonly #owner: Behalf | undefined;
   readonly #ending = new AbortController();
   #session: Record<string, string> | undefined;
 
-  constructor(url: URL, setup: AgentSetup, onMessage: (message: JsonObject) => void) {
+  constructor(url: URL, setup: AgentSetup, onMessage: (message: JsonObject) => void, owner?: Behalf) {
     this.#url = url;
+    this.#owner = owner;
     this.#setup = setup;
     this.#onMessage = onMessage;
   }
@@ -74,7 +77,10 @@ export class HttpWire implements Wire {
     this.#ending.abort();
     if (!this.#session) return;
     const signal = AbortSignal.timeout(GOODBYE_MS);
-    const goodbye = this.#setup.link.request({ url: this.#url, method: "DELETE", headers: this.#session, signal });
+    const goodbye = this.#setup.link.request(
+      { url: this.#url, method: "DELETE", headers: this.#session, signal },
+      this.#owner,
+    );
     (await goodbye.catch(() => undefined))?.discard();
   }
 
@@ -150,15 +156,18 @@ export class HttpWire implements Wire {
     }
   }
 
-  #post(message: JsonObject, { signal, headers }: Exchange): Promise<HttpResponse> {
+  #post(message: JsonObject, { signal, headers, behalf = this.#owner }: Exchange): Promise<HttpResponse> {
     const kinds = { "content-type": "application/json", accept: "application/json, text/event-stream" };
-    return this.#setup.link.request({
-      url: this.#url,
-      method: "POST",
-      headers: { ...kinds, ...this.#session, ...headers },
-      body: JSON.stringify(message),
-      signal,
-    });
+    return this.#setup.link.request(
+      {
+        url: this.#url,
+        method: "POST",
+        headers: { ...kinds, ...this.#session, ...headers },
+        body: JSON.stringify(message),
+        signal,
+      },
+      behalf,
+    );
   }
 
   /** Gives nothing if the server can't be reached. */
@@ -166,7 +175,7 @@ export class HttpWire implements Wire {
     const from = eventId ? { "last-event-id": eventId } : undefined;
     const headers = { accept: "text/event-stream", ...this.#session, ...exchange.headers, ...from };
     return this.#setup.link
-      .request({ url: this.#url, method: "GET", headers, signal: exchange.signal })
+      .request({ url: this.#url, method: "GET", headers, signal: exchange.signal }, exchange.behalf ?? this.#owner)
       .catch(() => undefined);
   }
 }

@@ -5,6 +5,7 @@ import { methodHeaders } from "../../protocol/mcp/headers.ts";
 import { type CallRider, LOG_LEVELS } from "../../protocol/mcp/riders.ts";
 import { ENVELOPE, MODERN_VERSION, TASKS_EXTENSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
+import type { Behalf } from "../../src/credentials/tokens.ts";
 import { ServerError } from "./server-error.ts";
 import { type Listener, Switchboard } from "./switchboard.ts";
 import type { Dial, Wire } from "./wire.ts";
@@ -17,6 +18,8 @@ export interface RequestOptions extends Pick<CallRider, "capabilities" | "logLev
   signal: AbortSignal;
   /** On whose behalf we ask. Missing for the gateway's own requests. */
   caller?: string;
+  /** That caller's access token. */
+  token?: string;
   /** The `Mcp-Param-*` headers. */
   headers?: Record<string, string>;
   listener?: Listener;
@@ -25,6 +28,8 @@ export interface RequestOptions extends Pick<CallRider, "capabilities" | "logLev
 export interface SessionOptions {
   name: string;
   dial: Dial;
+  /** The one caller that it serves. */
+  owner?: Behalf;
   /** Hears the notifications that are about no request. */
   onNotice(method: string, params: JsonObject): void;
 }
@@ -48,7 +53,10 @@ export class Session {
   constructor(options: SessionOptions) {
     this.#options = options;
     this.dial = options.dial;
-    this.wire = options.dial((message) => this.#receive(message, this.#switchboard.listenerFor(message)));
+    this.wire = options.dial(
+      (message) => this.#receive(message, this.#switchboard.listenerFor(message)),
+      options.owner,
+    );
   }
 
   get isOpen(): boolean {
@@ -70,7 +78,7 @@ export class Session {
 
   async request(method: string, params: JsonObject, options: RequestOptions): Promise<JsonObject> {
     const { name } = this.#options;
-    const { signal, caller, listener, logLevel } = options;
+    const { signal, caller, token, listener, logLevel } = options;
     if (logLevel && !this.isModern && this.offers("logging")) await this.#lowerLogLevel(logLevel);
     signal.throwIfAborted();
 
@@ -87,7 +95,11 @@ export class Session {
     let reply: JsonObject | undefined;
     try {
       const onMessage = (message: JsonObject) => this.#receive(message, listener);
-      reply = await this.wire.request({ jsonrpc: "2.0", id, method, params: sent }, { signal, headers, onMessage });
+      const behalf = caller === undefined ? undefined : { caller, token };
+      reply = await this.wire.request(
+        { jsonrpc: "2.0", id, method, params: sent },
+        { signal, behalf, headers, onMessage },
+      );
     } catch (error) {
       if (!signal.aborted) throw error;
       // Only a modern server over HTTP takes the end of a request's stream as its cancellation.

@@ -1,21 +1,25 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import { isNoToken } from "../../src/credentials/tokens.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
+import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
 import { Duplex, EDGE_LENGTH } from "./duplex.ts";
-import { unlessAborted } from "./waiting.ts";
 import type { Dial, Exchange } from "./wire.ts";
 
 const ENDPOINT_WAIT_MS = 3000;
 
 /** HTTP+SSE of 2024-11-05: one stream brings all that the server says, beginning with where to post. */
 export function sseWire(url: URL, { name, link }: AgentSetup): Dial {
-  return (onMessage) => {
+  return (onMessage, owner) => {
     const duplex = new Duplex(onMessage);
     const signal = duplex.ended;
     const end = (why: string) => duplex.end(new WaybillError("OUTCOME_UNKNOWN", why));
 
     async function read(onEndpoint: (endpoint: URL) => void): Promise<void> {
-      const response = await link.request({ url, method: "GET", headers: { accept: "text/event-stream" }, signal });
+      const response = await link.request(
+        { url, method: "GET", headers: { accept: "text/event-stream" }, signal },
+        owner,
+      );
       if (response.status !== 200) return response.discard();
       for await (const { event = "message", data } of link.events(response)) {
         if (event === "endpoint") onEndpoint(new URL(data, url));
@@ -31,21 +35,25 @@ export function sseWire(url: URL, { name, link }: AgentSetup): Dial {
     const announced = new Promise<URL>((resolve) => {
       read(resolve).then(
         () => end(`${name} closed its event stream.`),
-        (error) => (hasCode(error, "REPLY_TOO_LARGE") ? duplex.end(error) : end(messageOf(error))),
+        (error) => (hasCode(error, "REPLY_TOO_LARGE") || isNoToken(error) ? duplex.end(error) : end(messageOf(error))),
       );
     });
     const endpoint = unlessAborted(announced, AbortSignal.any([signal, AbortSignal.timeout(ENDPOINT_WAIT_MS)])).catch(
       () => undefined,
     );
-    const missing = new WaybillError("UNSUPPORTED_OPERATION", `${name} does not speak HTTP+SSE.`);
+    const missing = () =>
+      isNoToken(signal.reason)
+        ? signal.reason
+        : new WaybillError("UNSUPPORTED_OPERATION", `${name} does not speak HTTP+SSE.`);
 
     /** The link refuses an endpoint on another origin. */
     async function post(message: JsonObject, exchange: Exchange): Promise<void> {
       const target = await endpoint;
-      if (!target) throw missing;
+      if (!target) throw missing();
       const headers = { "content-type": "application/json", ...exchange.headers };
       const body = JSON.stringify(message);
-      const response = await link.request({ url: target, method: "POST", headers, body, signal: exchange.signal });
+      const { signal, behalf = owner } = exchange;
+      const response = await link.request({ url: target, method: "POST", headers, body, signal }, behalf);
       response.discard();
       if (response.status >= 300) throw link.statusError(response);
     }
@@ -55,7 +63,7 @@ export function sseWire(url: URL, { name, link }: AgentSetup): Dial {
       isStateful: true,
       ended: signal,
       async request(message, exchange) {
-        if (!(await unlessAborted(endpoint, exchange.signal))) throw missing;
+        if (!(await unlessAborted(endpoint, exchange.signal))) throw missing();
         return duplex.request(message, exchange.signal, () => post(message, exchange));
       },
       post,

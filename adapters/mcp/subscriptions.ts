@@ -1,6 +1,7 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
 import type { Session } from "./session.ts";
-import { Backoff, pause, unlessAborted } from "./waiting.ts";
+import { Backoff, pause } from "./waiting.ts";
 
 const TIMEOUT_MS = 10_000;
 

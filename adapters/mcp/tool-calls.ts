@@ -7,6 +7,7 @@ import { readCallRider } from "../../protocol/mcp/riders.ts";
 import { MCP_KEY } from "../../protocol/metadata.ts";
 import type { AgentSetup, Call, Remote, Report } from "../../src/handoff/agent.ts";
 import type { Sealed } from "../../src/handoff/seal.ts";
+import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
 import { asking, type Bookmark, bookmarkOf, type Responses, takeAnswer } from "./bookmark.ts";
 import { declaredFor } from "./capabilities.ts";
 import type { Connections } from "./connections.ts";
@@ -14,7 +15,7 @@ import { HeldCalls } from "./held-calls.ts";
 import { OpenCall } from "./open-call.ts";
 import { reportOfResult, reportOfTask, requestsIn, visitsIn } from "./outcomes.ts";
 import { ServerError } from "./server-error.ts";
-import { pause, unlessAborted } from "./waiting.ts";
+import { pause } from "./waiting.ts";
 
 /** How often in a row a server may have a call repeated without asking anything, and the longest pause between. */
 const SILENT_RETRIES = { most: 20, longestPause: 1000 };
@@ -114,7 +115,8 @@ export class ToolCalls {
       // If the update is lost, the next poll finds the question still open and puts it again.
       yield { remote: { ...remote, state: { via, client, delivered } } };
       const update = { taskId: remote.taskId, inputResponses };
-      await this.#connections.request("tasks/update", update, { ...client, caller: turn.caller, signal: turn.signal });
+      const { caller, token, signal } = turn;
+      await this.#connections.request("tasks/update", update, { ...client, caller, token, signal });
       const state = { via, client, delivered: [...delivered, ...Object.keys(inputResponses)] };
       return yield { remote: { ...remote, state } };
     }
@@ -131,9 +133,9 @@ export class ToolCalls {
   }
 
   #call(turn: Turn, round: JsonObject, retries = 0): AsyncGenerator<Report> {
-    const { caller, headers, kept } = turn;
+    const { caller, token, headers, kept } = turn;
     const call = new OpenCall(kept.client, (listener, signal) => {
-      const options = { ...kept.client, caller, headers, listener, signal };
+      const options = { ...kept.client, caller, token, headers, listener, signal };
       return this.#connections.request("tools/call", { ...kept.params, ...round }, options);
     });
     return this.#follow(turn, call, retries);

@@ -2,16 +2,6 @@ const BACKOFF_MS = { least: 100, most: 10_000 };
 /** What has lasted this long did not fail at once, and its backoff starts over. */
 const STEADY_MS = 10_000;
 
-/** Stops waiting when the signal aborts. The work goes on, since others may be waiting for it too. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    else signal.addEventListener("abort", abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
-}
-
 /** Waits for a time, or less if the signal aborts. */
 export function pause(ms: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => {

@@ -1,9 +1,12 @@
 import type { JsonObject } from "../../protocol/json.ts";
+import type { Behalf } from "../../src/credentials/tokens.ts";
 
 export type RpcCall = JsonObject & { id: number };
 
 export interface Exchange {
   signal: AbortSignal;
+  /** Whose request it is, where that says more than whose wire it is. */
+  behalf?: Behalf;
   /** Sent where the wire has headers. */
   headers?: Record<string, string>;
   /** Hears what the server says on this request's own stream, where the wire has one. */
@@ -27,8 +30,11 @@ export interface Wire {
   close(): Promise<void>;
 }
 
-/** Opens a wire. `onMessage` hears the server's requests and notifications that came on no request's stream. */
-export type Dial = (onMessage: (message: JsonObject) => void) => Wire;
+/**
+ * Opens a wire. `onMessage` hears the server's requests and notifications that came on no request's stream.
+ * `owner` is the one caller whom the wire serves.
+ */
+export type Dial = (onMessage: (message: JsonObject) => void, owner?: Behalf) => Wire;
 
 /** The ways to one server. */
 export interface Transport {

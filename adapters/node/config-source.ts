@@ -43,7 +43,7 @@ export function loadConfig(flags: ConfigFlags, command: string[] = []): LoadedCo
   if (hasAgents && flags.config) throw configError(["Give agents either in --config or by flags, not both."]);
   const { config, ...place }: LoadedConfig = hasAgents
     ? { config: parseConfig({ agents }, () => "flags"), directory: process.cwd() }
-    : readFile(flags.config);
+    : loadFile(flags.config);
 
   const listen =
     flags.listen === undefined ? config.listen : checkFlag("listen", configShape.shape.listen.safeParse(flags.listen));
@@ -57,7 +57,7 @@ function checkFlag<T>(name: string, { data, error }: { data?: T; error?: { issue
   return data;
 }
 
-function readFile(given: string | undefined): LoadedConfig {
+function loadFile(given: string | undefined): LoadedConfig {
   const file = given ?? DEFAULT_FILES.find((name) => existsSync(name));
   if (file === undefined) {
     throw configError([
@@ -70,22 +70,20 @@ function readFile(given: string | undefined): LoadedConfig {
   } catch (error) {
     throw configError([`Can't read ${file}: ${messageOf(error)}`]);
   }
-  return {
-    config: readConfig(decode(bytes), { source: file, env: process.env }),
-    file,
-    directory: dirname(resolve(file)),
-  };
+  const directory = dirname(resolve(file));
+  const readFile = (path: string) => decode(readFileSync(resolve(directory, path)), "It");
+  return { config: readConfig(decode(bytes, file), { source: file, env: process.env, readFile }), file, directory };
 }
 
 /** PowerShell and Notepad save UTF-16. YAML tells it by its first two bytes (§5.2). */
-function decode(bytes: Buffer): string {
+function decode(bytes: Buffer, name: string): string {
   const [first, second] = bytes;
   if (first === 0xfe || first === 0) return new TextDecoder("utf-16be").decode(bytes);
   if (first === 0xff || second === 0) return new TextDecoder("utf-16le").decode(bytes);
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw configError(["The configuration file is neither UTF-8 nor UTF-16. Save it as UTF-8."]);
+    throw configError([`${name} is neither UTF-8 nor UTF-16. Save it as UTF-8.`]);
   }
 }
 

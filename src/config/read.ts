@@ -7,7 +7,7 @@ import type { Config } from "./schema.ts";
 
 export type Environment = Readonly<Record<string, unknown>>;
 
-/** `${NAME}`, `${NAME:-default}`, an editor's `${env:NAME}`, or `$${` for the two characters themselves. */
+/** `${NAME}`, `${NAME:-default}`, an editor's `${env:NAME}`, `${file:PATH}`, or `$${` for the two characters themselves. */
 const VARIABLE = /\$\$\{|\$\{(?:env:)?([^}:]*)(:-|:)?([^}]*)\}/g;
 
 /** Slips for which the parser's own message points the wrong way. */
@@ -17,8 +17,16 @@ const SYNTAX_HINTS = [
   { sign: /[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },
 ];
 
-/** Reads YAML, or JSON with comments, into a checked configuration. `source` names the text in errors. */
-export function readConfig(text: string, { source, env }: { source: string; env: Environment }): Config {
+export interface ReadOptions {
+  /** Names the text in errors. */
+  source: string;
+  env: Environment;
+  /** Gives the text for `${file:PATH}`, on a platform that has files. */
+  readFile?(path: string): string;
+}
+
+/** Reads YAML, or JSON with comments, into a checked configuration. */
+export function readConfig(text: string, { source, env, readFile }: ReadOptions): Config {
   const plain = text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
   const isJson = /^\s*(\{\s*["/}]|\/[/*])/.test(plain);
   const lines = new LineCounter();
@@ -38,6 +46,15 @@ export function readConfig(text: string, { source, env }: { source: string; env:
 
   const locate: Locate = (path) => at(offsetOf(document.contents, path) ?? 0);
   const problems: string[] = [];
+  const fileText = (file: string, path: PropertyKey[]): string => {
+    try {
+      if (readFile) return readFile(file).replace(/^\ufeff|\r?\n$/g, "");
+      problems.push(problemLine(locate, path, "there are no files here. Use a variable: ${NAME}"));
+    } catch (error) {
+      problems.push(problemLine(locate, path, `can't read ${file}: ${messageOf(error)}`));
+    }
+    return "";
+  };
   const expand = (value: unknown, path: PropertyKey[]): unknown => {
     if (Array.isArray(value)) return value.map((item, index) => expand(item, [...path, index]));
     if (isObject(value)) {
@@ -48,6 +65,7 @@ export function readConfig(text: string, { source, env }: { source: string; env:
     if (typeof value !== "string") return value;
     return value.replace(VARIABLE, (whole: string, name: string | undefined, operator, fallback: string) => {
       if (name === undefined) return "${";
+      if (name === "file" && operator === ":") return fileText(fallback, path);
       const set = env[name];
       if (operator !== ":" && typeof set === "string" && (set || !operator)) return set;
       if (operator === ":-") return fallback;

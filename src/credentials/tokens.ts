@@ -1,4 +1,7 @@
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { Call } from "../handoff/agent.ts";
+
+const NO_TOKEN = "NO_TOKEN";
 
 /** On whose behalf a request goes. The gateway's own requests, such as discovery, have none. */
 export type Behalf = Pick<Call, "caller" | "token">;
@@ -9,4 +12,13 @@ export interface Tokens {
   get(behalf: Behalf | undefined, signal: AbortSignal): Promise<string | undefined>;
   /** Forgets a token that the agent refused. */
   drop(behalf: Behalf | undefined, token: string): void;
+}
+
+export function noToken(message: string): WaybillError {
+  return new WaybillError("AGENT_REFUSED", message, { reason: NO_TOKEN });
+}
+
+/** Such a refusal is not the agent's, and says nothing about what it speaks. */
+export function isNoToken(error: unknown): error is WaybillError {
+  return hasCode(error, "AGENT_REFUSED") && error.reason === NO_TOKEN;
 }

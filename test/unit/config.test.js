@@ -63,3 +63,21 @@ test.each([
 test("an empty callers section opens nothing", () => {
   expect(read(`${AGENT}callers:\n`)).toMatchObject({ anonymous: false });
 });
+
+test("a secret comes from a file, where the platform has files", () => {
+  const text = 'agents:\n  a: { command: run, args: ["${file:C:/keys/a}"] }';
+  const readWith = (readFile) => readConfig(text, { source: "waybill.yaml", env: {}, readFile });
+  expect(readWith((path) => `\ufeff${path} \${X}\r\n`).agents.get("a").args).toEqual(["C:/keys/a ${X}"]);
+  expect(() => readWith(() => JSON.parse(""))).toThrow(/:2: agents.a.args.0: can't read C:\/keys\/a/);
+  expect(() => readWith(undefined)).toThrow(/no files here/);
+});
+
+test.each([
+  ["{}", /auth.grant: expected one of/],
+  ["{ bearer: x, grant: login }", /keep one/],
+  ["{ grant: client, clientId: x }", /auth.clientSecret: is missing/],
+  ["{ grant: exchange, clientId: x }", /auth.issuer: is missing/],
+  ["{ grant: login, discovery: anonymous }", /only the grant exchange/],
+])("auth: %s is refused with its cause", (auth, cause) => {
+  expect(() => read(`agents:\n  a: { mcp: "http://h", auth: ${auth} }`)).toThrow(cause);
+});

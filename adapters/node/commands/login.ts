@@ -1,0 +1,80 @@
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { Command } from "commander";
+import { didYouMean } from "../../../cards/names.ts";
+import { messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { guardedHttp } from "../../../src/access/egress.ts";
+import { configError } from "../../../src/config/parse.ts";
+import { type Login, StoredLogin } from "../../../src/credentials/logins.ts";
+import { Party } from "../../../src/credentials/party.ts";
+import { beginSignIn } from "../../../src/credentials/sign-in.ts";
+import { Vault } from "../../../src/keys/vault.ts";
+import { type ConfigFlags, loadConfig } from "../config-source.ts";
+import { createHttp } from "../http.ts";
+import { databasePath, openRecords } from "../records.ts";
+import { IN_MEMORY } from "../sqlite.ts";
+
+const PATIENCE_MS = 600_000;
+/** An address, since `localhost` may resolve to anything (RFC 8252 §8.3). */
+const LOOPBACK = "127.0.0.1";
+
+export const login = new Command("login")
+  .description("sign in to an agent that takes only OAuth; a running gateway picks the login up")
+  .argument("<agent>", "an agent with auth.grant: login")
+  .option("-c, --config <file>", "the configuration, in YAML or JSON (default: waybill.yaml)")
+  .option("--store <sqlite:path>", "where records are kept (default: sqlite:.waybill/state.db)")
+  .action(async (name: string, flags: ConfigFlags) => {
+    const { config, directory } = loadConfig(flags);
+    const agent = config.agents.get(name);
+    if (!agent) throw configError([`No agent is named ${name}.${didYouMean(name, config.agents.keys())}`]);
+    if (agent.auth?.grant !== "login") throw configError([`${name} takes no login. Give it auth: { grant: login }.`]);
+    if (databasePath(config, directory) === IN_MEMORY) {
+      throw configError(["A login needs a store that lasts. Set store to a file."]);
+    }
+
+    const { store, keys } = await openRecords(config, directory);
+    const { http, close } = createHttp();
+    try {
+      const party = new Party({ name, config: agent, http, egress: guardedHttp(http, () => ({ config })) });
+      const stored = new StoredLogin(party, { store, vault: new Vault(keys.WAYBILL_VAULT_KEY) });
+      const made = await signIn(party);
+      await stored.save(made);
+      const caveat = " The issuer gave no refresh token, so the login ends when its token does.";
+      console.log(`Signed in to ${name}.${made.refreshToken ? "" : caveat}`);
+    } finally {
+      await Promise.all([close(), store.close()]);
+    }
+  });
+
+async function signIn(party: Party): Promise<Login> {
+  const fail = (error: unknown) => Promise.reject(party.failure(error));
+  const server = createServer().listen(party.auth.redirectPort ?? 0, LOOPBACK);
+  await once(server, "listening").catch((error: unknown) => {
+    throw configError([`Can't listen for the redirect: ${messageOf(error)}. Check auth.redirectPort.`]);
+  });
+  try {
+    const redirectUri = `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/callback`;
+    const { url, state, finish } = await beginSignIn(party, redirectUri).catch(fail);
+    console.log(`To sign in to ${party.name}, open this in a browser on this machine:\n\n${url}\n`);
+    return await finish(await redirectTo(server, { redirectUri, state })).catch(fail);
+  } finally {
+    server.close();
+    server.closeAllConnections();
+  }
+}
+
+/** Any page can send a browser to this port, so a request without our `state` ends nothing. */
+function redirectTo(server: Server, { redirectUri, state }: { redirectUri: string; state: string }): Promise<URL> {
+  return new Promise((resolve, reject) => {
+    const late = new WaybillError("TIMEOUT", "Nobody signed in within 10 minutes. Run the command again.");
+    setTimeout(() => reject(late), PATIENCE_MS).unref();
+    server.on("request", ({ url: target = "" }, response) => {
+      const url = URL.canParse(target, redirectUri) ? new URL(target, redirectUri) : undefined;
+      response.setHeader("content-type", "text/plain").setHeader("cache-control", "no-store");
+      if (url?.pathname === "/callback" && url.searchParams.get("state") === state) {
+        response.once("close", () => resolve(url)).end("You can close this page, and go back to the terminal.\n");
+      } else response.writeHead(400).end("This is not the sign-in that waybill is waiting for.\n");
+    });
+  });
+}
