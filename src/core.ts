@@ -8,7 +8,7 @@ import { functionAgent } from "./handoff/function-agent.ts";
 import { Handoffs } from "./handoff/handoffs.ts";
 import type { Http } from "./handoff/http.ts";
 import { Link } from "./handoff/link.ts";
-import { type Keyring, openKeyring } from "./keys/keyring.ts";
+import { type Keyring, openKeyring, secretsOf } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
 import type { Platform } from "./platform.ts";
 import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
@@ -42,7 +42,7 @@ export interface Core {
 
 export async function openCore(config: Config, platform: Platform, sink: Log): Promise<Core> {
   const { store, keys } = await platform.open(config);
-  const current = new Settings(config, Object.values(keys));
+  const current = new Settings(config, secretsOf(keys));
   const settings = () => current;
   const log: Log = (level, message, fields) => {
     const line = settings().boundary.strip({ message, fields }).value;
@@ -57,6 +57,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
   };
   try {
     const keyring = await openKeyring(keys, store, platform.createSign);
+    if (platform.rereadKeys) closers.push(keyring.follow({ read: platform.rereadKeys, learn, log }));
     const { vault } = keyring;
     const id = await gatewayIdOf(store);
     const { http } = platform;

@@ -58,6 +58,8 @@ const ONLY_FOR: Partial<Record<keyof AgentConfig, AgentKind[]>> = {
   headers: ["a2a", "mcp"],
   relay: ["mcp", "command"],
   isolation: ["command"],
+  cardKey: ["a2a"],
+  cardSignature: ["a2a"],
   args: ["command"],
   env: ["command"],
   cwd: ["command"],

@@ -1,4 +1,4 @@
-import { type Listing, type Offer, splitName } from "../../cards/catalog.ts";
+import { type Listing, type Offer, refuseWithheld, splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
 import { search } from "../../cards/search.ts";
 import { type Part, textOf } from "../../protocol/a2a/model.ts";
@@ -23,6 +23,11 @@ export async function findNamed(roster: Roster, { grants }: Caller, name: string
   const known = roster.catalog.has(target.agent) && grants.reveals(target.agent) && target.skill !== undefined;
   const offer = known ? (await roster.listing(target.agent)).offer(target.skill ?? "") : undefined;
   if (offer && grants.covers(offer)) return offer;
+  const withheld = (known && roster.catalog.get(target.agent)?.withheld) || [];
+  refuseWithheld(
+    withheld.filter((held) => grants.covers(held)),
+    target.skill,
+  );
 
   const listings = [...roster.catalog.values()].filter((listing) => agent === undefined || listing.name === agent);
   const offers = listings.flatMap((listing) => grants.offersOf(listing));
@@ -69,8 +74,10 @@ export function chooseOffer(
   if (name !== undefined) {
     const named = listing.offer(name);
     if (named && open.includes(named)) return named;
+    refuseWithheld(listing.withheld, name);
     throw new WaybillError("UNKNOWN_SKILL", `${listing.name} has no skill ${JSON.stringify(name)}.`);
   }
+  if (listing.offers.length === 0) refuseWithheld(listing.withheld);
   if (open.length === listing.offers.length && open.some(({ skill }) => !skill.tool)) return undefined;
   if (open.length === 1) return open[0];
   const [best, second] = search(open, textOf(parts));
