@@ -1,6 +1,7 @@
 import { canonicalJson } from "../protocol/canonical.ts";
 import { toBase64Url } from "../protocol/encoding.ts";
-import { isObject, type JsonObject } from "../protocol/json.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import { withoutEmptyValues } from "./verify-card.ts";
 
 /** Signs with the gateway's current key. */
 export interface Signer {
@@ -34,17 +35,4 @@ export async function signCard(
     signature: await signer.sign(`${header}.${toBase64Url(form)}`),
   }));
   return { ...published, signatures: await Promise.all(signatures) };
-}
-
-function withoutEmptyValues(value: unknown): unknown {
-  if (Array.isArray(value)) {
-    const items = value.map(withoutEmptyValues).filter((item) => item !== undefined);
-    return items.length > 0 ? items : undefined;
-  }
-  if (isObject(value)) {
-    const entries = Object.entries(value).map(([key, item]) => [key, withoutEmptyValues(item)]);
-    const kept = entries.filter(([, item]) => item !== undefined);
-    return kept.length > 0 ? Object.fromEntries(kept) : undefined;
-  }
-  return value === "" || value === null ? undefined : value;
 }

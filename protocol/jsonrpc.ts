@@ -38,9 +38,12 @@ export function idOf(body: unknown): RpcId | null {
 
 /** A peer's error, however loosely it was spelled. */
 export function readError(error: unknown): RpcError {
-  if (!isObject(error)) return { code: 0, message: String(error) };
-  const { code, message, data } = error;
-  return { code: Number(code) || 0, message: typeof message === "string" ? message : "no reason given", data };
+  const { code, message, data }: JsonObject = isObject(error) ? error : { message: error };
+  return {
+    code: (typeof code !== "object" && Number(code)) || 0,
+    message: typeof message === "string" ? message : "no reason given",
+    data,
+  };
 }
 
 const STANDARD_CODES: Partial<Record<ErrorCode, number>> = {
@@ -52,6 +55,7 @@ const STANDARD_CODES: Partial<Record<ErrorCode, number>> = {
   UNSUPPORTED_MEDIA_TYPE: -32600,
   UNAUTHENTICATED: -32600,
   FORBIDDEN: -32600,
+  INSUFFICIENT_SCOPE: -32600,
   METHOD_NOT_FOUND: -32601,
   INVALID_PARAMS: -32602,
   INVALID_ARGUMENTS: -32602,
@@ -59,14 +63,21 @@ const STANDARD_CODES: Partial<Record<ErrorCode, number>> = {
   NO_ROUTE: -32602,
   NOT_FOUND: -32602,
   TASK_NOT_FOUND: -32602,
+  ADDRESS_REFUSED: -32602,
 };
 
 /** The code that JSON-RPC itself has for a failure. Each protocol adds its own on top. */
 export function standardCode(error: WaybillError): number {
-  return STANDARD_CODES[error.code] ?? -32603;
+  return isBadHandle(error) ? -32602 : (STANDARD_CODES[error.code] ?? -32603);
+}
+
+/** A handle is a parameter of a request. A 401 for it would send a client off to mend a login that was fine. */
+export function isBadHandle({ code }: WaybillError): boolean {
+  return code.startsWith("HANDLE_");
 }
 
 /** A JSON-RPC error travels with 200, unless it is HTTP itself that refuses. */
 export function httpStatusOf(error: WaybillError): number {
+  if (error.status === 401 && isBadHandle(error)) return 200;
   return [401, 403, 405, 413, 415, 429, 503].includes(error.status) || error.code === "NOT_FOUND" ? error.status : 200;
 }

@@ -1,6 +1,7 @@
 import type { Hono } from "hono";
 import { WaybillError } from "../protocol/errors.ts";
 import { isLocalOnly } from "./access/callers.ts";
+import { takesAudienceFromHost } from "./access/resource.ts";
 import { isLoopback } from "./access/site.ts";
 import { parseConfig } from "./config/parse.ts";
 import type { Config, ConfigInput } from "./config/schema.ts";
@@ -66,7 +67,14 @@ export function startGateway(config: Config, { platform, log = consoleLog }: Run
 
 /** Closed by default: a gateway that others can reach must say who may call. */
 export function assertClosed(config: Config, { routesByHost }: Platform): void {
+  if (takesAudienceFromHost(config) && !routesByHost && !isLoopback(config.listen.host)) {
+    const message = `${config.listen.host} is open to other machines, so oauth needs publicUrl or oauth.audience.`;
+    throw new WaybillError("INVALID_CONFIG", message);
+  }
   if (!isLocalOnly(config) || (isLoopback(config.listen.host) && !routesByHost)) return;
   const where = routesByHost ? "This gateway is public" : `${config.listen.host} is open to other machines`;
-  throw new WaybillError("INVALID_CONFIG", `${where}, so it needs callers. To let anyone call, set anonymous: true.`);
+  throw new WaybillError(
+    "INVALID_CONFIG",
+    `${where}, so it needs callers or oauth. To let anyone call, set anonymous: true.`,
+  );
 }

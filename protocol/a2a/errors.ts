@@ -1,5 +1,5 @@
 import type { ErrorCode, WaybillError } from "../errors.ts";
-import { type RpcError, standardCode } from "../jsonrpc.ts";
+import { isBadHandle, type RpcError, standardCode } from "../jsonrpc.ts";
 
 /** A2A's own errors (§5.4), by their `ErrorInfo` reason. */
 const A2A_CODES = {
@@ -44,11 +44,12 @@ export function toA2aError(error: WaybillError): RpcError {
 
 /** An error as REST carries it: a `google.rpc.Status`, whose `code` is the HTTP status (§11.6). */
 export function toRestError(error: WaybillError) {
+  const http = error.status === 401 && isBadHandle(error) ? 400 : error.status;
   const { code, status } = FAILED_PRECONDITIONS.includes(error.code)
     ? { code: 400, status: "FAILED_PRECONDITION" }
     : {
-        code: error.status,
-        status: RPC_STATUS[error.status] ?? (error.status < 500 ? "INVALID_ARGUMENT" : "INTERNAL"),
+        code: http,
+        status: RPC_STATUS[http] ?? (http < 500 ? "INVALID_ARGUMENT" : "INTERNAL"),
       };
   return { code, status, message: error.message, details: [errorInfo(error)] };
 }

@@ -1,18 +1,30 @@
-import { sha256 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Config } from "../config/schema.ts";
 import { Grants } from "./grants.ts";
+import type { Outside } from "./issuer-keys.ts";
+import { KeyTable } from "./key-table.ts";
+import { cardScheme, challenge, type Place, publicScopes } from "./resource.ts";
+import type { OAuthConfig, Rate } from "./settings.ts";
+import { Tokens } from "./tokens.ts";
 
 /** The authenticated party that sent a request. It owns the tasks that it starts. */
 export interface Caller {
   name: string;
   admin: boolean;
   grants: Grants;
+  quota?: Quota;
   /** What it logged in with, which the boundary keeps from every agent. */
   credential?: string;
   /** Whether the credential is an OAuth access token, which may be exchanged for one that an agent takes. */
   isToken?: boolean;
+}
+
+export interface Quota {
+  /** Where the configuration sets it, for a refusal to name. */
+  setting: string;
+  rate?: Rate;
+  concurrency?: number;
 }
 
 /** Whoever is on this machine. The parentheses keep the name apart from any configured one. */
@@ -22,41 +34,65 @@ const LOCAL: Caller = { name: LOCAL_CALLER, admin: true, grants: new Grants(["*"
 const ANONYMOUS: Caller = { name: "(anonymous)", admin: false, grants: new Grants(["*"]) };
 
 /** Whether the gateway has one local caller, and so may serve this machine alone. */
-export function isLocalOnly({ callers, anonymous }: Config): boolean {
-  return callers === undefined && !anonymous;
+export function isLocalOnly({ callers, oauth, anonymous }: Config): boolean {
+  return callers === undefined && oauth === undefined && !anonymous;
 }
 
 export class Callers {
-  /** By the digest of each key: the time that a look-up takes then says nothing about a key. */
-  readonly #byDigest: Promise<Map<string, Caller>>;
+  /** What a card says about logging in. */
+  readonly cardSecurity: JsonObject | undefined;
+  readonly #keys = new KeyTable<Caller>();
+  readonly #oauth: OAuthConfig | undefined;
+  readonly #tokens: Tokens | undefined;
   readonly #keyless: Caller | undefined;
   readonly #hasKeys: boolean;
 
   constructor(config: Config) {
-    const entries = Object.entries(config.callers ?? {}).map(
-      async ([name, { key, allow, admin }]) => [await sha256(key), { name, admin, grants: new Grants(allow) }] as const,
-    );
-    this.#byDigest = Promise.all(entries).then((pairs) => new Map(pairs));
+    for (const [name, { key, allow, admin, rate, concurrency }] of Object.entries(config.callers ?? {})) {
+      const quota = { setting: `callers.${name}`, rate, concurrency };
+      this.#keys.add(key, { name, admin, grants: new Grants(allow), quota });
+    }
+    this.#oauth = config.oauth;
+    this.#tokens = config.oauth && new Tokens(config.oauth);
     this.#keyless = isLocalOnly(config) ? LOCAL : config.anonymous ? ANONYMOUS : undefined;
     this.#hasKeys = config.callers !== undefined;
+    this.cardSecurity = this.#keyless ? undefined : securityOf(config);
   }
 
-  /** Who sent an `Authorization` header. Nobody, if there is none and one is needed. A wrong key is refused. */
-  async identify(authorization: string | undefined): Promise<Caller | undefined> {
+  /** Who sent an `Authorization` header. Nobody, if there is none and one is needed. A wrong one is refused. */
+  async identify(authorization: string | undefined, place: Place, outside: Outside): Promise<Caller | undefined> {
     if (!authorization) return this.#keyless;
     const credential = authorization.replace(/^\S+ +/, "");
-    const known = /^bearer /i.test(authorization) ? (await this.#byDigest).get(await sha256(credential)) : undefined;
-    const caller = this.#hasKeys ? known : this.#keyless;
-    if (caller) return { ...caller, credential };
+    const isBearer = /^bearer /i.test(authorization);
+    const known = isBearer ? this.#keys.find(credential) : undefined;
+    if (known) return { ...known, credential };
+    if (this.#tokens && isBearer) return this.#tokens.identify(credential, place, outside);
+    if (this.#tokens) throw this.missingLogin(place);
+    if (this.#keyless && !this.#hasKeys) return { ...this.#keyless, credential };
     throw new WaybillError("UNAUTHENTICATED", "The key is not known. Send a caller's key as Authorization: Bearer.");
   }
 
-  /** What a card says about logging in. */
-  get cardSecurity(): JsonObject | undefined {
-    if (this.#keyless) return undefined;
-    return {
-      securitySchemes: { bearer: { httpAuthSecurityScheme: { scheme: "Bearer" } } },
-      securityRequirements: [{ schemes: { bearer: {} } }],
-    };
+  /** The refusal of a request that needs a caller and has none. */
+  missingLogin(place: Place): WaybillError {
+    const oauth = this.#oauth;
+    if (!oauth)
+      return new WaybillError("UNAUTHENTICATED", "This needs a key. Send a caller's key as Authorization: Bearer.");
+    const message = `This needs a login. Send an access token from ${oauth.issuer} as Authorization: Bearer.`;
+    return new WaybillError("UNAUTHENTICATED", message, { reason: challenge(oauth, place) });
   }
+}
+
+/** Each requirement is enough by itself. */
+function securityOf({ callers, oauth }: Config): JsonObject {
+  const scopes = oauth ? publicScopes(oauth) : [];
+  return {
+    securitySchemes: {
+      ...(callers && { bearer: { httpAuthSecurityScheme: { scheme: "Bearer" } } }),
+      ...(oauth && { oauth: cardScheme(oauth) }),
+    },
+    securityRequirements: [
+      ...(callers ? [{ schemes: { bearer: {} } }] : []),
+      ...(oauth ? [{ schemes: { oauth: scopes.length > 0 ? { list: scopes } : {} } }] : []),
+    ],
+  };
 }

@@ -1,4 +1,5 @@
 import type { Listing, Offer } from "../../cards/catalog.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 
 /** What a caller may use. A grant is `*`, `agent`, `agent/*` or `agent/skill`, and matches whole names only. */
 export class Grants {
@@ -13,12 +14,22 @@ export class Grants {
     return this.#grants.has("*") || this.#grants.has(agent);
   }
 
-  covers({ agent, id }: Offer): boolean {
+  covers({ agent, id }: Pick<Offer, "agent" | "id">): boolean {
     return this.coversAgent(agent) || this.#grants.has(`${agent}/${id}`);
   }
 
   offersOf(listing: Listing): readonly Offer[] {
     return this.coversAgent(listing.name) ? listing.offers : listing.offers.filter((offer) => this.covers(offer));
+  }
+
+  /** Refuses to go on with a task that could not be started now. One that names no skill needs them all. */
+  assertCovers({ agent, skill }: { agent: string; skill?: string }, listing: Listing | undefined): void {
+    const needed = skill === undefined ? (listing?.offers ?? []) : [{ agent, id: skill }];
+    if (this.reveals(agent) && needed.every((offer) => this.covers(offer))) return;
+    throw new WaybillError(
+      "FORBIDDEN",
+      `Your grant for this task of ${agent} is gone. You can still read or cancel it.`,
+    );
   }
 
   /** Whether the caller may know that an agent exists. */

@@ -1,5 +1,34 @@
 import * as z from "zod";
-import { flag, list, scalar } from "../config/units.ts";
+import { jsonObject } from "../../protocol/json.ts";
+import { count, duration, flag, httpUrl, list, scalar } from "../config/units.ts";
+
+/** Only those with a public key: whoever can check an HMAC can also forge one. */
+const ALGORITHMS = [
+  "RS256",
+  "RS384",
+  "RS512",
+  "PS256",
+  "PS384",
+  "PS512",
+  "ES256",
+  "ES384",
+  "ES512",
+  "EdDSA",
+  "Ed25519",
+] as const;
+
+const rate = scalar.transform((text, context) => {
+  const [, amount, length, unit] = /^\s*([1-9]\d{0,8})\s*\/\s*(\d*)([smhd])\s*$/.exec(text) ?? [];
+  const period = duration.safeParse(`${length || 1}${unit}`);
+  if (period.success) return { amount: Number(amount), period: period.data };
+  context.addIssue({ code: "custom", message: "expected a rate, such as 100/m or 5/10s" });
+  return z.NEVER;
+});
+
+export const quotaSettings = { rate: rate.optional(), concurrency: count(1).optional() };
+
+const rightsSettings = { allow: list(z.string()).default([]), admin: flag.default(false) };
+const rights = z.strictObject(rightsSettings);
 
 const caller = z.strictObject({
   key: scalar.pipe(
@@ -9,16 +38,49 @@ const caller = z.strictObject({
       .min(8, "a key needs 8 characters at least, or the boundary could not tell it from ordinary text")
       .regex(/^[\x21-\x7e]*$/, "a key is ASCII without spaces, as a header takes"),
   ),
-  allow: list(z.string()).default([]),
-  admin: flag.default(false),
+  ...rightsSettings,
+  ...quotaSettings,
 });
+
+const oauth = z
+  .strictObject({
+    issuer: httpUrl,
+    discovery: httpUrl.optional(),
+    jwks: z
+      .union([httpUrl, z.object({ keys: z.array(jsonObject).min(1) })], { error: "expected a URL, or a set with keys" })
+      .optional(),
+    audience: list(z.string().min(1))
+      .refine((names) => names.length > 0, "expected an audience")
+      .optional(),
+    algorithms: list(z.enum(ALGORITHMS))
+      .refine((names) => names.length > 0, "expected an algorithm")
+      .default([...ALGORITHMS]),
+    allow: rightsSettings.allow,
+    scopes: z
+      .record(z.string().regex(/^[!#-[\]-~]+$/, "a scope is ASCII without spaces or quotes"), rights)
+      .default({}),
+    claims: z.record(z.string(), z.record(z.string(), rights)).default({}),
+    ...quotaSettings,
+  })
+  .refine(
+    ({ allow, scopes, claims }) => allow.length + Object.keys({ ...scopes, ...claims }).length > 0,
+    "no token would be granted anything: add allow, scopes or claims",
+  );
+
+export type Rate = z.output<typeof rate>;
+export type Rights = z.output<typeof rights>;
+export type OAuthConfig = z.output<typeof oauth>;
 
 export const accessSettings = {
   callers: z
     .record(z.string().regex(/^[\w.@-]{1,64}$/, "a caller's name is letters, digits and . _ @ -"), caller)
     .optional(),
+  oauth: oauth.optional(),
   anonymous: flag.default(false),
 };
 
 /** The settings of an agent that bound its use. */
-export const agentAccessSettings = {};
+export const agentAccessSettings = {
+  ...quotaSettings,
+  perSkill: z.record(z.string(), z.strictObject(quotaSettings)).optional(),
+};

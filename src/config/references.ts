@@ -4,7 +4,7 @@ import type { Complain, Config } from "./schema.ts";
 
 /** Checks that every name in the configuration leads to an agent, and that no team holds itself. */
 export function checkReferences(config: Config, complain: Complain): void {
-  const { agents, callers = {} } = config;
+  const { agents, callers = {}, oauth } = config;
   const expect = (name: string, path: (string | number)[]) => {
     if (!agents.has(name)) complain(path, `no agent is named ${name}.${didYouMean(name, agents.keys())}`);
   };
@@ -16,11 +16,22 @@ export function checkReferences(config: Config, complain: Complain): void {
   const cycle = findCycle(agents);
   if (cycle) complain(["agents", cycle[0] ?? "", "pool"], `a team can't hold itself: ${cycle.join(" → ")}`);
 
+  const expectGrants = (allow: string[], path: string[]) => {
+    for (const [index, grant] of allow.entries()) {
+      if (grant !== "*") expect(grant.replace(/\/.*/s, ""), [...path, "allow", index]);
+    }
+  };
+  if (oauth) {
+    expectGrants(oauth.allow, ["oauth"]);
+    for (const [scope, { allow }] of Object.entries(oauth.scopes)) expectGrants(allow, ["oauth", "scopes", scope]);
+    for (const [claim, values] of Object.entries(oauth.claims)) {
+      for (const [value, { allow }] of Object.entries(values)) expectGrants(allow, ["oauth", "claims", claim, value]);
+    }
+  }
+
   const keyOwners = new Map<string, string>();
   for (const [name, { key, allow }] of Object.entries(callers)) {
-    for (const [index, grant] of allow.entries()) {
-      if (grant !== "*") expect(grant.replace(/\/.*/s, ""), ["callers", name, "allow", index]);
-    }
+    expectGrants(allow, ["callers", name]);
     const twin = keyOwners.get(key);
     if (twin) complain(["callers", name, "key"], `${twin} has the same key; give each caller its own`);
     keyOwners.set(key, name);

@@ -3,16 +3,20 @@ import { basePath } from "hono/route";
 import { CARD_PATH } from "../../protocol/a2a/card.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { isLocalOnly } from "../access/callers.ts";
+import { METADATA_PATH, takesAudienceFromHost } from "../access/resource.ts";
 import { checkHost, checkOrigin, isLoopback } from "../access/site.ts";
+import type { Config } from "../config/schema.ts";
 import type { Core } from "../core.ts";
 import type { Platform } from "../platform.ts";
 import { jsonRpcDoor } from "./a2a/json-rpc.ts";
 import { restDoor } from "./a2a/rest.ts";
+import { adminRoutes } from "./admin/routes.ts";
 import { serveAgents, serveCard } from "./cards.ts";
 import { createMcpDoor } from "./mcp/door.ts";
 import { serveBlob, serveTrail } from "./records.ts";
+import { serveResourceMetadata } from "./resource-metadata.ts";
 import { json, problem } from "./respond.ts";
-import { type Door, expectMethod, publicError, type Visit } from "./visit.ts";
+import { type Door, expectMethod, placeOf, publicError, type Visit } from "./visit.ts";
 
 /** Probes reach a gateway under its bare IP address, and learn nothing worth guarding. */
 const PROBE = /\/(healthz|readyz)\/?$/;
@@ -44,8 +48,10 @@ export function createApp(opening: Promise<Core>, platform: Platform): { app: Ho
     "/agents/:agent/a2a/*": restDoor,
     [`/agents/:agent${CARD_PATH}`]: page(serveCard),
     "/.well-known/jwks.json": page(({ core }) => json(core.keyring.jwks, 200, { "cache-control": "max-age=60" })),
+    [`${METADATA_PATH}/*`]: { ...page(serveResourceMetadata), isOpen: true },
     "/trails/:task": page(serveTrail),
     "/blobs/:sha256": page(serveBlob),
+    ...adminRoutes,
     "/healthz": page(() => json({ status: "ok" })),
     "/readyz": page(() => (isReady ? json({ status: "ready" }) : json({ status: "starting" }, 503))),
   };
@@ -69,7 +75,7 @@ function page(serve: Door["serve"]): Door {
   };
 }
 
-/** What every request goes through before its door: host, origin, key. */
+/** What every request goes through before its door: host, origin, login. */
 async function enter(c: Context, door: Door, opening: Promise<Core>, platform: Platform): Promise<Response> {
   const core = await opening.catch(() => undefined);
   if (!core)
@@ -90,18 +96,27 @@ async function enter(c: Context, door: Door, opening: Promise<Core>, platform: P
   try {
     if (!platform.routesByHost && !(PROBE.test(c.req.path) && IP_ADDRESS.test(host))) checkHost(config, host);
     if (page !== undefined) checkOrigin(config, page, host);
-    if (isLocalOnly(config) && !isLoopback(platform.remoteAddress?.(c.env) ?? "localhost")) {
-      throw new WaybillError("FORBIDDEN", "Without callers, the gateway serves its own machine alone. Add callers.");
-    }
+    checkDistance(config, platform, c);
     if (page !== undefined && c.req.method === "OPTIONS") response = preflight(c);
     else {
-      visit.caller = await callers.identify(c.req.header("authorization"));
+      if (!door.isOpen) visit.caller = await callers.identify(c.req.header("authorization"), placeOf(visit), core);
       response = await door.serve(visit);
     }
   } catch (error) {
     response = door.refuse(publicError(visit, error), c);
   }
   return page !== undefined && config.allowedOrigins.includes(page) ? shareWith(page, response) : response;
+}
+
+/** An app that mounts the gateway chooses where to listen, so what start-up checks is checked here again. */
+function checkDistance(config: Config, platform: Platform, c: Context): void {
+  const isRemote = () => !isLoopback(platform.remoteAddress?.(c.env) ?? "localhost");
+  if (isLocalOnly(config) && isRemote()) {
+    throw new WaybillError("FORBIDDEN", "Without callers, the gateway serves its own machine alone. Add callers.");
+  }
+  if (takesAudienceFromHost(config) && !platform.routesByHost && isRemote()) {
+    throw new WaybillError("FORBIDDEN", "To serve other machines with oauth, set publicUrl or oauth.audience.");
+  }
 }
 
 function preflight({ req }: Context): Response {

@@ -81,6 +81,7 @@ function agentCard(visit: Visit, listing: Listing): JsonObject {
     profile: listing.profile ?? {},
     url: `${visit.base}/agents/${listing.name}/a2a`,
     skills: visibleOffers(visit, listing).map((offer) => ({ id: offer.id, offer })),
+    gatewayId: visit.core.id,
     security: visit.core.settings().callers.cardSecurity,
   });
 }
@@ -94,6 +95,7 @@ async function gatewayCard(visit: Visit): Promise<JsonObject> {
     profile: GATEWAY_PROFILE,
     url: `${visit.base}/a2a`,
     skills: offers.map((offer) => ({ id: offer.qualifiedName, offer })),
+    gatewayId: visit.core.id,
     security: visit.core.settings().callers.cardSecurity,
   });
 }

@@ -9,6 +9,7 @@ export function refusalHeaders({ code, retryAfter, reason }: WaybillError): Reco
   return {
     ...(retryAfter !== undefined && { "retry-after": String(Math.ceil(retryAfter)) }),
     ...(code === "UNAUTHENTICATED" && { "www-authenticate": reason ?? 'Bearer realm="waybill"' }),
+    ...(code === "INSUFFICIENT_SCOPE" && reason && { "www-authenticate": reason }),
     ...(code === "METHOD_NOT_ALLOWED" && reason && { allow: reason }),
   };
 }

@@ -1,6 +1,8 @@
 import type { Context } from "hono";
+import { basePath } from "hono/route";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Caller } from "../access/callers.ts";
+import type { Place } from "../access/resource.ts";
 import type { Core } from "../core.ts";
 
 /** One request that has passed the checks of host and origin. */
@@ -15,13 +17,24 @@ export interface Visit {
 
 /** How one family of routes answers, and how it spells a refusal. */
 export interface Door {
+  /** Whether it ignores `Authorization`, as it must to tell a client with a bad token how to get a good one. */
+  isOpen?: boolean;
   serve(visit: Visit): Promise<Response> | Response;
   refuse(error: WaybillError, c: Context): Response;
 }
 
-export function callerOf({ caller }: Visit): Caller {
-  if (caller) return caller;
-  throw new WaybillError("UNAUTHENTICATED", "This needs a key. Send a caller's key as Authorization: Bearer.");
+export function callerOf(visit: Visit): Caller {
+  if (visit.caller) return visit.caller;
+  throw visit.core.settings().callers.missingLogin(placeOf(visit));
+}
+
+export function placeOf({ c, base }: Visit): Place {
+  return {
+    base,
+    get path() {
+      return c.req.path.slice(basePath(c).replace(/\/$/, "").length);
+    },
+  };
 }
 
 /** The agent at whose own address a request arrived. One that the caller may not use looks like none. */
