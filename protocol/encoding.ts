@@ -1,12 +1,13 @@
 import { base64url } from "jose";
 
 const encoder = new TextEncoder();
-const decoder = new TextDecoder();
+const decoder = new TextDecoder("utf-8", { fatal: false, ignoreBOM: true });
 
 export function utf8(text: string): Uint8Array {
   return encoder.encode(text);
 }
 
+/** A leading byte order mark is kept, so that text comes back from `utf8` as it was. */
 export function fromUtf8(bytes: Uint8Array): string {
   return decoder.decode(bytes);
 }
@@ -19,6 +20,16 @@ export function toBase64(data: string | Uint8Array): string {
   return standardBase64(base64url.encode(data));
 }
 
+/** Whether `fromBase64` can read a text. One digit alone holds no byte. */
+export function isBase64(text: string): boolean {
+  return /^[\w+/-]*={0,2}$/.test(text) && unpadded(text).length % 4 !== 1;
+}
+
+function unpadded(text: string): string {
+  const end = text.indexOf("=");
+  return end === -1 ? text : text.slice(0, end);
+}
+
 /** Reads either alphabet, padded or not. Throws on anything else. */
 export function fromBase64(text: string): Uint8Array {
   return base64url.decode(text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", ""));
@@ -26,7 +37,7 @@ export function fromBase64(text: string): Uint8Array {
 
 /** A2A accepts either alphabet and no padding; MCP only the standard form. */
 export function standardBase64(text: string): string {
-  const standard = text.replaceAll("-", "+").replaceAll("_", "/");
+  const standard = unpadded(text).replaceAll("-", "+").replaceAll("_", "/");
   return standard.padEnd(Math.ceil(standard.length / 4) * 4, "=");
 }
 

@@ -1,5 +1,6 @@
 /** A2A 1.0's Task, Message, Part and Artifact as plain wire JSON: the one model inside the gateway. */
 import * as z from "zod";
+import { isBase64 } from "../encoding.ts";
 import { type JsonObject, jsonObject } from "../json.ts";
 
 export const STATE = {
@@ -33,10 +34,7 @@ const CONTENT_FIELDS = ["text", "raw", "url", "data"] as const;
 export const partSchema = z
   .object({
     text: z.string().optional(),
-    raw: z
-      .string()
-      .regex(/^[\w+/-]*={0,2}$/, "expected base64")
-      .optional(),
+    raw: z.string().refine(isBase64, "expected base64").optional(),
     url: z.string().optional(),
     data: z.unknown().optional(),
     filename: z.string().optional(),

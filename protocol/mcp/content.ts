@@ -1,6 +1,6 @@
 /** MCP content blocks to A2A parts and back. What a part has no field for rides in its metadata. */
 import type { Part } from "../a2a/model.ts";
-import { standardBase64 } from "../encoding.ts";
+import { isBase64, standardBase64 } from "../encoding.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { MCP_KEY, mcpRider } from "../metadata.ts";
 
@@ -10,9 +10,10 @@ export function partFromBlock(block: JsonObject): Part {
     const { text, ...rest } = fields;
     return Object.keys(rest).length === 0 ? { text } : { text, metadata: { [MCP_KEY]: { type, ...rest } } };
   }
-  if ((type === "image" || type === "audio") && typeof fields.data === "string") {
-    const { data, mimeType, ...rest } = fields;
-    const part = { raw: data, ...mediaType(mimeType) };
+  const media = type === "image" || type === "audio" ? rawOf(fields.data) : undefined;
+  if (media !== undefined) {
+    const { data: _, mimeType, ...rest } = fields;
+    const part = { raw: media, ...mediaType(mimeType) };
     const implied = Object.keys(rest).length === 0 && mediaBlockType(part) === type;
     return implied ? part : { ...part, metadata: { [MCP_KEY]: { type, ...rest } } };
   }
@@ -25,7 +26,8 @@ export function partFromBlock(block: JsonObject): Part {
     const { text, blob, mimeType, ...resource } = fields.resource;
     const described = { ...mediaType(mimeType), metadata: { [MCP_KEY]: { ...block, resource } } };
     if (typeof text === "string") return { text, ...described };
-    if (typeof blob === "string") return { raw: blob, ...fileNameIn(resource.uri), ...described };
+    const raw = rawOf(blob);
+    if (raw !== undefined) return { raw, ...fileNameIn(resource.uri), ...described };
   }
   return { data: block, metadata: { [MCP_KEY]: { type: "unknown" } } };
 }
@@ -59,7 +61,8 @@ export function blockFromPart(part: Part): JsonObject {
 export function blockForVersion(block: JsonObject, version: string): JsonObject {
   const { type, annotations, name, uri, description, data, mimeType } = block;
   if (type === "resource_link" && version < "2025-06-18") {
-    return { type: "text", text: `${name}: ${uri}${description ? `\n${description}` : ""}`, annotations };
+    const link = [name, uri].filter(isText).join(": ");
+    return { type: "text", text: [link, description].filter(isText).join("\n"), annotations };
   }
   if (type === "audio" && version < "2025-03-26") {
     return { type: "resource", resource: { uri: inventUri({ filename: "audio" }), mimeType, blob: data }, annotations };
@@ -72,9 +75,19 @@ export function isStructured(part: Part): boolean {
   return part.data !== undefined && mcpRider(part.metadata)?.type !== "unknown";
 }
 
+/** Base64 less the line breaks that MIME encoders add, or nothing for what is not base64. */
+function rawOf(data: unknown): string | undefined {
+  const raw = typeof data === "string" ? data.replace(/\s/g, "") : undefined;
+  return raw !== undefined && isBase64(raw) ? raw : undefined;
+}
+
 function mediaBlockType({ mediaType }: Part): "image" | "audio" | undefined {
   if (mediaType?.startsWith("image/")) return "image";
   return mediaType?.startsWith("audio/") ? "audio" : undefined;
+}
+
+function isText(value: unknown): boolean {
+  return typeof value === "string" && value !== "";
 }
 
 function mediaType(mimeType: unknown): { mediaType?: string } {

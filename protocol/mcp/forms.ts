@@ -78,8 +78,8 @@ export function answerFrom(
 /** Text fills a form's only field, or its only required one. */
 function fieldFromText(form: JsonObject, fields: string[], text: string, rules: FormRules): JsonObject | undefined {
   if (fields.length === 0) return {};
-  const { required } = form;
-  const [field, ...others] = fields.length > 1 ? fields.filter((key) => [required].flat().includes(key)) : fields;
+  const required = new Set([form.required].flat());
+  const [field, ...others] = fields.length > 1 ? fields.filter((key) => required.has(key)) : fields;
   if (field === undefined || others.length > 0 || !text) return undefined;
   return { [field]: rules.valueFromText(text, valueAt(form, ["properties", field, "type"])) };
 }

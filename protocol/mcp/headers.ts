@@ -1,5 +1,5 @@
 /** The headers in which a modern request mirrors its body (Streamable HTTP, "Request Metadata"). */
-import { fromBase64, fromUtf8, toBase64 } from "../encoding.ts";
+import { fromBase64, fromUtf8, toBase64, utf8 } from "../encoding.ts";
 import { isObject, type JsonObject, valueAt } from "../json.ts";
 
 const SENTINEL = /^=\?base64\?(.*)\?=$/s;
@@ -28,31 +28,30 @@ export function decodeHeaderValue(value: string): string | undefined {
 
 /** The arguments that a schema annotates with `x-mcp-header`. Throws if an annotation makes the tool invalid. */
 export function mirroredArguments(inputSchema: JsonObject): MirroredArgument[] {
-  const found: MirroredArgument[] = [];
+  const found = new Map<string, MirroredArgument>();
   const visit = (schema: unknown, path: string[] | undefined): void => {
     if (typeof schema !== "object" || schema === null) return;
     for (const [keyword, value] of Object.entries(schema)) {
       if (keyword === "x-mcp-header") {
-        const header = `mcp-param-${String(value).toLowerCase()}`;
-        const valid = typeof value === "string" && TOKEN.test(value) && !found.some((other) => other.header === header);
-        if (!valid || !path?.length || !MIRRORED_TYPES.includes(valueAt(schema, ["type"]))) {
+        const header = typeof value === "string" && TOKEN.test(value) && `mcp-param-${value.toLowerCase()}`;
+        if (!header || found.has(header) || !path?.length || !MIRRORED_TYPES.includes(valueAt(schema, ["type"]))) {
           throw new Error("x-mcp-header must be a unique token on a string, integer or boolean property");
         }
-        found.push({ header, path });
+        found.set(header, { header, path });
       } else if (keyword === "properties" && isObject(value)) {
         for (const [name, property] of Object.entries(value)) visit(property, path && [...path, name]);
       } else if (!DATA_KEYWORDS.has(keyword)) visit(value, undefined);
     }
   };
   visit(inputSchema, []);
-  return found;
+  return [...found.values()];
 }
 
 export function paramHeaders(mirrored: readonly MirroredArgument[], args: unknown): Record<string, string> {
   const headers: Record<string, string> = {};
   for (const { header, path } of mirrored) {
-    const value = valueAt(args, path);
-    if (value !== undefined && value !== null) headers[header] = encodeHeaderValue(String(value));
+    const value = scalarAt(args, path);
+    if (value !== undefined) headers[header] = encodeHeaderValue(String(value));
   }
   return headers;
 }
@@ -64,12 +63,20 @@ export function mismatchedParam(
   header: (name: string) => string | undefined,
 ): string | undefined {
   return mirrored.find(({ header: name, path }) => {
-    const value = valueAt(args, path) ?? undefined;
+    const value = scalarAt(args, path);
     const sent = header(name);
     if (value === undefined || sent === undefined) return value !== sent;
     const decoded = decodeHeaderValue(sent);
-    return typeof value === "number" ? !decoded || Number(decoded) !== value : decoded !== String(value);
+    if (typeof value === "number") return !decoded || Number(decoded) !== value;
+    // UTF-8 has no lone surrogates, so the header holds what they encode to.
+    return decoded !== fromUtf8(utf8(String(value)));
   })?.header;
+}
+
+/** An argument that a header can mirror. Any other is for the tool's schema to refuse. */
+function scalarAt(args: unknown, path: string[]): unknown {
+  const value = valueAt(args, path);
+  return typeof value === "object" ? undefined : value;
 }
 
 /** The routing headers of a modern request: its method, and the name, URI or task that it is about. */

@@ -6,7 +6,7 @@ const SIZE_UNITS = { GiB: 2 ** 30, MiB: 2 ** 20, KiB: 2 ** 10, GB: 1e9, MB: 1e6,
 
 function measure(units: Record<string, number>, hint: string, bare: number | undefined) {
   return z.union([z.string(), z.number()], { error: hint }).transform((value, context) => {
-    const [, amount, unit = ""] = /^\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*$/i.exec(String(value)) ?? [];
+    const [, amount, unit = ""] = /^(\d+(?:\.\d+)?)\s*([a-z]*)$/i.exec(String(value).trim()) ?? [];
     const total = Math.round(Number(amount) * ((unit ? units[unit] : bare) ?? Number.NaN));
     if (total > 0 && Number.isSafeInteger(total)) return total;
     context.addIssue({ code: "custom", message: hint });
