@@ -8,13 +8,13 @@ import type { Config } from "./schema.ts";
 export type Environment = Readonly<Record<string, unknown>>;
 
 /** `${NAME}`, `${NAME:-default}`, an editor's `${env:NAME}`, `${file:PATH}`, or `$${` for the two characters themselves. */
-const VARIABLE = /\$\$\{|\$\{(?:env:)?([^}:]*)(:-|:)?([^}]*)\}/g;
+const VARIABLE = /\$\$\{|\$\{(?:env:)?([^}:]*)(:-|:)?([^}]*)\}?/g;
 
 /** Slips for which the parser's own message points the wrong way. */
 const SYNTAX_HINTS = [
   { sign: /^\s*```/, hint: "The line is a Markdown fence. Remove it, and the one at the end." },
   { sign: /[\u00a0\u2007\u202f]/, hint: "The line has a no-break space. Type a plain one in its place." },
-  { sign: /[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },
+  { sign: /^[^[{]*[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },
 ];
 
 export interface ReadOptions {
@@ -65,6 +65,7 @@ export function readConfig(text: string, { source, env, readFile }: ReadOptions)
     if (typeof value !== "string") return value;
     return value.replace(VARIABLE, (whole: string, name: string | undefined, operator, fallback: string) => {
       if (name === undefined) return "${";
+      if (!whole.endsWith("}")) return whole;
       if (name === "file" && operator === ":") return fileText(fallback, path);
       const set = env[name];
       if (operator !== ":" && typeof set === "string" && (set || !operator)) return set;

@@ -82,6 +82,8 @@ export class Link {
   async *events(response: HttpResponse, onRetry?: (ms: number) => void): AsyncGenerator<EventSourceMessage> {
     const ready: EventSourceMessage[] = [];
     const parser = createParser({ onEvent: (event) => ready.push(event), onRetry });
+    // The decoder drops a byte order mark. The parser would also drop a lookalike, if its first piece held all of it.
+    parser.feed("");
     const read = { bytes: 0 };
     let opening: string | undefined;
     let bare = "";
