@@ -32,6 +32,8 @@ export function readConfig(text: string, { source, env, readFile }: ReadOptions)
   const lines = new LineCounter();
   const document = parseDocument(isJson ? stripJsonComments(plain, { trailingCommas: true }) : plain, {
     lineCounter: lines,
+    // Its warnings quote the text, which may hold secrets.
+    logLevel: "error",
     merge: true,
     prettyErrors: false,
   });
