@@ -68,7 +68,7 @@ export function answerFrom(
   if (isVisit(request)) return { response: { action: "accept" } };
 
   const content = (action === "accept" ? (data?.content ?? {}) : data) ?? fieldFromText(form, fields, text, rules);
-  if (!content) return { problem: `Answer with a data part that has these fields: ${fields.join(", ")}.` };
+  if (!isObject(content)) return { problem: `Answer with a data part that has these fields: ${fields.join(", ")}.` };
   const violation = rules.violation(form, content);
   return violation
     ? { problem: `The answer doesn't fit the form: ${violation}` }
