@@ -1,9 +1,13 @@
+import { WaybillError } from "../protocol/errors.ts";
 import { type MirroredArgument, mirroredArguments } from "../protocol/mcp/headers.ts";
 import type { Tool } from "../protocol/mcp/tool.ts";
 import { messageTool } from "./message-tool.ts";
 import { SEPARATOR, toolNames } from "./names.ts";
 import type { Profile, Skill } from "./profile.ts";
 import { type Selection, select } from "./selection.ts";
+
+/** The one skill of an agent that lists none. */
+export const ASK = "ask";
 
 /** A skill as we offer it. */
 export interface Offer {
@@ -24,6 +28,8 @@ export interface Listing {
   /** Missing until the agent has answered once. */
   profile: Profile | undefined;
   offers: readonly Offer[];
+  /** What would be offered, but has changed under a pin. */
+  withheld: readonly Offer[];
   /** What the operator should know. */
   warnings: string[];
   /** Finds an offer by any of its names. */
@@ -33,17 +39,24 @@ export interface Listing {
 /** An immutable snapshot of every agent, swapped whole when one changes. */
 export type Catalog = ReadonlyMap<string, Listing>;
 
-export function createListing(name: string, profile: Profile | undefined, selection: Selection): Listing {
+export function createListing(
+  name: string,
+  profile: Profile | undefined,
+  selection: Selection,
+  unaccepted: ReadonlySet<string> = new Set(),
+): Listing {
   const own = profile && profile.skills.length === 0 && !profile.mcp ? [ask(name, profile)] : profile?.skills;
   const { skills, warnings } = own ? select(own, selection) : { skills: [], warnings: [] };
   const ids = skills.map(({ id }) => id);
   const qualified = toolNames(name + SEPARATOR, ids);
   const local = toolNames("", ids);
-  const offers = skills.map(({ id, skill }, index): Offer => {
+  const all = skills.map(({ id, skill }, index): Offer => {
     const tool = skill.tool ? { ...skill.tool, name: id } : { ...messageTool(skill), name: local[index] ?? id };
     const mirrored = mirroredArguments(tool.inputSchema);
     return { agent: name, id, qualifiedName: qualified[index] ?? id, skill, tool, mirrored };
   });
+  const offers = all.filter(({ skill }) => !unaccepted.has(skill.id));
+  const withheld = all.filter(({ skill }) => unaccepted.has(skill.id));
   const byName = new Map([
     ...offers.map((offer) => [offer.qualifiedName, offer] as const),
     ...offers.map((offer) => [offer.tool.name, offer] as const),
@@ -53,9 +66,22 @@ export function createListing(name: string, profile: Profile | undefined, select
     name,
     profile,
     offers,
-    warnings: [...(profile?.warnings ?? []), ...warnings],
+    withheld,
+    warnings: [...(profile?.warnings ?? []), ...warnings, ...withheld.map(whyWithheld)],
     offer: (key) => byName.get(key),
   };
+}
+
+/** Refuses a call if one of these withheld offers has that name, or without a name, if there is any. */
+export function refuseWithheld(withheld: readonly Offer[], name?: string): void {
+  const offer = withheld.find(({ id, tool, qualifiedName }) =>
+    [undefined, id, tool.name, qualifiedName].includes(name),
+  );
+  if (offer) throw new WaybillError("SKILL_WITHHELD", whyWithheld(offer));
+}
+
+function whyWithheld({ qualifiedName }: Offer): string {
+  return `${qualifiedName} is withheld: it is new or changed under a pin. An admin can review it at /admin/drift, and accept it with POST /admin/drift/{agent}/accept.`;
 }
 
 /** The agent that a name at the gateway's address speaks of: `agent__skill`, `agent/skill` or `agent`. */
@@ -67,7 +93,7 @@ export function splitName(name: string): { agent: string; skill: string | undefi
 
 function ask(name: string, profile: Profile): Skill {
   return {
-    id: "ask",
+    id: ASK,
     name: `Ask ${profile.name ?? name}`,
     description: profile.description || `Ask ${name}.`,
     tags: [],

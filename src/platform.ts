@@ -10,6 +10,8 @@ import type { Store } from "./tasks/store.ts";
 export interface Platform {
   /** Opens the store that a configuration names, and finds the keys that go with it. */
   open(config: Config): Promise<{ store: Store; keys: Keys }>;
+  /** The keys as they are now, where they can change under a running gateway. */
+  rereadKeys?(): Promise<Keys | undefined>;
   http: Http;
   /** Makes the adapter for an `a2a`, `mcp` or `command` agent. */
   createAgent(setup: AgentSetup): Agent;

@@ -3,6 +3,7 @@ import { tidy } from "../../protocol/a2a/replies.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
+import { checkCard } from "./card-trust.ts";
 import { Client } from "./client.ts";
 import type { Endpoint } from "./dialects.ts";
 
@@ -17,13 +18,18 @@ export interface Discovery {
 /** Finds an agent's card and the way to call it, given its base address, its endpoint or the card's own URL. */
 export async function discover(setup: AgentSetup, address: URL, signal: AbortSignal): Promise<Discovery> {
   const { name, config } = setup;
-  const { card, cardUrl } = await findCard(setup, address, signal);
+  const { wire, cardUrl } = await findCard(setup, address, signal);
+  const doubts = await checkCard(setup, wire, signal);
+  const card = readCard(name, wire);
   const { endpoints, warnings } = chooseEndpoints(name, card, address, cardUrl);
+  warnings.push(...doubts);
   const client = new Client(setup, endpoints);
   const hasMore = card.capabilities?.extendedAgentCard || card.supportsAuthenticatedExtendedCard;
   if (!hasMore || !(config.auth || config.headers)) return { card, client, warnings };
   try {
-    return { card: readCard(name, await client.result({ name: "card" }, { signal })), client, warnings };
+    const extended = await client.result({ name: "card" }, { signal });
+    if (config.cardKey) await checkCard(setup, extended, signal);
+    return { card: readCard(name, extended), client, warnings };
   } catch (error) {
     signal.throwIfAborted();
     // The agent's own words stay out: warnings don't pass the boundary.
@@ -41,7 +47,7 @@ async function findCard({ name, link }: AgentSetup, address: URL, signal: AbortS
     const headers = { accept: "application/json", "a2a-version": "1.0" };
     const response = await link.request({ url, method: "GET", headers, signal });
     if (response.status === 200 && !response.header("content-type")?.includes("html")) {
-      return { card: readCard(name, await link.json(response)), cardUrl: url };
+      return { wire: await link.json(response), cardUrl: url };
     }
     response.discard();
     if (![200, 400, 404, 405, 406].includes(response.status)) throw link.statusError(response);

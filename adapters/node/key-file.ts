@@ -1,32 +1,71 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { chownSync, existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { WaybillError } from "../../protocol/errors.ts";
 import type { Environment } from "../../src/config/read.ts";
 import { generateKeys, type Keys } from "../../src/keys/keyring.ts";
+import { rotateSigningKey } from "../../src/keys/rotation.ts";
 import { IN_MEMORY } from "./sqlite.ts";
 
 export function keyFileOf(database: string): string | undefined {
   return database === IN_MEMORY ? undefined : `${database}.keys`;
 }
 
-export function formatKeys(keys: Keys): string {
+export function formatKeys(keys: Partial<Keys>): string {
   return Object.entries(keys).reduce((text, [name, value]) => `${text}${name}=${value}\n`, "");
 }
 
 /** The keys from the environment; one that it lacks comes from a private file, which is made at first need. */
 export async function findKeys(env: Environment, file: string | undefined): Promise<Keys> {
-  const signing = env.WAYBILL_SIGNING_KEY;
-  const vault = env.WAYBILL_VAULT_KEY;
-  const kept = signing && vault ? undefined : file ? await readOrCreate(file) : await generateKeys();
-  return {
-    WAYBILL_SIGNING_KEY: String(signing || kept?.WAYBILL_SIGNING_KEY),
-    WAYBILL_VAULT_KEY: String(vault || kept?.WAYBILL_VAULT_KEY),
-  };
+  if (holdsAll(env)) return merge(env, {});
+  if (!file) return merge(env, await generateKeys());
+  if (!existsSync(file)) {
+    const keys = { ...(await generateKeys()), WAYBILL_SIGNING_KEY: (await rotateSigningKey(undefined)).value };
+    // Another process may have made it meanwhile.
+    if (!existsSync(file)) replace(file, keys);
+  }
+  return merge(env, readKeyFile(file));
 }
 
-async function readOrCreate(file: string): Promise<Partial<Keys>> {
-  if (!existsSync(file)) {
-    writeFileSync(`${file}.new`, formatKeys(await generateKeys()), { mode: 0o600, flush: true });
-    renameSync(`${file}.new`, file);
+/** The keys as they are now, or nothing if they can't change while we run. */
+export async function rereadKeys(env: Environment, file: string | undefined): Promise<Keys | undefined> {
+  return file && !holdsAll(env) ? merge(env, parseKeys(await readFile(file, "utf8"))) : undefined;
+}
+
+export function readKeyFile(file: string): Partial<Keys> {
+  return parseKeys(readFileSync(file, "utf8"));
+}
+
+/** Replaces the keys that a file held at `before`. A gateway reads the old file or the new, never a part. */
+export function updateKeyFile(file: string, before: Partial<Keys>, changes: Partial<Keys>): void {
+  if (formatKeys(readKeyFile(file)) !== formatKeys(before)) {
+    throw new WaybillError("CONFLICT", `Something else has just changed ${file}. Try again.`);
   }
-  const lines = readFileSync(file, "utf8").matchAll(/(WAYBILL_\w+)=(\S+)/g);
-  return Object.fromEntries([...lines].map(([, name, value]) => [name, value]));
+  replace(file, { ...before, ...changes }, statSync(file));
+}
+
+function replace(file: string, keys: Partial<Keys>, owner?: { uid: number; gid: number }): void {
+  const draft = `${file}.${crypto.randomUUID()}`;
+  try {
+    writeFileSync(draft, formatKeys(keys), { mode: 0o600, flag: "wx", flush: true });
+    // After a rotation under sudo, the gateway's user must still be able to read it.
+    if (owner && process.getuid?.() === 0) chownSync(draft, owner.uid, owner.gid);
+    renameSync(draft, file);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+function parseKeys(text: string): Partial<Keys> {
+  return Object.fromEntries([...text.matchAll(/(WAYBILL_\w+)=(.+)/g)].map(([, name, value]) => [name, value?.trim()]));
+}
+
+function holdsAll(env: Environment): boolean {
+  return Boolean(env.WAYBILL_SIGNING_KEY && env.WAYBILL_VAULT_KEY);
+}
+
+function merge(env: Environment, kept: Partial<Keys>): Keys {
+  return {
+    WAYBILL_SIGNING_KEY: String(env.WAYBILL_SIGNING_KEY || kept.WAYBILL_SIGNING_KEY || ""),
+    WAYBILL_VAULT_KEY: String(env.WAYBILL_VAULT_KEY || kept.WAYBILL_VAULT_KEY || ""),
+  };
 }

@@ -1,7 +1,5 @@
 import { createPrivateKey, sign } from "node:crypto";
 import { IncomingMessage } from "node:http";
-import { resolve } from "node:path";
-import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { valueAt } from "../../protocol/json.ts";
 import type { Environment } from "../../src/config/read.ts";
 import type { CreateSign } from "../../src/keys/signing-key.ts";
@@ -9,11 +7,11 @@ import type { Platform } from "../../src/platform.ts";
 import { timerAlarm } from "../../src/tasks/scheduler.ts";
 import { mcpAgent } from "../mcp/agent.ts";
 import { remoteAgent } from "../remote-agent.ts";
-import { SqlStore } from "../sql/store.ts";
 import { childTransport } from "./child-wire.ts";
 import { createHttp } from "./http.ts";
-import { findKeys } from "./key-file.ts";
-import { IN_MEMORY, lockDatabase, SqliteDriver } from "./sqlite.ts";
+import { keyFileOf, rereadKeys } from "./key-file.ts";
+import { databasePath, openRecords, unusableStore } from "./records.ts";
+import { lockDatabase } from "./sqlite.ts";
 
 export interface NodeOptions {
   /** What the relative paths of the store and of commands start from. By default, the working directory. */
@@ -26,24 +24,20 @@ export interface NodeOptions {
 export function nodePlatform({ directory = process.cwd(), env = process.env }: NodeOptions = {}): Platform {
   const outgoing = createHttp();
   let unlock: (() => void) | undefined;
+  let keyFile: string | undefined;
   return {
     async open(config) {
-      const location = config.store.slice("sqlite:".length);
-      const path = location === IN_MEMORY ? location : resolve(directory, location);
-      let driver: SqliteDriver | undefined;
+      const path = databasePath(config, directory);
+      keyFile = keyFileOf(path);
       try {
         unlock = lockDatabase(path);
-        driver = new SqliteDriver(path);
-        const store = await SqlStore.open(driver);
-        return { store, keys: await findKeys(env, path === IN_MEMORY ? undefined : `${path}.keys`) };
+        return await openRecords(config, directory, env);
       } catch (error) {
-        await driver?.close();
         unlock?.();
-        if (error instanceof WaybillError) throw error;
-        const message = `The store at ${path} can't be used: ${messageOf(error)}. Set store to a path that is writable.`;
-        throw new WaybillError("STORE_UNAVAILABLE", message, { cause: error });
+        throw unusableStore(path, error);
       }
     },
+    rereadKeys: () => rereadKeys(env, keyFile),
     http: outgoing.http,
     createAgent: (setup) =>
       setup.config.command ? mcpAgent(childTransport(setup, directory), setup) : remoteAgent(setup),

@@ -1,12 +1,13 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { redeem } from "../handoff/tickets.ts";
+import { sealTrail } from "../keys/trail-seal.ts";
 import { notFound } from "../tasks/tasks.ts";
 import { json } from "./respond.ts";
 import { callerOf, type Visit } from "./visit.ts";
 
 export async function serveTrail(visit: Visit): Promise<Response> {
   const { name, admin } = callerOf(visit);
-  const { store } = visit.core;
+  const { store, keyring } = visit.core;
   const id = visit.c.req.param("task") ?? "";
   const task = (await store.load(id))?.snapshot;
   if (!task || !(admin || task.owner === name)) throw notFound();
@@ -19,7 +20,8 @@ export async function serveTrail(visit: Visit): Promise<Response> {
     startedAt: new Date(startedAt).toISOString(),
     endedAt: endedAt === undefined ? undefined : new Date(endedAt).toISOString(),
   }));
-  return json({ handoffs }, 200, { "cache-control": "no-store" });
+  const seal = await sealTrail(handoffs, { signer: keyring.signer, iss: task.issuer, task: id });
+  return json({ handoffs, seal }, 200, { "cache-control": "no-store" });
 }
 
 /** A blob, for a ticket, its owner or an admin. It is someone else's content, so no browser may render it. */

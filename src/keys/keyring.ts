@@ -1,5 +1,8 @@
 import type { JSONWebKeySet, JWK } from "jose";
-import type { Store } from "../tasks/store.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import type { Log } from "../log.ts";
+import type { Shelf, Store } from "../tasks/store.ts";
+import { keyList } from "./key-list.ts";
 import {
   type CreateSign,
   generateSigningKey,
@@ -9,28 +12,126 @@ import {
 } from "./signing-key.ts";
 import { generateVaultKey, Vault } from "./vault.ts";
 
-/** The gateway's two secrets, under the names that they have in the environment. */
+/** How long receivers may cache the JWKS, and so how long a key is published before it signs. */
+export const JWKS_CACHE_MS = 60_000;
+const FOLLOW_MS = 1000;
+
+/** The gateway's secrets, under the names that they have in the environment. Each is a list whose first key acts. */
 export interface Keys {
+  /** The others are published, so that receivers know them before their turn. */
   WAYBILL_SIGNING_KEY: string;
+  /** The others only unlock. */
   WAYBILL_VAULT_KEY: string;
 }
 
-export interface Keyring {
-  signer: SigningKey;
-  vault: Vault;
-  /** Every key that has signed from this store, so that old trails still verify. */
-  jwks: JSONWebKeySet;
+export interface FollowOptions {
+  read(): Promise<Keys | undefined>;
+  /** Hears of each key before it is used. */
+  learn(secret: string): void;
+  log: Log;
 }
 
 export async function generateKeys(alg: SigningAlgorithm = "EdDSA"): Promise<Keys> {
   return { WAYBILL_SIGNING_KEY: await generateSigningKey(alg), WAYBILL_VAULT_KEY: generateVaultKey() };
 }
 
+export function secretsOf(keys: Keys): string[] {
+  return [...keyList(keys.WAYBILL_SIGNING_KEY), ...keyList(keys.WAYBILL_VAULT_KEY)];
+}
+
+/** The public half of every key that has signed from a store. */
+export function publicKeys(store: Store): Shelf<JWK> {
+  return store.shelf("public-key");
+}
+
 export async function openKeyring(keys: Keys, store: Store, createSign: CreateSign | undefined): Promise<Keyring> {
-  const signer = await importSigningKey(keys.WAYBILL_SIGNING_KEY, createSign);
-  const vault = new Vault(keys.WAYBILL_VAULT_KEY);
-  const shelf = store.shelf<JWK>("public-key");
+  const listed = await importAll(keys, createSign);
+  const [signer] = listed;
+  const shelf = publicKeys(store);
   await shelf.put(signer.kid, signer.publicJwk);
-  const retired = [...(await shelf.all()).values()].filter(({ kid }) => kid !== signer.kid);
-  return { signer, vault, jwks: { keys: [signer.publicJwk, ...retired] } };
+  return new Keyring({ keys, listed, shelf, used: await shelf.all(), createSign });
+}
+
+type Listed = [SigningKey, ...SigningKey[]];
+
+interface Opened {
+  keys: Keys;
+  listed: Listed;
+  shelf: Shelf<JWK>;
+  used: Map<string, JWK>;
+  createSign: CreateSign | undefined;
+}
+
+/** The keys of a running gateway. Read `signer` and `jwks` at each use, since a rotation replaces them. */
+export class Keyring {
+  signer: SigningKey;
+  readonly vault: Vault;
+  readonly #state: Opened;
+  /** When each listed key will have reached every cache. */
+  #ripeAt: Map<string, number>;
+
+  constructor(opened: Opened) {
+    this.#state = opened;
+    [this.signer] = opened.listed;
+    this.vault = new Vault(opened.keys.WAYBILL_VAULT_KEY);
+    this.#ripeAt = new Map(opened.listed.map(({ kid }) => [kid, 0]));
+  }
+
+  /** The key that signs, those that will, and all that have, so that old trails still verify. */
+  get jwks(): JSONWebKeySet {
+    const { listed, used } = this.#state;
+    const live = [this.signer, ...listed].map(({ kid, publicJwk }) => [kid, publicJwk] as const);
+    return { keys: [...new Map([...live, ...used]).values()] };
+  }
+
+  /** Takes up keys that may have been rotated. One that is new to the JWKS signs at a later call, once it is ripe. */
+  async adopt(keys: Keys, now = Date.now()): Promise<void> {
+    const state = this.#state;
+    if (keys.WAYBILL_SIGNING_KEY !== state.keys.WAYBILL_SIGNING_KEY) {
+      state.listed = await importAll(keys, state.createSign);
+      this.#ripeAt = new Map(state.listed.map(({ kid }) => [kid, this.#ripeAt.get(kid) ?? now + JWKS_CACHE_MS]));
+    }
+    if (keys.WAYBILL_VAULT_KEY !== state.keys.WAYBILL_VAULT_KEY) this.vault.rekey(keys.WAYBILL_VAULT_KEY);
+    state.keys = keys;
+
+    const [first] = state.listed;
+    if (first.kid === this.signer.kid || now < (this.#ripeAt.get(first.kid) ?? 0)) return;
+    await state.shelf.put(first.kid, first.publicJwk);
+    state.used.set(first.kid, first.publicJwk);
+    this.signer = first;
+  }
+
+  /** Keeps up with keys that change under a running gateway, until the returned function is called. */
+  follow({ read, learn, log }: FollowOptions): () => Promise<void> {
+    const known = new Set(secretsOf(this.#state.keys));
+    let problem: string | undefined;
+    let looking: Promise<void> | undefined;
+    const look = async () => {
+      try {
+        const keys = await read();
+        if (!keys) return;
+        for (const secret of secretsOf(keys)) if (!known.has(secret)) learn(secret);
+        for (const secret of secretsOf(keys)) known.add(secret);
+        const before = this.signer;
+        await this.adopt(keys);
+        if (this.signer !== before) log("info", "A new key signs.", { kid: this.signer.kid });
+        problem = undefined;
+      } catch (error) {
+        if (problem !== messageOf(error)) log("warn", `The keys stay as they are: ${messageOf(error)}`);
+        problem = messageOf(error);
+      }
+    };
+    const timer = setInterval(() => {
+      looking ??= look().finally(() => (looking = undefined));
+    }, FOLLOW_MS);
+    return async () => {
+      clearInterval(timer);
+      await looking;
+    };
+  }
+}
+
+function importAll(keys: Keys, createSign: CreateSign | undefined): Promise<Listed> {
+  const [first, ...others] = keyList(keys.WAYBILL_SIGNING_KEY);
+  return Promise.all([importSigningKey(first, createSign), ...others.map((key) => importSigningKey(key, createSign))]);
 }

@@ -1,6 +1,7 @@
 import { CompactEncrypt, compactDecrypt } from "jose";
 import { fromBase64, fromUtf8, toBase64Url, utf8 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
+import { keyList } from "./key-list.ts";
 
 declare const content: unique symbol;
 
@@ -13,27 +14,38 @@ export function generateVaultKey(): string {
 
 /** Encrypts the secrets that we must keep, under a key that is held outside the database. */
 export class Vault {
-  readonly #key: Uint8Array;
+  /** The first locks, and any unlocks. */
+  #keys: [Uint8Array, ...Uint8Array[]];
 
-  constructor(key: string) {
-    if (!/^[\w+/-]{43}=?$/.test(key.trim())) {
-      throw new WaybillError("INVALID_CONFIG", "WAYBILL_VAULT_KEY is no vault key. Make one with: waybill keys new");
-    }
-    this.#key = fromBase64(key.trim());
+  constructor(keys: string) {
+    this.#keys = decodeAll(keys);
+  }
+
+  rekey(keys: string): void {
+    this.#keys = decodeAll(keys);
   }
 
   async lock<T>(secret: T): Promise<Locked<T>> {
     const jwe = new CompactEncrypt(utf8(JSON.stringify(secret))).setProtectedHeader({ alg: "dir", enc: "A256GCM" });
-    return (await jwe.encrypt(this.#key)) as Locked<T>;
+    return (await jwe.encrypt(this.#keys[0])) as Locked<T>;
   }
 
   async unlock<T>(locked: Locked<T>): Promise<T> {
-    const { plaintext } = await compactDecrypt(locked, this.#key, { keyManagementAlgorithms: ["dir"] }).catch(() => {
-      throw new WaybillError(
-        "INVALID_CONFIG",
-        "A stored secret was locked under another WAYBILL_VAULT_KEY. Restore that.",
-      );
-    });
-    return JSON.parse(fromUtf8(plaintext));
+    for (const key of this.#keys) {
+      const opened = await compactDecrypt(locked, key, { keyManagementAlgorithms: ["dir"] }).catch(() => undefined);
+      if (opened) return JSON.parse(fromUtf8(opened.plaintext));
+    }
+    throw new WaybillError(
+      "INVALID_CONFIG",
+      "A stored secret was locked under another WAYBILL_VAULT_KEY. Add that key to it, after a comma.",
+    );
   }
+}
+
+function decodeAll(keys: string): [Uint8Array, ...Uint8Array[]] {
+  const [first, ...others] = keyList(keys);
+  if (![first, ...others].every((key) => /^[\w+/-]{43}=?$/.test(key))) {
+    throw new WaybillError("INVALID_CONFIG", "WAYBILL_VAULT_KEY is no vault key. Make one with: waybill keys new");
+  }
+  return [fromBase64(first), ...others.map(fromBase64)];
 }

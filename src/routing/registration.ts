@@ -1,7 +1,7 @@
 import { createListing, type Listing } from "../../cards/catalog.ts";
-import type { Profile } from "../../cards/profile.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { hasCode, messageOf, type WaybillError } from "../../protocol/errors.ts";
 import type { AgentConfig } from "../config/agents.ts";
+import type { Drift } from "../drift/drift.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
 
@@ -18,11 +18,14 @@ export interface RegistrationOptions {
   name: string;
   config: AgentConfig;
   createAgent(changed: () => void): Agent;
-  /** What it said of itself when it was last seen. */
-  stored: Profile | undefined;
+  drift: Drift;
+  /** Whether what it last said of itself may be served before it answers. */
+  isKnown: boolean;
   /** Passes what an agent says through the boundary. */
   clear<T>(value: T): T;
-  onProfile(profile: Profile): void;
+  onListing(): void;
+  /** Stores the drift's record. */
+  save(): Promise<void>;
   log: Log;
 }
 
@@ -34,6 +37,9 @@ export class Registration {
   readonly tried: Promise<void>;
   listing: Listing;
   health: Health = { state: "starting" };
+  /** Set from a card that fails its `cardKey` until one passes. */
+  distrust: WaybillError | undefined;
+  readonly drift: Drift;
   readonly #options: RegistrationOptions;
   #trying: { patience: Promise<void>; abort: AbortController } | undefined;
   #stale = false;
@@ -44,7 +50,8 @@ export class Registration {
   constructor(options: RegistrationOptions) {
     this.#options = options;
     this.config = options.config;
-    this.listing = createListing(options.name, options.stored, options.config);
+    this.drift = options.drift;
+    this.listing = options.isKnown ? this.#served() : createListing(options.name, undefined, options.config);
     this.agent = options.createAgent(() => {
       this.#stale = true;
       if (!this.#trying) this.#schedule(RETRY_MS.least / 5);
@@ -74,6 +81,12 @@ export class Registration {
     return patience;
   }
 
+  async accept(acceptance: Parameters<Drift["accept"]>[0]): Promise<void> {
+    await this.drift.accept(acceptance);
+    if (this.listing.profile) this.#list(this.#served());
+    await this.#options.save();
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#timer);
@@ -82,21 +95,39 @@ export class Registration {
   }
 
   async #describe(signal: AbortSignal): Promise<void> {
-    const { name, config, clear, onProfile, log } = this.#options;
+    const { name, config, clear, save, log } = this.#options;
     try {
-      const described = await this.agent.describe(signal);
-      const profile = clear({ ...described, description: config.description ?? described.description });
+      const profile = clear(await this.agent.describe(signal));
+      this.distrust = undefined;
       if (this.health.state === "down") log("info", `${name} is up.`, { agent: name });
       this.health = { state: "up" };
       this.#failures = 0;
-      if (this.#closed || JSON.stringify(profile) === JSON.stringify(this.listing.profile)) return;
-      this.listing = createListing(name, profile, config);
+      const isSame = this.listing.profile && JSON.stringify(profile) === JSON.stringify(this.drift.record?.profile);
+      if (this.#closed || isSame) return;
+      this.drift.observe(profile);
+      this.#list(this.#served());
       for (const warning of this.listing.warnings) log("warn", warning, { agent: name });
-      onProfile(profile);
+      save().catch((error: unknown) => log("warn", messageOf(error), { agent: name }));
     } catch (error) {
       this.#failures++;
+      if (hasCode(error, "CARD_BAD_SIGNATURE")) {
+        this.distrust = error;
+        if (this.listing.profile) this.#list(createListing(name, undefined, config));
+      }
       this.#fail(signal.aborted ? `${name} gives no answer.` : messageOf(error));
     }
+  }
+
+  #served(): Listing {
+    const { name, config, clear } = this.#options;
+    const { profile, withheld } = this.drift.served;
+    const described = profile && { ...profile, description: clear(config.description) ?? profile.description };
+    return createListing(name, described, config, withheld);
+  }
+
+  #list(listing: Listing): void {
+    this.listing = listing;
+    this.#options.onListing();
   }
 
   #fail(cause: string): void {

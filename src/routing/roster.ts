@@ -1,8 +1,8 @@
 import { type Catalog, createListing, type Listing } from "../../cards/catalog.ts";
-import type { Profile } from "../../cards/profile.ts";
 import { shortHash } from "../../protocol/encoding.ts";
-import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import { type AgentConfig, type AgentKind, kindOf } from "../config/agents.ts";
+import { Drift, type DriftRecord, type DriftReport } from "../drift/drift.ts";
 import type { Agent, AgentSetup, Notice } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
 import type { Settings } from "../settings.ts";
@@ -10,10 +10,9 @@ import type { Shelf } from "../tasks/store.ts";
 import { poolProfile } from "../teams/pools.ts";
 import { type Health, Registration } from "./registration.ts";
 
-export interface StoredProfile {
+export interface StoredProfile extends DriftRecord {
   /** Tells whether the name still means the same agent. */
   address: string;
-  profile: Profile;
 }
 
 export interface RosterOptions {
@@ -72,6 +71,7 @@ export class Roster {
     await Promise.any(attempts).catch(() => {});
     const listing = this.catalog.get(name);
     if (listing?.profile) return listing;
+    this.#assertTrusted(name);
     const health = this.health(name);
     throw new WaybillError("AGENT_UNREACHABLE", health.state === "down" ? health.problem : `${name} is starting.`);
   }
@@ -85,6 +85,7 @@ export class Roster {
   agent(name: string): Agent {
     const registration = this.#registrations.get(name);
     if (!registration) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
+    this.#assertTrusted(name);
     return registration.agent;
   }
 
@@ -109,6 +110,19 @@ export class Roster {
     });
   }
 
+  /** How each agent that has ever answered has changed. */
+  async drift(): Promise<DriftReport[]> {
+    const reports = await Promise.all([...this.#registrations.values()].map(({ drift }) => drift.report()));
+    return reports.filter((report) => report !== undefined);
+  }
+
+  async accept(name: string, acceptance: Parameters<Drift["accept"]>[0]): Promise<DriftReport | undefined> {
+    const registration = this.#registrations.get(name);
+    if (!registration) throw new WaybillError("INVALID_REQUEST", `${name} is a pool. Accept the drift of its members.`);
+    await registration.accept(acceptance);
+    return registration.drift.report();
+  }
+
   /** Hears of each agent whose listing changes, until the returned function is called. */
   onChange(listener: (agent: string) => void): () => void {
     this.#listeners.add(listener);
@@ -125,6 +139,11 @@ export class Roster {
     await Promise.allSettled([...this.#registrations.values()].map((registration) => registration.close()));
   }
 
+  #assertTrusted(name: string): void {
+    const distrust = this.#registrations.get(name)?.distrust;
+    if (distrust) throw distrust;
+  }
+
   #register(name: string, config: AgentConfig, stored: StoredProfile | undefined): void {
     const { settings, createAgent, shelf, log } = this.#options;
     const address = shortHash(JSON.stringify([config.a2a, config.mcp, config.command, config.args]));
@@ -132,18 +151,22 @@ export class Roster {
       const notice = { ...settings().boundary.strip(said).value, agent: name, caller };
       for (const listener of this.#hearers) listener(notice);
     };
+    const pin = [...settings().config.agents].some(([other, { pin }]) => pin && this.members(other).includes(name));
+    // A new address keeps the record: another version of a server is the drift that a pin is for.
+    const drift = new Drift({ name, pin, stored, log });
     const registration = new Registration({
       name,
       config,
       log,
-      stored: stored?.address === address ? stored.profile : undefined,
+      drift,
+      isKnown: stored?.address === address && !config.cardKey,
       createAgent: (changed) => createAgent({ name, config, changed, notify }),
       clear: (value) => settings().boundary.strip(value).value,
-      onProfile: (profile) => {
+      onListing: () => {
         this.#catalog = undefined;
         for (const listener of this.#listeners) listener(name);
-        shelf.put(name, { address, profile }).catch((error) => log("warn", messageOf(error), { agent: name }));
       },
+      save: async () => drift.record && shelf.put(name, { ...drift.record, address }),
     });
     this.#registrations.set(name, registration);
   }
@@ -155,7 +178,12 @@ export class Roster {
     const members = (config.pool ?? []).map((member) => this.#listingOf(member));
     const cached = this.#poolListings.get(name);
     if (cached && members.every((member, index) => member === cached.members[index])) return cached.listing;
-    const listing = createListing(name, poolProfile(name, config.description, members), config);
+    // A pool withholds a skill only if no member serves it.
+    const behind = members.map((member) => ({ ...member, offers: member.withheld }));
+    const withheld = new Set(behind.flatMap(({ offers }) => offers.map(({ id }) => id)));
+    for (const { id } of members.flatMap(({ offers }) => offers)) withheld.delete(id);
+    const profile = poolProfile(name, config.description, [...members, ...behind]);
+    const listing = createListing(name, profile, config, withheld);
     this.#poolListings.set(name, { members, listing });
     return listing;
   }

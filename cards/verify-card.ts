@@ -1,0 +1,97 @@
+import { decodeProtectedHeader, flattenedVerify, type JSONWebKeySet, type JWK } from "jose";
+import * as z from "zod";
+import { canonicalJson } from "../protocol/canonical.ts";
+import { toBase64Url } from "../protocol/encoding.ts";
+import { isObject, type JsonObject, valueAt } from "../protocol/json.ts";
+
+const ALGORITHMS = ["EdDSA", "Ed25519", ...["ES", "RS", "PS"].flatMap((kind) => [256, 384, 512].map((n) => kind + n))];
+const MOST_SIGNATURES = 8;
+const MOST_KEYS_TRIED = 8;
+
+/** The fields that §8.4.1 leaves out at their default value: neither required nor `optional` in a2a.proto. */
+const IMPLICIT = new Set([
+  "securitySchemes",
+  "securityRequirements",
+  "supportedInterfaces/*/tenant",
+  "capabilities/extensions",
+  ...["uri", "description", "required"].map((field) => `capabilities/extensions/*/${field}`),
+  ...["examples", "inputModes", "outputModes", "securityRequirements"].map((field) => `skills/*/${field}`),
+]);
+const IMPLICIT_IN_SECURITY =
+  /^(securitySchemes\/.+\/(description|bearerFormat|oauth2MetadataUrl|refreshUrl|pkceRequired)|(skills\/\*\/)?securityRequirements\/\*\/schemes(\/[^/]+\/list)?)$/;
+
+const signatureSchema = z.object({ protected: z.string(), signature: z.string() });
+
+export type CardSignature = z.infer<typeof signatureSchema> & { kid?: string; jku?: string };
+
+/** A card's well-formed signatures, with what their protected headers say of the key. */
+export function signaturesOf(card: unknown): CardSignature[] {
+  const listed = valueAt(card, ["signatures"]);
+  return (Array.isArray(listed) ? listed.slice(0, MOST_SIGNATURES) : []).flatMap((entry) => {
+    try {
+      const signature = signatureSchema.parse(entry);
+      const { kid, jku } = decodeProtectedHeader(signature);
+      return { ...signature, kid, jku: typeof jku === "string" ? jku : undefined };
+    } catch {
+      return [];
+    }
+  });
+}
+
+/**
+ * The form of a card, as it came over the wire, that one of these keys has signed. `spec` is A2A §8.4. `sdk` is
+ * the official JavaScript SDK's, which leaves empty values unsigned, though in a schema they have a meaning.
+ */
+export async function signedForm(card: JsonObject, { keys }: JSONWebKeySet): Promise<"spec" | "sdk" | undefined> {
+  const { signatures: _, ...content } = card;
+  const normal = withoutDefaults(content, "");
+  const forms = [
+    ["spec", content],
+    ["spec", normal],
+    ["sdk", withoutEmptyValues(normal)],
+  ] as const;
+  const signatures = signaturesOf(card);
+  for (const [name, form] of forms) {
+    const payload = toBase64Url(canonicalJson(form));
+    for (const signature of signatures) {
+      const candidates = keys.filter(({ kid }) => kid === undefined || kid === signature.kid);
+      for (const key of candidates.slice(0, MOST_KEYS_TRIED)) if (await holds(signature, payload, key)) return name;
+    }
+  }
+  return undefined;
+}
+
+function holds(signature: CardSignature, payload: string, key: JWK): Promise<boolean> {
+  // jose freezes the key that it is given.
+  return flattenedVerify({ ...signature, payload }, { ...key }, { algorithms: ALGORITHMS }).then(
+    () => true,
+    () => false,
+  );
+}
+
+function withoutDefaults(value: unknown, path: string): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutDefaults(item, `${path}*/`));
+  if (!isObject(value) || path === "capabilities/extensions/*/params/") return value;
+  const kept = Object.entries(value).filter(([key, item]) => {
+    const isImplicit = IMPLICIT.has(path + key) || IMPLICIT_IN_SECURITY.test(path + key);
+    return item !== null && !(isImplicit && isDefault(item));
+  });
+  return Object.fromEntries(kept.map(([key, item]) => [key, withoutDefaults(item, `${path}${key}/`)]));
+}
+
+function isDefault(value: unknown): boolean {
+  return value === "" || value === false || (typeof value === "object" && Object.keys(value ?? {}).length === 0);
+}
+
+export function withoutEmptyValues(value: unknown): unknown {
+  if (Array.isArray(value)) {
+    const items = value.map(withoutEmptyValues).filter((item) => item !== undefined);
+    return items.length > 0 ? items : undefined;
+  }
+  if (isObject(value)) {
+    const entries = Object.entries(value).map(([key, item]) => [key, withoutEmptyValues(item)]);
+    const kept = entries.filter(([, item]) => item !== undefined);
+    return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+  }
+  return value === "" || value === null ? undefined : value;
+}

@@ -1,0 +1,174 @@
+/** Checks handles and trails after the fact, with nothing but public keys. */
+import { createLocalJWKSet, decodeJwt, decodeProtectedHeader, type JSONWebKeySet, jwtVerify } from "jose";
+import { WaybillError } from "../errors.ts";
+import { HANDLE_ALGORITHMS, type HandleClaims } from "./claims.ts";
+import { linkOf, SEAL_TYPE, type SealClaims, sealSchema, type Trail, type TrailEntry } from "./trail.ts";
+import { verifyHandle } from "./verify.ts";
+
+export interface Exhibit {
+  source: string;
+  content: Trail | string;
+}
+
+export interface KeySource {
+  source: string;
+  jwks: JSONWebKeySet;
+}
+
+export interface Fault {
+  code: string;
+  /** Its place in the list as given, from 1. */
+  link?: number;
+  message: string;
+}
+
+export interface AuditedLink {
+  sha256: string;
+  /** Only of a handle whose signature holds. */
+  claims?: Pick<HandleClaims, "iss" | "sub" | "to" | "task" | "iat" | "exp" | "path" | "parents">;
+  expired?: boolean;
+}
+
+export interface Audit {
+  source: string;
+  kind: "handle" | "trail";
+  /** The JWKS that it was checked against. */
+  keys: string;
+  seal?: Omit<SealClaims, "v" | "links">;
+  links: AuditedLink[];
+  faults: Fault[];
+  /** Parents that belong to another trail, such as another gateway's, and the exhibit that holds each, if any does. */
+  elsewhere: { sha256: string; foundIn?: string }[];
+}
+
+type Keys = ReturnType<typeof createLocalJWKSet>;
+
+export async function audit(
+  exhibits: Exhibit[],
+  keys: [KeySource, ...KeySource[]],
+  now = Date.now(),
+): Promise<Audit[]> {
+  const audits = await Promise.all(exhibits.map((exhibit) => auditOne(exhibit, keys, now)));
+  const holders = new Map(
+    audits.flatMap(({ source, links }) => links.filter(({ claims }) => claims).map(({ sha256 }) => [sha256, source])),
+  );
+  for (const parent of audits.flatMap(({ elsewhere }) => elsewhere)) parent.foundIn = holders.get(parent.sha256);
+  return audits;
+}
+
+async function auditOne({ source, content }: Exhibit, sources: [KeySource, ...KeySource[]], now: number) {
+  const trail = typeof content === "string" ? undefined : content;
+  const entries = typeof content === "string" ? [{ handle: content }] : content.handoffs;
+  const signer = signerOf([trail?.seal, ...entries.map(({ handle }) => handle)], sources);
+  const keys = createLocalJWKSet(signer.jwks);
+  const kind = trail ? "trail" : "handle";
+  const result: Audit = { source, kind, keys: signer.source, links: [], faults: [], elsewhere: [] };
+
+  const digests = await Promise.all(entries.map(linkOf));
+  for (const [index, entry] of entries.entries()) {
+    const link: AuditedLink = { sha256: digests[index]?.handle ?? "" };
+    result.links.push(link);
+    try {
+      const { iss, sub, to, task, iat, exp, path, parents } = await verifyAsIssued(entry.handle, keys);
+      link.claims = { iss, sub, to, task, iat, exp, path, parents };
+      link.expired = exp * 1000 <= now;
+      if (trail) result.faults.push(...disagreements(entry, { agent: to, task }, index + 1));
+    } catch (error) {
+      if (!(error instanceof WaybillError)) throw error;
+      result.faults.push({ code: error.code, link: index + 1, message: error.message });
+    }
+  }
+
+  const seal = trail?.seal === undefined ? undefined : await openSeal(trail.seal, keys);
+  if (seal) {
+    result.seal = { iss: seal.iss, iat: seal.iat, task: seal.task };
+    result.faults = result.faults.concat(againstSeal(digests, seal));
+  } else if (trail?.seal !== undefined) {
+    result.faults.push({ code: "SEAL_INVALID", message: "The seal was altered, or its key is not in the JWKS." });
+  } else if (trail) {
+    result.faults.push({ code: "SEAL_MISSING", message: "Without its seal, the list and its outcomes are unproven." });
+  }
+  followParents(result, seal);
+  return result;
+}
+
+/** One gateway signs all of a trail, so one JWKS must serve: with keys pooled, a peer could sign links of ours. */
+function signerOf(tokens: (string | undefined)[], sources: [KeySource, ...KeySource[]]): KeySource {
+  const kids = new Set(tokens.map((token) => attempt(() => decodeProtectedHeader(token ?? "").kid)));
+  const score = ({ jwks }: KeySource) => jwks.keys.filter(({ kid }) => kid && kids.has(kid)).length;
+  return sources.reduce((best, source) => (score(source) > score(best) ? source : best));
+}
+
+async function verifyAsIssued(handle: string, jwks: Keys): Promise<HandleClaims> {
+  const { aud, iat } = attempt(() => decodeJwt(handle)) ?? {};
+  const now = new Date(Number(iat) * 1000 || 0);
+  const claims = await verifyHandle(handle, { jwks, audience: String(aud || "?"), now });
+  // A handle's digest names it in a chain, and base64 readers forgive other spellings of a signature's 64 bytes.
+  if (/\.[\w-]{85}[AQgw]$/.test(handle)) return claims;
+  throw new WaybillError("HANDLE_BAD_SIGNATURE", "The handle's signature was respelled.");
+}
+
+function disagreements(entry: TrailEntry, signed: Record<string, string>, link: number): Fault[] {
+  return Object.entries(signed)
+    .filter(([field, value]) => entry[field] !== value)
+    .map(([field, value]) => ({ code: "ENTRY_MISMATCH", link, message: `Its ${field} is ${value} in the handle.` }));
+}
+
+function openSeal(seal: string, keys: Keys): Promise<SealClaims | undefined> {
+  return jwtVerify(seal, keys, { algorithms: [...HANDLE_ALGORITHMS], typ: SEAL_TYPE }).then(
+    ({ payload }) => sealSchema.safeParse(payload).data,
+    () => undefined,
+  );
+}
+
+function againstSeal(given: SealClaims["links"], { links }: SealClaims): Fault[] {
+  const unseen = new Map(links.map(({ handle, entry }, index) => [handle, { entry, place: index + 1 }]));
+  const faults: Fault[] = [];
+  let before = 0;
+  for (const [index, { handle, entry }] of given.entries()) {
+    const fault = (code: string, message: string) => faults.push({ code, link: index + 1, message });
+    const sealed = unseen.get(handle);
+    unseen.delete(handle);
+    if (!sealed) {
+      fault("LINK_UNSEALED", "The seal does not list it: it was altered, added or repeated.");
+      continue;
+    }
+    if (sealed.entry !== entry) fault("ENTRY_ALTERED", "Its outcome or another field differs from what was sealed.");
+    if (sealed.place < before) fault("LINK_REORDERED", `It was sealed as link ${sealed.place}.`);
+    before = sealed.place;
+  }
+  for (const [digest, { place }] of unseen) {
+    faults.push({ code: "LINK_MISSING", message: `Sealed link ${place} of ${links.length} is missing: ${digest}.` });
+  }
+  return faults;
+}
+
+/** A seal says which parents belong to the trail. Without one, the handles tell as much as they can. */
+function followParents({ kind, links, faults, elsewhere }: Audit, seal: SealClaims | undefined): void {
+  const places = new Map(links.map(({ sha256 }, index) => [sha256, index]));
+  const settled = new Set(seal?.links.map(({ handle }) => handle));
+  for (const [index, { claims }] of links.entries()) {
+    for (const parent of claims?.parents ?? []) {
+      if (settled.has(parent)) continue;
+      settled.add(parent);
+      const link = index + 1;
+      const place = places.get(parent);
+      // Only a task that was delegated inherits parents, and the first link shows them all.
+      const isOutside = seal || kind === "handle" || (index === 0 && claims?.path.length);
+      if (place === undefined && isOutside) elsewhere.push({ sha256: parent });
+      else if (place === undefined) {
+        faults.push({ code: "LINK_MISSING", link, message: `Its parent is missing: ${parent}.` });
+      } else if (place > index) {
+        faults.push({ code: "LINK_REORDERED", link, message: `It comes before its parent, link ${place + 1}.` });
+      }
+    }
+  }
+}
+
+function attempt<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

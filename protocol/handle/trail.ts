@@ -1,0 +1,26 @@
+/** A trail as it is exported, and the seal that vouches for its list. */
+import * as z from "zod";
+import { canonicalJson } from "../canonical.ts";
+import { sha256 } from "../encoding.ts";
+
+export const SEAL_TYPE = "waybill-trail+jwt";
+
+const entrySchema = z.looseObject({ handle: z.string() });
+export const trailSchema = z.object({ handoffs: z.array(entrySchema), seal: z.string().optional() });
+
+export const sealSchema = z.object({
+  v: z.literal(1),
+  iss: z.string(),
+  iat: z.number(),
+  task: z.string(),
+  /** The SHA-256 of each handle, and of its whole entry as RFC 8785 JSON. */
+  links: z.array(z.object({ handle: z.string(), entry: z.string() })),
+});
+
+export type Trail = z.infer<typeof trailSchema>;
+export type TrailEntry = z.infer<typeof entrySchema>;
+export type SealClaims = z.infer<typeof sealSchema>;
+
+export async function linkOf(entry: TrailEntry): Promise<SealClaims["links"][number]> {
+  return { handle: await sha256(entry.handle), entry: await sha256(canonicalJson(entry)) };
+}

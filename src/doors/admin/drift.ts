@@ -1,0 +1,19 @@
+import * as z from "zod";
+import { check } from "../../../protocol/json.ts";
+import { readJson } from "../body.ts";
+import { json } from "../respond.ts";
+import { noSuchAgent, type Visit } from "../visit.ts";
+
+const acceptanceSchema = z.strictObject({ version: z.string(), skill: z.string().optional() });
+
+export async function serveDrift({ core }: Visit): Promise<Response> {
+  return json({ agents: await core.roster.drift() });
+}
+
+export async function acceptDrift(visit: Visit): Promise<Response> {
+  const { roster } = visit.core;
+  const name = visit.c.req.param("agent") ?? "";
+  if (!roster.catalog.has(name)) throw noSuchAgent(name);
+  const acceptance = check(acceptanceSchema, await readJson(visit), "INVALID_PARAMS", "acceptance");
+  return json(await roster.accept(name, acceptance));
+}
