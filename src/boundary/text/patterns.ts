@@ -1,0 +1,75 @@
+/** An operator's own patterns. RE2 makes one search linear, and windows keep the number of searches so. */
+import { RE2JS } from "re2js";
+import type { Extent, Finder, Span } from "./finder.ts";
+
+/** A match up to this long is always seen whole. */
+const LONGEST_MATCH = 512;
+/** Each search may read its whole window, so past this many matches the rest of the window goes as one. */
+const MOST_MATCHES = 16;
+const LARGEST_PROGRAM = 1000;
+const LINE = new RegExp(`[^\\n]{0,${2 * LONGEST_MATCH}}`, "y");
+const WITHIN_MARKER = /(?<=\[(?:stripped|held):[\w-]{0,64})|(?<=\[)(?=(?:stripped|held):)/y;
+
+/** What is wrong with a pattern, if anything. */
+export function checkPattern(source: string): string | undefined {
+  try {
+    const pattern = RE2JS.compile(source);
+    if (pattern.test("")) return "the pattern matches empty text; make it require at least one character";
+    if (pattern.programSize() > LARGEST_PROGRAM) return "the pattern is too large; use smaller counts, or + for them";
+    return undefined;
+  } catch (error) {
+    return `expected RE2 syntax, which has no lookaround or backreference (${error instanceof Error ? error.message : error})`;
+  }
+}
+
+export class OperatorPattern implements Finder {
+  readonly #rule: string;
+  readonly #pattern: RE2JS;
+  /** The literal text that begins every match. It may be empty. */
+  readonly #prefix: string;
+
+  constructor(rule: string, source: string) {
+    this.#rule = rule;
+    this.#pattern = RE2JS.compile(source);
+    this.#prefix = RE2JS.compile(source.replace(/^\\b(?![*+?{])/, "")).re2().prefix;
+  }
+
+  find(text: string, from: number, extent: Extent, spans: Span[]): number {
+    let at = from;
+    while (at < text.length) {
+      const start = text.indexOf(this.#prefix, at);
+      if (start < 0) return extent === "whole" ? text.length : this.#partialPrefix(text, at);
+      LINE.lastIndex = start;
+      LINE.test(text);
+      const end = LINE.lastIndex;
+      if (extent === "part" && end === text.length) return start;
+      at = this.#search(text, start, end, spans);
+    }
+    return text.length;
+  }
+
+  /** Searches one window, and returns where the next may begin. */
+  #search(text: string, start: number, end: number, spans: Span[]): number {
+    const limit = end - start < 2 * LONGEST_MATCH ? end + 1 : start + LONGEST_MATCH;
+    // One character of what came before, for \b and ^.
+    const origin = start === 0 || text[start - 1] === "\n" ? start : start - 1;
+    const window = text.slice(origin, end);
+    if (!this.#pattern.test(window)) return limit;
+    const matcher = this.#pattern.matcher(window);
+    let at = start;
+    for (let count = 0; at < end && matcher.find(at - origin) && origin + matcher.start() < limit; count++) {
+      const first = origin + matcher.start();
+      const last = count < MOST_MATCHES ? origin + matcher.end() : end;
+      WITHIN_MARKER.lastIndex = first - origin;
+      if (last > first && !WITHIN_MARKER.test(window)) spans.push({ start: first, end: last, rule: this.#rule });
+      at = Math.max(last, first + 1);
+    }
+    return Math.max(at, limit);
+  }
+
+  #partialPrefix(text: string, from: number): number {
+    let at = Math.max(from, text.length - this.#prefix.length + 1);
+    while (at < text.length && !this.#prefix.startsWith(text.slice(at))) at++;
+    return at;
+  }
+}

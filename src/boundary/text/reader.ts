@@ -1,0 +1,57 @@
+/** Reads ahead in a text and remembers having met its end, where the next chunk of a stream could change a verdict. */
+export class Reader {
+  readonly text: string;
+  starved = false;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+
+  /** The character at `index`, or "" past the end. */
+  at(index: number): string {
+    if (index < this.text.length) return this.text.charAt(index);
+    this.starved = true;
+    return "";
+  }
+
+  has(index: number, word: string): boolean {
+    if (index + word.length <= this.text.length) return this.text.startsWith(word, index);
+    if (word.startsWith(this.text.slice(index))) this.starved = true;
+    return false;
+  }
+
+  /** Where a run ends. `run` is sticky, and repeats one character from none to a bounded number of times. */
+  skip(index: number, run: RegExp): number {
+    run.lastIndex = index;
+    const end = run.test(this.text) ? run.lastIndex : index;
+    if (end >= this.text.length) this.starved = true;
+    return end;
+  }
+
+  skipSpaces(index: number): number {
+    let end = index;
+    while (end < index + MOST_SPACES && isSpace(this.at(end))) end++;
+    return end;
+  }
+
+  /** Whether a sticky lookbehind holds at `index`. */
+  follows(index: number, lookbehind: RegExp): boolean {
+    lookbehind.lastIndex = index;
+    return lookbehind.test(this.text);
+  }
+}
+
+export const MOST_SPACES = 32;
+
+export function isSpace(character: string): boolean {
+  return character === " " || character === "\t";
+}
+
+export function isQuote(character: string): boolean {
+  return character === '"' || character === "'";
+}
+
+/** A class of ASCII characters as a table by code, for loops in which a regular expression costs too much. */
+export function characterTable(pattern: RegExp): Uint8Array {
+  return Uint8Array.from({ length: 128 }, (_, code) => Number(pattern.test(String.fromCharCode(code))));
+}

@@ -1,0 +1,24 @@
+import { isPlaceholder } from "../names.ts";
+import type { Span } from "./finder.ts";
+import { characterTable, type Reader } from "./reader.ts";
+
+const AFTER_USER = /(?<=:\/\/(?:[\w.%+@~$-]{0,128}|\[stripped:[\w-]{1,64}\]))/y;
+const NEVER_FIRST = characterTable(/[\s/:"'`<>\\]/);
+const AUTHORITY = /[^\s/"'`<>\\]{0,2048}/y;
+/** A port, and then an address in what follows the host. */
+const PORT = /^\d{1,5}[?#,;)|]/;
+
+/** The password in `scheme://user:password@host`. It is read from its own colon, since the user may be a token. */
+export function urlPassword(reader: Reader, colon: number): Span | undefined {
+  const { text } = reader;
+  const start = colon + 1;
+  if (start < text.length && NEVER_FIRST[text.charCodeAt(start)] === 1) return undefined;
+  if (!reader.follows(colon, AFTER_USER)) return undefined;
+  const rest = text.slice(start, reader.skip(start, AUTHORITY));
+  if (!rest.includes("@")) return undefined;
+  const password = rest.slice(0, rest.lastIndexOf("@"));
+  if (isPlaceholder(password) || PORT.test(password) || /^(?:pass(?:word|wd)?|pwd?|secret|token)$/i.test(password)) {
+    return undefined;
+  }
+  return { start, end: start + password.length, rule: "url-password" };
+}

@@ -1,0 +1,233 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { isCredentialName } from "../../src/boundary/names.ts";
+import { checkPattern, Scanner } from "../../src/boundary/scanner.ts";
+import { SHAPES } from "../../src/boundary/shapes.ts";
+import { PLANTED } from "../support/planted.js";
+
+const ignore = () => {};
+const plain = new Scanner({ secrets: [] });
+const strip = (text, scanner = plain) => scanner.strip(text, ignore);
+const fresh = () => PLANTED["credential-name"]().secret;
+const nested = (value, levels) => (levels === 0 ? value : nested(JSON.stringify({ body: value }), levels - 1));
+const streamed = (chunks, scanner = plain) => {
+  const stream = scanner.stream();
+  return chunks.map((chunk) => stream.push(chunk, ignore)).join("") + stream.end(ignore);
+};
+
+const NAMED = [
+  ...['{"password": "@"}', "apiKey = '@';", "export API_KEY=@ # ours\r\n", "db:\n  password: @\n", "X-Api-Key: @\r\n"],
+  ...['env["GH_TOKEN"] = "@"', "'secret' => '@',", 'curl -H "X-Auth-Token: @" localhost', '["DB_PASS=@"]'],
+  ...["/cb?a=1&access_token=@&b=2", "Server=db;Pwd=@;Port=1", "AccountName=a;AccountKey=@;", "//r/:_authToken=@"],
+];
+const ORDINARY = [
+  ...["token: z.string()", "password: string;", "const token = lexer.next2", "secret: Uint8Array", "token = token2"],
+  ...['{"password": {"type": "string"}}', 'credentials: "same-origin"', 'token: "identifier"', '"cookie": "^0.7.1"'],
+  ...["API_KEY=${API_KEY}", "Authorization: Bearer <token>", 'apiKey: "your-api-key"', 'password: "xxx"', "PWD=/a/b"],
+  ...['"password": "[held:0]"', "https://[stripped:github-token]@host", "http://localhost:80?to=a@b.example"],
+  ...['log("password: " + given + "!")', 'ok ? "password" : "username"', '"password": "Enter a password"'],
+  ...[
+    '"nextPageToken": "CiAKGjBpNDd2Nmp2"',
+    "max_tokens: 40960000",
+    "API_KEY=process.env.KEY",
+    `ghp_${"x".repeat(36)}`,
+  ],
+  ...['pem.startsWith("-----BEGIN PRIVATE KEY-----")', "postgres://user:password@host", "Bearer authentication"],
+];
+
+describe("shapes", () => {
+  test("each has a planted secret", () => {
+    const rules = new Set(SHAPES.map(({ rule }) => rule));
+    expect(rules.size).toBeGreaterThanOrEqual(60);
+    expect(Object.keys(PLANTED)).toEqual(expect.arrayContaining([...rules]));
+  });
+
+  test.each(Object.keys(PLANTED))("%s goes at any depth of JSON and wherever a stream is cut", (rule) => {
+    const { text, secret } = PLANTED[rule]();
+    for (const levels of [0, 1, 2]) {
+      const whole = nested(`before\n${text}\nafter`, levels);
+      const rules = [];
+      const output = plain.strip(whole, (name) => rules.push(name));
+      expect(rules).toEqual([rule]);
+      expect(output).not.toContain(secret.slice(-8));
+      expect(output).toMatch(/before.*after/s);
+      expect(strip(output)).toBe(output);
+      expect(streamed([...whole])).toBe(output);
+      for (let cut = 0; cut < whole.length; cut++)
+        expect(streamed([whole.slice(0, cut), whole.slice(cut)])).toBe(output);
+    }
+  });
+
+  test("a key that was cut short goes, and so does a token that is a URL's user", () => {
+    const cut = PLANTED["private-key"]().text.split("\n").slice(0, 3).join("\n");
+    expect(strip(`${cut}\nand so on`)).toBe("[stripped:private-key]\nand so on");
+    const url = `https://${PLANTED["github-token"]().secret}:${fresh()}@host`;
+    expect(strip(url)).toBe("https://[stripped:github-token]:[stripped:url-password]@host");
+  });
+});
+
+describe("names", () => {
+  test.each(NAMED)("only the value goes from %j", (form) => {
+    for (const levels of [0, 1, 3]) {
+      const filled = (value) => nested(form.replace("@", value), levels);
+      expect(strip(filled(fresh()))).toBe(filled("[stripped:credential-name]"));
+    }
+  });
+
+  test.each(["four plain words here2", 'a"b\\c-d', "ends-in\\"])("the quoted value %j goes whole", (password) => {
+    for (const levels of [0, 1, 2]) {
+      const filled = (value) => nested(JSON.stringify({ password: value, user: "ann" }), levels);
+      expect(strip(filled(password))).toBe(filled("[stripped:credential-name]"));
+    }
+  });
+
+  test("JSON stays JSON when a _secret key holds an object", () => {
+    const text = JSON.stringify({ _secrets: { list: [fresh(), "}"] }, kept: 1 });
+    expect(JSON.parse(strip(text))).toEqual({ _secrets: "[stripped:secret-key]", kept: 1 });
+  });
+
+  test("are read by their words", () => {
+    const credentials = [
+      "password",
+      "PGPASSWORD",
+      "x-api-key",
+      "clientSecret",
+      "Set-Cookie",
+      "webpage_token",
+      "DB_PASS",
+    ];
+    const others = ["max_tokens", "nextPageToken", "tokenizer", "secretName", "passwordField", "hasPassword", "key"];
+    expect([...credentials, ...others].filter(isCredentialName)).toEqual(credentials);
+    expect([...credentials, ...others].filter((name) => plain.isCredentialName(name))).toEqual(credentials);
+  });
+});
+
+describe("ordinary content", () => {
+  test.each(ORDINARY)("%j stays", (text) => expect(strip(text)).toBe(text));
+
+  test("hashes, UUIDs and data URIs stay", () => {
+    const image = Buffer.from(fc.sample(fc.nat(255), { seed: 1, numRuns: 50_000 })).toString("base64");
+    const text = `commit ${randomBytes(20).toString("hex")}\nid: ${randomUUID()}\ndata:image/png;base64,${image}`;
+    expect(strip(text)).toBe(text);
+  });
+});
+
+describe("known secrets", () => {
+  const secret = `${fresh()} "é/?>~${fresh()}`;
+  const scanner = new Scanner({ secrets: Array.from({ length: 300 }, fresh) }).with([secret]);
+
+  test("go when plain, URL-encoded or escaped", () => {
+    for (const text of [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)]) {
+      expect(scanner.stripKnown(`a${text}b`, ignore)).toBe("a[stripped:known-secret]b");
+    }
+  });
+
+  test.each(["base64", "base64url"])("go from within %s at each alignment", (encoding) => {
+    for (const before of ["", "a", "ab"]) {
+      const text = Buffer.from(`${before}${secret}xyz`).toString(encoding);
+      expect(strip(text, scanner)).toMatch(/^.{0,3}\[stripped:known-secret\].{3,8}$/);
+    }
+  });
+
+  test("that overlap leave nothing between them", () => {
+    const [a, b, c] = [fresh(), fresh(), fresh()];
+    expect(strip(a + b + c, new Scanner({ secrets: [a + b, b + c, b] }))).toBe("[stripped:known-secret]");
+  });
+
+  test("of one request are unknown to the next", () => {
+    plain.with([secret]);
+    expect(strip(secret)).toBe(secret);
+  });
+});
+
+describe("an operator's rules", () => {
+  const scanner = new Scanner({
+    secrets: [],
+    keys: ["door_pin"],
+    patterns: [{ name: "own", pattern: "\\bacme_\\w{6}" }],
+  });
+
+  test("add names and shapes", () => {
+    expect(scanner.isCredentialName("doorPin")).toBe(true);
+    expect(strip("DOOR_PIN=4711", scanner)).toBe("DOOR_PIN=[stripped:credential-name]");
+    expect(strip("acme_123456 xacme_123456", scanner)).toBe("[stripped:own] xacme_123456");
+  });
+
+  test("match anywhere in a long line", () => {
+    const numbers = new Scanner({ secrets: [], patterns: [{ name: "own", pattern: "\\d{9}" }] });
+    for (const at of [505, 512, 1020, 1024]) {
+      const filled = (value) => " ".repeat(at) + value + " ".repeat(2000);
+      expect(strip(filled("123456789"), numbers)).toBe(filled("[stripped:own]"));
+    }
+  });
+
+  test("are checked", () => {
+    expect(checkPattern("(a+)+b")).toBeUndefined();
+    expect(checkPattern("(?=a)b")).toMatch(/RE2/);
+    expect(checkPattern("a*")).toMatch(/empty/);
+    expect(checkPattern("a{1000}b{1000}")).toMatch(/too large/);
+  });
+});
+
+describe("a stream", () => {
+  test("gives what the whole text gives, however it is cut", () => {
+    const known = ["abababab", "abababab-long-one", "ab-long-one-more"];
+    const patterns = [
+      { name: "own", pattern: "\\bacme_\\w+" },
+      { name: "number", pattern: "7{3}$|7a" },
+    ];
+    const scanner = new Scanner({ secrets: known, patterns }).with(["one-more-again"]);
+    const pieces = [
+      ...Object.values(PLANTED).map((make) => make().text),
+      ...NAMED.map((form) => form.replace("@", fresh())),
+      ...ORDINARY,
+    ];
+    const glue = [
+      ..." \n\"'\\:=@#;?&[{}7a",
+      "ab",
+      "://",
+      "password",
+      "token",
+      "acme_",
+      "-again",
+      "z".repeat(600),
+      ...known,
+    ];
+    const piece = fc.oneof(fc.constantFrom(...pieces), { arbitrary: fc.constantFrom(...glue), weight: 3 });
+    const sizes = fc.array(fc.integer({ min: 1, max: 30 }), { minLength: 1 });
+    const property = fc.property(fc.array(piece, { maxLength: 40, size: "max" }), sizes, (parts, lengths) => {
+      const text = parts.join("");
+      const chunks = [];
+      for (let at = 0; at < text.length; at += chunks.at(-1).length) {
+        chunks.push(text.slice(at, at + lengths[chunks.length % lengths.length]));
+      }
+      expect(streamed(chunks, scanner)).toBe(strip(text, scanner));
+    });
+    fc.assert(property, { seed: 4, numRuns: 2000 });
+  }, 60_000);
+
+  test("holds back only what could begin a secret", () => {
+    const stream = plain.stream();
+    expect(stream.push("The password: is not here. Look:", ignore)).toBe("The password: is not here. Look:");
+    expect(stream.push(" gh", ignore)).toBe(" ");
+    expect(stream.push("ost town", ignore)).toBe("ghost town");
+  });
+
+  test.each(["eyJ", 'password="', '"_secret":[', "-----BEGIN PRIVATE KEY-----", "aaaaaaaa"])(
+    "does not hold all that follows %s",
+    (opening) => {
+      const stream = new Scanner({ secrets: ["a".repeat(8)] }).stream();
+      const filler = opening === "aaaaaaaa" ? "aaaa" : "bbbb";
+      stream.push(opening, ignore);
+      for (let count = 0; count < 20_000; count++) stream.push(filler, ignore);
+      expect(stream.end(ignore).length).toBeLessThan(40_000);
+    },
+  );
+});
+
+test.each(["eyJ", "ghp_", "password=", 'password="', "://a:", "Cookie: a=", "-----BEGIN PRIVATE KEY-----"])(
+  "30 MB after %s overflow no stack",
+  (opening) => expect(strip(`${opening}${"a1".repeat(15_000_000)} end`).endsWith(" end")).toBe(true),
+  60_000,
+);
