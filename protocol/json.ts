@@ -32,7 +32,14 @@ function deeperThan(value: unknown, depth: number): boolean {
 
 /** Checks a value against a schema, and names the first field that is wrong. */
 export function check<T>(schema: z.ZodType<T>, value: unknown, code: WaybillError["code"], what: string): T {
-  const parsed = schema.safeParse(value);
+  let parsed: z.ZodSafeParseResult<T>;
+  try {
+    parsed = schema.safeParse(value);
+  } catch (cause) {
+    // Zod compares the `length` of whatever stands for a string or a list, which throws if that is an odd object.
+    if (!(cause instanceof TypeError)) throw cause;
+    throw new WaybillError(code, `Invalid ${what}: a field has the wrong type.`, { cause });
+  }
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   const where = issue?.path.length ? ` at ${issue.path.join(".")}` : "";

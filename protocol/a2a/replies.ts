@@ -42,8 +42,10 @@ export const listOf = <T>(schema: z.ZodType<T>) =>
     .transform((items) => items.filter((item) => item !== undefined))
     .catch([]);
 
-const text = spare(z.string().min(1));
-const id = spare(z.union([z.string().min(1), z.number().transform(String)]));
+// Not `min(1)`, which also compares the `length` of an object, and may throw.
+const filled = z.string().refine((value) => value !== "");
+const text = spare(filled);
+const id = spare(z.union([filled, z.number().transform(String)]));
 const metadata = spare(jsonObject);
 const parts = z
   .array(z.unknown())
