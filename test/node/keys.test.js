@@ -12,6 +12,7 @@ import { later, scratchFolder } from "../support/cleanup.js";
 import { a2aClient, textOf } from "../support/clients.js";
 import { waybill } from "../support/command.js";
 import { gateway } from "../support/gateway.js";
+import { fakeKey } from "../support/secrets.js";
 
 const JWKS = "/.well-known/jwks.json";
 
@@ -111,15 +112,17 @@ test("verify exits with 2 when it can't check, and finds the local store's keys"
 });
 
 test("an audit passes expired handles, and follows a parent to another gateway", async () => {
-  const outer = await gateway({ agents: { inner: { a2a: way.url } } });
+  const [key, admin] = [fakeKey(), fakeKey()];
+  const outer = await gateway({ agents: { inner: { a2a: way.url, auth: { bearer: key } } } });
   await way.restart({
     agents: { talker: { a2a: talker.url } },
     publicUrl: way.url,
-    peers: { outer: { issuer: outer.url, jwks: outer.url + JWKS, allow: ["*"] } },
+    callers: { ops: { key: admin, admin: true } },
+    peers: { outer: { key, issuer: outer.url, jwks: outer.url + JWKS, allow: ["*"] } },
   });
   const task = await (await a2aClient(outer.url)).send("end");
   const inner = decodeJwt(talker.messages.at(-1).metadata["waybill/handle"]).task;
-  const theirs = { source: "inner", content: await way.get(`/trails/${inner}`) };
+  const theirs = { source: "inner", content: await way.get(`/trails/${inner}`, admin) };
   const ours = { source: "outer", content: await outer.get(`/trails/${task.id}`) };
   const keys = [
     { source: "a", jwks },
