@@ -9,6 +9,7 @@ const HARMLESS_TOKEN =
 /** A question or a switch: `hasPassword`, `useToken`. */
 const SWITCH = /^(?:is|has|use|uses|with|show|hide|allow|include|requires?|needs?|enable|disable|forgot) /;
 const AMBIGUOUS = /(?:token|cookie|credentials?|authorization)$/;
+const HEADERS = ["cookie", "authorization"] as const;
 const PLAINLY_A_TOKEN = /(?:access|auth|api|refresh|bearer|session|bot|secret|private)token$/;
 /** The last two letters of all that `ENDING` matches. */
 const LAST_LETTERS = "rd wd se ds es et on ie al ls en ey ys ss".split(" ");
@@ -27,6 +28,8 @@ export interface Name {
   text: string;
   /** Programs use it for other things too: a parser's `token`, the `credentials` option of fetch. */
   ambiguous: boolean;
+  /** The header whose syntax its value has. */
+  header?: "cookie" | "authorization";
 }
 
 /** A name without its case and separators. */
@@ -46,7 +49,8 @@ export function isCredentialName(name: string): boolean {
 }
 
 export function isPlaceholder(value: string): boolean {
-  return value.length <= LONGEST_PLACEHOLDER && (PLACEHOLDER.test(value) || INSTRUCTION.test(value));
+  if (value.length > LONGEST_PLACEHOLDER) return false;
+  return PLACEHOLDER.test(value) || (value.length > 3 && INSTRUCTION.test(value));
 }
 
 /** The built-in names and an operator's `keys`, which match whole names in any case and with any separators. */
@@ -87,7 +91,8 @@ export class CredentialNames {
     if (text === "Pwd" || this.#isKey(text)) return { text, ambiguous: false };
     if (!isCredentialName(text)) return null;
     const word = squash(text);
-    return { text, ambiguous: AMBIGUOUS.test(word) && !PLAINLY_A_TOKEN.test(word) };
+    const header = HEADERS.find((name) => word.endsWith(name));
+    return { text, ambiguous: AMBIGUOUS.test(word) && !PLAINLY_A_TOKEN.test(word), header };
   }
 
   #isKey(name: string): boolean {

@@ -3,7 +3,7 @@ import { type CredentialNames, isPlaceholder, type Name } from "../names.ts";
 import type { Span } from "./finder.ts";
 import { closingQuote, LONGEST_VALUE, MOST_BACKSLASHES, quoteAt } from "./quoted.ts";
 import { characterTable, isQuote, isSpace, MOST_SPACES, type Reader } from "./reader.ts";
-import { isBareSecret, isCookieList, isQuotedSecret, isSettingSecret, isTokenLike } from "./values.ts";
+import { isBareSecret, isCookieList, isQuotedSecret, isSettingSecret, isTokenLike, SHORTEST_VALUE } from "./values.ts";
 
 const LONGEST_NAME = 64;
 const NAME = characterTable(/[\w.-]/);
@@ -35,7 +35,7 @@ export function namedValue(reader: Reader, separator: number, names: CredentialN
   const name = names.inText(text.slice(opener === "\\" ? start + 1 : start, end));
   if (!name) return undefined;
 
-  const isArrow = reader.has(separator, text[separator] === "=" ? "=>" : ":=");
+  const isArrow = reader.at(separator + 1) === (text[separator] === "=" ? ">" : "=");
   const value = reader.skipSpaces(separator + (isArrow ? 2 : 1));
   const quote = quoteAt(reader, value);
   if (quote)
@@ -81,12 +81,11 @@ function parameter(reader: Reader, start: number, run: RegExp, name: Name): Span
 }
 
 function header(reader: Reader, value: number, name: Name): Span | undefined {
-  if (!name.ambiguous) return undefined;
-  if (/cookie$/i.test(name.text)) {
+  if (name.header === "cookie") {
     const cookies = reader.text.slice(value, reader.skip(value, COOKIES)).trimEnd();
     return isCookieList(cookies) ? cookieSpan(reader, value, cookies) : undefined;
   }
-  if (!/authorization$/i.test(name.text)) return undefined;
+  if (name.header !== "authorization") return undefined;
   const start = reader.skip(value, SCHEME) + 1;
   if (reader.at(start - 1) !== " ") return undefined;
   const end = reader.skip(start, TOKEN68);
@@ -102,7 +101,7 @@ function cookieSpan(reader: Reader, start: number, first: string): Span {
 
 function lineEnding(reader: Reader, start: number, name: Name, isSecret: typeof isBareSecret): Span | undefined {
   const end = reader.skip(start, BARE);
-  if (end === start || !endsLine(reader, end)) return undefined;
+  if (end - start < SHORTEST_VALUE || !endsLine(reader, end)) return undefined;
   return isSecret(reader.text.slice(start, end), name) ? { start, end, rule: "credential-name" } : undefined;
 }
 

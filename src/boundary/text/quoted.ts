@@ -8,6 +8,7 @@ export const MOST_BACKSLASHES = 15;
 
 const PLAIN = new RegExp(`[^"'\\\\\\r\\n]{0,${LONGEST_VALUE}}`, "y");
 const KEY = /[\w.-]{0,64}/y;
+const QUOTED_MARKER = /^\\*"\[(?:stripped|held):[\w-]+\]\\*"$/;
 const SCALAR = /[\w.+-]{0,64}/y;
 
 /** The quote at `index` with the backslashes that escape it, or "". */
@@ -47,13 +48,14 @@ export function secretKeyValue(reader: Reader, key: number): Span | undefined {
   if (quote === "" || reader.at(colon) !== ":") return undefined;
   const start = reader.skipSpaces(colon + 1);
   const end = jsonEnd(reader, start, quote);
-  const isMarker = /^\\*"\[(?:stripped|held):[\w-]+\]\\*"$/.test(reader.text.slice(start, end));
+  const isMarker = reader.text[start + quote.length] === "[" && QUOTED_MARKER.test(reader.text.slice(start, end));
   return end > start && !isMarker ? { start, end, rule: "secret-key", quote } : undefined;
 }
 
 /** Where a JSON value ends. One that is broken or too long ends where reading stops. */
 function jsonEnd(reader: Reader, start: number, quote: string): number {
-  if (/[\d-]/.test(reader.at(start))) return reader.skip(start, SCALAR);
+  const first = reader.at(start);
+  if (first === "-" || (first >= "0" && first <= "9")) return reader.skip(start, SCALAR);
   let depth = 0;
   let at = start;
   do {

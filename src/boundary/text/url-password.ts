@@ -5,8 +5,8 @@ import { characterTable, type Reader } from "./reader.ts";
 const AFTER_USER = /(?<=:\/\/(?:[\w.%+@~$-]{0,128}|\[stripped:[\w-]{1,64}\]))/y;
 const NEVER_FIRST = characterTable(/[\s/:"'`<>\\]/);
 const AUTHORITY = /[^\s/"'`<>\\]{0,2048}/y;
-/** A port, and then an address in what follows the host. */
-const PORT = /^\d{1,5}[?#,;)|]/;
+/** A port with an address somewhere after it, or the word that documentation puts here. */
+const NO_PASSWORD = /^(?:\d{1,5}[?#,;)|]|(?:pass(?:word|wd)?|pwd?|secret|token)$)/i;
 
 /** The password in `scheme://user:password@host`. It is read from its own colon, since the user may be a token. */
 export function urlPassword(reader: Reader, colon: number): Span | undefined {
@@ -15,10 +15,10 @@ export function urlPassword(reader: Reader, colon: number): Span | undefined {
   if (start < text.length && NEVER_FIRST[text.charCodeAt(start)] === 1) return undefined;
   if (!reader.follows(colon, AFTER_USER)) return undefined;
   const rest = text.slice(start, reader.skip(start, AUTHORITY));
-  if (!rest.includes("@")) return undefined;
-  const password = rest.slice(0, rest.lastIndexOf("@"));
-  if (isPlaceholder(password) || PORT.test(password) || /^(?:pass(?:word|wd)?|pwd?|secret|token)$/i.test(password)) {
-    return undefined;
-  }
+  let length = rest.length - 1;
+  while (length > 0 && rest[length] !== "@") length--;
+  if (length <= 0) return undefined;
+  const password = rest.slice(0, length);
+  if (isPlaceholder(password) || NO_PASSWORD.test(password)) return undefined;
   return { start, end: start + password.length, rule: "url-password" };
 }

@@ -1,6 +1,8 @@
 /** Whether the text after a credential's name is a secret, or code, prose or a stand-in. In doubt, it is no secret. */
 import { isPlaceholder, type Name, squash } from "../names.ts";
 
+export const SHORTEST_VALUE = 4;
+
 /** Says where a secret is, or what kind of thing: a URL, a path, a version range, a type, a variable's name. */
 const REFERENCE =
   /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env):|[.~]{1,2}\/|\/[a-z.]{2,16}\/|#\/|[~^>=<]{0,2}\d{1,4}\.[\dx]{1,4}\.[\dx]|[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$|(?:string|number|boolean|object|text|hidden|true|false|null|none|undefined|required|optional)$)/;
@@ -16,7 +18,7 @@ const NUMBERED_TYPE = /(?:int|float|utf|base|sha|bytes|oauth|^[uif])\d/i;
 const SCHEME = /^(?:bearer|basic|token) /i;
 
 export function isQuotedSecret(value: string, name: Name): boolean {
-  if (value.length < 4) return false;
+  if (value.length < SHORTEST_VALUE) return false;
   if (name.ambiguous && !isTokenLike(value.replace(SCHEME, "")) && !isCookieList(value)) return false;
   if (isStandIn(value, name) || BETWEEN_STRINGS.test(value)) return false;
   return /\d/.test(value) && !value.includes(" ") ? true : !SENTENCE.test(value);
@@ -24,7 +26,8 @@ export function isQuotedSecret(value: string, name: Name): boolean {
 
 /** For `NAME=value` in a `.env` file or a URL, where a plain word is a value and no variable. */
 export function isSettingSecret(value: string, name: Name): boolean {
-  if (value.length < 4 || CALL_OR_LIST.test(value) || (name.ambiguous && !isTokenLike(value))) return false;
+  if (value.length < SHORTEST_VALUE || CALL_OR_LIST.test(value) || (name.ambiguous && !isTokenLike(value)))
+    return false;
   return !isMember(value) && !isStandIn(value, name);
 }
 
@@ -42,6 +45,7 @@ export function isTokenLike(value: string): boolean {
 }
 
 export function isCookieList(value: string): boolean {
+  if (value.length < 10) return false;
   const first = /^[\w.-]{1,64}=([^\s;]+)/.exec(value)?.[1];
   return first !== undefined && !isPlaceholder(first) && /=[\w%.+/:|-]{8}/.test(value) && /[\dA-Z]/.test(value);
 }
