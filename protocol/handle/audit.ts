@@ -102,10 +102,7 @@ function signerOf(tokens: (string | undefined)[], sources: [KeySource, ...KeySou
 async function verifyAsIssued(handle: string, jwks: Keys): Promise<HandleClaims> {
   const { aud, iat } = attempt(() => decodeJwt(handle)) ?? {};
   const now = new Date(Number(iat) * 1000 || 0);
-  const claims = await verifyHandle(handle, { jwks, audience: String(aud || "?"), now });
-  // A handle's digest names it in a chain, and base64 readers forgive other spellings of a signature's 64 bytes.
-  if (/\.[\w-]{85}[AQgw]$/.test(handle)) return claims;
-  throw new WaybillError("HANDLE_BAD_SIGNATURE", "The handle's signature was respelled.");
+  return verifyHandle(handle, { jwks, audience: String(aud || "?"), now });
 }
 
 function disagreements(entry: TrailEntry, signed: Record<string, string>, link: number): Fault[] {

@@ -52,6 +52,9 @@ export async function verifyHandle(handle: unknown, options: VerifyOptions): Pro
   }).catch((error: unknown) => {
     throw refusal(error);
   });
+  // A handle's digest names it in a chain, and base64 readers forgive other spellings of a signature's 64 bytes.
+  if (!/\.[\w-]{85}[AQgw]$/.test(handle))
+    throw new WaybillError("HANDLE_BAD_SIGNATURE", "The handle's signature was respelled.");
   return check(claimsSchema, payload, "HANDLE_MALFORMED", "handle");
 }
 

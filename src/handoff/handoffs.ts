@@ -19,6 +19,7 @@ import type { Store } from "../tasks/store.ts";
 import type { Handoff, StoredRemote, TaskRecord } from "../tasks/task.ts";
 import type { Pools } from "../teams/pools.ts";
 import type { Call, Inquiry, Remote, Report } from "./agent.ts";
+import { returning } from "./returning.ts";
 import { type Sealed, seal } from "./seal.ts";
 import { ticketUrl } from "./tickets.ts";
 
@@ -147,7 +148,12 @@ export class Handoffs {
       policy: roster.config(name).boundary,
     }));
     const content = policies.reduce(
-      (so, to) => permit(so, findings, { ...to, tool: offer?.skill.tool && offer.tool }),
+      (so, to) =>
+        permit(so, findings, {
+          ...to,
+          tool: offer?.skill.tool && offer.tool,
+          question: task.handoff && task.turns.at(-2)?.reply?.parts,
+        }),
       load.content,
     );
 
@@ -186,28 +192,17 @@ export class Handoffs {
     };
   }
 
-  /** The way back: strip each report, and put what must stay secret in the vault. */
   async *#returning(
     task: TaskRecord,
     reports: AsyncIterable<Report> | Report[],
     known?: Remote,
   ): AsyncGenerator<Reported> {
-    const { settings, keyring } = this.#options;
-    const held = task.held ? await keyring.vault.unlock(task.held) : [];
-    const clear = settings().boundary.returning({ allow: settings().allowance(task.route)?.result, held });
-    let inherited = known?.taskId === undefined ? undefined : known;
-    for await (const { remote = inherited, ...report } of reports) {
-      inherited = undefined;
-      const before = held.length;
-      const { value, findings } = clear(report);
-      yield {
-        type: "reported",
-        report: value,
-        findings,
-        remote: remote && { ...remote, state: remote.state && (await keyring.vault.lock(remote.state)) },
-        held: held.length > before ? await keyring.vault.lock(held) : undefined,
-      };
-    }
+    const {
+      settings,
+      keyring: { vault },
+    } = this.#options;
+    const secrets = task.token ? [await vault.unlock(task.token)] : [];
+    yield* returning(reports, { task, settings: settings(), vault, secrets, known });
   }
 
   async #callFor({ owner, token }: TaskRecord, signal: AbortSignal): Promise<Call> {

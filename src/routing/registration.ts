@@ -1,5 +1,6 @@
 import { createListing, type Listing } from "../../cards/catalog.ts";
 import { hasCode, messageOf, type WaybillError } from "../../protocol/errors.ts";
+import type { ContextBoundary } from "../boundary/boundary.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Drift } from "../drift/drift.ts";
 import type { Agent } from "../handoff/agent.ts";
@@ -21,8 +22,7 @@ export interface RegistrationOptions {
   drift: Drift;
   /** Whether what it last said of itself may be served before it answers. */
   isKnown: boolean;
-  /** Passes what an agent says through the boundary. */
-  clear<T>(value: T): T;
+  boundary(): ContextBoundary;
   onListing(): void;
   /** Stores the drift's record. */
   save(): Promise<void>;
@@ -95,9 +95,9 @@ export class Registration {
   }
 
   async #describe(signal: AbortSignal): Promise<void> {
-    const { name, config, clear, save, log } = this.#options;
+    const { name, config, boundary, save, log } = this.#options;
     try {
-      const profile = clear(await this.agent.describe(signal));
+      const profile = boundary().profile(await this.agent.describe(signal));
       this.distrust = undefined;
       if (this.health.state === "down") log("info", `${name} is up.`, { agent: name });
       this.health = { state: "up" };
@@ -119,9 +119,12 @@ export class Registration {
   }
 
   #served(): Listing {
-    const { name, config, clear } = this.#options;
+    const { name, config, boundary } = this.#options;
     const { profile, withheld } = this.drift.served;
-    const described = profile && { ...profile, description: clear(config.description) ?? profile.description };
+    const described = profile && {
+      ...profile,
+      description: boundary().strip(config.description).value ?? profile.description,
+    };
     return createListing(name, described, config, withheld);
   }
 
@@ -131,8 +134,8 @@ export class Registration {
   }
 
   #fail(cause: string): void {
-    const { name, clear, log } = this.#options;
-    const problem = clear(cause);
+    const { name, boundary, log } = this.#options;
+    const problem = boundary().strip(cause).value;
     if (this.health.state !== "down" && !this.#closed) log("warn", problem, { agent: name });
     this.health = { state: "down", problem };
   }

@@ -147,8 +147,9 @@ export class Roster {
   #register(name: string, config: AgentConfig, stored: StoredProfile | undefined): void {
     const { settings, createAgent, shelf, log } = this.#options;
     const address = shortHash(JSON.stringify([config.a2a, config.mcp, config.command, config.args]));
-    const notify: AgentSetup["notify"] = ({ caller, ...said }) => {
-      const notice = { ...settings().boundary.strip(said).value, agent: name, caller };
+    const notify: AgentSetup["notify"] = ({ method, params, caller }) => {
+      const { boundary } = settings();
+      const notice = { method: boundary.strip(method).value, params: boundary.answer(params, []), agent: name, caller };
       for (const listener of this.#hearers) listener(notice);
     };
     const pin = [...settings().config.agents].some(([other, { pin }]) => pin && this.members(other).includes(name));
@@ -161,7 +162,7 @@ export class Roster {
       drift,
       isKnown: stored?.address === address && !config.cardKey,
       createAgent: (changed) => createAgent({ name, config, changed, notify }),
-      clear: (value) => settings().boundary.strip(value).value,
+      boundary: () => settings().boundary,
       onListing: () => {
         this.#catalog = undefined;
         for (const listener of this.#listeners) listener(name);
