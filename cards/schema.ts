@@ -1,9 +1,9 @@
 /** Checks against JSON Schemas that agents wrote. No code is generated, which Workers forbids, and nothing is fetched. */
-import { type Schema, type SchemaDraft, Validator } from "@cfworker/json-schema";
-import { isObject, type JsonObject } from "../protocol/json.ts";
+import { dereference, type OutputUnit, type Schema, type SchemaDraft, validate } from "@cfworker/json-schema";
+import { isObject, type JsonObject, pointerSteps, valueAt } from "../protocol/json.ts";
 
 const TYPES: unknown[] = ["object", "array", "string", "number", "integer", "boolean", "null"];
-const SCHEMA_MAPS = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+const SCHEMA_MAPS = ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
 const SCHEMA_SLOTS = [
   ...["items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"],
   ...["additionalProperties", "unevaluatedProperties", "propertyNames"],
@@ -37,14 +37,21 @@ export function reviewSchema(schema: JsonObject | undefined): string[] {
   return [...remarks];
 }
 
-const validators = new WeakMap<JsonObject, Validator>();
+/** A larger schema is checked only for what it requires. */
+const LARGEST_SCHEMA = 256 * 1024;
+/** The work that one check may do, in characters looked at: a fixed sum, and so many readings of the value. */
+const BUDGET = { fixed: 4_000_000, readings: 32, perVisit: 200 };
+
+type Check = (value: unknown) => OutputUnit[];
+
+const checks = new WeakMap<JsonObject, Check>();
 
 /** Why a value doesn't fit a schema, or nothing if it does. What we can't check is left to the agent. */
 export function violation(schema: JsonObject, value: unknown): string | undefined {
   try {
-    const validator = validators.get(schema) ?? new Validator(withoutPatterns(schema), draftOf(schema));
-    validators.set(schema, validator);
-    const { errors } = validator.validate(value);
+    const check = checks.get(schema) ?? boundedCheck(schema);
+    checks.set(schema, check);
+    const errors = check(value);
     const error = errors.find(({ keyword }) => keyword === "additionalProperties") ?? errors.at(-1);
     const place = error?.instanceLocation.slice(1);
     return error && (place ? `${place}: ${error.error}` : error.error);
@@ -53,13 +60,70 @@ export function violation(schema: JsonObject, value: unknown): string | undefine
   }
 }
 
-function withoutPatterns(schema: JsonObject): Schema {
-  const copy = structuredClone(schema);
-  const nodes = [...subschemas(copy)];
+/** A check that runs no pattern, and throws once it has done too much work. */
+function boundedCheck(schema: JsonObject): Check {
+  const onlyRequired: Check = (value) => validate(value, { required: requiredOf(schema) }).errors;
+  if (measure(schema).size > LARGEST_SCHEMA) return onlyRequired;
+  const copy: Schema = structuredClone(schema);
+  const lookup = dereference(copy);
+  // A $ref may lead anywhere, not only to where schemas belong.
+  const nodes = [...new Set(subschemas(Object.values(lookup)))];
   const uses = (keywords: string[]) => nodes.some((node) => keywords.some((keyword) => keyword in node));
-  if (uses(["patternProperties"]) || (uses(RUNS_PATTERNS) && uses(INVERTS))) return { required: requiredOf(schema) };
-  for (const node of nodes) for (const keyword of RUNS_PATTERNS) delete node[keyword];
-  return copy;
+  if (uses(["patternProperties"]) || (uses(RUNS_PATTERNS) && uses(INVERTS))) return onlyRequired;
+
+  let [left, size, longest] = [0, 0, 0];
+  for (const node of nodes) {
+    for (const keyword of RUNS_PATTERNS) delete node[keyword];
+    const { $ref, uniqueItems } = node;
+    const lists = [node.enum, node.const, node.required, node.type, node.dependentRequired, node.dependencies];
+    const branches = Object.values(node).flatMap((item) => (typeof item === "object" && item ? Object.keys(item) : []));
+    const weight = BUDGET.perVisit + measure([lists, branches]).size;
+    // The validator has no hook, but it reads $ref once on each visit to a schema.
+    Object.defineProperty(node, "$ref", {
+      get() {
+        left -= weight + size * (uniqueItems ? longest + 1 : 1);
+        if (left < 0) throw new RangeError("The schema takes too much work.");
+        return $ref;
+      },
+    });
+  }
+  return (value) => {
+    ({ size, longest } = measure(value));
+    left = BUDGET.fixed + BUDGET.readings * size;
+    return validate(value, copy, draftOf(schema), lookup).errors;
+  };
+}
+
+/** About how many characters a value has, and how many items its longest list. */
+function measure(value: unknown, sum = { size: 0, longest: 0 }): { size: number; longest: number } {
+  sum.size += typeof value === "string" ? value.length + 4 : 4;
+  if (Array.isArray(value)) {
+    sum.longest = Math.max(sum.longest, value.length);
+    for (const item of value) measure(item, sum);
+  } else if (isObject(value)) {
+    for (const [key, item] of Object.entries(value)) measure(item, measure(key, sum));
+  }
+  return sum;
+}
+
+/** Whether a schema names the place that these steps lead to, also through local references and alternatives. */
+export function declares(schema: JsonObject, steps: readonly string[]): boolean {
+  let nodes = new Set<unknown>([schema]);
+  for (const [index, step] of steps.entries()) {
+    const next = new Set<unknown>();
+    for (const node of nodes) {
+      if (!isObject(node)) continue;
+      if (typeof node.$ref === "string") nodes.add(valueAt(schema, pointerSteps(node.$ref)));
+      for (const branch of [node.allOf, node.anyOf, node.oneOf, node.then, node.else].flat()) nodes.add(branch);
+      next.add(valueAt(node, ["properties", step]));
+      if (/^\d+$/.test(step))
+        next.add(valueAt(node, ["prefixItems", step]) ?? valueAt(node.items, [step]) ?? node.items);
+      if (index < steps.length - 1) next.add(node.additionalProperties);
+    }
+    next.delete(undefined);
+    nodes = next;
+  }
+  return nodes.size > 0;
 }
 
 function draftOf({ $schema }: JsonObject): SchemaDraft {

@@ -37,7 +37,8 @@ export function select(all: readonly Skill[], { include, exclude = [], rename = 
   return { skills, warnings };
 }
 
-function matches(pattern: string, id: string): boolean {
+/** Whether a name fits a pattern, in which `*` stands for any text. */
+export function matches(pattern: string, id: string): boolean {
   const [first = "", ...rest] = pattern.split("*");
   const last = rest.pop();
   if (last === undefined) return id === pattern;

@@ -14,7 +14,7 @@ export class Settings {
   /** `secrets` are the gateway's own, which the configuration doesn't hold. */
   constructor(config: Config, secrets: readonly string[]) {
     this.config = config;
-    this.boundary = new ContextBoundary([...configuredSecrets(config), ...secrets]);
+    this.boundary = new ContextBoundary([...configuredSecrets(config), ...secrets], config.boundary);
     this.callers = new Callers(config);
   }
 

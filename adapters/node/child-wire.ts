@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import { marker } from "../../src/boundary/scanner.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import { parseReply, replyTooLarge } from "../../src/handoff/link.ts";
 import { Duplex, EDGE_LENGTH } from "../mcp/duplex.ts";
@@ -9,6 +10,8 @@ import { Child } from "./child.ts";
 import { readLines } from "./lines.ts";
 
 const STDERR_LINE_BYTES = 16_384;
+/** The lines of the longest private key, after which one that never ended is over. */
+const KEY_LINES = 200;
 
 /** MCP over the standard streams of a child process. `directory` is what relative paths start from. */
 export function childTransport({ name, config, limits, log }: AgentSetup, directory: string): Transport {
@@ -18,6 +21,7 @@ export function childTransport({ name, config, limits, log }: AgentSetup, direct
     const { stdin, stdout, stderr } = child.process;
     const duplex = new Duplex(onMessage);
     let lastWords = "";
+    const withoutKeys = keyFilter();
 
     child.process.on("error", ({ message }) =>
       duplex.end(new WaybillError("AGENT_UNREACHABLE", `${name} can't be started: ${message}.`)),
@@ -27,7 +31,9 @@ export function childTransport({ name, config, limits, log }: AgentSetup, direct
     );
     readLines(stderr, {
       limit: STDERR_LINE_BYTES,
-      onLine(line) {
+      // A line over the limit is dropped whole, since a cut could leave half of a secret.
+      onLine(written) {
+        const line = withoutKeys(written);
         if (!line) return;
         if (/error/i.test(line) || !/error/i.test(lastWords)) lastWords = line;
         log("debug", line, { agent: name });
@@ -64,4 +70,16 @@ export function childTransport({ name, config, limits, log }: AgentSetup, direct
     };
   };
   return { dial, startsChild: true };
+}
+
+/** The boundary sees a log line by line, and no one line of a private key looks like a secret. */
+function keyFilter(): (line: string) => string {
+  let left = 0;
+  return (line) => {
+    const wasInside = left > 0;
+    const start = line.search(/-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY/);
+    left = line.includes("-----END ") ? 0 : start < 0 ? left - 1 : KEY_LINES;
+    if (wasInside) return "";
+    return left > 0 ? line.slice(0, start) + marker("private-key") : line;
+  };
 }

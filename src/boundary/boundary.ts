@@ -1,10 +1,19 @@
+import type { Profile, Skill } from "../../cards/profile.ts";
 import type { Part } from "../../protocol/a2a/model.ts";
-import type { JsonObject } from "../../protocol/json.ts";
+import { type JsonObject, valueAt } from "../../protocol/json.ts";
 import { withoutOurKeys } from "../../protocol/metadata.ts";
 import type { Inquiry, Report } from "../handoff/agent.ts";
-import { hold } from "./held.ts";
-import { Scanner } from "./scanner.ts";
+import { ArtifactStreams } from "./artifact-streams.ts";
+import { type Holding, holdArguments, holdResult } from "./held.ts";
+import { spellingsOf } from "./known-secrets.ts";
+import { Replies } from "./replies.ts";
+import { Scanner, type ScannerOptions } from "./scanner.ts";
 import { type Finding, Sweep } from "./sweep.ts";
+
+/** Tokens expire, so the oldest is forgotten first. */
+const MOST_LEARNED = 1024;
+/** Tasks whose held-back text waits for their next poll. A poll that reads a task whole needs none. */
+const MOST_PAUSED = 1024;
 
 declare const cleared: unique symbol;
 
@@ -36,86 +45,130 @@ export interface Terms {
   held?: string[];
 }
 
+/** The way back for one stream of reports. */
+export interface WayBack {
+  /** What may be shown now. The last one stands for the report. */
+  clear(report: Report): Crossing<Report>[];
+  /** What was held back, once nothing can follow it. */
+  end(): Crossing<Report>[];
+  /** Keeps what was held back for the task's next stream. */
+  pause(): void;
+}
+
 /** What may cross to and from an agent. It runs both ways, before anything is routed, stored or logged. */
 export class ContextBoundary {
-  #secrets: readonly string[];
-  #scanner: Scanner;
+  readonly #options: ScannerOptions;
+  readonly #learned = new Set<string>();
+  readonly #paused = new Map<string, ArtifactStreams>();
+  #scanner: Scanner | undefined;
 
-  constructor(secrets: readonly string[]) {
-    this.#secrets = secrets;
-    this.#scanner = new Scanner({ secrets });
+  constructor(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}) {
+    this.#options = { ...more, secrets };
   }
 
   /** Adds a secret that was obtained at run time, such as an agent's access token. */
   learn(secret: string): void {
-    this.#scanner = this.#scannerWith([secret]);
+    if (!this.#learned.delete(secret)) this.#scanner = undefined;
+    this.#learned.add(secret);
+    forgetOldest(this.#learned, MOST_LEARNED);
   }
 
   /** Clears what a caller sends. */
   admit({ parts, metadata, ...rest }: Content, terms: Terms): Crossing<Content> {
-    const kept = this.#hold(parts, terms);
-    const sweep = this.#sweep([...(terms.secrets ?? []), ...(terms.held ?? [])]);
+    const kept = holdArguments(parts, this.#holding(terms));
+    const sweep = this.#sweep(terms);
     const value = {
-      ...sweep.json({ ...rest, metadata: withoutOurKeys(metadata) }, ""),
-      parts: sweep.parts(kept, "/parts"),
+      ...sweep.json({ ...rest, metadata: withoutOurKeys(metadata) }),
+      parts: sweep.parts(kept, ["parts"]),
     };
     return crossing(value, sweep);
   }
 
-  /** Clears what an agent reports, for as long as one stream of reports lasts. */
-  returning(terms: Terms): (report: Report) => Crossing<Report> {
-    return ({ artifacts, status, metadata, ...rest }) => {
-      const kept = artifacts?.map(({ artifact }) => this.#hold(artifact.parts, terms));
-      const sweep = this.#sweep([...(terms.secrets ?? []), ...(terms.held ?? [])]);
-      const clear = <T extends { parts?: Part[]; metadata?: JsonObject }>({ parts, ...holder }: T, path: string) => ({
-        ...sweep.json({ ...holder, metadata: withoutOurKeys(holder.metadata) }, path),
-        parts: sweep.parts(parts ?? [], `${path}/parts`),
-      });
-      const value: Report = {
-        ...rest,
-        artifacts: artifacts?.map((chunk, index) => ({
+  /** Clears what an agent reports of a task. */
+  wayBack(task: string, terms: Terms): WayBack {
+    const streams = this.#paused.get(task) ?? new ArtifactStreams();
+    this.#paused.delete(task);
+    const replies = new Replies(streams);
+    const holding = this.#holding(terms);
+    const cross = (scanner: Scanner, clear: (sweep: Sweep) => Report | undefined) => {
+      const sweep = new Sweep(scanner);
+      const report = clear(sweep);
+      return report ? [crossing(report, sweep)] : [];
+    };
+    return {
+      clear: (report) => {
+        const artifacts = report.artifacts?.map(({ artifact, ...chunk }) => ({
           ...chunk,
-          artifact: clear({ ...chunk.artifact, parts: kept?.[index] }, `/artifacts/${index}`),
-        })),
-        status: status && clear(status, "/status/message"),
-        metadata: sweep.json(withoutOurKeys(metadata), "/metadata"),
-      };
-      return crossing(value, sweep);
+          artifact: { ...artifact, parts: holdResult(artifact.parts, holding) },
+        }));
+        const scanner = this.#scannerFor(terms);
+        return [
+          ...cross(scanner, (sweep) => replies.before(report, sweep)),
+          ...cross(scanner, (sweep) => replies.clear({ ...report, artifacts }, sweep)),
+        ];
+      },
+      end: () => cross(this.#scannerFor(terms), (sweep) => replies.end(sweep)),
+      pause: () => {
+        if (streams.isOpen) this.#paused.set(task, streams);
+        forgetOldest(this.#paused, MOST_PAUSED);
+      },
     };
   }
 
   /** Clears what is asked of an agent that is not work. */
   inquiry({ method, params }: Inquiry, secrets: readonly string[]): Cleared<Inquiry> {
-    const sweep = this.#sweep(secrets);
+    const sweep = this.#sweep({ secrets });
     return crossing({ method, params: sweep.exchange(params) }, sweep).value;
   }
 
-  /** Clears what an agent answers to an inquiry. */
-  answer(result: JsonObject, secrets: readonly string[]): JsonObject {
-    return this.#sweep(secrets).exchange(result);
+  /** Clears what an agent answers to an inquiry, or the params of its notice. */
+  answer(result: JsonObject, secrets: readonly string[] = []): JsonObject {
+    return this.#sweep({ secrets }).exchange(result);
   }
 
-  /** Clears anything else: a card, an error, a line of a log. */
+  /** Clears what an agent says of itself. A skill that could not be called by its stripped names is withheld. */
+  profile(described: Profile): Profile {
+    const profile = this.strip(described).value;
+    const isWhole = (skill: Skill, index: number) => namesOf(skill) === namesOf(described.skills[index]);
+    const warnings = profile.skills.flatMap((skill, index) =>
+      isWhole(skill, index) ? [] : `${skill.id} is withheld: its name, or an argument's, holds a secret.`,
+    );
+    if (warnings.length === 0) return profile;
+    return { ...profile, skills: profile.skills.filter(isWhole), warnings: [...(profile.warnings ?? []), ...warnings] };
+  }
+
+  /** Clears anything else: an error, a line of a log. */
   strip<T>(value: T, secrets: readonly string[] = []): Crossing<T> {
-    const sweep = this.#sweep(secrets);
-    return crossing(sweep.json(value, ""), sweep);
+    const sweep = this.#sweep({ secrets });
+    return crossing(sweep.json(value), sweep);
   }
 
-  #hold(parts: Part[], { allow = [], held = [], secrets = [] }: Terms): Part[] {
-    const isOurs = (value: string) => this.#scannerWith(secrets).stripKnown(value, () => {}) !== value;
-    return hold(parts, allow, held, isOurs);
+  #holding({ allow = [], held = [], secrets }: Terms): Holding {
+    const isOurs = (value: string) => this.#scannerFor({ secrets }).stripKnown(value, () => {}) !== value;
+    return { pointers: allow, held, isOurs };
   }
 
-  #sweep(secrets: readonly string[]): Sweep {
-    return new Sweep(this.#scannerWith(secrets));
+  #sweep(terms: Terms): Sweep {
+    return new Sweep(this.#scannerFor(terms));
   }
 
-  #scannerWith(secrets: readonly string[]): Scanner {
-    const more = secrets.filter((secret) => !this.#secrets.includes(secret));
-    return more.length === 0 ? this.#scanner : this.#scanner.with(more);
+  #scannerFor({ secrets = [], held = [] }: Terms): Scanner {
+    const own = this.#options.secrets;
+    this.#scanner ??= new Scanner({ ...this.#options, secrets: [...own, ...this.#learned].flatMap(spellingsOf) });
+    const more = [...secrets, ...held].filter((secret) => !own.includes(secret));
+    return more.length === 0 ? this.#scanner : this.#scanner.with(more.flatMap(spellingsOf));
   }
 }
 
 function crossing<T>(value: T, { findings }: Sweep): Crossing<T> {
   return { value: value as Cleared<T>, findings };
+}
+
+function namesOf(skill: Skill | undefined): string {
+  return JSON.stringify([skill?.id, Object.keys(valueAt(skill, ["tool", "inputSchema", "properties"]) ?? {})]);
+}
+
+function forgetOldest(kept: Set<string> | Map<string, unknown>, most: number): void {
+  const [oldest] = kept.keys();
+  if (oldest !== undefined && kept.size > most) kept.delete(oldest);
 }

@@ -1,16 +1,26 @@
-import { dataOf } from "../../protocol/a2a/model.ts";
+import { declares } from "../../cards/schema.ts";
+import { matches } from "../../cards/selection.ts";
+import { dataOf, type Part } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import { pick, pointerTo, valueAt } from "../../protocol/json.ts";
+import { isObject, pick, pointerSteps, pointerTo } from "../../protocol/json.ts";
+import { readCallRider } from "../../protocol/mcp/riders.ts";
 import type { Tool } from "../../protocol/mcp/tool.ts";
+import { MCP_KEY } from "../../protocol/metadata.ts";
 import type { Cleared, Content } from "./boundary.ts";
 import { isCredentialName } from "./names.ts";
+import { marker } from "./scanner.ts";
 import type { BoundaryPolicy } from "./settings.ts";
-import type { Finding } from "./sweep.ts";
+import { DROPPED_KEY, type Finding } from "./sweep.ts";
+
+/** Trace context, and the rider without which an MCP server could not ask its caller anything. */
+const ALWAYS_PASSED = ["traceparent", "tracestate", MCP_KEY];
 
 export interface Recipient {
   agent: string;
   policy: BoundaryPolicy;
   tool: Tool | undefined;
+  /** The agent's question, where the content answers one. */
+  question?: readonly Part[];
 }
 
 /** Narrows cleared content to what one agent may be given, or refuses to give it at all. */
@@ -22,32 +32,65 @@ export function permit(content: Cleared<Content>, findings: readonly Finding[], 
       `The request holds a secret (${finding.rule} at ${finding.path}), and ${to.agent} has boundary.onSecret: reject.`,
     );
   }
-  if (to.tool) assertKeepsData(dataOf(content.parts), to.agent, to.tool);
+  if (to.tool) assertKeepsArguments(dataOf(content.parts), findings, { ...to, tool: to.tool });
+  assertKeepsAnswers(content, to);
   const fields: readonly string[] = to.policy.context;
-  return { ...content, context: pick(content.context, (field) => fields.includes(field)) };
+  const passes = (key: string) => ALWAYS_PASSED.includes(key) || to.policy.metadata.some((glob) => matches(glob, key));
+  return {
+    ...content,
+    metadata: pick(content.metadata, passes),
+    context: pick(content.context, (field) => fields.includes(field)),
+  };
 }
 
 /** A marker must not become a password, nor be saved over the key that it stands for. */
-function assertKeepsData(args: unknown, agent: string, tool: Tool): void {
-  const writes = tool.annotations?.readOnlyHint === false;
-  for (const steps of markedPlaces(args, [])) {
-    if (!writes && !declaresCredential(tool, steps)) continue;
+function assertKeepsArguments(args: unknown, findings: readonly Finding[], to: Recipient & { tool: Tool }): void {
+  const { name, inputSchema, annotations } = to.tool;
+  const writes = annotations?.readOnlyHint === false;
+  const refuse = (steps: string[], fate: string) => {
     const pointer = steps.reduce(pointerTo, "");
+    return new WaybillError(
+      "STRIPPING_DESTROYS_DATA",
+      `${name} would get ${fate} in place of the secret at ${pointer}. If it rightly takes one there, add to ` +
+        `agents.${to.agent}.boundary: allow: [{ skill: ${name}, arguments: [${pointer}] }]`,
+    );
+  };
+  for (const { steps, isCredential } of markedPlaces(args, [])) {
+    if (writes || (isCredential && declares(inputSchema, steps))) throw refuse(steps, "a marker");
+  }
+  for (const { path, rule } of findings) {
+    const [root, , field, ...steps] = pointerSteps(path);
+    if (rule !== DROPPED_KEY || root !== "parts" || field !== "data") continue;
+    if (writes || declares(inputSchema, steps)) throw refuse(steps, "nothing");
+  }
+}
+
+/** Nor may a marker fill a form's field for a credential. */
+function assertKeepsAnswers({ parts, metadata }: Content, { agent, question = [] }: Recipient): void {
+  const form = dataOf(question);
+  const answers = Object.values(readCallRider(metadata).inputResponses ?? {}).flatMap(({ action, content }) =>
+    action === "accept" ? [content] : [],
+  );
+  if (isObject(form) && isObject(form.properties)) answers.push(dataOf(parts));
+  for (const { steps, isCredential } of markedPlaces(answers, [])) {
+    if (!isCredential) continue;
     throw new WaybillError(
       "STRIPPING_DESTROYS_DATA",
-      `${tool.name} would get a marker in place of the secret at ${pointer}. If it rightly takes one there, add to ` +
-        `agents.${agent}.boundary: allow: [{ skill: ${tool.name}, arguments: [${pointer}] }]`,
+      `${agent} would get a marker in place of the secret in its form's field ${steps.at(-1)}. ` +
+        "It should ask for a secret by a URL, or take it as an argument that its boundary.allow names.",
     );
   }
 }
 
-function* markedPlaces(value: unknown, steps: string[]): Generator<string[]> {
-  if (typeof value === "string" && /\[stripped:[\w-]+\]/.test(value)) yield steps;
+function* markedPlaces(value: unknown, steps: string[]): Generator<{ steps: string[]; isCredential: boolean }> {
+  if (typeof value === "string" && /\[stripped:[\w-]+\]/.test(value)) {
+    const name = steps.findLast((step) => !/^\d+$/.test(step)) ?? "";
+    yield { steps: [...steps], isCredential: value === marker("credential-name") || isCredentialName(name) };
+  }
   if (typeof value !== "object" || value === null) return;
-  for (const [key, item] of Object.entries(value)) yield* markedPlaces(item, [...steps, key]);
-}
-
-function declaresCredential({ inputSchema }: Tool, steps: string[]): boolean {
-  const path = steps.flatMap((step) => (/^\d+$/.test(step) ? ["items"] : ["properties", step]));
-  return isCredentialName(steps.at(-1) ?? "") && valueAt(inputSchema, path) !== undefined;
+  for (const [key, item] of Object.entries(value)) {
+    steps.push(key);
+    yield* markedPlaces(item, steps);
+    steps.pop();
+  }
 }

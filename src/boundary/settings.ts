@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { list } from "../config/units.ts";
+import { checkPattern } from "./scanner.ts";
 
 export const CONTEXT_FIELDS = ["summary", "done", "remaining", "params", "results", "refs", "history"] as const;
 
@@ -10,10 +11,23 @@ export const boundaryPolicy = z.strictObject({
   oversize: z.enum(["spill", "reject"]).default("spill"),
   onSecret: z.enum(["strip", "reject"]).default("strip"),
   context: list(z.enum(CONTEXT_FIELDS)).default(CONTEXT_FIELDS.filter((field) => field !== "history")),
+  metadata: list(z.string().min(1)).default(["*"]),
   allow: list(z.strictObject({ skill: z.string(), arguments: pointers, result: pointers })).default([]),
 });
 
 export type BoundaryPolicy = z.output<typeof boundaryPolicy>;
 
+const pattern = z.strictObject({
+  name: z.string().regex(/^[\w-]{1,64}$/, "a pattern's name is letters, digits, _ and -"),
+  pattern: z.string().superRefine((source, context) => {
+    const message = checkPattern(source);
+    if (message) context.addIssue({ code: "custom", message });
+  }),
+});
+
 /** The gateway's own `boundary` setting: what else to strip. */
-export const boundarySettings = { boundary: z.strictObject({}).prefault({}) };
+export const boundarySettings = {
+  boundary: z
+    .strictObject({ keys: list(z.string().min(1)).default([]), patterns: list(pattern).default([]) })
+    .prefault({}),
+};

@@ -1,0 +1,57 @@
+import { isSettled } from "../../protocol/a2a/model.ts";
+import { hasCode } from "../../protocol/errors.ts";
+import type { Crossing } from "../boundary/boundary.ts";
+import type { Vault } from "../keys/vault.ts";
+import type { Settings } from "../settings.ts";
+import type { Reported } from "../tasks/events.ts";
+import type { TaskRecord } from "../tasks/task.ts";
+import type { Remote, Report } from "./agent.ts";
+
+export interface ReturningOptions {
+  task: TaskRecord;
+  settings: Settings;
+  vault: Vault;
+  /** More secrets to strip, such as the caller's credential. */
+  secrets?: readonly string[];
+  /** How the agent knew the work before this turn. */
+  known?: Remote;
+}
+
+/** The way back: strip each report, and put what must stay secret in the vault. */
+export async function* returning(
+  reports: AsyncIterable<Report> | Report[],
+  { task, settings, vault, secrets, known }: ReturningOptions,
+): AsyncGenerator<Reported> {
+  const held = task.held ? await vault.unlock(task.held) : [];
+  const way = settings.boundary.wayBack(task.id, { allow: settings.allowance(task.route)?.result, held, secrets });
+  const event = ({ value, findings }: Crossing<Report>): Reported => ({ type: "reported", report: value, findings });
+  let inherited = known?.taskId === undefined ? undefined : known;
+  let canResume = task.phase !== "queued" && task.handoff?.remote?.taskId !== undefined;
+  try {
+    for await (const { remote = inherited, ...report } of reports) {
+      inherited = undefined;
+      if (remote) canResume = remote.taskId !== undefined;
+      if (report.status && isSettled(report.status.state)) canResume = false;
+      const before = held.length;
+      for (const crossing of way.clear(report)) {
+        yield {
+          ...event(crossing),
+          remote: remote && { ...remote, state: remote.state && (await vault.lock(remote.state)) },
+          held: held.length > before ? await vault.lock(held) : undefined,
+        };
+      }
+    }
+  } catch (error) {
+    canResume &&= hasCode(error, "AGENT_UNREACHABLE") || hasCode(error, "OUTCOME_UNKNOWN");
+    yield* finish();
+    throw error;
+  }
+  yield* finish();
+
+  /** Where the work will be found again, what was held back may yet turn out to begin a secret. */
+  function finish(): Reported[] {
+    if (!canResume) return way.end().map(event);
+    way.pause();
+    return [];
+  }
+}
