@@ -52,6 +52,11 @@ test.each([
   await (await probesOf(target))[probe].check(input);
 });
 
+test("handles/altered holds for a signature that is spelled otherwise", async () => {
+  const { samples, check } = (await probesOf("handles")).altered;
+  expect(await check(`${samples[0]}==`)).toBeUndefined();
+});
+
 test("a finding is shrunk to what shows it", async () => {
   const input = { a: [1, { b: "some ! text" }], c: 2 };
   expect(await shrink(input, (less) => JSON.stringify(less).includes("!"))).toEqual({ a: [{ b: "!" }] });
