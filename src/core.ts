@@ -15,7 +15,9 @@ import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
 import { Roster } from "./routing/roster.ts";
 import { Settings } from "./settings.ts";
 import { Engine } from "./tasks/engine.ts";
+import { Escalations } from "./tasks/escalations.ts";
 import { Intake } from "./tasks/intake.ts";
+import { Recourses } from "./tasks/recourse.ts";
 import { Scheduler } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
 import { Tasks } from "./tasks/tasks.ts";
@@ -29,6 +31,8 @@ export interface Core {
   roster: Roster;
   tasks: Tasks;
   handoffs: Handoffs;
+  pools: Pools;
+  escalations: Escalations;
   throttle: Throttle;
   /** Reaches the addresses that the operator configured. */
   http: Http;
@@ -76,15 +80,21 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       },
     });
     const scheduler = new Scheduler({ store, log, createAlarm: platform.createAlarm });
-    const handoffs = new Handoffs({ settings, roster, pools: new Pools(roster), keyring, store, log });
+    const pools = new Pools(settings, roster);
+    const handoffs = new Handoffs({ settings, roster, pools, keyring, store, log });
     const throttle = new Throttle(settings);
+    const recourses = new Recourses({ settings, roster, pools });
     const engine = new Engine({
       store,
       scheduler,
       handoffs,
       log,
       outbox: pushJobs,
-      observe: (task) => throttle.observe(task),
+      decide: recourses.decide,
+      observe(task) {
+        throttle.observe(task);
+        pools.observe(task);
+      },
     });
     const tasks = new Tasks({
       settings,
@@ -104,7 +114,23 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     await engine.recover();
     const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: egress, log });
     await scheduler.start((id) => engine.wake(id), { [PUSH_JOB]: push });
-    return { id, egress, settings, roster, tasks, handoffs, throttle, http, keyring, store, log, close };
+    const escalations = new Escalations({ settings, engine, store, recourses });
+    return {
+      id,
+      pools,
+      escalations,
+      egress,
+      settings,
+      roster,
+      tasks,
+      handoffs,
+      throttle,
+      http,
+      keyring,
+      store,
+      log,
+      close,
+    };
   } catch (error) {
     await close();
     throw error;

@@ -7,10 +7,11 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     // A large value comes last in its row, so that SQLite reads the others without passing over it.
     `CREATE TABLE tasks (
       id TEXT PRIMARY KEY, owner TEXT NOT NULL, context_id TEXT NOT NULL, message_id TEXT,
-      root TEXT NOT NULL, parent TEXT, agent TEXT NOT NULL, pin TEXT, state TEXT NOT NULL,
+      root TEXT NOT NULL, parent TEXT, agent TEXT NOT NULL, pin TEXT, state TEXT NOT NULL, phase TEXT NOT NULL,
       version INTEGER NOT NULL, epoch INTEGER NOT NULL, holder TEXT, wake_at BIGINT,
       updated_at BIGINT NOT NULL, body TEXT NOT NULL)`,
     "CREATE INDEX tasks_by_owner ON tasks (owner, updated_at, id)",
+    "CREATE INDEX tasks_by_phase ON tasks (phase, updated_at, id)",
     "CREATE INDEX tasks_by_context ON tasks (owner, context_id, updated_at, id)",
     "CREATE UNIQUE INDEX tasks_by_message ON tasks (owner, message_id) WHERE message_id IS NOT NULL",
     "CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL",

@@ -1,6 +1,7 @@
 import type { TaskState } from "../../protocol/a2a/model.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { HandoffRecord, Job, Pin, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
+import type { Phase } from "../../src/tasks/task.ts";
 import type { Driver, SqlValue, Statement } from "./driver.ts";
 import { migrate } from "./migrations.ts";
 import { statementsOf } from "./writes.ts";
@@ -62,24 +63,25 @@ export class SqlStore implements Store {
     return this.#batch({ sql, params: [holder, id] });
   }
 
-  orphans(holder: string): Promise<string[]> {
-    return this.#ids("SELECT id FROM tasks WHERE wake_at IS NOT NULL AND holder <> ?", holder);
+  orphans(holder: string): Promise<{ id: string; phase: Phase }[]> {
+    return this.#query("SELECT id, phase FROM tasks WHERE wake_at IS NOT NULL AND holder <> ?", holder);
   }
 
   async taskForMessage(owner: string, messageId: string): Promise<string | undefined> {
     return (await this.#ids("SELECT id FROM tasks WHERE owner = ? AND message_id = ?", owner, messageId))[0];
   }
 
-  async list({ owner, agent, contextId, state, updatedSince, after, limit }: TaskQuery) {
+  async list({ owner, phase, agent, contextId, state, updatedSince, after, limit }: TaskQuery) {
     const filters = Object.entries({
       "owner =": owner,
+      "phase =": phase,
       "agent =": agent,
       "context_id =": contextId,
       "state =": state,
       "updated_at >=": updatedSince,
     });
     const given = filters.flatMap(([test, value]) => (value === undefined ? [] : [{ test, value }]));
-    const matching = `FROM tasks WHERE ${given.map(({ test }) => `${test} ?`).join(" AND ")}`;
+    const matching = `FROM tasks WHERE ${given.map(({ test }) => `${test} ?`).join(" AND ") || "TRUE"}`;
     const values = given.map(({ value }) => value);
     const rows = await this.#query<{ id: string; updated_at: number }>(
       `SELECT id, updated_at ${matching} AND (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?`,

@@ -40,6 +40,7 @@ function writeSnapshot({ task, lease, holder, hasTail }: Write): Statement[] {
   const changing = [
     pin ? JSON.stringify(pin) : null,
     status.state,
+    task.phase,
     isRunning(task) ? holder : null,
     wakeTime(task) ?? null,
     Date.parse(status.timestamp),
@@ -47,11 +48,11 @@ function writeSnapshot({ task, lease, holder, hasTail }: Write): Statement[] {
   ];
   if (!lease) {
     const sql = `INSERT INTO tasks (id, owner, context_id, message_id, root, parent, agent, version, epoch,
-        pin, state, holder, wake_at, updated_at, body)
-      VALUES (?, ?, ?, ?, ?, ?, ?, 1, 1, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1`;
+        pin, state, phase, holder, wake_at, updated_at, body)
+      VALUES (?, ?, ?, ?, ?, ?, ?, 1, 1, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1`;
     return [{ sql, params: [id, owner, contextId, messageId, root, parent, route.agent, ...changing], guard: true }];
   }
-  const sql = `UPDATE tasks SET version = version + 1, pin = ?, state = ?, holder = ?, wake_at = ?, updated_at = ?, body = ?
+  const sql = `UPDATE tasks SET version = version + 1, pin = ?, state = ?, phase = ?, holder = ?, wake_at = ?, updated_at = ?, body = ?
     WHERE id = ? AND version = ? AND epoch = ? RETURNING 1`;
   const update = { sql, params: [...changing, id, lease.version, lease.epoch], guard: true };
   return hasTail ? [update, { sql: "DELETE FROM events WHERE task = ?", params: [id] }] : [update];

@@ -14,6 +14,7 @@ export interface Caller {
   admin: boolean;
   grants: Grants;
   quota?: Quota;
+  maxPriority?: number;
   /** What it logged in with, which the boundary keeps from every agent. */
   credential?: string;
   /** Whether the credential is an OAuth access token, which may be exchanged for one that an agent takes. */
@@ -48,9 +49,9 @@ export class Callers {
   readonly #hasKeys: boolean;
 
   constructor(config: Config) {
-    for (const [name, { key, allow, admin, rate, concurrency }] of Object.entries(config.callers ?? {})) {
+    for (const [name, { key, allow, admin, rate, concurrency, maxPriority }] of Object.entries(config.callers ?? {})) {
       const quota = { setting: `callers.${name}`, rate, concurrency };
-      this.#keys.add(key, { name, admin, grants: new Grants(allow), quota });
+      this.#keys.add(key, { name, admin, grants: new Grants(allow), quota, maxPriority });
     }
     this.#oauth = config.oauth;
     this.#tokens = config.oauth && new Tokens(config.oauth);

@@ -25,6 +25,11 @@ const rate = scalar.transform((text, context) => {
   return z.NEVER;
 });
 
+/** `waybill/priority` runs from minus this to this. */
+export const MOST_PRIORITY = 9;
+
+const maxPriority = count(-MOST_PRIORITY).pipe(z.number().max(MOST_PRIORITY)).optional();
+
 export const quotaSettings = { rate: rate.optional(), concurrency: count(1).optional() };
 
 const rightsSettings = { allow: list(z.string()).default([]), admin: flag.default(false) };
@@ -40,6 +45,7 @@ const caller = z.strictObject({
   ),
   ...rightsSettings,
   ...quotaSettings,
+  maxPriority,
 });
 
 const oauth = z
@@ -61,6 +67,7 @@ const oauth = z
       .default({}),
     claims: z.record(z.string(), z.record(z.string(), rights)).default({}),
     ...quotaSettings,
+    maxPriority,
   })
   .refine(
     ({ allow, scopes, claims }) => allow.length + Object.keys({ ...scopes, ...claims }).length > 0,

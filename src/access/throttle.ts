@@ -48,7 +48,7 @@ export class Throttle {
    */
   observe(task: TaskRecord | string): void {
     if (typeof task === "string") this.#release(task);
-    else if (task.phase === "waiting" || task.phase === "ended") this.#release(task.id);
+    else if (["waiting", "escalated", "ended"].includes(task.phase)) this.#release(task.id);
     else if (!this.#slots.has(task.id)) this.#hold(task.id, this.#metersOf(task));
   }
 

@@ -60,6 +60,7 @@ export class Tokens {
       admin,
       grants: new Grants(allow),
       quota: { setting: "oauth", rate, concurrency },
+      maxPriority: this.#config.maxPriority,
       credential: token,
       isToken: true,
     };

@@ -6,6 +6,7 @@ import { authSetting } from "../credentials/settings.ts";
 import { pinSettings } from "../drift/settings.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { AgentFunction } from "../handoff/function-agent.ts";
+import { workSettings } from "../teams/settings.ts";
 import { duration, flag, headerValue, httpUrl, list, scalar } from "./units.ts";
 
 /** The key that says what an agent is. The last two are for programs, since a file can't hold code. */
@@ -33,6 +34,7 @@ const fields = z.strictObject({
   boundary: boundaryPolicy.prefault({}),
   ...agentAccessSettings,
   ...pinSettings,
+  ...workSettings,
 
   include: list(z.string()).optional(),
   exclude: list(z.string()).optional(),
@@ -45,7 +47,6 @@ const fields = z.strictObject({
   args: z.array(scalar).optional(),
   env: z.record(z.string(), scalar).optional(),
   cwd: z.string().optional(),
-  strategy: z.enum(["round-robin"]).optional(),
   inputSchema: jsonObject.optional(),
 });
 

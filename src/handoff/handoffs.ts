@@ -1,27 +1,20 @@
-import { askFor, fitArguments } from "../../cards/arguments.ts";
-import type { Offer } from "../../cards/catalog.ts";
 import { STATE } from "../../protocol/a2a/model.ts";
-import { sha256, shortHash } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Caller } from "../access/callers.ts";
-import type { Cleared, Content } from "../boundary/boundary.ts";
-import { permit } from "../boundary/policy.ts";
-import type { Finding } from "../boundary/sweep.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../log.ts";
 import type { Roster } from "../routing/roster.ts";
-import { chooseOffer } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
 import type { Failed, Reported } from "../tasks/events.ts";
 import type { Papers } from "../tasks/live-task.ts";
 import type { Store } from "../tasks/store.ts";
-import type { Handoff, StoredRemote, TaskRecord } from "../tasks/task.ts";
-import type { Pools } from "../teams/pools.ts";
+import { type StoredRemote, type TaskRecord, targetOf, type Work } from "../tasks/task.ts";
+import type { Placing, Pools } from "../teams/pools.ts";
 import type { Call, Inquiry, Remote, Report } from "./agent.ts";
+import { loadFor } from "./load.ts";
+import { drawUp } from "./papers.ts";
 import { returning } from "./returning.ts";
-import { type Sealed, seal } from "./seal.ts";
-import { ticketUrl } from "./tickets.ts";
 
 const STOP_TIMEOUT_MS = 10_000;
 
@@ -34,8 +27,10 @@ export interface HandoffsOptions {
   log: Log;
 }
 
-/** Stores a handoff, and resolves once it is durable. */
-export type Recorder = (handoff: Handoff, papers: Papers) => Promise<unknown>;
+export interface Sending extends Omit<Placing, "pinned"> {
+  /** Stores a handoff, and resolves once it is durable. */
+  record(handoff: Work & { number: number }, papers: Papers): Promise<unknown>;
+}
 
 /** The two ways out to an agent, both through the boundary: `send` for work, and `ask` for the rest. */
 export class Handoffs {
@@ -45,26 +40,31 @@ export class Handoffs {
     this.#options = options;
   }
 
-  /** Hands off a task's latest turn: policy, seal, record, adapter. */
-  async *send(task: TaskRecord, signal: AbortSignal, record: Recorder): AsyncGenerator<Reported> {
+  /** Hands off a task's latest turn: team, policy, seal, record, adapter. */
+  async *send(task: TaskRecord, { signal, onWait, record }: Sending): AsyncGenerator<Reported> {
     const { roster, pools, store } = this.#options;
+    const { owner, contextId, route, conversation } = task;
     if (task.chain.hops <= 0) {
       throw new WaybillError("HOP_LIMIT", "The request has used up its hops (limits.hops). Look for a loop of agents.");
     }
-    const pin =
-      task.continues && !task.handoff ? await store.pin(task.owner, task.contextId, task.route.agent) : undefined;
-    const agent = task.handoff?.agent ?? (await pools.place(task.route, pin?.agent));
-    const remote = task.handoff?.remote ?? (pin?.agent === agent ? { contextId: pin.contextId } : undefined);
+    const pin = task.continues && !conversation ? await store.pin(owner, contextId, route.agent) : undefined;
+    // A pool chooses by its members' skills, so one of them must have answered once.
+    const target = targetOf(task).agent;
+    if (!conversation && !roster.catalog.get(target)?.profile) await roster.listing(target);
+    const agent = await pools.place(task, { pinned: pin?.agent, signal, onWait });
 
-    const load = await this.#load(task, agent);
-    if ("question" in load)
+    const load = loadFor(task, await roster.listing(agent));
+    if ("question" in load) {
       return yield* this.#returning(task, [{ status: { state: STATE.inputRequired, parts: load.question } }]);
-
-    const { sealed, papers } = await this.#seal(task, { ...load, agent, remote });
+    }
+    const stored = conversation?.remote ?? (pin?.agent === agent ? { contextId: pin.contextId } : undefined);
+    const remote = stored && (await this.#unlock(stored));
+    const { sealed, papers } = await drawUp({ ...load, task, agent, remote }, this.#options);
     // Until the agent has taken this turn, its task id would lead a restart to the turn before.
     await record({ number: papers.handoff.number, agent, remote: remote && { contextId: remote.contextId } }, papers);
     signal.throwIfAborted();
-    yield* this.#returning(task, roster.agent(agent).send(sealed, await this.#callFor(task, signal)), sealed.remote);
+    const call = await this.#callFor(task, signal);
+    yield* this.#returning(task, roster.agent(agent).send(sealed, call), { call, known: remote });
   }
 
   /** Finds a task's work at its agent again. */
@@ -74,10 +74,11 @@ export class Handoffs {
     if (!handoff?.remote || !agent?.resume) {
       throw new WaybillError("INVALID_AGENT_RESPONSE", `${handoff?.agent} left the task unfinished.`);
     }
-    yield* this.#returning(task, agent.resume(await this.#unlock(handoff.remote), await this.#callFor(task, signal)));
+    const call = await this.#callFor(task, signal);
+    yield* this.#returning(task, agent.resume(await this.#unlock(handoff.remote), call), { call });
   }
 
-  async stop(task: TaskRecord, { agent, remote = {} }: Handoff): Promise<void> {
+  async stop(task: TaskRecord, { agent, remote = {} }: Work): Promise<void> {
     const call = await this.#callFor(task, AbortSignal.timeout(STOP_TIMEOUT_MS));
     await this.#options.roster.agent(agent).cancel?.(await this.#unlock(remote), call);
   }
@@ -90,15 +91,11 @@ export class Handoffs {
   ): Promise<JsonObject> {
     const { boundary } = this.#options.settings();
     const secrets = caller.credential ? [caller.credential] : [];
+    const call = { caller: caller.name, token: caller.isToken ? caller.credential : undefined, signal };
     const agent = this.#options.roster.agent(name);
     if (!agent.ask) throw new WaybillError("METHOD_NOT_FOUND", `${name} has no ${inquiry.method}.`);
     try {
-      const answer = await agent.ask(boundary.inquiry(inquiry, secrets), {
-        caller: caller.name,
-        token: caller.isToken ? caller.credential : undefined,
-        signal,
-      });
-      return boundary.answer(answer, secrets);
+      return boundary.answer(await agent.ask(boundary.inquiry(inquiry, secrets), call), secrets);
     } catch (error) {
       if (!(error instanceof WaybillError)) throw error;
       throw new WaybillError(error.code, boundary.strip(error.message, secrets).value, { reason: error.reason });
@@ -109,100 +106,21 @@ export class Handoffs {
   failure(task: TaskRecord, error: unknown): Failed {
     const { settings, log } = this.#options;
     if (error instanceof WaybillError) {
-      return {
-        type: "failed",
-        code: error.code,
-        ...settings().boundary.strip({ message: error.message, reason: error.reason }).value,
-      };
+      const { code, message, reason } = error;
+      return { type: "failed", code, ...settings().boundary.strip({ message, reason }).value };
     }
-    log("error", `A handoff failed: ${messageOf(error)}`, { task: task.id, agent: task.route.agent });
+    log("error", `A handoff failed: ${messageOf(error)}`, { task: task.id, agent: targetOf(task).agent });
     return { type: "failed", code: "INTERNAL", message: "The gateway failed at this task. Its log says why." };
   }
 
-  /** What goes to the agent. A tool's arguments are gathered over turns, and asked for until they are whole. */
-  async #load({ route, turns, handoff }: TaskRecord, agent: string) {
-    const first = turns[0];
-    const latest = turns.at(-1);
-    if (!first || !latest) throw new Error("A task has no turn.");
-    const listing = await this.#options.roster.listing(agent);
-    const offer = chooseOffer(listing, listing.offers, route.skill, first.content.parts);
-    const tool = offer?.skill.tool;
-    if (!tool || handoff) return { offer, content: latest.content, findings: latest.findings };
-
-    const messages = turns.map((turn) => turn.content.parts);
-    const { args, missing } = fitArguments(tool, messages);
-    if (missing.length > 0) return { question: askFor(tool, missing) };
-    return {
-      offer,
-      content: { ...first.content, parts: [{ data: args }] },
-      findings: turns.flatMap((turn) => turn.findings),
-    };
-  }
-
-  async #seal(task: TaskRecord, load: Load): Promise<{ sealed: Sealed; papers: Papers }> {
-    const { roster, keyring, store } = this.#options;
-    const { agent, offer, findings } = load;
-    const config = roster.config(agent);
-    const policies = [...new Set([task.route.agent, agent])].map((name) => ({
-      agent: name,
-      policy: roster.config(name).boundary,
-    }));
-    const content = policies.reduce(
-      (so, to) =>
-        permit(so, findings, {
-          ...to,
-          tool: offer?.skill.tool && offer.tool,
-          question: task.handoff && task.turns.at(-2)?.reply?.parts,
-        }),
-      load.content,
-    );
-
-    const number = (task.handoff?.number ?? 0) + 1;
-    const previous = task.handoff && (await store.handoff(task.id, task.handoff.number));
-    const url = config.a2a ?? config.mcp;
-    const now = Date.now();
-    const deadline = Math.ceil(task.clock.deadline / 1000);
-    const tickets: Record<string, string> = {};
-    const { handoff: sealed, blobs } = await seal(content, {
-      claims: {
-        iat: Math.floor(now / 1000),
-        exp: deadline,
-        iss: task.issuer,
-        sub: task.owner,
-        to: agent,
-        aud: config.audience ?? (url ? new URL(url).origin : agent),
-        task: task.id,
-        contextId: task.contextId,
-        path: task.chain.path,
-        parents: previous ? [...task.chain.parents, await sha256(previous.handle)] : task.chain.parents,
-        budget: { hops: task.chain.hops - 1, deadline, tokens: task.chain.tokens },
-      },
-      signer: keyring.signer,
-      oversize: policies.some(({ policy }) => policy.oversize === "reject") ? "reject" : "spill",
-      blobUrl: (digest) => ticketUrl({ task, number, tickets }, digest),
-      held: task.held ? await keyring.vault.unlock(task.held) : [],
-      messageId: `${task.turns.at(-1)?.messageId}.${shortHash(task.owner)}${task.id.slice(-12)}`,
-      skill: offer?.skill,
-      remote: load.remote && (await this.#unlock(load.remote)),
-    });
-    const handoff = { task: task.id, number, owner: task.owner, agent, handle: sealed.handle, tickets };
-    return {
-      sealed,
-      papers: { handoff: { ...handoff, outcome: STATE.working, stripped: findings, startedAt: now }, blobs },
-    };
-  }
-
-  async *#returning(
+  #returning(
     task: TaskRecord,
     reports: AsyncIterable<Report> | Report[],
-    known?: Remote,
-  ): AsyncGenerator<Reported> {
-    const {
-      settings,
-      keyring: { vault },
-    } = this.#options;
-    const secrets = task.token ? [await vault.unlock(task.token)] : [];
-    yield* returning(reports, { task, settings: settings(), vault, secrets, known });
+    { call, known }: { call?: Call; known?: Remote } = {},
+  ) {
+    const { settings, keyring } = this.#options;
+    const secrets = call?.token ? [call.token] : [];
+    return returning(reports, { task, settings: settings(), vault: keyring.vault, secrets, known });
   }
 
   async #callFor({ owner, token }: TaskRecord, signal: AbortSignal): Promise<Call> {
@@ -212,12 +130,4 @@ export class Handoffs {
   async #unlock({ state, ...remote }: StoredRemote): Promise<Remote> {
     return state ? { ...remote, state: await this.#options.keyring.vault.unlock(state) } : remote;
   }
-}
-
-interface Load {
-  agent: string;
-  offer: Offer | undefined;
-  content: Cleared<Content>;
-  findings: Finding[];
-  remote: StoredRemote | undefined;
 }

@@ -10,7 +10,6 @@ import type { Log } from "../log.ts";
 const PATIENCE_MS = 5000;
 /** A command that installs its server first can take this long. */
 const DESCRIBE_TIMEOUT_MS = 60_000;
-const REFRESH_MS = 30_000;
 const RETRY_MS = { least: 250, most: 10_000 };
 
 export type Health = { state: "starting" | "up" } | { state: "down"; problem: string };
@@ -72,8 +71,9 @@ export class Registration {
         clearTimeout(slow);
         clearTimeout(giveUp);
         this.#trying = undefined;
+        const { interval } = this.config.health;
         const retry = Math.min(RETRY_MS.most, RETRY_MS.least * 2 ** this.#failures);
-        this.#schedule(this.#stale || this.health.state === "down" ? retry : REFRESH_MS);
+        this.#schedule(this.#stale || this.health.state === "down" ? Math.min(retry, interval) : interval);
         resolve();
       });
     });

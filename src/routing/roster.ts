@@ -7,7 +7,7 @@ import type { Agent, AgentSetup, Notice } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
 import type { Settings } from "../settings.ts";
 import type { Shelf } from "../tasks/store.ts";
-import { poolProfile } from "../teams/pools.ts";
+import { poolProfile } from "../teams/pool-profile.ts";
 import { type Health, Registration } from "./registration.ts";
 
 export interface StoredProfile extends DriftRecord {
@@ -102,6 +102,12 @@ export class Roster {
     return states.includes("starting")
       ? { state: "starting" }
       : { state: "down", problem: `Every member of ${name} is down.` };
+  }
+
+  /** Checks an agent's health now, since a task has found it unwell. */
+  check(name: string): void {
+    const registration = this.#registrations.get(name);
+    if (registration?.health.state === "up") void registration.refresh();
   }
 
   statuses(): AgentStatus[] {

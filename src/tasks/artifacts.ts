@@ -41,7 +41,7 @@ function join(parts: Part[], more: Part[]): Part[] {
   return [...parts.slice(0, -1), { ...last, text: last.text + first.text }, ...rest];
 }
 
-function weigh({ parts, metadata }: Artifact): number {
+export function weigh({ parts, metadata }: Artifact): number {
   const sizeOf = (value: unknown) => JSON.stringify(value)?.length ?? 0;
   return parts.reduce(
     (sum, part) => sum + ((part.text ?? part.raw ?? part.url)?.length ?? sizeOf(part.data)) + sizeOf(part.metadata),

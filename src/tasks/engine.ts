@@ -1,5 +1,5 @@
 import { isSettled } from "../../protocol/a2a/model.ts";
-import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Handoffs } from "../handoff/handoffs.ts";
 import type { Log } from "../log.ts";
 import type { Effect, Reported } from "./events.ts";
@@ -17,8 +17,9 @@ export interface EngineOptions {
   scheduler: Scheduler;
   handoffs: Handoffs;
   outbox: Host["outbox"];
-  /** Hears of each task as it is stored. */
-  observe(task: TaskRecord): void;
+  decide: Host["decide"];
+  /** Hears of each task as it is stored. One that is given up without a write is given as its id alone. */
+  observe(task: TaskRecord | string): void;
   log: Log;
 }
 
@@ -31,11 +32,13 @@ export class Engine {
   #closed = false;
 
   constructor(options: EngineOptions) {
-    const { store, scheduler, outbox } = options;
+    const { store, scheduler, outbox, decide } = options;
     this.#options = options;
     this.#host = {
       store,
       outbox,
+      decide,
+      dropped: (live) => options.observe(live.task.id),
       holder: crypto.randomUUID(),
       committed: (live, effects, jobs) => {
         options.observe(live.task);
@@ -90,7 +93,11 @@ export class Engine {
   /** Takes over the tasks that an earlier process left running. Loading one is all that it takes. */
   async recover(): Promise<void> {
     const orphans = await this.#options.store.orphans(this.#host.holder);
-    await Promise.all(orphans.map((id) => this.use(id, (live) => live.stored())));
+    // Those at work take their seats back before those that wait are given any.
+    for (const isQueued of [false, true]) {
+      const ids = orphans.filter(({ phase }) => (phase === "queued") === isQueued).map(({ id }) => id);
+      await Promise.all(ids.map((id) => this.use(id, (live) => live.stored())));
+    }
   }
 
   /** Lets go of every task. Agents work on, and the next process finds their work again. */
@@ -109,7 +116,7 @@ export class Engine {
   async #revive(id: string): Promise<LiveTask | undefined> {
     const { store, holder } = this.#host;
     let stored = await store.load(id);
-    const orphaned = stored?.holder !== undefined;
+    const orphaned = stored?.holder !== undefined && stored.holder !== holder;
     if (orphaned) {
       await store.claim(id, holder);
       stored = await store.load(id);
@@ -123,24 +130,29 @@ export class Engine {
   #perform(live: LiveTask, effect: Effect): void {
     const { handoffs, log } = this.#options;
     if (effect.type === "stop") {
-      handoffs.stop(live.task, effect.handoff).catch((error) => {
-        log("warn", `Could not cancel work: ${messageOf(error)}`, { agent: effect.handoff.agent, task: live.task.id });
+      handoffs.stop(live.task, effect.work).catch((error) => {
+        log("warn", `Could not cancel work: ${messageOf(error)}`, { agent: effect.work.agent, task: live.task.id });
       });
       return;
     }
     // Events that came while this one was being stored may have overtaken it.
-    if (this.#closed || live.task.phase === "ended" || (effect.type === "send") !== (live.task.phase === "queued"))
-      return;
+    const { phase } = live.task;
+    if (this.#closed || (effect.type === "send" ? phase !== "queued" : phase !== "sent" && phase !== "waiting")) return;
     live.leave();
     const run = new AbortController();
     live.run = run;
     const reports =
       effect.type === "resume"
         ? handoffs.resume(live.task, run.signal)
-        : handoffs.send(live.task, run.signal, (handoff, papers) => {
-            if (live.task.phase !== "queued") throw endOf(live.task);
-            live.apply({ type: "handed-off", handoff }, papers);
-            return live.stored();
+        : handoffs.send(live.task, {
+            signal: run.signal,
+            onWait: () => live.apply({ type: "queued" }),
+            record(handoff, papers) {
+              run.signal.throwIfAborted();
+              if (live.task.phase !== "queued") throw endOf(live.task);
+              live.apply({ type: "handed-off", handoff }, papers);
+              return live.stored();
+            },
           });
     void this.#follow(live, run, reports);
   }
@@ -160,7 +172,8 @@ export class Engine {
       }
       if (isCurrent()) live.apply({ type: "paused" });
     } catch (error) {
-      if (isCurrent()) live.apply(this.#options.handoffs.failure(live.task, error));
+      if (hasCode(error, "QUEUE_FULL") && live.task.sequence === 0) live.drop(error);
+      else if (isCurrent()) live.apply(this.#options.handoffs.failure(live.task, error));
     } finally {
       if (live.run === run) live.run = undefined;
       live.releaseIfIdle();

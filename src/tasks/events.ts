@@ -1,9 +1,9 @@
-import type { ArtifactChunk, TaskState, TaskStatus } from "../../protocol/a2a/model.ts";
+import type { ArtifactChunk, Part, TaskState, TaskStatus } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
 import type { Cleared } from "../boundary/boundary.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Report } from "../handoff/agent.ts";
-import type { Handoff, PushTarget, StoredRemote, TaskRecord, Turn } from "./task.ts";
+import type { Clock, PushTarget, StoredRemote, Target, TaskRecord, Tries, Turn, Work } from "./task.ts";
 
 export interface Reported {
   type: "reported";
@@ -20,14 +20,33 @@ export interface Failed {
   reason?: string;
 }
 
+/** A failed handoff, with what we know of its work: it never began, the agent says that it failed, or neither. */
+export interface Failure extends Omit<Failed, "type"> {
+  fate: "unsent" | "failed" | "unknown";
+}
+
+type Time = Pick<Clock, "deadline" | "limit" | "idleTimeout">;
+
+/** What may follow a failure. */
+export type Recourse =
+  | { type: "fail" | "continue" | "escalate" }
+  | { type: "retry"; at?: number; tries?: Tries; time?: Time }
+  | { type: "reroute"; at?: undefined; target: Target; time: Time }
+  /** An operator gives the result. */
+  | { type: "answer"; parts: Part[] };
+
 /** Everything that can happen to a task. */
 export type TaskEvent =
   | { type: "answered"; turn: Turn; held?: TaskRecord["held"]; token?: TaskRecord["token"] }
-  | { type: "handed-off"; handoff: Handoff }
+  /** No agent has room for it yet. */
+  | { type: "queued" }
+  | { type: "handed-off"; handoff: Work & { number: number } }
   | Reported
   /** The agent's reports ended before its turn did. */
   | { type: "paused" }
   | Failed
+  /** An operator says what becomes of an escalated task. */
+  | { type: "resolved"; recourse: Recourse }
   | { type: "canceled" }
   /** Sets the push target with this id, or without `target` removes it. */
   | { type: "push-set"; id: string; target?: PushTarget }
@@ -41,7 +60,7 @@ export type Effect =
   | { type: "send" }
   | { type: "resume" }
   /** Tell the agent to stop work that nobody waits for. */
-  | { type: "stop"; handoff: Handoff };
+  | { type: "stop"; work: Work };
 
 /** What those who watch a task are told. */
 export type Update = { status: TaskStatus } | ArtifactChunk;
@@ -58,4 +77,6 @@ export interface Transition {
   effects?: Effect[];
   updates?: Update[];
   outcome?: Outcome;
+  /** Whether the conversation with the agent that is under way no longer speaks for the task. */
+  leaves?: boolean;
 }

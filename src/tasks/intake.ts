@@ -4,6 +4,7 @@ import { STATE } from "../../protocol/a2a/model.ts";
 import { newId } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Caller } from "../access/callers.ts";
+import { MOST_PRIORITY } from "../access/settings.ts";
 import type { Content } from "../boundary/boundary.ts";
 import { release } from "../boundary/held.ts";
 import type { Vault } from "../keys/vault.ts";
@@ -12,7 +13,7 @@ import { findNamed, type Route, routeByContent } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "./events.ts";
 import { chainFrom, lift } from "./lifted.ts";
-import type { Chain, PushTarget, TaskRecord, Turn } from "./task.ts";
+import { type Chain, type PushTarget, type Target, type TaskRecord, type Turn, targetOf, workOf } from "./task.ts";
 
 /** A caller's message, as any door hands it in. */
 export interface Submission extends Omit<Content, "context"> {
@@ -59,7 +60,7 @@ export class Intake {
     const { settings, roster, vault } = this.#options;
     const { config } = settings();
     const { caller, agent, messageId, contextId, inherited } = submission;
-    const { skill, handle } = lift(submission.metadata);
+    const { skill, handle, priority = 0 } = lift(submission.metadata);
 
     const named = submission.offer ?? (skill === undefined ? undefined : await findNamed(roster, caller, skill, agent));
     const held: string[] = [];
@@ -71,8 +72,8 @@ export class Intake {
     const now = Date.now();
     const id = newId(now);
     const { timeout = Infinity, idleTimeout } = config.agents.get(route.agent) ?? {};
-    const { taskTime, retention, replyBytes, hops } = config.limits;
-    const deadline = Math.min(now + timeout, now + taskTime, Math.round(inherited?.deadline ?? Infinity));
+    const { taskTime, retention, replyBytes, hops, reconnect } = config.limits;
+    const limit = Math.min(now + taskTime, Math.round(inherited?.deadline ?? Infinity));
     return {
       id,
       owner: caller.name,
@@ -83,10 +84,18 @@ export class Intake {
       issuer: submission.base,
       route,
       chain: inherited ? { ...inherited.chain, hops: Math.min(hops, inherited.chain.hops) } : chainFrom(handle, hops),
+      priority: Math.max(-MOST_PRIORITY, Math.min(priority, caller.maxPriority ?? MOST_PRIORITY)),
       createdAt: now,
       sequence: 0,
       phase: "queued",
-      clock: { deadline, idleTimeout, heardAt: now, patience: retention },
+      clock: {
+        deadline: Math.min(limit, now + timeout),
+        limit,
+        reconnect,
+        idleTimeout,
+        heardAt: now,
+        patience: retention,
+      },
       turns: [turn],
       token: await this.#tokenOf(caller),
       push: submission.push && [submission.push],
@@ -102,9 +111,9 @@ export class Intake {
     const { vault, roster } = this.#options;
     submission.caller.grants.assertCovers(task.route, roster.catalog.get(task.route.agent));
     const held = task.held ? await vault.unlock(task.held) : [];
-    const turn = this.#turn(submission, task.route, held);
-    // Before any handoff, the question was ours: for missing arguments.
-    if (!task.handoff) this.#checkArguments(task.route, [...task.turns, turn], held);
+    const turn = this.#turn(submission, task.detours ? undefined : task.route, held);
+    // Where no agent has the task, the question was ours: for missing arguments.
+    if (!workOf(task)) this.#checkArguments(targetOf(task), [...task.turns, turn], held);
     const token = await this.#tokenOf(submission.caller);
     return { type: "answered", turn, token, held: held.length > 0 ? await vault.lock(held) : undefined };
   }
@@ -126,7 +135,7 @@ export class Intake {
     return { messageId: messageId ?? newId(), handleId: submission.inherited?.handleId, content: value, findings };
   }
 
-  #checkArguments({ agent, skill }: Route, turns: Turn[], held: string[]): void {
+  #checkArguments({ agent, skill }: Target, turns: Turn[], held: string[]): void {
     const tool = skill === undefined ? undefined : this.#options.roster.catalog.get(agent)?.offer(skill)?.skill.tool;
     const messages = turns.map(({ content }) => release(content.parts, held));
     if (tool) assertFits(tool, fitArguments(tool, messages));

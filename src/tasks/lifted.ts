@@ -27,11 +27,13 @@ const brief = z.strictObject({
 const ourKeys = z.object({
   [KEY.skill]: z.string().optional(),
   [KEY.context]: brief.pipe(jsonObject).optional(),
+  [KEY.priority]: z.number().optional(),
   [KEY.handle]: z.string().optional(),
 });
 
 export interface Lifted {
   skill?: string;
+  priority?: number;
   context?: JsonObject;
   /** The handle under which the caller itself was given this work. */
   handle?: string;
@@ -40,7 +42,7 @@ export interface Lifted {
 export function lift(metadata: JsonObject | undefined): Lifted {
   if (!metadata) return {};
   const keys = check(ourKeys, metadata, "INVALID_PARAMS", "metadata");
-  return { skill: keys[KEY.skill], context: keys[KEY.context], handle: keys[KEY.handle] };
+  return { skill: keys[KEY.skill], priority: keys[KEY.priority], context: keys[KEY.context], handle: keys[KEY.handle] };
 }
 
 /** A handle that we have not verified may lower the hops that are left, and never raise them: so loops end. */

@@ -1,6 +1,7 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { Blob } from "../handoff/spill.ts";
 import type { Effect, Outcome, TaskEvent } from "./events.ts";
+import type { Decide } from "./failure.ts";
 import type { HandoffRecord, Job, Lease, NumberedEvent, Store, StoredTask } from "./store.ts";
 import type { TaskRecord } from "./task.ts";
 import { transition } from "./transition.ts";
@@ -12,11 +13,14 @@ const STORE_RETRY_MS = 1000;
 export interface Host {
   store: Store;
   holder: string;
+  decide: Decide;
   /** The jobs to store with an event. */
   outbox(applied: Applied): Job[];
   committed(live: LiveTask, effects: Effect[], jobs: Job[]): void;
   /** Nothing holds the task in memory any longer, or nothing may. */
   released(live: LiveTask): void;
+  /** It was given up without a write. */
+  dropped(live: LiveTask): void;
 }
 
 /** The record of a handoff, which shares the commit of its event. */
@@ -78,13 +82,16 @@ export class LiveTask {
   apply(event: TaskEvent, papers?: Papers): void {
     const before = this.task;
     const at = Date.now();
-    const { task, effects = [], updates = [], outcome } = transition(before, event, at);
+    const { task, effects = [], updates = [], outcome, leaves } = transition(before, event, at, this.#host.decide);
     if (task === before || this.#dropped) return;
     this.task = task;
-    // What a poll still brings is news of the turn before.
-    if (event.type === "answered") this.leave();
+    if (leaves)
+      this.leave(event.type === "answered" ? undefined : new WaybillError("TIMEOUT", "The handoff was given up."));
     const needsSnapshot =
-      event.type !== "reported" || task.status.state !== before.status.state || task.handoff !== before.handoff;
+      event.type !== "reported" ||
+      task.status.state !== before.status.state ||
+      task.handoff !== before.handoff ||
+      task.phase !== before.phase;
     const steps = updates.map((update) => ({ task, update }));
     this.#changes.push({ sequence: task.sequence, at, event, task, needsSnapshot, steps, effects, outcome, papers });
     if (!this.#writing) void this.#write();
@@ -109,9 +116,9 @@ export class LiveTask {
     return watch;
   }
 
-  /** Stops following the agent, and leaves its work running. */
-  leave(): void {
-    this.run?.abort(new WaybillError("SHUTTING_DOWN", "Another connection follows the task now."));
+  /** Stops following the agent. By default its work goes on. */
+  leave(reason?: WaybillError): void {
+    this.run?.abort(reason ?? new WaybillError("SHUTTING_DOWN", "Another connection follows the task now."));
     this.run = undefined;
   }
 
@@ -125,6 +132,7 @@ export class LiveTask {
     this.#changes = [];
     this.run?.abort(error);
     this.#disappoint(error);
+    this.#host.dropped(this);
     this.#host.released(this);
   }
 

@@ -4,7 +4,7 @@ import type { SendHandle } from "../../protocol/handle/claims.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Blob } from "../handoff/spill.ts";
 import type { Outcome, TaskEvent } from "./events.ts";
-import type { TaskRecord } from "./task.ts";
+import type { Phase, TaskRecord } from "./task.ts";
 
 export interface Store {
   /** Writes all of it or none. Writes that arrive together may share one commit. */
@@ -13,7 +13,7 @@ export interface Store {
   /** Takes over a running task. The old holder's writes fail from then on. */
   claim(id: string, holder: string): Promise<void>;
   /** The running tasks that are leased to anyone else. */
-  orphans(holder: string): Promise<string[]>;
+  orphans(holder: string): Promise<{ id: string; phase: Phase }[]>;
   taskForMessage(owner: string, messageId: string): Promise<string | undefined>;
   /** Latest status first. */
   list(query: TaskQuery): Promise<{ tasks: { id: string; position: Position }[]; total: number }>;
@@ -106,7 +106,9 @@ export interface Position {
 }
 
 export interface TaskQuery {
-  owner: string;
+  /** Without it, everyone's. */
+  owner?: string;
+  phase?: Phase;
   /** The agent that the task was routed to. */
   agent?: string;
   contextId?: string;

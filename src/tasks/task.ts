@@ -7,6 +7,7 @@ import type { Finding } from "../boundary/sweep.ts";
 import type { Remote } from "../handoff/agent.ts";
 import type { Locked } from "../keys/vault.ts";
 import type { Route } from "../routing/route.ts";
+import type { Failure } from "./events.ts";
 
 /** What the gateway is doing about a task, which its A2A state doesn't say. */
 export type Phase =
@@ -16,8 +17,12 @@ export type Phase =
   | "sent"
   /** Its agent works on, and we look again at `resumeAt`. */
   | "polling"
-  /** It waits for a person, and its clock stands still. */
+  /** A handoff failed, and the next try is at `resumeAt`. */
+  | "delayed"
+  /** It waits for its caller's answer, and its clock stands still. */
   | "waiting"
+  /** A handoff failed, and it waits for an operator. Its clock stands still. */
+  | "escalated"
   | "ended";
 
 /** One message from the caller, and the message with which the agent closed its turn. */
@@ -32,12 +37,32 @@ export interface Turn {
 
 export type StoredRemote = Omit<Remote, "state"> & { state?: Locked<JsonObject> };
 
-export interface Handoff {
-  /** Counts from 1 within the task. */
-  number: number;
+/** A task's work at one agent. */
+export interface Work {
   /** Never a team. */
   agent: string;
   remote?: StoredRemote;
+}
+
+export interface Handoff extends Work {
+  /** Counts from 1 within the task. */
+  number: number;
+  /** Until it has its outcome. */
+  isOpen: boolean;
+  /** Whether its failure counts against the agent's health. */
+  isFault?: boolean;
+  /** How many of the task's findings were there before it. */
+  findingsFrom: number;
+}
+
+/** An agent or a pool, and one of its skills. */
+export type Target = Pick<Route, "agent" | "skill">;
+
+/** The failed tries of the latest turn at its target. */
+export interface Tries {
+  retries: number;
+  /** The members that have failed it since the last retry. */
+  members: string[];
 }
 
 /** What a task inherits from the handoffs that led to it. */
@@ -57,10 +82,16 @@ export interface PushTarget {
 }
 
 export interface Clock {
+  /** For all the tries at the current target. */
   deadline: number;
+  /** For the task, wherever it is rerouted. */
+  limit: number;
   /** How long the agent may be silent. */
   idleTimeout?: number;
   heardAt: number;
+  /** Since when the agent has been out of reach, and for how long it may be. */
+  lostAt?: number;
+  reconnect: number;
   /** When the clock stopped, to wait for a person. */
   stoppedAt?: number;
   /** How long a person may take. */
@@ -81,6 +112,9 @@ export interface TaskRecord {
   /** Our public URL, as the request that started the task saw it. */
   issuer: string;
   route: Route;
+  /** Where it was rerouted to, in order. */
+  detours?: Target[];
+  priority: number;
   chain: Chain;
   createdAt: number;
 
@@ -90,7 +124,13 @@ export interface TaskRecord {
   clock: Clock;
   resumeAt?: number;
   turns: Turn[];
+  /** The latest. Its `remote` has a task id only once the agent has taken this very turn. */
   handoff?: Handoff;
+  /** The work that the latest turn is an answer to. */
+  conversation?: Work;
+  tries?: Tries;
+  /** Why it waits for an operator. */
+  escalation?: Failure;
   /** The secrets that `allow` let through, in either direction. */
   held?: Locked<string[]>;
   /** The access token with which its owner sent the latest turn. */
@@ -110,15 +150,30 @@ export interface TaskRecord {
   direct?: boolean;
 }
 
-/** Whether the task needs a live process to go on, and so is leased to one. */
+/** Whether the task needs a process to look after it, and so is leased to one. */
 export function isRunning({ phase }: TaskRecord): boolean {
-  return phase === "queued" || phase === "sent";
+  return phase === "queued" || phase === "sent" || phase === "polling";
+}
+
+/** Where the task's work goes now. */
+export function targetOf({ route, detours }: TaskRecord): Target {
+  return detours?.at(-1) ?? route;
+}
+
+export function canResume({ handoff }: TaskRecord): boolean {
+  return handoff?.remote?.taskId !== undefined;
+}
+
+/** The work that an agent may still have for the task. */
+export function workOf(task: TaskRecord): Work | undefined {
+  const { handoff, conversation } = task;
+  return handoff && canResume(task) ? { agent: handoff.agent, remote: handoff.remote } : conversation;
 }
 
 /** When the task next needs attention, if nothing else happens to it. */
 export function wakeTime({ phase, clock, resumeAt = Infinity }: TaskRecord): number | undefined {
   if (phase === "ended") return undefined;
   if (clock.stoppedAt !== undefined) return Math.min(resumeAt, clock.stoppedAt + clock.patience);
-  const silentAt = phase === "queued" ? Infinity : clock.heardAt + (clock.idleTimeout ?? Infinity);
+  const silentAt = phase === "sent" || phase === "polling" ? clock.heardAt + (clock.idleTimeout ?? Infinity) : Infinity;
   return Math.min(resumeAt, clock.deadline, silentAt);
 }

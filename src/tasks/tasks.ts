@@ -77,13 +77,8 @@ export class Tasks {
   }
 
   /** One page of the caller's tasks, latest status first. */
-  async list(caller: Caller, query: Omit<TaskQuery, "owner">): Promise<TaskPage> {
-    const { store, engine } = this.#options;
-    const found = await store.list({ ...query, owner: caller.name, limit: query.limit + 1 });
-    const page = found.tasks.slice(0, query.limit);
-    const tasks = await Promise.all(page.map(({ id }) => engine.read(id)));
-    const next = found.tasks.length > page.length ? page.at(-1)?.position : undefined;
-    return { tasks: tasks.filter((task) => task !== undefined), total: found.total, next };
+  list(caller: Caller, query: Omit<TaskQuery, "owner">): Promise<TaskPage> {
+    return readPage(this.#options, { ...query, owner: caller.name });
   }
 
   /** Sets the push target with an id, or without `target` removes it. */
@@ -168,6 +163,17 @@ export class Tasks {
     if (!result) throw notFound();
     return result;
   }
+}
+
+export async function readPage(
+  { store, engine }: Pick<TasksOptions, "store" | "engine">,
+  query: TaskQuery,
+): Promise<TaskPage> {
+  const found = await store.list({ ...query, limit: query.limit + 1 });
+  const page = found.tasks.slice(0, query.limit);
+  const tasks = await Promise.all(page.map(({ id }) => engine.read(id)));
+  const next = found.tasks.length > page.length ? page.at(-1)?.position : undefined;
+  return { tasks: tasks.filter((task) => task !== undefined), total: found.total, next };
 }
 
 function assertAsking(task: TaskRecord, turns = task.turns.length): void {

@@ -2,7 +2,7 @@
 import { isSettled, type Message, type Task } from "../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
-import type { TaskRecord } from "./task.ts";
+import { type TaskRecord, targetOf } from "./task.ts";
 import type { Step } from "./watch.ts";
 
 export interface ViewOptions {
@@ -38,12 +38,22 @@ function historyOf({ id, contextId, turns }: TaskRecord): Message[] {
   ]);
 }
 
-function metadataOf({ id, contextId, status, route, turns, findings, error, metadata }: TaskRecord): JsonObject {
+/** Where the task went and why: to which member of a pool too, and from where if it was rerouted. */
+function routeOf(task: TaskRecord): JsonObject {
+  const { route, detours, handoff } = task;
+  const target = targetOf(task);
+  const member = handoff?.agent === target.agent ? undefined : handoff?.agent;
+  return detours ? { ...target, by: "reroute", from: route.agent, member } : { ...route, member };
+}
+
+function metadataOf(task: TaskRecord): JsonObject {
+  const { id, contextId, status, turns, findings, escalation, metadata } = task;
+  const error = escalation && task.phase === "escalated" ? { code: escalation.code, escalated: true } : task.error;
   const stripped = [...turns.flatMap((turn) => turn.findings), ...findings];
   return {
     ...metadata,
     [KEY.task]: { id, contextId, state: status.state },
-    [KEY.route]: route,
+    [KEY.route]: routeOf(task),
     [KEY.stripped]: stripped.length > 0 ? stripped : undefined,
     [KEY.error]: error,
   };

@@ -1,47 +1,179 @@
-import type { Listing } from "../../cards/catalog.ts";
-import type { Profile } from "../../cards/profile.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import type { Roster } from "../routing/roster.ts";
-import type { Route } from "../routing/route.ts";
+import type { Settings } from "../settings.ts";
+import { type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
+import { Breakers } from "./breaker.ts";
+import { type Choice, Seats } from "./seats.ts";
 
-/** A pool can do whatever one of its members can. */
-export function poolProfile(name: string, description: string | undefined, members: Listing[]): Profile | undefined {
-  const first = members.find((member) => member.profile)?.profile;
-  const offers = members.flatMap((member) => member.offers);
-  const skills = new Map(offers.toReversed().map(({ id, skill }) => [id, { ...skill, id }]));
-  const { inputModes, outputModes } = first ?? {};
-  return (
-    first && {
-      name,
-      description: description ?? first.description,
-      inputModes,
-      outputModes,
-      skills: [...skills.values()].reverse(),
-    }
-  );
+/** Health and settings change without a seat coming free, so those who wait look again this often. */
+const RECHECK_MS = 500;
+
+export interface Placing {
+  /** The member that has the task's context. */
+  pinned: string | undefined;
+  signal: AbortSignal;
+  /** Called if the task has to wait. */
+  onWait(): void;
 }
 
-/** Chooses the member of a pool that takes a task. */
-export class Pools {
-  readonly #roster: Roster;
-  readonly #turns = new Map<string, number>();
+/** How an agent or a pool is being used. */
+export interface Usage {
+  running: number;
+  waiting: number;
+  /** Whether its circuit breaker keeps it out of its pools. */
+  isTripped: boolean;
+}
 
-  constructor(roster: Roster) {
+/** The `AgentPool`: gives each task an agent with room for it. An agent that is called directly is a pool of one. */
+export class Pools {
+  readonly #settings: () => Settings;
+  readonly #roster: Roster;
+  readonly #seats = new Seats();
+  readonly #breakers = new Breakers();
+  /** For each seated task, the number of the handoff that its seat is for. */
+  readonly #handoffs = new Map<string, number>();
+  #recheck: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(settings: () => Settings, roster: Roster) {
+    this.#settings = settings;
     this.#roster = roster;
   }
 
-  /** The agent that does the work of a route. A context stays with the member that has it. */
-  async place({ agent, skill }: Pick<Route, "agent" | "skill">, pinned: string | undefined): Promise<string> {
-    const roster = this.#roster;
-    const { pool } = roster.config(agent);
-    if (!pool) return agent;
-    const can = (member: string) => skill === undefined || roster.catalog.get(member)?.offer(skill) !== undefined;
-    if (pinned !== undefined && roster.members(agent).includes(pinned) && can(pinned)) return pinned;
+  /** The agent for a task's next handoff, once it has room. The seat is the task's until `observe` sees it done. */
+  async place(task: TaskRecord, { pinned, signal, onWait }: Placing): Promise<string> {
+    const { id, priority, createdAt, conversation, tries } = task;
+    const target = targetOf(task);
+    const { limits } = this.#settings().config;
+    const choices = () => this.#tree(target.agent, this.#eligible(task, pinned), conversation?.agent);
+    const seated = (agent: string) => {
+      this.#handoffs.set(id, (task.handoff?.number ?? 0) + 1);
+      const health = this.#settings().config.agents.get(agent)?.health;
+      if (health) this.#breakers.sent(agent, health, Date.now());
+      return agent;
+    };
 
-    const able = pool.filter(can);
-    const up = able.filter((member) => roster.health(member).state === "up");
-    const candidates = up.length > 0 ? up : able.length > 0 ? able : pool;
-    const turn = this.#turns.get(agent) ?? 0;
-    this.#turns.set(agent, turn + 1);
-    return this.place({ agent: candidates[turn % candidates.length] ?? agent, skill }, undefined);
+    signal.throwIfAborted();
+    this.#release(id);
+    const agent = this.#seats.take(id, choices());
+    if (agent !== undefined) return seated(agent);
+    // A task that was acknowledged once is never turned away.
+    if (task.sequence === 0 && this.#seats.waiting(target.agent) >= limits.queue) {
+      const message = `${limits.queue} tasks wait for ${target.agent} already (limits.queue). Try again shortly.`;
+      throw new WaybillError("QUEUE_FULL", message, { retryAfter: 1 });
+    }
+
+    onWait();
+    return new Promise((resolve, reject) => {
+      const giveUp = () => {
+        this.#release(id);
+        reject(signal.reason);
+      };
+      signal.addEventListener("abort", giveUp);
+      this.#seats.wait({
+        task: id,
+        queue: target.agent,
+        // A step of priority is worth a fixed wait, so whatever waits long enough is first in the end.
+        rank: createdAt - priority * limits.aging,
+        key: JSON.stringify([target.agent, target.skill, pinned, conversation?.agent, tries?.members]),
+        choices,
+        onSeated(member) {
+          signal.removeEventListener("abort", giveUp);
+          resolve(seated(member));
+        },
+      });
+      this.#keepLooking();
+    });
+  }
+
+  /** Whether a pool has a member for a task that it has not tried yet. */
+  hasOther(target: Target, tried: readonly string[]): boolean {
+    return this.#able(target).some((member) => !tried.includes(member));
+  }
+
+  /** Hears of each task as it is stored. One that this process has let go of is given as its id alone. */
+  observe(task: TaskRecord | string): void {
+    if (typeof task === "string") {
+      this.#release(task);
+      return;
+    }
+    const { id, phase, handoff } = task;
+    const isWithAgent = phase === "sent" || phase === "polling";
+    if (handoff && isWithAgent && !this.#seats.has(id)) {
+      this.#seats.occupy(id, [...new Set([targetOf(task).agent, handoff.agent])]);
+      this.#handoffs.set(id, handoff.number);
+    }
+    const isDone = handoff !== undefined && !handoff.isOpen && this.#handoffs.get(id) === handoff.number;
+    if (isDone && handoff.isFault) this.#faulted(handoff.agent);
+    else if (isDone && task.status.state !== "TASK_STATE_CANCELED") this.#breakers.reset(handoff.agent);
+    if (isDone || (!isWithAgent && phase !== "queued")) this.#release(id);
+  }
+
+  usage(name: string): Usage {
+    return {
+      running: this.#seats.load(name),
+      waiting: this.#seats.waiting(name),
+      isTripped: this.#breakers.isTripped(name),
+    };
+  }
+
+  #faulted(agent: string): void {
+    const health = this.#settings().config.agents.get(agent)?.health;
+    if (health) this.#breakers.faulted(agent, health, Date.now());
+    this.#roster.check(agent);
+  }
+
+  #release(id: string): void {
+    this.#handoffs.delete(id);
+    this.#seats.leave(id);
+  }
+
+  /** The members that have a skill. One that has never answered has none that we know of. */
+  #able({ agent, skill }: Target): string[] {
+    const { catalog } = this.#roster;
+    return this.#members(agent).filter((member) => {
+      const listing = catalog.get(member);
+      return listing?.profile && (skill === undefined || listing.offer(skill));
+    });
+  }
+
+  /** The members that a task may go to. Each wish gives way if nobody would be left: a try is better than a wait. */
+  #eligible(task: TaskRecord, pinned: string | undefined): Set<string> {
+    const target = targetOf(task);
+    const now = Date.now();
+    const able = this.#able(target);
+    const wishes = [
+      (member: string) => !task.tries?.members.includes(member),
+      (member: string) => this.#roster.health(member).state !== "down",
+      (member: string) => this.#breakers.admits(member, now),
+      (member: string) => member === pinned,
+    ];
+    const granted = wishes.reduce((left, wish) => (left.some(wish) ? left.filter(wish) : left), able);
+    return new Set(able.length > 0 ? granted : this.#members(target.agent));
+  }
+
+  /** `bound` is the agent that has asked the task a question. The answer goes there, even if it has left the pool. */
+  #tree(name: string, eligible: Set<string>, bound?: string): Choice {
+    const { pool, strategy, weight = 1, maxConcurrent = Infinity } = this.#settings().config.agents.get(name) ?? {};
+    const members =
+      bound !== undefined && bound !== name
+        ? [bound]
+        : pool?.filter((member) => this.#members(member).some((leaf) => eligible.has(leaf)));
+    return { name, weight, maxConcurrent, strategy, members: members?.map((member) => this.#tree(member, eligible)) };
+  }
+
+  #members(name: string): string[] {
+    return (
+      this.#settings()
+        .config.agents.get(name)
+        ?.pool?.flatMap((member) => this.#members(member)) ?? [name]
+    );
+  }
+
+  #keepLooking(): void {
+    this.#recheck ??= setTimeout(() => {
+      this.#recheck = undefined;
+      this.#seats.advance();
+      if (this.#seats.hasLine) this.#keepLooking();
+    }, RECHECK_MS);
   }
 }

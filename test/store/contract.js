@@ -49,7 +49,7 @@ export function storeContract(open) {
 
   test("after a takeover, the old holder can't write", async () => {
     const { store, task } = await withTask();
-    expect([await store.orphans("one"), await store.orphans("two")]).toEqual([[], [task.id]]);
+    expect([await store.orphans("one"), await store.orphans("two")]).toEqual([[], [{ id: task.id, phase: "queued" }]]);
     await store.claim(task.id, "two");
     for (const append of [undefined, progress(1)]) {
       await expect(store.write({ ...NOTHING, task, lease: FIRST, append })).rejects.toMatchObject({ code: "CONFLICT" });

@@ -14,7 +14,11 @@ const answered = {
 const chunk = (text, append) => ({ artifact: { artifactId: "a", parts: [{ text }] }, append });
 
 const anyEvent = fc.oneof(
-  fc.constantFrom(handedOff, answered, ...["paused", "canceled", "woke", "recovered"].map((type) => ({ type }))),
+  fc.constantFrom(
+    handedOff,
+    answered,
+    ...["paused", "canceled", "woke", "recovered", "queued", "resolved"].map((type) => ({ type })),
+  ),
   fc
     .constantFrom("AGENT_ERROR", "OUTCOME_UNKNOWN", "AGENT_UNREACHABLE", "HOP_LIMIT")
     .map((code) => ({ type: "failed", code, message: "no" })),
@@ -25,28 +29,44 @@ const anyEvent = fc.oneof(
     ),
 );
 
+const anew = (now) => ({ deadline: now + 60_000, limit: now + 60_000 });
+const anyRecourse = fc.constantFrom(
+  ...["fail", "continue", "escalate"].map((type) => () => ({ type })),
+  (now) => ({ type: "retry", time: anew(now) }),
+  (now) => ({ type: "retry", at: now + 100, time: anew(now) }),
+  (now) => ({ type: "reroute", target: { agent: "other" }, time: anew(now) }),
+  () => ({ type: "answer", parts: [{ text: "by an operator" }] }),
+);
+
 function play(...steps) {
   return steps.reduce(({ task }, [event, now]) => transition(task, event, now), { task: newTask() });
 }
 
 test("whatever happens, a task ends once, and until then always has a time to wake", () => {
-  const property = fc.property(fc.array(fc.tuple(anyEvent, fc.nat(30_000)), { maxLength: 30 }), (events) => {
-    let task = newTask();
-    let now = 0;
-    for (const [event, delay] of events) {
-      now += delay;
-      const frozen = JSON.stringify(task);
-      const next = transition(task, event, now).task;
-      expect(JSON.stringify(task)).toBe(frozen);
-      expect(JSON.stringify(transition(JSON.parse(frozen), event, now).task.status)).toBe(JSON.stringify(next.status));
-      if (task.phase === "ended") expect(next).toBe(task);
-      else if (next !== task) expect(next.sequence).toBe(task.sequence + 1);
-      expect(next.phase === "ended").toBe(isTerminal(next.status.state));
-      expect(Number.isFinite(wakeTime(next))).toBe(next.phase !== "ended");
-      if (event.type === "woke" && next.phase !== "ended") expect(wakeTime(next)).toBeGreaterThan(now);
-      task = next;
-    }
-  });
+  const property = fc.property(
+    fc.array(fc.tuple(anyEvent, fc.nat(30_000), anyRecourse), { maxLength: 30 }),
+    (events) => {
+      let task = newTask();
+      let now = 0;
+      for (const [drawn, delay, recourse] of events) {
+        const event = drawn.type === "resolved" ? { ...drawn, recourse: recourse(now + delay) } : drawn;
+        const decide = (_task, _failure, at) => recourse(at);
+        now += delay;
+        const frozen = JSON.stringify(task);
+        const next = transition(task, event, now, decide).task;
+        expect(JSON.stringify(task)).toBe(frozen);
+        expect(JSON.stringify(transition(JSON.parse(frozen), event, now, decide).task.status)).toBe(
+          JSON.stringify(next.status),
+        );
+        if (task.phase === "ended") expect(next).toBe(task);
+        else if (next !== task) expect(next.sequence).toBe(task.sequence + 1);
+        expect(next.phase === "ended").toBe(isTerminal(next.status.state));
+        expect(Number.isFinite(wakeTime(next))).toBe(next.phase !== "ended");
+        if (event.type === "woke" && next.phase !== "ended") expect(wakeTime(next)).toBeGreaterThan(now);
+        task = next;
+      }
+    },
+  );
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
 

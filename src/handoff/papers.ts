@@ -1,0 +1,69 @@
+/** Policy and seal: from a load to what the agent is sent, and what is put on record. */
+import { STATE } from "../../protocol/a2a/model.ts";
+import { sha256, shortHash } from "../../protocol/encoding.ts";
+import { permit } from "../boundary/policy.ts";
+import type { Keyring } from "../keys/keyring.ts";
+import type { Roster } from "../routing/roster.ts";
+import type { Papers } from "../tasks/live-task.ts";
+import type { Store } from "../tasks/store.ts";
+import { type TaskRecord, targetOf } from "../tasks/task.ts";
+import type { Remote } from "./agent.ts";
+import type { Load } from "./load.ts";
+import { type Sealed, seal } from "./seal.ts";
+import { ticketUrl } from "./tickets.ts";
+
+export interface Consignment extends Load {
+  task: TaskRecord;
+  agent: string;
+  remote: Remote | undefined;
+}
+
+export async function drawUp(
+  { task, agent, offer, content, findings, remote }: Consignment,
+  { roster, keyring, store }: { roster: Roster; keyring: Keyring; store: Store },
+): Promise<{ sealed: Sealed; papers: Papers }> {
+  const { id, owner, chain, turns } = task;
+  // A pool's policy holds beside its member's.
+  const recipients = [...new Set([targetOf(task).agent, agent])].map((name) => ({
+    agent: name,
+    policy: roster.config(name).boundary,
+    tool: offer?.skill.tool && offer.tool,
+    question: task.conversation && turns.at(-2)?.reply?.parts,
+  }));
+  const permitted = recipients.reduce((narrowed, to) => permit(narrowed, findings, to), content);
+
+  const { audience, a2a, mcp } = roster.config(agent);
+  const url = a2a ?? mcp;
+  const number = (task.handoff?.number ?? 0) + 1;
+  const previous = task.handoff && (await store.handoff(id, task.handoff.number));
+  const now = Date.now();
+  const deadline = Math.ceil(task.clock.deadline / 1000);
+  const tickets: Record<string, string> = {};
+  const { handoff: sealed, blobs } = await seal(permitted, {
+    claims: {
+      iat: Math.floor(now / 1000),
+      exp: deadline,
+      iss: task.issuer,
+      sub: owner,
+      to: agent,
+      aud: audience ?? (url ? new URL(url).origin : agent),
+      task: id,
+      contextId: task.contextId,
+      path: chain.path,
+      parents: previous ? [...chain.parents, await sha256(previous.handle)] : chain.parents,
+      budget: { hops: chain.hops - 1, deadline, tokens: chain.tokens },
+    },
+    signer: keyring.signer,
+    oversize: recipients.some(({ policy }) => policy.oversize === "reject") ? "reject" : "spill",
+    blobUrl: (digest) => ticketUrl({ task, number, tickets }, digest),
+    held: task.held ? await keyring.vault.unlock(task.held) : [],
+    messageId: `${turns.at(-1)?.messageId}.${shortHash(owner)}${id.slice(-12)}`,
+    skill: offer?.skill,
+    remote,
+  });
+  const handoff = { task: id, number, owner, agent, handle: sealed.handle, tickets };
+  return {
+    sealed,
+    papers: { handoff: { ...handoff, outcome: STATE.working, stripped: findings, startedAt: now }, blobs },
+  };
+}
