@@ -2,6 +2,7 @@ import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
 import type { LookupFunction } from "node:net";
 import type { Readable } from "node:stream";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { Agent, buildConnector } from "undici";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Http, HttpRequest } from "../../src/handoff/http.ts";
@@ -26,6 +27,9 @@ export function createHttp(resolve: Resolve = (name) => lookup(name, { all: true
       const dispatcher =
         dispatchers.get(checkAddress) ?? createDispatcher(checkAddress && guardedLookup(resolve, checkAddress));
       dispatchers.set(checkAddress, dispatcher);
+      // A request on a dead connection has an unknown outcome, while one that finds no connection can go elsewhere.
+      // With undici's own turn, this puts a poll for I/O before the write, which drops what the peer has closed.
+      await nextTurn();
       const path = url.pathname + url.search;
       const { statusCode, headers, body } = await dispatcher.request({ origin: url.origin, path, ...request });
       return {
