@@ -35,9 +35,12 @@ export function enter(before: TaskRecord, reported: Status, now: number): Transi
   }
 
   const { task: closed, outcome } = closeHandoff(before, state);
+  const asker = isInterrupted(state) && before.handoff?.isOpen ? before.handoff : undefined;
   const task: TaskRecord = {
     ...closed,
     status,
+    // A question need not come with a task id: MCP's has only a `requestState`.
+    conversation: asker ? { agent: asker.agent, remote: asker.remote } : before.conversation,
     phase: isTerminal(state) ? "ended" : "waiting",
     clock: isInterrupted(state) ? { stoppedAt: now, ...before.clock } : before.clock,
     // Credentials arrive out of band, and the agent may then go on unprompted (A2A §7.6).

@@ -14,6 +14,9 @@ import type { PushTarget, TaskRecord } from "./task.ts";
 import { stepView, taskView, type ViewOptions } from "./view.ts";
 import type { Step, Watch } from "./watch.ts";
 
+/** Each turn is stored with all those before it. */
+const MOST_TURNS = 1000;
+
 export interface TaskPage {
   tasks: TaskRecord[];
   total: number;
@@ -147,6 +150,9 @@ export class Tasks {
       throw new WaybillError("HANDLE_MALFORMED", "The handle belongs to another task than the one that is answered.");
     }
     assertAsking(task);
+    if (task.turns.length >= MOST_TURNS) {
+      throw new WaybillError("LIMIT_REACHED", `A task has ${MOST_TURNS} turns at most. Cancel it, and start another.`);
+    }
     const answered = await this.#options.intake.answer(task, submission);
     return this.#use(caller, id, (live) => {
       if (!isRepeat(live.task)) {
