@@ -53,7 +53,7 @@ export class Handoffs {
     if (!conversation && !roster.catalog.get(target)?.profile) await roster.listing(target);
     const agent = await pools.place(task, { pinned: pin?.agent, signal, onWait });
 
-    const load = loadFor(task, await roster.listing(agent));
+    const load = loadFor(task, await roster.listing(agent, conversation && task.id));
     if ("question" in load) {
       return yield* this.#returning(task, [{ status: { state: STATE.inputRequired, parts: load.question } }]);
     }
@@ -64,13 +64,13 @@ export class Handoffs {
     await record({ number: papers.handoff.number, agent, remote: remote && { contextId: remote.contextId } }, papers);
     signal.throwIfAborted();
     const call = await this.#callFor(task, signal);
-    yield* this.#returning(task, roster.agent(agent).send(sealed, call), { call, known: remote });
+    yield* this.#returning(task, roster.agent(agent, task.id).send(sealed, call), { call, known: remote });
   }
 
   /** Finds a task's work at its agent again. */
   async *resume(task: TaskRecord, signal: AbortSignal): AsyncGenerator<Reported> {
     const { handoff } = task;
-    const agent = handoff && this.#options.roster.agent(handoff.agent);
+    const agent = handoff && this.#options.roster.agent(handoff.agent, task.id);
     if (!handoff?.remote || !agent?.resume) {
       throw new WaybillError("INVALID_AGENT_RESPONSE", `${handoff?.agent} left the task unfinished.`);
     }
@@ -80,7 +80,7 @@ export class Handoffs {
 
   async stop(task: TaskRecord, { agent, remote = {} }: Work): Promise<void> {
     const call = await this.#callFor(task, AbortSignal.timeout(STOP_TIMEOUT_MS));
-    await this.#options.roster.agent(agent).cancel?.(await this.#unlock(remote), call);
+    await this.#options.roster.agent(agent, task.id).cancel?.(await this.#unlock(remote), call);
   }
 
   /** Puts an inquiry that is not work to an agent, such as reading a resource. It leaves no task. */
