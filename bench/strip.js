@@ -36,6 +36,7 @@ const slowUnits = [
   ...["\neyJ-", "\\neyJ-", "eyJaaaaaaaaa.", "://a:", "://a:b@", ":", "=", "a:", "-", "-----BEGIN PRIVATE KEY-----"],
   ...["password=", " password=", "password: a\n", "?token=", ";Password=", 'password="', 'password:"${a}",', "ey="],
   ...["token: abcdefgh\n", "Cookie: ", "Authorization: a ", '"_secret":', '"_secret":[', " Bearer aaaaaaaaaaaaaaaa"],
+  ...[" --password ", " -u a:", "name: a\nvalue: ", " TOKEN=aaaa"],
   ...SHAPES.flatMap(({ prefix }) => [prefix, ` ${prefix}`, ` ${prefix}${"a1".repeat(9)}`]),
 ];
 const repeated = (unit) => [Buffer.from(unit.repeat(SLOW_LENGTH / unit.length)).toString()];

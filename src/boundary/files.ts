@@ -8,6 +8,8 @@ const HEAD = 512;
 const BINARY = /[\x00-\x06\x0e-\x1a\x1c-\x1f]|^%PDF-/;
 const DATA_URL = /(data:[\w/+.;=-]{0,128};base64,)([\w+/-]+={0,2})/g;
 
+type Strip = (text: string) => string;
+
 /** The text of a file, judged by its content. A binary has none. */
 export function textOfFile(base64: string): string | undefined {
   try {
@@ -20,17 +22,17 @@ export function textOfFile(base64: string): string | undefined {
   }
 }
 
-export function stripFile(base64: string, strip: (text: string) => string): string {
+export function stripFile(base64: string, strip: Strip): string {
   const text = textOfFile(base64);
   const stripped = text && strip(text);
   return stripped && stripped !== text ? btoa(stripped) : base64;
 }
 
 /** Strips text, and the files that it holds as data: URLs (RFC 2397). */
-export function stripWithFiles(text: string, strip: (text: string) => string): string {
+export function stripWithFiles(text: string, strip: Strip, stripBase64: Strip): string {
   if (!text.includes(";base64,")) return strip(text);
   const pieces = text.split(DATA_URL);
-  return pieces.map((piece, index) => (index % 3 === 2 ? stripFile(piece, strip) : strip(piece))).join("");
+  return pieces.map((piece, index) => (index % 3 === 2 ? stripBase64(piece) : strip(piece))).join("");
 }
 
 /** How a text reads inside a file. */

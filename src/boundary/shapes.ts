@@ -31,6 +31,8 @@ const random = (body: string) => `(?=[\\w-]{0,40}?(?:\\d[A-Za-z]{1,8}\\d|[a-z\\d
 /** Where prefixes overlap, the first rule that matches names the finding. */
 const TOKENS: Record<string, Row> = {
   jwt: ["eyJ", `${urlSafe(8, 8192)}\\.e[wy3]${urlSafe(1, 16_384)}\\.${urlSafe(0, 4096)}`],
+  // A PEM file in base64, as a kubeconfig or a Kubernetes secret holds it: PKCS #8, RSA, EC or OpenSSH.
+  "private-key": ["LS0tLS1CRUdJTi", `(?:BQUklWQVRF|BSU0EgUFJJ|BFQyBQUklW|BPUEVOU1NI)${base64(64, 16_384)}`],
   "age-key": ["AGE-SECRET-KEY-1", exactly(alnum, 58)],
 
   // Clouds and infrastructure

@@ -64,12 +64,11 @@ export class Sweep {
     return parts.map((part, index) => {
       const { text: _, raw, url, ...rest } = part;
       const cleared: Part = { ...part, ...this.json(rest, [...at, start + index]) };
-      this.#steps.push(field ?? "url");
+      this.#steps.push(field ?? (raw === undefined ? "url" : "raw"));
       if (url !== undefined) cleared.url = this.#url(url);
-      if (!field && raw !== undefined) cleared.raw = this.#binary(raw, [...at, start + index, "raw"]);
-      if (!field) return cleared;
       const piece = this.#text(joint[index] ?? "");
-      if (piece !== pieces[index]) cleared[field] = field === "raw" ? btoa(piece) : piece;
+      if (field && piece !== pieces[index]) cleared[field] = field === "raw" ? btoa(piece) : piece;
+      if (cleared.raw !== undefined) cleared.raw = this.#bytes(cleared.raw);
       return cleared;
     });
   }
@@ -99,22 +98,24 @@ export class Sweep {
 
   readonly #note = (rule: string) => this.#record(this.#steps, rule);
   readonly #strip = (text: string) => this.scanner.strip(text, this.#note);
+  readonly #file = (base64: string) => this.#bytes(stripFile(base64, this.#strip));
 
   #text(text: string): string {
-    return stripWithFiles(text, this.#strip);
+    return stripWithFiles(text, this.#strip, this.#file);
   }
 
-  /** Bytes stay as they are, unless they are a known secret that was passed off as base64. */
-  #binary(raw: string, at: Steps): string {
-    const isSecret = raw.length <= LONGEST_SECRET && this.scanner.stripKnown(raw, this.noteAt(at)) !== raw;
+  /** Bytes stay as they are, unless they are a known secret that was passed off as base64, which may even decode to text. */
+  #bytes(raw: string): string {
+    const isSecret = raw.length <= LONGEST_SECRET && this.scanner.stripKnown(raw, this.#note) !== raw;
     return isSecret ? btoa(marker("known-secret")) : raw;
   }
 
   /** A file or a sign-in needs its query. */
-  #url(url: string): string {
+  #url(given: string): string {
+    const url = given.startsWith("data:") ? given : this.scanner.stripKnown(given, this.#note);
     const cut = url.startsWith("data:") ? -1 : url.indexOf("?");
     if (cut < 0) return this.#text(url);
-    return this.#strip(url.slice(0, cut)) + this.scanner.stripKnown(url.slice(cut), this.#note);
+    return this.#strip(url.slice(0, cut)) + url.slice(cut);
   }
 
   #visit(value: unknown, named: boolean): unknown {
@@ -184,8 +185,7 @@ export class Sweep {
     const value = object[key];
     if (typeof value !== "string") return this.#visit(value, false);
     if (key === "blob" || (key === "data" && (object.type === "image" || object.type === "audio"))) {
-      const file = stripFile(value, this.#strip);
-      return this.#isMcpField() ? file : this.#text(file);
+      return this.#isMcpField() ? this.#file(value) : this.#text(stripFile(value, this.#strip));
     }
     if ((key === "uri" || key === "uriTemplate" || (key === "url" && object.mode === "url")) && this.#isMcpField()) {
       return this.#url(value);

@@ -64,6 +64,29 @@ test("onSecret: reject sends nothing", async () => {
   expect(agent.messages).toEqual([]);
 });
 
+test("an operator's keys and patterns are stripped, and only the listed metadata passes", async () => {
+  const agent = await a2aAgent();
+  const { url } = await gateway({
+    agents: { agent: { a2a: agent.url, boundary: { metadata: ["team/*"] } } },
+    boundary: { keys: ["door_pin"], patterns: [{ name: "badge", pattern: "B-\\d{6}" }] },
+  });
+  const metadata = { "team/name": "blue", other: "x" };
+  await (await a2aClient(url)).send([{ data: { doorPin: "4711", note: "see B-123456" } }], { metadata });
+  const [got] = agent.messages;
+  expect(got.parts[0].data).toEqual({ doorPin: "[stripped:credential-name]", note: "see [stripped:badge]" });
+  expect([got.metadata["team/name"], got.metadata.other]).toEqual(["blue", undefined]);
+});
+
+test("a marker doesn't fill a form's field for a credential", async () => {
+  const form = { type: "object", properties: { password: { type: "string" } } };
+  const agent = await a2aAgent({ execute: (turn) => turn.status("INPUT_REQUIRED", [{ data: form }]) });
+  const client = await a2aClient((await gateway({ agents: { agent: { a2a: agent.url } } })).url);
+  const { id } = await client.send("go");
+  const outcome = await client.send([{ data: { password: fakeKey() } }], { taskId: id }).then(JSON.stringify, String);
+  expect(outcome).toContain("its form's field password");
+  expect(agent.messages).toHaveLength(1);
+});
+
 async function accounts(boundary) {
   const apiKey = fakeKey();
   const tools = [
@@ -84,6 +107,8 @@ test("a marker is neither made a password nor written to a file", async () => {
   expect(refused.content[0].text).toContain("allow: [{ skill: create_user, arguments: [/password] }]");
   const edit = await client.callTool({ name: "write_file", arguments: { content: "KEY=[stripped:github-token]" } });
   expect(edit._meta["waybill/error"].code).toBe("STRIPPING_DESTROYS_DATA");
+  const dropped = await client.callTool({ name: "write_file", arguments: { _secretNote: "a" } });
+  expect(dropped.content[0].text).toContain("would get nothing in place of the secret at /_secretNote");
   expect(server.calls()).toEqual([]);
 });
 

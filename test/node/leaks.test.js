@@ -1,11 +1,25 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { decodeJwt } from "jose";
 import { expect, test } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
-import { a2aClient, mcpClient } from "../support/clients.js";
+import { a2aCaller, DIALECTS } from "../support/a2a-callers.js";
+import { a2aClient, ERAS, mcpClient, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
-import { mcpStandIn } from "../support/http.js";
+import { mcpStandIn, standIn } from "../support/http.js";
+import { issuer } from "../support/issuer.js";
 import { fakeGitHubToken, fakeKey, randomText } from "../support/secrets.js";
+
+const storedIn = (directory) =>
+  readdirSync(`${directory}/.waybill`)
+    .map((file) => readFileSync(`${directory}/.waybill/${file}`, "latin1"))
+    .join("");
+
+/** The secrets whose ends are in what was seen, logged or stored. A stream may show how one begins. */
+function leaked(secrets, seen, { directory, logs }) {
+  const all = JSON.stringify([seen, logs]) + storedIn(directory);
+  return secrets.filter((secret) => all.includes(secret.slice(-12)));
+}
 
 test("marked secrets reach no agent, caller, handle, file or log", async () => {
   const [known, token, password, keyLine] = [fakeKey(), fakeGitHubToken(), fakeKey(), randomText(64)];
@@ -64,10 +78,87 @@ test("marked secrets reach no agent, caller, handle, file or log", async () => {
 
   const handles = [...agent.messages.map(({ metadata }) => metadata), server.calls()[0]._meta];
   const claims = handles.map((metadata) => decodeJwt(metadata["waybill/handle"]));
-  const files = readdirSync(`${directory}/.waybill`).map((file) =>
-    readFileSync(`${directory}/.waybill/${file}`, "latin1"),
-  );
-  const seen = JSON.stringify([received, agent.requests, server.requests, claims, logs, agents]) + files.join("");
+  const seen = JSON.stringify([received, agent.requests, server.requests, claims, logs, agents]) + storedIn(directory);
   expect(JSON.stringify(logs)).toContain("[stripped:private-key]");
   expect([known, token, password, keyLine, btoa(text)].filter((secret) => seen.includes(secret))).toEqual([]);
+});
+
+test("secrets that are split between chunks reach no stream and no webhook", async () => {
+  const [known, token] = [fakeKey(), fakeGitHubToken()];
+  const pieces = `see ${known} and ${token} here`.match(/.{1,5}/g);
+  const agent = await a2aAgent({
+    streaming: true,
+    execute(turn) {
+      for (const [index, piece] of pieces.entries()) turn.artifact(piece, { append: index > 0 });
+      for (const piece of pieces) turn.status("WORKING", piece);
+      turn.status("COMPLETED");
+    },
+  });
+  const hook = await standIn(() => ({}));
+  const running = await gateway({
+    agents: { agent: { a2a: agent.url, auth: { bearer: known } } },
+    egress: { allow: ["127.0.0.1"] },
+  });
+  const caller = await a2aCaller(running.url, DIALECTS[0]);
+  const streamed = [];
+  const configuration = { taskPushNotificationConfig: { url: hook.url } };
+  for await (const event of caller.stream("go", { configuration })) streamed.push(event);
+  const pushed = () => hook.requests.map(({ body }) => body);
+  await expect.poll(() => JSON.stringify(pushed().at(-1)), { timeout: 20_000 }).toContain("TASK_STATE_COMPLETED");
+
+  const joined = [streamed, pushed()].flatMap((events) => [
+    textOf({ artifacts: events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact ?? []) }),
+    textOf({ artifacts: events.flatMap(({ statusUpdate }) => statusUpdate?.status.message ?? []) }),
+  ]);
+  for (const text of joined.slice(0, 2)) expect(text).toMatch(/^see \w*\[stripped:known-secret\] and \w*\[.*\] here$/);
+  expect(leaked([known, token], [joined, streamed, pushed()], running)).toEqual([]);
+});
+
+test.each(ERAS)("a question to a %s MCP client and its answer cross without their secrets", async (era) => {
+  const [asked, answered] = [fakeGitHubToken(), fakeGitHubToken()];
+  const agent = await a2aAgent({
+    execute: (turn) => (turn.isAnswer ? turn.status("COMPLETED") : turn.status("INPUT_REQUIRED", `Is it ${asked}?`)),
+  });
+  const running = await gateway({ agents: { agent: { a2a: agent.url } } });
+  const client = await mcpClient(`${running.url}/mcp`, { era, capabilities: { elicitation: { form: {} } } });
+  const questions = [];
+  client.setRequestHandler(era === "modern" ? "elicitation/create" : ElicitRequestSchema, ({ params }) => {
+    questions.push(params);
+    return { action: "accept", content: { answer: `No, ${answered}` } };
+  });
+  const result = await client.callTool({ name: "agent__echo", arguments: { message: "go" } });
+  expect(questions[0].message).toBe("Is it [stripped:github-token]?");
+  expect(agent.messages[1].parts[0].text).toBe("No, [stripped:github-token]");
+  const claims = decodeJwt(agent.messages[1].metadata["waybill/handle"]);
+  expect(leaked([asked, answered], [questions, result, agent.requests, claims], running)).toEqual([]);
+});
+
+test("a caller's credential doesn't come back in a reply, nor in a failed handoff's error", async () => {
+  const [server, key, token] = [await issuer(), fakeKey(), fakeGitHubToken()];
+  const secrets = [key, token];
+  const agent = await a2aAgent({ execute: (turn) => turn.reply(secrets.join(" ")) });
+  const failing = await mcpStandIn({
+    "tools/list": () => ({ tools: [{ name: "t", inputSchema: { type: "object" } }] }),
+    "tools/call": (_, response, id) => {
+      const error = { code: -32603, message: secrets.join(" "), data: secrets };
+      response
+        .writeHead(200, { "content-type": "application/json" })
+        .end(JSON.stringify({ jsonrpc: "2.0", id, error }));
+    },
+  });
+  const running = await gateway({
+    agents: { agent: { a2a: agent.url }, failing: { mcp: failing.url } },
+    callers: { me: { key, allow: ["*"] } },
+    oauth: { issuer: server.url, scopes: { read: { allow: "*" } } },
+  });
+  const jwt = await server.mint({ aud: running.url, scope: "read" });
+  secrets.push(jwt);
+  for (const credential of [key, jwt]) {
+    const client = await mcpClient(`${running.url}/mcp`, { key: credential });
+    for (const name of ["agent__echo", "failing__t"]) {
+      const outcome = await client.callTool({ name, arguments: { message: "go" } }).then(JSON.stringify, String);
+      expect(outcome).toContain("[stripped:known-secret] [stripped:github-token]");
+      expect(leaked(secrets, outcome, running)).toEqual([]);
+    }
+  }
 });

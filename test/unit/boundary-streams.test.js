@@ -5,7 +5,7 @@ import { ContextBoundary } from "../../src/boundary/boundary.ts";
 import { assemble } from "../../src/tasks/artifacts.ts";
 import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
 
-const [known, token] = [fakeKey(), fakeGitHubToken()];
+const [known, token] = [fakeKey().slice(0, 16), fakeGitHubToken()];
 const boundary = new ContextBoundary([known]);
 const text = `first ${known} then ${token} and gh`;
 const cutAt = (cuts) => [0, ...cuts.toSorted((a, b) => a - b)].map((from, i, all) => text.slice(from, all[i + 1]));

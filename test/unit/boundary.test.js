@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ContextBoundary } from "../../src/boundary/boundary.ts";
+import { configuredSecrets } from "../../src/boundary/known-secrets.ts";
+import { parseConfig } from "../../src/config/parse.ts";
 import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
 
 const known = fakeKey();
@@ -21,6 +23,56 @@ test("a secret planted anywhere in any JSON is gone, and a second pass changes n
     },
   );
   fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+test.each([
+  ["a file", (raw) => ({ raw })],
+  ["a data: URL", (raw) => ({ url: `data:text/plain;base64,${raw}` })],
+  ["a data: URL in text", (raw) => ({ text: `![a](data:text/plain;base64,${raw})` })],
+])("%s is stripped of a secret in its text, and of one that passes for base64", (_, partOf) => {
+  const secret = btoa("it decodes to text").slice(1);
+  const admit = (raw) => new ContextBoundary([secret]).admit({ parts: [partOf(raw)] }, {}).value.parts;
+  expect(admit(btoa(`a ${fakeGitHubToken()}`))).toEqual([partOf(btoa("a [stripped:github-token]"))]);
+  expect(admit(`a${secret}`)).toEqual([partOf(btoa("[stripped:known-secret]"))]);
+  expect(admit(btoa("plain"))).toEqual([partOf(btoa("plain"))]);
+});
+
+test("allow takes wildcards, and holds a result's secret in its text too", () => {
+  const [keys, held] = [[fakeKey(), fakeKey()], []];
+  const data = { users: [...keys, known].map((apiKey) => ({ apiKey })) };
+  const parts = [{ data }, { text: JSON.stringify(data) }, { text: `Yours is ${keys[1]}.` }];
+  const way = boundary.wayBack("task", { allow: ["/users/*/apiKey"], held });
+  const [{ value }] = way.clear({ artifacts: [{ artifact: { artifactId: "a", parts }, lastChunk: true }] });
+  const [first, twin, prose] = value.artifacts[0].artifact.parts;
+  for (const { users } of [first.data, JSON.parse(twin.text)]) {
+    expect(users.map(({ apiKey }) => held[/^\[held:(\d)\]$/.exec(apiKey)?.[1]])).toEqual([...keys, undefined]);
+  }
+  expect(prose.text).toBe(`Yours is [held:${held.indexOf(keys[1])}].`);
+  expect(JSON.stringify([value, held])).not.toContain(known);
+});
+
+test("a skill whose name or argument holds a secret is withheld from a profile", () => {
+  const tool = { inputSchema: { properties: { [known]: {} } } };
+  const profile = boundary.profile({ skills: [{ id: "a", description: known }, { id: known }, { id: "b", tool }] });
+  expect(profile.skills).toEqual([{ id: "a", description: "[stripped:known-secret]" }]);
+  expect(profile.warnings).toHaveLength(2);
+  expect(JSON.stringify(profile)).not.toContain(known);
+});
+
+test("a client secret is known, and its id is not", () => {
+  const auth = {
+    grant: "client",
+    clientId: "machine-one",
+    clientSecret: known,
+    tokenUrl: "https://issuer.example/token",
+  };
+  expect(configuredSecrets(parseConfig({ agents: { a: { a2a: "https://a.example", auth } } }))).toEqual([known]);
+});
+
+test("a pattern's name must fit in a marker", () => {
+  for (const name of ["a]b", "", "a".repeat(65)]) {
+    expect(() => parseConfig({ boundary: { patterns: [{ name, pattern: "a" }] } })).toThrow("a pattern's name");
+  }
 });
 
 test("ordinary content passes as it is", () => {

@@ -20,6 +20,8 @@ const NAMED = [
   ...['{"password": "@"}', "apiKey = '@';", "export API_KEY=@ # ours\r\n", "db:\n  password: @\n", "X-Api-Key: @\r\n"],
   ...['env["GH_TOKEN"] = "@"', "'secret' => '@',", 'curl -H "X-Auth-Token: @" localhost', '["DB_PASS=@"]'],
   ...["/cb?a=1&access_token=@&b=2", "Server=db;Pwd=@;Port=1", "AccountName=a;AccountKey=@;", "//r/:_authToken=@"],
+  ...["PGPASSWORD=@ psql", "export API_KEY=@; run", "mysql --password=@ db", "mysql --password @ db", "curl -u a:@ x"],
+  ...["host=db password=@ user=a", 'password: str = "@"'],
 ];
 const ORDINARY = [
   ...["token: z.string()", "password: string;", "const token = lexer.next2", "secret: Uint8Array", "token = token2"],
@@ -34,6 +36,13 @@ const ORDINARY = [
     `ghp_${"x".repeat(36)}`,
   ],
   ...['pem.startsWith("-----BEGIN PRIVATE KEY-----")', "postgres://user:password@host", "Bearer authentication"],
+  ...[
+    "PGPASSWORD=$PW psql",
+    "--password=PASSWORD sets it",
+    "--secret=my-db-secret --quiet",
+    "docker run -u 1000:1000 a",
+  ],
+  ...["password: 'required|min:8'", "DB_PASSWORD: string", "- name: DB_HOST\n  value: db-1.example"],
 ];
 
 describe("shapes", () => {
@@ -80,6 +89,16 @@ describe("names", () => {
       const filled = (value) => nested(JSON.stringify({ password: value, user: "ann" }), levels);
       expect(strip(filled(password))).toBe(filled("[stripped:credential-name]"));
     }
+  });
+
+  test.each([
+    ["DB_PASSWORD=@", "swordfish"],
+    ["POSTGRES_PASSWORD: @", "swordfish"],
+    ["DB_PASSWORD=@", `!${fresh()}aA1`],
+    ["- name: DB_PASSWORD\n  value: @", fresh()],
+    ["client-key-data: @", btoa(PLANTED["private-key"]().text)],
+  ])("only the value goes from the setting %j", (form, value) => {
+    expect(strip(form.replace("@", value)).replace(/\[stripped:[\w-]+\]/, "@")).toBe(form);
   });
 
   test("JSON stays JSON when a _secret key holds an object", () => {
@@ -212,6 +231,14 @@ describe("a stream", () => {
     expect(stream.push("The password: is not here. Look:", ignore)).toBe("The password: is not here. Look:");
     expect(stream.push(" gh", ignore)).toBe(" ");
     expect(stream.push("ost town", ignore)).toBe("ghost town");
+  });
+
+  test("doesn't wait at the first three characters of a long known secret, and still strips the rest", () => {
+    const secret = `blu${randomUUID()}`;
+    const scanner = new Scanner({ secrets: [secret, "short-one"] });
+    const shown = (text) => scanner.stream().push(text, ignore);
+    expect(["a blu", `a ${secret.slice(0, 4)}`, "a sho"].map(shown)).toEqual(["a blu", "a ", "a "]);
+    expect(streamed([...`a ${secret}.`], scanner)).toBe("a blu[stripped:known-secret].");
   });
 
   test.each(["eyJ", 'password="', '"_secret":[', "-----BEGIN PRIVATE KEY-----", "aaaaaaaa"])(

@@ -6,6 +6,12 @@ import type { Extent, Finder, Span } from "./finder.ts";
 export const SHORTEST_SECRET = 8;
 /** A longer secret is known by its beginning. */
 const LONGEST_SECRET = 16_384;
+/**
+ * So many characters of a long secret don't wait in a stream. They tell little, and one text in several ends in a
+ * letter that begins some spelling of some key.
+ */
+const HARMLESS_START = 3;
+const LONG_SECRET = 20;
 const GRAM = 4;
 /** Sampling four characters at this stride can't miss the first eight of a secret. */
 const STRIDE = SHORTEST_SECRET - GRAM + 1;
@@ -13,7 +19,7 @@ const STRIDE = SHORTEST_SECRET - GRAM + 1;
 export class KnownSecrets implements Finder {
   readonly #spellings: readonly string[];
   readonly #longest: number;
-  /** The first one to eight characters of each spelling. */
+  /** The beginnings of each spelling, up to eight characters, for which a stream waits. */
   readonly #heads = new Set<string>();
   /** By the hash of four characters, a bit for each offset at which some head has them. */
   readonly #offsets: Uint8Array;
@@ -28,7 +34,8 @@ export class KnownSecrets implements Finder {
     this.#offsets = new Uint8Array(1 << bits);
     this.#shift = 32 - bits;
     for (const spelling of this.#spellings) {
-      for (let length = 1; length <= SHORTEST_SECRET; length++) this.#heads.add(spelling.slice(0, length));
+      const least = spelling.length < LONG_SECRET ? 1 : HARMLESS_START + 1;
+      for (let length = least; length <= SHORTEST_SECRET; length++) this.#heads.add(spelling.slice(0, length));
       for (let offset = 0; offset < STRIDE; offset++) {
         const slot = hashAt(spelling, offset) >>> this.#shift;
         this.#offsets[slot] = (this.#offsets[slot] ?? 0) | (1 << offset);
@@ -37,16 +44,16 @@ export class KnownSecrets implements Finder {
   }
 
   find(text: string, from: number, extent: Extent, spans: Span[]): number {
-    let at = from;
+    let at = Math.max(0, from - HARMLESS_START);
     for (let head = this.#nextHead(text, at); head >= 0; head = this.#nextHead(text, at)) {
-      const { next, undecided } = this.#follow(text, head, extent, spans);
-      if (undecided) return next;
+      const { next, undecided } = this.#follow(text, head, from, extent, spans);
+      if (undecided) return Math.max(next, from);
       at = next;
     }
     if (extent === "whole") return text.length;
     at = Math.max(at, text.length - SHORTEST_SECRET + 1);
     while (at < text.length && !this.#heads.has(text.slice(at))) at++;
-    return at;
+    return Math.max(at, from);
   }
 
   #nextHead(text: string, from: number): number {
@@ -66,7 +73,13 @@ export class KnownSecrets implements Finder {
   }
 
   /** Runs the automaton from a head until nothing is under way. Secrets that overlap become one span. */
-  #follow(text: string, head: number, extent: Extent, spans: Span[]): { next: number; undecided: boolean } {
+  #follow(
+    text: string,
+    head: number,
+    from: number,
+    extent: Extent,
+    spans: Span[],
+  ): { next: number; undecided: boolean } {
     this.#automaton ??= new Automaton(this.#spellings);
     const automaton = this.#automaton;
     const open: Span[] = [];
@@ -75,7 +88,7 @@ export class KnownSecrets implements Finder {
     do {
       state = automaton.next(state, text.charCodeAt(end++));
       if (automaton.matched(state) > 0) {
-        let start = end - automaton.matched(state);
+        let start = Math.max(from, end - automaton.matched(state));
         while ((open.at(-1)?.end ?? 0) > start) start = Math.min(start, open.pop()?.start ?? start);
         open.push({ start, end, rule: "known-secret" });
         // A secret that overlaps itself could go on for ever, and a stream would have to hold it all.

@@ -3,7 +3,16 @@ import { type CredentialNames, isPlaceholder, type Name } from "../names.ts";
 import type { Span } from "./finder.ts";
 import { closingQuote, LONGEST_VALUE, MOST_BACKSLASHES, quoteAt } from "./quoted.ts";
 import { characterTable, isQuote, isSpace, MOST_SPACES, type Reader } from "./reader.ts";
-import { isBareSecret, isCookieList, isQuotedSecret, isSettingSecret, isTokenLike, SHORTEST_VALUE } from "./values.ts";
+import {
+  isBareSecret,
+  isCookieList,
+  isQuotedSecret,
+  isSettingSecret,
+  isTokenLike,
+  isVariableSecret,
+  isWordSecret,
+  SHORTEST_VALUE,
+} from "./values.ts";
 
 const LONGEST_NAME = 64;
 const NAME = characterTable(/[\w.-]/);
@@ -20,6 +29,9 @@ const REST_OF_LINE = runWithout("\\r\\n");
 const SCHEME = /[A-Za-z-]{0,16}/y;
 const TOKEN68 = new RegExp(`[\\w.~+/=:|-]{0,${LONGEST_VALUE}}`, "y");
 const BACKSLASHES = /\\{0,16}/y;
+const LETTER_U = 117;
+const TYPES = ["str = ", "string = "];
+const AFTER_NAME = /(?<=name"?: ?"?([\w.-]{1,64})"?[\s,]{1,64}"?value)/y;
 const AFTER_TERNARY = /(?<=\? ?["'])/y;
 const AFTER_SEMICOLON = /(?<=; ?)/y;
 
@@ -27,16 +39,18 @@ const AFTER_SEMICOLON = /(?<=; ?)/y;
 export function namedValue(reader: Reader, separator: number, names: CredentialNames): Span | undefined {
   const { text } = reader;
   const end = nameEnd(text, separator);
-  if (end < 2 || !names.mayEndAt(text, end)) return undefined;
+  if (end < 2) return undefined;
+  const paired = pairedName(text, end);
+  if (paired === undefined && !names.mayEndAt(text, end)) return undefined;
   let start = end;
   while (start > 0 && end - start < LONGEST_NAME && NAME[text.charCodeAt(start - 1)] === 1) start--;
   const opener = start === 0 ? "\n" : text.charAt(start - 1);
   // After a backslash, the first letter belongs to an escape such as \n.
-  const name = names.inText(text.slice(opener === "\\" ? start + 1 : start, end));
+  const name = names.inText(paired ?? text.slice(opener === "\\" ? start + 1 : start, end));
   if (!name) return undefined;
 
   const isArrow = reader.at(separator + 1) === (text[separator] === "=" ? ">" : "=");
-  const value = reader.skipSpaces(separator + (isArrow ? 2 : 1));
+  const value = skipType(reader, reader.skipSpaces(separator + (isArrow ? 2 : 1)));
   const quote = quoteAt(reader, value);
   if (quote)
     return reader.follows(start, AFTER_TERNARY) ? undefined : quoted(reader, value + quote.length, quote, name);
@@ -49,8 +63,20 @@ export function namedValue(reader: Reader, separator: number, names: CredentialN
     if (reader.follows(start, AFTER_SEMICOLON)) return parameter(reader, value, IN_CONNECTION_STRING, name);
   }
   if (opener !== "\\" && OPENS_LINE[opener.charCodeAt(0)] !== 1) return undefined;
-  const isSetting = isTight && name.text === name.text.toUpperCase();
-  return header(reader, value, name) ?? lineEnding(reader, value, name, isSetting ? isSettingSecret : isBareSecret);
+  return header(reader, value, name) ?? bare(reader, value, name, isTight);
+}
+
+/** The name that the line before gives to a `value`, as in a Kubernetes `env`. */
+function pairedName(text: string, end: number): string | undefined {
+  if (text.charCodeAt(end - 2) !== LETTER_U || !text.endsWith("value", end)) return undefined;
+  AFTER_NAME.lastIndex = end;
+  return AFTER_NAME.exec(text)?.[1];
+}
+
+/** In `password: str = "…"`, the value comes after the type. */
+function skipType(reader: Reader, index: number): number {
+  if (reader.at(index) !== "s") return index;
+  return index + (TYPES.find((type) => reader.has(index, type))?.length ?? 0);
 }
 
 /** Steps back over the spaces and the closing quote between a name and its separator. */
@@ -89,6 +115,7 @@ function header(reader: Reader, value: number, name: Name): Span | undefined {
   const start = reader.skip(value, SCHEME) + 1;
   if (reader.at(start - 1) !== " ") return undefined;
   const end = reader.skip(start, TOKEN68);
+  if (end - start < SHORTEST_VALUE) return undefined;
   const token = reader.text.slice(start, end);
   return isTokenLike(token) && !isPlaceholder(token) ? { start, end, rule: "authorization-header" } : undefined;
 }
@@ -99,10 +126,23 @@ function cookieSpan(reader: Reader, start: number, first: string): Span {
   return { start, end: start + rest.trimEnd().length, rule: "cookie-header" };
 }
 
-function lineEnding(reader: Reader, start: number, name: Name, isSecret: typeof isBareSecret): Span | undefined {
-  const end = reader.skip(start, BARE);
-  if (end - start < SHORTEST_VALUE || !endsLine(reader, end)) return undefined;
+/** A value without quotes ends its line, or is a word of a command or a log: `NAME=value`, `--name=value`. */
+function bare(reader: Reader, start: number, name: Name, isTight: boolean): Span | undefined {
+  const stop = reader.skip(start, BARE);
+  if (stop - start < SHORTEST_VALUE) return undefined;
+  const isLast = endsLine(reader, stop);
+  if (!isLast && !(isTight && isSpace(reader.at(stop)))) return undefined;
+  const isVariable = isTight && name.text === name.text.toUpperCase();
+  const end = isVariable && !isLast && reader.text[stop - 1] === ";" ? stop - 1 : stop;
+  const isSecret = isVariable ? isVariableSecret : isLast ? isBareSecret : isWordSecret;
   return isSecret(reader.text.slice(start, end), name) ? { start, end, rule: "credential-name" } : undefined;
+}
+
+/** The word at `start`, which a flag such as `--password` came before. */
+export function flagValue(reader: Reader, start: number, flag: string): Span | undefined {
+  const end = reader.skip(start, BARE);
+  const isSecret = isWordSecret(reader.text.slice(start, end), { text: flag, ambiguous: false });
+  return isSecret && reader.text[start] !== "-" ? { start, end, rule: "credential-name" } : undefined;
 }
 
 /** A line also ends at a comment, at an escaped line break, and with the string that holds it. */

@@ -2,7 +2,7 @@
 import type { CredentialNames } from "../names.ts";
 import { LONGEST_TOKEN, SHAPES, type Shape, TOKEN_CHARACTER } from "../shapes.ts";
 import type { Extent, Finder, Span } from "./finder.ts";
-import { namedValue } from "./named.ts";
+import { flagValue, namedValue } from "./named.ts";
 import { BEGIN, privateKey } from "./private-key.ts";
 import { SECRET_KEY, secretKeyValue } from "./quoted.ts";
 import { characterTable, Reader } from "./reader.ts";
@@ -26,6 +26,10 @@ const RULES: readonly Rule[] = [
   ...SHAPES.map(ruleOf),
   { prefix: BEGIN, read: privateKey },
   { prefix: SECRET_KEY, read: secretKeyValue },
+  ...["--password ", "--token ", "--api-key ", "--client-secret "].map((prefix) => ({
+    prefix,
+    read: (reader: Reader, start: number) => flagValue(reader, start + prefix.length, prefix),
+  })),
 ];
 /** By the hash of three characters, the place in `GROUPS` of the rules that begin so. The first group is empty. */
 const GROUP_OF = new Uint8Array(HASH_MASK + 1);

@@ -5,7 +5,7 @@ export const SHORTEST_VALUE = 4;
 
 /** Says where a secret is, or what kind of thing: a URL, a path, a version range, a type, a variable's name. */
 const REFERENCE =
-  /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env):|[.~]{1,2}\/|\/[a-z.]{2,16}\/|#\/|[~^>=<]{0,2}\d{1,4}\.[\dx]{1,4}\.[\dx]|[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$|(?:string|number|boolean|object|text|hidden|true|false|null|none|undefined|required|optional)$)/;
+  /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env):|(?:required|nullable)\||[.~]{1,2}\/|\/[a-z.]{2,16}\/|#\/|[~^>=<]{0,2}\d{1,4}\.[\dx]{1,4}\.[\dx]|[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$|(?:string|number|boolean|object|text|hidden|true|false|null|none|undefined|required|optional)$)/;
 const TEMPLATE = /\$\{|\{\{|#\{|\$\(/;
 /** The quote closed a string, and this is the code up to the next: `"token: " + token + "\n"`. */
 const BETWEEN_STRINGS = /^(?:\s|[,;)\]}]+(?:\s|$)|[+.,].*[+.,(]$)/;
@@ -13,6 +13,8 @@ const SENTENCE = /^\p{Lu}\p{Ll}* |(?:^| )(?:the|an?|your|is|of|to|for|must|not|b
 const CREDENTIAL_WORD = /pass(?:word|wd|phrase)|secret|token|key|credential/i;
 const MEMBER = /^[!&*]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[#A-Za-z_$][\w$]*)+!?$/;
 const CALL_OR_LIST = /^[\w$.]*[([{<]|^[$*&!|>=]|[,;:([{]$/;
+/** Both cases and a digit, with no end that code has, and not a shell's variable. */
+const GENERATED = /^(?!\$[A-Za-z_])(?=.*\d)(?=.*[a-z])(?=.*[A-Z]).{9,}[^,;:()[\]{}>]$/;
 const NUMBERED_WORD = /^[A-Za-z_]+\d{1,3}[A-Za-z_]*$/;
 const NUMBERED_TYPE = /(?:int|float|utf|base|sha|bytes|oauth|^[uif])\d/i;
 const SCHEME = /^(?:bearer|basic|token) /i;
@@ -31,9 +33,21 @@ export function isSettingSecret(value: string, name: Name): boolean {
   return !isMember(value) && !isStandIn(value, name);
 }
 
+/** For `NAME=value`, where a generated password may begin like code. */
+export function isVariableSecret(value: string, name: Name): boolean {
+  return isSettingSecret(value, name) || (GENERATED.test(value) && !isMember(value) && !isStandIn(value, name));
+}
+
+/** For a word in the middle of a line. */
+export function isWordSecret(value: string, name: Name): boolean {
+  return /\d/.test(value) && isBareSecret(value, name);
+}
+
 /** For `name: value` and `name = value`, which may as well be lines of a program. */
 export function isBareSecret(value: string, name: Name): boolean {
-  if (value.length < 6 || !/[\d@#%^!-]/.test(value) || !isSettingSecret(value, name)) return false;
+  if (value.length < 6) return false;
+  const isPlainPassword = name.text.endsWith("_PASSWORD") && /^[a-z]+$/.test(value);
+  if (!(isPlainPassword || /[\d@#%^!-]/.test(value)) || !isSettingSecret(value, name)) return false;
   return !(NUMBERED_WORD.test(value) && (CREDENTIAL_WORD.test(value) || NUMBERED_TYPE.test(value)));
 }
 

@@ -8,7 +8,8 @@ import { assertPasses, assertPlain, unlessRefused } from "../oracles.js";
 
 /** Inputs hold this sign where a secret goes, so that no mutation damages the secret itself. */
 const SLOT = "§";
-const known = `known-${crypto.randomUUID()}`;
+/** Short, since a stream may show the first three characters of a long one. */
+const known = `known-${crypto.randomUUID().slice(0, 13)}`;
 const scanner = new Scanner({ secrets: [known] });
 const strip = (text) => scanner.strip(text, () => {});
 const planted = Object.entries(PLANTED).map(([rule, plant]) => ({ rule, ...plant() }));
