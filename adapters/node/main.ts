@@ -5,6 +5,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { PRODUCT } from "../../protocol/product.ts";
 import { keys } from "./commands/keys.ts";
 import { login } from "./commands/login.ts";
+import { route } from "./commands/route.ts";
 import { serve } from "./commands/serve.ts";
 import { stdio } from "./commands/stdio.ts";
 import { verify } from "./commands/verify.ts";
@@ -14,6 +15,7 @@ const program = new Command(PRODUCT.name)
   .version(PRODUCT.version)
   .addCommand(serve)
   .addCommand(stdio)
+  .addCommand(route)
   .addCommand(login)
   .addCommand(verify)
   .addCommand(keys);

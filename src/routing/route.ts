@@ -1,21 +1,32 @@
 import { type Listing, type Offer, refuseWithheld, splitName } from "../../cards/catalog.ts";
-import { didYouMean } from "../../cards/names.ts";
-import { search } from "../../cards/search.ts";
-import { type Part, textOf } from "../../protocol/a2a/model.ts";
-import { WaybillError } from "../../protocol/errors.ts";
+import { didYouMean, SEPARATOR } from "../../cards/names.ts";
+import type { Match } from "../../cards/ranker.ts";
+import { searchNow } from "../../cards/search.ts";
+import { dataOf, type Part, textOf } from "../../protocol/a2a/model.ts";
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import type { JsonObject } from "../../protocol/json.ts";
 import type { Caller } from "../access/callers.ts";
 import type { Config } from "../config/schema.ts";
+import { bestMatch, rankSkills } from "./match.ts";
 import type { Roster } from "./roster.ts";
+import { applies } from "./settings.ts";
 
 const MOST_NAMES_SHOWN = 10;
+const MOST_NEAREST_SHOWN = 5;
 
 /** Where a task went, and why. Its owner sees this as `waybill/route`. */
 export interface Route {
   agent: string;
   skill?: string;
-  /** The caller named the skill, used the agent's own address, or left it to the `default` setting. */
-  by: "skill" | "address" | "default";
+  /** The caller named the skill or used the agent's own address; or else `routes`, the cards or `default` decided. */
+  by: "skill" | "address" | "rule" | "match" | "default";
+  /** The rule's index in `routes`. */
+  rule?: number;
+  /** How well the message matched. */
+  score?: number;
 }
+
+type Target = Pick<Route, "agent" | "skill">;
 
 /** Finds a skill by the name that it has at an address. One that the caller may not use looks like none. */
 export async function findNamed(roster: Roster, { grants }: Caller, name: string, agent?: string): Promise<Offer> {
@@ -37,28 +48,100 @@ export async function findNamed(roster: Roster, { grants }: Caller, name: string
   throw new WaybillError("UNKNOWN_SKILL", `There is no skill or tool ${JSON.stringify(name.slice(0, 128))}.${hint}`);
 }
 
+/** Routes a message that names a skill. */
+export async function routeByName(roster: Roster, caller: Caller, name: string, agent?: string): Promise<Route> {
+  const target = agent === undefined ? splitTarget(name) : { agent, skill: name };
+  const mayUse = target.skill !== undefined && caller.grants.covers({ agent: target.agent, id: target.skill });
+  try {
+    const offer = await findNamed(roster, caller, name, agent);
+    return { agent: offer.agent, skill: offer.id, by: "skill" };
+  } catch (error) {
+    if (mayUse && hasRecourse(roster, target.agent, error)) return { ...target, by: "skill" };
+    throw error;
+  }
+}
+
 export interface Routing {
   roster: Roster;
   config: Config;
-  caller: Caller;
+  caller: Pick<Caller, "name" | "grants">;
   /** The agent at whose own address the message arrived. */
   agent: string | undefined;
   parts: Part[];
+  metadata?: JsonObject;
 }
 
-/** Routes a message that names no skill. */
-export async function routeByContent({ roster, config, caller: { grants }, agent, parts }: Routing): Promise<Route> {
-  const [only, another] = config.agents.keys();
-  const fallback = config.default ?? (another === undefined ? only : undefined);
-  const target = agent === undefined ? splitName(fallback ?? "") : { agent, skill: undefined };
-  if (!roster.catalog.has(target.agent) || !grants.reveals(target.agent)) {
-    const offers = [...roster.catalog.values()].flatMap((listing) => grants.offersOf(listing));
-    const hint = choices(offers.map((offer) => offer.qualifiedName));
-    throw new WaybillError("NO_ROUTE", `There is no default agent for you. Name a skill under waybill/skill.${hint}`);
+/** Routes a message that names no skill: by its address, a rule, the best match or the default, in that order. */
+export async function routeByContent(routing: Routing): Promise<Route> {
+  const { roster, config, caller, agent, parts, metadata = {} } = routing;
+  const { grants } = caller;
+  if (agent !== undefined && isOpen(routing, { agent }))
+    return { ...(await settle(routing, { agent })), by: "address" };
+  if (agent !== undefined) throw noRoute(routing, []);
+
+  const facts = { text: textOf(parts), data: dataOf(parts) ?? {}, caller: caller.name, metadata };
+  for (const [index, rule] of config.routes.entries()) {
+    const target = splitTarget(rule.to);
+    if (!isOpen(routing, target) || !applies(rule, facts)) continue;
+    return { ...(await settle(routing, target)), by: "rule", rule: index };
   }
-  const listing = await roster.listing(target.agent);
-  const offer = chooseOffer(listing, grants.offersOf(listing), target.skill, parts);
-  return { agent: target.agent, skill: offer?.id, by: agent === undefined ? "default" : "address" };
+
+  const [only, another] = config.agents.keys();
+  const named = splitTarget(config.default ?? (another === undefined ? (only ?? "") : ""));
+  const fallback = isOpen(routing, { agent: named.agent }) ? named : undefined;
+  const ranking = fallback && another === undefined ? [] : await rankSkills(roster, grants, facts.text);
+  const match = bestMatch(ranking, fallback?.agent);
+  if (match) {
+    const { offer, score, isClear } = match;
+    const target = await settle(routing, { agent: offer.agent, skill: isClear ? offer.id : undefined });
+    return { ...target, by: "match", score: Number(score.toFixed(3)) };
+  }
+  if (fallback) return { ...(await settle(routing, fallback)), by: "default" };
+  throw noRoute(routing, ranking);
+}
+
+/** `agent`, `agent/skill` or `agent__skill`, with the skill as its agent's own address has it. */
+function splitTarget(name: string): Target {
+  const { agent, skill } = splitName(name);
+  return { agent, skill: skill === name ? name.slice(agent.length + SEPARATOR.length) : skill };
+}
+
+function isOpen({ roster, caller: { grants } }: Routing, { agent, skill }: Target): boolean {
+  const listing = roster.catalog.get(agent);
+  if (!listing) return false;
+  return skill === undefined ? grants.reveals(agent) : grants.covers({ agent, id: idOf(listing, skill) ?? skill });
+}
+
+function idOf(listing: Listing, skill: string): string | undefined {
+  return (listing.offer(skill) ?? listing.offer(listing.name + SEPARATOR + skill))?.id;
+}
+
+/** Settles which skill of an agent gets the message. */
+async function settle(routing: Routing, { agent, skill }: Target): Promise<Target> {
+  const { roster, caller, parts } = routing;
+  try {
+    const listing = await roster.listing(agent);
+    const name = skill && (idOf(listing, skill) ?? skill);
+    return { agent, skill: chooseOffer(listing, caller.grants.offersOf(listing), name, parts)?.id };
+  } catch (error) {
+    const mayUse = skill === undefined ? caller.grants.coversAgent(agent) : isOpen(routing, { agent, skill });
+    if (mayUse && hasRecourse(roster, agent, error)) return { agent, skill };
+    throw error;
+  }
+}
+
+/** An agent that has never answered has no skills to check. With `onFailure` it gets its task all the same. */
+function hasRecourse(roster: Roster, agent: string, error: unknown): boolean {
+  return hasCode(error, "AGENT_UNREACHABLE") && roster.config(agent).onFailure !== undefined;
+}
+
+function noRoute({ roster, caller: { grants } }: Routing, ranking: Match[]): WaybillError {
+  const nearest = ranking.slice(0, MOST_NEAREST_SHOWN).map(({ offer }) => offer.qualifiedName);
+  const all = () => [...roster.catalog.values()].flatMap((listing) => grants.offersOf(listing));
+  const hint =
+    nearest.length > 0 ? ` The nearest are ${nearest.join(", ")}.` : choices(all().map((offer) => offer.qualifiedName));
+  const cause = "No route or skill fits this message, and there is no default agent for you.";
+  return new WaybillError("NO_ROUTE", `${cause} Name a skill under waybill/skill.${hint}`);
 }
 
 /**
@@ -80,7 +163,7 @@ export function chooseOffer(
   if (listing.offers.length === 0) refuseWithheld(listing.withheld);
   if (open.length === listing.offers.length && open.some(({ skill }) => !skill.tool)) return undefined;
   if (open.length === 1) return open[0];
-  const [best, second] = search(open, textOf(parts));
+  const [best, second] = searchNow(open, textOf(parts));
   if (best && best.score !== second?.score) return best.offer;
   const hint = choices(open.map(({ id }) => id));
   throw new WaybillError("UNKNOWN_SKILL", `Say which skill of ${listing.name} you mean, under waybill/skill.${hint}`);

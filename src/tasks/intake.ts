@@ -9,7 +9,7 @@ import type { Content } from "../boundary/boundary.ts";
 import { release } from "../boundary/held.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Roster } from "../routing/roster.ts";
-import { findNamed, type Route, routeByContent } from "../routing/route.ts";
+import { type Route, routeByContent, routeByName } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "./events.ts";
 import { chainFrom, lift } from "./lifted.ts";
@@ -59,15 +59,16 @@ export class Intake {
   async open(submission: Submission): Promise<TaskRecord> {
     const { settings, roster, vault } = this.#options;
     const { config } = settings();
-    const { caller, agent, messageId, contextId, inherited } = submission;
+    const { caller, agent, offer, messageId, contextId, inherited } = submission;
     const { skill, handle, priority = 0 } = lift(submission.metadata);
 
-    const named = submission.offer ?? (skill === undefined ? undefined : await findNamed(roster, caller, skill, agent));
     const held: string[] = [];
-    const asked: Route | undefined = named && { agent: named.agent, skill: named.id, by: "skill" };
+    let asked: Route | undefined = offer && { agent: offer.agent, skill: offer.id, by: "skill" };
+    if (skill !== undefined) asked ??= await routeByName(roster, caller, skill, agent);
     const turn = this.#turn(submission, asked, held);
-    const route = asked ?? (await routeByContent({ roster, config, caller, agent, parts: turn.content.parts }));
-    if (!submission.offer) this.#checkArguments(route, [turn], held);
+    const { parts, metadata } = turn.content;
+    const route = asked ?? (await routeByContent({ roster, config, caller, agent, parts, metadata }));
+    if (!offer) this.#checkArguments(route, [turn], held);
 
     const now = Date.now();
     const id = newId(now);

@@ -33,7 +33,13 @@ const paramsSchema = toolCallSchema.extend({
 /** What a model can mend or work around is a result, so that the model gets to read it. */
 const MENDABLE: ErrorCode[] = ["INVALID_ARGUMENTS", "AGENT_UNREACHABLE"];
 /** The same, where the name or the task id is an argument of one of our own tools. */
-const MENDABLE_OWN: ErrorCode[] = ["UNKNOWN_SKILL", "TASK_NOT_FOUND", "TASK_NOT_CANCELABLE", "UNSUPPORTED_OPERATION"];
+const MENDABLE_OWN: ErrorCode[] = [
+  "UNKNOWN_SKILL",
+  "NO_ROUTE",
+  "TASK_NOT_FOUND",
+  "TASK_NOT_CANCELABLE",
+  "UNSUPPORTED_OPERATION",
+];
 
 /** One `tools/call` while it is open. */
 export interface Call {

@@ -1,9 +1,11 @@
 /** What the gateway's own tools do. */
 import type * as z from "zod";
+import { messageFromArguments } from "../../../cards/message-tool.ts";
 import { search } from "../../../cards/search.ts";
 import type { Part } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../protocol/json.ts";
+import { portableMeta } from "../../../protocol/mcp/results.ts";
 import { KEY } from "../../../protocol/metadata.ts";
 import { agentOf, callerOf } from "../visit.ts";
 import type { Call } from "./call.ts";
@@ -48,7 +50,7 @@ const find: OwnTool = async ({ visit, client }, args) => {
   const agent = agentOf(visit);
   const listings = agent === undefined ? [...(await roster.fullCatalog()).values()] : [await roster.listing(agent)];
   const offers = listings.flatMap((listing) => grants.offersOf(listing));
-  const found = query.trim() ? search(offers, query).map(({ offer }) => offer) : offers;
+  const found = query.trim() ? (await search(offers, query)).map(({ offer }) => offer) : offers;
   const tools = found.slice(0, limit).map(({ tool, qualifiedName }) => {
     const { name, description, inputSchema, outputSchema, annotations } = tool;
     return { name: agent === undefined ? qualifiedName : name, description, inputSchema, outputSchema, annotations };
@@ -57,17 +59,25 @@ const find: OwnTool = async ({ visit, client }, args) => {
   return complete(client, { content: [{ type: "text", text: JSON.stringify(structuredContent) }], structuredContent });
 };
 
+const route: OwnTool = async ({ visit, client, params }, args) => {
+  const { core, base } = visit;
+  const metadata = { ...portableMeta(params._meta), ...riderOf(client, params.inputResponses) };
+  return { watch: await core.tasks.send({ caller: callerOf(visit), base, metadata, ...messageFromArguments(args) }) };
+};
+
 const TOOLS = new Map<string, OwnTool>([
   [OWN.status, status],
   [OWN.reply, reply],
   [OWN.cancel, cancel],
   [OWN.search, find],
+  [OWN.route, route],
 ]);
 
 /** The task tools work even where they are not listed, since any call's notice may name them. */
 export function ownTool({ visit }: Call, name: string): OwnTool | undefined {
   const tool = TOOLS.get(name);
   if (!tool || (name === OWN.search && !isSearchMode(visit))) return undefined;
+  if (name === OWN.route && agentOf(visit) !== undefined) return undefined;
   // An agent that is itself a gateway keeps its tools' names at its own address.
   return visit.core.roster.catalog.get(agentOf(visit) ?? "")?.offer(name) ? undefined : tool;
 }

@@ -1,5 +1,6 @@
 /** The gateway's own tools, and where they are listed. */
 import * as z from "zod";
+import { messageTool } from "../../../cards/message-tool.ts";
 import type { Tool } from "../../../protocol/mcp/tool.ts";
 import { agentOf, callerOf, type Visit } from "../visit.ts";
 
@@ -9,6 +10,7 @@ export const OWN = {
   cancel: "waybill__task_cancel",
   search: "waybill__search",
   call: "waybill__call",
+  route: "waybill__route",
 } as const;
 
 export const taskInput = z.object({ taskId: z.string().describe("The id that an unfinished call gave.") });
@@ -44,6 +46,13 @@ const SEARCH_TOOLS = [
   define(OWN.call, `Calls a tool that ${OWN.search} found, or that a result names.`, callInput),
 ];
 
+const ROUTE_TOOL = messageTool({
+  id: OWN.route,
+  name: "Send to the right agent",
+  description: "Sends a request to whichever agent fits it best. Use it when you don't know which tool to call.",
+  tags: [],
+});
+
 function define(name: string, description: string, input: z.ZodType): Tool {
   const { $schema: _dialect, ...inputSchema } = z.toJSONSchema(input, { io: "input" });
   return { name, description, inputSchema };
@@ -55,8 +64,12 @@ export function listedTools(visit: Visit, tools: Tool[]): Tool[] {
   const { grants } = callerOf(visit);
   const agent = agentOf(visit);
   const inView = agent === undefined ? [...visit.core.roster.catalog.keys()] : [agent];
-  if (inView.every((name) => !grants.reveals(name) || isMcpServer(visit, name))) return tools;
-  return [...tools, ...TASK_TOOLS.filter((own) => !tools.some(({ name }) => name === own.name))];
+  const open = inView.filter((name) => grants.reveals(name));
+  if (open.every((name) => isMcpServer(visit, name))) return tools;
+  // Routing has a use where some agent takes free messages, and there is a choice to make.
+  const hasChoice = agent === undefined && (open.length > 1 || visit.core.settings().config.routes.length > 0);
+  const ours = hasChoice ? [ROUTE_TOOL, ...TASK_TOOLS] : TASK_TOOLS;
+  return [...tools, ...ours.filter((own) => !tools.some(({ name }) => name === own.name))];
 }
 
 export function isSearchMode({ c }: Visit): boolean {

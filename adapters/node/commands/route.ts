@@ -1,0 +1,84 @@
+import { existsSync } from "node:fs";
+import { Command } from "commander";
+import { didYouMean } from "../../../cards/names.ts";
+import { textOf } from "../../../protocol/a2a/model.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { LOCAL_CALLER } from "../../../src/access/callers.ts";
+import { Grants } from "../../../src/access/grants.ts";
+import type { Config } from "../../../src/config/schema.ts";
+import { type Core, openCore } from "../../../src/core.ts";
+import { rankSkills } from "../../../src/routing/match.ts";
+import { type Route, type Routing, routeByContent } from "../../../src/routing/route.ts";
+import { type ConfigFlags, type LoadedConfig, loadConfig, withConfigFlags } from "../config-source.ts";
+import { nodePlatform } from "../platform.ts";
+import { databasePath, openRecords } from "../records.ts";
+import { IN_MEMORY } from "../sqlite.ts";
+import { printable, terminalLog } from "../terminal.ts";
+
+const MOST_SHOWN = 10;
+
+export const route = withConfigFlags(new Command("route").argument("<text>", "the message"))
+  .description("show where a message would go, and the ranking, without sending it")
+  .option("--caller <name>", "route as this caller (default: one that may use everything)")
+  .option("--json", "print JSON")
+  .action(async (text: string, command: string[], flags: ConfigFlags & { caller?: string; json?: boolean }) => {
+    const loaded = loadConfig(flags, command);
+    const caller = callerNamed(loaded.config, flags.caller);
+    const core = await openCopy(loaded);
+    try {
+      const report = await decide(core, caller, text);
+      const rows = report.ranking.map(
+        ({ agent, skill, score, fits }) => `  ${score.toFixed(3)}  ${agent}/${skill}${fits ? "" : "  (too weak)"}`,
+      );
+      const lines = [report.route ? explain(report.route) : `Refused: ${report.error.message}`, ...rows];
+      console.log(flags.json ? JSON.stringify(report, undefined, 2) : lines.map(printable).join("\n"));
+      if (!report.route) process.exitCode = 1;
+    } finally {
+      await core.close();
+    }
+  });
+
+function callerNamed({ callers = {} }: Config, name: string | undefined): Routing["caller"] {
+  if (name === undefined) return { name: LOCAL_CALLER, grants: new Grants(["*"]) };
+  const allow = callers[name]?.allow;
+  if (allow) return { name, grants: new Grants(allow) };
+  throw new WaybillError("INVALID_PARAMS", `No caller is named ${name}.${didYouMean(name, Object.keys(callers))}`);
+}
+
+/** A gateway in memory that starts from the stored cards. It takes no lock, and finds no task to run. */
+function openCopy({ config, directory }: LoadedConfig): Promise<Core> {
+  const platform = nodePlatform({ directory });
+  const open = async () => {
+    const copy = await platform.open({ ...config, store: `sqlite:${IN_MEMORY}` });
+    if (!existsSync(databasePath(config, directory))) return copy;
+    const { store } = await openRecords(config, directory);
+    try {
+      for (const [name, card] of await store.shelf("profile").all()) await copy.store.shelf("profile").put(name, card);
+    } finally {
+      await store.close();
+    }
+    return copy;
+  };
+  return openCore(config, { ...platform, open }, terminalLog({}));
+}
+
+async function decide({ roster, settings }: Core, caller: Routing["caller"], text: string) {
+  await roster.ready;
+  const { config, boundary } = settings();
+  const parts = [{ text: boundary.strip(text).value }];
+  const matches = await rankSkills(roster, caller.grants, textOf(parts));
+  const ranking = matches.slice(0, MOST_SHOWN).map(({ offer, score, fits }) => {
+    return { agent: offer.agent, skill: offer.id, score: Number(score.toFixed(3)), fits };
+  });
+  try {
+    return { route: await routeByContent({ roster, config, caller, agent: undefined, parts }), ranking };
+  } catch (error) {
+    if (!(error instanceof WaybillError)) throw error;
+    return { error: { code: error.code, message: error.message }, ranking };
+  }
+}
+
+function explain({ agent, skill, by, rule, score }: Route): string {
+  const why = by === "rule" ? `routes[${rule}]` : by === "match" ? `the best match (${score})` : by;
+  return `To ${agent}${skill === undefined ? "" : `/${skill}`}, by ${why}.`;
+}
