@@ -1,3 +1,4 @@
+import type { WaybillError } from "../protocol/errors.ts";
 import { guardedHttp } from "./access/egress.ts";
 import { Throttle } from "./access/throttle.ts";
 import type { Config } from "./config/schema.ts";
@@ -12,6 +13,7 @@ import { type Keyring, openKeyring, secretsOf } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
 import type { Platform } from "./platform.ts";
 import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
+import { Registry } from "./registry/registry.ts";
 import { Roster } from "./routing/roster.ts";
 import { Settings } from "./settings.ts";
 import { Engine } from "./tasks/engine.ts";
@@ -20,14 +22,18 @@ import { Intake } from "./tasks/intake.ts";
 import { Recourses } from "./tasks/recourse.ts";
 import { Scheduler } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
-import { Tasks } from "./tasks/tasks.ts";
+import { readPage, Tasks } from "./tasks/tasks.ts";
 import { Pools } from "./teams/pools.ts";
+
+/** How many unanswered questions an agent that leaves is kept for, of those asked before this process began. */
+const MOST_WAITING = 10_000;
 
 /** The gateway behind its doors. */
 export interface Core {
   /** How other gateways know this one. */
   id: string;
   settings(): Settings;
+  registry: Registry;
   roster: Roster;
   tasks: Tasks;
   handoffs: Handoffs;
@@ -41,19 +47,23 @@ export interface Core {
   keyring: Keyring;
   store: Store;
   log: Log;
+  /** Refuses new tasks, and resolves once closing would lose no work, or after `limits.drain`. */
+  drain(): Promise<void>;
+  /** Why new tasks are refused, if they are. */
+  refusal(): Promise<WaybillError | undefined>;
   close(): Promise<void>;
 }
 
 export async function openCore(config: Config, platform: Platform, sink: Log): Promise<Core> {
   const { store, keys } = await platform.open(config);
-  const current = new Settings(config, secretsOf(keys));
+  let current = Settings.first(config, secretsOf(keys));
   const settings = () => current;
   const log: Log = (level, message, fields) => {
     const line = settings().boundary.strip({ message, fields }).value;
     sink(level, line.message, line.fields);
   };
 
-  const learn = (secret: string) => settings().boundary.learn(secret);
+  const learn = (secret: string) => settings().learn(secret);
 
   const closers = [() => store.close(), async () => platform.close?.()];
   const close = async () => {
@@ -66,11 +76,21 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const id = await gatewayIdOf(store);
     const { http } = platform;
     const egress = guardedHttp(http, settings);
-    const roster = await Roster.open({
+    let follow = () => {};
+    const swap = (next: Settings) => {
+      current = next;
+      follow();
+    };
+    const registry = new Registry({ file: config, settings, swap, store, vault, log });
+    closers.push(() => registry.close());
+    await registry.sync();
+    const roster: Roster = await Roster.open({
       settings,
       log,
       shelf: store.shelf("profile"),
+      waitingTasks: async () => (await readPage({ store, engine }, { phase: "waiting", limit: MOST_WAITING })).tasks,
       createAgent({ name, config: agent, ...hooks }) {
+        const http = settings().membership.registered.has(name) ? egress : platform.http;
         const { limits } = settings().config;
         const tokens = tokensFor({ name, config: agent, http, egress, store, vault, learn });
         const link = new Link({ name, config: agent, limits, http, tokens });
@@ -79,12 +99,13 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
         return agent.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);
       },
     });
-    const scheduler = new Scheduler({ store, log, createAlarm: platform.createAlarm });
+    const scheduler = new Scheduler({ settings, store, log, createAlarm: platform.createAlarm });
     const pools = new Pools(settings, roster);
     const handoffs = new Handoffs({ settings, roster, pools, keyring, store, log });
     const throttle = new Throttle(settings);
     const recourses = new Recourses({ settings, roster, pools });
-    const engine = new Engine({
+    const engine: Engine = new Engine({
+      settings,
       store,
       scheduler,
       handoffs,
@@ -94,6 +115,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       observe(task) {
         throttle.observe(task);
         pools.observe(task);
+        if (typeof task !== "string") roster.observe(task);
       },
     });
     const tasks = new Tasks({
@@ -109,7 +131,11 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       () => roster.close(),
       () => engine.close(),
       () => scheduler.close(),
+      () => registry.close(),
     );
+    follow = () => pools.update(roster.update());
+    // A registration may have expired while the roster opened.
+    follow();
 
     await engine.recover();
     const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: egress, log });
@@ -121,6 +147,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       escalations,
       egress,
       settings,
+      registry,
       roster,
       tasks,
       handoffs,
@@ -129,6 +156,8 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       keyring,
       store,
       log,
+      drain: () => engine.drain(),
+      refusal: () => engine.refusal(),
       close,
     };
   } catch (error) {

@@ -25,7 +25,16 @@ export interface Gateway {
   app: Hono;
   /** Resolves once every agent has been tried, with how each stands. Rejects if the gateway can't start. */
   ready: Promise<AgentStatus[]>;
+  /** Puts new settings in force, and drops no running task. If it rejects, the old ones stay. */
+  reload(settings: ConfigInput): Promise<void>;
+  /** Refuses new tasks, and waits up to `limits.drain` for the work that `close` would lose. */
+  drain(): Promise<void>;
   close(): Promise<void>;
+}
+
+export interface StartedGateway extends Gateway {
+  /** `reload` for a configuration that `read` checks. What that throws is logged, and shown at `/admin/agents`. */
+  reconfigure(read: () => Config): Promise<void>;
 }
 
 /**
@@ -47,22 +56,45 @@ export function createGateway({ platform, log, ...settings }: GatewayOptions): G
 }
 
 /** `createGateway` for a configuration that has been read and checked. */
-export function startGateway(config: Config, { platform, log = consoleLog }: Runtime): Gateway {
+export function startGateway(config: Config, { platform, log = consoleLog }: Runtime): StartedGateway {
   assertClosed(config, platform);
   const opening = openCore(config, platform, log);
   const { app, closeDoors } = createApp(opening, platform);
+  const reconfigure = async (read: () => Config) => {
+    const { registry, settings } = await opening;
+    await registry.reload(() => {
+      const next = read();
+      assertClosed(next, platform);
+      assertReloadable(settings().config, next);
+      return next;
+    });
+  };
   return {
     app,
+    reconfigure,
+    reload: (settings) => reconfigure(() => parseConfig(settings)),
     ready: opening.then(async ({ roster }) => {
       await roster.ready;
       return roster.statuses();
     }),
+    drain: async () => (await opening.catch(() => undefined))?.drain(),
     async close() {
       const core = await opening.catch(() => undefined);
       await closeDoors();
       await core?.close();
     },
   };
+}
+
+function assertReloadable(before: Config, after: Config): void {
+  const refuse = (what: string) => new WaybillError("INVALID_CONFIG", `A reload can't ${what}. That takes a restart.`);
+  for (const key of ["listen", "store"] as const) {
+    if (JSON.stringify(before[key]) !== JSON.stringify(after[key])) throw refuse(`change ${key}`);
+  }
+  // A file that is cut short, or caught half written, may well be valid without its callers.
+  if ((isLocalOnly(after) && !isLocalOnly(before)) || (after.anonymous && !before.anonymous)) {
+    throw refuse("open the gateway to callers without a login");
+  }
 }
 
 /** Closed by default: a gateway that others can reach must say who may call. */

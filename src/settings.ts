@@ -5,17 +5,63 @@ import type { BoundaryPolicy } from "./boundary/settings.ts";
 import type { Config } from "./config/schema.ts";
 import type { Route } from "./routing/route.ts";
 
+const MOST_LEARNED = 4096;
+
+/** What the admin API adds to a configuration, beside its agents. */
+export interface Membership {
+  /** The agents that the file doesn't vouch for. */
+  registered: ReadonlySet<string>;
+  draining: ReadonlySet<string>;
+}
+
 /** One configuration, with all that is made of it. Parts of the gateway ask for the current one each time. */
 export class Settings {
   readonly config: Config;
+  readonly membership: Membership;
   readonly boundary: ContextBoundary;
   readonly callers: Callers;
+  readonly #own: readonly string[];
+  /** Those that the boundary was made with. */
+  readonly #secrets: ReadonlySet<string>;
+  readonly #learned: Set<string>;
 
-  /** `secrets` are the gateway's own, which the configuration doesn't hold. */
-  constructor(config: Config, secrets: readonly string[]) {
-    this.config = config;
-    this.boundary = new ContextBoundary([...configuredSecrets(config), ...secrets], config.boundary);
-    this.callers = new Callers(config);
+  /** `own` are the gateway's secrets, which the configuration doesn't hold. */
+  static first(config: Config, own: readonly string[]): Settings {
+    return new Settings(config, { registered: new Set(), draining: new Set() }, own);
+  }
+
+  private constructor(config: Config, membership: Membership, own: readonly string[], before?: Settings) {
+    const kept = (...keys: (keyof Config)[]) =>
+      keys.every((key) => JSON.stringify(before?.config[key]) === JSON.stringify(config[key])) ? before : undefined;
+    // Connections are pooled by the identity of `egress`.
+    this.config = { ...config, egress: kept("egress")?.config.egress ?? config.egress };
+    this.membership = membership;
+    this.callers = kept("callers", "oauth", "anonymous")?.callers ?? new Callers(config, kept("oauth")?.callers);
+    this.#own = own;
+    this.#learned = before ? before.#learned : new Set();
+
+    const secrets = new Set([...configuredSecrets(config), ...own]);
+    const known = before ? before.#secrets : new Set<string>();
+    const same = [...secrets].every((secret) => known.has(secret)) ? kept("boundary") : undefined;
+    this.#secrets = same ? known : secrets;
+    this.boundary = same?.boundary ?? new ContextBoundary([...secrets], config.boundary);
+    if (same) return;
+    // An agent that has left can still echo its credential.
+    for (const secret of [...this.#learned, ...known]) if (!secrets.has(secret)) this.learn(secret);
+  }
+
+  /** The settings that follow these. They keep every secret, and whatever has not changed. */
+  next(config: Config, membership: Membership): Settings {
+    return new Settings(config, membership, this.#own, this);
+  }
+
+  /** Adds a secret that was obtained at run time, such as an agent's access token. */
+  learn(secret: string): void {
+    this.boundary.learn(secret);
+    this.#learned.delete(secret);
+    this.#learned.add(secret);
+    const [oldest] = this.#learned;
+    if (oldest !== undefined && this.#learned.size > MOST_LEARNED) this.#learned.delete(oldest);
   }
 
   /** Where a secret may cross on a route. That holds only for a skill that was called by name. */

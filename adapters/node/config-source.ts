@@ -1,5 +1,5 @@
 /** Where the command's configuration comes from: a file, or flags for a quick try. */
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, watchFile } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { messageOf } from "../../protocol/errors.ts";
@@ -9,6 +9,7 @@ import { readConfig } from "../../src/config/read.ts";
 import { type Config, configShape } from "../../src/config/schema.ts";
 
 const DEFAULT_FILES = ["waybill.yaml", "waybill.yml", "waybill.json", "waybill.jsonc"];
+const WATCH_INTERVAL_MS = 250;
 
 export interface ConfigFlags {
   config?: string;
@@ -50,6 +51,15 @@ export function loadConfig(flags: ConfigFlags, command: string[] = []): LoadedCo
   const store =
     flags.store === undefined ? config.store : checkFlag("store", configShape.shape.store.safeParse(flags.store));
   return { config: { ...config, listen, store }, ...place };
+}
+
+/** Calls back once a file has changed and come to rest. Polling its path follows renames and swapped links alike. */
+export function watchConfig(file: string, onChange: () => void): void {
+  let timer: NodeJS.Timeout | undefined;
+  watchFile(file, { interval: WATCH_INTERVAL_MS, persistent: false }, () => {
+    clearTimeout(timer);
+    timer = setTimeout(onChange, WATCH_INTERVAL_MS * 1.5).unref();
+  });
 }
 
 function checkFlag<T>(name: string, { data, error }: { data?: T; error?: { issues: { message: string }[] } }): T {

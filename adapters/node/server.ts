@@ -1,11 +1,12 @@
 import { createServer, type Server } from "node:http";
+import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { problem } from "../../src/doors/respond.ts";
-import { assertClosed, type Gateway, type Runtime, startGateway } from "../../src/gateway.ts";
+import { assertClosed, type Runtime, type StartedGateway, startGateway } from "../../src/gateway.ts";
 
-export interface Serving extends Omit<Gateway, "app"> {
+export interface Serving extends Omit<StartedGateway, "app" | "reload"> {
   /** The public URL. */
   url: string;
 }
@@ -18,15 +19,31 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
   const port = await listen(server, config.listen);
   const { host } = config.listen;
   const isWildcard = host === "0.0.0.0" || host === "[::]";
-  const url = config.publicUrl ?? `http://${isWildcard ? "127.0.0.1" : host}:${port}`;
+  const own = `http://${isWildcard ? "127.0.0.1" : host}:${port}`;
+  const url = config.publicUrl ?? own;
   // On every interface we have no one name, so each request's own, once allowed, is the public one.
-  const gateway = startGateway({ ...config, publicUrl: isWildcard ? config.publicUrl : url }, runtime);
+  const published = (next: Config) => ({ ...next, publicUrl: next.publicUrl ?? (isWildcard ? undefined : own) });
+  const gateway = startGateway(published(config), runtime);
   const errorHandler = () => problem(new WaybillError("INVALID_REQUEST", "The request's URL or Host is malformed."));
+  const replies = new Set<Promise<unknown>>();
+  server.on("request", ({ method }, response) => {
+    if (method !== "POST") return;
+    const sent: Promise<unknown> = new Promise((resolve) => response.once("close", resolve)).then(() =>
+      replies.delete(sent),
+    );
+    replies.add(sent);
+  });
   server.on("request", getRequestListener(gateway.app.fetch, { errorHandler }));
 
   return {
     url,
     ready: gateway.ready,
+    reconfigure: (read) => gateway.reconfigure(() => published(read())),
+    async drain() {
+      await gateway.drain();
+      // The last results are still on their way out. A listening stream never ends, so the wait is short.
+      await Promise.race([Promise.all(replies), setTimeout(1000, undefined, { ref: false })]);
+    },
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       await gateway.close();

@@ -13,6 +13,8 @@ export interface Caller {
   name: string;
   admin: boolean;
   grants: Grants;
+  /** The pools into which it may register agents. */
+  register?: readonly string[];
   quota?: Quota;
   maxPriority?: number;
   /** What it logged in with, which the boundary keeps from every agent. */
@@ -45,16 +47,22 @@ export class Callers {
   readonly #keys = new KeyTable<Caller>();
   readonly #oauth: OAuthConfig | undefined;
   readonly #tokens: Tokens | undefined;
+  /** The callers that `#tokens` has admitted. */
+  readonly #bearers: WeakSet<Caller>;
   readonly #keyless: Caller | undefined;
   readonly #hasKeys: boolean;
 
-  constructor(config: Config) {
-    for (const [name, { key, allow, admin, rate, concurrency, maxPriority }] of Object.entries(config.callers ?? {})) {
+  /** `sameIssuer` are earlier callers with the same `oauth`, whose tokens stay good. */
+  constructor(config: Config, sameIssuer?: Callers) {
+    for (const [name, { key, allow, admin, register, rate, concurrency, maxPriority }] of Object.entries(
+      config.callers ?? {},
+    )) {
       const quota = { setting: `callers.${name}`, rate, concurrency };
-      this.#keys.add(key, { name, admin, grants: new Grants(allow), quota, maxPriority });
+      this.#keys.add(key, { name, admin, register, grants: new Grants(allow), quota, maxPriority });
     }
     this.#oauth = config.oauth;
-    this.#tokens = config.oauth && new Tokens(config.oauth);
+    this.#tokens = sameIssuer ? sameIssuer.#tokens : config.oauth && new Tokens(config.oauth);
+    this.#bearers = sameIssuer ? sameIssuer.#bearers : new WeakSet();
     this.#keyless = isLocalOnly(config) ? LOCAL : config.anonymous ? ANONYMOUS : undefined;
     this.#hasKeys = config.callers !== undefined;
     this.cardSecurity = this.#keyless ? undefined : securityOf(config);
@@ -67,10 +75,22 @@ export class Callers {
     const isBearer = /^bearer /i.test(authorization);
     const known = isBearer ? this.#keys.find(credential) : undefined;
     if (known) return { ...known, credential };
-    if (this.#tokens && isBearer) return this.#tokens.identify(credential, place, outside);
+    if (this.#tokens && isBearer) {
+      const bearer = await this.#tokens.identify(credential, place, outside);
+      this.#bearers.add(bearer);
+      return bearer;
+    }
     if (this.#tokens) throw this.missingLogin(place);
     if (this.#keyless && !this.#hasKeys) return { ...this.#keyless, credential };
     throw new WaybillError("UNAUTHENTICATED", "The key is not known. Send a caller's key as Authorization: Bearer.");
+  }
+
+  /** A caller that earlier settings admitted, with the rights that it has now. Nobody, if it must log in again. */
+  renew(caller: Caller): Caller | undefined {
+    const { name, credential, isToken } = caller;
+    if (isToken) return this.#bearers.has(caller) ? caller : undefined;
+    const found = (credential && this.#keys.find(credential)) || this.#keyless;
+    return found?.name === name ? { ...found, credential } : undefined;
   }
 
   /** The refusal of a request that needs a caller and has none. */

@@ -44,6 +44,7 @@ const caller = z.strictObject({
       .regex(/^[\x21-\x7e]*$/, "a key is ASCII without spaces, as a header takes"),
   ),
   ...rightsSettings,
+  register: list(z.string()).optional(),
   ...quotaSettings,
   maxPriority,
 });

@@ -22,7 +22,7 @@ const fields = z.strictObject({
   a2a: httpUrl.optional(),
   mcp: httpUrl.optional(),
   command: z.string().trim().min(1, "expected the name of a program").optional(),
-  pool: list(z.string()).pipe(z.array(z.string()).min(1, "a pool needs a member")).optional(),
+  pool: list(z.string()).optional(),
   run: z.custom<AgentFunction>((value) => typeof value === "function", "expected a function").optional(),
   adapter: z.custom<Agent>((value) => isObject(value) && "send" in value, "expected an Agent").optional(),
 

@@ -1,5 +1,6 @@
 import { splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
+import { checkRoutes } from "../routing/settings.ts";
 import type { Complain, Config } from "./schema.ts";
 
 /** Checks that every name in the configuration leads to an agent, and that no team holds itself. */
@@ -10,7 +11,11 @@ export function checkReferences(config: Config, complain: Complain): void {
   };
 
   if (config.default !== undefined) expect(splitName(config.default).agent, ["default"]);
-  for (const [name, { pool = [] }] of agents) {
+  checkRoutes(config, complain);
+  for (const [name, { pool = [], onFailure }] of agents) {
+    const next = onFailure?.next;
+    if (typeof next === "object")
+      expect(splitName(next.reroute).agent, ["agents", name, "onFailure", "then", "reroute"]);
     for (const [index, member] of pool.entries()) expect(member, ["agents", name, "pool", index]);
   }
   const cycle = findCycle(agents);
@@ -30,8 +35,11 @@ export function checkReferences(config: Config, complain: Complain): void {
   }
 
   const keyOwners = new Map<string, string>();
-  for (const [name, { key, allow }] of Object.entries(callers)) {
+  for (const [name, { key, allow, register = [] }] of Object.entries(callers)) {
     expectGrants(allow, ["callers", name]);
+    for (const [index, pool] of register.entries()) {
+      if (!agents.get(pool)?.pool) complain(["callers", name, "register", index], `no pool is named ${pool}`);
+    }
     const twin = keyOwners.get(key);
     if (twin) complain(["callers", name, "key"], `${twin} has the same key; give each caller its own`);
     keyOwners.set(key, name);

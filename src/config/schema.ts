@@ -3,6 +3,7 @@ import { egressSettings } from "../access/egress.ts";
 import { accessSettings } from "../access/settings.ts";
 import { boundarySettings } from "../boundary/settings.ts";
 import { federationSettings } from "../federation/settings.ts";
+import { routingSettings } from "../routing/settings.ts";
 import { type AgentConfig, agentName, agentSchema, mcpServerSchema, nameForServer } from "./agents.ts";
 import { checkReferences } from "./references.ts";
 import { count, duration, httpUrl, list, size } from "./units.ts";
@@ -24,6 +25,8 @@ const limits = z.strictObject({
   subscriptions: count(1).default(1000),
   pushTargets: count(1).default(10),
   pushAttempts: count(1).default(12),
+  registrations: count(0).default(100),
+  drain: duration.prefault("25s"),
   retention: duration.prefault("7d"),
 });
 
@@ -59,6 +62,7 @@ export const configShape = z.strictObject({
   ...boundarySettings,
   ...egressSettings,
   ...federationSettings,
+  ...routingSettings,
 });
 
 export const configSchema = configShape.transform(({ agents: named, mcpServers, ...rest }, context) => {

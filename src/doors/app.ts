@@ -16,6 +16,7 @@ import { createMcpDoor } from "./mcp/door.ts";
 import { serveBlob, serveTrail } from "./records.ts";
 import { serveResourceMetadata } from "./resource-metadata.ts";
 import { json, problem } from "./respond.ts";
+import { whileAdmitted } from "./revocation.ts";
 import { type Door, expectMethod, placeOf, publicError, type Visit } from "./visit.ts";
 
 /** Probes reach a gateway under its bare IP address, and learn nothing worth guarding. */
@@ -53,7 +54,11 @@ export function createApp(opening: Promise<Core>, platform: Platform): { app: Ho
     "/blobs/:sha256": page(serveBlob),
     ...adminRoutes,
     "/healthz": page(() => json({ status: "ok" })),
-    "/readyz": page(() => (isReady ? json({ status: "ready" }) : json({ status: "starting" }, 503))),
+    "/readyz": page(async ({ core }) => {
+      const refusal = await core.refusal();
+      if (refusal) return json({ status: refusal.code === "SHUTTING_DOWN" ? "draining" : "store-unavailable" }, 503);
+      return isReady ? json({ status: "ready" }) : json({ status: "starting" }, 503);
+    }),
   };
   for (const [path, door] of Object.entries(routes)) {
     // Clients add a slash as they please, and many would not follow a redirect.
@@ -100,7 +105,7 @@ async function enter(c: Context, door: Door, opening: Promise<Core>, platform: P
     if (page !== undefined && c.req.method === "OPTIONS") response = preflight(c);
     else {
       if (!door.isOpen) visit.caller = await callers.identify(c.req.header("authorization"), placeOf(visit), core);
-      response = await door.serve(visit);
+      response = whileAdmitted(visit, await door.serve(visit));
     }
   } catch (error) {
     response = door.refuse(publicError(visit, error), c);

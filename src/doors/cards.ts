@@ -52,10 +52,11 @@ export function askedVersion({ req }: Context): string | undefined {
 /** The agents that the caller may see, each with its state and, once it has answered, its card. */
 export async function serveAgents(visit: Visit): Promise<Response> {
   const { grants, admin } = callerOf(visit);
-  const { roster } = visit.core;
+  const { roster, pools } = visit.core;
   const catalog = await roster.fullCatalog();
   const visible = roster.statuses().filter(({ name }) => grants.reveals(name) || roster.config(name).public);
-  const agents = visible.map(async (status) => {
+  const agents = visible.map(async (listed) => {
+    const status = { ...listed, ...pools.health(listed.name) };
     const { name, state } = status;
     const listing = catalog.get(name);
     const card = listing?.profile && (await signed(visit, agentCard(visit, listing), "1.0"));

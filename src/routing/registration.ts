@@ -30,6 +30,7 @@ export interface RegistrationOptions {
 
 /** One agent that is not a team: its adapter, its health, and its latest listing, which it keeps fresh. */
 export class Registration {
+  readonly name: string;
   readonly config: AgentConfig;
   readonly agent: Agent;
   /** Resolves when the agent has first answered, failed, or kept us waiting too long. */
@@ -48,6 +49,7 @@ export class Registration {
 
   constructor(options: RegistrationOptions) {
     this.#options = options;
+    this.name = options.name;
     this.config = options.config;
     this.drift = options.drift;
     this.listing = options.isKnown ? this.#served() : createListing(options.name, undefined, options.config);
@@ -87,10 +89,15 @@ export class Registration {
     await this.#options.save();
   }
 
-  async close(): Promise<void> {
+  /** Stops looking after the agent, which can still do its work. */
+  retire(): void {
     this.#closed = true;
     clearTimeout(this.#timer);
     this.#trying?.abort.abort();
+  }
+
+  async close(): Promise<void> {
+    this.retire();
     await this.agent.close?.();
   }
 

@@ -1,12 +1,15 @@
 import { type Catalog, createListing, type Listing } from "../../cards/catalog.ts";
 import { shortHash } from "../../protocol/encoding.ts";
-import { WaybillError } from "../../protocol/errors.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { type AgentConfig, type AgentKind, kindOf } from "../config/agents.ts";
 import { Drift, type DriftRecord, type DriftReport } from "../drift/drift.ts";
 import type { Agent, AgentSetup, Notice } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
+import { Retirement, type RetirementOptions } from "../registry/retirement.ts";
+import { isSameAgent } from "../registry/sameness.ts";
 import type { Settings } from "../settings.ts";
 import type { Shelf } from "../tasks/store.ts";
+import type { TaskRecord } from "../tasks/task.ts";
 import { poolProfile } from "../teams/pool-profile.ts";
 import { type Health, Registration } from "./registration.ts";
 
@@ -19,6 +22,7 @@ export interface RosterOptions {
   settings(): Settings;
   createAgent(setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify">): Agent;
   shelf: Shelf<StoredProfile>;
+  waitingTasks: RetirementOptions["waitingTasks"];
   log: Log;
 }
 
@@ -30,9 +34,15 @@ export class Roster {
   readonly ready: Promise<void>;
   readonly #options: RosterOptions;
   readonly #registrations = new Map<string, Registration>();
-  readonly #listeners = new Set<(agent: string) => void>();
+  readonly #listeners = new Set<() => void>();
   readonly #hearers = new Set<(notice: Notice) => void>();
   readonly #poolListings = new Map<string, { members: Listing[]; listing: Listing }>();
+  readonly #stored: Map<string, StoredProfile>;
+  readonly #retirement: Retirement;
+  /** Every pool that there has been. Its policy still holds for the tasks that came through it. */
+  readonly #pools = new Map<string, AgentConfig>();
+  /** The pin and the trust under which each agent was started. */
+  readonly #terms = new Map<string, { pin: boolean; isRegistered: boolean }>();
   #catalog: Catalog | undefined;
 
   static async open(options: RosterOptions): Promise<Roster> {
@@ -41,10 +51,51 @@ export class Roster {
 
   private constructor(options: RosterOptions, stored: Map<string, StoredProfile>) {
     this.#options = options;
-    for (const [name, config] of options.settings().config.agents) {
-      if (!config.pool) this.#register(name, config, stored.get(name));
-    }
+    this.#stored = stored;
+    this.#retirement = new Retirement({ ...options, current: (name) => this.#registrations.get(name) });
+    this.update();
     this.ready = Promise.all([...this.#registrations.values()].map(({ tried }) => tried)).then(() => {});
+  }
+
+  /** Follows the settings: keeps the agents that are the same, starts the new, and retires and names the rest. */
+  update(): string[] {
+    const { settings, shelf, log } = this.#options;
+    const { config, membership } = settings();
+    const pinned = new Set([...config.agents].flatMap(([name, { pin }]) => (pin ? this.members(name) : [])));
+    const termsOf = (name: string) => ({ pin: pinned.has(name), isRegistered: membership.registered.has(name) });
+    const leaving = [...this.#registrations.values()].filter(({ name, config: before }) => {
+      const after = config.agents.get(name);
+      const isSameTerms = JSON.stringify(termsOf(name)) === JSON.stringify(this.#terms.get(name));
+      return !after || !isSameTerms || !isSameAgent(before, after);
+    });
+    for (const { name } of leaving) {
+      // A name that a registrant has given up must not pass its profile on to the next.
+      if (this.#terms.get(name)?.isRegistered && !membership.registered.has(name) && this.#stored.delete(name)) {
+        shelf.delete(name).catch((error: unknown) => log("warn", messageOf(error), { agent: name }));
+      }
+      this.#registrations.delete(name);
+      this.#terms.delete(name);
+    }
+    this.#retirement.retire(leaving);
+    for (const [name, agent] of config.agents) {
+      if (agent.pool) this.#pools.set(name, agent);
+      if (agent.pool || this.#registrations.has(name)) continue;
+      this.#terms.set(name, termsOf(name));
+      this.#register(name, agent);
+    }
+    this.#poolListings.clear();
+    this.#changed();
+    return leaving.map(({ name }) => name);
+  }
+
+  /** Hears of each task as it is stored, to know which agent has its work. */
+  observe(task: TaskRecord): void {
+    this.#retirement.observe(task);
+  }
+
+  /** Resolves once an agent has first answered, failed, or kept us waiting too long. */
+  async tried(name: string): Promise<void> {
+    await this.#registrations.get(name)?.tried;
   }
 
   get catalog(): Catalog {
@@ -61,8 +112,9 @@ export class Roster {
   }
 
   /** An agent's listing. One that has never answered is tried once more, and else reported by name. */
-  async listing(name: string): Promise<Listing> {
-    const known = this.catalog.get(name);
+  async listing(name: string, task?: string): Promise<Listing> {
+    const isPool = this.#options.settings().config.agents.get(name)?.pool;
+    const known = isPool ? this.catalog.get(name) : this.#retirement.find(name, task)?.listing;
     if (known?.profile) return known;
     const attempts = this.members(name).map(async (member) => {
       await this.#registrations.get(member)?.refresh();
@@ -77,26 +129,36 @@ export class Roster {
   }
 
   config(name: string): AgentConfig {
-    const config = this.#options.settings().config.agents.get(name);
+    const { agents } = this.#options.settings().config;
+    const config = agents.get(name) ?? this.#retirement.find(name)?.config ?? this.#pools.get(name);
     if (!config) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
     return config;
   }
 
-  agent(name: string): Agent {
-    const registration = this.#registrations.get(name);
+  /** With a task, the agent that has its work, even if that one has since been removed or replaced. */
+  agent(name: string, task?: string): Agent {
+    const registration = this.#retirement.find(name, task);
     if (!registration) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
-    this.#assertTrusted(name);
+    if (registration.distrust) throw registration.distrust;
     return registration.agent;
   }
 
   /** The agents that do the work of a name: itself, or a pool's members at any depth. */
   members(name: string): string[] {
-    return this.config(name).pool?.flatMap((member) => this.members(member)) ?? [name];
+    return (
+      this.#options
+        .settings()
+        .config.agents.get(name)
+        ?.pool?.flatMap((member) => this.members(member)) ?? [name]
+    );
   }
 
   health(name: string): Health {
     const own = this.#registrations.get(name)?.health;
     if (own) return own;
+    const { pool } = this.#options.settings().config.agents.get(name) ?? {};
+    if (!pool) return { state: "down", problem: `${name} is no longer configured.` };
+    if (pool.length === 0) return { state: "down", problem: `${name} has no members. Add one at /admin/agents.` };
     const states = this.members(name).map((member) => this.health(member).state);
     if (states.includes("up")) return { state: "up" };
     return states.includes("starting")
@@ -129,8 +191,8 @@ export class Roster {
     return registration.drift.report();
   }
 
-  /** Hears of each agent whose listing changes, until the returned function is called. */
-  onChange(listener: (agent: string) => void): () => void {
+  /** Hears when a listing or the settings change, until the returned function is called. */
+  onChange(listener: () => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
@@ -142,7 +204,13 @@ export class Roster {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([...this.#registrations.values()].map((registration) => registration.close()));
+    const closing = [...this.#registrations.values()].map((registration) => registration.close());
+    await Promise.allSettled([...closing, this.#retirement.close()]);
+  }
+
+  #changed(): void {
+    this.#catalog = undefined;
+    for (const listener of this.#listeners) listener();
   }
 
   #assertTrusted(name: string): void {
@@ -150,7 +218,8 @@ export class Roster {
     if (distrust) throw distrust;
   }
 
-  #register(name: string, config: AgentConfig, stored: StoredProfile | undefined): void {
+  #register(name: string, config: AgentConfig): void {
+    const stored = this.#stored.get(name);
     const { settings, createAgent, shelf, log } = this.#options;
     const address = shortHash(JSON.stringify([config.a2a, config.mcp, config.command, config.args]));
     const notify: AgentSetup["notify"] = ({ method, params, caller }) => {
@@ -158,7 +227,7 @@ export class Roster {
       const notice = { method: boundary.strip(method).value, params: boundary.answer(params, []), agent: name, caller };
       for (const listener of this.#hearers) listener(notice);
     };
-    const pin = [...settings().config.agents].some(([other, { pin }]) => pin && this.members(other).includes(name));
+    const pin = this.#terms.get(name)?.pin ?? false;
     // A new address keeps the record: another version of a server is the drift that a pin is for.
     const drift = new Drift({ name, pin, stored, log });
     const registration = new Registration({
@@ -169,11 +238,13 @@ export class Roster {
       isKnown: stored?.address === address && !config.cardKey,
       createAgent: (changed) => createAgent({ name, config, changed, notify }),
       boundary: () => settings().boundary,
-      onListing: () => {
-        this.#catalog = undefined;
-        for (const listener of this.#listeners) listener(name);
+      onListing: () => this.#changed(),
+      save: async () => {
+        if (!drift.record) return;
+        const record = { ...drift.record, address };
+        this.#stored.set(name, record);
+        await shelf.put(name, record);
       },
-      save: async () => drift.record && shelf.put(name, { ...drift.record, address }),
     });
     this.#registrations.set(name, registration);
   }

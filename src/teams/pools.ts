@@ -1,4 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
+import type { Health } from "../routing/registration.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
 import { type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
@@ -32,6 +33,8 @@ export class Pools {
   readonly #breakers = new Breakers();
   /** For each seated task, the number of the handoff that its seat is for. */
   readonly #handoffs = new Map<string, number>();
+  /** For each task in line, what sends it away if nobody is left to wait for. */
+  readonly #reviews = new Map<string, () => void>();
   #recheck: ReturnType<typeof setTimeout> | undefined;
 
   constructor(settings: () => Settings, roster: Roster) {
@@ -46,6 +49,7 @@ export class Pools {
     const { limits } = this.#settings().config;
     const choices = () => this.#tree(target.agent, this.#eligible(task, pinned), conversation?.agent);
     const seated = (agent: string) => {
+      this.#reviews.delete(id);
       this.#handoffs.set(id, (task.handoff?.number ?? 0) + 1);
       const health = this.#settings().config.agents.get(agent)?.health;
       if (health) this.#breakers.sent(agent, health, Date.now());
@@ -54,6 +58,8 @@ export class Pools {
 
     signal.throwIfAborted();
     this.#release(id);
+    const refusal = this.#refusal(task);
+    if (refusal) throw refusal;
     const agent = this.#seats.take(id, choices());
     if (agent !== undefined) return seated(agent);
     // A task that was acknowledged once is never turned away.
@@ -69,6 +75,13 @@ export class Pools {
         reject(signal.reason);
       };
       signal.addEventListener("abort", giveUp);
+      this.#reviews.set(id, () => {
+        const stranded = this.#refusal(task);
+        if (!stranded) return;
+        signal.removeEventListener("abort", giveUp);
+        this.#release(id);
+        reject(stranded);
+      });
       this.#seats.wait({
         task: id,
         queue: target.agent,
@@ -83,6 +96,21 @@ export class Pools {
       });
       this.#keepLooking();
     });
+  }
+
+  /** Follows the settings. An agent that has `left` takes its faults with it. */
+  update(left: readonly string[]): void {
+    for (const name of left) this.#breakers.reset(name);
+    for (const review of this.#reviews.values()) review();
+    this.#seats.advance();
+  }
+
+  /** An agent's health, counting its tasks too: it may answer for its card and still fail them all. */
+  health(name: string): Health | { state: "tripped"; problem: string } {
+    const health = this.#roster.health(name);
+    const up = this.#roster.members(name).filter((member) => this.#roster.health(member).state === "up");
+    if (health.state !== "up" || !up.every((member) => this.#breakers.isTripped(member))) return health;
+    return { state: "tripped", problem: `${name} answers, but its latest tasks failed (health.failures).` };
   }
 
   /** Whether a pool has a member for a task that it has not tried yet. */
@@ -116,6 +144,16 @@ export class Pools {
     };
   }
 
+  /** Why nobody can take a task. An answer to an agent's question is no new work. */
+  #refusal(task: TaskRecord): WaybillError | undefined {
+    const { agent } = targetOf(task);
+    if (task.conversation || this.#members(agent).length > 0) return undefined;
+    const { config, membership } = this.#settings();
+    if (!config.agents.has(agent)) return new WaybillError("AGENT_REFUSED", `${agent} is no longer configured.`);
+    const why = membership.draining.has(agent) ? "is draining, and takes no new work" : "has no member that takes work";
+    return new WaybillError("AGENT_UNREACHABLE", `${agent} ${why}.`);
+  }
+
   #faulted(agent: string): void {
     const health = this.#settings().config.agents.get(agent)?.health;
     if (health) this.#breakers.faulted(agent, health, Date.now());
@@ -124,6 +162,7 @@ export class Pools {
 
   #release(id: string): void {
     this.#handoffs.delete(id);
+    this.#reviews.delete(id);
     this.#seats.leave(id);
   }
 
@@ -154,19 +193,17 @@ export class Pools {
   /** `bound` is the agent that has asked the task a question. The answer goes there, even if it has left the pool. */
   #tree(name: string, eligible: Set<string>, bound?: string): Choice {
     const { pool, strategy, weight = 1, maxConcurrent = Infinity } = this.#settings().config.agents.get(name) ?? {};
-    const members =
-      bound !== undefined && bound !== name
-        ? [bound]
-        : pool?.filter((member) => this.#members(member).some((leaf) => eligible.has(leaf)));
+    const open = () => pool?.filter((member) => this.#members(member).some((leaf) => eligible.has(leaf)));
+    const members = bound === undefined ? open() : bound === name ? undefined : [bound];
     return { name, weight, maxConcurrent, strategy, members: members?.map((member) => this.#tree(member, eligible)) };
   }
 
+  /** The agents behind a name that take new work. */
   #members(name: string): string[] {
-    return (
-      this.#settings()
-        .config.agents.get(name)
-        ?.pool?.flatMap((member) => this.#members(member)) ?? [name]
-    );
+    const { config, membership } = this.#settings();
+    const agent = config.agents.get(name);
+    if (!agent || membership.draining.has(name)) return [];
+    return agent.pool?.flatMap((member) => this.#members(member)) ?? [name];
   }
 
   #keepLooking(): void {

@@ -2,7 +2,7 @@ import { Command } from "commander";
 import { CARD_PATH } from "../../../protocol/a2a/card.ts";
 import type { Config } from "../../../src/config/schema.ts";
 import type { AgentStatus } from "../../../src/routing/roster.ts";
-import { type ConfigFlags, loadConfig, withConfigFlags } from "../config-source.ts";
+import { type ConfigFlags, loadConfig, watchConfig, withConfigFlags } from "../config-source.ts";
 import { nodePlatform } from "../platform.ts";
 import { serveGateway } from "../server.ts";
 import { printable, stopSignal, terminalLog } from "../terminal.ts";
@@ -12,9 +12,15 @@ export const serve = withConfigFlags(new Command("serve"))
   .option("--listen <host:port>", "where to listen (default: 127.0.0.1:8787)")
   .option("--verbose", "log more, such as what child processes print")
   .action(async (command: string[], flags: ConfigFlags & { verbose?: boolean }) => {
-    const { config, directory } = loadConfig(flags, command);
+    const { config, directory, file } = loadConfig(flags, command);
     const serving = await serveGateway(config, { platform: nodePlatform({ directory }), log: terminalLog(flags) });
+    // The gateway logs why it refuses a reload.
+    const reload = () =>
+      serving.reconfigure(() => loadConfig({ ...flags, config: file }, command).config).catch(() => {});
+    if (file) watchConfig(file, reload);
+    process.on("SIGHUP", reload);
     void stopSignal()
+      .then(serving.drain)
       .then(serving.close)
       .then(() => process.exit());
     const agents = await serving.ready.catch(async (error: unknown) => {

@@ -1,4 +1,5 @@
 import type { Listing } from "../../../../cards/catalog.ts";
+import type { Grants } from "../../../access/grants.ts";
 import type { Roster } from "../../../routing/roster.ts";
 import { LISTS, type List, type Listener } from "./listener.ts";
 import { metaOf } from "./relay.ts";
@@ -9,18 +10,21 @@ export function announceChanges(roster: Roster, listeners: () => Iterable<Listen
   let known = roster.catalog;
   const stopChanges = roster.onChange(() => {
     // The whole catalog is compared, because a pool changes with its members.
-    const changes = [...roster.catalog.values()].flatMap((after) => {
-      const before = known.get(after.name);
-      return before === after ? [] : [{ before, after }];
-    });
+    const names = new Set([...known.keys(), ...roster.catalog.keys()]);
+    const pairs = [...names].map((name) => ({ before: known.get(name), after: roster.catalog.get(name) }));
+    const changes = pairs.filter(({ before, after }) => before !== after);
     known = roster.catalog;
 
     const byView = new Map<string, List[]>();
     for (const listener of listeners()) {
-      const { scope } = listener;
-      const view = JSON.stringify([scope.caller.name, scope.agent]);
+      const { scope, grants: had } = listener;
+      const { name, grants } = scope.caller;
+      listener.grants = grants;
+      const view = JSON.stringify([name, scope.agent]);
       const differs = (list: List) =>
-        changes.some(({ before, after }) => seen(scope, before, list) !== seen(scope, after, list));
+        (had === grants ? changes : pairs).some(
+          ({ before, after }) => seen(scope, had, before, list) !== seen(scope, grants, after, list),
+        );
       const lists = byView.get(view) ?? LISTS.filter(differs);
       byView.set(view, lists);
       for (const list of lists) listener.listChanged(list);
@@ -37,10 +41,11 @@ export function announceChanges(roster: Roster, listeners: () => Iterable<Listen
 }
 
 /** What a listing tells a caller of one list, for comparing. Of prompts and resources it tells only that there are some. */
-function seen(scope: Scope, listing: Listing | undefined, list: List): string {
+function seen(scope: Scope, grants: Grants, listing: Listing | undefined, list: List): string {
   if (!listing || !scope.shows(listing.name)) return "";
-  if (list !== "tools") return scope.offers(listing, list) ? list : "";
-  return scope.caller.grants
+  if (list !== "tools")
+    return grants.coversAgent(listing.name) && listing.profile?.mcp?.capabilities?.[list] ? list : "";
+  return grants
     .offersOf(listing)
     .map(({ tool }) => JSON.stringify(tool))
     .join();

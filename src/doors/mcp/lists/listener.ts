@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../../../protocol/json.ts";
+import type { Grants } from "../../../access/grants.ts";
 import type { Inquiry, Notice } from "../../../handoff/agent.ts";
 import { Channel } from "../../../tasks/channel.ts";
 import type { Scope } from "./scope.ts";
@@ -17,11 +18,14 @@ export class Listener {
   readonly lists: readonly List[];
   /** By the URI as the client knows it. */
   readonly holds = new Map<string, Hold>();
+  /** Those under which it last heard of the lists. */
+  grants: Grants;
   #stream: Channel<Inquiry> | undefined;
 
   constructor(scope: Scope, lists: readonly List[]) {
     this.scope = scope;
     this.lists = lists;
+    this.grants = scope.caller.grants;
   }
 
   get stream(): Channel<Inquiry> | undefined {

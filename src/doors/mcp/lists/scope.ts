@@ -1,6 +1,7 @@
 import type { Listing } from "../../../../cards/catalog.ts";
 import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
-import type { Caller } from "../../../access/callers.ts";
+import type { Caller, Callers } from "../../../access/callers.ts";
+import { Grants } from "../../../access/grants.ts";
 import type { Core } from "../../../core.ts";
 import { agentOf, callerOf, type Visit } from "../../visit.ts";
 
@@ -10,14 +11,23 @@ export type Feature = "prompts" | "resources" | "completions";
 /** What one caller sees at one address: a single agent, or at `/mcp` all of them. */
 export class Scope {
   readonly core: Core;
-  readonly caller: Caller;
   /** Missing at `/mcp`. */
   readonly agent: string | undefined;
+  #login: { caller: Caller; under: Callers | undefined };
 
   constructor(visit: Visit) {
     this.core = visit.core;
-    this.caller = callerOf(visit);
+    this.#login = { caller: callerOf(visit), under: undefined };
     this.agent = agentOf(visit);
+  }
+
+  /** With the grants that it has now, since a listener's scope outlives a reload. */
+  get caller(): Caller {
+    const { callers } = this.core.settings();
+    const { caller, under } = this.#login;
+    if (under === callers) return caller;
+    this.#login = { caller: callers.renew(caller) ?? { ...caller, grants: new Grants([]) }, under: callers };
+    return this.#login.caller;
   }
 
   /** Waits for the first try of the agents in view, since only they can say what they offer. */

@@ -1,0 +1,49 @@
+import * as z from "zod";
+import { partSchema } from "../../../protocol/a2a/model.ts";
+import { check } from "../../../protocol/json.ts";
+import { count } from "../../config/units.ts";
+import { type TaskRecord, targetOf } from "../../tasks/task.ts";
+import { readJson } from "../body.ts";
+import { json } from "../respond.ts";
+import { callerOf, type Visit } from "../visit.ts";
+
+const pageSchema = z.object({
+  pageSize: count(1).pipe(z.number().max(100)).default(50),
+  pageToken: z
+    .string()
+    .regex(/^\d{1,15}\.[\w-]{1,64}$/, "expected the last page's nextPageToken")
+    .transform((token) => ({ updatedAt: Number.parseInt(token, 10), id: token.slice(token.indexOf(".") + 1) }))
+    .optional(),
+});
+
+const orderSchema = z.discriminatedUnion("action", [
+  z.strictObject({ action: z.enum(["retry", "fail"]) }),
+  z.strictObject({ action: z.literal("reroute"), to: z.string().min(1) }),
+  z.strictObject({ action: z.literal("answer"), parts: z.array(partSchema).min(1) }),
+]);
+
+export async function listEscalations({ c, core }: Visit): Promise<Response> {
+  const { pageSize, pageToken } = check(pageSchema, c.req.query(), "INVALID_PARAMS", "query");
+  const { tasks, total, next } = await core.escalations.list({ limit: pageSize, after: pageToken });
+  return json({ escalations: tasks.map(viewOf), total, nextPageToken: next && `${next.updatedAt}.${next.id}` });
+}
+
+export async function resolveEscalation(visit: Visit): Promise<Response> {
+  const order = check(orderSchema, await readJson(visit), "INVALID_PARAMS", "order");
+  return json(viewOf(await visit.core.escalations.resolve(callerOf(visit), visit.c.req.param("task") ?? "", order)));
+}
+
+function viewOf(task: TaskRecord) {
+  const { id, owner, status, escalation, turns } = task;
+  const { agent, skill } = targetOf(task);
+  return {
+    taskId: id,
+    owner,
+    agent,
+    skill,
+    state: status.state,
+    since: status.timestamp,
+    failure: escalation && { code: escalation.code, message: escalation.message, fate: escalation.fate },
+    parts: turns.at(-1)?.content.parts,
+  };
+}
