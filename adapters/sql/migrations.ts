@@ -26,9 +26,10 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
       sha256 TEXT NOT NULL, owner TEXT NOT NULL, task TEXT NOT NULL, PRIMARY KEY (sha256, owner, task))`,
     "CREATE INDEX blob_uses_by_task ON blob_uses (task)",
     `CREATE TABLE jobs (
-      lane TEXT NOT NULL, number BIGINT NOT NULL, kind TEXT NOT NULL, owner TEXT NOT NULL,
+      lane TEXT NOT NULL, number BIGINT NOT NULL, kind TEXT NOT NULL, owner TEXT NOT NULL, task TEXT NOT NULL,
       wake_at BIGINT NOT NULL, attempts INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (lane, number))`,
     "CREATE INDEX jobs_by_wake ON jobs (wake_at)",
+    "CREATE INDEX jobs_by_task ON jobs (task)",
     "CREATE TABLE shelves (kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, name))",
   ],
 ];

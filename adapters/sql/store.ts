@@ -4,7 +4,7 @@ import type { HandoffRecord, Job, Pin, Shelf, Store, StoredTask, TaskQuery, Writ
 import type { Phase } from "../../src/tasks/task.ts";
 import type { Driver, SqlValue, Statement } from "./driver.ts";
 import { migrate } from "./migrations.ts";
-import { statementsOf } from "./writes.ts";
+import { deletionOf, statementsOf } from "./writes.ts";
 
 const FIRST_IN_LANE =
   "NOT EXISTS (SELECT 1 FROM jobs AS ahead WHERE ahead.lane = jobs.lane AND ahead.number < jobs.number)";
@@ -136,7 +136,8 @@ export class SqlStore implements Store {
 
   async dueJobs(now: number, limit: number): Promise<Job[]> {
     const rows = await this.#query<Omit<Job, "wakeAt" | "body"> & { wake_at: number; body: string }>(
-      `SELECT * FROM jobs WHERE wake_at <= ? AND ${FIRST_IN_LANE} ORDER BY wake_at LIMIT ?`,
+      `SELECT lane, number, kind, owner, wake_at, attempts, body FROM jobs
+        WHERE wake_at <= ? AND ${FIRST_IN_LANE} ORDER BY wake_at LIMIT ?`,
       now,
       limit,
     );
@@ -157,6 +158,18 @@ export class SqlStore implements Store {
     );
     const next = Math.min(row?.task ?? Infinity, row?.job ?? Infinity);
     return next === Infinity ? undefined : next;
+  }
+
+  async prune(cutoff: number, limit: number): Promise<number | undefined> {
+    const ended = await this.#query<{ id: string; updated_at: number }>(
+      `SELECT id, updated_at FROM tasks WHERE phase = 'ended'
+        AND NOT EXISTS (SELECT 1 FROM tasks AS top WHERE top.id = tasks.root AND top.phase <> 'ended')
+        ORDER BY updated_at, id LIMIT ?`,
+      limit + 1,
+    );
+    const expired = ended.slice(0, limit).filter(({ updated_at }) => updated_at <= cutoff);
+    if (expired.length > 0) await this.#batch(...expired.flatMap(({ id }) => deletionOf(id)));
+    return ended[expired.length]?.updated_at;
   }
 
   shelf<T>(kind: string): Shelf<T> {

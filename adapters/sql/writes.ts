@@ -1,4 +1,4 @@
-/** The statements that make up one write to a task. */
+/** The statements that make up one write to a task, or its deletion. */
 import type { Pin, Write } from "../../src/tasks/store.ts";
 import { isRunning, wakeTime } from "../../src/tasks/task.ts";
 import type { Statement } from "./driver.ts";
@@ -28,9 +28,23 @@ export function statementsOf(write: Write): Statement[] {
       params: [state, now, JSON.stringify(findings), id, number],
     })),
     ...write.jobs.map(({ lane, number, kind, wakeAt, attempts, body }) => ({
-      sql: "INSERT INTO jobs (lane, number, kind, owner, wake_at, attempts, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
-      params: [lane, number, kind, owner, wakeAt, attempts, JSON.stringify(body)],
+      sql: "INSERT INTO jobs (lane, number, kind, owner, task, wake_at, attempts, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+      params: [lane, number, kind, owner, id, wakeAt, attempts, JSON.stringify(body)],
     })),
+  ];
+}
+
+export function deletionOf(id: string): Statement[] {
+  const unshared = `DELETE FROM blobs WHERE (sha256, owner) IN (SELECT sha256, owner FROM blob_uses WHERE task = ?)
+    AND NOT EXISTS (SELECT 1 FROM blob_uses AS other
+      WHERE other.sha256 = blobs.sha256 AND other.owner = blobs.owner AND other.task <> ?)`;
+  return [
+    { sql: unshared, params: [id, id] },
+    ...["blob_uses", "events", "handoffs", "jobs"].map((table) => ({
+      sql: `DELETE FROM ${table} WHERE task = ?`,
+      params: [id],
+    })),
+    { sql: "DELETE FROM tasks WHERE id = ?", params: [id] },
   ];
 }
 

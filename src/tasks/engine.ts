@@ -2,8 +2,11 @@ import { isSettled } from "../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Handoffs } from "../handoff/handoffs.ts";
 import type { Log } from "../log.ts";
+import type { Settings } from "../settings.ts";
+import { Drain } from "./drain.ts";
 import type { Effect, Reported } from "./events.ts";
-import { type Host, LiveTask, replay } from "./live-task.ts";
+import { type Host, LiveTask, replay, STORE_RETRY_MS } from "./live-task.ts";
+import { Outage } from "./outage.ts";
 import type { Scheduler } from "./scheduler.ts";
 import type { Store } from "./store.ts";
 import { type TaskRecord, wakeTime } from "./task.ts";
@@ -13,6 +16,7 @@ import type { Watch } from "./watch.ts";
 const MOST_BACKLOG = 256;
 
 export interface EngineOptions {
+  settings(): Settings;
   store: Store;
   scheduler: Scheduler;
   handoffs: Handoffs;
@@ -27,24 +31,34 @@ export interface EngineOptions {
 export class Engine {
   readonly #options: EngineOptions;
   readonly #host: Host;
+  readonly #drain: Drain;
   readonly #live = new Map<string, LiveTask>();
   readonly #loading = new Map<string, Promise<LiveTask | undefined>>();
   #closed = false;
 
   constructor(options: EngineOptions) {
-    const { store, scheduler, outbox, decide } = options;
+    const { settings, store, scheduler, outbox, decide, log } = options;
     this.#options = options;
+    this.#drain = new Drain(settings);
+    const observe = (task: TaskRecord | string) => {
+      options.observe(task);
+      this.#drain.observe(task);
+    };
     this.#host = {
       store,
+      outage: new Outage(store, log),
       outbox,
       decide,
-      dropped: (live) => options.observe(live.task.id),
+      dropped: (live) => observe(live.task.id),
       holder: crypto.randomUUID(),
       committed: (live, effects, jobs) => {
-        options.observe(live.task);
+        observe(live.task);
         scheduler.wakeAt(wakeTime(live.task));
         for (const job of jobs) scheduler.wakeAt(job.wakeAt);
-        if (live.task.phase === "ended") live.run?.abort(endOf(live.task));
+        if (live.task.phase === "ended") {
+          live.run?.abort(endOf(live.task));
+          scheduler.ended(Date.parse(live.task.status.timestamp));
+        }
         for (const effect of effects) this.#perform(live, effect);
       },
       released: (live) => this.#live.get(live.task.id) === live && this.#live.delete(live.task.id),
@@ -52,12 +66,19 @@ export class Engine {
   }
 
   /** Starts a new task. It is first stored together with its handoff, and this resolves once it is. */
-  start(task: TaskRecord): Promise<Watch> {
-    if (this.#closed) throw shuttingDown();
+  async start(task: TaskRecord): Promise<Watch> {
+    const refusal = await this.#host.outage.refusal();
+    if (this.#closed || this.#drain.hasBegun) throw shuttingDown();
+    if (refusal) throw refusal;
     const live = new LiveTask(this.#host, task);
     this.#live.set(task.id, live);
     this.#perform(live, { type: "send" });
     return live.watch();
+  }
+
+  /** Why new tasks are refused, if they are. */
+  async refusal(): Promise<WaybillError | undefined> {
+    return this.#closed || this.#drain.hasBegun ? shuttingDown() : this.#host.outage.refusal();
   }
 
   /** Works on a task, loading it if need be. Gives nothing if there is none. */
@@ -77,7 +98,7 @@ export class Engine {
   /** A task's latest durable state. */
   async read(id: string): Promise<TaskRecord | undefined> {
     const live = this.#live.get(id);
-    const current = await live?.stored().catch(() => undefined);
+    const current = live?.isStalled ? undefined : await live?.stored().catch(() => undefined);
     if (current) return current;
     const stored = await this.#options.store.load(id);
     return stored && replay(stored);
@@ -85,19 +106,32 @@ export class Engine {
 
   async wake(id: string): Promise<void> {
     await this.use(id, (live) => {
-      live.apply({ type: "woke" });
+      if (!live.isStalled) live.apply({ type: "woke" });
       return live.stored();
     });
   }
 
   /** Takes over the tasks that an earlier process left running. Loading one is all that it takes. */
   async recover(): Promise<void> {
-    const orphans = await this.#options.store.orphans(this.#host.holder);
-    // Those at work take their seats back before those that wait are given any.
-    for (const isQueued of [false, true]) {
-      const ids = orphans.filter(({ phase }) => (phase === "queued") === isQueued).map(({ id }) => id);
-      await Promise.all(ids.map((id) => this.use(id, (live) => live.stored())));
+    try {
+      const orphans = await this.#options.store.orphans(this.#host.holder);
+      // Those at work take their seats back before those that wait are given any.
+      for (const isQueued of [false, true]) {
+        const ids = orphans.filter(({ phase }) => (phase === "queued") === isQueued).map(({ id }) => id);
+        await Promise.all(ids.map((id) => this.use(id, (live) => live.stored())));
+      }
+    } catch (error) {
+      if (this.#closed) return;
+      if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
+      // A gateway that starts on a full disk serves reads, and takes over once there is room.
+      this.#host.outage.failed(error);
+      setTimeout(() => this.#closed || this.recover(), STORE_RETRY_MS);
     }
+  }
+
+  /** Refuses new tasks, and waits for the work that `close` would lose or that a caller waits on. */
+  drain(): Promise<void> {
+    return this.#drain.wait(this.#live);
   }
 
   /** Lets go of every task. Agents work on, and the next process finds their work again. */
@@ -130,9 +164,10 @@ export class Engine {
   #perform(live: LiveTask, effect: Effect): void {
     const { handoffs, log } = this.#options;
     if (effect.type === "stop") {
-      handoffs.stop(live.task, effect.work).catch((error) => {
+      const stopping = handoffs.stop(live.task, effect.work).catch((error) => {
         log("warn", `Could not cancel work: ${messageOf(error)}`, { agent: effect.work.agent, task: live.task.id });
       });
+      this.#drain.include(stopping);
       return;
     }
     // Events that came while this one was being stored may have overtaken it.
@@ -147,11 +182,15 @@ export class Engine {
         : handoffs.send(live.task, {
             signal: run.signal,
             onWait: () => live.apply({ type: "queued" }),
-            record(handoff, papers) {
+            record: (handoff, papers) => {
+              if (live.run === run && this.#drain.defers(live)) {
+                live.leave();
+                this.#host.dropped(live);
+              }
               run.signal.throwIfAborted();
               if (live.task.phase !== "queued") throw endOf(live.task);
               live.apply({ type: "handed-off", handoff }, papers);
-              return live.stored();
+              return live.storedAtLast();
             },
           });
     void this.#follow(live, run, reports);

@@ -23,6 +23,8 @@ export interface Failed {
 /** A failed handoff, with what we know of its work: it never began, the agent says that it failed, or neither. */
 export interface Failure extends Omit<Failed, "type"> {
   fate: "unsent" | "failed" | "unknown";
+  /** It was the gateway that died, which says nothing about the agent. */
+  isRestart?: boolean;
 }
 
 type Time = Pick<Clock, "deadline" | "limit" | "idleTimeout">;

@@ -1,17 +1,19 @@
-import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Blob } from "../handoff/spill.ts";
 import type { Effect, Outcome, TaskEvent } from "./events.ts";
 import type { Decide } from "./failure.ts";
+import type { Outage } from "./outage.ts";
 import type { HandoffRecord, Job, Lease, NumberedEvent, Store, StoredTask } from "./store.ts";
 import type { TaskRecord } from "./task.ts";
 import { transition } from "./transition.ts";
 import { type Step, Watch } from "./watch.ts";
 
-const STORE_RETRY_MS = 1000;
+export const STORE_RETRY_MS = 1000;
 
 /** What a live task needs from its engine. */
 export interface Host {
   store: Store;
+  outage: Outage;
   holder: string;
   decide: Decide;
   /** The jobs to store with an event. */
@@ -65,6 +67,7 @@ export class LiveTask {
   #waiters: { sequence: number; resolve(): void; reject(error: unknown): void }[] = [];
   #storedSequence: number;
   #dropped: { error: unknown } | undefined;
+  #isStalled = false;
 
   /** Without `stored`, the task is new, and its first event stores it. */
   constructor(host: Host, task: TaskRecord, stored?: StoredTask) {
@@ -77,6 +80,15 @@ export class LiveTask {
 
   get backlog(): number {
     return this.#changes.length;
+  }
+
+  get isWatched(): boolean {
+    return this.#watches.size > 0;
+  }
+
+  /** Whether the store has refused its latest events, which wait here for another try. */
+  get isStalled(): boolean {
+    return this.#isStalled;
   }
 
   apply(event: TaskEvent, papers?: Papers): void {
@@ -107,6 +119,12 @@ export class LiveTask {
     return task;
   }
 
+  /** Resolves once the task is durable, however long the store is away. */
+  async storedAtLast(): Promise<void> {
+    const isStored = () => this.stored().then(Boolean, () => false);
+    while (!(await isStored())) if (this.#dropped) throw this.#dropped.error;
+  }
+
   /** Watches from now on. It resolves once the watch's first state may be shown. */
   async watch(): Promise<Watch> {
     const watch = new Watch(this.task, () => this.#watches.delete(watch) && this.releaseIfIdle());
@@ -114,6 +132,11 @@ export class LiveTask {
     await this.stored();
     if (watch.task.phase === "ended") watch.close();
     return watch;
+  }
+
+  /** Ends every watch. The task goes on. */
+  dismiss(): void {
+    for (const watch of this.#watches) watch.close();
   }
 
   /** Stops following the agent. By default its work goes on. */
@@ -132,6 +155,7 @@ export class LiveTask {
     this.#changes = [];
     this.run?.abort(error);
     this.#disappoint(error);
+    this.#host.outage.cleared(this.task.id);
     this.#host.dropped(this);
     this.#host.released(this);
   }
@@ -141,11 +165,16 @@ export class LiveTask {
     while (this.#changes.length > 0) {
       try {
         await this.#commit([...this.#changes]);
+        this.#isStalled = false;
+        this.#host.outage.cleared(this.task.id);
       } catch (error) {
-        if (!this.#lease || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
+        if (hasCode(error, "STORE_UNAVAILABLE")) this.#host.outage.failed(error, this.task.id);
+        if (!this.#lease || this.#dropped || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
         else {
+          this.#isStalled = true;
           // An agent's result is worth keeping until the store is back. Nobody is left to wait for that.
-          this.#disappoint(error);
+          const message = `${messageOf(error)} Task ${this.task.id} goes on: get it later.`;
+          this.#disappoint(new WaybillError("STORE_UNAVAILABLE", message, { cause: error, retryAfter: 1 }));
           await new Promise((resolve) => setTimeout(resolve, STORE_RETRY_MS));
         }
       }

@@ -48,8 +48,9 @@ export class Recourses {
     return reroute === undefined ? { type: "retry", time } : { type: "reroute", target, time };
   }
 
-  #retry(task: TaskRecord, { fate }: Failure, { member, policy, now }: Attempt): Recourse | undefined {
+  #retry(task: TaskRecord, { fate, isRestart }: Failure, { member, policy, now }: Attempt): Recourse | undefined {
     if (now >= task.clock.deadline) return undefined;
+    if (isRestart) return { type: "retry", tries: task.tries };
     const { retries = 0, members = [] } = task.tries ?? {};
     const tried = member === undefined ? members : [...members, member];
     // Another member costs no retry and no wait. A member that said no has answered for the pool, though.

@@ -1,5 +1,7 @@
 import { messageOf } from "../../protocol/errors.ts";
 import type { Log } from "../log.ts";
+import type { Settings } from "../settings.ts";
+import { Retention } from "./retention.ts";
 import type { Job, Store } from "./store.ts";
 
 const BATCH = 256;
@@ -18,6 +20,7 @@ export interface Alarm {
 export type JobHandler = (job: Job, signal: AbortSignal) => Promise<number | undefined>;
 
 export interface SchedulerOptions {
+  settings(): Settings;
   store: Store;
   createAlarm(wake: () => Promise<void>): Alarm;
   log: Log;
@@ -28,15 +31,17 @@ export class Scheduler {
   readonly #store: Store;
   readonly #alarm: Alarm;
   readonly #log: Log;
+  readonly #retention: Retention;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<void>>();
   #duties: { wakeTask(id: string): Promise<void>; jobs: Record<string, JobHandler> } | undefined;
   #next = Infinity;
   #round: Promise<void> = Promise.resolve();
 
-  constructor({ store, createAlarm, log }: SchedulerOptions) {
+  constructor({ settings, store, createAlarm, log }: SchedulerOptions) {
     this.#store = store;
     this.#log = log;
+    this.#retention = new Retention(store, settings);
     this.#alarm = createAlarm(() => this.#wake());
   }
 
@@ -50,6 +55,12 @@ export class Scheduler {
     if (time === undefined || time >= this.#next || this.#closing.signal.aborted) return;
     this.#next = time;
     this.#alarm.wakeAt(time);
+  }
+
+  /** Says that a task was stored as ended at this time. */
+  ended(time: number): void {
+    this.#retention.ended(time);
+    this.wakeAt(this.#retention.dueAt);
   }
 
   async close(): Promise<void> {
@@ -73,6 +84,11 @@ export class Scheduler {
     if (!this.#duties || this.#closing.signal.aborted) return;
     const { wakeTask, jobs } = this.#duties;
     this.#next = Infinity;
+    // First, since on a full disk it is what makes room for the rest.
+    await this.#retention.sweep(Date.now()).catch((error) => {
+      this.#log("error", `Old tasks could not be deleted: ${messageOf(error)}`);
+    });
+    this.wakeAt(this.#retention.dueAt);
     const now = Date.now();
     await Promise.all((await this.#store.dueTasks(now, BATCH)).map(wakeTask));
 

@@ -34,6 +34,12 @@ export interface Store {
   /** The earliest time at which a task or a job is due. */
   nextWake(): Promise<number | undefined>;
 
+  /**
+   * Deletes up to `limit` tasks that ended by `cutoff`, with their events, handoffs and jobs, and the blobs that no
+   * other task names. It spares those under a live root. Gives the time at which the next in line ended.
+   */
+  prune(cutoff: number, limit: number): Promise<number | undefined>;
+
   /** Small documents of one kind, by key. */
   shelf<T>(kind: string): Shelf<T>;
   close(): Promise<void>;

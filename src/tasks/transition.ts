@@ -79,8 +79,10 @@ export function transition(
       return wake(task, moment);
     case "recovered":
       if (task.phase === "queued") return { task, effects: [{ type: "send" }] };
-      if (!canResume(task))
-        return fail(task, lost(`The gateway restarted while ${agentOf(task)} had the task.`), moment);
+      if (!canResume(task)) {
+        const failure = lost(`The gateway restarted while ${agentOf(task)} had the task.`);
+        return fail(task, { ...failure, isRestart: true }, moment);
+      }
       return resume({ ...task, clock: { ...task.clock, heardAt: now, lostAt: undefined } });
   }
 }

@@ -95,6 +95,52 @@ export function storeContract(open) {
     expect([await store.blob("digest", "owner"), await store.blob("digest", "other")]).toEqual(["content", undefined]);
   });
 
+  const endedAt = (time, fields) =>
+    newTask({
+      phase: "ended",
+      status: { state: "TASK_STATE_COMPLETED", timestamp: new Date(time).toISOString() },
+      ...fields,
+    });
+
+  test("pruning takes the oldest ended tasks with all that is theirs, and says which is next", async () => {
+    const { store, task: live } = await withTask();
+    expect(await store.prune(100, 2)).toBeUndefined();
+    const tasks = [10, 20, 30, 200].map((time) => endedAt(time));
+    const job = { kind: "k", lane: "l", number: 1, owner: "owner", wakeAt: 10, attempts: 0, body: {} };
+    const [first] = tasks;
+    await store.write({ ...NOTHING, task: first, handoffs: [handoff(first)], jobs: [job] });
+    await store.write({ ...NOTHING, task: first, lease: FIRST, append: progress(1) });
+    for (const task of tasks.slice(1)) await store.write({ ...NOTHING, task });
+
+    expect([await store.prune(100, 2), await store.prune(100, 2)]).toEqual([30, 200]);
+    expect((await store.list({ limit: 9 })).tasks.map(({ id }) => id)).toEqual([tasks[3].id, live.id]);
+    expect([await store.load(first.id), await store.handoff(first.id, 1)]).toEqual([undefined, undefined]);
+    expect(await store.dueJobs(10, 5)).toEqual([]);
+  });
+
+  test("a blob goes with the last task that names it", async () => {
+    const [own, withYounger, withLive] = ["a", "b", "c"].map((sha256) => ({ sha256, text: sha256 }));
+    const { store } = await withTask({}, { blobs: [withLive] });
+    await store.write({ ...NOTHING, task: endedAt(10), blobs: [own, withYounger, withLive] });
+    await store.write({ ...NOTHING, task: endedAt(11), blobs: [own] });
+    await store.write({ ...NOTHING, task: endedAt(200), blobs: [withYounger] });
+    const left = () => Promise.all(["a", "b", "c"].map((sha256) => store.blob(sha256, "owner")));
+    await store.prune(100, 9);
+    expect(await left()).toEqual([undefined, "b", "c"]);
+    await store.prune(200, 9);
+    expect(await left()).toEqual([undefined, undefined, "c"]);
+  });
+
+  test("a task under a live root is not pruned", async () => {
+    const { store, task: root } = await withTask();
+    const child = endedAt(10, { root: root.id, parent: root.id });
+    await store.write({ ...NOTHING, task: child });
+    expect(await store.prune(100, 9)).toBeUndefined();
+    expect(await store.load(child.id)).toBeDefined();
+    await store.write({ ...NOTHING, task: endedAt(200, { id: root.id, root: root.id }), lease: FIRST });
+    expect([await store.prune(100, 9), await store.load(child.id)]).toEqual([200, undefined]);
+  });
+
   test("jobs come due in the order of their lane", async () => {
     const jobs = [1, 2].map((number) => ({
       kind: "k",

@@ -1,0 +1,47 @@
+import type { Settings } from "../settings.ts";
+import type { Store } from "./store.ts";
+
+/** Few enough that a call which shares their commit is not held up. */
+const BATCH = 64;
+const MOST_PAUSE_MS = 60_000;
+
+/** Deletes the tasks that ended longer ago than `limits.retention`. */
+export class Retention {
+  readonly #store: Store;
+  readonly #settings: () => Settings;
+  /** No task that may be deleted ended before this. The first sweep finds out. */
+  #oldest = -Infinity;
+  #restsUntil = 0;
+
+  constructor(store: Store, settings: () => Settings) {
+    this.#store = store;
+    this.#settings = settings;
+  }
+
+  /** When to sweep next. With nothing to delete, never. */
+  get dueAt(): number {
+    return Math.max(this.#oldest + this.#settings().config.limits.retention, this.#restsUntil);
+  }
+
+  ended(at: number): void {
+    this.#oldest = Math.min(this.#oldest, at);
+  }
+
+  /** Deletes one batch, if one is due. */
+  async sweep(now: number): Promise<void> {
+    if (now < this.dueAt) return;
+    const { retention } = this.#settings().config.limits;
+    // Tasks that expire one after another share a wake-up.
+    this.#restsUntil = now + Math.min(MOST_PAUSE_MS, Math.ceil(retention / 10));
+    const cutoff = now - retention;
+    this.#oldest = Infinity;
+    try {
+      const oldest = (await this.#store.prune(cutoff, BATCH)) ?? Infinity;
+      this.ended(oldest);
+      if (oldest <= cutoff) this.#restsUntil = now;
+    } catch (error) {
+      this.ended(cutoff);
+      throw error;
+    }
+  }
+}
