@@ -94,7 +94,7 @@ test("the task tools are listed only beside an agent that is no MCP server", asy
     const client = await mcpClient(url.replace("/mcp", path));
     return (await client.listTools()).tools.filter(({ name }) => name.startsWith("waybill__")).length;
   };
-  expect([await ours("/mcp"), await ours("/agents/agent/mcp"), await ours("/agents/tools/mcp")]).toEqual([3, 3, 0]);
+  expect([await ours("/mcp"), await ours("/agents/agent/mcp"), await ours("/agents/tools/mcp")]).toEqual([4, 3, 0]);
 });
 
 test("a quick call is one JSON reply, and a silent one becomes a stream with keep-alives", async () => {

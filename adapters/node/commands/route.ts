@@ -16,6 +16,8 @@ import { IN_MEMORY } from "../sqlite.ts";
 import { printable, terminalLog } from "../terminal.ts";
 
 const MOST_SHOWN = 10;
+/** The records that say which agents there are, and what they can do. */
+const SHELVES = ["profile", "registration", "override"];
 
 export const route = withConfigFlags(new Command("route").argument("<text>", "the message"))
   .description("show where a message would go, and the ranking, without sending it")
@@ -45,19 +47,21 @@ function callerNamed({ callers = {} }: Config, name: string | undefined): Routin
   throw new WaybillError("INVALID_PARAMS", `No caller is named ${name}.${didYouMean(name, Object.keys(callers))}`);
 }
 
-/** A gateway in memory that starts from the stored cards. It takes no lock, and finds no task to run. */
+/** A gateway in memory that starts from the stored agents and cards. It takes no lock, and finds no task to run. */
 function openCopy({ config, directory }: LoadedConfig): Promise<Core> {
   const platform = nodePlatform({ directory });
   const open = async () => {
     const copy = await platform.open({ ...config, store: `sqlite:${IN_MEMORY}` });
     if (!existsSync(databasePath(config, directory))) return copy;
-    const { store } = await openRecords(config, directory);
+    const { store, keys } = await openRecords(config, directory);
     try {
-      for (const [name, card] of await store.shelf("profile").all()) await copy.store.shelf("profile").put(name, card);
+      for (const kind of SHELVES) {
+        for (const [name, record] of await store.shelf(kind).all()) await copy.store.shelf(kind).put(name, record);
+      }
     } finally {
       await store.close();
     }
-    return copy;
+    return { store: copy.store, keys };
   };
   return openCore(config, { ...platform, open }, terminalLog({}));
 }
