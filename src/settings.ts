@@ -5,7 +5,7 @@ import type { BoundaryPolicy } from "./boundary/settings.ts";
 import type { Config } from "./config/schema.ts";
 import type { Route } from "./routing/route.ts";
 
-const MOST_LEARNED = 4096;
+const MOST_LEARNED = 1024;
 
 /** What the admin API adds to a configuration, beside its agents. */
 export interface Membership {
