@@ -9,7 +9,6 @@ for (const [name, value] of Object.entries(values)) {
 }
 const [tasks, seed, killEvery] = [values.tasks, values.seed, values["kill-every"]].map(Number);
 const limitMs = 120_000 + tasks * 100;
-for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
 function show(scene, report) {
   console.log(JSON.stringify({ scene, seed, ...report }, null, 2));

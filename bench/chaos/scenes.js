@@ -68,13 +68,14 @@ async function staged({ limitMs, mislabeled }, play) {
   const cluster = await createCluster({ signal, mislabeled });
   const timer = setTimeout(() => abort(new Error(`The run took over ${limitMs} ms.\n${cluster.gateway.log}`)), limitMs);
   for (const each of [cluster.gateway, ...cluster.members]) each.on("crash", abort);
-  process.once("exit", abort);
+  const interrupt = () => abort(new Error("The run was interrupted."));
+  process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
   try {
     await cluster.start();
     const report = await play({ cluster, caller: new Caller(cluster.url, signal), abort });
     return { ...report, seconds: Math.round((Date.now() - began) / 1000) };
   } finally {
-    process.off("exit", abort);
+    process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
     clearTimeout(timer);
     abort();
     await cluster.close();
