@@ -76,8 +76,14 @@ function stage(finder: Finder): (chunk: string, extent: Extent, found: Found) =>
 function replace(text: string, from: number, to: number, spans: readonly Span[], found: Found): string {
   let output = "";
   let at = from;
-  for (const { start, end, rule, quote = "" } of spans) {
-    output += text.slice(at, start) + quote + marker(rule) + quote;
+  let last: Span | undefined;
+  let replacement = "";
+  for (const span of spans) {
+    const { start, end, rule, quote = "" } = span;
+    if (rule !== last?.rule || span.quote !== last.quote) replacement = quote + marker(rule) + quote;
+    output += text.slice(at, start);
+    output += replacement;
+    last = span;
     at = end;
     found(rule);
   }

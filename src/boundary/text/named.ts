@@ -115,7 +115,6 @@ function header(reader: Reader, value: number, name: Name): Span | undefined {
   const start = reader.skip(value, SCHEME) + 1;
   if (reader.at(start - 1) !== " ") return undefined;
   const end = reader.skip(start, TOKEN68);
-  if (end - start < SHORTEST_VALUE) return undefined;
   const token = reader.text.slice(start, end);
   return isTokenLike(token) && !isPlaceholder(token) ? { start, end, rule: "authorization-header" } : undefined;
 }

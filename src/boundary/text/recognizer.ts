@@ -79,14 +79,19 @@ function nextCandidate(text: string, from: number): number {
   const { length } = text;
   let at = from;
   if (at + 2 < length) {
+    const groups = GROUP_OF;
     let first = text.charCodeAt(at);
     let second = text.charCodeAt(at + 1);
-    for (; at + 2 < length; at++) {
+    // Two places at a turn.
+    for (; at + 3 < length; at += 2) {
       const third = text.charCodeAt(at + 2);
-      if (first === COLON || first === EQUALS || GROUP_OF[hash(first, second, third)] !== 0) return at;
-      first = second;
-      second = third;
+      const fourth = text.charCodeAt(at + 3);
+      if (first === COLON || first === EQUALS || groups[hash(first, second, third)] !== 0) return at;
+      if (second === COLON || second === EQUALS || groups[hash(second, third, fourth)] !== 0) return at + 1;
+      first = third;
+      second = fourth;
     }
+    if (at + 2 < length && groups[hashAt(text, at)] !== 0) return at;
   }
   while (at < length && text.charCodeAt(at) !== COLON && text.charCodeAt(at) !== EQUALS) at++;
   return at;
