@@ -5,8 +5,6 @@ import type { BoundaryPolicy } from "./boundary/settings.ts";
 import type { Config } from "./config/schema.ts";
 import type { Route } from "./routing/route.ts";
 
-const MOST_LEARNED = 1024;
-
 /** What the admin API adds to a configuration, beside its agents. */
 export interface Membership {
   /** The agents that the file doesn't vouch for. */
@@ -21,9 +19,6 @@ export class Settings {
   readonly boundary: ContextBoundary;
   readonly callers: Callers;
   readonly #own: readonly string[];
-  /** Those that the boundary was made with. */
-  readonly #secrets: ReadonlySet<string>;
-  readonly #learned: Set<string>;
 
   /** `own` are the gateway's secrets, which the configuration doesn't hold. */
   static first(config: Config, own: readonly string[]): Settings {
@@ -38,19 +33,13 @@ export class Settings {
     this.membership = membership;
     this.callers = kept("callers", "oauth", "anonymous")?.callers ?? new Callers(config, kept("oauth")?.callers);
     this.#own = own;
-    this.#learned = before ? before.#learned : new Set();
 
-    const secrets = new Set([...configuredSecrets(config), ...own]);
-    const known = before ? before.#secrets : new Set<string>();
-    const same = [...secrets].every((secret) => known.has(secret)) ? kept("boundary") : undefined;
-    this.#secrets = same ? known : secrets;
-    this.boundary = same?.boundary ?? new ContextBoundary([...secrets], config.boundary);
-    if (same) return;
-    // An agent that has left can still echo its credential.
-    for (const secret of [...this.#learned, ...known]) if (!secrets.has(secret)) this.learn(secret);
+    const secrets = [...configuredSecrets(config), ...own];
+    this.boundary = before?.boundary ?? new ContextBoundary(secrets, config.boundary);
+    before?.boundary.reconfigure(secrets, config.boundary);
   }
 
-  /** The settings that follow these. They keep every secret, and whatever has not changed. */
+  /** The settings that follow these. They keep whatever has not changed, and the boundary, which changes at once. */
   next(config: Config, membership: Membership): Settings {
     return new Settings(config, membership, this.#own, this);
   }
@@ -58,10 +47,6 @@ export class Settings {
   /** Adds a secret that was obtained at run time, such as an agent's access token. */
   learn(secret: string): void {
     this.boundary.learn(secret);
-    this.#learned.delete(secret);
-    this.#learned.add(secret);
-    const [oldest] = this.#learned;
-    if (oldest !== undefined && this.#learned.size > MOST_LEARNED) this.#learned.delete(oldest);
   }
 
   /** Where a secret may cross on a route. That holds only for a skill that was called by name. */

@@ -57,13 +57,22 @@ export interface WayBack {
 
 /** What may cross to and from an agent. It runs both ways, before anything is routed, stored or logged. */
 export class ContextBoundary {
-  readonly #options: ScannerOptions;
+  #options: ScannerOptions;
   readonly #learned = new Set<string>();
   readonly #paused = new Map<string, ArtifactStreams>();
   #scanner: Scanner | undefined;
 
   constructor(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}) {
     this.#options = { ...more, secrets };
+  }
+
+  /** Takes a new configuration's secrets and rules. What was learned or held back stays. */
+  reconfigure(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}): void {
+    const [before, kept] = [this.#options, new Set(secrets)];
+    this.#options = { ...more, secrets };
+    if (JSON.stringify(before) !== JSON.stringify(this.#options)) this.#scanner = undefined;
+    // An agent that has left can still echo its credential.
+    for (const secret of before.secrets) if (!kept.has(secret)) this.learn(secret);
   }
 
   /** Adds a secret that was obtained at run time, such as an agent's access token. */

@@ -42,6 +42,23 @@ test("a secret streamed in working statuses is stripped, and plain progress does
   expect(shown).not.toContain(token.slice(-12));
 });
 
+test("a new configuration applies to open streams, and keeps old secrets and what was held back", () => {
+  const [changing, added] = [new ContextBoundary([known]), fakeKey()];
+  const push = (way, piece, more) =>
+    way
+      .clear({ artifacts: [{ artifact: { artifactId: "a", parts: [{ text: piece }] }, ...more }] })
+      .flatMap(({ value }) => value.artifacts.flatMap(({ artifact }) => artifact.parts.map((part) => part.text)))
+      .join("");
+  const first = changing.wayBack("task", {});
+  expect(push(first, `see ${known.slice(0, 9)}`)).toBe("see ");
+  first.pause();
+  const second = changing.wayBack("task", {});
+  changing.reconfigure([added]);
+  const both = "[stripped:known-secret] [stripped:known-secret]";
+  expect(push(second, `${known.slice(9)} ${added}`, { append: true, lastChunk: true })).toBe(both);
+  expect(changing.strip(`${known} ${added}`).value).toBe(both);
+});
+
 test("keys, pairs and wrapped values are stripped, and a schema is not", () => {
   const schema = { properties: { password: { type: "string", description: "Yours" }, _secretId: { type: "string" } } };
   const sent = { [token]: 1, [fakeGitHubToken()]: 2, password: { value: "a" }, e: { name: "API_KEY", value: "b" } };
