@@ -1,6 +1,7 @@
-import type { WaybillError } from "../protocol/errors.ts";
+import { WaybillError } from "../protocol/errors.ts";
 import { guardedHttp } from "./access/egress.ts";
 import { Throttle } from "./access/throttle.ts";
+import type { AgentConfig } from "./config/agents.ts";
 import type { Config } from "./config/schema.ts";
 import { tokensFor } from "./credentials/grants.ts";
 import { Peers } from "./federation/peers.ts";
@@ -93,7 +94,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
         const http = settings().membership.registered.has(name) ? egress : platform.http;
         const { limits } = settings().config;
         const tokens = tokensFor({ name, config: agent, http, egress, store, vault, learn });
-        const link = new Link({ name, config: agent, limits, http, tokens });
+        const link = new Link({ name, config: agent, limits, http: boundHttp(agent, platform) ?? http, tokens });
         const setup = { name, config: agent, limits, link, http, egress, log, ...hooks };
         if (agent.run) return functionAgent(agent.run, setup);
         return agent.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);
@@ -125,7 +126,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       store,
       throttle,
       vault,
-      intake: new Intake({ settings, roster, vault }),
+      intake: new Intake({ settings, roster, vault, placeId: platform.placeId }),
     });
     closers.push(
       () => roster.close(),
@@ -164,4 +165,13 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     await close();
     throw error;
   }
+}
+
+function boundHttp({ binding }: AgentConfig, platform: Platform): Http | undefined {
+  const http = binding === undefined ? undefined : platform.bindingHttp?.(binding);
+  if (http || binding === undefined) return http;
+  throw new WaybillError(
+    "INVALID_CONFIG",
+    `The binding ${binding} exists on Workers alone. Here, give the agent's own URL.`,
+  );
 }

@@ -33,6 +33,10 @@ export interface Gateway {
 }
 
 export interface StartedGateway extends Gateway {
+  /** Resolves once the store is open and running tasks are taken over, which may be before `ready`. */
+  opened: Promise<unknown>;
+  /** Takes up the registrations and the acceptances that another process has stored. */
+  sync(): Promise<void>;
   /** `reload` for a configuration that `read` checks. What that throws is logged, and shown at `/admin/agents`. */
   reconfigure(read: () => Config): Promise<void>;
 }
@@ -71,6 +75,12 @@ export function startGateway(config: Config, { platform, log = consoleLog }: Run
   };
   return {
     app,
+    opened: opening,
+    async sync() {
+      const { roster, registry } = await opening;
+      await roster.sync();
+      await registry.sync();
+    },
     reconfigure,
     reload: (settings) => reconfigure(() => parseConfig(settings)),
     ready: opening.then(async ({ roster }) => {
@@ -98,7 +108,7 @@ function assertReloadable(before: Config, after: Config): void {
 }
 
 /** Closed by default: a gateway that others can reach must say who may call. */
-export function assertClosed(config: Config, { routesByHost }: Platform): void {
+export function assertClosed(config: Config, { routesByHost }: Pick<Platform, "routesByHost">): void {
   if (takesAudienceFromHost(config) && !routesByHost && !isLoopback(config.listen.host)) {
     const message = `${config.listen.host} is open to other machines, so oauth needs publicUrl or oauth.audience.`;
     throw new WaybillError("INVALID_CONFIG", message);

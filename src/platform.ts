@@ -13,9 +13,13 @@ export interface Platform {
   /** The keys as they are now, where they can change under a running gateway. */
   rereadKeys?(): Promise<Keys | undefined>;
   http: Http;
+  /** The `Http` of a service binding, on a platform that has them. */
+  bindingHttp?(name: string): Http | undefined;
   /** Makes the adapter for an `a2a`, `mcp` or `command` agent. */
   createAgent(setup: AgentSetup): Agent;
   createAlarm(wake: () => Promise<void>): Alarm;
+  /** Writes into a new task's id where that task lives, on a platform with more than one store. */
+  placeId?(id: string): string;
   createSign?: CreateSign;
   /** The address that a request came from, given what the server passed to Hono as its environment. */
   remoteAddress?(env: unknown): string | undefined;

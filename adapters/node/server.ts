@@ -6,7 +6,7 @@ import type { Config } from "../../src/config/schema.ts";
 import { problem } from "../../src/doors/respond.ts";
 import { assertClosed, type Runtime, type StartedGateway, startGateway } from "../../src/gateway.ts";
 
-export interface Serving extends Omit<StartedGateway, "app" | "reload"> {
+export interface Serving extends Omit<StartedGateway, "app" | "reload" | "opened" | "sync"> {
   /** The public URL. */
   url: string;
 }

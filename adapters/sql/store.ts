@@ -32,7 +32,7 @@ export class SqlStore implements Store {
     return new SqlStore(driver);
   }
 
-  private constructor(driver: Driver) {
+  protected constructor(driver: Driver) {
     this.#driver = driver;
   }
 

@@ -1,17 +1,85 @@
-import { conflict, type Driver, type Statement } from "../sql/driver.ts";
+import { conflict, type Driver, type SqlValue, type Statement } from "../sql/driver.ts";
 import type { ObjectStorage } from "./runtime.ts";
 
-/** The SQLite of a Durable Object. The runtime groups commits by itself. */
-export function objectDriver(storage: ObjectStorage): Driver {
-  const run = ({ sql, params = [] }: Statement) => storage.sql.exec(sql, ...params).toArray();
-  return {
-    query: async <Row>(statement: Statement) => run(statement) as Row[],
-    async batch(statements) {
-      storage.transactionSync(() => {
-        for (const statement of statements) if (run(statement).length === 0 && statement.guard) throw conflict();
-      });
-      await storage.sync();
-    },
-    close: async () => {},
-  };
+/** A row has 2 MB at most, and a character takes up to three bytes. */
+const PIECE_CHARACTERS = 500_000;
+/** Stands in a row for a value that is kept in pieces. No JSON begins so. */
+const MARK = "pieces:";
+const MARKED = /^pieces:[\da-f-]{36}$/;
+/** The tables whose `body` may be large. */
+const TABLES = ["tasks", "events", "blobs", "jobs", "shelves"];
+
+/** The SQLite of a Durable Object. The runtime groups commits by itself; values larger than a row are cut up here. */
+export class ObjectDriver implements Driver {
+  readonly #storage: ObjectStorage;
+  #hasPieces = false;
+
+  constructor(storage: ObjectStorage) {
+    this.#storage = storage;
+  }
+
+  async query<Row>({ sql, params = [] }: Statement): Promise<Row[]> {
+    const rows = this.#storage.sql.exec(sql, ...params).toArray() as { body?: SqlValue }[];
+    for (const row of rows) if (typeof row.body === "string" && MARKED.test(row.body)) row.body = this.#join(row.body);
+    return rows as Row[];
+  }
+
+  async batch(statements: Statement[]): Promise<void> {
+    if (statements.some(({ params }) => params?.some(isLarge))) this.#makeRoomForPieces();
+    this.#storage.transactionSync(() => {
+      for (const statement of statements) this.#write(statement);
+    });
+    await this.#storage.sync();
+  }
+
+  async close(): Promise<void> {}
+
+  #write({ sql, params = [], guard }: Statement): void {
+    // A body comes after every other large value of its statement.
+    const place = params.findLastIndex(isLarge);
+    const mark = place < 0 ? undefined : MARK + crypto.randomUUID();
+    const cursor = this.#storage.sql.exec(sql, ...(mark ? params.with(place, mark) : params));
+    if (cursor.toArray().length === 0 && guard) throw conflict();
+    if (!mark || cursor.rowsWritten === 0) return;
+    for (const [number, piece] of cut(String(params[place])).entries()) {
+      this.#storage.sql.exec("INSERT INTO pieces (mark, number, piece) VALUES (?, ?, ?)", mark, number, piece);
+    }
+  }
+
+  #join(mark: string): string {
+    const rows = this.#storage.sql.exec("SELECT piece FROM pieces WHERE mark = ? ORDER BY number", mark).toArray();
+    return (rows as { piece: string }[]).map(({ piece }) => piece).join("");
+  }
+
+  /** The triggers drop a value's pieces with the value, so the store needs to know nothing of them. */
+  #makeRoomForPieces(): void {
+    if (this.#hasPieces) return;
+    const { sql } = this.#storage;
+    sql.exec(
+      "CREATE TABLE IF NOT EXISTS pieces (mark TEXT NOT NULL, number INTEGER NOT NULL, piece TEXT NOT NULL, PRIMARY KEY (mark, number))",
+    );
+    for (const table of TABLES) {
+      for (const [name, event] of Object.entries({ replaced: "UPDATE OF body", deleted: "DELETE" })) {
+        sql.exec(`CREATE TRIGGER IF NOT EXISTS ${table}_${name} AFTER ${event} ON ${table}
+          WHEN substr(old.body, 1, ${MARK.length}) = '${MARK}' BEGIN DELETE FROM pieces WHERE mark = old.body; END`);
+      }
+    }
+    this.#hasPieces = true;
+  }
+}
+
+function isLarge(value: SqlValue): boolean {
+  return typeof value === "string" && value.length > PIECE_CHARACTERS;
+}
+
+/** Half of a surrogate pair would not survive being stored as UTF-8. */
+function cut(text: string): string[] {
+  const pieces: string[] = [];
+  for (let start = 0; start < text.length; ) {
+    const splitsPair = (text.codePointAt(start + PIECE_CHARACTERS - 1) ?? 0) > 0xffff;
+    const end = start + PIECE_CHARACTERS - (splitsPair ? 1 : 0);
+    pieces.push(text.slice(start, end));
+    start = end;
+  }
+  return pieces;
 }

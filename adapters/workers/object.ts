@@ -1,64 +1,37 @@
-import { WaybillError } from "../../protocol/errors.ts";
-import { readConfig } from "../../src/config/read.ts";
-import { problem } from "../../src/doors/respond.ts";
-import { type Gateway, startGateway } from "../../src/gateway.ts";
-import type { Platform } from "../../src/platform.ts";
-import { remoteAgent } from "../remote-agent.ts";
-import { SqlStore } from "../sql/store.ts";
-import { objectDriver } from "./driver.ts";
-import { fetchHttp } from "./http.ts";
-import type { Bindings, ObjectState } from "./runtime.ts";
+import { answer, CALL_HEADER, NAME_HEADER, SHARDS, shardName } from "./objects.ts";
+import { REGISTRY, Registry } from "./registry.ts";
+import type { Bindings, ObjectState, ObjectStorage } from "./runtime.ts";
+import { Shard } from "./shard.ts";
 
-/** The gateway, inside a Durable Object whose SQLite is its store. */
+/** The one Durable Object class. An instance learns its name from its first request, and keeps it for its alarms. */
 export class WaybillObject {
-  readonly #gateway: Gateway | WaybillError;
-  #wake: (() => Promise<void>) | undefined;
+  readonly #storage: ObjectStorage;
+  readonly #env: Bindings;
+  #role: object | undefined;
 
   constructor({ storage }: ObjectState, env: Bindings) {
-    const { WAYBILL_CONFIG, WAYBILL_SIGNING_KEY, WAYBILL_VAULT_KEY } = env;
-    try {
-      if (!WAYBILL_CONFIG)
-        throw new WaybillError("INVALID_CONFIG", "Set the variable WAYBILL_CONFIG to the configuration.");
-      if (!WAYBILL_SIGNING_KEY || !WAYBILL_VAULT_KEY) {
-        const message = "Set the secrets WAYBILL_SIGNING_KEY and WAYBILL_VAULT_KEY. Make them with: waybill keys new";
-        throw new WaybillError("INVALID_CONFIG", message);
-      }
-      const text = typeof WAYBILL_CONFIG === "string" ? WAYBILL_CONFIG : JSON.stringify(WAYBILL_CONFIG);
-      const config = readConfig(text, { source: "WAYBILL_CONFIG", env });
-      for (const [name, { command }] of config.agents) {
-        if (command)
-          throw new WaybillError(
-            "INVALID_CONFIG",
-            `Workers can't run the command of ${name}. Serve it over HTTP, and use mcp.`,
-          );
-      }
-      const platform: Platform = {
-        open: async () => ({
-          store: await SqlStore.open(objectDriver(storage)),
-          keys: { WAYBILL_SIGNING_KEY, WAYBILL_VAULT_KEY },
-        }),
-        http: fetchHttp,
-        createAgent: remoteAgent,
-        createAlarm: (wake) => {
-          this.#wake = wake;
-          return { wakeAt: (time) => void storage.setAlarm(time), close() {} };
-        },
-        routesByHost: true,
-      };
-      this.#gateway = startGateway(config, { platform });
-      this.#gateway.ready.catch((error) => console.error(String(error)));
-    } catch (error) {
-      if (!(error instanceof WaybillError)) throw error;
-      this.#gateway = error;
-    }
+    this.#storage = storage;
+    this.#env = env;
   }
 
   async fetch(request: Request): Promise<Response> {
-    return this.#gateway instanceof WaybillError ? problem(this.#gateway) : this.#gateway.app.fetch(request);
+    const role = this.#roleFor(request.headers.get(NAME_HEADER) ?? "");
+    const method = request.headers.get(CALL_HEADER);
+    return method === null && role instanceof Shard ? role.serve(request) : answer(role, method ?? "", request);
   }
 
   async alarm(): Promise<void> {
-    if (!(this.#gateway instanceof WaybillError)) await this.#gateway.ready;
-    await this.#wake?.();
+    const role = this.#roleFor(this.#storage.kv.get<string>("name") ?? "");
+    if (role instanceof Shard) await role.alarm();
+  }
+
+  #roleFor(name: string): object {
+    if (this.#role) return this.#role;
+    const shard = SHARDS.find((number) => shardName(number) === name);
+    if (shard !== undefined) this.#role = new Shard(shard, this.#storage, this.#env);
+    else if (name === REGISTRY) this.#role = new Registry(this.#storage);
+    else throw new Error("WaybillObject is reached through the Worker that waybill-gateway/workers exports.");
+    if (this.#storage.kv.get("name") !== name) this.#storage.kv.put("name", name);
+    return this.#role;
   }
 }

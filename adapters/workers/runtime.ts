@@ -2,7 +2,8 @@
 import type { SqlValue } from "../sql/driver.ts";
 
 export interface ObjectStorage {
-  sql: { exec(query: string, ...params: SqlValue[]): { toArray(): unknown[] } };
+  sql: { exec(query: string, ...params: SqlValue[]): { toArray(): unknown[]; rowsWritten: number } };
+  kv: { get<T>(key: string): T | undefined; put(key: string, value: unknown): void };
   transactionSync(work: () => void): void;
   sync(): Promise<void>;
   setAlarm(time: number): Promise<void>;
@@ -12,14 +13,26 @@ export interface ObjectState {
   storage: ObjectStorage;
 }
 
-export interface ObjectNamespace {
-  idFromName(name: string): unknown;
-  get(id: unknown): { fetch(request: Request): Promise<Response> };
+/** A Durable Object's stub, or a service binding. */
+export interface Fetcher {
+  fetch(input: Request | URL | string, init?: RequestInit): Promise<Response>;
 }
 
-export interface Bindings extends Record<string, unknown> {
+export interface ObjectNamespace {
+  idFromName(name: string): unknown;
+  get(id: unknown): Fetcher;
+}
+
+export interface Bindings {
   WAYBILL: ObjectNamespace;
   WAYBILL_CONFIG?: string | object;
   WAYBILL_SIGNING_KEY?: string;
   WAYBILL_VAULT_KEY?: string;
+}
+
+declare global {
+  /** A stream whose length is sent as `Content-Length`. */
+  class FixedLengthStream extends TransformStream<Uint8Array, Uint8Array> {
+    constructor(length: number);
+  }
 }

@@ -43,8 +43,7 @@ export class Tokens {
     if (!isAccessToken(protectedHeader.typ, payload)) refuse("is not an access token");
     const isOurs = (name: string) => (audience ? audience.includes(name) : isOurUrl(name, place.base));
     if (!textsOf(payload.aud).some(isOurs)) refuse(`is not for the audience ${audience?.[0] ?? place.base}`);
-    const subject = payload.sub ?? payload.client_id;
-    if (typeof subject !== "string" || !SUBJECT.test(subject)) refuse("names no subject");
+    const name = oauthCallerName(payload) ?? refuse("names no subject");
 
     const rights = rightsOf(this.#config, payload);
     const allow = [...this.#config.allow, ...rights.flatMap((one) => one.allow)];
@@ -55,8 +54,7 @@ export class Tokens {
       });
     }
     return {
-      // No configured name has a colon.
-      name: `oauth:${subject}`,
+      name,
       admin,
       grants: new Grants(allow),
       quota: { setting: "oauth", rate, concurrency },
@@ -101,4 +99,10 @@ function textsOf(claim: unknown): string[] {
     .flat()
     .filter((value) => value !== undefined && typeof value !== "object")
     .map(String);
+}
+
+/** No configured name has a colon. */
+export function oauthCallerName({ sub, client_id }: JWTPayload): string | undefined {
+  const subject = sub ?? client_id;
+  return typeof subject === "string" && SUBJECT.test(subject) ? `oauth:${subject}` : undefined;
 }

@@ -42,6 +42,7 @@ const fields = z.strictObject({
 
   relay: list(z.enum(["sampling", "roots"])).optional(),
   isolation: z.enum(["shared", "caller"]).optional(),
+  binding: z.string().min(1).optional(),
   auth: authSetting.optional(),
   headers: z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue).optional(),
   args: z.array(scalar).optional(),
@@ -55,6 +56,7 @@ export type AgentKind = (typeof KINDS)[number];
 
 /** Settings that only some kinds have. Elsewhere they would silently do nothing, so they are refused. */
 const ONLY_FOR: Partial<Record<keyof AgentConfig, AgentKind[]>> = {
+  binding: ["a2a", "mcp"],
   auth: ["a2a", "mcp"],
   headers: ["a2a", "mcp"],
   relay: ["mcp", "command"],

@@ -23,10 +23,12 @@ export interface ReadOptions {
   env: Environment;
   /** Gives the text for `${file:PATH}`, on a platform that has files. */
   readFile?(path: string): string;
+  /** The limits that a platform has by default, where they differ from ours. */
+  limits?: Record<string, string>;
 }
 
 /** Reads YAML, or JSON with comments, into a checked configuration. */
-export function readConfig(text: string, { source, env, readFile }: ReadOptions): Config {
+export function readConfig(text: string, { source, env, readFile, limits }: ReadOptions): Config {
   const plain = text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
   const isJson = /^\s*(\{\s*["/}]|\/[/*])/.test(plain);
   const lines = new LineCounter();
@@ -80,6 +82,8 @@ export function readConfig(text: string, { source, env, readFile }: ReadOptions)
 
   const settings = expand(valuesOf(document, source) ?? {}, []);
   if (problems.length > 0) throw configError(problems);
+  if (limits && isObject(settings) && isObject(settings.limits ?? {}))
+    settings.limits = { ...limits, ...Object(settings.limits) };
   return parseConfig(settings, locate);
 }
 

@@ -2,7 +2,7 @@ import { createListing, type Listing } from "../../cards/catalog.ts";
 import { hasCode, messageOf, type WaybillError } from "../../protocol/errors.ts";
 import type { ContextBoundary } from "../boundary/boundary.ts";
 import type { AgentConfig } from "../config/agents.ts";
-import type { Drift } from "../drift/drift.ts";
+import type { Drift, DriftRecord } from "../drift/drift.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
 
@@ -94,6 +94,14 @@ export class Registration {
     this.#closed = true;
     clearTimeout(this.#timer);
     this.#trying?.abort.abort();
+  }
+
+  /** Serves what was accepted elsewhere. */
+  adopt({ accepted }: DriftRecord): void {
+    const { record } = this.drift;
+    if (!accepted || !record?.accepted || JSON.stringify(accepted) === JSON.stringify(record.accepted)) return;
+    this.drift.record = { ...record, accepted };
+    if (this.listing.profile) this.#list(this.#served());
   }
 
   async close(): Promise<void> {

@@ -88,6 +88,14 @@ export class Roster {
     return leaving.map(({ name }) => name);
   }
 
+  /** Takes up what another process has stored: the changes of a pinned agent that an operator accepted there. */
+  async sync(): Promise<void> {
+    for (const [name, stored] of await this.#options.shelf.all()) {
+      this.#stored.set(name, stored);
+      this.#registrations.get(name)?.adopt(stored);
+    }
+  }
+
   /** Hears of each task as it is stored, to know which agent has its work. */
   observe(task: TaskRecord): void {
     this.#retirement.observe(task);

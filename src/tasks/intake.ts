@@ -46,6 +46,7 @@ export interface IntakeOptions {
   settings(): Settings;
   roster: Roster;
   vault: Vault;
+  placeId?(id: string): string;
 }
 
 /** Turns a submission into a task or an answer: strip, route, check. What it refuses leaves no task behind. */
@@ -71,7 +72,7 @@ export class Intake {
     if (!offer) this.#checkArguments(route, [turn], held);
 
     const now = Date.now();
-    const id = newId(now);
+    const id = this.#options.placeId?.(newId(now)) ?? newId(now);
     const { timeout = Infinity, idleTimeout } = config.agents.get(route.agent) ?? {};
     const { taskTime, retention, replyBytes, hops, reconnect } = config.limits;
     const limit = Math.min(now + taskTime, Math.round(inherited?.deadline ?? Infinity));

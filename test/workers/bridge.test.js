@@ -33,7 +33,7 @@ test("the bundle that wrangler.toml builds bridges calls under workerd", { timeo
 
   for (const era of ERAS) {
     const client = await mcpClient(`${url}/mcp`, { era, key });
-    expect((await client.listTools()).tools).toHaveLength(9);
+    expect((await client.listTools()).tools).toHaveLength(10);
     expect((await client.callTool({ name: "agent__echo", arguments: { message: era } })).content[0].text).toBe(era);
   }
   const task = await (await a2aClient(url, { key })).send([{ data: { a: 1, b: 2 } }], { skill: "tools__add" });

@@ -1,0 +1,80 @@
+/** The gateway's Durable Objects, and how they call each other. They are all of one class, and a name gives each its role. */
+import { shortHash } from "../../protocol/encoding.ts";
+import { type ErrorCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { ObjectNamespace } from "./runtime.ts";
+
+/** Stored ids and owners are placed by this number, so it can never change. */
+const CALLER_SHARDS = 16;
+/** Requests without a login have a shard of their own, so that a flood of them slows no caller. */
+export const OPEN_SHARD = CALLER_SHARDS;
+export const SHARDS = Array.from({ length: CALLER_SHARDS + 1 }, (_, shard) => shard);
+
+/** Tells an object its own name. */
+export const NAME_HEADER = "waybill-object";
+/** Makes a request a call of one object to another. The Worker drops it from every request that it lets in. */
+export const CALL_HEADER = "waybill-call";
+
+export function shardName(shard: number): string {
+  return `shard-${shard}`;
+}
+
+export function shardOfOwner(owner: string | undefined): number {
+  return owner === undefined || owner.startsWith("(")
+    ? OPEN_SHARD
+    : (Number.parseInt(shortHash(owner), 16) >>> 8) % CALLER_SHARDS;
+}
+
+/** Writes a shard into two of a UUID's random digits. */
+export function idInShard(id: string, shard: number): string {
+  return id.slice(0, 15) + shard.toString(16).padStart(2, "0") + id.slice(17);
+}
+
+export function shardOfId(id: string): number | undefined {
+  return SHARDS[Number.parseInt(id.slice(15, 17), 16)];
+}
+
+type Answer = { value?: unknown; error?: { code: ErrorCode; message: string; retryAfter?: number } };
+
+/** The methods of another object's role. Arguments and results are JSON, in which a missing argument is `null`. */
+export type Remote<Role> = {
+  [Method in keyof Role]: Role[Method] extends (...args: infer Args) => infer Result
+    ? (...args: Args) => Promise<Awaited<Result>>
+    : never;
+};
+
+export function remote<Role>(namespace: ObjectNamespace, name: string): Remote<Role> {
+  const call = async (method: string, args: unknown[]) => {
+    const init = {
+      method: "POST",
+      headers: { [NAME_HEADER]: name, [CALL_HEADER]: method },
+      body: JSON.stringify(args),
+    };
+    // A stub is made anew each time, since one that has failed stays broken.
+    const { value, error }: Answer = await namespace
+      .get(namespace.idFromName(name))
+      .fetch("https://object/", init)
+      .then((response) => response.json() as Promise<Answer>)
+      .catch((cause: unknown) => ({
+        error: { code: "STORE_UNAVAILABLE", message: `The object ${name} failed: ${messageOf(cause)}`, retryAfter: 1 },
+      }));
+    if (error) throw new WaybillError(error.code, error.message, error);
+    return value;
+  };
+  return new Proxy(
+    {},
+    { get: (_, method) => (method === "then" ? undefined : (...args: unknown[]) => call(String(method), args)) },
+  ) as Remote<Role>;
+}
+
+/** The other end of `remote`. */
+export async function answer(role: object, method: string, request: Request): Promise<Response> {
+  const args = ((await request.json()) as unknown[]).map((arg) => arg ?? undefined);
+  try {
+    return Response.json({ value: await Reflect.apply(Reflect.get(role, method), role, args) } satisfies Answer);
+  } catch (error) {
+    if (!(error instanceof WaybillError)) throw error;
+    return Response.json({
+      error: { code: error.code, message: error.message, retryAfter: error.retryAfter },
+    } satisfies Answer);
+  }
+}

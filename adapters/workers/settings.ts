@@ -1,0 +1,53 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import { isObject } from "../../protocol/json.ts";
+import { readConfig } from "../../src/config/read.ts";
+import type { Config } from "../../src/config/schema.ts";
+import { assertClosed } from "../../src/gateway.ts";
+import type { Keys } from "../../src/keys/keyring.ts";
+import type { Bindings, Fetcher } from "./runtime.ts";
+
+/** An isolate has 128 MB, and a body exists several times over on its way through. */
+const DEFAULT_LIMITS = { requestBytes: "8MiB", replyBytes: "8MiB" };
+
+export interface WorkerSettings {
+  config: Config;
+  keys: Keys;
+}
+
+let latest: { source: unknown; settings: WorkerSettings } | undefined;
+
+/** Reads the variables and secrets, once for each isolate. Throws what must be mended before we can serve. */
+export function settingsOf(env: Bindings): WorkerSettings {
+  if (latest?.source !== env) latest = { source: env, settings: read(env) };
+  return latest.settings;
+}
+
+export function serviceBinding(env: Bindings, name: string): Fetcher | undefined {
+  const binding: unknown = Reflect.get(env, name);
+  return isObject(binding) && typeof binding.fetch === "function" ? Reflect.get(env, name) : undefined;
+}
+
+function read(env: Bindings): WorkerSettings {
+  const { WAYBILL, WAYBILL_CONFIG, WAYBILL_SIGNING_KEY, WAYBILL_VAULT_KEY } = env;
+  if (!WAYBILL) throw invalid("Bind the Durable Object class WaybillObject as WAYBILL, in wrangler.toml.");
+  if (!WAYBILL_CONFIG) throw invalid("Set the variable WAYBILL_CONFIG to the configuration.");
+  if (!WAYBILL_SIGNING_KEY || !WAYBILL_VAULT_KEY) {
+    throw invalid("Set the secrets WAYBILL_SIGNING_KEY and WAYBILL_VAULT_KEY. Make them with: waybill keys new");
+  }
+  const text = typeof WAYBILL_CONFIG === "string" ? WAYBILL_CONFIG : JSON.stringify(WAYBILL_CONFIG);
+  const config = readConfig(text, { source: "WAYBILL_CONFIG", env: { ...env }, limits: DEFAULT_LIMITS });
+  assertClosed(config, { routesByHost: true });
+  for (const [name, { command, binding }] of config.agents) {
+    if (command)
+      throw invalid(
+        `Workers can't run the command of ${name}. Serve it over HTTP, say with waybill serve on Node, and use mcp.`,
+      );
+    if (binding && !serviceBinding(env, binding))
+      throw invalid(`${name} needs the service binding ${binding}. Add it to wrangler.toml.`);
+  }
+  return { config, keys: { WAYBILL_SIGNING_KEY, WAYBILL_VAULT_KEY } };
+}
+
+function invalid(message: string): WaybillError {
+  return new WaybillError("INVALID_CONFIG", message);
+}

@@ -1,0 +1,75 @@
+import type { HandoffRecord, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
+import { isRunning } from "../../src/tasks/task.ts";
+import type { Driver } from "../sql/driver.ts";
+import { SqlStore } from "../sql/store.ts";
+import type { ObjectAlarm } from "./alarm.ts";
+import { type Remote, remote, SHARDS, shardName, shardOfId, shardOfOwner } from "./objects.ts";
+import { sharedShelf } from "./registry.ts";
+import type { ObjectNamespace } from "./runtime.ts";
+
+/** What one shard may read of another's. */
+export type Records = Pick<Store, "load" | "list" | "handoff" | "trail" | "blob">;
+
+export interface Place {
+  shard: number;
+  namespace: ObjectNamespace;
+  alarm: ObjectAlarm;
+}
+
+/** One shard's store. It writes its own tasks alone; it reads others' where they live, and shelves at the registry. */
+export class ShardStore extends SqlStore {
+  readonly #place: Place;
+
+  /** The driver's database must be migrated. */
+  constructor(driver: Driver, place: Place) {
+    super(driver);
+    this.#place = place;
+  }
+
+  override write(write: Write): Promise<void> {
+    // Set in the same turn as the write, the alarm shares its commit.
+    if (isRunning(write.task)) this.#place.alarm.keepAwake();
+    return super.write(write);
+  }
+
+  override async load(id: string): Promise<StoredTask | undefined> {
+    const other = this.#other(shardOfId(id));
+    if (!other) return super.load(id);
+    const stored = await other.load(id);
+    // Without a holder, it is not taken for an orphan of ours.
+    return stored && { ...stored, holder: undefined };
+  }
+
+  override handoff(task: string, number: number): Promise<HandoffRecord | undefined> {
+    return this.#other(shardOfId(task))?.handoff(task, number) ?? super.handoff(task, number);
+  }
+
+  override trail(task: string): Promise<HandoffRecord[]> {
+    return this.#other(shardOfId(task))?.trail(task) ?? super.trail(task);
+  }
+
+  override async blob(sha256: string, owner: string | undefined): Promise<string | undefined> {
+    for (const shard of owner === undefined ? SHARDS : [shardOfOwner(owner)]) {
+      const blob = await (this.#other(shard)?.blob(sha256, owner) ?? super.blob(sha256, owner));
+      if (blob !== undefined) return blob;
+    }
+    return undefined;
+  }
+
+  override async list(query: TaskQuery): ReturnType<Store["list"]> {
+    if (query.owner !== undefined) return super.list(query);
+    const pages = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.list(query) ?? super.list(query)));
+    const tasks = pages.flatMap((page) => page.tasks);
+    tasks.sort((a, b) => b.position.updatedAt - a.position.updatedAt || (a.id < b.id ? 1 : -1));
+    return { tasks: tasks.slice(0, query.limit), total: pages.reduce((sum, page) => sum + page.total, 0) };
+  }
+
+  override shelf<T>(kind: string): Shelf<T> {
+    return sharedShelf(this.#place.namespace, kind);
+  }
+
+  #other(shard: number | undefined): Remote<Records> | undefined {
+    const { namespace, shard: own } = this.#place;
+    return shard === undefined || shard === own ? undefined : remote<Records>(namespace, shardName(shard));
+  }
+}

@@ -1,0 +1,103 @@
+import { messageOf } from "../../protocol/errors.ts";
+import { type StartedGateway, startGateway } from "../../src/gateway.ts";
+import type { Platform } from "../../src/platform.ts";
+import type { TaskQuery } from "../../src/tasks/store.ts";
+import { remoteAgent } from "../remote-agent.ts";
+import { SqlStore } from "../sql/store.ts";
+import { ObjectAlarm } from "./alarm.ts";
+import { ObjectDriver } from "./driver.ts";
+import { httpOver } from "./http.ts";
+import { idInShard } from "./objects.ts";
+import type { Bindings, ObjectStorage } from "./runtime.ts";
+import { serviceBinding, settingsOf } from "./settings.ts";
+import { type Records, ShardStore } from "./shard-store.ts";
+
+/** The object that runs the gateway for some callers, and keeps their tasks. Reading its records starts nothing. */
+export class Shard implements Records {
+  readonly #shard: number;
+  readonly #env: Bindings;
+  readonly #alarm: ObjectAlarm;
+  readonly #driver: ObjectDriver;
+  readonly #records: Promise<SqlStore>;
+  #started: StartedGateway | undefined;
+  #wake: (() => Promise<void>) | undefined;
+
+  constructor(shard: number, storage: ObjectStorage, env: Bindings) {
+    this.#shard = shard;
+    this.#env = env;
+    this.#alarm = new ObjectAlarm(storage);
+    this.#driver = new ObjectDriver(storage);
+    this.#records = SqlStore.open(this.#driver);
+  }
+
+  async serve(request: Request): Promise<Response> {
+    return this.#gateway.app.fetch(request);
+  }
+
+  async alarm(): Promise<void> {
+    this.#alarm.rang();
+    // First of all, so that the beat outlasts a start that fails.
+    if ((await (await this.#records).orphans("")).length > 0) this.#alarm.keepAwake();
+    await this.#gateway.opened;
+    await this.#wake?.();
+  }
+
+  /** Takes up what an operator has changed at the registry. A shard that is not running reads that when it starts. */
+  async sync(): Promise<void> {
+    await this.#started?.sync();
+  }
+
+  async load(id: string) {
+    return (await this.#records).load(id);
+  }
+
+  async list(query: TaskQuery) {
+    return (await this.#records).list(query);
+  }
+
+  async handoff(task: string, number: number) {
+    return (await this.#records).handoff(task, number);
+  }
+
+  async trail(task: string) {
+    return (await this.#records).trail(task);
+  }
+
+  async blob(sha256: string, owner: string | undefined) {
+    return (await this.#records).blob(sha256, owner);
+  }
+
+  get #gateway(): StartedGateway {
+    if (this.#started) return this.#started;
+    const started = startGateway(settingsOf(this.#env).config, { platform: this.#platform() });
+    started.ready.catch((error: unknown) => {
+      console.error(`The gateway could not start, and tries again at the next request: ${messageOf(error)}`);
+      this.#started = undefined;
+    });
+    this.#started = started;
+    return started;
+  }
+
+  #platform(): Platform {
+    const env = this.#env;
+    const place = { shard: this.#shard, namespace: env.WAYBILL, alarm: this.#alarm };
+    return {
+      open: async () => {
+        await this.#records;
+        return { store: new ShardStore(this.#driver, place), keys: settingsOf(env).keys };
+      },
+      http: httpOver({ fetch: (input, init) => fetch(input, init) }),
+      bindingHttp(name) {
+        const binding = serviceBinding(env, name);
+        return binding && httpOver(binding);
+      },
+      createAgent: remoteAgent,
+      createAlarm: (wake) => {
+        this.#wake = wake;
+        return this.#alarm;
+      },
+      placeId: (id) => idInShard(id, place.shard),
+      routesByHost: true,
+    };
+  }
+}
