@@ -5,6 +5,7 @@ import { isCredentialName } from "../../src/boundary/names.ts";
 import { checkPattern, Scanner } from "../../src/boundary/scanner.ts";
 import { SHAPES } from "../../src/boundary/shapes.ts";
 import { PLANTED } from "../support/planted.js";
+import { fakeKey } from "../support/secrets.js";
 
 const ignore = () => {};
 const plain = new Scanner({ secrets: [] });
@@ -225,6 +226,16 @@ describe("a stream", () => {
     });
     fc.assert(property, { seed: 4, numRuns: 2000 });
   }, 60_000);
+
+  test("what waits tells a right guess at a secret from a wrong one only in its first 15 characters", () => {
+    const secret = `${fakeKey()}${fakeKey()}`;
+    const shown = (guess) => new Scanner({ secrets: [secret] }).stream().push(guess, () => {}).length;
+    for (const padding of ["", "x".repeat(600)]) {
+      for (let length = 15; length < secret.length - 1; length++) {
+        expect(shown(padding + secret.slice(0, length + 1))).toBe(shown(`${padding + secret.slice(0, length)}~`));
+      }
+    }
+  });
 
   test("holds back only what could begin a secret", () => {
     const stream = plain.stream();

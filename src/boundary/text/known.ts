@@ -12,6 +12,7 @@ const LONGEST_SECRET = 16_384;
  */
 const HARMLESS_START = 3;
 const LONG_SECRET = 20;
+const BLIND_RUN = { least: 16, most: 512 };
 const GRAM = 4;
 /** Sampling four characters at this stride can't miss the first eight of a secret. */
 const STRIDE = SHORTEST_SECRET - GRAM + 1;
@@ -44,6 +45,11 @@ export class KnownSecrets implements Finder {
   }
 
   find(text: string, from: number, extent: Extent, spans: Span[]): number {
+    const settled = this.#search(text, from, extent, spans);
+    return extent === "whole" ? settled : Math.min(settled, Math.max(blindFrom(text), from, spans.at(-1)?.end ?? 0));
+  }
+
+  #search(text: string, from: number, extent: Extent, spans: Span[]): number {
     let at = Math.max(0, from - HARMLESS_START);
     for (let head = this.#nextHead(text, at); head >= 0; head = this.#nextHead(text, at)) {
       const { next, undecided } = this.#follow(text, head, from, extent, spans);
@@ -102,6 +108,17 @@ export class KnownSecrets implements Finder {
     spans.push(...open);
     return { next: end, undecided: false };
   }
+}
+
+/**
+ * Where the long run of unbroken ASCII begins that a text ends in, if it ends in one. Such a run waits whatever it
+ * holds. Else a caller could stream guesses through an agent, and learn a secret letter by letter from what waits.
+ */
+function blindFrom(text: string): number {
+  let start = text.length;
+  const isUnbroken = (code: number) => code > 0x20 && code < 0x7f;
+  while (text.length - start < BLIND_RUN.most && isUnbroken(text.charCodeAt(start - 1))) start--;
+  return text.length - start >= BLIND_RUN.least ? start : text.length;
 }
 
 function hashAt(text: string, at: number): number {
