@@ -14,6 +14,18 @@ export const STATE = {
   rejected: "TASK_STATE_REJECTED",
 } as const;
 
+/** In the order of the proto's enum, which starts at 1. */
+export const STATES_BY_NUMBER = [
+  STATE.submitted,
+  STATE.working,
+  STATE.completed,
+  STATE.failed,
+  STATE.canceled,
+  STATE.inputRequired,
+  STATE.rejected,
+  STATE.authRequired,
+] as const;
+
 export type TaskState = (typeof STATE)[keyof typeof STATE];
 
 export function isTerminal(state: TaskState): boolean {

@@ -2,22 +2,10 @@
 import * as z from "zod";
 import { isObject, type JsonObject, jsonObject } from "../json.ts";
 import { eventFromLegacy, partFromLegacy } from "./legacy.ts";
-import { type Artifact, type Part, partSchema, STATE, type TaskState } from "./model.ts";
+import { type Artifact, type Part, partSchema, STATE, STATES_BY_NUMBER, type TaskState } from "./model.ts";
 
 /** Members whose content belongs to the agent, not to the protocol. */
 const OPAQUE = ["data", "metadata", "params"];
-
-/** In the order of the proto's enum, which starts at 1. */
-const STATES = [
-  STATE.submitted,
-  STATE.working,
-  STATE.completed,
-  STATE.failed,
-  STATE.canceled,
-  STATE.inputRequired,
-  STATE.rejected,
-  STATE.authRequired,
-];
 
 /** Protocol JSON with its keys in camel case and without nulls, as Python's and protobuf's encoders may not leave it. */
 export function tidy(value: unknown): unknown {
@@ -103,10 +91,10 @@ export function readEvent(result: unknown): AgentEvent | undefined {
 
 /** A state that we don't know is no reason to give the task up, so it counts as working. */
 function readState(state: unknown): TaskState {
-  if (typeof state === "number") return STATES[state - 1] ?? STATE.working;
+  if (typeof state === "number") return STATES_BY_NUMBER[state - 1] ?? STATE.working;
   const name =
     typeof state === "string" ? state.toUpperCase().replaceAll("-", "_").replace("CANCELLED", "CANCELED") : "";
-  return STATES.find((known) => known === name || known === `TASK_STATE_${name}`) ?? STATE.working;
+  return STATES_BY_NUMBER.find((known) => known === name || known === `TASK_STATE_${name}`) ?? STATE.working;
 }
 
 /** A part that we can't read is kept as data: it must neither cost the reply nor vanish. */

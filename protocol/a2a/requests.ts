@@ -1,19 +1,8 @@
 /** The parameters of A2A 1.0's operations. `tenant` is dropped with every other field that we have no use for. */
 import * as z from "zod";
 import { isObject, jsonObject } from "../json.ts";
-import { messageSchema, partSchema, STATE } from "./model.ts";
+import { messageSchema, partSchema, STATE, STATES_BY_NUMBER } from "./model.ts";
 import { protoBool, protoEnum, protoFields, protoInt, protoMessage, protoString } from "./proto-json.ts";
-
-const STATES_BY_NUMBER = [
-  STATE.submitted,
-  STATE.working,
-  STATE.completed,
-  STATE.failed,
-  STATE.canceled,
-  STATE.inputRequired,
-  STATE.rejected,
-  STATE.authRequired,
-];
 
 const id = z.string().min(1).max(512);
 const optionalId = protoString(id);
