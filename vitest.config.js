@@ -15,8 +15,17 @@ const shared = {
 
 export default defineConfig({
   test: {
+    maxWorkers: 2,
     projects: [
-      { test: { name: "main", include: ["test/**/*.test.js"], exclude: ["test/services/**"], ...shared } },
+      { test: { name: "main", include: ["test/**/*.test.js"], exclude: ["test/{services,workers}/**"], ...shared } },
+      {
+        test: {
+          name: "workers",
+          include: ["test/workers/**/*.test.js"],
+          globalSetup: "test/support/build-worker.js",
+          ...shared,
+        },
+      },
       { test: { name: "services", include: ["test/services/**/*.test.js"], ...shared } },
     ],
   },

@@ -1,0 +1,80 @@
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import { Miniflare } from "miniflare";
+import { inject } from "vitest";
+import { generateKeys } from "../../src/keys/keyring.ts";
+import { later, scratchFolder } from "./cleanup.js";
+
+/**
+ * The built bundle under workerd, until the test ends.
+ *
+ * - `config` is WAYBILL_CONFIG, as settings or as text.
+ * - `vars` are further variables. The keys are fresh unless given, and `undefined` leaves one out.
+ * - `services` maps a binding to the source of a Worker, or to a function from a request to a response.
+ * - `persist` is the folder of the objects' databases.
+ * - `script` is a main module to run instead. It can import the bundle as "./index.js".
+ *
+ * `logs` has what workerd prints. `restart` kills it, and starts it on the same port and folder with any options changed.
+ */
+export async function startWorker({ persist = scratchFolder(), port = 0, ...options } = {}) {
+  const logs = [];
+  const keys = await generateKeys();
+  const optionsWith = (changed) => ({
+    cf: false,
+    durableObjectsPersist: persist,
+    handleRuntimeStdio(...outputs) {
+      for (const input of outputs) createInterface({ input }).on("line", (line) => logs.push(entryOf(line)));
+    },
+    workers: workersOf({ ...options, ...changed, keys, port }),
+  });
+  const miniflare = new Miniflare(optionsWith());
+  let closed;
+  const close = () => (closed ??= miniflare.dispose());
+  later(close);
+  const address = await miniflare.unsafeGetDirectURL();
+  port = Number(address.port);
+  return {
+    url: address.origin,
+    logs,
+    miniflare,
+    close,
+    restart: (changed) => miniflare.setOptions(optionsWith(changed)),
+  };
+}
+
+function workersOf({ config, vars, services = {}, script, keys, port }) {
+  const { path, runtime, durableObjects } = inject("bundle");
+  const WAYBILL_CONFIG = typeof config === "string" ? config : JSON.stringify(config);
+  const main = script ? [{ type: "ESModule", path: join(dirname(path), "main.js"), contents: script }] : [];
+  const isSource = (service) => typeof service === "string";
+  return [
+    {
+      name: "waybill",
+      ...runtime,
+      modules: [...main, { type: "ESModule", path }],
+      modulesRoot: dirname(path),
+      durableObjects,
+      bindings: Object.fromEntries(
+        Object.entries({ WAYBILL_CONFIG, ...keys, ...vars }).filter(([, value]) => value !== undefined),
+      ),
+      serviceBindings: Object.fromEntries(
+        Object.entries(services).map(([name, service]) => [name, isSource(service) ? name : service]),
+      ),
+      // Miniflare would put a Worker of its own on the way in and on the way out, which changes bodies and errors.
+      unsafeDirectSockets: [{ host: "127.0.0.1", port }],
+      stripCfConnectingIp: false,
+    },
+    ...Object.entries(services)
+      .filter(([, service]) => isSource(service))
+      .map(([name, source]) => ({ name, ...runtime, modules: true, script: source })),
+  ];
+}
+
+/** The gateway logs JSON. The runtime's own lines are text. */
+function entryOf(line) {
+  try {
+    return { message: line, ...JSON.parse(line) };
+  } catch {
+    return { message: line };
+  }
+}
