@@ -1,33 +1,8 @@
-import { nodePlatform } from "../../adapters/node/platform.ts";
-import { serveGateway } from "../../adapters/node/server.ts";
-import { parseConfig } from "../../src/config/parse.ts";
-import { later, scratchFolder } from "./cleanup.js";
-import { bearer } from "./clients.js";
+import { inject } from "vitest";
 
-/** A gateway on a free port, with its own SQLite file, once it is ready. `restart` keeps the port and the store. */
-export async function gateway(settings, { directory = scratchFolder(), env = {} } = {}) {
-  const logs = [];
-  const log = (level, message, fields) => logs.push({ level, message, ...fields });
-  const start = async (input) => {
-    const serving = await serveGateway(parseConfig(input), { platform: nodePlatform({ directory, env }), log });
-    later(serving.close);
-    return { ...serving, agents: await serving.ready };
-  };
-  let serving = await start({ listen: "127.0.0.1:0", ...settings });
-  const { url } = serving;
-  return {
-    url,
-    directory,
-    logs,
-    get agents() {
-      return serving.agents;
-    },
-    close: () => serving.close(),
-    async restart(changed = settings) {
-      await serving.close();
-      serving = await start({ listen: new URL(url).host, ...changed });
-    },
-    /** Reads one of the gateway's own routes. */
-    get: async (path, key) => (await fetch(url + path, { headers: { ...bearer(key), connection: "close" } })).json(),
-  };
-}
+const isWorker = inject("bundle") !== undefined;
+
+/** Starts a gateway on the platform of the project that is running: Node, or the built bundle under workerd. */
+export const gateway = isWorker
+  ? (await import("./worker-gateway.js")).workerGateway
+  : (await import("./node-gateway.js")).nodeGateway;

@@ -1,0 +1,32 @@
+import { nodePlatform } from "../../adapters/node/platform.ts";
+import { serveGateway } from "../../adapters/node/server.ts";
+import { parseConfig } from "../../src/config/parse.ts";
+import { later, scratchFolder } from "./cleanup.js";
+import { pagesOf } from "./pages.js";
+
+/** A gateway on a free port, with its own SQLite file, once it is ready. `restart` keeps the port and the store. */
+export async function nodeGateway(settings, { directory = scratchFolder(), env = {} } = {}) {
+  const logs = [];
+  const log = (level, message, fields) => logs.push({ level, message, ...fields });
+  const start = async (input) => {
+    const serving = await serveGateway(parseConfig(input), { platform: nodePlatform({ directory, env }), log });
+    later(serving.close);
+    return { ...serving, agents: await serving.ready };
+  };
+  let serving = await start({ listen: "127.0.0.1:0", ...settings });
+  const { url } = serving;
+  return {
+    url,
+    directory,
+    logs,
+    get agents() {
+      return serving.agents;
+    },
+    close: () => serving.close(),
+    async restart(changed = settings) {
+      await serving.close();
+      serving = await start({ listen: new URL(url).host, ...changed });
+    },
+    get: pagesOf(url),
+  };
+}
