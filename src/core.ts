@@ -25,6 +25,8 @@ import { Scheduler } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
 import { readPage, Tasks } from "./tasks/tasks.ts";
 import { Pools } from "./teams/pools.ts";
+import type { Seating } from "./teams/seating.ts";
+import { Seats } from "./teams/seats.ts";
 
 /** How many unanswered questions an agent that leaves is kept for, of those asked before this process began. */
 const MOST_WAITING = 10_000;
@@ -89,6 +91,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       settings,
       log,
       shelf: store.shelf("profile"),
+      whenInUse: platform.whenInUse,
       waitingTasks: async () => (await readPage({ store, engine }, { phase: "waiting", limit: MOST_WAITING })).tasks,
       createAgent({ name, config: agent, ...hooks }) {
         const http = settings().membership.registered.has(name) ? egress : platform.http;
@@ -101,7 +104,8 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       },
     });
     const scheduler = new Scheduler({ settings, store, log, createAlarm: platform.createAlarm });
-    const pools = new Pools(settings, roster);
+    const seating: Seating = platform.seating?.(settings) ?? new Seats();
+    const pools = new Pools(settings, roster, seating);
     const handoffs = new Handoffs({ settings, roster, pools, keyring, store, log });
     const throttle = new Throttle(settings);
     const recourses = new Recourses({ settings, roster, pools });
@@ -126,11 +130,12 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       store,
       throttle,
       vault,
-      intake: new Intake({ settings, roster, vault, placeId: platform.placeId }),
+      intake: new Intake({ settings, roster, store, vault, placeId: platform.placeId }),
     });
     closers.push(
       () => roster.close(),
       () => engine.close(),
+      async () => seating.close?.(),
       () => scheduler.close(),
       () => registry.close(),
     );
@@ -139,6 +144,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     follow();
 
     await engine.recover();
+    seating.open?.();
     const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: egress, log });
     await scheduler.start((id) => engine.wake(id), { [PUSH_JOB]: push });
     const escalations = new Escalations({ settings, engine, store, recourses });

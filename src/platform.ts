@@ -3,8 +3,10 @@ import type { Agent, AgentSetup } from "./handoff/agent.ts";
 import type { Http } from "./handoff/http.ts";
 import type { Keys } from "./keys/keyring.ts";
 import type { CreateSign } from "./keys/signing-key.ts";
+import type { Settings } from "./settings.ts";
 import type { Alarm } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
+import type { Seating } from "./teams/seating.ts";
 
 /** All that the gateway needs from the runtime under it. `waybill-gateway/node` exports one. */
 export interface Platform {
@@ -20,6 +22,10 @@ export interface Platform {
   createAlarm(wake: () => Promise<void>): Alarm;
   /** Writes into a new task's id where that task lives, on a platform with more than one store. */
   placeId?(id: string): string;
+  /** Makes `maxConcurrent` and the queues hold across processes, on a platform that runs several as one gateway. */
+  seating?(settings: () => Settings): Seating;
+  /** Resolves once the gateway is in use, on a platform that unloads an idle one. Health checks wait for it. */
+  whenInUse?(): Promise<void>;
   createSign?: CreateSign;
   /** The address that a request came from, given what the server passed to Hono as its environment. */
   remoteAddress?(env: unknown): string | undefined;

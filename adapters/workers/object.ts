@@ -1,6 +1,7 @@
 import { answer, CALL_HEADER, NAME_HEADER, SHARDS, shardName } from "./objects.ts";
 import { REGISTRY, Registry } from "./registry.ts";
 import type { Bindings, ObjectState, ObjectStorage } from "./runtime.ts";
+import { SEATS, SeatLedger } from "./seat-ledger.ts";
 import { Shard } from "./shard.ts";
 
 /** The one Durable Object class. An instance learns its name from its first request, and keeps it for its alarms. */
@@ -30,6 +31,7 @@ export class WaybillObject {
     const shard = SHARDS.find((number) => shardName(number) === name);
     if (shard !== undefined) this.#role = new Shard(shard, this.#storage, this.#env);
     else if (name === REGISTRY) this.#role = new Registry(this.#storage);
+    else if (name === SEATS) this.#role = new SeatLedger(this.#storage, this.#env.WAYBILL);
     else throw new Error("WaybillObject is reached through the Worker that waybill-gateway/workers exports.");
     if (this.#storage.kv.get("name") !== name) this.#storage.kv.put("name", name);
     return this.#role;

@@ -42,12 +42,17 @@ export type Remote<Role> = {
     : never;
 };
 
-export function remote<Role>(namespace: ObjectNamespace, name: string): Remote<Role> {
+export function remote<Role>(
+  namespace: ObjectNamespace,
+  name: string,
+  { timeout }: { timeout?: number } = {},
+): Remote<Role> {
   const call = async (method: string, args: unknown[]) => {
     const init = {
       method: "POST",
       headers: { [NAME_HEADER]: name, [CALL_HEADER]: method },
       body: JSON.stringify(args),
+      signal: timeout === undefined ? undefined : AbortSignal.timeout(timeout),
     };
     // A stub is made anew each time, since one that has failed stays broken.
     const { value, error }: Answer = await namespace

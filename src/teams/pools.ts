@@ -4,7 +4,8 @@ import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
 import { type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
 import { Breakers } from "./breaker.ts";
-import { type Choice, Seats } from "./seats.ts";
+import type { Occupancy, Seating } from "./seating.ts";
+import type { Choice } from "./seats.ts";
 
 /** Health and settings change without a seat coming free, so those who wait look again this often. */
 const RECHECK_MS = 500;
@@ -18,9 +19,7 @@ export interface Placing {
 }
 
 /** How an agent or a pool is being used. */
-export interface Usage {
-  running: number;
-  waiting: number;
+export interface Usage extends Occupancy {
   /** Whether its circuit breaker keeps it out of its pools. */
   isTripped: boolean;
 }
@@ -29,7 +28,7 @@ export interface Usage {
 export class Pools {
   readonly #settings: () => Settings;
   readonly #roster: Roster;
-  readonly #seats = new Seats();
+  readonly #seats: Seating;
   readonly #breakers = new Breakers();
   /** For each seated task, the number of the handoff that its seat is for. */
   readonly #handoffs = new Map<string, number>();
@@ -37,9 +36,10 @@ export class Pools {
   readonly #reviews = new Map<string, () => void>();
   #recheck: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(settings: () => Settings, roster: Roster) {
+  constructor(settings: () => Settings, roster: Roster, seats: Seating) {
     this.#settings = settings;
     this.#roster = roster;
+    this.#seats = seats;
   }
 
   /** The agent for a task's next handoff, once it has room. The seat is the task's until `observe` sees it done. */
@@ -62,25 +62,18 @@ export class Pools {
     if (refusal) throw refusal;
     const agent = this.#seats.take(id, choices());
     if (agent !== undefined) return seated(agent);
-    // A task that was acknowledged once is never turned away.
-    if (task.sequence === 0 && this.#seats.waiting(target.agent) >= limits.queue) {
-      const message = `${limits.queue} tasks wait for ${target.agent} already (limits.queue). Try again shortly.`;
-      throw new WaybillError("QUEUE_FULL", message, { retryAfter: 1 });
-    }
 
-    onWait();
     return new Promise((resolve, reject) => {
-      const giveUp = () => {
+      const sendAway = (reason: unknown) => {
+        signal.removeEventListener("abort", giveUp);
         this.#release(id);
-        reject(signal.reason);
+        reject(reason);
       };
+      const giveUp = () => sendAway(signal.reason);
       signal.addEventListener("abort", giveUp);
       this.#reviews.set(id, () => {
         const stranded = this.#refusal(task);
-        if (!stranded) return;
-        signal.removeEventListener("abort", giveUp);
-        this.#release(id);
-        reject(stranded);
+        if (stranded) sendAway(stranded);
       });
       this.#seats.wait({
         task: id,
@@ -88,10 +81,14 @@ export class Pools {
         // A step of priority is worth a fixed wait, so whatever waits long enough is first in the end.
         rank: createdAt - priority * limits.aging,
         key: JSON.stringify([target.agent, target.skill, pinned, conversation?.agent, tries?.members]),
+        // A task that was acknowledged once is never turned away.
+        mostWaiting: task.sequence === 0 ? limits.queue : undefined,
         choices,
-        onSeated(member) {
+        onWait,
+        onRefused: () => sendAway(queueFull(target.agent, limits.queue)),
+        onSeated(path) {
           signal.removeEventListener("abort", giveUp);
-          resolve(seated(member));
+          resolve(seated(path.at(-1) ?? target.agent));
         },
       });
       this.#keepLooking();
@@ -136,12 +133,15 @@ export class Pools {
     if (isDone || (!isWithAgent && phase !== "queued")) this.#release(id);
   }
 
-  usage(name: string): Usage {
-    return {
-      running: this.#seats.load(name),
-      waiting: this.#seats.waiting(name),
+  /** For each agent or pool, in the order given. */
+  async usage(names: string[]): Promise<Usage[]> {
+    const counts = await this.#seats.occupancy(names);
+    return names.map((name, at) => ({
+      running: 0,
+      waiting: 0,
+      ...counts[at],
       isTripped: this.#breakers.isTripped(name),
-    };
+    }));
   }
 
   /** Why nobody can take a task. An answer to an agent's question is no new work. */
@@ -192,7 +192,7 @@ export class Pools {
 
   /** `bound` is the agent that has asked the task a question. The answer goes there, even if it has left the pool. */
   #tree(name: string, eligible: Set<string>, bound?: string): Choice {
-    const { pool, strategy, weight = 1, maxConcurrent = Infinity } = this.#settings().config.agents.get(name) ?? {};
+    const { pool, strategy, weight = 1, maxConcurrent } = this.#settings().config.agents.get(name) ?? {};
     const open = () => pool?.filter((member) => this.#members(member).some((leaf) => eligible.has(leaf)));
     const members = bound === undefined ? open() : bound === name ? undefined : [bound];
     return { name, weight, maxConcurrent, strategy, members: members?.map((member) => this.#tree(member, eligible)) };
@@ -213,4 +213,9 @@ export class Pools {
       if (this.#seats.hasLine) this.#keepLooking();
     }, RECHECK_MS);
   }
+}
+
+function queueFull(name: string, waiting: number): WaybillError {
+  const message = `${waiting} tasks wait for ${name} already (limits.queue). Try again shortly.`;
+  return new WaybillError("QUEUE_FULL", message, { retryAfter: 1 });
 }

@@ -1,11 +1,12 @@
 /** Who works where, and who waits. It knows agents only as the trees that it is shown. */
+import type { Occupancy, Seating } from "./seating.ts";
 import type { STRATEGIES } from "./settings.ts";
 
 /** An agent, or a pool with those of its members that a task may go to. */
 export interface Choice {
   name: string;
   weight: number;
-  maxConcurrent: number;
+  maxConcurrent?: number;
   strategy?: (typeof STRATEGIES)[number];
   members?: Choice[];
 }
@@ -18,11 +19,15 @@ export interface Claim {
   rank: number;
   /** Claims with the same key have the same choices, so one that finds no seat speaks for the rest. */
   key: string;
+  /** It is turned away if this many wait in its queue already. */
+  mostWaiting?: number;
   choices(): Choice;
-  onSeated(agent: string): void;
+  onWait(): void;
+  onRefused(): void;
+  onSeated(path: string[]): void;
 }
 
-export class Seats {
+export class Seats implements Seating {
   /** For each seated task, the pools that it went through, and last its agent. */
   readonly #paths = new Map<string, string[]>();
   readonly #loads = new Map<string, number>();
@@ -33,12 +38,8 @@ export class Seats {
   /** By rank. */
   #line: Claim[] = [];
 
-  load(name: string): number {
-    return this.#loads.get(name) ?? 0;
-  }
-
-  waiting(queue: string): number {
-    return this.#queues.get(queue) ?? 0;
+  async occupancy(names: string[]): Promise<Occupancy[]> {
+    return names.map((name) => ({ running: this.#load(name), waiting: this.#waiting(name) }));
   }
 
   get hasLine(): boolean {
@@ -49,27 +50,34 @@ export class Seats {
     return this.#paths.has(task);
   }
 
-  /** Seats a task if there is room, and gives its agent. */
   take(task: string, choices: Choice): string | undefined {
+    return this.seat(task, choices)?.at(-1);
+  }
+
+  /** Seats a task if there is room, and gives its path. */
+  seat(task: string, choices: Choice): string[] | undefined {
     if (!this.#hasRoom(choices)) return undefined;
     const path = this.#choose(choices);
     this.occupy(task, path);
-    return path.at(-1);
+    return path;
   }
 
-  /** Seats a task that is at work already, room or not. */
   occupy(task: string, path: string[]): void {
     this.#paths.set(task, path);
     for (const name of path) add(this.#loads, name, 1);
   }
 
   wait(claim: Claim): void {
+    if (this.#waiting(claim.queue) >= (claim.mostWaiting ?? Infinity)) {
+      claim.onRefused();
+      return;
+    }
+    claim.onWait();
     this.#claims.set(claim.task, claim);
     this.#line.splice(this.#line.findLastIndex(({ rank }) => rank <= claim.rank) + 1, 0, claim);
     add(this.#queues, claim.queue, 1);
   }
 
-  /** Frees a task's seat, or its place in line. */
   leave(task: string): void {
     const claim = this.#claims.get(task);
     if (claim) this.#remove(claim);
@@ -84,13 +92,21 @@ export class Seats {
   advance(): void {
     const stuck = new Set<string>();
     for (const claim of this.#line.slice()) {
-      const agent = stuck.has(claim.key) ? undefined : this.take(claim.task, claim.choices());
-      if (agent === undefined) stuck.add(claim.key);
+      const path = stuck.has(claim.key) ? undefined : this.seat(claim.task, claim.choices());
+      if (path === undefined) stuck.add(claim.key);
       else {
         this.#remove(claim);
-        claim.onSeated(agent);
+        claim.onSeated(path);
       }
     }
+  }
+
+  #load(name: string): number {
+    return this.#loads.get(name) ?? 0;
+  }
+
+  #waiting(queue: string): number {
+    return this.#queues.get(queue) ?? 0;
   }
 
   #remove(claim: Claim): void {
@@ -99,14 +115,14 @@ export class Seats {
     add(this.#queues, claim.queue, -1);
   }
 
-  #hasRoom({ name, maxConcurrent, members }: Choice): boolean {
-    return this.load(name) < maxConcurrent && (members?.some((member) => this.#hasRoom(member)) ?? true);
+  #hasRoom({ name, maxConcurrent = Infinity, members }: Choice): boolean {
+    return this.#load(name) < maxConcurrent && (members?.some((member) => this.#hasRoom(member)) ?? true);
   }
 
   #choose({ name, strategy, members }: Choice): string[] {
     if (!members) return [name];
     const free = members.filter((member) => this.#hasRoom(member));
-    const shareOf = (member: Choice) => this.load(member.name) / member.weight;
+    const shareOf = (member: Choice) => this.#load(member.name) / member.weight;
     const least = Math.min(...free.map(shareOf));
     const candidates = strategy === "least-connections" ? free.filter((member) => shareOf(member) === least) : free;
 

@@ -5,13 +5,14 @@ import { readJson } from "../body.ts";
 import { json } from "../respond.ts";
 import { callerOf, noSuchAgent, type Visit } from "../visit.ts";
 
-export function listAgents(visit: Visit): Response {
+export async function listAgents(visit: Visit): Promise<Response> {
   const problem = callerOf(visit).admin ? visit.core.registry.reloadProblem : undefined;
-  return json({ agents: visibleAgents(visit), reloadProblem: problem });
+  return json({ agents: await withUsage(visit.core, visibleAgents(visit)), reloadProblem: problem });
 }
 
-export function showAgent(visit: Visit, status = 200): Response {
-  const agent = visibleAgents(visit).find(({ name }) => name === nameOf(visit));
+export async function showAgent(visit: Visit, status = 200): Promise<Response> {
+  const named = visibleAgents(visit).filter(({ name }) => name === nameOf(visit));
+  const [agent] = await withUsage(visit.core, named);
   if (!agent) throw noSuchAgent(nameOf(visit));
   return json(agent, status);
 }
@@ -57,6 +58,11 @@ function visibleAgents(visit: Visit) {
     .map((status) => viewOf(core, status));
 }
 
+async function withUsage({ pools }: Core, agents: { name: string }[]) {
+  const usage = await pools.usage(agents.map(({ name }) => name));
+  return agents.map((agent, at) => ({ ...agent, ...usage[at] }));
+}
+
 /** It holds neither credentials nor the address, which may hold one. */
 function viewOf({ registry, roster, pools, settings }: Core, status: AgentStatus) {
   const { name } = status;
@@ -72,6 +78,5 @@ function viewOf({ registry, roster, pools, settings }: Core, status: AgentStatus
     members: pool,
     weight,
     maxConcurrent,
-    ...pools.usage(name),
   };
 }
