@@ -7,36 +7,34 @@ const HEARTBEAT_MS = 10_000;
 /**
  * An object's one alarm. Besides the scheduler's times, it beats while tasks are running: that keeps
  * the object in memory when their callers have left, and brings it back if it was lost all the same.
+ * It only ever moves closer, since the scheduler names its next time whenever it is woken.
  */
 export class ObjectAlarm implements Alarm {
+  /** Three tasks and three jobs: an invocation may have six connections that wait for an answer. */
+  readonly batch = 3;
   readonly #storage: ObjectStorage;
-  #scheduled = Infinity;
-  #beat = Infinity;
+  #time = Infinity;
 
   constructor(storage: ObjectStorage) {
     this.#storage = storage;
   }
 
   wakeAt(time: number): void {
-    this.#scheduled = time;
-    this.#set();
+    if (time >= this.#time) return;
+    this.#time = time;
+    // The clock stands still in a handler, and the next alarm must differ from the one that is ringing.
+    // A failed write resets the object, and the alarm before this one stands.
+    this.#storage.setAlarm(Math.max(Date.now() + 1, time)).catch(() => {});
   }
 
   keepAwake(): void {
-    if (this.#beat !== Infinity) return;
-    this.#beat = Date.now() + HEARTBEAT_MS;
-    this.#set();
+    this.wakeAt(Date.now() + HEARTBEAT_MS);
   }
 
   /** The alarm has gone off, and whoever wants another must say so again. */
   rang(): void {
-    this.#scheduled = this.#beat = Infinity;
+    this.#time = Infinity;
   }
 
   close(): void {}
-
-  #set(): void {
-    // A failed write resets the object, and the alarm before this one stands.
-    this.#storage.setAlarm(Math.max(Date.now(), Math.min(this.#scheduled, this.#beat))).catch(() => {});
-  }
 }

@@ -35,8 +35,8 @@ export class ObjectDriver implements Driver {
   async close(): Promise<void> {}
 
   #write({ sql, params = [], guard }: Statement): void {
-    // A body comes after every other large value of its statement.
-    const place = params.findLastIndex(isLarge);
+    // Only a body is joined again, and it comes after every other large value of its statement.
+    const place = sql.includes("body") ? params.findLastIndex(isLarge) : -1;
     const mark = place < 0 ? undefined : MARK + crypto.randomUUID();
     const cursor = this.#storage.sql.exec(sql, ...(mark ? params.with(place, mark) : params));
     if (cursor.toArray().length === 0 && guard) throw conflict();

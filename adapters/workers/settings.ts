@@ -14,12 +14,13 @@ export interface WorkerSettings {
   keys: Keys;
 }
 
-let latest: { source: unknown; settings: WorkerSettings } | undefined;
+const known = new WeakMap<Bindings, WorkerSettings>();
 
 /** Reads the variables and secrets, once for each isolate. Throws what must be mended before we can serve. */
 export function settingsOf(env: Bindings): WorkerSettings {
-  if (latest?.source !== env) latest = { source: env, settings: read(env) };
-  return latest.settings;
+  const settings = known.get(env) ?? read(env);
+  known.set(env, settings);
+  return settings;
 }
 
 export function serviceBinding(env: Bindings, name: string): Fetcher | undefined {
@@ -30,12 +31,12 @@ export function serviceBinding(env: Bindings, name: string): Fetcher | undefined
 function read(env: Bindings): WorkerSettings {
   const { WAYBILL, WAYBILL_CONFIG, WAYBILL_SIGNING_KEY, WAYBILL_VAULT_KEY } = env;
   if (!WAYBILL) throw invalid("Bind the Durable Object class WaybillObject as WAYBILL, in wrangler.toml.");
-  if (!WAYBILL_CONFIG) throw invalid("Set the variable WAYBILL_CONFIG to the configuration.");
+  if (!WAYBILL_CONFIG)
+    throw invalid("Set WAYBILL_CONFIG to the configuration: wrangler secret put WAYBILL_CONFIG < waybill.yaml");
   if (!WAYBILL_SIGNING_KEY || !WAYBILL_VAULT_KEY) {
     throw invalid("Set the secrets WAYBILL_SIGNING_KEY and WAYBILL_VAULT_KEY. Make them with: waybill keys new");
   }
-  const text = typeof WAYBILL_CONFIG === "string" ? WAYBILL_CONFIG : JSON.stringify(WAYBILL_CONFIG);
-  const config = readConfig(text, { source: "WAYBILL_CONFIG", env: { ...env }, limits: DEFAULT_LIMITS });
+  const config = readConfig(configText(env), { source: "WAYBILL_CONFIG", env: { ...env }, limits: DEFAULT_LIMITS });
   assertClosed(config, { routesByHost: true });
   for (const [name, { command, binding }] of config.agents) {
     if (command)
@@ -46,6 +47,17 @@ function read(env: Bindings): WorkerSettings {
       throw invalid(`${name} needs the service binding ${binding}. Add it to wrangler.toml.`);
   }
   return { config, keys: { WAYBILL_SIGNING_KEY, WAYBILL_VAULT_KEY } };
+}
+
+/** A variable holds 5 KB, so a longer text goes on in WAYBILL_CONFIG_2, WAYBILL_CONFIG_3 and so on. */
+function configText(env: Bindings): string {
+  if (typeof env.WAYBILL_CONFIG !== "string") return JSON.stringify(env.WAYBILL_CONFIG);
+  const parts = [env.WAYBILL_CONFIG];
+  for (;;) {
+    const next: unknown = Reflect.get(env, `WAYBILL_CONFIG_${parts.length + 1}`);
+    if (typeof next !== "string") return parts.join("\n");
+    parts.push(next);
+  }
 }
 
 function invalid(message: string): WaybillError {

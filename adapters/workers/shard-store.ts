@@ -1,5 +1,4 @@
 import type { HandoffRecord, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
-import { isRunning } from "../../src/tasks/task.ts";
 import type { Driver } from "../sql/driver.ts";
 import { SqlStore } from "../sql/store.ts";
 import type { ObjectAlarm } from "./alarm.ts";
@@ -27,8 +26,8 @@ export class ShardStore extends SqlStore {
   }
 
   override write(write: Write): Promise<void> {
-    // Set in the same turn as the write, the alarm shares its commit.
-    if (isRunning(write.task)) this.#place.alarm.keepAwake();
+    // Set in the same turn, the alarm shares the write's commit. The scheduler hears of the write only after that.
+    this.#place.alarm.keepAwake();
     return super.write(write);
   }
 
@@ -57,7 +56,8 @@ export class ShardStore extends SqlStore {
   }
 
   override async list(query: TaskQuery): ReturnType<Store["list"]> {
-    if (query.owner !== undefined) return super.list(query);
+    // The roster asks which questions its own agents wait on, and another shard has a roster of its own.
+    if (query.owner !== undefined || query.phase === "waiting") return super.list(query);
     const pages = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.list(query) ?? super.list(query)));
     const tasks = pages.flatMap((page) => page.tasks);
     tasks.sort((a, b) => b.position.updatedAt - a.position.updatedAt || (a.id < b.id ? 1 : -1));

@@ -10,16 +10,20 @@ import { httpOver } from "./http.ts";
 import { idInShard } from "./objects.ts";
 import type { Bindings, ObjectStorage } from "./runtime.ts";
 import { serviceBinding, settingsOf } from "./settings.ts";
+import { type SeatHolder, ShardSeats } from "./shard-seats.ts";
 import { type Records, ShardStore } from "./shard-store.ts";
+import { Use } from "./use.ts";
 
 /** The object that runs the gateway for some callers, and keeps their tasks. Reading its records starts nothing. */
-export class Shard implements Records {
+export class Shard implements Records, SeatHolder {
   readonly #shard: number;
   readonly #env: Bindings;
   readonly #alarm: ObjectAlarm;
   readonly #driver: ObjectDriver;
   readonly #records: Promise<SqlStore>;
+  readonly #use = new Use();
   #started: StartedGateway | undefined;
+  #seats: ShardSeats | undefined;
   #wake: (() => Promise<void>) | undefined;
 
   constructor(shard: number, storage: ObjectStorage, env: Bindings) {
@@ -31,20 +35,37 @@ export class Shard implements Records {
   }
 
   async serve(request: Request): Promise<Response> {
+    this.#use.note();
     return this.#gateway.app.fetch(request);
   }
 
   async alarm(): Promise<void> {
     this.#alarm.rang();
-    // First of all, so that the beat outlasts a start that fails.
-    if ((await (await this.#records).orphans("")).length > 0) this.#alarm.keepAwake();
-    await this.#gateway.opened;
-    await this.#wake?.();
+    this.#use.note();
+    try {
+      const running = await (await this.#records).orphans("");
+      if (running.length > 0) this.#alarm.keepAwake();
+      await this.#gateway.opened;
+      await this.#wake?.();
+    } catch (error) {
+      // The runtime would give up after six tries, which a bad configuration outlasts.
+      console.error(`Scheduled work is delayed: ${messageOf(error)}`);
+      this.#alarm.keepAwake();
+    }
   }
 
   /** Takes up what an operator has changed at the registry. A shard that is not running reads that when it starts. */
   async sync(): Promise<void> {
     await this.#started?.sync();
+  }
+
+  async reportSeats(): Promise<void> {
+    await this.#gateway.opened;
+    this.#seats?.report();
+  }
+
+  async countSeats(names: string[]) {
+    return this.#seats?.count(names) ?? [];
   }
 
   async load(id: string) {
@@ -96,8 +117,13 @@ export class Shard implements Records {
         this.#wake = wake;
         return this.#alarm;
       },
+      seating: (settings) => {
+        this.#seats = new ShardSeats(place, settings);
+        return this.#seats;
+      },
       placeId: (id) => idInShard(id, place.shard),
       routesByHost: true,
+      whenInUse: () => this.#use.next(),
     };
   }
 }

@@ -25,6 +25,8 @@ export interface RegistrationOptions {
   onListing(): void;
   /** Stores the drift's record. */
   save(): Promise<void>;
+  /** A periodic check waits for this. */
+  whenInUse?(): Promise<void>;
   log: Log;
 }
 
@@ -96,11 +98,11 @@ export class Registration {
     this.#trying?.abort.abort();
   }
 
-  /** Serves what was accepted elsewhere. */
-  adopt({ accepted }: DriftRecord): void {
-    const { record } = this.drift;
-    if (!accepted || !record?.accepted || JSON.stringify(accepted) === JSON.stringify(record.accepted)) return;
-    this.drift.record = { ...record, accepted };
+  /** Serves what was accepted elsewhere, with the description that was seen there, which ours may lag behind. */
+  adopt(stored: DriftRecord): void {
+    const own = this.drift.record?.accepted;
+    if (!own || !stored.accepted || JSON.stringify(stored.accepted) === JSON.stringify(own)) return;
+    this.drift.record = stored;
     if (this.listing.profile) this.#list(this.#served());
   }
 
@@ -157,6 +159,10 @@ export class Registration {
 
   #schedule(delay: number): void {
     clearTimeout(this.#timer);
-    if (!this.#closed) this.#timer = setTimeout(() => void this.refresh(), delay);
+    if (this.#closed) return;
+    this.#timer = setTimeout(async () => {
+      await this.#options.whenInUse?.();
+      await this.refresh();
+    }, delay);
   }
 }

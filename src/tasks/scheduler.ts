@@ -14,6 +14,8 @@ const RETRY_MS = 1000;
 export interface Alarm {
   wakeAt(time: number): void;
   close(): void;
+  /** How many tasks, and how many jobs, one wake-up may start. The rest get the next, which follows at once. */
+  readonly batch?: number;
 }
 
 /** Does a job, at least once. It gives the time of another attempt, or nothing when the job is over. */
@@ -88,11 +90,11 @@ export class Scheduler {
     await this.#retention.sweep(Date.now()).catch((error) => {
       this.#log("error", `Old tasks could not be deleted: ${messageOf(error)}`);
     });
-    this.wakeAt(this.#retention.dueAt);
     const now = Date.now();
-    await Promise.all((await this.#store.dueTasks(now, BATCH)).map(wakeTask));
+    const { batch = BATCH } = this.#alarm;
+    await Promise.all((await this.#store.dueTasks(now, batch)).map(wakeTask));
 
-    const due = await this.#store.dueJobs(now, MOST_RUNNING_JOBS - this.#running.size);
+    const due = await this.#store.dueJobs(now, Math.min(batch, MOST_RUNNING_JOBS - this.#running.size));
     await Promise.all(due.map((job) => this.#store.reschedule(job, now + JOB_LEASE_MS)));
     for (const job of due) {
       const running: Promise<void> = this.#run(job, jobs[job.kind]).finally(() => {
@@ -104,6 +106,8 @@ export class Scheduler {
     const next = await this.#store.nextWake();
     const isFull = this.#running.size >= MOST_RUNNING_JOBS;
     this.wakeAt(next !== undefined && isFull ? Math.max(next, now + RETRY_MS / 10) : next);
+    // Last, since a distant time must never stand in a stored alarm while nearer work is unannounced.
+    this.wakeAt(this.#retention.dueAt);
   }
 
   async #run(job: Job, handler: JobHandler | undefined): Promise<void> {

@@ -1,0 +1,18 @@
+/** Less than the 70 s without an event after which an object may be evicted. */
+const IDLE_AFTER_MS = 60_000;
+
+/** Whether an object is in use. Each request that it sends puts off its eviction, so an idle one must send none. */
+export class Use {
+  #latest = 0;
+  #waiting: (() => void)[] = [];
+
+  note(): void {
+    this.#latest = Date.now();
+    for (const resume of this.#waiting.splice(0)) resume();
+  }
+
+  /** Resolves at once while the object is in use, and else at its next request or alarm. */
+  async next(): Promise<void> {
+    if (Date.now() - this.#latest > IDLE_AFTER_MS) await new Promise<void>((resume) => this.#waiting.push(resume));
+  }
+}
