@@ -23,6 +23,7 @@ export interface RosterOptions {
   createAgent(setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify">): Agent;
   shelf: Shelf<StoredProfile>;
   waitingTasks: RetirementOptions["waitingTasks"];
+  whenInUse?(): Promise<void>;
   log: Log;
 }
 
@@ -243,6 +244,7 @@ export class Roster {
       config,
       log,
       drift,
+      whenInUse: this.#options.whenInUse,
       isKnown: stored?.address === address && !config.cardKey,
       createAgent: (changed) => createAgent({ name, config, changed, notify }),
       boundary: () => settings().boundary,

@@ -18,8 +18,8 @@ const MOST_NEAREST_SHOWN = 5;
 export interface Route {
   agent: string;
   skill?: string;
-  /** The caller named the skill or used the agent's own address; or else `routes`, the cards or `default` decided. */
-  by: "skill" | "address" | "rule" | "match" | "default";
+  /** The caller named the skill or used the agent's own address; else `routes`, the cards, its context or `default` decided. */
+  by: "skill" | "address" | "rule" | "match" | "context" | "default";
   /** The rule's index in `routes`. */
   rule?: number;
   /** How well the message matched. */
@@ -69,9 +69,11 @@ export interface Routing {
   agent: string | undefined;
   parts: Part[];
   metadata?: JsonObject;
+  /** Finds the agent that the latest task of the message's context was routed to. */
+  earlier?(): Promise<string | undefined>;
 }
 
-/** Routes a message that names no skill: by its address, a rule, the best match or the default, in that order. */
+/** Routes a message that names no skill: by its address, a rule, the best match, its context or the default. */
 export async function routeByContent(routing: Routing): Promise<Route> {
   const { roster, config, caller, agent, parts, metadata = {} } = routing;
   const { grants } = caller;
@@ -96,6 +98,10 @@ export async function routeByContent(routing: Routing): Promise<Route> {
     const target = await settle(routing, { agent: offer.agent, skill: isClear ? offer.id : undefined });
     return { ...target, by: "match", score: Number(score.toFixed(3)) };
   }
+  // "Yes, the second one" fits no card, and belongs where its conversation is.
+  const earlier = await routing.earlier?.();
+  if (earlier !== undefined && earlier !== fallback?.agent && takesAnyMessage(routing, earlier))
+    return { agent: earlier, by: "context" };
   if (fallback) return { ...(await settle(routing, fallback)), by: "default" };
   throw noRoute(routing, ranking);
 }
@@ -110,6 +116,12 @@ function isOpen({ roster, caller: { grants } }: Routing, { agent, skill }: Targe
   const listing = roster.catalog.get(agent);
   if (!listing) return false;
   return skill === undefined ? grants.reveals(agent) : grants.covers({ agent, id: idOf(listing, skill) ?? skill });
+}
+
+function takesAnyMessage({ roster, caller }: Routing, agent: string): boolean {
+  return (
+    caller.grants.coversAgent(agent) && (roster.catalog.get(agent)?.offers.some(({ skill }) => !skill.tool) ?? false)
+  );
 }
 
 function idOf(listing: Listing, skill: string): string | undefined {

@@ -13,6 +13,7 @@ import { type Route, routeByContent, routeByName } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "./events.ts";
 import { chainFrom, lift } from "./lifted.ts";
+import type { Store } from "./store.ts";
 import { type Chain, type PushTarget, type Target, type TaskRecord, type Turn, targetOf, workOf } from "./task.ts";
 
 /** A caller's message, as any door hands it in. */
@@ -45,6 +46,7 @@ export interface Inherited {
 export interface IntakeOptions {
   settings(): Settings;
   roster: Roster;
+  store: Store;
   vault: Vault;
   placeId?(id: string): string;
 }
@@ -68,7 +70,8 @@ export class Intake {
     if (skill !== undefined) asked ??= await routeByName(roster, caller, skill, agent);
     const turn = this.#turn(submission, asked, held);
     const { parts, metadata } = turn.content;
-    const route = asked ?? (await routeByContent({ roster, config, caller, agent, parts, metadata }));
+    const earlier = contextId === undefined ? undefined : () => this.#agentOfContext(caller.name, contextId);
+    const route = asked ?? (await routeByContent({ roster, config, caller, agent, parts, metadata, earlier }));
     if (!offer) this.#checkArguments(route, [turn], held);
 
     const now = Date.now();
@@ -118,6 +121,12 @@ export class Intake {
     if (!workOf(task)) this.#checkArguments(targetOf(task), [...task.turns, turn], held);
     const token = await this.#tokenOf(submission.caller);
     return { type: "answered", turn, token, held: held.length > 0 ? await vault.lock(held) : undefined };
+  }
+
+  async #agentOfContext(owner: string, contextId: string): Promise<string | undefined> {
+    const { store } = this.#options;
+    const [latest] = (await store.list({ owner, contextId, limit: 1 })).tasks;
+    return latest && (await store.load(latest.id))?.snapshot.route.agent;
   }
 
   async #tokenOf({ credential, isToken }: Caller): Promise<TaskRecord["token"]> {
