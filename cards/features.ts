@@ -26,7 +26,7 @@ export function bagOfWords(words: string[]): Bag {
   const add = (feature: number, weight: number) => bag.set(feature, Math.max(weight, bag.get(feature) ?? 0));
   let previous = 0;
   for (const word of words) {
-    const stem = word.replace(ENGLISH_ENDING, "");
+    const stem = stemOf(word);
     const own = hash(stem, 1);
     const isPart = isCharacter(word);
     add(own, isPart ? WEIGHT.character : WEIGHT.word);
@@ -45,6 +45,20 @@ export function bagOfWords(words: string[]): Bag {
 /** The features of a description. It isn't worded as a request is, so only its subject counts. */
 export function bagOfSubject(text: string): Bag {
   return bagOfWords(wordsOf(text).filter((word) => !isFunctionWord(word)));
+}
+
+/** Whether two texts have a whole word of their subjects in common, rather than some letters by chance. */
+export function shareAWord(one: string, other: string): boolean {
+  const subjectOf = (text: string) =>
+    wordsOf(text)
+      .filter((word) => !isFunctionWord(word))
+      .map(stemOf);
+  const stems = new Set(subjectOf(one));
+  return subjectOf(other).some((stem) => stems.has(stem));
+}
+
+function stemOf(word: string): string {
+  return word.replace(ENGLISH_ENDING, "");
 }
 
 /** The features that the cards have, and how rare each is. */

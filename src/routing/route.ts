@@ -1,4 +1,5 @@
 import { type Listing, type Offer, refuseWithheld, splitName } from "../../cards/catalog.ts";
+import { shareAWord } from "../../cards/features.ts";
 import { didYouMean, SEPARATOR } from "../../cards/names.ts";
 import type { Match } from "../../cards/ranker.ts";
 import { searchNow } from "../../cards/search.ts";
@@ -12,6 +13,7 @@ import type { Roster } from "./roster.ts";
 import { applies } from "./settings.ts";
 
 const MOST_NAMES_SHOWN = 10;
+const MOST_CHARACTERS_READ = 2000;
 const MOST_NEAREST_SHOWN = 5;
 
 /** Where a task went, and why. Its owner sees this as `waybill/route`. */
@@ -175,10 +177,16 @@ export function chooseOffer(
   if (listing.offers.length === 0) refuseWithheld(listing.withheld);
   if (open.length === listing.offers.length && open.some(({ skill }) => !skill.tool)) return undefined;
   if (open.length === 1) return open[0];
-  const [best, second] = searchNow(open, textOf(parts));
-  if (best && best.score !== second?.score) return best.offer;
+  const text = textOf(parts);
+  const [best, second] = searchNow(open, text);
+  if (best && best.score !== second?.score && isAbout(best.offer, text)) return best.offer;
   const hint = choices(open.map(({ id }) => id));
   throw new WaybillError("UNKNOWN_SKILL", `Say which skill of ${listing.name} you mean, under waybill/skill.${hint}`);
+}
+
+/** A tool acts, so a greeting must not run whichever one happens to rank first. */
+function isAbout({ id, skill: { name, description, examples = [] } }: Offer, text: string): boolean {
+  return shareAWord([id, name, description, ...examples].join(" "), text.slice(0, MOST_CHARACTERS_READ));
 }
 
 function choices(names: string[]): string {

@@ -23,6 +23,7 @@ test("a follow-up that fits no card stays with its context's agent, and a new su
 test("text that shares no word with any tool runs none", async () => {
   const server = await mcpServer();
   const client = await a2aClient((await gateway({ agents: { tools: { mcp: server.url } } })).url);
-  for (const text of ["hello", "what is the entertainment like"]) await expect(client.send(text)).rejects.toThrow(/Say which skill/);
+  for (const text of ["hello", "what is the entertainment like"])
+    await expect(client.send(text)).rejects.toThrow(/Say which skill/);
   expect(server.calls()).toEqual([]);
 });
