@@ -18,9 +18,12 @@ export function terminalLog({ verbose }: { verbose?: boolean }): Log {
   };
 }
 
-/** Resolves at the first SIGINT or SIGTERM. Later ones are ignored, since npm passes on each that a terminal sends. */
-export function stopSignal(): Promise<void> {
+/** npm passes on each signal that a terminal sends, so one press of Ctrl-C may arrive twice. */
+const ECHO_MS = 300;
+
+/** Resolves at the next of these signals. `after` is the time of an earlier one, whose echo doesn't count. */
+export function nextSignal(signals: NodeJS.Signals[], after = 0): Promise<void> {
   return new Promise((resolve) => {
-    for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => resolve());
+    for (const signal of signals) process.on(signal, () => Date.now() > after + ECHO_MS && resolve());
   });
 }

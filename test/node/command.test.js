@@ -8,6 +8,7 @@ import { ROOT, waybill } from "../support/command.js";
 import { listen } from "../support/http.js";
 import { mcpServer, stdioServer } from "../support/mcp-server.js";
 import { fakeKey } from "../support/secrets.js";
+import { worker } from "../support/worker.js";
 
 const ANY_PORT = ["--listen", "127.0.0.1:0"];
 const agent = await a2aAgent();
@@ -97,4 +98,19 @@ test("the README's requests to the quickstart give what it prints", async () => 
     ).text();
     for (const piece of printed.replace(/^# /, "").split("…")) expect(answer).toContain(piece);
   }
+});
+
+test("a stop that waits for a task says so, and a second Ctrl-C ends the wait", async () => {
+  const busy = await worker();
+  const cwd = scratchFolder();
+  writeFileSync(`${cwd}/waybill.yaml`, `agents: { busy: { a2a: "${busy.url}" } }\nlimits: { drain: 1h }`);
+  const run = waybill(["serve", ...ANY_PORT], { cwd });
+  await (await a2aClient(await run.ready())).send("hold", { configuration: { returnImmediately: true } });
+  run.child.kill("SIGINT");
+  await vi.waitFor(() => expect(run.output.stderr).toContain("Ctrl-C again"), 10_000);
+  await vi.waitUntil(() => run.child.exitCode !== null || !run.child.kill("SIGINT"), {
+    timeout: 10_000,
+    interval: 200,
+  });
+  expect((await run.exit).code).toBe(0);
 });

@@ -1,11 +1,12 @@
 import { Command } from "commander";
 import { CARD_PATH } from "../../../protocol/a2a/card.ts";
 import type { Config } from "../../../src/config/schema.ts";
+import type { Log } from "../../../src/log.ts";
 import type { AgentStatus } from "../../../src/routing/roster.ts";
 import { type ConfigFlags, loadConfig, watchConfig, withConfigFlags } from "../config-source.ts";
 import { nodePlatform } from "../platform.ts";
-import { serveGateway } from "../server.ts";
-import { printable, stopSignal, terminalLog } from "../terminal.ts";
+import { type Serving, serveGateway } from "../server.ts";
+import { nextSignal, printable, terminalLog } from "../terminal.ts";
 
 export const serve = withConfigFlags(new Command("serve"))
   .description("run the gateway")
@@ -13,22 +14,32 @@ export const serve = withConfigFlags(new Command("serve"))
   .option("--verbose", "log more, such as what child processes print")
   .action(async (command: string[], flags: ConfigFlags & { verbose?: boolean }) => {
     const { config, directory, file } = loadConfig(flags, command);
-    const serving = await serveGateway(config, { platform: nodePlatform({ directory }), log: terminalLog(flags) });
+    const log = terminalLog(flags);
+    const serving = await serveGateway(config, { platform: nodePlatform({ directory }), log });
     // The gateway logs why it refuses a reload.
     const reload = () =>
       serving.reconfigure(() => loadConfig({ ...flags, config: file }, command).config).catch(() => {});
     if (file) watchConfig(file, reload);
     process.on("SIGHUP", reload);
-    void stopSignal()
-      .then(serving.drain)
-      .then(serving.close)
-      .then(() => process.exit());
+    void stopOnSignal(serving, log);
     const agents = await serving.ready.catch(async (error: unknown) => {
       await serving.close();
       throw error;
     });
     console.log(welcome(serving.url, agents, config));
   });
+
+async function stopOnSignal(serving: Serving, log: Log): Promise<never> {
+  await nextSignal(["SIGINT", "SIGTERM"]);
+  const notice = setTimeout(
+    () => log("info", "Waiting for running tasks (limits.drain). Ctrl-C again stops now."),
+    250,
+  );
+  await Promise.race([serving.drain(), nextSignal(["SIGINT"], Date.now())]);
+  clearTimeout(notice);
+  await serving.close();
+  process.exit();
+}
 
 function welcome(url: string, agents: AgentStatus[], { callers, anonymous }: Config): string {
   const width = Math.max(...agents.map(({ name }) => name.length));

@@ -13,7 +13,7 @@ import { createHttp } from "../http.ts";
 import { nodePlatform } from "../platform.ts";
 import { serveGateway } from "../server.ts";
 import { StdioBridge } from "../stdio-bridge.ts";
-import { stopSignal, terminalLog } from "../terminal.ts";
+import { nextSignal, terminalLog } from "../terminal.ts";
 
 /** How many clients may each run a gateway from one configuration. */
 const MOST_STORES = 32;
@@ -54,7 +54,10 @@ export const stdio = withConfigFlags(new Command("stdio"))
       config: agentSchema.parse(door),
       http: createHttp().http,
     });
-    await Promise.race([new StdioBridge(new URL(url), link).run(() => sleep(GRACE_MS)), stopSignal()]);
+    await Promise.race([
+      new StdioBridge(new URL(url), link).run(() => sleep(GRACE_MS)),
+      nextSignal(["SIGINT", "SIGTERM", "SIGHUP"]),
+    ]);
     await target.close?.();
     process.stdout.write("", () => process.exit());
   });
