@@ -1,6 +1,7 @@
 import { toA2aError } from "../../../protocol/a2a/errors.ts";
 import { type A2aVersion, parseVersion } from "../../../protocol/a2a/versions.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
+import { valueAt } from "../../../protocol/json.ts";
 import { httpStatusOf, idOf, parseRequest, type RpcId } from "../../../protocol/jsonrpc.ts";
 import { readJson } from "../body.ts";
 import { askedVersion } from "../cards.ts";
@@ -13,6 +14,9 @@ const METHODS: Record<A2aVersion, ReadonlyMap<string, Operation>> = {
   "1.0": new Map(Object.entries(OPERATIONS)),
   "0.3": new Map(Object.entries(LEGACY_OPERATIONS)),
 };
+
+/** The clients of 0.3 read nothing but SSE in answer to these, not even an error. */
+const LEGACY_STREAMS: unknown[] = ["message/stream", "tasks/resubscribe"];
 
 /** A2A 1.0 and 0.3 over JSON-RPC. */
 export const jsonRpcDoor: Door = {
@@ -32,7 +36,9 @@ export const jsonRpcDoor: Door = {
       }
       return await perform(operation, { visit, version, params }, envelopeFor(idOf(body)));
     } catch (error) {
-      return refuse(publicError(visit, error), idOf(body));
+      const refusal = publicError(visit, error);
+      const wantsStream = LEGACY_STREAMS.includes(valueAt(body, ["method"])) && httpStatusOf(refusal) === 200;
+      return wantsStream ? refuseAsEvent(refusal, idOf(body)) : refuse(refusal, idOf(body));
     }
   },
   refuse: (error) => refuse(error, null),
@@ -48,4 +54,9 @@ function envelopeFor(id: RpcId | null): Envelope {
 
 function refuse(error: WaybillError, id: RpcId | null): Response {
   return json(envelopeFor(id).error(error), httpStatusOf(error), refusalHeaders(error));
+}
+
+function refuseAsEvent(error: WaybillError, id: RpcId | null): Response {
+  const event = `data: ${JSON.stringify(envelopeFor(id).error(error))}\n\n`;
+  return new Response(event, { headers: { "content-type": "text/event-stream" } });
 }

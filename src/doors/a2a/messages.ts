@@ -28,7 +28,8 @@ export async function sendStreamingMessage(call: Call): Promise<Feed<StreamRespo
 export async function subscribeToTask(call: Call): Promise<Feed<StreamResponse>> {
   const { visit } = call;
   const watch = await visit.core.tasks.watch(callerOf(visit), paramsOf(call, taskRequest).id);
-  if (watch.task.phase === "ended") {
+  // Refusing is a rule of 1.0. A 0.3 client that reconnects just too late expects the task as it ended.
+  if (watch.task.phase === "ended" && call.version === "1.0") {
     throw new WaybillError(
       "UNSUPPORTED_OPERATION",
       "The task has ended, so there is nothing to follow. Get it instead.",
