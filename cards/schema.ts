@@ -12,7 +12,7 @@ const SCHEMA_SLOTS = [
 /** Keywords that run a regular expression, which a hostile one would turn into a stalled gateway. */
 const RUNS_PATTERNS = ["pattern", "format"];
 /** Keywords under which a looser schema can refuse more. */
-const INVERTS = ["oneOf", "not", "if", "maxContains"];
+const INVERTS = ["oneOf", "not", "if", "contains"];
 
 function* subschemas(schema: unknown): Generator<JsonObject> {
   if (Array.isArray(schema)) for (const item of schema) yield* subschemas(item);
@@ -68,8 +68,10 @@ function boundedCheck(schema: JsonObject): Check {
   const lookup = dereference(copy);
   // A $ref may lead anywhere, not only to where schemas belong.
   const nodes = [...new Set(subschemas(Object.values(lookup)))];
-  const uses = (keywords: string[]) => nodes.some((node) => keywords.some((keyword) => keyword in node));
-  if (uses(["patternProperties"]) || (uses(RUNS_PATTERNS) && uses(INVERTS))) return onlyRequired;
+  const uses = (among: JsonObject[], keywords: string[]) => among.some((node) => keywords.some((key) => key in node));
+  const inverted = nodes.flatMap((node) => [...subschemas(INVERTS.map((keyword) => node[keyword]))]);
+  const mayInvertPattern = uses(inverted, RUNS_PATTERNS) || (uses(inverted, ["$ref"]) && uses(nodes, RUNS_PATTERNS));
+  if (uses(nodes, ["patternProperties"]) || mayInvertPattern) return onlyRequired;
 
   let [left, size, longest] = [0, 0, 0];
   for (const node of nodes) {
