@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
@@ -24,7 +25,12 @@ export function childTransport({ name, config, limits, log }: AgentSetup, direct
     const withoutKeys = keyFilter();
 
     child.process.on("error", ({ message }) =>
-      duplex.end(new WaybillError("AGENT_UNREACHABLE", `${name} can't be started: ${message}.`)),
+      duplex.end(
+        new WaybillError(
+          "AGENT_UNREACHABLE",
+          `${name} can't be started: ${whyNot(message, command, resolve(directory, cwd))}.`,
+        ),
+      ),
     );
     child.process.on("close", (code, signal) =>
       duplex.end(new WaybillError("OUTCOME_UNKNOWN", `${name} exited (${signal ?? code}). ${lastWords}`.trim())),
@@ -82,4 +88,10 @@ function keyFilter(): (line: string) => string {
     if (wasInside) return "";
     return left > 0 ? line.slice(0, start) + marker("private-key") : line;
   };
+}
+
+/** The system says ENOENT for a missing folder as for a missing program. */
+function whyNot(message: string, command: string, cwd: string): string {
+  if (!existsSync(cwd)) return `its cwd, ${cwd}, does not exist`;
+  return /\s/.test(command) ? `${message}. Give the program alone as command, and the rest under args` : message;
 }

@@ -9,6 +9,8 @@ import { assertClosed, type Runtime, type StartedGateway, startGateway } from ".
 export interface Serving extends Omit<StartedGateway, "app" | "reload" | "opened" | "sync"> {
   /** The public URL. */
   url: string;
+  /** The host and port that it listens on. */
+  address: string;
 }
 
 /** Serves a gateway on its `listen` address. The port is taken first, so that a clash starts nothing. */
@@ -37,6 +39,7 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
 
   return {
     url,
+    address: `${host}:${port}`,
     ready: gateway.ready,
     reconfigure: (read) => gateway.reconfigure(() => published(read())),
     async drain() {

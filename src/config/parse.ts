@@ -9,6 +9,8 @@ type Path = readonly PropertyKey[];
 export type Locate = (path: Path) => string;
 
 const MOST_PROBLEMS = 10;
+/** Keys whose values are code, and so no help to someone who edits a file. */
+const CODE_ONLY = ["run", "adapter"];
 
 /** Checks settings, and throws one error that lists what is wrong, each with its place. */
 export function parseConfig(input: unknown, locate: Locate = () => "configuration"): Config {
@@ -28,9 +30,12 @@ export function problemLine(locate: Locate, path: Path, text: string): string {
 
 function describe(issue: z.core.$ZodIssue): { path: Path; text: string }[] {
   if (issue.code === "unrecognized_keys") {
-    const known = keysAt(configShape, issue.path);
+    const known = keysAt(configShape, issue.path).filter((key) => !CODE_ONLY.includes(key));
     const hint = (key: string) => didYouMean(key, known) || ` The keys here are ${known.join(", ")}.`;
     return issue.keys.map((key) => ({ path: [...issue.path, key], text: `unknown key.${hint(key)}` }));
+  }
+  if (issue.code === "invalid_type" && issue.path.length === 2 && issue.path[0] === "agents") {
+    return [{ path: issue.path, text: "expected an agent's settings, such as { a2a: URL } or { mcp: URL }" }];
   }
   const { message } = (issue.code === "invalid_key" && issue.issues[0]) || issue;
   const text = message.replace(/^Invalid \w+: /, "").replace(/expected (.*), received undefined/, "is missing ($1)");

@@ -12,6 +12,7 @@ const VARIABLE = /\$\$\{|\$\{(?:env:)?([^}:]*)(:-|:)?([^}]*)\}?/g;
 
 /** Slips for which the parser's own message points the wrong way. */
 const SYNTAX_HINTS = [
+  { sign: /[[,:-] ?\* ?([\],]|$)/, hint: 'A bare * means an alias in YAML. Put it in quotes: "*".' },
   { sign: /^\s*```/, hint: "The line is a Markdown fence. Remove it, and the one at the end." },
   { sign: /[\u00a0\u2007\u202f]/, hint: "The line has a no-break space. Type a plain one in its place." },
   { sign: /^[^[{]*[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },

@@ -39,6 +39,8 @@ test("an MCP client's servers are agents", () => {
 
 test.each([
   ["", /there is no agent/],
+  [`${AGENT}callers:\n  c: { allow: [*] }`, /:4: .*Put it in quotes/],
+  ["agents:\n  a: http://127.0.0.1:1", /such as \{ a2a: URL \}/],
   [`\`\`\`yaml\n${AGENT}\`\`\``, /:1: .*Markdown fence/],
   [`listen:\u00a09000\n${AGENT}`, /:1: .*no-break space/],
   ["agents: [\n", /waybill.yaml:2: /],

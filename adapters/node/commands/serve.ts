@@ -26,7 +26,7 @@ export const serve = withConfigFlags(new Command("serve"))
       await serving.close();
       throw error;
     });
-    console.log(welcome(serving.url, agents, config));
+    console.log(welcome(serving, agents, config));
   });
 
 async function stopOnSignal(serving: Serving, log: Log): Promise<never> {
@@ -41,7 +41,7 @@ async function stopOnSignal(serving: Serving, log: Log): Promise<never> {
   process.exit();
 }
 
-function welcome(url: string, agents: AgentStatus[], { callers, anonymous }: Config): string {
+function welcome({ url, address }: Serving, agents: AgentStatus[], { callers, anonymous }: Config): string {
   const width = Math.max(...agents.map(({ name }) => name.length));
   const rows = agents.flatMap((agent) => {
     const detail = agent.state === "down" ? agent.problem : `${agent.skills} skill${agent.skills === 1 ? "" : "s"}`;
@@ -49,7 +49,7 @@ function welcome(url: string, agents: AgentStatus[], { callers, anonymous }: Con
     return [row, ...agent.warnings.map((warning) => `    ${warning}`)].map(printable);
   });
   const headers = callers && !anonymous ? { Authorization: "Bearer <a caller's key>" } : undefined;
-  return `Waybill is ready at ${url}
+  return `Waybill is ready at ${url}${url.endsWith(`//${address}`) ? "" : ` (listening on ${address})`}
 
   MCP   ${url}/mcp
   A2A   ${url}/a2a
