@@ -3,6 +3,8 @@ import { utf8 } from "../../protocol/encoding.ts";
 export interface EventStreamOptions {
   /** Milliseconds between comments, without which proxies drop a silent stream. */
   keepAlive: number;
+  /** The request's. A response is never canceled if nothing has begun to read it, and on Workers not until its next write. */
+  signal: AbortSignal;
   /** Called once if the reader goes before the events end. It must make them end. */
   onLeave(): void;
   /** The SSE type of an event, where it has one. */
@@ -15,32 +17,44 @@ const COMMENT = ": keep-alive\n\n";
 /** An SSE response with one event for each JSON value. The next value is taken only when the reader is ready for it. */
 export function eventStream(
   events: AsyncIterable<unknown>,
-  { keepAlive, onLeave, typeOf, headers }: EventStreamOptions,
+  { keepAlive, signal, onLeave, typeOf, headers }: EventStreamOptions,
 ): Response {
   const iterator = events[Symbol.asyncIterator]();
   let timer: ReturnType<typeof setInterval> | undefined;
-  let hasLeft = false;
+  let isOver = false;
+  let isCanceled = false;
+  const end = () => {
+    isOver = true;
+    clearInterval(timer);
+    signal.removeEventListener("abort", leave);
+  };
+  const leave = () => {
+    if (isOver) return;
+    end();
+    onLeave();
+    iterator.return?.().catch(() => {});
+  };
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
       timer = setInterval(() => controller.desiredSize === 1 && controller.enqueue(utf8(COMMENT)), keepAlive);
     },
     async pull(controller) {
       const { done, value } = await iterator.next().catch((error: unknown) => {
-        clearInterval(timer);
+        end();
         throw error;
       });
-      if (hasLeft) return;
+      if (isCanceled) return;
       if (!done) return controller.enqueue(frame(value, typeOf?.(value)));
-      clearInterval(timer);
+      end();
       controller.close();
     },
     cancel() {
-      hasLeft = true;
-      clearInterval(timer);
-      onLeave();
-      iterator.return?.().catch(() => {});
+      isCanceled = true;
+      leave();
     },
   });
+  if (signal.aborted) leave();
+  else signal.addEventListener("abort", leave);
   return new Response(body, {
     headers: {
       "content-type": "text/event-stream",

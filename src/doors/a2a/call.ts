@@ -45,7 +45,7 @@ export async function perform(operation: Operation, call: Call, envelope: Envelo
     }
   };
   const { keepAlive } = visit.core.settings().config.limits;
-  return eventStream(events(), { keepAlive, headers, typeOf, onLeave: result.close });
+  return eventStream(events(), { keepAlive, signal: visit.c.req.raw.signal, headers, typeOf, onLeave: result.close });
 }
 
 /** The official SDKs know an error in a stream by its SSE type. */

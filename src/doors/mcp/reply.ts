@@ -63,7 +63,9 @@ export class Reply {
   #stream(): Channel<unknown> {
     if (!this.#events) {
       this.#events = new Channel();
-      this.#respond(eventStream(this.#events, { keepAlive: this.#keepAlive, onLeave: this.#leave }));
+      this.#respond(
+        eventStream(this.#events, { keepAlive: this.#keepAlive, signal: this.#signal, onLeave: this.#leave }),
+      );
     }
     return this.#events;
   }

@@ -94,12 +94,9 @@ export async function subscribe(hearing: Hearing, listener: string, uri: string)
 }
 
 function respond({ scope, signal }: Hearing, messages: AsyncIterable<unknown>, leave: () => void): Response {
-  // A client may go before anything has begun to read the response, which then is never canceled.
-  if (signal.aborted) leave();
-  else signal.addEventListener("abort", leave, { once: true });
   async function* untilEnd() {
     yield* messages;
     leave();
   }
-  return eventStream(untilEnd(), { keepAlive: scope.core.settings().config.limits.keepAlive, onLeave: leave });
+  return eventStream(untilEnd(), { keepAlive: scope.core.settings().config.limits.keepAlive, signal, onLeave: leave });
 }
