@@ -21,7 +21,7 @@ export default defineConfig({
       {
         test: {
           name: "workers",
-          include: ["test/workers/**/*.test.js"],
+          include: ["test/{e2e,workers}/**/*.test.js"],
           globalSetup: "test/support/build-worker.js",
           ...shared,
         },

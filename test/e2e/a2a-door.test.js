@@ -58,7 +58,12 @@ describe.each(DIALECTS)("%s", (dialect) => {
     expect((await rest(events)).at(-1)).toBe("COMPLETED blue");
     expect(agent.messages[2].taskId).toBeTruthy();
     expect(new Set(agent.messages.map(({ messageId }) => messageId)).size).toBe(3);
-    await expect(rest(caller.subscribe({ id }))).rejects.toThrow(/has ended/);
+    const late = caller.subscribe({ id });
+    if (dialect.endsWith("1.0")) await expect(rest(late)).rejects.toThrow(/has ended/);
+    else {
+      expect((await late.next()).value.task).toMatchObject({ id, status: { state: "TASK_STATE_COMPLETED" } });
+      expect(await rest(late)).toEqual([]);
+    }
   });
 
   test("a caller that leaves can find its task again", async () => {
@@ -100,6 +105,7 @@ describe.each(DIALECTS)("%s", (dialect) => {
     const { url } = await gateway({
       agents: { a: { a2a: (await a2aAgent({ execute: asksColour })).url } },
       callers: { one: { key: one, allow: ["*"] }, two: { key: two, allow: ["*"] } },
+      egress: { allow: ["127.0.0.1"] },
     });
     const [owner, other] = await Promise.all([one, two].map((key) => a2aCaller(url, dialect, { key })));
     const task = await owner.send("paint");

@@ -4,7 +4,7 @@ import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aClient, bearer, mcpClient } from "../support/clients.js";
-import { gateway } from "../support/gateway.js";
+import { gateway, platform } from "../support/gateway.js";
 import { postJson } from "../support/http.js";
 import { mcpServer } from "../support/mcp-server.js";
 import { fakeKey } from "../support/secrets.js";
@@ -76,10 +76,12 @@ test("a foreign Host or Origin gets 403, naming the setting", async () => {
       shared: response.headers["access-control-allow-origin"],
     };
   };
-  expect(await ask({ host: "other.example" })).toMatchObject({
-    status: 403,
-    detail: expect.stringContaining("allowedHosts"),
-  });
+  if (platform.checksHost) {
+    expect(await ask({ host: "other.example" })).toMatchObject({
+      status: 403,
+      detail: expect.stringContaining("allowedHosts"),
+    });
+  }
   expect(await ask({ origin: "https://other.example" })).toMatchObject({
     status: 403,
     detail: expect.stringContaining("allowedOrigins"),

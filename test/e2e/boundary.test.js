@@ -8,8 +8,9 @@ import { mcpStandIn } from "../support/http.js";
 import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
 
 const storedIn = (directory) =>
-  readdirSync(`${directory}/.waybill`)
-    .map((file) => readFileSync(`${directory}/.waybill/${file}`, "latin1"))
+  readdirSync(directory, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => readFileSync(`${parentPath}/${name}`, "latin1"))
     .join("");
 
 test("all four layers hold on the way to an agent, and nothing secret is stored", async () => {

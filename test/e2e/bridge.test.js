@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aClient, ERAS, mcpClient, textOf } from "../support/clients.js";
-import { gateway } from "../support/gateway.js";
+import { gateway, platform } from "../support/gateway.js";
 import { mcpStandIn } from "../support/http.js";
 import { mcpServer, stdioServer } from "../support/mcp-server.js";
 import { PIXEL, SAMPLE_CONTENT } from "../support/tools.js";
@@ -12,8 +12,7 @@ const chatty = await a2aAgent({ execute: (turn) => turn.reply("just a message"),
 const servers = {
   "http-modern": { mcp: (await mcpServer({ era: "modern" })).url },
   "http-legacy": { mcp: (await mcpServer({ era: "legacy" })).url },
-  "stdio-modern": stdioServer("modern"),
-  "stdio-legacy": stdioServer("legacy"),
+  ...(platform.runsCommands && { "stdio-modern": stdioServer("modern"), "stdio-legacy": stdioServer("legacy") }),
 };
 const { url } = await gateway({
   agents: { agent: { a2a: agent.url }, chatty: { a2a: chatty.url }, ...servers },

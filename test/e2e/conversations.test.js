@@ -5,7 +5,7 @@ import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect, test, vi } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { mcpClient, message } from "../support/clients.js";
-import { gateway } from "../support/gateway.js";
+import { gateway, platform } from "../support/gateway.js";
 import { listen } from "../support/http.js";
 import { mcpServer, stdioServer } from "../support/mcp-server.js";
 import { registerScript, SCENES, scriptedTurn } from "../support/script.js";
@@ -21,8 +21,10 @@ const agents = {
   "a2a-polled": await a2a({ streaming: false }),
   "mcp-modern": await mcp("modern"),
   "mcp-legacy": await mcp("legacy"),
-  "stdio-modern": stdioServer("modern", "script"),
-  "stdio-legacy": stdioServer("legacy", "script"),
+  ...(platform.runsCommands && {
+    "stdio-modern": stdioServer("modern", "script"),
+    "stdio-legacy": stdioServer("legacy", "script"),
+  }),
   pool: { pool: ["a2a-jsonrpc", "a2a-polled"] },
 };
 const { url } = await gateway({ agents });

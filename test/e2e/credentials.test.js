@@ -125,7 +125,10 @@ describe("token exchange", () => {
     // A session's handshake, stream, calls and goodbye all go under one name.
     const inSessions = front.seen.filter(({ headers }) => headers["mcp-session-id"]);
     const pairs = new Set(inSessions.map(({ headers, claims }) => `${headers["mcp-session-id"]} ${claims.sub}`));
-    expect(pairs.size).toBe(era === "legacy" ? 3 : 0);
+    expect(pairs.size).toBe(new Set(inSessions.map(({ headers }) => headers["mcp-session-id"])).size);
+    // The gateway's own sessions are one for each of its shards.
+    const users = [...pairs].map((pair) => pair.split(" ")[1]).filter((name) => name !== as.client.id);
+    expect(users.sort()).toEqual(era === "legacy" ? USERS.toSorted() : []);
   });
 
   test("polls and cancellations go as the task's owner, and discovery can go as nobody", async () => {

@@ -1,7 +1,7 @@
 import { AgentCard, generateAgentCardSignature } from "@a2a-js/sdk";
 import canonicalize from "canonicalize";
 import { exportJWK, FlattenedSign, generateKeyPair } from "jose";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aClient, bearer, mcpClient, message, rpc, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
@@ -42,7 +42,7 @@ test("a change made while the gateway was down is logged, reported and served", 
   expect(changes.map(({ kind, skill }) => `${skill} ${kind}`)).toEqual(["read changed", "list added", "write removed"]);
   expect(changes[0].fields).toEqual([{ path: "/tool/annotations", after: { readOnlyHint: false } }]);
   expect(pending).toEqual([]);
-  expect(way.logs.some(({ message }) => message.includes("files has drifted"))).toBe(true);
+  await vi.waitFor(() => expect(way.logs.map(({ message }) => message).join()).toContain("files has drifted"), 10_000);
   expect(await names(way.url)).toContain("files__list");
 });
 

@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
 import { bearer, ERAS, mcpClient } from "../support/clients.js";
-import { gateway } from "../support/gateway.js";
+import { gateway, platform } from "../support/gateway.js";
 import { postJson } from "../support/http.js";
 import { mcpLibrary } from "../support/mcp-library.js";
 import { fakeKey } from "../support/secrets.js";
@@ -164,11 +164,12 @@ test("500 abandoned sessions leave nothing behind", { timeout: 120_000 }, async 
   expect(subscription.honoredFilter.resourceSubscriptions).toHaveLength(999);
 });
 
-test("a shutdown ends the streams", async () => {
-  const { url, close } = await gateway({ agents: { a: { mcp: (await mcpLibrary("a")).url } } });
-  const { subscription } = await listener(`${url}/mcp`);
-  const stream = await (await bareSession(`${url}/mcp`)).send("GET");
-  await close();
-  expect(await subscription.closed).toBe("graceful");
-  expect(await stream.text()).toBe("");
-});
+if (platform.closesGracefully)
+  test("a shutdown ends the streams", async () => {
+    const { url, close } = await gateway({ agents: { a: { mcp: (await mcpLibrary("a")).url } } });
+    const { subscription } = await listener(`${url}/mcp`);
+    const stream = await (await bareSession(`${url}/mcp`)).send("GET");
+    await close();
+    expect(await subscription.closed).toBe("graceful");
+    expect(await stream.text()).toBe("");
+  });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ERAS, mcpClient, textOf } from "../support/clients.js";
 import { conversationTests } from "../support/conversations.js";
-import { gateway } from "../support/gateway.js";
+import { gateway, platform } from "../support/gateway.js";
 import { mcpServer } from "../support/mcp-server.js";
 import { registerTalkingTools } from "../support/talking-tools.js";
 import { callersNamed, codeOf, eventually, sseServer, stateOf, toolCaller } from "../support/tool-tasks.js";
@@ -54,35 +54,39 @@ describe("sessions with a stateful server", () => {
     const server = await talkingServer("legacy");
     const callers = callersNamed(...names);
     const waybill = await gateway({ agents: { tools: { mcp: server.url } }, callers, limits });
-    return { server, waybill, as: (name) => toolCaller(waybill, callers[name].key) };
+    const forDiscovery = server.sessions.size;
+    if (platform.discoversOnce) expect(forDiscovery).toBe(1);
+    const ofCallers = () => server.sessions.size - forDiscovery;
+    return { server, waybill, ofCallers, as: (name) => toolCaller(waybill, callers[name].key) };
   }
 
   test("each caller has its own, beside the one for discovery, and all end with the gateway", async () => {
-    const { server, waybill, as } = await setUp(["ann", "bob"]);
+    const { server, waybill, ofCallers, as } = await setUp(["ann", "bob"]);
     const [ann, bob] = await Promise.all([as("ann").call("paint"), as("bob").call("paint")]);
-    expect(server.sessions.size).toBe(3);
+    expect(ofCallers()).toBe(2);
     expect(textOf(await as("bob").answer(bob, "blue"))).toContain("blue");
     expect(textOf(await as("ann").answer(ann, "red"))).toContain("red");
     await waybill.close();
-    await eventually(() => expect(server.sessions.size).toBe(0));
+    if (platform.closesGracefully) await eventually(() => expect(server.sessions.size).toBe(0));
   });
 
   test("the longest idle one makes room, and a busy one never does", async () => {
-    const { server, as } = await setUp(["ann", "bob"], { sessions: 1 });
+    // On Workers the limit is each shard's, and these two names share one.
+    const { ofCallers, as } = await setUp(["ann", "cat"], { sessions: 1 });
     await as("ann").call("pid");
-    expect(stateOf(await as("bob").call("paint"))).toBe("input_required");
-    expect(server.sessions.size).toBe(2);
+    expect(stateOf(await as("cat").call("paint"))).toBe("input_required");
+    expect(ofCallers()).toBe(1);
     expect(codeOf(await as("ann").call("pid"))).toBe("LIMIT_REACHED");
   });
 
   test("500 abandoned ones leave none behind, even if they wait on a question", { timeout: 120_000 }, async () => {
     const names = Array.from({ length: 500 }, (_, index) => `caller-${index}`);
-    const { server, as } = await setUp(names, { sessionIdle: "500ms" });
+    const { ofCallers, as } = await setUp(names, { sessionIdle: "500ms" });
     for (let first = 0; first < names.length; first += 20) {
       const batch = names.slice(first, first + 20).map((name, index) => as(name).call(index ? "pid" : "paint"));
       expect((await Promise.all(batch)).map(stateOf)).not.toContain("failed");
     }
-    await eventually(() => expect(server.sessions.size).toBe(1));
+    await eventually(() => expect(ofCallers()).toBe(0));
   });
 
   test("one that the server has forgotten is opened again", async () => {

@@ -1,12 +1,14 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import { vi } from "vitest";
-import { scratchFolder } from "./cleanup.js";
+import { later, scratchFolder } from "./cleanup.js";
 import { pagesOf } from "./pages.js";
 import { fakeKey } from "./secrets.js";
 import { startWorker } from "./worker-runtime.js";
 
 /**
  * A stand-in for Node's local caller, which a Worker does not have. Settings that name no callers get `anonymous`,
- * so that cards ask for no login, and one admin, whose key this module puts on each request that has none.
+ * so that cards ask for no login, and one admin, whose key this module puts on every request.
  */
 const AS_LOCAL_CALLER = `
   import waybill from "./index.js";
@@ -14,7 +16,7 @@ const AS_LOCAL_CALLER = `
   export default {
     fetch(request, env, context) {
       const headers = new Headers(request.headers);
-      if (!headers.has("authorization")) headers.set("authorization", "Bearer " + env.LOCAL_KEY);
+      headers.set("authorization", "Bearer " + env.LOCAL_KEY);
       return waybill.fetch(new Request(request, { headers }), env, context);
     },
   };`;
@@ -32,30 +34,50 @@ export async function workerGateway(settings, { directory = scratchFolder(), env
       script: isLocal ? AS_LOCAL_CALLER : undefined,
     };
   };
-  const port = Number(settings.listen?.split(":").at(-1) ?? 0);
-  const { url, logs, close, restart } = await startWorker({ ...optionsFor(settings), port, persist: directory });
+  const worker = await startWorker({ ...optionsFor(settings), persist: directory });
+  const { url, close } = await front(worker.url, Number(settings.listen?.split(":").at(-1) ?? 0));
   const get = pagesOf(url);
   let agents = await ready(get, settings);
   return {
     url,
     directory,
-    logs,
+    logs: worker.logs,
     get agents() {
       return agents;
     },
-    close,
+    async close() {
+      close();
+      await worker.close();
+    },
     async restart(changed = settings) {
-      await restart(optionsFor(changed));
+      await worker.restart(optionsFor(changed));
       agents = await ready(get, changed);
     },
     get,
   };
 }
 
-/** A shard starts at its first request, so each caller asks until its own has tried every agent. */
+/**
+ * A stand-in for Cloudflare's network, which tells the runtime at once when a client goes. On its own, workerd
+ * hears of a reset, but of a plain close only when it next writes. Bytes pass as they are.
+ */
+async function front(url, port) {
+  const server = createServer({ noDelay: true }, (client) => {
+    const runtime = connect({ host: "127.0.0.1", port: new URL(url).port, noDelay: true });
+    client.pipe(runtime, { end: false }).pipe(client);
+    client.on("error", () => {}).on("close", () => runtime.destroyed || runtime.resetAndDestroy());
+    runtime.on("error", () => client.end());
+  }).listen(port, "127.0.0.1");
+  await once(server, "listening");
+  const close = () => void server.close();
+  later(close);
+  return { url: `http://127.0.0.1:${server.address().port}`, close };
+}
+
+/** A shard starts at its first request, so each caller, and one without a key, asks until its own has tried every agent. */
 async function ready(get, { callers = {} }) {
   const keys = Object.values(callers).flatMap(({ key }) => key);
-  for (const key of keys.length > 0 ? keys : [undefined]) {
+  for (const key of [undefined, ...keys]) {
     const hasStarted = async () => {
       const { status, detail } = await get("/readyz", key);
       if (detail) throw new Error(detail);
