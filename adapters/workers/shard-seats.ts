@@ -89,17 +89,13 @@ export class ShardSeats implements Seating {
   }
 
   advance(): void {
-    const changed = new Map<string, Choice>();
-    const seen = new Set<string>();
+    const byKey = new Map<string, Choice>();
     for (const { claim, ticket } of this.#waiters.values()) {
-      // The first of a key has waited longest, so no other's choices are older.
-      if (!seen.has(claim.key)) {
-        seen.add(claim.key);
-        const choices = claim.choices();
-        if (JSON.stringify(choices) !== JSON.stringify(ticket.choices)) changed.set(claim.key, choices);
-      }
-      const choices = changed.get(claim.key);
-      if (choices) this.#hold(claim.task, Object.assign(ticket, { choices }));
+      const choices = byKey.get(claim.key) ?? claim.choices();
+      byKey.set(claim.key, choices);
+      if (JSON.stringify(choices) === JSON.stringify(ticket.choices)) continue;
+      ticket.choices = choices;
+      this.#hold(claim.task, ticket);
     }
   }
 
