@@ -15,7 +15,11 @@ import { fakeKey } from "../support/secrets.js";
 async function mounted(dialect) {
   const agent = await puppetAgent();
   const directory = scratchFolder();
-  const gateway = createGateway({ platform: nodePlatform({ directory, env: {} }), agents: { a: { a2a: agent.url } } });
+  const gateway = createGateway({
+    egress: { allow: ["127.0.0.1"] },
+    platform: nodePlatform({ directory, env: {} }),
+    agents: { a: { a2a: agent.url } },
+  });
   later(gateway.close);
   const { url } = await listen(getRequestListener(new Hono().route("/in/here", gateway.app).fetch));
   return { agent, directory, gateway, caller: await a2aCaller(`${url}/in/here`, dialect) };
