@@ -8,6 +8,7 @@ import { CALL_HEADER, NAME_HEADER, remote, SHARDS, shardName, shardOfId, shardOf
 import type { Bindings } from "./runtime.ts";
 import { settingsOf } from "./settings.ts";
 import type { Shard } from "./shard.ts";
+import { afterUpload } from "./upload.ts";
 
 /** The one request that changes another caller's task, and so must run where that task lives. */
 const ESCALATION = /^\/admin\/escalations\/([^/]+)/;
@@ -32,7 +33,7 @@ export async function serve(request: Request, env: Bindings): Promise<Response> 
     return response;
   } catch (error) {
     console.error(messageOf(error));
-    return problem(error instanceof WaybillError ? error : restarted());
+    return afterUpload(request, problem(error instanceof WaybillError ? error : restarted()));
   }
 }
 

@@ -1,0 +1,26 @@
+/** How much more of a refused request is taken, and for how long, before its client must do without the reason. */
+const MOST_BYTES = 64 * 2 ** 20;
+const MOST_MS = 5000;
+
+/**
+ * Gives a response once the rest of its request has been read and dropped. The runtime resets a connection whose
+ * request is left unread, and a client that is still sending would see that in place of a 401 or a 413.
+ */
+export async function afterUpload({ body, bodyUsed }: Request, response: Response): Promise<Response> {
+  if (!body || body.locked || (response.ok && bodyUsed)) return response;
+  const reader = body.getReader();
+  const drop = async () => {
+    for (let size = 0; size < MOST_BYTES; ) {
+      const { done, value } = await reader.read();
+      if (done) return;
+      size += value.length;
+    }
+  };
+  await new Promise<void>((resolve) => {
+    const timer = setTimeout(resolve, MOST_MS);
+    const finish = () => resolve(clearTimeout(timer));
+    drop().then(finish, finish);
+  });
+  reader.cancel().catch(() => {});
+  return response;
+}
