@@ -1,5 +1,6 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { type StartedGateway, startGateway } from "../../src/gateway.ts";
+import type { Log } from "../../src/log.ts";
 import type { Platform } from "../../src/platform.ts";
 import type { TaskQuery } from "../../src/tasks/store.ts";
 import { remoteAgent } from "../remote-agent.ts";
@@ -13,6 +14,11 @@ import { serviceBinding, settingsOf } from "./settings.ts";
 import { type SeatHolder, ShardSeats } from "./shard-seats.ts";
 import { type Records, ShardStore } from "./shard-store.ts";
 import { Use } from "./use.ts";
+
+/** Workers Logs indexes the fields of a JSON line. */
+const log: Log = (level, message, fields) => {
+  if (level !== "debug") console[level](JSON.stringify({ level, message, ...fields }));
+};
 
 /** The object that runs the gateway for some callers, and keeps their tasks. Reading its records starts nothing. */
 export class Shard implements Records, SeatHolder {
@@ -29,7 +35,7 @@ export class Shard implements Records, SeatHolder {
   constructor(shard: number, storage: ObjectStorage, env: Bindings) {
     this.#shard = shard;
     this.#env = env;
-    this.#alarm = new ObjectAlarm(storage);
+    this.#alarm = new ObjectAlarm(storage, () => this.#runDue());
     this.#driver = new ObjectDriver(storage);
     this.#records = SqlStore.open(this.#driver);
   }
@@ -39,19 +45,8 @@ export class Shard implements Records, SeatHolder {
     return this.#gateway.app.fetch(request);
   }
 
-  async alarm(): Promise<void> {
-    this.#alarm.rang();
-    this.#use.note();
-    try {
-      const running = await (await this.#records).orphans("");
-      if (running.length > 0) this.#alarm.keepAwake();
-      await this.#gateway.opened;
-      await this.#wake?.();
-    } catch (error) {
-      // The runtime would give up after six tries, which a bad configuration outlasts.
-      console.error(`Scheduled work is delayed: ${messageOf(error)}`);
-      this.#alarm.keepAwake();
-    }
+  alarm(): Promise<void> {
+    return this.#alarm.ring();
   }
 
   /** Takes up what an operator has changed at the registry. A shard that is not running reads that when it starts. */
@@ -88,9 +83,23 @@ export class Shard implements Records, SeatHolder {
     return (await this.#records).blob(sha256, owner);
   }
 
+  async #runDue(): Promise<void> {
+    this.#use.note();
+    try {
+      const running = await (await this.#records).orphans("");
+      if (running.length > 0) this.#alarm.keepAwake();
+      await this.#gateway.opened;
+      await this.#wake?.();
+    } catch (error) {
+      // The runtime would give up after six tries, which a bad configuration outlasts.
+      console.error(`Scheduled work is delayed: ${messageOf(error)}`);
+      this.#alarm.keepAwake();
+    }
+  }
+
   get #gateway(): StartedGateway {
     if (this.#started) return this.#started;
-    const started = startGateway(settingsOf(this.#env).config, { platform: this.#platform() });
+    const started = startGateway(settingsOf(this.#env).config, { platform: this.#platform(), log });
     started.ready.catch((error: unknown) => {
       console.error(`The gateway could not start, and tries again at the next request: ${messageOf(error)}`);
       this.#started = undefined;
