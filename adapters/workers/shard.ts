@@ -13,6 +13,7 @@ import type { Bindings, ObjectStorage } from "./runtime.ts";
 import { serviceBinding, settingsOf } from "./settings.ts";
 import { type SeatHolder, ShardSeats } from "./shard-seats.ts";
 import { type Records, ShardStore } from "./shard-store.ts";
+import { afterUpload } from "./upload.ts";
 import { Use } from "./use.ts";
 
 /** Workers Logs indexes the fields of a JSON line. */
@@ -42,7 +43,7 @@ export class Shard implements Records, SeatHolder {
 
   async serve(request: Request): Promise<Response> {
     this.#use.note();
-    return this.#gateway.app.fetch(request);
+    return afterUpload(request, await this.#gateway.app.fetch(request));
   }
 
   alarm(): Promise<void> {
