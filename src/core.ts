@@ -107,7 +107,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const seating: Seating = platform.seating?.(settings) ?? new Seats();
     const pools = new Pools(settings, roster, seating);
     const handoffs = new Handoffs({ settings, roster, pools, keyring, store, log });
-    const throttle = new Throttle(settings);
+    const throttle = new Throttle(settings, platform.spendShared);
     const recourses = new Recourses({ settings, roster, pools });
     const engine: Engine = new Engine({
       settings,

@@ -1,3 +1,4 @@
+import type { SpendShared } from "./access/throttle.ts";
 import type { Config } from "./config/schema.ts";
 import type { Agent, AgentSetup } from "./handoff/agent.ts";
 import type { Http } from "./handoff/http.ts";
@@ -26,6 +27,8 @@ export interface Platform {
   seating?(settings: () => Settings): Seating;
   /** Resolves once the gateway is in use, on a platform that unloads an idle one. Health checks wait for it. */
   whenInUse?(): Promise<void>;
+  /** Makes the rates of agents and skills hold across those processes. */
+  spendShared?: SpendShared;
   createSign?: CreateSign;
   /** The address that a request came from, given what the server passed to Hono as its environment. */
   remoteAddress?(env: unknown): string | undefined;

@@ -1,4 +1,5 @@
 import { answer, CALL_HEADER, NAME_HEADER, SHARDS, shardName } from "./objects.ts";
+import { RATES, RateLedger } from "./rate-ledger.ts";
 import { REGISTRY, Registry } from "./registry.ts";
 import type { Bindings, ObjectState, ObjectStorage } from "./runtime.ts";
 import { SEATS, SeatLedger } from "./seat-ledger.ts";
@@ -32,6 +33,7 @@ export class WaybillObject {
     if (shard !== undefined) this.#role = new Shard(shard, this.#storage, this.#env);
     else if (name === REGISTRY) this.#role = new Registry(this.#storage);
     else if (name === SEATS) this.#role = new SeatLedger(this.#storage, this.#env.WAYBILL);
+    else if (name === RATES) this.#role = new RateLedger(this.#storage);
     else throw new Error("WaybillObject is reached through the Worker that waybill-gateway/workers exports.");
     if (this.#storage.kv.get("name") !== name) this.#storage.kv.put("name", name);
     return this.#role;

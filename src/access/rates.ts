@@ -1,11 +1,44 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import { formatDuration } from "../config/units.ts";
+import type { Quota } from "./callers.ts";
 import type { Rate } from "./settings.ts";
 
 const MOST_BUCKETS = 100_000;
 
+/** A quota, and the key under which its use is counted. */
+export interface Meter extends Partial<Quota> {
+  key: string;
+}
+
 /** Token buckets, each kept as the time at which it is full again. A full one needs no entry. */
 export class Rates {
   /** The longest unused comes first. */
-  readonly #fullAt = new Map<string, number>();
+  readonly #fullAt: Map<string, number>;
+
+  constructor(fullAt = new Map<string, number>()) {
+    this.#fullAt = fullAt;
+  }
+
+  /** Takes a token from each meter that has a rate, or refuses and takes none. */
+  spend(meters: Meter[], now: number): void {
+    this.check(meters, now);
+    for (const { key, rate } of meters) if (rate) this.take(key, rate, now);
+  }
+
+  /** Refuses as `spend` would. */
+  check(meters: Meter[], now: number): void {
+    const waits = meters.flatMap(({ key, setting, rate }) =>
+      rate ? [{ setting, rate, ms: this.wait(key, rate, now) }] : [],
+    );
+    const [longest] = waits.sort((a, b) => b.ms - a.ms);
+    if (!longest || longest.ms === 0) return;
+    const { setting, rate, ms } = longest;
+    const retryAfter = Math.ceil(ms / 1000);
+    const limit = `${setting}.rate is ${rate.amount} in ${formatDuration(rate.period)}`;
+    throw new WaybillError("RATE_LIMITED", `Too many requests (${limit}). Try again in ${retryAfter}s.`, {
+      retryAfter,
+    });
+  }
 
   /** The milliseconds until a bucket has a token. */
   wait(key: string, rate: Rate, now: number): number {

@@ -1,45 +1,55 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import { formatDuration } from "../config/units.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { Caller, Quota } from "./callers.ts";
-import { Rates } from "./rates.ts";
+import { type Meter, Rates } from "./rates.ts";
 
 /** The MCP methods that put an agent to work without a task. */
 const INQUIRIES: unknown[] = ["resources/read", "resources/subscribe", "prompts/get", "completion/complete"];
 
-/** A quota, and the key under which its use is counted. */
-interface Meter extends Partial<Quota> {
-  key: string;
-}
+/** Does what `Rates.spend` does, in buckets that several processes share. */
+export type SpendShared = (meters: Meter[]) => Promise<void>;
 
-/** Rate and concurrency limits, per caller, agent and skill. They are counted in this process. */
+/** Rate and concurrency limits, per caller, agent and skill. All but shared rates are counted in this process. */
 export class Throttle {
   readonly #settings: () => Settings;
+  readonly #spendShared: SpendShared | undefined;
   readonly #rates = new Rates();
   /** For each task at work, the keys under which it holds a slot. */
   readonly #slots = new Map<string, string[]>();
   readonly #busy = new Map<string, number>();
 
-  constructor(settings: () => Settings) {
+  constructor(settings: () => Settings, spendShared?: SpendShared) {
     this.#settings = settings;
+    this.#spendShared = spendShared;
   }
 
   /** Counts a new task, or refuses it. One that is refused counts towards nothing. */
-  admit(caller: Caller, task: TaskRecord): void {
+  async admit(caller: Caller, task: TaskRecord): Promise<void> {
     const meters = this.#metersOf(task, caller.quota);
     for (const { key, setting, concurrency = Infinity } of meters) {
       if ((this.#busy.get(key) ?? 0) < concurrency) continue;
       const message = `Too many tasks are at work (${setting}.concurrency is ${concurrency}). Try again when one ends.`;
       throw new WaybillError("RATE_LIMITED", message, { retryAfter: 1 });
     }
-    this.#spend(meters);
+    const shared = this.#spendShared ? meters.slice(1).filter(({ rate }) => rate) : [];
+    const own = meters.filter((meter) => !shared.includes(meter));
     this.#hold(task.id, meters);
+    try {
+      if (shared.length > 0) {
+        this.#rates.check(own, Date.now());
+        await this.#spendShared?.(shared);
+      }
+      this.#rates.spend(own, Date.now());
+    } catch (error) {
+      this.#release(task.id);
+      throw error;
+    }
   }
 
   /** Counts an MCP request towards its caller's rate, if it is an inquiry, or refuses it. */
   inquire({ name, quota }: Caller, method: unknown): void {
-    if (INQUIRIES.includes(method)) this.#spend([callerMeter(name, quota)]);
+    if (INQUIRIES.includes(method)) this.#rates.spend([callerMeter(name, quota)], Date.now());
   }
 
   /**
@@ -52,29 +62,13 @@ export class Throttle {
     else if (!this.#slots.has(task.id)) this.#hold(task.id, this.#metersOf(task));
   }
 
+  /** The caller's comes first. */
   #metersOf({ owner, route: { agent, skill } }: TaskRecord, quota?: Quota): Meter[] {
     const { rate, concurrency, perSkill } = this.#settings().config.agents.get(agent) ?? {};
     const meter = (setting: string, limits?: Partial<Quota>) => ({ key: setting, setting, ...limits });
     const meters = [callerMeter(owner, quota), meter(`agents.${agent}`, { rate, concurrency })];
     if (skill !== undefined) meters.push(meter(`agents.${agent}.perSkill.${skill}`, perSkill?.[skill]));
     return meters;
-  }
-
-  #spend(meters: Meter[]): void {
-    const now = Date.now();
-    const waits = meters.flatMap(({ key, setting, rate }) =>
-      rate ? [{ key, setting, rate, ms: this.#rates.wait(key, rate, now) }] : [],
-    );
-    const [longest] = waits.sort((a, b) => b.ms - a.ms);
-    if (longest && longest.ms > 0) {
-      const { setting, rate, ms } = longest;
-      const retryAfter = Math.ceil(ms / 1000);
-      const limit = `${setting}.rate is ${rate.amount} in ${formatDuration(rate.period)}`;
-      throw new WaybillError("RATE_LIMITED", `Too many requests (${limit}). Try again in ${retryAfter}s.`, {
-        retryAfter,
-      });
-    }
-    for (const { key, rate } of waits) this.#rates.take(key, rate, now);
   }
 
   #hold(id: string, meters: Meter[]): void {

@@ -117,7 +117,7 @@ export class Tasks {
   async #start(submission: Submission): Promise<Watch> {
     const { engine, intake, throttle } = this.#options;
     const task = await intake.open(submission);
-    throttle.admit(submission.caller, task);
+    await throttle.admit(submission.caller, task);
     try {
       return await engine.start(task);
     } catch (error) {
