@@ -9,6 +9,7 @@ import { ObjectAlarm } from "./alarm.ts";
 import { ObjectDriver } from "./driver.ts";
 import { httpOver } from "./http.ts";
 import { idInShard } from "./objects.ts";
+import { sharedRates } from "./rate-ledger.ts";
 import type { Bindings, ObjectStorage } from "./runtime.ts";
 import { serviceBinding, settingsOf } from "./settings.ts";
 import { type SeatHolder, ShardSeats } from "./shard-seats.ts";
@@ -131,6 +132,7 @@ export class Shard implements Records, SeatHolder {
         this.#seats = new ShardSeats(place, settings);
         return this.#seats;
       },
+      spendShared: sharedRates(env.WAYBILL),
       placeId: (id) => idInShard(id, place.shard),
       routesByHost: true,
       whenInUse: () => this.#use.next(),
