@@ -12,6 +12,9 @@ export interface EventStreamOptions {
   headers?: Record<string, string>;
 }
 
+/** A reader that takes nothing for this long has gone. Workerd at times drops one with neither an abort nor a cancel. */
+const STALL_MS = 120_000;
+
 const COMMENT = ": keep-alive\n\n";
 
 /** An SSE response with one event for each JSON value. The next value is taken only when the reader is ready for it. */
@@ -21,6 +24,7 @@ export function eventStream(
 ): Response {
   const iterator = events[Symbol.asyncIterator]();
   let timer: ReturnType<typeof setInterval> | undefined;
+  let stalled = 0;
   let isOver = false;
   let isCanceled = false;
   const end = () => {
@@ -36,9 +40,14 @@ export function eventStream(
   };
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
-      timer = setInterval(() => controller.desiredSize === 1 && controller.enqueue(utf8(COMMENT)), keepAlive);
+      timer = setInterval(() => {
+        stalled = controller.desiredSize === 1 ? 0 : stalled + keepAlive;
+        if (stalled === 0) controller.enqueue(utf8(COMMENT));
+        else if (stalled > Math.max(STALL_MS, keepAlive)) leave();
+      }, keepAlive);
     },
     async pull(controller) {
+      stalled = 0;
       const { done, value } = await iterator.next().catch((error: unknown) => {
         end();
         throw error;

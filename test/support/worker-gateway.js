@@ -65,7 +65,13 @@ async function front(url, port) {
   const server = createServer({ noDelay: true }, (client) => {
     const runtime = connect({ host: "127.0.0.1", port: new URL(url).port, noDelay: true });
     client.pipe(runtime, { end: false }).pipe(client);
-    client.on("error", () => {}).on("close", () => runtime.destroyed || runtime.resetAndDestroy());
+    client.on("error", () => {});
+    client.on("close", async () => {
+      if (runtime.readableEnded || runtime.destroyed) return void runtime.destroy();
+      // Workerd may miss a reset that comes in the same turn as its own write, so it is made to take another first.
+      await pagesOf(url)("/healthz").catch(() => {});
+      if (!runtime.destroyed) runtime.resetAndDestroy();
+    });
     runtime.on("error", () => client.end());
   }).listen(port, "127.0.0.1");
   await once(server, "listening");
