@@ -2,7 +2,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { Driver } from "./driver.ts";
 
 /** Each entry is one version of the store. Never change one that is released: add the next. */
-export const MIGRATIONS: readonly (readonly string[])[] = [
+const MIGRATIONS: readonly (readonly string[])[] = [
   [
     // A large value comes last in its row, so that SQLite reads the others without passing over it.
     `CREATE TABLE tasks (

@@ -6,7 +6,7 @@ import type { ObjectNamespace } from "./runtime.ts";
 /** Stored ids and owners are placed by this number, so it can never change. */
 const CALLER_SHARDS = 16;
 /** Requests without a login have a shard of their own, so that a flood of them slows no caller. */
-export const OPEN_SHARD = CALLER_SHARDS;
+const OPEN_SHARD = CALLER_SHARDS;
 export const SHARDS = Array.from({ length: CALLER_SHARDS + 1 }, (_, shard) => shard);
 
 /** Tells an object its own name. */

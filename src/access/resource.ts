@@ -14,7 +14,7 @@ export interface Place {
 }
 
 /** The path of the door that a path lies behind. It is empty for the gateway as a whole. */
-export function doorOf(path: string): string {
+function doorOf(path: string): string {
   return DOOR.exec(path)?.[0] ?? "";
 }
 

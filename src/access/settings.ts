@@ -30,7 +30,7 @@ export const MOST_PRIORITY = 9;
 
 const maxPriority = count(-MOST_PRIORITY).pipe(z.number().max(MOST_PRIORITY)).optional();
 
-export const quotaSettings = { rate: rate.optional(), concurrency: count(1).optional() };
+const quotaSettings = { rate: rate.optional(), concurrency: count(1).optional() };
 
 const rightsSettings = { allow: list(z.string()).default([]), admin: flag.default(false) };
 const rights = z.strictObject(rightsSettings);

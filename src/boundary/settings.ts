@@ -2,7 +2,7 @@ import * as z from "zod";
 import { list } from "../config/units.ts";
 import { checkPattern } from "./scanner.ts";
 
-export const CONTEXT_FIELDS = ["summary", "done", "remaining", "params", "results", "refs", "history"] as const;
+const CONTEXT_FIELDS = ["summary", "done", "remaining", "params", "results", "refs", "history"] as const;
 
 const pointers = list(z.string().regex(/^\//, "expected a JSON Pointer, such as /password")).default([]);
 
