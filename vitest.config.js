@@ -3,7 +3,6 @@ import { defineConfig } from "vitest/config";
 const shared = {
   testTimeout: 30_000,
   hookTimeout: 60_000,
-  silent: "passed-only",
   // Keeps wrangler off the network.
   env: {
     WRANGLER_SEND_METRICS: "false",
@@ -16,6 +15,7 @@ const shared = {
 export default defineConfig({
   test: {
     maxWorkers: 2,
+    silent: "passed-only",
     projects: [
       { test: { name: "main", include: ["test/**/*.test.js"], exclude: ["test/{services,workers}/**"], ...shared } },
       {
