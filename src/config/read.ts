@@ -33,13 +33,10 @@ export function readConfig(text: string, { source, env, readFile, limits }: Read
   const plain = text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
   const isJson = /^\s*(\{\s*["/}]|\/[/*])/.test(plain);
   const lines = new LineCounter();
-  const document = parseDocument(isJson ? stripJsonComments(plain, { trailingCommas: true }) : plain, {
-    lineCounter: lines,
-    // Its warnings quote the text, which may hold secrets.
-    logLevel: "error",
-    merge: true,
-    prettyErrors: false,
-  });
+  const yaml = isJson ? stripJsonComments(plain, { trailingCommas: true }) : plain;
+  // Its warnings quote the text, which may hold secrets.
+  const options = { lineCounter: lines, logLevel: "error", merge: true, prettyErrors: false } as const;
+  const document = refusing(source, () => parseDocument(yaml, options));
   const at = (offset: number) => `${source}:${lines.linePos(offset).line}`;
 
   const [error] = document.errors;
@@ -81,18 +78,23 @@ export function readConfig(text: string, { source, env, readFile, limits }: Read
     });
   };
 
-  const settings = expand(valuesOf(document, source) ?? {}, []);
+  const settings = expand(refusing(source, () => valuesOf(document)) ?? {}, []);
   if (problems.length > 0) throw configError(problems);
   if (limits && isObject(settings) && isObject(settings.limits ?? {}))
     settings.limits = { ...limits, ...Object(settings.limits) };
   return parseConfig(settings, locate);
 }
 
-function valuesOf(document: { toJS(): unknown }, source: string): unknown {
+function valuesOf(document: { toJS(): unknown }): unknown {
+  const values = document.toJS();
+  JSON.stringify(values); // Throws if an alias holds itself.
+  return values;
+}
+
+/** The parser lists most mistakes, but throws at some, such as nesting without end. */
+function refusing<T>(source: string, read: () => T): T {
   try {
-    const values = document.toJS();
-    JSON.stringify(values); // Throws if an alias holds itself.
-    return values;
+    return read();
   } catch (error) {
     throw configError([`${source}: ${messageOf(error).split("\n")[0]}`]);
   }

@@ -83,3 +83,7 @@ test.each([
 ])("auth: %s is refused with its cause", (auth, cause) => {
   expect(() => read(`agents:\n  a: { mcp: "http://h", auth: ${auth} }`)).toThrow(cause);
 });
+
+test("nesting without end is refused like any other mistake", () => {
+  expect(() => read(`${"- ".repeat(20_000)}a\nb: 1`)).toThrow(/^waybill.yaml/);
+});
