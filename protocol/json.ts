@@ -10,6 +10,9 @@ export function isObject(value: unknown): value is JsonObject {
 /** Any JSON object, passed on as it is rather than copied. */
 export const jsonObject = z.custom<JsonObject>(isObject, "expected an object");
 
+/** A field that we can do without: a wrong one is dropped rather than costing the whole. */
+export const spare = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
+
 /** Parses untrusted JSON. Everything later may recurse freely, because depth is bounded here. */
 export function parseJson(text: string, maxDepth: number): unknown {
   let value: unknown;

@@ -7,6 +7,7 @@ import { nameForServer } from "../../src/config/agents.ts";
 import { configError, parseConfig } from "../../src/config/parse.ts";
 import { readConfig } from "../../src/config/read.ts";
 import { type Config, configShape } from "../../src/config/schema.ts";
+import { encodingOf } from "./text-encoding.ts";
 
 const DEFAULT_FILES = ["waybill.yaml", "waybill.yml", "waybill.json", "waybill.jsonc"];
 const WATCH_INTERVAL_MS = 250;
@@ -85,13 +86,10 @@ function loadFile(given: string | undefined): LoadedConfig {
   return { config: readConfig(decode(bytes, file), { source: file, env: process.env, readFile }), file, directory };
 }
 
-/** PowerShell and Notepad save UTF-16. YAML tells it by its first two bytes (§5.2). */
 function decode(bytes: Buffer, name: string): string {
-  const [first, second] = bytes;
-  if (first === 0xfe || first === 0) return new TextDecoder("utf-16be").decode(bytes);
-  if (first === 0xff || second === 0) return new TextDecoder("utf-16le").decode(bytes);
+  const encoding = encodingOf(bytes);
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    return new TextDecoder(encoding, { fatal: encoding === "utf-8" }).decode(bytes);
   } catch {
     throw configError([`${name} is neither UTF-8 nor UTF-16. Save it as UTF-8.`]);
   }

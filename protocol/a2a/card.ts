@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { jsonObject } from "../json.ts";
-import { listOf, spare } from "./replies.ts";
+import { jsonObject, spare } from "../json.ts";
+import { listOf } from "./replies.ts";
 
 export const CARD_PATH = "/.well-known/agent-card.json";
 /** Where cards were before A2A 0.3. */

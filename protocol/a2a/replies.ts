@@ -1,6 +1,6 @@
 /** What agents answer, in 1.0 or 0.3, read liberally: nothing is required that we can do without. */
 import * as z from "zod";
-import { isObject, type JsonObject, jsonObject } from "../json.ts";
+import { isObject, type JsonObject, jsonObject, spare } from "../json.ts";
 import { eventFromLegacy, partFromLegacy } from "./legacy.ts";
 import { type Artifact, type Part, partSchema, STATE, STATES_BY_NUMBER, type TaskState } from "./model.ts";
 
@@ -19,9 +19,6 @@ export function tidy(value: unknown): unknown {
     ]),
   );
 }
-
-/** A field that we can do without: a wrong one is dropped rather than costing the whole. */
-export const spare = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
 
 /** A list less the items that are wrong. */
 export const listOf = <T>(schema: z.ZodType<T>) =>

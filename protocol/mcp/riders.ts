@@ -1,13 +1,11 @@
 /** What rides under `MCP_KEY` between the MCP door and the MCP adapter. Anyone may have written it, so it is checked. */
 import * as z from "zod";
-import { type JsonObject, jsonObject } from "../json.ts";
+import { type JsonObject, jsonObject, spare } from "../json.ts";
 import { mcpRider } from "../metadata.ts";
 
 export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"] as const;
 
 export type LogLevel = (typeof LOG_LEVELS)[number];
-
-const spare = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
 
 const callRider = z.object({
   /** An MCP caller's `elicitation`, `sampling` and `roots`. Missing for an A2A caller, who can be asked in words. */

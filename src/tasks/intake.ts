@@ -60,7 +60,7 @@ export class Intake {
   }
 
   async open(submission: Submission): Promise<TaskRecord> {
-    const { settings, roster, vault } = this.#options;
+    const { settings, roster, vault, placeId = (id: string) => id } = this.#options;
     const { config } = settings();
     const { caller, agent, offer, messageId, contextId, inherited } = submission;
     const { skill, handle, priority = 0 } = lift(submission.metadata);
@@ -75,7 +75,7 @@ export class Intake {
     if (!offer) this.#checkArguments(route, [turn], held);
 
     const now = Date.now();
-    const id = this.#options.placeId?.(newId(now)) ?? newId(now);
+    const id = placeId(newId(now));
     const { timeout = Infinity, idleTimeout } = config.agents.get(route.agent) ?? {};
     const { taskTime, retention, replyBytes, hops, reconnect } = config.limits;
     const limit = Math.min(now + taskTime, Math.round(inherited?.deadline ?? Infinity));

@@ -1,4 +1,5 @@
 /** Reads handles, trails and keys as people save them. */
+
 import { createReadStream, existsSync } from "node:fs";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { Exhibit, KeySource } from "../../../protocol/handle/audit.ts";
@@ -9,6 +10,7 @@ import { publicKeys } from "../../../src/keys/keyring.ts";
 import { SqlStore } from "../../sql/store.ts";
 import { databasePath } from "../records.ts";
 import { SqliteDriver } from "../sqlite.ts";
+import { encodingOf } from "../text-encoding.ts";
 import { findStore, type StoreFlags } from "./local-store.ts";
 
 const MOST_BYTES = 256 * 2 ** 20;
@@ -69,9 +71,7 @@ async function readText(stream: AsyncIterable<Uint8Array>): Promise<string> {
     chunks.push(chunk);
   }
   const bytes = Buffer.concat(chunks);
-  const [first, second] = bytes;
-  const encoding = first === 0xfe || first === 0 ? "utf-16be" : first === 0xff || second === 0 ? "utf-16le" : "utf-8";
-  return new TextDecoder(encoding).decode(bytes).trim();
+  return new TextDecoder(encodingOf(bytes)).decode(bytes).trim();
 }
 
 function naming<T>(source: string, read: () => Promise<T>): Promise<T> {
