@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { WaybillError } from "../../protocol/errors.ts";
 import { conflict, type Driver, type SqlValue, type Statement } from "../sql/driver.ts";
+import { Hints } from "../sql/hints.ts";
 
 export const IN_MEMORY = ":memory:";
 
@@ -47,6 +48,7 @@ export function lockDatabase(path: string): () => void {
 
 /** SQLite, with a sync on every commit. The batches of one turn of the event loop share that commit. */
 export class SqliteDriver implements Driver {
+  readonly hints = new Hints();
   readonly #database: Database;
   readonly #prepared = new Map<string, ReturnType<Database["prepare"]>>();
   #waiting: { statements: Statement[]; resolve(): void; reject(error: unknown): void }[] = [];

@@ -1,4 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
+import type { Hints } from "./hints.ts";
 
 export type SqlValue = string | number | null;
 
@@ -12,6 +13,8 @@ export interface Statement {
 
 /** All that a database must offer for the one store to run on it. */
 export interface Driver {
+  /** They reach every process that has this database open. */
+  readonly hints: Hints;
   query<Row>(statement: Statement): Promise<Row[]>;
   /** Runs all of the statements or none, and resolves once they are durable. */
   batch(statements: Statement[]): Promise<void>;

@@ -1,4 +1,5 @@
 import { conflict, type Driver, type SqlValue, type Statement } from "../sql/driver.ts";
+import { Hints } from "../sql/hints.ts";
 import type { ObjectStorage } from "./runtime.ts";
 
 /** A row has 2 MB at most, and a character takes up to three bytes. */
@@ -11,6 +12,7 @@ const TABLES = ["tasks", "events", "blobs", "jobs", "shelves"];
 
 /** The SQLite of a Durable Object. The runtime groups commits by itself; values larger than a row are cut up here. */
 export class ObjectDriver implements Driver {
+  readonly hints = new Hints();
   readonly #storage: ObjectStorage;
   #hasPieces = false;
 

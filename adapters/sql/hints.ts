@@ -1,0 +1,57 @@
+/** Tells those who wait on a table that it is worth another look. A hint may be lost, so they also look by the clock. */
+export class Hints {
+  readonly #listeners = new Map<string, Set<() => void>>();
+
+  /** Call it once the change is committed. A topic is a short name, never a payload. */
+  send(topic: string): void {
+    this.deliver(topic);
+  }
+
+  /** Hears a topic, until the returned function is called. */
+  on(topic: string, listener: () => void): () => void {
+    const listeners = this.#listeners.get(topic) ?? new Set();
+    this.#listeners.set(topic, listeners.add(listener));
+    return () => {
+      if (listeners.delete(listener) && listeners.size === 0) this.#listeners.delete(topic);
+    };
+  }
+
+  /** Looks until `look` finds something, and gives that. It gives nothing after `wait` ms, or once `signal` aborts. */
+  async until<T>(
+    topic: string,
+    look: () => Promise<T | undefined>,
+    { wait, signal }: Patience,
+  ): Promise<T | undefined> {
+    const deadline = Date.now() + wait;
+    let wake = () => {};
+    const stop = this.on(topic, () => wake());
+    const onAbort = () => wake();
+    signal?.addEventListener("abort", onAbort);
+    try {
+      while (!signal?.aborted) {
+        const hinted = new Promise<void>((resolve) => (wake = resolve));
+        const found = await look();
+        const left = deadline - Date.now();
+        if (found !== undefined || left <= 0) return found;
+        const timer = setTimeout(wake, Math.min(left, LOOK_MS));
+        await hinted;
+        clearTimeout(timer);
+      }
+      return undefined;
+    } finally {
+      stop();
+      signal?.removeEventListener("abort", onAbort);
+    }
+  }
+
+  protected deliver(topic: string): void {
+    for (const listener of this.#listeners.get(topic) ?? []) listener();
+  }
+}
+
+export interface Patience {
+  wait: number;
+  signal?: AbortSignal;
+}
+
+const LOOK_MS = 1000;
