@@ -10,6 +10,8 @@ export const KEY = {
   route: "waybill/route",
   stripped: "waybill/stripped",
   error: "waybill/error",
+  source: "waybill/source",
+  handoff: "waybill/handoff",
   via: "waybill/via",
 } as const;
 

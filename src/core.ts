@@ -17,6 +17,7 @@ import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
 import { Registry } from "./registry/registry.ts";
 import { Roster } from "./routing/roster.ts";
 import { Settings } from "./settings.ts";
+import { Children, DISMISS_JOB, dismissJobs } from "./tasks/children.ts";
 import { Engine } from "./tasks/engine.ts";
 import { Escalations } from "./tasks/escalations.ts";
 import { Intake } from "./tasks/intake.ts";
@@ -106,7 +107,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const scheduler = new Scheduler({ settings, store, log, createAlarm: platform.createAlarm });
     const seating: Seating = platform.seating?.(settings) ?? new Seats();
     const pools = new Pools(settings, roster, seating);
-    const handoffs = new Handoffs({ settings, roster, pools, keyring, store, log });
+    const handoffs = new Handoffs({ settings, roster, pools, keyring, store, log, children: () => children });
     const throttle = new Throttle(settings, platform.spendShared);
     const recourses = new Recourses({ settings, roster, pools });
     const engine: Engine = new Engine({
@@ -115,7 +116,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       scheduler,
       handoffs,
       log,
-      outbox: pushJobs,
+      outbox: (applied) => [...pushJobs(applied), ...dismissJobs(applied)],
       decide: recourses.decide,
       observe(task) {
         throttle.observe(task);
@@ -123,7 +124,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
         if (typeof task !== "string") roster.observe(task);
       },
     });
-    const tasks = new Tasks({
+    const tasks: Tasks = new Tasks({
       settings,
       peers: new Peers(settings, http),
       engine,
@@ -132,6 +133,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       vault,
       intake: new Intake({ settings, roster, store, vault, placeId: platform.placeId }),
     });
+    const children: Children = new Children({ tasks, engine, store });
     closers.push(
       () => roster.close(),
       () => engine.close(),
@@ -146,7 +148,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     await engine.recover();
     seating.open?.();
     const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: egress, log });
-    await scheduler.start((id) => engine.wake(id), { [PUSH_JOB]: push });
+    await scheduler.start((id) => engine.wake(id), { [PUSH_JOB]: push, [DISMISS_JOB]: children.dismissal });
     const escalations = new Escalations({ settings, engine, store, recourses });
     return {
       id,

@@ -71,9 +71,10 @@ export class SqlStore implements Store {
     return (await this.#ids("SELECT id FROM tasks WHERE owner = ? AND message_id = ?", owner, messageId))[0];
   }
 
-  async list({ owner, phase, agent, contextId, state, updatedSince, after, limit }: TaskQuery) {
+  async list({ owner, parent, phase, agent, contextId, state, updatedSince, after, limit }: TaskQuery) {
     const filters = Object.entries({
       "owner =": owner,
+      "parent =": parent ?? undefined,
       "phase =": phase,
       "agent =": agent,
       "context_id =": contextId,
@@ -81,7 +82,8 @@ export class SqlStore implements Store {
       "updated_at >=": updatedSince,
     });
     const given = filters.flatMap(([test, value]) => (value === undefined ? [] : [{ test, value }]));
-    const matching = `FROM tasks WHERE ${given.map(({ test }) => `${test} ?`).join(" AND ") || "TRUE"}`;
+    const tests = [parent === null ? "parent IS NULL" : "TRUE", ...given.map(({ test }) => `${test} ?`)];
+    const matching = `FROM tasks WHERE ${tests.join(" AND ")}`;
     const values = given.map(({ value }) => value);
     const rows = await this.#query<{ id: string; updated_at: number }>(
       `SELECT id, updated_at ${matching} AND (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?`,

@@ -62,11 +62,14 @@ export class Throttle {
     else if (!this.#slots.has(task.id)) this.#hold(task.id, this.#metersOf(task));
   }
 
-  /** The caller's comes first. */
-  #metersOf({ owner, route: { agent, skill } }: TaskRecord, quota?: Quota): Meter[] {
+  /** The caller's comes first. A task under another doesn't count towards it, or it would wait for its own root. */
+  #metersOf({ id, owner, parent, route: { agent, skill } }: TaskRecord, quota?: Quota): Meter[] {
     const { rate, concurrency, perSkill } = this.#settings().config.agents.get(agent) ?? {};
     const meter = (setting: string, limits?: Partial<Quota>) => ({ key: setting, setting, ...limits });
-    const meters = [callerMeter(owner, quota), meter(`agents.${agent}`, { rate, concurrency })];
+    const meters = [
+      parent === undefined ? callerMeter(owner, quota) : meter(id),
+      meter(`agents.${agent}`, { rate, concurrency }),
+    ];
     if (skill !== undefined) meters.push(meter(`agents.${agent}.perSkill.${skill}`, perSkill?.[skill]));
     return meters;
   }

@@ -55,6 +55,13 @@ export interface WayBack {
   pause(): void;
 }
 
+/** The way back from a team. All that it reports has crossed already, on the way back from its members. */
+export const WAY_WITHIN: WayBack = {
+  clear: (report) => [{ value: report as Cleared<Report>, findings: [] }],
+  end: () => [],
+  pause() {},
+};
+
 /** What may cross to and from an agent. It runs both ways, before anything is routed, stored or logged. */
 export class ContextBoundary {
   #options: ScannerOptions;

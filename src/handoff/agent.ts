@@ -1,8 +1,10 @@
 /** The one port for every agent. */
 import type { Profile } from "../../cards/profile.ts";
 import type { ArtifactChunk, Part, TaskState } from "../../protocol/a2a/model.ts";
+import type { ErrorCode } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Cleared } from "../boundary/boundary.ts";
+import type { Finding } from "../boundary/sweep.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
 import type { Log } from "../log.ts";
@@ -72,6 +74,12 @@ export interface Report {
   metadata?: JsonObject;
   /** The agent answered with a bare message, not a task. */
   direct?: boolean;
+  /** The artifacts that are the task's result. The others were steps on the way, and are dropped. */
+  keep?: string[];
+  /** Our own code for a failed status. */
+  error?: { code: ErrorCode; reason?: string };
+  /** What was stripped in the tasks under this one. */
+  stripped?: Finding[];
 }
 
 /** What the gateway gives an adapter to make an agent of. */

@@ -6,14 +6,16 @@ import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../log.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
+import type { Children } from "../tasks/children.ts";
 import type { Failed, Reported } from "../tasks/events.ts";
 import type { Papers } from "../tasks/live-task.ts";
 import type { Store } from "../tasks/store.ts";
 import { type StoredRemote, type TaskRecord, targetOf, type Work } from "../tasks/task.ts";
+import { Crew } from "../teams/crew.ts";
 import type { Placing, Pools } from "../teams/pools.ts";
-import type { Call, Inquiry, Remote, Report } from "./agent.ts";
+import type { Agent, Call, Inquiry, Remote, Report } from "./agent.ts";
 import { loadFor } from "./load.ts";
-import { drawUp } from "./papers.ts";
+import { drawUp, permitFor } from "./papers.ts";
 import { returning } from "./returning.ts";
 
 const STOP_TIMEOUT_MS = 10_000;
@@ -24,12 +26,13 @@ export interface HandoffsOptions {
   pools: Pools;
   keyring: Keyring;
   store: Store;
+  children(): Children;
   log: Log;
 }
 
 export interface Sending extends Omit<Placing, "pinned"> {
   /** Stores a handoff, and resolves once it is durable. */
-  record(handoff: Work & { number: number }, papers: Papers): Promise<unknown>;
+  record(sent: { handoff: Work & { number: number }; leads?: boolean }, papers?: Papers): Promise<unknown>;
 }
 
 /** The two ways out to an agent, both through the boundary: `send` for work, and `ask` for the rest. */
@@ -53,7 +56,15 @@ export class Handoffs {
     if (!conversation && !roster.catalog.get(target)?.profile) await roster.listing(target);
     const agent = await pools.place(task, { pinned: pin?.agent, signal, onWait });
 
-    const load = loadFor(task, await roster.listing(agent, conversation && task.id));
+    const listing = await roster.listing(agent, conversation && task.id);
+    if ("conduct" in roster.agent(agent, conversation && task.id)) {
+      const number = (task.handoff?.number ?? 0) + 1;
+      const remote = conversation?.remote ?? { taskId: String(number) };
+      const conducting = await this.#conduct(task, { agent, remote }, signal);
+      await record({ handoff: { number, agent, remote }, leads: true });
+      return yield* conducting;
+    }
+    const load = loadFor(task, listing);
     if ("question" in load) {
       return yield* this.#returning(task, [{ status: { state: STATE.inputRequired, parts: load.question } }]);
     }
@@ -61,17 +72,19 @@ export class Handoffs {
     const remote = stored && (await this.#unlock(stored));
     const { sealed, papers } = await drawUp({ ...load, task, agent, remote }, this.#options);
     // Until the agent has taken this turn, its task id would lead a restart to the turn before.
-    await record({ number: papers.handoff.number, agent, remote: remote && { contextId: remote.contextId } }, papers);
+    const handoff = { number: papers.handoff.number, agent, remote: remote && { contextId: remote.contextId } };
+    await record({ handoff }, papers);
     signal.throwIfAborted();
     const call = await this.#callFor(task, signal);
-    yield* this.#returning(task, roster.agent(agent, task.id).send(sealed, call), { call, known: remote });
+    yield* this.#returning(task, this.#adapter(agent, task.id).send(sealed, call), { call, known: remote });
   }
 
   /** Finds a task's work at its agent again. */
   async *resume(task: TaskRecord, signal: AbortSignal): AsyncGenerator<Reported> {
     const { handoff } = task;
     const agent = handoff && this.#options.roster.agent(handoff.agent, task.id);
-    if (!handoff?.remote || !agent?.resume) {
+    if (handoff && agent && "conduct" in agent) return yield* await this.#conduct(task, handoff, signal);
+    if (!handoff?.remote || !agent || "conduct" in agent || !agent.resume) {
       throw new WaybillError("INVALID_AGENT_RESPONSE", `${handoff?.agent} left the task unfinished.`);
     }
     const call = await this.#callFor(task, signal);
@@ -79,8 +92,10 @@ export class Handoffs {
   }
 
   async stop(task: TaskRecord, { agent, remote = {} }: Work): Promise<void> {
+    if ("conduct" in this.#options.roster.agent(agent, task.id))
+      return this.#options.children().dismiss(task, remote.taskId);
     const call = await this.#callFor(task, AbortSignal.timeout(STOP_TIMEOUT_MS));
-    await this.#options.roster.agent(agent, task.id).cancel?.(await this.#unlock(remote), call);
+    await this.#adapter(agent, task.id).cancel?.(await this.#unlock(remote), call);
   }
 
   /** Puts an inquiry that is not work to an agent, such as reading a resource. It leaves no task. */
@@ -92,7 +107,7 @@ export class Handoffs {
     const { boundary } = this.#options.settings();
     const secrets = caller.credential ? [caller.credential] : [];
     const call = { caller: caller.name, token: caller.isToken ? caller.credential : undefined, signal };
-    const agent = this.#options.roster.agent(name);
+    const agent = this.#adapter(name);
     if (!agent.ask) throw new WaybillError("METHOD_NOT_FOUND", `${name} has no ${inquiry.method}.`);
     try {
       return boundary.answer(await agent.ask(boundary.inquiry(inquiry, secrets), call), secrets);
@@ -111,6 +126,25 @@ export class Handoffs {
     }
     log("error", `A handoff failed: ${messageOf(error)}`, { task: task.id, agent: targetOf(task).agent });
     return { type: "failed", code: "INTERNAL", message: "The gateway failed at this task. Its log says why." };
+  }
+
+  /** A team's reports. Its policy is applied at once, and its work begins when they are first read. */
+  async #conduct(task: TaskRecord, { agent, remote: stored = {} }: Work, signal: AbortSignal) {
+    const { roster, settings, keyring, children } = this.#options;
+    const conductor = roster.agent(agent, task.id);
+    const [first] = task.turns;
+    const { taskId, ...remote } = await this.#unlock(stored);
+    if (!("conduct" in conductor) || !first || taskId === undefined) throw new Error(`${agent} is no team.`);
+    const findings = task.turns.flatMap((turn) => turn.findings);
+    const { permitted } = permitFor({ task, agent, offer: undefined, content: first.content, findings }, roster);
+    const crew = new Crew({ task, children: children(), request: permitted, remote: { ...remote, taskId }, signal });
+    return returning(crew.follow(conductor), { task, settings: settings(), vault: keyring.vault, isTeam: true });
+  }
+
+  #adapter(name: string, task?: string): Agent {
+    const agent = this.#options.roster.agent(name, task);
+    if ("conduct" in agent) throw new WaybillError("METHOD_NOT_FOUND", `${name} takes tasks alone.`);
+    return agent;
   }
 
   #returning(

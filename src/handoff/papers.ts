@@ -9,8 +9,9 @@ import type { Store } from "../tasks/store.ts";
 import { type TaskRecord, targetOf } from "../tasks/task.ts";
 import type { Remote } from "./agent.ts";
 import type { Load } from "./load.ts";
+import { refOf } from "./references.ts";
 import { type Sealed, seal } from "./seal.ts";
-import { ticketUrl } from "./tickets.ts";
+import { Tickets } from "./tickets.ts";
 
 export interface Consignment extends Load {
   task: TaskRecord;
@@ -18,19 +19,24 @@ export interface Consignment extends Load {
   remote: Remote | undefined;
 }
 
+/** A load as far as an agent may be given it. A pool's policy holds beside its member's. */
+export function permitFor({ task, agent, offer, content, findings }: Omit<Consignment, "remote">, roster: Roster) {
+  const recipients = [...new Set([targetOf(task).agent, agent])].map((name) => ({
+    agent: name,
+    policy: roster.config(name).boundary,
+    tool: offer?.skill.tool && offer.tool,
+    question: task.conversation && task.turns.at(-2)?.reply?.parts,
+  }));
+  const permitted = recipients.reduce((narrowed, to) => permit(narrowed, findings, to), content);
+  return { permitted, policies: recipients.map(({ policy }) => policy) };
+}
+
 export async function drawUp(
   { task, agent, offer, content, findings, remote }: Consignment,
   { roster, keyring, store }: { roster: Roster; keyring: Keyring; store: Store },
 ): Promise<{ sealed: Sealed; papers: Papers }> {
   const { id, owner, chain, turns } = task;
-  // A pool's policy holds beside its member's.
-  const recipients = [...new Set([targetOf(task).agent, agent])].map((name) => ({
-    agent: name,
-    policy: roster.config(name).boundary,
-    tool: offer?.skill.tool && offer.tool,
-    question: task.conversation && turns.at(-2)?.reply?.parts,
-  }));
-  const permitted = recipients.reduce((narrowed, to) => permit(narrowed, findings, to), content);
+  const { permitted, policies } = permitFor({ task, agent, offer, content, findings }, roster);
 
   const { audience, a2a, mcp } = roster.config(agent);
   const url = a2a ?? mcp;
@@ -38,7 +44,8 @@ export async function drawUp(
   const previous = task.handoff && (await store.handoff(id, task.handoff.number));
   const now = Date.now();
   const deadline = Math.ceil(task.clock.deadline / 1000);
-  const tickets: Record<string, string> = {};
+  const tickets = new Tickets(task, number);
+  const refs = (task.conversation ? turns.slice(-1) : turns).flatMap(({ references = [] }) => references);
   const { handoff: sealed, blobs } = await seal(permitted, {
     claims: {
       iat: Math.floor(now / 1000),
@@ -54,14 +61,15 @@ export async function drawUp(
       budget: { hops: chain.hops - 1, deadline, tokens: chain.tokens },
     },
     signer: keyring.signer,
-    oversize: recipients.some(({ policy }) => policy.oversize === "reject") ? "reject" : "spill",
-    blobUrl: (digest) => ticketUrl({ task, number, tickets }, digest),
+    oversize: policies.some(({ oversize }) => oversize === "reject") ? "reject" : "spill",
+    blobUrl: (digest) => tickets.urlFor(digest, `/blobs/${digest}?`),
+    refs: refs.map((reference) => refOf(reference, tickets)),
     held: task.held ? await keyring.vault.unlock(task.held) : [],
     messageId: `${turns.at(-1)?.messageId}.${shortHash(owner)}${id.slice(-12)}`,
     skill: offer?.skill,
     remote,
   });
-  const handoff = { task: id, number, owner, agent, handle: sealed.handle, tickets };
+  const handoff = { task: id, number, owner, agent, handle: sealed.handle, tickets: tickets.issued };
   return {
     sealed,
     papers: { handoff: { ...handoff, outcome: STATE.working, stripped: findings, startedAt: now }, blobs },

@@ -1,6 +1,6 @@
 import { isSettled } from "../../protocol/a2a/model.ts";
 import { hasCode } from "../../protocol/errors.ts";
-import type { Crossing } from "../boundary/boundary.ts";
+import { type Crossing, WAY_WITHIN } from "../boundary/boundary.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Settings } from "../settings.ts";
 import type { Reported } from "../tasks/events.ts";
@@ -15,15 +15,18 @@ export interface ReturningOptions {
   secrets?: readonly string[];
   /** How the agent knew the work before this turn. */
   known?: Remote;
+  isTeam?: boolean;
 }
 
 /** The way back: strip each report, and put what must stay secret in the vault. */
 export async function* returning(
   reports: AsyncIterable<Report> | Report[],
-  { task, settings, vault, secrets, known }: ReturningOptions,
+  { task, settings, vault, secrets, known, isTeam }: ReturningOptions,
 ): AsyncGenerator<Reported> {
   const held = task.held ? await vault.unlock(task.held) : [];
-  const way = settings.boundary.wayBack(task.id, { allow: settings.allowance(task.route)?.result, held, secrets });
+  const way = isTeam
+    ? WAY_WITHIN
+    : settings.boundary.wayBack(task.id, { allow: settings.allowance(task.route)?.result, held, secrets });
   const event = ({ value, findings }: Crossing<Report>): Reported => ({ type: "reported", report: value, findings });
   let inherited = known?.taskId === undefined ? undefined : known;
   let canResume = task.phase !== "queued" && task.handoff?.remote?.taskId !== undefined;

@@ -40,6 +40,8 @@ export interface SealOptions extends Address {
   signer: Signer;
   oversize: "spill" | "reject";
   blobUrl(sha256: string): string;
+  /** Our own additions to the brief's `refs`. Their tickets would not pass the boundary. */
+  refs?: JsonObject[];
   /** The secrets that `allow` lets through. They travel beside the handle, not in it. */
   held: readonly string[];
 }
@@ -48,8 +50,10 @@ export async function seal(
   content: Cleared<Content>,
   options: SealOptions,
 ): Promise<{ handoff: Sealed; blobs: Blob[] }> {
-  const { claims, signer, skill, messageId, remote } = options;
-  const whole = { skill: skill?.id, parts: content.parts, context: content.context };
+  const { claims, signer, skill, messageId, remote, refs = [] } = options;
+  const context =
+    refs.length > 0 ? { ...content.context, refs: [content.context?.refs ?? [], refs].flat() } : content.context;
+  const whole = { skill: skill?.id, parts: content.parts, context };
   const { payload, blobs } =
     options.oversize === "spill" ? await spill(whole, options.blobUrl) : { payload: whole, blobs: [] };
 
@@ -60,9 +64,19 @@ export async function seal(
   if (handle.length > MAX_HANDLE_BYTES) throw tooLarge(claims.to);
 
   const parts: Part[] = release(content.parts, options.held);
-  const metadata = { ...content.metadata, [KEY.context]: content.context, [KEY.handle]: handle };
+  const metadata = { ...content.metadata, [KEY.context]: context, [KEY.handle]: handle };
   const task = { id: claims.task, contextId: claims.contextId };
-  const handoff: Omit<Sealed, typeof sealed> = { ...content, parts, metadata, handle, task, skill, messageId, remote };
+  const handoff: Omit<Sealed, typeof sealed> = {
+    ...content,
+    context,
+    parts,
+    metadata,
+    handle,
+    task,
+    skill,
+    messageId,
+    remote,
+  };
   return { handoff: handoff as Sealed, blobs };
 }
 

@@ -5,6 +5,7 @@ import type { AgentConfig } from "../config/agents.ts";
 import type { Drift, DriftRecord } from "../drift/drift.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
+import type { Conductor } from "../teams/conductor.ts";
 
 /** Nobody waits longer than this for an agent to describe itself. */
 const PATIENCE_MS = 5000;
@@ -17,7 +18,7 @@ export type Health = { state: "starting" | "up" } | { state: "down"; problem: st
 export interface RegistrationOptions {
   name: string;
   config: AgentConfig;
-  createAgent(changed: () => void): Agent;
+  createAgent(changed: () => void): Agent | Conductor;
   drift: Drift;
   /** Whether what it last said of itself may be served before it answers. */
   isKnown: boolean;
@@ -30,11 +31,11 @@ export interface RegistrationOptions {
   log: Log;
 }
 
-/** One agent that is not a team: its adapter, its health, and its latest listing, which it keeps fresh. */
+/** One agent that is not a pool: its adapter, its health, and its latest listing, which it keeps fresh. */
 export class Registration {
   readonly name: string;
   readonly config: AgentConfig;
-  readonly agent: Agent;
+  readonly agent: Agent | Conductor;
   /** Resolves when the agent has first answered, failed, or kept us waiting too long. */
   readonly tried: Promise<void>;
   listing: Listing;

@@ -10,6 +10,7 @@ import { isSameAgent } from "../registry/sameness.ts";
 import type { Settings } from "../settings.ts";
 import type { Shelf } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
+import type { Conductor } from "../teams/conductor.ts";
 import { poolProfile } from "../teams/pool-profile.ts";
 import { type Health, Registration } from "./registration.ts";
 
@@ -20,7 +21,7 @@ export interface StoredProfile extends DriftRecord {
 
 export interface RosterOptions {
   settings(): Settings;
-  createAgent(setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify">): Agent;
+  createAgent(setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify">): Agent | Conductor;
   shelf: Shelf<StoredProfile>;
   waitingTasks: RetirementOptions["waitingTasks"];
   whenInUse?(): Promise<void>;
@@ -145,7 +146,7 @@ export class Roster {
   }
 
   /** With a task, the agent that has its work, even if that one has since been removed or replaced. */
-  agent(name: string, task?: string): Agent {
+  agent(name: string, task?: string): Agent | Conductor {
     const registration = this.#retirement.find(name, task);
     if (!registration) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
     if (registration.distrust) throw registration.distrust;

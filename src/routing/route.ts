@@ -20,8 +20,8 @@ const MOST_NEAREST_SHOWN = 5;
 export interface Route {
   agent: string;
   skill?: string;
-  /** The caller named the skill or used the agent's own address; else `routes`, the cards, its context or `default` decided. */
-  by: "skill" | "address" | "rule" | "match" | "context" | "default";
+  /** The caller named the skill or used the agent's own address; else `routes`, the cards, its context or `default` decided. A `step` is its team's choice. */
+  by: "skill" | "address" | "rule" | "match" | "context" | "default" | "step";
   /** The rule's index in `routes`. */
   rule?: number;
   /** How well the message matched. */

@@ -68,7 +68,7 @@ export class Engine {
   /** Starts a new task. It is first stored together with its handoff, and this resolves once it is. */
   async start(task: TaskRecord): Promise<Watch> {
     const refusal = await this.#host.outage.refusal();
-    if (this.#closed || this.#drain.hasBegun) throw shuttingDown();
+    if (this.#closed || (this.#drain.hasBegun && task.parent === undefined)) throw shuttingDown();
     if (refusal) throw refusal;
     const live = new LiveTask(this.#host, task);
     this.#live.set(task.id, live);
@@ -182,14 +182,14 @@ export class Engine {
         : handoffs.send(live.task, {
             signal: run.signal,
             onWait: () => live.apply({ type: "queued" }),
-            record: (handoff, papers) => {
+            record: (sent, papers) => {
               if (live.run === run && this.#drain.defers(live)) {
                 live.leave();
                 this.#host.dropped(live);
               }
               run.signal.throwIfAborted();
               if (live.task.phase !== "queued") throw endOf(live.task);
-              live.apply({ type: "handed-off", handoff }, papers);
+              live.apply({ type: "handed-off", ...sent }, papers);
               return live.storedAtLast();
             },
           });

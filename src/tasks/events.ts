@@ -3,7 +3,7 @@ import type { ErrorCode } from "../../protocol/errors.ts";
 import type { Cleared } from "../boundary/boundary.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Report } from "../handoff/agent.ts";
-import type { Clock, PushTarget, StoredRemote, Target, TaskRecord, Tries, Turn, Work } from "./task.ts";
+import type { Clock, PushTarget, Spending, StoredRemote, Target, TaskRecord, Tries, Turn, Work } from "./task.ts";
 
 export interface Reported {
   type: "reported";
@@ -42,7 +42,9 @@ export type TaskEvent =
   | { type: "answered"; turn: Turn; held?: TaskRecord["held"]; token?: TaskRecord["token"] }
   /** No agent has room for it yet. */
   | { type: "queued" }
-  | { type: "handed-off"; handoff: Work & { number: number } }
+  | { type: "handed-off"; handoff: Work & { number: number }; leads?: boolean }
+  /** A task under it has used some of its budget. */
+  | { type: "spent"; spending: Spending }
   | Reported
   /** The agent's reports ended before its turn did. */
   | { type: "paused" }

@@ -32,14 +32,15 @@ const FAULTS: ErrorCode[] = [
 export function fail(
   before: TaskRecord,
   failure: Failure,
-  { now, decide, said }: { now: number; decide: Decide; said?: Status },
+  { now, decide, said }: { now: number; decide: Decide; said?: { status: Status; error: TaskRecord["error"] } },
 ): Transition {
   const { handoff } = before;
   const task = handoff?.isOpen
     ? { ...before, handoff: { ...handoff, isFault: FAULTS.includes(failure.code) } }
     : before;
   const recourse: Recourse = REFUSALS.includes(failure.code) ? { type: "fail" } : decide(task, failure, now);
-  return said && recourse.type === "fail" ? enter(task, said, now) : take(task, failure, recourse, now);
+  if (said && recourse.type === "fail") return enter({ ...task, error: said.error }, said.status, now);
+  return take(task, failure, recourse, now);
 }
 
 export function take(before: TaskRecord, failure: Failure, recourse: Recourse, now: number): Transition {
@@ -47,7 +48,7 @@ export function take(before: TaskRecord, failure: Failure, recourse: Recourse, n
   const { task, outcome } = closeHandoff(before, STATE.failed);
   // An answer that was never sent can be sent again, to an agent that still waits for it.
   const keepsWork = fate === "unsent" && (recourse.type === "retry" || recourse.type === "escalate");
-  const work = keepsWork || fate === "failed" ? undefined : workOf(task);
+  const work = keepsWork || (fate === "failed" && !task.leads) ? undefined : workOf(task);
   const next = proceed(keepsWork ? task : { ...task, conversation: undefined });
   return {
     ...next,

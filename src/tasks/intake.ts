@@ -7,6 +7,8 @@ import type { Caller } from "../access/callers.ts";
 import { MOST_PRIORITY } from "../access/settings.ts";
 import type { Content } from "../boundary/boundary.ts";
 import { release } from "../boundary/held.ts";
+import { type Finding, MOST_FINDINGS } from "../boundary/sweep.ts";
+import type { Reference } from "../handoff/references.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Roster } from "../routing/roster.ts";
 import { type Route, routeByContent, routeByName } from "../routing/route.ts";
@@ -32,13 +34,19 @@ export interface Submission extends Omit<Content, "context"> {
   taskId?: string;
   push?: PushTarget;
   inherited?: Inherited;
+  /** The rest is for the gateway's own submissions, which are routed, checked and stripped once already. */
+  route?: Route;
+  references?: Reference[];
+  findings?: Finding[];
+  token?: TaskRecord["token"];
 }
 
-/** What a verified handle passes on to the task that it starts. */
+/** What a verified handle or a team passes on to the task that it starts. */
 export interface Inherited {
   /** Names the work, in place of the `messageId`. */
   work: string;
-  handleId: string;
+  handleId?: string;
+  parent?: TaskRecord;
   chain: Chain;
   deadline: number;
 }
@@ -66,7 +74,9 @@ export class Intake {
     const { skill, handle, priority = 0 } = lift(submission.metadata);
 
     const held: string[] = [];
-    let asked: Route | undefined = offer && { agent: offer.agent, skill: offer.id, by: "skill" };
+    const parent = inherited?.parent;
+    let asked = submission.route;
+    asked ??= offer && { agent: offer.agent, skill: offer.id, by: "skill" };
     if (skill !== undefined) asked ??= await routeByName(roster, caller, skill, agent);
     const turn = this.#turn(submission, asked, held);
     const { parts, metadata } = turn.content;
@@ -83,13 +93,14 @@ export class Intake {
       id,
       owner: caller.name,
       contextId: contextId ?? newId(now),
-      continues: contextId !== undefined,
+      continues: parent?.continues ?? contextId !== undefined,
       messageId: inherited?.work ?? messageId,
-      root: id,
+      root: parent?.root ?? id,
+      parent: parent?.id,
       issuer: submission.base,
       route,
       chain: inherited ? { ...inherited.chain, hops: Math.min(hops, inherited.chain.hops) } : chainFrom(handle, hops),
-      priority: Math.max(-MOST_PRIORITY, Math.min(priority, caller.maxPriority ?? MOST_PRIORITY)),
+      priority: parent?.priority ?? Math.max(-MOST_PRIORITY, Math.min(priority, caller.maxPriority ?? MOST_PRIORITY)),
       createdAt: now,
       sequence: 0,
       phase: "queued",
@@ -102,7 +113,7 @@ export class Intake {
         patience: retention,
       },
       turns: [turn],
-      token: await this.#tokenOf(caller),
+      token: parent ? parent.token : await this.#tokenOf(caller),
       push: submission.push && [submission.push],
       held: held.length > 0 ? await vault.lock(held) : undefined,
       status: { state: STATE.submitted, timestamp: new Date(now).toISOString() },
@@ -119,13 +130,13 @@ export class Intake {
     const turn = this.#turn(submission, task.detours ? undefined : task.route, held);
     // Where no agent has the task, the question was ours: for missing arguments.
     if (!workOf(task)) this.#checkArguments(targetOf(task), [...task.turns, turn], held);
-    const token = await this.#tokenOf(submission.caller);
+    const token = submission.token ?? (await this.#tokenOf(submission.caller));
     return { type: "answered", turn, token, held: held.length > 0 ? await vault.lock(held) : undefined };
   }
 
   async #agentOfContext(owner: string, contextId: string): Promise<string | undefined> {
     const { store } = this.#options;
-    const [latest] = (await store.list({ owner, contextId, limit: 1 })).tasks;
+    const [latest] = (await store.list({ owner, contextId, parent: null, limit: 1 })).tasks;
     return latest && (await store.load(latest.id))?.snapshot.route.agent;
   }
 
@@ -143,7 +154,13 @@ export class Intake {
     const content = { parts, metadata, context: lift(metadata).context, extensions, acceptedOutputModes };
     const allow = settings().allowance(route)?.arguments;
     const { value, findings } = settings().boundary.admit(content, { secrets, allow, held });
-    return { messageId: messageId ?? newId(), handleId: submission.inherited?.handleId, content: value, findings };
+    return {
+      messageId: messageId ?? newId(),
+      handleId: submission.inherited?.handleId,
+      content: value,
+      findings: submission.findings ? [...submission.findings, ...findings].slice(0, MOST_FINDINGS) : findings,
+      references: submission.references,
+    };
   }
 
   #checkArguments({ agent, skill }: Target, turns: Turn[], held: string[]): void {

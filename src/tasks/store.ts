@@ -94,7 +94,7 @@ export interface HandoffRecord {
   outcome: TaskState;
   /** On the way to the agent, and on the way back. */
   stripped: Finding[];
-  /** The blob that each ticket in the handle opens. */
+  /** The thing that each ticket in the handle opens. */
   tickets: Record<string, string>;
   startedAt: number;
   endedAt?: number;
@@ -114,6 +114,8 @@ export interface Position {
 export interface TaskQuery {
   /** Without it, everyone's. */
   owner?: string;
+  /** With `null`, the tasks that are under none. */
+  parent?: string | null;
   phase?: Phase;
   /** The agent that the task was routed to. */
   agent?: string;

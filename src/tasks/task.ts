@@ -5,6 +5,7 @@ import type { JsonObject } from "../../protocol/json.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Remote } from "../handoff/agent.ts";
+import type { Reference } from "../handoff/references.ts";
 import type { Locked } from "../keys/vault.ts";
 import type { Route } from "../routing/route.ts";
 import type { Failure } from "./events.ts";
@@ -32,6 +33,7 @@ export interface Turn {
   handleId?: string;
   content: Cleared<Content>;
   findings: Finding[];
+  references?: Reference[];
   reply?: Message;
 }
 
@@ -39,7 +41,7 @@ export type StoredRemote = Omit<Remote, "state"> & { state?: Locked<JsonObject> 
 
 /** A task's work at one agent. */
 export interface Work {
-  /** Never a team. */
+  /** Never a pool. */
   agent: string;
   remote?: StoredRemote;
 }
@@ -73,6 +75,9 @@ export interface Chain {
   hops: number;
   tokens?: number;
 }
+
+/** What the tasks of one tree take from their root's chain. */
+export type Spending = Partial<Pick<Chain, "hops" | "tokens">>;
 
 /** Where a task's updates are pushed. */
 export interface PushTarget {
@@ -109,6 +114,9 @@ export interface TaskRecord {
   messageId?: string;
   root: string;
   parent?: string;
+  /** Whether there may be tasks under it. */
+  leads?: boolean;
+  spent?: Spending;
   /** Our public URL, as the request that started the task saw it. */
   issuer: string;
   route: Route;

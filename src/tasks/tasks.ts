@@ -46,8 +46,12 @@ export class Tasks {
 
   /** Starts a task, or answers one. It resolves once the message is durable. */
   async send(sent: Submission): Promise<Watch> {
-    const { store, peers } = this.#options;
-    const submission = await peers.receive(sent);
+    return this.submit(await this.#options.peers.receive(sent));
+  }
+
+  /** `send` for a submission whose origin is settled. */
+  async submit(submission: Submission): Promise<Watch> {
+    const { store } = this.#options;
     const { caller, taskId } = submission;
     const messageId = submission.inherited?.work ?? submission.messageId;
     if (taskId !== undefined) return this.#answer(taskId, submission);
@@ -81,7 +85,7 @@ export class Tasks {
 
   /** One page of the caller's tasks, latest status first. */
   list(caller: Caller, query: Omit<TaskQuery, "owner">): Promise<TaskPage> {
-    return readPage(this.#options, { ...query, owner: caller.name });
+    return readPage(this.#options, { ...query, owner: caller.name, parent: null });
   }
 
   /** Sets the push target with an id, or without `target` removes it. */
@@ -144,7 +148,9 @@ export class Tasks {
       );
     }
     const isRepeat = ({ turns }: TaskRecord) =>
-      turns.some((turn) => turn.messageId === messageId || (inherited && turn.handleId === inherited.handleId));
+      turns.some(
+        (turn) => turn.messageId === messageId || (inherited?.handleId && turn.handleId === inherited.handleId),
+      );
     if (isRepeat(task)) return this.#rejoin(id, submission);
     if (inherited && inherited.work !== task.messageId) {
       throw new WaybillError("HANDLE_MALFORMED", "The handle belongs to another task than the one that is answered.");

@@ -6,7 +6,7 @@ import { assemble } from "./artifacts.ts";
 import type { Failed, Failure, Reported, TaskEvent, Transition } from "./events.ts";
 import { type Decide, fail, take } from "./failure.ts";
 import { closeHandoff, enter, isNews, POLL_MS, pollTime } from "./status.ts";
-import { canResume, type TaskRecord, targetOf, workOf } from "./task.ts";
+import { canResume, type Spending, type TaskRecord, targetOf, workOf } from "./task.ts";
 
 /** Failures of the connection. Work that the agent has accepted outlives them. */
 const PASSING: ErrorCode[] = ["AGENT_UNREACHABLE", "OUTCOME_UNKNOWN"];
@@ -42,6 +42,10 @@ export function transition(
     }
     case "queued":
       return { task };
+    case "spent": {
+      const sum = (key: keyof Spending) => (task.spent?.[key] ?? 0) + (event.spending[key] ?? 0);
+      return { task: { ...task, leads: true, spent: { hops: sum("hops"), tokens: sum("tokens") } } };
+    }
     case "answered": {
       const { task: closed } = closeHandoff(task, STATE.inputRequired);
       const { turn, held = task.held, token } = event;
@@ -58,7 +62,13 @@ export function transition(
     }
     case "handed-off": {
       const handoff = { ...event.handoff, isOpen: true, findingsFrom: task.findings.length };
-      const sent: TaskRecord = { ...task, phase: "sent", handoff, clock: { ...task.clock, heardAt: now } };
+      const sent: TaskRecord = {
+        ...task,
+        phase: "sent",
+        handoff,
+        leads: task.leads ?? event.leads,
+        clock: { ...task.clock, heardAt: now },
+      };
       return task.status.state === STATE.working ? { task: sent } : enter(sent, { state: STATE.working }, now);
     }
     case "reported":
@@ -111,6 +121,7 @@ function appliesTo({ phase }: TaskRecord, { type }: TaskEvent): boolean {
 
 function report(before: TaskRecord, { report, remote, findings, held }: Reported, moment: Moment): Transition {
   const { now } = moment;
+  const { keep, error, stripped = [] } = report;
   const { artifacts, news, growth } = assemble(before.artifacts, report.artifacts ?? []);
   if (growth > before.room) {
     const message = `The artifacts of ${agentOf(before)} are over limits.replyBytes in all.`;
@@ -120,12 +131,12 @@ function report(before: TaskRecord, { report, remote, findings, held }: Reported
   const changed = status !== undefined || news.length > 0;
   const task: TaskRecord = {
     ...before,
-    artifacts,
+    artifacts: keep ? artifacts.filter(({ artifactId }) => keep.includes(artifactId)) : artifacts,
     room: before.room - growth,
     handoff: remote && before.handoff ? { ...before.handoff, remote } : before.handoff,
     held: held ?? before.held,
     metadata: report.metadata ? { ...before.metadata, ...report.metadata } : before.metadata,
-    findings: changed ? [...before.findings, ...findings].slice(0, MOST_FINDINGS) : before.findings,
+    findings: changed ? [...before.findings, ...findings, ...stripped].slice(0, MOST_FINDINGS) : before.findings,
     direct: report.direct,
     clock: { ...before.clock, heardAt: changed ? now : before.clock.heardAt, lostAt: undefined },
   };
@@ -134,8 +145,9 @@ function report(before: TaskRecord, { report, remote, findings, held }: Reported
   const gaveUp = status.state === STATE.failed || status.state === STATE.rejected;
   const message =
     gaveUp && `${agentOf(task)} failed: ${textOf(status.parts ?? []).slice(0, MOST_REASON) || "no reason given."}`;
+  const fate = error?.code === "OUTCOME_UNKNOWN" || error?.code === "TIMEOUT" ? "unknown" : "failed";
   const next = message
-    ? fail(task, { code: "AGENT_ERROR", message, fate: "failed" }, { ...moment, said: status })
+    ? fail(task, { code: "AGENT_ERROR", ...error, message, fate }, { ...moment, said: { status, error } })
     : enter(task, status, now);
   return { ...next, updates: [...news, ...(next.updates ?? [])] };
 }

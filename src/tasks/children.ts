@@ -1,0 +1,131 @@
+/** Tasks under tasks: the steps of teams, and what agents delegate. They belong to the owner of their root. */
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { KEY } from "../../protocol/metadata.ts";
+import type { Caller } from "../access/callers.ts";
+import { Grants } from "../access/grants.ts";
+import type { Content } from "../boundary/boundary.ts";
+import type { Reference } from "../handoff/references.ts";
+import type { Engine } from "./engine.ts";
+import type { Applied } from "./live-task.ts";
+import type { JobHandler } from "./scheduler.ts";
+import type { Job, Position, Store } from "./store.ts";
+import type { Chain, Spending, Target, TaskRecord } from "./task.ts";
+import type { Tasks } from "./tasks.ts";
+import type { Watch } from "./watch.ts";
+
+export const DISMISS_JOB = "dismiss";
+const PAGE = 100;
+
+/** What a conductor wants of one agent. */
+export interface Order {
+  /** Unique within the conductor's task, and the same in every run. */
+  step: string;
+  target: Target;
+  content: Content;
+  references?: Reference[];
+  /** By default, the parent's. */
+  chain?: Chain;
+}
+
+export interface ChildrenOptions {
+  tasks: Tasks;
+  engine: Engine;
+  store: Store;
+}
+
+export class Children {
+  readonly #options: ChildrenOptions;
+
+  constructor(options: ChildrenOptions) {
+    this.#options = options;
+  }
+
+  /** Starts a step of one try of a task, unless it has been started. */
+  async start(parent: TaskRecord, round: string, order: Order): Promise<Watch> {
+    const { step, target, content, references, chain = parent.chain } = order;
+    const [request] = parent.turns;
+    const watch = await this.#options.tasks.submit({
+      ...submissionOf(parent, content),
+      messageId: request?.messageId,
+      route: { ...target, by: "step" },
+      references,
+      findings: request?.findings,
+      inherited: { work: `${parent.id}/${round}/${step}`, chain, deadline: parent.clock.deadline, parent },
+    });
+    if (watch.task.parent === parent.id) return watch;
+    watch.close();
+    throw new WaybillError("CONFLICT", "A message of yours has the id of one of this task's steps. Use UUIDs.");
+  }
+
+  watch(parent: TaskRecord, id: string): Promise<Watch> {
+    return this.#options.tasks.watch(ownerOf(parent), id);
+  }
+
+  /** Gives a task's latest turn to the step that asked for it, unless that has it or has stopped asking. */
+  async answer(parent: TaskRecord, id: string): Promise<void> {
+    const turn = parent.turns.at(-1);
+    if (!turn) return;
+    const { messageId, content, findings } = turn;
+    try {
+      const answer = { ...submissionOf(parent, content), taskId: id, messageId, findings, token: parent.token };
+      (await this.#options.tasks.submit(answer)).close();
+    } catch (error) {
+      // An answer that doesn't fit leaves the question open, and so it is asked again.
+      if (!hasCode(error, "UNSUPPORTED_OPERATION", "INVALID_ARGUMENTS")) throw error;
+    }
+  }
+
+  async cancel(id: string): Promise<void> {
+    await this.#options.engine.use(id, (live) => {
+      live.apply({ type: "canceled" });
+      return live.stored();
+    });
+  }
+
+  /** Cancels what is still at work under a task, or under one try of it. */
+  async dismiss({ id, owner }: Pick<TaskRecord, "id" | "owner">, round?: string): Promise<void> {
+    const { store, engine } = this.#options;
+    let after: Position | undefined;
+    do {
+      const { tasks } = await store.list({ owner, parent: id, after, limit: PAGE });
+      const children = await Promise.all(tasks.map((child) => engine.read(child.id)));
+      const open = children.filter((child) => child !== undefined).filter(({ phase }) => phase !== "ended");
+      const due = open.filter(({ messageId }) => round === undefined || messageId?.startsWith(`${id}/${round}/`));
+      await Promise.all(due.map((child) => this.cancel(child.id)));
+      after = tasks[PAGE - 1]?.position;
+    } while (after);
+  }
+
+  readonly dismissal: JobHandler = async ({ owner, body }) => {
+    await this.dismiss({ id: String(body), owner });
+    return undefined;
+  };
+
+  /** Takes from the budget that a whole tree shares, and gives what is left of it. That may be less than nothing. */
+  async spend({ root }: Pick<TaskRecord, "root">, spending: Spending): Promise<Pick<Chain, "hops" | "tokens">> {
+    const task = await this.#options.engine.use(root, (live) => {
+      if (spending.hops || spending.tokens) live.apply({ type: "spent", spending });
+      return live.stored();
+    });
+    if (!task || task.phase === "ended") throw new WaybillError("CANCELED", "The task that this is for has ended.");
+    const { chain, spent } = task;
+    return { hops: chain.hops - (spent?.hops ?? 0), tokens: chain.tokens && chain.tokens - (spent?.tokens ?? 0) };
+  }
+}
+
+/** The job that ends a task's children with it. It shares the commit, so no crash leaves them at work. */
+export function dismissJobs({ task, steps, sequence, at }: Applied): Job[] {
+  if (!task.leads || task.phase !== "ended" || steps.length === 0) return [];
+  const { id, owner } = task;
+  return [{ kind: DISMISS_JOB, lane: `${id}/children`, number: sequence, owner, wakeAt: at, attempts: 0, body: id }];
+}
+
+/** A grant for a team covers its members, and the owner's quota has counted the root. */
+function ownerOf({ owner }: TaskRecord): Caller {
+  return { name: owner, admin: false, grants: new Grants(["*"]) };
+}
+
+function submissionOf(parent: TaskRecord, { context, metadata, ...content }: Content) {
+  const { issuer: base, contextId } = parent;
+  return { ...content, metadata: { ...metadata, [KEY.context]: context }, caller: ownerOf(parent), base, contextId };
+}

@@ -1,0 +1,12 @@
+/** The port for agents that work through other agents. */
+import type { Agent, Report } from "../handoff/agent.ts";
+import type { Crew } from "./crew.ts";
+
+/**
+ * A conductor keeps nothing in memory. After a restart, and after each answer to a question, `conduct` runs again
+ * from its first line, and the steps that it starts again turn out to be the ones that it started before.
+ */
+export interface Conductor extends Pick<Agent, "describe" | "close"> {
+  /** Gives the report that ends the task. The steps that are still at work then are canceled. */
+  conduct(crew: Crew): Promise<Report>;
+}
