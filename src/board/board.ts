@@ -1,0 +1,118 @@
+import { sha256, utf8 } from "../../protocol/encoding.ts";
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { parseJson } from "../../protocol/json.ts";
+import type { Finding } from "../boundary/sweep.ts";
+import type { Settings } from "../settings.ts";
+import { checkKey } from "./keys.ts";
+import type { BoardStore, Body, Condition, Entry } from "./store.ts";
+
+export interface Writing extends Condition {
+  author: string;
+  /** A caller who may read it without a grant. Such an entry is the gateway's, so no caller's quota or size bounds it. */
+  owner?: string;
+  /** In milliseconds. By default `limits.retention` with an owner, and no end without. */
+  ttl?: number;
+  /** More secrets to strip, such as the writer's credential. */
+  secrets?: readonly string[];
+}
+
+export type Written = Entry & { stripped: Finding[] };
+export type Found = Entry & Body & { readonly value: unknown };
+
+/** The blackboard as the gateway itself uses it, with no check of rights. Callers get a `BoardView`. */
+export class Board {
+  readonly store: BoardStore;
+  readonly settings: () => Settings;
+
+  constructor(store: BoardStore, settings: () => Settings) {
+    this.store = store;
+    this.settings = settings;
+  }
+
+  /** Writes a key's next version: a string as text, and anything else as JSON. */
+  put(key: string, value: unknown, writing: Writing): Promise<Written> {
+    const { value: cleared, findings } = this.settings().boundary.strip(value, writing.secrets);
+    return this.#write(key, bodyOf(cleared), findings, writing);
+  }
+
+  /** Writes a key's next version as it was spelled, unless something must be stripped. */
+  putText(key: string, { format, text }: Body, writing: Writing): Promise<Written> {
+    if (format === "text") return this.put(key, text, writing);
+    const { config, boundary } = this.settings();
+    const { value, findings } = boundary.strip(parseJson(text, config.limits.jsonDepth), writing.secrets);
+    const respelled = JSON.stringify(value);
+    // A repeated name hides its first value from the parser, and so from the boundary.
+    const isClean = findings.length === 0 && countQuotes(text) === countQuotes(respelled) && text[0] !== "\ufeff";
+    return this.#write(key, { format, text: isClean ? text : respelled }, findings, writing);
+  }
+
+  /** Writes a key unless it exists, and gives what stands there. So it is safe to repeat. */
+  async create(key: string, value: unknown, writing: Omit<Writing, keyof Condition>): Promise<Entry> {
+    try {
+      return await this.put(key, value, { ...writing, ifNoneMatch: "*" });
+    } catch (error) {
+      const [latest] = hasCode(error, "PRECONDITION_FAILED") ? await this.store.history(key) : [];
+      if (latest) return latest;
+      throw error;
+    }
+  }
+
+  /** One version of a key, by default the latest, checked against its digest. */
+  async get(key: string, { version }: { version?: number } = {}): Promise<Found | undefined> {
+    this.checkKey(key);
+    const found = await this.store.get(key, version);
+    if (!found) return undefined;
+    if ((await sha256(found.text)) !== found.sha256) {
+      throw new WaybillError("CONTENT_ALTERED", "The stored value does not match its digest. Write it again.");
+    }
+    return {
+      ...found,
+      get value() {
+        return found.format === "json" ? JSON.parse(found.text) : found.text;
+      },
+    };
+  }
+
+  checkKey(key: string): void {
+    checkKey(key, this.settings().config.limits.boardKeyBytes);
+  }
+
+  async #write(key: string, body: Body, stripped: Finding[], writing: Writing): Promise<Written> {
+    const { config, boundary } = this.settings();
+    const { boardValueBytes, boardVersions: versions, boardKeys: keys, retention } = config.limits;
+    const { author, owner, secrets, ifMatch, ifNoneMatch, ttl = owner === undefined ? undefined : retention } = writing;
+    this.checkKey(key);
+    if (boundary.strip(key, secrets).findings.length > 0) {
+      throw new WaybillError("SECRET_REJECTED", "The key holds a secret, and keys are listed. Choose another.");
+    }
+    const bytes = utf8(body.text);
+    if (owner === undefined && bytes.length > boardValueBytes) throw valueTooLarge(boardValueBytes);
+    const digest = await sha256(bytes);
+    const writtenAt = Date.now();
+    const expiresAt = ttl === undefined ? undefined : Math.min(writtenAt + ttl, LAST_TIME);
+    const draft = { key, ...body, sha256: digest, size: bytes.length, author, owner, writtenAt, expiresAt };
+    return { ...(await this.store.put(draft, { ifMatch, ifNoneMatch }, { versions, keys, retention })), stripped };
+  }
+}
+
+/** The last that RFC 3339 can spell. */
+const LAST_TIME = Date.UTC(9999, 11, 31);
+
+export function valueTooLarge(limit: number): WaybillError {
+  return new WaybillError("REQUEST_TOO_LARGE", `The value is over ${limit} bytes (limits.boardValueBytes).`);
+}
+
+function bodyOf(value: unknown): Body {
+  return typeof value === "string"
+    ? { format: "text", text: value }
+    : { format: "json", text: JSON.stringify(value ?? null) };
+}
+
+function countQuotes(json: string): number {
+  let count = 0;
+  for (let at = 0; at < json.length; at++) {
+    if (json[at] === "\\") at++;
+    else if (json[at] === '"') count++;
+  }
+  return count;
+}
