@@ -1,6 +1,7 @@
 import { WaybillError } from "../protocol/errors.ts";
 import { guardedHttp } from "./access/egress.ts";
 import { Throttle } from "./access/throttle.ts";
+import { Board } from "./board/board.ts";
 import type { AgentConfig } from "./config/agents.ts";
 import type { Config } from "./config/schema.ts";
 import { tokensFor } from "./credentials/grants.ts";
@@ -22,7 +23,7 @@ import { Engine } from "./tasks/engine.ts";
 import { Escalations } from "./tasks/escalations.ts";
 import { Intake } from "./tasks/intake.ts";
 import { Recourses } from "./tasks/recourse.ts";
-import { Scheduler } from "./tasks/scheduler.ts";
+import { Scheduler, timerAlarm } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
 import { readPage, Tasks } from "./tasks/tasks.ts";
 import { Pools } from "./teams/pools.ts";
@@ -42,6 +43,7 @@ export interface Core {
   tasks: Tasks;
   handoffs: Handoffs;
   pools: Pools;
+  board: Board;
   escalations: Escalations;
   throttle: Throttle;
   /** Reaches the addresses that the operator configured. */
@@ -78,6 +80,8 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     if (platform.rereadKeys) closers.push(keyring.follow({ read: platform.rereadKeys, learn, log }));
     const { vault } = keyring;
     const id = await gatewayIdOf(store);
+    const board = new Board(store.board, settings);
+    if (store.board.tend) closers.push(store.board.tend(timerAlarm, log));
     const { http } = platform;
     const egress = guardedHttp(http, settings);
     let follow = () => {};
@@ -152,6 +156,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const escalations = new Escalations({ settings, engine, store, recourses });
     return {
       id,
+      board,
       pools,
       escalations,
       egress,

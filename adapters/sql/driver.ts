@@ -1,4 +1,4 @@
-import { WaybillError } from "../../protocol/errors.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Hints } from "./hints.ts";
 
 export type SqlValue = string | number | null;
@@ -23,4 +23,12 @@ export interface Driver {
 
 export function conflict(): WaybillError {
   return new WaybillError("CONFLICT", "Another writer changed the task first. Try again.");
+}
+
+export function unavailable(error: unknown): never {
+  if (error instanceof WaybillError) throw error;
+  throw new WaybillError("STORE_UNAVAILABLE", `The store failed: ${messageOf(error)}.`, {
+    cause: error,
+    retryAfter: 1,
+  });
 }

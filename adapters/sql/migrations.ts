@@ -1,4 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
+import { BOARD_TABLES } from "./board-rows.ts";
 import type { Driver } from "./driver.ts";
 
 /** Each entry is one version of the store. Never change one that is released: add the next. */
@@ -32,6 +33,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
     "CREATE INDEX jobs_by_task ON jobs (task)",
     "CREATE TABLE shelves (kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, name))",
   ],
+  BOARD_TABLES,
 ];
 
 /** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */

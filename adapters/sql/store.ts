@@ -1,8 +1,9 @@
 import type { TaskState } from "../../protocol/a2a/model.ts";
-import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { BoardStore } from "../../src/board/store.ts";
 import type { HandoffRecord, Job, Pin, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
 import type { Phase } from "../../src/tasks/task.ts";
-import type { Driver, SqlValue, Statement } from "./driver.ts";
+import { SqlBoard } from "./board.ts";
+import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
 import { migrate } from "./migrations.ts";
 import { deletionOf, statementsOf } from "./writes.ts";
 
@@ -25,6 +26,7 @@ interface HandoffRow {
 
 /** The one store, over any SQL driver. */
 export class SqlStore implements Store {
+  readonly board: BoardStore;
   readonly #driver: Driver;
 
   static async open(driver: Driver): Promise<SqlStore> {
@@ -34,6 +36,7 @@ export class SqlStore implements Store {
 
   protected constructor(driver: Driver) {
     this.#driver = driver;
+    this.board = new SqlBoard(driver);
   }
 
   write(write: Write): Promise<void> {
@@ -220,12 +223,4 @@ export class SqlStore implements Store {
 function handoffOf({ started_at, ended_at, stripped_out, stripped_back, tickets, ...row }: HandoffRow): HandoffRecord {
   const stripped = [...JSON.parse(stripped_out), ...JSON.parse(stripped_back ?? "[]")];
   return { ...row, stripped, tickets: JSON.parse(tickets), startedAt: started_at, endedAt: ended_at ?? undefined };
-}
-
-function unavailable(error: unknown): never {
-  if (error instanceof WaybillError) throw error;
-  throw new WaybillError("STORE_UNAVAILABLE", `The store failed: ${messageOf(error)}.`, {
-    cause: error,
-    retryAfter: 1,
-  });
 }

@@ -1,3 +1,4 @@
+import { BOARD, BoardObject } from "./board.ts";
 import { answer, CALL_HEADER, NAME_HEADER, SHARDS, shardName } from "./objects.ts";
 import { RATES, RateLedger } from "./rate-ledger.ts";
 import { REGISTRY, Registry } from "./registry.ts";
@@ -24,13 +25,14 @@ export class WaybillObject {
 
   async alarm(): Promise<void> {
     const role = this.#roleFor(this.#storage.kv.get<string>("name") ?? "");
-    if (role instanceof Shard) await role.alarm();
+    if (role instanceof Shard || role instanceof BoardObject) await role.alarm();
   }
 
   #roleFor(name: string): object {
     if (this.#role) return this.#role;
     const shard = SHARDS.find((number) => shardName(number) === name);
     if (shard !== undefined) this.#role = new Shard(shard, this.#storage, this.#env);
+    else if (name === BOARD) this.#role = new BoardObject(this.#storage);
     else if (name === REGISTRY) this.#role = new Registry(this.#storage);
     else if (name === SEATS) this.#role = new SeatLedger(this.#storage, this.#env.WAYBILL);
     else if (name === RATES) this.#role = new RateLedger(this.#storage);

@@ -1,7 +1,9 @@
+import type { BoardStore } from "../../src/board/store.ts";
 import type { HandoffRecord, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
 import type { Driver } from "../sql/driver.ts";
 import { SqlStore } from "../sql/store.ts";
 import type { ObjectAlarm } from "./alarm.ts";
+import { sharedBoard } from "./board.ts";
 import { type Remote, remote, SHARDS, shardName, shardOfId, shardOfOwner } from "./objects.ts";
 import { sharedShelf } from "./registry.ts";
 import type { ObjectNamespace } from "./runtime.ts";
@@ -17,12 +19,14 @@ export interface Place {
 
 /** One shard's store. It writes its own tasks alone; it reads others' where they live, and shelves at the registry. */
 export class ShardStore extends SqlStore {
+  override readonly board: BoardStore;
   readonly #place: Place;
 
   /** The driver's database must be migrated. */
   constructor(driver: Driver, place: Place) {
     super(driver);
     this.#place = place;
+    this.board = sharedBoard(place.namespace);
   }
 
   override write(write: Write): Promise<void> {

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { egressSettings } from "../access/egress.ts";
 import { accessSettings } from "../access/settings.ts";
+import { boardLimits } from "../board/settings.ts";
 import { boundarySettings } from "../boundary/settings.ts";
 import { federationSettings } from "../federation/settings.ts";
 import { routingSettings } from "../routing/settings.ts";
@@ -28,6 +29,7 @@ const limits = z.strictObject({
   registrations: count(0).default(100),
   drain: duration.prefault("25s"),
   retention: duration.prefault("7d"),
+  ...boardLimits,
 });
 
 const listen = z.union([z.string(), z.number()]).transform((value, context) => {

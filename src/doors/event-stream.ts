@@ -1,6 +1,6 @@
 import { utf8 } from "../../protocol/encoding.ts";
 
-export interface EventStreamOptions {
+export interface EventStreamOptions<T> {
   /** Milliseconds between comments, without which proxies drop a silent stream. */
   keepAlive: number;
   /** The request's. A response is never canceled if nothing has begun to read it, and on Workers not until its next write. */
@@ -8,7 +8,9 @@ export interface EventStreamOptions {
   /** Called once if the reader goes before the events end. It must make them end. */
   onLeave(): void;
   /** The SSE type of an event, where it has one. */
-  typeOf?(value: unknown): string | undefined;
+  typeOf?(value: T): string | undefined;
+  /** The id that a reader sends back as `Last-Event-ID`. */
+  idOf?(value: T): string;
   headers?: Record<string, string>;
 }
 
@@ -18,9 +20,9 @@ const STALL_MS = 120_000;
 const COMMENT = ": keep-alive\n\n";
 
 /** An SSE response with one event for each JSON value. The next value is taken only when the reader is ready for it. */
-export function eventStream(
-  events: AsyncIterable<unknown>,
-  { keepAlive, signal, onLeave, typeOf, headers }: EventStreamOptions,
+export function eventStream<T>(
+  events: AsyncIterable<T>,
+  { keepAlive, signal, onLeave, typeOf, idOf, headers }: EventStreamOptions<T>,
 ): Response {
   const iterator = events[Symbol.asyncIterator]();
   let timer: ReturnType<typeof setInterval> | undefined;
@@ -53,7 +55,7 @@ export function eventStream(
         throw error;
       });
       if (isCanceled) return;
-      if (!done) return controller.enqueue(frame(value, typeOf?.(value)));
+      if (!done) return controller.enqueue(frame(value, typeOf?.(value), idOf?.(value)));
       end();
       controller.close();
     },
@@ -74,6 +76,6 @@ export function eventStream(
   });
 }
 
-function frame(value: unknown, type: string | undefined): Uint8Array {
-  return utf8(`${type ? `event: ${type}\n` : ""}data: ${JSON.stringify(value)}\n\n`);
+function frame(value: unknown, type: string | undefined, id: string | undefined): Uint8Array {
+  return utf8(`${id ? `id: ${id}\n` : ""}${type ? `event: ${type}\n` : ""}data: ${JSON.stringify(value)}\n\n`);
 }

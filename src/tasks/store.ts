@@ -1,6 +1,7 @@
 /** The port for all that must last. A failure is `STORE_UNAVAILABLE`, and a lost race `CONFLICT`. */
 import type { TaskState } from "../../protocol/a2a/model.ts";
 import type { SendHandle } from "../../protocol/handle/claims.ts";
+import type { BoardStore } from "../board/store.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Blob } from "../handoff/spill.ts";
 import type { Outcome, TaskEvent } from "./events.ts";
@@ -40,6 +41,7 @@ export interface Store {
    */
   prune(cutoff: number, limit: number): Promise<number | undefined>;
 
+  readonly board: BoardStore;
   /** Small documents of one kind, by key. */
   shelf<T>(kind: string): Shelf<T>;
   close(): Promise<void>;
