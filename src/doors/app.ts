@@ -11,6 +11,7 @@ import type { Platform } from "../platform.ts";
 import { jsonRpcDoor } from "./a2a/json-rpc.ts";
 import { restDoor } from "./a2a/rest.ts";
 import { adminRoutes } from "./admin/routes.ts";
+import { boardDoor } from "./board.ts";
 import { serveAgents, serveCard } from "./cards.ts";
 import { createMcpDoor } from "./mcp/door.ts";
 import { serveBlob, serveTrail } from "./records.ts";
@@ -52,6 +53,7 @@ export function createApp(opening: Promise<Core>, platform: Platform): { app: Ho
     [`${METADATA_PATH}/*`]: { ...page(serveResourceMetadata), isOpen: true },
     "/trails/:task": page(serveTrail),
     "/blobs/:sha256": page(serveBlob),
+    "/board/*": boardDoor,
     ...adminRoutes,
     "/healthz": page(() => json({ status: "ok" })),
     "/readyz": page(async ({ core }) => {
