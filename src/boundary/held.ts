@@ -1,7 +1,7 @@
 /** Secrets that `allow` lets through. They wait in the vault, and a numbered marker keeps their place. */
 import type { Part } from "../../protocol/a2a/model.ts";
 import { isObject, pointerSteps } from "../../protocol/json.ts";
-import { SHORTEST_SECRET } from "./scanner.ts";
+import { marker, SHORTEST_SECRET } from "./scanner.ts";
 
 /** For one task. Beyond it, secrets are stripped like any other. */
 const MOST_HELD = 256;
@@ -55,6 +55,11 @@ export function release<T>(value: T, held: readonly string[]): T {
     return isObject(item) ? Object.fromEntries(Object.entries(item).map(([key, v]) => [key, visit(v)])) : item;
   };
   return held.length === 0 ? value : (visit(value) as T);
+}
+
+/** Strips held secrets for good. They were let through for one agent alone. */
+export function withhold<T>(value: T): T {
+  return release(value, Array(MOST_HELD).fill(marker("held")));
 }
 
 function markerFor(value: string, { held }: Holding): string {

@@ -6,6 +6,7 @@ import { authSetting } from "../credentials/settings.ts";
 import { pinSettings } from "../drift/settings.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { AgentFunction } from "../handoff/function-agent.ts";
+import { handoverSettings } from "../handover/settings.ts";
 import { workSettings } from "../teams/settings.ts";
 import { duration, flag, headerValue, httpUrl, list, scalar } from "./units.ts";
 
@@ -33,6 +34,7 @@ const fields = z.strictObject({
   idleTimeout: duration.optional(),
   boundary: boundaryPolicy.prefault({}),
   ...agentAccessSettings,
+  ...handoverSettings,
   ...pinSettings,
   ...workSettings,
 

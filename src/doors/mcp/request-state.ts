@@ -27,7 +27,7 @@ export async function inputRequired(
   question: Question,
 ): Promise<JsonObject> {
   const state: z.infer<typeof stateSchema> = {
-    caller: task.owner,
+    caller: callerOf(visit).name,
     tool: params.name,
     task: task.id,
     turn: task.turns.length,
