@@ -11,6 +11,7 @@ import { functionAgent } from "./handoff/function-agent.ts";
 import { Handoffs } from "./handoff/handoffs.ts";
 import type { Http } from "./handoff/http.ts";
 import { Link } from "./handoff/link.ts";
+import { Inboxes } from "./inbox/inboxes.ts";
 import { type Keyring, openKeyring, secretsOf } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
 import type { Platform } from "./platform.ts";
@@ -43,6 +44,7 @@ export interface Core {
   tasks: Tasks;
   handoffs: Handoffs;
   pools: Pools;
+  inboxes: Inboxes;
   board: Board;
   escalations: Escalations;
   throttle: Throttle;
@@ -82,6 +84,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const id = await gatewayIdOf(store);
     const board = new Board(store.board, settings);
     if (store.board.tend) closers.push(store.board.tend(timerAlarm, log));
+    const inboxes = new Inboxes({ settings, store, vault });
     const { http } = platform;
     const egress = guardedHttp(http, settings);
     let follow = () => {};
@@ -104,6 +107,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
         const tokens = tokensFor({ name, config: agent, http, egress, store, vault, learn });
         const link = new Link({ name, config: agent, limits, http: boundHttp(agent, platform) ?? http, tokens });
         const setup = { name, config: agent, limits, link, http, egress, log, ...hooks };
+        if (agent.inbox) return inboxes.agent(name, agent.inbox);
         if (agent.run) return functionAgent(agent.run, setup);
         return agent.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);
       },
@@ -141,6 +145,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     closers.push(
       () => roster.close(),
       () => engine.close(),
+      async () => inboxes.dismiss(),
       async () => seating.close?.(),
       () => scheduler.close(),
       () => registry.close(),
@@ -158,6 +163,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       id,
       board,
       pools,
+      inboxes,
       escalations,
       egress,
       settings,
@@ -170,7 +176,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       keyring,
       store,
       log,
-      drain: () => engine.drain(),
+      drain: () => engine.drain().finally(() => inboxes.dismiss()),
       refusal: () => engine.refusal(),
       close,
     };

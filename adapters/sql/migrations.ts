@@ -1,6 +1,7 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { BOARD_TABLES } from "./board-rows.ts";
 import type { Driver } from "./driver.ts";
+import { INBOX_TABLES } from "./inbox-rows.ts";
 
 /** Each entry is one version of the store. Never change one that is released: add the next. */
 const MIGRATIONS: readonly (readonly string[])[] = [
@@ -34,6 +35,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
     "CREATE TABLE shelves (kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, name))",
   ],
   BOARD_TABLES,
+  INBOX_TABLES,
 ];
 
 /** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */

@@ -1,9 +1,11 @@
 import type { TaskState } from "../../protocol/a2a/model.ts";
 import type { BoardStore } from "../../src/board/store.ts";
+import type { InboxStore } from "../../src/inbox/store.ts";
 import type { HandoffRecord, Job, Pin, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
 import type { Phase } from "../../src/tasks/task.ts";
 import { SqlBoard } from "./board.ts";
 import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
+import { SqlInbox } from "./inbox.ts";
 import { migrate } from "./migrations.ts";
 import { deletionOf, statementsOf } from "./writes.ts";
 
@@ -175,6 +177,10 @@ export class SqlStore implements Store {
     const expired = ended.slice(0, limit).filter(({ updated_at }) => updated_at <= cutoff);
     if (expired.length > 0) await this.#batch(...expired.flatMap(({ id }) => deletionOf(id)));
     return ended[expired.length]?.updated_at;
+  }
+
+  inbox(agent: string): InboxStore {
+    return new SqlInbox(this.#driver, agent);
   }
 
   shelf<T>(kind: string): Shelf<T> {

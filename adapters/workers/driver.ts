@@ -8,7 +8,7 @@ const PIECE_CHARACTERS = 500_000;
 const MARK = "pieces:";
 const MARKED = /^pieces:[\da-f-]{36}$/;
 /** The tables whose `body` may be large. */
-const TABLES = ["tasks", "events", "blobs", "jobs", "shelves", "board_versions"];
+const TABLES = ["tasks", "events", "blobs", "jobs", "shelves", "board_versions", "inbox_items", "inbox_reports"];
 
 /** The SQLite of a Durable Object. The runtime groups commits by itself; values larger than a row are cut up here. */
 export class ObjectDriver implements Driver {

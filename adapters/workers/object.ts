@@ -1,4 +1,5 @@
 import { BOARD, BoardObject } from "./board.ts";
+import { INBOX, inboxObject } from "./inbox.ts";
 import { answer, CALL_HEADER, NAME_HEADER, SHARDS, shardName } from "./objects.ts";
 import { RATES, RateLedger } from "./rate-ledger.ts";
 import { REGISTRY, Registry } from "./registry.ts";
@@ -33,6 +34,7 @@ export class WaybillObject {
     const shard = SHARDS.find((number) => shardName(number) === name);
     if (shard !== undefined) this.#role = new Shard(shard, this.#storage, this.#env);
     else if (name === BOARD) this.#role = new BoardObject(this.#storage);
+    else if (name.startsWith(INBOX)) this.#role = inboxObject(name, this.#storage);
     else if (name === REGISTRY) this.#role = new Registry(this.#storage);
     else if (name === SEATS) this.#role = new SeatLedger(this.#storage, this.#env.WAYBILL);
     else if (name === RATES) this.#role = new RateLedger(this.#storage);

@@ -1,9 +1,11 @@
 import type { BoardStore } from "../../src/board/store.ts";
+import type { InboxStore } from "../../src/inbox/store.ts";
 import type { HandoffRecord, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
 import type { Driver } from "../sql/driver.ts";
 import { SqlStore } from "../sql/store.ts";
 import type { ObjectAlarm } from "./alarm.ts";
 import { sharedBoard } from "./board.ts";
+import { sharedInbox } from "./inbox.ts";
 import { type Remote, remote, SHARDS, shardName, shardOfId, shardOfOwner } from "./objects.ts";
 import { sharedShelf } from "./registry.ts";
 import type { ObjectNamespace } from "./runtime.ts";
@@ -66,6 +68,10 @@ export class ShardStore extends SqlStore {
     const tasks = pages.flatMap((page) => page.tasks);
     tasks.sort((a, b) => b.position.updatedAt - a.position.updatedAt || (a.id < b.id ? 1 : -1));
     return { tasks: tasks.slice(0, query.limit), total: pages.reduce((sum, page) => sum + page.total, 0) };
+  }
+
+  override inbox(agent: string): InboxStore {
+    return sharedInbox(this.#place.namespace, agent);
   }
 
   override shelf<T>(kind: string): Shelf<T> {

@@ -7,11 +7,12 @@ import { pinSettings } from "../drift/settings.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { AgentFunction } from "../handoff/function-agent.ts";
 import { handoverSettings } from "../handover/settings.ts";
+import { inboxSetting } from "../inbox/settings.ts";
 import { workSettings } from "../teams/settings.ts";
 import { duration, flag, headerValue, httpUrl, list, scalar } from "./units.ts";
 
 /** The key that says what an agent is. The last two are for programs, since a file can't hold code. */
-export const KINDS = ["a2a", "mcp", "command", "pool", "run", "adapter"] as const;
+export const KINDS = ["a2a", "mcp", "command", "inbox", "pool", "run", "adapter"] as const;
 
 export const agentName = z
   .string()
@@ -23,6 +24,7 @@ const fields = z.strictObject({
   a2a: httpUrl.optional(),
   mcp: httpUrl.optional(),
   command: z.string().trim().min(1, "expected the name of a program").optional(),
+  inbox: inboxSetting.optional(),
   pool: list(z.string()).optional(),
   run: z.custom<AgentFunction>((value) => typeof value === "function", "expected a function").optional(),
   adapter: z.custom<Agent>((value) => isObject(value) && "send" in value, "expected an Agent").optional(),
@@ -72,9 +74,13 @@ const ONLY_FOR: Partial<Record<keyof AgentConfig, AgentKind[]>> = {
   inputSchema: ["run"],
 };
 
-const agentFields = fields.superRefine((agent, context) => {
+/** A lease that runs out is delivered again, unless the operator says that this is not safe. */
+const withDefaults = (agent: AgentConfig) => (agent.inbox ? { ...agent, repeatable: agent.repeatable ?? true } : agent);
+
+const agentFields = fields.overwrite(withDefaults).superRefine((agent, context) => {
   const [kind, other] = KINDS.filter((key) => agent[key] !== undefined);
-  if (!kind) return context.addIssue({ code: "custom", message: "an agent needs one of a2a, mcp, command and pool" });
+  if (!kind)
+    return context.addIssue({ code: "custom", message: "an agent needs one of a2a, mcp, command, inbox and pool" });
   if (other) return context.addIssue({ code: "custom", path: [other], message: `it is ${kind} already; keep one` });
   for (const [key, kinds] of Object.entries(ONLY_FOR)) {
     if (Reflect.get(agent, key) === undefined || kinds.includes(kind)) continue;

@@ -4,6 +4,7 @@ import { accessSettings } from "../access/settings.ts";
 import { boardLimits } from "../board/settings.ts";
 import { boundarySettings } from "../boundary/settings.ts";
 import { federationSettings } from "../federation/settings.ts";
+import { checkWorkers } from "../inbox/settings.ts";
 import { routingSettings } from "../routing/settings.ts";
 import { type AgentConfig, agentName, agentSchema, mcpServerSchema, nameForServer } from "./agents.ts";
 import { checkReferences } from "./references.ts";
@@ -84,6 +85,7 @@ export const configSchema = configShape.transform(({ agents: named, mcpServers, 
     config.callers = { ...config.callers, [name]: { ...caller, admin: false } };
   }
   checkReferences(config, complain);
+  checkWorkers(config, complain);
   return config;
 });
 

@@ -13,6 +13,7 @@ import { restDoor } from "./a2a/rest.ts";
 import { adminRoutes } from "./admin/routes.ts";
 import { boardDoor } from "./board.ts";
 import { serveAgents, serveCard } from "./cards.ts";
+import { inboxRoutes } from "./inbox.ts";
 import { createMcpDoor } from "./mcp/door.ts";
 import { serveBlob, serveTrail } from "./records.ts";
 import { serveResourceMetadata } from "./resource-metadata.ts";
@@ -54,6 +55,7 @@ export function createApp(opening: Promise<Core>, platform: Platform): { app: Ho
     "/trails/:task": page(serveTrail),
     "/blobs/:sha256": page(serveBlob),
     "/board/*": boardDoor,
+    ...inboxRoutes,
     ...adminRoutes,
     "/healthz": page(() => json({ status: "ok" })),
     "/readyz": page(async ({ core }) => {

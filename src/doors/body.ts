@@ -2,17 +2,23 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
 import type { Visit } from "./visit.ts";
 
-/** A request's body as JSON, within the limits. */
-export async function readJson({ c: { req }, core }: Visit): Promise<unknown> {
+/** A request's body as JSON, within the limits. With `ifEmpty`, it may have none. */
+export async function readJson({ c: { req }, core }: Visit, { ifEmpty }: { ifEmpty?: object } = {}): Promise<unknown> {
   const { requestBytes, jsonDepth } = core.settings().config.limits;
-  if (!/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(req.header("content-type") ?? "")) {
-    throw new WaybillError("UNSUPPORTED_MEDIA_TYPE", "The body must be JSON. Send Content-Type: application/json.");
-  }
+  if (!ifEmpty) assertJson(req);
   const declared = req.header("content-length");
   if (Number(declared) > requestBytes) throw tooLarge(requestBytes);
   // The platform holds a body to its declared length, and reads it far quicker than a Web stream does.
   const text = declared === undefined ? await readCounting(req.raw, requestBytes) : await req.text();
+  if (ifEmpty && text === "") return ifEmpty;
+  assertJson(req);
   return parseJson(text, jsonDepth);
+}
+
+function assertJson(req: Visit["c"]["req"]): void {
+  if (!/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(req.header("content-type") ?? "")) {
+    throw new WaybillError("UNSUPPORTED_MEDIA_TYPE", "The body must be JSON. Send Content-Type: application/json.");
+  }
 }
 
 async function readCounting({ body }: Request, limit: number): Promise<string> {

@@ -8,6 +8,7 @@ import type { Finding } from "../boundary/sweep.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
 import type { Log } from "../log.ts";
+import type { TaskRecord } from "../tasks/task.ts";
 import type { Http } from "./http.ts";
 import type { Link } from "./link.ts";
 import type { Sealed } from "./seal.ts";
@@ -18,6 +19,11 @@ import type { Sealed } from "./seal.ts";
  */
 export interface Agent {
   describe(signal: AbortSignal): Promise<Profile>;
+  /**
+   * Keeps a place for a handoff that is not on record yet, and begins nothing before `send` or `resume`. Its ids are
+   * recorded with the handoff, and a `QUEUE_FULL` from here leaves no task behind.
+   */
+  reserve?(handoff: Sealed, task: Pick<TaskRecord, "createdAt" | "priority" | "turns">): Promise<Remote>;
   /**
    * Takes one turn of a task: its first message, or with `handoff.remote` the answer to its question.
    * If the reports end before a settled state, the gateway goes on through `resume`.
@@ -78,7 +84,7 @@ export interface Report {
   keep?: string[];
   /** Our own code for a failed status. */
   error?: { code: ErrorCode; reason?: string };
-  /** What was stripped in the tasks under this one. */
+  /** What was stripped already: in the tasks under this one, or before an inbox stored the report. */
   stripped?: Finding[];
 }
 

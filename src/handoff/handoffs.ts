@@ -71,9 +71,20 @@ export class Handoffs {
     const stored = conversation?.remote ?? (pin?.agent === agent ? { contextId: pin.contextId } : undefined);
     const remote = stored && (await this.#unlock(stored));
     const { sealed, papers } = await drawUp({ ...load, task, agent, remote }, this.#options);
+    const reserved = await this.#adapter(agent, task.id).reserve?.(sealed, task);
     // Until the agent has taken this turn, its task id would lead a restart to the turn before.
-    const handoff = { number: papers.handoff.number, agent, remote: remote && { contextId: remote.contextId } };
-    await record({ handoff }, papers);
+    const handoff = {
+      number: papers.handoff.number,
+      agent,
+      remote: reserved ? { taskId: reserved.taskId } : remote && { contextId: remote.contextId },
+    };
+    try {
+      await record({ handoff }, papers);
+    } catch (error) {
+      // A place that can't be given up now lapses at the deadline.
+      if (reserved) await this.stop(task, handoff).catch(() => {});
+      throw error;
+    }
     signal.throwIfAborted();
     const call = await this.#callFor(task, signal);
     yield* this.#returning(task, this.#adapter(agent, task.id).send(sealed, call), { call, known: remote });

@@ -28,6 +28,8 @@ export interface Sealed extends Address, Omit<Content, "metadata"> {
   handle: SendHandle;
   /** Our ids for the task and its context. */
   task: { id: string; contextId: string };
+  /** Whether `parts` may hold secrets that `allow` lets through, where the handle has markers. */
+  hasSecrets: boolean;
   /** To send as it is: it holds the handle and the brief. */
   metadata: JsonObject;
 }
@@ -70,6 +72,7 @@ export async function seal(
     ...content,
     context,
     parts,
+    hasSecrets: options.held.length > 0,
     metadata,
     handle,
     task,

@@ -4,6 +4,7 @@ import type { SendHandle } from "../../protocol/handle/claims.ts";
 import type { BoardStore } from "../board/store.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Blob } from "../handoff/spill.ts";
+import type { InboxStore } from "../inbox/store.ts";
 import type { Outcome, TaskEvent } from "./events.ts";
 import type { Phase, TaskRecord } from "./task.ts";
 
@@ -42,6 +43,7 @@ export interface Store {
   prune(cutoff: number, limit: number): Promise<number | undefined>;
 
   readonly board: BoardStore;
+  inbox(agent: string): InboxStore;
   /** Small documents of one kind, by key. */
   shelf<T>(kind: string): Shelf<T>;
   close(): Promise<void>;
