@@ -1,4 +1,4 @@
-import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { assertHolds } from "../../src/board/condition.ts";
 import { Expiry } from "../../src/board/expiry.ts";
 import type * as port from "../../src/board/store.ts";
@@ -15,7 +15,7 @@ import {
   type VersionRow,
   weightOf,
 } from "./board-rows.ts";
-import type { Driver, SqlValue, Statement } from "./driver.ts";
+import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
 
 const TOPIC = "board";
 const SWEEP_BATCH = 64;
@@ -42,7 +42,7 @@ export class SqlBoard implements port.BoardStore {
     this.#driver = driver;
   }
 
-  put(draft: port.Draft, condition: port.Condition, bounds: port.Bounds): Promise<port.Entry> {
+  put(draft: port.Draft, condition: port.Condition, bounds: port.Bounds): Promise<port.Entry & { isNew: boolean }> {
     const { text: _text, ...entry } = draft;
     const { key: name, owner = null, expiresAt: due_at = null } = draft;
     return this.#change(name, async (from) => {
@@ -53,7 +53,7 @@ export class SqlBoard implements port.BoardStore {
         throw new WaybillError("LIMIT_REACHED", `The board has ${bounds.keys} keys (limits.boardKeys). Delete some.`);
       }
       await this.#step({ from, to, dropped: version - bounds.versions, mostKeys: bounds.keys }, draft);
-      return { ...entry, version };
+      return { ...entry, version, isNew: from?.kind !== "put" };
     });
   }
 
@@ -183,12 +183,4 @@ function within(name: string, prefix: string): { sql: string; params: string[] }
   if (prefix === "") return { sql: "", params: [] };
   const sql = `AND ${name} >= ? AND ${name} < ? AND (${name} = ? OR ${name} > ?)`;
   return { sql, params: [prefix, `${prefix}0`, prefix, `${prefix}/`] };
-}
-
-function unavailable(error: unknown): never {
-  if (error instanceof WaybillError) throw error;
-  throw new WaybillError("STORE_UNAVAILABLE", `The store failed: ${messageOf(error)}.`, {
-    cause: error,
-    retryAfter: 1,
-  });
 }

@@ -1,5 +1,6 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import type { BoardRights } from "../board/settings.ts";
 import type { Config } from "../config/schema.ts";
 import { Grants } from "./grants.ts";
 import type { Outside } from "./issuer-keys.ts";
@@ -13,6 +14,8 @@ export interface Caller {
   name: string;
   admin: boolean;
   grants: Grants;
+  /** The prefixes of the blackboard that are open to it. An admin needs none. */
+  board?: BoardRights;
   /** The pools into which it may register agents. */
   register?: readonly string[];
   quota?: Quota;
@@ -45,6 +48,7 @@ export class Callers {
   /** What a card says about logging in. */
   readonly cardSecurity: JsonObject | undefined;
   readonly #keys = new KeyTable<Caller>();
+  readonly #named = new Map<string, Caller>();
   readonly #oauth: OAuthConfig | undefined;
   readonly #tokens: Tokens | undefined;
   /** The callers that `#tokens` has admitted. */
@@ -54,11 +58,13 @@ export class Callers {
 
   /** `sameIssuer` are earlier callers with the same `oauth`, whose tokens stay good. */
   constructor(config: Config, sameIssuer?: Callers) {
-    for (const [name, { key, allow, admin, register, rate, concurrency, maxPriority }] of Object.entries(
+    for (const [name, { key, allow, admin, board, register, rate, concurrency, maxPriority }] of Object.entries(
       config.callers ?? {},
     )) {
       const quota = { setting: `callers.${name}`, rate, concurrency };
-      this.#keys.add(key, { name, admin, register, grants: new Grants(allow), quota, maxPriority });
+      const caller = { name, admin, board, register, grants: new Grants(allow), quota, maxPriority };
+      this.#keys.add(key, caller);
+      this.#named.set(name, caller);
     }
     this.#oauth = config.oauth;
     this.#tokens = sameIssuer ? sameIssuer.#tokens : config.oauth && new Tokens(config.oauth);
@@ -83,6 +89,11 @@ export class Callers {
     if (this.#tokens) throw this.missingLogin(place);
     if (this.#keyless && !this.#hasKeys) return { ...this.#keyless, credential };
     throw new WaybillError("UNAUTHENTICATED", "The key is not known. Send a caller's key as Authorization: Bearer.");
+  }
+
+  /** A configured caller, such as the one that an agent logs in as. */
+  named(name: string | undefined): Caller | undefined {
+    return name === undefined ? undefined : this.#named.get(name);
   }
 
   /** A caller that earlier settings admitted, with the rights that it has now. Nobody, if it must log in again. */

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { jsonObject } from "../../protocol/json.ts";
+import { boardRights } from "../board/settings.ts";
 import { count, duration, flag, httpUrl, list, scalar } from "../config/units.ts";
 
 /** Only those with a public key: whoever can check an HMAC can also forge one. */
@@ -32,7 +33,11 @@ const maxPriority = count(-MOST_PRIORITY).pipe(z.number().max(MOST_PRIORITY)).op
 
 const quotaSettings = { rate: rate.optional(), concurrency: count(1).optional() };
 
-const rightsSettings = { allow: list(z.string()).default([]), admin: flag.default(false) };
+const rightsSettings = {
+  allow: list(z.string()).default([]),
+  admin: flag.default(false),
+  board: boardRights.optional(),
+};
 const rights = z.strictObject(rightsSettings);
 
 const caller = z.strictObject({
@@ -63,6 +68,7 @@ const oauth = z
       .refine((names) => names.length > 0, "expected an algorithm")
       .default([...ALGORITHMS]),
     allow: rightsSettings.allow,
+    board: rightsSettings.board,
     scopes: z
       .record(z.string().regex(/^[!#-[\]-~]+$/, "a scope is ASCII without spaces or quotes"), rights)
       .default({}),
@@ -71,7 +77,8 @@ const oauth = z
     maxPriority,
   })
   .refine(
-    ({ allow, scopes, claims }) => allow.length + Object.keys({ ...scopes, ...claims }).length > 0,
+    ({ allow, board, scopes, claims }) =>
+      board !== undefined || allow.length + Object.keys({ ...scopes, ...claims }).length > 0,
     "no token would be granted anything: add allow, scopes or claims",
   );
 

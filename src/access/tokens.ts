@@ -1,6 +1,7 @@
 import { errors, type JWTPayload, jwtVerify } from "jose";
 import { WaybillError } from "../../protocol/errors.ts";
 import { valueAt } from "../../protocol/json.ts";
+import { joinRights } from "../board/settings.ts";
 import type { Caller } from "./callers.ts";
 import { Grants } from "./grants.ts";
 import { IssuerKeys, type Outside } from "./issuer-keys.ts";
@@ -48,7 +49,8 @@ export class Tokens {
     const rights = rightsOf(this.#config, payload);
     const allow = [...this.#config.allow, ...rights.flatMap((one) => one.allow)];
     const admin = rights.some((one) => one.admin);
-    if (allow.length === 0 && !admin) {
+    const board = joinRights([this.#config, ...rights].map((one) => one.board));
+    if (allow.length === 0 && !admin && !board) {
       throw new WaybillError("INSUFFICIENT_SCOPE", "The token's scopes and claims grant nothing here.", {
         reason: challenge(this.#config, place, "insufficient_scope"),
       });
@@ -56,6 +58,7 @@ export class Tokens {
     return {
       name,
       admin,
+      board,
       grants: new Grants(allow),
       quota: { setting: "oauth", rate, concurrency },
       maxPriority: this.#config.maxPriority,

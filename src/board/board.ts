@@ -16,7 +16,7 @@ export interface Writing extends Condition {
   secrets?: readonly string[];
 }
 
-export type Written = Entry & { stripped: Finding[] };
+export type Written = Entry & { isNew: boolean; stripped: Finding[] };
 export type Found = Entry & Body & { readonly value: unknown };
 
 /** The blackboard as the gateway itself uses it, with no check of rights. Callers get a `BoardView`. */

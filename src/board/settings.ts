@@ -15,6 +15,13 @@ export const boardRights = z.strictObject({ read: list(prefix).default([]), writ
 
 export type BoardRights = z.output<typeof boardRights>;
 
+/** All that some rights grant together, or nothing if none grants anything. */
+export function joinRights(all: readonly (BoardRights | undefined)[]): BoardRights | undefined {
+  const joined = (right: keyof BoardRights) => [...new Set(all.flatMap((one) => one?.[right] ?? []))];
+  const [read, write] = [joined("read"), joined("write")];
+  return read.length + write.length > 0 ? { read, write } : undefined;
+}
+
 export const boardLimits = {
   boardValueBytes: size.prefault("1MiB"),
   // PostgreSQL indexes no more than 2,704 bytes of a row.

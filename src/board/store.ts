@@ -4,7 +4,7 @@ import type { Alarm } from "../tasks/scheduler.ts";
 
 export interface BoardStore {
   /** Adds a key's next version. It fails with `PRECONDITION_FAILED`, or with `LIMIT_REACHED` for one key too many. */
-  put(draft: Draft, condition: Condition, bounds: Bounds): Promise<Entry>;
+  put(draft: Draft, condition: Condition, bounds: Bounds): Promise<Entry & { isNew: boolean }>;
   /** Removes a key with all of its versions, and says whether there was one. */
   delete(key: string, author: string, condition: Condition): Promise<boolean>;
   /** Without a version, the latest. A key that has expired has none, whether or not it is swept yet. */

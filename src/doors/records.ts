@@ -1,9 +1,17 @@
+import { sha256 as digestOf } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { redeem } from "../handoff/tickets.ts";
 import { sealTrail } from "../keys/trail-seal.ts";
 import { notFound } from "../tasks/tasks.ts";
 import { json } from "./respond.ts";
 import { callerOf, type Visit } from "./visit.ts";
+
+/** With `Content-Disposition: attachment`, these keep a browser from rendering or running someone else's content. */
+export const INERT = {
+  "x-content-type-options": "nosniff",
+  "content-security-policy": "default-src 'none'; sandbox",
+  "cache-control": "no-store",
+};
 
 export async function serveTrail(visit: Visit): Promise<Response> {
   const { name, admin } = callerOf(visit);
@@ -24,7 +32,7 @@ export async function serveTrail(visit: Visit): Promise<Response> {
   return json({ handoffs, seal }, 200, { "cache-control": "no-store" });
 }
 
-/** A blob, for a ticket, its owner or an admin. It is someone else's content, so no browser may render it. */
+/** A blob, for a ticket, its owner or an admin. */
 export async function serveBlob(visit: Visit): Promise<Response> {
   const { c, core } = visit;
   const sha256 = c.req.param("sha256") ?? "";
@@ -36,11 +44,13 @@ export async function serveBlob(visit: Visit): Promise<Response> {
   const owner = ticketOwner || (callerOf(visit).admin ? undefined : callerOf(visit).name);
   const blob = await core.store.blob(sha256, owner);
   if (blob === undefined) throw new WaybillError("NOT_FOUND", "There is no such blob.");
+  if ((await digestOf(blob)) !== sha256) {
+    throw new WaybillError("CONTENT_ALTERED", "The stored blob does not match its digest. Restore the store.");
+  }
   const headers = {
     "content-type": "application/json",
     "content-disposition": `attachment; filename="${sha256}.json"`,
-    "x-content-type-options": "nosniff",
-    "cache-control": "no-store",
+    ...INERT,
     etag: `"${sha256}"`,
   };
   return new Response(blob, { headers });

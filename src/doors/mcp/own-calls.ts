@@ -8,6 +8,7 @@ import { check, type JsonObject } from "../../../protocol/json.ts";
 import { portableMeta } from "../../../protocol/mcp/results.ts";
 import { KEY } from "../../../protocol/metadata.ts";
 import { agentOf, callerOf } from "../visit.ts";
+import { BOARD_TOOLS } from "./board-tools.ts";
 import type { Call } from "./call.ts";
 import { riderOf } from "./envelope.ts";
 import type { Outcome } from "./errors.ts";
@@ -71,6 +72,7 @@ const TOOLS = new Map<string, OwnTool>([
   [OWN.cancel, cancel],
   [OWN.search, find],
   [OWN.route, route],
+  ...BOARD_TOOLS.map(({ name, run }) => [name, run] as const),
 ]);
 
 /** The task tools work even where they are not listed, since any call's notice may name them. */

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { messageTool } from "../../../cards/message-tool.ts";
 import type { Tool } from "../../../protocol/mcp/tool.ts";
 import { agentOf, callerOf, type Visit } from "../visit.ts";
+import { boardToolsOf } from "./board-tools.ts";
 
 export const OWN = {
   status: "waybill__task_status",
@@ -60,7 +61,12 @@ function define(name: string, description: string, input: z.ZodType): Tool {
 
 /** What a client is shown of the agents' tools, and of ours. */
 export function listedTools(visit: Visit, tools: Tool[]): Tool[] {
-  if (isSearchMode(visit)) return SEARCH_TOOLS;
+  // The board is the gateway's, and no part of one agent.
+  const board = agentOf(visit) === undefined ? boardToolsOf(callerOf(visit)) : [];
+  return [...(isSearchMode(visit) ? SEARCH_TOOLS : withTaskTools(visit, tools)), ...board];
+}
+
+function withTaskTools(visit: Visit, tools: Tool[]): Tool[] {
   const { grants } = callerOf(visit);
   const agent = agentOf(visit);
   const inView = agent === undefined ? [...visit.core.roster.catalog.keys()] : [agent];

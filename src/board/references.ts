@@ -1,0 +1,68 @@
+/** Turns what a sender wrote in `waybill/context.refs` into references that we vouch for. */
+import * as z from "zod";
+import { WaybillError } from "../../protocol/errors.ts";
+import { check } from "../../protocol/json.ts";
+import type { Caller } from "../access/callers.ts";
+import type { Reference } from "../handoff/references.ts";
+import type { Board } from "./board.ts";
+import type { Entry } from "./store.ts";
+import { BoardView } from "./view.ts";
+
+/** Each has a ticketed URL in the handle, which must stay light. */
+const MOST_REFS = 32;
+
+const claim = z.object({
+  key: z.string("expected a key of the board"),
+  version: z.int().min(1).optional(),
+  sha256: z.string().optional(),
+});
+const claims = z.array(claim).max(MOST_REFS, `expected ${MOST_REFS} references at most`);
+
+export interface Sender {
+  /** Whose rights count. An agent that has no `caller` has none. */
+  caller: Caller | undefined;
+  /** The references that the sender was itself handed, and so may pass on. */
+  handed?: readonly Reference[];
+}
+
+/** A reference without a version is pinned to the latest. Whatever else it holds, such as a URL, is dropped. */
+export async function vouchFor(board: Board, refs: unknown, sender: Sender): Promise<Reference[]> {
+  const claimed = check(claims, refs ?? [], "INVALID_PARAMS", "refs");
+  const references: Reference[] = [];
+  // One at a time, since each value is read whole to check its digest.
+  for (const [index, one] of claimed.entries()) {
+    const found = await findFor(board, one, sender);
+    if (!found) {
+      throw new WaybillError(
+        "REF_DANGLING",
+        `refs[${index}] names a key or a version that the board does not have. It may have expired. Write it again.`,
+      );
+    }
+    const { key, version, sha256 } = found;
+    if (one.sha256 !== undefined && one.sha256 !== sha256) {
+      throw new WaybillError(
+        "REF_ALTERED",
+        `refs[${index}] has another sha256 than version ${version} of its key. Give the one that its write gave.`,
+      );
+    }
+    references.push({ key, version, sha256 });
+  }
+  return references;
+}
+
+async function findFor(
+  board: Board,
+  { key, version }: z.output<typeof claim>,
+  { caller, handed = [] }: Sender,
+): Promise<Entry | undefined> {
+  const held = handed
+    .flatMap((one) => ("key" in one ? one : []))
+    .find((one) => one.key === key && one.version === (version ?? one.version));
+  if (held) {
+    const found = await board.get(key, held);
+    // A key that was forgotten counts from 1 again, and that is another thing than was handed.
+    return found?.sha256 === held.sha256 ? found : undefined;
+  }
+  if (caller) return new BoardView(board, caller).find(key, version);
+  throw new WaybillError("FORBIDDEN", "An agent without a caller may pass on only the references that it was handed.");
+}

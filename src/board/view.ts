@@ -1,0 +1,155 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import { pointerSteps, valueAt } from "../../protocol/json.ts";
+import type { Caller } from "../access/callers.ts";
+import type { Board, Found, Writing, Written } from "./board.ts";
+import { compareKeys, isUnder, prefixOf } from "./keys.ts";
+import type { BoardRights } from "./settings.ts";
+import type { Body, Changes, Condition, Entry } from "./store.ts";
+
+const WHOLE: BoardRights = { read: [""], write: [""] };
+const CLOSED: BoardRights = { read: [], write: [] };
+const CHANGES_AT_ONCE = 256;
+
+export type Terms = Pick<Writing, "ttl" | keyof Condition>;
+
+export interface Page {
+  entries: Entry[];
+  /** The `after` of the next page, if there is one. */
+  next?: string;
+  /** A watch from this number misses nothing that the page does not show. */
+  sequence: number;
+}
+
+/** The board as one caller may use it. A refusal is the same whether or not the key exists. */
+export class BoardView {
+  readonly #board: Board;
+  readonly #caller: Caller;
+  readonly #rights: BoardRights;
+
+  constructor(board: Board, caller: Caller) {
+    this.#board = board;
+    this.#caller = caller;
+    this.#rights = caller.admin ? WHOLE : (caller.board ?? CLOSED);
+  }
+
+  /** Nothing, if the caller may know that there is no such version. */
+  async find(key: string, version?: number): Promise<Found | undefined> {
+    const found = await this.#board.get(key, { version });
+    if (!this.#mayRead(found ?? { key })) throw forbidden("read");
+    return found;
+  }
+
+  async get(key: string, version?: number): Promise<Found> {
+    const found = await this.find(key, version);
+    if (!found) throw noSuchEntry(version);
+    return found;
+  }
+
+  async history(key: string): Promise<Entry[]> {
+    this.#board.checkKey(key);
+    const versions = (await this.#board.store.history(key)).filter((entry) => this.#mayRead(entry));
+    if (versions.length > 0) return versions;
+    throw this.#mayRead({ key }) ? noSuchEntry() : forbidden("read");
+  }
+
+  put(key: string, value: unknown, terms: Terms): Promise<Written> {
+    return this.#board.put(key, value, this.#writing(key, terms));
+  }
+
+  putText(key: string, body: Body, terms: Terms): Promise<Written> {
+    return this.#board.putText(key, body, this.#writing(key, terms));
+  }
+
+  async delete(key: string, condition: Condition): Promise<void> {
+    this.assertWrites(key);
+    if (!(await this.#board.store.delete(key, this.#caller.name, condition))) throw noSuchEntry();
+  }
+
+  assertWrites(key: string): void {
+    this.#board.checkKey(key);
+    if (!this.#rights.write.some((granted) => isUnder(key, granted))) throw forbidden("write");
+  }
+
+  /** What the caller may read under a prefix. Only those ranges are read, so a page costs the same beside any others. */
+  async list(query: { prefix?: string; after?: string; limit?: number }): Promise<Page> {
+    const { store, settings } = this.#board;
+    const { pageSize } = settings().config.limits;
+    const { after } = query;
+    const prefix = this.#prefix(query.prefix);
+    const limit = Math.min(query.limit ?? pageSize, pageSize);
+    if (after !== undefined) this.#board.checkKey(after);
+    const { read } = this.#rights;
+    const ranges = read.some((granted) => isUnder(prefix, granted))
+      ? [{ prefix }]
+      : [
+          ...read.filter((granted) => isUnder(granted, prefix)).map((granted) => ({ prefix: granted })),
+          { prefix, owner: this.#caller.name },
+        ];
+    const sequence = await store.sequence();
+    const pages = await Promise.all(ranges.map((range) => store.list({ ...range, after, limit: limit + 1 })));
+    const found = [...new Map(pages.flat().map((entry) => [entry.key, entry])).values()];
+    const entries = found.sort((a, b) => compareKeys(a.key, b.key)).slice(0, limit);
+    return { entries, next: found.length > limit ? entries.at(-1)?.key : undefined, sequence };
+  }
+
+  /** The changes after a number, or the next ones to come within `wait` ms. */
+  changes(query: { prefix?: string; after: number; wait: number }, signal?: AbortSignal): Promise<Changes> {
+    return this.#board.store.changes({ ...query, prefix: this.#prefix(query.prefix), limit: CHANGES_AT_ONCE }, signal);
+  }
+
+  /** Those of some entries or changes that the caller may see. */
+  visible<T extends Pick<Entry, "key" | "owner">>(entries: readonly T[]): T[] {
+    return entries.filter((entry) => this.#mayRead(entry));
+  }
+
+  #mayRead({ key, owner }: Pick<Entry, "key" | "owner">): boolean {
+    return owner === this.#caller.name || this.#rights.read.some((granted) => isUnder(key, granted));
+  }
+
+  #prefix(written = ""): string {
+    const prefix = prefixOf(written);
+    if (prefix !== "") this.#board.checkKey(prefix);
+    return prefix;
+  }
+
+  #writing(key: string, { ttl, ifMatch, ifNoneMatch }: Terms): Writing {
+    this.assertWrites(key);
+    const { name: author, credential } = this.#caller;
+    return { author, secrets: credential ? [credential] : [], ttl, ifMatch, ifNoneMatch };
+  }
+}
+
+/** One field of a value, by JSON Pointer (RFC 6901). */
+export function fieldOf(value: unknown, pointer: string): unknown {
+  if (!/^(\/|$)/.test(pointer) || /~(?![01])/.test(pointer)) {
+    throw new WaybillError("INVALID_PARAMS", "The pointer is no JSON Pointer. Write it as /items/0/name.");
+  }
+  const field = pointerSteps(pointer).reduce(
+    (parent, step) => (Array.isArray(parent) && step === "length" ? undefined : valueAt(parent, [step])),
+    value,
+  );
+  if (field === undefined) throw new WaybillError("NOT_FOUND", "The value has nothing at that pointer.");
+  return field;
+}
+
+/** An entry or a change as callers see it. */
+export function shown<T extends Pick<Entry, "owner" | "writtenAt" | "expiresAt">>(entry: T) {
+  const { owner: _owner, writtenAt, expiresAt, ...rest } = entry;
+  return {
+    ...rest,
+    writtenAt: new Date(writtenAt).toISOString(),
+    ...(expiresAt !== undefined && { expiresAt: new Date(expiresAt).toISOString() }),
+  };
+}
+
+export function noSuchEntry(version?: number): WaybillError {
+  const message =
+    version === undefined
+      ? "The board has no such key. It may have expired."
+      : `The board has no version ${version} of that key. It may have expired, or be past limits.boardVersions.`;
+  return new WaybillError("NOT_FOUND", message);
+}
+
+function forbidden(right: keyof BoardRights): WaybillError {
+  return new WaybillError("FORBIDDEN", `You may not ${right} this key. That takes a prefix of it in board.${right}.`);
+}
