@@ -27,6 +27,8 @@ import { Recourses } from "./tasks/recourse.ts";
 import { Scheduler, timerAlarm } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
 import { readPage, Tasks } from "./tasks/tasks.ts";
+import { fork } from "./teams/fork.ts";
+import { pipeline } from "./teams/pipeline.ts";
 import { Pools } from "./teams/pools.ts";
 import type { Seating } from "./teams/seating.ts";
 import { Seats } from "./teams/seats.ts";
@@ -102,6 +104,8 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       whenInUse: platform.whenInUse,
       waitingTasks: async () => (await readPage({ store, engine }, { phase: "waiting", limit: MOST_WAITING })).tasks,
       createAgent({ name, config: agent, ...hooks }) {
+        if (agent.pipeline) return pipeline(agent, { name, board, roster: () => roster });
+        if (agent.fork) return fork(agent, { name, board, roster: () => roster });
         const http = settings().membership.registered.has(name) ? egress : platform.http;
         const { limits } = settings().config;
         const tokens = tokensFor({ name, config: agent, http, egress, store, vault, learn });

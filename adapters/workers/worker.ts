@@ -12,6 +12,8 @@ import { afterUpload } from "./upload.ts";
 
 /** The one request that changes another caller's task, and so must run where that task lives. */
 const ESCALATION = /^\/admin\/escalations\/([^/]+)/;
+/** With a ticket, this has no login to tell its shard by. */
+const SUBSCRIPTION = /^\/a2a\/tasks\/([^/]+):subscribe$/;
 
 const keyTables = new WeakMap<Config, KeyTable<string>>();
 
@@ -19,8 +21,10 @@ const keyTables = new WeakMap<Config, KeyTable<string>>();
 export async function serve(request: Request, env: Bindings): Promise<Response> {
   try {
     const { config } = settingsOf(env);
-    const { pathname } = new URL(request.url);
-    const shard = shardOfId(ESCALATION.exec(pathname)?.[1] ?? "") ?? shardOfOwner(claimedCaller(request, config));
+    const { pathname, searchParams } = new URL(request.url);
+    const ticketed = searchParams.has("ticket") ? SUBSCRIPTION.exec(pathname) : null;
+    const shard =
+      shardOfId((ticketed ?? ESCALATION.exec(pathname))?.[1] ?? "") ?? shardOfOwner(claimedCaller(request, config));
     const headers = new Headers(request.headers);
     headers.set(NAME_HEADER, shardName(shard));
     headers.delete(CALL_HEADER);

@@ -9,10 +9,11 @@ import type { AgentFunction } from "../handoff/function-agent.ts";
 import { handoverSettings } from "../handover/settings.ts";
 import { inboxSetting } from "../inbox/settings.ts";
 import { workSettings } from "../teams/settings.ts";
+import { teamSettings } from "../teams/step-settings.ts";
 import { duration, flag, headerValue, httpUrl, list, scalar } from "./units.ts";
 
 /** The key that says what an agent is. The last two are for programs, since a file can't hold code. */
-export const KINDS = ["a2a", "mcp", "command", "inbox", "pool", "run", "adapter"] as const;
+export const KINDS = ["a2a", "mcp", "command", "inbox", "pool", "pipeline", "fork", "run", "adapter"] as const;
 
 export const agentName = z
   .string()
@@ -26,6 +27,7 @@ const fields = z.strictObject({
   command: z.string().trim().min(1, "expected the name of a program").optional(),
   inbox: inboxSetting.optional(),
   pool: list(z.string()).optional(),
+  ...teamSettings,
   run: z.custom<AgentFunction>((value) => typeof value === "function", "expected a function").optional(),
   adapter: z.custom<Agent>((value) => isObject(value) && "send" in value, "expected an Agent").optional(),
 
@@ -71,6 +73,9 @@ const ONLY_FOR: Partial<Record<keyof AgentConfig, AgentKind[]>> = {
   env: ["command"],
   cwd: ["command"],
   strategy: ["pool"],
+  join: ["fork"],
+  wait: ["fork"],
+  pass: ["pipeline", "fork"],
   inputSchema: ["run"],
 };
 
@@ -80,7 +85,10 @@ const withDefaults = (agent: AgentConfig) => (agent.inbox ? { ...agent, repeatab
 const agentFields = fields.overwrite(withDefaults).superRefine((agent, context) => {
   const [kind, other] = KINDS.filter((key) => agent[key] !== undefined);
   if (!kind)
-    return context.addIssue({ code: "custom", message: "an agent needs one of a2a, mcp, command, inbox and pool" });
+    return context.addIssue({
+      code: "custom",
+      message: "an agent needs one of a2a, mcp, command, inbox, pool, pipeline and fork",
+    });
   if (other) return context.addIssue({ code: "custom", path: [other], message: `it is ${kind} already; keep one` });
   for (const [key, kinds] of Object.entries(ONLY_FOR)) {
     if (Reflect.get(agent, key) === undefined || kinds.includes(kind)) continue;

@@ -84,6 +84,8 @@ export interface Report {
   keep?: string[];
   /** Our own code for a failed status. */
   error?: { code: ErrorCode; reason?: string };
+  /** With a working status: a task under this one waits for an operator. The next status starts the clock again. */
+  stopsClock?: boolean;
   /** What was stripped already: in the tasks under this one, or before an inbox stored the report. */
   stripped?: Finding[];
 }
