@@ -1,0 +1,42 @@
+import { type Part, STATE } from "../a2a/model.ts";
+import type { HandleClaims, SendHandle } from "../handle/claims.ts";
+import { check, isObject, type JsonObject } from "../json.ts";
+import { type Claim, type WorkReport, workReportSchema } from "./wire.ts";
+
+/** One turn of a task, read from its verified handle. */
+export interface Job {
+  /** The text parts, joined. */
+  text: string;
+  /** The first data part. For a skill with an `inputSchema`, the checked arguments. */
+  data: unknown;
+  parts: Part[];
+  skill: string | undefined;
+  context: JsonObject | undefined;
+  /** What was said before, if this message answers a question. Else it is empty. */
+  history: NonNullable<Claim["history"]>;
+  /** From 2 on, another worker may have done some of the work. `claims.jti` is the same each time. */
+  delivery: number;
+  handle: SendHandle;
+  claims: HandleClaims;
+  /** Aborted when the lease is lost, as it is when the task is canceled or out of time. */
+  signal: AbortSignal;
+  /** Resolves once the gateway has it, or has refused it. */
+  progress(text: string): Promise<void>;
+}
+
+/**
+ * It returns text, any other JSON as data, or `{ parts, state? }`; the state `TASK_STATE_INPUT_REQUIRED` makes the
+ * parts a question. Throwing fails the task.
+ */
+export type JobFunction = (job: Job) => unknown;
+
+const lastReportSchema = workReportSchema.refine(({ state }) => state !== STATE.working, "a job can't end as working");
+
+export function reportOf(returned: unknown): WorkReport {
+  const result: unknown = JSON.parse(JSON.stringify(returned ?? { parts: [] }));
+  const { state = STATE.completed, parts } =
+    isObject(result) && Array.isArray(result.parts)
+      ? result
+      : { parts: [typeof result === "string" ? { text: result } : { data: result }] };
+  return check(lastReportSchema, { state, parts }, "INVALID_AGENT_RESPONSE", "result");
+}

@@ -1,0 +1,35 @@
+/** What a worker and an inbox say to each other. */
+import * as z from "zod";
+import { partSchema, STATE } from "../a2a/model.ts";
+
+/** A Durable Object's query takes 100 parameters. */
+const MOST_SKILLS = 64;
+
+export const wantedSchema = z.strictObject({
+  /** Work for these skills, or for none in particular. Without them, any work. */
+  skills: z.array(z.string().min(1).max(128)).max(MOST_SKILLS).optional(),
+  /** That one handle alone. */
+  jti: z.string().max(128).optional(),
+});
+
+export const claimSchema = z.object({
+  lease: z.string(),
+  handle: z.string(),
+  /** Seconds for which the lease holds, from now and from each report. */
+  ttl: z.number().positive(),
+  /** Counts from 1. */
+  delivery: z.int(),
+  /** The handle's parts with the secrets that `allow` lets through, where there are any. */
+  parts: z.array(partSchema).optional(),
+  /** Where the handle holds an answer: what was said before it, since another worker may have asked. */
+  history: z.array(z.object({ role: z.enum(["ROLE_USER", "ROLE_AGENT"]), parts: z.array(partSchema) })).optional(),
+});
+
+export const workReportSchema = z.strictObject({
+  state: z.enum(STATE).exclude(["submitted"]),
+  parts: z.array(partSchema).optional(),
+});
+
+export type Wanted = z.infer<typeof wantedSchema>;
+export type Claim = z.infer<typeof claimSchema>;
+export type WorkReport = z.infer<typeof workReportSchema>;
