@@ -23,6 +23,7 @@ export type Found = Entry & Body & { readonly value: unknown };
 export class Board {
   readonly store: BoardStore;
   readonly settings: () => Settings;
+  readonly #watches = new Map<string, number>();
 
   constructor(store: BoardStore, settings: () => Settings) {
     this.store = store;
@@ -71,6 +72,20 @@ export class Board {
         return found.format === "json" ? JSON.parse(found.text) : found.text;
       },
     };
+  }
+
+  /** Counts a caller's watch until a signal aborts, and refuses one too many. */
+  countWatch(caller: string, until: AbortSignal): void {
+    const { boardWatches } = this.settings().config.limits;
+    const open = () => this.#watches.get(caller) ?? 0;
+    if (open() >= boardWatches) {
+      throw new WaybillError("LIMIT_REACHED", `You have ${boardWatches} watches (limits.boardWatches). Close one.`);
+    }
+    this.#watches.set(caller, open() + 1);
+    until.addEventListener("abort", () => {
+      if (open() > 1) this.#watches.set(caller, open() - 1);
+      else this.#watches.delete(caller);
+    });
   }
 
   checkKey(key: string): void {

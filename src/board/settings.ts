@@ -28,4 +28,5 @@ export const boardLimits = {
   boardKeyBytes: size.pipe(z.number().min(256).max(2048)).prefault(512),
   boardVersions: count(1).default(32),
   boardKeys: count(0).default(100_000),
+  boardWatches: count(1).default(100),
 };

@@ -33,6 +33,7 @@ async function watch(visit: Visit, view: BoardView): Promise<Response> {
   // Before the response, so that a bad prefix or a lost place is refused with a status.
   const first = await view.changes({ prefix, after, wait: 0 });
   const left = new AbortController();
+  core.board.countWatch(callerOf(visit).name, left.signal);
 
   async function* events(found: Changes): AsyncGenerator<Event & { code?: string; detail?: string }> {
     yield { kind: "ready", sequence: after };
@@ -48,6 +49,8 @@ async function watch(visit: Visit, view: BoardView): Promise<Response> {
       if (left.signal.aborted) return;
       const { code, message: detail } = publicError(visit, error);
       yield { kind: "error", sequence: found.sequence, code, detail };
+    } finally {
+      left.abort();
     }
   }
 
