@@ -2,6 +2,7 @@ import { sha256, utf8 } from "../../protocol/encoding.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
 import type { Finding } from "../boundary/sweep.ts";
+import type { Result } from "../handoff/brief.ts";
 import type { Settings } from "../settings.ts";
 import { checkKey } from "./keys.ts";
 import type { BoardStore, Body, Condition, Entry } from "./store.ts";
@@ -48,14 +49,15 @@ export class Board {
   }
 
   /** Writes a key unless it exists, and gives what stands there. So it is safe to repeat. */
-  async create(key: string, value: unknown, writing: Omit<Writing, keyof Condition>): Promise<Entry> {
-    try {
-      return await this.put(key, value, { ...writing, ifNoneMatch: "*" });
-    } catch (error) {
-      const [latest] = hasCode(error, "PRECONDITION_FAILED") ? await this.store.history(key) : [];
-      if (latest) return latest;
-      throw error;
-    }
+  create(key: string, value: unknown, writing: Omit<Writing, keyof Condition>): Promise<Entry> {
+    return this.#orStanding(key, this.put(key, value, { ...writing, ifNoneMatch: "*" }));
+  }
+
+  /** The same for an agent's output, which crosses as the parts of a message do: a file's URL keeps its query. */
+  createOutput(key: string, { source, parts }: Result, writing: Omit<Writing, keyof Condition>): Promise<Entry> {
+    const { value, findings } = this.settings().boundary.admit({ parts }, { secrets: writing.secrets });
+    const body = bodyOf({ source, parts: value.parts });
+    return this.#orStanding(key, this.#write(key, body, findings, { ...writing, ifNoneMatch: "*" }));
   }
 
   /** One version of a key, by default the latest, checked against its digest. */
@@ -90,6 +92,16 @@ export class Board {
 
   checkKey(key: string): void {
     checkKey(key, this.settings().config.limits.boardKeyBytes);
+  }
+
+  async #orStanding(key: string, creating: Promise<Entry>): Promise<Entry> {
+    try {
+      return await creating;
+    } catch (error) {
+      const [latest] = hasCode(error, "PRECONDITION_FAILED") ? await this.store.history(key) : [];
+      if (latest) return latest;
+      throw error;
+    }
   }
 
   async #write(key: string, body: Body, stripped: Finding[], writing: Writing): Promise<Written> {
