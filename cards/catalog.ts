@@ -50,7 +50,11 @@ export function createListing(
   const ids = skills.map(({ id }) => id);
   const qualified = toolNames(name + SEPARATOR, ids);
   const local = toolNames("", ids);
-  const all = skills.map(({ id, skill }, index): Offer => {
+  const all = skills.map(({ id, skill: declared }, index): Offer => {
+    const skill =
+      declared.tool && selection.handsOffTo
+        ? { ...declared, tool: { ...declared.tool, outputSchema: undefined } }
+        : declared;
     const tool = skill.tool ? { ...skill.tool, name: id } : { ...messageTool(skill), name: local[index] ?? id };
     const mirrored = mirroredArguments(tool.inputSchema);
     return { agent: name, id, qualifiedName: qualified[index] ?? id, skill, tool, mirrored };

@@ -7,6 +7,8 @@ export interface Selection {
   include?: string[];
   exclude?: string[];
   rename?: Record<string, string>;
+  /** A result may then be another agent's, so no tool promises an `outputSchema`. */
+  handsOffTo?: string[];
 }
 
 export interface Selected {

@@ -11,6 +11,7 @@ import { functionAgent } from "./handoff/function-agent.ts";
 import { Handoffs } from "./handoff/handoffs.ts";
 import type { Http } from "./handoff/http.ts";
 import { Link } from "./handoff/link.ts";
+import { Delegations } from "./handover/delegations.ts";
 import { Inboxes } from "./inbox/inboxes.ts";
 import { type Keyring, openKeyring, secretsOf } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
@@ -119,7 +120,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const scheduler = new Scheduler({ settings, store, log, createAlarm: platform.createAlarm });
     const seating: Seating = platform.seating?.(settings) ?? new Seats();
     const pools = new Pools(settings, roster, seating);
-    const handoffs = new Handoffs({ settings, roster, pools, keyring, store, log, children: () => children });
+    const handoffs = new Handoffs({ settings, roster, pools, keyring, store, board, log, children: () => children });
     const throttle = new Throttle(settings, platform.spendShared);
     const recourses = new Recourses({ settings, roster, pools });
     const engine: Engine = new Engine({
@@ -139,11 +140,12 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const tasks: Tasks = new Tasks({
       settings,
       peers: new Peers(settings, http),
+      delegations: new Delegations({ settings, engine, keyring, store, children: () => children }),
       engine,
       store,
       throttle,
       vault,
-      intake: new Intake({ settings, roster, store, vault, placeId: platform.placeId }),
+      intake: new Intake({ settings, roster, store, board, vault, placeId: platform.placeId }),
     });
     const children: Children = new Children({ tasks, engine, store });
     closers.push(

@@ -1,3 +1,4 @@
+import { WaybillError } from "../../protocol/errors.ts";
 import type { BoardStore } from "../../src/board/store.ts";
 import type { InboxStore } from "../../src/inbox/store.ts";
 import type { HandoffRecord, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
@@ -31,7 +32,11 @@ export class ShardStore extends SqlStore {
     this.board = sharedBoard(place.namespace);
   }
 
-  override write(write: Write): Promise<void> {
+  override async write(write: Write): Promise<void> {
+    // A delegator's request is sent to the shard of whichever task it names.
+    if (!write.lease && shardOfOwner(write.task.owner) !== this.#place.shard) {
+      throw new WaybillError("INVALID_PARAMS", "The request starts a task, yet names another. Leave that id out.");
+    }
     // Set in the same turn, the alarm shares the write's commit. The scheduler hears of the write only after that.
     this.#place.alarm.keepAwake();
     return super.write(write);

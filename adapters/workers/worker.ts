@@ -4,6 +4,8 @@ import { KeyTable } from "../../src/access/key-table.ts";
 import { oauthCallerName } from "../../src/access/tokens.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { problem } from "../../src/doors/respond.ts";
+import { isDelegator } from "../../src/handover/rights.ts";
+import { shardOfDelegated } from "./delegated.ts";
 import { CALL_HEADER, NAME_HEADER, remote, SHARDS, shardName, shardOfId, shardOfOwner } from "./objects.ts";
 import type { Bindings } from "./runtime.ts";
 import { settingsOf } from "./settings.ts";
@@ -24,7 +26,7 @@ export async function serve(request: Request, env: Bindings): Promise<Response> 
     const { pathname, searchParams } = new URL(request.url);
     const ticketed = searchParams.has("ticket") ? SUBSCRIPTION.exec(pathname) : null;
     const shard =
-      shardOfId((ticketed ?? ESCALATION.exec(pathname))?.[1] ?? "") ?? shardOfOwner(claimedCaller(request, config));
+      shardOfId((ticketed ?? ESCALATION.exec(pathname))?.[1] ?? "") ?? (await shardOfCaller(request, config));
     const headers = new Headers(request.headers);
     headers.set(NAME_HEADER, shardName(shard));
     headers.delete(CALL_HEADER);
@@ -39,6 +41,12 @@ export async function serve(request: Request, env: Bindings): Promise<Response> 
     console.error(messageOf(error));
     return afterUpload(request, problem(error instanceof WaybillError ? error : restarted()));
   }
+}
+
+async function shardOfCaller(request: Request, config: Config): Promise<number> {
+  const name = claimedCaller(request, config);
+  const mayDelegate = name !== undefined && isDelegator(config, name);
+  return (mayDelegate ? await shardOfDelegated(request, config.limits.requestBytes) : undefined) ?? shardOfOwner(name);
 }
 
 function claimedCaller({ headers }: Request, config: Config): string | undefined {

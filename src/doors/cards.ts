@@ -10,7 +10,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { PRODUCT } from "../../protocol/product.ts";
 import { json } from "./respond.ts";
-import { agentOf, callerOf, noSuchAgent, type Visit } from "./visit.ts";
+import { agentOf, callerOf, inSight, noSuchAgent, type Visit } from "./visit.ts";
 
 const GATEWAY_PROFILE = {
   name: "Waybill",
@@ -51,7 +51,8 @@ export function askedVersion({ req }: Context): string | undefined {
 
 /** The agents that the caller may see, each with its state and, once it has answered, its card. */
 export async function serveAgents(visit: Visit): Promise<Response> {
-  const { grants, admin } = callerOf(visit);
+  const { admin } = callerOf(visit);
+  const grants = inSight(visit);
   const { roster, pools } = visit.core;
   const catalog = await roster.fullCatalog();
   const visible = roster.statuses().filter(({ name }) => grants.reveals(name) || roster.config(name).public);
@@ -101,8 +102,9 @@ async function gatewayCard(visit: Visit): Promise<JsonObject> {
   });
 }
 
-function visibleOffers({ core, caller }: Visit, listing: Listing): readonly Offer[] {
-  return core.roster.config(listing.name).public ? listing.offers : (caller?.grants.offersOf(listing) ?? []);
+function visibleOffers(visit: Visit, listing: Listing): readonly Offer[] {
+  if (visit.core.roster.config(listing.name).public) return listing.offers;
+  return visit.caller ? inSight(visit).offersOf(listing) : [];
 }
 
 function signed({ core, base }: Visit, card: JsonObject, version: A2aVersion): Promise<JsonObject> {

@@ -2,8 +2,10 @@ import type { Context } from "hono";
 import { basePath } from "hono/route";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Caller } from "../access/callers.ts";
+import type { Grants } from "../access/grants.ts";
 import type { Place } from "../access/resource.ts";
 import type { Core } from "../core.ts";
+import { sightOf } from "../handover/rights.ts";
 
 /** One request that has passed the checks of host and origin. */
 export interface Visit {
@@ -28,6 +30,11 @@ export function callerOf(visit: Visit): Caller {
   throw visit.core.settings().callers.missingLogin(placeOf(visit));
 }
 
+/** The agents and skills that a caller may see and name. It is for `Tasks` to say which a message may go to. */
+export function inSight(visit: Visit): Grants {
+  return sightOf(visit.core.settings().config, callerOf(visit));
+}
+
 export function placeOf({ c, base }: Visit): Place {
   return {
     base,
@@ -40,7 +47,7 @@ export function placeOf({ c, base }: Visit): Place {
 /** The agent at whose own address a request arrived. One that the caller may not use looks like none. */
 export function agentOf(visit: Visit): string | undefined {
   const name = visit.c.req.param("agent");
-  if (name === undefined || (visit.core.roster.catalog.has(name) && callerOf(visit).grants.reveals(name))) return name;
+  if (name === undefined || (visit.core.roster.catalog.has(name) && inSight(visit).reveals(name))) return name;
   throw noSuchAgent(name);
 }
 

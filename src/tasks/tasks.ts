@@ -4,6 +4,7 @@ import type { Caller } from "../access/callers.ts";
 import type { Throttle } from "../access/throttle.ts";
 import { release } from "../boundary/held.ts";
 import type { Peers } from "../federation/peers.ts";
+import { asAnswerTo, type Delegations } from "../handover/delegations.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Settings } from "../settings.ts";
 import type { Engine } from "./engine.ts";
@@ -26,6 +27,7 @@ export interface TaskPage {
 
 export interface TasksOptions {
   settings(): Settings;
+  delegations: Delegations;
   engine: Engine;
   intake: Intake;
   peers: Peers;
@@ -46,7 +48,8 @@ export class Tasks {
 
   /** Starts a task, or answers one. It resolves once the message is durable. */
   async send(sent: Submission): Promise<Watch> {
-    return this.submit(await this.#options.peers.receive(sent));
+    const { peers, delegations } = this.#options;
+    return this.submit(await delegations.receive(await peers.receive(sent)));
   }
 
   /** `send` for a submission whose origin is settled. */
@@ -119,11 +122,12 @@ export class Tasks {
   }
 
   async #start(submission: Submission): Promise<Watch> {
-    const { engine, intake, throttle } = this.#options;
+    const { delegations, engine, intake, throttle } = this.#options;
     const task = await intake.open(submission);
     await throttle.admit(submission.caller, task);
     try {
-      return await engine.start(task);
+      const start = (opened: TaskRecord) => engine.start(opened);
+      return await (task.delegator === undefined ? start(task) : delegations.start(task, start));
     } catch (error) {
       throttle.observe(task.id);
       throw error;
@@ -138,9 +142,10 @@ export class Tasks {
     });
   }
 
-  async #answer(id: string, submission: Submission): Promise<Watch> {
+  async #answer(id: string, sent: Submission): Promise<Watch> {
+    const task = await this.get(sent.caller, id);
+    const submission = asAnswerTo(task, sent);
     const { caller, messageId, contextId, push, inherited } = submission;
-    const task = await this.get(caller, id);
     if (contextId !== undefined && contextId !== task.contextId) {
       throw new WaybillError(
         "INVALID_PARAMS",
@@ -195,7 +200,7 @@ function assertAsking(task: TaskRecord, turns = task.turns.length): void {
 }
 
 function owned(caller: Caller, task: TaskRecord | undefined): TaskRecord {
-  if (task?.owner !== caller.name) throw notFound();
+  if (!task || (task.owner !== caller.name && task.delegator !== caller.name)) throw notFound();
   return task;
 }
 

@@ -12,7 +12,7 @@ import { toolCallSchema } from "../../../protocol/mcp/tool.ts";
 import { MODERN_ERROR } from "../../../protocol/mcp/versions.ts";
 import { KEY } from "../../../protocol/metadata.ts";
 import { findNamed } from "../../routing/route.ts";
-import { agentOf, callerOf, publicError, type Visit } from "../visit.ts";
+import { agentOf, callerOf, inSight, publicError, type Visit } from "../visit.ts";
 import { cancel, inputResponsesSchema } from "./answers.ts";
 import { type Client, riderOf } from "./envelope.ts";
 import { type Outcome, respond, toMcpError } from "./errors.ts";
@@ -134,7 +134,7 @@ async function begin(call: Call): Promise<Following | Outcome> {
   if (own) return state === undefined ? own(call, args) : { watch: await resume(call, state) };
 
   const caller = callerOf(visit);
-  const offer = await findNamed(core.roster, caller, name, agentOf(visit));
+  const offer = await findNamed(core.roster, { ...caller, grants: inSight(visit) }, name, agentOf(visit));
   const mirrored = client.era === "modern" && !isWrapped ? offer.mirrored : [];
   const header = mismatchedParam(mirrored, args, (header) => c.req.header(header));
   if (header) {

@@ -7,7 +7,7 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../protocol/json.ts";
 import { portableMeta } from "../../../protocol/mcp/results.ts";
 import { KEY } from "../../../protocol/metadata.ts";
-import { agentOf, callerOf } from "../visit.ts";
+import { agentOf, callerOf, inSight } from "../visit.ts";
 import { BOARD_TOOLS } from "./board-tools.ts";
 import type { Call } from "./call.ts";
 import { riderOf } from "./envelope.ts";
@@ -47,7 +47,7 @@ const cancel: OwnTool = async ({ visit, client }, args) => {
 const find: OwnTool = async ({ visit, client }, args) => {
   const { query, limit } = readArguments(searchInput, args);
   const { roster } = visit.core;
-  const { grants } = callerOf(visit);
+  const grants = inSight(visit);
   const agent = agentOf(visit);
   const listings = agent === undefined ? [...(await roster.fullCatalog()).values()] : [await roster.listing(agent)];
   const offers = listings.flatMap((listing) => grants.offersOf(listing));

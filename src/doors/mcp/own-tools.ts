@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { messageTool } from "../../../cards/message-tool.ts";
 import type { Tool } from "../../../protocol/mcp/tool.ts";
-import { agentOf, callerOf, type Visit } from "../visit.ts";
+import { agentOf, callerOf, inSight, type Visit } from "../visit.ts";
 import { boardToolsOf } from "./board-tools.ts";
 
 export const OWN = {
@@ -67,7 +67,7 @@ export function listedTools(visit: Visit, tools: Tool[]): Tool[] {
 }
 
 function withTaskTools(visit: Visit, tools: Tool[]): Tool[] {
-  const { grants } = callerOf(visit);
+  const grants = inSight(visit);
   const agent = agentOf(visit);
   const inView = agent === undefined ? [...visit.core.roster.catalog.keys()] : [agent];
   const open = inView.filter((name) => grants.reveals(name));

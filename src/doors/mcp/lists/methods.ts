@@ -7,6 +7,7 @@ import { type JsonObject, valueAt } from "../../../../protocol/json.ts";
 import type { Tool } from "../../../../protocol/mcp/tool.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { PRODUCT } from "../../../../protocol/product.ts";
+import { sightOf } from "../../../handover/rights.ts";
 import { publicError, type Visit } from "../../visit.ts";
 import { toMcpError } from "../errors.ts";
 import { listedTools } from "../own-tools.ts";
@@ -93,7 +94,7 @@ export async function createServer({ visit, session, era, inventory, audience }:
 
 async function listTools(visit: Visit, { core, caller, agent }: Scope, cursor: string | undefined) {
   const listings = agent === undefined ? [...core.roster.catalog.values()] : [await core.roster.listing(agent)];
-  const offers = listings.flatMap((listing) => caller.grants.offersOf(listing));
+  const offers = listings.flatMap((listing) => sightOf(core.settings().config, caller).offersOf(listing));
   const nameOf = ({ tool, qualifiedName }: Offer) => (agent === undefined ? qualifiedName : tool.name);
   const listed = listedTools(
     visit,
