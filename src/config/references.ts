@@ -1,6 +1,9 @@
 import { splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
 import { checkRoutes } from "../routing/settings.ts";
+import { checkTeam, stepsOf } from "../teams/step-settings.ts";
+import { kindOf } from "./agents.ts";
+import { findCycle } from "./cycles.ts";
 import type { Complain, Config } from "./schema.ts";
 
 /** Checks that every name in the configuration leads to an agent, and that no team holds itself. */
@@ -18,8 +21,15 @@ export function checkReferences(config: Config, complain: Complain): void {
       expect(splitName(next.reroute).agent, ["agents", name, "onFailure", "then", "reroute"]);
     for (const [index, member] of pool.entries()) expect(member, ["agents", name, "pool", index]);
   }
-  const cycle = findCycle(agents);
-  if (cycle) complain(["agents", cycle[0] ?? "", "pool"], `a team can't hold itself: ${cycle.join(" → ")}`);
+  for (const [name, agent] of agents) {
+    for (const step of stepsOf(agent)) expect(step.agent, ["agents", name, ...step.path]);
+    checkTeam(agent, (path, message) => complain(["agents", name, ...path], message));
+  }
+  const cycle = findCycle(agents) ?? [];
+  const [name = ""] = cycle;
+  const team = agents.get(name);
+  if (team) complain(["agents", name, kindOf(team)], `a team can't hold itself: ${cycle.join(" → ")}`);
+  else checkStreams(config, complain);
 
   const expectGrants = (allow: string[], path: string[]) => {
     for (const [index, grant] of allow.entries()) {
@@ -31,6 +41,15 @@ export function checkReferences(config: Config, complain: Complain): void {
     for (const [scope, { allow }] of Object.entries(oauth.scopes)) expectGrants(allow, ["oauth", "scopes", scope]);
     for (const [claim, values] of Object.entries(oauth.claims)) {
       for (const [value, { allow }] of Object.entries(values)) expectGrants(allow, ["oauth", "claims", claim, value]);
+    }
+  }
+
+  for (const [name, { handsOffTo = [], caller }] of agents) {
+    for (const [index, grant] of handsOffTo.entries()) {
+      if (grant !== "*") expect(grant.replace(/\/.*/s, ""), ["agents", name, "handsOffTo", index]);
+    }
+    if (caller !== undefined && !Object.hasOwn(callers, caller)) {
+      complain(["agents", name, "caller"], `no caller is named ${caller}`);
     }
   }
 
@@ -46,16 +65,16 @@ export function checkReferences(config: Config, complain: Complain): void {
   }
 }
 
-function findCycle(agents: Config["agents"]): string[] | undefined {
-  const cleared = new Set<string>();
-  const visit = (names: Iterable<string>, path: string[]): string[] | undefined => {
-    for (const name of names) {
-      if (path.includes(name)) return [...path.slice(path.indexOf(name)), name];
-      const cycle = cleared.has(name) ? undefined : visit(agents.get(name)?.pool ?? [], [...path, name]);
-      if (cycle) return cycle;
-      cleared.add(name);
-    }
-    return undefined;
+/** A team's stream has the chunks of all its steps, and so more than its result. */
+function checkStreams({ agents }: Config, complain: Complain): void {
+  const hasSteps = (name: string): boolean => {
+    const { pipeline, fork, pool = [] } = agents.get(name) ?? {};
+    return (pipeline ?? fork) !== undefined || pool.some(hasSteps);
   };
-  return visit(agents.keys(), []);
+  for (const [name, team] of agents) {
+    for (const { agent, pass, path } of stepsOf(team).slice(0, -1)) {
+      if (pass !== "stream" || !hasSteps(agent)) continue;
+      complain(["agents", name, ...path], `${agent} has steps, so it can't pass a stream; give it pass: value`);
+    }
+  }
 }

@@ -1,8 +1,12 @@
 /** How the work of earlier agents reaches the next one. */
-import { type Part, STATE } from "../../protocol/a2a/model.ts";
+import { type Artifact, type Part, STATE } from "../../protocol/a2a/model.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import type { Content } from "../boundary/boundary.ts";
 import type { TaskRecord } from "../tasks/task.ts";
+
+/** A2A has no mark for a model's reasoning. The first is that of Google's ADK. */
+const THOUGHT_KEYS = ["adk_thought", "thought"];
+const LABEL = /^Result from [\w/-]+:$/;
 
 /** What one agent made. */
 export interface Result {
@@ -11,25 +15,63 @@ export interface Result {
   parts: Part[];
 }
 
-/** A task's output: its artifacts, and its closing message where that holds the only text. Never its progress. */
-export function outputOf({ artifacts, status }: Pick<TaskRecord, "artifacts" | "status">): Part[] {
-  const made = artifacts.flatMap(({ parts }) => parts);
-  const hasText = made.some(({ text }) => text !== undefined);
-  return hasText || status.state !== STATE.completed ? made : [...made, ...(status.message?.parts ?? [])];
+export function isThought({ metadata }: Part | Artifact): boolean {
+  return THOUGHT_KEYS.some((key) => metadata?.[key] === true);
+}
+
+/** An artifact's parts, less its reasoning. */
+export function saidIn(artifact: Artifact): Part[] {
+  return isThought(artifact) ? [] : artifact.parts.filter((part) => !isThought(part));
+}
+
+/** A completed task's closing message, where that holds its only text. */
+export function closingOf({ artifacts, status }: Pick<TaskRecord, "artifacts" | "status">): Part[] {
+  const hasText = artifacts.flatMap(saidIn).some(({ text }) => text !== undefined);
+  return hasText || status.state !== STATE.completed ? [] : (status.message?.parts ?? []).filter((p) => !isThought(p));
+}
+
+/** A task's output. Never its progress or its reasoning. */
+export function outputOf(task: Pick<TaskRecord, "artifacts" | "status">): Part[] {
+  return [...task.artifacts.flatMap(saidIn), ...closingOf(task)];
+}
+
+/** A result as plain parts, under a line that names its source. */
+export function labeled({ source, parts }: Result): Part[] {
+  return [{ text: `Result from ${source}:` }, ...parts].map(
+    (part: Part): Part => ({ ...part, metadata: { ...part.metadata, [KEY.source]: source } }),
+  );
+}
+
+export function isLabel(part: Part): boolean {
+  return sourceOf(part) !== undefined && LABEL.test(part.text ?? "");
 }
 
 /**
  * A request with the results so far. An agent that knows us reads them from the brief. Any other gets them as
- * plain parts after the request's, each run of them under a line that names its source.
+ * plain parts after the request's.
  */
 export function withResults<T extends Content>(request: T, results: readonly Result[]): T {
   if (results.length === 0) return request;
-  const parts = results.flatMap(({ source, parts }) =>
-    [{ text: `Result from ${source}:` }, ...parts].map(
-      (part: Part): Part => ({ ...part, metadata: { ...part.metadata, [KEY.source]: source } }),
-    ),
-  );
   const earlier = request.context?.results ?? [];
   const context = { ...request.context, results: [earlier, results].flat() };
-  return { ...request, parts: [...request.parts, ...parts], context };
+  return { ...request, parts: [...request.parts, ...results.flatMap(labeled)], context };
+}
+
+/** Tells a message's own parts from the results that `withResults` has added to them. */
+export function takeApart(parts: readonly Part[]): { own: Part[]; results: Result[] } {
+  const own: Part[] = [];
+  const results: Result[] = [];
+  for (const part of parts) {
+    const source = sourceOf(part);
+    const latest = results.at(-1);
+    if (source === undefined) own.push(part);
+    else if (latest?.source === source) latest.parts.push(part);
+    else results.push({ source, parts: [part] });
+  }
+  return { own, results };
+}
+
+function sourceOf({ metadata }: Part): string | undefined {
+  const source = metadata?.[KEY.source];
+  return typeof source === "string" ? source : undefined;
 }

@@ -37,13 +37,15 @@ export function patternCondition(source: string): (facts: Pick<Facts, "text">) =
   return ({ text }) => pattern.test(text.slice(0, MOST_READ));
 }
 
-const cel = new Environment({ homogeneousAggregateLiterals: false, enableOptionalTypes: true })
-  .registerVariable("text", "string")
-  .registerVariable("data", "dyn")
-  .registerVariable("caller", "string")
-  .registerVariable("metadata", "map")
+/** CEL with these variables, each given with its type. */
+export function celWith(variables: Record<string, string>): Environment {
+  const cel = new Environment({ homogeneousAggregateLiterals: false, enableOptionalTypes: true });
+  for (const [name, type] of Object.entries(variables)) cel.registerVariable(name, type);
   // The library's `matches` backtracks and can't be replaced. But a macro is found by its name alone, and first.
-  .registerFunction("bytes.matches(ast): bool", re2Matches);
+  return cel.registerFunction("bytes.matches(ast): bool", re2Matches);
+}
+
+const ruleCel = celWith({ text: "string", data: "dyn", caller: "string", metadata: "map" });
 
 function re2Matches({ receiver, args: [pattern] }: { receiver: ASTNode; args: ASTNode[] }) {
   if (pattern?.op !== "value" || typeof pattern.args !== "string") throw new Error("matches takes a quoted pattern");
@@ -66,10 +68,16 @@ function re2Matches({ receiver, args: [pattern] }: { receiver: ASTNode; args: AS
   };
 }
 
-export function celCondition(source: string): Condition {
+/** An expression whose types have been checked. */
+export function celExpression(source: string, cel: Environment) {
   const evaluate = cel.parse(source);
   const { error, type } = evaluate.check();
   if (error) throw error;
+  return { evaluate, type };
+}
+
+export function celCondition(source: string, cel = ruleCel): (facts: object) => boolean {
+  const { evaluate, type } = celExpression(source, cel);
   if (type !== "bool" && type !== "dyn") throw new Error(`expected a condition, but this gives ${type}`);
   return (facts) => {
     try {

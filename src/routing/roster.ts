@@ -2,6 +2,7 @@ import { type Catalog, createListing, type Listing } from "../../cards/catalog.t
 import { shortHash } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { type AgentConfig, type AgentKind, kindOf } from "../config/agents.ts";
+import { membersOf } from "../config/cycles.ts";
 import { Drift, type DriftRecord, type DriftReport } from "../drift/drift.ts";
 import type { Agent, AgentSetup, Notice } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
@@ -11,6 +12,7 @@ import type { Settings } from "../settings.ts";
 import type { Shelf } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { Conductor } from "../teams/conductor.ts";
+import { teamHealth } from "../teams/health.ts";
 import { poolProfile } from "../teams/pool-profile.ts";
 import { type Health, Registration } from "./registration.ts";
 
@@ -63,7 +65,8 @@ export class Roster {
   update(): string[] {
     const { settings, shelf, log } = this.#options;
     const { config, membership } = settings();
-    const pinned = new Set([...config.agents].flatMap(([name, { pin }]) => (pin ? this.members(name) : [])));
+    const pinned = new Set([...config.agents].flatMap(([name, { pin }]) => (pin ? [name] : [])));
+    for (const name of pinned) for (const member of membersOf(config.agents.get(name))) pinned.add(member);
     const termsOf = (name: string) => ({ pin: pinned.has(name), isRegistered: membership.registered.has(name) });
     const leaving = [...this.#registrations.values()].filter(({ name, config: before }) => {
       const after = config.agents.get(name);
@@ -165,8 +168,9 @@ export class Roster {
 
   health(name: string): Health {
     const own = this.#registrations.get(name)?.health;
+    const { pool, pipeline, fork } = this.#options.settings().config.agents.get(name) ?? {};
+    if (pipeline ?? fork) return teamHealth(name, this);
     if (own) return own;
-    const { pool } = this.#options.settings().config.agents.get(name) ?? {};
     if (!pool) return { state: "down", problem: `${name} is no longer configured.` };
     if (pool.length === 0) return { state: "down", problem: `${name} has no members. Add one at /admin/agents.` };
     const states = this.members(name).map((member) => this.health(member).state);

@@ -8,6 +8,7 @@ import type { Reference } from "../handoff/references.ts";
 import type { Engine } from "./engine.ts";
 import type { Applied } from "./live-task.ts";
 import type { JobHandler } from "./scheduler.ts";
+import { startClock } from "./status.ts";
 import type { Job, Position, Store } from "./store.ts";
 import type { Chain, Spending, Target, TaskRecord } from "./task.ts";
 import type { Tasks } from "./tasks.ts";
@@ -42,19 +43,33 @@ export class Children {
 
   /** Starts a step of one try of a task, unless it has been started. */
   async start(parent: TaskRecord, round: string, order: Order): Promise<Watch> {
-    const { step, target, content, references, chain = parent.chain } = order;
+    const { step, target, content, references = [], chain = parent.chain } = order;
     const [request] = parent.turns;
+    // The clock may have stood still since the conductor began.
+    const { deadline } = startClock((await this.#latest(parent)).clock, Date.now());
     const watch = await this.#options.tasks.submit({
       ...submissionOf(parent, content),
       messageId: request?.messageId,
       route: { ...target, by: "step" },
-      references,
+      references: [...(request?.references ?? []), ...references],
       findings: request?.findings,
-      inherited: { work: `${parent.id}/${round}/${step}`, chain, deadline: parent.clock.deadline, parent },
+      inherited: { work: `${parent.id}/${round}/${step}`, chain, deadline, parent },
     });
-    if (watch.task.parent === parent.id) return watch;
-    watch.close();
-    throw new WaybillError("CONFLICT", "A message of yours has the id of one of this task's steps. Use UUIDs.");
+    try {
+      if (watch.task.parent !== parent.id) {
+        throw new WaybillError("CONFLICT", "A message of yours has the id of one of this task's steps. Use UUIDs.");
+      }
+      // A parent that ended in the meantime has dismissed its children without this one.
+      if ((await this.#latest(parent)).phase === "ended") await this.cancel(watch.task.id);
+      return watch;
+    } catch (error) {
+      watch.close();
+      throw error;
+    }
+  }
+
+  async #latest(task: TaskRecord): Promise<TaskRecord> {
+    return (await this.#options.engine.use(task.id, (live) => live.task)) ?? task;
   }
 
   watch(parent: TaskRecord, id: string): Promise<Watch> {
@@ -75,8 +90,8 @@ export class Children {
     }
   }
 
-  async cancel(id: string): Promise<void> {
-    await this.#options.engine.use(id, (live) => {
+  cancel(id: string): Promise<TaskRecord | undefined> {
+    return this.#options.engine.use(id, (live) => {
       live.apply({ type: "canceled" });
       return live.stored();
     });

@@ -1,6 +1,5 @@
 import { isInterrupted, isSettled, type Part, STATE, type TaskState } from "../../protocol/a2a/model.ts";
 import { type ErrorCode, hasCode, WaybillError } from "../../protocol/errors.ts";
-import { KEY } from "../../protocol/metadata.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Remote, Report } from "../handoff/agent.ts";
@@ -8,15 +7,18 @@ import { outputOf } from "../handoff/brief.ts";
 import { pause } from "../pause.ts";
 import { Channel } from "../tasks/channel.ts";
 import type { Children, Order } from "../tasks/children.ts";
-import type { Update } from "../tasks/events.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { Watch } from "../tasks/watch.ts";
 import type { Conductor } from "./conductor.ts";
+import { artifactIdOf, Relay } from "./relay.ts";
 
+const LEAST_PAUSE_MS = 10;
 /** Refusals that time mends. The team's deadline ends the wait. */
 const PASSING: ErrorCode[] = ["RATE_LIMITED", "QUEUE_FULL", "STORE_UNAVAILABLE", "SLOW_READER", "SHUTTING_DOWN"];
 
 export interface StepOrder extends Order {
+  /** What its chunks and progress are marked with. By default, its agent. */
+  source?: string;
   /** Whether the step's chunks and progress are kept from the caller. */
   isQuiet?: boolean;
 }
@@ -40,6 +42,12 @@ export interface Started {
   settled: Promise<Settled>;
 }
 
+/** A step that never became a task. */
+export function refused({ code, reason, message }: WaybillError): Started {
+  const parts = [{ text: message }];
+  return { settled: Promise.resolve({ state: STATE.rejected, parts, error: { code, reason }, artifacts: [] }) };
+}
+
 export interface CrewOptions {
   task: TaskRecord;
   children: Children;
@@ -59,6 +67,7 @@ export class Crew {
   readonly #options: CrewOptions;
   readonly #over = new AbortController();
   readonly #reports: Channel<Report>;
+  readonly #relay: Relay;
   readonly #findings = new Map<string, Finding[]>();
 
   constructor(options: CrewOptions) {
@@ -67,6 +76,7 @@ export class Crew {
     this.request = options.request;
     this.signal = this.#over.signal;
     this.#reports = new Channel(options.signal);
+    this.#relay = new Relay(options.task, (report) => this.report(report));
   }
 
   /** Runs a conductor, until it is done or a step's question must go to the caller. */
@@ -91,7 +101,12 @@ export class Crew {
 
   /** Runs a step to its end. Its questions go to the caller. */
   async run(order: StepOrder): Promise<Settled> {
-    const settled = await (await this.start(order)).settled;
+    return this.finish(await this.start(order));
+  }
+
+  /** Waits for a step's end. Its questions go to the caller. */
+  async finish(started: Started): Promise<Settled> {
+    const settled = await started.settled;
     return isInterrupted(settled.state) ? this.ask(settled) : settled;
   }
 
@@ -99,32 +114,43 @@ export class Crew {
   async start(order: StepOrder): Promise<Started> {
     const { children, remote } = this.#options;
     try {
-      const watch = await this.#patiently(() => children.start(this.task, remote.taskId, order));
+      const watch = await this.patiently(() => children.start(this.task, remote.taskId, order));
       const settled = this.#watch(order, watch);
       // A fork that has what it needs never looks at the rest.
       settled.catch(() => {});
       return { id: watch.task.id, settled };
     } catch (error) {
       if (this.signal.aborted || !(error instanceof WaybillError)) throw error;
-      const { code, reason, message } = error;
-      const refused = { state: STATE.rejected, parts: [{ text: message }], error: { code, reason }, artifacts: [] };
-      return { settled: Promise.resolve(refused) };
+      return refused(error);
     }
   }
 
   /** Puts a step's question to the caller. That ends this run: the answer begins the next. */
   async ask({ task: step, state, parts }: Settled): Promise<never> {
     const remote = { ...this.#options.remote, state: { asking: step?.id, turn: this.task.turns.length } };
-    this.#close({
-      remote,
-      status: { state, parts, metadata: step?.status.message?.metadata },
-      metadata: step?.metadata,
-    });
+    this.#close({ remote, status: { state, parts, metadata: step?.status.message?.metadata } });
     throw new WaybillError("CANCELED", "The run is over.");
   }
 
-  async cancel({ id }: Started): Promise<void> {
-    if (id !== undefined) await this.#patiently(() => this.#options.children.cancel(id));
+  /** Cancels a step unless it has ended, and gives it as it ended. */
+  async cancel({ id, settled: ending }: Started): Promise<Settled> {
+    if (id === undefined) return ending;
+    const task = await this.patiently(() => this.#options.children.cancel(id));
+    const settled = await ending;
+    return task && isInterrupted(settled.state) ? { ...settled, ...outcomeOf(task) } : settled;
+  }
+
+  /** Does work again for as long as it is refused for a passing reason. */
+  async patiently<T>(work: () => Promise<T>): Promise<T> {
+    for (;;) {
+      this.signal.throwIfAborted();
+      try {
+        return await work();
+      } catch (error) {
+        if (!hasCode(error, ...PASSING)) throw error;
+        await pause(Math.max(LEAST_PAUSE_MS, (error.retryAfter ?? 0) * 1000), this.signal);
+      }
+    }
   }
 
   #close(report: Report): void {
@@ -133,9 +159,14 @@ export class Crew {
   }
 
   async #passAnswer(): Promise<void> {
-    const { asking, turn } = this.#options.remote.state ?? {};
-    if (typeof asking !== "string" || turn === this.task.turns.length) return;
-    await this.#patiently(() => this.#options.children.answer(this.task, asking));
+    const { children, remote } = this.#options;
+    const { asking, turn } = remote.state ?? {};
+    if (typeof asking !== "string") return;
+    if (turn !== this.task.turns.length) return this.patiently(() => children.answer(this.task, asking));
+    // A step that waits for a sign-in may go on without an answer.
+    const watch = await this.patiently(() => children.watch(this.task, asking));
+    watch.close();
+    if (!isInterrupted(watch.task.status.state)) this.report({ status: { state: STATE.working } });
   }
 
   async #watch(order: StepOrder, first: Watch): Promise<Settled> {
@@ -143,34 +174,31 @@ export class Crew {
     let unread: Watch | undefined = first;
     let task = first.task;
     do {
-      task = await this.#patiently(async () => {
+      task = await this.patiently(async () => {
         const watch = unread ?? (await this.#options.children.watch(this.task, id));
         unread = undefined;
-        return this.#relay(order, watch);
+        return this.#read(order, watch);
       });
     } while (!isSettled(task.status.state));
 
-    const { state, message } = task.status;
     const inherited = this.task.turns.flatMap((turn) => turn.findings);
     const own = task.turns.flatMap((turn) => turn.findings).filter((found) => !inherited.some(isSame(found)));
     this.#findings.set(id, [...own, ...task.findings]);
-    const parts = state === STATE.completed ? outputOf(task) : (message?.parts ?? []);
-    const artifacts = order.isQuiet ? [] : task.artifacts.map(({ artifactId }) => `${order.step}/${artifactId}`);
-    return { state, parts, error: task.error, task, artifacts };
+    const artifacts = order.isQuiet ? [] : task.artifacts.map((artifact) => artifactIdOf(order, artifact));
+    return { ...outcomeOf(task), artifacts };
   }
 
-  /** Passes on what a step has made and goes on to make. Whatever the team's task has already changes nothing. */
-  async #relay(order: StepOrder, watch: Watch): Promise<TaskRecord> {
+  /** Relays what a step has made and goes on to make, until it settles or the watch is closed. */
+  async #read(order: StepOrder, watch: Watch): Promise<TaskRecord> {
     const close = () => watch.close();
-    const pass = (update: Update) => order.isQuiet || this.#pass(order, update);
     this.signal.addEventListener("abort", close);
     try {
       this.signal.throwIfAborted();
-      for (const artifact of watch.task.artifacts) pass({ artifact });
+      this.#relay.catchUp(order, watch.task);
       if (isSettled(watch.task.status.state)) return watch.task;
-      for await (const { update } of watch) {
-        pass(update);
-        if ("status" in update && isSettled(update.status.state)) break;
+      for await (const step of watch) {
+        this.#relay.pass(order, step);
+        if ("status" in step.update && isSettled(step.update.status.state)) break;
       }
       return watch.task;
     } finally {
@@ -178,34 +206,11 @@ export class Crew {
       close();
     }
   }
+}
 
-  #pass({ step, target }: Order, update: Update): void {
-    if ("artifact" in update) {
-      const { artifactId, metadata } = update.artifact;
-      const source = { [KEY.source]: target.agent };
-      const artifact = {
-        ...update.artifact,
-        artifactId: `${step}/${artifactId}`,
-        metadata: { ...metadata, ...source },
-      };
-      this.report({ artifacts: [{ ...update, artifact }] });
-    } else if (update.status.state === STATE.working && update.status.message) {
-      const { parts, metadata } = update.status.message;
-      this.report({ status: { state: STATE.working, parts, metadata: { ...metadata, [KEY.source]: target.agent } } });
-    }
-  }
-
-  async #patiently<T>(work: () => Promise<T>): Promise<T> {
-    for (;;) {
-      this.signal.throwIfAborted();
-      try {
-        return await work();
-      } catch (error) {
-        if (!hasCode(error, ...PASSING)) throw error;
-        await pause((error.retryAfter ?? 0) * 1000, this.signal);
-      }
-    }
-  }
+function outcomeOf(task: TaskRecord): Omit<Settled, "artifacts"> {
+  const { state, message } = task.status;
+  return { state, parts: state === STATE.completed ? outputOf(task) : (message?.parts ?? []), error: task.error, task };
 }
 
 const isSame = (one: Finding) => (other: Finding) => one.path === other.path && one.rule === other.rule;

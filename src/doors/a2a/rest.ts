@@ -10,6 +10,7 @@ import { json, refusalHeaders } from "../respond.ts";
 import { agentOf, callerOf, type Door } from "../visit.ts";
 import { perform } from "./call.ts";
 import { OPERATIONS } from "./operations.ts";
+import { subscribeByTicket } from "./ticketed.ts";
 
 type Name = keyof typeof OPERATIONS;
 
@@ -47,9 +48,12 @@ const ROUTES = ["", "/[^/]+"].flatMap((tenant) =>
 export const restDoor: Door = {
   async serve(visit) {
     const { c } = visit;
-    callerOf(visit);
-    agentOf(visit);
-    if (parseVersion(askedVersion(c)) === "0.3") {
+    const isTicketed = c.req.query("ticket") !== undefined && c.req.path.endsWith(":subscribe");
+    if (!isTicketed) {
+      callerOf(visit);
+      agentOf(visit);
+    }
+    if (!isTicketed && parseVersion(askedVersion(c)) === "0.3") {
       throw new WaybillError("VERSION_NOT_SUPPORTED", "A2A 0.3 is served over JSON-RPC alone. Send A2A-Version: 1.0.");
     }
     const { name, ids } = route(c);
@@ -57,7 +61,7 @@ export const restDoor: Door = {
       ? check(jsonObject, await readJson(visit), "INVALID_REQUEST", "body")
       : c.req.query();
     return perform(
-      OPERATIONS[name],
+      isTicketed ? subscribeByTicket : OPERATIONS[name],
       { visit, version: "1.0", params: { ...fields, ...ids } },
       { contentType: contentTypeFor(c), result: (result) => result, error: (error) => ({ error: toRestError(error) }) },
     );

@@ -1,0 +1,51 @@
+/** How the next step of a pipeline reads a task that passes a stream. */
+import type { StreamResponse } from "../../../protocol/a2a/legacy.ts";
+import { type ArtifactChunk, STATE } from "../../../protocol/a2a/model.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { Grants } from "../../access/grants.ts";
+import { closingOf, isThought, saidIn } from "../../handoff/brief.ts";
+import { thingOf } from "../../handoff/references.ts";
+import { redeem } from "../../handoff/tickets.ts";
+import type { Watch } from "../../tasks/watch.ts";
+import type { Operation } from "./call.ts";
+import { Feed } from "./feed.ts";
+
+/** `SubscribeToTask` for whoever holds a ticket. It needs no login, and opens a task that has ended too. */
+export const subscribeByTicket: Operation = async ({ visit: { core }, params }) => {
+  const id = String(params.id);
+  const owner = await redeem(core.store, String(params.ticket), thingOf({ task: id }));
+  if (!owner) throw new WaybillError("FORBIDDEN", "The ticket does not open this task, or its handoff is over.");
+  const watch = await core.tasks.watch({ name: owner, admin: false, grants: new Grants([]) }, id);
+  return new Feed(outputIn(watch), () => watch.close());
+};
+
+/** The task's output from its beginning, then its final state. Its history, progress and reasoning stay its owner's. */
+async function* outputIn(watch: Watch): AsyncGenerator<StreamResponse> {
+  const { id: taskId, contextId, createdAt, artifacts } = watch.task;
+  const thoughts = new Set<string>();
+  function* said({ artifact, ...chunk }: ArtifactChunk): Generator<StreamResponse> {
+    if (isThought(artifact)) thoughts.add(artifact.artifactId);
+    else if (!chunk.append) thoughts.delete(artifact.artifactId);
+    const parts = thoughts.has(artifact.artifactId) ? [] : saidIn(artifact);
+    if (parts.length > 0) yield { artifactUpdate: { taskId, contextId, ...chunk, artifact: { ...artifact, parts } } };
+  }
+
+  try {
+    yield {
+      task: { id: taskId, contextId, status: { state: STATE.working, timestamp: new Date(createdAt).toISOString() } },
+    };
+    for (const artifact of artifacts) yield* said({ artifact });
+    for await (const { update } of watch) if ("artifact" in update) yield* said(update);
+    const { phase, status, error } = watch.task;
+    if (phase !== "ended") {
+      throw new WaybillError("SHUTTING_DOWN", "The stream was cut before the task ended. Subscribe again.");
+    }
+    // `onFailure: continue` completes a task that has no result.
+    const state = error && status.state === STATE.completed ? STATE.failed : status.state;
+    const closing = error ? [] : closingOf(watch.task);
+    yield* said({ artifact: { artifactId: `${taskId}.reply`, parts: closing }, lastChunk: true });
+    yield { statusUpdate: { taskId, contextId, status: { state, timestamp: status.timestamp } } };
+  } finally {
+    watch.close();
+  }
+}

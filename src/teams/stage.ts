@@ -1,0 +1,122 @@
+/** What pipelines and forks do alike with a step: begin it, take its result, and end with it. */
+import type { Offer } from "../../cards/catalog.ts";
+import { STATE, textOf } from "../../protocol/a2a/model.ts";
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import type { Board } from "../board/board.ts";
+import type { Report } from "../handoff/agent.ts";
+import { takeApart } from "../handoff/brief.ts";
+import type { Roster } from "../routing/roster.ts";
+import { chooseOffer } from "../routing/route.ts";
+import { type Briefing, contentOf, factsOf, type Passed } from "./briefing.ts";
+import { type Crew, refused, type Settled, type Started } from "./crew.ts";
+import { stepArguments, stepCondition } from "./expressions.ts";
+import type { Step } from "./step-settings.ts";
+
+export interface TeamSetup {
+  name: string;
+  roster(): Roster;
+  board: Board;
+}
+
+/** One step of a team, with its CEL compiled. */
+export class Stage {
+  readonly step: Step;
+  readonly #team: TeamSetup;
+  readonly #when: ReturnType<typeof stepCondition> | undefined;
+  readonly #arguments: ReturnType<typeof stepArguments> | undefined;
+
+  constructor(step: Step, team: TeamSetup) {
+    this.step = step;
+    this.#team = team;
+    this.#when = step.when === undefined ? undefined : stepCondition(step.when);
+    this.#arguments = step.arguments === undefined ? undefined : stepArguments(step.arguments);
+  }
+
+  /** Gives nothing where `when` skips the step. Each `take` is a task of its own. */
+  async begin(crew: Crew, given: Omit<Briefing, "request">, take = 1): Promise<Started | undefined> {
+    const { name, agent, skill } = this.step;
+    const briefing = { ...given, request: crew.request };
+    const facts = factsOf(briefing, crew.task.owner);
+    if (this.#when && !this.#when(facts)) return undefined;
+    try {
+      const offer = await this.#offer(crew);
+      return await crew.start({
+        step: take === 1 ? name : `${name}.${take}`,
+        source: name,
+        target: { agent, skill: offer?.id ?? skill },
+        content: contentOf(briefing, offer?.skill.tool, this.#arguments?.(facts)),
+        references: given.results.flatMap(({ reference }) => reference ?? []),
+      });
+    } catch (error) {
+      if (crew.signal.aborted || !(error instanceof WaybillError)) throw error;
+      return refused(error);
+    }
+  }
+
+  /** Whether the team goes on without the step's result: it is `optional`, or its agent's `onFailure` says so. */
+  isExcused(settled: Settled): boolean {
+    return !hasResult(settled) && (this.step.optional || settled.state === STATE.completed);
+  }
+
+  /** The step's result, in the form that `pass` gives it. */
+  async passed(crew: Crew, { parts, task }: Settled): Promise<Passed> {
+    const { name: source, agent, pass } = this.step;
+    if (pass === "value" || !task) return { source, parts };
+    if (pass === "stream") return { source, parts, reference: { task: task.id, agent } };
+    const { key, version, sha256 } = await this.#write(crew, `output/${agent}/${task.id}`, { source, parts });
+    return { source, parts: [{ data: { key, version } }], output: parts, reference: { key, version, sha256 } };
+  }
+
+  /** Leaves word on the board of a failure that the team went on from. */
+  async recordFailure(crew: Crew, settled: Settled): Promise<void> {
+    const { name: step, agent } = this.step;
+    const failure = { step, agent, task: settled.task?.id, ...errorOf(settled), message: reasonOf(settled) };
+    await this.#write(crew, `failures/${crew.task.root}/${crew.task.id}/${step}`, failure);
+  }
+
+  /** Ends the team with the step's failure. */
+  failure(settled: Settled, preface = ""): Report {
+    const text = `${preface}Step ${this.step.name} of ${this.#team.name} failed: ${reasonOf(settled)}`;
+    const status = { state: STATE.failed, parts: [{ text }] };
+    return { keep: [], status, error: errorOf(settled), metadata: settled.task?.metadata };
+  }
+
+  #write(crew: Crew, key: string, value: unknown) {
+    const { board, name } = this.#team;
+    return crew.patiently(() => board.create(key, value, { author: name, owner: crew.task.owner }));
+  }
+
+  /** An agent that has never answered gets its task all the same, so that its `onFailure` applies. */
+  async #offer(crew: Crew): Promise<Offer | undefined> {
+    const { agent, skill } = this.step;
+    try {
+      const listing = await this.#team.roster().listing(agent);
+      return chooseOffer(listing, listing.offers, skill, takeApart(crew.request.parts).own);
+    } catch (error) {
+      if (hasCode(error, "AGENT_UNREACHABLE")) return undefined;
+      throw error;
+    }
+  }
+}
+
+export function hasResult({ state, error }: Settled): boolean {
+  return state === STATE.completed && !error;
+}
+
+/** Ends the team as one of its steps ended. */
+export function endingAs({ task, artifacts }: Settled): Report {
+  const { parts, metadata } = task?.status.message ?? {};
+  return { keep: artifacts, status: { state: STATE.completed, parts, metadata }, metadata: task?.metadata };
+}
+
+export function endingWithout(team: string): Report {
+  return { keep: [], status: { state: STATE.completed, parts: [{ text: `No step of ${team} gave a result.` }] } };
+}
+
+function errorOf({ state, error }: Settled): NonNullable<Report["error"]> {
+  return error ?? { code: state === STATE.canceled ? "CANCELED" : "AGENT_ERROR" };
+}
+
+function reasonOf({ state, parts }: Settled): string {
+  return textOf(parts) || (state === STATE.canceled ? "it was canceled." : "no reason given.");
+}
