@@ -14,6 +14,7 @@ export class Lease {
   readonly #over = new AbortController();
   #expiry: ReturnType<typeof setTimeout> | undefined;
   #sending: Promise<unknown> = Promise.resolve();
+  #isEnding = false;
 
   constructor(post: Post, ttl: number) {
     this.#post = post;
@@ -51,11 +52,15 @@ export class Lease {
 
   async #send(report: WorkReport): Promise<void> {
     this.signal.throwIfAborted();
+    const isLast = report.state !== STATE.working;
+    this.#isEnding ||= isLast;
     try {
       await this.#post(report, this.#over.signal);
       this.#extend();
     } catch (error) {
-      if (error instanceof Refusal && error.code === "LEASE_LOST") this.#lose(messageOf(error));
+      // A renewal that the last report has overtaken is refused too.
+      const isTelling = isLast || !this.#isEnding;
+      if (isTelling && error instanceof Refusal && error.code === "LEASE_LOST") this.#lose(messageOf(error));
       throw this.signal.reason ?? error;
     }
   }

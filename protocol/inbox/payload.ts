@@ -31,8 +31,9 @@ export async function wholePayload(
     throw new WaybillError("HANDLE_BAD_SIGNATURE", "A spilled piece does not have the digest that its handle names.");
   };
   const resolveEach = async ({ skill, parts, context }: Exclude<typeof payload, { ref: unknown }>) => {
-    const [brief, ...pieces] = await Promise.all([context, ...parts].map(resolve));
-    return { skill, parts: pieces, context: brief };
+    const pieces: unknown[] = [];
+    for (const part of parts) pieces.push(await resolve(part));
+    return { skill, parts: pieces, context: await resolve(context) };
   };
   const whole = await ("ref" in payload ? resolve(payload) : resolveEach(payload));
   return check(wholeSchema, whole, "HANDLE_MALFORMED", "payload");
