@@ -2,6 +2,8 @@ import { STATE } from "../../protocol/a2a/model.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Caller } from "../access/callers.ts";
+import type { Board } from "../board/board.ts";
+import { Handovers, outOfHops } from "../handover/handovers.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../log.ts";
 import type { Roster } from "../routing/roster.ts";
@@ -10,11 +12,11 @@ import type { Children } from "../tasks/children.ts";
 import type { Failed, Reported } from "../tasks/events.ts";
 import type { Papers } from "../tasks/live-task.ts";
 import type { Store } from "../tasks/store.ts";
-import { type StoredRemote, type TaskRecord, targetOf, type Work } from "../tasks/task.ts";
+import { handoversOf, type StoredRemote, type TaskRecord, targetOf, type Work } from "../tasks/task.ts";
 import { Crew } from "../teams/crew.ts";
 import type { Placing, Pools } from "../teams/pools.ts";
 import type { Agent, Call, Inquiry, Remote, Report } from "./agent.ts";
-import { loadFor } from "./load.ts";
+import { loadFor, wholeOf } from "./load.ts";
 import { drawUp, permitFor } from "./papers.ts";
 import { returning } from "./returning.ts";
 
@@ -26,6 +28,7 @@ export interface HandoffsOptions {
   pools: Pools;
   keyring: Keyring;
   store: Store;
+  board: Board;
   children(): Children;
   log: Log;
 }
@@ -38,21 +41,21 @@ export interface Sending extends Omit<Placing, "pinned"> {
 /** The two ways out to an agent, both through the boundary: `send` for work, and `ask` for the rest. */
 export class Handoffs {
   readonly #options: HandoffsOptions;
+  readonly #handovers: Handovers;
 
   constructor(options: HandoffsOptions) {
     this.#options = options;
+    this.#handovers = new Handovers(options);
   }
 
   /** Hands off a task's latest turn: team, policy, seal, record, adapter. */
   async *send(task: TaskRecord, { signal, onWait, record }: Sending): AsyncGenerator<Reported> {
     const { roster, pools, store } = this.#options;
     const { owner, contextId, route, conversation } = task;
-    if (task.chain.hops <= 0) {
-      throw new WaybillError("HOP_LIMIT", "The request has used up its hops (limits.hops). Look for a loop of agents.");
-    }
+    const target = targetOf(task).agent;
+    if (task.chain.hops <= 0) throw outOfHops([...task.chain.path, target]);
     const pin = task.continues && !conversation ? await store.pin(owner, contextId, route.agent) : undefined;
     // A pool chooses by its members' skills, so one of them must have answered once.
-    const target = targetOf(task).agent;
     if (!conversation && !roster.catalog.get(target)?.profile) await roster.listing(target);
     const agent = await pools.place(task, { pinned: pin?.agent, signal, onWait });
 
@@ -62,7 +65,7 @@ export class Handoffs {
       const remote = conversation?.remote ?? { taskId: String(number) };
       const conducting = await this.#conduct(task, { agent, remote }, signal);
       await record({ handoff: { number, agent, remote }, leads: true });
-      return yield* conducting;
+      return yield* this.#handovers.read(conducting, { task, agent, number });
     }
     const load = loadFor(task, listing);
     if ("question" in load) {
@@ -87,19 +90,23 @@ export class Handoffs {
     }
     signal.throwIfAborted();
     const call = await this.#callFor(task, signal);
-    yield* this.#returning(task, this.#adapter(agent, task.id).send(sealed, call), { call, known: remote });
+    const reports = this.#returning(task, this.#adapter(agent, task.id).send(sealed, call), { call, known: remote });
+    yield* this.#handovers.read(reports, { task, ...handoff });
   }
 
   /** Finds a task's work at its agent again. */
   async *resume(task: TaskRecord, signal: AbortSignal): AsyncGenerator<Reported> {
     const { handoff } = task;
     const agent = handoff && this.#options.roster.agent(handoff.agent, task.id);
-    if (handoff && agent && "conduct" in agent) return yield* await this.#conduct(task, handoff, signal);
+    if (handoff && agent && "conduct" in agent) {
+      return yield* this.#handovers.read(await this.#conduct(task, handoff, signal), { task, ...handoff });
+    }
     if (!handoff?.remote || !agent || "conduct" in agent || !agent.resume) {
       throw new WaybillError("INVALID_AGENT_RESPONSE", `${handoff?.agent} left the task unfinished.`);
     }
     const call = await this.#callFor(task, signal);
-    yield* this.#returning(task, agent.resume(await this.#unlock(handoff.remote), call), { call });
+    const reports = this.#returning(task, agent.resume(await this.#unlock(handoff.remote), call), { call });
+    yield* this.#handovers.read(reports, { task, ...handoff });
   }
 
   async stop(task: TaskRecord, { agent, remote = {} }: Work): Promise<void> {
@@ -143,11 +150,10 @@ export class Handoffs {
   async #conduct(task: TaskRecord, { agent, remote: stored = {} }: Work, signal: AbortSignal) {
     const { roster, settings, keyring, children } = this.#options;
     const conductor = roster.agent(agent, task.id);
-    const [first] = task.turns;
     const { taskId, ...remote } = await this.#unlock(stored);
-    if (!("conduct" in conductor) || !first || taskId === undefined) throw new Error(`${agent} is no team.`);
-    const findings = task.turns.flatMap((turn) => turn.findings);
-    const { permitted } = permitFor({ task, agent, offer: undefined, content: first.content, findings }, roster);
+    if (!("conduct" in conductor) || taskId === undefined) throw new Error(`${agent} is no team.`);
+    const request = wholeOf(task, handoversOf(task).at(-1)?.turns ?? 1);
+    const { permitted } = permitFor({ task, agent, offer: undefined, ...request }, roster);
     const crew = new Crew({ task, children: children(), request: permitted, remote: { ...remote, taskId }, signal });
     return returning(crew.follow(conductor), { task, settings: settings(), vault: keyring.vault, isTeam: true });
   }

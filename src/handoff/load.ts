@@ -1,11 +1,12 @@
 /** What a task's latest turn gives to one agent. */
-import { askFor, fitArguments } from "../../cards/arguments.ts";
+import { askFor, assertFits, fitArguments } from "../../cards/arguments.ts";
 import type { Listing, Offer } from "../../cards/catalog.ts";
 import type { Part } from "../../protocol/a2a/model.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import type { Finding } from "../boundary/sweep.ts";
+import { argumentMessages, handedOn } from "../handover/request.ts";
 import { chooseOffer } from "../routing/route.ts";
-import { type TaskRecord, targetOf } from "../tasks/task.ts";
+import { handoversOf, type TaskRecord, targetOf } from "../tasks/task.ts";
 
 export interface Load {
   offer: Offer | undefined;
@@ -25,20 +26,29 @@ export function loadFor(task: TaskRecord, listing: Listing): Load | { question: 
   const offer = chooseOffer(listing, listing.offers, targetOf(task).skill, first.content.parts);
   if (conversation) return { offer, content: latest.content, findings: latest.findings };
 
-  const findings = turns.flatMap((turn) => turn.findings);
+  const whole = wholeOf(task, turns.length);
   const tool = offer?.skill.tool;
-  if (!tool) {
-    const parts = turns.flatMap((turn) => [
-      ...turn.content.parts,
-      ...(turn === latest ? [] : (turn.reply?.parts ?? [])),
-    ]);
-    return { offer, content: { ...first.content, parts }, findings };
-  }
-  const { args, missing } = fitArguments(
-    tool,
-    turns.map((turn) => turn.content.parts),
-  );
-  return missing.length > 0
-    ? { question: askFor(tool, missing) }
-    : { offer, content: { ...first.content, parts: [{ data: args }] }, findings };
+  if (!tool) return { offer, ...whole };
+  const fit = fitArguments(tool, argumentMessages(task, turns, tool));
+  // A caller's arguments were checked as they came in.
+  if (handoversOf(task).length > 0) assertFits(tool, fit);
+  return fit.missing.length > 0
+    ? { question: askFor(tool, fit.missing) }
+    : { offer, ...whole, content: { ...whole.content, parts: [{ data: fit.args }] } };
+}
+
+/** The first turns of a task as one message, with what handovers have added. */
+export function wholeOf(task: TaskRecord, count: number): Omit<Load, "offer"> {
+  const turns = task.turns.slice(0, count);
+  const [first] = turns;
+  if (!first) throw new Error("A task has no turn.");
+  const parts = turns.flatMap(({ content, reply }, index) => [
+    ...content.parts,
+    ...(index === count - 1 ? [] : (reply?.parts ?? [])),
+  ]);
+  const handed = task.findings.slice(0, handoversOf(task).at(-1)?.findings ?? 0);
+  return {
+    content: handedOn(task, { ...first.content, parts }),
+    findings: [...task.turns.flatMap((turn) => turn.findings), ...handed],
+  };
 }

@@ -6,7 +6,7 @@ import type { Keyring } from "../keys/keyring.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Papers } from "../tasks/live-task.ts";
 import type { Store } from "../tasks/store.ts";
-import { type TaskRecord, targetOf } from "../tasks/task.ts";
+import { handoversOf, referencesOf, type TaskRecord, targetOf } from "../tasks/task.ts";
 import type { Remote } from "./agent.ts";
 import type { Load } from "./load.ts";
 import { refOf } from "./references.ts";
@@ -45,7 +45,11 @@ export async function drawUp(
   const now = Date.now();
   const deadline = Math.ceil(task.clock.deadline / 1000);
   const tickets = new Tickets(task, number);
-  const refs = (task.conversation ? turns.slice(-1) : turns).flatMap(({ references = [] }) => references);
+  const handovers = handoversOf(task);
+  // An agent that gets a task back must not take it for a repeat.
+  const leg = handovers.length > 0 ? `.${handovers.length}` : "";
+  const references = task.conversation ? (turns.at(-1)?.references ?? []) : referencesOf(task);
+  const refs = policies.every(({ context }) => context.includes("refs")) ? references : [];
   const { handoff: sealed, blobs } = await seal(permitted, {
     claims: {
       iat: Math.floor(now / 1000),
@@ -57,15 +61,15 @@ export async function drawUp(
       task: id,
       contextId: task.contextId,
       path: chain.path,
-      parents: previous ? [...chain.parents, await sha256(previous.handle)] : chain.parents,
-      budget: { hops: chain.hops - 1, deadline, tokens: chain.tokens },
+      parents: previous ? [...new Set([...chain.parents, await sha256(previous.handle)])] : chain.parents,
+      budget: { hops: Math.max(0, chain.hops - 1 - (task.spent?.hops ?? 0)), deadline, tokens: chain.tokens },
     },
     signer: keyring.signer,
     oversize: policies.some(({ oversize }) => oversize === "reject") ? "reject" : "spill",
     blobUrl: (digest) => tickets.urlFor(digest, `/blobs/${digest}?`),
     refs: refs.map((reference) => refOf(reference, tickets)),
-    held: task.held ? await keyring.vault.unlock(task.held) : [],
-    messageId: `${turns.at(-1)?.messageId}.${shortHash(owner)}${id.slice(-12)}`,
+    held: task.held && handovers.length === 0 ? await keyring.vault.unlock(task.held) : [],
+    messageId: `${turns.at(-1)?.messageId}.${shortHash(owner)}${id.slice(-12)}${leg}`,
     skill: offer?.skill,
     remote,
   });

@@ -24,9 +24,9 @@ export async function* returning(
   { task, settings, vault, secrets, known, isTeam }: ReturningOptions,
 ): AsyncGenerator<Reported> {
   const held = task.held ? await vault.unlock(task.held) : [];
-  const way = isTeam
-    ? WAY_WITHIN
-    : settings.boundary.wayBack(task.id, { allow: settings.allowance(task.route)?.result, held, secrets });
+  // `allow` is for the agent that was named, and for none that the task goes on to.
+  const allow = task.detours ? undefined : settings.allowance(task.route)?.result;
+  const way = isTeam ? WAY_WITHIN : settings.boundary.wayBack(task.id, { allow, held, secrets });
   const event = ({ value, findings }: Crossing<Report>): Reported => ({ type: "reported", report: value, findings });
   let inherited = known?.taskId === undefined ? undefined : known;
   let canResume = task.phase !== "queued" && task.handoff?.remote?.taskId !== undefined;

@@ -1,4 +1,5 @@
 import type { Artifact, ArtifactChunk, Part } from "../../protocol/a2a/model.ts";
+import { isThought } from "../handoff/brief.ts";
 
 export interface Assembly {
   artifacts: Artifact[];
@@ -37,7 +38,7 @@ function join(parts: Part[], more: Part[]): Part[] {
   if (last?.text === undefined || first?.text === undefined || first.metadata || first.filename !== last.filename) {
     return [...parts, ...more];
   }
-  if (first.mediaType !== last.mediaType) return [...parts, ...more];
+  if (first.mediaType !== last.mediaType || isThought(last)) return [...parts, ...more];
   return [...parts.slice(0, -1), { ...last, text: last.text + first.text }, ...rest];
 }
 

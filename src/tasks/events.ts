@@ -3,7 +3,19 @@ import type { ErrorCode } from "../../protocol/errors.ts";
 import type { Cleared } from "../boundary/boundary.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Report } from "../handoff/agent.ts";
-import type { Clock, PushTarget, Spending, StoredRemote, Target, TaskRecord, Tries, Turn, Work } from "./task.ts";
+import type {
+  Chain,
+  Clock,
+  Handover,
+  PushTarget,
+  Spending,
+  StoredRemote,
+  Target,
+  TaskRecord,
+  Tries,
+  Turn,
+  Work,
+} from "./task.ts";
 
 export interface Reported {
   type: "reported";
@@ -11,7 +23,14 @@ export interface Reported {
   findings: Finding[];
   remote?: StoredRemote;
   held?: TaskRecord["held"];
+  directive?: TaskRecord["directive"];
+  /** Comes with the report that completes an agent's work, if the agent hands over. */
+  onward?: Onward;
 }
+
+export type Onward =
+  | (Pick<Handover, "brief" | "references"> & { target: Target; chain: Chain; timeout?: number; idleTimeout?: number })
+  | { refusal: Pick<Failed, "code" | "message"> };
 
 export interface Failed {
   type: "failed";

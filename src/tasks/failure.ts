@@ -3,6 +3,7 @@ import { STATE } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
 import { weigh } from "./artifacts.ts";
 import type { Failure, Recourse, Transition } from "./events.ts";
+import { handedArtifacts } from "./onward.ts";
 import { closeHandoff, enter, type Status, startClock } from "./status.ts";
 import { type TaskRecord, workOf } from "./task.ts";
 
@@ -72,7 +73,11 @@ export function take(before: TaskRecord, failure: Failure, recourse: Recourse, n
         );
       case "answer": {
         const artifact = { artifactId: "answer", parts: recourse.parts };
-        const ended = enter({ ...afresh(task), artifacts: [artifact] }, { state: STATE.completed }, now);
+        const ended = enter(
+          { ...afresh(task), artifacts: [...handedArtifacts(task), artifact] },
+          { state: STATE.completed },
+          now,
+        );
         return { ...ended, updates: [{ artifact }, ...(ended.updates ?? [])] };
       }
       case "escalate": {
@@ -100,8 +105,9 @@ export function take(before: TaskRecord, failure: Failure, recourse: Recourse, n
 function afresh(task: TaskRecord): TaskRecord {
   const cleared = { ...task, escalation: undefined, handoff: task.handoff && { ...task.handoff, remote: undefined } };
   if (task.conversation) return cleared;
-  const room = task.artifacts.reduce((sum, artifact) => sum + weigh(artifact), task.room);
-  return { ...cleared, artifacts: [], room, metadata: undefined, direct: undefined };
+  const artifacts = handedArtifacts(task);
+  const room = task.artifacts.slice(artifacts.length).reduce((sum, artifact) => sum + weigh(artifact), task.room);
+  return { ...cleared, artifacts, room, metadata: undefined, direct: undefined, directive: undefined };
 }
 
 function again(

@@ -1,14 +1,20 @@
 import { assertFits, fitArguments } from "../../cards/arguments.ts";
 import type { Offer } from "../../cards/catalog.ts";
-import { STATE } from "../../protocol/a2a/model.ts";
+import { type Part, STATE } from "../../protocol/a2a/model.ts";
 import { newId } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
+import { pick } from "../../protocol/json.ts";
+import type { Tool } from "../../protocol/mcp/tool.ts";
 import type { Caller } from "../access/callers.ts";
 import { MOST_PRIORITY } from "../access/settings.ts";
+import type { Board } from "../board/board.ts";
+import { vouchFor } from "../board/references.ts";
 import type { Content } from "../boundary/boundary.ts";
 import { release } from "../boundary/held.ts";
 import { type Finding, MOST_FINDINGS } from "../boundary/sweep.ts";
 import type { Reference } from "../handoff/references.ts";
+import { argumentMessages } from "../handover/request.ts";
+import { latestOf, sequelOf } from "../handover/sequel.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Roster } from "../routing/roster.ts";
 import { type Route, routeByContent, routeByName } from "../routing/route.ts";
@@ -16,7 +22,16 @@ import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "./events.ts";
 import { chainFrom, lift } from "./lifted.ts";
 import type { Store } from "./store.ts";
-import { type Chain, type PushTarget, type Target, type TaskRecord, type Turn, targetOf, workOf } from "./task.ts";
+import {
+  type Chain,
+  type PushTarget,
+  referencesOf,
+  type Target,
+  type TaskRecord,
+  type Turn,
+  targetOf,
+  workOf,
+} from "./task.ts";
 
 /** A caller's message, as any door hands it in. */
 export interface Submission extends Omit<Content, "context"> {
@@ -47,6 +62,10 @@ export interface Inherited {
   work: string;
   handleId?: string;
   parent?: TaskRecord;
+  /** The login of the agent that delegates. */
+  delegator?: Caller;
+  /** Whether it goes on with a context. By default, if its parent does. */
+  continues?: boolean;
   chain: Chain;
   deadline: number;
 }
@@ -55,6 +74,7 @@ export interface IntakeOptions {
   settings(): Settings;
   roster: Roster;
   store: Store;
+  board: Board;
   vault: Vault;
   placeId?(id: string): string;
 }
@@ -68,7 +88,7 @@ export class Intake {
   }
 
   async open(submission: Submission): Promise<TaskRecord> {
-    const { settings, roster, vault, placeId = (id: string) => id } = this.#options;
+    const { settings, roster, store, vault, placeId = (id: string) => id } = this.#options;
     const { config } = settings();
     const { caller, agent, offer, messageId, contextId, inherited } = submission;
     const { skill, handle, priority = 0 } = lift(submission.metadata);
@@ -78,27 +98,34 @@ export class Intake {
     let asked = submission.route;
     asked ??= offer && { agent: offer.agent, skill: offer.id, by: "skill" };
     if (skill !== undefined) asked ??= await routeByName(roster, caller, skill, agent);
-    const turn = this.#turn(submission, asked, held);
+    const turn = await this.#turn(submission, asked, held);
     const { parts, metadata } = turn.content;
-    const earlier = contextId === undefined ? undefined : () => this.#agentOfContext(caller.name, contextId);
-    const route = asked ?? (await routeByContent({ roster, config, caller, agent, parts, metadata, earlier }));
-    if (!offer) this.#checkArguments(route, [turn], held);
+    const conversation =
+      contextId === undefined || parent ? undefined : { config, roster, store, owner: caller.name, contextId };
+    const earlier = conversation && (async () => (await latestOf(conversation))?.route.agent);
+    const chosen = asked ?? (await routeByContent({ roster, config, caller, agent, parts, metadata, earlier }));
+    if (!offer) this.#checkArguments(chosen, () => [parts], held);
+    // A secret that `allow` let through is for the agent that was named.
+    const sequel = conversation && held.length === 0 ? await sequelOf(conversation, chosen) : undefined;
+    const { route, detours } = sequel ?? { route: chosen };
 
     const now = Date.now();
     const id = placeId(newId(now));
-    const { timeout = Infinity, idleTimeout } = config.agents.get(route.agent) ?? {};
+    const { timeout = Infinity, idleTimeout } = config.agents.get((detours?.[0] ?? route).agent) ?? {};
     const { taskTime, retention, replyBytes, hops, reconnect } = config.limits;
     const limit = Math.min(now + taskTime, Math.round(inherited?.deadline ?? Infinity));
     return {
       id,
       owner: caller.name,
       contextId: contextId ?? newId(now),
-      continues: parent?.continues ?? contextId !== undefined,
+      continues: inherited?.continues ?? parent?.continues ?? contextId !== undefined,
       messageId: inherited?.work ?? messageId,
       root: parent?.root ?? id,
       parent: parent?.id,
+      delegator: inherited?.delegator?.name,
       issuer: submission.base,
       route,
+      detours,
       chain: inherited ? { ...inherited.chain, hops: Math.min(hops, inherited.chain.hops) } : chainFrom(handle, hops),
       priority: parent?.priority ?? Math.max(-MOST_PRIORITY, Math.min(priority, caller.maxPriority ?? MOST_PRIORITY)),
       createdAt: now,
@@ -127,31 +154,30 @@ export class Intake {
     const { vault, roster } = this.#options;
     submission.caller.grants.assertCovers(task.route, roster.catalog.get(task.route.agent));
     const held = task.held ? await vault.unlock(task.held) : [];
-    const turn = this.#turn(submission, task.detours ? undefined : task.route, held);
+    const turn = await this.#turn(submission, task.detours ? undefined : task.route, held);
     // Where no agent has the task, the question was ours: for missing arguments.
-    if (!workOf(task)) this.#checkArguments(targetOf(task), [...task.turns, turn], held);
+    if (!workOf(task)) {
+      this.#checkArguments(targetOf(task), (tool) => argumentMessages(task, [...task.turns, turn], tool), held);
+    }
     const token = submission.token ?? (await this.#tokenOf(submission.caller));
     return { type: "answered", turn, token, held: held.length > 0 ? await vault.lock(held) : undefined };
-  }
-
-  async #agentOfContext(owner: string, contextId: string): Promise<string | undefined> {
-    const { store } = this.#options;
-    const [latest] = (await store.list({ owner, contextId, parent: null, limit: 1 })).tasks;
-    return latest && (await store.load(latest.id))?.snapshot.route.agent;
   }
 
   async #tokenOf({ credential, isToken }: Caller): Promise<TaskRecord["token"]> {
     return isToken && credential ? this.#options.vault.lock(credential) : undefined;
   }
 
-  #turn(submission: Submission, route: Route | undefined, held: string[]): Turn {
+  async #turn(submission: Submission, route: Route | undefined, held: string[]): Promise<Turn> {
     const { settings } = this.#options;
     const { caller, parts, metadata, extensions, acceptedOutputModes, messageId, contextId } = submission;
     const secrets = caller.credential ? [caller.credential] : [];
     if ((messageId ?? contextId) && settings().boundary.strip([messageId, contextId], secrets).findings.length > 0) {
       throw new WaybillError("INVALID_PARAMS", "The messageId or the contextId holds a secret. Use a UUID.");
     }
-    const content = { parts, metadata, context: lift(metadata).context, extensions, acceptedOutputModes };
+    const brief = lift(metadata).context;
+    const context = pick(brief, (field) => field !== "refs");
+    const references = [...(submission.references ?? []), ...(await this.#vouchFor(brief?.refs, submission))];
+    const content = { parts, metadata, context, extensions, acceptedOutputModes };
     const allow = settings().allowance(route)?.arguments;
     const { value, findings } = settings().boundary.admit(content, { secrets, allow, held });
     return {
@@ -159,13 +185,19 @@ export class Intake {
       handleId: submission.inherited?.handleId,
       content: value,
       findings: submission.findings ? [...submission.findings, ...findings].slice(0, MOST_FINDINGS) : findings,
-      references: submission.references,
+      references: references.length > 0 ? references : undefined,
     };
   }
 
-  #checkArguments({ agent, skill }: Target, turns: Turn[], held: string[]): void {
+  /** A delegator points by its own rights, or to what it was handed. A peer's refs name another board than ours. */
+  async #vouchFor(refs: unknown, { caller, inherited }: Submission): Promise<Reference[]> {
+    if (refs === undefined || inherited?.handleId !== undefined) return [];
+    const { delegator, parent } = inherited ?? {};
+    return vouchFor(this.#options.board, refs, { caller: delegator ?? caller, handed: parent && referencesOf(parent) });
+  }
+
+  #checkArguments({ agent, skill }: Target, messages: (tool: Tool) => Part[][], held: string[]): void {
     const tool = skill === undefined ? undefined : this.#options.roster.catalog.get(agent)?.offer(skill)?.skill.tool;
-    const messages = turns.map(({ content }) => release(content.parts, held));
-    if (tool) assertFits(tool, fitArguments(tool, messages));
+    if (tool) assertFits(tool, fitArguments(tool, release(messages(tool), held)));
   }
 }

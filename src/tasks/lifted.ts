@@ -8,7 +8,7 @@ import type { Chain } from "./task.ts";
 
 const SUMMARY_WORDS = 200;
 
-const brief = z.strictObject({
+const briefFields = z.strictObject({
   summary: z
     .string()
     .refine(
@@ -24,9 +24,11 @@ const brief = z.strictObject({
   history: z.unknown().optional(),
 });
 
+export const briefSchema = briefFields.pipe(jsonObject);
+
 const ourKeys = z.object({
   [KEY.skill]: z.string().optional(),
-  [KEY.context]: brief.pipe(jsonObject).optional(),
+  [KEY.context]: briefSchema.optional(),
   [KEY.priority]: z.number().optional(),
   [KEY.handle]: z.string().optional(),
 });

@@ -103,7 +103,8 @@ export class LiveTask {
       event.type !== "reported" ||
       task.status.state !== before.status.state ||
       task.handoff !== before.handoff ||
-      task.phase !== before.phase;
+      task.phase !== before.phase ||
+      task.clock.stoppedAt !== before.clock.stoppedAt;
     const steps = updates.map((update) => ({ task, update }));
     this.#changes.push({ sequence: task.sequence, at, event, task, needsSnapshot, steps, effects, outcome, papers });
     if (!this.#writing) void this.#write();

@@ -5,7 +5,7 @@ import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
 import type { Pools } from "../teams/pools.ts";
 import type { Failure, Recourse } from "./events.ts";
-import { type Target, type TaskRecord, targetOf } from "./task.ts";
+import { type Detour, type Target, type TaskRecord, targetOf } from "./task.ts";
 
 const MOST_BACKOFF_MS = 30_000;
 
@@ -34,7 +34,14 @@ export class Recourses {
     const next = policy?.next ?? "fail";
     if (typeof next === "string") return { type: next };
     const to = this.#targetFor(task, next.reroute);
-    const isNew = [task.route, ...(task.detours ?? [])].every(({ agent }) => agent !== to.agent);
+    const targets: Detour[] = [task.route, ...(task.detours ?? [])];
+    const sinceHandover = targets.slice(
+      Math.max(
+        0,
+        targets.findLastIndex(({ from }) => from !== undefined),
+      ),
+    );
+    const isNew = sinceHandover.every(({ agent }) => agent !== to.agent);
     // A secret that `allow` let through was for one agent alone.
     const mayGo = (failure.fate !== "unknown" || isRepeatable) && isNew && !task.held && now < task.clock.limit;
     return mayGo ? { type: "reroute", target: to, time: this.#timeFor(to, task.clock.limit, now) } : { type: "fail" };

@@ -60,6 +60,23 @@ export interface Handoff extends Work {
 /** An agent or a pool, and one of its skills. */
 export type Target = Pick<Route, "agent" | "skill">;
 
+/** What an agent handed on with a task, and how many artifacts, turns and findings the task had by then. */
+export interface Handover {
+  brief?: JsonObject;
+  references?: Reference[];
+  artifacts: number;
+  turns: number;
+  findings: number;
+}
+
+/** Another target than the task's route. Without `from`, it is a reroute. */
+export interface Detour extends Target {
+  /** The agent or the pool that handed over. */
+  from?: string;
+  /** Missing where it was an earlier task of the context that was handed over. */
+  handover?: Handover;
+}
+
 /** The failed tries of the latest turn at its target. */
 export interface Tries {
   retries: number;
@@ -114,14 +131,16 @@ export interface TaskRecord {
   messageId?: string;
   root: string;
   parent?: string;
+  /** The caller as which an agent delegated it. That one may follow, answer and cancel it too. */
+  delegator?: string;
   /** Whether there may be tasks under it. */
   leads?: boolean;
   spent?: Spending;
   /** Our public URL, as the request that started the task saw it. */
   issuer: string;
   route: Route;
-  /** Where it was rerouted to, in order. */
-  detours?: Target[];
+  /** Where it was rerouted or handed over to, in order. */
+  detours?: Detour[];
   priority: number;
   chain: Chain;
   createdAt: number;
@@ -137,6 +156,8 @@ export interface TaskRecord {
   /** The work that the latest turn is an answer to. */
   conversation?: Work;
   tries?: Tries;
+  /** The agent's `waybill/handoff`, unchecked. It counts once the agent has completed. */
+  directive?: unknown;
   /** Why it waits for an operator. */
   escalation?: Failure;
   /** The secrets that `allow` let through, in either direction. */
@@ -166,6 +187,16 @@ export function isRunning({ phase }: TaskRecord): boolean {
 /** Where the task's work goes now. */
 export function targetOf({ route, detours }: TaskRecord): Target {
   return detours?.at(-1) ?? route;
+}
+
+export function handoversOf({ detours = [] }: TaskRecord): (Handover & { from: string })[] {
+  return detours.flatMap(({ from, handover }) => (from !== undefined && handover ? { ...handover, from } : []));
+}
+
+/** All that the task's agent has been pointed to. */
+export function referencesOf(task: TaskRecord): Reference[] {
+  const all = [...task.turns, ...handoversOf(task)].flatMap(({ references = [] }) => references);
+  return [...new Map(all.map((reference) => [JSON.stringify(reference), reference])).values()];
 }
 
 export function canResume({ handoff }: TaskRecord): boolean {

@@ -5,6 +5,7 @@ import { formatDuration } from "../config/units.ts";
 import { assemble } from "./artifacts.ts";
 import type { Failed, Failure, Reported, TaskEvent, Transition } from "./events.ts";
 import { type Decide, fail, take } from "./failure.ts";
+import { amongOthers, handOver } from "./onward.ts";
 import { closeHandoff, enter, isNews, POLL_MS, pollTime } from "./status.ts";
 import { canResume, type Spending, type TaskRecord, targetOf, workOf } from "./task.ts";
 
@@ -119,8 +120,10 @@ function appliesTo({ phase }: TaskRecord, { type }: TaskEvent): boolean {
   }
 }
 
-function report(before: TaskRecord, { report, remote, findings, held }: Reported, moment: Moment): Transition {
+function report(before: TaskRecord, event: Reported, moment: Moment): Transition {
   const { now } = moment;
+  const { remote, findings, held, directive = before.directive, onward } = event;
+  const report = amongOthers(before, event);
   const { keep, error, stripped = [] } = report;
   const { artifacts, news, growth } = assemble(before.artifacts, report.artifacts ?? []);
   if (growth > before.room) {
@@ -128,13 +131,15 @@ function report(before: TaskRecord, { report, remote, findings, held }: Reported
     return fail(before, { code: "REPLY_TOO_LARGE", message, fate: "unknown" }, moment);
   }
   const status = report.status && isNews(before, report.status) ? report.status : undefined;
-  const changed = status !== undefined || news.length > 0;
+  const changed =
+    status !== undefined || news.length > 0 || (directive !== undefined && before.directive === undefined);
   const task: TaskRecord = {
     ...before,
     artifacts: keep ? artifacts.filter(({ artifactId }) => keep.includes(artifactId)) : artifacts,
     room: before.room - growth,
     handoff: remote && before.handoff ? { ...before.handoff, remote } : before.handoff,
     held: held ?? before.held,
+    directive,
     metadata: report.metadata ? { ...before.metadata, ...report.metadata } : before.metadata,
     findings: changed ? [...before.findings, ...findings, ...stripped].slice(0, MOST_FINDINGS) : before.findings,
     direct: report.direct,
@@ -148,7 +153,10 @@ function report(before: TaskRecord, { report, remote, findings, held }: Reported
   const fate = error?.code === "OUTCOME_UNKNOWN" || error?.code === "TIMEOUT" ? "unknown" : "failed";
   const next = message
     ? fail(task, { code: "AGENT_ERROR", ...error, message, fate }, { ...moment, said: { status, error } })
-    : enter(task, status, now);
+    : onward
+      ? handOver(task, onward, now)
+      : enter(task, status, now);
+  if (report.stopsClock && status.state === STATE.working) next.task.clock = { ...next.task.clock, stoppedAt: now };
   return { ...next, updates: [...news, ...(next.updates ?? [])] };
 }
 

@@ -2,7 +2,7 @@
 import { isSettled, type Message, type Task } from "../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
-import { type TaskRecord, targetOf } from "./task.ts";
+import { handoversOf, type TaskRecord, targetOf } from "./task.ts";
 import type { Step } from "./watch.ts";
 
 export interface ViewOptions {
@@ -38,12 +38,17 @@ function historyOf({ id, contextId, turns }: TaskRecord): Message[] {
   ]);
 }
 
-/** Where the task went and why: to which member of a pool too, and from where if it was rerouted. */
+/** Where the task went and why: to which member of a pool too, and from where if it was rerouted or handed over. */
 function routeOf(task: TaskRecord): JsonObject {
-  const { route, detours, handoff } = task;
-  const target = targetOf(task);
-  const member = handoff?.agent === target.agent ? undefined : handoff?.agent;
-  return detours ? { ...target, by: "reroute", from: route.agent, member } : { ...route, member };
+  const { route, detours = [], handoff } = task;
+  const { agent, skill } = targetOf(task);
+  const last = detours.at(-1);
+  const hasLeft = last?.handover !== undefined && task.phase === "queued";
+  const member = handoff?.agent === agent || hasLeft ? undefined : handoff?.agent;
+  if (!last) return { ...route, member };
+  if (last.from === undefined) return { agent, skill, by: "reroute", from: route.agent, member };
+  if (!last.handover) return { agent, skill, by: "context", from: last.from, member };
+  return { agent, skill, by: "handover", from: last.from, path: handoversOf(task).map(({ from }) => from), member };
 }
 
 function metadataOf(task: TaskRecord): JsonObject {

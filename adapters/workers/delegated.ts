@@ -1,0 +1,58 @@
+/** A delegated task lives in its owner's shard, while the requests about it carry the delegator's key. */
+import { decodeJwt } from "jose";
+import { valueAt } from "../../protocol/json.ts";
+import { KEY } from "../../protocol/metadata.ts";
+import { shardOfId } from "./objects.ts";
+
+const TASK_ID = /^[\da-f]{8}-[\da-f]{4}-7[\da-f]{3}-/;
+/** Where a request's params name a task, in A2A and in MCP. */
+const TASK_AT = [["message", "taskId"], ["taskId"], ["id"]];
+const HANDLE_AT = [["message", "metadata"], ["metadata"], ["_meta"]];
+
+/**
+ * The shard of the task that a request names, or else of the one whose handle it shows. Nothing is believed here:
+ * that shard checks the login and the handle, and stores no task of another shard's owner.
+ */
+export async function shardOfDelegated(request: Request, limit: number): Promise<number | undefined> {
+  const { pathname } = new URL(request.url);
+  if (!/\/(a2a|mcp)(\/|$)/.test(pathname)) return undefined;
+  const body = await peek(request, limit);
+  const params = valueAt(body, ["params"]) ?? body;
+  const isOwnTool = String(valueAt(params, ["name"])).startsWith("waybill__task_");
+  const named = [
+    /\/a2a\/(?:v1\/)?tasks\/([^/]+)/.exec(pathname)?.[1],
+    isOwnTool && valueAt(params, ["arguments", "taskId"]),
+    // A legacy MCP client's response to our question has the task at the start of its id.
+    ...(valueAt(body, ["method"]) === undefined ? [valueAt(body, ["id"])] : []),
+    ...TASK_AT.map((steps) => valueAt(params, steps)),
+    ...HANDLE_AT.map((steps) => taskOf(valueAt(params, [...steps, KEY.handle]))),
+  ];
+  const id = named.find((value) => typeof value === "string" && TASK_ID.test(value));
+  return typeof id === "string" ? shardOfId(id) : undefined;
+}
+
+function taskOf(handle: unknown): unknown {
+  try {
+    return decodeJwt(String(handle)).task;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The JSON of a body that stays unread for the shard, which refuses one that is too large or malformed. */
+async function peek(request: Request, limit: number): Promise<unknown> {
+  const reader = request.clone().body?.getReader();
+  if (!reader) return undefined;
+  const decoder = new TextDecoder();
+  let text = "";
+  try {
+    for (let read = await reader.read(); !read.done && text.length <= limit; read = await reader.read()) {
+      text += decoder.decode(read.value, { stream: true });
+    }
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}
