@@ -18,7 +18,7 @@ export const INBOX_TABLES = [
   "CREATE TABLE inbox_reports (item TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (item, number))",
 ];
 
-/** Stands for no skill, so that one `IN` finds a worker's items. */
+/** Stands for no skill: work that any worker may take. */
 export const ANY_SKILL = "";
 /** How long past its deadline a closed item is kept, for a worker that repeats its last report. */
 const GRACE_MS = 60_000;

@@ -15,6 +15,7 @@ import {
   reservation,
 } from "./inbox-rows.ts";
 
+const FIRST = "ORDER BY place, number LIMIT 1";
 const PAGE = 256;
 /** A report may be as large as a request. */
 const REPORTS_AT_ONCE = 4;
@@ -163,13 +164,15 @@ export class SqlInbox implements InboxStore {
 
   /** The query for the first item in line. */
   #first({ skills = [], jti }: Wanted): { sql: string; params: SqlValue[] } {
-    const named = skills.length > 0 ? [ANY_SKILL, ...skills] : [];
-    const ofSkills = named.length > 0 ? `AND skill IN (${named.map(() => "?").join(", ")})` : "";
-    return {
-      sql: `SELECT id FROM inbox_items WHERE agent = ? AND state = 'offered' AND deadline > ? ${ofSkills}
-        ${jti === undefined ? "" : "AND id = ?"} ORDER BY place, number LIMIT 1`,
-      params: [this.#agent, Date.now(), ...named, ...(jti === undefined ? [] : [jti])],
-    };
+    const line = `SELECT id FROM inbox_items WHERE agent = ? AND state = 'offered' AND deadline > ?
+      ${jti === undefined ? "" : "AND id = ?"}`;
+    const params = [this.#agent, Date.now(), ...(jti === undefined ? [] : [jti])];
+    if (skills.length === 0) return { sql: `${line} ${FIRST}`, params };
+    // The first of each skill's first, so that a long line for another skill is never read.
+    const named = [ANY_SKILL, ...skills];
+    const heads = `SELECT (${line} AND skill = named.column1 ${FIRST})
+      FROM (VALUES ${named.map(() => "(?)").join(", ")}) AS named`;
+    return { sql: `SELECT id FROM inbox_items WHERE id IN (${heads}) ${FIRST}`, params: [...params, ...named] };
   }
 
   async #hasOffer(wanted: Wanted): Promise<boolean> {

@@ -54,8 +54,9 @@ export function inboxContract(open) {
         await offer(store, { rank: 2, skill: "svg" }),
         await offer(store, { rank: 1, skill: "png" }),
       ];
+      const many = Array.from({ length: 63 }, (_, index) => `skill-${index}`);
       const loads = [];
-      for (const wanted of [{ jti: late.id }, { skills: ["svg"] }, { skills: ["svg"] }, {}, {}]) {
+      for (const wanted of [{ jti: late.id }, { skills: [...many, "svg"] }, { skills: ["svg"] }, {}, {}]) {
         loads.push((await claim(store, wanted)).load);
       }
       expect(loads).toEqual([late, svg, first, png, second].map(({ load }) => load));
