@@ -1,4 +1,5 @@
 import type { Artifact, ArtifactChunk, Part } from "../../protocol/a2a/model.ts";
+import { isThought } from "../../protocol/a2a/thoughts.ts";
 import { withoutOurKeys } from "../../protocol/metadata.ts";
 import { textOfFile } from "./files.ts";
 import { continues, type Run, runsOf } from "./runs.ts";
@@ -50,9 +51,11 @@ export class ArtifactStreams {
       const whole = run.pieces.join("");
       const text = stream.push(whole, note) + (staysOpen ? "" : stream.end(note));
       for (const part of sweep.run(run, [...at, "parts"], text)) parts.push(part);
-      const { filename, mediaType } = parts.at(-1) ?? {};
+      const last = parts.at(-1) ?? {};
+      const { filename, mediaType } = last;
+      const kind = { filename, mediaType, ...(isThought(last) && { metadata: last.metadata }) };
       isUndecided = text !== whole;
-      if (staysOpen) this.#open.set(id, end ?? { field: run.field, parts: [{ filename, mediaType }], stream });
+      if (staysOpen) this.#open.set(id, end ?? { field: run.field, parts: [kind], stream });
       else this.#open.delete(id);
     }
 

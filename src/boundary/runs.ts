@@ -1,5 +1,6 @@
 /** Neighbouring parts that a reader would join: pieces of one text, or of one text file. */
 import type { Part } from "../../protocol/a2a/model.ts";
+import { isThought } from "../../protocol/a2a/thoughts.ts";
 import { textOfFile } from "./files.ts";
 
 export interface Run {
@@ -26,9 +27,10 @@ export function runsOf(parts: readonly Part[]): Run[] {
   return runs;
 }
 
-export function continues(run: Pick<Run, "field" | "parts">, { field, parts: [next] }: Run): boolean {
-  const filename = run.parts[0]?.filename;
-  return field !== undefined && field === run.field && (next?.filename ?? filename) === filename;
+export function continues(run: Pick<Run, "field" | "parts">, { field, parts: [next = {}] }: Run): boolean {
+  const [first = {}] = run.parts;
+  const isSameText = (next.filename ?? first.filename) === first.filename && isThought(next) === isThought(first);
+  return field !== undefined && field === run.field && isSameText;
 }
 
 /** Cuts a changed text where its pieces were cut, as far as its two ends still match them. */
