@@ -39,10 +39,10 @@ export class Delegations {
   /** A delegator's new message, as its parent's owner would have to send it. Any other is given back as it is. */
   async receive(submission: Submission): Promise<Submission> {
     const { config } = this.#options.settings();
-    const { caller, taskId, messageId = newId(), contextId, inherited } = submission;
+    const { caller, taskId, messageId = newId(), contextId } = submission;
     if (taskId !== undefined || !isDelegator(config, caller.name)) return submission;
     const { handle } = lift(submission.metadata);
-    if (handle === undefined || inherited) {
+    if (handle === undefined) {
       this.#assertGranted(caller.grants, submission, `Send your own handle under ${KEY.handle}, to delegate.`);
       return submission;
     }

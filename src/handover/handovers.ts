@@ -6,6 +6,7 @@ import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { Grants } from "../access/grants.ts";
 import type { Board } from "../board/board.ts";
 import { vouchFor } from "../board/references.ts";
+import { takeApart } from "../handoff/brief.ts";
 import type { Roster } from "../routing/roster.ts";
 import { type Routing, routeByContent, routeByName } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
@@ -14,7 +15,7 @@ import type { Onward, Reported } from "../tasks/events.ts";
 import type { Store } from "../tasks/store.ts";
 import { referencesOf, type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
 import { type Directive, liftDirective, readDirective } from "./directive.ts";
-import { formatPath, handsOffTo } from "./rights.ts";
+import { handsOffTo } from "./rights.ts";
 
 export interface HandoversOptions {
   settings(): Settings;
@@ -118,7 +119,10 @@ export class Handovers {
     const [request] = task.turns;
     const routing = { roster, config: settings().config, caller, agent: named.agent };
     const briefed = [context?.remaining, context?.summary].map((field) => [field].flat().filter(isText).join("\n"));
-    return firstRoute(routing, [...briefed.map((text) => [{ text }]).filter(textOf), request?.content.parts ?? []]);
+    return firstRoute(routing, [
+      ...briefed.map((text) => [{ text }]).filter(textOf),
+      takeApart(request?.content.parts ?? []).own,
+    ]);
   }
 
   #refusal(error: unknown): Onward {
@@ -128,7 +132,7 @@ export class Handovers {
 }
 
 export function outOfHops(path: readonly string[]): WaybillError {
-  const message = `The request has used up its hops (limits.hops). Look for a loop of agents: ${formatPath(path)}.`;
+  const message = `The request has used up its hops (limits.hops). Look for a loop of agents: ${path.join(" → ")}.`;
   return new WaybillError("HOP_LIMIT", message);
 }
 

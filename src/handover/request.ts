@@ -4,7 +4,7 @@ import { isObject, pick, valueAt } from "../../protocol/json.ts";
 import type { Tool } from "../../protocol/mcp/tool.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import { withhold } from "../boundary/held.ts";
-import { withResults } from "../handoff/brief.ts";
+import { outputOf, takeApart, withResults } from "../handoff/brief.ts";
 import { handoversOf, type TaskRecord, type Turn } from "../tasks/task.ts";
 
 /** A request with all that handovers have added to it. A later brief's fields replace an earlier one's. */
@@ -13,7 +13,7 @@ export function handedOn(task: TaskRecord, request: Cleared<Content>): Cleared<C
   if (handovers.length === 0) return request;
   const results = handovers.map(({ from, artifacts }, index) => ({
     source: from,
-    parts: task.artifacts.slice(handovers[index - 1]?.artifacts ?? 0, artifacts).flatMap(({ parts }) => parts),
+    parts: outputOf({ ...task, artifacts: task.artifacts.slice(handovers[index - 1]?.artifacts ?? 0, artifacts) }),
   }));
   const briefed = { ...request, context: Object.assign({}, request.context, ...handovers.map(({ brief }) => brief)) };
   const made = results.filter(({ parts }) => parts.length > 0);
@@ -28,7 +28,7 @@ export function argumentMessages(task: TaskRecord, turns: Turn[], tool: Tool): P
   const messages = turns.map(({ content }) => content.parts);
   const handover = handoversOf(task).at(-1);
   if (!handover) return messages;
-  const [request = []] = messages;
+  const request = takeApart(messages[0] ?? []).own;
   const given = dataOf(request);
   const isDeclared = (key: string) => valueAt(tool.inputSchema, ["properties", key]) !== undefined;
   const params = handover.brief?.params;

@@ -14,10 +14,12 @@ const sights = new WeakMap<Config, Map<string, Grants>>();
 function sightsOf(config: Config): Map<string, Grants> {
   const known = sights.get(config);
   if (known) return known;
-  const { agents, callers } = config;
+  const { agents, callers, peers } = config;
   const reach = (name: string): string[] => [name, ...(agents.get(name)?.pool?.flatMap(reach) ?? [])];
   const teams = [...agents.keys()].map(reach);
   const entries = Object.entries(callers ?? {}).flatMap(([name, { allow }]) => {
+    // A peer's messages come under its own handles, never ours.
+    if (Object.hasOwn(peers, name)) return [];
     const isIts = (agent: string) => agents.get(agent)?.caller === name;
     const own = teams.flatMap(([head = "", ...members]) =>
       isIts(head) ? [head, ...members] : members.some(isIts) ? [head] : [],
@@ -37,9 +39,4 @@ export function isDelegator(config: Config, caller: string): boolean {
 /** What a caller is shown: what it may use, and what it may delegate to. Using the latter takes a handle. */
 export function sightOf(config: Config, caller: Caller): Grants {
   return sightsOf(config).get(caller.name) ?? caller.grants;
-}
-
-/** A chain's agents as an error shows them. */
-export function formatPath(path: readonly string[]): string {
-  return path.join(" → ");
 }

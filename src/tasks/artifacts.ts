@@ -1,5 +1,5 @@
 import type { Artifact, ArtifactChunk, Part } from "../../protocol/a2a/model.ts";
-import { isThought } from "../handoff/brief.ts";
+import { isThought } from "../../protocol/a2a/thoughts.ts";
 
 export interface Assembly {
   artifacts: Artifact[];

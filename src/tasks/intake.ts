@@ -101,13 +101,15 @@ export class Intake {
     const turn = await this.#turn(submission, asked, held);
     const { parts, metadata } = turn.content;
     const conversation =
-      contextId === undefined || parent ? undefined : { config, roster, store, owner: caller.name, contextId };
+      contextId === undefined || parent ? undefined : { config, roster, store, caller, agent, contextId };
     const earlier = conversation && (async () => (await latestOf(conversation))?.route.agent);
-    const chosen = asked ?? (await routeByContent({ roster, config, caller, agent, parts, metadata, earlier }));
-    if (!offer) this.#checkArguments(chosen, () => [parts], held);
+    const routing = Promise.resolve(
+      asked ?? routeByContent({ roster, config, caller, agent, parts, metadata, earlier }),
+    );
     // A secret that `allow` let through is for the agent that was named.
-    const sequel = conversation && held.length === 0 ? await sequelOf(conversation, chosen) : undefined;
-    const { route, detours } = sequel ?? { route: chosen };
+    const sequel = conversation && held.length === 0 ? await sequelOf(conversation, routing) : undefined;
+    const { route, detours } = sequel ?? { route: await routing };
+    if (!offer && !sequel) this.#checkArguments(route, () => [parts], held);
 
     const now = Date.now();
     const id = placeId(newId(now));

@@ -1,8 +1,9 @@
 /** How a task goes on at the next agent when one hands it over, and keeps what each has made. */
 import { type Artifact, type ArtifactChunk, STATE } from "../../protocol/a2a/model.ts";
 import { KEY } from "../../protocol/metadata.ts";
+import { closingOf } from "../handoff/brief.ts";
 import type { Onward, Reported, Transition } from "./events.ts";
-import { closeHandoff, enter, startClock } from "./status.ts";
+import { closeHandoff, enter, startClock, statusOf } from "./status.ts";
 import { handoversOf, type TaskRecord, targetOf } from "./task.ts";
 
 /** The artifacts from before the latest handover. Nothing that follows changes them. */
@@ -31,14 +32,15 @@ export function amongOthers(task: TaskRecord, { report, onward }: Reported): Rep
   );
 
   const { status } = report;
-  const parts = status?.state === STATE.completed && !hasText(own) ? (status.parts ?? []) : [];
+  const parts = status ? closingOf({ artifacts: own, status: statusOf(task, status, 0) }) : [];
   if (!status || parts.length === 0) return { ...report, artifacts, keep, direct: undefined };
   const closing = mark({ artifact: { artifactId: "waybill/message", parts }, lastChunk: true });
   return {
     ...report,
     artifacts: [...artifacts, closing],
     keep: keep && [...keep, closing.artifact.artifactId],
-    status: hasText([closing.artifact]) ? status : { ...status, parts: [] },
+    // Without text, it would be read as output a second time.
+    status: parts.some(({ text }) => text !== undefined) ? status : { ...status, parts: [] },
     direct: undefined,
   };
 }
@@ -75,8 +77,4 @@ export function handOver(before: TaskRecord, onward: Onward, now: number): Trans
     effects: [{ type: "send" }],
     outcome,
   };
-}
-
-function hasText(artifacts: Artifact[]): boolean {
-  return artifacts.some(({ parts }) => parts.some(({ text }) => text !== undefined));
 }

@@ -50,7 +50,7 @@ export function enter(before: TaskRecord, reported: Status, now: number): Transi
   return { task, updates, outcome };
 }
 
-function statusOf(
+export function statusOf(
   { id, contextId, sequence }: TaskRecord,
   { state, parts = [], metadata }: Status,
   now: number,

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isTerminal, STATE } from "../../protocol/a2a/model.ts";
+import { handedArtifacts } from "../../src/tasks/onward.ts";
 import { wakeTime } from "../../src/tasks/task.ts";
 import { transition } from "../../src/tasks/transition.ts";
 import { newTask } from "../support/records.js";
@@ -13,10 +14,18 @@ const answered = {
 };
 const chunk = (text, append) => ({ artifact: { artifactId: "a", parts: [{ text }] }, append });
 
+const completing = (onward) => ({
+  ...reported({ status: { state: STATE.completed }, artifacts: [chunk("result")] }),
+  onward,
+});
+const handedOver = completing({ target: { agent: "next" }, chain: { path: ["agent"], parents: [], hops: 15 } });
+
 const anyEvent = fc.oneof(
   fc.constantFrom(
     handedOff,
     answered,
+    handedOver,
+    completing({ refusal: { code: "HANDOVER_REFUSED", message: "no" } }),
     ...["paused", "canceled", "woke", "recovered", "queued", "resolved"].map((type) => ({ type })),
   ),
   fc
@@ -42,7 +51,7 @@ function play(...steps) {
   return steps.reduce(({ task }, [event, now]) => transition(task, event, now), { task: newTask() });
 }
 
-test("whatever happens, a task ends once, and until then always has a time to wake", () => {
+test("whatever happens, a task ends once, keeps what was handed over, and until then always has a time to wake", () => {
   const property = fc.property(
     fc.array(fc.tuple(anyEvent, fc.nat(30_000), anyRecourse), { maxLength: 30 }),
     (events) => {
@@ -63,6 +72,8 @@ test("whatever happens, a task ends once, and until then always has a time to wa
         expect(next.phase === "ended").toBe(isTerminal(next.status.state));
         expect(Number.isFinite(wakeTime(next))).toBe(next.phase !== "ended");
         if (event.type === "woke" && next.phase !== "ended") expect(wakeTime(next)).toBeGreaterThan(now);
+        const handed = handedArtifacts(task);
+        expect(next.artifacts.slice(0, handed.length)).toEqual(handed);
         task = next;
       }
     },
