@@ -1,11 +1,10 @@
 /** How the work of earlier agents reaches the next one. */
 import { type Artifact, type Part, STATE } from "../../protocol/a2a/model.ts";
+import { isThought } from "../../protocol/a2a/thoughts.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import type { Content } from "../boundary/boundary.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 
-/** A2A has no mark for a model's reasoning. The first is that of Google's ADK. */
-const THOUGHT_KEYS = ["adk_thought", "thought"];
 const LABEL = /^Result from [\w/-]+:$/;
 
 /** What one agent made. */
@@ -13,10 +12,6 @@ export interface Result {
   /** The agent, or the name of its step. */
   source: string;
   parts: Part[];
-}
-
-export function isThought({ metadata }: Part | Artifact): boolean {
-  return THOUGHT_KEYS.some((key) => metadata?.[key] === true);
 }
 
 /** An artifact's parts, less its reasoning. */
@@ -27,7 +22,8 @@ export function saidIn(artifact: Artifact): Part[] {
 /** A completed task's closing message, where that holds its only text. */
 export function closingOf({ artifacts, status }: Pick<TaskRecord, "artifacts" | "status">): Part[] {
   const hasText = artifacts.flatMap(saidIn).some(({ text }) => text !== undefined);
-  return hasText || status.state !== STATE.completed ? [] : (status.message?.parts ?? []).filter((p) => !isThought(p));
+  const closing = hasText || status.state !== STATE.completed ? undefined : status.message;
+  return closing?.parts.filter((part) => !isThought(part)) ?? [];
 }
 
 /** A task's output. Never its progress or its reasoning. */

@@ -43,15 +43,16 @@ export class Children {
 
   /** Starts a step of one try of a task, unless it has been started. */
   async start(parent: TaskRecord, round: string, order: Order): Promise<Watch> {
-    const { step, target, content, references = [], chain = parent.chain } = order;
+    const { step, target, content, references, chain = parent.chain } = order;
     const [request] = parent.turns;
+    await this.#assertWanted(parent);
     // The clock may have stood still since the conductor began.
     const { deadline } = startClock((await this.#latest(parent)).clock, Date.now());
     const watch = await this.#options.tasks.submit({
       ...submissionOf(parent, content),
       messageId: request?.messageId,
       route: { ...target, by: "step" },
-      references: [...(request?.references ?? []), ...references],
+      references,
       findings: request?.findings,
       inherited: { work: `${parent.id}/${round}/${step}`, chain, deadline, parent },
     });
@@ -68,6 +69,13 @@ export class Children {
     }
   }
 
+  /** A gateway that is stopping leaves further steps to the next process, unless a caller waits for them. */
+  async #assertWanted({ root }: TaskRecord): Promise<void> {
+    const { engine } = this.#options;
+    const refusal = await engine.refusal();
+    if (hasCode(refusal, "SHUTTING_DOWN") && !(await engine.use(root, (live) => live.isWatched))) throw refusal;
+  }
+
   async #latest(task: TaskRecord): Promise<TaskRecord> {
     return (await this.#options.engine.use(task.id, (live) => live.task)) ?? task;
   }
@@ -80,9 +88,10 @@ export class Children {
   async answer(parent: TaskRecord, id: string): Promise<void> {
     const turn = parent.turns.at(-1);
     if (!turn) return;
-    const { messageId, content, findings } = turn;
+    const { messageId, content, findings, references } = turn;
+    const { token } = parent;
     try {
-      const answer = { ...submissionOf(parent, content), taskId: id, messageId, findings, token: parent.token };
+      const answer = { ...submissionOf(parent, content), taskId: id, messageId, findings, references, token };
       (await this.#options.tasks.submit(answer)).close();
     } catch (error) {
       // An answer that doesn't fit leaves the question open, and so it is asked again.

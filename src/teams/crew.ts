@@ -163,9 +163,18 @@ export class Crew {
     const { asking, turn } = remote.state ?? {};
     if (typeof asking !== "string") return;
     if (turn !== this.task.turns.length) return this.patiently(() => children.answer(this.task, asking));
-    // A step that waits for a sign-in may go on without an answer.
-    const watch = await this.patiently(() => children.watch(this.task, asking));
-    watch.close();
+    if (this.task.phase === "waiting") await this.patiently(() => this.#awaitSignIn(asking));
+  }
+
+  /** Credentials arrive out of band, and the step may then go on without an answer (A2A §7.6). */
+  async #awaitSignIn(id: string): Promise<void> {
+    const isAsAsked = ({ status }: TaskRecord) =>
+      status.state === STATE.authRequired &&
+      JSON.stringify(status.message?.parts) === JSON.stringify(this.task.status.message?.parts);
+    const watch = await this.#options.children.watch(this.task, id);
+    await this.#within(watch, async () => {
+      if (isAsAsked(watch.task)) for await (const { task } of watch) if (!isAsAsked(task)) break;
+    });
     if (!isInterrupted(watch.task.status.state)) this.report({ status: { state: STATE.working } });
   }
 
@@ -190,17 +199,24 @@ export class Crew {
 
   /** Relays what a step has made and goes on to make, until it settles or the watch is closed. */
   async #read(order: StepOrder, watch: Watch): Promise<TaskRecord> {
-    const close = () => watch.close();
-    this.signal.addEventListener("abort", close);
-    try {
-      this.signal.throwIfAborted();
+    await this.#within(watch, async () => {
       this.#relay.catchUp(order, watch.task);
-      if (isSettled(watch.task.status.state)) return watch.task;
+      if (isSettled(watch.task.status.state)) return;
       for await (const step of watch) {
         this.#relay.pass(order, step);
         if ("status" in step.update && isSettled(step.update.status.state)) break;
       }
-      return watch.task;
+    });
+    return watch.task;
+  }
+
+  /** Closes a watch when the reading ends, or this run does. */
+  async #within(watch: Watch, read: () => Promise<void>): Promise<void> {
+    const close = () => watch.close();
+    this.signal.addEventListener("abort", close);
+    try {
+      this.signal.throwIfAborted();
+      await read();
     } finally {
       this.signal.removeEventListener("abort", close);
       close();

@@ -26,10 +26,10 @@ export function stepCondition(source: string): (facts: StepFacts) => boolean {
 /** One expression for each argument, or one that gives them all. */
 export function stepArguments(sources: string | Record<string, string>): (facts: StepFacts) => JsonObject {
   if (typeof sources !== "string") {
-    const fields = Object.entries(sources).map(([name, source]) => ({ name, value: valueOf(source, name) }));
+    const fields = Object.entries(sources).map(([name, source]) => ({ name, value: compile(source, name) }));
     return (facts) => Object.fromEntries(fields.map(({ name, value }) => [name, value(facts)]));
   }
-  const whole = valueOf(sources, "arguments");
+  const whole = compile(sources, "arguments");
   return (facts) => {
     const args = whole(facts);
     if (isObject(args)) return args;
@@ -43,7 +43,7 @@ export function resultsNamedIn(source: string): string[] {
   return code.match(/(?<=(?<![.\w])results\.\??)\w+\b(?!\s*\()/g) ?? [];
 }
 
-function valueOf(source: string, name: string): (facts: StepFacts) => unknown {
+function compile(source: string, name: string): (facts: StepFacts) => unknown {
   const { evaluate } = celExpression(source, cel);
   return (facts) => {
     try {

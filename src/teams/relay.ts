@@ -1,5 +1,6 @@
 import { type Artifact, type ArtifactChunk, STATE, type TaskStatus } from "../../protocol/a2a/model.ts";
-import { KEY } from "../../protocol/metadata.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import { KEY, MCP_KEY, mcpRider } from "../../protocol/metadata.ts";
 import type { Report } from "../handoff/agent.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { Step } from "../tasks/watch.ts";
@@ -50,7 +51,7 @@ export class Relay {
     if (!message && stopsClock === this.#isStopped) return;
     this.#isStopped = stopsClock;
     const { parts = [{ text: "The work goes on." }], metadata } = message ?? {};
-    const marked = { ...metadata, [KEY.source]: sourceOf(order) };
+    const marked = { ...withoutProgress(metadata), [KEY.source]: sourceOf(order) };
     this.#report({ status: { state: STATE.working, parts, metadata: marked }, stopsClock });
   }
 }
@@ -58,6 +59,12 @@ export class Relay {
 /** It is escalated, or it is a team with a step that is. */
 function isHeld({ status, clock }: TaskRecord): boolean {
   return status.state === STATE.working && clock.stoppedAt !== undefined;
+}
+
+/** Each step counts from its own beginning, and MCP passes on no number that is not above the one before. */
+function withoutProgress(metadata: JsonObject | undefined): JsonObject | undefined {
+  const { progress, ...rider } = mcpRider(metadata) ?? {};
+  return progress === undefined ? metadata : { ...metadata, [MCP_KEY]: { ...rider, stepProgress: progress } };
 }
 
 function sourceOf({ source, target }: StepOrder): string {

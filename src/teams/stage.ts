@@ -5,8 +5,10 @@ import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { Board } from "../board/board.ts";
 import type { Report } from "../handoff/agent.ts";
 import { takeApart } from "../handoff/brief.ts";
+import type { Reference } from "../handoff/references.ts";
 import type { Roster } from "../routing/roster.ts";
 import { chooseOffer } from "../routing/route.ts";
+import { referencesOf } from "../tasks/task.ts";
 import { type Briefing, contentOf, factsOf, type Passed } from "./briefing.ts";
 import { type Crew, refused, type Settled, type Started } from "./crew.ts";
 import { stepArguments, stepCondition } from "./expressions.ts";
@@ -45,7 +47,7 @@ export class Stage {
         source: name,
         target: { agent, skill: offer?.id ?? skill },
         content: contentOf(briefing, offer?.skill.tool, this.#arguments?.(facts)),
-        references: given.results.flatMap(({ reference }) => reference ?? []),
+        references: this.#references(crew, given.results),
       });
     } catch (error) {
       if (crew.signal.aborted || !(error instanceof WaybillError)) throw error;
@@ -63,7 +65,9 @@ export class Stage {
     const { name: source, agent, pass } = this.step;
     if (pass === "value" || !task) return { source, parts };
     if (pass === "stream") return { source, parts, reference: { task: task.id, agent } };
-    const { key, version, sha256 } = await this.#write(crew, `output/${agent}/${task.id}`, { source, parts });
+    const { key, version, sha256 } = await crew.patiently(() =>
+      this.#team.board.createOutput(`output/${agent}/${task.id}`, { source, parts }, this.#writing(crew)),
+    );
     return { source, parts: [{ data: { key, version } }], output: parts, reference: { key, version, sha256 } };
   }
 
@@ -71,7 +75,8 @@ export class Stage {
   async recordFailure(crew: Crew, settled: Settled): Promise<void> {
     const { name: step, agent } = this.step;
     const failure = { step, agent, task: settled.task?.id, ...errorOf(settled), message: reasonOf(settled) };
-    await this.#write(crew, `failures/${crew.task.root}/${crew.task.id}/${step}`, failure);
+    const key = `failures/${crew.task.root}/${crew.task.id}/${step}`;
+    await crew.patiently(() => this.#team.board.create(key, failure, this.#writing(crew)));
   }
 
   /** Ends the team with the step's failure. */
@@ -81,9 +86,15 @@ export class Stage {
     return { keep: [], status, error: errorOf(settled), metadata: settled.task?.metadata };
   }
 
-  #write(crew: Crew, key: string, value: unknown) {
-    const { board, name } = this.#team;
-    return crew.patiently(() => board.create(key, value, { author: name, owner: crew.task.owner }));
+  #writing({ task }: Crew) {
+    return { author: this.#team.name, owner: task.owner };
+  }
+
+  /** Those that the team was handed, where its own policy lets them on, and those of the results. */
+  #references({ task }: Crew, results: readonly Passed[]): Reference[] {
+    const { boundary } = this.#team.roster().config(this.#team.name);
+    const handed = boundary.context.includes("refs") ? referencesOf(task) : [];
+    return [...handed, ...results.flatMap(({ reference }) => reference ?? [])];
   }
 
   /** An agent that has never answered gets its task all the same, so that its `onFailure` applies. */
@@ -91,7 +102,9 @@ export class Stage {
     const { agent, skill } = this.step;
     try {
       const listing = await this.#team.roster().listing(agent);
-      return chooseOffer(listing, listing.offers, skill, takeApart(crew.request.parts).own);
+      // A skill that is missing is its task's to refuse: the step may have finished while it was there.
+      if (skill !== undefined) return listing.offer(skill);
+      return chooseOffer(listing, listing.offers, undefined, takeApart(crew.request.parts).own);
     } catch (error) {
       if (hasCode(error, "AGENT_UNREACHABLE")) return undefined;
       throw error;

@@ -26,7 +26,7 @@ const agents = await team.started({
   direct: a2aAgent({ execute: (turn) => turn.reply("just so") }),
   thinker: sayer((_, turn) => {
     turn.artifact([{ text: "they might ask for a token", metadata: THOUGHT }]);
-    turn.artifact([{ text: " or for a password", metadata: THOUGHT }], { append: true });
+    turn.artifact([{ text: " or for one that begins ghp_", metadata: THOUGHT }], { append: true });
     turn.artifact("the answer", { append: true });
     turn.status("COMPLETED", "All done!");
   }),
@@ -56,6 +56,7 @@ const running = await gateway({
     },
     mismapped: { pipeline: [{ agent: "tools/top", arguments: { hits: "request.data.hits" } }] },
     failing: { pipeline: ["drafter", "broken", "editor"] },
+    misspelt: { pipeline: ["tools/fnid"] },
     unreachable: { pipeline: ["drafter", "gone"] },
     lenient: { pipeline: ["drafter", { agent: "broken", optional: true }] },
     leaky: { pipeline: ["leaker", "editor"] },
@@ -65,6 +66,8 @@ const running = await gateway({
     pooled: { pool: ["forked"] },
     deep: { pipeline: ["pooled", "editor"] },
     painting: { pipeline: ["drafter", "talker/paint"] },
+    tallying: { pipeline: Array(2).fill({ agent: "talker/count", arguments: { to: 2 } }) },
+    signing: { pipeline: ["slow", "editor"] },
     waiting: { pipeline: ["drafter", "slow"] },
     around: { pipeline: ["waiting", "editor"] },
     escalating: { pipeline: ["stuck", "editor"] },
@@ -74,7 +77,7 @@ const running = await gateway({
   callers: {
     user: { key, allow: "*" },
     operator: { key: operator, admin: true, allow: "*" },
-    narrow: { key: narrow, allow: "plain" },
+    narrow: { key: narrow, allow: "plain", concurrency: 1 },
   },
 });
 const { url } = running;
@@ -120,6 +123,7 @@ test("CEL skips a step and maps arguments", async () => {
 test.each([
   ["failing", "AGENT_ERROR", "Step broken of failing failed: it broke"],
   ["unreachable", "AGENT_UNREACHABLE", "Step gone of unreachable failed"],
+  ["misspelt", "UNKNOWN_SKILL", "Step tools of misspelt failed"],
   ["mismapped", "INVALID_ARGUMENTS", "The expression for hits failed"],
 ])("%s fails with its step's code and name", async (name, code, words) => {
   const task = await run(name);
@@ -173,6 +177,24 @@ test.each(ERAS)("a tool's elicitation reaches a %s MCP client", async (era) => {
   mcp.setRequestHandler(era === "modern" ? "elicitation/create" : ElicitRequestSchema, () => answer);
   const { content } = await mcp.callTool({ name: "painting__ask", arguments: { message: "go" } });
   expect(JSON.parse(content[0].text)).toEqual(answer);
+});
+
+test("the progress of every tool reaches an MCP client", async () => {
+  const mcp = await mcpClient(`${url}/mcp`, { key });
+  const told = [];
+  const onprogress = ({ message }) => told.push(message);
+  await mcp.callTool({ name: "tallying__ask", arguments: { message: "go" } }, { onprogress });
+  expect(told).toEqual(["at 1", "at 2", "at 1", "at 2"]);
+});
+
+test("a step that waits for a sign-in goes on without an answer, and so does its team", async () => {
+  const { id } = await run("signing", "go", LATER);
+  const turn = await agents.slow.next();
+  turn.status("AUTH_REQUIRED", "Sign in.");
+  await reaches(id, "AUTH_REQUIRED");
+  team.finish(turn, "signed in");
+  await reaches(id, "COMPLETED");
+  expect(heard("editor")).toContain("signed in");
 });
 
 test("a cancel reaches the agent under two teams", async () => {

@@ -1,9 +1,10 @@
 /** How the next step of a pipeline reads a task that passes a stream. */
 import type { StreamResponse } from "../../../protocol/a2a/legacy.ts";
 import { type ArtifactChunk, STATE } from "../../../protocol/a2a/model.ts";
+import { isThought } from "../../../protocol/a2a/thoughts.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { Grants } from "../../access/grants.ts";
-import { closingOf, isThought, saidIn } from "../../handoff/brief.ts";
+import { closingOf, saidIn } from "../../handoff/brief.ts";
 import { thingOf } from "../../handoff/references.ts";
 import { redeem } from "../../handoff/tickets.ts";
 import type { Watch } from "../../tasks/watch.ts";
