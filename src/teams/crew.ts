@@ -68,6 +68,7 @@ export class Crew {
   readonly #over = new AbortController();
   readonly #reports: Channel<Report>;
   readonly #relay: Relay;
+  readonly #watches = new Set<Watch>();
   readonly #findings = new Map<string, Finding[]>();
 
   constructor(options: CrewOptions) {
@@ -91,6 +92,7 @@ export class Crew {
       yield* this.#reports;
     } finally {
       this.#over.abort(new WaybillError("CANCELED", "The run is over."));
+      for (const watch of this.#watches) watch.close();
     }
   }
 
@@ -148,7 +150,8 @@ export class Crew {
         return await work();
       } catch (error) {
         if (!hasCode(error, ...PASSING)) throw error;
-        await pause(Math.max(LEAST_PAUSE_MS, (error.retryAfter ?? 0) * 1000), this.signal);
+        // Node warns of a signal with more than ten listeners, and a fork may have more branches.
+        await pause(Math.max(LEAST_PAUSE_MS, (error.retryAfter ?? 0) * 1000), AbortSignal.any([this.signal]));
       }
     }
   }
@@ -212,14 +215,13 @@ export class Crew {
 
   /** Closes a watch when the reading ends, or this run does. */
   async #within(watch: Watch, read: () => Promise<void>): Promise<void> {
-    const close = () => watch.close();
-    this.signal.addEventListener("abort", close);
+    this.#watches.add(watch);
     try {
       this.signal.throwIfAborted();
       await read();
     } finally {
-      this.signal.removeEventListener("abort", close);
-      close();
+      this.#watches.delete(watch);
+      watch.close();
     }
   }
 }

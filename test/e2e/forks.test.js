@@ -20,6 +20,8 @@ const running = await gateway({
   agents: {
     ...team.settingsOf(agents),
     tools: { mcp: tools.url },
+    single: { a2a: agents.legal.url, concurrency: 1 },
+    queued: { fork: ["single", "single"] },
     panel: { fork: ["legal", "finance"], join: "writer" },
     bare: { fork: ["legal", "finance", { agent: "broken", optional: true }, { agent: "slow", when: "false" }] },
     counted: { fork: ["legal", "finance"], join: "tools/count" },
@@ -59,6 +61,10 @@ test("without join the results are marked by source, through both doors", async 
   expect(resultOf(await run("bare"))).toEqual(BOTH);
   const mcp = await mcpClient(`${running.url}/mcp`);
   expect(textsOf((await mcp.callTool({ name: "bare__ask", arguments: { message: "go" } })).content)).toEqual(BOTH);
+});
+
+test("a branch whose agent is at its quota waits for its turn", async () => {
+  expect(resultOf(await run("queued"))).toEqual(["Result from single:", "lawful", "Result from single_2:", "lawful"]);
 });
 
 test("a tool as join gets the texts of all", async () => {
