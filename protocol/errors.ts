@@ -39,6 +39,13 @@ const STATUS = {
   STRIPPING_DESTROYS_DATA: 422,
   HOP_LIMIT: 508,
   HANDOVER_REFUSED: 403,
+  // A model agent's valves and guardrails
+  STEP_LIMIT: 429,
+  TOKEN_LIMIT: 429,
+  COST_LIMIT: 429,
+  INPUT_REFUSED: 422,
+  OUTPUT_REFUSED: 502,
+  MODEL_REFUSED: 502,
   // The board, and references
   WATCH_EXPIRED: 410,
   REF_DANGLING: 422,

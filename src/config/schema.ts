@@ -15,6 +15,7 @@ const limits = z.strictObject({
   replyBytes: size.prefault("32MiB"),
   jsonDepth: count(8).pipe(z.number().max(512)).default(64),
   hops: count(1).default(16),
+  tokens: count(1).optional(),
   taskTime: duration.prefault("1h"),
   queue: count(0).default(1000),
   aging: duration.prefault("5s"),
