@@ -13,3 +13,13 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
     signal?.addEventListener("abort", stop, { once: true });
   });
 }
+
+/** How long to wait after some failures in a row, counted from 0: `least`, doubled each time up to `most`. */
+export function backoff(failures: number, { least, most }: { least: number; most: number }): number {
+  return Math.min(most, least * 2 ** failures);
+}
+
+/** Half to all of a wait, so that those who failed together don't come back together. */
+export function jitter(ms: number): number {
+  return ms * (0.5 + Math.random() / 2);
+}

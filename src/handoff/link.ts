@@ -13,22 +13,22 @@ const MOST_REDIRECTS = 3;
 
 export interface LinkOptions {
   name: string;
-  config: AgentConfig;
+  /** A model has a `url`. */
+  config: Pick<AgentConfig, "a2a" | "mcp" | "auth" | "headers"> & { url?: string };
   limits: Limits;
   http: Http;
   /** For an agent whose `auth` has a `grant`. */
   tokens?: Tokens;
 }
 
-/** The way to one agent over HTTP. It reaches the configured origin alone, and only it knows the agent's credential. */
+/** The way to one agent or model over HTTP. It reaches the configured origin alone, and only it knows the credential. */
 export class Link {
   readonly #options: LinkOptions;
   readonly #origin: string | undefined;
   readonly #headers: Record<string, string>;
 
   constructor(options: LinkOptions) {
-    const { a2a, mcp, auth, headers = {} } = options.config;
-    const url = a2a ?? mcp;
+    const { a2a, mcp, url = a2a ?? mcp, auth, headers = {} } = options.config;
     this.#options = options;
     this.#origin = url && new URL(url).origin;
     this.#headers = { "user-agent": USER_AGENT };

@@ -1,0 +1,95 @@
+/** A model behind OpenAI's API, which llama.cpp, Ollama, vLLM and most hosts speak too. */
+import * as z from "zod";
+import { WaybillError } from "../../protocol/errors.ts";
+import { check, type JsonObject, spare } from "../../protocol/json.ts";
+import type { HttpResponse } from "../../src/handoff/http.ts";
+import { Link } from "../../src/handoff/link.ts";
+import type { ChatRequest, Provider, ProviderSetup } from "../../src/model/provider.ts";
+import { asModelFailure, complaintIn, readFailure } from "./failures.ts";
+import { CHARACTERS_PER_TOKEN, ReplyBuilder } from "./reply.ts";
+import { chatBody, firstDialect, lessonOf } from "./request.ts";
+
+/** One for each field of a dialect. */
+const MOST_LESSONS = 4;
+const TOKENS_PER_IMAGE = 1000;
+
+const embeddings = z.object({
+  data: z.array(z.object({ index: spare(z.int()), embedding: z.array(z.number()).min(1) })),
+});
+
+export function openAiProvider({ endpoint, limits, http }: ProviderSetup): Provider {
+  const { name, url, key, auth = key ? { bearer: key } : undefined, headers, params } = endpoint;
+  const link = () => new Link({ name, config: { url, auth, headers }, limits: limits(), http });
+  const dialect = firstDialect(endpoint);
+
+  function post(operation: string, body: JsonObject, signal: AbortSignal): Promise<HttpResponse> {
+    const target = new URL(url);
+    target.pathname = target.pathname.replace(/\/?$/, `/${operation}`);
+    const headers = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+    return link().request({ url: target, method: "POST", headers, body: JSON.stringify(body), signal });
+  }
+
+  async function startChat(request: ChatRequest, signal: AbortSignal): Promise<HttpResponse> {
+    for (let lessons = 0; ; lessons++) {
+      const body = chatBody(request, endpoint, dialect);
+      const response = await post("chat/completions", body, signal);
+      if (response.status === 200) return response;
+      const { complaint, error } = await readFailure(response, name);
+      const lesson = (response.status === 400 || response.status === 422) && lessonOf(complaint, body);
+      if (!lesson || lessons === MOST_LESSONS) throw error;
+      Object.assign(dialect, lesson);
+    }
+  }
+
+  function unlessError(value: unknown): unknown {
+    const complaint = complaintIn(value);
+    if (complaint === undefined) return value;
+    throw new WaybillError("MODEL_UNAVAILABLE", `${name} failed within its reply. It said: ${complaint}`);
+  }
+
+  return {
+    async chat(request, { signal, onText }) {
+      try {
+        const builder = new ReplyBuilder(name, limits().replyBytes);
+        for await (const chunk of chunksOf(await startChat(request, signal), link())) {
+          onText(builder.add(unlessError(chunk)));
+        }
+        const { reply, rest } = builder.end(estimateTokens(request));
+        onText(rest);
+        return reply;
+      } catch (error) {
+        throw asModelFailure(error);
+      }
+    },
+
+    async embed(input, signal) {
+      try {
+        const response = await post("embeddings", { ...params, model: name, input }, signal);
+        if (response.status !== 200) throw (await readFailure(response, name)).error;
+        const body = unlessError(await link().json(response));
+        const { data } = check(embeddings, body, "MODEL_REFUSED", `embeddings of ${name}`);
+        const vectors = data.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => embedding);
+        if (vectors.length === input.length && vectors.every(({ length }) => length === vectors[0]?.length))
+          return vectors;
+        throw new WaybillError("MODEL_REFUSED", `${name} did not give one vector of one size for each text.`);
+      } catch (error) {
+        throw asModelFailure(error);
+      }
+    },
+  };
+}
+
+/** A server may ignore `stream`, and answer with the whole completion. */
+async function* chunksOf(response: HttpResponse, link: Link): AsyncGenerator<unknown> {
+  if (/json/i.test(response.header("content-type") ?? "")) return yield await link.json(response);
+  for await (const { data } of link.events(response)) {
+    if (data.trim() === "[DONE]") return;
+    if (data.trim()) yield link.parse(data);
+  }
+}
+
+function estimateTokens(request: ChatRequest): number {
+  const images = request.messages.flatMap((message) => (message.role === "user" && message.images) || []);
+  const characters = images.reduce((left, { length }) => left - length, JSON.stringify(request).length);
+  return Math.ceil(characters / CHARACTERS_PER_TOKEN) + images.length * TOKENS_PER_IMAGE;
+}

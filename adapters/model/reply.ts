@@ -1,0 +1,129 @@
+/** Puts a reply together from the chunks of a stream, or from a whole completion, which is read as one chunk. */
+import * as z from "zod";
+import { WaybillError } from "../../protocol/errors.ts";
+import { check, jsonObject, spare } from "../../protocol/json.ts";
+import { replyTooLarge } from "../../src/handoff/link.ts";
+import type { Reply, ToolCall } from "../../src/model/provider.ts";
+import { ThinkingFilter } from "./thinking.ts";
+
+export const CHARACTERS_PER_TOKEN = 4;
+/** What a call takes beside its text, so that empty ones are bounded too. */
+const CALL_BYTES = 64;
+
+const callPiece = z.object({
+  index: spare(z.int()),
+  id: spare(z.string()),
+  function: z.object({ name: spare(z.string()), arguments: z.union([z.string(), jsonObject]).nullish() }).nullish(),
+});
+
+const blocks = z
+  .array(z.object({ type: z.string(), text: spare(z.string()) }))
+  .transform((all) => all.map(({ type, text = "" }) => (type === "text" ? text : "")).join(""));
+
+const piece = z.object({
+  content: z.union([z.string(), blocks]).nullish(),
+  refusal: spare(z.string()),
+  reasoning_content: spare(z.string()),
+  reasoning: spare(z.string()),
+  tool_calls: z.array(callPiece).nullish(),
+});
+
+const tokens = z.int().min(0);
+const chunk = z.object({
+  choices: z
+    .array(z.object({ delta: piece.nullish(), message: piece.nullish(), finish_reason: spare(z.string()) }))
+    .nullish(),
+  usage: spare(z.object({ prompt_tokens: tokens, completion_tokens: tokens })),
+});
+
+export class ReplyBuilder {
+  readonly #name: string;
+  readonly #replyBytes: number;
+  readonly #filter = new ThinkingFilter();
+  readonly #encoder = new TextEncoder();
+  readonly #calls: ToolCall[] = [];
+  readonly #byIndex = new Map<number, ToolCall>();
+  readonly #byId = new Map<string, ToolCall>();
+  #text = "";
+  #refusal = "";
+  #finish: string | undefined;
+  #usage: Reply["usage"] | undefined;
+  /** All that the model wrote, its reasoning too. */
+  #bytes = 0;
+
+  constructor(name: string, replyBytes: number) {
+    this.#name = name;
+    this.#replyBytes = replyBytes;
+  }
+
+  /** Takes a chunk, and returns the text that it adds. */
+  add(value: unknown): string {
+    const { choices, usage } = check(chunk, value, "INVALID_AGENT_RESPONSE", `reply of ${this.#name}`);
+    if (usage && usage.prompt_tokens > 0) this.#usage = { input: usage.prompt_tokens, output: usage.completion_tokens };
+    const { delta, message, finish_reason } = choices?.[0] ?? {};
+    const { content, refusal = "", reasoning_content, reasoning, tool_calls } = delta ?? message ?? {};
+    this.#finish = finish_reason || (message && !delta ? "stop" : this.#finish);
+    this.#count((content ?? "") + refusal + (reasoning_content ?? reasoning ?? ""));
+    this.#refusal += refusal;
+    for (const call of tool_calls ?? []) this.#addCall(call, delta ? this.#begun(call) : undefined);
+    const text = this.#filter.push(content ?? "");
+    this.#text += text;
+    return text;
+  }
+
+  /** The reply, and the end of its text that `add` has not returned. `input` stands in for a missing count of tokens. */
+  end(input: number): { reply: Reply; rest: string } {
+    if (this.#finish === undefined || this.#finish === "error" || this.#finish === "abort") {
+      throw new WaybillError("MODEL_UNAVAILABLE", `The reply of ${this.#name} ended before it was finished.`);
+    }
+    const usage = this.#usage ?? { input, output: Math.ceil(this.#bytes / CHARACTERS_PER_TOKEN) };
+    if (this.#refusal || this.#finish === "content_filter") {
+      const text = this.#refusal || "The provider's content filter stopped the reply.";
+      return { reply: { text, calls: [], ending: "refusal", usage }, rest: "" };
+    }
+    const rest = this.#filter.end();
+    const ids = new Set<string>();
+    const calls = this.#calls.map((call) => {
+      const id = call.id && !ids.has(call.id) ? call.id : newCallId();
+      ids.add(id);
+      return { ...call, id, arguments: call.arguments.trim() || "{}" };
+    });
+    const ending = this.#finish === "length" ? "length" : "stop";
+    // A call that was cut off must not run, and the others were meant to run with it.
+    return { reply: { text: this.#text + rest, calls: ending === "length" ? [] : calls, ending, usage }, rest };
+  }
+
+  /** The call that a piece goes on with. Some servers leave out `index` or `id`, or give every call the index 0. */
+  #begun({ index, id, function: given }: z.output<typeof callPiece>): ToolCall | undefined {
+    const call = index === undefined ? (id ? this.#byId.get(id) : this.#calls.at(-1)) : this.#byIndex.get(index);
+    if (!call?.name || !given?.name) return call;
+    // A name comes again with each piece of one call, or with the first piece of the next.
+    if (id && call.id) return id === call.id ? call : undefined;
+    const isWhole =
+      call.arguments.endsWith("}") && (typeof given.arguments !== "string" || given.arguments.startsWith("{"));
+    return given.name === call.name && !isWhole ? call : undefined;
+  }
+
+  #addCall({ index, id = "", function: given }: z.output<typeof callPiece>, begun: ToolCall | undefined): void {
+    const call = begun ?? { id: "", name: "", arguments: "" };
+    const written = given?.arguments ?? "";
+    const more = typeof written === "string" ? written : JSON.stringify(written);
+    if (!begun) this.#calls.push(call);
+    this.#count((call.id ? "" : id) + (call.name ? "" : (given?.name ?? "")) + more, begun ? 0 : CALL_BYTES);
+    call.id ||= id;
+    call.name ||= given?.name ?? "";
+    call.arguments += more;
+    this.#byId.set(call.id, call);
+    if (index !== undefined) this.#byIndex.set(index, call);
+  }
+
+  #count(text: string, more = 0): void {
+    this.#bytes += this.#encoder.encode(text).length + more;
+    if (this.#bytes > this.#replyBytes) throw replyTooLarge(this.#name, { replyBytes: this.#replyBytes });
+  }
+}
+
+/** Nine letters and digits, since Mistral's templates take no other form. */
+function newCallId(): string {
+  return crypto.randomUUID().slice(-9);
+}
