@@ -15,6 +15,7 @@ import { Delegations } from "./handover/delegations.ts";
 import { Inboxes } from "./inbox/inboxes.ts";
 import { type Keyring, openKeyring, secretsOf } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
+import { Models } from "./model/models.ts";
 import type { Platform } from "./platform.ts";
 import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
 import { Registry } from "./registry/registry.ts";
@@ -46,6 +47,7 @@ export interface Core {
   roster: Roster;
   tasks: Tasks;
   handoffs: Handoffs;
+  models: Models;
   pools: Pools;
   inboxes: Inboxes;
   board: Board;
@@ -90,6 +92,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const inboxes = new Inboxes({ settings, store, vault });
     const { http } = platform;
     const egress = guardedHttp(http, settings);
+    const models = new Models({ settings, http, log, createProvider: platform.createProvider });
     let follow = () => {};
     const swap = (next: Settings) => {
       current = next;
@@ -168,6 +171,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     return {
       id,
       board,
+      models,
       pools,
       inboxes,
       escalations,

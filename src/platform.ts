@@ -4,6 +4,7 @@ import type { Agent, AgentSetup } from "./handoff/agent.ts";
 import type { Http } from "./handoff/http.ts";
 import type { Keys } from "./keys/keyring.ts";
 import type { CreateSign } from "./keys/signing-key.ts";
+import type { Provider, ProviderSetup } from "./model/provider.ts";
 import type { Settings } from "./settings.ts";
 import type { Alarm } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
@@ -20,6 +21,8 @@ export interface Platform {
   bindingHttp?(name: string): Http | undefined;
   /** Makes the adapter for an `a2a`, `mcp` or `command` agent. */
   createAgent(setup: AgentSetup): Agent;
+  /** Makes the adapter for a model's endpoint. */
+  createProvider(setup: ProviderSetup): Provider;
   createAlarm(wake: () => Promise<void>): Alarm;
   /** Writes into a new task's id where that task lives, on a platform with more than one store. */
   placeId?(id: string): string;

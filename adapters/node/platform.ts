@@ -6,6 +6,7 @@ import type { CreateSign } from "../../src/keys/signing-key.ts";
 import type { Platform } from "../../src/platform.ts";
 import { timerAlarm } from "../../src/tasks/scheduler.ts";
 import { mcpAgent } from "../mcp/agent.ts";
+import { openAiProvider } from "../model/provider.ts";
 import { remoteAgent } from "../remote-agent.ts";
 import { childTransport } from "./child-wire.ts";
 import { createHttp } from "./http.ts";
@@ -41,6 +42,7 @@ export function nodePlatform({ directory = process.cwd(), env = process.env }: N
     http: outgoing.http,
     createAgent: (setup) =>
       setup.config.command ? mcpAgent(childTransport(setup, directory), setup) : remoteAgent(setup),
+    createProvider: openAiProvider,
     createAlarm: timerAlarm,
     createSign,
     remoteAddress(bindings) {

@@ -3,6 +3,7 @@ import { type StartedGateway, startGateway } from "../../src/gateway.ts";
 import type { Log } from "../../src/log.ts";
 import type { Platform } from "../../src/platform.ts";
 import type { TaskQuery } from "../../src/tasks/store.ts";
+import { openAiProvider } from "../model/provider.ts";
 import { remoteAgent } from "../remote-agent.ts";
 import { SqlStore } from "../sql/store.ts";
 import { ObjectAlarm } from "./alarm.ts";
@@ -124,6 +125,7 @@ export class Shard implements Records, SeatHolder {
         return binding && httpOver(binding);
       },
       createAgent: remoteAgent,
+      createProvider: openAiProvider,
       createAlarm: (wake) => {
         this.#wake = wake;
         return this.#alarm;

@@ -7,7 +7,7 @@ import { ArtifactStreams } from "./artifact-streams.ts";
 import { type Holding, holdArguments, holdResult } from "./held.ts";
 import { spellingsOf } from "./known-secrets.ts";
 import { Replies } from "./replies.ts";
-import { Scanner, type ScannerOptions } from "./scanner.ts";
+import { Scanner, type ScannerOptions, type TextStream } from "./scanner.ts";
 import { type Finding, Sweep } from "./sweep.ts";
 
 /** Tokens expire, so the oldest is forgotten first. */
@@ -157,6 +157,11 @@ export class ContextBoundary {
   strip<T>(value: T, secrets: readonly string[] = []): Crossing<T> {
     const sweep = this.#sweep({ secrets });
     return crossing(sweep.json(value), sweep);
+  }
+
+  /** Clears a text that comes in pieces, such as a model's reply. */
+  textStream(secrets: readonly string[]): TextStream {
+    return this.#scannerFor({ secrets }).stream();
   }
 
   #holding({ allow = [], held = [], secrets }: Terms): Holding {
