@@ -13,6 +13,7 @@ export const KEY = {
   source: "waybill/source",
   handoff: "waybill/handoff",
   via: "waybill/via",
+  cache: "waybill/cache",
 } as const;
 
 /** The A2A extension under which a card carries its skills' schemas. */

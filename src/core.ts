@@ -15,6 +15,8 @@ import { Delegations } from "./handover/delegations.ts";
 import { Inboxes } from "./inbox/inboxes.ts";
 import { type Keyring, openKeyring, secretsOf } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
+import type { Middleware } from "./middleware/middleware.ts";
+import { Passages } from "./middleware/passages.ts";
 import { Models } from "./model/models.ts";
 import type { Platform } from "./platform.ts";
 import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
@@ -67,7 +69,12 @@ export interface Core {
   close(): Promise<void>;
 }
 
-export async function openCore(config: Config, platform: Platform, sink: Log): Promise<Core> {
+export async function openCore(
+  config: Config,
+  platform: Platform,
+  sink: Log,
+  chain: readonly Middleware[] = [],
+): Promise<Core> {
   const { store, keys } = await platform.open(config);
   let current = Settings.first(config, secretsOf(keys));
   const settings = () => current;
@@ -123,7 +130,25 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const scheduler = new Scheduler({ settings, store, log, createAlarm: platform.createAlarm });
     const seating: Seating = platform.seating?.(settings) ?? new Seats();
     const pools = new Pools(settings, roster, seating);
-    const handoffs = new Handoffs({ settings, roster, pools, keyring, store, board, log, children: () => children });
+    const passages: Passages = new Passages({
+      chain,
+      settings,
+      roster,
+      keyring,
+      log,
+      stop: (task, work) => handoffs.stop(task, work),
+    });
+    const handoffs = new Handoffs({
+      passages,
+      settings,
+      roster,
+      pools,
+      keyring,
+      store,
+      board,
+      log,
+      children: () => children,
+    });
     const throttle = new Throttle(settings, platform.spendShared);
     const recourses = new Recourses({ settings, roster, pools });
     const engine: Engine = new Engine({
@@ -137,6 +162,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
       observe(task) {
         throttle.observe(task);
         pools.observe(task);
+        passages.observe(task);
         if (typeof task !== "string") roster.observe(task);
       },
     });
@@ -153,6 +179,7 @@ export async function openCore(config: Config, platform: Platform, sink: Log): P
     const children: Children = new Children({ tasks, engine, store });
     closers.push(
       () => roster.close(),
+      async () => passages.close(),
       () => engine.close(),
       async () => inboxes.dismiss(),
       async () => seating.close?.(),

@@ -1,3 +1,4 @@
+import type { Middleware } from "../../src/middleware/middleware.ts";
 import { BOARD, BoardObject } from "./board.ts";
 import { INBOX, inboxObject } from "./inbox.ts";
 import { answer, CALL_HEADER, NAME_HEADER, SHARDS, shardName } from "./objects.ts";
@@ -11,9 +12,11 @@ import { Shard } from "./shard.ts";
 export class WaybillObject {
   readonly #storage: ObjectStorage;
   readonly #env: Bindings;
+  readonly #middleware: readonly Middleware[];
   #role: object | undefined;
 
-  constructor({ storage }: ObjectState, env: Bindings) {
+  constructor({ storage }: ObjectState, env: Bindings, middleware: readonly Middleware[] = []) {
+    this.#middleware = middleware;
     this.#storage = storage;
     this.#env = env;
   }
@@ -32,7 +35,7 @@ export class WaybillObject {
   #roleFor(name: string): object {
     if (this.#role) return this.#role;
     const shard = SHARDS.find((number) => shardName(number) === name);
-    if (shard !== undefined) this.#role = new Shard(shard, this.#storage, this.#env);
+    if (shard !== undefined) this.#role = new Shard(shard, this.#storage, this.#env, this.#middleware);
     else if (name === BOARD) this.#role = new BoardObject(this.#storage);
     else if (name.startsWith(INBOX)) this.#role = inboxObject(name, this.#storage);
     else if (name === REGISTRY) this.#role = new Registry(this.#storage);

@@ -1,6 +1,7 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { type StartedGateway, startGateway } from "../../src/gateway.ts";
 import type { Log } from "../../src/log.ts";
+import type { Middleware } from "../../src/middleware/middleware.ts";
 import type { Platform } from "../../src/platform.ts";
 import type { TaskQuery } from "../../src/tasks/store.ts";
 import { openAiProvider } from "../model/provider.ts";
@@ -27,6 +28,7 @@ const log: Log = (level, message, fields) => {
 export class Shard implements Records, SeatHolder {
   readonly #shard: number;
   readonly #env: Bindings;
+  readonly #middleware: readonly Middleware[];
   readonly #alarm: ObjectAlarm;
   readonly #driver: ObjectDriver;
   readonly #records: Promise<SqlStore>;
@@ -35,8 +37,9 @@ export class Shard implements Records, SeatHolder {
   #seats: ShardSeats | undefined;
   #wake: (() => Promise<void>) | undefined;
 
-  constructor(shard: number, storage: ObjectStorage, env: Bindings) {
+  constructor(shard: number, storage: ObjectStorage, env: Bindings, middleware: readonly Middleware[]) {
     this.#shard = shard;
+    this.#middleware = middleware;
     this.#env = env;
     this.#alarm = new ObjectAlarm(storage, () => this.#runDue());
     this.#driver = new ObjectDriver(storage);
@@ -102,7 +105,8 @@ export class Shard implements Records, SeatHolder {
 
   get #gateway(): StartedGateway {
     if (this.#started) return this.#started;
-    const started = startGateway(settingsOf(this.#env).config, { platform: this.#platform(), log });
+    const runtime = { platform: this.#platform(), log, middleware: this.#middleware };
+    const started = startGateway(settingsOf(this.#env).config, runtime);
     started.ready.catch((error: unknown) => {
       console.error(`The gateway could not start, and tries again at the next request: ${messageOf(error)}`);
       this.#started = undefined;

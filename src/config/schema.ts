@@ -5,6 +5,7 @@ import { boardLimits } from "../board/settings.ts";
 import { boundarySettings } from "../boundary/settings.ts";
 import { federationSettings } from "../federation/settings.ts";
 import { checkWorkers } from "../inbox/settings.ts";
+import { middlewareLimits } from "../middleware/settings.ts";
 import { routingSettings } from "../routing/settings.ts";
 import { type AgentConfig, agentName, agentSchema, mcpServerSchema, nameForServer } from "./agents.ts";
 import { checkReferences } from "./references.ts";
@@ -32,6 +33,7 @@ const limits = z.strictObject({
   drain: duration.prefault("25s"),
   retention: duration.prefault("7d"),
   ...boardLimits,
+  ...middlewareLimits,
 });
 
 const listen = z.union([z.string(), z.number()]).transform((value, context) => {
