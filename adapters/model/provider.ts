@@ -20,7 +20,7 @@ const embeddings = z.object({
 export function openAiProvider({ endpoint, limits, http }: ProviderSetup): Provider {
   const { name, url, key, auth = key ? { bearer: key } : undefined, headers, params } = endpoint;
   const link = () => new Link({ name, config: { url, auth, headers }, limits: limits(), http });
-  const dialect = firstDialect(endpoint);
+  let learned = firstDialect(endpoint);
 
   function post(operation: string, body: JsonObject, signal: AbortSignal): Promise<HttpResponse> {
     const target = new URL(url);
@@ -30,6 +30,7 @@ export function openAiProvider({ endpoint, limits, http }: ProviderSetup): Provi
   }
 
   async function startChat(request: ChatRequest, signal: AbortSignal): Promise<HttpResponse> {
+    const dialect = { ...learned, takesLimit: true, takesSchema: true };
     for (let lessons = 0; ; lessons++) {
       const body = chatBody(request, endpoint, dialect);
       const response = await post("chat/completions", body, signal);
@@ -37,7 +38,7 @@ export function openAiProvider({ endpoint, limits, http }: ProviderSetup): Provi
       const { complaint, error } = await readFailure(response, name);
       const lesson = (response.status === 400 || response.status === 422) && lessonOf(complaint, body);
       if (!lesson || lessons === MOST_LESSONS) throw error;
-      Object.assign(dialect, lesson);
+      learned = Object.assign(dialect, lesson);
     }
   }
 

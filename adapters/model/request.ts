@@ -7,22 +7,22 @@ import type { ChatMessage, ChatRequest } from "../../src/model/provider.ts";
 export interface Dialect {
   /** Ollama reads only the first, and OpenAI's reasoning models refuse it. */
   limitField: "max_tokens" | "max_completion_tokens";
-  /** A limit this high is more than the model can write, and is refused. */
-  tooHigh: number;
   takesStreamOptions: boolean;
+  /** These two hold for one request: its limit is more than the model can write, or its schema is refused. */
+  takesLimit: boolean;
   takesSchema: boolean;
 }
 
 export function firstDialect({ params = {} }: Endpoint): Dialect {
   const limitField = "max_completion_tokens" in params ? "max_completion_tokens" : "max_tokens";
-  return { limitField, tooHigh: Infinity, takesStreamOptions: true, takesSchema: true };
+  return { limitField, takesStreamOptions: true, takesLimit: true, takesSchema: true };
 }
 
 /** What a server's complaint about a request teaches, if anything. */
 export function lessonOf(complaint: string, sent: JsonObject): Partial<Dialect> | undefined {
   const limit = sent.max_tokens ?? sent.max_completion_tokens;
-  if (typeof limit === "number" && /max_(completion_)?tokens.{0,40}too large/.test(complaint))
-    return { tooHigh: limit };
+  if (limit && /max_(completion_)?tokens.{0,40}too large|maximum context length/.test(complaint))
+    return { takesLimit: false };
   if (sent.max_tokens && complaint.includes("max_completion_tokens")) return { limitField: "max_completion_tokens" };
   if (sent.stream_options && complaint.includes("stream_options")) return { takesStreamOptions: false };
   if (sent.response_format && /response_format|json_schema/.test(complaint)) return { takesSchema: false };
@@ -40,7 +40,7 @@ export function chatBody(request: ChatRequest, { name, params = {} }: Endpoint, 
     messages: messages.map(wireMessage),
     stream: true,
     stream_options: dialect.takesStreamOptions && (more.stream ?? true) ? { include_usage: true } : null,
-    [dialect.limitField]: limit < dialect.tooHigh ? limit : null,
+    [dialect.limitField]: dialect.takesLimit && limit < Infinity ? limit : null,
     // Local servers turn a schema into a grammar, which leaves the model no way to call a tool.
     response_format:
       output && dialect.takesSchema && !hasTools

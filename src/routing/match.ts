@@ -3,21 +3,61 @@ import type { Catalog, Offer } from "../../cards/catalog.ts";
 import type { Match } from "../../cards/ranker.ts";
 import { search } from "../../cards/search.ts";
 import type { Grants } from "../access/grants.ts";
+import type { Config } from "../config/schema.ts";
+import { shortlist } from "./choice.ts";
+import type { Meaning } from "./meaning.ts";
 import type { Roster } from "./roster.ts";
 
-/** A score of this share of the best is as good as the best. */
-const TIE = 0.95;
+/** A score of this share of the best is as good as the best. Cosines of embeddings lie close together. */
+const TIE = { match: 0.95, embeddings: 0.99 };
 
 const candidates = new WeakMap<Catalog, WeakMap<Grants, Offer[]>>();
 
-/** What a caller may not use takes no part, so it can neither win nor show in a score. */
+export interface Matching {
+  roster: Roster;
+  config: Config;
+  meaning?: Meaning;
+  caller: { grants: Grants };
+}
+
+export interface Verdict {
+  ranking: Match[];
+  match?: { offer: Offer; by: "match" | "embeddings" | "model"; score?: number; isClear: boolean };
+}
+
+/** By meaning where that is configured and answers, and else by words. `fallback` is the default agent. */
+export async function findMatch(matching: Matching, text: string, fallback?: string): Promise<Verdict> {
+  const { roster, config, meaning, caller } = matching;
+  const byWords = async () => bestOf(await rankSkills(roster, caller.grants, text), "match", fallback);
+  const { embeddings, model, candidates: most } = config.routing;
+  if (!meaning || !(embeddings || model) || !text.trim()) return byWords();
+
+  const catalog = await roster.fullCatalog();
+  const offers = offersFor(roster, catalog, caller.grants);
+  if (offers.length === 0) return { ranking: [] };
+  const near = await meaning.rank(offers, text, catalog);
+  if (!model) return near ? bestOf(near, "embeddings", fallback) : byWords();
+
+  const ranking = near ?? (await rankSkills(roster, caller.grants, text));
+  const fitting = near?.filter(({ fits }) => fits).map(({ offer }) => offer);
+  const choice = await meaning.choose(fitting?.slice(0, most) ?? shortlist(ranking, offers, most), text, catalog);
+  if (!choice) return byWords();
+  return { ranking, match: choice.offer && { offer: choice.offer, by: "model", isClear: true } };
+}
+
+/** Ranks by words. */
 export async function rankSkills(roster: Roster, grants: Grants, text: string): Promise<Match[]> {
   if (!text.trim()) return [];
   const catalog = await roster.fullCatalog();
+  return search(offersFor(roster, catalog, grants), text, (agent) => catalog.get(agent)?.profile?.description);
+}
+
+/** What a caller may not use takes no part, so it can neither win nor show in a score. */
+function offersFor(roster: Roster, catalog: Catalog, grants: Grants): Offer[] {
   const known = candidates.get(catalog) ?? new WeakMap<Grants, Offer[]>();
   const offers = known.get(grants) ?? openOffers(roster, catalog, grants);
   candidates.set(catalog, known.set(grants, offers));
-  return search(offers, text, (agent) => catalog.get(agent)?.profile?.description);
+  return offers;
 }
 
 /** A member's skill is left out where the caller has it through a pool. */
@@ -29,14 +69,23 @@ function openOffers(roster: Roster, catalog: Catalog, grants: Grants): Offer[] {
   return offers.filter(({ agent, id }) => !pooled.has(`${agent}/${id}`));
 }
 
+function bestOf(ranking: Match[], by: keyof typeof TIE, fallback: string | undefined): Verdict {
+  const best = bestMatch(ranking, fallback, TIE[by]);
+  return { ranking, match: best && { ...best, by } };
+}
+
 /**
  * The match to act on, if there is one. The default agent wins a tie with another, and is then no match.
  * `isClear` says that no other skill of the same agent is as good.
  */
-export function bestMatch(ranking: Match[], fallback?: string): (Match & { isClear: boolean }) | undefined {
+export function bestMatch(
+  ranking: Match[],
+  fallback?: string,
+  tie = TIE.match,
+): (Match & { isClear: boolean }) | undefined {
   const [best] = ranking;
   if (!best?.fits) return undefined;
-  const rivals = ranking.filter((match) => match !== best && match.score >= best.score * TIE);
+  const rivals = ranking.filter((match) => match !== best && match.score >= best.score * tie);
   const tied = new Set([best, ...rivals].map(({ offer }) => offer.agent));
   if (fallback !== undefined && tied.size > 1 && tied.has(fallback)) return undefined;
   return { ...best, isClear: !rivals.some(({ offer }) => offer.agent === best.offer.agent) };

@@ -5,6 +5,7 @@ import type { AgentConfig } from "../config/agents.ts";
 import type { Drift, DriftRecord } from "../drift/drift.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
+import { backoff } from "../pause.ts";
 import type { Conductor } from "../teams/conductor.ts";
 
 /** Nobody waits longer than this for an agent to describe itself. */
@@ -77,7 +78,7 @@ export class Registration {
         clearTimeout(giveUp);
         this.#trying = undefined;
         const { interval } = this.config.health;
-        const retry = Math.min(RETRY_MS.most, RETRY_MS.least * 2 ** this.#failures);
+        const retry = backoff(this.#failures, RETRY_MS);
         this.#schedule(this.#stale || this.health.state === "down" ? Math.min(retry, interval) : interval);
         resolve();
       });

@@ -7,8 +7,7 @@ import { dataOf, type Part, textOf } from "../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Caller } from "../access/callers.ts";
-import type { Config } from "../config/schema.ts";
-import { bestMatch, rankSkills } from "./match.ts";
+import { findMatch, type Matching } from "./match.ts";
 import type { Roster } from "./roster.ts";
 import { applies } from "./settings.ts";
 
@@ -20,8 +19,8 @@ const MOST_NEAREST_SHOWN = 5;
 export interface Route {
   agent: string;
   skill?: string;
-  /** The caller named the skill or used the agent's own address; else `routes`, the cards, its context or `default` decided. A `step` is its team's choice. */
-  by: "skill" | "address" | "rule" | "match" | "context" | "default" | "step";
+  /** The caller named the skill or used the agent's own address; else `routes`, the cards (by words, embeddings or a model), its context or `default` decided. A `step` is its team's choice. */
+  by: "skill" | "address" | "rule" | "match" | "embeddings" | "model" | "context" | "default" | "step";
   /** The rule's index in `routes`. */
   rule?: number;
   /** How well the message matched. */
@@ -63,9 +62,7 @@ export async function routeByName(roster: Roster, caller: Caller, name: string, 
   }
 }
 
-export interface Routing {
-  roster: Roster;
-  config: Config;
+export interface Routing extends Matching {
   caller: Pick<Caller, "name" | "grants">;
   /** The agent at whose own address the message arrived. */
   agent: string | undefined;
@@ -73,12 +70,13 @@ export interface Routing {
   metadata?: JsonObject;
   /** Finds the agent that the latest task of the message's context was routed to. */
   earlier?(): Promise<string | undefined>;
+  /** Hears how the skills ranked, if it comes to that. */
+  onRanking?(ranking: Match[]): void;
 }
 
 /** Routes a message that names no skill: by its address, a rule, the best match, its context or the default. */
 export async function routeByContent(routing: Routing): Promise<Route> {
-  const { roster, config, caller, agent, parts, metadata = {} } = routing;
-  const { grants } = caller;
+  const { config, caller, agent, parts, metadata = {} } = routing;
   if (agent !== undefined && isOpen(routing, { agent }))
     return { ...(await settle(routing, { agent })), by: "address" };
   if (agent !== undefined) throw noRoute(routing, []);
@@ -93,12 +91,13 @@ export async function routeByContent(routing: Routing): Promise<Route> {
   const [only, another] = config.agents.keys();
   const named = splitTarget(config.default ?? (another === undefined ? (only ?? "") : ""));
   const fallback = isOpen(routing, { agent: named.agent }) ? named : undefined;
-  const ranking = fallback && another === undefined ? [] : await rankSkills(roster, grants, facts.text);
-  const match = bestMatch(ranking, fallback?.agent);
+  const isOnlyWay = fallback && another === undefined;
+  const { ranking, match } = await findMatch(routing, isOnlyWay ? "" : facts.text, fallback?.agent);
+  routing.onRanking?.(ranking);
   if (match) {
-    const { offer, score, isClear } = match;
+    const { offer, by, score, isClear } = match;
     const target = await settle(routing, { agent: offer.agent, skill: isClear ? offer.id : undefined });
-    return { ...target, by: "match", score: Number(score.toFixed(3)) };
+    return { ...target, by, ...(score !== undefined && { score: Number(score.toFixed(3)) }) };
   }
   // "Yes, the second one" fits no card, and belongs where its conversation is.
   const earlier = await routing.earlier?.();

@@ -2,7 +2,8 @@ import * as z from "zod";
 import { splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
 import { messageOf } from "../../protocol/errors.ts";
-import { list, scalar } from "../config/units.ts";
+import { count, list, scalar } from "../config/units.ts";
+import { endpointSetting, endpointsSetting } from "../model/endpoint.ts";
 import { type Condition, celCondition, type Facts, keywordCondition, patternCondition } from "./conditions.ts";
 
 function compiles<T>(compile: (source: T) => Condition) {
@@ -26,7 +27,23 @@ const rule = z
 
 export type Rule = z.output<typeof rule>;
 
-export const routingSettings = { routes: z.array(rule).default([]) };
+const meaning = z
+  .strictObject({
+    embeddings: endpointSetting.optional(),
+    /** The cosine below which a card doesn't fit. */
+    minScore: scalar.transform(Number).pipe(z.number("expected a number from 0 to 1").min(0).max(1)).optional(),
+    model: endpointsSetting.optional(),
+    /** How many skills the model chooses among. */
+    candidates: count(1).pipe(z.number().max(100)).default(10),
+  })
+  .refine(({ embeddings, minScore }) => embeddings || minScore === undefined, {
+    path: ["minScore"],
+    error: "this needs routing.embeddings",
+  });
+
+export type MeaningSettings = z.output<typeof meaning>;
+
+export const routingSettings = { routes: z.array(rule).default([]), routing: meaning.prefault({}) };
 
 /** Checks that every rule leads to an agent. */
 export function checkRoutes(

@@ -1,12 +1,14 @@
 import { existsSync } from "node:fs";
 import { Command } from "commander";
 import { didYouMean } from "../../../cards/names.ts";
+import type { Match } from "../../../cards/ranker.ts";
 import { textOf } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { LOCAL_CALLER } from "../../../src/access/callers.ts";
 import { Grants } from "../../../src/access/grants.ts";
 import type { Config } from "../../../src/config/schema.ts";
 import { type Core, openCore } from "../../../src/core.ts";
+import { VECTOR_SHELF } from "../../../src/routing/card-vectors.ts";
 import { rankSkills } from "../../../src/routing/match.ts";
 import { type Route, type Routing, routeByContent } from "../../../src/routing/route.ts";
 import { type ConfigFlags, type LoadedConfig, loadConfig, withConfigFlags } from "../config-source.ts";
@@ -17,7 +19,7 @@ import { printable, terminalLog } from "../terminal.ts";
 
 const MOST_SHOWN = 10;
 /** The records that say which agents there are, and what they can do. */
-const SHELVES = ["profile", "registration", "override"];
+const SHELVES = ["profile", "registration", "override", VECTOR_SHELF];
 
 export const route = withConfigFlags(new Command("route").argument("<text>", "the message"))
   .description("show where a message would go, and the ranking, without sending it")
@@ -66,23 +68,30 @@ function openCopy({ config, directory }: LoadedConfig): Promise<Core> {
   return openCore(config, { ...platform, open }, terminalLog({}));
 }
 
-async function decide({ roster, settings }: Core, caller: Routing["caller"], text: string) {
+async function decide({ roster, meaning, settings }: Core, caller: Routing["caller"], text: string) {
   await roster.ready;
   const { config, boundary } = settings();
   const parts = [{ text: boundary.strip(text).value }];
-  const matches = await rankSkills(roster, caller.grants, textOf(parts));
+  let matches: Match[] = [];
+  const onRanking = (ranked: Match[]) => {
+    matches = ranked;
+  };
+  const outcome = await routeByContent({ roster, config, meaning, caller, agent: undefined, parts, onRanking }).then(
+    (route) => ({ route, error: undefined }),
+    (error: unknown) => {
+      if (!(error instanceof WaybillError)) throw error;
+      return { route: undefined, error: { code: error.code, message: error.message } };
+    },
+  );
+  if (matches.length === 0) matches = await rankSkills(roster, caller.grants, textOf(parts));
   const ranking = matches.slice(0, MOST_SHOWN).map(({ offer, score, fits }) => {
     return { agent: offer.agent, skill: offer.id, score: Number(score.toFixed(3)), fits };
   });
-  try {
-    return { route: await routeByContent({ roster, config, caller, agent: undefined, parts }), ranking };
-  } catch (error) {
-    if (!(error instanceof WaybillError)) throw error;
-    return { error: { code: error.code, message: error.message }, ranking };
-  }
+  return { ...outcome, ranking };
 }
 
 function explain({ agent, skill, by, rule, score }: Route): string {
-  const why = by === "rule" ? `routes[${rule}]` : by === "match" ? `the best match (${score})` : by;
+  const how = by === "rule" ? `routes[${rule}]` : by === "match" ? "the best match" : by;
+  const why = score === undefined ? how : `${how} (${score})`;
   return `To ${agent}${skill === undefined ? "" : `/${skill}`}, by ${why}.`;
 }
