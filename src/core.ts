@@ -21,6 +21,7 @@ import { Models } from "./model/models.ts";
 import type { Platform } from "./platform.ts";
 import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
 import { Registry } from "./registry/registry.ts";
+import { Meaning } from "./routing/meaning.ts";
 import { Roster } from "./routing/roster.ts";
 import { Settings } from "./settings.ts";
 import { Children, DISMISS_JOB, dismissJobs } from "./tasks/children.ts";
@@ -50,6 +51,7 @@ export interface Core {
   tasks: Tasks;
   handoffs: Handoffs;
   models: Models;
+  meaning: Meaning;
   pools: Pools;
   inboxes: Inboxes;
   board: Board;
@@ -100,6 +102,8 @@ export async function openCore(
     const { http } = platform;
     const egress = guardedHttp(http, settings);
     const models = new Models({ settings, http, log, createProvider: platform.createProvider });
+    const meaning = new Meaning({ settings, models, store, log });
+    closers.push(() => meaning.close());
     let follow = () => {};
     const swap = (next: Settings) => {
       current = next;
@@ -139,6 +143,7 @@ export async function openCore(
       stop: (task, work) => handoffs.stop(task, work),
     });
     const handoffs = new Handoffs({
+      meaning,
       passages,
       settings,
       roster,
@@ -174,7 +179,7 @@ export async function openCore(
       store,
       throttle,
       vault,
-      intake: new Intake({ settings, roster, store, board, vault, placeId: platform.placeId }),
+      intake: new Intake({ meaning, settings, roster, store, board, vault, placeId: platform.placeId }),
     });
     const children: Children = new Children({ tasks, engine, store });
     closers.push(
@@ -199,6 +204,7 @@ export async function openCore(
       id,
       board,
       models,
+      meaning,
       pools,
       inboxes,
       escalations,

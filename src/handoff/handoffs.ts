@@ -1,3 +1,4 @@
+import type { Listing } from "../../cards/catalog.ts";
 import { STATE } from "../../protocol/a2a/model.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
@@ -6,18 +7,20 @@ import type { Board } from "../board/board.ts";
 import { Handovers, outOfHops } from "../handover/handovers.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../log.ts";
+import type { Meaning } from "../routing/meaning.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
 import type { Children } from "../tasks/children.ts";
 import type { Failed, Reported } from "../tasks/events.ts";
 import type { Papers } from "../tasks/live-task.ts";
 import type { Store } from "../tasks/store.ts";
-import { handoversOf, type StoredRemote, type TaskRecord, targetOf, type Work } from "../tasks/task.ts";
-import { Crew } from "../teams/crew.ts";
+import { type StoredRemote, type TaskRecord, targetOf, type Work } from "../tasks/task.ts";
+import type { Conductor } from "../teams/conductor.ts";
 import type { Placing, Pools } from "../teams/pools.ts";
 import type { Agent, Call, Inquiry, Remote, Report } from "./agent.ts";
-import { loadFor, wholeOf } from "./load.ts";
-import { drawUp, permitFor } from "./papers.ts";
+import { conducting } from "./conducting.ts";
+import { loadFor, messageFor } from "./load.ts";
+import { drawUp } from "./papers.ts";
 import { returning } from "./returning.ts";
 
 const STOP_TIMEOUT_MS = 10_000;
@@ -25,6 +28,7 @@ const STOP_TIMEOUT_MS = 10_000;
 export interface HandoffsOptions {
   settings(): Settings;
   roster: Roster;
+  meaning: Meaning;
   pools: Pools;
   keyring: Keyring;
   store: Store;
@@ -60,13 +64,8 @@ export class Handoffs {
     const agent = await pools.place(task, { pinned: pin?.agent, signal, onWait });
 
     const listing = await roster.listing(agent, conversation && task.id);
-    if ("conduct" in roster.agent(agent, conversation && task.id)) {
-      const number = (task.handoff?.number ?? 0) + 1;
-      const remote = conversation?.remote ?? { taskId: String(number) };
-      const conducting = await this.#conduct(task, { agent, remote }, signal);
-      await record({ handoff: { number, agent, remote }, leads: true });
-      return yield* this.#handovers.read(conducting, { task, agent, number });
-    }
+    const taker = roster.agent(agent, conversation && task.id);
+    if ("conduct" in taker) return yield* this.#engage(task, listing, taker, { signal, record });
     const load = loadFor(task, listing);
     if ("question" in load) {
       return yield* this.#returning(task, [{ status: { state: STATE.inputRequired, parts: load.question } }]);
@@ -99,7 +98,10 @@ export class Handoffs {
     const { handoff } = task;
     const agent = handoff && this.#options.roster.agent(handoff.agent, task.id);
     if (handoff && agent && "conduct" in agent) {
-      return yield* this.#handovers.read(await this.#conduct(task, handoff, signal), { task, ...handoff });
+      const sent = agent.isSealed ? await this.#options.store.handoff(task.id, handoff.number) : undefined;
+      const remote = await this.#unlock(handoff.remote ?? {});
+      const engagement = { task, agent: handoff.agent, conductor: agent, remote, handle: sent?.handle, signal };
+      return yield* this.#handovers.read(await conducting(engagement, this.#options), { task, ...handoff });
     }
     if (!handoff?.remote || !agent || "conduct" in agent || !agent.resume) {
       throw new WaybillError("INVALID_AGENT_RESPONSE", `${handoff?.agent} left the task unfinished.`);
@@ -146,16 +148,20 @@ export class Handoffs {
     return { type: "failed", code: "INTERNAL", message: "The gateway failed at this task. Its log says why." };
   }
 
-  /** A team's reports. Its policy is applied at once, and its work begins when they are first read. */
-  async #conduct(task: TaskRecord, { agent, remote: stored = {} }: Work, signal: AbortSignal) {
-    const { roster, settings, keyring, children } = this.#options;
-    const conductor = roster.agent(agent, task.id);
-    const { taskId, ...remote } = await this.#unlock(stored);
-    if (!("conduct" in conductor) || taskId === undefined) throw new Error(`${agent} is no team.`);
-    const request = wholeOf(task, handoversOf(task).at(-1)?.turns ?? 1);
-    const { permitted } = permitFor({ task, agent, offer: undefined, ...request }, roster);
-    const crew = new Crew({ task, children: children(), request: permitted, remote: { ...remote, taskId }, signal });
-    return returning(crew.follow(conductor), { task, settings: settings(), vault: keyring.vault, isTeam: true });
+  /** Hands off to a conductor. Its work is named after the handoff that began it. */
+  async *#engage(task: TaskRecord, listing: Listing, conductor: Conductor, sending: Omit<Sending, "onWait">) {
+    const { signal, record } = sending;
+    const agent = listing.name;
+    const number = (task.handoff?.number ?? 0) + 1;
+    const handoff = { number, agent, remote: task.conversation?.remote ?? { taskId: String(number) } };
+    const remote = await this.#unlock(handoff.remote);
+    const drawn = conductor.isSealed
+      ? await drawUp({ ...messageFor(task, listing), task, agent, remote }, this.#options)
+      : undefined;
+    const engagement = { task, agent, conductor, remote, handle: drawn?.sealed.handle, signal };
+    const reports = await conducting(engagement, this.#options);
+    await record({ handoff, leads: true }, drawn?.papers);
+    yield* this.#handovers.read(reports, { task, ...handoff });
   }
 
   #adapter(name: string, task?: string): Agent {

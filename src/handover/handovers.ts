@@ -7,6 +7,7 @@ import { Grants } from "../access/grants.ts";
 import type { Board } from "../board/board.ts";
 import { vouchFor } from "../board/references.ts";
 import { takeApart } from "../handoff/brief.ts";
+import type { Meaning } from "../routing/meaning.ts";
 import type { Roster } from "../routing/roster.ts";
 import { type Routing, routeByContent, routeByName } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
@@ -20,6 +21,7 @@ import { handsOffTo } from "./rights.ts";
 export interface HandoversOptions {
   settings(): Settings;
   roster: Roster;
+  meaning: Meaning;
   store: Store;
   board: Board;
   children(): Children;
@@ -95,7 +97,7 @@ export class Handovers {
   }
 
   async #route({ to, skill, context }: Directive, { task, agent }: Source, allowed: string[]): Promise<Target> {
-    const { roster, settings } = this.#options;
+    const { roster, meaning, settings } = this.#options;
     const grants = new Grants(allowed);
     const caller = { name: task.owner, admin: false, grants };
     const open = [...roster.catalog.keys()].filter((name) => grants.reveals(name));
@@ -117,7 +119,7 @@ export class Handovers {
       return routeByName(roster, caller, wanted, at);
     }
     const [request] = task.turns;
-    const routing = { roster, config: settings().config, caller, agent: named.agent };
+    const routing = { roster, meaning, config: settings().config, caller, agent: named.agent };
     const briefed = [context?.remaining, context?.summary].map((field) => [field].flat().filter(isText).join("\n"));
     return firstRoute(routing, [
       ...briefed.map((text) => [{ text }]).filter(textOf),

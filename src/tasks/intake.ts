@@ -16,11 +16,12 @@ import type { Reference } from "../handoff/references.ts";
 import { argumentMessages } from "../handover/request.ts";
 import { latestOf, sequelOf } from "../handover/sequel.ts";
 import type { Vault } from "../keys/vault.ts";
+import type { Meaning } from "../routing/meaning.ts";
 import type { Roster } from "../routing/roster.ts";
 import { type Route, routeByContent, routeByName } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "./events.ts";
-import { chainFrom, lift } from "./lifted.ts";
+import { chainFrom, lift, within } from "./lifted.ts";
 import type { Store } from "./store.ts";
 import {
   type Chain,
@@ -73,6 +74,7 @@ export interface Inherited {
 export interface IntakeOptions {
   settings(): Settings;
   roster: Roster;
+  meaning: Meaning;
   store: Store;
   board: Board;
   vault: Vault;
@@ -88,7 +90,7 @@ export class Intake {
   }
 
   async open(submission: Submission): Promise<TaskRecord> {
-    const { settings, roster, store, vault, placeId = (id: string) => id } = this.#options;
+    const { settings, roster, meaning, store, vault, placeId = (id: string) => id } = this.#options;
     const { config } = settings();
     const { caller, agent, offer, messageId, contextId, inherited } = submission;
     const { skill, handle, priority = 0 } = lift(submission.metadata);
@@ -104,7 +106,7 @@ export class Intake {
       contextId === undefined || parent ? undefined : { config, roster, store, caller, agent, contextId };
     const earlier = conversation && (async () => (await latestOf(conversation))?.route.agent);
     const routing = Promise.resolve(
-      asked ?? routeByContent({ roster, config, caller, agent, parts, metadata, earlier }),
+      asked ?? routeByContent({ roster, config, meaning, caller, agent, parts, metadata, earlier }),
     );
     // A secret that `allow` let through is for the agent that was named.
     const sequel = conversation && held.length === 0 ? await sequelOf(conversation, routing) : undefined;
@@ -114,7 +116,7 @@ export class Intake {
     const now = Date.now();
     const id = placeId(newId(now));
     const { timeout = Infinity, idleTimeout } = config.agents.get((detours?.[0] ?? route).agent) ?? {};
-    const { taskTime, retention, replyBytes, hops, reconnect } = config.limits;
+    const { taskTime, retention, replyBytes, reconnect } = config.limits;
     const limit = Math.min(now + taskTime, Math.round(inherited?.deadline ?? Infinity));
     return {
       id,
@@ -128,7 +130,7 @@ export class Intake {
       issuer: submission.base,
       route,
       detours,
-      chain: inherited ? { ...inherited.chain, hops: Math.min(hops, inherited.chain.hops) } : chainFrom(handle, hops),
+      chain: inherited ? within(config.limits, inherited.chain) : chainFrom(handle, config.limits),
       priority: parent?.priority ?? Math.max(-MOST_PRIORITY, Math.min(priority, caller.maxPriority ?? MOST_PRIORITY)),
       createdAt: now,
       sequence: 0,
