@@ -8,6 +8,7 @@ import { MCP_KEY } from "../../protocol/metadata.ts";
 import type { AgentSetup, Call, Remote, Report } from "../../src/handoff/agent.ts";
 import type { Sealed } from "../../src/handoff/seal.ts";
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
+import { backoff } from "../../src/pause.ts";
 import { asking, type Bookmark, bookmarkOf, type Responses, takeAnswer } from "./bookmark.ts";
 import { declaredFor } from "./capabilities.ts";
 import type { Connections } from "./connections.ts";
@@ -18,7 +19,7 @@ import { ServerError } from "./server-error.ts";
 import { pause } from "./waiting.ts";
 
 /** How often in a row a server may have a call repeated without asking anything, and the longest pause between. */
-const SILENT_RETRIES = { most: 20, longestPause: 1000 };
+const SILENT_RETRIES = { most: 20, pauseMs: { least: 10, most: 1000 } };
 
 /** One turn of a task. */
 interface Turn extends Call {
@@ -162,7 +163,7 @@ export class ToolCalls {
       if (requestState === undefined || retries >= SILENT_RETRIES.most) {
         throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} keeps wanting input, and asks for none.`);
       }
-      await pause(Math.min(SILENT_RETRIES.longestPause, 10 * 2 ** retries), turn.signal);
+      await pause(backoff(retries, SILENT_RETRIES.pauseMs), turn.signal);
       turn.signal.throwIfAborted();
       yield* this.#call(turn, { requestState }, retries + 1);
     } catch (error) {

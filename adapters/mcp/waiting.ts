@@ -1,3 +1,5 @@
+import { backoff } from "../../src/pause.ts";
+
 const BACKOFF_MS = { least: 100, most: 10_000 };
 /** What has lasted this long did not fail at once, and its backoff starts over. */
 const STEADY_MS = 10_000;
@@ -23,6 +25,6 @@ export class Backoff {
   /** The milliseconds to wait, now that a try has ended. */
   after(startedAt: number): number {
     if (Date.now() - startedAt >= STEADY_MS) this.#failures = 0;
-    return Math.min(BACKOFF_MS.most, BACKOFF_MS.least * 2 ** this.#failures++);
+    return backoff(this.#failures++, BACKOFF_MS);
   }
 }

@@ -6,6 +6,7 @@ import { release } from "../boundary/held.ts";
 import type { Http } from "../handoff/http.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Log } from "../log.ts";
+import { backoff } from "../pause.ts";
 import type { Settings } from "../settings.ts";
 import type { Applied } from "../tasks/live-task.ts";
 import type { JobHandler } from "../tasks/scheduler.ts";
@@ -17,7 +18,7 @@ import { unlockTarget, type Webhook } from "./targets.ts";
 export const PUSH_JOB = "push";
 
 const TIMEOUT_MS = 15_000;
-const BACKOFF_MS = { first: 500, most: 600_000 };
+const BACKOFF_MS = { least: 500, most: 600_000 };
 /** An older update gets one attempt, so that a long lane behind a dead receiver empties. */
 const RETRIED_FOR_MS = 86_400_000;
 const STEPS_PER_EVENT = 2 ** 24;
@@ -112,5 +113,5 @@ async function post(http: Http, webhook: Webhook, body: string, closing: AbortSi
 
 /** Doubles each time, and varies so that the tasks behind one receiver don't all return at once. */
 function backoff(attempts: number): number {
-  return Math.min(BACKOFF_MS.most, BACKOFF_MS.first * 2 ** attempts) * (1 + Math.random() / 4);
+  return backoff(attempts, BACKOFF_MS) * (1 + Math.random() / 4);
 }

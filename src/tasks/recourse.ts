@@ -1,6 +1,7 @@
 /** Chooses what follows a failed handoff, by `onFailure`. It never repeats what may have run, unless that is safe. */
 import { splitName } from "../../cards/catalog.ts";
 import type { AgentConfig } from "../config/agents.ts";
+import { backoff, jitter } from "../pause.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
 import type { Pools } from "../teams/pools.ts";
@@ -66,7 +67,7 @@ export class Recourses {
       return { type: "retry", tries: { retries, members: tried } };
 
     if (!policy || retries >= policy.retries) return undefined;
-    const at = Math.round(now + Math.min(MOST_BACKOFF_MS, policy.backoff * 2 ** retries) * (0.5 + Math.random() / 2));
+    const at = Math.round(now + jitter(backoff(retries, { least: policy.backoff, most: MOST_BACKOFF_MS })));
     return at < task.clock.deadline
       ? { type: "retry", at, tries: { retries: retries + 1, members: member ? [member] : [] } }
       : undefined;
