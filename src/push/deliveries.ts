@@ -75,7 +75,7 @@ export function pushHandler({ settings, readTask, vault, http, log }: PushOption
       const now = Date.now();
       if (closing.aborted) return now;
       const { pushAttempts } = settings().config.limits;
-      if (attempts + 1 < pushAttempts && now - delivery.at < RETRIED_FOR_MS) return now + backoff(attempts);
+      if (attempts + 1 < pushAttempts && now - delivery.at < RETRIED_FOR_MS) return now + delayAfter(attempts);
       const fields = { task: task.id, attempts: attempts + 1 };
       log("warn", `A push notification was given up (limits.pushAttempts): ${messageOf(error)}`, fields);
       return undefined;
@@ -112,6 +112,6 @@ async function post(http: Http, webhook: Webhook, body: string, closing: AbortSi
 }
 
 /** Doubles each time, and varies so that the tasks behind one receiver don't all return at once. */
-function backoff(attempts: number): number {
+function delayAfter(attempts: number): number {
   return backoff(attempts, BACKOFF_MS) * (1 + Math.random() / 4);
 }
