@@ -2,6 +2,7 @@
 import type { Pin, Write } from "../../src/tasks/store.ts";
 import { isRunning, wakeTime } from "../../src/tasks/task.ts";
 import type { Statement } from "./driver.ts";
+import { inboxDeletionOf } from "./inbox-rows.ts";
 
 export function statementsOf(write: Write): Statement[] {
   const { id, owner } = write.task;
@@ -44,6 +45,7 @@ export function deletionOf(id: string): Statement[] {
       sql: `DELETE FROM ${table} WHERE task = ?`,
       params: [id],
     })),
+    ...inboxDeletionOf(id),
     { sql: "DELETE FROM tasks WHERE id = ?", params: [id] },
   ];
 }

@@ -1,6 +1,6 @@
 import type { Middleware } from "../../src/middleware/middleware.ts";
 import { BOARD, BoardObject } from "./board.ts";
-import { INBOX, inboxObject } from "./inbox.ts";
+import { INBOX, InboxObject, inboxObject } from "./inbox.ts";
 import { answer, CALL_HEADER, NAME_HEADER, SHARDS, shardName } from "./objects.ts";
 import { RATES, RateLedger } from "./rate-ledger.ts";
 import { REGISTRY, Registry } from "./registry.ts";
@@ -29,7 +29,7 @@ export class WaybillObject {
 
   async alarm(): Promise<void> {
     const role = this.#roleFor(this.#storage.kv.get<string>("name") ?? "");
-    if (role instanceof Shard || role instanceof BoardObject) await role.alarm();
+    if (role instanceof Shard || role instanceof BoardObject || role instanceof InboxObject) await role.alarm();
   }
 
   #roleFor(name: string): object {
