@@ -8,6 +8,7 @@ import type { Config, ConfigInput } from "./config/schema.ts";
 import { openCore } from "./core.ts";
 import { createApp } from "./doors/app.ts";
 import { consoleLog, type Log } from "./log.ts";
+import { checkMiddleware, type Middleware } from "./middleware/middleware.ts";
 import type { Platform } from "./platform.ts";
 import type { AgentStatus } from "./routing/roster.ts";
 
@@ -15,6 +16,8 @@ export interface Runtime {
   platform: Platform;
   /** By default, warnings and errors go to the console. */
   log?: Log;
+  /** Functions around every handoff, the first outermost. They stay through a reload. */
+  middleware?: readonly Middleware[];
 }
 
 /** The settings of the configuration file, where an agent may also be a function. */
@@ -49,20 +52,20 @@ export interface StartedGateway extends Gateway {
  * });
  * app.route("/gateway", gateway.app);
  */
-export function createGateway({ platform, log, ...settings }: GatewayOptions): Gateway {
+export function createGateway({ platform, log, middleware, ...settings }: GatewayOptions): Gateway {
   if (!platform) {
     throw new WaybillError(
       "INVALID_CONFIG",
       "createGateway needs platform: nodePlatform(), from waybill-gateway/node.",
     );
   }
-  return startGateway(parseConfig(settings), { platform, log });
+  return startGateway(parseConfig(settings), { platform, log, middleware });
 }
 
 /** `createGateway` for a configuration that has been read and checked. */
-export function startGateway(config: Config, { platform, log = consoleLog }: Runtime): StartedGateway {
+export function startGateway(config: Config, { platform, log = consoleLog, middleware = [] }: Runtime): StartedGateway {
   assertClosed(config, platform);
-  const opening = openCore(config, platform, log);
+  const opening = openCore(config, platform, log, checkMiddleware(middleware));
   const { app, closeDoors } = createApp(opening, platform);
   const reconfigure = async (read: () => Config) => {
     const { registry, settings } = await opening;

@@ -6,6 +6,14 @@ export type { AgentFunction, AgentRequest } from "./handoff/function-agent.ts";
 export type { Http } from "./handoff/http.ts";
 export type { Sealed } from "./handoff/seal.ts";
 export type { Log } from "./log.ts";
+export {
+  type Handoff,
+  type HandoffAnswer,
+  type HandoffResult,
+  type Middleware,
+  type Next,
+  Refusal,
+} from "./middleware/middleware.ts";
 export type { Platform } from "./platform.ts";
 export type { AgentStatus } from "./routing/roster.ts";
 export type { Alarm } from "./tasks/scheduler.ts";
