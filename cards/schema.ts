@@ -128,7 +128,7 @@ export function declares(schema: JsonObject, steps: readonly string[]): boolean 
   return nodes.size > 0;
 }
 
-function draftOf({ $schema }: JsonObject): SchemaDraft {
+export function draftOf({ $schema }: JsonObject): SchemaDraft {
   const dialect = String($schema);
   if (dialect.includes("draft-04")) return "4";
   return /draft-0[67]/.test(dialect) ? "7" : "2020-12";

@@ -17,6 +17,7 @@ import { type Keyring, openKeyring, secretsOf } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
 import type { Middleware } from "./middleware/middleware.ts";
 import { Passages } from "./middleware/passages.ts";
+import { modelAgent } from "./model/agent/agent.ts";
 import { Models } from "./model/models.ts";
 import type { Platform } from "./platform.ts";
 import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
@@ -119,6 +120,7 @@ export async function openCore(
       whenInUse: platform.whenInUse,
       waitingTasks: async () => (await readPage({ store, engine }, { phase: "waiting", limit: MOST_WAITING })).tasks,
       createAgent({ name, config: agent, ...hooks }) {
+        if (agent.model) return modelAgent(agent, { name, settings, models, board, store, log, roster: () => roster });
         if (agent.pipeline) return pipeline(agent, { name, board, roster: () => roster });
         if (agent.fork) return fork(agent, { name, board, roster: () => roster });
         const http = settings().membership.registered.has(name) ? egress : platform.http;

@@ -1,9 +1,11 @@
 import { splitName } from "../../cards/catalog.ts";
+import { helpersOf } from "../model/agent/settings.ts";
 import { stepsOf } from "../teams/step-settings.ts";
 import type { AgentConfig } from "./agents.ts";
 
-/** The agents that a team is made of. */
+/** The agents that a team is made of, or that a model agent calls. */
 export function membersOf(agent: AgentConfig | undefined): string[] {
+  if (agent?.model) return helpersOf(agent).map(({ name }) => splitName(name).agent);
   return agent?.pool ?? (agent ? stepsOf(agent).map((step) => step.agent) : []);
 }
 

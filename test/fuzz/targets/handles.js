@@ -24,7 +24,7 @@ async function sign(...pieces) {
 }
 
 async function verified(handle) {
-  const { hops } = chainFrom(handle, 16);
+  const { hops } = chainFrom(handle, { hops: 16 });
   assert.ok(hops <= 16 && hops === Math.floor(hops), "a handle never raises the hops");
   return verifyHandle(handle, options).catch((error) => {
     refusal(error);
