@@ -55,11 +55,16 @@ export async function mcpStandIn(methods, port) {
   return { ...server, calls };
 }
 
-/** The URL of a loopback port that was free a moment ago. */
+/** Below the ports that the system gives out by itself, and apart from those of the test files that run beside this one. */
+let nextPort = 20_000 + (Number(process.env.VITEST_POOL_ID ?? 0) % 10) * 1000 + Math.floor(Math.random() * 800);
+
+/** The URL of a loopback port that is free, and stays so until the test takes it. */
 export async function closedPort() {
-  const server = await listen(() => {});
-  server.close();
-  return server;
+  const server = await listen(() => {}, nextPort++).catch((error) => {
+    if (error.code !== "EADDRINUSE") throw error;
+  });
+  server?.close();
+  return server ?? closedPort();
 }
 
 export function postJson(url, body, headers = {}) {
