@@ -35,3 +35,4 @@ try {
 } finally {
   await gateway.stop();
 }
+console.log("✓ the calendar was handed the request and the forecast, only when it rained");
