@@ -8,12 +8,14 @@ import type { Agent } from "../handoff/agent.ts";
 import type { AgentFunction } from "../handoff/function-agent.ts";
 import { handoverSettings } from "../handover/settings.ts";
 import { inboxSetting } from "../inbox/settings.ts";
+import { cacheSetting } from "../middleware/settings.ts";
+import { modelSettings } from "../model/agent/settings.ts";
 import { workSettings } from "../teams/settings.ts";
 import { teamSettings } from "../teams/step-settings.ts";
 import { duration, flag, headerValue, httpUrl, list, scalar } from "./units.ts";
 
 /** The key that says what an agent is. The last two are for programs, since a file can't hold code. */
-export const KINDS = ["a2a", "mcp", "command", "inbox", "pool", "pipeline", "fork", "run", "adapter"] as const;
+export const KINDS = ["a2a", "mcp", "command", "inbox", "pool", "pipeline", "fork", "model", "run", "adapter"] as const;
 
 export const agentName = z
   .string()
@@ -28,6 +30,7 @@ const fields = z.strictObject({
   inbox: inboxSetting.optional(),
   pool: list(z.string()).optional(),
   ...teamSettings,
+  ...modelSettings,
   run: z.custom<AgentFunction>((value) => typeof value === "function", "expected a function").optional(),
   adapter: z.custom<Agent>((value) => isObject(value) && "send" in value, "expected an Agent").optional(),
 
@@ -37,6 +40,7 @@ const fields = z.strictObject({
   timeout: duration.optional(),
   idleTimeout: duration.optional(),
   boundary: boundaryPolicy.prefault({}),
+  cache: cacheSetting.optional(),
   ...agentAccessSettings,
   ...handoverSettings,
   ...pinSettings,
@@ -67,6 +71,7 @@ const ONLY_FOR: Partial<Record<keyof AgentConfig, AgentKind[]>> = {
   headers: ["a2a", "mcp"],
   relay: ["mcp", "command"],
   isolation: ["command"],
+  cache: ["a2a", "mcp", "command", "inbox", "pool", "run", "adapter"],
   cardKey: ["a2a"],
   cardSignature: ["a2a"],
   args: ["command"],
@@ -76,6 +81,7 @@ const ONLY_FOR: Partial<Record<keyof AgentConfig, AgentKind[]>> = {
   join: ["fork"],
   wait: ["fork"],
   pass: ["pipeline", "fork"],
+  ...Object.fromEntries(Object.keys(modelSettings).map((key) => [key, ["model"]])),
   inputSchema: ["run"],
 };
 
@@ -87,7 +93,7 @@ const agentFields = fields.overwrite(withDefaults).superRefine((agent, context) 
   if (!kind)
     return context.addIssue({
       code: "custom",
-      message: "an agent needs one of a2a, mcp, command, inbox, pool, pipeline and fork",
+      message: "an agent needs one of a2a, mcp, command, inbox, pool, pipeline, fork and model",
     });
   if (other) return context.addIssue({ code: "custom", path: [other], message: `it is ${kind} already; keep one` });
   for (const [key, kinds] of Object.entries(ONLY_FOR)) {

@@ -1,5 +1,6 @@
 import { splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
+import { checkModel, helpersOf } from "../model/agent/settings.ts";
 import { checkRoutes } from "../routing/settings.ts";
 import { checkTeam, stepsOf } from "../teams/step-settings.ts";
 import { kindOf } from "./agents.ts";
@@ -23,7 +24,11 @@ export function checkReferences(config: Config, complain: Complain): void {
   }
   for (const [name, agent] of agents) {
     for (const step of stepsOf(agent)) expect(step.agent, ["agents", name, ...step.path]);
-    checkTeam(agent, (path, message) => complain(["agents", name, ...path], message));
+    for (const helper of helpersOf(agent)) expect(splitName(helper.name).agent, ["agents", name, ...helper.path]);
+    for (const check of [checkTeam, checkModel]) check(agent, (path, why) => complain(["agents", name, ...path], why));
+    if (agent.model && agent.boundary.allow.length > 0) {
+      complain(["agents", name, "boundary", "allow"], "no secret is let through to a model");
+    }
   }
   const cycle = findCycle(agents) ?? [];
   const [name = ""] = cycle;
@@ -65,11 +70,11 @@ export function checkReferences(config: Config, complain: Complain): void {
   }
 }
 
-/** A team's stream has the chunks of all its steps, and so more than its result. */
+/** The stream of a team or a model agent has the chunks of all its steps, and so more than its result. */
 function checkStreams({ agents }: Config, complain: Complain): void {
   const hasSteps = (name: string): boolean => {
-    const { pipeline, fork, pool = [] } = agents.get(name) ?? {};
-    return (pipeline ?? fork) !== undefined || pool.some(hasSteps);
+    const { pipeline, fork, model, pool = [] } = agents.get(name) ?? {};
+    return (pipeline ?? fork ?? model) !== undefined || pool.some(hasSteps);
   };
   for (const [name, team] of agents) {
     for (const { agent, pass, path } of stepsOf(team).slice(0, -1)) {

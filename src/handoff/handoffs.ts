@@ -7,6 +7,7 @@ import type { Board } from "../board/board.ts";
 import { Handovers, outOfHops } from "../handover/handovers.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../log.ts";
+import type { Passages } from "../middleware/passages.ts";
 import type { Meaning } from "../routing/meaning.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
@@ -19,8 +20,8 @@ import type { Conductor } from "../teams/conductor.ts";
 import type { Placing, Pools } from "../teams/pools.ts";
 import type { Agent, Call, Inquiry, Remote, Report } from "./agent.ts";
 import { conducting } from "./conducting.ts";
-import { loadFor, messageFor } from "./load.ts";
-import { drawUp } from "./papers.ts";
+import { type Load, loadFor, messageFor } from "./load.ts";
+import { type Consignment, drawUp } from "./papers.ts";
 import { returning } from "./returning.ts";
 
 const STOP_TIMEOUT_MS = 10_000;
@@ -30,6 +31,7 @@ export interface HandoffsOptions {
   roster: Roster;
   meaning: Meaning;
   pools: Pools;
+  passages: Passages;
   keyring: Keyring;
   store: Store;
   board: Board;
@@ -39,7 +41,10 @@ export interface HandoffsOptions {
 
 export interface Sending extends Omit<Placing, "pinned"> {
   /** Stores a handoff, and resolves once it is durable. */
-  record(sent: { handoff: Work & { number: number }; leads?: boolean }, papers?: Papers): Promise<unknown>;
+  record(
+    sent: { handoff: Work & { number: number }; leads?: boolean; amended?: TaskRecord["amended"] },
+    papers?: Papers,
+  ): Promise<unknown>;
 }
 
 /** The two ways out to an agent, both through the boundary: `send` for work, and `ask` for the rest. */
@@ -52,9 +57,9 @@ export class Handoffs {
     this.#handovers = new Handovers(options);
   }
 
-  /** Hands off a task's latest turn: team, policy, seal, record, adapter. */
+  /** Hands off a task's latest turn: team, middleware, policy, seal, record, adapter. */
   async *send(task: TaskRecord, { signal, onWait, record }: Sending): AsyncGenerator<Reported> {
-    const { roster, pools, store } = this.#options;
+    const { roster, pools, passages, store } = this.#options;
     const { owner, contextId, route, conversation } = task;
     const target = targetOf(task).agent;
     if (task.chain.hops <= 0) throw outOfHops([...task.chain.path, target]);
@@ -72,7 +77,15 @@ export class Handoffs {
     }
     const stored = conversation?.remote ?? (pin?.agent === agent ? { contextId: pin.contextId } : undefined);
     const remote = stored && (await this.#unlock(stored));
-    const { sealed, papers } = await drawUp({ ...load, task, agent, remote }, this.#options);
+    const reports = await passages.send({ task, agent, signal }, load, (load) =>
+      this.#deliver({ ...load, task, agent, remote }, { signal, record }),
+    );
+    yield* this.#handovers.read(reports, { task, agent, number: (task.handoff?.number ?? 0) + 1 });
+  }
+
+  async #deliver(consignment: Consignment, { signal, record }: Omit<Sending, "onWait">) {
+    const { task, agent, remote } = consignment;
+    const { sealed, papers } = await drawUp(consignment, this.#options);
     const reserved = await this.#adapter(agent, task.id).reserve?.(sealed, task);
     // Until the agent has taken this turn, its task id would lead a restart to the turn before.
     const handoff = {
@@ -89,8 +102,7 @@ export class Handoffs {
     }
     signal.throwIfAborted();
     const call = await this.#callFor(task, signal);
-    const reports = this.#returning(task, this.#adapter(agent, task.id).send(sealed, call), { call, known: remote });
-    yield* this.#handovers.read(reports, { task, ...handoff });
+    return this.#returning(task, this.#adapter(agent, task.id).send(sealed, call), { call, known: remote });
   }
 
   /** Finds a task's work at its agent again. */
@@ -101,13 +113,16 @@ export class Handoffs {
       const sent = agent.isSealed ? await this.#options.store.handoff(task.id, handoff.number) : undefined;
       const remote = await this.#unlock(handoff.remote ?? {});
       const engagement = { task, agent: handoff.agent, conductor: agent, remote, handle: sent?.handle, signal };
-      return yield* this.#handovers.read(await conducting(engagement, this.#options), { task, ...handoff });
+      const own = await conducting(engagement, this.#options);
+      const reports = agent.isSealed ? this.#options.passages.resume(engagement, own) : own;
+      return yield* this.#handovers.read(reports, { task, ...handoff });
     }
     if (!handoff?.remote || !agent || "conduct" in agent || !agent.resume) {
       throw new WaybillError("INVALID_AGENT_RESPONSE", `${handoff?.agent} left the task unfinished.`);
     }
     const call = await this.#callFor(task, signal);
-    const reports = this.#returning(task, agent.resume(await this.#unlock(handoff.remote), call), { call });
+    const own = this.#returning(task, agent.resume(await this.#unlock(handoff.remote), call), { call });
+    const reports = this.#options.passages.resume({ task, agent: handoff.agent, signal }, own);
     yield* this.#handovers.read(reports, { task, ...handoff });
   }
 
@@ -155,12 +170,20 @@ export class Handoffs {
     const number = (task.handoff?.number ?? 0) + 1;
     const handoff = { number, agent, remote: task.conversation?.remote ?? { taskId: String(number) } };
     const remote = await this.#unlock(handoff.remote);
-    const drawn = conductor.isSealed
-      ? await drawUp({ ...messageFor(task, listing), task, agent, remote }, this.#options)
-      : undefined;
-    const engagement = { task, agent, conductor, remote, handle: drawn?.sealed.handle, signal };
-    const reports = await conducting(engagement, this.#options);
-    await record({ handoff, leads: true }, drawn?.papers);
+    const message = conductor.isSealed ? messageFor(task, listing) : undefined;
+    const deliver = async (load?: Load) => {
+      const drawn = load && (await drawUp({ ...load, task, agent, remote }, this.#options));
+      const earlier = task.conversation && task.amended;
+      const turn = task.conversation ? task.turns.length - 1 : 0;
+      const amended = load && load !== message ? { ...earlier, [turn]: load.content } : earlier;
+      const engagement = { task: { ...task, amended }, agent, conductor, remote, handle: drawn?.sealed.handle, signal };
+      const reports = await conducting(engagement, this.#options);
+      await record({ handoff, leads: true, amended }, drawn?.papers);
+      return reports;
+    };
+    const reports = await (message
+      ? this.#options.passages.send({ task, agent, signal }, message, deliver)
+      : deliver());
     yield* this.#handovers.read(reports, { task, ...handoff });
   }
 

@@ -14,27 +14,28 @@ export interface Load {
   findings: Finding[];
 }
 
-/**
- * An agent that has asked a question gets the answer. Any other begins from nothing, and so gets all the
- * turns: a tool as its arguments, which are asked for until they are whole.
- */
-export function loadFor(task: TaskRecord, listing: Listing): Load | { question: Part[] } {
+/** An agent that has asked a question gets the answer. Any other begins from nothing, and so gets all the turns. */
+export function messageFor(task: TaskRecord, listing: Listing): Load {
   const { turns, conversation } = task;
   const first = turns[0];
   const latest = turns.at(-1);
   if (!first || !latest) throw new Error("A task has no turn.");
   const offer = chooseOffer(listing, listing.offers, targetOf(task).skill, first.content.parts);
   if (conversation) return { offer, content: latest.content, findings: latest.findings };
+  return { offer, ...wholeOf(task, turns.length) };
+}
 
-  const whole = wholeOf(task, turns.length);
-  const tool = offer?.skill.tool;
-  if (!tool) return { offer, ...whole };
-  const fit = fitArguments(tool, argumentMessages(task, turns, tool));
+/** The same, but a tool gets the turns as its arguments, which are asked for until they are whole. */
+export function loadFor(task: TaskRecord, listing: Listing): Load | { question: Part[] } {
+  const load = messageFor(task, listing);
+  const tool = load.offer?.skill.tool;
+  if (!tool || task.conversation) return load;
+  const fit = fitArguments(tool, argumentMessages(task, task.turns, tool));
   // A caller's arguments were checked as they came in.
   if (handoversOf(task).length > 0) assertFits(tool, fit);
   return fit.missing.length > 0
     ? { question: askFor(tool, fit.missing) }
-    : { offer, ...whole, content: { ...whole.content, parts: [{ data: fit.args }] } };
+    : { ...load, content: { ...load.content, parts: [{ data: fit.args }] } };
 }
 
 /** The first turns of a task as one message, with what handovers have added. */

@@ -6,7 +6,7 @@ import type { Keyring } from "../keys/keyring.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Papers } from "../tasks/live-task.ts";
 import type { Store } from "../tasks/store.ts";
-import { handoversOf, referencesOf, type TaskRecord, targetOf } from "../tasks/task.ts";
+import { budgetOf, handoversOf, referencesOf, type TaskRecord, targetOf } from "../tasks/task.ts";
 import type { Remote } from "./agent.ts";
 import type { Load } from "./load.ts";
 import { refOf } from "./references.ts";
@@ -44,6 +44,7 @@ export async function drawUp(
   const previous = task.handoff && (await store.handoff(id, task.handoff.number));
   const now = Date.now();
   const deadline = Math.ceil(task.clock.deadline / 1000);
+  const { hops, tokens } = budgetOf(task);
   const tickets = new Tickets(task, number);
   const handovers = handoversOf(task);
   // An agent that gets a task back must not take it for a repeat.
@@ -62,7 +63,7 @@ export async function drawUp(
       contextId: task.contextId,
       path: chain.path,
       parents: previous ? [...new Set([...chain.parents, await sha256(previous.handle)])] : chain.parents,
-      budget: { hops: Math.max(0, chain.hops - 1 - (task.spent?.hops ?? 0)), deadline, tokens: chain.tokens },
+      budget: { hops: Math.max(0, hops - 1), deadline, tokens },
     },
     signer: keyring.signer,
     oversize: policies.some(({ oversize }) => oversize === "reject") ? "reject" : "spill",

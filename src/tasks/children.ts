@@ -4,13 +4,22 @@ import { KEY } from "../../protocol/metadata.ts";
 import type { Caller } from "../access/callers.ts";
 import { Grants } from "../access/grants.ts";
 import type { Content } from "../boundary/boundary.ts";
+import type { Finding } from "../boundary/sweep.ts";
 import type { Reference } from "../handoff/references.ts";
 import type { Engine } from "./engine.ts";
 import type { Applied } from "./live-task.ts";
 import type { JobHandler } from "./scheduler.ts";
 import { startClock } from "./status.ts";
 import type { Job, Position, Store } from "./store.ts";
-import type { Chain, Spending, Target, TaskRecord } from "./task.ts";
+import {
+  type Budget,
+  budgetOf,
+  type Chain,
+  type Journal,
+  type Spending,
+  type Target,
+  type TaskRecord,
+} from "./task.ts";
 import type { Tasks } from "./tasks.ts";
 import type { Watch } from "./watch.ts";
 
@@ -24,8 +33,10 @@ export interface Order {
   target: Target;
   content: Content;
   references?: Reference[];
-  /** By default, the parent's. */
-  chain?: Chain;
+  /** What was stripped from the content. By default, what was from the parent's request. */
+  findings?: Finding[];
+  /** Whether it goes on with the conversation of its context. By default, if the parent does. */
+  continues?: boolean;
 }
 
 export interface ChildrenOptions {
@@ -42,10 +53,11 @@ export class Children {
   }
 
   /** Starts a step of one try of a task, unless it has been started. */
-  async start(parent: TaskRecord, round: string, order: Order): Promise<Watch> {
-    const { step, target, content, references, chain = parent.chain } = order;
+  async start(parent: TaskRecord, round: string, order: Order & { chain: Chain }): Promise<Watch> {
     const [request] = parent.turns;
+    const { step, target, content, references, findings = request?.findings, continues } = order;
     await this.#assertWanted(parent);
+    const chain = { ...order.chain, tokens: order.chain.tokens && (await this.spend(parent, {})).tokens };
     // The clock may have stood still since the conductor began.
     const { deadline } = startClock((await this.#latest(parent)).clock, Date.now());
     const watch = await this.#options.tasks.submit({
@@ -53,8 +65,8 @@ export class Children {
       messageId: request?.messageId,
       route: { ...target, by: "step" },
       references,
-      findings: request?.findings,
-      inherited: { work: `${parent.id}/${round}/${step}`, chain, deadline, parent },
+      findings,
+      inherited: { work: `${parent.id}/${round}/${step}`, chain, deadline, parent, continues },
     });
     try {
       if (watch.task.parent !== parent.id) {
@@ -125,15 +137,22 @@ export class Children {
     return undefined;
   };
 
-  /** Takes from the budget that a whole tree shares, and gives what is left of it. That may be less than nothing. */
-  async spend({ root }: Pick<TaskRecord, "root">, spending: Spending): Promise<Pick<Chain, "hops" | "tokens">> {
+  /** Takes from the budget that a whole tree shares, and gives what is left of it. */
+  async spend({ root }: Pick<TaskRecord, "root">, spending: Spending): Promise<Budget> {
     const task = await this.#options.engine.use(root, (live) => {
       if (spending.hops || spending.tokens) live.apply({ type: "spent", spending });
       return live.stored();
     });
     if (!task || task.phase === "ended") throw new WaybillError("CANCELED", "The task that this is for has ended.");
-    const { chain, spent } = task;
-    return { hops: chain.hops - (spent?.hops ?? 0), tokens: chain.tokens && chain.tokens - (spent?.tokens ?? 0) };
+    return budgetOf(task);
+  }
+
+  /** Adds to a task's journal, and resolves once that is durable. */
+  async journal({ id }: TaskRecord, journal: Journal): Promise<void> {
+    await this.#options.engine.use(id, (live) => {
+      live.apply({ type: "journaled", ...journal });
+      return live.stored();
+    });
   }
 }
 

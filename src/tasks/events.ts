@@ -7,6 +7,7 @@ import type {
   Chain,
   Clock,
   Handover,
+  Journal,
   PushTarget,
   Spending,
   StoredRemote,
@@ -61,9 +62,10 @@ export type TaskEvent =
   | { type: "answered"; turn: Turn; held?: TaskRecord["held"]; token?: TaskRecord["token"] }
   /** No agent has room for it yet. */
   | { type: "queued" }
-  | { type: "handed-off"; handoff: Work & { number: number }; leads?: boolean }
+  | { type: "handed-off"; handoff: Work & { number: number }; leads?: boolean; amended?: TaskRecord["amended"] }
   /** A task under it has used some of its budget. */
   | { type: "spent"; spending: Spending }
+  | ({ type: "journaled" } & Journal)
   | Reported
   /** The agent's reports ended before its turn did. */
   | { type: "paused" }

@@ -19,6 +19,8 @@ const REFUSALS: ErrorCode[] = [
   "INVALID_ARGUMENTS",
   "UNKNOWN_SKILL",
   "SKILL_WITHHELD",
+  "HANDOFF_REFUSED",
+  "INPUT_REFUSED",
 ];
 /** What says that an agent is unwell, rather than that the request was wrong. */
 const FAULTS: ErrorCode[] = [

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { MAX_HANDLE_BYTES } from "../../protocol/handle/claims.ts";
 import { check, type JsonObject, jsonObject, valueAt } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
-import type { Chain } from "./task.ts";
+import type { Budget, Chain } from "./task.ts";
 
 const SUMMARY_WORDS = 200;
 
@@ -47,13 +47,23 @@ export function lift(metadata: JsonObject | undefined): Lifted {
   return { skill: keys[KEY.skill], priority: keys[KEY.priority], context: keys[KEY.context], handle: keys[KEY.handle] };
 }
 
-/** A handle that we have not verified may lower the hops that are left, and never raise them: so loops end. */
-export function chainFrom(handle: string | undefined, hops: number): Chain {
+/** A handle that we have not verified may lower the budget, and never raise it: so loops end. */
+export function chainFrom(handle: string | undefined, limits: Budget): Chain {
   let claimed: unknown;
   try {
-    if (handle && handle.length <= MAX_HANDLE_BYTES) claimed = valueAt(decodeJwt(handle), ["budget", "hops"]);
+    if (handle && handle.length <= MAX_HANDLE_BYTES) claimed = decodeJwt(handle).budget;
   } catch {
     // No handle, then, and it lowers nothing.
   }
-  return { path: [], parents: [], hops: typeof claimed === "number" ? Math.min(hops, Math.floor(claimed)) : hops };
+  const claim = (key: keyof Budget) => {
+    const value = valueAt(claimed, [key]);
+    return typeof value === "number" ? Math.floor(value) : undefined;
+  };
+  return within(limits, { path: [], parents: [], hops: claim("hops") ?? limits.hops, tokens: claim("tokens") });
+}
+
+/** A chain with no more than the limits allow. */
+export function within(limits: Budget, chain: Chain): Chain {
+  const tokens = Math.max(0, Math.min(limits.tokens ?? Infinity, chain.tokens ?? Infinity));
+  return { ...chain, hops: Math.min(limits.hops, chain.hops), tokens: tokens === Infinity ? undefined : tokens };
 }

@@ -9,6 +9,8 @@ import { transition } from "./transition.ts";
 import { type Step, Watch } from "./watch.ts";
 
 export const STORE_RETRY_MS = 1000;
+/** The events that come often, and so are stored at their own size. */
+const APPENDED: TaskEvent["type"][] = ["reported", "journaled", "spent"];
 
 /** What a live task needs from its engine. */
 export interface Host {
@@ -100,7 +102,8 @@ export class LiveTask {
     if (leaves)
       this.leave(event.type === "answered" ? undefined : new WaybillError("TIMEOUT", "The handoff was given up."));
     const needsSnapshot =
-      event.type !== "reported" ||
+      !APPENDED.includes(event.type) ||
+      task.leads !== before.leads ||
       task.status.state !== before.status.state ||
       task.handoff !== before.handoff ||
       task.phase !== before.phase ||

@@ -42,6 +42,7 @@ export function enter(before: TaskRecord, reported: Status, now: number): Transi
     // A question need not come with a task id: MCP's has only a `requestState`.
     conversation: asker ? { agent: asker.agent, remote: asker.remote } : before.conversation,
     phase: isTerminal(state) ? "ended" : "waiting",
+    journal: isTerminal(state) ? undefined : before.journal,
     clock: isInterrupted(state) ? { stoppedAt: now, ...before.clock } : before.clock,
     // Credentials arrive out of band, and the agent may then go on unprompted (A2A §7.6).
     resumeAt: state === STATE.authRequired && canResume(before) ? pollTime(before, now) : undefined,

@@ -93,8 +93,16 @@ export interface Chain {
   tokens?: number;
 }
 
+export type Budget = Pick<Chain, "hops" | "tokens">;
+
 /** What the tasks of one tree take from their root's chain. */
-export type Spending = Partial<Pick<Chain, "hops" | "tokens">>;
+export type Spending = Partial<Budget>;
+
+/** What one try of a task has done that is no task itself and must not be done again, such as asking a model. */
+export interface Journal {
+  round: string;
+  entries: JsonObject;
+}
 
 /** Where a task's updates are pushed. */
 export interface PushTarget {
@@ -136,6 +144,8 @@ export interface TaskRecord {
   /** Whether there may be tasks under it. */
   leads?: boolean;
   spent?: Spending;
+  /** Until the task ends. No caller sees it. */
+  journal?: Journal;
   /** Our public URL, as the request that started the task saw it. */
   issuer: string;
   route: Route;
@@ -156,6 +166,8 @@ export interface TaskRecord {
   /** The work that the latest turn is an answer to. */
   conversation?: Work;
   tries?: Tries;
+  /** What middleware made of the request (0) and the answers, by turn. A conductor reads them at each replay. */
+  amended?: Record<number, Cleared<Content>>;
   /** The agent's `waybill/handoff`, unchecked. It counts once the agent has completed. */
   directive?: unknown;
   /** Why it waits for an operator. */
@@ -197,6 +209,18 @@ export function handoversOf({ detours = [] }: TaskRecord): (Handover & { from: s
 export function referencesOf(task: TaskRecord): Reference[] {
   const all = [...task.turns, ...handoversOf(task)].flatMap(({ references = [] }) => references);
   return [...new Map(all.map((reference) => [JSON.stringify(reference), reference])).values()];
+}
+
+/** What is left of a task's budget. Its hops may be less than none. */
+export function budgetOf({ chain, spent }: TaskRecord): Budget {
+  return {
+    hops: chain.hops - (spent?.hops ?? 0),
+    tokens: chain.tokens && Math.max(0, chain.tokens - (spent?.tokens ?? 0)),
+  };
+}
+
+export function journalOf({ journal }: TaskRecord, round: string): JsonObject {
+  return journal?.round === round ? journal.entries : {};
 }
 
 export function canResume({ handoff }: TaskRecord): boolean {

@@ -7,7 +7,7 @@ import type { Failed, Failure, Reported, TaskEvent, Transition } from "./events.
 import { type Decide, fail, take } from "./failure.ts";
 import { amongOthers, handOver } from "./onward.ts";
 import { closeHandoff, enter, isNews, POLL_MS, pollTime } from "./status.ts";
-import { canResume, type Spending, type TaskRecord, targetOf, workOf } from "./task.ts";
+import { canResume, journalOf, type Spending, type TaskRecord, targetOf, workOf } from "./task.ts";
 
 /** Failures of the connection. Work that the agent has accepted outlives them. */
 const PASSING: ErrorCode[] = ["AGENT_UNREACHABLE", "OUTCOME_UNKNOWN"];
@@ -47,6 +47,11 @@ export function transition(
       const sum = (key: keyof Spending) => (task.spent?.[key] ?? 0) + (event.spending[key] ?? 0);
       return { task: { ...task, leads: true, spent: { hops: sum("hops"), tokens: sum("tokens") } } };
     }
+    case "journaled": {
+      const { round, entries } = event;
+      if (workOf(task)?.remote?.taskId !== round) return { task: before };
+      return { task: { ...task, journal: { round, entries: { ...journalOf(task, round), ...entries } } } };
+    }
     case "answered": {
       const { task: closed } = closeHandoff(task, STATE.inputRequired);
       const { turn, held = task.held, token } = event;
@@ -68,6 +73,7 @@ export function transition(
         phase: "sent",
         handoff,
         leads: task.leads ?? event.leads,
+        amended: event.amended,
         clock: { ...task.clock, heardAt: now },
       };
       return task.status.state === STATE.working ? { task: sent } : enter(sent, { state: STATE.working }, now);

@@ -1,3 +1,4 @@
+import type * as z from "zod";
 import { isInterrupted, isSettled, type Part, STATE, type TaskState } from "../../protocol/a2a/model.ts";
 import { type ErrorCode, hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
@@ -7,7 +8,7 @@ import { outputOf } from "../handoff/brief.ts";
 import { pause } from "../pause.ts";
 import { Channel } from "../tasks/channel.ts";
 import type { Children, Order } from "../tasks/children.ts";
-import type { TaskRecord } from "../tasks/task.ts";
+import { type Chain, journalOf, type TaskRecord } from "../tasks/task.ts";
 import type { Watch } from "../tasks/watch.ts";
 import type { Conductor } from "./conductor.ts";
 import { artifactIdOf, Relay } from "./relay.ts";
@@ -52,6 +53,8 @@ export interface CrewOptions {
   task: TaskRecord;
   children: Children;
   request: Cleared<Content>;
+  /** What its steps inherit. */
+  chain: Chain;
   /** `taskId` names this try of the task. `state` says which step has asked, and in which turn. */
   remote: Remote & { taskId: string };
   signal: AbortSignal;
@@ -114,9 +117,9 @@ export class Crew {
 
   /** Starts a step, or finds the one that an earlier run started. It resolves once the step is on record. */
   async start(order: StepOrder): Promise<Started> {
-    const { children, remote } = this.#options;
+    const { children, remote, chain } = this.#options;
     try {
-      const watch = await this.patiently(() => children.start(this.task, remote.taskId, order));
+      const watch = await this.patiently(() => children.start(this.task, remote.taskId, { ...order, chain }));
       const settled = this.#watch(order, watch);
       // A fork that has what it needs never looks at the rest.
       settled.catch(() => {});
@@ -140,6 +143,31 @@ export class Crew {
     const task = await this.patiently(() => this.#options.children.cancel(id));
     const settled = await ending;
     return task && isInterrupted(settled.state) ? { ...settled, ...outcomeOf(task) } : settled;
+  }
+
+  /** Does work that is no step, and stores its outcome. A later run gets that instead. */
+  async once<T>(name: string, outcome: z.ZodType<T>, work: () => Promise<T>): Promise<T> {
+    const { children, remote } = this.#options;
+    const stored = journalOf(this.task, remote.taskId)[name];
+    if (stored !== undefined) return outcome.parse(stored);
+    const value = await work();
+    await this.patiently(() => children.journal(this.task, { round: remote.taskId, entries: { [name]: value } }));
+    return value;
+  }
+
+  /** The tokens that the task's tree has left, if it has a budget of them. */
+  async tokensLeft(): Promise<number | undefined> {
+    const { children, chain } = this.#options;
+    return chain.tokens && (await this.patiently(() => children.spend(this.task, {}))).tokens;
+  }
+
+  async spend(tokens: number): Promise<void> {
+    const { children, chain } = this.#options;
+    if (chain.tokens === undefined) return;
+    await children.spend(this.task, { tokens }).catch((error: unknown) => {
+      // The spending waits for the store, and a second try would count twice.
+      if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
+    });
   }
 
   /** Does work again for as long as it is refused for a passing reason. */
