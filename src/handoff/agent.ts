@@ -23,7 +23,7 @@ export interface Agent {
    * Keeps a place for a handoff that is not on record yet, and begins nothing before `send` or `resume`. Its ids are
    * recorded with the handoff, and a `QUEUE_FULL` from here leaves no task behind.
    */
-  reserve?(handoff: Sealed, task: Pick<TaskRecord, "createdAt" | "priority" | "turns">): Promise<Remote>;
+  reserve?(handoff: Sealed, task: TaskRecord): Promise<Remote>;
   /**
    * Takes one turn of a task: its first message, or with `handoff.remote` the answer to its question.
    * If the reports end before a settled state, the gateway goes on through `resume`.
