@@ -7,6 +7,7 @@ import type { Limits } from "../config/schema.ts";
 import type { Report } from "../handoff/agent.ts";
 import type { Load } from "../handoff/load.ts";
 import type { Settings } from "../settings.ts";
+import { briefSchema } from "../tasks/lifted.ts";
 import type { HandoffRequest, HandoffResult } from "./middleware.ts";
 
 const parts = z.array(partSchema);
@@ -50,6 +51,9 @@ export function changedLoad(load: Load, changed: HandoffRequest, settings: Setti
   }
   // Only the gateway writes references, after checking the sender's right to them.
   const context = pick(request.context, (field) => field !== "refs");
+  if (context && JSON.stringify(request.context) !== JSON.stringify(content.context)) {
+    check(briefSchema, context, "MIDDLEWARE_FAILED", "context");
+  }
   const crossing = settings.boundary.admit({ ...content, metadata: undefined, ...request, context }, { secrets });
   return { ...load, content: crossing.value, findings: [...findings, ...crossing.findings] };
 }
