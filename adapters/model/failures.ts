@@ -1,5 +1,5 @@
 /** What a provider's errors mean. */
-import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { valueAt } from "../../protocol/json.ts";
 import { type HttpResponse, readText } from "../../src/handoff/http.ts";
 
@@ -55,7 +55,7 @@ function secondsToWait(response: HttpResponse): number | undefined {
 
 /** Any failure of the link, as one of the port's two. Asking a model twice does no harm. */
 export function asModelFailure(error: unknown): unknown {
-  if (!(error instanceof WaybillError) || hasCode(error, "MODEL_UNAVAILABLE", "MODEL_REFUSED")) return error;
+  if (!(error instanceof WaybillError) || error.code.startsWith("MODEL_")) return error;
   const mend = error.code === "AGENT_UNREACHABLE" ? " Check its url, and that its server runs." : "";
   const isFinal = error.code === "REPLY_TOO_LARGE" || error.code === "AGENT_REFUSED";
   return new WaybillError(isFinal ? "MODEL_REFUSED" : "MODEL_UNAVAILABLE", messageOf(error) + mend);

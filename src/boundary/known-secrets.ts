@@ -1,5 +1,5 @@
 /** Layer 3: the secrets that we hold. */
-import { isObject, valueAt } from "../../protocol/json.ts";
+import { isObject } from "../../protocol/json.ts";
 import type { Config } from "../config/schema.ts";
 import { spellingInFile } from "./files.ts";
 import { isPlaceholder } from "./names.ts";
@@ -39,8 +39,8 @@ export function configuredSecrets({ agents, boundary, ...rest }: Config): string
     else if (isObject(value)) for (const [key, item] of Object.entries(value)) yield* inSettings(item, key);
   }
 
-  const secrets = [...agents.values()].flatMap(({ auth, headers, env, a2a, mcp, args = [], ...agent }) => [
-    ...inSettings([auth, headers, env, a2a, mcp, valueAt(agent, ["model"])]),
+  const secrets = [...agents.values()].flatMap(({ auth, headers, env, a2a, mcp, model, args = [] }) => [
+    ...inSettings([auth, headers, env, a2a, mcp, model]),
     ...inArguments(args),
   ]);
   return [...new Set([...inSettings(rest), ...secrets])].filter((secret) => secret && !isPlaceholder(secret));
