@@ -6,7 +6,8 @@ export const INBOX_TABLES = [
   // Whoever adds or changes an item writes this row first, so `size` is exact and `sequence` is in the order of commits.
   "CREATE TABLE inboxes (agent TEXT PRIMARY KEY, size INTEGER NOT NULL, sequence BIGINT NOT NULL)",
   `CREATE TABLE inbox_items (
-    id TEXT PRIMARY KEY, agent TEXT NOT NULL, skill TEXT NOT NULL, place BIGINT NOT NULL, number BIGINT NOT NULL,
+    id TEXT PRIMARY KEY, agent TEXT NOT NULL, task TEXT NOT NULL, skill TEXT NOT NULL,
+    place BIGINT NOT NULL, number BIGINT NOT NULL,
     state TEXT NOT NULL, version INTEGER NOT NULL, changed BIGINT, due_at BIGINT NOT NULL, deadline BIGINT NOT NULL,
     delivered INTEGER NOT NULL, deliveries INTEGER NOT NULL, reports INTEGER NOT NULL, worker TEXT, lease TEXT,
     body TEXT NOT NULL)`,
@@ -14,6 +15,7 @@ export const INBOX_TABLES = [
   "CREATE INDEX inbox_line_by_skill ON inbox_items (agent, skill, place, number) WHERE state = 'offered'",
   "CREATE INDEX inbox_items_by_change ON inbox_items (agent, changed)",
   "CREATE INDEX inbox_items_by_due ON inbox_items (agent, due_at)",
+  "CREATE INDEX inbox_items_by_task ON inbox_items (task)",
   "CREATE UNIQUE INDEX inbox_items_by_lease ON inbox_items (lease) WHERE lease IS NOT NULL",
   "CREATE TABLE inbox_reports (item TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (item, number))",
 ];
@@ -50,7 +52,7 @@ export function endingOf({ state }: Pick<Row, "state">): Ending | undefined {
 }
 
 export function reservation(agent: string, item: Item, capacity: number): Statement[] {
-  const { id, skill = ANY_SKILL, rank, deadline, deliveries, load } = item;
+  const { id, task, skill = ANY_SKILL, rank, deadline, deliveries, load } = item;
   return [
     { sql: "INSERT INTO inboxes (agent, size, sequence) VALUES (?, 0, 0) ON CONFLICT DO NOTHING", params: [agent] },
     {
@@ -61,9 +63,9 @@ export function reservation(agent: string, item: Item, capacity: number): Statem
     },
     {
       sql: `INSERT INTO inbox_items
-        (id, agent, skill, place, number, state, version, due_at, deadline, delivered, deliveries, reports, body)
-        VALUES (?, ?, ?, ?, ${SEQUENCE}, 'reserved', 1, ?, ?, 0, ?, 0, ?)`,
-      params: [id, agent, skill, rank, agent, deadline, deadline, deliveries, load],
+        (id, agent, task, skill, place, number, state, version, due_at, deadline, delivered, deliveries, reports, body)
+        VALUES (?, ?, ?, ?, ?, ${SEQUENCE}, 'reserved', 1, ?, ?, 0, ?, 0, ?)`,
+      params: [id, agent, task, skill, rank, agent, deadline, deadline, deliveries, load],
     },
   ];
 }
@@ -98,6 +100,15 @@ export function lapse(row: Row, now: number): Statement[] {
   }
   if (now >= row.deadline) return closing(row, "withdrawn");
   return row.delivered < row.deliveries ? offering(row) : closing(row, "expired");
+}
+
+/** Deletes what is left of a task that is pruned. An open item counts towards its inbox's size, so it must lapse. */
+export function inboxDeletionOf(task: string): Statement[] {
+  const closed = "FROM inbox_items WHERE task = ? AND state NOT IN ('reserved', 'offered', 'leased')";
+  return [
+    { sql: `DELETE FROM inbox_reports WHERE item IN (SELECT id ${closed})`, params: [task] },
+    { sql: `DELETE ${closed}`, params: [task] },
+  ];
 }
 
 /** Writes an open item as `row` has it, unless another writer came first. */

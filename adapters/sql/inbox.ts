@@ -130,6 +130,14 @@ export class SqlInbox implements InboxStore {
     return (await this.#driver.hints.until(this.#topics.changes, look, patience)) ?? { cursor, items: [] };
   }
 
+  /** Deals with one page of what is due, and gives the time at which more is. */
+  async sweep(): Promise<number | undefined> {
+    await this.#tidy();
+    const sql = "SELECT MIN(due_at) AS due FROM inbox_items WHERE agent = ?";
+    const [next] = await this.#query<{ due: number | null }>(sql, this.#agent);
+    return next?.due ?? undefined;
+  }
+
   /** Deals with the items that are due. If another writer is at it too, whatever it leaves is for the next look. */
   async #tidy(): Promise<void> {
     const now = Date.now();

@@ -1,9 +1,10 @@
 /** Tasks live in their owners' shards and workers arrive at their own, so each inbox is an object between them. */
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
-import type { InboxStore, Patience } from "../../src/inbox/store.ts";
+import type { InboxStore, Item, Patience } from "../../src/inbox/store.ts";
 import type { Driver } from "../sql/driver.ts";
 import { SqlInbox } from "../sql/inbox.ts";
 import { migrate } from "../sql/migrations.ts";
+import { ObjectAlarm } from "./alarm.ts";
 import { ObjectDriver } from "./driver.ts";
 import { remote } from "./objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "./runtime.ts";
@@ -12,7 +13,7 @@ import type { ObjectNamespace, ObjectStorage } from "./runtime.ts";
 export const INBOX = "inbox/";
 
 /** The role of the object with such a name. */
-export function inboxObject(name: string, storage: ObjectStorage): InboxStore {
+export function inboxObject(name: string, storage: ObjectStorage): InboxObject {
   const driver = new ObjectDriver(storage);
   const migrated = migrate(driver);
   const ready: Driver = {
@@ -21,7 +22,26 @@ export function inboxObject(name: string, storage: ObjectStorage): InboxStore {
     batch: (statements) => migrated.then(() => driver.batch(statements)),
     close: () => driver.close(),
   };
-  return new SqlInbox(ready, name.slice(INBOX.length));
+  return new InboxObject(ready, name.slice(INBOX.length), storage);
+}
+
+/** Its items lie apart from their tasks, and can't be pruned with them. So an alarm clears an inbox that nobody uses. */
+export class InboxObject extends SqlInbox {
+  readonly #alarm: ObjectAlarm;
+
+  constructor(driver: Driver, agent: string, storage: ObjectStorage) {
+    super(driver, agent);
+    this.#alarm = new ObjectAlarm(storage, async () => this.#alarm.wakeAt((await this.sweep()) ?? Infinity));
+  }
+
+  override reserve(item: Item, capacity: number): Promise<boolean> {
+    this.#alarm.wakeAt(item.deadline);
+    return super.reserve(item, capacity);
+  }
+
+  alarm(): Promise<void> {
+    return this.#alarm.ring();
+  }
 }
 
 export function sharedInbox(namespace: ObjectNamespace, agent: string): InboxStore {

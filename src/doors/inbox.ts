@@ -20,7 +20,8 @@ async function serveClaim(visit: Visit): Promise<Response> {
   const shift = shiftOf(visit);
   const wait = readWait(req.query("wait"));
   const body = check(wantedSchema, await readJson(visit, { ifEmpty: {} }), "INVALID_PARAMS", "claim");
-  const skills = [...(body.skills ?? []), ...(req.queries("skill") ?? []).flatMap((list) => list.split(","))];
+  const named = ["skill", "skills"].flatMap((name) => req.queries(name) ?? []).flatMap((list) => list.split(","));
+  const skills = [...(body.skills ?? []), ...named];
   const wanted = check(wantedSchema, { ...body, skills }, "INVALID_PARAMS", "claim");
   const claim = await visit.core.inboxes.claim(shift, wanted, { wait, signal: req.raw.signal });
   return claim ? json(claim, 200, { "cache-control": "no-store" }) : new Response(null, { status: 204 });

@@ -5,9 +5,10 @@ import { isSettled, STATE } from "../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { Claim } from "../../protocol/inbox/wire.ts";
 import type { Agent, Report } from "../handoff/agent.ts";
+import { handedOn } from "../handover/request.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Settings } from "../settings.ts";
-import type { Turn } from "../tasks/task.ts";
+import { handoversOf, type TaskRecord } from "../tasks/task.ts";
 import { Feed } from "./feed.ts";
 import type { InboxSetting } from "./settings.ts";
 import type { InboxStore } from "./store.ts";
@@ -61,15 +62,16 @@ export function inboxAgent({ name, inbox, settings, store, transport, vault }: I
   return {
     describe: async () => ({ name, skills: inbox.skills.map(skillOf) }),
 
-    async reserve({ handle, parts, hasSecrets, skill, remote }, { createdAt, priority, turns }) {
+    async reserve({ handle, parts, hasSecrets, skill, remote }, task) {
       const { agents, limits } = settings().config;
       const { jti: id = "", exp = 0 } = decodeJwt(handle);
       const isAnswer = remote?.taskId !== undefined;
-      const load = { handle, parts: hasSecrets ? parts : undefined, history: isAnswer ? historyOf(turns) : undefined };
+      const load = { handle, parts: hasSecrets ? parts : undefined, history: isAnswer ? historyOf(task) : undefined };
       const item = {
         id,
+        task: task.id,
         skill: inbox.skills.length > 0 ? skill?.id : undefined,
-        rank: Math.round(createdAt - priority * limits.aging),
+        rank: Math.round(task.createdAt - task.priority * limits.aging),
         deliveries: agents.get(name)?.repeatable === false ? 1 : inbox.deliveries,
         deadline: exp * 1000,
         load: await vault.lock<Pick<Claim, keyof typeof load>>(load),
@@ -91,9 +93,11 @@ function skillOf({ id, description = id, tags, examples, inputSchema }: InboxSet
   return { ...asTool, id, name: id, description, tags, examples };
 }
 
-function historyOf(turns: readonly Turn[]): Claim["history"] {
-  return turns.slice(0, -1).flatMap(({ content, reply }) => [
-    { role: "ROLE_USER", parts: content.parts },
+/** The results that a handover brought are part of the request that a worker asked about. */
+function historyOf(task: TaskRecord): Claim["history"] {
+  const handedAt = handoversOf(task).at(-1)?.turns;
+  return task.turns.slice(0, -1).flatMap(({ content, reply }, index) => [
+    { role: "ROLE_USER", parts: (index + 1 === handedAt ? handedOn(task, content) : content).parts },
     { role: "ROLE_AGENT", parts: reply?.parts ?? [] },
   ]);
 }

@@ -36,6 +36,7 @@ export interface InboxStore {
 export interface Item {
   /** The `jti` of its handle. */
   id: string;
+  task: string;
   skill?: string;
   /** The lowest is first in line. */
   rank: number;

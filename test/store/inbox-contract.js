@@ -8,7 +8,7 @@ const DONE = { state: STATE.completed, report: "result" };
 
 const newItem = (fields) => {
   const id = crypto.randomUUID();
-  return { id, rank: 0, deliveries: 2, deadline: Date.now() + LONG, load: `load of ${id}`, ...fields };
+  return { id, task: "task", rank: 0, deliveries: 2, deadline: Date.now() + LONG, load: `load of ${id}`, ...fields };
 };
 
 async function reserve(store, fields) {
