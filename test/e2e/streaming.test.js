@@ -1,3 +1,5 @@
+import { AgentCard, StreamResponse } from "@a2a-js/sdk";
+import { ClientFactory, JsonRpcTransportFactory } from "@a2a-js/sdk/client";
 import { expect, test } from "vitest";
 import { a2aCaller, gist } from "../support/a2a-callers.js";
 import { textOf } from "../support/clients.js";
@@ -89,6 +91,21 @@ test("the next agent starts at once, and reads stripped chunks without chatter o
   finish(reading, "read it");
   expect(textOf(await reaches(id, "COMPLETED"))).toBe("read it");
   expect((await fetch(ref.url)).status).toBe(403);
+});
+
+test.each(["1.0", "0.3"])("the official client of %s reads the stream, and no other task", async (protocolVersion) => {
+  const { id, making, reading, ref } = await begin("live");
+  const supportedInterfaces = [{ url: ref.url, protocolBinding: "JSONRPC", protocolVersion }];
+  const transports = [new JsonRpcTransportFactory({ legacyCompat: { enabled: true } })];
+  const card = AgentCard.fromJSON({ supportedInterfaces, capabilities: { streaming: true } });
+  const reader = await new ClientFactory({ transports }).createFromAgentCard(card);
+  finish(making, "made");
+  const events = await rest(reader.resubscribeTask({ id: ref.task }));
+  expect(events.map(StreamResponse.toJSON).map(gist)).toEqual(["task", "artifact made", "COMPLETED"]);
+  await expect(rest(reader.resubscribeTask({ id }))).rejects.toThrow("does not open this task");
+  await expect(reader.cancelTask({ id: ref.task })).rejects.toThrow("no such method");
+  finish(reading, "read");
+  await reaches(id, "COMPLETED");
 });
 
 test("a producer that fails is read as failed, and the consumer's result does not count", async () => {

@@ -6,11 +6,13 @@ import { httpStatusOf, idOf, parseRequest, type RpcId } from "../../../protocol/
 import { readJson } from "../body.ts";
 import { askedVersion } from "../cards.ts";
 import { json, refusalHeaders } from "../respond.ts";
-import { agentOf, callerOf, type Door, expectMethod, publicError } from "../visit.ts";
+import { agentOf, callerOf, type Door, expectMethod, publicError, type Visit } from "../visit.ts";
 import { type Envelope, type Operation, perform } from "./call.ts";
 import { LEGACY_OPERATIONS, OPERATIONS } from "./operations.ts";
 
-const METHODS: Record<A2aVersion, ReadonlyMap<string, Operation>> = {
+export type Methods = Record<A2aVersion, ReadonlyMap<string, Operation>>;
+
+const METHODS: Methods = {
   "1.0": new Map(Object.entries(OPERATIONS)),
   "0.3": new Map(Object.entries(LEGACY_OPERATIONS)),
 };
@@ -24,25 +26,28 @@ export const jsonRpcDoor: Door = {
     expectMethod(visit.c, "POST");
     callerOf(visit);
     agentOf(visit);
-    const body = await readJson(visit);
-    try {
-      const { method, params } = parseRequest(body);
-      // No version means 0.3 (§3.6.2), but the two share no method name, so one of 1.0 can only mean 1.0.
-      const version = parseVersion(askedVersion(visit.c)) ?? (/^[A-Z]/.test(method) ? "1.0" : "0.3");
-      const operation = METHODS[version].get(method);
-      if (!operation) {
-        const known = [...METHODS[version].keys()].join(", ");
-        throw new WaybillError("METHOD_NOT_FOUND", `A2A ${version} has no such method. It has ${known}.`);
-      }
-      return await perform(operation, { visit, version, params }, envelopeFor(idOf(body)));
-    } catch (error) {
-      const refusal = publicError(visit, error);
-      const wantsStream = LEGACY_STREAMS.includes(valueAt(body, ["method"])) && httpStatusOf(refusal) === 200;
-      return wantsStream ? refuseAsEvent(refusal, idOf(body)) : refuse(refusal, idOf(body));
-    }
+    return answerRpc(visit, await readJson(visit), METHODS);
   },
   refuse: (error) => refuse(error, null),
 };
+
+export async function answerRpc(visit: Visit, body: unknown, methods: Methods): Promise<Response> {
+  try {
+    const { method, params } = parseRequest(body);
+    // No version means 0.3 (§3.6.2), but the two share no method name, so one of 1.0 can only mean 1.0.
+    const version = parseVersion(askedVersion(visit.c)) ?? (/^[A-Z]/.test(method) ? "1.0" : "0.3");
+    const operation = methods[version].get(method);
+    if (!operation) {
+      const known = [...methods[version].keys()].join(", ");
+      throw new WaybillError("METHOD_NOT_FOUND", `A2A ${version} has no such method. It has ${known}.`);
+    }
+    return await perform(operation, { visit, version, params }, envelopeFor(idOf(body)));
+  } catch (error) {
+    const refusal = publicError(visit, error);
+    const wantsStream = LEGACY_STREAMS.includes(valueAt(body, ["method"])) && httpStatusOf(refusal) === 200;
+    return wantsStream ? refuseAsEvent(refusal, idOf(body)) : refuse(refusal, idOf(body));
+  }
+}
 
 function envelopeFor(id: RpcId | null): Envelope {
   return {

@@ -3,14 +3,15 @@ import { routePath } from "hono/route";
 import { toRestError } from "../../../protocol/a2a/errors.ts";
 import { parseVersion } from "../../../protocol/a2a/versions.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { check, type JsonObject, jsonObject } from "../../../protocol/json.ts";
+import { check, isObject, type JsonObject, jsonObject } from "../../../protocol/json.ts";
 import { readJson } from "../body.ts";
 import { askedVersion } from "../cards.ts";
 import { json, refusalHeaders } from "../respond.ts";
 import { agentOf, callerOf, type Door } from "../visit.ts";
 import { perform } from "./call.ts";
+import { answerRpc } from "./json-rpc.ts";
 import { OPERATIONS } from "./operations.ts";
-import { subscribeByTicket } from "./ticketed.ts";
+import { subscribeByTicket, TICKETED_METHODS } from "./ticketed.ts";
 
 type Name = keyof typeof OPERATIONS;
 
@@ -52,6 +53,9 @@ export const restDoor: Door = {
     if (!isTicketed) {
       callerOf(visit);
       agentOf(visit);
+    } else if (c.req.method === "POST") {
+      const body = await readJson(visit, { ifEmpty: {} });
+      if (isObject(body) && "jsonrpc" in body) return answerRpc(visit, body, TICKETED_METHODS);
     }
     if (!isTicketed && parseVersion(askedVersion(c)) === "0.3") {
       throw new WaybillError("VERSION_NOT_SUPPORTED", "A2A 0.3 is served over JSON-RPC alone. Send A2A-Version: 1.0.");

@@ -1,5 +1,5 @@
 /** How the next step of a pipeline reads a task that passes a stream. */
-import type { StreamResponse } from "../../../protocol/a2a/legacy.ts";
+import { eventToLegacy, type StreamResponse } from "../../../protocol/a2a/legacy.ts";
 import { type ArtifactChunk, STATE } from "../../../protocol/a2a/model.ts";
 import { isThought } from "../../../protocol/a2a/thoughts.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
@@ -8,16 +8,25 @@ import { closingOf, saidIn } from "../../handoff/brief.ts";
 import { thingOf } from "../../handoff/references.ts";
 import { redeem } from "../../handoff/tickets.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import type { Operation } from "./call.ts";
+import type { Call, Operation } from "./call.ts";
 import { Feed } from "./feed.ts";
+import type { Methods } from "./json-rpc.ts";
 
 /** `SubscribeToTask` for whoever holds a ticket. It needs no login, and opens a task that has ended too. */
-export const subscribeByTicket: Operation = async ({ visit: { core }, params }) => {
+export async function subscribeByTicket({ visit: { c, core }, params }: Call): Promise<Feed<StreamResponse>> {
   const id = String(params.id);
-  const owner = await redeem(core.store, String(params.ticket), thingOf({ task: id }));
+  const owner = await redeem(core.store, c.req.query("ticket") ?? "", thingOf({ task: id }));
   if (!owner) throw new WaybillError("FORBIDDEN", "The ticket does not open this task, or its handoff is over.");
   const watch = await core.tasks.watch({ name: owner, admin: false, grants: new Grants([]) }, id);
   return new Feed(outputIn(watch), () => watch.close());
+}
+
+const resubscribeByTicket: Operation = async (call) => (await subscribeByTicket(call)).map(eventToLegacy);
+
+/** A stock client can take a ticketed URL only as a JSON-RPC endpoint: for REST it would append a path to the query. */
+export const TICKETED_METHODS: Methods = {
+  "1.0": new Map([["SubscribeToTask", subscribeByTicket]]),
+  "0.3": new Map([["tasks/resubscribe", resubscribeByTicket]]),
 };
 
 /** The task's output from its beginning, then its final state. Its history, progress and reasoning stay its owner's. */
