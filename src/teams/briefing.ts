@@ -14,6 +14,8 @@ export interface Passed extends Result {
   reference?: Reference;
   /** What it made, where `parts` only point to that. */
   output?: Part[];
+  /** Where the step was handed over: the data of the agent that finished it. */
+  data?: unknown;
 }
 
 export interface Briefing {
@@ -25,17 +27,20 @@ export interface Briefing {
 
 export function factsOf(briefing: Briefing, caller: string): StepFacts {
   const request = seen(takeApart(briefing.request.parts).own);
-  const results = briefing.results.map(({ source, parts, output = parts }) => ({ source, parts: output }));
+  const results = briefing.results.map(({ source, parts, output = parts, data }) => ({ source, parts: output, data }));
   return {
     request,
     previous: previousOf({ ...briefing, results }) ?? request,
-    results: Object.fromEntries(results.map(({ source, parts }) => [source, seen(parts)])),
+    results: Object.fromEntries(results.map((result) => [result.source, seenIn(result)])),
     caller,
   };
 }
 
+/** A tool, or `unseen` for one whose server has not yet told us its schema. */
+export type Taker = Tool | "unseen";
+
 /** A step's message. Mapped arguments take the place of the request's own data. */
-export function contentOf(briefing: Briefing, tool: Tool | undefined, mapped: JsonObject | undefined): Content {
+export function contentOf(briefing: Briefing, tool: Taker | undefined, mapped: JsonObject | undefined): Content {
   const { request } = briefing;
   const results = briefing.results.map(({ source, parts }) => ({ source, parts }));
   const { own, results: inherited } = takeApart(request.parts);
@@ -45,32 +50,41 @@ export function contentOf(briefing: Briefing, tool: Tool | undefined, mapped: Js
     return withResults({ ...request, parts }, results);
   }
   const previous = previousOf(briefing);
-  const args = mapped ?? (previous && argumentsFrom(previous, tool));
-  return { ...withResults(request, results), parts: args ? [{ data: args }] : own };
+  const parts = mapped ? [{ data: mapped }] : previous ? partsFrom(previous, tool) : own;
+  return { ...withResults(request, results), parts };
 }
 
 /** A team that is itself a step finds the result before it in its request. */
 function previousOf({ request, results, isJoin }: Briefing): Seen | undefined {
   if (isJoin && results.length > 1) {
-    const data = Object.fromEntries(results.map(({ source, parts }) => [source, seen(parts).data]));
+    const data = Object.fromEntries(results.map((result) => [result.source, seenIn(result).data]));
     return { text: seen(results.flatMap(({ parts }) => parts)).text, data };
   }
   const latest = results.at(-1) ?? takeApart(request.parts).results.at(-1);
-  return latest && seen(latest.parts);
+  return latest && seenIn(latest);
+}
+
+function seenIn({ parts, output, data }: Passed): Seen {
+  return output || data === undefined ? seen(parts) : { ...seen(parts), data };
 }
 
 function seen(parts: Part[]): Seen {
   return { text: textOf(parts.filter((part) => !isLabel(part))), data: dataOf(parts) ?? {} };
 }
 
-/** The fields of a result that a tool takes. Its text, or else its JSON, fills the one string that is still required. */
-function argumentsFrom({ text, data }: Seen, tool: Tool): JsonObject {
+/**
+ * The fields of a result that a tool takes. Its text, or else its JSON, fills the one string that is still required.
+ * Without a schema both go as they are, and the step's task fits them once its server answers.
+ */
+function partsFrom({ text, data }: Seen, tool: Taker): Part[] {
+  const fields = isObject(data) ? data : {};
+  const json = JSON.stringify(data);
+  const words = { text: text || (json === "{}" ? "" : json) };
+  if (tool === "unseen") return [{ data: fields }, words];
   const { inputSchema } = tool;
   const { properties, additionalProperties } = inputSchema;
-  const fields = isObject(data) ? data : {};
   const isWanted = (key: string) => !isObject(properties) || Object.hasOwn(properties, key) || additionalProperties;
   const partial = { ...inputSchema, required: [] };
   const taken = pick(fields, (key) => Boolean(isWanted(key)) && !violation(partial, { [key]: fields[key] })) ?? {};
-  const json = JSON.stringify(data);
-  return fitArguments(tool, [[{ data: taken }, { text: text || (json === "{}" ? "" : json) }]]).args;
+  return [{ data: fitArguments(tool, [[{ data: taken }, words]]).args }];
 }

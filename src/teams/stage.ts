@@ -1,14 +1,14 @@
 /** What pipelines and forks do alike with a step: begin it, take its result, and end with it. */
 import type { Offer } from "../../cards/catalog.ts";
-import { STATE, textOf } from "../../protocol/a2a/model.ts";
+import { dataOf, STATE, textOf } from "../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { Board } from "../board/board.ts";
 import type { Report } from "../handoff/agent.ts";
-import { takeApart } from "../handoff/brief.ts";
+import { outputOf, takeApart } from "../handoff/brief.ts";
 import type { Reference } from "../handoff/references.ts";
 import type { Roster } from "../routing/roster.ts";
 import { chooseOffer } from "../routing/route.ts";
-import { referencesOf } from "../tasks/task.ts";
+import { handoversOf, referencesOf, type TaskRecord } from "../tasks/task.ts";
 import { type Briefing, contentOf, factsOf, type Passed } from "./briefing.ts";
 import { type Crew, refused, type Settled, type Started } from "./crew.ts";
 import { stepArguments, stepCondition } from "./expressions.ts";
@@ -46,7 +46,7 @@ export class Stage {
         step: take === 1 ? name : `${name}.${take}`,
         source: name,
         target: { agent, skill: offer?.id ?? skill },
-        content: contentOf(briefing, offer?.skill.tool, this.#arguments?.(facts)),
+        content: contentOf(briefing, offer ? offer.skill.tool : this.#unseenTool(), this.#arguments?.(facts)),
         references: this.#references(crew, given.results),
       });
     } catch (error) {
@@ -63,12 +63,13 @@ export class Stage {
   /** The step's result, in the form that `pass` gives it. */
   async passed(crew: Crew, { parts, task }: Settled): Promise<Passed> {
     const { name: source, agent, pass } = this.step;
-    if (pass === "value" || !task) return { source, parts };
-    if (pass === "stream") return { source, parts, reference: { task: task.id, agent } };
+    const data = task && finalDataOf(task);
+    if (pass === "value" || !task) return { source, parts, data };
+    if (pass === "stream") return { source, parts, data, reference: { task: task.id, agent } };
     const { key, version, sha256 } = await crew.patiently(() =>
       this.#team.board.createOutput(`output/${agent}/${task.id}`, { source, parts }, this.#writing(crew)),
     );
-    return { source, parts: [{ data: { key, version } }], output: parts, reference: { key, version, sha256 } };
+    return { source, parts: [{ data: { key, version } }], output: parts, data, reference: { key, version, sha256 } };
   }
 
   /** Leaves word on the board of a failure that the team went on from. */
@@ -95,6 +96,12 @@ export class Stage {
     const { boundary } = this.#team.roster().config(this.#team.name);
     const handed = boundary.context.includes("refs") ? referencesOf(task) : [];
     return [...handed, ...results.flatMap(({ reference }) => reference ?? [])];
+  }
+
+  #unseenTool(): "unseen" | undefined {
+    const roster = this.#team.roster();
+    const members = roster.members(this.step.agent).map((member) => roster.config(member));
+    return members.every(({ mcp, command }) => mcp ?? command) ? "unseen" : undefined;
   }
 
   /** An agent that has never answered gets its task all the same, so that its `onFailure` applies. */
@@ -124,6 +131,11 @@ export function endingAs({ task, artifacts }: Settled): Report {
 
 export function endingWithout(team: string): Report {
   return { keep: [], status: { state: STATE.completed, parts: [{ text: `No step of ${team} gave a result.` }] } };
+}
+
+function finalDataOf(task: TaskRecord): unknown {
+  const last = handoversOf(task).at(-1);
+  return last && dataOf(outputOf({ ...task, artifacts: task.artifacts.slice(last.artifacts) }));
 }
 
 function errorOf({ state, error }: Settled): NonNullable<Report["error"]> {
