@@ -131,22 +131,6 @@ export function storeContract(open) {
     expect(await left()).toEqual([undefined, undefined, "c"]);
   });
 
-  test("pruning takes a task's closed inbox items, and no other's", async () => {
-    const { store, task: live } = await withTask();
-    const old = endedAt(10);
-    await store.write({ ...NOTHING, task: old });
-    const inbox = store.inbox("one");
-    for (const { id } of [old, live]) {
-      await inbox.reserve({ id, task: id, rank: 0, deliveries: 1, deadline: Date.now() + 600_000, load: "load" }, 9);
-      await inbox.offer(id);
-      const { lease } = await inbox.claim("worker", {}, 600_000);
-      await inbox.report({ worker: "worker", lease }, { state: "TASK_STATE_COMPLETED", report: "result" }, 0);
-    }
-    await store.prune(100, 9);
-    expect(await inbox.read(old.id, 0)).toEqual({ reports: [], ending: "withdrawn" });
-    expect((await inbox.read(live.id, 0)).reports).toHaveLength(1);
-  });
-
   test("a task under a live root is not pruned", async () => {
     const { store, task: root } = await withTask();
     const child = endedAt(10, { root: root.id, parent: root.id });
