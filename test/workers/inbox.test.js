@@ -1,3 +1,4 @@
+import { expect, test } from "vitest";
 import { sharedInbox } from "../../adapters/workers/inbox.ts";
 import { embeddedTransport } from "../../src/inbox/transport.ts";
 import { inboxContract, transportContract } from "../store/inbox-contract.js";
@@ -12,4 +13,10 @@ inboxContract(() => [open(), open()]);
 transportContract(() => {
   const store = open();
   return { store, transport: embeddedTransport(store) };
+});
+
+test("an inbox that nobody uses clears itself", async () => {
+  const store = open();
+  await store.reserve({ id: "item", task: "task", rank: 0, deliveries: 1, deadline: Date.now() + 50, load: "load" }, 1);
+  await expect.poll(async () => (await store.read("item", 0)).ending, { timeout: 15_000 }).toBe("withdrawn");
 });
