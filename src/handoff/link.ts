@@ -117,6 +117,10 @@ export class Link {
     }
     if (status === 429 || status === 503)
       return new WaybillError("AGENT_UNREACHABLE", `${name} is busy (HTTP ${status}).`);
+    if (status === 413) {
+      const mend = "Raise its body limit, or in a team use pass: pointer.";
+      return new WaybillError("AGENT_REFUSED", `${name} refused the message as too large (HTTP 413). ${mend}`);
+    }
     if (status >= 500) return new WaybillError("OUTCOME_UNKNOWN", `${name} answered HTTP ${status}.`);
     return new WaybillError("AGENT_REFUSED", `${name} answered HTTP ${status}. Check its address and its kind.`);
   }
