@@ -164,10 +164,12 @@ export class Crew {
   async spend(tokens: number): Promise<void> {
     const { children, chain } = this.#options;
     if (chain.tokens === undefined) return;
-    await children.spend(this.task, { tokens }).catch((error: unknown) => {
-      // The spending waits for the store, and a second try would count twice.
-      if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
-    });
+    await this.patiently(() =>
+      children.spend(this.task, { tokens }).catch((error: unknown) => {
+        // The spending waits for the store, and a second try would count twice.
+        if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
+      }),
+    );
   }
 
   /** Does work again for as long as it is refused for a passing reason. */
