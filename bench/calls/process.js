@@ -1,0 +1,85 @@
+/** Starts a server as a process of its own, and reads what it uses. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
+import { delimiter, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+
+const PROBE = new URL("probe.js", import.meta.url).href;
+/** On the project's disk, since the system's temporary folder may be memory, where a commit costs nothing. */
+const SCRATCH = fileURLToPath(new URL("../../node_modules/.cache/waybill", import.meta.url));
+const PATIENCE_MS = 30_000;
+
+async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+/**
+ * Runs this Node with the arguments that `command({ port, folder })` gives. The folder is fresh, and is the process's
+ * working directory and home; `stop` removes it.
+ */
+export async function startProcess(name, command) {
+  if (process.platform === "win32") throw new Error("The benchmark needs process groups: run it on Linux or macOS.");
+  mkdirSync(SCRATCH, { recursive: true });
+  const port = await freePort();
+  const folder = mkdtempSync(join(SCRATCH, "bench-"));
+  const args = await command({ port, folder });
+  const startedAt = performance.now();
+  const child = spawn(process.execPath, ["--import", PROBE, ...args], {
+    cwd: folder,
+    env: { HOME: folder, PATH: dirname(process.execPath) + delimiter + process.env.PATH, NODE_ENV: "production" },
+    stdio: ["ignore", "ignore", "pipe", "ipc"],
+    detached: true,
+  });
+  let printed = "";
+  child.stderr.on("data", (chunk) => {
+    printed = (printed + chunk).slice(-2000);
+  });
+  const exited = once(child, "exit");
+  const isRunning = () => child.exitCode === null && child.signalCode === null;
+  const failure = (what, cause) => new Error(`${name} ${what}\n${printed}`.trim(), { cause });
+
+  async function ask(question, argument) {
+    try {
+      child.send({ question, argument }, () => {});
+      const [{ answer }] = await once(child, "message", { signal: AbortSignal.timeout(PATIENCE_MS) });
+      return answer;
+    } catch (error) {
+      throw failure(isRunning() ? "does not answer its probe." : "has ended.", error);
+    }
+  }
+
+  return {
+    origin: `http://127.0.0.1:${port}`,
+    folder,
+    startedAt,
+    failure,
+    /** `{ cpuMicros, residentBytes, peakBytes }`, since the start. */
+    usage: () => ask("usage"),
+    startProfile: () => ask("startProfile"),
+    saveProfile: (file) => ask("saveProfile", file),
+    /** Repeats `attempt` until it succeeds, as it will once the server is up. */
+    async until(attempt) {
+      for (const deadline = performance.now() + PATIENCE_MS; ; await sleep(10)) {
+        try {
+          return await attempt();
+        } catch (error) {
+          if (!isRunning()) throw failure("ended before its first answer.", error);
+          if (performance.now() > deadline) throw failure(`gave no right answer: ${error.message}`, error);
+        }
+      }
+    },
+    async stop() {
+      // The whole group, for the server's own children.
+      if (isRunning()) process.kill(-child.pid, "SIGKILL");
+      await exited;
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
