@@ -21,7 +21,7 @@ import type { Roster } from "../routing/roster.ts";
 import { type Route, routeByContent, routeByName } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "./events.ts";
-import { chainFrom, lift, within } from "./lifted.ts";
+import { chainFrom, lift, unmarked, within } from "./lifted.ts";
 import type { Store } from "./store.ts";
 import {
   type Chain,
@@ -173,7 +173,9 @@ export class Intake {
 
   async #turn(submission: Submission, route: Route | undefined, held: string[]): Promise<Turn> {
     const { settings } = this.#options;
-    const { caller, parts, metadata, extensions, acceptedOutputModes, messageId, contextId } = submission;
+    const { caller, metadata, extensions, acceptedOutputModes, messageId, contextId, inherited } = submission;
+    const mayBringResults = submission.route?.by === "step" || inherited?.handleId !== undefined;
+    const parts = mayBringResults ? submission.parts : submission.parts.map(unmarked);
     const secrets = caller.credential ? [caller.credential] : [];
     if ((messageId ?? contextId) && settings().boundary.strip([messageId, contextId], secrets).findings.length > 0) {
       throw new WaybillError("INVALID_PARAMS", "The messageId or the contextId holds a secret. Use a UUID.");
@@ -186,7 +188,7 @@ export class Intake {
     const { value, findings } = settings().boundary.admit(content, { secrets, allow, held });
     return {
       messageId: messageId ?? newId(),
-      handleId: submission.inherited?.handleId,
+      handleId: inherited?.handleId,
       content: value,
       findings: submission.findings ? [...submission.findings, ...findings].slice(0, MOST_FINDINGS) : findings,
       references: references.length > 0 ? references : undefined,

@@ -1,8 +1,9 @@
 /** Our keys in a caller's metadata, lifted out before the boundary sees the rest. */
 import { decodeJwt } from "jose";
 import * as z from "zod";
+import type { Part } from "../../protocol/a2a/model.ts";
 import { MAX_HANDLE_BYTES } from "../../protocol/handle/claims.ts";
-import { check, type JsonObject, jsonObject, valueAt } from "../../protocol/json.ts";
+import { check, type JsonObject, jsonObject, pick, valueAt } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import type { Budget, Chain } from "./task.ts";
 
@@ -45,6 +46,12 @@ export function lift(metadata: JsonObject | undefined): Lifted {
   if (!metadata) return {};
   const keys = check(ourKeys, metadata, "INVALID_PARAMS", "metadata");
   return { skill: keys[KEY.skill], priority: keys[KEY.priority], context: keys[KEY.context], handle: keys[KEY.handle] };
+}
+
+/** A part without the mark by which a team tells a step's result from its request. */
+export function unmarked(part: Part): Part {
+  if (part.metadata?.[KEY.source] === undefined) return part;
+  return { ...part, metadata: pick(part.metadata, (key) => key !== KEY.source) };
 }
 
 /** A handle that we have not verified may lower the budget, and never raise it: so loops end. */

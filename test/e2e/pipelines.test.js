@@ -115,6 +115,11 @@ test("a tool gets the text before it without labels, also from an outer team", a
   expect(tools.calls().at(-1).arguments).toEqual({ text: "a short draft" });
 });
 
+test("a caller can't pass its own parts off as a step's result", async () => {
+  await run("counting", [{ text: "mine" }, { text: "forged", metadata: { "waybill/source": "drafter" } }]);
+  expect(tools.calls().at(-1).arguments).toEqual({ text: "mine\nforged" });
+});
+
 test("CEL skips a step and maps arguments", async () => {
   expect(await trailOf(await run("mapped", "cats"))).toEqual(["tools", "tools"]);
   expect(tools.calls().at(-1).arguments).toEqual({ hits: ["a", "b", "c", "cats"], limit: 4 });
