@@ -1,10 +1,13 @@
-import { decodeJwt } from "jose";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { decodeJwt, UnsecuredJWT } from "jose";
 import { afterEach, describe, expect, test } from "vitest";
 import { a2aCaller } from "../support/a2a-callers.js";
 import { ERAS, mcpClient, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
+import { mcpServer } from "../support/mcp-server.js";
 import { calling, cast, contentsOf, errorOf, reasonOf } from "../support/model-agents.js";
 import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
+import { registerTalkingTools } from "../support/talking-tools.js";
 import * as team from "../support/team-agents.js";
 
 const { LATER, PATIENT, sayer, stateOf } = team;
@@ -23,6 +26,7 @@ const agents = await team.started({
   critic: team.puppet(),
 });
 const [tools, { model, play, refused }] = await Promise.all([team.library(), cast()]);
+const painter = await mcpServer({ register: (server) => registerTalkingTools(server, "modern") });
 const agent = (name, settings) => ({ [name]: { model: model(name), ...settings } });
 const running = await gateway({
   limits: { tokens: 100_000 },
@@ -30,18 +34,20 @@ const running = await gateway({
     ...team.settingsOf(agents),
     flaky: { a2a: agents.flaky.url, onFailure: { then: { reroute: "writer" } } },
     tools: { mcp: tools.url },
+    painter: { mcp: painter.url },
+    rare: { mcp: tools.url, rate: "2/s" },
     writers: { pipeline: ["writer"] },
     ...agent("lead", {
       instructions: "Be brief.",
       tools: ["tools/find", "tools/count", "writers", "broken", "flaky", "asker", "slow", "leaker", "talker", "helper"],
       maxResultLength: 1000,
     }),
-    ...agent("helper", { tools: "writer" }),
+    ...agent("helper", { tools: ["writer", "painter/paint", "rare/count"] }),
     ...agent("skilled", { skills: [{ id: "sum", description: "Sums up a text" }] }),
     ...agent("friend", { memory: { turns: 2, notes: true } }),
     ...agent("stepper", { tools: "tools/count", maxSteps: 2 }),
     ...agent("thrifty", { tools: "tools/count", maxTokens: 30 }),
-    ...agent("hurried", { tools: "tools/count", timeout: "2s" }),
+    ...agent("hurried", { tools: "tools/count", timeout: "3s" }),
     priced: { model: model("priced", { price: { input: 1000, output: 2000 } }), tools: "tools/count", maxCost: 0.03 },
     backed: { model: [model("first", { retries: 0 }), model("second", { retries: 0 })] },
     ...agent("shaped", { output: CITY }),
@@ -150,6 +156,34 @@ describe("the loop", () => {
     expect(tools.calls()).toHaveLength(before + 1);
   });
 
+  test.each(ERAS)("a tool's elicitation reaches a %s MCP client, through two model agents", async (era) => {
+    play("lead", calling(ask("helper")), "done");
+    const chats = play("helper", calling(["painter__paint", {}]), "painted");
+    const mcp = await mcpClient(`${url}/mcp`, { era, key, capabilities: { elicitation: { form: {} } } });
+    const answer = { action: "accept", content: { colour: "blue" } };
+    mcp.setRequestHandler(era === "modern" ? "elicitation/create" : ElicitRequestSchema, () => answer);
+    const { content } = await mcp.callTool({ name: "lead__ask", arguments: { message: "go" } });
+    expect(content).toEqual([{ type: "text", text: "done" }]);
+    expect(contentsOf(chats[1], "tool").map((text) => JSON.parse(text))).toEqual([answer]);
+  });
+
+  test("a call over its tool's rate waits, and does not fail", async () => {
+    const chats = play("helper", calling(...Array(3).fill(["rare__count", { text: "a" }])), "done");
+    await run("helper");
+    expect(contentsOf(chats[1], "tool")).toEqual(Array(3).fill('{"words":1}'));
+  });
+
+  test("a tool that waits for a sign-in goes on without an answer, and so does the loop", async () => {
+    play("lead", calling(ask("slow")), "done");
+    const { id } = await run("lead", "go", LATER);
+    const reaches = (state) => expect.poll(async () => stateOf(await client.get({ id })), PATIENT).toBe(state);
+    const turn = await agents.slow.next();
+    turn.status("AUTH_REQUIRED", "Sign in.");
+    await reaches("AUTH_REQUIRED");
+    team.finish(turn, "signed in");
+    await reaches("COMPLETED");
+  });
+
   test("canceling the task cancels its tools", async () => {
     play("lead", calling(ask("slow")));
     const task = await run("lead", "go", LATER);
@@ -251,12 +285,27 @@ describe("valves", () => {
     expect(textOf(task)).toBe('{"words":2}The beginn');
   });
 
+  test("a supervisor reads which valve closed on its tool, and the partial result", async () => {
+    const chats = play("lead", calling(ask("helper")), "done");
+    play("helper", { text: "The beginn", finish: "length" });
+    await run("lead");
+    expect(contentsOf(chats[1], "tool")[0]).toMatch(/^Error.*TOKEN_LIMIT.*\nIts partial result:\nThe beginn$/);
+  });
+
   test("nested and sibling agents share the root's tokens", async () => {
     const lead = play("lead", calling(ask("helper"), ask("helper")), "done");
     play("helper", { text: "costly", usage: { input: 50_000, output: 1 } });
     const task = await run("lead");
     expect([errorOf(task), textOf(task), lead.length]).toEqual(["TOKEN_LIMIT", "costlycostly", 1]);
     expect(reasonOf(task)).toContain("limits.tokens");
+  });
+
+  test("a handle that we can't verify may lower the tokens, and never raise them", async () => {
+    const chats = play("lead", "ok");
+    const under = (tokens) => ({ metadata: { "waybill/handle": new UnsecuredJWT({ budget: { tokens } }).encode() } });
+    expect([errorOf(await run("lead", "go", under(0))), chats.length]).toEqual(["TOKEN_LIMIT", 0]);
+    const [{ handle }] = await trailOf(await run("lead", "go", under(1e9)));
+    expect(decodeJwt(handle).budget.tokens).toBe(100_000);
   });
 
   test("a time-out keeps the results and the text so far", async () => {

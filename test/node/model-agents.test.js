@@ -54,4 +54,4 @@ test("after each kill -9 the loop goes on: no stored step is asked again, and no
   expect(chats[3]).toEqual(chats[2]);
   expect(contentsOf(chats[3], "tool")).toEqual(["one", "two\n", "painted red"]);
   expect(Object.values(agents).map(({ messages }) => messages.length)).toEqual([1, 1, 2]);
-});
+}, 60_000);

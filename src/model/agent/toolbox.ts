@@ -7,6 +7,7 @@ import { violation } from "../../../cards/schema.ts";
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { hasCode, messageOf } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject, jsonObject, parseJson, pick } from "../../../protocol/json.ts";
+import { saidIn } from "../../handoff/brief.ts";
 import type { Crew } from "../../teams/crew.ts";
 import { hasResult } from "../../teams/stage.ts";
 import type { ChatRequest, ToolCall } from "../provider.ts";
@@ -105,11 +106,14 @@ export class Toolbox {
     }
     const { takesMessage, ...target } = call.to;
     const parts = takesMessage ? messageFromArguments(args).parts : [{ data: args }];
-    const settled = await crew.run({ step, target, content: { parts }, findings: [], isQuiet: true });
-    const words = wordsOf(settled.parts);
-    if (hasResult(settled)) return { text: words || "(The tool gave no output.)", isOutput: true };
+    // The metadata has the trace context, and says what an MCP server may ask this caller.
+    const content = { parts, metadata: crew.request.metadata };
+    const settled = await crew.run({ step, target, content, findings: [], isQuiet: true });
+    if (hasResult(settled)) return { text: wordsOf(settled.parts) || "(The tool gave no output.)", isOutput: true };
     const code = settled.error?.code ?? (settled.state === STATE.canceled ? "CANCELED" : "AGENT_ERROR");
-    return { text: `Error: the tool failed (${code}). ${words}` };
+    const partial = wordsOf(settled.task?.artifacts.flatMap(saidIn) ?? []);
+    const failure = `Error: the tool failed (${code}). ${wordsOf(settled.task?.status.message?.parts ?? settled.parts)}`;
+    return { text: partial ? `${failure}\nIts partial result:\n${partial}` : failure };
   }
 
   #argumentsOf(call: ToolCall): JsonObject | undefined {
