@@ -12,6 +12,11 @@ const PROBE = new URL("probe.js", import.meta.url).href;
 const SCRATCH = fileURLToPath(new URL("../../node_modules/.cache/waybill", import.meta.url));
 const PATIENCE_MS = 30_000;
 
+/** Those of an interrupted run are removed at exit. Its servers end by themselves (probe.js). */
+const folders = new Set();
+const remove = (folder) => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+process.on("exit", () => folders.forEach(remove));
+
 async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -29,6 +34,7 @@ export async function startProcess(name, command) {
   mkdirSync(SCRATCH, { recursive: true });
   const port = await freePort();
   const folder = mkdtempSync(join(SCRATCH, "bench-"));
+  folders.add(folder);
   const args = await command({ port, folder });
   const startedAt = performance.now();
   const child = spawn(process.execPath, ["--import", PROBE, ...args], {
@@ -79,7 +85,8 @@ export async function startProcess(name, command) {
       // The whole group, for the server's own children.
       if (isRunning()) process.kill(-child.pid, "SIGKILL");
       await exited;
-      rmSync(folder, { recursive: true, force: true });
+      remove(folder);
+      folders.delete(folder);
     },
   };
 }

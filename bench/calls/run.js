@@ -62,6 +62,8 @@ async function measure({ id, title, agent, connect, others, targets }) {
   return { id, title, rows, targets: verdicts(targets, rows) };
 }
 
+// Exit handlers do not run when a signal ends the process.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 if (profile) mkdirSync(profile, { recursive: true });
 if (!flags.json) console.log(runHeading(run));
 for (const way of WAYS.filter(({ id }) => flags.way.includes(id))) {
