@@ -27,7 +27,7 @@ export class RemoteTask {
   constructor({ taskId, contextId, state }: Remote = {}) {
     this.id = taskId;
     this.#contextId = contextId;
-    this.#question = questionSchema.safeParse(state).data;
+    this.#question = state && questionSchema.safeParse(state).data;
     this.#reported = JSON.stringify(this.#remote);
   }
 

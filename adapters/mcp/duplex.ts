@@ -1,7 +1,7 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import { isObject, type JsonObject } from "../../protocol/json.ts";
+import type { JsonObject } from "../../protocol/json.ts";
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
-import type { RpcCall } from "./wire.ts";
+import { messagesIn, type RpcCall } from "./wire.ts";
 
 /** How much of each end of an unreadable message is needed to find its id. */
 export const EDGE_LENGTH = 128;
@@ -43,7 +43,7 @@ export class Duplex {
 
   /** Takes a message of the server's, or a batch of them. */
   receive(received: unknown): void {
-    for (const message of [received].flat().filter(isObject)) {
+    for (const message of messagesIn(received)) {
       if (typeof message.method === "string") this.#onMessage(message);
       else this.#pending.get(String(message.id))?.resolve(message);
     }

@@ -3,8 +3,9 @@ import { isObject, type JsonObject } from "../../protocol/json.ts";
 import type { Behalf } from "../../src/credentials/tokens.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import type { HttpResponse } from "../../src/handoff/http.ts";
+import { isStream } from "../../src/handoff/link.ts";
 import { Backoff, pause } from "./waiting.ts";
-import type { Exchange, RpcCall, Wire } from "./wire.ts";
+import { type Exchange, messagesIn, type RpcCall, type Wire } from "./wire.ts";
 
 const GOODBYE_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
@@ -89,7 +90,7 @@ export class HttpWire implements Wire {
     const position: Position = {};
     const backoff = new Backoff();
     let response: HttpResponse | undefined = first;
-    let failure: unknown = new WaybillError("OUTCOME_UNKNOWN", `${this.#setup.name} ended its reply without a result.`);
+    let failure: unknown;
     for (let fruitless = 0; fruitless < MOST_RESUMPTIONS; fruitless++) {
       const { eventId } = position;
       const startedAt = Date.now();
@@ -113,7 +114,7 @@ export class HttpWire implements Wire {
         break;
       }
     }
-    throw failure;
+    throw failure ?? new WaybillError("OUTCOME_UNKNOWN", `${this.#setup.name} ended its reply without a result.`);
   }
 
   async #keepListening(exchange: Exchange, tried: () => void): Promise<void> {
@@ -146,23 +147,27 @@ export class HttpWire implements Wire {
   async *#read(response: HttpResponse, position: Position): AsyncGenerator<JsonObject> {
     const { link } = this.#setup;
     if (!isStream(response)) {
-      for await (const value of link.messages(response)) yield* [value].flat().filter(isObject);
+      for (const message of messagesIn(await link.json(response))) yield message;
       return;
     }
     const onRetry = (ms: number) => (position.retry = Math.min(ms, LONGEST_RETRY_MS));
     for await (const { id, data } of link.events(response, onRetry)) {
       position.eventId = id || position.eventId;
-      if (data.trim()) yield* [link.parse(data)].flat().filter(isObject);
+      if (data.trim()) for (const message of messagesIn(link.parse(data))) yield message;
     }
   }
 
   #post(message: JsonObject, { signal, headers, behalf = this.#owner }: Exchange): Promise<HttpResponse> {
-    const kinds = { "content-type": "application/json", accept: "application/json, text/event-stream" };
     return this.#setup.link.request(
       {
         url: this.#url,
         method: "POST",
-        headers: { ...kinds, ...this.#session, ...headers },
+        headers: {
+          "content-type": "application/json",
+          accept: "application/json, text/event-stream",
+          ...this.#session,
+          ...headers,
+        },
         body: JSON.stringify(message),
         signal,
       },
@@ -178,8 +183,4 @@ export class HttpWire implements Wire {
       .request({ url: this.#url, method: "GET", headers, signal: exchange.signal }, exchange.behalf ?? this.#owner)
       .catch(() => undefined);
   }
-}
-
-function isStream(response: HttpResponse): boolean {
-  return response.header("content-type")?.toLowerCase().includes("text/event-stream") === true;
 }

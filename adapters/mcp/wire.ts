@@ -1,7 +1,12 @@
-import type { JsonObject } from "../../protocol/json.ts";
+import { isObject, type JsonObject } from "../../protocol/json.ts";
 import type { Behalf } from "../../src/credentials/tokens.ts";
 
 export type RpcCall = JsonObject & { id: number };
+
+/** What a server sent: one message, or a batch of them. */
+export function messagesIn(received: unknown): JsonObject[] {
+  return (Array.isArray(received) ? received : [received]).filter(isObject);
+}
 
 export interface Exchange {
   signal: AbortSignal;

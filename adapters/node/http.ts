@@ -1,14 +1,11 @@
 import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
 import type { LookupFunction } from "node:net";
-import type { Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Agent, buildConnector } from "undici";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Http, HttpRequest } from "../../src/handoff/http.ts";
-
-/** How long a body that nobody reads may take to end, before its connection is closed. */
-const DRAIN_MS = 250;
+import { HttpReply } from "./http-reply.ts";
 
 type CheckAddress = NonNullable<HttpRequest["checkAddress"]>;
 
@@ -23,7 +20,7 @@ export function createHttp(resolve: Resolve = (name) => lookup(name, { all: true
   // A connection that was made without a guard, or under another, must not serve a guarded request.
   const dispatchers = new Map<CheckAddress | undefined, Agent>();
   return {
-    async http({ url, checkAddress, ...request }) {
+    async http({ url, method, headers, body, signal, checkAddress }) {
       const dispatcher =
         dispatchers.get(checkAddress) ?? createDispatcher(checkAddress && guardedLookup(resolve, checkAddress));
       dispatchers.set(checkAddress, dispatcher);
@@ -31,13 +28,12 @@ export function createHttp(resolve: Resolve = (name) => lookup(name, { all: true
       // With undici's own turn, this puts a poll for I/O before the write, which drops what the peer has closed.
       await nextTurn();
       const path = url.pathname + url.search;
-      const { statusCode, headers, body } = await dispatcher.request({ origin: url.origin, path, ...request });
-      return {
-        status: statusCode,
-        header: (name) => headers[name]?.toString(),
-        body: chunksOf(body),
-        discard: () => drain(body),
-      };
+      return new Promise((resolve, reject) => {
+        dispatcher.dispatch(
+          { origin: url.origin, path, method, headers, body },
+          new HttpReply(signal, resolve, reject),
+        );
+      });
     },
     async close() {
       await Promise.all([...dispatchers.values()].map((dispatcher) => dispatcher.destroy()));
@@ -68,22 +64,6 @@ function guardedLookup(resolve: Resolve, checkAddress: CheckAddress): LookupFunc
       (error) => done(error, ""),
     );
   };
-}
-
-async function* chunksOf(body: Readable): AsyncGenerator<Uint8Array> {
-  try {
-    yield* body.iterator({ destroyOnReturn: false });
-  } finally {
-    drain(body);
-  }
-}
-
-/** A stream is mostly left at its last event, just short of its end. Reading on saves the connection. */
-function drain(body: Readable): void {
-  if (body.readableEnded || body.destroyed) return;
-  const timer = setTimeout(() => body.destroy(), DRAIN_MS).unref();
-  body.on("error", () => {}).once("close", () => clearTimeout(timer));
-  body.resume();
 }
 
 function unreachable(error: NodeJS.ErrnoException): WaybillError {

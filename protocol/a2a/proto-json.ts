@@ -5,6 +5,7 @@ import { isObject } from "../json.ts";
 /** A message's own fields under their camelCase names, less those that are null. Values stay as they are. */
 export function protoFields(value: unknown): unknown {
   if (!isObject(value)) return value;
+  if (Object.keys(value).every((name) => !name.includes("_") && value[name] !== null)) return value;
   const entries = Object.entries(value).filter(([, field]) => field !== null);
   return Object.fromEntries(entries.map(([name, field]) => [camelCase(name), field]));
 }

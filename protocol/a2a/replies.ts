@@ -9,13 +9,25 @@ const OPAQUE = ["data", "metadata", "params"];
 
 /** Protocol JSON with its keys in camel case and without nulls, as Python's and protobuf's encoders may not leave it. */
 export function tidy(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(tidy);
+  return isTidy(value) ? value : tidied(value);
+}
+
+function isTidy(value: unknown): boolean {
+  if (Array.isArray(value)) return value.every(isTidy);
+  if (!isObject(value)) return true;
+  return Object.keys(value).every(
+    (key) => !key.includes("_") && value[key] !== null && (OPAQUE.includes(key) || isTidy(value[key])),
+  );
+}
+
+function tidied(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(tidied);
   if (!isObject(value)) return value;
   const members = Object.entries(value).filter(([key, member]) => member !== null || key === "data");
   return Object.fromEntries(
     members.map(([key, member]) => [
       key.replace(/(?<=[a-z])_([a-z])/g, (_, letter: string) => letter.toUpperCase()),
-      OPAQUE.includes(key) ? member : tidy(member),
+      OPAQUE.includes(key) ? member : tidied(member),
     ]),
   );
 }
@@ -88,6 +100,8 @@ export function readEvent(result: unknown): AgentEvent | undefined {
 
 /** A state that we don't know is no reason to give the task up, so it counts as working. */
 function readState(state: unknown): TaskState {
+  const exact = STATES_BY_NUMBER.find((known) => known === state);
+  if (exact) return exact;
   if (typeof state === "number") return STATES_BY_NUMBER[state - 1] ?? STATE.working;
   const name =
     typeof state === "string" ? state.toUpperCase().replaceAll("-", "_").replace("CANCELLED", "CANCELED") : "";

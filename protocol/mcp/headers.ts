@@ -26,8 +26,12 @@ export function decodeHeaderValue(value: string): string | undefined {
   return /^[A-Za-z0-9+/]*={0,2}$/.test(encoded) && encoded.length % 4 === 0 ? fromUtf8(fromBase64(encoded)) : undefined;
 }
 
+const mirroredBySchema = new WeakMap<JsonObject, MirroredArgument[]>();
+
 /** The arguments that a schema annotates with `x-mcp-header`. Throws if an annotation makes the tool invalid. */
 export function mirroredArguments(inputSchema: JsonObject): MirroredArgument[] {
+  const known = mirroredBySchema.get(inputSchema);
+  if (known) return known;
   const found = new Map<string, MirroredArgument>();
   const visit = (schema: unknown, path: string[] | undefined): void => {
     if (typeof schema !== "object" || schema === null) return;
@@ -44,7 +48,9 @@ export function mirroredArguments(inputSchema: JsonObject): MirroredArgument[] {
     }
   };
   visit(inputSchema, []);
-  return [...found.values()];
+  const mirrored = [...found.values()];
+  mirroredBySchema.set(inputSchema, mirrored);
+  return mirrored;
 }
 
 export function paramHeaders(mirrored: readonly MirroredArgument[], args: unknown): Record<string, string> {

@@ -1,4 +1,5 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { fromUtf8 } from "../../protocol/encoding.ts";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { PRODUCT } from "../../protocol/product.ts";
@@ -73,9 +74,17 @@ export class Link {
   }
 
   async json(response: HttpResponse): Promise<unknown> {
-    let text = "";
-    for await (const piece of this.#pieces(response, { bytes: 0 })) text += piece;
-    return this.parse(text);
+    const chunks: Uint8Array[] = [];
+    let bytes = 0;
+    try {
+      for await (const chunk of response.body) {
+        bytes = this.#bounded(bytes + chunk.length);
+        chunks.push(chunk);
+      }
+    } catch (error) {
+      throw this.#failure(error);
+    }
+    return this.parse(fromUtf8(joined(chunks, bytes)));
   }
 
   /** The events of an SSE body; bare JSON under that label is one event. `limits.replyBytes` bounds each, not the stream. */
@@ -84,15 +93,22 @@ export class Link {
     const parser = createParser({ onEvent: (event) => ready.push(event), onRetry });
     // The decoder drops a byte order mark. The parser would also drop a lookalike, if its first piece held all of it.
     parser.feed("");
-    const read = { bytes: 0 };
+    const decode = lineDecoder();
+    let bytes = 0;
     let opening: string | undefined;
     let bare = "";
-    for await (const piece of withLineFeeds(this.#pieces(response, read))) {
-      opening ??= /\S/.exec(piece)?.[0];
-      if (opening === "{" || opening === "[") bare += piece;
-      else parser.feed(piece);
-      if (ready.length > 0) read.bytes = 0;
-      yield* ready.splice(0);
+    try {
+      for await (const chunk of response.body) {
+        bytes = this.#bounded(bytes + chunk.length);
+        const piece = decode(chunk);
+        opening ??= /\S/.exec(piece)?.[0];
+        if (opening === "{" || opening === "[") bare += piece;
+        else parser.feed(piece);
+        if (ready.length > 0) bytes = 0;
+        for (const event of ready.splice(0)) yield event;
+      }
+    } catch (error) {
+      throw this.#failure(error);
     }
     parser.feed("\n\n");
     yield* bare ? [{ data: bare }] : ready;
@@ -100,8 +116,7 @@ export class Link {
 
   /** The JSON values of a reply: its body, or the data of each of its events. */
   async *messages(response: HttpResponse): AsyncGenerator<unknown> {
-    const type = response.header("content-type")?.toLowerCase();
-    if (!type?.includes("text/event-stream")) return yield await this.json(response);
+    if (!isStream(response)) return yield await this.json(response);
     for await (const { data } of this.events(response)) if (data.trim()) yield this.parse(data);
   }
 
@@ -125,18 +140,10 @@ export class Link {
     return new WaybillError("AGENT_REFUSED", `${name} answered HTTP ${status}. Check its address and its kind.`);
   }
 
-  async *#pieces({ body }: HttpResponse, read: { bytes: number }): AsyncGenerator<string> {
+  #bounded(bytes: number): number {
     const { name, limits } = this.#options;
-    const decoder = new TextDecoder();
-    try {
-      for await (const chunk of body) {
-        read.bytes += chunk.length;
-        if (read.bytes > limits.replyBytes) throw replyTooLarge(name, limits);
-        yield decoder.decode(chunk, { stream: true });
-      }
-    } catch (error) {
-      throw this.#failure(error);
-    }
+    if (bytes > limits.replyBytes) throw replyTooLarge(name, limits);
+    return bytes;
   }
 
   #failure(error: unknown): WaybillError {
@@ -147,14 +154,31 @@ export class Link {
   }
 }
 
-/** Ends every line with LF. The parser would hold back an event that ends in CR until the next byte came. */
-async function* withLineFeeds(pieces: AsyncIterable<string>): AsyncGenerator<string> {
-  let afterReturn = false;
-  for await (const piece of pieces) {
-    if (piece === "") continue;
-    yield (afterReturn && piece.startsWith("\n") ? piece.slice(1) : piece).replace(/\r\n?/g, "\n");
-    afterReturn = piece.endsWith("\r");
+function joined(chunks: Uint8Array[], bytes: number): Uint8Array {
+  if (chunks[0]?.length === bytes) return chunks[0];
+  const whole = new Uint8Array(bytes);
+  let at = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, at);
+    at += chunk.length;
   }
+  return whole;
+}
+
+/** Ends every line with LF. The parser would hold back an event that ends in CR until the next byte came. */
+function lineDecoder(): (chunk: Uint8Array) => string {
+  const decoder = new TextDecoder();
+  let afterReturn = false;
+  return (chunk) => {
+    const piece = decoder.decode(chunk, { stream: true });
+    const rest = afterReturn && piece.startsWith("\n") ? piece.slice(1) : piece;
+    if (piece !== "") afterReturn = piece.endsWith("\r");
+    return rest.replace(/\r\n?/g, "\n");
+  };
+}
+
+export function isStream(response: HttpResponse): boolean {
+  return response.header("content-type")?.toLowerCase().includes("text/event-stream") === true;
 }
 
 export function parseReply(text: string, agent: string, limits: Limits): unknown {

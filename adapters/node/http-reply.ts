@@ -1,0 +1,101 @@
+import type { Dispatcher } from "undici";
+import type { HttpResponse } from "../../src/handoff/http.ts";
+
+/** How long a body that nobody reads may take to end, before its connection is closed. */
+const DRAIN_MS = 250;
+/** With this much unread, the socket is paused. */
+const BUFFER_BYTES = 65_536;
+
+type Controller = Dispatcher.DispatchController;
+
+/** Takes one reply from undici, and hands on its chunks with no Node stream between, which would cost as much again. */
+export class HttpReply implements Dispatcher.DispatchHandler, AsyncIterableIterator<Uint8Array> {
+  readonly #signal: AbortSignal | undefined;
+  readonly #resolve: (response: HttpResponse) => void;
+  readonly #reject: (error: unknown) => void;
+  readonly #abort = () => this.#controller?.abort(this.#signal?.reason);
+  #controller: Controller | undefined;
+  #chunks: Uint8Array[] = [];
+  #unread = 0;
+  #ending: { error?: Error } | undefined;
+  #draining: NodeJS.Timeout | undefined;
+  #wake: (() => void) | undefined;
+
+  constructor(
+    signal: AbortSignal | undefined,
+    resolve: (response: HttpResponse) => void,
+    reject: (error: unknown) => void,
+  ) {
+    this.#signal = signal;
+    this.#resolve = resolve;
+    this.#reject = reject;
+  }
+
+  onRequestStart(controller: Controller): void {
+    this.#controller = controller;
+    if (this.#signal?.aborted) this.#abort();
+    else this.#signal?.addEventListener("abort", this.#abort);
+  }
+
+  onResponseStart(_: Controller, status: number, headers: Record<string, string | string[] | undefined>): void {
+    if (status < 200) return;
+    this.#resolve({ status, header: (name) => headers[name]?.toString(), body: this, discard: () => this.#discard() });
+  }
+
+  onResponseData(controller: Controller, chunk: Uint8Array): void {
+    if (this.#draining) return;
+    this.#chunks.push(chunk);
+    this.#unread += chunk.length;
+    if (this.#unread >= BUFFER_BYTES) controller.pause();
+    this.#wake?.();
+  }
+
+  onResponseEnd(): void {
+    this.#end({});
+  }
+
+  onResponseError(_: Controller, error: Error): void {
+    this.#reject(error);
+    this.#end({ error });
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  async next(): Promise<IteratorResult<Uint8Array>> {
+    for (;;) {
+      const value = this.#chunks.shift();
+      if (value) {
+        this.#unread -= value.length;
+        return { value };
+      }
+      if (this.#ending?.error) throw this.#ending.error;
+      if (this.#ending || this.#draining) return { done: true, value };
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+        this.#controller?.resume();
+      });
+    }
+  }
+
+  async return(): Promise<IteratorResult<Uint8Array>> {
+    this.#discard();
+    return { done: true, value: undefined };
+  }
+
+  /** A stream is mostly left at its last event, just short of its end. Reading on saves the connection. */
+  #discard(): void {
+    this.#chunks = [];
+    if (this.#ending || this.#draining) return;
+    this.#draining = setTimeout(() => this.#controller?.abort(new Error("nobody reads the reply")), DRAIN_MS).unref();
+    this.#controller?.resume();
+  }
+
+  #end(ending: { error?: Error }): void {
+    this.#ending = ending;
+    this.#signal?.removeEventListener("abort", this.#abort);
+    clearTimeout(this.#draining);
+    this.#wake?.();
+  }
+}
