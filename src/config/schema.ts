@@ -14,6 +14,8 @@ import { count, duration, httpUrl, list, size } from "./units.ts";
 const limits = z.strictObject({
   requestBytes: size.prefault("16MiB"),
   replyBytes: size.prefault("32MiB"),
+  inFlight: count(1).default(5000),
+  inFlightBytes: size.prefault("128MiB"),
   jsonDepth: count(8).pipe(z.number().max(512)).default(64),
   hops: count(1).default(16),
   tokens: count(1).optional(),

@@ -8,6 +8,15 @@ export function handsOffTo({ agents }: Config, names: readonly string[]): string
   return [...new Set(names.flatMap((name) => agents.get(name)?.handsOffTo ?? []))];
 }
 
+const passesOn = new WeakMap<Config, boolean>();
+
+/** Whether any agent has `handsOffTo`. */
+export function hasHandovers(config: Config): boolean {
+  const has = passesOn.get(config) ?? [...config.agents.values()].some((agent) => agent.handsOffTo);
+  passesOn.set(config, has);
+  return has;
+}
+
 /** Each agent that logs in to delegate, by the name of its caller, with all that it may see. */
 const sights = new WeakMap<Config, Map<string, Grants>>();
 

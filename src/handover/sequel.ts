@@ -7,7 +7,7 @@ import type { Roster } from "../routing/roster.ts";
 import type { Route } from "../routing/route.ts";
 import type { Store } from "../tasks/store.ts";
 import type { Target, TaskRecord } from "../tasks/task.ts";
-import { handsOffTo } from "./rights.ts";
+import { handsOffTo, hasHandovers } from "./rights.ts";
 
 export interface Conversation {
   config: Config;
@@ -41,7 +41,7 @@ export async function sequelOf(conversation: Conversation, routing: Promise<Rout
   const isTool = ({ agent, skill = "" }: Target) => roster.catalog.get(agent)?.offer(skill)?.skill.tool !== undefined;
   // A call of a tool by name stays what it is.
   if (own?.by === "skill" && isTool(own)) return undefined;
-  if (![...config.agents.values()].some((agent) => agent.handsOffTo)) return undefined;
+  if (!hasHandovers(config)) return undefined;
 
   const earlier = (await latestOf(conversation, own?.agent ?? address)) ?? (own && (await latestOf(conversation)));
   const last = earlier?.detours?.findLast(({ from }) => from !== undefined);
