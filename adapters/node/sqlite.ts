@@ -10,8 +10,13 @@ export const IN_MEMORY = ":memory:";
 /** As much of `node:sqlite` as we use. */
 interface Database {
   exec(sql: string): void;
-  prepare(sql: string): { all(...params: SqlValue[]): unknown[] };
+  prepare(sql: string): Prepared;
   close(): void;
+}
+
+interface Prepared {
+  all(...params: SqlValue[]): unknown[];
+  run(...params: SqlValue[]): { changes: number };
 }
 
 function openDatabase(path: string): Database {
@@ -50,7 +55,7 @@ export function lockDatabase(path: string): () => void {
 export class SqliteDriver implements Driver {
   readonly hints = new Hints();
   readonly #database: Database;
-  readonly #prepared = new Map<string, ReturnType<Database["prepare"]>>();
+  readonly #prepared = new Map<string, Prepared>();
   #waiting: { statements: Statement[]; resolve(): void; reject(error: unknown): void }[] = [];
 
   constructor(path: string) {
@@ -58,8 +63,8 @@ export class SqliteDriver implements Driver {
     this.#database.exec("PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
   }
 
-  async query<Row>(statement: Statement): Promise<Row[]> {
-    return this.#run(statement) as Row[];
+  async query<Row>({ sql, params = [] }: Statement): Promise<Row[]> {
+    return this.#prepare(sql).all(...params) as Row[];
   }
 
   batch(statements: Statement[]): Promise<void> {
@@ -96,13 +101,15 @@ export class SqliteDriver implements Driver {
   }
 
   #commit(statements: Statement[]): void {
-    this.#run({ sql: "BEGIN IMMEDIATE" });
+    this.#prepare("BEGIN IMMEDIATE").run();
     try {
-      for (const statement of statements) if (this.#run(statement).length === 0 && statement.guard) throw conflict();
-      this.#run({ sql: "COMMIT" });
+      for (const { sql, params = [], guard } of statements) {
+        if (this.#prepare(sql).run(...params).changes === 0 && guard) throw conflict();
+      }
+      this.#prepare("COMMIT").run();
     } catch (error) {
       try {
-        this.#run({ sql: "ROLLBACK" });
+        this.#prepare("ROLLBACK").run();
       } catch {
         // On a full disk, SQLite has rolled back already.
       }
@@ -110,9 +117,12 @@ export class SqliteDriver implements Driver {
     }
   }
 
-  #run({ sql, params = [] }: Statement): unknown[] {
-    const prepared = this.#prepared.get(sql) ?? this.#database.prepare(sql);
-    this.#prepared.set(sql, prepared);
-    return prepared.all(...params);
+  #prepare(sql: string): Prepared {
+    let prepared = this.#prepared.get(sql);
+    if (!prepared) {
+      prepared = this.#database.prepare(sql);
+      this.#prepared.set(sql, prepared);
+    }
+    return prepared;
   }
 }

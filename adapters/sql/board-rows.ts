@@ -81,20 +81,20 @@ export function statementsOfStep(
   return [
     // The clock's row stays locked until the commit, so changes become visible in the order of their numbers.
     {
-      sql: "UPDATE board_clock SET sequence = sequence + 1, unowned = unowned + ? WHERE unowned < ? RETURNING 1",
+      sql: "UPDATE board_clock SET sequence = sequence + 1, unowned = unowned + ? WHERE unowned < ?",
       params: [growth, growth > 0 ? mostKeys : Number.MAX_SAFE_INTEGER],
       guard: true,
     },
     from
       ? {
           sql: `UPDATE board_keys SET version = ?, kind = ?, owner = ?, due_at = ?, retention = ?
-            WHERE name = ? AND version = ? RETURNING 1`,
+            WHERE name = ? AND version = ?`,
           params: [...fields, from.version],
           guard: true,
         }
       : {
           sql: `INSERT INTO board_keys (version, kind, owner, due_at, retention, name) VALUES (?, ?, ?, ?, ?, ?)
-            ON CONFLICT DO NOTHING RETURNING 1`,
+            ON CONFLICT DO NOTHING`,
           params: fields,
           guard: true,
         },
@@ -116,7 +116,7 @@ export function statementsOfForgetting({ name, version }: KeyRow): Statement[] {
       sql: `UPDATE board_clock SET forgotten = CASE WHEN forgotten < ${last} THEN ${last} ELSE forgotten END`,
       params: [name, name],
     },
-    { sql: "DELETE FROM board_keys WHERE name = ? AND version = ? RETURNING 1", params: [name, version], guard: true },
+    { sql: "DELETE FROM board_keys WHERE name = ? AND version = ?", params: [name, version], guard: true },
     { sql: "DELETE FROM board_versions WHERE name = ?", params: [name] },
   ];
 }

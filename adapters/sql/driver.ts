@@ -7,7 +7,7 @@ export type SqlValue = string | number | null;
 export interface Statement {
   sql: string;
   params?: SqlValue[];
-  /** It ends in `RETURNING`, and unless it returns a row its whole batch fails with `CONFLICT`. */
+  /** Unless it changes a row, its whole batch fails with `CONFLICT`. */
   guard?: boolean;
 }
 

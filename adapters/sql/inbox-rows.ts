@@ -57,7 +57,7 @@ export function reservation(agent: string, item: Item, capacity: number): Statem
     { sql: "INSERT INTO inboxes (agent, size, sequence) VALUES (?, 0, 0) ON CONFLICT DO NOTHING", params: [agent] },
     {
       sql: `UPDATE inboxes SET size = size + 1, sequence = sequence + 1
-        WHERE agent = ? AND size < CAST(? AS BIGINT) RETURNING size`,
+        WHERE agent = ? AND size < CAST(? AS BIGINT)`,
       params: [agent, capacity],
       guard: true,
     },
@@ -79,7 +79,7 @@ export function offering(row: Row): Statement[] {
 export function renewal(row: Row, until: number, report: string | undefined): Statement[] {
   const due_at = Math.min(until, row.deadline);
   if (report !== undefined) return change({ ...row, due_at }, report);
-  const sql = "UPDATE inbox_items SET due_at = ?, version = version + 1 WHERE id = ? AND version = ? RETURNING id";
+  const sql = "UPDATE inbox_items SET due_at = ?, version = version + 1 WHERE id = ? AND version = ?";
   return [{ sql, params: [due_at, row.id, row.version], guard: true }];
 }
 
@@ -122,7 +122,7 @@ function change(row: Row, report?: string): Statement[] {
     },
     {
       sql: `UPDATE inbox_items SET state = ?, due_at = ?, delivered = ?, reports = ?, worker = ?, lease = ?,
-        changed = ${SEQUENCE}, version = version + 1 WHERE id = ? AND version = ? RETURNING id`,
+        changed = ${SEQUENCE}, version = version + 1 WHERE id = ? AND version = ?`,
       params: [state, due_at, delivered, reports, worker, lease, agent, id, version],
       guard: true,
     },

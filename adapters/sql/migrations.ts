@@ -2,6 +2,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { BOARD_TABLES } from "./board-rows.ts";
 import type { Driver } from "./driver.ts";
 import { INBOX_TABLES } from "./inbox-rows.ts";
+import { LIST_TABLES } from "./lists.ts";
 
 /** Each entry is one version of the store. Never change one that is released: add the next. */
 const MIGRATIONS: readonly (readonly string[])[] = [
@@ -36,6 +37,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
   ],
   BOARD_TABLES,
   INBOX_TABLES,
+  LIST_TABLES,
 ];
 
 /** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */

@@ -1,13 +1,24 @@
 import type { TaskState } from "../../protocol/a2a/model.ts";
 import type { BoardStore } from "../../src/board/store.ts";
 import type { InboxStore } from "../../src/inbox/store.ts";
-import type { HandoffRecord, Job, Pin, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
+import type {
+  HandoffRecord,
+  Job,
+  Pin,
+  Shelf,
+  Store,
+  StoredTask,
+  TaskFilter,
+  TaskQuery,
+  Write,
+} from "../../src/tasks/store.ts";
 import type { Phase } from "../../src/tasks/task.ts";
 import { SqlBoard } from "./board.ts";
 import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
 import { SqlInbox } from "./inbox.ts";
+import { countOf, pageOf } from "./lists.ts";
 import { migrate } from "./migrations.ts";
-import { deletionOf, statementsOf } from "./writes.ts";
+import { deletionOf, type EndedRow, statementsOf } from "./writes.ts";
 
 const FIRST_IN_LANE =
   "NOT EXISTS (SELECT 1 FROM jobs AS ahead WHERE ahead.lane = jobs.lane AND ahead.number < jobs.number)";
@@ -76,32 +87,16 @@ export class SqlStore implements Store {
     return (await this.#ids("SELECT id FROM tasks WHERE owner = ? AND message_id = ?", owner, messageId))[0];
   }
 
-  async list({ owner, parent, phase, agent, contextId, state, updatedSince, after, limit }: TaskQuery) {
-    const filters = Object.entries({
-      "owner =": owner,
-      "parent =": parent ?? undefined,
-      "phase =": phase,
-      "agent =": agent,
-      "context_id =": contextId,
-      "state =": state,
-      "updated_at >=": updatedSince,
-    });
-    const given = filters.flatMap(([test, value]) => (value === undefined ? [] : [{ test, value }]));
-    const tests = [parent === null ? "parent IS NULL" : "TRUE", ...given.map(({ test }) => `${test} ?`)];
-    const matching = `FROM tasks WHERE ${tests.join(" AND ")}`;
-    const values = given.map(({ value }) => value);
-    const rows = await this.#query<{ id: string; updated_at: number }>(
-      `SELECT id, updated_at ${matching} AND (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?`,
-      ...values,
-      after?.updatedAt ?? Number.MAX_SAFE_INTEGER,
-      after?.id ?? "",
-      limit,
-    );
-    const [count] = await this.#query<{ total: number }>(`SELECT COUNT(*) AS total ${matching}`, ...values);
+  async list(query: TaskQuery): ReturnType<Store["list"]> {
+    const rows = await this.#rows<{ id: string; updated_at: number }>(pageOf(query));
     return {
       tasks: rows.map(({ id, updated_at }) => ({ id, position: { id, updatedAt: updated_at } })),
-      total: count?.total ?? 0,
+      total: await this.count(query),
     };
+  }
+
+  async count(filter: TaskFilter): Promise<number> {
+    return (await this.#rows<{ total: number }>(countOf(filter)))[0]?.total ?? 0;
   }
 
   async pin(owner: string, contextId: string, agent: string): Promise<Pin | undefined> {
@@ -168,14 +163,14 @@ export class SqlStore implements Store {
   }
 
   async prune(cutoff: number, limit: number): Promise<number | undefined> {
-    const ended = await this.#query<{ id: string; updated_at: number }>(
-      `SELECT id, updated_at FROM tasks WHERE phase = 'ended'
+    const ended = await this.#query<EndedRow>(
+      `SELECT id, owner, agent, state, parent, updated_at FROM tasks WHERE phase = 'ended'
         AND NOT EXISTS (SELECT 1 FROM tasks AS top WHERE top.id = tasks.root AND top.phase <> 'ended')
-        ORDER BY updated_at, id LIMIT ?`,
+        ORDER BY updated_at LIMIT ?`,
       limit + 1,
     );
     const expired = ended.slice(0, limit).filter(({ updated_at }) => updated_at <= cutoff);
-    if (expired.length > 0) await this.#batch(...expired.flatMap(({ id }) => deletionOf(id)));
+    if (expired.length > 0) await this.#batch(...expired.flatMap(deletionOf));
     return ended[expired.length]?.updated_at;
   }
 
@@ -218,7 +213,11 @@ export class SqlStore implements Store {
   }
 
   #query<Row>(sql: string, ...params: SqlValue[]): Promise<Row[]> {
-    return this.#driver.query<Row>({ sql, params }).catch(unavailable);
+    return this.#rows({ sql, params });
+  }
+
+  #rows<Row>(statement: Statement): Promise<Row[]> {
+    return this.#driver.query<Row>(statement).catch(unavailable);
   }
 
   #batch(...statements: Statement[]): Promise<void> {

@@ -8,7 +8,7 @@ export function statementsOf(write: Write): Statement[] {
   const { id, owner } = write.task;
   const now = Date.now();
   return [
-    ...(write.append ? appendEvents(write) : writeSnapshot(write)),
+    ...(write.append ? appendEvents(write) : [...tally(write), ...writeSnapshot(write)]),
     ...write.blobs.flatMap(({ sha256, text }) => [
       {
         sql: "INSERT INTO blobs (sha256, owner, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
@@ -35,7 +35,17 @@ export function statementsOf(write: Write): Statement[] {
   ];
 }
 
-export function deletionOf(id: string): Statement[] {
+export interface EndedRow {
+  id: string;
+  owner: string;
+  agent: string;
+  state: string;
+  parent: string | null;
+  updated_at: number;
+}
+
+export function deletionOf(row: EndedRow): Statement[] {
+  const { id } = row;
   const unshared = `DELETE FROM blobs WHERE (sha256, owner) IN (SELECT sha256, owner FROM blob_uses WHERE task = ?)
     AND NOT EXISTS (SELECT 1 FROM blob_uses AS other
       WHERE other.sha256 = blobs.sha256 AND other.owner = blobs.owner AND other.task <> ?)`;
@@ -46,7 +56,27 @@ export function deletionOf(id: string): Statement[] {
       params: [id],
     })),
     ...inboxDeletionOf(id),
-    { sql: "DELETE FROM tasks WHERE id = ?", params: [id] },
+    // Of two writers that prune the same task, only one may take it from its tally.
+    { sql: "DELETE FROM tasks WHERE id = ?", params: [id], guard: true },
+    ...untally(row),
+  ];
+}
+
+/** It comes before the snapshot, so that it can tell whether the task had ended already. */
+function tally({ task: { id, owner, parent, phase, route, status } }: Write): Statement[] {
+  if (phase !== "ended" || parent !== undefined) return [];
+  const sql = `INSERT INTO tallies (owner, agent, state, size)
+    VALUES (?, ?, ?, COALESCE((SELECT 0 FROM tasks WHERE id = ? AND phase = 'ended'), 1))
+    ON CONFLICT (owner, agent, state) DO UPDATE SET size = tallies.size + excluded.size`;
+  return [{ sql, params: [owner, route.agent, status.state, id] }];
+}
+
+function untally({ owner, agent, state, parent }: EndedRow): Statement[] {
+  if (parent !== null) return [];
+  const params = [owner, agent, state];
+  return [
+    { sql: "UPDATE tallies SET size = size - 1 WHERE owner = ? AND agent = ? AND state = ?", params },
+    { sql: "DELETE FROM tallies WHERE owner = ? AND agent = ? AND state = ? AND size = 0", params },
   ];
 }
 
@@ -65,11 +95,11 @@ function writeSnapshot({ task, lease, holder, hasTail }: Write): Statement[] {
   if (!lease) {
     const sql = `INSERT INTO tasks (id, owner, context_id, message_id, root, parent, agent, version, epoch,
         pin, state, phase, holder, wake_at, updated_at, body)
-      VALUES (?, ?, ?, ?, ?, ?, ?, 1, 1, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1`;
+      VALUES (?, ?, ?, ?, ?, ?, ?, 1, 1, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
     return [{ sql, params: [id, owner, contextId, messageId, root, parent, route.agent, ...changing], guard: true }];
   }
   const sql = `UPDATE tasks SET version = version + 1, pin = ?, state = ?, phase = ?, holder = ?, wake_at = ?, updated_at = ?, body = ?
-    WHERE id = ? AND version = ? AND epoch = ? RETURNING 1`;
+    WHERE id = ? AND version = ? AND epoch = ?`;
   const update = { sql, params: [...changing, id, lease.version, lease.epoch], guard: true };
   return hasTail ? [update, { sql: "DELETE FROM events WHERE task = ?", params: [id] }] : [update];
 }
@@ -77,7 +107,7 @@ function writeSnapshot({ task, lease, holder, hasTail }: Write): Statement[] {
 function appendEvents({ task: { id }, lease, append = [] }: Write): Statement[] {
   return append.map((event) => ({
     sql: `INSERT INTO events (task, number, body) SELECT id, ?, ? FROM tasks WHERE id = ? AND version = ? AND epoch = ?
-      ON CONFLICT DO NOTHING RETURNING 1`,
+      ON CONFLICT DO NOTHING`,
     params: [event.sequence, JSON.stringify(event), id, lease?.version ?? 0, lease?.epoch ?? 0],
     guard: true,
   }));

@@ -41,7 +41,9 @@ export class ObjectDriver implements Driver {
     const place = sql.includes("body") ? params.findLastIndex(isLarge) : -1;
     const mark = place < 0 ? undefined : MARK + crypto.randomUUID();
     const cursor = this.#storage.sql.exec(sql, ...(mark ? params.with(place, mark) : params));
-    if (cursor.toArray().length === 0 && guard) throw conflict();
+    // The count of rows is final only once the cursor is at its end.
+    cursor.toArray();
+    if (guard && cursor.rowsWritten === 0) throw conflict();
     if (!mark || cursor.rowsWritten === 0) return;
     for (const [number, piece] of cut(String(params[place])).entries()) {
       this.#storage.sql.exec("INSERT INTO pieces (mark, number, piece) VALUES (?, ?, ?)", mark, number, piece);

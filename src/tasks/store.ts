@@ -19,6 +19,8 @@ export interface Store {
   taskForMessage(owner: string, messageId: string): Promise<string | undefined>;
   /** Latest status first. */
   list(query: TaskQuery): Promise<{ tasks: { id: string; position: Position }[]; total: number }>;
+  /** Cheap for the tasks of one owner that are under none, however many have ended. */
+  count(filter: TaskFilter): Promise<number>;
   /** Where the latest task of a context that was routed to an agent went. */
   pin(owner: string, contextId: string, agent: string): Promise<Pin | undefined>;
 
@@ -115,7 +117,7 @@ export interface Position {
   id: string;
 }
 
-export interface TaskQuery {
+export interface TaskFilter {
   /** Without it, everyone's. */
   owner?: string;
   /** With `null`, the tasks that are under none. */
@@ -126,6 +128,9 @@ export interface TaskQuery {
   contextId?: string;
   state?: TaskState;
   updatedSince?: number;
+}
+
+export interface TaskQuery extends TaskFilter {
   /** Where the page before ended. */
   after?: Position;
   limit: number;

@@ -84,7 +84,7 @@ export function storeContract(open) {
     for (const task of [...tasks, newTask({ owner: "other" })]) await store.write({ ...NOTHING, task });
     const first = await store.list({ owner: "owner", limit: 2 });
     const second = await store.list({ owner: "owner", limit: 2, after: first.tasks[1].position });
-    expect([first.total, ...[...first.tasks, ...second.tasks].map(({ id }) => id)]).toEqual([
+    expect([await store.count({ owner: "owner" }), ...[...first.tasks, ...second.tasks].map(({ id }) => id)]).toEqual([
       3,
       ...tasks.map(({ id }) => id).reverse(),
     ]);
@@ -116,6 +116,51 @@ export function storeContract(open) {
     expect((await store.list({ limit: 9 })).tasks.map(({ id }) => id)).toEqual([tasks[3].id, live.id]);
     expect([await store.load(first.id), await store.handoff(first.id, 1)]).toEqual([undefined, undefined]);
     expect(await store.dueJobs(10, 5)).toEqual([]);
+  });
+
+  test("lists and counts agree with the tasks under every filter, as tasks end, are rewritten and are pruned", async () => {
+    const store = await open();
+    const states = ["TASK_STATE_COMPLETED", "TASK_STATE_FAILED", "TASK_STATE_WORKING"];
+    const timeOf = ({ status }) => Date.parse(status.timestamp);
+    let tasks = Array.from({ length: 30 }, (_, n) =>
+      newTask({
+        owner: n % 7 === 0 ? "other" : "owner",
+        contextId: `context-${n % 4}`,
+        route: { agent: `agent-${n % 2}`, by: "address" },
+        phase: n % 3 === 2 ? "sent" : "ended",
+        status: { state: states[n % 3], timestamp: new Date(n).toISOString() },
+        ...(n % 5 === 0 && { parent: "gone", root: "gone" }),
+      }),
+    );
+    const narrowings = [{ agent: "agent-1" }, { contextId: "context-1" }, { updatedSince: 16 }].reduce(
+      (filters, field) => filters.flatMap((filter) => [filter, { ...filter, ...field }]),
+      [{}, ...states.map((state) => ({ state }))],
+    );
+    const check = async (narrowing) => {
+      const { agent, contextId, state, updatedSince = 0 } = narrowing;
+      const expected = tasks
+        .filter((task) => task.owner === "owner" && !task.parent && timeOf(task) >= updatedSince)
+        .filter((task) => [undefined, task.route.agent].includes(agent))
+        .filter((task) => [undefined, task.contextId].includes(contextId))
+        .filter((task) => [undefined, task.status.state].includes(state))
+        .map(({ id }) => id)
+        .reverse();
+      const filter = { ...narrowing, owner: "owner", parent: null };
+      const first = (await store.list({ ...filter, limit: 2 })).tasks;
+      const rest = (await store.list({ ...filter, limit: 99, after: first.at(-1)?.position })).tasks;
+      expect([await store.count(filter), ...[...first, ...rest].map(({ id }) => id)]).toEqual([
+        expected.length,
+        ...expected,
+      ]);
+    };
+    const writeAll = (write) =>
+      Promise.all(tasks.map((task, n) => store.write({ ...NOTHING, task, ...write(task, n) })));
+    await writeAll((task, n) => ({ task: n > 20 ? task : { ...task, phase: "sent" } }));
+    await writeAll(() => ({ lease: FIRST }));
+    await Promise.all(narrowings.map(check));
+    await store.prune(12, 99);
+    tasks = tasks.filter((task) => task.phase !== "ended" || timeOf(task) > 12);
+    await Promise.all(narrowings.map(check));
   });
 
   test("a blob goes with the last task that names it", async () => {

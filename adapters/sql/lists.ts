@@ -1,0 +1,75 @@
+/** The indexes that lists of tasks read, and the statements that read them. */
+import { STATE } from "../../protocol/a2a/model.ts";
+import type { TaskFilter, TaskQuery } from "../../src/tasks/store.ts";
+import type { SqlValue, Statement } from "./driver.ts";
+
+// A query can use a partial index only if it repeats the index's condition.
+const OPEN = "parent IS NULL AND phase <> 'ended'";
+const ENDED = "parent IS NULL AND phase = 'ended'";
+const UNUSUAL = `state <> '${STATE.completed}'`;
+const STOPPED = "phase IN ('waiting', 'escalated')";
+
+/** A task enters most of these once, at its end, and so need not be moved in them as it changes. */
+export const LIST_TABLES = [
+  "DROP INDEX tasks_by_owner",
+  "DROP INDEX tasks_by_phase",
+  "DROP INDEX tasks_by_parent",
+  "CREATE INDEX tasks_by_parent ON tasks (parent, updated_at, id) WHERE parent IS NOT NULL",
+  "CREATE INDEX tasks_by_end ON tasks (updated_at) WHERE phase = 'ended'",
+  `CREATE INDEX stopped_tasks ON tasks (phase, updated_at, id) WHERE ${STOPPED}`,
+  `CREATE INDEX open_tasks ON tasks (owner, updated_at, id, agent, state) WHERE ${OPEN}`,
+  `CREATE INDEX ended_tasks ON tasks (owner, updated_at, id) WHERE ${ENDED}`,
+  `CREATE INDEX ended_tasks_by_agent ON tasks (owner, agent, updated_at, id) WHERE ${ENDED}`,
+  `CREATE INDEX ended_tasks_by_state ON tasks (owner, state, updated_at, id) WHERE ${ENDED} AND ${UNUSUAL}`,
+  // How many ended tasks there are that are under none.
+  `CREATE TABLE tallies (
+    owner TEXT NOT NULL, agent TEXT NOT NULL, state TEXT NOT NULL, size BIGINT NOT NULL, PRIMARY KEY (owner, agent, state))`,
+  `INSERT INTO tallies (owner, agent, state, size)
+    SELECT owner, agent, state, COUNT(*) FROM tasks WHERE ${ENDED} GROUP BY owner, agent, state`,
+];
+
+/** Gives `id` and `updated_at`. One statement, so that a task which ends meanwhile is listed once. */
+export function pageOf({ after, limit, ...filter }: TaskQuery): Statement {
+  const { sql, params } = conditionOf(filter);
+  const position = [after?.updatedAt ?? Number.MAX_SAFE_INTEGER, after?.id ?? ""];
+  const selects = rangesOf(filter).map(
+    (range) => `SELECT id, updated_at FROM tasks WHERE ${range} AND ${sql} AND (updated_at, id) < (?, ?)`,
+  );
+  return {
+    sql: `${selects.join(" UNION ALL ")} ORDER BY updated_at DESC, id DESC LIMIT ?`,
+    params: [...selects.flatMap(() => [...params, ...position]), limit],
+  };
+}
+
+/** Gives `total`. The tallies know nothing of contexts and times, so the tasks that match those are counted. */
+export function countOf(filter: TaskFilter): Statement {
+  const { sql, params } = conditionOf(filter);
+  const isTallied = filter.updatedSince === undefined && filter.phase === undefined;
+  const counts = rangesOf(filter).map((range) =>
+    isTallied && range.startsWith(ENDED)
+      ? `(SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM tallies WHERE ${sql})`
+      : `(SELECT COUNT(*) FROM tasks WHERE ${range} AND ${sql})`,
+  );
+  return { sql: `SELECT ${counts.join(" + ")} AS total`, params: counts.flatMap(() => params) };
+}
+
+/** The parts of the table that hold a list, each in the list's order in some index. */
+function rangesOf({ parent, phase, contextId, state }: TaskFilter): string[] {
+  if (parent !== null) return [phase === "waiting" || phase === "escalated" ? STOPPED : "TRUE"];
+  // It means `parent IS NULL`, but leaves the planner no index other than the context's.
+  if (contextId !== undefined) return ["root = id"];
+  return [OPEN, state === undefined || state === STATE.completed ? ENDED : `${ENDED} AND ${UNUSUAL}`];
+}
+
+function conditionOf(filter: TaskFilter): { sql: string; params: SqlValue[] } {
+  const given = Object.entries({
+    "owner = ?": filter.owner,
+    "parent = ?": filter.parent ?? undefined,
+    "phase = ?": filter.phase,
+    "agent = ?": filter.agent,
+    "context_id = ?": filter.contextId,
+    "state = ?": filter.state,
+    "updated_at >= ?": filter.updatedSince,
+  }).flatMap(([test, value]) => (value === undefined ? [] : [{ test, value }]));
+  return { sql: given.map(({ test }) => test).join(" AND ") || "TRUE", params: given.map(({ value }) => value) };
+}
