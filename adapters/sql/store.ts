@@ -89,10 +89,7 @@ export class SqlStore implements Store {
 
   async list(query: TaskQuery): ReturnType<Store["list"]> {
     const rows = await this.#rows<{ id: string; updated_at: number }>(pageOf(query));
-    return {
-      tasks: rows.map(({ id, updated_at }) => ({ id, position: { id, updatedAt: updated_at } })),
-      total: await this.count(query),
-    };
+    return { tasks: rows.map(({ id, updated_at }) => ({ id, position: { id, updatedAt: updated_at } })) };
   }
 
   async count(filter: TaskFilter): Promise<number> {

@@ -1,7 +1,7 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import type { BoardStore } from "../../src/board/store.ts";
 import type { InboxStore } from "../../src/inbox/store.ts";
-import type { HandoffRecord, Shelf, Store, StoredTask, TaskQuery, Write } from "../../src/tasks/store.ts";
+import type { HandoffRecord, Shelf, Store, StoredTask, TaskFilter, TaskQuery, Write } from "../../src/tasks/store.ts";
 import type { Driver } from "../sql/driver.ts";
 import { SqlStore } from "../sql/store.ts";
 import type { ObjectAlarm } from "./alarm.ts";
@@ -12,7 +12,7 @@ import { sharedShelf } from "./registry.ts";
 import type { ObjectNamespace } from "./runtime.ts";
 
 /** What one shard may read of another's. */
-export type Records = Pick<Store, "load" | "list" | "handoff" | "trail" | "blob">;
+export type Records = Pick<Store, "load" | "list" | "count" | "handoff" | "trail" | "blob">;
 
 export interface Place {
   shard: number;
@@ -67,12 +67,17 @@ export class ShardStore extends SqlStore {
   }
 
   override async list(query: TaskQuery): ReturnType<Store["list"]> {
-    // The roster asks which questions its own agents wait on, and another shard has a roster of its own.
-    if (query.owner !== undefined || query.phase === "waiting") return super.list(query);
+    if (isLocal(query)) return super.list(query);
     const pages = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.list(query) ?? super.list(query)));
     const tasks = pages.flatMap((page) => page.tasks);
     tasks.sort((a, b) => b.position.updatedAt - a.position.updatedAt || (a.id < b.id ? 1 : -1));
-    return { tasks: tasks.slice(0, query.limit), total: pages.reduce((sum, page) => sum + page.total, 0) };
+    return { tasks: tasks.slice(0, query.limit) };
+  }
+
+  override async count(filter: TaskFilter): Promise<number> {
+    if (isLocal(filter)) return super.count(filter);
+    const counts = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.count(filter) ?? super.count(filter)));
+    return counts.reduce((sum, count) => sum + count, 0);
   }
 
   override inbox(agent: string): InboxStore {
@@ -87,4 +92,9 @@ export class ShardStore extends SqlStore {
     const { namespace, shard: own } = this.#place;
     return shard === undefined || shard === own ? undefined : remote<Records>(namespace, shardName(shard));
   }
+}
+
+/** The roster asks which questions its own agents wait on, and another shard has a roster of its own. */
+function isLocal({ owner, phase }: TaskFilter): boolean {
+  return owner !== undefined || phase === "waiting";
 }

@@ -18,7 +18,7 @@ export interface Store {
   orphans(holder: string): Promise<{ id: string; phase: Phase }[]>;
   taskForMessage(owner: string, messageId: string): Promise<string | undefined>;
   /** Latest status first. */
-  list(query: TaskQuery): Promise<{ tasks: { id: string; position: Position }[]; total: number }>;
+  list(query: TaskQuery): Promise<{ tasks: { id: string; position: Position }[] }>;
   /** Cheap for the tasks of one owner that are under none, however many have ended. */
   count(filter: TaskFilter): Promise<number>;
   /** Where the latest task of a context that was routed to an agent went. */

@@ -186,11 +186,11 @@ export async function readPage(
   { store, engine }: Pick<TasksOptions, "store" | "engine">,
   query: TaskQuery,
 ): Promise<TaskPage> {
-  const found = await store.list({ ...query, limit: query.limit + 1 });
+  const [found, total] = await Promise.all([store.list({ ...query, limit: query.limit + 1 }), store.count(query)]);
   const page = found.tasks.slice(0, query.limit);
   const tasks = await Promise.all(page.map(({ id }) => engine.read(id)));
   const next = found.tasks.length > page.length ? page.at(-1)?.position : undefined;
-  return { tasks: tasks.filter((task) => task !== undefined), total: found.total, next };
+  return { tasks: tasks.filter((task) => task !== undefined), total, next };
 }
 
 function assertAsking(task: TaskRecord, turns = task.turns.length): void {
