@@ -2,6 +2,12 @@
 import { STATE } from "../../protocol/a2a/model.ts";
 import type { TaskFilter, TaskQuery } from "../../src/tasks/store.ts";
 import type { SqlValue, Statement } from "./driver.ts";
+import { ALL_HOURS, HOUR_MS, hourOf } from "./tallies.ts";
+
+interface Clause {
+  sql: string;
+  params: SqlValue[];
+}
 
 // A query can use a partial index only if it repeats the index's condition.
 const OPEN = "parent IS NULL AND phase <> 'ended'";
@@ -10,7 +16,7 @@ const UNUSUAL = `state <> '${STATE.completed}'`;
 const STOPPED = "phase IN ('waiting', 'escalated')";
 
 /** A task enters most of these once, at its end, and so need not be moved in them as it changes. */
-export const LIST_TABLES = [
+export const LIST_INDEXES = [
   "DROP INDEX tasks_by_owner",
   "DROP INDEX tasks_by_phase",
   "DROP INDEX tasks_by_parent",
@@ -21,11 +27,6 @@ export const LIST_TABLES = [
   `CREATE INDEX ended_tasks ON tasks (owner, updated_at, id) WHERE ${ENDED}`,
   `CREATE INDEX ended_tasks_by_agent ON tasks (owner, agent, updated_at, id) WHERE ${ENDED}`,
   `CREATE INDEX ended_tasks_by_state ON tasks (owner, state, updated_at, id) WHERE ${ENDED} AND ${UNUSUAL}`,
-  // How many ended tasks there are that are under none.
-  `CREATE TABLE tallies (
-    owner TEXT NOT NULL, agent TEXT NOT NULL, state TEXT NOT NULL, size BIGINT NOT NULL, PRIMARY KEY (owner, agent, state))`,
-  `INSERT INTO tallies (owner, agent, state, size)
-    SELECT owner, agent, state, COUNT(*) FROM tasks WHERE ${ENDED} GROUP BY owner, agent, state`,
 ];
 
 /** Gives `id` and `updated_at`. One statement, so that a task which ends meanwhile is listed once. */
@@ -41,16 +42,29 @@ export function pageOf({ after, limit, ...filter }: TaskQuery): Statement {
   };
 }
 
-/** Gives `total`. The tallies know nothing of contexts and times, so the tasks that match those are counted. */
+/** Gives `total`. */
 export function countOf(filter: TaskFilter): Statement {
   const { sql, params } = conditionOf(filter);
-  const isTallied = filter.updatedSince === undefined && filter.phase === undefined;
-  const counts = rangesOf(filter).map((range) =>
-    isTallied && range.startsWith(ENDED)
-      ? `(SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM tallies WHERE ${sql})`
-      : `(SELECT COUNT(*) FROM tasks WHERE ${range} AND ${sql})`,
-  );
-  return { sql: `SELECT ${counts.join(" + ")} AS total`, params: counts.flatMap(() => params) };
+  const terms = rangesOf(filter).flatMap((range) => {
+    const counting = { sql: `SELECT COUNT(*) FROM tasks WHERE ${range} AND ${sql}`, params };
+    return range.startsWith(ENDED) && filter.phase === undefined ? byTallies(counting, filter) : counting;
+  });
+  return {
+    sql: `SELECT ${terms.map((term) => `(${term.sql})`).join(" + ")} AS total`,
+    params: terms.flatMap((term) => term.params),
+  };
+}
+
+/** Terms that add up to what `counting` would give. They count no more than the tasks of one hour. */
+function byTallies(counting: Clause, { updatedSince, ...filter }: TaskFilter): Clause[] {
+  const { sql, params } = conditionOf(filter);
+  const sum = `SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM tallies WHERE ${sql}`;
+  if (updatedSince === undefined) return [{ sql: `${sum} AND hour = ?`, params: [...params, ALL_HOURS] }];
+  const next = hourOf(updatedSince) + 1;
+  return [
+    { sql: `${counting.sql} AND updated_at < ?`, params: [...counting.params, next * HOUR_MS] },
+    { sql: `${sum} AND hour >= ?`, params: [...params, next] },
+  ];
 }
 
 /** The parts of the table that hold a list, each in the list's order in some index. */
@@ -61,7 +75,7 @@ function rangesOf({ parent, phase, contextId, state }: TaskFilter): string[] {
   return [OPEN, state === undefined || state === STATE.completed ? ENDED : `${ENDED} AND ${UNUSUAL}`];
 }
 
-function conditionOf(filter: TaskFilter): { sql: string; params: SqlValue[] } {
+function conditionOf(filter: TaskFilter): Clause {
   const given = Object.entries({
     "owner = ?": filter.owner,
     "parent = ?": filter.parent ?? undefined,

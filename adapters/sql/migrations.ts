@@ -2,7 +2,8 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { BOARD_TABLES } from "./board-rows.ts";
 import type { Driver } from "./driver.ts";
 import { INBOX_TABLES } from "./inbox-rows.ts";
-import { LIST_TABLES } from "./lists.ts";
+import { LIST_INDEXES } from "./lists.ts";
+import { TALLY_TABLES } from "./tallies.ts";
 
 /** Each entry is one version of the store. Never change one that is released: add the next. */
 const MIGRATIONS: readonly (readonly string[])[] = [
@@ -37,7 +38,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
   ],
   BOARD_TABLES,
   INBOX_TABLES,
-  LIST_TABLES,
+  [...TALLY_TABLES, ...LIST_INDEXES],
 ];
 
 /** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */

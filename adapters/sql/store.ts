@@ -18,7 +18,8 @@ import { type Driver, type SqlValue, type Statement, unavailable } from "./drive
 import { SqlInbox } from "./inbox.ts";
 import { countOf, pageOf } from "./lists.ts";
 import { migrate } from "./migrations.ts";
-import { deletionOf, type EndedRow, statementsOf } from "./writes.ts";
+import { type EndedRow, untally } from "./tallies.ts";
+import { deletionOf, statementsOf } from "./writes.ts";
 
 const FIRST_IN_LANE =
   "NOT EXISTS (SELECT 1 FROM jobs AS ahead WHERE ahead.lane = jobs.lane AND ahead.number < jobs.number)";
@@ -167,7 +168,7 @@ export class SqlStore implements Store {
       limit + 1,
     );
     const expired = ended.slice(0, limit).filter(({ updated_at }) => updated_at <= cutoff);
-    if (expired.length > 0) await this.#batch(...expired.flatMap(deletionOf));
+    if (expired.length > 0) await this.#batch(...expired.flatMap(({ id }) => deletionOf(id)), ...untally(expired));
     return ended[expired.length]?.updated_at;
   }
 

@@ -3,12 +3,13 @@ import type { Pin, Write } from "../../src/tasks/store.ts";
 import { isRunning, wakeTime } from "../../src/tasks/task.ts";
 import type { Statement } from "./driver.ts";
 import { inboxDeletionOf } from "./inbox-rows.ts";
+import { tally } from "./tallies.ts";
 
 export function statementsOf(write: Write): Statement[] {
   const { id, owner } = write.task;
   const now = Date.now();
   return [
-    ...(write.append ? appendEvents(write) : [...tally(write), ...writeSnapshot(write)]),
+    ...(write.append ? appendEvents(write) : [...tally(write.task), ...writeSnapshot(write)]),
     ...write.blobs.flatMap(({ sha256, text }) => [
       {
         sql: "INSERT INTO blobs (sha256, owner, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
@@ -35,17 +36,7 @@ export function statementsOf(write: Write): Statement[] {
   ];
 }
 
-export interface EndedRow {
-  id: string;
-  owner: string;
-  agent: string;
-  state: string;
-  parent: string | null;
-  updated_at: number;
-}
-
-export function deletionOf(row: EndedRow): Statement[] {
-  const { id } = row;
+export function deletionOf(id: string): Statement[] {
   const unshared = `DELETE FROM blobs WHERE (sha256, owner) IN (SELECT sha256, owner FROM blob_uses WHERE task = ?)
     AND NOT EXISTS (SELECT 1 FROM blob_uses AS other
       WHERE other.sha256 = blobs.sha256 AND other.owner = blobs.owner AND other.task <> ?)`;
@@ -58,25 +49,6 @@ export function deletionOf(row: EndedRow): Statement[] {
     ...inboxDeletionOf(id),
     // Of two writers that prune the same task, only one may take it from its tally.
     { sql: "DELETE FROM tasks WHERE id = ?", params: [id], guard: true },
-    ...untally(row),
-  ];
-}
-
-/** It comes before the snapshot, so that it can tell whether the task had ended already. */
-function tally({ task: { id, owner, parent, phase, route, status } }: Write): Statement[] {
-  if (phase !== "ended" || parent !== undefined) return [];
-  const sql = `INSERT INTO tallies (owner, agent, state, size)
-    VALUES (?, ?, ?, COALESCE((SELECT 0 FROM tasks WHERE id = ? AND phase = 'ended'), 1))
-    ON CONFLICT (owner, agent, state) DO UPDATE SET size = tallies.size + excluded.size`;
-  return [{ sql, params: [owner, route.agent, status.state, id] }];
-}
-
-function untally({ owner, agent, state, parent }: EndedRow): Statement[] {
-  if (parent !== null) return [];
-  const params = [owner, agent, state];
-  return [
-    { sql: "UPDATE tallies SET size = size - 1 WHERE owner = ? AND agent = ? AND state = ?", params },
-    { sql: "DELETE FROM tallies WHERE owner = ? AND agent = ? AND state = ? AND size = 0", params },
   ];
 }
 

@@ -121,6 +121,7 @@ export function storeContract(open) {
   test("lists and counts agree with the tasks under every filter, as tasks end, are rewritten and are pruned", async () => {
     const store = await open();
     const states = ["TASK_STATE_COMPLETED", "TASK_STATE_FAILED", "TASK_STATE_WORKING"];
+    const STEP_MS = 20 * 60_000;
     const timeOf = ({ status }) => Date.parse(status.timestamp);
     let tasks = Array.from({ length: 30 }, (_, n) =>
       newTask({
@@ -128,11 +129,11 @@ export function storeContract(open) {
         contextId: `context-${n % 4}`,
         route: { agent: `agent-${n % 2}`, by: "address" },
         phase: n % 3 === 2 ? "sent" : "ended",
-        status: { state: states[n % 3], timestamp: new Date(n).toISOString() },
+        status: { state: states[n % 3], timestamp: new Date(n * STEP_MS).toISOString() },
         ...(n % 5 === 0 && { parent: "gone", root: "gone" }),
       }),
     );
-    const narrowings = [{ agent: "agent-1" }, { contextId: "context-1" }, { updatedSince: 16 }].reduce(
+    const narrowings = [{ agent: "agent-1" }, { contextId: "context-1" }, { updatedSince: 16 * STEP_MS }].reduce(
       (filters, field) => filters.flatMap((filter) => [filter, { ...filter, ...field }]),
       [{}, ...states.map((state) => ({ state }))],
     );
@@ -158,8 +159,8 @@ export function storeContract(open) {
     await writeAll((task, n) => ({ task: n > 20 ? task : { ...task, phase: "sent" } }));
     await writeAll(() => ({ lease: FIRST }));
     await Promise.all(narrowings.map(check));
-    await store.prune(12, 99);
-    tasks = tasks.filter((task) => task.phase !== "ended" || timeOf(task) > 12);
+    await store.prune(21 * STEP_MS, 99);
+    tasks = tasks.filter((task) => task.phase !== "ended" || timeOf(task) > 21 * STEP_MS);
     await Promise.all(narrowings.map(check));
   });
 

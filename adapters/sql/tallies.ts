@@ -1,0 +1,58 @@
+/** Running counts of the ended tasks that are under none, so that a list has its total without reading them. */
+import type { TaskRecord } from "../../src/tasks/task.ts";
+import type { SqlValue, Statement } from "./driver.ts";
+
+export const HOUR_MS = 3_600_000;
+/** Each task counts twice: in the hour of its end, and in this one. */
+export const ALL_HOURS = -1;
+
+export const TALLY_TABLES = [
+  `CREATE TABLE tallies (
+    owner TEXT NOT NULL, hour BIGINT NOT NULL, agent TEXT NOT NULL, state TEXT NOT NULL, size BIGINT NOT NULL,
+    PRIMARY KEY (owner, hour, agent, state))`,
+  `INSERT INTO tallies (owner, hour, agent, state, size)
+    SELECT owner, updated_at / ${HOUR_MS}, agent, state, COUNT(*) FROM tasks
+    WHERE parent IS NULL AND phase = 'ended' GROUP BY 1, 2, 3, 4`,
+  `INSERT INTO tallies (owner, hour, agent, state, size)
+    SELECT owner, ${ALL_HOURS}, agent, state, SUM(size) FROM tallies GROUP BY owner, agent, state`,
+];
+
+export interface EndedRow {
+  id: string;
+  owner: string;
+  agent: string;
+  state: string;
+  parent: string | null;
+  updated_at: number;
+}
+
+export function hourOf(time: number): number {
+  return Math.max(0, Math.floor(time / HOUR_MS));
+}
+
+/** It must come before the task's snapshot, so that it can tell whether the task had ended already. */
+export function tally({ id, owner, parent, phase, route, status }: TaskRecord): Statement[] {
+  if (phase !== "ended" || parent !== undefined) return [];
+  const sql = `INSERT INTO tallies (owner, hour, agent, state, size)
+    VALUES (?, ?, ?, ?, COALESCE((SELECT 0 FROM tasks WHERE id = ? AND phase = 'ended'), 1))
+    ON CONFLICT (owner, hour, agent, state) DO UPDATE SET size = tallies.size + excluded.size`;
+  const hours = [ALL_HOURS, hourOf(Date.parse(status.timestamp))];
+  return hours.map((hour) => ({ sql, params: [owner, hour, route.agent, status.state, id] }));
+}
+
+/** Takes deleted tasks from their tallies, and removes each tally that this leaves empty. */
+export function untally(rows: EndedRow[]): Statement[] {
+  const losses = new Map<string, { key: SqlValue[]; size: number }>();
+  for (const { owner, agent, state, updated_at } of rows.filter(({ parent }) => parent === null)) {
+    for (const hour of [ALL_HOURS, hourOf(updated_at)]) {
+      const key = [owner, hour, agent, state];
+      const name = JSON.stringify(key);
+      losses.set(name, { key, size: (losses.get(name)?.size ?? 0) + 1 });
+    }
+  }
+  const one = "owner = ? AND hour = ? AND agent = ? AND state = ?";
+  return [...losses.values()].flatMap(({ key, size }) => [
+    { sql: `UPDATE tallies SET size = size - ? WHERE ${one}`, params: [size, ...key] },
+    { sql: `DELETE FROM tallies WHERE ${one} AND size = 0`, params: key },
+  ]);
+}
