@@ -3,7 +3,7 @@ import { type StartedGateway, startGateway } from "../../src/gateway.ts";
 import type { Log } from "../../src/log.ts";
 import type { Middleware } from "../../src/middleware/middleware.ts";
 import type { Platform } from "../../src/platform.ts";
-import type { TaskQuery } from "../../src/tasks/store.ts";
+import type { TaskFilter, TaskQuery } from "../../src/tasks/store.ts";
 import { openAiProvider } from "../model/provider.ts";
 import { remoteAgent } from "../remote-agent.ts";
 import { SqlStore } from "../sql/store.ts";
@@ -75,6 +75,10 @@ export class Shard implements Records, SeatHolder {
 
   async list(query: TaskQuery) {
     return (await this.#records).list(query);
+  }
+
+  async count(filter: TaskFilter) {
+    return (await this.#records).count(filter);
   }
 
   async handoff(task: string, number: number) {
