@@ -4,9 +4,19 @@ import { WaybillError } from "../../protocol/errors.ts";
 /** What a caller may use. A grant is `*`, `agent`, `agent/*` or `agent/skill`, and matches whole names only. */
 export class Grants {
   readonly #grants: ReadonlySet<string>;
+  /** The agents that any grant names. */
+  readonly #agents: ReadonlySet<string | undefined>;
+  #key: string | undefined;
 
   constructor(grants: readonly string[]) {
     this.#grants = new Set(grants.map((grant) => grant.replace(/^([^/]*)\/\*$/, "$1")));
+    this.#agents = new Set(grants.map((grant) => grant.split("/", 1)[0]));
+  }
+
+  /** The same for equal grants, so that their holders can share a list. */
+  get key(): string {
+    this.#key ??= JSON.stringify([...this.#grants].sort());
+    return this.#key;
   }
 
   /** Whether every skill of an agent is granted, and so a message that names none. */
@@ -34,6 +44,6 @@ export class Grants {
 
   /** Whether the caller may know that an agent exists. */
   reveals(agent: string): boolean {
-    return this.coversAgent(agent) || [...this.#grants].some((grant) => grant.startsWith(`${agent}/`));
+    return this.coversAgent(agent) || this.#agents.has(agent);
   }
 }

@@ -2,6 +2,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { Caller, Quota } from "./callers.ts";
+import { Load } from "./load.ts";
 import { type Meter, Rates } from "./rates.ts";
 
 /** The MCP methods that put an agent to work without a task. */
@@ -12,6 +13,7 @@ export type SpendShared = (meters: Meter[]) => Promise<void>;
 
 /** Rate and concurrency limits, per caller, agent and skill. All but shared rates are counted in this process. */
 export class Throttle {
+  readonly load: Load;
   readonly #settings: () => Settings;
   readonly #spendShared: SpendShared | undefined;
   readonly #rates = new Rates();
@@ -22,6 +24,7 @@ export class Throttle {
   constructor(settings: () => Settings, spendShared?: SpendShared) {
     this.#settings = settings;
     this.#spendShared = spendShared;
+    this.load = new Load(settings);
   }
 
   /** Counts a new task, or refuses it. One that is refused counts towards nothing. */
@@ -34,6 +37,7 @@ export class Throttle {
     }
     const shared = this.#spendShared ? meters.slice(1).filter(({ rate }) => rate) : [];
     const own = meters.filter((meter) => !shared.includes(meter));
+    this.load.admit(task);
     this.#hold(task.id, meters);
     try {
       if (shared.length > 0) {
@@ -42,7 +46,7 @@ export class Throttle {
       }
       this.#rates.spend(own, Date.now());
     } catch (error) {
-      this.#release(task.id);
+      this.observe(task.id);
       throw error;
     }
   }
@@ -57,6 +61,7 @@ export class Throttle {
    * A task that was answered or recovered takes its slots back even above a limit, since it was admitted once.
    */
   observe(task: TaskRecord | string): void {
+    this.load.observe(task);
     if (typeof task === "string") this.#release(task);
     else if (["waiting", "escalated", "ended"].includes(task.phase)) this.#release(task.id);
     else if (!this.#slots.has(task.id)) this.#hold(task.id, this.#metersOf(task));

@@ -113,6 +113,8 @@ async function enter(c: Context, door: Door, opening: Promise<Core>, platform: P
     }
   } catch (error) {
     response = door.refuse(publicError(visit, error), c);
+  } finally {
+    core.throttle.load.release(c);
   }
   return page !== undefined && config.allowedOrigins.includes(page) ? shareWith(page, response) : response;
 }

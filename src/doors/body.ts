@@ -3,13 +3,18 @@ import { parseJson } from "../../protocol/json.ts";
 import type { Visit } from "./visit.ts";
 
 /** A request's body as JSON, within the limits. With `ifEmpty`, it may have none. */
-export async function readJson({ c: { req }, core }: Visit, { ifEmpty }: { ifEmpty?: object } = {}): Promise<unknown> {
+export async function readJson({ c, core }: Visit, { ifEmpty }: { ifEmpty?: object } = {}): Promise<unknown> {
+  const { req } = c;
   const { requestBytes, jsonDepth } = core.settings().config.limits;
   if (!ifEmpty) assertJson(req);
+  const allow = (size: number) => {
+    if (size > requestBytes) throw tooLarge(requestBytes);
+    core.throttle.load.hold(c, size);
+  };
   const declared = req.header("content-length");
-  if (Number(declared) > requestBytes) throw tooLarge(requestBytes);
+  allow(Number(declared) || 0);
   // The platform holds a body to its declared length, and reads it far quicker than a Web stream does.
-  const text = declared === undefined ? await readCounting(req.raw, requestBytes) : await req.text();
+  const text = declared === undefined ? await readCounting(req.raw, allow) : await req.text();
   if (ifEmpty && text === "") return ifEmpty;
   assertJson(req);
   return parseJson(text, jsonDepth);
@@ -21,14 +26,14 @@ function assertJson(req: Visit["c"]["req"]): void {
   }
 }
 
-async function readCounting({ body }: Request, limit: number): Promise<string> {
+async function readCounting({ body }: Request, allow: (size: number) => void): Promise<string> {
   const decoder = new TextDecoder();
   let text = "";
   let size = 0;
   // Canceling the stream would close the connection before the refusal is sent.
   for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
     size += chunk.length;
-    if (size > limit) throw tooLarge(limit);
+    allow(size);
     text += decoder.decode(chunk, { stream: true });
   }
   return text;

@@ -48,6 +48,7 @@ export class Roster {
   /** The pin and the trust under which each agent was started. */
   readonly #terms = new Map<string, { pin: boolean; isRegistered: boolean }>();
   #catalog: Catalog | undefined;
+  #firstTries: Promise<unknown> | undefined;
 
   static async open(options: RosterOptions): Promise<Roster> {
     return new Roster(options, await options.shelf.all());
@@ -119,8 +120,10 @@ export class Roster {
 
   /** The catalog for a list: it waits for the first try of agents that we have never seen. */
   async fullCatalog(): Promise<Catalog> {
-    const unseen = [...this.#registrations.values()].filter(({ listing }) => !listing.profile);
-    await Promise.all(unseen.map(({ tried }) => tried));
+    this.#firstTries ??= Promise.all(
+      [...this.#registrations.values()].filter(({ listing }) => !listing.profile).map(({ tried }) => tried),
+    );
+    await this.#firstTries;
     return this.catalog;
   }
 
@@ -224,6 +227,7 @@ export class Roster {
 
   #changed(): void {
     this.#catalog = undefined;
+    this.#firstTries = undefined;
     for (const listener of this.#listeners) listener();
   }
 

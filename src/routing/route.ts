@@ -12,6 +12,7 @@ import type { Roster } from "./roster.ts";
 import { applies } from "./settings.ts";
 
 const MOST_NAMES_SHOWN = 10;
+const MOST_NAMES_COMPARED = 500;
 const MOST_CHARACTERS_READ = 2000;
 const MOST_NEAREST_SHOWN = 5;
 
@@ -44,8 +45,13 @@ export async function findNamed(roster: Roster, { grants }: Caller, name: string
   const listings = [...roster.catalog.values()].filter((listing) => agent === undefined || listing.name === agent);
   const offers = listings.flatMap((listing) => grants.offersOf(listing));
   const namesake = offers.find(({ id }) => id === name);
-  const names = offers.map((candidate) => (agent === undefined ? candidate.qualifiedName : candidate.id));
-  const hint = namesake ? ` Did you mean ${namesake.qualifiedName}?` : didYouMean(name, names) || choices(names);
+  const nameOf = (candidate: Offer) => (agent === undefined ? candidate.qualifiedName : candidate.id);
+  const names = offers.map(nameOf);
+  // Comparing is slow, so among very many names a slip is sought only in those of the agent that was named.
+  const near = offers.length > MOST_NAMES_COMPARED ? offers.filter((other) => other.agent === target.agent) : offers;
+  const hint = namesake
+    ? ` Did you mean ${namesake.qualifiedName}?`
+    : didYouMean(name, near.map(nameOf)) || choices(names);
   throw new WaybillError("UNKNOWN_SKILL", `There is no skill or tool ${JSON.stringify(name.slice(0, 128))}.${hint}`);
 }
 

@@ -1,5 +1,6 @@
 import { isSettled } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
+import { Backlog } from "./backlog.ts";
 import { Channel } from "./channel.ts";
 import type { Update } from "./events.ts";
 import type { TaskRecord } from "./task.ts";
@@ -22,6 +23,7 @@ export class Watch implements AsyncIterable<Step> {
   task: TaskRecord;
   readonly #from: number;
   readonly #commits = new Channel<Step[]>();
+  readonly #backlog = new Backlog(MOST_BACKLOG);
   readonly #onClose: () => void;
 
   constructor(task: TaskRecord, onClose: () => void) {
@@ -58,10 +60,11 @@ export class Watch implements AsyncIterable<Step> {
   }
 
   deliver(steps: Step[]): void {
-    if (this.#commits.backlog >= MOST_BACKLOG) {
+    const news = steps.filter(({ task }) => task.sequence > this.#from);
+    const updates = news.map(({ update }) => update);
+    if (!this.#backlog.admits(this.#commits, updates)) {
       this.fail(new WaybillError("SLOW_READER", "The stream was read too slowly. The task goes on: subscribe again."));
     }
-    const news = steps.filter(({ task }) => task.sequence > this.#from);
     if (news.length > 0) this.#commits.push(news);
     if (news.at(-1)?.task.phase === "ended") this.close();
   }

@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../../../protocol/json.ts";
 import type { Grants } from "../../../access/grants.ts";
 import type { Inquiry, Notice } from "../../../handoff/agent.ts";
+import { Backlog } from "../../../tasks/backlog.ts";
 import { Channel } from "../../../tasks/channel.ts";
 import type { Scope } from "./scope.ts";
 import type { Hold } from "./subscriptions.ts";
@@ -20,6 +21,7 @@ export class Listener {
   readonly holds = new Map<string, Hold>();
   /** Those under which it last heard of the lists. */
   grants: Grants;
+  readonly #backlog = new Backlog(MOST_UNREAD);
   #stream: Channel<Inquiry> | undefined;
 
   constructor(scope: Scope, lists: readonly List[]) {
@@ -67,7 +69,7 @@ export class Listener {
   }
 
   #send(notification: Inquiry): void {
-    if (this.#stream && this.#stream.backlog >= MOST_UNREAD) this.#stream.end();
+    if (this.#stream && !this.#backlog.admits(this.#stream, [notification.params])) this.#stream.end();
     this.#stream?.push(notification);
   }
 }

@@ -1,7 +1,8 @@
 import { ProtocolError, Server } from "@modelcontextprotocol/server";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/server/validators/cf-worker";
 import * as z from "zod";
-import type { Offer } from "../../../../cards/catalog.ts";
+import type { Listing, Offer } from "../../../../cards/catalog.ts";
+import { Views } from "../../../../cards/views.ts";
 import { WaybillError } from "../../../../protocol/errors.ts";
 import { type JsonObject, valueAt } from "../../../../protocol/json.ts";
 import type { Tool } from "../../../../protocol/mcp/tool.ts";
@@ -92,27 +93,34 @@ export async function createServer({ visit, session, era, inventory, audience }:
   return server;
 }
 
+/** The agents' tools as each of the latest callers saw them. */
+const toolLists = new Views<Tool[]>(32);
+
 async function listTools(visit: Visit, { core, caller, agent }: Scope, cursor: string | undefined) {
-  const listings = agent === undefined ? [...core.roster.catalog.values()] : [await core.roster.listing(agent)];
-  const offers = listings.flatMap((listing) => sightOf(core.settings().config, caller).offersOf(listing));
-  const nameOf = ({ tool, qualifiedName }: Offer) => (agent === undefined ? qualifiedName : tool.name);
-  const listed = listedTools(
-    visit,
-    offers.map((offer) => ({ ...offer.tool, name: nameOf(offer) })),
-  );
+  const { config } = core.settings();
+  const grants = sightOf(config, caller);
   // Only another gateway has a use for `via`, and anyone else gets a server's tools as they are.
-  const isGateway = visit.c.req.header("user-agent")?.startsWith(`${PRODUCT.name}/`);
-  const tools = isGateway ? withVia(listed, new Map(offers.map((offer) => [nameOf(offer), offer])), core.id) : listed;
-  const size = core.settings().config.limits.pageSize;
-  const { entries, nextCursor } = pageOf(tools, { cursor, size, keyOf: ({ name }) => name });
-  return { tools: entries, nextCursor };
+  const isGateway = visit.c.req.header("user-agent")?.startsWith(`${PRODUCT.name}/`) ?? false;
+  const toolOf = ({ tool, qualifiedName, skill }: Offer): Tool => {
+    const shown = { ...tool, name: agent === undefined ? qualifiedName : tool.name };
+    return isGateway ? withVia(shown, [...(skill.via ?? []), core.id]) : shown;
+  };
+  const toolsOf = (listing: Listing) => grants.offersOf(listing).map(toolOf);
+  const { catalog } = core.roster;
+  const theirs =
+    agent === undefined
+      ? toolLists.of(catalog, [grants.key, isGateway], () => [...catalog.values()].flatMap(toolsOf))
+      : toolsOf(await core.roster.listing(agent));
+  const size = config.limits.pageSize;
+  const { entries, nextCursor } = pageOf(listedTools(visit, theirs), { cursor, size, keyOf: ({ name }) => name });
+  if (!isGateway) return { tools: entries, nextCursor };
+  // Our own tools have come through this gateway alone.
+  const marked = new Set(theirs);
+  return { tools: entries.map((tool) => (marked.has(tool) ? tool : withVia(tool, [core.id]))), nextCursor };
 }
 
-function withVia(tools: Tool[], offers: Map<string, Offer>, gatewayId: string): Tool[] {
-  return tools.map((tool) => {
-    const via = [...(offers.get(tool.name)?.skill.via ?? []), gatewayId];
-    return { ...tool, _meta: { ...tool._meta, [KEY.via]: via } };
-  });
+function withVia(tool: Tool, via: string[]): Tool {
+  return { ...tool, _meta: { ...tool._meta, [KEY.via]: via } };
 }
 
 /** At an agent's own address, its own pages. At `/mcp`, our pages of all the agents' lists. */

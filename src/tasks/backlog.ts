@@ -1,0 +1,31 @@
+import type { Channel } from "./channel.ts";
+
+/** As much as an agent's whole reply by default, so a reader that is only slower than the agent gets it all. */
+const MOST_CHARACTERS = 32 * 2 ** 20;
+
+/** Many readers may be behind on one event. */
+const sizes = new WeakMap<object, number>();
+
+function sizeOf(event: object): number {
+  const size = sizes.get(event) ?? JSON.stringify(event).length;
+  sizes.set(event, size);
+  return size;
+}
+
+/** How far the reader of a channel is behind, in items and in size. Nothing is weighed for one that keeps up. */
+export class Backlog {
+  readonly #mostItems: number;
+  #size = 0;
+
+  constructor(mostItems: number) {
+    this.#mostItems = mostItems;
+  }
+
+  /** Whether the channel may take one more item, made of these events. If so, they are counted. */
+  admits({ backlog }: Pick<Channel<unknown>, "backlog">, events: readonly object[]): boolean {
+    if (backlog === 0) this.#size = 0;
+    else if (backlog >= this.#mostItems || this.#size > MOST_CHARACTERS) return false;
+    else for (const event of events) this.#size += sizeOf(event);
+    return true;
+  }
+}
