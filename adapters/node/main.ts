@@ -1,29 +1,13 @@
 #!/usr/bin/env node
 
-import { Command } from "commander";
-import { WaybillError } from "../../protocol/errors.ts";
-import { PRODUCT } from "../../protocol/product.ts";
-import { keys } from "./commands/keys.ts";
-import { login } from "./commands/login.ts";
-import { route } from "./commands/route.ts";
-import { serve } from "./commands/serve.ts";
-import { stdio } from "./commands/stdio.ts";
-import { verify } from "./commands/verify.ts";
+import Module from "node:module";
+import { fileURLToPath } from "node:url";
 
-const program = new Command(PRODUCT.name)
-  .description("An A2A and MCP gateway that strips, seals and records every handoff.")
-  .version(PRODUCT.version)
-  .addCommand(serve)
-  .addCommand(stdio)
-  .addCommand(route)
-  .addCommand(login)
-  .addCommand(verify)
-  .addCommand(keys);
+/** Node 22 added these. Where they are missing, or the folder can't be written, each start compiles anew. */
+const node: typeof Module & { enableCompileCache?(folder: string): unknown; flushCompileCache?(): void } = Module;
 
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (!(error instanceof WaybillError)) throw error;
-  console.error(`waybill: ${error.message}`);
-  process.exitCode = 1;
-}
+// Whoever can write the cache can run code as us, so it lies with the code and not in the shared temporary folder.
+node.enableCompileCache?.(fileURLToPath(new URL("../../../node_modules/.cache/waybill/compiled", import.meta.url)));
+const { run } = await import("./program.ts");
+node.flushCompileCache?.();
+await run();

@@ -27,15 +27,17 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
   const published = (next: Config) => ({ ...next, publicUrl: next.publicUrl ?? (isWildcard ? undefined : own) });
   const gateway = startGateway(published(config), runtime);
   const errorHandler = () => problem(new WaybillError("INVALID_REQUEST", "The request's URL or Host is malformed."));
-  const replies = new Set<Promise<unknown>>();
-  server.on("request", ({ method }, response) => {
-    if (method !== "POST") return;
-    const sent: Promise<unknown> = new Promise((resolve) => response.once("close", resolve)).then(() =>
-      replies.delete(sent),
-    );
-    replies.add(sent);
+  const listener = getRequestListener(gateway.app.fetch, { errorHandler });
+  let unsent = 0;
+  let onAllSent: (() => void) | undefined;
+  const onSent = () => --unsent === 0 && onAllSent?.();
+  server.on("request", (request, response) => {
+    if (request.method === "POST") {
+      unsent++;
+      response.on("close", onSent);
+    }
+    void listener(request, response);
   });
-  server.on("request", getRequestListener(gateway.app.fetch, { errorHandler }));
 
   return {
     url,
@@ -45,7 +47,9 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
     async drain() {
       await gateway.drain();
       // The last results are still on their way out. A listening stream never ends, so the wait is short.
-      await Promise.race([Promise.all(replies), setTimeout(1000, undefined, { ref: false })]);
+      if (unsent === 0) return;
+      const allSent = new Promise<void>((resolve) => (onAllSent = resolve));
+      await Promise.race([allSent, setTimeout(1000, undefined, { ref: false })]);
     },
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));

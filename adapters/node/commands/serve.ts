@@ -4,6 +4,7 @@ import type { Config } from "../../../src/config/schema.ts";
 import type { Log } from "../../../src/log.ts";
 import type { AgentStatus } from "../../../src/routing/roster.ts";
 import { type ConfigFlags, loadConfig, watchConfig, withConfigFlags } from "../config-source.ts";
+import { keepHeapSmall } from "../heap.ts";
 import { nodePlatform } from "../platform.ts";
 import { type Serving, serveGateway } from "../server.ts";
 import { nextSignal, printable, terminalLog } from "../terminal.ts";
@@ -16,6 +17,7 @@ export const serve = withConfigFlags(new Command("serve"))
     const { config, directory, file } = loadConfig(flags, command);
     const log = terminalLog(flags);
     const serving = await serveGateway(config, { platform: nodePlatform({ directory }), log });
+    keepHeapSmall();
     // The gateway logs why it refuses a reload.
     const reload = () =>
       serving.reconfigure(() => loadConfig({ ...flags, config: file }, command).config).catch(() => {});
