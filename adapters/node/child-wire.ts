@@ -64,6 +64,11 @@ export function childTransport({ name, config, limits, log }: AgentSetup, direct
       if (stdin.writableLength > limits.replyBytes) {
         throw new WaybillError("AGENT_UNREACHABLE", `${name} has stopped reading its input.`);
       }
+      // Calls that shared a commit come here together, and can share a system call too.
+      if (!stdin.writableCorked) {
+        stdin.cork();
+        process.nextTick(() => stdin.uncork());
+      }
       stdin.write(`${JSON.stringify(message)}\n`);
     };
     return {
