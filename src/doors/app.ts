@@ -18,7 +18,7 @@ import { createMcpDoor } from "./mcp/door.ts";
 import { serveBlob, serveTrail } from "./records.ts";
 import { serveResourceMetadata } from "./resource-metadata.ts";
 import { json, problem } from "./respond.ts";
-import { whileAdmitted } from "./revocation.ts";
+import { cutOnRevocation } from "./revocation.ts";
 import { type Door, expectMethod, placeOf, publicError, type Visit } from "./visit.ts";
 
 /** Probes reach a gateway under its bare IP address, and learn nothing worth guarding. */
@@ -109,7 +109,8 @@ async function enter(c: Context, door: Door, opening: Promise<Core>, platform: P
     if (page !== undefined && c.req.method === "OPTIONS") response = preflight(c);
     else {
       if (!door.isOpen) visit.caller = await callers.identify(c.req.header("authorization"), placeOf(visit), core);
-      response = whileAdmitted(visit, await door.serve(visit));
+      response = await door.serve(visit);
+      cutOnRevocation(visit, response);
     }
   } catch (error) {
     response = door.refuse(publicError(visit, error), c);

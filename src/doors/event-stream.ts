@@ -19,6 +19,21 @@ const STALL_MS = 120_000;
 
 const COMMENT = ": keep-alive\n\n";
 
+/** A hold on a stream that is being served. */
+export interface OpenStream {
+  /** Ends it as if its reader had left, after what it has sent so far. */
+  cut(): void;
+  /** Hears that it is over, for whatever reason. */
+  onEnd?: () => void;
+}
+
+const openStreams = new WeakMap<Response, OpenStream>();
+
+/** Nothing, unless `eventStream` made the response and it goes on. */
+export function openStreamOf(response: Response): OpenStream | undefined {
+  return openStreams.get(response);
+}
+
 /** An SSE response with one event for each JSON value. The next value is taken only when the reader is ready for it. */
 export function eventStream<T>(
   events: AsyncIterable<T>,
@@ -29,8 +44,11 @@ export function eventStream<T>(
   let stalled = 0;
   let isOver = false;
   let isCanceled = false;
+  const stream: OpenStream = { cut() {} };
   const end = () => {
     isOver = true;
+    openStreams.delete(response);
+    stream.onEnd?.();
     clearInterval(timer);
     signal.removeEventListener("abort", leave);
   };
@@ -42,6 +60,11 @@ export function eventStream<T>(
   };
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
+      stream.cut = () => {
+        isCanceled = true;
+        leave();
+        controller.close();
+      };
       timer = setInterval(() => {
         stalled = controller.desiredSize === 1 ? 0 : stalled + keepAlive;
         if (stalled === 0) controller.enqueue(utf8(COMMENT));
@@ -64,9 +87,7 @@ export function eventStream<T>(
       leave();
     },
   });
-  if (signal.aborted) leave();
-  else signal.addEventListener("abort", leave);
-  return new Response(body, {
+  const response = new Response(body, {
     headers: {
       "content-type": "text/event-stream",
       "cache-control": "no-cache",
@@ -74,6 +95,10 @@ export function eventStream<T>(
       ...headers,
     },
   });
+  openStreams.set(response, stream);
+  if (signal.aborted) leave();
+  else signal.addEventListener("abort", leave);
+  return response;
 }
 
 function frame(value: unknown, type: string | undefined, id: string | undefined): Uint8Array {

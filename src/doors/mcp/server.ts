@@ -1,6 +1,7 @@
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { valueAt } from "../../../protocol/json.ts";
 import { parseRequest } from "../../../protocol/jsonrpc.ts";
+import { whileAdmitted } from "../revocation.ts";
 import type { Visit } from "../visit.ts";
 import { modernClient } from "./envelope.ts";
 import { Audience } from "./lists/audience.ts";
@@ -48,7 +49,7 @@ export function createLists(): Lists {
       headers.set("accept", "application/json, text/event-stream");
       const request = new Request(req.url, { method: "POST", headers, signal: req.raw.signal });
       posts.set(request, { visit, session });
-      return sdk.fetch(request, { parsedBody: body });
+      return whileAdmitted(visit, await sdk.fetch(request, { parsedBody: body }));
     },
     listen: (visit, session) => sessionStream(hearing(visit), session.id),
     end: (session) => audience.drop(session.id),
