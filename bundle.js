@@ -7,18 +7,31 @@ import { build } from "rolldown";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const [dist = here("dist")] = process.argv.slice(2);
-const file = join(dist, "adapters/node/program.js");
+const dir = join(dist, "adapters/node");
+
+/** Undici's entry runs all of it, from mocks to WebSockets. The build fails if we import more than this. */
+const UNDICI = `
+  export { default as Agent } from ${JSON.stringify(here("node_modules/undici/lib/dispatcher/agent.js"))};
+  export { default as buildConnector } from ${JSON.stringify(here("node_modules/undici/lib/core/connect.js"))};
+`;
+/** On Node the SDK brings Ajv, as the default for a validator that we always give it. */
+const SDK_SHIMS = here("node_modules/@modelcontextprotocol/server/dist/shimsBrowser.mjs");
 
 const { output } = await build({
   input: here("adapters/node/program.ts"),
   platform: "node",
-  resolve: {
-    // On Node the SDK brings Ajv, as the default for a validator that we always give it.
-    alias: {
-      "@modelcontextprotocol/server/_shims": here("node_modules/@modelcontextprotocol/server/dist/shimsBrowser.mjs"),
+  // It looks for native and platform packages of its own, and few need it.
+  external: ["pg"],
+  resolve: { alias: { "@modelcontextprotocol/server/_shims": SDK_SHIMS } },
+  plugins: [
+    {
+      name: "narrow-undici",
+      resolveId: (id) => (id === "undici" ? "\0undici" : null),
+      load: (id) => (id === "\0undici" ? UNDICI : null),
     },
-  },
-  output: { file, codeSplitting: false, comments: false },
+  ],
+  // What is imported on demand gets a file of its own.
+  output: { dir, chunkFileNames: "program-[name].js", comments: false },
 });
 
 function licenseOf(folder) {
@@ -29,5 +42,5 @@ function licenseOf(folder) {
 }
 
 const packageOf = (id) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)?.[0] ?? [];
-const packages = new Set(output[0].moduleIds.flatMap(packageOf));
-writeFileSync(`${file}.LICENSES.txt`, [...packages].sort().map(licenseOf).join("\n\n"));
+const packages = new Set(output.flatMap(({ moduleIds }) => moduleIds).flatMap(packageOf));
+writeFileSync(join(dir, "program-licenses.txt"), [...packages].sort().map(licenseOf).join("\n\n"));
