@@ -6,6 +6,9 @@ import { conflict, type Driver, type SqlValue, type Statement } from "../sql/dri
 import { Hints } from "../sql/hints.ts";
 
 export const IN_MEMORY = ":memory:";
+/** A commit waits for no more turns of the event loop than this, nor for more batches. */
+const MOST_TURNS = 8;
+const ENOUGH_BATCHES = 64;
 
 /** As much of `node:sqlite` as we use. */
 interface Database {
@@ -51,7 +54,7 @@ export function lockDatabase(path: string): () => void {
   return () => lock.close();
 }
 
-/** SQLite, with a sync on every commit. The batches of one turn of the event loop share that commit. */
+/** SQLite, with a sync on every commit. Batches that arrive close together share that commit. */
 export class SqliteDriver implements Driver {
   readonly hints = new Hints();
   readonly #database: Database;
@@ -69,13 +72,20 @@ export class SqliteDriver implements Driver {
 
   batch(statements: Statement[]): Promise<void> {
     return new Promise((resolve, reject) => {
-      if (this.#waiting.push({ statements, resolve, reject }) === 1) setImmediate(() => this.#flush());
+      if (this.#waiting.push({ statements, resolve, reject }) === 1) this.#gather(0, 0);
     });
   }
 
   async close(): Promise<void> {
     this.#flush();
     this.#database.close();
+  }
+
+  /** Commits after the first turn that brings no new batch. So a lone batch waits for one turn, and no timer. */
+  #gather(seen: number, turns: number): void {
+    const { length } = this.#waiting;
+    if (length === seen || length >= ENOUGH_BATCHES || turns === MOST_TURNS) this.#flush();
+    else setImmediate(() => this.#gather(length, turns + 1));
   }
 
   #flush(): void {
