@@ -2,7 +2,8 @@ import type { Settings } from "../settings.ts";
 import type { Store } from "./store.ts";
 
 /** Few enough that a call which shares their commit is not held up. */
-const BATCH = 64;
+const LEAST_BATCH = 16;
+const MOST_BATCH = 128;
 const MOST_PAUSE_MS = 60_000;
 
 /** Deletes the tasks that ended longer ago than `limits.retention`. */
@@ -12,6 +13,8 @@ export class Retention {
   /** No task that may be deleted ended before this. The first sweep finds out. */
   #oldest = -Infinity;
   #restsUntil = 0;
+  /** How many tasks have ended since the last sweep. The next takes as many more, and so keeps up under load. */
+  #arrivals = 0;
 
   constructor(store: Store, settings: () => Settings) {
     this.#store = store;
@@ -25,6 +28,7 @@ export class Retention {
 
   ended(at: number): void {
     this.#oldest = Math.min(this.#oldest, at);
+    this.#arrivals++;
   }
 
   /** Deletes one batch, if one is due. */
@@ -34,13 +38,15 @@ export class Retention {
     // Tasks that expire one after another share a wake-up.
     this.#restsUntil = now + Math.min(MOST_PAUSE_MS, Math.ceil(retention / 10));
     const cutoff = now - retention;
+    const batch = Math.min(MOST_BATCH, LEAST_BATCH + this.#arrivals);
     this.#oldest = Infinity;
+    this.#arrivals = 0;
     try {
-      const oldest = (await this.#store.prune(cutoff, BATCH)) ?? Infinity;
-      this.ended(oldest);
+      const oldest = (await this.#store.prune(cutoff, batch)) ?? Infinity;
+      this.#oldest = Math.min(this.#oldest, oldest);
       if (oldest <= cutoff) this.#restsUntil = now;
     } catch (error) {
-      this.ended(cutoff);
+      this.#oldest = Math.min(this.#oldest, cutoff);
       throw error;
     }
   }

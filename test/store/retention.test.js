@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { IN_MEMORY, SqliteDriver } from "../../adapters/node/sqlite.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
+import { Retention } from "../../src/tasks/retention.ts";
 import { Scheduler } from "../../src/tasks/scheduler.ts";
 import { later } from "../support/cleanup.js";
+import { newTask } from "../support/records.js";
 
 test("an empty store sets no alarm, and tasks that end together share one", async () => {
   const store = await SqlStore.open(new SqliteDriver(IN_MEMORY));
@@ -19,4 +21,16 @@ test("an empty store sets no alarm, and tasks that end together share one", asyn
   const now = Date.now();
   for (let task = 0; task < 100; task++) scheduler.ended(now + task);
   expect(alarms).toEqual([now + 3_600_000]);
+});
+
+test("a sweep deletes few tasks when calls are few, and more than end when they are many", async () => {
+  const store = await SqlStore.open(new SqliteDriver(IN_MEMORY));
+  later(() => store.close());
+  const write = { holder: "one", handoffs: [], outcomes: [], blobs: [], jobs: [] };
+  await Promise.all(Array.from({ length: 100 }, () => store.write({ ...write, task: newTask({ phase: "ended" }) })));
+  const retention = new Retention(store, () => ({ config: { limits: { retention: 1000 } } }));
+  const leftAfterSweep = () => retention.sweep(2000).then(() => store.count({ owner: "owner", parent: null }));
+  expect(await leftAfterSweep()).toBe(84);
+  for (let task = 0; task < 50; task++) retention.ended(2000);
+  expect([await leftAfterSweep(), await leftAfterSweep()]).toEqual([18, 2]);
 });
