@@ -1,5 +1,7 @@
 import { base64url } from "jose";
 
+const NOT_ASCII = /[\u0080-\uffff]/;
+
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { fatal: false, ignoreBOM: true });
 
@@ -12,8 +14,10 @@ export function fromUtf8(bytes: Uint8Array): string {
   return decoder.decode(bytes);
 }
 
+/** ASCII is its own UTF-8, so `btoa` can take it as it is, at a tenth of the cost of going through bytes. */
 export function toBase64Url(data: string | Uint8Array): string {
-  return base64url.encode(data);
+  if (typeof data !== "string" || NOT_ASCII.test(data)) return base64url.encode(data);
+  return unpadded(btoa(data)).replaceAll("+", "-").replaceAll("/", "_");
 }
 
 export function toBase64(data: string | Uint8Array): string {
@@ -53,8 +57,23 @@ export function shortHash(text: string): string {
   return (hash >>> 0).toString(16).padStart(8, "0");
 }
 
+/** Under load, many calls in a row ask about the same millisecond. */
+function rememberingLast(spell: (time: number) => string): (time: number) => string {
+  let last: { time: number; text: string } | undefined;
+  return (time) => {
+    if (last?.time !== time) last = { time, text: spell(time) };
+    return last.text;
+  };
+}
+
+export const isoTime = rememberingLast((time) => new Date(time).toISOString());
+
+const idPrefix = rememberingLast((time) => {
+  const digits = time.toString(16).padStart(12, "0");
+  return `${digits.slice(0, 8)}-${digits.slice(8)}-7`;
+});
+
 /** A version 7 UUID: unguessable, and ordered by time so that indexes grow at one end. */
 export function newId(now = Date.now()): string {
-  const time = now.toString(16).padStart(12, "0");
-  return `${time.slice(0, 8)}-${time.slice(8)}-7${crypto.randomUUID().slice(15)}`;
+  return idPrefix(now) + crypto.randomUUID().slice(15);
 }

@@ -30,7 +30,11 @@ export function parseJson(text: string, maxDepth: number): unknown {
 
 function deeperThan(value: unknown, depth: number): boolean {
   if (typeof value !== "object" || value === null) return false;
-  return depth === 0 || (Array.isArray(value) ? value : Object.values(value)).some((v) => deeperThan(v, depth - 1));
+  if (depth === 0) return true;
+  for (const item of Array.isArray(value) ? value : Object.values(value)) {
+    if (typeof item === "object" && deeperThan(item, depth - 1)) return true;
+  }
+  return false;
 }
 
 /** Checks a value against a schema, and names the first field that is wrong. */
@@ -51,8 +55,11 @@ export function check<T>(schema: z.ZodType<T>, value: unknown, code: WaybillErro
 
 /** The entries of an object that pass a test, or nothing if none does. */
 export function pick(object: JsonObject | undefined, keep: (key: string) => boolean): JsonObject | undefined {
-  const entries = object ? Object.entries(object).filter(([key]) => keep(key)) : [];
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  if (!object) return undefined;
+  const keys = Object.keys(object);
+  const kept = keys.filter((key) => keep(key));
+  if (kept.length === 0) return undefined;
+  return kept.length === keys.length ? { ...object } : Object.fromEntries(kept.map((key) => [key, object[key]]));
 }
 
 /** Extends a JSON Pointer (RFC 6901) by one step. */

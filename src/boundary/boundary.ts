@@ -14,6 +14,8 @@ import { type Finding, Sweep } from "./sweep.ts";
 const MOST_LEARNED = 1024;
 /** Tasks whose held-back text waits for their next poll. A poll that reads a task whole needs none. */
 const MOST_PAUSED = 1024;
+/** Callers whose token has its scanner ready. Making one costs more than all the scans of a call. */
+const MOST_CALLERS = 256;
 
 declare const cleared: unique symbol;
 
@@ -62,12 +64,19 @@ export const WAY_WITHIN: WayBack = {
   pause() {},
 };
 
+/** What is built from the secrets that we know, and so goes when they change. */
+interface Scanners {
+  own: ReadonlySet<string>;
+  common: Scanner;
+  byCredential: Map<string, Scanner>;
+}
+
 /** What may cross to and from an agent. It runs both ways, before anything is routed, stored or logged. */
 export class ContextBoundary {
   #options: ScannerOptions;
   readonly #learned = new Set<string>();
   readonly #paused = new Map<string, ArtifactStreams>();
-  #scanner: Scanner | undefined;
+  #scanners: Scanners | undefined;
 
   constructor(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}) {
     this.#options = { ...more, secrets };
@@ -77,26 +86,24 @@ export class ContextBoundary {
   reconfigure(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}): void {
     const [before, kept] = [this.#options, new Set(secrets)];
     this.#options = { ...more, secrets };
-    if (JSON.stringify(before) !== JSON.stringify(this.#options)) this.#scanner = undefined;
+    if (JSON.stringify(before) !== JSON.stringify(this.#options)) this.#scanners = undefined;
     // An agent that has left can still echo its credential.
     for (const secret of before.secrets) if (!kept.has(secret)) this.learn(secret);
   }
 
   /** Adds a secret that was obtained at run time, such as an agent's access token. */
   learn(secret: string): void {
-    if (!this.#learned.delete(secret)) this.#scanner = undefined;
+    if (!this.#learned.delete(secret)) this.#scanners = undefined;
     this.#learned.add(secret);
     forgetOldest(this.#learned, MOST_LEARNED);
   }
 
   /** Clears what a caller sends. */
-  admit({ parts, metadata, ...rest }: Content, terms: Terms): Crossing<Content> {
+  admit({ parts, metadata, context, extensions, acceptedOutputModes }: Content, terms: Terms): Crossing<Content> {
     const kept = holdArguments(parts, this.#holding(terms));
     const sweep = this.#sweep(terms);
-    const value = {
-      ...sweep.json({ ...rest, metadata: withoutOurKeys(metadata) }),
-      parts: sweep.parts(kept, ["parts"]),
-    };
+    const rest = sweep.json({ context, extensions, acceptedOutputModes, metadata: withoutOurKeys(metadata) });
+    const value = { parts: sweep.parts(kept, ["parts"]), ...rest };
     return crossing(value, sweep);
   }
 
@@ -113,14 +120,11 @@ export class ContextBoundary {
     };
     return {
       clear: (report) => {
-        const artifacts = report.artifacts?.map(({ artifact, ...chunk }) => ({
-          ...chunk,
-          artifact: { ...artifact, parts: holdResult(artifact.parts, holding) },
-        }));
+        const held = holding.pointers.length > 0 ? holdInReport(report, holding) : report;
         const scanner = this.#scannerFor(terms);
         return [
           ...cross(scanner, (sweep) => replies.before(report, sweep)),
-          ...cross(scanner, (sweep) => replies.clear({ ...report, artifacts }, sweep)),
+          ...cross(scanner, (sweep) => replies.clear(held, sweep)),
         ];
       },
       end: () => cross(this.#scannerFor(terms), (sweep) => replies.end(sweep)),
@@ -174,11 +178,30 @@ export class ContextBoundary {
   }
 
   #scannerFor({ secrets = [], held = [] }: Terms): Scanner {
-    const own = this.#options.secrets;
-    this.#scanner ??= new Scanner({ ...this.#options, secrets: [...own, ...this.#learned].flatMap(spellingsOf) });
-    const more = [...secrets, ...held].filter((secret) => !own.includes(secret));
-    return more.length === 0 ? this.#scanner : this.#scanner.with(more.flatMap(spellingsOf));
+    const options = this.#options;
+    this.#scanners ??= {
+      own: new Set(options.secrets),
+      common: new Scanner({ ...options, secrets: [...options.secrets, ...this.#learned].flatMap(spellingsOf) }),
+      byCredential: new Map(),
+    };
+    const { own, common, byCredential } = this.#scanners;
+    const more = [...secrets, ...held].filter((secret) => !own.has(secret));
+    const [credential] = more;
+    if (credential === undefined) return common;
+    if (more.length > 1 || held.length > 0) return common.with(more.flatMap(spellingsOf));
+    const scanner = byCredential.get(credential) ?? common.with(spellingsOf(credential));
+    byCredential.set(credential, scanner);
+    forgetOldest(byCredential, MOST_CALLERS);
+    return scanner;
   }
+}
+
+function holdInReport(report: Report, holding: Holding): Report {
+  const artifacts = report.artifacts?.map(({ artifact, ...chunk }) => ({
+    ...chunk,
+    artifact: { ...artifact, parts: holdResult(artifact.parts, holding) },
+  }));
+  return { ...report, artifacts };
 }
 
 function crossing<T>(value: T, { findings }: Sweep): Crossing<T> {
@@ -190,6 +213,7 @@ function namesOf(skill: Skill | undefined): string {
 }
 
 function forgetOldest(kept: Set<string> | Map<string, unknown>, most: number): void {
-  const [oldest] = kept.keys();
-  if (oldest !== undefined && kept.size > most) kept.delete(oldest);
+  if (kept.size <= most) return;
+  const [oldest = ""] = kept.keys();
+  kept.delete(oldest);
 }

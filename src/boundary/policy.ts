@@ -5,7 +5,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, pick, pointerSteps, pointerTo } from "../../protocol/json.ts";
 import { readCallRider } from "../../protocol/mcp/riders.ts";
 import type { Tool } from "../../protocol/mcp/tool.ts";
-import { MCP_KEY } from "../../protocol/metadata.ts";
+import { MCP_KEY, mcpRider } from "../../protocol/metadata.ts";
 import type { Cleared, Content } from "./boundary.ts";
 import { isCredentialName } from "./names.ts";
 import { marker } from "./scanner.ts";
@@ -55,9 +55,11 @@ function assertKeepsArguments(args: unknown, findings: readonly Finding[], to: R
         `agents.${to.agent}.boundary: allow: [{ skill: ${name}, arguments: [${pointer}] }]`,
     );
   };
-  for (const { steps, isCredential } of markedPlaces(args, [])) {
-    if (writes || (isCredential && declares(inputSchema, steps))) throw refuse(steps, "a marker");
-  }
+  const marked = findMarked(
+    args,
+    ({ steps, isCredential }) => writes || (isCredential && declares(inputSchema, steps)),
+  );
+  if (marked) throw refuse(marked.steps, "a marker");
   for (const { path, rule } of findings) {
     const [root, , field, ...steps] = pointerSteps(path);
     if (rule !== DROPPED_KEY || root !== "parts" || field !== "data") continue;
@@ -67,30 +69,43 @@ function assertKeepsArguments(args: unknown, findings: readonly Finding[], to: R
 
 /** Nor may a marker fill a form's field for a credential. */
 function assertKeepsAnswers({ parts, metadata }: Content, { agent, question = [] }: Recipient): void {
+  if (question.length === 0 && mcpRider(metadata)?.inputResponses === undefined) return;
   const form = dataOf(question);
   const answers = Object.values(readCallRider(metadata).inputResponses ?? {}).flatMap(({ action, content }) =>
     action === "accept" ? [content] : [],
   );
   if (isObject(form) && isObject(form.properties)) answers.push(dataOf(parts));
-  for (const { steps, isCredential } of markedPlaces(answers, [])) {
-    if (!isCredential) continue;
-    throw new WaybillError(
-      "STRIPPING_DESTROYS_DATA",
-      `${agent} would get a marker in place of the secret in its form's field ${steps.at(-1)}. ` +
-        "It should ask for a secret by a URL, or take it as an argument that its boundary.allow names.",
-    );
-  }
+  const marked = findMarked(answers, ({ isCredential }) => isCredential);
+  if (!marked) return;
+  throw new WaybillError(
+    "STRIPPING_DESTROYS_DATA",
+    `${agent} would get a marker in place of the secret in its form's field ${marked.steps.at(-1)}. ` +
+      "It should ask for a secret by a URL, or take it as an argument that its boundary.allow names.",
+  );
 }
 
-function* markedPlaces(value: unknown, steps: string[]): Generator<{ steps: string[]; isCredential: boolean }> {
+interface MarkedPlace {
+  steps: string[];
+  isCredential: boolean;
+}
+
+/** The first place with a marker that passes a test. */
+function findMarked(
+  value: unknown,
+  counts: (place: MarkedPlace) => boolean,
+  steps: string[] = [],
+): MarkedPlace | undefined {
   if (typeof value === "string" && /\[stripped:[\w-]+\]/.test(value)) {
     const name = steps.findLast((step) => !/^\d+$/.test(step)) ?? "";
-    yield { steps: [...steps], isCredential: value === marker("credential-name") || isCredentialName(name) };
+    const place = { steps: [...steps], isCredential: value === marker("credential-name") || isCredentialName(name) };
+    return counts(place) ? place : undefined;
   }
-  if (typeof value !== "object" || value === null) return;
-  for (const [key, item] of Object.entries(value)) {
+  if (typeof value !== "object" || value === null) return undefined;
+  for (const key of Object.keys(value)) {
     steps.push(key);
-    yield* markedPlaces(item, steps);
+    const place = findMarked(Reflect.get(value, key), counts, steps);
     steps.pop();
+    if (place) return place;
   }
+  return undefined;
 }

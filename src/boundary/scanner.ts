@@ -8,6 +8,8 @@ export { type Found, marker, type TextStream } from "./text/finder.ts";
 export { checkPattern } from "./text/patterns.ts";
 export { SHORTEST_SECRET };
 
+const PLAIN_KEYS = { most: 512, longest: 64 };
+
 export interface ScannerOptions {
   secrets: readonly string[];
   /** More names of credentials. */
@@ -22,6 +24,7 @@ export class Scanner {
   #known: readonly Finder[] = [];
   #finders: readonly Finder[];
   readonly #names: CredentialNames;
+  readonly #plainKeys = new Set<string>();
 
   constructor(source: ScannerOptions | Scanner) {
     if (source instanceof Scanner) {
@@ -49,6 +52,17 @@ export class Scanner {
 
   isCredentialName(name: string): boolean {
     return this.#names.has(name);
+  }
+
+  /** Whether an object's key is no secret and names none. The same few come with every message, so they are remembered. */
+  isPlainKey(key: string): boolean {
+    if (this.#plainKeys.has(key)) return true;
+    if (key.length > PLAIN_KEYS.longest || this.isCredentialName(key)) return false;
+    let isPlain = true;
+    this.strip(key, () => (isPlain = false));
+    if (this.#plainKeys.size >= PLAIN_KEYS.most) this.#plainKeys.clear();
+    if (isPlain) this.#plainKeys.add(key);
+    return isPlain;
   }
 
   strip(text: string, found: Found): string {

@@ -54,7 +54,9 @@ export class Sweep {
   }
 
   parts(parts: readonly Part[], at: Steps): Part[] {
-    return runsOf(parts).flatMap((run) => this.run(run, at));
+    const cleared: Part[] = [];
+    for (const run of runsOf(parts)) for (const part of this.run(run, at)) cleared.push(part);
+    return cleared;
   }
 
   /** The parts of a run. `text` stands for all of its text, where a stream has scanned that. */
@@ -101,7 +103,7 @@ export class Sweep {
   readonly #file = (base64: string) => this.#bytes(stripFile(base64, this.#strip));
 
   #text(text: string): string {
-    return stripWithFiles(text, this.#strip, this.#file);
+    return text && stripWithFiles(text, this.#strip, this.#file);
   }
 
   /** Bytes stay as they are, unless they are a known secret that was passed off as base64, which may even decode to text. */
@@ -146,7 +148,8 @@ export class Sweep {
     let entries: [string, unknown][] | undefined;
     let renamed = 0;
     for (const [index, original] of keys.entries()) {
-      let key = this.#strip(original);
+      const isPlain = this.scanner.isPlainKey(original);
+      let key = isPlain ? original : this.#strip(original);
       // Two keys may strip to the same text.
       if (key !== original) {
         const stripped = key;
@@ -155,7 +158,7 @@ export class Sweep {
       }
       const before = object[original];
       const isDropped = key.startsWith("_secret") && !isHeld(before) && !this.#isPropertySchema(before);
-      const isNamed = typeof before !== "number" && this.#isNamed(object, original, named);
+      const isNamed = typeof before !== "number" && this.#isNamed(object, original, { inherited: named, isPlain });
       this.#steps.push(key);
       if (isDropped) this.#note(DROPPED_KEY);
       const after = isDropped ? undefined : isNamed ? this.#visit(before, true) : this.#field(object, original);
@@ -167,14 +170,14 @@ export class Sweep {
     return entries ? Object.fromEntries(entries) : object;
   }
 
-  #isNamed(object: JsonObject, key: string, inherited: boolean): boolean {
+  #isNamed(object: JsonObject, key: string, { inherited, isPlain }: { inherited: boolean; isPlain: boolean }): boolean {
     if (inherited && VALUE_FIELDS.test(key)) return true;
     if (key === "value" || key === "Value") {
       const name = object.name ?? object.key ?? object.Name ?? object.Key;
       return typeof name === "string" && this.scanner.isCredentialName(name);
     }
     if (key.startsWith("_secret")) return true;
-    return this.scanner.isCredentialName(key) && !NAME_MAPS.test(String(this.#steps.at(-1)));
+    return !isPlain && this.scanner.isCredentialName(key) && !NAME_MAPS.test(String(this.#steps.at(-1)));
   }
 
   #isPropertySchema(value: unknown): boolean {

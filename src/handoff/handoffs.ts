@@ -58,7 +58,7 @@ export class Handoffs {
   }
 
   /** Hands off a task's latest turn: team, middleware, policy, seal, record, adapter. */
-  async *send(task: TaskRecord, { signal, onWait, record }: Sending): AsyncGenerator<Reported> {
+  async send(task: TaskRecord, { signal, onWait, record }: Sending): Promise<AsyncIterable<Reported>> {
     const { roster, pools, passages, store } = this.#options;
     const { owner, contextId, route, conversation } = task;
     const target = targetOf(task).agent;
@@ -70,17 +70,17 @@ export class Handoffs {
 
     const listing = await roster.listing(agent, conversation && task.id);
     const taker = roster.agent(agent, conversation && task.id);
-    if ("conduct" in taker) return yield* this.#engage(task, listing, taker, { signal, record });
+    if ("conduct" in taker) return this.#engage(task, listing, taker, { signal, record });
     const load = loadFor(task, listing);
     if ("question" in load) {
-      return yield* this.#returning(task, [{ status: { state: STATE.inputRequired, parts: load.question } }]);
+      return this.#returning(task, [{ status: { state: STATE.inputRequired, parts: load.question } }]);
     }
     const stored = conversation?.remote ?? (pin?.agent === agent ? { contextId: pin.contextId } : undefined);
     const remote = stored && (await this.#unlock(stored));
     const reports = await passages.send({ task, agent, signal }, load, (load) =>
-      this.#deliver({ ...load, task, agent, remote }, { signal, record }),
+      this.#deliver({ task, agent, remote, ...load }, { signal, record }),
     );
-    yield* this.#handovers.read(reports, { task, agent, number: (task.handoff?.number ?? 0) + 1 });
+    return this.#handovers.read(reports, { task, agent, number: (task.handoff?.number ?? 0) + 1 });
   }
 
   async #deliver(consignment: Consignment, { signal, record }: Omit<Sending, "onWait">) {
@@ -106,7 +106,7 @@ export class Handoffs {
   }
 
   /** Finds a task's work at its agent again. */
-  async *resume(task: TaskRecord, signal: AbortSignal): AsyncGenerator<Reported> {
+  async resume(task: TaskRecord, signal: AbortSignal): Promise<AsyncIterable<Reported>> {
     const { handoff } = task;
     const agent = handoff && this.#options.roster.agent(handoff.agent, task.id);
     if (handoff && agent && "conduct" in agent) {
@@ -115,7 +115,7 @@ export class Handoffs {
       const engagement = { task, agent: handoff.agent, conductor: agent, remote, handle: sent?.handle, signal };
       const own = await conducting(engagement, this.#options);
       const reports = agent.isSealed ? this.#options.passages.resume(engagement, own) : own;
-      return yield* this.#handovers.read(reports, { task, ...handoff });
+      return this.#handovers.read(reports, { task, ...handoff });
     }
     if (!handoff?.remote || !agent || "conduct" in agent || !agent.resume) {
       throw new WaybillError("INVALID_AGENT_RESPONSE", `${handoff?.agent} left the task unfinished.`);
@@ -123,7 +123,7 @@ export class Handoffs {
     const call = await this.#callFor(task, signal);
     const own = this.#returning(task, agent.resume(await this.#unlock(handoff.remote), call), { call });
     const reports = this.#options.passages.resume({ task, agent: handoff.agent, signal }, own);
-    yield* this.#handovers.read(reports, { task, ...handoff });
+    return this.#handovers.read(reports, { task, ...handoff });
   }
 
   async stop(task: TaskRecord, { agent, remote = {} }: Work): Promise<void> {
@@ -164,7 +164,7 @@ export class Handoffs {
   }
 
   /** Hands off to a conductor. Its work is named after the handoff that began it. */
-  async *#engage(task: TaskRecord, listing: Listing, conductor: Conductor, sending: Omit<Sending, "onWait">) {
+  async #engage(task: TaskRecord, listing: Listing, conductor: Conductor, sending: Omit<Sending, "onWait">) {
     const { signal, record } = sending;
     const agent = listing.name;
     const number = (task.handoff?.number ?? 0) + 1;
@@ -184,7 +184,7 @@ export class Handoffs {
     const reports = await (message
       ? this.#options.passages.send({ task, agent, signal }, message, deliver)
       : deliver());
-    yield* this.#handovers.read(reports, { task, ...handoff });
+    return this.#handovers.read(reports, { task, ...handoff });
   }
 
   #adapter(name: string, task?: string): Agent {

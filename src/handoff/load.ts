@@ -43,6 +43,7 @@ export function wholeOf(task: TaskRecord, count: number): Omit<Load, "offer"> {
   const turns = task.turns.slice(0, count);
   const [first] = turns;
   if (!first) throw new Error("A task has no turn.");
+  if (task.turns.length === 1 && !task.detours) return { content: first.content, findings: first.findings };
   const parts = turns.flatMap(({ content, reply }, index) => [
     ...content.parts,
     ...(index === count - 1 ? [] : (reply?.parts ?? [])),

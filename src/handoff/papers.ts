@@ -2,6 +2,7 @@
 import { STATE } from "../../protocol/a2a/model.ts";
 import { sha256, shortHash } from "../../protocol/encoding.ts";
 import { permit } from "../boundary/policy.ts";
+import type { AgentConfig } from "../config/agents.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Papers } from "../tasks/live-task.ts";
@@ -38,8 +39,6 @@ export async function drawUp(
   const { id, owner, chain, turns } = task;
   const { permitted, policies } = permitFor({ task, agent, offer, content, findings }, roster);
 
-  const { audience, a2a, mcp } = roster.config(agent);
-  const url = a2a ?? mcp;
   const number = (task.handoff?.number ?? 0) + 1;
   const previous = task.handoff && (await store.handoff(id, task.handoff.number));
   const now = Date.now();
@@ -58,7 +57,7 @@ export async function drawUp(
       iss: task.issuer,
       sub: owner,
       to: agent,
-      aud: audience ?? (url ? new URL(url).origin : agent),
+      aud: audienceOf(roster.config(agent)) ?? agent,
       task: id,
       contextId: task.contextId,
       path: chain.path,
@@ -74,9 +73,27 @@ export async function drawUp(
     skill: offer?.skill,
     remote,
   });
-  const handoff = { task: id, number, owner, agent, handle: sealed.handle, tickets: tickets.issued };
-  return {
-    sealed,
-    papers: { handoff: { ...handoff, outcome: STATE.working, stripped: findings, startedAt: now }, blobs },
+  const { handle } = sealed;
+  const outcome = STATE.working;
+  const handoff = {
+    task: id,
+    number,
+    owner,
+    agent,
+    handle,
+    tickets: tickets.issued,
+    outcome,
+    stripped: findings,
+    startedAt: now,
   };
+  return { sealed, papers: { handoff, blobs } };
+}
+
+const origins = new WeakMap<AgentConfig, string>();
+
+function audienceOf(config: AgentConfig): string | undefined {
+  const url = config.a2a ?? config.mcp;
+  if (config.audience !== undefined || !url) return config.audience;
+  if (!origins.has(config)) origins.set(config, new URL(url).origin);
+  return origins.get(config);
 }

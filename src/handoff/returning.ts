@@ -1,6 +1,6 @@
 import { isSettled } from "../../protocol/a2a/model.ts";
 import { hasCode } from "../../protocol/errors.ts";
-import { type Crossing, WAY_WITHIN } from "../boundary/boundary.ts";
+import { WAY_WITHIN } from "../boundary/boundary.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Settings } from "../settings.ts";
 import type { Reported } from "../tasks/events.ts";
@@ -27,7 +27,6 @@ export async function* returning(
   // `allow` is for the agent that was named, and for none that the task goes on to.
   const allow = task.detours ? undefined : settings.allowance(task.route)?.result;
   const way = isTeam ? WAY_WITHIN : settings.boundary.wayBack(task.id, { allow, held, secrets });
-  const event = ({ value, findings }: Crossing<Report>): Reported => ({ type: "reported", report: value, findings });
   let inherited = known?.taskId === undefined ? undefined : known;
   let canResume = task.phase !== "queued" && task.handoff?.remote?.taskId !== undefined;
   try {
@@ -36,9 +35,11 @@ export async function* returning(
       if (remote) canResume = remote.taskId !== undefined;
       if (report.status && isSettled(report.status.state)) canResume = false;
       const before = held.length;
-      for (const crossing of way.clear(report)) {
+      for (const { value, findings } of way.clear(report)) {
         yield {
-          ...event(crossing),
+          type: "reported",
+          report: value,
+          findings,
           remote: remote && { ...remote, state: remote.state && (await vault.lock(remote.state)) },
           held: held.length > before ? await vault.lock(held) : undefined,
         };
@@ -53,7 +54,7 @@ export async function* returning(
 
   /** Where the work will be found again, what was held back may yet turn out to begin a secret. */
   function finish(): Reported[] {
-    if (!canResume) return way.end().map(event);
+    if (!canResume) return way.end().map(({ value, findings }) => ({ type: "reported", report: value, findings }));
     way.pause();
     return [];
   }

@@ -9,7 +9,7 @@ import { KEY } from "../../protocol/metadata.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import { release } from "../boundary/held.ts";
 import type { Remote } from "./agent.ts";
-import { type Blob, spill } from "./spill.ts";
+import { type Blob, isSurelyLight, spill } from "./spill.ts";
 
 declare const sealed: unique symbol;
 
@@ -56,12 +56,15 @@ export async function seal(
   const context =
     refs.length > 0 ? { ...content.context, refs: [content.context?.refs ?? [], refs].flat() } : content.context;
   const whole = { skill: skill?.id, parts: content.parts, context };
-  const { payload, blobs } =
-    options.oversize === "spill" ? await spill(whole, options.blobUrl) : { payload: whole, blobs: [] };
+  const inline = JSON.stringify(whole satisfies HandleClaims["payload"]);
+  const spilled =
+    options.oversize === "spill" && !isSurelyLight(inline) ? await spill(whole, options.blobUrl) : undefined;
+  const payload = spilled?.blobs.length ? JSON.stringify(spilled.payload) : inline;
 
-  const body = JSON.stringify({ v: 1, jti: crypto.randomUUID(), ...claims, payload } satisfies HandleClaims);
+  const rest = JSON.stringify({ v: 1, jti: crypto.randomUUID(), ...claims } satisfies Omit<HandleClaims, "payload">);
+  const body = `${rest.slice(0, -1)},"payload":${payload}}`;
   if (body.length > MAX_HANDLE_BYTES) throw tooLarge(claims.to);
-  const input = `${toBase64Url(JSON.stringify({ alg: signer.alg, typ: HANDLE_TYPE, kid: signer.kid }))}.${toBase64Url(body)}`;
+  const input = `${headerOf(signer)}.${toBase64Url(body)}`;
   const handle = `${input}.${await signer.sign(input)}`;
   if (handle.length > MAX_HANDLE_BYTES) throw tooLarge(claims.to);
 
@@ -69,7 +72,8 @@ export async function seal(
   const metadata = { ...content.metadata, [KEY.context]: context, [KEY.handle]: handle };
   const task = { id: claims.task, contextId: claims.contextId };
   const handoff: Omit<Sealed, typeof sealed> = {
-    ...content,
+    extensions: content.extensions,
+    acceptedOutputModes: content.acceptedOutputModes,
     context,
     parts,
     hasSecrets: options.held.length > 0,
@@ -80,7 +84,17 @@ export async function seal(
     messageId,
     remote,
   };
-  return { handoff: handoff as Sealed, blobs };
+  return { handoff: handoff as Sealed, blobs: spilled?.blobs ?? [] };
+}
+
+const headers = new WeakMap<Signer, string>();
+
+function headerOf(signer: Signer): string {
+  const known = headers.get(signer);
+  if (known) return known;
+  const header = toBase64Url(JSON.stringify({ alg: signer.alg, typ: HANDLE_TYPE, kid: signer.kid }));
+  headers.set(signer, header);
+  return header;
 }
 
 function tooLarge(agent: string): WaybillError {

@@ -18,6 +18,11 @@ function sizeOf(value: unknown): number {
   return utf8(JSON.stringify(value) ?? "").length;
 }
 
+/** Whether a payload's JSON needs no spilling, whatever its characters: none takes more than three bytes. */
+export function isSurelyLight(json: string): boolean {
+  return json.length * 3 <= INLINE_BYTES;
+}
+
 /** Makes a payload light by putting refs in place of its largest pieces, or if need be of all of it. */
 export async function spill(
   whole: HandlePayload,

@@ -39,7 +39,7 @@ export class Delegations {
   /** A delegator's new message, as its parent's owner would have to send it. Any other is given back as it is. */
   async receive(submission: Submission): Promise<Submission> {
     const { config } = this.#options.settings();
-    const { caller, taskId, messageId = newId(), contextId } = submission;
+    const { caller, taskId, messageId, contextId } = submission;
     if (taskId !== undefined || !isDelegator(config, caller.name)) return submission;
     const { handle } = lift(submission.metadata);
     if (handle === undefined) {
@@ -58,7 +58,7 @@ export class Delegations {
       base: parent.issuer,
       contextId: within(scope, contextId ?? newId()),
       inherited: {
-        work: `${parent.id}/by/${caller.name}/${messageId}`,
+        work: `${parent.id}/by/${caller.name}/${messageId ?? newId()}`,
         parent,
         delegator: caller,
         continues: contextId !== undefined,

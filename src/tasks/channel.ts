@@ -37,7 +37,8 @@ export class Channel<T> implements AsyncIterable<T> {
       if (this.#items.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
       const items = this.#items;
       this.#items = [];
-      yield* items;
+      // `yield*` would wrap the array in an async iterator, at several promises an item.
+      for (const item of items) yield item;
     }
     if ("error" in this.#ending) throw this.#ending.error;
   }

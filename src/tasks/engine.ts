@@ -197,10 +197,10 @@ export class Engine {
   }
 
   /** Feeds an agent's reports to its task, until its turn is over. */
-  async #follow(live: LiveTask, run: AbortController, reports: AsyncIterable<Reported>): Promise<void> {
+  async #follow(live: LiveTask, run: AbortController, reports: Promise<AsyncIterable<Reported>>): Promise<void> {
     const isCurrent = () => live.run === run && !run.signal.aborted;
     try {
-      for await (const event of reports) {
+      for await (const event of await reports) {
         // This report may bring the id that the agent needs to stop, so its adapter must hear of the end now.
         if (live.task.phase === "ended") run.abort(endOf(live.task));
         if (!isCurrent()) return;

@@ -1,7 +1,7 @@
 import { assertFits, fitArguments } from "../../cards/arguments.ts";
 import type { Offer } from "../../cards/catalog.ts";
 import { type Part, STATE } from "../../protocol/a2a/model.ts";
-import { newId } from "../../protocol/encoding.ts";
+import { isoTime, newId } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { pick } from "../../protocol/json.ts";
 import type { Tool } from "../../protocol/mcp/tool.ts";
@@ -93,14 +93,14 @@ export class Intake {
     const { settings, roster, meaning, store, vault, placeId = (id: string) => id } = this.#options;
     const { config } = settings();
     const { caller, agent, offer, messageId, contextId, inherited } = submission;
-    const { skill, handle, priority = 0 } = lift(submission.metadata);
+    const { skill, handle, context: brief, priority = 0 } = lift(submission.metadata);
 
     const held: string[] = [];
     const parent = inherited?.parent;
     let asked = submission.route;
     asked ??= offer && { agent: offer.agent, skill: offer.id, by: "skill" };
     if (skill !== undefined) asked ??= await routeByName(roster, caller, skill, agent);
-    const turn = await this.#turn(submission, asked, held);
+    const turn = await this.#turn(submission, { route: asked, brief, held });
     const { parts, metadata } = turn.content;
     const conversation =
       contextId === undefined || parent ? undefined : { config, roster, store, caller, agent, contextId };
@@ -147,7 +147,7 @@ export class Intake {
       token: parent ? parent.token : await this.#tokenOf(caller),
       push: submission.push && [submission.push],
       held: held.length > 0 ? await vault.lock(held) : undefined,
-      status: { state: STATE.submitted, timestamp: new Date(now).toISOString() },
+      status: { state: STATE.submitted, timestamp: isoTime(now) },
       artifacts: [],
       room: replyBytes,
       findings: [],
@@ -158,7 +158,8 @@ export class Intake {
     const { vault, roster } = this.#options;
     submission.caller.grants.assertCovers(task.route, roster.catalog.get(task.route.agent));
     const held = task.held ? await vault.unlock(task.held) : [];
-    const turn = await this.#turn(submission, task.detours ? undefined : task.route, held);
+    const brief = lift(submission.metadata).context;
+    const turn = await this.#turn(submission, { route: task.detours ? undefined : task.route, brief, held });
     // Where no agent has the task, the question was ours: for missing arguments.
     if (!workOf(task)) {
       this.#checkArguments(targetOf(task), (tool) => argumentMessages(task, [...task.turns, turn], tool), held);
@@ -171,7 +172,10 @@ export class Intake {
     return isToken && credential ? this.#options.vault.lock(credential) : undefined;
   }
 
-  async #turn(submission: Submission, route: Route | undefined, held: string[]): Promise<Turn> {
+  async #turn(
+    submission: Submission,
+    { route, brief, held }: { route: Route | undefined; brief: Content["context"]; held: string[] },
+  ): Promise<Turn> {
     const { settings } = this.#options;
     const { caller, metadata, extensions, acceptedOutputModes, messageId, contextId, inherited } = submission;
     const mayBringResults = submission.route?.by === "step" || inherited?.handleId !== undefined;
@@ -180,7 +184,6 @@ export class Intake {
     if ((messageId ?? contextId) && settings().boundary.strip([messageId, contextId], secrets).findings.length > 0) {
       throw new WaybillError("INVALID_PARAMS", "The messageId or the contextId holds a secret. Use a UUID.");
     }
-    const brief = lift(metadata).context;
     const context = pick(brief, (field) => field !== "refs");
     const references = [...(submission.references ?? []), ...(await this.#vouchFor(brief?.refs, submission))];
     const content = { parts, metadata, context, extensions, acceptedOutputModes };

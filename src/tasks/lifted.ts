@@ -34,6 +34,8 @@ const ourKeys = z.object({
   [KEY.handle]: z.string().optional(),
 });
 
+const OUR_KEYS = Object.keys(ourKeys.shape);
+
 export interface Lifted {
   skill?: string;
   priority?: number;
@@ -43,7 +45,7 @@ export interface Lifted {
 }
 
 export function lift(metadata: JsonObject | undefined): Lifted {
-  if (!metadata) return {};
+  if (!metadata || OUR_KEYS.every((key) => metadata[key] === undefined)) return {};
   const keys = check(ourKeys, metadata, "INVALID_PARAMS", "metadata");
   return { skill: keys[KEY.skill], priority: keys[KEY.priority], context: keys[KEY.context], handle: keys[KEY.handle] };
 }

@@ -51,6 +51,26 @@ export function replay({ snapshot, tail }: StoredTask): TaskRecord {
   return tail.reduce((task, { event, at }) => transition(task, event, at).task, snapshot);
 }
 
+/** All that the changes of one commit bring with them. */
+function gather(changes: Change[], outbox: Host["outbox"]) {
+  const steps: Step[] = [];
+  const effects: Effect[] = [];
+  const jobs: Job[] = [];
+  const handoffs: HandoffRecord[] = [];
+  const blobs: Blob[] = [];
+  const outcomes: Outcome[] = [];
+  for (const change of changes) {
+    for (const step of change.steps) steps.push(step);
+    effects.push(...change.effects);
+    for (const job of outbox(change)) jobs.push(job);
+    if (change.outcome) outcomes.push(change.outcome);
+    if (!change.papers) continue;
+    handoffs.push(change.papers.handoff);
+    blobs.push(...change.papers.blobs);
+  }
+  return { steps, effects, jobs, handoffs, blobs, outcomes };
+}
+
 /**
  * A task while this process has to do with it. Events apply at once and in order; watchers hear of
  * them, and their effects begin, only when they are stored.
@@ -191,17 +211,16 @@ export class LiveTask {
     const { task } = this;
     const lease = this.#lease;
     const appends = lease !== undefined && !changes.some((change) => change.needsSnapshot);
-    const steps = changes.flatMap((change) => change.steps);
-    const jobs = changes.flatMap((change) => this.#host.outbox(change));
+    const { steps, effects, jobs, handoffs, blobs, outcomes } = gather(changes, this.#host.outbox);
     await this.#host.store.write({
       task,
       lease,
       holder: this.#host.holder,
       append: appends ? changes.map(({ sequence, at, event }) => ({ sequence, at, event })) : undefined,
       hasTail: this.#hasTail,
-      handoffs: changes.flatMap(({ papers }) => papers?.handoff ?? []),
-      blobs: changes.flatMap(({ papers }) => papers?.blobs ?? []),
-      outcomes: changes.flatMap(({ outcome }) => outcome ?? []),
+      handoffs,
+      blobs,
+      outcomes,
       jobs,
     });
     if (this.#dropped) return;
@@ -213,11 +232,7 @@ export class LiveTask {
     for (const { sequence, resolve } of this.#waiters) if (sequence <= task.sequence) resolve();
     this.#waiters = this.#waiters.filter(({ sequence }) => sequence > task.sequence);
     for (const watch of this.#watches) watch.deliver(steps);
-    this.#host.committed(
-      this,
-      changes.flatMap((change) => change.effects),
-      jobs,
-    );
+    this.#host.committed(this, effects, jobs);
   }
 
   #disappoint(error: unknown): void {

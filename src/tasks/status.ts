@@ -8,6 +8,7 @@ import {
   type TaskState,
   type TaskStatus,
 } from "../../protocol/a2a/model.ts";
+import { isoTime } from "../../protocol/encoding.ts";
 import type { Report } from "../handoff/agent.ts";
 import type { Transition } from "./events.ts";
 import { type Clock, canResume, type TaskRecord } from "./task.ts";
@@ -65,7 +66,7 @@ export function statusOf(
     parts: said,
     metadata,
   };
-  return { state: state === STATE.submitted ? STATE.working : state, message, timestamp: new Date(now).toISOString() };
+  return { state: state === STATE.submitted ? STATE.working : state, message, timestamp: isoTime(now) };
 }
 
 /** Gives the open handoff its outcome. One that waits for a sign-in may still get another. */

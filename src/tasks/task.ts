@@ -207,6 +207,7 @@ export function handoversOf({ detours = [] }: TaskRecord): (Handover & { from: s
 
 /** All that the task's agent has been pointed to. */
 export function referencesOf(task: TaskRecord): Reference[] {
+  if (!task.detours && task.turns.every(({ references }) => !references)) return [];
   const all = [...task.turns, ...handoversOf(task)].flatMap(({ references = [] }) => references);
   return [...new Map(all.map((reference) => [JSON.stringify(reference), reference])).values()];
 }

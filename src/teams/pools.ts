@@ -178,6 +178,7 @@ export class Pools {
   /** The members that a task may go to. Each wish gives way if nobody would be left: a try is better than a wait. */
   #eligible(task: TaskRecord, pinned: string | undefined): Set<string> {
     const target = targetOf(task);
+    if (!this.#settings().config.agents.get(target.agent)?.pool) return new Set([target.agent]);
     const now = Date.now();
     const able = this.#able(target);
     const wishes = [

@@ -90,6 +90,7 @@ export class Seats implements Seating {
 
   /** Seats those who wait, as far as there is room. */
   advance(): void {
+    if (!this.hasLine) return;
     const stuck = new Set<string>();
     for (const claim of this.#line.slice()) {
       const path = stuck.has(claim.key) ? undefined : this.seat(claim.task, claim.choices());

@@ -1,3 +1,4 @@
+import { Backlog } from "../../tasks/backlog.ts";
 import { Channel } from "../../tasks/channel.ts";
 import { eventStream } from "../event-stream.ts";
 import type { Visit } from "../visit.ts";
@@ -10,6 +11,7 @@ export class Reply {
   readonly response: Promise<Response>;
   /** Whether the client takes a stream. If not, it gets nothing but the end. */
   readonly streams: boolean;
+  readonly #backlog = new Backlog(MOST_BACKLOG);
   readonly #keepAlive: number;
   readonly #signal: AbortSignal;
   readonly #timer: ReturnType<typeof setTimeout> | undefined;
@@ -43,8 +45,8 @@ export class Reply {
   }
 
   /** Sends what a slow reader can do without. */
-  notify(message: unknown): void {
-    if ((this.#events?.backlog ?? 0) < MOST_BACKLOG) this.send(message);
+  notify(message: object): void {
+    if (!this.#events || this.#backlog.admits(this.#events, [message])) this.send(message);
   }
 
   /** Ends with the last messages: on the stream if there is one, and else as `plain` spells them. */
