@@ -21,7 +21,11 @@ const CARD = {
 
 let talking = 0;
 
-async function talk({ id, params }, response) {
+async function talk({ id, method, params }, response) {
+  if (method === "CancelTask") {
+    const task = { id: params.id, contextId: params.id, status: { state: "TASK_STATE_CANCELED" } };
+    return sendJson(response, { jsonrpc: "2.0", id, result: task });
+  }
   const [taskId, contextId] = [randomUUID(), randomUUID()];
   const send = (result) => response.write(`data: ${JSON.stringify({ jsonrpc: "2.0", id, result })}\n\n`);
   const state = "TASK_STATE_WORKING";
