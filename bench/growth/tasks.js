@@ -60,7 +60,7 @@ async function start({ path, dist }, limits) {
 }
 
 /** Has a gateway record one call, and copies its rows: `size` tasks that ended over two days, one in a hundred failed. */
-export async function fill({ path, dist, size }) {
+async function fill({ path, dist, size }) {
   await (await start({ path, dist })).stop();
   const built = (file) => import(pathToFileURL(resolve(dist, file)));
   const { SqliteDriver } = await built("adapters/node/sqlite.js");
@@ -149,7 +149,7 @@ async function cleaning(store) {
 }
 
 /** The rows for three filled stores: one of few tasks, one of a tenth, and a full one. */
-export async function compare(stores) {
+async function compare(stores) {
   const ms = (value) => `${value.toFixed(value < 10 ? 2 : 0)} ms`;
   const size = stores[2].size.toLocaleString("en");
   const rows = Object.entries(await latencies(stores)).map(([what, [few, ...others]]) => {
