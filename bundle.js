@@ -20,8 +20,8 @@ const SDK_SHIMS = here("node_modules/@modelcontextprotocol/server/dist/shimsBrow
 const { output } = await build({
   input: here("adapters/node/program.ts"),
   platform: "node",
-  // It looks for native and platform packages of its own, and few need it.
-  external: ["pg"],
+  // Few need these drivers, so they load on demand, from their own packages.
+  external: ["@redis/client", "kafkajs", "pg"],
   resolve: { alias: { "@modelcontextprotocol/server/_shims": SDK_SHIMS } },
   plugins: [
     {

@@ -99,7 +99,7 @@ export async function openCore(
     const id = await gatewayIdOf(store);
     const board = new Board(store.board, settings);
     if (store.board.tend) closers.push(store.board.tend(timerAlarm, log));
-    const inboxes = new Inboxes({ settings, store, vault });
+    const inboxes = new Inboxes({ settings, store, vault, log, openBroker: platform.openBroker });
     const { http } = platform;
     const egress = guardedHttp(http, settings);
     const models = new Models({ settings, http, log, createProvider: platform.createProvider });

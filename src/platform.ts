@@ -2,6 +2,7 @@ import type { SpendShared } from "./access/throttle.ts";
 import type { Config } from "./config/schema.ts";
 import type { Agent, AgentSetup } from "./handoff/agent.ts";
 import type { Http } from "./handoff/http.ts";
+import type { OpenBroker } from "./inbox/broker.ts";
 import type { Keys } from "./keys/keyring.ts";
 import type { CreateSign } from "./keys/signing-key.ts";
 import type { Provider, ProviderSetup } from "./model/provider.ts";
@@ -23,6 +24,8 @@ export interface Platform {
   createAgent(setup: AgentSetup): Agent;
   /** Makes the adapter for a model's endpoint. */
   createProvider(setup: ProviderSetup): Provider;
+  /** Connects to the broker of an `inbox.transport`, on a platform that can. */
+  openBroker?: OpenBroker;
   createAlarm(wake: () => Promise<void>): Alarm;
   /** Writes into a new task's id where that task lives, on a platform with more than one store. */
   placeId?(id: string): string;

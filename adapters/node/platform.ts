@@ -2,16 +2,18 @@ import { createPrivateKey, sign } from "node:crypto";
 import { IncomingMessage } from "node:http";
 import { valueAt } from "../../protocol/json.ts";
 import type { Environment } from "../../src/config/read.ts";
+import { isPostgres } from "../../src/config/schema.ts";
 import type { CreateSign } from "../../src/keys/signing-key.ts";
 import type { Platform } from "../../src/platform.ts";
 import { timerAlarm } from "../../src/tasks/scheduler.ts";
 import { mcpAgent } from "../mcp/agent.ts";
 import { openAiProvider } from "../model/provider.ts";
 import { remoteAgent } from "../remote-agent.ts";
+import { openBroker } from "./brokers/open.ts";
 import { childTransport } from "./child-wire.ts";
 import { createHttp } from "./http.ts";
 import { keyFileOf, rereadKeys } from "./key-file.ts";
-import { databasePath, openRecords, unusableStore } from "./records.ts";
+import { openRecords, placeOf, unusableStore } from "./records.ts";
 import { lockDatabase } from "./sqlite.ts";
 
 export interface NodeOptions {
@@ -21,21 +23,23 @@ export interface NodeOptions {
   env?: Environment;
 }
 
-/** The platform for one gateway on Node: SQLite, undici and child processes. */
+/** The platform for one gateway on Node: SQLite or PostgreSQL, undici and child processes. */
 export function nodePlatform({ directory = process.cwd(), env = process.env }: NodeOptions = {}): Platform {
   const outgoing = createHttp();
   let unlock: (() => void) | undefined;
   let keyFile: string | undefined;
   return {
     async open(config) {
-      const path = databasePath(config, directory);
-      keyFile = keyFileOf(path);
       try {
-        unlock = lockDatabase(path);
+        if (!isPostgres(config.store)) {
+          const path = placeOf(config, directory);
+          keyFile = keyFileOf(path);
+          unlock = lockDatabase(path);
+        }
         return await openRecords(config, directory, env);
       } catch (error) {
         unlock?.();
-        throw unusableStore(path, error);
+        throw unusableStore(config, directory, error);
       }
     },
     rereadKeys: () => rereadKeys(env, keyFile),
@@ -43,6 +47,7 @@ export function nodePlatform({ directory = process.cwd(), env = process.env }: N
     createAgent: (setup) =>
       setup.config.command ? mcpAgent(childTransport(setup, directory), setup) : remoteAgent(setup),
     createProvider: openAiProvider,
+    openBroker,
     createAlarm: timerAlarm,
     createSign,
     remoteAddress(bindings) {

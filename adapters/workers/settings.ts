@@ -38,7 +38,9 @@ function read(env: Bindings): WorkerSettings {
   }
   const config = readConfig(configText(env), { source: "WAYBILL_CONFIG", env: { ...env }, limits: DEFAULT_LIMITS });
   assertClosed(config, { routesByHost: true });
-  for (const [name, { command, binding }] of config.agents) {
+  for (const [name, { command, binding, inbox }] of config.agents) {
+    if (inbox?.transport)
+      throw invalid(`Workers can't reach Redis or Kafka. Remove inbox.transport from ${name}, or run on Node.`);
     if (command)
       throw invalid(
         `Workers can't run the command of ${name}. Serve it over HTTP, say with waybill serve on Node, and use mcp.`,

@@ -39,8 +39,8 @@ export function configuredSecrets({ agents, boundary, ...rest }: Config): string
     else if (isObject(value)) for (const [key, item] of Object.entries(value)) yield* inSettings(item, key);
   }
 
-  const secrets = [...agents.values()].flatMap(({ auth, headers, env, a2a, mcp, model, args = [] }) => [
-    ...inSettings([auth, headers, env, a2a, mcp, model]),
+  const secrets = [...agents.values()].flatMap(({ auth, headers, env, a2a, mcp, model, inbox, args = [] }) => [
+    ...inSettings([auth, headers, env, a2a, mcp, model, inbox?.transport]),
     ...inArguments(args),
   ]);
   return [...new Set([...inSettings(rest), ...secrets])].filter((secret) => secret && !isPlaceholder(secret));
