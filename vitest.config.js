@@ -26,7 +26,14 @@ export default defineConfig({
           ...shared,
         },
       },
-      { test: { name: "services", include: ["test/services/**/*.test.js"], ...shared } },
+      {
+        test: {
+          name: "services",
+          include: ["test/services/**/*.test.js"],
+          globalSetup: "test/services/support/start-postgres.js",
+          ...shared,
+        },
+      },
     ],
   },
 });

@@ -35,7 +35,7 @@ export function withConfigFlags(command: Command): Command {
     .option("-c, --config <file>", "the configuration, in YAML or JSON (default: waybill.yaml)")
     .option("--a2a <[name=]url>", "without a file: an A2A agent; may be repeated", collect)
     .option("--mcp <[name=]url>", "without a file: an MCP server; may be repeated", collect)
-    .option("--store <sqlite:path>", "where records are kept (default: sqlite:.waybill/state.db)")
+    .option("--store <url>", "where records are kept (default: sqlite:.waybill/state.db)")
     .argument("[command...]", "without a file, after --: the command of an MCP server");
 }
 

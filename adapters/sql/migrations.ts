@@ -42,7 +42,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
 ];
 
 /** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */
-export async function migrate(driver: Driver): Promise<void> {
+export async function migrate(driver: Pick<Driver, "query" | "batch">): Promise<void> {
   await driver.batch([{ sql: "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)" }]);
   const [row] = await driver.query<{ latest: number | null }>({ sql: "SELECT MAX(version) AS latest FROM migrations" });
   const current = row?.latest ?? 0;

@@ -45,6 +45,11 @@ const listen = z.union([z.string(), z.number()]).transform((value, context) => {
   return z.NEVER;
 });
 
+/** Whether a `store` is one that many nodes may share. */
+export function isPostgres(store: string): boolean {
+  return /^postgres(ql)?:\/\//.test(store);
+}
+
 /** The file's shape, before its parts are checked against each other. */
 export const configShape = z.strictObject({
   $schema: z.string().optional(),
@@ -57,7 +62,10 @@ export const configShape = z.strictObject({
   allowedOrigins: list(httpUrl.transform((url) => new URL(url).origin)).default([]),
   store: z
     .string()
-    .regex(/^sqlite:./, "expected sqlite:PATH")
+    .refine(
+      (store) => (isPostgres(store) ? URL.canParse(store) : /^sqlite:./.test(store)),
+      "expected sqlite:PATH, or postgres://USER:PASSWORD@HOST/DATABASE with the password percent-encoded",
+    )
     .default("sqlite:.waybill/state.db"),
   agents: z.record(agentName, agentSchema).default({}),
   mcpServers: z.record(z.string(), mcpServerSchema).default({}),

@@ -1,6 +1,6 @@
 /** Reads handles, trails and keys as people save them. */
 
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream } from "node:fs";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { Exhibit, KeySource } from "../../../protocol/handle/audit.ts";
 import { trailSchema } from "../../../protocol/handle/trail.ts";
@@ -8,8 +8,7 @@ import { check, parseJson } from "../../../protocol/json.ts";
 import { keySetSchema } from "../../../protocol/key-set.ts";
 import { publicKeys } from "../../../src/keys/keyring.ts";
 import { SqlStore } from "../../sql/store.ts";
-import { databasePath } from "../records.ts";
-import { SqliteDriver } from "../sqlite.ts";
+import { mayExist, openDriver, placeOf } from "../records.ts";
 import { encodingOf } from "../text-encoding.ts";
 import { findStore, type StoreFlags } from "./local-store.ts";
 
@@ -43,11 +42,11 @@ export function readKeys(source: string): Promise<KeySource> {
 /** The public keys in the local store. It needs no private key, and makes none. */
 export async function localKeys(flags: StoreFlags): Promise<KeySource> {
   const { config, directory } = findStore(flags);
-  const source = databasePath(config, directory);
-  if (!existsSync(source)) {
+  const source = placeOf(config, directory);
+  if (!mayExist(config, directory)) {
     throw new WaybillError("INVALID_PARAMS", `There is no store at ${source}. Give the keys with --jwks FILE.`);
   }
-  const store = await SqlStore.open(new SqliteDriver(source));
+  const store = await SqlStore.open(await openDriver(config, directory));
   try {
     return { source, jwks: { keys: [...(await publicKeys(store).all()).values()] } };
   } finally {

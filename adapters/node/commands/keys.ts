@@ -2,12 +2,13 @@ import { existsSync } from "node:fs";
 import { Command, Option } from "commander";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { HANDLE_ALGORITHMS } from "../../../protocol/handle/claims.ts";
+import { isPostgres } from "../../../src/config/schema.ts";
 import { keyList } from "../../../src/keys/key-list.ts";
 import { generateKeys, JWKS_CACHE_MS } from "../../../src/keys/keyring.ts";
 import { rotateSigningKey, rotateVaultKey } from "../../../src/keys/rotation.ts";
 import type { SigningAlgorithm } from "../../../src/keys/signing-key.ts";
 import { formatKeys, keyFileOf, readKeyFile, updateKeyFile } from "../key-file.ts";
-import { databasePath } from "../records.ts";
+import { placeOf } from "../records.ts";
 import { findStore, type StoreFlags, withStoreFlags } from "./local-store.ts";
 
 const PRESENT = "<its present value>";
@@ -43,7 +44,8 @@ withStoreFlags(keys.command("rotate"))
 
 async function rotateFile(flags: RotateFlags): Promise<string> {
   const { config, directory } = findStore(flags);
-  const file = keyFileOf(databasePath(config, directory));
+  if (isPostgres(config.store)) return stepsFor(undefined, flags);
+  const file = keyFileOf(placeOf(config, directory));
   if (!file || !existsSync(file)) {
     const mend = "Name the gateway's with --config or --store; for keys in the environment, use --print.";
     throw new WaybillError("INVALID_CONFIG", `There is no key file${file ? ` at ${file}` : ""}. ${mend}`);

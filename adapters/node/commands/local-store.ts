@@ -9,7 +9,7 @@ export type StoreFlags = Pick<ConfigFlags, "config" | "store">;
 export function withStoreFlags(command: Command): Command {
   return command
     .option("-c, --config <file>", "the gateway's configuration (default: waybill.yaml)")
-    .option("--store <sqlite:path>", "the gateway's store (default: sqlite:.waybill/state.db)");
+    .option("--store <url>", "the gateway's store (default: sqlite:.waybill/state.db)");
 }
 
 /** The store of the gateway that runs here, which may have been started with flags and no file. */

@@ -12,7 +12,7 @@ import { beginSignIn } from "../../../src/credentials/sign-in.ts";
 import { Vault } from "../../../src/keys/vault.ts";
 import { type ConfigFlags, loadConfig } from "../config-source.ts";
 import { createHttp } from "../http.ts";
-import { databasePath, openRecords } from "../records.ts";
+import { openRecords, placeOf } from "../records.ts";
 import { IN_MEMORY } from "../sqlite.ts";
 
 const PATIENCE_MS = 600_000;
@@ -23,13 +23,13 @@ export const login = new Command("login")
   .description("sign in to an agent that takes only OAuth; a running gateway picks the login up")
   .argument("<agent>", "an agent with auth.grant: login")
   .option("-c, --config <file>", "the configuration, in YAML or JSON (default: waybill.yaml)")
-  .option("--store <sqlite:path>", "where records are kept (default: sqlite:.waybill/state.db)")
+  .option("--store <url>", "where records are kept (default: sqlite:.waybill/state.db)")
   .action(async (name: string, flags: ConfigFlags) => {
     const { config, directory } = loadConfig(flags);
     const agent = config.agents.get(name);
     if (!agent) throw configError([`No agent is named ${name}.${didYouMean(name, config.agents.keys())}`]);
     if (agent.auth?.grant !== "login") throw configError([`${name} takes no login. Give it auth: { grant: login }.`]);
-    if (databasePath(config, directory) === IN_MEMORY) {
+    if (placeOf(config, directory) === IN_MEMORY) {
       throw configError(["A login needs a store that lasts. Set store to a file."]);
     }
 

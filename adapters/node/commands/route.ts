@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { Command } from "commander";
 import { didYouMean } from "../../../cards/names.ts";
 import type { Match } from "../../../cards/ranker.ts";
@@ -13,7 +12,7 @@ import { rankSkills } from "../../../src/routing/match.ts";
 import { type Route, type Routing, routeByContent } from "../../../src/routing/route.ts";
 import { type ConfigFlags, type LoadedConfig, loadConfig, withConfigFlags } from "../config-source.ts";
 import { nodePlatform } from "../platform.ts";
-import { databasePath, openRecords } from "../records.ts";
+import { mayExist, openRecords } from "../records.ts";
 import { IN_MEMORY } from "../sqlite.ts";
 import { printable, terminalLog } from "../terminal.ts";
 
@@ -54,7 +53,7 @@ function openCopy({ config, directory }: LoadedConfig): Promise<Core> {
   const platform = nodePlatform({ directory });
   const open = async () => {
     const copy = await platform.open({ ...config, store: `sqlite:${IN_MEMORY}` });
-    if (!existsSync(databasePath(config, directory))) return copy;
+    if (!mayExist(config, directory)) return copy;
     const { store, keys } = await openRecords(config, directory);
     try {
       for (const kind of SHELVES) {

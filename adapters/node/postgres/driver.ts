@@ -1,11 +1,12 @@
 import pg from "pg";
 import { conflict, type Driver, type Statement } from "../../sql/driver.ts";
+import { migrate } from "../../sql/migrations.ts";
+import { optionsOf, Session, textOf } from "./connection.ts";
 import { NotifiedHints } from "./hints.ts";
 
 /** How many transactions one node has open at once. The batches that arrive meanwhile share the next. */
 const MOST_COMMITS = 2;
 const MOST_CONNECTIONS = 10;
-const CONNECT_MS = 3000;
 const QUERY_MS = 10_000;
 /** The server ends the transaction of a node that is paused, so that its locks don't outlast its lease. */
 const IDLE_IN_TRANSACTION_MS = 5000;
@@ -16,12 +17,6 @@ interface Batch {
   reject(error: unknown): void;
 }
 
-/** Every number that we store is a safe integer. */
-const types = {
-  getTypeParser: (id: number) =>
-    id === pg.types.builtins.INT8 || id === pg.types.builtins.NUMERIC ? Number : pg.types.getTypeParser(id),
-};
-
 export class PostgresDriver implements Driver {
   readonly hints: NotifiedHints;
   readonly #pool: pg.Pool;
@@ -29,16 +24,25 @@ export class PostgresDriver implements Driver {
   #waiting: Batch[] = [];
   #commits = 0;
 
-  constructor(url: string) {
+  /** Brings the database up to date first. Nodes that start together take turns at that. */
+  static async open(url: string): Promise<PostgresDriver> {
+    const session = await Session.open(url);
+    try {
+      await session.query({ sql: "SELECT pg_advisory_lock(hashtext('waybill migrations'))" });
+      await migrate(session);
+    } finally {
+      await session.close();
+    }
+    return new PostgresDriver(url);
+  }
+
+  private constructor(url: string) {
     const options = {
-      connectionString: url,
-      application_name: "waybill",
-      connectionTimeoutMillis: CONNECT_MS,
+      ...optionsOf(url),
       query_timeout: QUERY_MS,
       idle_in_transaction_session_timeout: IDLE_IN_TRANSACTION_MS,
-      keepAlive: true,
     };
-    this.#pool = new pg.Pool({ ...options, types, max: MOST_CONNECTIONS, pipeline: true });
+    this.#pool = new pg.Pool({ ...options, max: MOST_CONNECTIONS, pipeline: true });
     // A connection that dies fails its own queries, and the pool makes another.
     this.#pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
     this.hints = new NotifiedHints(options);
@@ -87,11 +91,12 @@ export class PostgresDriver implements Driver {
     if (statements.length === 0) return;
     const client = await this.#pool.connect();
     try {
-      const [, ...results] = await Promise.all([
-        client.query("BEGIN"),
-        ...statements.map((statement) => client.query(this.#compile(statement))),
-      ]);
-      if (statements.some(({ guard }, index) => guard && !results[index]?.rowCount)) throw conflict();
+      const sent = [{ sql: "BEGIN" }, ...statements].map(async (statement: Statement) => {
+        const { rowCount } = await client.query(this.#compile(statement));
+        if (statement.guard && !rowCount) throw conflict();
+      });
+      // The first failure is the cause. Statements after a broken guard run all the same, and may fail by it.
+      for (const result of await Promise.allSettled(sent)) if (result.status === "rejected") throw result.reason;
       progress.mayHaveCommitted = true;
       await client.query("COMMIT");
       client.release();
@@ -104,13 +109,7 @@ export class PostgresDriver implements Driver {
   #compile({ sql, params = [] }: Statement): pg.QueryConfig {
     let prepared = this.#prepared.get(sql);
     if (!prepared) {
-      let count = 0;
-      const text = sql.replaceAll("?", () => `$${++count}`);
-      // Ids and keys are compared byte by byte, as SQLite does, whatever the database's locale.
-      prepared = {
-        name: `waybill-${this.#prepared.size}`,
-        text: /^(CREATE|ALTER) TABLE/.test(text) ? text.replace(/\bTEXT\b/g, 'TEXT COLLATE "C"') : text,
-      };
+      prepared = { name: `waybill-${this.#prepared.size}`, text: textOf(sql) };
       this.#prepared.set(sql, prepared);
     }
     return { ...prepared, values: params };
