@@ -1,5 +1,6 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { BOARD_TABLES } from "./board-rows.ts";
+import { CLUSTER_TABLES } from "./cluster-rows.ts";
 import type { Driver } from "./driver.ts";
 import { INBOX_TABLES } from "./inbox-rows.ts";
 import { LIST_INDEXES } from "./lists.ts";
@@ -39,6 +40,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
   BOARD_TABLES,
   INBOX_TABLES,
   [...TALLY_TABLES, ...LIST_INDEXES],
+  CLUSTER_TABLES,
 ];
 
 /** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */
