@@ -3,16 +3,21 @@ import type { Ending, Item } from "../../src/inbox/store.ts";
 import type { Statement } from "./driver.ts";
 
 export const INBOX_TABLES = [
-  // Whoever adds or changes an item writes this row first, so `size` is exact and `sequence` is in the order of commits.
-  "CREATE TABLE inboxes (agent TEXT PRIMARY KEY, size INTEGER NOT NULL, sequence BIGINT NOT NULL)",
+  // Whoever writes an item writes this row first. So `size` is exact, `sequence` is in the order of commits, and
+  // concurrent writers wait for each other here, where they can't deadlock.
+  `CREATE TABLE inboxes (
+    agent TEXT PRIMARY KEY, size INTEGER NOT NULL, sequence BIGINT NOT NULL, relay TEXT, relay_until BIGINT NOT NULL)`,
   `CREATE TABLE inbox_items (
     id TEXT PRIMARY KEY, agent TEXT NOT NULL, task TEXT NOT NULL, skill TEXT NOT NULL,
     place BIGINT NOT NULL, number BIGINT NOT NULL,
     state TEXT NOT NULL, version INTEGER NOT NULL, changed BIGINT, due_at BIGINT NOT NULL, deadline BIGINT NOT NULL,
     delivered INTEGER NOT NULL, deliveries INTEGER NOT NULL, reports INTEGER NOT NULL, worker TEXT, lease TEXT,
-    body TEXT NOT NULL)`,
+    sent_to TEXT, sent_position BIGINT, body TEXT NOT NULL)`,
   "CREATE INDEX inbox_line ON inbox_items (agent, place, number) WHERE state = 'offered'",
   "CREATE INDEX inbox_line_by_skill ON inbox_items (agent, skill, place, number) WHERE state = 'offered'",
+  "CREATE INDEX inbox_unsent ON inbox_items (agent, place, number) WHERE state = 'offered' AND sent_to IS NULL",
+  `CREATE INDEX inbox_sent ON inbox_items (agent, sent_to, sent_position)
+    WHERE state = 'offered' AND sent_to IS NOT NULL`,
   "CREATE INDEX inbox_items_by_change ON inbox_items (agent, changed)",
   "CREATE INDEX inbox_items_by_due ON inbox_items (agent, due_at)",
   "CREATE INDEX inbox_items_by_task ON inbox_items (task)",
@@ -51,10 +56,20 @@ export function endingOf({ state }: Pick<Row, "state">): Ending | undefined {
   return state === "reserved" || state === "offered" || state === "leased" ? undefined : state;
 }
 
+export function creation(agent: string): Statement {
+  const sql = "INSERT INTO inboxes (agent, size, sequence, relay_until) VALUES (?, 0, 0, 0) ON CONFLICT DO NOTHING";
+  return { sql, params: [agent] };
+}
+
+/** Begins a batch that would not otherwise write the inbox's row. */
+export function locking(agent: string): Statement {
+  return { sql: "UPDATE inboxes SET size = size WHERE agent = ?", params: [agent] };
+}
+
 export function reservation(agent: string, item: Item, capacity: number): Statement[] {
   const { id, task, skill = ANY_SKILL, rank, deadline, deliveries, load } = item;
   return [
-    { sql: "INSERT INTO inboxes (agent, size, sequence) VALUES (?, 0, 0) ON CONFLICT DO NOTHING", params: [agent] },
+    creation(agent),
     {
       sql: `UPDATE inboxes SET size = size + 1, sequence = sequence + 1
         WHERE agent = ? AND size < CAST(? AS BIGINT)`,
@@ -80,7 +95,7 @@ export function renewal(row: Row, until: number, report: string | undefined): St
   const due_at = Math.min(until, row.deadline);
   if (report !== undefined) return change({ ...row, due_at }, report);
   const sql = "UPDATE inbox_items SET due_at = ?, version = version + 1 WHERE id = ? AND version = ?";
-  return [{ sql, params: [due_at, row.id, row.version], guard: true }];
+  return [locking(row.agent), { sql, params: [due_at, row.id, row.version], guard: true }];
 }
 
 export function closing(row: Row, state: Ending, report?: string): Statement[] {
@@ -122,7 +137,7 @@ function change(row: Row, report?: string): Statement[] {
     },
     {
       sql: `UPDATE inbox_items SET state = ?, due_at = ?, delivered = ?, reports = ?, worker = ?, lease = ?,
-        changed = ${SEQUENCE}, version = version + 1 WHERE id = ? AND version = ?`,
+        sent_to = NULL, changed = ${SEQUENCE}, version = version + 1 WHERE id = ? AND version = ?`,
       params: [state, due_at, delivered, reports, worker, lease, agent, id, version],
       guard: true,
     },

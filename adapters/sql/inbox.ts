@@ -1,14 +1,26 @@
 import { isSettled, type TaskState } from "../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { Wanted } from "../../protocol/inbox/wire.ts";
-import type { Changes, Delivery, Entry, Holder, InboxStore, Item, Patience, Progress } from "../../src/inbox/store.ts";
+import type {
+  Changes,
+  Delivery,
+  Entry,
+  Holder,
+  InboxStore,
+  Item,
+  Outbox,
+  Patience,
+  Progress,
+} from "../../src/inbox/store.ts";
 import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
+import { SqlOutbox } from "./inbox-outbox.ts";
 import {
   ANY_SKILL,
   COLUMNS,
   closing,
   endingOf,
   lapse,
+  locking,
   offering,
   type Row,
   renewal,
@@ -55,6 +67,7 @@ export class SqlInbox implements InboxStore {
       const { sql, params } = this.#first(wanted);
       const until = Date.now() + length;
       await this.#write([
+        locking(this.#agent),
         {
           sql: `UPDATE inbox_items SET state = 'leased', worker = ?, lease = ?, delivered = delivered + 1,
             due_at = CASE WHEN deadline < ? THEN deadline ELSE ? END, version = version + 1
@@ -130,6 +143,14 @@ export class SqlInbox implements InboxStore {
     return (await this.#driver.hints.until(this.#topics.changes, look, patience)) ?? { cursor, items: [] };
   }
 
+  outbox(): Outbox {
+    return new SqlOutbox(this.#agent, {
+      query: (sql, ...params) => this.#query(sql, ...params),
+      write: (statements) => this.#write(statements),
+      untilOffered: (look, patience) => this.#driver.hints.until(this.#topics.work, look, patience),
+    });
+  }
+
   /** Deals with one page of what is due, and gives the time at which more is. */
   async sweep(): Promise<number | undefined> {
     await this.#tidy();
@@ -147,7 +168,9 @@ export class SqlInbox implements InboxStore {
       now,
       PAGE,
     );
-    if (due.length > 0 && (await this.#write(due.flatMap((row) => lapse(row, now))))) this.#hint("work", "changes");
+    if (due.length === 0) return;
+    const lapses = due.flatMap((row) => lapse(row, now));
+    if (await this.#write([locking(this.#agent), ...lapses])) this.#hint("work", "changes");
   }
 
   /** Changes an item by what it is now, again if another writer came between. It gives whether there was a change. */

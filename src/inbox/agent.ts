@@ -85,6 +85,7 @@ export function inboxAgent({ name, inbox, settings, store, transport, vault }: I
     send: ({ handle }, { signal }) => follow(decodeJwt(handle).jti ?? "", 0, signal),
     resume: ({ taskId = "" }, { signal }) => follow(taskId, undefined, signal),
     cancel: ({ taskId = "" }) => store.withdraw(taskId),
+    close: transport.close,
   };
 }
 

@@ -4,18 +4,22 @@ import type { Claim, Wanted, WorkReport } from "../../protocol/inbox/wire.ts";
 import type { Caller } from "../access/callers.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { Vault } from "../keys/vault.ts";
+import type { Log } from "../log.ts";
 import type { Settings } from "../settings.ts";
 import type { Store } from "../tasks/store.ts";
 import { inboxAgent } from "./agent.ts";
+import type { OpenBroker } from "./broker.ts";
 import { clearReport } from "./clearing.ts";
 import type { InboxSetting } from "./settings.ts";
 import type { InboxStore, Patience } from "./store.ts";
-import { embeddedTransport, type MessageTransport } from "./transport.ts";
+import { brokerTransport, embeddedTransport, type MessageTransport } from "./transport.ts";
 
 export interface InboxesOptions {
   settings(): Settings;
   store: Pick<Store, "inbox">;
   vault: Vault;
+  log: Log;
+  openBroker?: OpenBroker;
 }
 
 /** A caller that comes for the work of one inbox. */
@@ -29,6 +33,7 @@ export class Inboxes {
   readonly #options: InboxesOptions;
   /** Ends the wait of each claim. */
   readonly #waits = new Set<AbortController>();
+  readonly #transports = new Map<string, MessageTransport>();
   #isDismissed = false;
 
   constructor(options: InboxesOptions) {
@@ -36,7 +41,12 @@ export class Inboxes {
   }
 
   agent(name: string, inbox: InboxSetting): Agent {
-    return inboxAgent({ ...this.#options, ...this.#open(name), name, inbox });
+    const store = this.#options.store.inbox(name);
+    const transport = this.#transportOf(name, inbox, store);
+    // An agent that is replaced stays for its tasks, but their handles go where the settings now say.
+    void this.#transports.get(name)?.close?.();
+    this.#transports.set(name, transport);
+    return inboxAgent({ ...this.#options, store, transport, name, inbox });
   }
 
   /** The settings of an inbox, for one who may work there. Anyone else is not told whether it exists. */
@@ -106,6 +116,14 @@ export class Inboxes {
 
   #open(name: string): { store: InboxStore; transport: MessageTransport } {
     const store = this.#options.store.inbox(name);
-    return { store, transport: embeddedTransport(store) };
+    return { store, transport: this.#transports.get(name) ?? embeddedTransport(store) };
+  }
+
+  #transportOf(agent: string, { transport: setting }: InboxSetting, store: InboxStore): MessageTransport {
+    if (!setting) return embeddedTransport(store);
+    const { openBroker, vault, log } = this.#options;
+    const outbox = store.outbox?.();
+    if (openBroker && outbox) return brokerTransport(store, { agent, setting, openBroker, outbox, vault, log });
+    throw new WaybillError("INVALID_CONFIG", `This platform reaches no broker. Remove inbox.transport from ${agent}.`);
   }
 }

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { jsonObject } from "../../protocol/json.ts";
 import type { Complain, Config } from "../config/schema.ts";
 import { count, duration, list } from "../config/units.ts";
+import { brokerSetting } from "./broker-settings.ts";
 
 const skillFields = z.strictObject({
   id: z.string().regex(/^[\w.-]{1,128}$/, "an id is letters, digits and . _ -"),
@@ -25,6 +26,7 @@ export const inboxSetting = z.strictObject({
   lease: duration.prefault("30s"),
   deliveries: count(1).pipe(z.number().max(100)).default(3),
   capacity: count(1).default(10_000),
+  transport: brokerSetting.optional(),
 });
 
 export type InboxSetting = z.output<typeof inboxSetting>;

@@ -3,6 +3,7 @@ import type { TaskState } from "../../protocol/a2a/model.ts";
 import type { Claim, Wanted } from "../../protocol/inbox/wire.ts";
 import type { Report } from "../handoff/agent.ts";
 import type { Locked } from "../keys/vault.ts";
+import type { Place, Span } from "./broker.ts";
 
 export interface InboxStore {
   /** Keeps a place for an item, which nobody can claim yet. It gives false if `capacity` items are unfinished. */
@@ -30,6 +31,37 @@ export interface InboxStore {
    * one at once. Leases expire while someone waits here or claims, so they need no alarm.
    */
   changes(cursor: number | undefined, patience: Patience): Promise<Changes>;
+
+  /** Missing on a platform that reaches no broker. */
+  outbox?(): Outbox;
+}
+
+/** Which offered items a broker has, and where. Each offer of an item, the first or a later one, begins unpublished. */
+export interface Outbox {
+  /** Gives a relay the only turn to publish, for half of `length` ms at least, unless another has it. */
+  takeTurn(relay: string, length: number): Promise<boolean>;
+  yieldTurn(relay: string): Promise<void>;
+  /** The first in line of those that the broker lacks, as soon as there are any. */
+  unpublished(limit: number, patience: Patience): Promise<Unpublished>;
+  /**
+   * Notes where handles went, and gives false if the turn is another's. What was noted before at these positions or
+   * later is unpublished again, since a broker gives a position twice only when it has lost data.
+   */
+  record(relay: string, receipts: Receipt[]): Promise<boolean>;
+  /** Makes unpublished again what lies outside all that the broker holds, and gives whether there was any. */
+  reconcile(relay: string, spans: Span[]): Promise<boolean>;
+}
+
+export interface Unpublished {
+  /** `change` tells one offer of an item from the next. */
+  items: (Pick<Item, "id" | "skill" | "load"> & { delivery: number; change: number })[];
+  /** How many items are unfinished. */
+  size: number;
+}
+
+export interface Receipt extends Place {
+  id: string;
+  change: number;
 }
 
 /** One handoff in an inbox. */

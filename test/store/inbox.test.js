@@ -4,7 +4,7 @@ import { SqlStore } from "../../adapters/sql/store.ts";
 import { embeddedTransport } from "../../src/inbox/transport.ts";
 import { later, scratchFolder } from "../support/cleanup.js";
 import { newTask } from "../support/records.js";
-import { inboxContract, transportContract } from "./inbox-contract.js";
+import { inboxContract, outboxContract, sharedInboxContract, transportContract } from "./inbox-contract.js";
 
 async function openStore() {
   const store = await SqlStore.open(new SqliteDriver(`${scratchFolder()}/state.db`));
@@ -17,7 +17,14 @@ async function open() {
   return [store.inbox("one"), store.inbox("other")];
 }
 
+async function openTwice() {
+  const store = await openStore();
+  return [store.inbox("one"), store.inbox("one")];
+}
+
 inboxContract(open);
+outboxContract(openTwice);
+sharedInboxContract(openTwice);
 transportContract(async () => {
   const [store] = await open();
   return { store, transport: embeddedTransport(store) };
