@@ -1,5 +1,8 @@
 import { defineConfig } from "vitest/config";
 
+/** What of the end-to-end suite leans most on the store. `ALL_ON_POSTGRES=1` runs the whole of it there. */
+const onPostgres = process.env.ALL_ON_POSTGRES ? "*" : "{board,conversations,inbox,push,retention,streaming}";
+
 const shared = {
   testTimeout: 30_000,
   hookTimeout: 60_000,
@@ -31,6 +34,15 @@ export default defineConfig({
           name: "services",
           include: ["test/services/**/*.test.js"],
           globalSetup: "test/services/support/start-postgres.js",
+          ...shared,
+        },
+      },
+      {
+        test: {
+          name: "postgres",
+          include: [`test/e2e/${onPostgres}.test.js`],
+          globalSetup: "test/services/support/start-postgres.js",
+          provide: { onPostgres: true },
           ...shared,
         },
       },

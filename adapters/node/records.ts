@@ -8,6 +8,7 @@ import type { Store } from "../../src/tasks/store.ts";
 import type { Driver } from "../sql/driver.ts";
 import { migrate } from "../sql/migrations.ts";
 import { SqlStore } from "../sql/store.ts";
+import { checkKeys } from "./key-check.ts";
 import { environmentKeys, findKeys, keyFileOf } from "./key-file.ts";
 import { IN_MEMORY, SqliteDriver } from "./sqlite.ts";
 
@@ -52,6 +53,7 @@ export async function openRecords(
   const driver = await openDriver(config, directory);
   try {
     const store = await SqlStore.open(driver);
+    if (given) await checkKeys(driver, given);
     return { store, keys: given ?? (await findKeys(env, keyFileOf(placeOf(config, directory)))) };
   } catch (error) {
     await driver.close();

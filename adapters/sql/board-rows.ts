@@ -19,6 +19,8 @@ export const BOARD_TABLES = [
   "CREATE UNIQUE INDEX board_versions_by_sequence ON board_versions (sequence)",
 ];
 
+const CLOCK_LOCK = "board";
+
 export interface KeyRow {
   name: string;
   version: number;
@@ -84,6 +86,7 @@ export function statementsOfStep(
       sql: "UPDATE board_clock SET sequence = sequence + 1, unowned = unowned + ? WHERE unowned < ?",
       params: [growth, growth > 0 ? mostKeys : Number.MAX_SAFE_INTEGER],
       guard: true,
+      lock: CLOCK_LOCK,
     },
     from
       ? {
@@ -115,6 +118,7 @@ export function statementsOfForgetting({ name, version }: KeyRow): Statement[] {
     {
       sql: `UPDATE board_clock SET forgotten = CASE WHEN forgotten < ${last} THEN ${last} ELSE forgotten END`,
       params: [name, name],
+      lock: CLOCK_LOCK,
     },
     { sql: "DELETE FROM board_keys WHERE name = ? AND version = ?", params: [name, version], guard: true },
     { sql: "DELETE FROM board_versions WHERE name = ?", params: [name] },

@@ -44,6 +44,11 @@ export class Hints {
     }
   }
 
+  /** For when any hint may have been lost. */
+  protected deliverAll(): void {
+    for (const topic of [...this.#listeners.keys()]) this.deliver(topic);
+  }
+
   protected deliver(topic: string): void {
     for (const listener of this.#listeners.get(topic) ?? []) listener();
   }

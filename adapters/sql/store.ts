@@ -1,5 +1,7 @@
 import type { TaskState } from "../../protocol/a2a/model.ts";
+import { hasCode } from "../../protocol/errors.ts";
 import type { BoardStore } from "../../src/board/store.ts";
+import type { Cluster } from "../../src/cluster/cluster.ts";
 import type { InboxStore } from "../../src/inbox/store.ts";
 import type {
   HandoffRecord,
@@ -41,6 +43,7 @@ interface HandoffRow {
 /** The one store, over any SQL driver. */
 export class SqlStore implements Store {
   readonly board: BoardStore;
+  readonly cluster: Cluster | undefined;
   readonly #driver: Driver;
 
   static async open(driver: Driver): Promise<SqlStore> {
@@ -50,6 +53,7 @@ export class SqlStore implements Store {
 
   protected constructor(driver: Driver) {
     this.#driver = driver;
+    this.cluster = driver.cluster;
     this.board = new SqlBoard(driver);
   }
 
@@ -144,6 +148,11 @@ export class SqlStore implements Store {
     return rows.map(({ wake_at, body, ...job }) => ({ ...job, wakeAt: wake_at, body: JSON.parse(body) }));
   }
 
+  takeJob({ lane, number, wakeAt }: Job, until: number): Promise<boolean> {
+    const sql = "UPDATE jobs SET wake_at = ? WHERE lane = ? AND number = ? AND wake_at = ?";
+    return this.#wins({ sql, params: [until, lane, number, wakeAt], guard: true });
+  }
+
   reschedule({ lane, number, attempts }: Job, wakeAt: number | undefined): Promise<void> {
     if (wakeAt === undefined)
       return this.#batch({ sql: "DELETE FROM jobs WHERE lane = ? AND number = ?", params: [lane, number] });
@@ -168,8 +177,8 @@ export class SqlStore implements Store {
       limit + 1,
     );
     const expired = ended.slice(0, limit).filter(({ updated_at }) => updated_at <= cutoff);
-    if (expired.length > 0) await this.#batch(...expired.flatMap(({ id }) => deletionOf(id)), ...untally(expired));
-    return ended[expired.length]?.updated_at;
+    const isPruned = expired.length === 0 || (await this.#wins(...expired.flatMap(deletionOf), ...untally(expired)));
+    return ended[isPruned ? expired.length : 0]?.updated_at;
   }
 
   inbox(agent: string): InboxStore {
@@ -216,6 +225,14 @@ export class SqlStore implements Store {
 
   #rows<Row>(statement: Statement): Promise<Row[]> {
     return this.#driver.query<Row>(statement).catch(unavailable);
+  }
+
+  /** Runs a batch that another node may have run first. */
+  #wins(...statements: Statement[]): Promise<boolean> {
+    return this.#batch(...statements).then(
+      () => true,
+      (error) => (hasCode(error, "CONFLICT") ? false : Promise.reject(error)),
+    );
   }
 
   #batch(...statements: Statement[]): Promise<void> {

@@ -26,6 +26,11 @@ export interface EndedRow {
   updated_at: number;
 }
 
+/** Over an owner's tallies and blobs. */
+export function ownerLock(owner: string): string {
+  return `owner ${owner}`;
+}
+
 export function hourOf(time: number): number {
   return Math.max(0, Math.floor(time / HOUR_MS));
 }
@@ -37,7 +42,7 @@ export function tally({ id, owner, parent, phase, route, status }: TaskRecord): 
     VALUES (?, ?, ?, ?, COALESCE((SELECT 0 FROM tasks WHERE id = ? AND phase = 'ended'), 1))
     ON CONFLICT (owner, hour, agent, state) DO UPDATE SET size = tallies.size + excluded.size`;
   const hours = [ALL_HOURS, hourOf(Date.parse(status.timestamp))];
-  return hours.map((hour) => ({ sql, params: [owner, hour, route.agent, status.state, id] }));
+  return hours.map((hour) => ({ sql, params: [owner, hour, route.agent, status.state, id], lock: ownerLock(owner) }));
 }
 
 /** Takes deleted tasks from their tallies, and removes each tally that this leaves empty. */

@@ -3,7 +3,7 @@ import type { Pin, Write } from "../../src/tasks/store.ts";
 import { isRunning, wakeTime } from "../../src/tasks/task.ts";
 import type { Statement } from "./driver.ts";
 import { inboxDeletionOf } from "./inbox-rows.ts";
-import { tally } from "./tallies.ts";
+import { ownerLock, tally } from "./tallies.ts";
 
 export function statementsOf(write: Write): Statement[] {
   const { id, owner } = write.task;
@@ -14,6 +14,7 @@ export function statementsOf(write: Write): Statement[] {
       {
         sql: "INSERT INTO blobs (sha256, owner, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
         params: [sha256, owner, text],
+        lock: ownerLock(owner),
       },
       {
         sql: "INSERT INTO blob_uses (sha256, owner, task) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
@@ -36,12 +37,13 @@ export function statementsOf(write: Write): Statement[] {
   ];
 }
 
-export function deletionOf(id: string): Statement[] {
+export function deletionOf({ id, owner }: { id: string; owner: string }): Statement[] {
   const unshared = `DELETE FROM blobs WHERE (sha256, owner) IN (SELECT sha256, owner FROM blob_uses WHERE task = ?)
     AND NOT EXISTS (SELECT 1 FROM blob_uses AS other
       WHERE other.sha256 = blobs.sha256 AND other.owner = blobs.owner AND other.task <> ?)`;
   return [
-    { sql: unshared, params: [id, id] },
+    // Under the lock, no other task is just taking up one of these blobs.
+    { sql: unshared, params: [id, id], lock: ownerLock(owner) },
     ...["blob_uses", "events", "handoffs", "jobs"].map((table) => ({
       sql: `DELETE FROM ${table} WHERE task = ?`,
       params: [id],
@@ -76,10 +78,11 @@ function writeSnapshot({ task, lease, holder, hasTail }: Write): Statement[] {
   return hasTail ? [update, { sql: "DELETE FROM events WHERE task = ?", params: [id] }] : [update];
 }
 
+/** The task's row is locked, so that whoever takes the task over either sees these events or stops them. */
 function appendEvents({ task: { id }, lease, append = [] }: Write): Statement[] {
   return append.map((event) => ({
     sql: `INSERT INTO events (task, number, body) SELECT id, ?, ? FROM tasks WHERE id = ? AND version = ? AND epoch = ?
-      ON CONFLICT DO NOTHING`,
+      /*pg FOR SHARE */ ON CONFLICT DO NOTHING`,
     params: [event.sequence, JSON.stringify(event), id, lease?.version ?? 0, lease?.epoch ?? 0],
     guard: true,
   }));

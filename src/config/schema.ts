@@ -32,6 +32,7 @@ const limits = z.strictObject({
   pushTargets: count(1).default(10),
   pushAttempts: count(1).default(12),
   registrations: count(0).default(100),
+  lease: duration.prefault("10s"),
   drain: duration.prefault("25s"),
   retention: duration.prefault("7d"),
   ...boardLimits,

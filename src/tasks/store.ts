@@ -3,6 +3,7 @@ import type { TaskState } from "../../protocol/a2a/model.ts";
 import type { SendHandle } from "../../protocol/handle/claims.ts";
 import type { BoardStore } from "../board/store.ts";
 import type { Finding } from "../boundary/sweep.ts";
+import type { Cluster } from "../cluster/cluster.ts";
 import type { Blob } from "../handoff/spill.ts";
 import type { InboxStore } from "../inbox/store.ts";
 import type { Outcome, TaskEvent } from "./events.ts";
@@ -33,6 +34,8 @@ export interface Store {
   dueTasks(now: number, limit: number): Promise<string[]>;
   /** The due jobs that are first in their lanes. */
   dueJobs(now: number, limit: number): Promise<Job[]>;
+  /** Keeps a due job from everyone else until a time. Of the nodes that found it due, one gets true. */
+  takeJob(job: Job, until: number): Promise<boolean>;
   /** Gives a job its next time and its count of attempts, or without a time removes it. */
   reschedule(job: Job, wakeAt: number | undefined): Promise<void>;
   /** The earliest time at which a task or a job is due. */
@@ -44,6 +47,8 @@ export interface Store {
    */
   prune(cutoff: number, limit: number): Promise<number | undefined>;
 
+  /** Only where several nodes may share the store. */
+  readonly cluster?: Cluster;
   readonly board: BoardStore;
   inbox(agent: string): InboxStore;
   /** Small documents of one kind, by key. */

@@ -1,15 +1,22 @@
+import { inject } from "vitest";
 import { nodePlatform } from "../../adapters/node/platform.ts";
 import { serveGateway } from "../../adapters/node/server.ts";
 import { parseConfig } from "../../src/config/parse.ts";
 import { later, scratchFolder } from "./cleanup.js";
 import { pagesOf } from "./pages.js";
 
-/** A gateway on a free port, with its own SQLite file, once it is ready. `restart` keeps the port and the store. */
+/** A gateway on a free port, with its own store, once it is ready. `restart` keeps the port and the store. */
 export async function nodeGateway(settings, { directory = scratchFolder(), env = {} } = {}) {
+  const shared =
+    inject("onPostgres") && (await (await import("../services/support/database.js")).storeIn(directory, env));
   const logs = [];
   const log = (level, message, fields) => logs.push({ level, message, ...fields });
   const start = async (input) => {
-    const serving = await serveGateway(parseConfig(input), { platform: nodePlatform({ directory, env }), log });
+    const platform = nodePlatform({ directory, env: shared ? shared.env : env });
+    const serving = await serveGateway(parseConfig(shared ? { store: shared.store, ...input } : input), {
+      platform,
+      log,
+    });
     later(serving.close);
     return { ...serving, agents: await serving.ready };
   };

@@ -1,31 +1,60 @@
 /** How we connect to PostgreSQL, and how the store's statements become its own. */
 import pg from "pg";
-import type { Statement } from "../../sql/driver.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { SqlValue, Statement } from "../../sql/driver.ts";
+import { migrate } from "../../sql/migrations.ts";
 
 const CONNECT_MS = 3000;
+const KEEP_ALIVE_MS = 10_000;
 
+/** PostgreSQL's text can't hold NUL, nor UTF-8 half of a surrogate pair. Each is kept as a mark and one character. */
+const MARK = "\x01";
+const UNSTORABLE = new RegExp(`[\0${MARK}\\p{Surrogate}]`, "gu");
+const MARKED = new RegExp(`${MARK}.`, "gs");
+const SURROGATE_SHIFT = 0xd800 - 3;
+
+function mark(unit: string): string {
+  const code = unit.charCodeAt(0);
+  return MARK + String.fromCharCode(code < 2 ? code + 1 : code - SURROGATE_SHIFT);
+}
+
+function unmark(pair: string): string {
+  const code = pair.charCodeAt(1);
+  return String.fromCharCode(code < 3 ? code - 1 : code + SURROGATE_SHIFT);
+}
+
+const { INT8, NUMERIC, TEXT } = pg.types.builtins;
 /** Every number that we store is a safe integer. */
-const types = {
-  getTypeParser: (id: number) =>
-    id === pg.types.builtins.INT8 || id === pg.types.builtins.NUMERIC ? Number : pg.types.getTypeParser(id),
-};
+const PARSERS = new Map<number, (text: string) => SqlValue>([
+  [INT8, Number],
+  [NUMERIC, Number],
+  [TEXT, (text) => text.replace(MARKED, unmark)],
+]);
 
-export function optionsOf(url: string): pg.ClientConfig {
+export function optionsOf(url: string, settings = ""): pg.ClientConfig {
   const address = new URL(url);
+  const { searchParams } = address;
   // So that `sslmode` means what it does to psql.
-  address.searchParams.set("uselibpqcompat", "true");
+  searchParams.set("uselibpqcompat", "true");
+  if (settings)
+    searchParams.set("options", `${settings} ${searchParams.get("options") ?? process.env.PGOPTIONS ?? ""}`);
   return {
     connectionString: address.href,
     application_name: "waybill",
     connectionTimeoutMillis: CONNECT_MS,
     keepAlive: true,
-    types,
+    keepAliveInitialDelayMillis: KEEP_ALIVE_MS,
+    types: { getTypeParser: (id: number) => PARSERS.get(id) ?? pg.types.getTypeParser(id) },
   };
+}
+
+export function valuesOf(params: SqlValue[] = []): SqlValue[] {
+  return params.map((value) => (typeof value === "string" ? value.replace(UNSTORABLE, mark) : value));
 }
 
 export function textOf(sql: string): string {
   let count = 0;
-  const text = sql.replaceAll("?", () => `$${++count}`);
+  const text = sql.replace(/\/\*pg (.*?) \*\//g, "$1").replaceAll("?", () => `$${++count}`);
   // Ids and keys are compared byte by byte, as SQLite does, whatever the database's locale.
   return /^(CREATE|ALTER) TABLE/.test(text) ? text.replace(/\bTEXT\b/g, 'TEXT COLLATE "C"') : text;
 }
@@ -36,7 +65,11 @@ export class Session {
 
   static async open(url: string): Promise<Session> {
     const client = new pg.Client(optionsOf(url)).on("error", () => {});
-    await client.connect();
+    await client.connect().catch((error: unknown) => {
+      void client.end();
+      // Where a name has several addresses, the error has no message of its own.
+      throw error instanceof AggregateError ? error.errors[0] : error;
+    });
     return new Session(client);
   }
 
@@ -45,11 +78,21 @@ export class Session {
   }
 
   async query<Row>({ sql, params }: Statement): Promise<Row[]> {
-    return (await this.#client.query(textOf(sql), params)).rows;
+    return (await this.#client.query(textOf(sql), valuesOf(params))).rows;
   }
 
   async batch(statements: Statement[]): Promise<void> {
     for (const statement of [{ sql: "BEGIN" }, ...statements, { sql: "COMMIT" }]) await this.query(statement);
+  }
+
+  /** Brings the database up to date. Until this session ends, nodes that start wait for their turn at that. */
+  async migrate(): Promise<void> {
+    const [row] = await this.query<{ server_encoding: string }>({ sql: "SHOW server_encoding" });
+    if (row?.server_encoding !== "UTF8") {
+      throw new WaybillError("INVALID_CONFIG", "The store's database is not in UTF-8. Create it with ENCODING 'UTF8'.");
+    }
+    await this.query({ sql: "SELECT pg_advisory_lock(hashtext('waybill migrations'), hashtext(current_schema))" });
+    await migrate(this);
   }
 
   close(): Promise<void> {

@@ -1,15 +1,38 @@
+import { setTimeout } from "node:timers/promises";
 import pg from "pg";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { SqlCluster } from "../../sql/cluster.ts";
 import { conflict, type Driver, type Statement } from "../../sql/driver.ts";
-import { migrate } from "../../sql/migrations.ts";
-import { optionsOf, Session, textOf } from "./connection.ts";
+import { optionsOf, Session, textOf, valuesOf } from "./connection.ts";
 import { NotifiedHints } from "./hints.ts";
 
 /** How many transactions one node has open at once. The batches that arrive meanwhile share the next. */
 const MOST_COMMITS = 2;
+/** So that a commit ends well within `QUERY_MS`, however many batches wait. */
+const MOST_BATCHES = 128;
 const MOST_CONNECTIONS = 10;
-const QUERY_MS = 10_000;
-/** The server ends the transaction of a node that is paused, so that its locks don't outlast its lease. */
-const IDLE_IN_TRANSACTION_MS = 5000;
+const MOST_TRIES = 4;
+const QUERY_MS = 5000;
+const CLOSE_MS = 1000;
+const SETTINGS = [
+  `statement_timeout=${QUERY_MS}`,
+  // The server ends the transaction of a node that is paused, before those who wait for its locks give up.
+  "idle_in_transaction_session_timeout=3000",
+  // Every statement has its index, and a plan that is made while a table is small must still do once it is large.
+  "enable_seqscan=off",
+  "jit=off",
+];
+
+// SQLSTATE codes, from appendix A of PostgreSQL's manual.
+const DEADLOCK = "40P01";
+const TOO_LONG_FOR_INDEX = "54000";
+/** The classes of error that one statement brings on itself: bad data, constraints, rollback, syntax and limits. */
+const OWN_FAULT = /^(2[123]|40|42|54)/;
+
+/** Whatever the database's default is: guards rely on seeing the latest row. */
+const BEGIN = { sql: "BEGIN ISOLATION LEVEL READ COMMITTED" };
+const LOCK = `SELECT pg_advisory_xact_lock(key)
+  FROM (SELECT DISTINCT hashtextextended(name, 0) AS key FROM unnest(CAST($1 AS TEXT[])) AS name ORDER BY key) AS keys`;
 
 interface Batch {
   statements: Statement[];
@@ -17,30 +40,25 @@ interface Batch {
   reject(error: unknown): void;
 }
 
+/** PostgreSQL, for many nodes at once. Batches that arrive close together share a commit. */
 export class PostgresDriver implements Driver {
   readonly hints: NotifiedHints;
+  readonly cluster: SqlCluster = new SqlCluster(this);
   readonly #pool: pg.Pool;
   readonly #prepared = new Map<string, { name: string; text: string }>();
-  #waiting: Batch[] = [];
-  #commits = 0;
+  readonly #waiting: Batch[] = [];
+  readonly #commits = new Set<Promise<void>>();
 
-  /** Brings the database up to date first. Nodes that start together take turns at that. */
   static async open(url: string): Promise<PostgresDriver> {
     const session = await Session.open(url);
-    try {
-      await session.query({ sql: "SELECT pg_advisory_lock(hashtext('waybill migrations'))" });
-      await migrate(session);
-    } finally {
-      await session.close();
-    }
+    await session.migrate().finally(() => session.close());
     return new PostgresDriver(url);
   }
 
   private constructor(url: string) {
     const options = {
-      ...optionsOf(url),
+      ...optionsOf(url, SETTINGS.map((setting) => `-c ${setting}`).join(" ")),
       query_timeout: QUERY_MS,
-      idle_in_transaction_session_timeout: IDLE_IN_TRANSACTION_MS,
     };
     this.#pool = new pg.Pool({ ...options, max: MOST_CONNECTIONS, pipeline: true });
     // A connection that dies fails its own queries, and the pool makes another.
@@ -52,6 +70,7 @@ export class PostgresDriver implements Driver {
     return (await this.#pool.query(this.#compile(statement))).rows;
   }
 
+  /** If the connection is lost at the commit, it rejects though the batch may be durable. It is never sent twice. */
   batch(statements: Statement[]): Promise<void> {
     return new Promise((resolve, reject) => {
       if (this.#waiting.push({ statements, resolve, reject }) === 1) setImmediate(() => this.#flush());
@@ -59,59 +78,95 @@ export class PostgresDriver implements Driver {
   }
 
   async close(): Promise<void> {
-    await this.batch([]).catch(() => {});
-    await Promise.all([this.hints.close(), this.#pool.end()]);
+    this.#flush();
+    while (this.#commits.size > 0) await Promise.all(this.#commits);
+    // A server that hangs never answers a goodbye.
+    const ended = Promise.allSettled([this.hints.close(), this.#pool.end()]);
+    await Promise.race([ended, setTimeout(CLOSE_MS, undefined, { ref: false })]);
   }
 
-  async #flush(): Promise<void> {
-    if (this.#commits >= MOST_COMMITS) return;
-    this.#commits++;
-    while (this.#waiting.length > 0) await this.#settle(this.#waiting.splice(0));
-    this.#commits--;
-  }
-
-  async #settle(group: Batch[]): Promise<void> {
-    const progress = { mayHaveCommitted: false };
-    try {
-      await this.#commit(
-        group.flatMap(({ statements }) => statements),
-        progress,
-      );
-      for (const { resolve } of group) resolve();
-    } catch (error) {
-      // One batch must not fail the others: each gets a commit of its own.
-      if (group.length > 1 && !progress.mayHaveCommitted)
-        await Promise.all(group.map((batch) => this.#settle([batch])));
-      else for (const { reject } of group) reject(error);
+  #flush(): void {
+    while (this.#waiting.length > 0 && this.#commits.size < MOST_COMMITS) {
+      const group = this.#waiting.splice(0, MOST_BATCHES);
+      const commit: Promise<void> = this.#settle(group)
+        .catch((error: unknown) => {
+          // The database is away. Those in line hear so now, rather than each after a wait of its own.
+          for (const { reject } of [...group, ...this.#waiting.splice(0)]) reject(error);
+        })
+        .then(() => {
+          this.#commits.delete(commit);
+          this.#flush();
+        });
+      this.#commits.add(commit);
     }
   }
 
-  /** Two round trips: all the statements, and once their guards have held, the commit. */
-  async #commit(statements: Statement[], progress: { mayHaveCommitted: boolean }): Promise<void> {
-    if (statements.length === 0) return;
+  /** One batch must not fail the others, nor fail for what another did and then took back. So it is tried alone. */
+  async #settle(group: Batch[], tries = 1): Promise<void> {
+    const faults = await this.#commit(group);
+    if (faults.size === 0) {
+      for (const { resolve } of group) resolve();
+    } else if (group.length > 1) {
+      const others = group.filter((batch) => !faults.has(batch));
+      if (others.length > 0) await this.#settle(others);
+      for (const batch of faults.keys()) await this.#settle([batch]);
+    } else {
+      for (const [batch, fault] of faults) {
+        if (codeOf(fault) === DEADLOCK && tries < MOST_TRIES) await this.#settle(group, tries + 1);
+        else batch.reject(codeOf(fault) === TOO_LONG_FOR_INDEX ? tooLong() : fault);
+      }
+    }
+  }
+
+  /** Two round trips: all the statements, then the commit. If any batch is at fault, it rolls back and gives those. */
+  async #commit(group: Batch[]): Promise<Map<Batch, unknown>> {
+    const locks = group.flatMap(({ statements }) => statements.flatMap(({ lock }) => lock ?? []));
+    const faults = new Map<Batch, unknown>();
     const client = await this.#pool.connect();
+    let isAborted = false;
+    const fail = (batches: Batch[], error: unknown) => {
+      // After one error, the server refuses the rest.
+      if (isAborted) return;
+      if (!OWN_FAULT.test(codeOf(error))) throw error;
+      isAborted = true;
+      // Statements after a broken guard run all the same, and may fail by it.
+      for (const batch of batches) if (!faults.has(batch)) faults.set(batch, error);
+    };
+    const run = (batch: Batch, statement: Statement) =>
+      client.query(this.#compile(statement)).then(
+        ({ rowCount }) => statement.guard && !rowCount && faults.set(batch, conflict()),
+        (error: unknown) => fail([batch], error),
+      );
+    const lock = { name: "waybill-lock", text: LOCK, values: [valuesOf([...new Set(locks)])] };
     try {
-      const sent = [{ sql: "BEGIN" }, ...statements].map(async (statement: Statement) => {
-        const { rowCount } = await client.query(this.#compile(statement));
-        if (statement.guard && !rowCount) throw conflict();
-      });
-      // The first failure is the cause. Statements after a broken guard run all the same, and may fail by it.
-      for (const result of await Promise.allSettled(sent)) if (result.status === "rejected") throw result.reason;
-      progress.mayHaveCommitted = true;
-      await client.query("COMMIT");
+      await Promise.all([
+        client.query(this.#compile(BEGIN)),
+        locks.length > 0 && client.query(lock).catch((error: unknown) => fail(group, error)),
+        ...group.flatMap((batch) => batch.statements.map((statement) => run(batch, statement))),
+      ]);
+      await client.query(faults.size > 0 ? "ROLLBACK" : "COMMIT");
       client.release();
+      return faults;
     } catch (error) {
-      client.release(await client.query("ROLLBACK").then(() => false, Boolean));
+      client.release(true);
       throw error;
     }
   }
 
-  #compile({ sql, params = [] }: Statement): pg.QueryConfig {
+  #compile({ sql, params }: Statement): pg.QueryConfig {
     let prepared = this.#prepared.get(sql);
     if (!prepared) {
       prepared = { name: `waybill-${this.#prepared.size}`, text: textOf(sql) };
       this.#prepared.set(sql, prepared);
     }
-    return { ...prepared, values: params };
+    return { ...prepared, values: valuesOf(params) };
   }
+}
+
+function codeOf(error: unknown): string {
+  return error instanceof pg.DatabaseError ? (error.code ?? "") : "";
+}
+
+function tooLong(): WaybillError {
+  return new WaybillError("INVALID_PARAMS", "An id or a name is too long for the store. Keep it under 2000 bytes.");
 }

@@ -10,6 +10,8 @@ export class NotifiedHints extends Hints {
   readonly #sender = crypto.randomUUID().slice(0, 8);
   readonly #unsent = new Set<string>();
   #client: pg.Client | undefined;
+  /** Resolves once the present connection listens, or has failed to. */
+  #listening: Promise<void> = Promise.resolve();
   #timer: ReturnType<typeof setTimeout> | undefined;
   #isSending = false;
 
@@ -35,29 +37,33 @@ export class NotifiedHints extends Hints {
   async #notify(): Promise<void> {
     this.#isSending = true;
     while (this.#unsent.size > 0) {
+      await this.#listening;
+      const client = this.#client;
       const hints = [...this.#unsent];
       this.#unsent.clear();
       const sql = "SELECT pg_notify($1, hint) FROM unnest($2::text[]) AS hint";
-      await this.#client?.query(sql, [CHANNEL, hints]).catch(() => {});
+      await client?.query(sql, [CHANNEL, hints]).catch(() => this.#replace(client));
     }
     this.#isSending = false;
   }
 
   #listen(): void {
     const client = new pg.Client(this.#options);
-    const lost = () => {
-      if (this.#client !== client) return;
-      void this.close();
-      this.#timer = setTimeout(() => this.#listen(), RECONNECT_MS);
-    };
+    const lost = () => this.#replace(client);
     this.#client = client;
     client.on("error", lost).on("notification", ({ payload = "" }) => {
       if (!payload.startsWith(this.#sender)) this.deliver(payload.slice(this.#sender.length + 1));
     });
     // A hint need not wait for the disk.
-    client
+    this.#listening = client
       .connect()
       .then(() => client.query(`SET synchronous_commit = off; LISTEN ${CHANNEL}`))
-      .catch(lost);
+      .then(() => this.deliverAll(), lost);
+  }
+
+  #replace(client: pg.Client): void {
+    if (this.#client !== client) return;
+    void this.close();
+    this.#timer = setTimeout(() => this.#listen(), RECONNECT_MS);
   }
 }

@@ -1,4 +1,6 @@
 import { inject } from "vitest";
+import { adoptKeys } from "../../../adapters/node/key-check.ts";
+import { PostgresDriver } from "../../../adapters/node/postgres/driver.ts";
 import { generateKeys } from "../../../src/keys/keyring.ts";
 import { newDatabase } from "./postgres.js";
 
@@ -10,4 +12,16 @@ export function emptyDatabase() {
 /** What the nodes of one new gateway share: `store` for their settings, and `env` with their keys. */
 export async function sharedStore() {
   return { store: await emptyDatabase(), env: await generateKeys() };
+}
+
+const stores = new Map();
+
+/** What a gateway's directory would hold on SQLite: one store, and keys which those in `env` replace. */
+export async function storeIn(directory, env) {
+  if (!stores.has(directory)) stores.set(directory, await sharedStore());
+  const kept = stores.get(directory);
+  if (!env.WAYBILL_SIGNING_KEY) return kept;
+  const driver = await PostgresDriver.open(kept.store);
+  await adoptKeys(driver, env).finally(() => driver.close());
+  return { ...kept, env };
 }
