@@ -11,12 +11,13 @@ import { brokerTransport } from "../../src/inbox/transport.ts";
 import { inboxContract, outboxContract, sharedInboxContract, transportContract } from "../store/inbox-contract.js";
 import { later } from "../support/cleanup.js";
 import { textOf } from "../support/clients.js";
+import { closedPort } from "../support/http.js";
 import { inboxCaller, plainWorker } from "../support/inbox.js";
 import { nodeGateway } from "../support/node-gateway.js";
 import { fakeKey, randomText } from "../support/secrets.js";
 import { eventually } from "../support/tool-tasks.js";
 import { emptyDatabase, sharedStore } from "./support/database.js";
-import { restartableKafka, startKafka } from "./support/kafka.js";
+import { loginStandIn, restartableKafka, startKafka } from "./support/kafka.js";
 import { certificates, messageOf, startRedis } from "./support/redis.js";
 
 const [redis, kafka, database] = await Promise.all([startRedis(), startKafka(), emptyDatabase()]);
@@ -223,6 +224,27 @@ describe("Redis with TLS, client certificates and logins", async () => {
     expect(await read()).toEqual([]);
     for (const secret of [password.slice(0, 20), wrong]) expect(JSON.stringify(gateway.logs)).not.toContain(secret);
   });
+});
+
+test.each([
+  [undefined, "PLAIN", "\0waybill\0short"],
+  ["scram-sha-256", "SCRAM-SHA-256", "n,,n=waybill,r="],
+  ["scram-sha-512", "SCRAM-SHA-512", "n,,n=waybill,r="],
+])("with sasl: %s, a %s login goes to Kafka over TLS, and its refusal is logged", async (sasl, mechanism, said) => {
+  const { pem } = await certificates();
+  const standIn = await loginStandIn(pem);
+  const transport = { url: standIn.url, tls: pem, sasl, username: "waybill", password: "short" };
+  const { gateway, logged } = await gatewayOn(standIn, { transport });
+  await logged(/authentication failed/);
+  expect(standIn.logins[0]).toEqual({ mechanism, said: expect.stringContaining(said) });
+  expect(JSON.stringify(gateway.logs)).not.toContain("short");
+});
+
+test("a Kafka server that is down is passed over for the next", async () => {
+  const transport = kafka.url.replace("//", `//${new URL((await closedPort()).url).host},`);
+  const { caller, holds } = await gatewayOn(kafka, { transport });
+  await caller.start("work");
+  await holds("work");
 });
 
 test("with SASL set, nothing is published to a Kafka that offers none", async () => {

@@ -2,6 +2,7 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
+import { createServer as createTlsServer } from "node:tls";
 import { promisify } from "node:util";
 import { later } from "../../support/cleanup.js";
 import { closedPort } from "../../support/http.js";
@@ -31,6 +32,37 @@ export async function restartableKafka() {
       mock = await startMock();
     },
   };
+}
+
+const API = { saslHandshake: 17, versions: 18, saslAuthenticate: 36 };
+
+/** A stand-in for a broker that asks for a client certificate, hears how a SASL login begins, and refuses it. */
+export async function loginStandIn(pem) {
+  const logins = [];
+  const shorts = (...values) => Buffer.from(values.flatMap((value) => [value >> 8, value]));
+  const server = createTlsServer({ ...pem, requestCert: true }, (socket) => {
+    let mechanism;
+    const answer = (api, body) => {
+      if (api === API.versions) return shorts(0, 0, 2, API.saslHandshake, 1, 1, API.saslAuthenticate, 0, 0, 0, 0);
+      if (api === API.saslHandshake) {
+        mechanism = body.toString("utf8", 2);
+        return Buffer.concat([shorts(0, 0, 1), body]);
+      }
+      const said = body.subarray(4);
+      logins.push({ mechanism, said: said.toString() });
+      // SASL_AUTHENTICATION_FAILED, with a message that quotes the login.
+      return Buffer.concat([shorts(58, said.length), said, shorts(0, 0)]);
+    };
+    // A login's requests are small and go one at a time, so each is one TLS record.
+    socket.on("error", () => {});
+    socket.on("data", (request) => {
+      const reply = answer(request.readInt16BE(4), request.subarray(14 + request.readInt16BE(12)));
+      socket.write(Buffer.concat([shorts(0, reply.length + 4), request.subarray(8, 12), reply]));
+    });
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  later(() => server.close());
+  return { url: `kafka://127.0.0.1:${server.address().port}`, logins };
 }
 
 /** The mock lives in a producer that waits for input, and takes the place of the broker that is named. */
