@@ -78,6 +78,7 @@ test.each([
   ["no callers", { config: { agents } }, "needs callers or oauth"],
   ["no keys", { vars: { WAYBILL_VAULT_KEY: undefined } }, "waybill keys new"],
   ["a command", { config: { agents: { local: { command: "server" } }, callers } }, "Serve it over HTTP"],
+  ["a broker", { config: { agents: { a: { inbox: { transport: "redis://127.0.0.1" } } }, callers } }, "run on Node"],
   ["a missing binding", { config: { agents: { a: { ...agents.agent, binding: "A" } }, callers } }, "wrangler.toml"],
   ["a misspelt setting", { config: "agents:\n  a: { pool: [] }\ncalers: {}" }, /WAYBILL_CONFIG:3.*callers/],
 ])("with %s, it refuses to serve and says what to do", async (_, options, advice) => {
