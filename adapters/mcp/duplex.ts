@@ -1,6 +1,7 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
+import { InFlight } from "../../src/in-flight.ts";
 import { messagesIn, type RpcCall } from "./wire.ts";
 
 /** How much of each end of an unreadable message is needed to find its id. */
@@ -15,7 +16,7 @@ const METHOD_FIRST = new RegExp(String.raw`^\s*\{\s*(?:(?:${VERSION}|"id"\s*:[^,
 
 /** Matches responses to requests where one channel carries them all. */
 export class Duplex {
-  readonly #pending = new Map<string, { resolve(reply: JsonObject): void; reject(error: unknown): void }>();
+  readonly #pending = new InFlight<string, { resolve(reply: JsonObject): void; reject(error: unknown): void }>();
   readonly #ending = new AbortController();
   readonly #onMessage: (message: JsonObject) => void;
 

@@ -1,5 +1,6 @@
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import type { InputRequest } from "../../protocol/mcp/forms.ts";
+import { InFlight } from "../../src/in-flight.ts";
 
 /** How long a request that we gave up on may still speak. A server never confirms that it has stopped. */
 const ECHO_MS = 30_000;
@@ -21,7 +22,7 @@ interface Line {
 
 /** Tells whose request a server's message is about, where the wire doesn't. In doubt it is nobody's. */
 export class Switchboard {
-  readonly #lines = new Map<string, Line>();
+  readonly #lines = new InFlight<string, Line>();
   /** Until when each caller's abandoned requests count as running. */
   readonly #echoes = new Map<string, number>();
 

@@ -13,6 +13,8 @@ const OLD_GROWTH_PERCENT = 50;
 export function keepHeapSmall(): void {
   if (/semi.space|heap.growing/.test([...process.execArgv, process.env.NODE_OPTIONS].join(" "))) return;
   setFlagsFromString(`--heap-growing-percent=${OLD_GROWTH_PERCENT}`);
+  // So little survives that sharing the work among threads costs more than the work.
+  setFlagsFromString("--no-parallel-scavenge");
   let mayGrow = true;
   // An idle heap shrinks, and must then be let grow again.
   new PerformanceObserver(() => {
