@@ -21,7 +21,7 @@ export class Outage {
 
   /** A write failed. With `task`, it will be tried again. */
   failed(error: unknown, task?: string): void {
-    if (!this.#isOn) this.#log("error", `New tasks are refused until the store has room. ${messageOf(error)}`);
+    if (!this.#isOn) this.#log("error", `New tasks are refused until the store takes writes. ${messageOf(error)}`);
     this.#isOn = true;
     if (task !== undefined) this.#stalled.add(task);
   }
@@ -37,7 +37,7 @@ export class Outage {
       await this.#probing;
     }
     if (!this.#isOn) return undefined;
-    const message = "The store takes no writes, so the gateway takes no tasks. Its disk may be full.";
+    const message = "The store takes no writes, so the gateway takes no tasks. It may be down, or its disk full.";
     return new WaybillError("STORE_UNAVAILABLE", message, { retryAfter: 1 });
   }
 

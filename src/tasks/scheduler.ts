@@ -95,8 +95,8 @@ export class Scheduler {
     await Promise.all((await this.#store.dueTasks(now, batch)).map(wakeTask));
 
     const due = await this.#store.dueJobs(now, Math.min(batch, MOST_RUNNING_JOBS - this.#running.size));
-    await Promise.all(due.map((job) => this.#store.reschedule(job, now + JOB_LEASE_MS)));
-    for (const job of due) {
+    const taken = await Promise.all(due.map((job) => this.#store.takeJob(job, now + JOB_LEASE_MS)));
+    for (const job of due.filter((_, index) => taken[index])) {
       const running: Promise<void> = this.#run(job, jobs[job.kind]).finally(() => {
         this.#running.delete(running);
         this.wakeAt(Date.now());
