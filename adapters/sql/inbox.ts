@@ -219,9 +219,10 @@ export class SqlInbox implements InboxStore {
     return this.#driver.query<Found>({ sql, params }).catch(unavailable);
   }
 
-  /** Gives false if a guard failed. */
+  /** Gives false if a guard failed. Every batch writes the inbox's row, so each names its lock. */
   #write(statements: Statement[]): Promise<boolean> {
-    return this.#driver.batch(statements).then(
+    const lock = `inbox ${this.#agent}`;
+    return this.#driver.batch(statements.map((each, index) => (index === 0 ? { ...each, lock } : each))).then(
       () => true,
       (error: unknown) => (hasCode(error, "CONFLICT") ? false : unavailable(error)),
     );

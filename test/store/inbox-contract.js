@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from "vitest";
 import { STATE } from "../../protocol/a2a/model.ts";
 
-const LONG = 600_000;
-const PATIENT = { wait: 20_000 };
+export const LONG = 600_000;
+export const PATIENT = { wait: 20_000 };
 const LOST = { code: "LEASE_LOST" };
 const DONE = { state: STATE.completed, report: "result" };
 
@@ -11,19 +11,19 @@ const newItem = (fields) => {
   return { id, task: "task", rank: 0, deliveries: 2, deadline: Date.now() + LONG, load: `load of ${id}`, ...fields };
 };
 
-async function reserve(store, fields) {
+export async function reserve(store, fields) {
   const item = newItem(fields);
   expect(await store.reserve(item, 1000)).toBe(true);
   return item;
 }
 
-async function offer(store, fields) {
+export async function offer(store, fields) {
   const item = await reserve(store, fields);
   await store.offer(item.id);
   return item;
 }
 
-async function claim(store, wanted = {}, length = LONG) {
+export async function claim(store, wanted = {}, length = LONG) {
   const delivery = await store.claim("worker", wanted, length);
   return delivery && { ...delivery, holder: { worker: "worker", lease: delivery.lease } };
 }
@@ -147,87 +147,6 @@ export function inboxContract(open) {
       const { load, holder } = await claim(store);
       await store.report(holder, { ...DONE, report: large }, LONG);
       expect([load === large, (await store.read(id, 0)).reports[0].report === large]).toEqual([true, true]);
-    });
-  });
-}
-
-/** What every `Outbox` must do. `open` gives one empty inbox, as two gateways see it. */
-export function outboxContract(open) {
-  const waiting = async (outbox) => (await outbox.unpublished(99, { wait: 0 })).items;
-  const idsOf = (items) => items.map(({ id }) => id);
-  const receipts = (items, from, partition = "a") =>
-    items.map(({ id, change }, index) => ({ id, change, partition, position: from + index }));
-
-  /** An inbox whose items are all at partition `a`, from position 0. */
-  async function published(count) {
-    const [store] = await open();
-    const outbox = store.outbox();
-    for (let made = 0; made < count; made++) await offer(store);
-    await outbox.takeTurn("relay", LONG);
-    const items = await waiting(outbox);
-    expect(await outbox.record("relay", receipts(items, 0))).toBe(true);
-    expect(await waiting(outbox)).toEqual([]);
-    return { store, outbox, ids: idsOf(items) };
-  }
-
-  describe("an outbox", () => {
-    test("gives the turn to one relay, until it yields or runs out, and takes no note from another", async () => {
-      const stores = await open();
-      const outboxes = stores.map((store) => store.outbox());
-      const turns = await Promise.all(outboxes.map((outbox, index) => outbox.takeTurn(`${index}`, LONG)));
-      expect(turns.filter(Boolean)).toHaveLength(1);
-      const [first, second] = [`${turns.indexOf(true)}`, `${turns.indexOf(false)}`];
-      const [outbox] = outboxes;
-      await outbox.yieldTurn(second);
-      expect(await outbox.takeTurn(second, LONG)).toBe(false);
-      await outbox.yieldTurn(first);
-      expect(await outbox.takeTurn(second, 1)).toBe(true);
-      await vi.waitUntil(() => outbox.takeTurn(first, LONG), { timeout: 15_000, interval: 5 });
-
-      await offer(stores[1]);
-      expect(await outbox.record(second, receipts(await waiting(outbox), 0))).toBe(false);
-      expect(await waiting(outbox)).toHaveLength(1);
-    });
-
-    test("holds what is offered, first in line first, and wakes a relay that waits", async () => {
-      const [store, elsewhere] = await open();
-      await reserve(store);
-      const woken = store.outbox().unpublished(1, PATIENT);
-      const late = await offer(elsewhere, { rank: 2, skill: "svg" });
-      expect(await woken).toMatchObject({ items: [{ id: late.id, load: late.load, skill: "svg" }], size: 2 });
-      const early = await offer(store, { rank: 1 });
-      expect(idsOf(await waiting(store.outbox()))).toEqual([early.id, late.id]);
-    });
-
-    test("holds an item again when it is delivered again, even if the note of its last offer comes late", async () => {
-      const { store, outbox, ids } = await published(1);
-      await store.giveBack((await claim(store)).holder);
-      const before = await waiting(outbox);
-      expect(before).toMatchObject([{ id: ids[0], delivery: 1 }]);
-      await claim(store, {}, 1);
-      await vi.waitUntil(() => claim(store, { jti: "none" }).then(() => store.hasWork({}, { wait: 0 })), 15_000);
-      await outbox.record("relay", receipts(before, 1));
-      expect(await waiting(outbox)).toMatchObject([{ id: ids[0], delivery: 2 }]);
-    });
-
-    test("takes back what waits outside the broker's spans, and nothing else", async () => {
-      const { store, outbox, ids } = await published(5);
-      expect(await outbox.reconcile("relay", [{ partition: "a", start: 0, end: 5 }])).toBe(false);
-      await claim(store, { jti: ids[0] });
-      expect(await outbox.reconcile("relay", [{ partition: "a", start: 2, end: 4 }])).toBe(true);
-      expect(idsOf(await waiting(outbox))).toEqual([ids[1], ids[4]]);
-      expect(await outbox.reconcile("relay", [{ partition: "b", start: 0, end: 9 }])).toBe(true);
-      expect(idsOf(await waiting(outbox))).toEqual(ids.slice(1));
-    });
-
-    test("takes back what was at a position that the broker gives again", async () => {
-      const { store, outbox, ids } = await published(3);
-      await offer(store);
-      await outbox.record("relay", receipts(await waiting(outbox), 0, "b"));
-      expect(await waiting(outbox)).toEqual([]);
-      await offer(store);
-      await outbox.record("relay", receipts(await waiting(outbox), 1));
-      expect(idsOf(await waiting(outbox))).toEqual(ids.slice(1));
     });
   });
 }

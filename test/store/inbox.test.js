@@ -4,7 +4,8 @@ import { SqlStore } from "../../adapters/sql/store.ts";
 import { embeddedTransport } from "../../src/inbox/transport.ts";
 import { later, scratchFolder } from "../support/cleanup.js";
 import { newTask } from "../support/records.js";
-import { inboxContract, outboxContract, sharedInboxContract, transportContract } from "./inbox-contract.js";
+import { inboxContract, sharedInboxContract, transportContract } from "./inbox-contract.js";
+import { outboxContract } from "./inbox-outbox-contract.js";
 
 async function openStore() {
   const store = await SqlStore.open(new SqliteDriver(`${scratchFolder()}/state.db`));
