@@ -32,11 +32,15 @@ export class Seats implements Seating {
   readonly #paths = new Map<string, string[]>();
   readonly #loads = new Map<string, number>();
   /** For smooth weighted round-robin: how far each member of each pool is behind its share. */
-  readonly #credits = new Map<string, number>();
+  readonly #credits: Map<string, number>;
   readonly #queues = new Map<string, number>();
   readonly #claims = new Map<string, Claim>();
   /** By rank. */
   #line: Claim[] = [];
+
+  constructor(credits = new Map<string, number>()) {
+    this.#credits = credits;
+  }
 
   async occupancy(names: string[]): Promise<Occupancy[]> {
     return names.map((name) => ({ running: this.#load(name), waiting: this.#waiting(name) }));
