@@ -1,42 +1,22 @@
-import { type Choice, Seats } from "../../src/teams/seats.ts";
+import { Seats } from "../../src/teams/seats.ts";
+import { type News, RECONCILE_MS, type Report, type Ticket, type WaitingTicket } from "../../src/teams/tickets.ts";
 import { remote, shardName } from "./objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "./runtime.ts";
 
 export const SEATS = "seats";
-/** How often a shard that has tickets reports them all. */
-export const RECONCILE_MS = 3000;
 /** A shard that has missed two reports may be gone, and have no stored task to bring it back. */
 const SILENCE_MS = 3 * RECONCILE_MS;
 
-/** One stay of a task: a place in line, and then a seat. A task that comes again gets a new ticket. */
-export type Ticket = { id: string; path: string[] } | WaitingTicket;
-
-export interface WaitingTicket {
-  id: string;
-  queue: string;
-  rank: number;
-  mostWaiting?: number;
-  choices: Choice;
-}
-
-export interface Report {
+export interface ShardReport extends Report {
   shard: number;
   /** From the last reply. It keeps a report that comes late from undoing a newer one. */
   turn: string | undefined;
-  tickets: Ticket[];
-  /** The tickets given up since the last report. Without this, the report is whole, and gives up all that it omits. */
-  left?: string[];
 }
 
 export interface Reply {
   turn: string;
   /** Missing if the report was out of turn, and so was not read. */
   news?: News;
-}
-
-export interface News {
-  seated: { id: string; path: string[] }[];
-  refused: string[];
 }
 
 /** What the ledger asks of a shard. */
@@ -77,7 +57,7 @@ export class SeatLedger {
     }
   }
 
-  report({ shard, turn, tickets, left }: Report): Reply {
+  report({ shard, turn, tickets, left }: ShardReport): Reply {
     const account = this.#account(shard);
     if (turn !== account.turn) return { turn: account.turn };
 
