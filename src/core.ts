@@ -96,6 +96,9 @@ export async function openCore(
     const keyring = await openKeyring(keys, store, platform.createSign);
     if (platform.rereadKeys) closers.push(keyring.follow({ read: platform.rereadKeys, learn, log }));
     const { vault } = keyring;
+    const leave = async () => store.cluster?.leave();
+    closers.push(leave);
+    await store.cluster?.join({ lease: config.limits.lease, vault, log });
     const id = await gatewayIdOf(store);
     const board = new Board(store.board, settings);
     if (store.board.tend) closers.push(store.board.tend(timerAlarm, log));
@@ -187,6 +190,8 @@ export async function openCore(
     closers.push(
       () => roster.close(),
       async () => passages.close(),
+      // The other nodes take over while this one still stops its child processes.
+      leave,
       () => engine.close(),
       async () => inboxes.dismiss(),
       async () => seating.close?.(),

@@ -150,7 +150,10 @@ export class ToolCalls {
       if ("interruption" in stop) {
         const { key, request } = stop.interruption;
         this.#held.hold(turn.id, { call, ...stop });
-        return yield asking({ via: "held", params, client, requests: { [key]: request } }, { taskId: turn.id });
+        return yield asking(
+          { via: "held", params, client, requests: { [key]: request } },
+          { taskId: turn.id, isHeld: true },
+        );
       }
       const { result } = stop;
       if (result.resultType === "task") return yield reportOfTask(name, result, { via: "task", client });

@@ -3,6 +3,7 @@ import type { Beat, Cluster, Command, Joining } from "../../src/cluster/cluster.
 import { NOW } from "./cluster-rows.ts";
 import { Commands } from "./commands.ts";
 import { type Driver, type SqlValue, unavailable } from "./driver.ts";
+import { SqlSharedTasks } from "./shared-tasks.ts";
 
 const BEATS_PER_LEASE = 10;
 const BEAT = `WITH beat AS (
@@ -13,6 +14,7 @@ const BEAT = `WITH beat AS (
 export class SqlCluster implements Cluster {
   readonly node = crypto.randomUUID();
   nodes: readonly string[] = [this.node];
+  readonly tasks: SqlSharedTasks;
   readonly #driver: Driver;
   readonly #commands: Commands;
   readonly #listeners = new Set<(beat: Beat) => void>();
@@ -26,6 +28,7 @@ export class SqlCluster implements Cluster {
 
   constructor(driver: Driver) {
     this.#driver = driver;
+    this.tasks = new SqlSharedTasks(driver, this.node);
     this.#commands = new Commands(driver, this.node, () => this.#joined());
   }
 

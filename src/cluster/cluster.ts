@@ -1,6 +1,7 @@
 /** The port for gateways that share one store. The store decides everything, so there is no leader and no vote. */
 import type { Vault } from "../keys/vault.ts";
 import type { Log } from "../log.ts";
+import type { SharedTasks } from "./shared-tasks.ts";
 
 /** The name of a command, with the types of its JSON. */
 export interface Command<Body, Reply = void> {
@@ -34,6 +35,7 @@ export interface Cluster {
   readonly holdsLease: boolean;
   /** Whether the latest heartbeat reached the store, and no other is overdue. */
   readonly isInTouch: boolean;
+  readonly tasks: SharedTasks;
 
   join(joining: Joining): Promise<void>;
   /** Tells the others that all this node held is theirs. */

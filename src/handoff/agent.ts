@@ -65,6 +65,8 @@ export interface Remote {
   contextId?: string;
   /** Whatever else the adapter needs, such as MCP's `requestState`. It is kept in the vault. */
   state?: JsonObject;
+  /** The work lasts only as long as a connection of this process, so its answer or its cancel must come here. */
+  isHeld?: boolean;
   /** Milliseconds that the agent wants between polls. */
   pollInterval?: number;
 }

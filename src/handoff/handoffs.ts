@@ -39,7 +39,13 @@ export interface HandoffsOptions {
   log: Log;
 }
 
-export interface Sending extends Omit<Placing, "pinned"> {
+export interface Resuming {
+  signal: AbortSignal;
+  /** On a shared store, resolves once the task is sure to be this node's still. If it is not, `signal` aborts. */
+  assure?(): Promise<void>;
+}
+
+export interface Sending extends Omit<Placing, "pinned">, Resuming {
   /** Stores a handoff, and resolves once it is durable. */
   record(
     sent: { handoff: Work & { number: number }; leads?: boolean; amended?: TaskRecord["amended"] },
@@ -58,7 +64,7 @@ export class Handoffs {
   }
 
   /** Hands off a task's latest turn: team, middleware, policy, seal, record, adapter. */
-  async send(task: TaskRecord, { signal, onWait, record }: Sending): Promise<AsyncIterable<Reported>> {
+  async send(task: TaskRecord, { signal, assure, onWait, record }: Sending): Promise<AsyncIterable<Reported>> {
     const { roster, pools, passages, store } = this.#options;
     const { owner, contextId, route, conversation } = task;
     const target = targetOf(task).agent;
@@ -70,7 +76,7 @@ export class Handoffs {
 
     const listing = await roster.listing(agent, conversation && task.id);
     const taker = roster.agent(agent, conversation && task.id);
-    if ("conduct" in taker) return this.#engage(task, listing, taker, { signal, record });
+    if ("conduct" in taker) return this.#engage(task, listing, taker, { signal, assure, record });
     const load = loadFor(task, listing);
     if ("question" in load) {
       return this.#returning(task, [{ status: { state: STATE.inputRequired, parts: load.question } }]);
@@ -78,12 +84,12 @@ export class Handoffs {
     const stored = conversation?.remote ?? (pin?.agent === agent ? { contextId: pin.contextId } : undefined);
     const remote = stored && (await this.#unlock(stored));
     const reports = await passages.send({ task, agent, signal }, load, (load) =>
-      this.#deliver({ task, agent, remote, ...load }, { signal, record }),
+      this.#deliver({ task, agent, remote, ...load }, { signal, assure, record }),
     );
     return this.#handovers.read(reports, { task, agent, number: (task.handoff?.number ?? 0) + 1 });
   }
 
-  async #deliver(consignment: Consignment, { signal, record }: Omit<Sending, "onWait">) {
+  async #deliver(consignment: Consignment, { signal, assure, record }: Omit<Sending, "onWait">) {
     const { task, agent, remote } = consignment;
     const { sealed, papers } = await drawUp(consignment, this.#options);
     const reserved = await this.#adapter(agent, task.id).reserve?.(sealed, task);
@@ -100,13 +106,15 @@ export class Handoffs {
       if (reserved) await this.stop(task, handoff).catch(() => {});
       throw error;
     }
-    signal.throwIfAborted();
     const call = await this.#callFor(task, signal);
+    if (assure) await assure();
+    signal.throwIfAborted();
     return this.#returning(task, this.#adapter(agent, task.id).send(sealed, call), { call, known: remote });
   }
 
   /** Finds a task's work at its agent again. */
-  async resume(task: TaskRecord, signal: AbortSignal): Promise<AsyncIterable<Reported>> {
+  async resume(task: TaskRecord, { signal, assure }: Resuming): Promise<AsyncIterable<Reported>> {
+    if (assure) await assure();
     const { handoff } = task;
     const agent = handoff && this.#options.roster.agent(handoff.agent, task.id);
     if (handoff && agent && "conduct" in agent) {
@@ -165,7 +173,7 @@ export class Handoffs {
 
   /** Hands off to a conductor. Its work is named after the handoff that began it. */
   async #engage(task: TaskRecord, listing: Listing, conductor: Conductor, sending: Omit<Sending, "onWait">) {
-    const { signal, record } = sending;
+    const { signal, assure, record } = sending;
     const agent = listing.name;
     const number = (task.handoff?.number ?? 0) + 1;
     const handoff = { number, agent, remote: task.conversation?.remote ?? { taskId: String(number) } };
@@ -179,6 +187,7 @@ export class Handoffs {
       const engagement = { task: { ...task, amended }, agent, conductor, remote, handle: drawn?.sealed.handle, signal };
       const reports = await conducting(engagement, this.#options);
       await record({ handoff, leads: true, amended }, drawn?.papers);
+      if (assure) await assure();
       return reports;
     };
     const reports = await (message

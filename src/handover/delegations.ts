@@ -80,10 +80,7 @@ export class Delegations {
     const { hops, tokens } = await children().spend(child, { hops: 1 });
     if (Math.min(hops, chain.hops) <= 0) throw outOfHops([...chain.path, route.agent]);
     // From here on, the parent's end dismisses its children.
-    await engine.use(parent, (live) => {
-      if (!live.task.leads) live.apply({ type: "spent", spending: {} });
-      return live.stored();
-    });
+    await engine.change(parent, ({ leads }) => (leads ? [] : [{ type: "spent", spending: {} }]));
     const started = await start({ ...child, chain: { ...chain, hops: Math.min(hops, chain.hops), tokens } });
     // A parent that ended meanwhile has not found this one.
     if ((await engine.read(parent))?.phase === "ended") await children().cancel(id);

@@ -82,14 +82,15 @@ export class Children {
   }
 
   /** A gateway that is stopping leaves further steps to the next process, unless a caller waits for them. */
-  async #assertWanted({ root }: TaskRecord): Promise<void> {
+  async #assertWanted({ id, root }: TaskRecord): Promise<void> {
     const { engine } = this.#options;
     const refusal = await engine.refusal();
-    if (hasCode(refusal, "SHUTTING_DOWN") && !(await engine.use(root, (live) => live.isWatched))) throw refusal;
+    if (hasCode(refusal, "SHUTTING_DOWN") && !engine.isWatched(root)) throw refusal;
+    await engine.assure(id);
   }
 
   async #latest(task: TaskRecord): Promise<TaskRecord> {
-    return (await this.#options.engine.use(task.id, (live) => live.task)) ?? task;
+    return (await this.#options.engine.latest(task.id)) ?? task;
   }
 
   watch(parent: TaskRecord, id: string): Promise<Watch> {
@@ -112,10 +113,7 @@ export class Children {
   }
 
   cancel(id: string): Promise<TaskRecord | undefined> {
-    return this.#options.engine.use(id, (live) => {
-      live.apply({ type: "canceled" });
-      return live.stored();
-    });
+    return this.#options.engine.change(id, () => [{ type: "canceled" }]);
   }
 
   /** Cancels what is still at work under a task, or under one try of it. */
@@ -139,20 +137,18 @@ export class Children {
 
   /** Takes from the budget that a whole tree shares, and gives what is left of it. */
   async spend({ root }: Pick<TaskRecord, "root">, spending: Spending): Promise<Budget> {
-    const task = await this.#options.engine.use(root, (live) => {
-      if (spending.hops || spending.tokens) live.apply({ type: "spent", spending });
-      return live.stored();
-    });
+    const task = await this.#options.engine.change(root, () =>
+      spending.hops || spending.tokens ? [{ type: "spent", spending }] : [],
+    );
     if (!task || task.phase === "ended") throw new WaybillError("CANCELED", "The task that this is for has ended.");
     return budgetOf(task);
   }
 
   /** Adds to a task's journal, and resolves once that is durable. */
   async journal({ id }: TaskRecord, journal: Journal): Promise<void> {
-    await this.#options.engine.use(id, (live) => {
-      live.apply({ type: "journaled", ...journal });
-      return live.stored();
-    });
+    const { engine } = this.#options;
+    await engine.assure(id);
+    await engine.change(id, () => [{ type: "journaled", ...journal }]);
   }
 }
 

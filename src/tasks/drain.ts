@@ -1,3 +1,5 @@
+import type { Followers } from "../cluster/followers.ts";
+import type { InFlight } from "../in-flight.ts";
 import type { Settings } from "../settings.ts";
 import type { LiveTask } from "./live-task.ts";
 import { canResume, type TaskRecord } from "./task.ts";
@@ -7,12 +9,14 @@ const LOOK_MS = 20;
 /** What a gateway that is about to stop still waits for: work that it would lose, and work that a caller waits on. */
 export class Drain {
   readonly #settings: () => Settings;
+  readonly #followers: Followers | undefined;
   /** The tasks whose work would end with this process, and the cancels that are on their way to agents. */
   readonly #perishable = new Set<string | Promise<void>>();
   #done: Promise<void> | undefined;
 
-  constructor(settings: () => Settings) {
+  constructor(settings: () => Settings, followers?: Followers) {
     this.#settings = settings;
+    this.#followers = followers;
   }
 
   get hasBegun(): boolean {
@@ -37,17 +41,19 @@ export class Drain {
   }
 
   /** Resolves once nothing is left to wait for, or after `limits.drain`. */
-  wait(tasks: ReadonlyMap<string, LiveTask>): Promise<void> {
+  wait(tasks: InFlight<string, LiveTask>): Promise<void> {
     this.#done ??= this.#wait(tasks);
     return this.#done;
   }
 
-  async #wait(tasks: ReadonlyMap<string, LiveTask>): Promise<void> {
+  async #wait(tasks: InFlight<string, LiveTask>): Promise<void> {
     const deadline = Date.now() + this.#settings().config.limits.drain;
-    const isBusy = () => this.#perishable.size > 0 || [...tasks.values()].some(isAwaited);
+    const isBusy = () =>
+      this.#perishable.size > 0 || this.#followers?.isAwaiting || [...tasks.values()].some(isAwaited);
     while (isBusy() && Date.now() < deadline) await new Promise((resolve) => setTimeout(resolve, LOOK_MS));
     // Each caller that still waits gets its task as it stands, and so the id to ask the next process for.
     for (const live of tasks.values()) live.dismiss();
+    this.#followers?.dismiss();
   }
 
   #wouldBeLost(task: TaskRecord): boolean {

@@ -1,19 +1,17 @@
-import { isSettled } from "../../protocol/a2a/model.ts";
-import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { Sharing } from "../cluster/sharing.ts";
 import type { Handoffs } from "../handoff/handoffs.ts";
+import { InFlight } from "../in-flight.ts";
 import type { Log } from "../log.ts";
 import type { Settings } from "../settings.ts";
 import { Drain } from "./drain.ts";
-import type { Effect, Reported } from "./events.ts";
-import { type Host, LiveTask, replay, STORE_RETRY_MS } from "./live-task.ts";
+import { type Host, LiveTask, type Plan, replay, STORE_RETRY_MS } from "./live-task.ts";
 import { Outage } from "./outage.ts";
+import { endOf, Runs } from "./runs.ts";
 import type { Scheduler } from "./scheduler.ts";
-import type { Store } from "./store.ts";
+import type { Store, StoredTask } from "./store.ts";
 import { type TaskRecord, wakeTime } from "./task.ts";
 import type { Watch } from "./watch.ts";
-
-/** How many unstored reports an agent may be ahead before we stop reading from it. */
-const MOST_BACKLOG = 256;
 
 export interface EngineOptions {
   settings(): Settings;
@@ -27,30 +25,37 @@ export interface EngineOptions {
   log: Log;
 }
 
-/** Keeps tasks moving: applies their events, and carries out the effects. */
+/** Keeps tasks moving: applies their events, and has the effects carried out. */
 export class Engine {
   readonly #options: EngineOptions;
   readonly #host: Host;
   readonly #drain: Drain;
-  readonly #live = new Map<string, LiveTask>();
+  readonly #runs: Runs;
+  readonly #sharing: Sharing | undefined;
+  readonly #live = new InFlight<string, LiveTask>();
   readonly #loading = new Map<string, Promise<LiveTask | undefined>>();
   #closed = false;
 
   constructor(options: EngineOptions) {
-    const { settings, store, scheduler, outbox, decide, log } = options;
+    const { settings, store, scheduler, handoffs, outbox, decide, log } = options;
     this.#options = options;
-    this.#drain = new Drain(settings);
+    const { cluster } = store;
+    const adopt = (stored: StoredTask) => this.#adopt(stored);
+    const isDraining = () => this.#closed || this.#drain.hasBegun;
+    this.#sharing = cluster && new Sharing({ settings, store, cluster, live: this.#live, adopt, isDraining, log });
+    this.#drain = new Drain(settings, this.#sharing?.followers);
     const observe = (task: TaskRecord | string) => {
       options.observe(task);
       this.#drain.observe(task);
     };
     this.#host = {
       store,
+      sharing: this.#sharing,
       outage: new Outage(store, log),
       outbox,
       decide,
       dropped: (live) => observe(live.task.id),
-      holder: crypto.randomUUID(),
+      holder: cluster?.node ?? crypto.randomUUID(),
       committed: (live, effects, jobs) => {
         observe(live.task);
         scheduler.wakeAt(wakeTime(live.task));
@@ -59,10 +64,13 @@ export class Engine {
           live.run?.abort(endOf(live.task));
           scheduler.ended(Date.parse(live.task.status.timestamp));
         }
-        for (const effect of effects) this.#perform(live, effect);
+        for (const effect of effects) this.#runs.perform(live, effect);
       },
       released: (live) => this.#live.get(live.task.id) === live && this.#live.delete(live.task.id),
     };
+    const { dropped } = this.#host;
+    const leases = this.#sharing?.leases;
+    this.#runs = new Runs({ handoffs, drain: this.#drain, leases, dropped, isClosed: () => this.#closed, log });
   }
 
   /** Starts a new task. It is first stored together with its handoff, and this resolves once it is. */
@@ -72,8 +80,14 @@ export class Engine {
     if (refusal) throw refusal;
     const live = new LiveTask(this.#host, task);
     this.#live.set(task.id, live);
-    this.#perform(live, { type: "send" });
-    return live.watch();
+    const followed = this.#sharing?.followers.watch(task);
+    this.#runs.perform(live, { type: "send" });
+    if (!followed) return live.watch();
+    await live.stored().catch((error) => {
+      followed.close();
+      throw error;
+    });
+    return followed;
   }
 
   /** Why new tasks are refused, if they are. */
@@ -81,44 +95,63 @@ export class Engine {
     return this.#closed || this.#drain.hasBegun ? shuttingDown() : this.#host.outage.refusal();
   }
 
-  /** Works on a task, loading it if need be. Gives nothing if there is none. */
-  async use<T>(id: string, work: (live: LiveTask) => T): Promise<Awaited<T> | undefined> {
-    const found = this.#live.get(id) ?? (await this.#load(id));
+  /** Applies the events of a plan to a task, and gives it once they are durable. Gives nothing if there is none. */
+  async change(id: string, plan: Plan): Promise<TaskRecord | undefined> {
+    if (!this.#sharing) return this.#use(id, (live) => live.enact(plan).stored());
     if (this.#closed) throw shuttingDown();
-    if (!found) return undefined;
-    const live = this.#live.get(id) ?? found;
-    this.#live.set(id, live);
-    try {
-      return await work(live);
-    } finally {
-      live.releaseIfIdle();
-    }
+    return this.#sharing.change(id, plan);
+  }
+
+  /** `change`, and a watch from then on. */
+  async watch(id: string, plan: Plan): Promise<Watch | undefined> {
+    if (!this.#sharing) return this.#use(id, (live) => live.enact(plan).watch());
+    const task = await this.change(id, plan);
+    if (this.#closed) throw shuttingDown();
+    return task && this.#sharing.followers.watch(task);
   }
 
   /** A task's latest durable state. */
   async read(id: string): Promise<TaskRecord | undefined> {
-    const live = this.#live.get(id);
+    const live = this.#sharing?.leases.areSure === false ? undefined : this.#live.get(id);
     const current = live?.isStalled ? undefined : await live?.stored().catch(() => undefined);
     if (current) return current;
     const stored = await this.#options.store.load(id);
     return stored && replay(stored);
   }
 
+  /** A task with every event that this process has applied to it, stored or not. */
+  async latest(id: string): Promise<TaskRecord | undefined> {
+    return this.#live.get(id)?.task ?? this.read(id);
+  }
+
+  /** Whether a caller of this process watches a task. */
+  isWatched(id: string): boolean {
+    return this.#sharing?.followers.has(id) ?? this.#live.get(id)?.isWatched ?? false;
+  }
+
+  /** Resolves once this node is sure to run a task still, and throws if it has lost it. */
+  async assure(id: string): Promise<void> {
+    if (!this.#sharing) return;
+    const run = this.#live.get(id)?.run;
+    if (!run) throw new WaybillError("CANCELED", "The run is over.");
+    await this.#sharing.leases.sure(run.signal);
+  }
+
   async wake(id: string): Promise<void> {
-    await this.use(id, (live) => {
-      if (!live.isStalled) live.apply({ type: "woke" });
-      return live.stored();
-    });
+    const live = this.#live.get(id);
+    if (live?.isStalled) await live.stored();
+    else await (this.#sharing?.wake(id) ?? this.change(id, () => [{ type: "woke" }]));
   }
 
   /** Takes over the tasks that an earlier process left running. Loading one is all that it takes. */
   async recover(): Promise<void> {
+    if (this.#sharing) return this.#sharing.open();
     try {
       const orphans = await this.#options.store.orphans(this.#host.holder);
       // Those at work take their seats back before those that wait are given any.
       for (const isQueued of [false, true]) {
         const ids = orphans.filter(({ phase }) => (phase === "queued") === isQueued).map(({ id }) => id);
-        await Promise.all(ids.map((id) => this.use(id, (live) => live.stored())));
+        await Promise.all(ids.map((id) => this.#use(id, (live) => live.stored())));
       }
     } catch (error) {
       if (this.#closed) return;
@@ -139,6 +172,21 @@ export class Engine {
     this.#closed = true;
     await Promise.allSettled([...this.#live.values()].filter((live) => live.backlog > 0).map((live) => live.stored()));
     for (const live of this.#live.values()) live.drop(shuttingDown());
+    this.#sharing?.close(shuttingDown());
+  }
+
+  /** Works on a task of a store that is this process's alone, loading it if need be. */
+  async #use<T>(id: string, work: (live: LiveTask) => T): Promise<Awaited<T> | undefined> {
+    const found = this.#live.get(id) ?? (await this.#load(id));
+    if (this.#closed) throw shuttingDown();
+    if (!found) return undefined;
+    const live = this.#live.get(id) ?? found;
+    this.#live.set(id, live);
+    try {
+      return await work(live);
+    } finally {
+      live.releaseIfIdle();
+    }
   }
 
   #load(id: string): Promise<LiveTask | undefined> {
@@ -161,67 +209,12 @@ export class Engine {
     return live;
   }
 
-  #perform(live: LiveTask, effect: Effect): void {
-    const { handoffs, log } = this.#options;
-    if (effect.type === "stop") {
-      const stopping = handoffs.stop(live.task, effect.work).catch((error) => {
-        log("warn", `Could not cancel work: ${messageOf(error)}`, { agent: effect.work.agent, task: live.task.id });
-      });
-      this.#drain.include(stopping);
-      return;
-    }
-    // Events that came while this one was being stored may have overtaken it.
-    const { phase } = live.task;
-    if (this.#closed || (effect.type === "send" ? phase !== "queued" : phase !== "sent" && phase !== "waiting")) return;
-    live.leave();
-    const run = new AbortController();
-    live.run = run;
-    const reports =
-      effect.type === "resume"
-        ? handoffs.resume(live.task, run.signal)
-        : handoffs.send(live.task, {
-            signal: run.signal,
-            onWait: () => live.apply({ type: "queued" }),
-            record: (sent, papers) => {
-              if (live.run === run && this.#drain.defers(live)) {
-                live.leave();
-                this.#host.dropped(live);
-              }
-              run.signal.throwIfAborted();
-              if (live.task.phase !== "queued") throw endOf(live.task);
-              live.apply({ type: "handed-off", ...sent }, papers);
-              return live.storedAtLast();
-            },
-          });
-    void this.#follow(live, run, reports);
+  #adopt(stored: StoredTask): LiveTask {
+    if (this.#closed) throw shuttingDown();
+    const live = new LiveTask(this.#host, replay(stored), stored);
+    this.#live.set(live.task.id, live);
+    return live;
   }
-
-  /** Feeds an agent's reports to its task, until its turn is over. */
-  async #follow(live: LiveTask, run: AbortController, reports: Promise<AsyncIterable<Reported>>): Promise<void> {
-    const isCurrent = () => live.run === run && !run.signal.aborted;
-    try {
-      for await (const event of await reports) {
-        // This report may bring the id that the agent needs to stop, so its adapter must hear of the end now.
-        if (live.task.phase === "ended") run.abort(endOf(live.task));
-        if (!isCurrent()) return;
-        live.apply(event);
-        if (event.report.status && isSettled(event.report.status.state)) return;
-        // While the store is away, this rejects and the backlog is bounded by `limits.replyBytes` alone.
-        if (live.backlog >= MOST_BACKLOG) await live.stored().catch(() => {});
-      }
-      if (isCurrent()) live.apply({ type: "paused" });
-    } catch (error) {
-      if (hasCode(error, "QUEUE_FULL") && live.task.sequence === 0) live.drop(error);
-      else if (isCurrent()) live.apply(this.#options.handoffs.failure(live.task, error));
-    } finally {
-      if (live.run === run) live.run = undefined;
-      live.releaseIfIdle();
-    }
-  }
-}
-
-function endOf({ error }: TaskRecord): WaybillError {
-  return new WaybillError(error?.code === "TIMEOUT" ? "TIMEOUT" : "CANCELED", "The task has ended.");
 }
 
 function shuttingDown(): WaybillError {

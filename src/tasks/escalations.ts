@@ -33,11 +33,9 @@ export class Escalations {
   }
 
   async resolve(operator: Caller, id: string, order: Order): Promise<TaskRecord> {
-    const resolved = await this.#options.engine.use(id, (live) => {
-      if (live.task.phase !== "escalated")
-        throw new WaybillError("CONFLICT", "The task is not waiting for an operator.");
-      live.apply({ type: "resolved", recourse: this.#recourseFor(operator, live.task, order) });
-      return live.stored();
+    const resolved = await this.#options.engine.change(id, (task) => {
+      if (task.phase !== "escalated") throw new WaybillError("CONFLICT", "The task is not waiting for an operator.");
+      return [{ type: "resolved", recourse: this.#recourseFor(operator, task, order) }];
     });
     if (!resolved) throw notFound();
     return resolved;

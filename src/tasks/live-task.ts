@@ -1,9 +1,9 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Blob } from "../handoff/spill.ts";
-import type { Effect, Outcome, TaskEvent } from "./events.ts";
+import type { Effect, Outcome, Recourse, TaskEvent } from "./events.ts";
 import type { Decide } from "./failure.ts";
 import type { Outage } from "./outage.ts";
-import type { HandoffRecord, Job, Lease, NumberedEvent, Store, StoredTask } from "./store.ts";
+import type { HandoffRecord, Job, Lease, NumberedEvent, Store, StoredTask, Write } from "./store.ts";
 import type { TaskRecord } from "./task.ts";
 import { transition } from "./transition.ts";
 import { type Step, Watch } from "./watch.ts";
@@ -15,6 +15,8 @@ const APPENDED: TaskEvent["type"][] = ["reported", "journaled", "spent"];
 /** What a live task needs from its engine. */
 export interface Host {
   store: Store;
+  /** On a store that is shared, it does the writing and has the watches. */
+  sharing: { write(write: Write, commit: Commit): Promise<void>; followers: { has(id: string): boolean } } | undefined;
   outage: Outage;
   holder: string;
   decide: Decide;
@@ -37,7 +39,18 @@ export interface Papers {
 export interface Applied extends NumberedEvent {
   task: TaskRecord;
   steps: Step[];
+  /** What was decided about a failure. It is noted on a shared store alone. */
+  recourse: Recourse | undefined;
 }
+
+export interface Commit {
+  changes: Applied[];
+  /** Whether these very changes were tried before, and may be stored although that failed. */
+  isInDoubt: boolean;
+}
+
+/** The events that a task is to get, given how it stands. It may be made more than once, and may throw to refuse. */
+export type Plan = (task: TaskRecord) => TaskEvent[];
 
 /** One event that is applied but not yet stored. */
 interface Change extends Applied {
@@ -105,7 +118,11 @@ export class LiveTask {
   }
 
   get isWatched(): boolean {
-    return this.#watches.size > 0;
+    return this.#host.sharing?.followers.has(this.task.id) ?? this.#watches.size > 0;
+  }
+
+  get epoch(): number {
+    return this.#lease?.epoch ?? 1;
   }
 
   /** Whether the store has refused its latest events, which wait here for another try. */
@@ -116,7 +133,10 @@ export class LiveTask {
   apply(event: TaskEvent, papers?: Papers): void {
     const before = this.task;
     const at = Date.now();
-    const { task, effects = [], updates = [], outcome, leaves } = transition(before, event, at, this.#host.decide);
+    const { sharing, decide } = this.#host;
+    let recourse: Recourse | undefined;
+    const noting: Decide = sharing ? (...failure) => (recourse = decide(...failure)) : decide;
+    const { task, effects = [], updates = [], outcome, leaves } = transition(before, event, at, noting);
     if (task === before || this.#dropped) return;
     this.task = task;
     if (leaves)
@@ -129,8 +149,14 @@ export class LiveTask {
       task.phase !== before.phase ||
       task.clock.stoppedAt !== before.clock.stoppedAt;
     const steps = updates.map((update) => ({ task, update }));
-    this.#changes.push({ sequence: task.sequence, at, event, task, needsSnapshot, steps, effects, outcome, papers });
+    const { sequence } = task;
+    this.#changes.push({ sequence, at, event, recourse, task, needsSnapshot, steps, effects, outcome, papers });
     if (!this.#writing) void this.#write();
+  }
+
+  enact(plan: Plan): this {
+    for (const event of plan(this.task)) this.apply(event);
+    return this;
   }
 
   /** The task as it is now, once that is durable. */
@@ -186,19 +212,25 @@ export class LiveTask {
 
   async #write(): Promise<void> {
     this.#writing = true;
+    const { sharing } = this.#host;
+    let doubted: Change[] | undefined;
     while (this.#changes.length > 0) {
+      const changes = doubted ?? [...this.#changes];
       try {
-        await this.#commit([...this.#changes]);
+        await this.#commit(changes, doubted !== undefined);
+        doubted = undefined;
         this.#isStalled = false;
         this.#host.outage.cleared(this.task.id);
       } catch (error) {
         if (hasCode(error, "STORE_UNAVAILABLE")) this.#host.outage.failed(error, this.task.id);
-        if (!this.#lease || this.#dropped || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
+        if (sharing && hasCode(error, "STORE_UNAVAILABLE")) doubted = changes;
+        if (!(this.#lease || doubted) || this.#dropped || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
         else {
           this.#isStalled = true;
           // An agent's result is worth keeping until the store is back. Nobody is left to wait for that.
           const message = `${messageOf(error)} Task ${this.task.id} goes on: get it later.`;
-          this.#disappoint(new WaybillError("STORE_UNAVAILABLE", message, { cause: error, retryAfter: 1 }));
+          const stalled = new WaybillError("STORE_UNAVAILABLE", message, { cause: error, retryAfter: 1 });
+          this.#disappoint(this.#lease ? stalled : error);
           await new Promise((resolve) => setTimeout(resolve, STORE_RETRY_MS));
         }
       }
@@ -207,12 +239,12 @@ export class LiveTask {
     this.releaseIfIdle();
   }
 
-  async #commit(changes: Change[]): Promise<void> {
-    const { task } = this;
+  async #commit(changes: Change[], isInDoubt: boolean): Promise<void> {
+    const { task } = changes.at(-1) ?? this;
     const lease = this.#lease;
     const appends = lease !== undefined && !changes.some((change) => change.needsSnapshot);
     const { steps, effects, jobs, handoffs, blobs, outcomes } = gather(changes, this.#host.outbox);
-    await this.#host.store.write({
+    const write: Write = {
       task,
       lease,
       holder: this.#host.holder,
@@ -222,7 +254,8 @@ export class LiveTask {
       blobs,
       outcomes,
       jobs,
-    });
+    };
+    await (this.#host.sharing?.write(write, { changes, isInDoubt }) ?? this.#host.store.write(write));
     if (this.#dropped) return;
 
     this.#changes.splice(0, changes.length);

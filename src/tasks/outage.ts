@@ -32,6 +32,10 @@ export class Outage {
   }
 
   async refusal(): Promise<WaybillError | undefined> {
+    if (this.#store.cluster?.isInTouch === false) {
+      const message = "The store is out of reach, so the gateway takes no tasks. Try again shortly.";
+      return new WaybillError("STORE_UNAVAILABLE", message, { retryAfter: 1 });
+    }
     if (this.#isOn && this.#stalled.size === 0) {
       this.#probing ??= this.#probe().finally(() => (this.#probing = undefined));
       await this.#probing;

@@ -31,6 +31,11 @@ export class Retention {
     this.#arrivals++;
   }
 
+  /** Says that tasks may have ended of which this process has not heard. */
+  forget(): void {
+    this.#oldest = -Infinity;
+  }
+
   /** Deletes one batch, if one is due. */
   async sweep(now: number): Promise<void> {
     if (now < this.dueAt) return;

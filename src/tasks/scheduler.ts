@@ -31,6 +31,7 @@ export interface SchedulerOptions {
 /** Whatever must happen later is a stored row with a time. This turns those times into calls. */
 export class Scheduler {
   readonly #store: Store;
+  readonly #times: Pick<Store, "dueTasks" | "nextWake">;
   readonly #alarm: Alarm;
   readonly #log: Log;
   readonly #retention: Retention;
@@ -42,6 +43,7 @@ export class Scheduler {
 
   constructor({ settings, store, createAlarm, log }: SchedulerOptions) {
     this.#store = store;
+    this.#times = store.cluster?.tasks ?? store;
     this.#log = log;
     this.#retention = new Retention(store, settings);
     this.#alarm = createAlarm(() => this.#wake());
@@ -49,6 +51,15 @@ export class Scheduler {
 
   start(wakeTask: (id: string) => Promise<void>, jobs: Record<string, JobHandler>): Promise<void> {
     this.#duties = { wakeTask, jobs };
+    // Each node wakes for the rows that it stored. This finds those of a node that is gone, or too busy.
+    this.#store.cluster?.onBeat(({ gone }) => {
+      if (gone.length > 0) this.#retention.forget();
+      this.wakeAt(this.#retention.dueAt);
+      this.#times.nextWake().then(
+        (time) => this.wakeAt(time),
+        () => {},
+      );
+    });
     return this.#wake();
   }
 
@@ -92,7 +103,7 @@ export class Scheduler {
     });
     const now = Date.now();
     const { batch = BATCH } = this.#alarm;
-    await Promise.all((await this.#store.dueTasks(now, batch)).map(wakeTask));
+    await Promise.all((await this.#times.dueTasks(now, batch)).map(wakeTask));
 
     const due = await this.#store.dueJobs(now, Math.min(batch, MOST_RUNNING_JOBS - this.#running.size));
     const taken = await Promise.all(due.map((job) => this.#store.takeJob(job, now + JOB_LEASE_MS)));
@@ -103,7 +114,7 @@ export class Scheduler {
       });
       this.#running.add(running);
     }
-    const next = await this.#store.nextWake();
+    const next = await this.#times.nextWake();
     const isFull = this.#running.size >= MOST_RUNNING_JOBS;
     this.wakeAt(next !== undefined && isFull ? Math.max(next, now + RETRY_MS / 10) : next);
     // Last, since a distant time must never stand in a stored alarm while nearer work is unannounced.

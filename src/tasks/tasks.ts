@@ -1,5 +1,5 @@
 import type { Task } from "../../protocol/a2a/model.ts";
-import { WaybillError } from "../../protocol/errors.ts";
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { Caller } from "../access/callers.ts";
 import type { Throttle } from "../access/throttle.ts";
 import { release } from "../boundary/held.ts";
@@ -8,8 +8,9 @@ import { asAnswerTo, type Delegations } from "../handover/delegations.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Settings } from "../settings.ts";
 import type { Engine } from "./engine.ts";
+import type { TaskEvent } from "./events.ts";
 import type { Intake, Submission } from "./intake.ts";
-import type { LiveTask } from "./live-task.ts";
+import type { Plan } from "./live-task.ts";
 import type { Position, Store, TaskQuery } from "./store.ts";
 import type { PushTarget, TaskRecord } from "./task.ts";
 import { stepView, taskView, type ViewOptions } from "./view.ts";
@@ -65,6 +66,12 @@ export class Tasks {
     const arriving = store
       .taskForMessage(caller.name, messageId)
       .then((first) => (first ? this.#rejoin(first, submission) : this.#start(submission)))
+      .catch(async (error: unknown) => {
+        // Another node stored the same message first.
+        const first = hasCode(error, "CONFLICT") && (await store.taskForMessage(caller.name, messageId));
+        if (!first) throw error;
+        return this.#rejoin(first, submission);
+      })
       .finally(() => this.#arriving.delete(key));
     this.#arriving.set(key, arriving);
     return arriving;
@@ -75,14 +82,13 @@ export class Tasks {
   }
 
   watch(caller: Caller, id: string): Promise<Watch> {
-    return this.#use(caller, id, (live) => live.watch());
+    return this.#watch(caller, id, () => []);
   }
 
   cancel(caller: Caller, id: string): Promise<TaskRecord> {
-    return this.#use(caller, id, (live) => {
-      if (live.task.phase === "ended") throw new WaybillError("TASK_NOT_CANCELABLE", "The task has ended already.");
-      live.apply({ type: "canceled" });
-      return live.stored();
+    return this.#change(caller, id, ({ phase }) => {
+      if (phase === "ended") throw new WaybillError("TASK_NOT_CANCELABLE", "The task has ended already.");
+      return [{ type: "canceled" }];
     });
   }
 
@@ -93,10 +99,7 @@ export class Tasks {
 
   /** Sets the push target with an id, or without `target` removes it. */
   setPush(caller: Caller, taskId: string, id: string, target?: PushTarget): Promise<TaskRecord> {
-    return this.#use(caller, taskId, (live) => {
-      this.#setPush(live, id, target);
-      return live.stored();
-    });
+    return this.#change(caller, taskId, (task) => [this.#pushSet(task, id, target)]);
   }
 
   /** The A2A task that a record's owner gets, with the results that `allow` let through. */
@@ -109,12 +112,12 @@ export class Tasks {
     return this.#released(step.task, stepView(step));
   }
 
-  #setPush(live: LiveTask, id: string, target: PushTarget | undefined): void {
+  #pushSet({ push = [] }: TaskRecord, id: string, target: PushTarget | undefined): TaskEvent {
     const { pushTargets } = this.#options.settings().config.limits;
-    if (target && (live.task.push ?? []).filter((other) => other.id !== id).length >= pushTargets) {
+    if (target && push.filter((other) => other.id !== id).length >= pushTargets) {
       throw new WaybillError("INVALID_PARAMS", `A task has ${pushTargets} push targets at most (limits.pushTargets).`);
     }
-    live.apply({ type: "push-set", id, target });
+    return { type: "push-set", id, target };
   }
 
   async #released<T>({ held }: TaskRecord, view: T): Promise<T> {
@@ -136,10 +139,7 @@ export class Tasks {
 
   /** A repeated message starts nothing, but its sender still wants to hear how the task ends. */
   #rejoin(id: string, { caller, push }: Submission): Promise<Watch> {
-    return this.#use(caller, id, (live) => {
-      if (push) this.#setPush(live, push.id, push);
-      return live.watch();
-    });
+    return this.#watch(caller, id, (task) => (push ? [this.#pushSet(task, push.id, push)] : []));
   }
 
   async #answer(id: string, sent: Submission): Promise<Watch> {
@@ -165,20 +165,19 @@ export class Tasks {
       throw new WaybillError("LIMIT_REACHED", `A task has ${MOST_TURNS} turns at most. Cancel it, and start another.`);
     }
     const answered = await this.#options.intake.answer(task, submission);
-    return this.#use(caller, id, (live) => {
-      if (!isRepeat(live.task)) {
-        assertAsking(live.task, task.turns.length);
-        if (push) this.#setPush(live, push.id, push);
-        live.apply(answered);
-      }
-      return live.watch();
+    return this.#watch(caller, id, (latest) => {
+      if (isRepeat(latest)) return [];
+      assertAsking(latest, task.turns.length);
+      return push ? [this.#pushSet(latest, push.id, push), answered] : [answered];
     });
   }
 
-  async #use<T extends object>(caller: Caller, id: string, work: (live: LiveTask) => Promise<T>): Promise<T> {
-    const result = await this.#options.engine.use(id, (live) => owned(caller, live.task) && work(live));
-    if (!result) throw notFound();
-    return result;
+  async #change(caller: Caller, id: string, plan: Plan): Promise<TaskRecord> {
+    return found(await this.#options.engine.change(id, (task) => plan(owned(caller, task))));
+  }
+
+  async #watch(caller: Caller, id: string, plan: Plan): Promise<Watch> {
+    return found(await this.#options.engine.watch(id, (task) => plan(owned(caller, task))));
   }
 }
 
@@ -186,10 +185,10 @@ export async function readPage(
   { store, engine }: Pick<TasksOptions, "store" | "engine">,
   query: TaskQuery,
 ): Promise<TaskPage> {
-  const [found, total] = await Promise.all([store.list({ ...query, limit: query.limit + 1 }), store.count(query)]);
-  const page = found.tasks.slice(0, query.limit);
+  const [listed, total] = await Promise.all([store.list({ ...query, limit: query.limit + 1 }), store.count(query)]);
+  const page = listed.tasks.slice(0, query.limit);
   const tasks = await Promise.all(page.map(({ id }) => engine.read(id)));
-  const next = found.tasks.length > page.length ? page.at(-1)?.position : undefined;
+  const next = listed.tasks.length > page.length ? page.at(-1)?.position : undefined;
   return { tasks: tasks.filter((task) => task !== undefined), total, next };
 }
 
@@ -202,6 +201,11 @@ function assertAsking(task: TaskRecord, turns = task.turns.length): void {
 function owned(caller: Caller, task: TaskRecord | undefined): TaskRecord {
   if (!task || (task.owner !== caller.name && task.delegator !== caller.name)) throw notFound();
   return task;
+}
+
+function found<T>(result: T | undefined): T {
+  if (result === undefined) throw notFound();
+  return result;
 }
 
 export function notFound(): WaybillError {

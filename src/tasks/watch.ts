@@ -21,7 +21,8 @@ export interface Step {
 export class Watch implements AsyncIterable<Step> {
   /** The task as of the last step read. */
   task: TaskRecord;
-  readonly #from: number;
+  /** The latest event that it has had. */
+  #from: number;
   readonly #commits = new Channel<Step[]>();
   readonly #backlog = new Backlog(MOST_BACKLOG);
   readonly #onClose: () => void;
@@ -66,6 +67,7 @@ export class Watch implements AsyncIterable<Step> {
       this.fail(new WaybillError("SLOW_READER", "The stream was read too slowly. The task goes on: subscribe again."));
     }
     if (news.length > 0) this.#commits.push(news);
+    this.#from = news.at(-1)?.task.sequence ?? this.#from;
     if (news.at(-1)?.task.phase === "ended") this.close();
   }
 

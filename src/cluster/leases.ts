@@ -1,0 +1,109 @@
+import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { InFlight } from "../in-flight.ts";
+import type { Log } from "../log.ts";
+import { pause } from "../pause.ts";
+import type { LiveTask } from "../tasks/live-task.ts";
+import type { Beat, Cluster } from "./cluster.ts";
+import type { Held } from "./shared-tasks.ts";
+
+/** Small, so that the nodes that are left share a dead node's tasks. */
+const CLAIM_BATCH = 64;
+const BEATS_PER_TRIM = 10;
+const LOOK_MS = 50;
+
+export interface LeasesOptions {
+  cluster: Cluster;
+  live: InFlight<string, LiveTask>;
+  /** Goes on with a task that is leased to this node. */
+  takeUp(id: string): Promise<unknown>;
+  isDraining(): boolean;
+  log: Log;
+}
+
+/** Keeps the tasks in this node's memory the same as those that the store has leased to it. */
+export class Leases {
+  readonly #options: LeasesOptions;
+  #lapses = 0;
+  /** How many of the lapses the tasks in memory have been checked for. */
+  #checked = 0;
+  #mayHaveStrays = false;
+  #beats = 0;
+  #tending: Promise<void> | undefined;
+
+  constructor(options: LeasesOptions) {
+    this.#options = options;
+  }
+
+  /** Whether no task in memory can have been taken over. Nothing is sent for a task while it is not. */
+  get areSure(): boolean {
+    return this.#options.cluster.holdsLease && this.#checked === this.#lapses;
+  }
+
+  /** Resolves once the tasks that were lost are dropped, and the rest are sure. */
+  async sure(signal: AbortSignal): Promise<void> {
+    while (!this.areSure) await pause(LOOK_MS, signal);
+    signal.throwIfAborted();
+  }
+
+  /** Says that a task may be leased to this node, with nothing here to run it. */
+  suspectStrays(): void {
+    this.#mayHaveStrays = true;
+  }
+
+  tend({ hadLapsed }: Pick<Beat, "hadLapsed">): Promise<void> {
+    if (hadLapsed) this.#lapses++;
+    this.#tending ??= this.#tend()
+      .catch((error) => {
+        this.suspectStrays();
+        if (hasCode(error, "STORE_UNAVAILABLE", "SHUTTING_DOWN")) return;
+        this.#options.log("error", `A takeover failed: ${messageOf(error)}`);
+      })
+      .finally(() => (this.#tending = undefined));
+    return this.#tending;
+  }
+
+  async #tend(): Promise<void> {
+    const { cluster, isDraining } = this.#options;
+    while (this.#checked !== this.#lapses) await this.#dropLost();
+    if (isDraining()) return;
+    if (this.#mayHaveStrays) {
+      this.#mayHaveStrays = false;
+      await this.#takeUp(await cluster.tasks.held());
+    }
+    for (let isMore = true; isMore && this.areSure && !isDraining(); ) {
+      const claimed = await cluster.tasks.claimOrphans(CLAIM_BATCH);
+      await this.#takeUp(claimed);
+      isMore = claimed.length === CLAIM_BATCH;
+    }
+    if (++this.#beats % BEATS_PER_TRIM === 0) await cluster.tasks.trimFeed();
+  }
+
+  async #dropLost(): Promise<void> {
+    const lapses = this.#lapses;
+    const tasks = [...this.#options.live.values()];
+    const epochs = await this.#options.cluster.tasks.epochs(tasks.map(({ task }) => task.id));
+    for (const live of tasks) {
+      const { id } = live.task;
+      if (this.#options.live.get(id) === live && (epochs.get(id) ?? live.epoch) !== live.epoch) live.drop(overtaken());
+    }
+    this.#checked = lapses;
+  }
+
+  /** Those at work take their seats back before those that wait are given any. */
+  async #takeUp(tasks: Held[]): Promise<void> {
+    const { live, takeUp } = this.#options;
+    for (const isQueued of [false, true]) {
+      const group = tasks.filter(({ id, phase }) => !live.get(id) && (phase === "queued") === isQueued);
+      await Promise.all(group.map(({ id }) => takeUp(id)));
+    }
+  }
+}
+
+/** What was tried has changed nothing, and may be tried again on the task as it now is. */
+export function overtaken(): WaybillError {
+  return new WaybillError("CONFLICT", "Another node changed the task first. Try again.", { reason: "OVERTAKEN" });
+}
+
+export function isOvertaken(error: unknown): boolean {
+  return hasCode(error, "CONFLICT") && error.reason === "OVERTAKEN";
+}
