@@ -26,6 +26,12 @@ export async function findKeys(env: Environment, file: string | undefined): Prom
   return merge(env, readKeyFile(file));
 }
 
+/** As `findKeys`, but it makes none. */
+export function existingKeys(env: Environment, file: string): Keys | undefined {
+  if (holdsAll(env)) return merge(env, {});
+  return existsSync(file) ? merge(env, readKeyFile(file)) : undefined;
+}
+
 /** The keys of a store that has no file for them to lie beside. */
 export function environmentKeys(env: Environment): Keys {
   if (holdsAll(env)) return merge(env, {});

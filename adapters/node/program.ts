@@ -6,6 +6,7 @@ import { login } from "./commands/login.ts";
 import { route } from "./commands/route.ts";
 import { serve } from "./commands/serve.ts";
 import { stdio } from "./commands/stdio.ts";
+import { store } from "./commands/store.ts";
 import { verify } from "./commands/verify.ts";
 
 const program = new Command(PRODUCT.name)
@@ -16,7 +17,8 @@ const program = new Command(PRODUCT.name)
   .addCommand(route)
   .addCommand(login)
   .addCommand(verify)
-  .addCommand(keys);
+  .addCommand(keys)
+  .addCommand(store);
 
 export async function run(): Promise<void> {
   try {

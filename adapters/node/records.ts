@@ -43,7 +43,7 @@ export async function openDriver(config: Located, directory: string): Promise<Dr
   }
 }
 
-/** Opens the store and finds its keys. */
+/** Opens the store and finds its keys, for one who will sign or lock with them. */
 export async function openRecords(
   config: Located,
   directory: string,
@@ -52,13 +52,16 @@ export async function openRecords(
   const given = isPostgres(config.store) ? environmentKeys(env) : undefined;
   const driver = await openDriver(config, directory);
   try {
-    const store = await SqlStore.open(driver);
     if (given) await checkKeys(driver, given);
-    return { store, keys: given ?? (await findKeys(env, keyFileOf(placeOf(config, directory)))) };
+    return { store: await SqlStore.open(driver), keys: await keysOf(config, directory, env) };
   } catch (error) {
     await driver.close();
     throw unusableStore(config, directory, error);
   }
+}
+
+export async function keysOf(config: Located, directory: string, env: Environment = process.env): Promise<Keys> {
+  return isPostgres(config.store) ? environmentKeys(env) : findKeys(env, keyFileOf(placeOf(config, directory)));
 }
 
 export function unusableStore(config: Located, directory: string, error: unknown): WaybillError {

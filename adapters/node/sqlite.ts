@@ -17,9 +17,11 @@ interface Database {
   close(): void;
 }
 
+type Bound = SqlValue | Uint8Array;
+
 interface Prepared {
-  all(...params: SqlValue[]): unknown[];
-  run(...params: SqlValue[]): { changes: number };
+  all(...params: Bound[]): unknown[];
+  run(...params: Bound[]): { changes: number };
 }
 
 function openDatabase(path: string): Database {
@@ -35,6 +37,19 @@ function openDatabase(path: string): Database {
   const sqlite: { DatabaseSync: new (path: string) => Database } =
     process.getBuiltinModule("node:sqlite") ?? createRequire(import.meta.url)("@photostructure/sqlite");
   return new sqlite.DatabaseSync(path);
+}
+
+const hasNul = (value: SqlValue | undefined): value is string => typeof value === "string" && value.includes("\0");
+
+/** Some builds of SQLite's binding end a text at its first NUL, so such a text goes as bytes. */
+function keepingNul(statement: Statement): { sql: string; params?: Bound[] } {
+  const { sql, params } = statement;
+  if (!params?.some(hasNul)) return statement;
+  let index = 0;
+  return {
+    sql: sql.replaceAll("?", () => (hasNul(params[index++]) ? "CAST(? AS TEXT)" : "?")),
+    params: params.map((value) => (hasNul(value) ? Buffer.from(value) : value)),
+  };
 }
 
 /** Makes this the only gateway on a database, until the returned function is called or the process dies. */
@@ -66,7 +81,8 @@ export class SqliteDriver implements Driver {
     this.#database.exec("PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
   }
 
-  async query<Row>({ sql, params = [] }: Statement): Promise<Row[]> {
+  async query<Row>(statement: Statement): Promise<Row[]> {
+    const { sql, params = [] } = keepingNul(statement);
     return this.#prepare(sql).all(...params) as Row[];
   }
 
@@ -113,8 +129,9 @@ export class SqliteDriver implements Driver {
   #commit(statements: Statement[]): void {
     this.#prepare("BEGIN IMMEDIATE").run();
     try {
-      for (const { sql, params = [], guard } of statements) {
-        if (this.#prepare(sql).run(...params).changes === 0 && guard) throw conflict();
+      for (const statement of statements) {
+        const { sql, params = [] } = keepingNul(statement);
+        if (this.#prepare(sql).run(...params).changes === 0 && statement.guard) throw conflict();
       }
       this.#prepare("COMMIT").run();
     } catch (error) {

@@ -13,6 +13,7 @@ interface Clause {
 const OPEN = "parent IS NULL AND phase <> 'ended'";
 const ENDED = "parent IS NULL AND phase = 'ended'";
 const UNUSUAL = `state <> '${STATE.completed}'`;
+const ORDER = "ORDER BY updated_at DESC, id DESC";
 const STOPPED = "phase IN ('waiting', 'escalated')";
 
 /** A task enters most of these once, at its end, and so need not be moved in them as it changes. */
@@ -36,10 +37,13 @@ export function pageOf({ after, limit, ...filter }: TaskQuery): Statement {
   const selects = rangesOf(filter).map(
     (range) => `SELECT id, updated_at FROM tasks WHERE ${range} AND ${sql} AND (updated_at, id) < (?, ?)`,
   );
-  return {
-    sql: `${selects.join(" UNION ALL ")} ORDER BY updated_at DESC, id DESC LIMIT ?`,
-    params: [...selects.flatMap(() => [...params, ...position]), limit],
-  };
+  const all = [...selects.flatMap(() => [...params, ...position]), limit];
+  // PostgreSQL would read the whole of each range and sort them, unless each has the order and the limit itself.
+  const ranges =
+    selects.length === 1
+      ? selects
+      : selects.map((select) => `/*pg ( */ ${select} /*pg ${ORDER} LIMIT $${all.length}) */`);
+  return { sql: `${ranges.join(" UNION ALL ")} ${ORDER} LIMIT ?`, params: all };
 }
 
 /** Gives `total`. */

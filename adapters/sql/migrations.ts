@@ -43,18 +43,22 @@ const MIGRATIONS: readonly (readonly string[])[] = [
   CLUSTER_TABLES,
 ];
 
-/** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */
-export async function migrate(driver: Pick<Driver, "query" | "batch">): Promise<void> {
-  await driver.batch([{ sql: "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)" }]);
+/** The version that a store is at. One that is newer than we know is refused. */
+export async function versionOf(driver: Pick<Driver, "query">): Promise<number> {
   const [row] = await driver.query<{ latest: number | null }>({ sql: "SELECT MAX(version) AS latest FROM migrations" });
   const current = row?.latest ?? 0;
-  if (current > MIGRATIONS.length) {
-    throw new WaybillError(
-      "STORE_TOO_NEW",
-      `The store is at version ${current}, and this Waybill knows up to ${MIGRATIONS.length}. Run a newer Waybill.`,
-    );
-  }
-  for (const [index, statements] of MIGRATIONS.entries()) {
+  if (current <= MIGRATIONS.length) return current;
+  throw new WaybillError(
+    "STORE_TOO_NEW",
+    `The store is at version ${current}, and this Waybill knows up to ${MIGRATIONS.length}. Run a newer Waybill.`,
+  );
+}
+
+/** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */
+export async function migrate(driver: Pick<Driver, "query" | "batch">, version = MIGRATIONS.length): Promise<void> {
+  await driver.batch([{ sql: "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)" }]);
+  const current = await versionOf(driver);
+  for (const [index, statements] of MIGRATIONS.slice(0, version).entries()) {
     if (index < current) continue;
     const mark = { sql: "INSERT INTO migrations (version) VALUES (?)", params: [index + 1] };
     await driver.batch([mark, ...statements.map((sql) => ({ sql }))]);

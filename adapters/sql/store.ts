@@ -18,12 +18,13 @@ import type { Phase } from "../../src/tasks/task.ts";
 import { SqlBoard } from "./board.ts";
 import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
 import { SqlInbox } from "./inbox.ts";
+import { SqlLedgers } from "./ledgers.ts";
 import { countOf, pageOf } from "./lists.ts";
 import { migrate } from "./migrations.ts";
 import { type EndedRow, untally } from "./tallies.ts";
 import { deletionOf, statementsOf } from "./writes.ts";
 
-const FIRST_IN_LANE =
+export const FIRST_IN_LANE =
   "NOT EXISTS (SELECT 1 FROM jobs AS ahead WHERE ahead.lane = jobs.lane AND ahead.number < jobs.number)";
 
 interface HandoffRow {
@@ -44,6 +45,7 @@ interface HandoffRow {
 export class SqlStore implements Store {
   readonly board: BoardStore;
   readonly cluster: Cluster | undefined;
+  readonly ledgers: SqlLedgers | undefined;
   readonly #driver: Driver;
 
   static async open(driver: Driver): Promise<SqlStore> {
@@ -54,6 +56,7 @@ export class SqlStore implements Store {
   protected constructor(driver: Driver) {
     this.#driver = driver;
     this.cluster = driver.cluster;
+    this.ledgers = driver.cluster && new SqlLedgers(driver, this);
     this.board = new SqlBoard(driver);
   }
 
@@ -170,9 +173,10 @@ export class SqlStore implements Store {
   }
 
   async prune(cutoff: number, limit: number): Promise<number | undefined> {
+    // The offset makes PostgreSQL look up each root, rather than join the whole table.
     const ended = await this.#query<EndedRow>(
       `SELECT id, owner, agent, state, parent, updated_at FROM tasks WHERE phase = 'ended'
-        AND NOT EXISTS (SELECT 1 FROM tasks AS top WHERE top.id = tasks.root AND top.phase <> 'ended')
+        AND NOT EXISTS (SELECT 1 FROM tasks AS top WHERE top.id = tasks.root AND top.phase <> 'ended' /*pg OFFSET 0 */)
         ORDER BY updated_at LIMIT ?`,
       limit + 1,
     );

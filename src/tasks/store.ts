@@ -6,6 +6,7 @@ import type { Finding } from "../boundary/sweep.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Blob } from "../handoff/spill.ts";
 import type { InboxStore } from "../inbox/store.ts";
+import type { Ledgers } from "../sharing/ledgers.ts";
 import type { Outcome, TaskEvent } from "./events.ts";
 import type { Phase, TaskRecord } from "./task.ts";
 
@@ -49,6 +50,8 @@ export interface Store {
 
   /** Only where several nodes may share the store. */
   readonly cluster?: Cluster;
+  /** Wherever there is a cluster. */
+  readonly ledgers?: Ledgers;
   readonly board: BoardStore;
   inbox(agent: string): InboxStore;
   /** Small documents of one kind, by key. */

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { newTask } from "../support/records.js";
 
-const NOTHING = { holder: "one", hasTail: false, handoffs: [], outcomes: [], blobs: [], jobs: [] };
+export const NOTHING = { holder: "one", hasTail: false, handoffs: [], outcomes: [], blobs: [], jobs: [] };
 const FIRST = { version: 1, epoch: 1 };
 const progress = (sequence) => [{ sequence, at: 1, event: { type: "reported", report: {}, findings: [] } }];
 const handoff = (task, startedAt = 1) => ({
@@ -185,6 +185,41 @@ export function storeContract(open) {
     expect(await store.load(child.id)).toBeDefined();
     await store.write({ ...NOTHING, task: endedAt(200, { id: root.id, root: root.id }), lease: FIRST });
     expect([await store.prune(100, 9), await store.load(child.id)]).toEqual([200, undefined]);
+  });
+
+  test("of those who find a job due, one takes it", async () => {
+    const job = { kind: "k", lane: "l", number: 1, owner: "owner", wakeAt: 10, attempts: 0, body: null };
+    const { store } = await withTask({}, { jobs: [job] });
+    const taken = await Promise.all([50, 50, 50].map((until) => store.takeJob(job, until)));
+    expect([taken.sort(), await store.dueJobs(49, 5)]).toEqual([[false, false, true], []]);
+  });
+
+  test("sweeps at once delete each task once", async () => {
+    const store = await open();
+    await Promise.all(Array.from({ length: 9 }, () => store.write({ ...NOTHING, task: newTask({ phase: "ended" }) })));
+    await Promise.all([store.prune(1, 4), store.prune(1, 4), store.prune(1, 4)]);
+    const { tasks } = await store.list({ owner: "owner", parent: null, limit: 9 });
+    expect([1, 5, 0]).toContain(tasks.length);
+    expect(await store.count({ owner: "owner", parent: null })).toBe(tasks.length);
+  });
+
+  test.each([
+    ["NUL", "a\0b"],
+    ["control characters", "a\x01\x01\x02b"],
+    ["half of a surrogate pair", "a\ud800b"],
+    [
+      "512 wide characters",
+      String.fromCharCode(...Array.from({ length: 512 }, (_, n) => 0x4e00 + ((n * n * 7919) % 20_000))),
+    ],
+  ])("an id may hold %s", async (_name, id) => {
+    const { store, task } = await withTask({ messageId: id, contextId: id });
+    expect([await store.taskForMessage("owner", id), await store.taskForMessage("owner", "a")]).toEqual([
+      task.id,
+      undefined,
+    ]);
+    expect(await store.count({ owner: "owner", parent: null, contextId: id })).toBe(1);
+    expect((await store.load(task.id)).snapshot).toEqual(task);
+    expect(await store.load(id)).toBeUndefined();
   });
 
   test("jobs come due in the order of their lane", async () => {

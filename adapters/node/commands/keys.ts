@@ -7,8 +7,9 @@ import { keyList } from "../../../src/keys/key-list.ts";
 import { generateKeys, JWKS_CACHE_MS } from "../../../src/keys/keyring.ts";
 import { rotateSigningKey, rotateVaultKey } from "../../../src/keys/rotation.ts";
 import type { SigningAlgorithm } from "../../../src/keys/signing-key.ts";
-import { formatKeys, keyFileOf, readKeyFile, updateKeyFile } from "../key-file.ts";
-import { placeOf } from "../records.ts";
+import { adoptKeys } from "../key-check.ts";
+import { environmentKeys, formatKeys, keyFileOf, readKeyFile, updateKeyFile } from "../key-file.ts";
+import { openDriver, placeOf } from "../records.ts";
 import { findStore, type StoreFlags, withStoreFlags } from "./local-store.ts";
 
 const PRESENT = "<its present value>";
@@ -42,6 +43,19 @@ withStoreFlags(keys.command("rotate"))
     console.log(await (present || flags.print ? stepsFor(present, flags) : rotateFile(flags)));
   });
 
+withStoreFlags(keys.command("adopt"))
+  .description("make a PostgreSQL store take the keys in the environment, in place of lost or leaked ones")
+  .action(async (flags: StoreFlags) => {
+    const { config, directory } = findStore(flags);
+    if (!isPostgres(config.store)) {
+      throw new WaybillError("INVALID_CONFIG", "Only a PostgreSQL store checks its keys. This one takes any.");
+    }
+    const given = environmentKeys(process.env);
+    const driver = await openDriver(config, directory);
+    await adoptKeys(driver, given).finally(() => driver.close());
+    console.log("The store now takes these keys. Logins and tokens that another vault key locked can't be read.");
+  });
+
 async function rotateFile(flags: RotateFlags): Promise<string> {
   const { config, directory } = findStore(flags);
   if (isPostgres(config.store)) return stepsFor(undefined, flags);
@@ -67,7 +81,8 @@ async function stepsFor(present: string | undefined, { vault, alg }: RotateFlags
   const deploy = "Set this, and restart the gateway (on Workers: wrangler secret put)";
   if (vault) {
     const line = `WAYBILL_VAULT_KEY=${rotateVaultKey(present ?? PRESENT)}`;
-    return `# ${deploy}. The first key locks; keep the others, which unlock.\n${line}`;
+    const nodes = "With several nodes, first roll it out with the new key last, so that all can unlock with it.";
+    return `# ${deploy}. The first key locks; keep the others, which unlock.\n# ${nodes}\n${line}`;
   }
   const { value, key, wasPublished } = await rotateSigningKey(present, alg);
   const sign = `The first key signs; the second is published for the next rotation.\nWAYBILL_SIGNING_KEY=${value}`;

@@ -10,9 +10,10 @@ import { type Core, openCore } from "../../../src/core.ts";
 import { VECTOR_SHELF } from "../../../src/routing/card-vectors.ts";
 import { rankSkills } from "../../../src/routing/match.ts";
 import { type Route, type Routing, routeByContent } from "../../../src/routing/route.ts";
+import { SqlStore } from "../../sql/store.ts";
 import { type ConfigFlags, type LoadedConfig, loadConfig, withConfigFlags } from "../config-source.ts";
 import { nodePlatform } from "../platform.ts";
-import { mayExist, openRecords } from "../records.ts";
+import { keysOf, mayExist, openDriver } from "../records.ts";
 import { IN_MEMORY } from "../sqlite.ts";
 import { printable, terminalLog } from "../terminal.ts";
 
@@ -54,7 +55,8 @@ function openCopy({ config, directory }: LoadedConfig): Promise<Core> {
   const open = async () => {
     const copy = await platform.open({ ...config, store: `sqlite:${IN_MEMORY}` });
     if (!mayExist(config, directory)) return copy;
-    const { store, keys } = await openRecords(config, directory);
+    const keys = await keysOf(config, directory);
+    const store = await SqlStore.open(await openDriver(config, directory));
     try {
       for (const kind of SHELVES) {
         for (const [name, record] of await store.shelf(kind).all()) await copy.store.shelf(kind).put(name, record);

@@ -1,16 +1,17 @@
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "commander";
 import { hasCode } from "../../../protocol/errors.ts";
 import { LOCAL_CALLER } from "../../../src/access/callers.ts";
 import { agentSchema } from "../../../src/config/agents.ts";
 import { configError, parseConfig } from "../../../src/config/parse.ts";
-import type { Config } from "../../../src/config/schema.ts";
+import { type Config, isPostgres } from "../../../src/config/schema.ts";
 import { Link } from "../../../src/handoff/link.ts";
 import { type ConfigFlags, loadConfig, withConfigFlags } from "../config-source.ts";
 import { createHttp } from "../http.ts";
 import { nodePlatform } from "../platform.ts";
+import { placeOf } from "../records.ts";
 import { serveGateway } from "../server.ts";
 import { StdioBridge } from "../stdio-bridge.ts";
 import { nextSignal, terminalLog } from "../terminal.ts";
@@ -66,6 +67,10 @@ export const stdio = withConfigFlags(new Command("stdio"))
 async function startOwn(flags: StdioFlags, command: string[]): Promise<Target> {
   const { config, directory, file } = loadConfig(flags, command);
   if (flags.agent && !config.agents.has(flags.agent)) throw configError([`--agent: no agent is named ${flags.agent}.`]);
+  if (isPostgres(config.store)) {
+    const why = "As a node of a PostgreSQL store, this client's process would run everyone's tasks.";
+    throw configError([`${why} Pass --url to use the running gateway, or --store sqlite:PATH for one of its own.`]);
+  }
   const key = crypto.randomUUID();
   const own: Config = {
     ...config,
@@ -75,7 +80,7 @@ async function startOwn(flags: StdioFlags, command: string[]): Promise<Target> {
     callers: { ...config.callers, [LOCAL_CALLER]: { key, allow: ["*"], admin: true } },
   };
   // Clients start us several times over, beside `waybill serve`, and in folders that can't be written.
-  const folder = file ? dirname(resolve(directory, config.store.slice("sqlite:".length))) : join(homedir(), ".waybill");
+  const folder = file ? dirname(placeOf(config, directory)) : join(homedir(), ".waybill");
   const isFixed = flags.store !== undefined || config.store === "sqlite::memory:";
   for (let slot = 1; ; slot++) {
     const store = isFixed ? config.store : `sqlite:${join(folder, `stdio-${slot}.db`)}`;

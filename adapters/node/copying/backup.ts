@@ -1,0 +1,69 @@
+/** A backup is one SQLite file, whichever database it is of. */
+import { closeSync, existsSync, fsyncSync, linkSync, mkdirSync, openSync, renameSync, rmSync } from "node:fs";
+import { dirname } from "node:path";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { migrate, versionOf } from "../../sql/migrations.ts";
+import { SqliteDriver } from "../sqlite.ts";
+import { postgresRows, sqliteRows, tablesOf } from "./rows.ts";
+import { copyTable, type Progress } from "./tables.ts";
+
+/** Neither of these migrates its source, which an older gateway may be serving. */
+export function backUpSqlite(path: string, file: string): Promise<void> {
+  return produce(file, async (draft) => {
+    await using(path, async (source) => {
+      await versionOf(source);
+      await source.query({ sql: "VACUUM INTO ?", params: [draft] });
+    });
+    const [check] = await using(draft, (copy) => copy.query<{ quick_check: string }>({ sql: "PRAGMA quick_check(1)" }));
+    if (check?.quick_check !== "ok") {
+      throw new WaybillError("CONTENT_ALTERED", `The backup is damaged, and is not kept: ${check?.quick_check}`);
+    }
+  });
+}
+
+export function backUpPostgres(url: string, file: string, report: (progress: Progress) => void): Promise<void> {
+  return produce(file, async (draft) => {
+    const session = await (await import("../postgres/connection.ts")).Session.open(url);
+    await using(draft, async (copy) => {
+      await session.query({ sql: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" });
+      await session.query({ sql: "SET LOCAL enable_seqscan = off; SET LOCAL jit = off" });
+      await migrate(copy, await versionOf(session));
+      for (const table of await tablesOf(copy)) {
+        await copy.query({ sql: `DELETE FROM "${table.name}"` });
+        await copyTable(table, { from: postgresRows(session), to: sqliteRows(copy), report });
+      }
+    }).finally(() => session.close());
+  });
+}
+
+async function using<T>(path: string, work: (database: SqliteDriver) => Promise<T>): Promise<T> {
+  const database = new SqliteDriver(path);
+  return work(database).finally(() => database.close());
+}
+
+/** The file appears whole or not at all, and never in place of another. */
+async function produce(file: string, write: (draft: string) => Promise<void>): Promise<void> {
+  const refuseExisting = () => {
+    // SQLite would apply a leftover journal to the new file.
+    const taken = [file, `${file}-wal`].find((path) => existsSync(path));
+    if (taken) throw new WaybillError("INVALID_PARAMS", `${taken} exists already. Give the backup a new name.`);
+  };
+  refuseExisting();
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  const draft = `${file}.${crypto.randomUUID().slice(0, 8)}.partial`;
+  const descriptor = openSync(draft, "wx", 0o600);
+  try {
+    await write(draft);
+    fsyncSync(descriptor);
+    try {
+      linkSync(draft, file);
+    } catch {
+      // Some file systems have no links.
+      refuseExisting();
+      renameSync(draft, file);
+    }
+  } finally {
+    closeSync(descriptor);
+    for (const suffix of ["", "-wal", "-shm", "-journal"]) rmSync(draft + suffix, { force: true });
+  }
+}

@@ -1,0 +1,56 @@
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { Keys } from "../../../src/keys/keyring.ts";
+import type { Driver } from "../../sql/driver.ts";
+import { migrate } from "../../sql/migrations.ts";
+import { adoptKeys } from "../key-check.ts";
+import { Session } from "../postgres/connection.ts";
+import { IN_MEMORY, SqliteDriver } from "../sqlite.ts";
+import { postgresRows, sqliteRows, tablesOf } from "./rows.ts";
+import { copyTable, countRows, type Progress, type Rows, type Table } from "./tables.ts";
+
+export interface CopyOptions {
+  /** The source's, if they are known. The target then refuses a node with others. */
+  keys: Keys | undefined;
+  report(progress: Progress): void;
+}
+
+/** Copies a SQLite store into an empty PostgreSQL one, in one transaction. Gives the number of rows. */
+export async function copyStore(source: Driver, url: string, { keys, report }: CopyOptions): Promise<number> {
+  const session = await Session.open(url);
+  try {
+    await session.migrate();
+    const [from, to] = [sqliteRows(source), postgresRows(session)];
+    const tables = await tablesOfEmpty(to);
+    const names = tables.map(({ name }) => `"${name}"`).join(", ");
+    await session.query({ sql: "BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL jit = off" });
+    await session.query({ sql: `LOCK TABLE ${names}` });
+    // Once more, now that nobody can write. The first look keeps this lock off a store that is in use.
+    await tablesOfEmpty(to);
+    await session.query({ sql: `TRUNCATE ${names}` });
+    let rows = 0;
+    for (const table of tables) rows += await copyTable(table, { from, to, report });
+    if (keys) await adoptKeys(session, keys);
+    await session.query({ sql: `ANALYZE ${names}` });
+    await session.query({ sql: "COMMIT" });
+    return rows;
+  } finally {
+    await session.close();
+  }
+}
+
+/** The tables of a store, if it holds no more than a new one does. */
+async function tablesOfEmpty(target: Rows): Promise<Table[]> {
+  const database = new SqliteDriver(IN_MEMORY);
+  try {
+    await migrate(database);
+    const tables = await tablesOf(database);
+    for (const table of tables) {
+      if ((await countRows(target, table)) <= (await countRows({ database }, table))) continue;
+      const message = `The target is not empty: it has rows in ${table.name}. Copy into a new database, before any gateway starts on it.`;
+      throw new WaybillError("INVALID_PARAMS", message);
+    }
+    return tables;
+  } finally {
+    await database.close();
+  }
+}
