@@ -1,7 +1,9 @@
 import { defineConfig } from "vitest/config";
 
 /** What of the end-to-end suite leans most on the store. `ALL_ON_POSTGRES=1` runs the whole of it there. */
-const onPostgres = process.env.ALL_ON_POSTGRES ? "*" : "{board,conversations,inbox,push,retention,streaming}";
+const onPostgres = process.env.ALL_ON_POSTGRES
+  ? "*"
+  : "{board,conversations,forks,handles,inbox-teams,push,retention,streaming}";
 
 const shared = {
   testTimeout: 30_000,

@@ -94,6 +94,12 @@ export class SqliteDriver implements Driver {
 
   async close(): Promise<void> {
     this.#flush();
+    try {
+      // Closing does this only once every prepared statement has been collected.
+      this.#database.exec("PRAGMA wal_checkpoint(PASSIVE)");
+    } catch {
+      // On a full disk, the journal keeps what it has.
+    }
     this.#database.close();
   }
 

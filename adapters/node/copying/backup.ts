@@ -14,10 +14,7 @@ export function backUpSqlite(path: string, file: string): Promise<void> {
       await versionOf(source);
       await source.query({ sql: "VACUUM INTO ?", params: [draft] });
     });
-    const [check] = await using(draft, (copy) => copy.query<{ quick_check: string }>({ sql: "PRAGMA quick_check(1)" }));
-    if (check?.quick_check !== "ok") {
-      throw new WaybillError("CONTENT_ALTERED", `The backup is damaged, and is not kept: ${check?.quick_check}`);
-    }
+    await using(draft, finish);
   });
 }
 
@@ -32,8 +29,17 @@ export function backUpPostgres(url: string, file: string, report: (progress: Pro
         await copy.query({ sql: `DELETE FROM "${table.name}"` });
         await copyTable(table, { from: postgresRows(session), to: sqliteRows(copy), report });
       }
+      await finish(copy);
     }).finally(() => session.close());
   });
+}
+
+/** Leaves all of a backup in its one file, which closing alone need not do, and checks that. */
+async function finish(copy: SqliteDriver): Promise<void> {
+  await copy.query({ sql: "PRAGMA journal_mode = DELETE" });
+  const [check] = await copy.query<{ quick_check: string }>({ sql: "PRAGMA quick_check(1)" });
+  if (check?.quick_check === "ok") return;
+  throw new WaybillError("CONTENT_ALTERED", `The backup is damaged, and is not kept: ${check?.quick_check}`);
 }
 
 async function using<T>(path: string, work: (database: SqliteDriver) => Promise<T>): Promise<T> {
