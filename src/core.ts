@@ -1,5 +1,6 @@
 import { WaybillError } from "../protocol/errors.ts";
 import { guardedHttp } from "./access/egress.ts";
+import { SharedQuotas } from "./access/shared-quotas.ts";
 import { Throttle } from "./access/throttle.ts";
 import { Board } from "./board/board.ts";
 import type { AgentConfig } from "./config/agents.ts";
@@ -13,7 +14,7 @@ import type { Http } from "./handoff/http.ts";
 import { Link } from "./handoff/link.ts";
 import { Delegations } from "./handover/delegations.ts";
 import { Inboxes } from "./inbox/inboxes.ts";
-import { type Keyring, openKeyring, secretsOf } from "./keys/keyring.ts";
+import { type Keyring, openKeyring, PUBLIC_KEYS, secretsOf } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
 import type { Middleware } from "./middleware/middleware.ts";
 import { Passages } from "./middleware/passages.ts";
@@ -25,6 +26,7 @@ import { Registry } from "./registry/registry.ts";
 import { Meaning } from "./routing/meaning.ts";
 import { Roster } from "./routing/roster.ts";
 import { Settings } from "./settings.ts";
+import { Commons } from "./sharing/commons.ts";
 import { Children, DISMISS_JOB, dismissJobs } from "./tasks/children.ts";
 import { Engine } from "./tasks/engine.ts";
 import { Escalations } from "./tasks/escalations.ts";
@@ -34,6 +36,7 @@ import { Scheduler, timerAlarm } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
 import { readPage, Tasks } from "./tasks/tasks.ts";
 import { fork } from "./teams/fork.ts";
+import { NodeSeats } from "./teams/node-seats.ts";
 import { pipeline } from "./teams/pipeline.ts";
 import { Pools } from "./teams/pools.ts";
 import type { Seating } from "./teams/seating.ts";
@@ -64,6 +67,8 @@ export interface Core {
   egress: Http;
   keyring: Keyring;
   store: Store;
+  /** Where several nodes share the store. */
+  commons: Commons | undefined;
   log: Log;
   /** Refuses new tasks, and resolves once closing would lose no work, or after `limits.drain`. */
   drain(): Promise<void>;
@@ -99,6 +104,9 @@ export async function openCore(
     const leave = async () => store.cluster?.leave();
     closers.push(leave);
     await store.cluster?.join({ lease: config.limits.lease, vault, log });
+    const commons = Commons.of(store, log);
+    closers.push(async () => commons?.close());
+    commons?.follow(PUBLIC_KEYS, () => keyring.sync());
     const id = await gatewayIdOf(store);
     const board = new Board(store.board, settings);
     if (store.board.tend) closers.push(store.board.tend(timerAlarm, log));
@@ -113,13 +121,14 @@ export async function openCore(
       current = next;
       follow();
     };
-    const registry = new Registry({ file: config, settings, swap, store, vault, log });
+    const registry = new Registry({ file: config, settings, swap, store, commons, vault, log });
     closers.push(() => registry.close());
     await registry.sync();
     const roster: Roster = await Roster.open({
       settings,
       log,
       shelf: store.shelf("profile"),
+      commons,
       whenInUse: platform.whenInUse,
       waitingTasks: async () => (await readPage({ store, engine }, { phase: "waiting", limit: MOST_WAITING })).tasks,
       createAgent({ name, config: agent, ...hooks }) {
@@ -137,7 +146,9 @@ export async function openCore(
       },
     });
     const scheduler = new Scheduler({ settings, store, log, createAlarm: platform.createAlarm });
-    const seating: Seating = platform.seating?.(settings) ?? new Seats();
+    const seating: Seating = commons
+      ? new NodeSeats({ settings, commons, store, log })
+      : (platform.seating?.(settings) ?? new Seats());
     const pools = new Pools(settings, roster, seating);
     const passages: Passages = new Passages({
       chain,
@@ -159,7 +170,7 @@ export async function openCore(
       log,
       children: () => children,
     });
-    const throttle = new Throttle(settings, platform.spendShared);
+    const throttle = new Throttle(settings, platform.spendShared, commons && new SharedQuotas(commons.ledgers));
     const recourses = new Recourses({ settings, roster, pools });
     const engine: Engine = new Engine({
       settings,
@@ -225,6 +236,7 @@ export async function openCore(
       http,
       keyring,
       store,
+      commons,
       log,
       drain: () => engine.drain().finally(() => inboxes.dismiss()),
       refusal: () => engine.refusal(),

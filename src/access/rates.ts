@@ -1,5 +1,6 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { formatDuration } from "../config/units.ts";
+import type { Phase } from "../tasks/task.ts";
 import type { Quota } from "./callers.ts";
 import type { Rate } from "./settings.ts";
 
@@ -8,6 +9,14 @@ const MOST_BUCKETS = 100_000;
 /** A quota, and the key under which its use is counted. */
 export interface Meter extends Partial<Quota> {
   key: string;
+}
+
+/** The phases in which a task holds no slot of a `concurrency`. */
+export const AT_REST: readonly Phase[] = ["waiting", "escalated", "ended"];
+
+export function tooManyAtWork({ setting, concurrency }: Meter): WaybillError {
+  const message = `Too many tasks are at work (${setting}.concurrency is ${concurrency}). Try again when one ends.`;
+  return new WaybillError("RATE_LIMITED", message, { retryAfter: 1 });
 }
 
 /** Token buckets, each kept as the time at which it is full again. A full one needs no entry. */

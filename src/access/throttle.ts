@@ -1,9 +1,9 @@
-import { WaybillError } from "../../protocol/errors.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { Caller, Quota } from "./callers.ts";
 import { Load } from "./load.ts";
-import { type Meter, Rates } from "./rates.ts";
+import { AT_REST, type Meter, Rates, tooManyAtWork } from "./rates.ts";
+import type { SharedQuotas } from "./shared-quotas.ts";
 
 /** The MCP methods that put an agent to work without a task. */
 const INQUIRIES: unknown[] = ["resources/read", "resources/subscribe", "prompts/get", "completion/complete"];
@@ -11,17 +11,19 @@ const INQUIRIES: unknown[] = ["resources/read", "resources/subscribe", "prompts/
 /** Does what `Rates.spend` does, in buckets that several processes share. */
 export type SpendShared = (meters: Meter[]) => Promise<void>;
 
-/** Rate and concurrency limits, per caller, agent and skill. All but shared rates are counted in this process. */
+/** Rate and concurrency limits, per caller, agent and skill. All that is not shared is counted in this process. */
 export class Throttle {
   readonly load: Load;
   readonly #settings: () => Settings;
   readonly #spendShared: SpendShared | undefined;
+  readonly #quotas: SharedQuotas | undefined;
   readonly #rates = new Rates();
   /** For each task at work, the keys under which it holds a slot. */
   readonly #slots = new Map<string, string[]>();
   readonly #busy = new Map<string, number>();
 
-  constructor(settings: () => Settings, spendShared?: SpendShared) {
+  constructor(settings: () => Settings, spendShared?: SpendShared, quotas?: SharedQuotas) {
+    this.#quotas = quotas;
     this.#settings = settings;
     this.#spendShared = spendShared;
     this.load = new Load(settings);
@@ -30,19 +32,17 @@ export class Throttle {
   /** Counts a new task, or refuses it. One that is refused counts towards nothing. */
   async admit(caller: Caller, task: TaskRecord): Promise<void> {
     const meters = this.#metersOf(task, caller.quota);
-    for (const { key, setting, concurrency = Infinity } of meters) {
-      if ((this.#busy.get(key) ?? 0) < concurrency) continue;
-      const message = `Too many tasks are at work (${setting}.concurrency is ${concurrency}). Try again when one ends.`;
-      throw new WaybillError("RATE_LIMITED", message, { retryAfter: 1 });
+    for (const meter of meters) {
+      if ((this.#busy.get(meter.key) ?? 0) >= (meter.concurrency ?? Infinity)) throw tooManyAtWork(meter);
     }
-    const shared = this.#spendShared ? meters.slice(1).filter(({ rate }) => rate) : [];
+    const shared = this.#sharedOf(meters);
     const own = meters.filter((meter) => !shared.includes(meter));
     this.load.admit(task);
     this.#hold(task.id, meters);
     try {
       if (shared.length > 0) {
         this.#rates.check(own, Date.now());
-        await this.#spendShared?.(shared);
+        await (this.#quotas?.spend(shared, task.id) ?? this.#spendShared?.(shared));
       }
       this.#rates.spend(own, Date.now());
     } catch (error) {
@@ -51,9 +51,12 @@ export class Throttle {
     }
   }
 
-  /** Counts an MCP request towards its caller's rate, if it is an inquiry, or refuses it. */
-  inquire({ name, quota }: Caller, method: unknown): void {
-    if (INQUIRIES.includes(method)) this.#rates.spend([callerMeter(name, quota)], Date.now());
+  /** Counts an MCP request towards its caller's rate, if it is an inquiry, or refuses it. Only a shared rate is a wait. */
+  inquire({ name, quota }: Caller, method: unknown): Promise<void> | undefined {
+    if (!quota?.rate || !INQUIRIES.includes(method)) return undefined;
+    const meters = [callerMeter(name, quota)];
+    if (!this.#quotas) this.#rates.spend(meters, Date.now());
+    return this.#quotas?.spend(meters);
   }
 
   /**
@@ -62,9 +65,16 @@ export class Throttle {
    */
   observe(task: TaskRecord | string): void {
     this.load.observe(task);
+    this.#quotas?.observe(task);
     if (typeof task === "string") this.#release(task);
-    else if (["waiting", "escalated", "ended"].includes(task.phase)) this.#release(task.id);
+    else if (AT_REST.includes(task.phase)) this.#release(task.id);
     else if (!this.#slots.has(task.id)) this.#hold(task.id, this.#metersOf(task));
+  }
+
+  /** Where each caller has a process of its own, only the rates of agents and skills are shared. */
+  #sharedOf(meters: Meter[]): Meter[] {
+    if (this.#quotas) return meters.filter(({ rate, concurrency }) => rate || concurrency !== undefined);
+    return this.#spendShared ? meters.slice(1).filter(({ rate }) => rate) : [];
   }
 
   /** The caller's comes first. A task under another doesn't count towards it, or it would wait for its own root. */

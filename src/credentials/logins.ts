@@ -1,5 +1,6 @@
 import { hasCode, type WaybillError } from "../../protocol/errors.ts";
 import type { Locked, Vault } from "../keys/vault.ts";
+import { BRIEF } from "../sharing/ledgers.ts";
 import type { Shelf, Store } from "../tasks/store.ts";
 import type { Authority } from "./discovery.ts";
 import { answerIn, type Party } from "./party.ts";
@@ -9,6 +10,10 @@ import { noToken } from "./tokens.ts";
 
 /** How soon a gateway notices that a login which still works was replaced. */
 const REREAD_MS = 5000;
+/** The nodes' turns to renew a login. A turn outlasts a token request, and ends by itself if its node dies. */
+const TURNS = `${BRIEF}renewal`;
+const TURN_MS = 30_000;
+const TURN_POLL_MS = 100;
 
 /** What `waybill login` leaves for the gateway. It is good for one agent's URL, and is renewed at one issuer. */
 export interface Login extends Issued {
@@ -28,6 +33,7 @@ export interface LoginRecords {
 export class StoredLogin {
   readonly #party: Party;
   readonly #shelf: Shelf<Locked<Login>>;
+  readonly #store: Store;
   readonly #vault: Vault;
   /** A renewal that the store has not taken. The refresh token on the shelf is spent, and must not be shown again. */
   #unsaved: { spent: string | undefined; login: Login } | undefined;
@@ -37,6 +43,7 @@ export class StoredLogin {
   constructor(party: Party, { store, vault }: LoginRecords) {
     this.#party = party;
     this.#shelf = store.shelf("login");
+    this.#store = store;
     this.#vault = vault;
   }
 
@@ -51,8 +58,32 @@ export class StoredLogin {
     if (!login || !this.#fits(login)) throw this.#needed();
     const { token, renewAt, expiresAt } = login.lease;
     const isGood = token !== refused && Date.now() < (login.refreshToken ? renewAt : expiresAt);
-    const lease = isGood ? login.lease : await this.#renew(login);
+    const lease = isGood ? login.lease : await this.#renewInTurn(login);
+    if (!lease) return new Promise((resolve) => setTimeout(resolve, TURN_POLL_MS)).then(() => this.lease(refused));
     return { ...lease, renewAt: Math.min(lease.renewAt, Date.now() + REREAD_MS) };
+  }
+
+  /**
+   * Gives nothing if another node is renewing the login, or has. An issuer that sees a refresh token twice ends the
+   * login (RFC 9700 §4.14.2).
+   */
+  async #renewInTurn(login: Login): Promise<Lease | undefined> {
+    const { ledgers } = this.#store;
+    if (!ledgers) return this.#renew(login);
+    const { name } = this.#party;
+    const isOurTurn = await ledgers.revise(`${TURNS}/${name}`, async (shelves) => {
+      const turns = shelves.shelf<{ until: number }>(TURNS);
+      if (((await turns.get(name))?.until ?? 0) > Date.now()) return false;
+      if (JSON.stringify(await this.#read()) !== JSON.stringify(login)) return false;
+      await turns.put(name, { until: Date.now() + TURN_MS });
+      return true;
+    });
+    if (!isOurTurn) return undefined;
+    try {
+      return await this.#renew(login);
+    } finally {
+      if (!this.#unsaved) await this.#store.shelf(TURNS).delete(name);
+    }
   }
 
   async #renew(login: Login): Promise<Lease> {

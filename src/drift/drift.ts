@@ -60,6 +60,11 @@ export class Drift {
     log(pin ? "warn" : "info", `${name} has drifted: ${named.join(", ")}. See /admin/drift.`, { agent: name });
   }
 
+  /** Lets what is stored as accepted stand, since another node may have changed that. */
+  defer(stored: DriftRecord | undefined): void {
+    if (this.record?.accepted && stored?.accepted) this.record = { ...this.record, accepted: stored.accepted };
+  }
+
   /** The profile to serve, and the skills of it to withhold. The rest of a pinned card stays as it was accepted. */
   get served(): { profile: Profile | undefined; withheld: Set<string> } {
     const { profile, accepted } = this.record ?? {};

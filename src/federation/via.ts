@@ -1,15 +1,18 @@
 /** A skill lists the gateways that it came through, so that gateways which list each other don't do so without end. */
 import type { Agent } from "../handoff/agent.ts";
+import { revise } from "../sharing/ledgers.ts";
 import type { Store } from "../tasks/store.ts";
 
 /** How other gateways know this one. Addresses and keys change, so it is a random name kept with the records. */
-export async function gatewayIdOf(store: Store): Promise<string> {
-  const shelf = store.shelf<string>("gateway");
-  const known = await shelf.get("id");
-  if (known) return known;
-  const id = crypto.randomUUID();
-  await shelf.put("id", id);
-  return id;
+export function gatewayIdOf(store: Store): Promise<string> {
+  return revise(store, "gateway", async (shelves) => {
+    const shelf = shelves.shelf<string>("gateway");
+    const known = await shelf.get("id");
+    if (known) return known;
+    const id = crypto.randomUUID();
+    await shelf.put("id", id);
+    return id;
+  });
 }
 
 /** The same agent, less the skills that are our own come back. */

@@ -1,6 +1,7 @@
 import type { JSONWebKeySet, JWK } from "jose";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Log } from "../log.ts";
+import { revise, type Shelves } from "../sharing/ledgers.ts";
 import type { Shelf, Store } from "../tasks/store.ts";
 import { keyList } from "./key-list.ts";
 import {
@@ -15,6 +16,8 @@ import { generateVaultKey, Vault } from "./vault.ts";
 /** How long receivers may cache the JWKS, and so how long a key is published before it signs. */
 export const JWKS_CACHE_MS = 60_000;
 const FOLLOW_MS = 1000;
+/** The shelf, and its ledger. */
+export const PUBLIC_KEYS = "public-key";
 
 /** The gateway's secrets, under the names that they have in the environment. Each is a list whose first key acts. */
 export interface Keys {
@@ -40,16 +43,19 @@ export function secretsOf(keys: Keys): string[] {
 }
 
 /** The public half of every key that has signed from a store. */
-export function publicKeys(store: Store): Shelf<JWK> {
-  return store.shelf("public-key");
+export function publicKeys(store: Shelves): Shelf<JWK> {
+  return store.shelf(PUBLIC_KEYS);
+}
+
+function publish(store: Store, { kid, publicJwk }: SigningKey): Promise<void> {
+  return revise(store, PUBLIC_KEYS, (shelves) => publicKeys(shelves).put(kid, publicJwk));
 }
 
 export async function openKeyring(keys: Keys, store: Store, createSign: CreateSign | undefined): Promise<Keyring> {
   const listed = await importAll(keys, createSign);
   const [signer] = listed;
-  const shelf = publicKeys(store);
-  await shelf.put(signer.kid, signer.publicJwk);
-  return new Keyring({ keys, listed, shelf, used: await shelf.all(), createSign });
+  await publish(store, signer);
+  return new Keyring({ keys, listed, store, used: await publicKeys(store).all(), createSign });
 }
 
 type Listed = [SigningKey, ...SigningKey[]];
@@ -57,7 +63,7 @@ type Listed = [SigningKey, ...SigningKey[]];
 interface Opened {
   keys: Keys;
   listed: Listed;
-  shelf: Shelf<JWK>;
+  store: Store;
   used: Map<string, JWK>;
   createSign: CreateSign | undefined;
 }
@@ -84,6 +90,12 @@ export class Keyring {
     return { keys: [...new Map([...live, ...used]).values()] };
   }
 
+  /** Takes up the public keys with which other nodes sign. */
+  async sync(): Promise<void> {
+    const { store, used } = this.#state;
+    for (const [kid, key] of await publicKeys(store).all()) used.set(kid, key);
+  }
+
   /** Takes up keys that may have been rotated. One that is new to the JWKS signs at a later call, once it is ripe. */
   async adopt(keys: Keys, now = Date.now()): Promise<void> {
     const state = this.#state;
@@ -96,7 +108,7 @@ export class Keyring {
 
     const [first] = state.listed;
     if (first.kid === this.signer.kid || now < (this.#ripeAt.get(first.kid) ?? 0)) return;
-    await state.shelf.put(first.kid, first.publicJwk);
+    await publish(state.store, first);
     state.used.set(first.kid, first.publicJwk);
     this.signer = first;
   }

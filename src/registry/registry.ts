@@ -7,15 +7,23 @@ import type { Config } from "../config/schema.ts";
 import type { Locked, Vault } from "../keys/vault.ts";
 import type { Log } from "../log.ts";
 import type { Settings } from "../settings.ts";
+import type { Commons } from "../sharing/commons.ts";
+import { revise, type Shelves } from "../sharing/ledgers.ts";
 import type { Shelf, Store } from "../tasks/store.ts";
 import { type Application, registeredAgent } from "./application.ts";
 import { effective, type Override, type Registered } from "./effective.ts";
 
+const LEDGER = "registry";
 const RETRY_MS = 1000;
 /** Timers overflow at 24 days. */
 const LONGEST_WAIT_MS = 2 ** 30;
 
 type Stored = Omit<Registered, "agent"> & { settings: Locked<JsonObject> };
+
+interface Books {
+  registrations: Shelf<Stored>;
+  overrides: Shelf<Override>;
+}
 
 export interface RegistryOptions {
   file: Config;
@@ -23,6 +31,7 @@ export interface RegistryOptions {
   /** Puts new settings in force. */
   swap(settings: Settings): void;
   store: Store;
+  commons?: Commons;
   vault: Vault;
   log: Log;
 }
@@ -32,8 +41,6 @@ export class Registry {
   /** Why the latest reload was refused, until one succeeds. */
   reloadProblem: string | undefined;
   readonly #options: RegistryOptions;
-  readonly #registrations: Shelf<Stored>;
-  readonly #overrides: Shelf<Override>;
   #file: Config;
   #registered = new Map<string, Registered & Stored>();
   #applied: { file: Config; stored: string } | undefined;
@@ -44,8 +51,7 @@ export class Registry {
   constructor(options: RegistryOptions) {
     this.#options = options;
     this.#file = options.file;
-    this.#registrations = options.store.shelf("registration");
-    this.#overrides = options.store.shelf("override");
+    options.commons?.follow(LEDGER, () => this.sync());
   }
 
   /** Nothing, for an agent of the file. */
@@ -55,7 +61,7 @@ export class Registry {
 
   /** Reads what is stored, which another process may have changed, and puts it in force. */
   sync(): Promise<void> {
-    return this.#change(async () => {});
+    return this.#inTurn(() => this.#load(this.#file));
   }
 
   /** Takes the file that `read` gives. If that throws, the old one stays. */
@@ -73,10 +79,10 @@ export class Registry {
   }
 
   register(caller: Caller, name: string, { settings, agent, pools, ttl }: Application): Promise<"added" | "replaced"> {
-    return this.#change(async () => {
+    return this.#change(async (books) => {
       const file = this.#file;
       check(agentName, name, "INVALID_PARAMS", "name");
-      const before = await this.#registrations.get(name);
+      const before = await books.registrations.get(name);
       if (file.agents.has(name) || (before && before.owner !== caller.name)) {
         throw new WaybillError("CONFLICT", `The name ${name} is taken. Choose another.`);
       }
@@ -86,40 +92,40 @@ export class Registry {
       for (const pool of pools) this.#assertPool(pool);
       guardOf(file).checkUrl(new URL(agent.a2a ?? agent.mcp ?? ""));
       const most = file.limits.registrations;
-      if (!before && this.#registered.size >= most) {
+      if (!before && (await books.registrations.all()).size >= most) {
         throw new WaybillError("LIMIT_REACHED", `${most} agents are registered (limits.registrations). Remove one.`);
       }
       const locked = await this.#options.vault.lock(settings);
       const expiresAt = ttl && Date.now() + ttl;
-      if (!before) await this.#overrides.delete(name);
-      await this.#registrations.put(name, { owner: caller.name, settings: locked, pools, ttl, expiresAt });
+      if (!before) await books.overrides.delete(name);
+      await books.registrations.put(name, { owner: caller.name, settings: locked, pools, ttl, expiresAt });
       return before ? "replaced" : "added";
     });
   }
 
   renew(caller: Caller, name: string): Promise<void> {
-    return this.#change(async () => {
-      const stored = await this.#owned(caller, name);
-      await this.#registrations.put(name, { ...stored, expiresAt: stored.ttl && Date.now() + stored.ttl });
+    return this.#change(async (books) => {
+      const stored = await this.#owned(books, caller, name);
+      await books.registrations.put(name, { ...stored, expiresAt: stored.ttl && Date.now() + stored.ttl });
     });
   }
 
   remove(caller: Caller, name: string): Promise<void> {
-    return this.#change(async () => {
-      await this.#owned(caller, name);
-      await this.#forget(name);
+    return this.#change(async (books) => {
+      await this.#owned(books, caller, name);
+      await this.#forget(books, name);
     });
   }
 
   drain(caller: Caller, name: string, { draining }: { draining: boolean }): Promise<void> {
-    return this.#change(async () => {
-      if (!(caller.admin && this.#file.agents.has(name))) await this.#owned(caller, name);
-      await this.#overrides.put(name, { ...(await this.#overrides.get(name)), draining });
+    return this.#change(async (books) => {
+      if (!(caller.admin && this.#file.agents.has(name))) await this.#owned(books, caller, name);
+      await books.overrides.put(name, { ...(await books.overrides.get(name)), draining });
     });
   }
 
   seat(pool: string, name: string, { isMember }: { isMember: boolean }): Promise<void> {
-    return this.#change(async () => {
+    return this.#change(async (books) => {
       this.#assertPool(pool);
       const agent = this.#options.settings().config.agents.get(name);
       if (!agent) throw unknownAgent();
@@ -127,11 +133,11 @@ export class Registry {
       if (agent.pool && isMember && !isListed) {
         throw new WaybillError("INVALID_PARAMS", "Only the file can put a pool into a pool.");
       }
-      const { joins = [], leaves = [], ...rest } = (await this.#overrides.get(name)) ?? {};
+      const { joins = [], leaves = [], ...rest } = (await books.overrides.get(name)) ?? {};
       const next = { joins: joins.filter((one) => one !== pool), leaves: leaves.filter((one) => one !== pool) };
       if (!isMember) next.leaves.push(pool);
       else if (!isListed) next.joins.push(pool);
-      await this.#overrides.put(name, { ...rest, ...next });
+      await books.overrides.put(name, { ...rest, ...next });
     });
   }
 
@@ -148,25 +154,42 @@ export class Registry {
     return result;
   }
 
-  #change<T>(write: () => Promise<T>): Promise<T> {
-    return this.#inTurn(async () => {
-      const result = await write();
+  /** The other nodes are waited for out of turn, since they may be waiting for this one. */
+  async #change<T>(write: (books: Books) => Promise<T>): Promise<T> {
+    const result = await this.#inTurn(async () => {
+      const written = await this.#revise(write);
       await this.#load(this.#file);
-      return result;
+      return written;
     });
+    await this.#options.commons?.publish(LEDGER);
+    return result;
+  }
+
+  #revise<T>(write: (books: Books) => Promise<T>): Promise<T> {
+    return revise(this.#options.store, LEDGER, (shelves) => write(booksOf(shelves)));
+  }
+
+  /** Unless another node has renewed it meanwhile, whose revision then brings it back. */
+  async #expire(name: string): Promise<void> {
+    const hasExpired = await this.#revise(async (books) => {
+      const isOver = ((await books.registrations.get(name))?.expiresAt ?? Infinity) <= Date.now();
+      if (isOver) await this.#forget(books, name);
+      return isOver;
+    });
+    if (hasExpired) this.#options.log("info", `The registration of ${name} has expired.`, { agent: name });
   }
 
   async #load(file: Config): Promise<void> {
-    const { settings, swap, vault, log } = this.#options;
+    const { settings, swap, store, vault, log } = this.#options;
+    const books = booksOf(store);
     const registered = new Map<string, Registered & Stored>();
     let nextExpiry = Infinity;
-    for (const [name, stored] of await this.#registrations.all()) {
+    for (const [name, stored] of await books.registrations.all()) {
       const { expiresAt = Infinity } = stored;
       const known = this.#registered.get(name);
       try {
         if (expiresAt <= Date.now()) {
-          await this.#forget(name);
-          log("info", `The registration of ${name} has expired.`, { agent: name });
+          await this.#expire(name);
           continue;
         }
         nextExpiry = Math.min(nextExpiry, expiresAt);
@@ -177,7 +200,7 @@ export class Registry {
         log("warn", `The registration of ${name} is left out: ${messageOf(error)}`, { agent: name });
       }
     }
-    const overrides = await this.#overrides.all();
+    const overrides = await books.overrides.all();
     // A renewal changes nothing that the settings are made of.
     const stored = JSON.stringify([
       [...registered].map(([name, { agent, pools }]) => [name, agent, pools]),
@@ -199,15 +222,15 @@ export class Registry {
     this.#timer = setTimeout(() => this.sync().catch(() => this.#syncIn(RETRY_MS)), Math.min(delay, LONGEST_WAIT_MS));
   }
 
-  async #forget(name: string): Promise<void> {
-    await this.#registrations.delete(name);
-    if (!this.#file.agents.has(name)) await this.#overrides.delete(name);
+  async #forget(books: Books, name: string): Promise<void> {
+    await books.registrations.delete(name);
+    if (!this.#file.agents.has(name)) await books.overrides.delete(name);
   }
 
   /** Another's registration looks like none. */
-  async #owned(caller: Caller, name: string): Promise<Stored> {
+  async #owned(books: Books, caller: Caller, name: string): Promise<Stored> {
     const isOfFile = this.#file.agents.has(name);
-    const stored = isOfFile ? undefined : await this.#registrations.get(name);
+    const stored = isOfFile ? undefined : await books.registrations.get(name);
     if (stored && (caller.admin || stored.owner === caller.name)) return stored;
     if (!isOfFile || !caller.admin) throw unknownAgent();
     throw new WaybillError("CONFLICT", `${name} is in the file. Edit that, or drain the agent.`);
@@ -217,6 +240,10 @@ export class Registry {
     if (this.#file.agents.get(name)?.pool) return;
     throw new WaybillError("NOT_FOUND", `There is no pool ${JSON.stringify(name.slice(0, 64))} in the file.`);
   }
+}
+
+function booksOf(shelves: Shelves): Books {
+  return { registrations: shelves.shelf("registration"), overrides: shelves.shelf("override") };
 }
 
 function unknownAgent(): WaybillError {

@@ -1,6 +1,8 @@
 import { messageOf } from "../../protocol/errors.ts";
 import type { Log } from "../log.ts";
 import type { Registration } from "../routing/registration.ts";
+import type { Commons } from "../sharing/commons.ts";
+import type { Ledgers } from "../sharing/ledgers.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 
 /** A task that ends may yet have to cancel its work, and an inquiry may be under way. */
@@ -10,6 +12,7 @@ export interface RetirementOptions {
   current(name: string): Registration | undefined;
   /** The stored tasks that wait for an answer, which this process may never have seen. */
   waitingTasks(): Promise<TaskRecord[]>;
+  commons?: Commons;
   log: Log;
 }
 
@@ -23,7 +26,9 @@ export class Retirement {
   readonly #timers = new Map<Registration, ReturnType<typeof setTimeout>>();
 
   constructor(options: RetirementOptions) {
+    const { commons } = options;
     this.#options = options;
+    commons?.tidy(() => this.#forgetEnded(commons.ledgers));
   }
 
   /** The agent of a name that has a task's work. Without one, the present agent, or else the last that left. */
@@ -62,6 +67,17 @@ export class Retirement {
     for (const { id, handoff } of await this.#options.waitingTasks()) {
       const registration = registrations.find(({ name }) => name === handoff?.agent);
       if (handoff && registration && !this.#work.has(id)) this.#work.set(id, { registration, handoff: handoff.number });
+    }
+  }
+
+  /** A task that began here may end on another node. */
+  async #forgetEnded(ledgers: Ledgers): Promise<void> {
+    const known = [...this.#work];
+    const phases = await ledgers.phases(known.map(([id]) => id));
+    for (const [id, { registration }] of known) {
+      if ((phases.get(id) ?? "ended") !== "ended") continue;
+      this.#work.delete(id);
+      if (this.#retired.has(registration)) this.#linger(registration);
     }
   }
 

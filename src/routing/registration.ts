@@ -25,8 +25,8 @@ export interface RegistrationOptions {
   isKnown: boolean;
   boundary(): ContextBoundary;
   onListing(): void;
-  /** Stores the drift's record. */
-  save(): Promise<void>;
+  /** Stores the drift's record, after a change to it. That may bring in what another node has accepted. */
+  save(change?: () => Promise<void>): Promise<void>;
   /** A periodic check waits for this. */
   whenInUse?(): Promise<void>;
   log: Log;
@@ -87,10 +87,8 @@ export class Registration {
     return patience;
   }
 
-  async accept(acceptance: Parameters<Drift["accept"]>[0]): Promise<void> {
-    await this.drift.accept(acceptance);
-    if (this.listing.profile) this.#list(this.#served());
-    await this.#options.save();
+  accept(acceptance: Parameters<Drift["accept"]>[0]): Promise<void> {
+    return this.#save(() => this.drift.accept(acceptance));
   }
 
   /** Stops looking after the agent, which can still do its work. */
@@ -114,7 +112,7 @@ export class Registration {
   }
 
   async #describe(signal: AbortSignal): Promise<void> {
-    const { name, config, boundary, save, log } = this.#options;
+    const { name, config, boundary, log } = this.#options;
     try {
       const profile = boundary().profile(await this.agent.describe(signal));
       this.distrust = undefined;
@@ -126,7 +124,7 @@ export class Registration {
       this.drift.observe(profile);
       this.#list(this.#served());
       for (const warning of this.listing.warnings) log("warn", warning, { agent: name });
-      save().catch((error: unknown) => log("warn", messageOf(error), { agent: name }));
+      this.#save().catch((error: unknown) => log("warn", messageOf(error), { agent: name }));
     } catch (error) {
       this.#failures++;
       if (hasCode(error, "CARD_BAD_SIGNATURE")) {
@@ -134,6 +132,16 @@ export class Registration {
         if (this.listing.profile) this.#list(createListing(name, undefined, config));
       }
       this.#fail(signal.aborted ? `${name} gives no answer.` : messageOf(error));
+    }
+  }
+
+  async #save(change?: () => Promise<void>): Promise<void> {
+    const accepted = () => JSON.stringify(this.drift.record?.accepted);
+    const before = accepted();
+    try {
+      await this.#options.save(change);
+    } finally {
+      if (this.listing.profile && accepted() !== before) this.#list(this.#served());
     }
   }
 

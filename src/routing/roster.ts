@@ -3,12 +3,14 @@ import { shortHash } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { type AgentConfig, type AgentKind, kindOf } from "../config/agents.ts";
 import { membersOf } from "../config/cycles.ts";
-import { Drift, type DriftRecord, type DriftReport } from "../drift/drift.ts";
+import { Drift, type DriftReport } from "../drift/drift.ts";
+import { PROFILES, type StoredProfile, saveProfile } from "../drift/stored-profile.ts";
 import type { Agent, AgentSetup, Notice } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
 import { Retirement, type RetirementOptions } from "../registry/retirement.ts";
 import { isSameAgent } from "../registry/sameness.ts";
 import type { Settings } from "../settings.ts";
+import type { Commons } from "../sharing/commons.ts";
 import type { Shelf } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { Conductor } from "../teams/conductor.ts";
@@ -16,15 +18,11 @@ import { teamHealth } from "../teams/health.ts";
 import { poolProfile } from "../teams/pool-profile.ts";
 import { type Health, Registration } from "./registration.ts";
 
-export interface StoredProfile extends DriftRecord {
-  /** Tells whether the name still means the same agent. */
-  address: string;
-}
-
 export interface RosterOptions {
   settings(): Settings;
   createAgent(setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify">): Agent | Conductor;
   shelf: Shelf<StoredProfile>;
+  commons?: Commons;
   waitingTasks: RetirementOptions["waitingTasks"];
   whenInUse?(): Promise<void>;
   log: Log;
@@ -59,6 +57,7 @@ export class Roster {
     this.#stored = stored;
     this.#retirement = new Retirement({ ...options, current: (name) => this.#registrations.get(name) });
     this.update();
+    options.commons?.follow(PROFILES, () => this.sync());
     this.ready = Promise.all([...this.#registrations.values()].map(({ tried }) => tried)).then(() => {});
   }
 
@@ -204,7 +203,11 @@ export class Roster {
   async accept(name: string, acceptance: Parameters<Drift["accept"]>[0]): Promise<DriftReport | undefined> {
     const registration = this.#registrations.get(name);
     if (!registration) throw new WaybillError("INVALID_REQUEST", `${name} is a pool. Accept the drift of its members.`);
+    const { commons } = this.#options;
+    // The operator may have seen, on another node, a version that this one has yet to see.
+    if (commons && (await registration.drift.report())?.version !== acceptance.version) await registration.refresh();
     await registration.accept(acceptance);
+    await commons?.publish(PROFILES);
     return registration.drift.report();
   }
 
@@ -238,7 +241,7 @@ export class Roster {
 
   #register(name: string, config: AgentConfig): void {
     const stored = this.#stored.get(name);
-    const { settings, createAgent, shelf, log } = this.#options;
+    const { settings, createAgent, log } = this.#options;
     const address = shortHash(JSON.stringify([config.a2a, config.mcp, config.command, config.args]));
     const notify: AgentSetup["notify"] = ({ method, params, caller }) => {
       const { boundary } = settings();
@@ -258,12 +261,8 @@ export class Roster {
       createAgent: (changed) => createAgent({ name, config, changed, notify }),
       boundary: () => settings().boundary,
       onListing: () => this.#changed(),
-      save: async () => {
-        if (!drift.record) return;
-        const record = { ...drift.record, address };
-        this.#stored.set(name, record);
-        await shelf.put(name, record);
-      },
+      save: (change) =>
+        saveProfile({ ...this.#options, name, address, drift, change, keep: (one) => this.#stored.set(name, one) }),
     });
     this.#registrations.set(name, registration);
   }

@@ -1,6 +1,7 @@
 import { messageOf } from "../../protocol/errors.ts";
 import type { Cluster, Command } from "../cluster/cluster.ts";
 import type { Log } from "../log.ts";
+import type { Store } from "../tasks/store.ts";
 import type { Ledgers } from "./ledgers.ts";
 
 /** How long a change waits for a node that is slow to take it up. */
@@ -19,11 +20,17 @@ export class Commons {
   readonly ledgers: Ledgers;
   readonly #log: Log;
   readonly #followers = new Map<string, Follower>();
+  readonly #chores: (() => Promise<void>)[] = [() => this.ledgers.sweep(Date.now())];
   readonly #stop: () => void;
   #looking: Promise<void> | undefined;
   #sweptAt = Date.now();
 
-  constructor({ cluster, ledgers, log }: { cluster: Cluster; ledgers: Ledgers; log: Log }) {
+  /** Nothing, for a store that no other node has. */
+  static of({ cluster, ledgers }: Store, log: Log): Commons | undefined {
+    return cluster && ledgers && new Commons(cluster, ledgers, log);
+  }
+
+  private constructor(cluster: Cluster, ledgers: Ledgers, log: Log) {
     this.cluster = cluster;
     this.ledgers = ledgers;
     this.#log = log;
@@ -60,6 +67,11 @@ export class Commons {
     });
   }
 
+  /** Adds to what is tidied up once a minute. */
+  tidy(chore: () => Promise<void>): void {
+    this.#chores.push(chore);
+  }
+
   async close(): Promise<void> {
     this.#stop();
     await this.#looking;
@@ -74,7 +86,7 @@ export class Commons {
     }
     if (Date.now() - this.#sweptAt < SWEEP_MS) return;
     this.#sweptAt = Date.now();
-    await this.ledgers.sweep(this.#sweptAt);
+    for (const chore of this.#chores) await chore();
   }
 }
 

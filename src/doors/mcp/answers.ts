@@ -4,12 +4,14 @@ import type { Part } from "../../../protocol/a2a/model.ts";
 import { hasCode } from "../../../protocol/errors.ts";
 import { check, type JsonObject, jsonObject } from "../../../protocol/json.ts";
 import { ELICIT } from "../../../protocol/mcp/forms.ts";
+import type { Core } from "../../core.ts";
+import { Notes } from "../../sharing/notes.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import { callerOf, type Visit } from "../visit.ts";
 import { type Client, riderOf } from "./envelope.ts";
 import { ANSWER, type Question, questionOf, uniqueKey } from "./question.ts";
-import { Recent } from "./recent.ts";
+import { LIFE_MS, Recent } from "./recent.ts";
 
 export const inputResponsesSchema = z.record(z.string(), jsonObject);
 
@@ -56,10 +58,18 @@ export async function deliver(visit: Visit, answer: Answer): Promise<Watch> {
 }
 
 /** Cancels a task, unless its end came first. */
-export async function cancel(visit: Visit, taskId: string): Promise<void> {
-  await visit.core.tasks.cancel(callerOf(visit), taskId).catch((error: unknown) => {
-    if (!hasCode(error, "TASK_NOT_CANCELABLE")) throw error;
-  });
+export function cancel(visit: Visit, taskId: string): Promise<void> {
+  return canceler(visit, taskId)();
+}
+
+/** `cancel` for later. It keeps nothing of the request. */
+export function canceler(visit: Visit, taskId: string): () => Promise<void> {
+  const [{ tasks }, caller] = [visit.core, callerOf(visit)];
+  return async () => {
+    await tasks.cancel(caller, taskId).catch((error: unknown) => {
+      if (!hasCode(error, "TASK_NOT_CANCELABLE")) throw error;
+    });
+  };
 }
 
 /** An answer as an agent that knows no riders reads it, or nothing if the task can't go on. */
@@ -78,6 +88,12 @@ function partsOf({ task, question: { kind }, responses }: Answer): Part[] | unde
 /** Answers that come apart from their call. Those to a question of several requests wait here until they are whole. */
 export class Answers {
   readonly #partial = new Recent<InputResponses>();
+  #shared: Notes<InputResponses> | undefined;
+
+  /** Keeps them where every node finds them. */
+  share({ store, keyring }: Core): void {
+    this.#shared = new Notes({ store, vault: keyring.vault, kind: "answers", life: LIFE_MS });
+  }
 
   /** Takes responses under their unique keys. Those to a question that is over are ignored. */
   async take(visit: Visit, client: Client, taskId: string, given: InputResponses): Promise<void> {
@@ -87,11 +103,18 @@ export class Answers {
     const fresh = responsesTo(question, given, (key) => uniqueKey(question.round, key));
     if (Object.keys(fresh).length === 0) return;
 
-    const responses = { ...fresh, ...this.received(task, question) };
     const key = uniqueKey(task.id, question.round);
-    if (Object.keys(responses).length < Object.keys(question.requests).length) return this.#partial.set(key, responses);
-    (await deliver(visit, { client, task, question, responses })).close();
-    this.#partial.delete(key);
+    const kept = this.#keeperFor(question);
+    const responses = await kept.update(key, (earlier) => ({ ...fresh, ...earlier }));
+    if (Object.keys(responses).length < Object.keys(question.requests).length) return;
+    try {
+      (await deliver(visit, { client, task, question, responses })).close();
+    } catch (error) {
+      // The client may answer otherwise next time.
+      await kept.update(key, () => Object.fromEntries(Object.entries(responses).filter(([one]) => !(one in fresh))));
+      throw error;
+    }
+    await kept.delete(key);
   }
 
   /** A legacy client's response to a request of ours, whose id is the task's and then the unique key. */
@@ -112,7 +135,12 @@ export class Answers {
     await (response ? this.take(visit, client, taskId, { [key]: response }) : cancel(visit, taskId));
   }
 
-  received(task: TaskRecord, { round }: Question): InputResponses {
-    return this.#partial.get(uniqueKey(task.id, round)) ?? {};
+  async received(task: TaskRecord, question: Question): Promise<InputResponses> {
+    return (await this.#keeperFor(question).get(uniqueKey(task.id, question.round))) ?? {};
+  }
+
+  /** The answer to a single request is whole at once. */
+  #keeperFor({ requests }: Question): Notes<InputResponses> | Recent<InputResponses> {
+    return this.#shared && Object.keys(requests).length > 1 ? this.#shared : this.#partial;
   }
 }

@@ -11,9 +11,11 @@ import { portableMeta } from "../../../protocol/mcp/results.ts";
 import { toolCallSchema } from "../../../protocol/mcp/tool.ts";
 import { MODERN_ERROR } from "../../../protocol/mcp/versions.ts";
 import { KEY } from "../../../protocol/metadata.ts";
+import type { Command } from "../../cluster/cluster.ts";
 import { findNamed } from "../../routing/route.ts";
+import type { Commons } from "../../sharing/commons.ts";
 import { agentOf, callerOf, inSight, publicError, type Visit } from "../visit.ts";
-import { cancel, inputResponsesSchema } from "./answers.ts";
+import { cancel, canceler, inputResponsesSchema } from "./answers.ts";
 import { type Client, riderOf } from "./envelope.ts";
 import { type Outcome, respond, toMcpError } from "./errors.ts";
 import { type Following, follow } from "./follow.ts";
@@ -52,12 +54,20 @@ export interface Call {
 
 /** A legacy call as `notifications/cancelled` finds it, which may be before it has a task or after its client left. */
 interface Running {
-  taskId?: string;
+  /** Cancels its task. */
+  stop?(): Promise<void>;
   isCanceled: boolean;
 }
 
+/** `notifications/cancelled`, for whichever node has the call. */
+const CANCEL: Command<string> = { name: "mcp/cancel" };
+
 export class Calls {
   readonly #running = new Recent<Running>();
+
+  share({ cluster }: Commons): void {
+    cluster.handle(CANCEL, (key) => this.#cancel(key));
+  }
 
   serve(visit: Visit, request: { id: RpcId; params: JsonObject; client: Client }): Promise<Response> {
     const { id, client } = request;
@@ -80,11 +90,16 @@ export class Calls {
 
   /** `notifications/cancelled`. Only a session tells one client's request ids from another's. */
   async cancel(visit: Visit, session: ClientSession, requestId: unknown): Promise<void> {
-    const running = this.#running.get(keyOf(session, requestId));
+    const key = keyOf(session, requestId);
+    await (this.#running.get(key) ? this.#cancel(key) : visit.core.commons?.announce(CANCEL, key));
+  }
+
+  async #cancel(key: string): Promise<void> {
+    const running = this.#running.get(key);
     if (!running) return;
-    this.#running.delete(keyOf(session, requestId));
+    this.#running.delete(key);
     running.isCanceled = true;
-    if (running.taskId) await cancel(visit, running.taskId);
+    await running.stop?.();
   }
 }
 
@@ -111,7 +126,7 @@ async function run(call: Call, running: Running): Promise<Outcome> {
       visit.core.log("warn", `Could not cancel a call: ${messageOf(error)}`, { task: watch.task.id });
     });
   };
-  if (!onlyLooks) running.taskId = watch.task.id;
+  if (!onlyLooks) running.stop = canceler(visit, watch.task.id);
   if (running.isCanceled) stop();
   reply.onLeave(() => {
     // Only in the modern era does a dropped connection mean a cancel.

@@ -1,6 +1,7 @@
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { idOf, parseRequest } from "../../../protocol/jsonrpc.ts";
+import type { Core } from "../../core.ts";
 import { readJson } from "../body.ts";
 import { agentOf, callerOf, type Door, expectMethod, publicError, type Visit } from "../visit.ts";
 import { Answers } from "./answers.ts";
@@ -8,16 +9,35 @@ import { LAST_BATCH_VERSION, serveBatch } from "./batch.ts";
 import { Calls } from "./call.ts";
 import { type Client, legacyVersion, modernClient, VERSION_HEADER } from "./envelope.ts";
 import { accepted, refuse, respond } from "./errors.ts";
+import { Audience } from "./lists/audience.ts";
 import { createLists } from "./server.ts";
-import { newSessionId, SESSION_HEADER, Sessions } from "./session.ts";
+import { newSessionId, readHeader, readLogLevel, SESSION_HEADER, Sessions } from "./session.ts";
+import { SharedSessions } from "./shared-sessions.ts";
 import { serveTaskMethod, TASK_METHODS } from "./tasks.ts";
 
 /** MCP over Streamable HTTP, in both eras. It serves calls, tasks and sessions, and leaves the rest to the lists. */
 export function createMcpDoor(): Door & { close(): Promise<void> } {
-  const lists = createLists();
+  let shared: SharedSessions | undefined;
+  const audience = new Audience();
+  const lists = createLists(audience, () => shared);
   const sessions = new Sessions();
   const calls = new Calls();
   const answers = new Answers();
+
+  /** Until its first request, a node has nothing that another could ask of it. */
+  function share(core: Core): void {
+    const { commons } = core;
+    if (!commons) return;
+    shared = new SharedSessions({ core, commons, sessions, audience });
+    calls.share(commons);
+    answers.share(core);
+  }
+
+  /** Brings this node up to date on the session that a request names. What is no session is refused later. */
+  async function recall(visit: Visit): Promise<void> {
+    const { id } = readHeader(callerOf(visit), visit.c.req.header(SESSION_HEADER) ?? "");
+    if (id) await shared?.recall(id);
+  }
 
   /** Nobody, if the message is not of the legacy era. */
   function legacyClient(visit: Visit, body?: unknown): Client | undefined {
@@ -34,7 +54,8 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
   async function post(visit: Visit, body: unknown): Promise<Response> {
     try {
       if (!isObject(body)) throw new WaybillError("INVALID_REQUEST", "A JSON-RPC message is an object.");
-      visit.core.throttle.inquire(callerOf(visit), body.method);
+      const spending = visit.core.throttle.inquire(callerOf(visit), body.method);
+      if (spending) await spending;
       const client = legacyClient(visit, body);
       return await (client ? postLegacy(visit, body, client) : postModern(visit, body));
     } catch (error) {
@@ -67,7 +88,9 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
     }
     if (id !== undefined && method === "tools/call") return calls.serve(visit, { id, params, client });
     if (id !== undefined && method === "logging/setLevel") {
-      sessions.setLogLevel(session, params);
+      const level = readLogLevel(params);
+      // Without a session there is nowhere to keep it.
+      if (session) await (shared ?? sessions).setLogLevel(session.id, level);
       return respond(id, { result: {} });
     }
     const response = await lists.post(visit, body, session);
@@ -90,10 +113,12 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
       const { c } = visit;
       callerOf(visit);
       agentOf(visit);
+      if (!shared) share(visit.core);
+      if (shared) await recall(visit);
       const session = c.req.method === "POST" ? undefined : legacyClient(visit)?.session;
       if (session && c.req.method === "GET") return lists.listen(visit, session);
       if (session && c.req.method === "DELETE") {
-        sessions.end(session);
+        await (shared ?? sessions).end(session.id);
         lists.end(session);
         return new Response(null, { status: 200 });
       }

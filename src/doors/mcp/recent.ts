@@ -1,5 +1,5 @@
 const MOST_ENTRIES = 10_000;
-const LIFE_MS = 24 * 60 * 60 * 1000;
+export const LIFE_MS = 24 * 60 * 60 * 1000;
 
 /** A map for what clients may abandon. It forgets what went unused for a day and, when full, what was used least lately. */
 export class Recent<T> {
@@ -20,6 +20,12 @@ export class Recent<T> {
       this.#entries.delete(oldest);
     }
     this.#entries.set(key, { value, usedAt: now });
+  }
+
+  update(key: string, change: (value: T | undefined) => T): T {
+    const next = change(this.get(key));
+    this.set(key, next);
+    return next;
   }
 
   delete(key: string): void {

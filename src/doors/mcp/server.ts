@@ -4,30 +4,30 @@ import { parseRequest } from "../../../protocol/jsonrpc.ts";
 import { whileAdmitted } from "../revocation.ts";
 import type { Visit } from "../visit.ts";
 import { modernClient } from "./envelope.ts";
-import { Audience } from "./lists/audience.ts";
+import type { Audience } from "./lists/audience.ts";
 import { Inventory } from "./lists/inventory.ts";
 import { createServer } from "./lists/methods.ts";
 import { Scope } from "./lists/scope.ts";
 import { type Hearing, listenStream, sessionStream } from "./lists/streams.ts";
 import type { ClientSession } from "./session.ts";
+import type { SharedSessions } from "./shared-sessions.ts";
 
 /** All of MCP that is neither a call nor a task: negotiation, lists, resources, prompts, and news of their changes. */
 export interface Lists {
   post(visit: Visit, body: unknown, session?: ClientSession): Promise<Response>;
   /** A legacy session's GET stream. */
-  listen(visit: Visit, session: ClientSession): Response;
+  listen(visit: Visit, session: ClientSession): Promise<Response>;
   end(session: ClientSession): void;
   close(): Promise<void>;
 }
 
-export function createLists(): Lists {
+export function createLists(audience: Audience, shared: () => SharedSessions | undefined): Lists {
   const inventory = new Inventory();
-  const audience = new Audience();
   const posts = new WeakMap<Request, { visit: Visit; session: ClientSession | undefined }>();
   const sdk = createMcpHandler(({ requestInfo, era }) => {
     const post = requestInfo && posts.get(requestInfo);
     if (!post) throw new Error("The SDK asks for a server outside of a request.");
-    return createServer({ ...post, era, inventory, audience });
+    return createServer({ ...post, era, inventory, audience, shared: shared() });
   });
 
   function hearing(visit: Visit): Hearing {
@@ -51,7 +51,17 @@ export function createLists(): Lists {
       posts.set(request, { visit, session });
       return whileAdmitted(visit, await sdk.fetch(request, { parsedBody: body }));
     },
-    listen: (visit, session) => sessionStream(hearing(visit), session.id),
+    async listen(visit, { id }) {
+      await shared()?.takeStream(id);
+      const response = sessionStream(hearing(visit), id);
+      await shared()
+        ?.read(id)
+        .catch((error: unknown) => {
+          audience.drop(id);
+          throw error;
+        });
+      return response;
+    },
     end: (session) => audience.drop(session.id),
     close() {
       audience.close();

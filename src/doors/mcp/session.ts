@@ -43,6 +43,13 @@ export function newSessionId(caller: Caller, params: JsonObject): string {
   return `${settled}.${shortHash(settled + caller.name)}`;
 }
 
+/** It has an `id` only if we gave the header to this caller. */
+export function readHeader(caller: Caller, header: string): { id?: string; version: string; bits: number } {
+  const [, settled, random, version = "", bits, checksum] = FORMAT.exec(header) ?? [];
+  const isOurs = checksum === shortHash(settled + caller.name);
+  return { id: isOurs ? `${random}.${caller.name}` : undefined, version, bits: Number(bits) };
+}
+
 /** The little about sessions that their ids can't hold. */
 export class Sessions {
   readonly #ended = new Recent<true>();
@@ -50,19 +57,18 @@ export class Sessions {
 
   /** Throws the 404 that makes a client initialize again (Streamable HTTP, "Session Management"). */
   find(caller: Caller, header: string): ClientSession {
-    const [, settled, random, version = "", bits, checksum] = FORMAT.exec(header) ?? [];
-    const id = `${random}.${caller.name}`;
-    if (checksum !== shortHash(settled + caller.name) || this.#ended.get(id)) {
+    const { id, version, bits } = readHeader(caller, header);
+    if (!id || this.#ended.get(id)) {
       throw new WaybillError("NOT_FOUND", "There is no such session. Send initialize again, without Mcp-Session-Id.");
     }
     const capabilities: Record<string, JsonObject> = {};
     for (const [bit, [name, feature]] of CAPABILITIES.entries()) {
-      if (Number(bits) & (1 << bit)) capabilities[name] = feature ? { ...capabilities[name], [feature]: {} } : {};
+      if (bits & (1 << bit)) capabilities[name] = feature ? { ...capabilities[name], [feature]: {} } : {};
     }
     return { id, version, capabilities };
   }
 
-  end({ id }: ClientSession): void {
+  end(id: string): void {
     this.#ended.set(id, true);
     this.#logLevels.delete(id);
   }
@@ -71,9 +77,12 @@ export class Sessions {
     return this.#logLevels.get(id) ?? "info";
   }
 
-  /** `logging/setLevel`. Without a session there is nowhere to keep it. */
-  setLogLevel(session: ClientSession | undefined, params: JsonObject): void {
-    const { level } = check(setLevel, params, "INVALID_PARAMS", "params");
-    if (session) this.#logLevels.set(session.id, level);
+  setLogLevel(id: string, level: LogLevel): void {
+    this.#logLevels.set(id, level);
   }
+}
+
+/** The level that a `logging/setLevel` asks for. */
+export function readLogLevel(params: JsonObject): LogLevel {
+  return check(setLevel, params, "INVALID_PARAMS", "params").level;
 }

@@ -72,6 +72,6 @@ async function detailsOf(visit: Visit, client: Client, task: TaskRecord, answers
   const question = questionOf(task);
   if (!question) return {};
   if (!canAskByTask(question, client)) return { inputRequests: {}, statusMessage: noticeText(visit, task) };
-  const answered = Object.keys(answers.received(task, question)).map((key) => uniqueKey(question.round, key));
+  const answered = Object.keys(await answers.received(task, question)).map((key) => uniqueKey(question.round, key));
   return { inputRequests: pick(uniqueRequests(question), (key) => !answered.includes(key)) ?? {} };
 }

@@ -17,6 +17,10 @@ export class Audience {
   readonly #subscriptions = new Subscriptions();
   #stopAnnouncing: (() => void) | undefined;
 
+  find(id: string): Listener | undefined {
+    return this.#listeners.get(id);
+  }
+
   /** Opens a listener's stream. `leave` must be called when its reader goes. */
   open(id: string, scope: Scope, lists?: readonly List[]): { changes: AsyncIterable<Inquiry>; leave(): void } {
     const listener = this.#admit(id, scope, lists);

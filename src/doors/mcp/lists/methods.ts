@@ -13,6 +13,7 @@ import { publicError, type Visit } from "../../visit.ts";
 import { toMcpError } from "../errors.ts";
 import { listedTools } from "../own-tools.ts";
 import type { ClientSession } from "../session.ts";
+import type { SharedSessions } from "../shared-sessions.ts";
 import type { Audience } from "./audience.ts";
 import { capabilitiesOf } from "./capabilities.ts";
 import { type Inventory, type ListKind, PROMPTS, RESOURCES, TEMPLATES } from "./inventory.ts";
@@ -43,10 +44,11 @@ export interface ServerSetup {
   era: "modern" | "legacy";
   inventory: Inventory;
   audience: Audience;
+  shared: SharedSessions | undefined;
 }
 
 /** The SDK's server for one request, with a method for each capability that it declares. */
-export async function createServer({ visit, session, era, inventory, audience }: ServerSetup): Promise<Server> {
+export async function createServer({ visit, session, era, inventory, audience, shared }: ServerSetup): Promise<Server> {
   const scope = new Scope(visit);
   await scope.settle();
   const capabilities = capabilitiesOf(scope, era);
@@ -81,11 +83,13 @@ export async function createServer({ visit, session, era, inventory, audience }:
   if (capabilities.resources?.subscribe && era === "legacy") {
     serve("resources/subscribe", located, async ({ request: { signal } }, { uri }) => {
       if (!session) throw new WaybillError("INVALID_REQUEST", "Subscribing needs the Mcp-Session-Id from initialize.");
-      await subscribe({ scope, inventory, audience, signal }, session.id, uri);
+      const source = await subscribe({ scope, inventory, audience, signal }, session.id, uri);
+      await shared?.subscribe(session.id, uri, source);
       return {};
     });
     serve("resources/unsubscribe", located, async (_, { uri }) => {
       if (session) audience.unsubscribe(session.id, uri);
+      if (session) await shared?.unsubscribe(session.id, uri);
       return {};
     });
   }

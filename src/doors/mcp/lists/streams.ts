@@ -13,6 +13,7 @@ import type { Inventory } from "./inventory.ts";
 import { LISTS } from "./listener.ts";
 import { sourceOf } from "./resources.ts";
 import type { Scope } from "./scope.ts";
+import type { Source } from "./uris.ts";
 
 const listenParams = z.object({
   notifications: z.object({
@@ -83,7 +84,7 @@ export async function listenStream(hearing: Hearing, id: RpcId, params: JsonObje
   return respond(hearing, messages(), leave);
 }
 
-export async function subscribe(hearing: Hearing, listener: string, uri: string): Promise<void> {
+export async function subscribe(hearing: Hearing, listener: string, uri: string): Promise<Source> {
   const { scope, audience, signal } = hearing;
   const source = await sourceOf(hearing, uri, signal);
   signal.throwIfAborted();
@@ -91,6 +92,7 @@ export async function subscribe(hearing: Hearing, listener: string, uri: string)
     throw new WaybillError("UNSUPPORTED_OPERATION", `${source.agent} takes no subscriptions. Read the resource again.`);
   }
   await audience.subscribe(listener, scope, uri, source);
+  return source;
 }
 
 function respond({ scope, signal }: Hearing, messages: AsyncIterable<unknown>, leave: () => void): Response {
