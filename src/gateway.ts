@@ -5,6 +5,7 @@ import { takesAudienceFromHost } from "./access/resource.ts";
 import { isLoopback } from "./access/site.ts";
 import { parseConfig } from "./config/parse.ts";
 import type { Config, ConfigInput } from "./config/schema.ts";
+import { Passes } from "./console/passes.ts";
 import { openCore } from "./core.ts";
 import { createApp } from "./doors/app.ts";
 import { consoleLog, type Log } from "./log.ts";
@@ -38,6 +39,8 @@ export interface Gateway {
 export interface StartedGateway extends Gateway {
   /** Resolves once the store is open and running tasks are taken over, which may be before `ready`. */
   opened: Promise<unknown>;
+  /** Makes a token that opens the console as an admin, once. */
+  consoleToken(): string;
   /** Takes up the registrations and the acceptances that another process has stored. */
   sync(): Promise<void>;
   /** `reload` for a configuration that `read` checks. What that throws is logged, and shown at `/admin/agents`. */
@@ -66,7 +69,8 @@ export function createGateway({ platform, log, middleware, ...settings }: Gatewa
 export function startGateway(config: Config, { platform, log = consoleLog, middleware = [] }: Runtime): StartedGateway {
   assertClosed(config, platform);
   const opening = openCore(config, platform, log, checkMiddleware(middleware));
-  const { app, closeDoors } = createApp(opening, platform);
+  const passes = new Passes();
+  const { app, closeDoors } = createApp(opening, platform, passes);
   const reconfigure = async (read: () => Config) => {
     const { registry, settings } = await opening;
     await registry.reload(() => {
@@ -79,6 +83,7 @@ export function startGateway(config: Config, { platform, log = consoleLog, middl
   return {
     app,
     opened: opening,
+    consoleToken: () => passes.issue(),
     async sync() {
       const { roster, registry } = await opening;
       await roster.sync();

@@ -2,15 +2,18 @@ import { createServer, type Server } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { WaybillError } from "../../protocol/errors.ts";
+import { isLoopback } from "../../src/access/site.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { problem } from "../../src/doors/respond.ts";
 import { assertClosed, type Runtime, type StartedGateway, startGateway } from "../../src/gateway.ts";
 
-export interface Serving extends Omit<StartedGateway, "app" | "reload" | "opened" | "sync"> {
+export interface Serving extends Omit<StartedGateway, "app" | "reload" | "opened" | "sync" | "consoleToken"> {
   /** The public URL. */
   url: string;
   /** The host and port that it listens on. */
   address: string;
+  /** Where only this machine can connect, the link has a new one-time token. */
+  consoleLink(): string;
 }
 
 /** Serves a gateway on its `listen` address. The port is taken first, so that a clash starts nothing. */
@@ -42,6 +45,7 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
   return {
     url,
     address: `${host}:${port}`,
+    consoleLink: () => (isLoopback(host) ? `${own}/console#token=${gateway.consoleToken()}` : `${url}/console`),
     ready: gateway.ready,
     reconfigure: (read) => gateway.reconfigure(() => published(read())),
     async drain() {

@@ -67,7 +67,7 @@ export class ShardStore extends SqlStore {
   }
 
   override async list(query: TaskQuery): ReturnType<Store["list"]> {
-    if (isLocal(query)) return super.list(query);
+    if (isInOneShard(query)) return this.#ownerOf(query)?.list(query) ?? super.list(query);
     const pages = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.list(query) ?? super.list(query)));
     const tasks = pages.flatMap((page) => page.tasks);
     tasks.sort((a, b) => b.position.updatedAt - a.position.updatedAt || (a.id < b.id ? 1 : -1));
@@ -75,7 +75,7 @@ export class ShardStore extends SqlStore {
   }
 
   override async count(filter: TaskFilter): Promise<number> {
-    if (isLocal(filter)) return super.count(filter);
+    if (isInOneShard(filter)) return this.#ownerOf(filter)?.count(filter) ?? super.count(filter);
     const counts = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.count(filter) ?? super.count(filter)));
     return counts.reduce((sum, count) => sum + count, 0);
   }
@@ -88,6 +88,10 @@ export class ShardStore extends SqlStore {
     return sharedShelf(this.#place.namespace, kind);
   }
 
+  #ownerOf({ owner }: TaskFilter): Remote<Records> | undefined {
+    return owner === undefined ? undefined : this.#other(shardOfOwner(owner));
+  }
+
   #other(shard: number | undefined): Remote<Records> | undefined {
     const { namespace, shard: own } = this.#place;
     return shard === undefined || shard === own ? undefined : remote<Records>(namespace, shardName(shard));
@@ -95,6 +99,6 @@ export class ShardStore extends SqlStore {
 }
 
 /** The roster asks which questions its own agents wait on, and another shard has a roster of its own. */
-function isLocal({ owner, phase }: TaskFilter): boolean {
+function isInOneShard({ owner, phase }: TaskFilter): boolean {
   return owner !== undefined || phase === "waiting";
 }

@@ -35,6 +35,8 @@ export interface Quota {
 
 /** Whoever is on this machine. The parentheses keep the name apart from any configured one. */
 export const LOCAL_CALLER = "(local)";
+/** Whoever followed the link to the console that this process printed. */
+export const CONSOLE_CALLER = "(console)";
 
 const LOCAL: Caller = { name: LOCAL_CALLER, admin: true, grants: new Grants(["*"]) };
 const ANONYMOUS: Caller = { name: "(anonymous)", admin: false, grants: new Grants(["*"]) };
@@ -99,6 +101,7 @@ export class Callers {
   /** A caller that earlier settings admitted, with the rights that it has now. Nobody, if it must log in again. */
   renew(caller: Caller): Caller | undefined {
     const { name, credential, isToken } = caller;
+    if (name === CONSOLE_CALLER) return caller;
     if (isToken) return this.#bearers.has(caller) ? caller : undefined;
     const found = (credential && this.#keys.find(credential)) || this.#keyless;
     return found?.name === name ? { ...found, credential } : undefined;

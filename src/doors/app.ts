@@ -6,6 +6,8 @@ import { isLocalOnly } from "../access/callers.ts";
 import { METADATA_PATH, takesAudienceFromHost } from "../access/resource.ts";
 import { checkHost, checkOrigin, isLoopback } from "../access/site.ts";
 import type { Config } from "../config/schema.ts";
+import type { Passes } from "../console/passes.ts";
+import { consoleRoutes } from "../console/routes.ts";
 import type { Core } from "../core.ts";
 import type { Platform } from "../platform.ts";
 import { jsonRpcDoor } from "./a2a/json-rpc.ts";
@@ -26,7 +28,11 @@ const PROBE = /\/(healthz|readyz)\/?$/;
 const IP_ADDRESS = /^([\d.]+|\[[\da-f:.]+\])(:\d+)?$/i;
 
 /** Every address of the gateway. It uses no middleware, so an app that mounts it keeps its own routes as they are. */
-export function createApp(opening: Promise<Core>, platform: Platform): { app: Hono; closeDoors(): Promise<void> } {
+export function createApp(
+  opening: Promise<Core>,
+  platform: Platform,
+  passes: Passes,
+): { app: Hono; closeDoors(): Promise<void> } {
   const app = new Hono();
   const mcpDoor = createMcpDoor();
   let isReady = false;
@@ -57,6 +63,7 @@ export function createApp(opening: Promise<Core>, platform: Platform): { app: Ho
     "/board/*": boardDoor,
     ...inboxRoutes,
     ...adminRoutes,
+    ...consoleRoutes(passes),
     "/healthz": page(() => json({ status: "ok" })),
     "/readyz": page(async ({ core }) => {
       const refusal = await core.refusal();
@@ -67,7 +74,7 @@ export function createApp(opening: Promise<Core>, platform: Platform): { app: Ho
   for (const [path, door] of Object.entries(routes)) {
     // Clients add a slash as they please, and many would not follow a redirect.
     const forms = path.endsWith("*") ? [path] : [path, `${path}/`];
-    for (const form of forms) app.all(form, (c) => enter(c, door, opening, platform));
+    for (const form of forms) app.all(form, (c) => enter(c, door, opening, platform, passes));
   }
   app.notFound(() => problem(new WaybillError("NOT_FOUND", "Nothing is here. MCP is at /mcp, and A2A at /a2a.")));
   return { app, closeDoors: () => mcpDoor.close() };
@@ -85,7 +92,13 @@ function page(serve: Door["serve"]): Door {
 }
 
 /** What every request goes through before its door: host, origin, login. */
-async function enter(c: Context, door: Door, opening: Promise<Core>, platform: Platform): Promise<Response> {
+async function enter(
+  c: Context,
+  door: Door,
+  opening: Promise<Core>,
+  platform: Platform,
+  passes: Passes,
+): Promise<Response> {
   const core = await opening.catch(() => undefined);
   if (!core)
     return door.refuse(new WaybillError("STORE_UNAVAILABLE", "The gateway could not start. Its log says why."), c);
@@ -108,7 +121,8 @@ async function enter(c: Context, door: Door, opening: Promise<Core>, platform: P
     checkDistance(config, platform, c);
     if (page !== undefined && c.req.method === "OPTIONS") response = preflight(c);
     else {
-      if (!door.isOpen) visit.caller = await callers.identify(c.req.header("authorization"), placeOf(visit), core);
+      const login = c.req.header("authorization");
+      if (!door.isOpen) visit.caller = passes.identify(login) ?? (await callers.identify(login, placeOf(visit), core));
       response = await door.serve(visit);
       cutOnRevocation(visit, response);
     }

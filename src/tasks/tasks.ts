@@ -97,6 +97,16 @@ export class Tasks {
     return readPage(this.#options, { ...query, owner: caller.name, parent: null });
   }
 
+  /** For an operator: a task, whoever owns it. */
+  async inspect(id: string): Promise<TaskRecord> {
+    return found(await this.#options.engine.read(id));
+  }
+
+  /** For an operator: one page of everyone's tasks. */
+  survey(query: TaskQuery): Promise<TaskPage> {
+    return readPage(this.#options, query);
+  }
+
   /** Sets the push target with an id, or without `target` removes it. */
   setPush(caller: Caller, taskId: string, id: string, target?: PushTarget): Promise<TaskRecord> {
     return this.#change(caller, taskId, (task) => [this.#pushSet(task, id, target)]);

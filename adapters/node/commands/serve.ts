@@ -43,7 +43,11 @@ async function stopOnSignal(serving: Serving, log: Log): Promise<never> {
   process.exit();
 }
 
-function welcome({ url, address }: Serving, agents: AgentStatus[], { callers, anonymous }: Config): string {
+function welcome(
+  { url, address, consoleLink }: Serving,
+  agents: AgentStatus[],
+  { callers, anonymous }: Config,
+): string {
   const width = Math.max(...agents.map(({ name }) => name.length));
   const rows = agents.flatMap((agent) => {
     const detail = agent.state === "down" ? agent.problem : `${agent.skills} skill${agent.skills === 1 ? "" : "s"}`;
@@ -53,9 +57,10 @@ function welcome({ url, address }: Serving, agents: AgentStatus[], { callers, an
   const headers = callers && !anonymous ? { Authorization: "Bearer <a caller's key>" } : undefined;
   return `Waybill is ready at ${url}${url.endsWith(`//${address}`) ? "" : ` (listening on ${address})`}
 
-  MCP   ${url}/mcp
-  A2A   ${url}/a2a
-  Card  ${url}${CARD_PATH}
+  MCP      ${url}/mcp
+  A2A      ${url}/a2a
+  Card     ${url}${CARD_PATH}
+  Console  ${consoleLink()}
 
 Agents, each also at ${url}/agents/{name}/mcp and /a2a:
 

@@ -1,20 +1,11 @@
 import * as z from "zod";
 import { partSchema } from "../../../protocol/a2a/model.ts";
 import { check } from "../../../protocol/json.ts";
-import { count } from "../../config/units.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { readJson } from "../body.ts";
 import { json } from "../respond.ts";
 import { callerOf, type Visit } from "../visit.ts";
-
-const pageSchema = z.object({
-  pageSize: count(1).pipe(z.number().max(100)).default(50),
-  pageToken: z
-    .string()
-    .regex(/^\d{1,15}\.[\w-]{1,64}$/, "expected the last page's nextPageToken")
-    .transform((token) => ({ updatedAt: Number.parseInt(token, 10), id: token.slice(token.indexOf(".") + 1) }))
-    .optional(),
-});
+import { pageSchema, pageTokenOf } from "./pages.ts";
 
 const orderSchema = z.discriminatedUnion("action", [
   z.strictObject({ action: z.enum(["retry", "fail"]) }),
@@ -25,7 +16,7 @@ const orderSchema = z.discriminatedUnion("action", [
 export async function listEscalations({ c, core }: Visit): Promise<Response> {
   const { pageSize, pageToken } = check(pageSchema, c.req.query(), "INVALID_PARAMS", "query");
   const { tasks, total, next } = await core.escalations.list({ limit: pageSize, after: pageToken });
-  return json({ escalations: tasks.map(viewOf), total, nextPageToken: next && `${next.updatedAt}.${next.id}` });
+  return json({ escalations: tasks.map(viewOf), total, nextPageToken: pageTokenOf(next) });
 }
 
 export async function resolveEscalation(visit: Visit): Promise<Response> {

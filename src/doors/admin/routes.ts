@@ -3,8 +3,10 @@ import type { Caller } from "../../access/callers.ts";
 import { problem } from "../respond.ts";
 import { callerOf, type Door, expectMethod } from "../visit.ts";
 import { drainAgent, listAgents, putAgent, removeAgent, renewAgent, seatMember, showAgent } from "./agents.ts";
+import { showCard } from "./card.ts";
 import { acceptDrift, serveDrift } from "./drift.ts";
 import { listEscalations, resolveEscalation } from "./escalations.ts";
+import { listTasks, showTask } from "./tasks.ts";
 
 type Methods = Record<string, Door["serve"]>;
 
@@ -12,6 +14,7 @@ type Methods = Record<string, Door["serve"]>;
 export const adminRoutes: Record<string, Door> = {
   "/admin/agents": forRegistrants({ GET: listAgents }),
   "/admin/agents/:agent": forRegistrants({ GET: showAgent, PUT: putAgent, DELETE: removeAgent }),
+  "/admin/agents/:agent/card": forAdmins({ GET: showCard }),
   "/admin/agents/:agent/renew": forRegistrants({ POST: renewAgent }),
   "/admin/agents/:agent/drain": forRegistrants({ POST: (visit) => drainAgent(visit, { draining: true }) }),
   "/admin/agents/:agent/undrain": forAdmins({ POST: (visit) => drainAgent(visit, { draining: false }) }),
@@ -23,6 +26,8 @@ export const adminRoutes: Record<string, Door> = {
   "/admin/drift/:agent/accept": forAdmins({ POST: acceptDrift }),
   "/admin/escalations": forAdmins({ GET: listEscalations }),
   "/admin/escalations/:task": forAdmins({ POST: resolveEscalation }),
+  "/admin/tasks": forAdmins({ GET: listTasks }),
+  "/admin/tasks/:task": forAdmins({ GET: showTask }),
 };
 
 function forAdmins(methods: Methods): Door {
