@@ -6,6 +6,7 @@ import { type Driver, type SqlValue, unavailable } from "./driver.ts";
 import { SqlSharedTasks } from "./shared-tasks.ts";
 
 const BEATS_PER_LEASE = 10;
+const MOST_PAUSE_MS = 30_000;
 const BEAT = `WITH beat AS (
     INSERT INTO nodes (id, expires_at) VALUES (?, ${NOW} + ?) ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at)
   SELECT id, expires_at < ${NOW} AS expired FROM nodes WHERE id <> ?`;
@@ -43,7 +44,7 @@ export class SqlCluster implements Cluster {
   async join(joining: Joining): Promise<void> {
     this.#joining = joining;
     await this.#beat();
-    const timer = setInterval(() => this.#pulse(), joining.lease / BEATS_PER_LEASE);
+    const timer = setInterval(() => this.#pulse(), Math.min(joining.lease / BEATS_PER_LEASE, MOST_PAUSE_MS));
     const deafen = [
       this.onHint(`commands/${this.node}`, () => this.#commands.read()),
       this.onHint("nodes", () => this.#pulse()),

@@ -1,11 +1,10 @@
 import { FEED_MS, type FeedEntry, type Held, type SharedTasks } from "../../src/cluster/shared-tasks.ts";
-import type { Write } from "../../src/tasks/store.ts";
+import type { Lease, Write } from "../../src/tasks/store.ts";
 import { NOW } from "./cluster-rows.ts";
 import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
+import { FIRST_IN_LANE } from "./store.ts";
 import { statementsOf } from "./writes.ts";
 
-const FIRST_IN_LANE =
-  "NOT EXISTS (SELECT 1 FROM jobs AS ahead WHERE ahead.lane = jobs.lane AND ahead.number < jobs.number)";
 const RUNNING = "phase IN ('queued', 'sent', 'polling')";
 const ORPHANED = "holder IS NOT NULL AND holder NOT IN (SELECT id FROM nodes)";
 const NOT_ANOTHERS = "(holder IS NULL OR holder NOT IN (SELECT id FROM nodes WHERE id <> ?))";
@@ -66,6 +65,12 @@ export class SqlSharedTasks implements SharedTasks {
 
   claimOrphans(limit: number): Promise<Held[]> {
     return this.#claim(RUNNING, limit);
+  }
+
+  async release(id: string, { version, epoch }: Lease): Promise<void> {
+    const sql = "UPDATE tasks SET holder = 'nobody', epoch = epoch + 1 WHERE id = ? AND version = ? AND epoch = ?";
+    await this.#driver.batch([{ sql, params: [id, version, epoch] }]).catch(unavailable);
+    this.#driver.hints.send("nodes");
   }
 
   held(): Promise<Held[]> {

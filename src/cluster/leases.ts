@@ -84,7 +84,8 @@ export class Leases {
     const epochs = await this.#options.cluster.tasks.epochs(tasks.map(({ task }) => task.id));
     for (const live of tasks) {
       const { id } = live.task;
-      if (this.#options.live.get(id) === live && (epochs.get(id) ?? live.epoch) !== live.epoch) live.drop(overtaken());
+      const epoch = live.lease?.epoch ?? 1;
+      if (this.#options.live.get(id) === live && (epochs.get(id) ?? epoch) !== epoch) live.drop(overtaken());
     }
     this.#checked = lapses;
   }

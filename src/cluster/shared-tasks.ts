@@ -1,6 +1,6 @@
 /** What a shared store does for tasks beyond `Store`, as one node sees it. */
 import type { Recourse } from "../tasks/events.ts";
-import type { NumberedEvent, Store, Write } from "../tasks/store.ts";
+import type { Lease, NumberedEvent, Store, Write } from "../tasks/store.ts";
 import type { Phase } from "../tasks/task.ts";
 
 /** How long an event stays in the feed. */
@@ -28,6 +28,8 @@ export interface SharedTasks extends Pick<Store, "dueTasks" | "nextWake"> {
   claim(id: string): Promise<boolean>;
   /** Takes over up to `limit` running tasks whose nodes are gone. */
   claimOrphans(limit: number): Promise<Held[]>;
+  /** Makes an orphan of a running task, unless it has changed. */
+  release(id: string, lease: Lease): Promise<void>;
   /** The running tasks that are leased to this node. */
   held(): Promise<Held[]>;
   epochs(ids: string[]): Promise<Map<string, number>>;

@@ -5,7 +5,7 @@ import { backoff, jitter, pause } from "../pause.ts";
 import type { TaskEvent } from "../tasks/events.ts";
 import { type Commit, type LiveTask, type Plan, replay } from "../tasks/live-task.ts";
 import type { StoredTask, Write } from "../tasks/store.ts";
-import { type TaskRecord, wakeTime } from "../tasks/task.ts";
+import { isRunning, type TaskRecord, wakeTime } from "../tasks/task.ts";
 import type { Command } from "./cluster.ts";
 import { type CommitOptions, commit, isLeased } from "./commits.ts";
 import { Followers } from "./followers.ts";
@@ -60,6 +60,17 @@ export class Sharing {
   close(reason: WaybillError): void {
     this.#deafen?.();
     this.followers.dismiss(reason);
+  }
+
+  /** Leaves a running task to the other nodes, if there are any and nobody waits for it here. */
+  handOn(live: LiveTask): void {
+    const { cluster } = this.#options;
+    const { task, lease, backlog } = live;
+    if (!lease || backlog > 0 || !isRunning(task) || cluster.nodes.length === 1) return;
+    if (this.followers.has(task.id) || this.followers.has(task.root)) return;
+    live.drop(overtaken());
+    // Failing that, it is theirs once this node has left.
+    cluster.tasks.release(task.id, lease).catch(() => {});
   }
 
   async write(write: Write, details: Commit): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Followers } from "../cluster/followers.ts";
+import type { Sharing } from "../cluster/sharing.ts";
 import type { InFlight } from "../in-flight.ts";
 import type { Settings } from "../settings.ts";
 import type { LiveTask } from "./live-task.ts";
@@ -9,14 +9,14 @@ const LOOK_MS = 20;
 /** What a gateway that is about to stop still waits for: work that it would lose, and work that a caller waits on. */
 export class Drain {
   readonly #settings: () => Settings;
-  readonly #followers: Followers | undefined;
+  readonly #sharing: Sharing | undefined;
   /** The tasks whose work would end with this process, and the cancels that are on their way to agents. */
   readonly #perishable = new Set<string | Promise<void>>();
   #done: Promise<void> | undefined;
 
-  constructor(settings: () => Settings, followers?: Followers) {
+  constructor(settings: () => Settings, sharing?: Sharing) {
     this.#settings = settings;
-    this.#followers = followers;
+    this.#sharing = sharing;
   }
 
   get hasBegun(): boolean {
@@ -40,6 +40,11 @@ export class Drain {
     return this.hasBegun && !live.isWatched && !live.task.conversation;
   }
 
+  /** Gives other nodes a task that they can go on with, so that it need not wait until this one has stopped. */
+  handOn(live: LiveTask): void {
+    if (!this.#perishable.has(live.task.id) && !isAwaited(live)) this.#sharing?.handOn(live);
+  }
+
   /** Resolves once nothing is left to wait for, or after `limits.drain`. */
   wait(tasks: InFlight<string, LiveTask>): Promise<void> {
     this.#done ??= this.#wait(tasks);
@@ -49,11 +54,14 @@ export class Drain {
   async #wait(tasks: InFlight<string, LiveTask>): Promise<void> {
     const deadline = Date.now() + this.#settings().config.limits.drain;
     const isBusy = () =>
-      this.#perishable.size > 0 || this.#followers?.isAwaiting || [...tasks.values()].some(isAwaited);
-    while (isBusy() && Date.now() < deadline) await new Promise((resolve) => setTimeout(resolve, LOOK_MS));
+      this.#perishable.size > 0 || this.#sharing?.followers.isAwaiting || [...tasks.values()].some(isAwaited);
+    while (isBusy() && Date.now() < deadline) {
+      for (const live of tasks.values()) this.handOn(live);
+      await new Promise((resolve) => setTimeout(resolve, LOOK_MS));
+    }
     // Each caller that still waits gets its task as it stands, and so the id to ask the next process for.
     for (const live of tasks.values()) live.dismiss();
-    this.#followers?.dismiss();
+    this.#sharing?.followers.dismiss();
   }
 
   #wouldBeLost(task: TaskRecord): boolean {

@@ -43,7 +43,7 @@ export class Engine {
     const adopt = (stored: StoredTask) => this.#adopt(stored);
     const isDraining = () => this.#closed || this.#drain.hasBegun;
     this.#sharing = cluster && new Sharing({ settings, store, cluster, live: this.#live, adopt, isDraining, log });
-    this.#drain = new Drain(settings, this.#sharing?.followers);
+    this.#drain = new Drain(settings, this.#sharing);
     const observe = (task: TaskRecord | string) => {
       options.observe(task);
       this.#drain.observe(task);

@@ -121,8 +121,9 @@ export class LiveTask {
     return this.#host.sharing?.followers.has(this.task.id) ?? this.#watches.size > 0;
   }
 
-  get epoch(): number {
-    return this.#lease?.epoch ?? 1;
+  /** Missing until it is first stored. */
+  get lease(): Lease | undefined {
+    return this.#lease;
   }
 
   /** Whether the store has refused its latest events, which wait here for another try. */

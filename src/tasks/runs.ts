@@ -56,6 +56,7 @@ export class Runs {
               if (live.run === run && drain.defers(live)) {
                 live.leave();
                 dropped(live);
+                drain.handOn(live);
               }
               run.signal.throwIfAborted();
               if (live.task.phase !== "queued") throw endOf(live.task);

@@ -2,7 +2,9 @@ import { writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
+import { a2aCaller, gist } from "../../support/a2a-callers.js";
 import { later, scratchFolder } from "../../support/cleanup.js";
+import { textOf } from "../../support/clients.js";
 import { waybill } from "../../support/command.js";
 import { closedPort, listen } from "../../support/http.js";
 import { nodeGateway } from "../../support/node-gateway.js";
@@ -33,7 +35,7 @@ export async function startCluster(settings, { size = 2, isHidden = false, asPro
 
   const start = asProcesses ? nodeProcess : nodeGateway;
   async function add(own) {
-    const listen = `127.0.0.1:${isHidden ? new URL(await closedPort()).port : 0}`;
+    const listen = `127.0.0.1:${isHidden ? (await closedPort()).port : 0}`;
     const all = { listen, store: store ?? shared.store, ...(isHidden && { publicUrl: url }), ...settings, ...own };
     const node = await start(all, { env: shared.env });
     if (isHidden) Object.assign(node, { url: `http://${listen}`, get: pagesOf(`http://${listen}`) });
@@ -58,4 +60,25 @@ async function nodeProcess(settings, { env }) {
     child.kill(signal);
   };
   return node;
+}
+
+/** An A2A client for each node. */
+export function callersOf({ nodes }) {
+  return Promise.all(nodes.map(({ url }) => a2aCaller(url, "JSONRPC 1.0")));
+}
+
+/** Reads a stream in the background, once its first event has come. `text()` is the artifact as the events build it. */
+export async function hear(stream) {
+  const events = [(await stream.next()).value];
+  const ended = (async () => {
+    for await (const event of stream) events.push(event);
+  })();
+  ended.catch(() => {});
+  const add = (text, { task, artifactUpdate }) => {
+    if (task?.artifacts) return textOf(task);
+    return artifactUpdate
+      ? (artifactUpdate.append ? text : "") + textOf({ artifacts: [artifactUpdate.artifact] })
+      : text;
+  };
+  return { ended, gists: () => events.map(gist), text: () => events.reduce(add, "") };
 }
