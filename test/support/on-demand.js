@@ -1,46 +1,90 @@
 /** Tools that few tests need, installed on first use and outside our dependencies. */
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { readlink } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 const run = promisify(execFile);
 const CACHE = fileURLToPath(new URL("../../node_modules/.cache/waybill", import.meta.url));
 
-/** The folder that `install(folder)` has filled. An install that was cut short is done again. */
+function isRunning(pid) {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return error.code !== "ESRCH";
+  }
+}
+
+/** Waits until no other live process holds the lock, and takes it. The lock is a link to its holder's id. */
+async function lock(path) {
+  for (;;) {
+    try {
+      return symlinkSync(String(process.pid), path);
+    } catch (error) {
+      if (error.code !== "EEXIST") throw error;
+    }
+    const holder = await readlink(path).catch(() => undefined);
+    if (holder && !isRunning(Number(holder))) rmSync(path, { force: true });
+    else await setTimeout(200);
+  }
+}
+
+/**
+ * The folder that `install(folder)` has filled. Test files that need it at once share one install, and one that was
+ * cut short is done again.
+ */
 async function cached(name, install) {
   const folder = join(CACHE, name.replace(/[^\w.-]+/g, "_"));
   const finished = join(folder, ".installed");
-  if (existsSync(finished)) return folder;
-  rmSync(folder, { recursive: true, force: true });
   mkdirSync(CACHE, { recursive: true });
-  await install(folder);
-  writeFileSync(finished, "");
-  return folder;
+  await lock(`${folder}.lock`);
+  try {
+    if (existsSync(finished)) return folder;
+    rmSync(folder, { recursive: true, force: true });
+    await install(folder);
+    writeFileSync(finished, "");
+    return folder;
+  } finally {
+    rmSync(`${folder}.lock`, { force: true });
+  }
+}
+
+async function npmInstall(name, dependencies, flags = []) {
+  const folder = await cached(name, (prefix) => {
+    mkdirSync(prefix);
+    writeFileSync(join(prefix, "package.json"), JSON.stringify({ dependencies }));
+    return run("npm", ["install", "--prefix", prefix, "--ignore-scripts", "--no-audit", "--no-fund", ...flags]);
+  });
+  return join(folder, "node_modules");
 }
 
 /** The folder of an npm package at an exact version. */
 export async function npmPackage(name, version) {
-  const spec = `${name}@${version}`;
-  const folder = await cached(spec, (prefix) => {
-    mkdirSync(prefix);
-    writeFileSync(join(prefix, "package.json"), "{}");
-    return run("npm", ["install", "--prefix", prefix, "--ignore-scripts", "--no-audit", "--no-fund", spec]);
-  });
-  return join(folder, "node_modules", name);
+  return join(await npmInstall(`${name}@${version}`, { [name]: version }), name);
 }
 
-/** The `bin` folder of a conda-forge package, such as `nodejs=24`. `otherwise` tells how to do without micromamba. */
-export async function condaPackage(spec, otherwise) {
-  const folder = await cached(spec, async (prefix) => {
-    await run("micromamba", ["create", "--yes", "--quiet", "--prefix", prefix, "-c", "conda-forge", spec]).catch(
-      (error) => {
-        throw error.code === "ENOENT"
-          ? new Error(`This test needs ${spec}. Install micromamba, or ${otherwise}.`)
-          : error;
-      },
-    );
+/** One `node_modules` folder for `dependencies` at exact versions. Their peers and optional extras are left out. */
+export function npmPackages(dependencies) {
+  const digest = createHash("sha256").update(JSON.stringify(dependencies)).digest("hex").slice(0, 12);
+  return npmInstall(`packages-${digest}`, dependencies, ["--omit=optional", "--legacy-peer-deps"]);
+}
+
+/**
+ * The `bin` folder of conda-forge packages, such as `nodejs=24`, parted by spaces. `otherwise` tells how to do
+ * without micromamba.
+ */
+export async function condaPackage(specs, otherwise) {
+  const folder = await cached(specs, async (prefix) => {
+    const flags = ["--yes", "--quiet", "--no-pyc", "--override-channels", "--channel", "conda-forge"];
+    await run("micromamba", ["create", ...flags, "--prefix", prefix, ...specs.split(" ")]).catch((error) => {
+      throw error.code === "ENOENT"
+        ? new Error(`This test needs ${specs}. Install micromamba, or ${otherwise}.`)
+        : error;
+    });
   });
   return join(folder, "bin");
 }

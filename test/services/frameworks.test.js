@@ -1,0 +1,180 @@
+import { request as forward } from "node:http";
+import { text } from "node:stream/consumers";
+import { beforeAll, describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import * as z from "zod";
+import { verifyHandle } from "../../protocol/handle/index.ts";
+import { a2aAgent } from "../support/a2a-agent.js";
+import { a2aClient, mcpClient, textOf } from "../support/clients.js";
+import { gateway } from "../support/gateway.js";
+import { closedPort, listen } from "../support/http.js";
+import { mcpServer } from "../support/mcp-server.js";
+import { modelStandIn } from "../support/model-server.js";
+import { geminiStandIn } from "./frameworks/gemini.js";
+import {
+  installJavaScript,
+  installPython,
+  PACKAGES,
+  PAGE,
+  PYTHON_MCP,
+  SNIPPETS,
+  start,
+} from "./frameworks/programs.js";
+
+const SLOW = { timeout: 120_000 };
+const key = crypto.randomUUID();
+const MODEL_KEY = crypto.randomUUID();
+/** No script knows it, so a model can have it only from the agent. */
+const forecast = `Rain in Oslo, bulletin ${Date.now()}.`;
+
+let javascript;
+let python;
+beforeAll(async () => {
+  // Python's failure is for its own tests to report.
+  python = installPython();
+  [javascript] = await Promise.all([installJavaScript(), python.catch(() => {})]);
+}, 600_000);
+
+async function gatewayTo(weather) {
+  const { url } = await gateway({ agents: { weather }, callers: { app: { key, allow: ["weather"] } } });
+  return {
+    url,
+    env: { WAYBILL_URL: url, WAYBILL_KEY: key },
+    /** The claims of each handle, verified as an agent would. */
+    claims: (metadata) =>
+      Promise.all(
+        metadata.map((entry) =>
+          verifyHandle(entry["waybill/handle"], {
+            jwks: `${url}/.well-known/jwks.json`,
+            audience: new URL(weather.a2a ?? weather.mcp).origin,
+          }),
+        ),
+      ),
+  };
+}
+
+const handed = (parts) => ({ sub: "app", to: "weather", payload: { skill: "forecast", parts } });
+
+const weatherAgent = () =>
+  a2aAgent({
+    streaming: true,
+    card: { skills: [{ id: "forecast", name: "Forecast", description: "Forecasts the weather.", tags: ["weather"] }] },
+    execute(turn) {
+      turn.status("WORKING", "Reading the sky.");
+      turn.artifact(forecast);
+      turn.status("COMPLETED");
+    },
+  });
+
+describe("the guard that each program runs under", () => {
+  /** `127.1` is this test's own server, under a spelling that the guard does not know. */
+  test.each([
+    ["a connection", (port) => `require("net").connect(${port}, "127.1").on("error", () => {}).end()`],
+    ["a look-up", () => `require("dns").lookup("127.1", () => {})`],
+  ])("ends Node at %s that it can't tell to be loopback", async (_, program) => {
+    const { port } = await listen(() => {});
+    await expect(start(javascript.node, ["-e", program(port)]).output()).rejects.toThrow("loopback guard refused");
+  });
+
+  test("ends Python likewise", async () => {
+    const { port } = await listen(() => {});
+    const program = `import socket; socket.create_connection(("127.1", ${port}))`;
+    await expect(start((await python).python, ["-c", program]).output()).rejects.toThrow("loopback guard refused");
+  });
+});
+
+test.each([
+  ["the OpenAI Agents SDK", "openai-agents.js"],
+  ["LangGraph", "langgraph.js"],
+  ["the Vercel AI SDK", "ai-sdk.js"],
+])("%s calls an A2A agent", SLOW, async (_, file) => {
+  const agent = await weatherAgent();
+  const waybill = await gatewayTo({ a2a: agent.url });
+  const call = ({ tools }) => {
+    const { name } = tools.find((tool) => tool.function.name.endsWith("weather__forecast")).function;
+    return { calls: [{ name, arguments: { message: "Oslo" } }] };
+  };
+  const model = await modelStandIn([call, "Take an umbrella."], { key: MODEL_KEY });
+  const env = { ...waybill.env, MODEL_URL: model.url, MODEL_KEY };
+
+  expect(await javascript.snippet(file, { model: file, env }).output()).toBe("Take an umbrella.");
+  const claims = await waybill.claims(agent.messages.map(({ metadata }) => metadata));
+  expect(claims).toMatchObject([handed([{ text: "Oslo" }])]);
+  expect(model.refused).toEqual([]);
+  const { role, content } = model.chats[1].messages.at(-1);
+  expect([role, JSON.stringify(content)]).toEqual(["tool", expect.stringContaining(forecast)]);
+});
+
+test("Google's ADK calls an MCP server of a later era than its own", SLOW, async () => {
+  const tool = { description: "Forecasts the weather.", inputSchema: z.object({ city: z.string() }) };
+  const content = [{ type: "text", text: forecast }];
+  const server = await mcpServer({ register: (mcp) => mcp.registerTool("forecast", tool, () => ({ content })) });
+  const waybill = await gatewayTo({ mcp: server.url });
+  const name = "weather__forecast";
+  const model = await geminiStandIn([
+    [{ functionCall: { name, args: { city: "Oslo" } } }],
+    [{ text: "Take an umbrella." }],
+  ]);
+  const env = { ...waybill.env, GOOGLE_GEMINI_BASE_URL: model.url, MODEL_KEY };
+
+  expect(await javascript.snippet("adk-calls.js", { model: "adk.js", env }).output()).toMatch(/^Take an umbrella\.$/m);
+  const claims = await waybill.claims(server.calls().map(({ _meta }) => _meta));
+  expect(claims).toMatchObject([handed([{ data: { city: "Oslo" } }])]);
+  expect(model.chats[1].contents.at(-1).parts).toMatchObject([{ functionResponse: { name, response: { content } } }]);
+});
+
+/** Passes requests on to a port, and keeps the A2A `messages` among them. ADK shows its agents no metadata. */
+async function tap(port) {
+  const messages = [];
+  const server = await listen(async (incoming, response) => {
+    const { method, url: path, headers } = incoming;
+    const body = await text(incoming);
+    const message = body && JSON.parse(body).params?.message;
+    if (message) messages.push(message);
+    forward({ host: "127.0.0.1", port, method, path, headers }, (reply) =>
+      reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
+    )
+      .on("error", () => response.destroy())
+      .end(body);
+  });
+  return { ...server, messages };
+}
+
+test("Google's ADK serves an agent to A2A and MCP callers, and its streamed answer arrives once", SLOW, async () => {
+  const pieces = forecast.split(/(?<= )/).map((piece) => ({ text: piece }));
+  const model = await geminiStandIn([pieces, pieces]);
+  const { port } = await closedPort();
+  const env = { PORT: port, GOOGLE_GEMINI_BASE_URL: model.url, MODEL_KEY };
+  await javascript.snippet("adk-serves.js", { model: "adk.js", env }).printed("listening");
+  const agent = await tap(port);
+  const waybill = await gatewayTo(parse(SNIPPETS["waybill.yaml"].replace("${PORT}", agent.port)).agents.weather);
+
+  const task = await (await a2aClient(`${waybill.url}/agents/weather`, { key })).send("Oslo", { skill: "forecast" });
+  expect([task.status.state, textOf(task)]).toEqual(["TASK_STATE_COMPLETED", forecast]);
+  const client = await mcpClient(`${waybill.url}/mcp`, { key });
+  const { content } = await client.callTool({ name: "weather__forecast", arguments: { message: "Bergen" } });
+  expect(content).toMatchObject([{ type: "text", text: forecast }]);
+
+  const claims = await waybill.claims(agent.messages.map(({ metadata }) => metadata));
+  expect(claims).toMatchObject([handed([{ text: "Oslo" }]), handed([{ text: "Bergen" }])]);
+  expect(model.chats.map(({ contents }) => contents.at(-1).parts)).toEqual([[{ text: "Oslo" }], [{ text: "Bergen" }]]);
+});
+
+test("Python's mcp client calls a tool", SLOW, async () => {
+  const agent = await weatherAgent();
+  const waybill = await gatewayTo({ a2a: agent.url });
+
+  expect(await (await python).snippet("client.py", { env: waybill.env }).output()).toBe(forecast);
+  const claims = await waybill.claims(agent.messages.map(({ metadata }) => metadata));
+  expect(claims).toMatchObject([handed([{ text: "Oslo" }])]);
+});
+
+test("the example hands a task from one framework to another, and its own checks hold", SLOW, async () => {
+  expect(await javascript.example().output()).toContain("✓");
+});
+
+test("the page names the versions that are tested", () => {
+  const named = Object.fromEntries([...PAGE.matchAll(/`(\S+)` (\d+\.\d+\.\d+)/g)].map(([, ...pair]) => pair));
+  expect({ ...PACKAGES, mcp: PYTHON_MCP }).toMatchObject(named);
+  expect(named).toHaveProperty("ai");
+});
