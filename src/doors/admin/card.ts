@@ -1,0 +1,23 @@
+import { createCard } from "../../../cards/card.ts";
+import { json } from "../respond.ts";
+import { callerOf, noSuchAgent, type Visit } from "../visit.ts";
+
+/** An agent's card with every skill, and which of them the admin's own grants cover. It has none until it answers. */
+export function showCard(visit: Visit): Response {
+  const { c, core, base } = visit;
+  const name = c.req.param("agent") ?? "";
+  const listing = core.roster.catalog.get(name);
+  if (!listing) throw noSuchAgent(name);
+  const card =
+    listing.profile &&
+    createCard({
+      name,
+      profile: listing.profile,
+      url: `${base}/agents/${name}/a2a`,
+      skills: listing.offers.map((offer) => ({ id: offer.id, offer })),
+      gatewayId: core.id,
+      security: core.settings().callers.cardSecurity,
+    });
+  const granted = callerOf(visit).grants.offersOf(listing);
+  return json({ card, granted: granted.map(({ id }) => id) });
+}

@@ -1,0 +1,89 @@
+/** Everyone's tasks, as they are stored: a secret that `allow` let through stays a marker. */
+import * as z from "zod";
+import { dataOf, type Part, STATE, textOf } from "../../../protocol/a2a/model.ts";
+import { check } from "../../../protocol/json.ts";
+import type { Core } from "../../core.ts";
+import { type TaskRecord, targetOf } from "../../tasks/task.ts";
+import { json } from "../respond.ts";
+import type { Visit } from "../visit.ts";
+import { pageSchema, pageTokenOf } from "./pages.ts";
+import type { TaskDetail, TaskList, TaskSummary } from "./task-replies.ts";
+import { checkTrail } from "./trail.ts";
+
+const PREVIEW_CHARACTERS = 200;
+const MOST_DESCENDANTS = 500;
+const MOST_HANDOFFS = 1000;
+
+export const taskQuerySchema = pageSchema.extend({
+  owner: z.string().optional(),
+  /** The agent that the task was routed to. */
+  agent: z.string().optional(),
+  state: z.enum(STATE).optional(),
+  since: z.iso.datetime({ offset: true }).transform(Date.parse).optional(),
+});
+
+export async function listTasks({ c, core }: Visit): Promise<Response> {
+  const { pageSize, pageToken, since, ...filter } = check(taskQuerySchema, c.req.query(), "INVALID_PARAMS", "query");
+  const query = { ...filter, parent: null, updatedSince: since, after: pageToken, limit: pageSize };
+  const { tasks, total, next } = await core.tasks.survey(query);
+  return json({ tasks: tasks.map(summaryOf), total, nextPageToken: pageTokenOf(next) } satisfies TaskList);
+}
+
+export async function showTask({ c, core }: Visit): Promise<Response> {
+  const task = await core.tasks.inspect(c.req.param("task") ?? "");
+  // In this order, so that the task of every handoff is found.
+  const handoffs = await core.store.trail(task.id);
+  const descendants = await descendantsOf(core, task);
+  const above = task.parent === undefined ? undefined : await core.tasks.inspect(task.parent);
+  return json({
+    task: summaryOf(task),
+    request: task.turns[0]?.content.parts ?? [],
+    message: task.status.message?.parts ?? [],
+    artifacts: task.artifacts.map(({ artifactId, name, parts }) => ({ artifactId, name, parts })),
+    descendants: descendants.map(summaryOf),
+    trail: await checkTrail({
+      task,
+      sender: above ? targetOf(above).agent : task.owner,
+      descendants,
+      handoffs: handoffs.slice(0, MOST_HANDOFFS),
+      jwks: core.keyring.jwks,
+    }),
+    isCut: descendants.length >= MOST_DESCENDANTS || handoffs.length > MOST_HANDOFFS,
+  } satisfies TaskDetail);
+}
+
+async function descendantsOf(core: Core, task: TaskRecord): Promise<TaskRecord[]> {
+  const tree = [await core.tasks.inspect(task.id)];
+  for (const { id, owner, leads } of tree) {
+    const limit = MOST_DESCENDANTS + 1 - tree.length;
+    if (leads && limit > 0) tree.push(...(await core.tasks.survey({ owner, parent: id, limit })).tasks);
+  }
+  return tree.slice(1).sort((a, b) => a.createdAt - b.createdAt);
+}
+
+function summaryOf(task: TaskRecord): TaskSummary {
+  const { id, contextId, parent, owner, route, status, phase, turns, artifacts } = task;
+  const { agent, skill } = targetOf(task);
+  const output = status.state === STATE.completed ? artifacts.at(-1) : undefined;
+  return {
+    id,
+    contextId,
+    parent,
+    owner,
+    agent,
+    routedTo: route.agent,
+    skill,
+    state: status.state,
+    isEscalated: phase === "escalated",
+    error: (phase === "escalated" ? task.escalation : task.error)?.code,
+    request: previewOf(turns[0]?.content.parts),
+    result: previewOf((output ?? status.message)?.parts),
+    createdAt: new Date(task.createdAt).toISOString(),
+    updatedAt: status.timestamp,
+  };
+}
+
+function previewOf(parts: readonly Part[] = []): string {
+  const text = textOf(parts) || (JSON.stringify(dataOf(parts)) ?? "");
+  return text.length > PREVIEW_CHARACTERS ? `${text.slice(0, PREVIEW_CHARACTERS)}…` : text;
+}
