@@ -3,6 +3,7 @@ import type { InFlight } from "../in-flight.ts";
 import type { Log } from "../log.ts";
 import { pause } from "../pause.ts";
 import type { LiveTask } from "../tasks/live-task.ts";
+import type { Write } from "../tasks/store.ts";
 import type { Beat, Cluster } from "./cluster.ts";
 import type { Held } from "./shared-tasks.ts";
 
@@ -16,6 +17,8 @@ export interface LeasesOptions {
   live: InFlight<string, LiveTask>;
   /** Goes on with a task that is leased to this node. */
   takeUp(id: string): Promise<unknown>;
+  /** Hears of a task that was lost while it was not in memory. */
+  lost(id: string): void;
   isDraining(): boolean;
   log: Log;
 }
@@ -23,6 +26,8 @@ export interface LeasesOptions {
 /** Keeps the tasks in this node's memory the same as those that the store has leased to it. */
 export class Leases {
   readonly #options: LeasesOptions;
+  /** The epochs of the tasks that take up room on this node between two looks or two tries, without being in memory. */
+  readonly #resting = new Map<string, number>();
   #lapses = 0;
   /** How many of the lapses the tasks in memory have been checked for. */
   #checked = 0;
@@ -43,6 +48,11 @@ export class Leases {
   async sure(signal: AbortSignal): Promise<void> {
     while (!this.areSure) await pause(LOOK_MS, signal);
     signal.throwIfAborted();
+  }
+
+  written({ task: { id, phase }, lease }: Write): void {
+    if (phase === "polling" || phase === "delayed") this.#resting.set(id, lease?.epoch ?? 1);
+    else this.#resting.delete(id);
   }
 
   /** Says that a task may be leased to this node, with nothing here to run it. */
@@ -81,11 +91,16 @@ export class Leases {
   async #dropLost(): Promise<void> {
     const lapses = this.#lapses;
     const tasks = [...this.#options.live.values()];
-    const epochs = await this.#options.cluster.tasks.epochs(tasks.map(({ task }) => task.id));
+    const resting = [...this.#resting];
+    const ids = [...tasks.map(({ task }) => task.id), ...this.#resting.keys()];
+    const epochs = await this.#options.cluster.tasks.epochs(ids);
     for (const live of tasks) {
       const { id } = live.task;
       const epoch = live.lease?.epoch ?? 1;
       if (this.#options.live.get(id) === live && (epochs.get(id) ?? epoch) !== epoch) live.drop(overtaken());
+    }
+    for (const [id, epoch] of resting) {
+      if (epochs.get(id) !== epoch && this.#resting.delete(id)) this.#options.lost(id);
     }
     this.#checked = lapses;
   }

@@ -9,7 +9,7 @@ import { isRunning, type TaskRecord, wakeTime } from "../tasks/task.ts";
 import type { Command } from "./cluster.ts";
 import { type CommitOptions, commit, isLeased } from "./commits.ts";
 import { Followers } from "./followers.ts";
-import { isOvertaken, Leases, overtaken } from "./leases.ts";
+import { isOvertaken, Leases, type LeasesOptions, overtaken } from "./leases.ts";
 
 const MOST_TRIES = 24;
 const BACKOFF_MS = { least: 2, most: 400 };
@@ -23,6 +23,7 @@ export interface SharingOptions extends CommitOptions {
   live: InFlight<string, LiveTask>;
   /** Brings a stored task into memory. It throws once the engine is closed. */
   adopt(stored: StoredTask): LiveTask;
+  lost: LeasesOptions["lost"];
   isDraining(): boolean;
   log: Log;
 }
@@ -80,6 +81,7 @@ export class Sharing {
       if (details.isInDoubt) this.leases.suspectStrays();
       throw error;
     }
+    this.leases.written(write);
     this.followers.committed(write.task.id, details.changes);
   }
 

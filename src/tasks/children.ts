@@ -103,6 +103,7 @@ export class Children {
     if (!turn) return;
     const { messageId, content, findings, references } = turn;
     const { token } = parent;
+    await this.#options.engine.assure(parent.id);
     try {
       const answer = { ...submissionOf(parent, content), taskId: id, messageId, findings, references, token };
       (await this.#options.tasks.submit(answer)).close();

@@ -40,14 +40,23 @@ export class Engine {
     const { settings, store, scheduler, handoffs, outbox, decide, log } = options;
     this.#options = options;
     const { cluster } = store;
-    const adopt = (stored: StoredTask) => this.#adopt(stored);
-    const isDraining = () => this.#closed || this.#drain.hasBegun;
-    this.#sharing = cluster && new Sharing({ settings, store, cluster, live: this.#live, adopt, isDraining, log });
-    this.#drain = new Drain(settings, this.#sharing);
     const observe = (task: TaskRecord | string) => {
       options.observe(task);
       this.#drain.observe(task);
     };
+    this.#sharing =
+      cluster &&
+      new Sharing({
+        settings,
+        store,
+        cluster,
+        log,
+        live: this.#live,
+        adopt: (stored) => this.#adopt(stored),
+        lost: observe,
+        isDraining: () => this.#closed || this.#drain.hasBegun,
+      });
+    this.#drain = new Drain(settings, this.#sharing);
     this.#host = {
       store,
       sharing: this.#sharing,
