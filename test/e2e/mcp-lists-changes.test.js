@@ -157,7 +157,9 @@ test("500 abandoned sessions leave nothing behind", { timeout: 120_000 }, async 
     if (index % 2) await (await session.send("GET")).body.cancel();
   }
   for (let at = 0; at < 500; at += 20) await Promise.all(uris.slice(at, at + 20).map(abandon));
-  await eventually(() => expect(a.asked("resources/unsubscribe")).toHaveLength(500));
+  // In a cluster, the node that opens a session's stream subscribes anew.
+  expect(a.asked("resources/subscribe").length).toBeGreaterThanOrEqual(500);
+  await eventually(() => expect(a.asked("resources/unsubscribe")).toHaveLength(a.asked("resources/subscribe").length));
 
   // A listener and its 999 subscriptions take all the room that there is.
   const { subscription } = await listener(`${url}/mcp`, { uris });
