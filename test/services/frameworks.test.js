@@ -55,11 +55,12 @@ async function gatewayTo(weather) {
 
 const handed = (parts) => ({ sub: "app", to: "weather", payload: { skill: "forecast", parts } });
 
-const weatherAgent = () =>
+const weatherAgent = ({ question } = {}) =>
   a2aAgent({
     streaming: true,
     card: { skills: [{ id: "forecast", name: "Forecast", description: "Forecasts the weather.", tags: ["weather"] }] },
     execute(turn) {
+      if (question && !turn.isAnswer) return turn.status("INPUT_REQUIRED", question);
       turn.status("WORKING", "Reading the sky.");
       turn.artifact(forecast);
       turn.status("COMPLETED");
@@ -87,22 +88,26 @@ test.each([
   ["the OpenAI Agents SDK", "openai-agents.js"],
   ["LangGraph", "langgraph.js"],
   ["the Vercel AI SDK", "ai-sdk.js"],
-])("%s calls an A2A agent", SLOW, async (_, file) => {
-  const agent = await weatherAgent();
+])("%s calls an A2A agent, answers its question, and reads its result", SLOW, async (_, file) => {
+  const agent = await weatherAgent({ question: "Which day?" });
   const waybill = await gatewayTo({ a2a: agent.url });
-  const call = ({ tools }) => {
-    const { name } = tools.find((tool) => tool.function.name.endsWith("weather__forecast")).function;
-    return { calls: [{ name, arguments: { message: "Oslo" } }] };
+  const lastResult = ({ messages }) => JSON.stringify(messages.findLast(({ role }) => role === "tool").content);
+  const call = { calls: [{ name: "weather__forecast", arguments: { message: "Oslo" } }] };
+  const reply = (chat) => {
+    const [, name, taskId] = /Which day\?.*?call (\w+) with \W+taskId\W+([\w-]+)/.exec(lastResult(chat)) ?? [];
+    return name ? { calls: [{ name, arguments: { taskId, message: "Monday" } }] } : `No notice: ${lastResult(chat)}`;
   };
-  const model = await modelStandIn([call, "Take an umbrella."], { key: MODEL_KEY });
+  const model = await modelStandIn([call, reply, "Take an umbrella."], { key: MODEL_KEY });
   const env = { ...waybill.env, MODEL_URL: model.url, MODEL_KEY };
 
   expect(await javascript.snippet(file, { model: file, env }).output()).toBe("Take an umbrella.");
   const claims = await waybill.claims(agent.messages.map(({ metadata }) => metadata));
-  expect(claims).toMatchObject([handed([{ text: "Oslo" }])]);
+  expect(claims).toMatchObject([
+    handed([{ text: "Oslo" }]),
+    { task: claims[0].task, payload: { parts: [{ text: "Monday" }] } },
+  ]);
   expect(model.refused).toEqual([]);
-  const { role, content } = model.chats[1].messages.at(-1);
-  expect([role, JSON.stringify(content)]).toEqual(["tool", expect.stringContaining(forecast)]);
+  expect(lastResult(model.chats[2])).toContain(forecast);
 });
 
 test("Google's ADK calls an MCP server of a later era than its own", SLOW, async () => {
@@ -157,7 +162,7 @@ test("Google's ADK serves an agent to A2A and MCP callers, and its streamed answ
 
   const claims = await waybill.claims(agent.messages.map(({ metadata }) => metadata));
   expect(claims).toMatchObject([handed([{ text: "Oslo" }]), handed([{ text: "Bergen" }])]);
-  expect(model.chats.map(({ contents }) => contents.at(-1).parts)).toEqual([[{ text: "Oslo" }], [{ text: "Bergen" }]]);
+  expect(model.chats.map(({ contents }) => contents.at(-1).parts[0].text)).toEqual(["Oslo", "Bergen"]);
 });
 
 test("Python's mcp client calls a tool", SLOW, async () => {

@@ -43,7 +43,6 @@ const OFFLINE = {
   LANGSMITH_TRACING: "false",
   LANGCHAIN_TRACING_V2: "false",
   METADATA_SERVER_DETECTION: "none",
-  GOOGLE_GENAI_USE_VERTEXAI: "false",
   OTEL_SDK_DISABLED: "true",
 };
 
