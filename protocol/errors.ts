@@ -113,6 +113,10 @@ export class WaybillError extends Error {
   }
 }
 
+export function isErrorCode(value: unknown): value is ErrorCode {
+  return typeof value === "string" && Object.hasOwn(STATUS, value);
+}
+
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is WaybillError {
   return error instanceof WaybillError && codes.includes(error.code);
 }
