@@ -5,7 +5,7 @@ const NOT_ASCII = /[\u0080-\uffff]/;
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { fatal: false, ignoreBOM: true });
 
-export function utf8(text: string): Uint8Array {
+export function utf8(text: string): Uint8Array<ArrayBuffer> {
   return encoder.encode(text);
 }
 
@@ -45,7 +45,7 @@ export function standardBase64(text: string): string {
   return standard.padEnd(Math.ceil(standard.length / 4) * 4, "=");
 }
 
-export async function sha256(data: string | Uint8Array): Promise<string> {
+export async function sha256(data: string | Uint8Array<ArrayBuffer>): Promise<string> {
   const digest = await crypto.subtle.digest("SHA-256", typeof data === "string" ? utf8(data) : data);
   return Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
