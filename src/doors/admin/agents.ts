@@ -71,6 +71,7 @@ function viewOf({ registry, roster, pools, settings }: Core, status: AgentStatus
   return {
     ...status,
     ...pools.health(name),
+    description: roster.catalog.get(name)?.profile?.description,
     source: owner === undefined ? "file" : "api",
     registeredBy: owner,
     expiresAt: expiresAt && new Date(expiresAt).toISOString(),
