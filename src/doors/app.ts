@@ -17,6 +17,7 @@ import { boardDoor } from "./board.ts";
 import { serveAgents, serveCard } from "./cards.ts";
 import { inboxRoutes } from "./inbox.ts";
 import { createMcpDoor } from "./mcp/door.ts";
+import { descriptionRoutes } from "./openapi/routes.ts";
 import { serveBlob, serveTrail } from "./records.ts";
 import { serveResourceMetadata } from "./resource-metadata.ts";
 import { json, problem } from "./respond.ts";
@@ -63,6 +64,7 @@ export function createApp(
     "/board/*": boardDoor,
     ...inboxRoutes,
     ...adminRoutes,
+    ...descriptionRoutes,
     ...consoleRoutes(passes),
     "/healthz": page(() => json({ status: "ok" })),
     "/readyz": page(async ({ core }) => {

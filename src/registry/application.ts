@@ -5,7 +5,7 @@ import { check, type JsonObject, jsonObject } from "../../protocol/json.ts";
 import { type AgentConfig, agentSchema } from "../config/agents.ts";
 import { duration, list } from "../config/units.ts";
 
-const OPEN_SETTINGS = [
+export const OPEN_SETTINGS = [
   ...["a2a", "mcp", "auth", "headers", "cardKey", "cardSignature", "description", "include", "exclude", "rename"],
   ...["weight", "maxConcurrent", "rate", "concurrency", "timeout", "idleTimeout", "repeatable", "health"],
 ];
@@ -13,7 +13,7 @@ const MOST_CHARACTERS = 16_384;
 const LEAST_INTERVAL_MS = 1000;
 const MOST_TTL_MS = 365 * 86_400_000;
 
-const terms = z.looseObject({
+export const terms = z.looseObject({
   pools: list(z.string()).default([]),
   ttl: duration.pipe(z.number().max(MOST_TTL_MS, "a ttl is 365d at most")).optional(),
 });

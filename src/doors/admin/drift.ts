@@ -4,7 +4,7 @@ import { readJson } from "../body.ts";
 import { json } from "../respond.ts";
 import { noSuchAgent, type Visit } from "../visit.ts";
 
-const acceptanceSchema = z.strictObject({ version: z.string(), skill: z.string().optional() });
+export const acceptanceSchema = z.strictObject({ version: z.string(), skill: z.string().optional() });
 
 export async function serveDrift({ core }: Visit): Promise<Response> {
   return json({ agents: await core.roster.drift() });

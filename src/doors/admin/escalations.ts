@@ -7,7 +7,7 @@ import { json } from "../respond.ts";
 import { callerOf, type Visit } from "../visit.ts";
 import { pageSchema, pageTokenOf } from "./pages.ts";
 
-const orderSchema = z.discriminatedUnion("action", [
+export const orderSchema = z.discriminatedUnion("action", [
   z.strictObject({ action: z.enum(["retry", "fail"]) }),
   z.strictObject({ action: z.literal("reroute"), to: z.string().min(1) }),
   z.strictObject({ action: z.literal("answer"), parts: z.array(partSchema).min(1) }),
