@@ -4,30 +4,41 @@ import { setTimeout as sleep } from "node:timers/promises";
 const PAUSE_MS = 100;
 
 export const hasEnded = (task) => /COMPLETED|FAILED|REJECTED|CANCELED/.test(task?.status.state);
+export const isAsking = (task) => task?.status.state === "TASK_STATE_INPUT_REQUIRED";
 
 export class Caller {
   #url;
   #signal;
-  /** How many sends were repeated because they got no reply. */
+  #patienceMs;
+  /** How many sends were repeated because they got no reply, or the store was away. */
   resent = 0;
 
-  constructor(url, signal) {
+  /** A request that is not answered within `patienceMs` is given up and repeated. */
+  constructor(url, { signal, patienceMs }) {
     this.#url = url;
     this.#signal = signal;
+    this.#patienceMs = patienceMs;
   }
 
-  /** The JSON-RPC reply to a job's message. */
-  send({ job, messageId, pool, blocks, ms, victim }) {
-    const parts = [{ text: JSON.stringify({ job, ms, holds: victim !== undefined }) }];
-    const params = { message: { messageId, role: "ROLE_USER", parts }, configuration: { returnImmediately: !blocks } };
+  /** The JSON-RPC reply to a job's message, which with a `taskId` is an answer. */
+  send({ job, messageId, taskId, pool, blocks, ms, asks, victim }) {
+    const parts = [{ text: JSON.stringify({ job, ms, asks, holds: victim !== undefined }) }];
+    const params = {
+      message: { messageId, taskId, role: "ROLE_USER", parts },
+      configuration: { returnImmediately: !blocks },
+    };
     return this.#call(`/agents/${pool}/a2a`, "SendMessage", params, () => this.resent++);
   }
 
-  /** A task once it has ended, or as it stands at the deadline. Nothing, if the gateway has lost it. */
-  async outcome(id, deadline = 0) {
+  cancel(id) {
+    return this.#call("/a2a", "CancelTask", { id });
+  }
+
+  /** A task once it `isThere`, or as it stands at the deadline. Nothing, if the gateway has lost it. */
+  async outcome(id, deadline = 0, isThere = hasEnded) {
     for (;;) {
       const { result } = await this.#call("/a2a", "GetTask", { id });
-      if (!result || hasEnded(result) || Date.now() > deadline) return result;
+      if (!result || isThere(result) || Date.now() > deadline) return result;
       await sleep(PAUSE_MS);
     }
   }
@@ -50,10 +61,12 @@ export class Caller {
   async #request(path, init, onLoss) {
     for (let tries = 0; ; tries++) {
       this.#signal.throwIfAborted();
-      const text = await fetch(this.#url + path, init)
+      const signal = this.#patienceMs && AbortSignal.timeout(this.#patienceMs);
+      const text = await fetch(this.#url + path, { ...init, signal })
         .then((response) => response.text())
         .catch(() => undefined);
-      if (text !== undefined) return JSON.parse(text);
+      const reply = text === undefined ? undefined : JSON.parse(text);
+      if (reply && !JSON.stringify(reply.error)?.includes("STORE_UNAVAILABLE")) return reply;
       if (tries === 0) onLoss?.();
       await sleep(PAUSE_MS);
     }

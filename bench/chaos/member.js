@@ -1,4 +1,5 @@
 // One member of the pools, as a process: `member.js KIND PORT JOURNAL`. It keeps its tasks in memory, as the SDKs do.
+// The kind `worker` serves the inboxes of the gateway at PORT.
 import { randomUUID } from "node:crypto";
 import { appendFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -12,10 +13,10 @@ const held = new Map();
 process.on("message", ({ release }) => held.get(release)?.());
 process.on("disconnect", () => process.exit());
 
-async function work(text, handle) {
+async function work(text, handle, step = 1) {
   const { job, ms, holds } = JSON.parse(text);
   const execution = randomUUID();
-  appendFileSync(journal, `${JSON.stringify({ job, execution, member: kind, handle: digest(handle ?? "") })}\n`);
+  appendFileSync(journal, `${JSON.stringify({ job, step, execution, member: kind, handle: digest(handle ?? "") })}\n`);
   // Waiting for the run to strike puts the kill in mid-task, however slow the machine is.
   if (holds) {
     await new Promise((resolve) => {
@@ -41,9 +42,14 @@ async function a2aAgent() {
     skills: [{ id: "work", name: "Work", description: "Does a job.", tags: ["chaos"] }],
   });
   const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), {
-    async execute({ taskId, contextId, userMessage: { parts, metadata } }, bus) {
-      bus.publish(AgentEvent.task(Task.fromJSON({ id: taskId, contextId, status: { state: "TASK_STATE_WORKING" } })));
-      const text = await work(parts[0].content.value, metadata?.[HANDLE]);
+    async execute({ taskId, contextId, task, userMessage: { parts, metadata } }, bus) {
+      const request = parts[0].content.value;
+      const isAsking = !task && JSON.parse(request).asks;
+      const state = isAsking ? "TASK_STATE_INPUT_REQUIRED" : "TASK_STATE_WORKING";
+      bus.publish(AgentEvent.task(Task.fromJSON({ id: taskId, contextId, status: { state } })));
+      if (isAsking) return bus.finished();
+      // A pipeline's second step also gets the result of its first.
+      const text = await work(request, metadata?.[HANDLE], parts.length > 1 ? 2 : 1);
       const artifact = { artifactId: "result", parts: [{ text }] };
       const status = { state: "TASK_STATE_COMPLETED" };
       bus.publish(AgentEvent.artifactUpdate(TaskArtifactUpdateEvent.fromJSON({ taskId, contextId, artifact })));
@@ -72,6 +78,14 @@ async function mcpServer() {
   return getRequestListener((request) => handler.fetch(request));
 }
 
-createServer(await (kind === "mcp" ? mcpServer() : a2aAgent())).listen(Number(port), "127.0.0.1", () =>
-  console.log("member is ready"),
-);
+async function worker() {
+  const inbox = await import("../../dist/protocol/inbox/index.js");
+  const options = { url: `http://127.0.0.1:${port}`, concurrency: 4, onError() {} };
+  for (const agent of ["inbox-once", "inbox-again"]) {
+    void inbox.work({ ...options, agent }, ({ text, handle }) => work(text, handle));
+  }
+}
+
+const announce = () => console.log("member is ready");
+if (kind === "worker") await worker().then(announce);
+else createServer(await (kind === "mcp" ? mcpServer() : a2aAgent())).listen(Number(port), "127.0.0.1", announce);

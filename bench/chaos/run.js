@@ -1,13 +1,16 @@
 // node bench/chaos/run.js [--tasks N] [--seed N] [--kill-every N], after `npm run build`. Exits with 1 on a breach.
+// With `--nodes [--rounds N]` it runs three nodes on a PostgreSQL server of its own.
 import { parseArgs } from "node:util";
+import { faults } from "./faults.js";
 import { killings, refusals } from "./scenes.js";
 
 const option = (value) => ({ type: "string", default: value });
-const { values } = parseArgs({ options: { tasks: option("10000"), seed: option("1"), "kill-every": option("100") } });
-for (const [name, value] of Object.entries(values)) {
-  if (!/^[1-9]\d*$/.test(value)) throw new Error(`--${name} takes a whole number above 0.`);
-}
-const [tasks, seed, killEvery] = [values.tasks, values.seed, values["kill-every"]].map(Number);
+const counts = { tasks: option("10000"), seed: option("1"), "kill-every": option("100"), rounds: option("2") };
+const { values } = parseArgs({ options: { ...counts, nodes: { type: "boolean" } } });
+const [tasks, seed, killEvery, rounds] = Object.keys(counts).map((name) => {
+  if (!/^[1-9]\d*$/.test(values[name])) throw new Error(`--${name} takes a whole number above 0.`);
+  return Number(values[name]);
+});
 const limitMs = 120_000 + tasks * 100;
 
 function show(scene, report) {
@@ -15,5 +18,9 @@ function show(scene, report) {
   if (report.breaches.length > 0) process.exitCode = 1;
 }
 
-show("killings", await killings({ tasks, seed, killEvery, limitMs }));
-show("refusals", await refusals({ tasks: Math.max(100, Math.ceil(tasks / 20)), seed, limitMs }));
+if (values.nodes) {
+  show("faults", await faults({ tasks, seed, rounds, limitMs: limitMs + rounds * 60_000 }));
+} else {
+  show("killings", await killings({ tasks, seed, killEvery, limitMs }));
+  show("refusals", await refusals({ tasks: Math.max(100, Math.ceil(tasks / 20)), seed, limitMs }));
+}

@@ -1,17 +1,12 @@
-// The two scenes. Each gives its figures, and the `breaches` that it found.
-import { Caller } from "./caller.js";
-import { breaches, codeOf, isCompleted } from "./check.js";
+// The two scenes on SQLite. Each gives its figures, and the `breaches` that it found.
+import { isCompleted } from "./check.js";
 import { createCluster } from "./cluster.js";
 import { plan } from "./plan.js";
-
-/** More callers than the members have seats, so that a queue forms. */
-const CALLERS = 32;
-/** How long after the last reply every task must have ended. */
-const SETTLE_MS = 60_000;
+import { audit, CALLERS, inParallel, SETTLE_MS, staged } from "./play.js";
 
 /** Kills members and the gateway in mid-task. `mislabeled` marks the wrong pool repeatable, to test the checks. */
 export function killings({ tasks, seed, killEvery, pools, ...options }) {
-  return staged(options, async ({ cluster, caller, abort }) => {
+  return staged(createCluster, options, async ({ cluster, caller, abort }) => {
     const jobs = plan({ tasks, seed, killEvery, pools });
     const victims = new Map(jobs.map(({ job, victim }) => [job, victim]));
     const kills = {};
@@ -46,7 +41,7 @@ export function killings({ tasks, seed, killEvery, pools, ...options }) {
 
 /** One of three members dies between tasks, with idle connections open, and stays dead. Nothing may be repeated. */
 export function refusals({ tasks, seed, ...options }) {
-  return staged(options, async ({ cluster, caller }) => {
+  return staged(createCluster, options, async ({ cluster, caller }) => {
     const jobs = plan({ tasks, seed, pools: ["once"] });
     const dead = cluster.members[seed % cluster.members.length];
     const before = await sendAll(caller, jobs.slice(0, CALLERS));
@@ -58,28 +53,6 @@ export function refusals({ tasks, seed, ...options }) {
     if (caller.resent > 0) report.breaches.push({ rule: "no reply is lost" });
     return { dead: dead.name, ...report };
   });
-}
-
-async function staged({ limitMs, mislabeled }, play) {
-  const began = Date.now();
-  const controller = new AbortController();
-  const { signal } = controller;
-  const abort = (reason) => controller.abort(reason);
-  const cluster = await createCluster({ signal, mislabeled });
-  const timer = setTimeout(() => abort(new Error(`The run took over ${limitMs} ms.\n${cluster.gateway.log}`)), limitMs);
-  for (const each of [cluster.gateway, ...cluster.members]) each.on("crash", abort);
-  const interrupt = () => abort(new Error("The run was interrupted."));
-  process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
-  try {
-    await cluster.start();
-    const report = await play({ cluster, caller: new Caller(cluster.url, signal), abort });
-    return { ...report, seconds: Math.round((Date.now() - began) / 1000) };
-  } finally {
-    process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
-    clearTimeout(timer);
-    abort();
-    await cluster.close();
-  }
 }
 
 /** Sends each job, and waits for all their tasks to end. */
@@ -94,41 +67,4 @@ async function sendAll(caller, jobs) {
     if (task) seen.push(task);
   });
   return sent;
-}
-
-async function audit({ cluster, caller }, sent, moreRules) {
-  const stories = await inParallel(sent, async (story) => {
-    const id = story.seen[0]?.id;
-    const [task, trail] = id ? await Promise.all([caller.outcome(id), caller.trail(id)]) : [undefined, []];
-    return { ...story, task, trail, executions: [] };
-  });
-  for (const execution of cluster.executions()) stories[execution.job].executions.push(execution);
-  const found = breaches(stories, moreRules);
-  const stored = await caller.countTasks();
-  if (stored !== sent.length) found.push({ rule: "there are as many tasks as messages", evidence: `${stored} tasks` });
-  return {
-    tasks: sent.length,
-    outcomes: tally(stories.map(({ pool, task }) => `${pool}: ${codeOf(task) ?? task?.status.state ?? "lost"}`)),
-    executions: tally(stories.flatMap(({ executions }) => executions.map(({ member }) => member))),
-    ranAgain: tally(stories.filter(({ executions }) => executions.length > 1).map(({ pool }) => pool)),
-    handoffs: stories.reduce((sum, { trail }) => sum + trail.length, 0),
-    resent: caller.resent,
-    breaches: found,
-  };
-}
-
-async function inParallel(items, act) {
-  const results = [];
-  const queue = items.entries();
-  const lane = async () => {
-    for (const [index, item] of queue) results[index] = await act(item);
-  };
-  await Promise.all(Array.from({ length: CALLERS }, lane));
-  return results;
-}
-
-function tally(names) {
-  const counts = {};
-  for (const name of names.toSorted()) counts[name] = (counts[name] ?? 0) + 1;
-  return counts;
 }
