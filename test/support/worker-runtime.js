@@ -12,6 +12,7 @@ import { later, scratchFolder } from "./cleanup.js";
  * - `vars` are further variables. The keys are fresh unless given, and `undefined` leaves one out.
  * - `services` maps a binding to the source of a Worker, or to a function from a request to a response.
  * - `persist` is the folder of the objects' databases.
+ * - `bundle` is what `buildWorker` provides, in a project that has not run it.
  * - `script` is a main module to run instead. It can import the bundle as "./index.js".
  *
  * `logs` has what workerd prints. `restart` kills it, and starts it on the same port and folder with any options changed.
@@ -42,8 +43,8 @@ export async function startWorker({ persist = scratchFolder(), port = 0, ...opti
   };
 }
 
-function workersOf({ config, vars, services = {}, script, keys, port }) {
-  const { path, runtime, durableObjects } = inject("bundle");
+function workersOf({ config, vars, services = {}, script, keys, port, bundle = inject("bundle") }) {
+  const { path, runtime, durableObjects } = bundle;
   const WAYBILL_CONFIG = typeof config === "string" ? config : JSON.stringify(config);
   const main = script ? [{ type: "ESModule", path: join(dirname(path), "main.js"), contents: script }] : [];
   const isSource = (service) => typeof service === "string";
