@@ -6,6 +6,9 @@ const onPostgres = process.env.ALL_ON_POSTGRES
   : "{board,conversations,forks,handles,inbox-teams,push,retention,streaming}";
 
 const shared = {
+  // Loading the gateway anew for each file would take a fifth of the run.
+  isolate: false,
+  setupFiles: "test/support/each-file.js",
   testTimeout: 30_000,
   hookTimeout: 60_000,
   // Keeps wrangler off the network.

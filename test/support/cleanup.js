@@ -1,12 +1,13 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 
 const atFileEnd = [];
-afterAll(async () => {
-  for (const step of atFileEnd.reverse()) await step();
-});
+
+export async function endFile() {
+  for (const step of atFileEnd.splice(0).reverse()) await step();
+}
 
 /** Runs a step when the current test ends, or outside of a test, when its file does. The last one given runs first. */
 export function later(step) {
