@@ -17,7 +17,9 @@ const { output } = await build({
 });
 
 const [page] = output;
-const foreign = page.moduleIds.find((id) => relative(here("../.."), id).startsWith("node_modules") && page.modules[id].renderedLength > 0);
+const foreign = page.moduleIds.find(
+  (id) => relative(here("../.."), id).startsWith("node_modules") && page.modules[id].renderedLength > 0,
+);
 if (foreign) throw new Error(`The console's page would ship ${foreign}. Import less, or add to manualPureFunctions.`);
 
 const sheets = readdirSync(here("page/styles")).sort();

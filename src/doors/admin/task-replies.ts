@@ -31,7 +31,16 @@ export const taskListSchema = z.object({
   nextPageToken: z.string().optional(),
 });
 
-export const checkedHandoffSchema = z.object({
+const sealSchema = z.object({
+  sha256: z.string(),
+  /** Why the handle does not verify against the gateway's keys. Empty if it does. */
+  faults: z.array(z.object({ code: z.string(), message: z.string() })),
+  /** What was handed over, from a handle whose signature holds. */
+  payload: claimsSchema.shape.payload.optional(),
+});
+
+/** One handoff, or one team's work. */
+export const legSchema = z.object({
   task: z.string(),
   number: z.int(),
   /** How many tasks lie between its own and the one that was asked for, counting its own. */
@@ -43,11 +52,8 @@ export const checkedHandoffSchema = z.object({
   startedAt: time,
   endedAt: time.optional(),
   stripped: z.array(z.object({ path: z.string(), rule: z.string() })),
-  sha256: z.string(),
-  /** Why its handle does not verify against the gateway's keys. Empty if it does. */
-  faults: z.array(z.object({ code: z.string(), message: z.string() })),
-  /** What was handed over, from a handle whose signature holds. */
-  payload: claimsSchema.shape.payload.optional(),
+  /** A team has none, since its work stays inside the gateway. */
+  seal: sealSchema.optional(),
 });
 
 export const taskDetailSchema = z.object({
@@ -59,12 +65,12 @@ export const taskDetailSchema = z.object({
   /** The tasks under it, at any depth. */
   descendants: z.array(taskSummarySchema),
   /** Each is followed by those that it led to. */
-  trail: z.array(checkedHandoffSchema),
+  trail: z.array(legSchema),
   /** Whether the tree is too large to be given whole. */
   isCut: z.boolean(),
 });
 
 export type TaskSummary = z.infer<typeof taskSummarySchema>;
 export type TaskList = z.infer<typeof taskListSchema>;
-export type CheckedHandoff = z.infer<typeof checkedHandoffSchema>;
+export type Leg = z.infer<typeof legSchema>;
 export type TaskDetail = z.infer<typeof taskDetailSchema>;

@@ -12,7 +12,6 @@ import { checkTrail } from "./trail.ts";
 
 const PREVIEW_CHARACTERS = 200;
 const MOST_DESCENDANTS = 500;
-const MOST_HANDOFFS = 1000;
 
 export const taskQuerySchema = pageSchema.extend({
   owner: z.string().optional(),
@@ -31,29 +30,23 @@ export async function listTasks({ c, core }: Visit): Promise<Response> {
 
 export async function showTask({ c, core }: Visit): Promise<Response> {
   const task = await core.tasks.inspect(c.req.param("task") ?? "");
-  // In this order, so that the task of every handoff is found.
-  const handoffs = await core.store.trail(task.id);
   const descendants = await descendantsOf(core, task);
-  const above = task.parent === undefined ? undefined : await core.tasks.inspect(task.parent);
+  // Read last, so that no handoff that these tasks know of is missing.
+  const handoffs = await core.store.trail(task.id);
+  const sender = task.parent === undefined ? task.owner : targetOf(await core.tasks.inspect(task.parent)).agent;
   return json({
     task: summaryOf(task),
     request: task.turns[0]?.content.parts ?? [],
     message: task.status.message?.parts ?? [],
     artifacts: task.artifacts.map(({ artifactId, name, parts }) => ({ artifactId, name, parts })),
     descendants: descendants.map(summaryOf),
-    trail: await checkTrail({
-      task,
-      sender: above ? targetOf(above).agent : task.owner,
-      descendants,
-      handoffs: handoffs.slice(0, MOST_HANDOFFS),
-      jwks: core.keyring.jwks,
-    }),
-    isCut: descendants.length >= MOST_DESCENDANTS || handoffs.length > MOST_HANDOFFS,
+    trail: await checkTrail({ task, sender, descendants, handoffs }, core.keyring.jwks),
+    isCut: descendants.length >= MOST_DESCENDANTS,
   } satisfies TaskDetail);
 }
 
 async function descendantsOf(core: Core, task: TaskRecord): Promise<TaskRecord[]> {
-  const tree = [await core.tasks.inspect(task.id)];
+  const tree = [task];
   for (const { id, owner, leads } of tree) {
     const limit = MOST_DESCENDANTS + 1 - tree.length;
     if (leads && limit > 0) tree.push(...(await core.tasks.survey({ owner, parent: id, limit })).tasks);

@@ -13,6 +13,7 @@ export function agentView(name: string, signal: AbortSignal): Child {
     heading(name, h("a", { class: "button", href: path`#/tasks?agent=${name}` }, "Its tasks")),
     live({
       signal,
+      pace: () => 5000,
       load: () => Promise.all([get<Agent>(path`admin/agents/${name}`, signal), loadCard(name, signal)]),
       render: ([agent, { card }]) => [
         card && h("p", { class: "lead" }, card.description),
@@ -33,6 +34,7 @@ function factsOf(agent: Agent, card: Card | undefined): HTMLElement {
     Load: loadOf(agent),
     Kind: agent.kind,
     Members: agent.members?.map((member) => [agentLink(member), " "]),
+    "Registered by": agent.registeredBy,
     Name: card?.name !== agent.name && card?.name,
     Version: card?.version,
     Provider: card?.provider?.organization,

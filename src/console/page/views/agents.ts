@@ -1,11 +1,12 @@
 import { get } from "../api.ts";
 import { type Child, h } from "../dom.ts";
 import { live } from "../live.ts";
-import { agentLink, alert, badge, code, count, empty, heading, type Tone, table } from "../widgets.ts";
+import { agentLink, alert, badge, code, empty, heading, type Tone, table } from "../widgets.ts";
 
 export interface Agent {
   name: string;
   kind: string;
+  description?: string;
   state: "starting" | "up" | "down" | "tripped";
   problem?: string;
   skills: number;
@@ -47,7 +48,7 @@ function agentTable(agents: Agent[]): HTMLElement {
     { title: "Kind", class: "muted wide", cell: ({ kind }) => kind },
     { title: "Skills", class: "number wide", cell: ({ skills }) => String(skills) },
     { title: "Load", cell: loadOf },
-    { title: "Notes", class: "fill muted wide", cell: notesOf },
+    { title: "About", class: "fill muted wide", cell: notesOf },
   ]);
 }
 
@@ -66,12 +67,8 @@ export function loadOf({ running, waiting, maxConcurrent }: Agent): HTMLElement 
   );
 }
 
-function notesOf({ problem, members, warnings, registeredBy }: Agent): string {
-  const notes = [
-    problem,
-    members && `Pool of ${members.join(", ")}`,
-    warnings.length > 0 && count(warnings.length, "warning"),
-    registeredBy && `Registered by ${registeredBy}`,
-  ];
-  return notes.filter(Boolean).join(" · ");
+/** What is wrong with an agent comes before what it is for. */
+function notesOf({ problem, warnings, description }: Agent): Child {
+  const note = problem ?? warnings[0];
+  return note === undefined ? description : h("span", { class: `note ${problem ? "bad" : "warn"}` }, note);
 }

@@ -71,7 +71,6 @@ function reportView({ agent, pin, version, pending, changes }: Report): HTMLElem
 }
 
 function changeView({ kind, skill, fields }: Change, beside: Child): HTMLElement {
-  const shown = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
   const differences = fields.map((difference) => [
     difference.path && h("code", { class: "muted" }, difference.path),
     difference.before !== undefined && h("del", {}, shown(difference.before)),
@@ -79,4 +78,13 @@ function changeView({ kind, skill, fields }: Change, beside: Child): HTMLElement
   ]);
   const title = h("span", {}, skill === undefined ? "Its card" : code(skill), ` ${kind}`);
   return h("div", { class: "change" }, h("div", { class: "summary" }, title, beside), differences);
+}
+
+/** Spells out the characters that a model reads and a person can't see, so that none is accepted unseen. */
+function shown(value: unknown): string {
+  const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  return text.replace(
+    /[\p{Cf}\p{Default_Ignorable_Code_Point}]/gu,
+    (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
+  );
 }

@@ -26,7 +26,7 @@ export function signInView({ reason, check, enter }: SignInOptions): HTMLElement
     { key: "sign-in", class: "sign-in panel fields", run },
     h("h1", {}, "Sign in"),
     notice,
-    field("Admin key", input, ["The key of a caller with ", code("admin: true"), ". It stays in this tab."]),
+    field("Admin key", input, ["The key of a caller with ", code("admin: true"), "."]),
     h("button", { class: "primary" }, "Sign in"),
     h("small", {}, "On your own machine, ", code("waybill serve"), " prints a link that signs you in."),
   );

@@ -4,7 +4,6 @@ import { get } from "../api.ts";
 import { type Child, h, patch } from "../dom.ts";
 import { live, STALE } from "../live.ts";
 import { pager } from "../pager.ts";
-import { marked } from "../parts.ts";
 import { duration, empty, field, heading, stateBadge, stateName, table, taskLink, time } from "../widgets.ts";
 import { loadAgents } from "./agents.ts";
 
@@ -58,7 +57,7 @@ function nothing(query: URLSearchParams): HTMLElement {
 }
 
 function taskTable(tasks: TaskSummary[]): HTMLElement {
-  const requestOf = ({ id, request }: TaskSummary) => taskLink(id, request ? marked(request) : id);
+  const requestOf = ({ id, request }: TaskSummary) => taskLink(id, request || id);
   return table<TaskSummary>(tasks, ({ id }) => id, [
     { title: "State", cell: stateBadge },
     { title: "Request", class: "fill request", cell: requestOf },

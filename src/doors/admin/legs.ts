@@ -1,0 +1,83 @@
+/** The legs of a tree of tasks: who handed work to whom, and why. */
+import { isInterrupted, isSettled, STATE } from "../../../protocol/a2a/model.ts";
+import type { HandoffRecord } from "../../tasks/store.ts";
+import type { TaskRecord } from "../../tasks/task.ts";
+import type { Leg } from "./task-replies.ts";
+
+export interface Tree {
+  task: TaskRecord;
+  /** Who sent `task`. */
+  sender: string;
+  /** Oldest first, like `handoffs`. */
+  descendants: TaskRecord[];
+  handoffs: HandoffRecord[];
+}
+
+/** A handoff, or a team's work, which stays inside the gateway and so has no handle. */
+type Work = Omit<HandoffRecord, "handle" | "owner" | "tickets"> & { handle?: string };
+
+export type PlacedWork = Work & Pick<Leg, "depth" | "cause" | "from">;
+
+/** Puts each task's legs after that leg of its parent during which it began. */
+export function legsOf({ task: top, sender, descendants, handoffs }: Tree): PlacedWork[] {
+  const handoffsOf = groupBy(handoffs, ({ task }) => task);
+  const childrenOf = groupBy(descendants, ({ parent }) => parent);
+  const visit = (task: TaskRecord, origin: string, depth: number): PlacedWork[] => {
+    const works = withTeams(task, handoffsOf.get(task.id) ?? []);
+    const startedBy = groupBy(
+      childrenOf.get(task.id) ?? [],
+      ({ createdAt }) => works.findLast(({ startedAt }) => startedAt <= createdAt) ?? works[0],
+    );
+    let holder = origin;
+    return works.flatMap((work, index) => {
+      const before = works[index - 1];
+      const cause = causeOf(task, before);
+      if (before && cause === "handover") holder = before.agent;
+      return [
+        { ...work, depth, cause, from: cause === "answer" ? origin : holder },
+        ...(startedBy.get(work) ?? []).flatMap((child) => visit(child, work.agent, depth + 1)),
+      ];
+    });
+  };
+  return visit(top, sender, 0);
+}
+
+/** A team's work takes a number and leaves no record, so it is where the numbers have a gap. */
+function withTeams(task: TaskRecord, handoffs: HandoffRecord[]): Work[] {
+  const { id, leads, handoff: latest, route, detours = [], status, turns, createdAt } = task;
+  if (!leads || !latest) return handoffs;
+  const sealed = new Set(handoffs.map(({ agent }) => agent));
+  const earlier = [route, ...detours].find(({ agent }) => !sealed.has(agent))?.agent ?? route.agent;
+  const end = isSettled(status.state) ? Date.parse(status.timestamp) : undefined;
+  return [...handoffs, undefined].flatMap((next, index): Work | Work[] => {
+    const before = handoffs[index - 1];
+    const number = (before?.number ?? 0) + 1;
+    if (number >= (next?.number ?? latest.number + 1)) return next ?? [];
+    const team = {
+      task: id,
+      number,
+      stripped: before ? [] : (turns[0]?.findings ?? []),
+      startedAt: before?.endedAt ?? createdAt,
+    };
+    return next
+      ? [{ ...team, agent: earlier, outcome: STATE.failed, endedAt: next.startedAt }, next]
+      : [{ ...team, agent: latest.agent, outcome: status.state, endedAt: end }];
+  });
+}
+
+function causeOf({ parent, delegator }: TaskRecord, before: Work | undefined): Leg["cause"] {
+  if (!before) return delegator !== undefined ? "delegation" : parent !== undefined ? "step" : "request";
+  if (before.outcome === STATE.completed) return "handover";
+  return isInterrupted(before.outcome) ? "answer" : "retry";
+}
+
+function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key) ?? [];
+    group.push(item);
+    groups.set(key, group);
+  }
+  return groups;
+}
