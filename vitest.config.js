@@ -22,7 +22,8 @@ const shared = {
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // One more than CI has cores, since most tests wait for a socket or a timer.
+    maxWorkers: 3,
     silent: "passed-only",
     projects: [
       { test: { name: "main", include: ["test/**/*.test.js"], exclude: ["test/{services,workers}/**"], ...shared } },
