@@ -1,0 +1,104 @@
+import { writeFileSync } from "node:fs";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { nodePlatform } from "../../adapters/node/index.ts";
+import { Passes } from "../../src/console/passes.ts";
+import { createGateway } from "../../src/index.ts";
+import { a2aAgent } from "../support/a2a-agent.js";
+import buildWorker from "../support/build-worker.js";
+import { later, scratchFolder } from "../support/cleanup.js";
+import { ROOT, waybill } from "../support/command.js";
+import { listen } from "../support/http.js";
+import { fakeKey } from "../support/secrets.js";
+import { startWorker } from "../support/worker-runtime.js";
+import { browser, shows } from "./support/browser.js";
+
+const open = await browser();
+const agents = { echo: { a2a: (await a2aAgent()).url } };
+const keys = { operator: fakeKey(), user: fakeKey() };
+const callers = { operator: { key: keys.operator, admin: true, allow: "*" }, user: { key: keys.user, allow: "*" } };
+
+async function signIn(page, key) {
+  await page.getByLabel("Admin key").fill(key);
+  await page.keyboard.press("Enter");
+}
+
+/** Calls the first agent, and follows the task to its trail. */
+async function tryOut(page, owner) {
+  await page.getByRole("link", { name: "Try", exact: true }).click();
+  await page.getByLabel("Message").fill("hello");
+  await page.getByRole("button", { name: "Send" }).click();
+  await shows(page.getByRole("status"), "completed");
+  await page.getByRole("link", { name: "See its trail" }).click();
+  await shows(page, `${owner} → echo`);
+  await shows(page, "1 of 1 verified");
+}
+
+async function served(settings) {
+  const cwd = scratchFolder();
+  writeFileSync(`${cwd}/waybill.yaml`, JSON.stringify({ listen: "127.0.0.1:0", agents, ...settings }));
+  const command = waybill(["serve"], { cwd });
+  return { url: await command.ready(), link: /\S+#token=\S+/.exec(command.output.stdout)[0] };
+}
+
+test("the start-up link signs in once", async () => {
+  const { url, link } = await served({ callers });
+  const page = await open(link);
+  await shows(page, "Agents");
+  expect(page.url()).toBe(`${url}/console#/`);
+  await page.reload();
+  await tryOut(page, "(console)");
+  await shows((await open(link)).getByRole("alert"), "That link was used or has expired");
+});
+
+test("without callers, the link opens the console as the local caller", async () => {
+  await tryOut(await open((await served()).link), "(local)");
+});
+
+test("a token lasts ten minutes and is no key, and its key lasts twelve hours", () => {
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => vi.useRealTimers());
+  const passes = new Passes();
+  const [used, unused] = [passes.issue(), passes.issue()];
+  const login = `Bearer ${passes.redeem(used)}`;
+  expect(passes.identify(`Bearer ${unused}`)).toBeUndefined();
+  vi.setSystemTime(Date.now() + 10 * 60_000);
+  expect(passes.redeem(unused)).toBeUndefined();
+  expect(passes.identify(login)).toMatchObject({ admin: true });
+  vi.setSystemTime(Date.now() + 12 * 3_600_000);
+  expect(passes.identify(login)).toBeUndefined();
+});
+
+test("under a base path it takes an admin's key alone, keeps it in the tab, and asks again once it is revoked", async () => {
+  const settings = { store: "sqlite::memory:", agents, callers };
+  const gateway = createGateway({ platform: nodePlatform({ env: {} }), ...settings });
+  later(gateway.close);
+  const { url } = await listen(getRequestListener(new Hono().route("/in/here", gateway.app).fetch));
+  const page = await open(`${url}/in/here/console/`);
+  await signIn(page, fakeKey());
+  await shows(page.getByRole("alert"), "The key is not known");
+  await signIn(page, keys.user);
+  await shows(page.getByRole("alert"), "admin: true");
+  await signIn(page, keys.operator);
+  await tryOut(page, "operator");
+  const kept = [page.url(), page.seen.urls, await page.context().storageState()];
+  expect(JSON.stringify(kept)).not.toContain(keys.operator);
+
+  await page.getByRole("button", { name: "Sign out" }).click();
+  expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
+  await signIn(page, keys.operator);
+  await shows(page, "1 of 1 verified");
+  await gateway.reload({ ...settings, callers: { user: callers.user } });
+  await page.getByRole("link", { name: "Agents" }).click();
+  await page.getByLabel("Admin key").waitFor();
+});
+
+test("the Worker's bundle serves it", { timeout: 90_000 }, async () => {
+  let bundle;
+  later(await buildWorker({ config: { root: ROOT }, provide: (_, built) => (bundle = built) }));
+  const page = await open(`${(await startWorker({ bundle, config: { agents, callers } })).url}/console`);
+  await signIn(page, keys.operator);
+  await shows(page.getByRole("row", { name: /^echo/ }), "up");
+  await tryOut(page, "operator");
+});
