@@ -19,7 +19,7 @@ import { lockDatabase } from "./sqlite.ts";
 export interface NodeOptions {
   /** What the relative paths of the store and of commands start from. By default, the working directory. */
   directory?: string;
-  /** Where `WAYBILL_SIGNING_KEY` and `WAYBILL_VAULT_KEY` are looked for. By default, `process.env`. */
+  /** Where `WAYBILL_SIGNING_KEY`, `WAYBILL_VAULT_KEY` and `OTEL_*` are looked for. By default, `process.env`. */
   env?: Environment;
 }
 
@@ -43,6 +43,7 @@ export function nodePlatform({ directory = process.cwd(), env = process.env }: N
       }
     },
     rereadKeys: () => rereadKeys(env, keyFile),
+    env,
     http: outgoing.http,
     createAgent: (setup) =>
       setup.config.command ? mcpAgent(childTransport(setup, directory), setup) : remoteAgent(setup),

@@ -3,6 +3,7 @@ import type { Http } from "../handoff/http.ts";
 import type { Log } from "../log.ts";
 import { backoff, jitter, pause } from "../pause.ts";
 import type { Settings } from "../settings.ts";
+import type { SpanContext } from "../telemetry/context.ts";
 import { clearReply, clearRequest } from "./clearance.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { ChatRequest, Provider, ProviderSetup, Reply } from "./provider.ts";
@@ -34,6 +35,7 @@ export interface ChatOptions extends CallOptions {
   onText?(text: string): void;
   /** The text so far is void, since its attempt failed. */
   onRestart?(): void;
+  trace?: SpanContext;
 }
 
 /**
@@ -68,6 +70,7 @@ export class Models {
       try {
         const reply = await this.#provider(endpoint).chat(cleared, {
           signal,
+          trace: options.trace,
           onText: (text) => show(stream?.push(text, () => {})),
         });
         show(stream?.end(() => {}));

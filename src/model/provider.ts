@@ -3,14 +3,22 @@ import type { JsonObject } from "../../protocol/json.ts";
 import type { Cleared } from "../boundary/boundary.ts";
 import type { Limits } from "../config/schema.ts";
 import type { Http } from "../handoff/http.ts";
+import type { SpanContext } from "../telemetry/context.ts";
 import type { Endpoint } from "./endpoint.ts";
 
 /** One model. It makes one attempt, and fails with `MODEL_UNAVAILABLE` if another may help, else `MODEL_REFUSED`. */
 export interface Provider {
-  /** `onText` takes the reply's text as it comes. */
-  chat(request: Cleared<ChatRequest>, options: { signal: AbortSignal; onText(text: string): void }): Promise<Reply>;
+  chat(request: Cleared<ChatRequest>, attempt: Attempt): Promise<Reply>;
   /** One vector for each text, in their order. */
   embed(texts: Cleared<string[]>, signal: AbortSignal): Promise<number[][]>;
+}
+
+export interface Attempt {
+  signal: AbortSignal;
+  /** Takes the reply's text as it comes. */
+  onText(text: string): void;
+  /** The span of ours that it is made under. */
+  trace?: SpanContext;
 }
 
 export interface ProviderSetup {

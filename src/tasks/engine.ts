@@ -19,6 +19,7 @@ export interface EngineOptions {
   scheduler: Scheduler;
   handoffs: Handoffs;
   outbox: Host["outbox"];
+  stored: Host["stored"];
   decide: Host["decide"];
   /** Hears of each task as it is stored. One that is given up without a write is given as its id alone. */
   observe(task: TaskRecord | string): void;
@@ -62,6 +63,7 @@ export class Engine {
       sharing: this.#sharing,
       outage: new Outage(store, log),
       outbox,
+      stored: options.stored,
       decide,
       dropped: (live) => observe(live.task.id),
       holder: cluster?.node ?? crypto.randomUUID(),

@@ -1,6 +1,6 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Blob } from "../handoff/spill.ts";
-import type { Effect, Outcome, Recourse, TaskEvent } from "./events.ts";
+import type { Effect, Move, Outcome, Recourse, TaskEvent } from "./events.ts";
 import type { Decide } from "./failure.ts";
 import type { Outage } from "./outage.ts";
 import type { HandoffRecord, Job, Lease, NumberedEvent, Store, StoredTask, Write } from "./store.ts";
@@ -22,6 +22,8 @@ export interface Host {
   decide: Decide;
   /** The jobs to store with an event. */
   outbox(applied: Applied): Job[];
+  /** Hears of each event that this process has stored. */
+  stored(move: Move): void;
   committed(live: LiveTask, effects: Effect[], jobs: Job[]): void;
   /** Nothing holds the task in memory any longer, or nothing may. */
   released(live: LiveTask): void;
@@ -54,6 +56,7 @@ export type Plan = (task: TaskRecord) => TaskEvent[];
 
 /** One event that is applied but not yet stored. */
 interface Change extends Applied {
+  before: TaskRecord;
   needsSnapshot: boolean;
   effects: Effect[];
   outcome: Outcome | undefined;
@@ -151,7 +154,7 @@ export class LiveTask {
       task.clock.stoppedAt !== before.clock.stoppedAt;
     const steps = updates.map((update) => ({ task, update }));
     const { sequence } = task;
-    this.#changes.push({ sequence, at, event, recourse, task, needsSnapshot, steps, effects, outcome, papers });
+    this.#changes.push({ sequence, at, event, recourse, before, task, needsSnapshot, steps, effects, outcome, papers });
     if (!this.#writing) void this.#write();
   }
 
@@ -266,6 +269,7 @@ export class LiveTask {
     for (const { sequence, resolve } of this.#waiters) if (sequence <= task.sequence) resolve();
     this.#waiters = this.#waiters.filter(({ sequence }) => sequence > task.sequence);
     for (const watch of this.#watches) watch.deliver(steps);
+    for (const change of changes) this.#host.stored(change);
     this.#host.committed(this, effects, jobs);
   }
 

@@ -5,6 +5,7 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import type { Report } from "../../handoff/agent.ts";
 import { startClock } from "../../tasks/status.ts";
 import type { Crew } from "../../teams/crew.ts";
+import { parentFor } from "../../telemetry/lineage.ts";
 import { costOf } from "../endpoint.ts";
 import type { ChatMessage } from "../provider.ts";
 import type { ModelSetup } from "./agent.ts";
@@ -107,6 +108,7 @@ export class Loop {
     const reply = await setup.models.chat(model, request, {
       signal: crew.signal,
       deadline: startClock(crew.task.clock, Date.now()).deadline,
+      trace: crew.task.span && parentFor(crew.task),
       onText: (text) => showing.text(text),
       onRestart: () => showing.retract(),
     });

@@ -106,7 +106,7 @@ export class Toolbox {
     }
     const { takesMessage, ...target } = call.to;
     const parts = takesMessage ? messageFromArguments(args).parts : [{ data: args }];
-    // The metadata has the trace context, and says what an MCP server may ask this caller.
+    // The metadata says what an MCP server may ask this caller.
     const content = { parts, metadata: crew.request.metadata };
     const settled = await crew.run({ step, target, content, findings: [], isQuiet: true });
     if (hasResult(settled)) return { text: wordsOf(settled.parts) || "(The tool gave no output.)", isOutput: true };
