@@ -7,8 +7,11 @@ import { federationSettings } from "../federation/settings.ts";
 import { checkWorkers } from "../inbox/settings.ts";
 import { middlewareLimits } from "../middleware/settings.ts";
 import { routingSettings } from "../routing/settings.ts";
-import { type AgentConfig, agentName, agentSchema, mcpServerSchema, nameForServer } from "./agents.ts";
+import { telemetrySettings } from "../telemetry/settings.ts";
+import { type AgentConfig, agentName, agentSchema, nameForServer } from "./agents.ts";
 import { checkReferences } from "./references.ts";
+import { serverSettings } from "./servers.ts";
+import { resolveTitles } from "./titles.ts";
 import { count, duration, httpUrl, list, size } from "./units.ts";
 
 const limits = z.strictObject({
@@ -69,7 +72,7 @@ export const configShape = z.strictObject({
     )
     .default("sqlite:.waybill/state.db"),
   agents: z.record(agentName, agentSchema).default({}),
-  mcpServers: z.record(z.string(), mcpServerSchema).default({}),
+  ...serverSettings,
   default: z.string().optional(),
   cardVersion: z
     .preprocess((version) => (version === 1 ? "1.0" : String(version)), z.enum(["0.3", "1.0"]))
@@ -80,17 +83,28 @@ export const configShape = z.strictObject({
   ...egressSettings,
   ...federationSettings,
   ...routingSettings,
+  ...telemetrySettings,
 });
 
-export const configSchema = configShape.transform(({ agents: named, mcpServers, ...rest }, context) => {
+export const configSchema = configShape.transform((written, context) => {
+  const { agents: named, mcpServers, servers, mcp, "mcp.servers": dotted, inputs: _inputs, ...rest } = written;
   const complain: Complain = (path, message) => context.addIssue({ code: "custom", path, message });
   const agents = new Map<string, AgentConfig>(Object.entries(named));
-  for (const [title, server] of Object.entries(mcpServers)) {
-    const name = nameForServer(title);
-    const [issue] = agentName.safeParse(name).error?.issues ?? [];
-    if (issue) complain(["mcpServers", title], issue.message);
-    else if (agents.has(name)) complain(["mcpServers", title], `another agent is named ${name}; rename one`);
-    else if (server) agents.set(name, server);
+  const names = new Map<string, string>();
+  for (const [block, path] of [
+    [mcpServers, ["mcpServers"]],
+    [servers, ["servers"]],
+    [mcp?.servers, ["mcp", "servers"]],
+    [dotted, ["mcp.servers"]],
+  ] as const) {
+    for (const [title, server] of Object.entries(block ?? {})) {
+      const name = nameForServer(title);
+      const [issue] = agentName.safeParse(name).error?.issues ?? [];
+      if (issue) complain([...path, title], `${issue.message}; rename it`);
+      else if (agents.has(name)) complain([...path, title], `another agent is named ${name}; rename one`);
+      else if (server) agents.set(name, server);
+      names.set(title, name);
+    }
   }
   if (agents.size === 0) complain([], "there is no agent: add one under agents or mcpServers");
   const config = { ...rest, agents };
@@ -98,6 +112,7 @@ export const configSchema = configShape.transform(({ agents: named, mcpServers, 
     if (rest.callers?.[name]) complain(["peers", name], "a peer is a caller already; remove it from callers");
     config.callers = { ...config.callers, [name]: { ...caller, admin: false } };
   }
+  resolveTitles(config, names);
   checkReferences(config, complain);
   checkWorkers(config, complain);
   return config;
@@ -105,7 +120,9 @@ export const configSchema = configShape.transform(({ agents: named, mcpServers, 
 
 export type Complain = (path: (string | number)[], message: string) => void;
 export type ConfigInput = z.input<typeof configShape>;
-export type Config = Omit<z.output<typeof configShape>, "agents" | "mcpServers"> & {
+export type Config = Omit<z.output<typeof configShape>, "agents" | keyof typeof serverSettings> & {
   agents: ReadonlyMap<string, AgentConfig>;
+  /** What a file took from `.env` and from inputs, by name, so that the boundary knows the secrets among it. */
+  variables?: Record<string, string>[];
 };
 export type Limits = Config["limits"];
