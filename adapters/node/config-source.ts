@@ -1,12 +1,14 @@
 /** Where the command's configuration comes from: a file, or flags for a quick try. */
 import { existsSync, readFileSync, watchFile } from "node:fs";
-import { basename, dirname, resolve } from "node:path";
+import { homedir } from "node:os";
+import { basename, dirname, resolve, sep } from "node:path";
 import type { Command } from "commander";
 import { messageOf } from "../../protocol/errors.ts";
 import { nameForServer } from "../../src/config/agents.ts";
 import { configError, parseConfig } from "../../src/config/parse.ts";
 import { readConfig } from "../../src/config/read.ts";
 import { type Config, configShape } from "../../src/config/schema.ts";
+import { envFileBeside, envPathOf, lendKeys, realEnvironment } from "./env-file.ts";
 import { encodingOf } from "./text-encoding.ts";
 
 const DEFAULT_FILES = ["waybill.yaml", "waybill.yml", "waybill.json", "waybill.jsonc"];
@@ -54,13 +56,27 @@ export function loadConfig(flags: ConfigFlags, command: string[] = []): LoadedCo
   return { config: { ...config, listen, store }, ...place };
 }
 
-/** Calls back once a file has changed and come to rest. Polling its path follows renames and swapped links alike. */
+/** Takes the `WAYBILL_` keys from the `.env` beside the configuration, if there is one. */
+export function loadKeys({ config }: ConfigFlags): void {
+  const file = config ?? defaultFile();
+  if (file !== undefined) lendKeys(envFileBeside(file));
+}
+
+/** Calls back once a file or its `.env` has changed and come to rest. Polling follows renames and swapped links alike. */
 export function watchConfig(file: string, onChange: () => void): void {
   let timer: NodeJS.Timeout | undefined;
-  watchFile(file, { interval: WATCH_INTERVAL_MS, persistent: false }, () => {
-    clearTimeout(timer);
-    timer = setTimeout(onChange, WATCH_INTERVAL_MS * 1.5).unref();
-  });
+  for (const path of [file, envPathOf(file)]) {
+    watchFile(path, { interval: WATCH_INTERVAL_MS, persistent: false }, (now, before) => {
+      // Node reports a file that is missing from the start.
+      if (now.nlink === 0 && before.nlink === 0) return;
+      clearTimeout(timer);
+      timer = setTimeout(onChange, WATCH_INTERVAL_MS * 1.5).unref();
+    });
+  }
+}
+
+function defaultFile(): string | undefined {
+  return DEFAULT_FILES.find((name) => existsSync(name));
 }
 
 function checkFlag<T>(name: string, { data, error }: { data?: T; error?: { issues: { message: string }[] } }): T {
@@ -69,7 +85,7 @@ function checkFlag<T>(name: string, { data, error }: { data?: T; error?: { issue
 }
 
 function loadFile(given: string | undefined): LoadedConfig {
-  const file = given ?? DEFAULT_FILES.find((name) => existsSync(name));
+  const file = given ?? defaultFile();
   if (file === undefined) {
     throw configError([
       "There is no waybill.yaml here. Pass --config FILE, or try --a2a URL, --mcp URL or -- COMMAND.",
@@ -82,8 +98,23 @@ function loadFile(given: string | undefined): LoadedConfig {
     throw configError([`Can't read ${file}: ${messageOf(error)}`]);
   }
   const directory = dirname(resolve(file));
-  const readFile = (path: string) => decode(readFileSync(resolve(directory, path)), "It");
-  return { config: readConfig(decode(bytes, file), { source: file, env: process.env, readFile }), file, directory };
+  const workspace = /^\.(vscode|cursor)$/.test(basename(directory)) ? dirname(directory) : undefined;
+  const config = readConfig(decode(bytes, file), {
+    source: file,
+    workspace,
+    project: process.cwd(),
+    env: realEnvironment(),
+    envFile: envFileBeside(file),
+    editor: editorVariables(workspace ?? directory),
+    readFile: (path) => decode(readFileSync(resolve(directory, path)), "It"),
+  });
+  return { config, file, directory };
+}
+
+/** What VS Code and Cursor fill in themselves. */
+function editorVariables(folder: string): Map<string, string> {
+  const folders = { workspaceFolder: folder, workspaceFolderBasename: basename(folder), userHome: homedir() };
+  return new Map(Object.entries({ ...folders, pathSeparator: sep, "/": sep }));
 }
 
 function decode(bytes: Buffer, name: string): string {

@@ -88,7 +88,7 @@ const ONLY_FOR: Partial<Record<keyof AgentConfig, AgentKind[]>> = {
 /** A lease that runs out is delivered again, unless the operator says that this is not safe. */
 const withDefaults = (agent: AgentConfig) => (agent.inbox ? { ...agent, repeatable: agent.repeatable ?? true } : agent);
 
-const agentFields = fields.overwrite(withDefaults).superRefine((agent, context) => {
+export const agentFields = fields.overwrite(withDefaults).superRefine((agent, context) => {
   const [kind, other] = KINDS.filter((key) => agent[key] !== undefined);
   if (!kind)
     return context.addIssue({
@@ -110,19 +110,6 @@ export const agentSchema = z.preprocess(
 export function kindOf(agent: AgentConfig): AgentKind {
   return KINDS.find((key) => agent[key] !== undefined) ?? "adapter";
 }
-
-/** Keys of MCP clients' settings that steer the client, and mean nothing to a gateway. */
-const CLIENT_KEYS = ["type", "transportType", "disabled", "autoApprove", "alwaysAllow", "trust"];
-
-/** One entry of an MCP client's `mcpServers`, which is an agent under other names. */
-export const mcpServerSchema = z.preprocess((server: Record<string, unknown>) => {
-  if (!isObject(server)) return server;
-  if (server.disabled === true) return undefined;
-  const entries = Object.entries(server)
-    .filter(([key, value]) => !CLIENT_KEYS.includes(key) && !(key === "timeout" && typeof value === "number"))
-    .map(([key, value]) => [["url", "serverUrl", "httpUrl"].includes(key) ? "mcp" : key, value]);
-  return Object.fromEntries(entries);
-}, agentFields.optional());
 
 /** An agent's name for a server that a client knows as, say, "Brave Search". */
 export function nameForServer(title: string): string {

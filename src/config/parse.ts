@@ -1,7 +1,9 @@
 import type * as z from "zod";
 import { didYouMean } from "../../cards/names.ts";
 import { WaybillError } from "../../protocol/errors.ts";
+import { isObject, valueAt } from "../../protocol/json.ts";
 import { type Config, configSchema, configShape } from "./schema.ts";
+import { CLIENT_KEYS, URL_KEYS } from "./servers.ts";
 
 type Path = readonly PropertyKey[];
 
@@ -10,14 +12,22 @@ export type Locate = (path: Path) => string;
 
 const MOST_PROBLEMS = 10;
 /** Keys whose values are code, and so no help to someone who edits a file. */
-const CODE_ONLY = ["run", "adapter"];
+export const CODE_ONLY = ["run", "adapter"];
 
 /** Checks settings, and throws one error that lists what is wrong, each with its place. */
 export function parseConfig(input: unknown, locate: Locate = () => "configuration"): Config {
   const parsed = configSchema.safeParse(input);
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.flatMap(describe);
-  throw configError(problems.slice(0, MOST_PROBLEMS).map(({ path, text }) => problemLine(locate, path, text)));
+  const problems = parsed.error.issues.flatMap(describe).slice(0, MOST_PROBLEMS);
+  throw configError(problems.map(({ path, text }) => problemLine(locate, asWritten(input, path), text)));
+}
+
+/** What the schema knows as a server's `mcp` is its `url` in the file. */
+function asWritten(input: unknown, path: Path): Path {
+  const above = path.slice(0, -1);
+  const server = valueAt(input, above.map(String));
+  const key = path.at(-1) === "mcp" && isObject(server) && URL_KEYS.find((name) => name in server);
+  return key ? [...above, key] : path;
 }
 
 export function configError(lines: string[]): WaybillError {
@@ -31,7 +41,11 @@ export function problemLine(locate: Locate, path: Path, text: string): string {
 function describe(issue: z.core.$ZodIssue): { path: Path; text: string }[] {
   if (issue.code === "unrecognized_keys") {
     const known = keysAt(configShape, issue.path).filter((key) => !CODE_ONLY.includes(key));
-    const hint = (key: string) => didYouMean(key, known) || ` The keys here are ${known.join(", ")}.`;
+    const isAgent = issue.path.length === 2 && issue.path[0] === "agents";
+    const hint = (key: string) =>
+      isAgent && [...URL_KEYS, ...CLIENT_KEYS].includes(key)
+        ? " An agent's address is its a2a or mcp. An MCP client's entry goes under mcpServers."
+        : didYouMean(key, known) || ` The keys here are ${known.join(", ")}.`;
     return issue.keys.map((key) => ({ path: [...issue.path, key], text: `unknown key.${hint(key)}` }));
   }
   if (issue.code === "invalid_type" && issue.path.length === 2 && issue.path[0] === "agents") {

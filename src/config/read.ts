@@ -1,111 +1,94 @@
-import stripJsonComments from "strip-json-comments";
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { messageOf } from "../../protocol/errors.ts";
-import { isObject } from "../../protocol/json.ts";
-import { configError, type Locate, parseConfig, problemLine } from "./parse.ts";
+import { isObject, valueAt } from "../../protocol/json.ts";
+import { type ClientPlace, withoutClientKeys } from "./client-file.ts";
+import { readDocument } from "./document.ts";
+import { type EnvFile, readEnvFile } from "./env-file.ts";
+import { configError, parseConfig, problemLine } from "./parse.ts";
 import type { Config } from "./schema.ts";
+import { SERVER_BLOCKS } from "./servers.ts";
+import { inputOf, replaceVariables, type Variable } from "./variables.ts";
 
 export type Environment = Readonly<Record<string, unknown>>;
 
-/** `${NAME}`, `${NAME:-default}`, an editor's `${env:NAME}`, `${file:PATH}`, or `$${` for the two characters themselves. */
-const VARIABLE = /\$\$\{|\$\{(?:env:)?([^}:]*)(:-|:)?([^}]*)\}?/g;
-
-/** Slips for which the parser's own message points the wrong way. */
-const SYNTAX_HINTS = [
-  { sign: /[[,:-] ?\* ?([\],]|$)/, hint: 'A bare * means an alias in YAML. Put it in quotes: "*".' },
-  { sign: /^\s*```/, hint: "The line is a Markdown fence. Remove it, and the one at the end." },
-  { sign: /[\u00a0\u2007\u202f]/, hint: "The line has a no-break space. Type a plain one in its place." },
-  { sign: /^[^[{]*[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },
-];
-
-export interface ReadOptions {
-  /** Names the text in errors. */
-  source: string;
+export interface ReadOptions extends ClientPlace {
   env: Environment;
-  /** Gives the text for `${file:PATH}`, on a platform that has files. */
+  /** The `.env` beside the file, for what `env` lacks. */
+  envFile?: EnvFile;
+  /** Variables such as `workspaceFolder`, for what both lack. */
+  editor?: ReadonlyMap<string, string>;
+  /** Gives the text for `${file:PATH}` and `envFile`, on a platform that has files. */
   readFile?(path: string): string;
   /** The limits that a platform has by default, where they differ from ours. */
   limits?: Record<string, string>;
 }
 
+type Path = (string | number)[];
+
 /** Reads YAML, or JSON with comments, into a checked configuration. */
-export function readConfig(text: string, { source, env, readFile, limits }: ReadOptions): Config {
-  const plain = text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
-  const isJson = /^\s*(\{\s*["/}]|\/[/*])/.test(plain);
-  const lines = new LineCounter();
-  const yaml = isJson ? stripJsonComments(plain, { trailingCommas: true }) : plain;
-  // Its warnings quote the text, which may hold secrets.
-  const options = { lineCounter: lines, logLevel: "error", merge: true, prettyErrors: false } as const;
-  const document = refusing(source, () => parseDocument(yaml, options));
-  const at = (offset: number) => `${source}:${lines.linePos(offset).line}`;
-
-  const [error] = document.errors;
-  if (error) {
-    const line = plain.split("\n")[lines.linePos(error.pos[0]).line - 1] ?? "";
-    const hint = SYNTAX_HINTS.find(({ sign }) => sign.test(line))?.hint;
-    throw configError([`${at(error.pos[0])}: ${hint ?? `${error.message}.`}`]);
-  }
-
-  const locate: Locate = (path) => at(offsetOf(document.contents, path) ?? 0);
+export function readConfig(text: string, options: ReadOptions): Config {
+  const { env, envFile, editor, readFile, limits } = options;
+  const document = readDocument(text, options.source);
+  const written = withoutClientKeys(document, options);
   const problems: string[] = [];
-  const fileText = (file: string, path: PropertyKey[]): string => {
-    try {
-      if (readFile) return readFile(file).replace(/^\ufeff|\r?\n$/g, "");
-      problems.push(problemLine(locate, path, "there are no files here. Use a variable: ${NAME}"));
-    } catch (error) {
-      problems.push(problemLine(locate, path, `can't read ${file}: ${messageOf(error)}`));
-    }
+  const variables: Record<string, string>[] = [];
+  const complain = (path: Path, problem: string) => {
+    problems.push(problemLine(document.locate, path, problem));
     return "";
   };
-  const expand = (value: unknown, path: PropertyKey[]): unknown => {
-    if (Array.isArray(value)) return value.map((item, index) => expand(item, [...path, index]));
-    if (isObject(value)) {
-      // An empty section says nothing. An empty entry of one, such as an agent, is left for the schema to refuse.
-      const entries = Object.entries(value).filter(([, item]) => item !== null || path.length === 1);
-      return Object.fromEntries(entries.map(([key, item]) => [key, expand(item, [...path, key])]));
+
+  const fileText = (file: string, path: Path): string => {
+    if (!readFile) return complain(path, "there are no files here. Use a variable: ${NAME}");
+    try {
+      return readFile(file).replace(/^\ufeff|\r?\n$/g, "");
+    } catch (error) {
+      return complain(path, `can't read ${file}: ${messageOf(error)}`);
     }
-    if (typeof value !== "string") return value;
-    return value.replace(VARIABLE, (whole: string, name: string | undefined, operator, fallback: string) => {
-      if (name === undefined) return "${";
-      if (!whole.endsWith("}")) return whole;
-      if (name === "file" && operator === ":") return fileText(fallback, path);
-      const set = env[name];
-      if (operator !== ":" && typeof set === "string" && (set || !operator)) return set;
-      if (operator === ":-") return fallback;
-      const mend = operator ? `${whole} is no environment variable. Write \${NAME}` : `${name} is not set. Set it`;
-      problems.push(problemLine(locate, path, `${mend}, or give a default as \${NAME:-default}`));
-      return whole;
-    });
   };
 
-  const settings = expand(refusing(source, () => valuesOf(document)) ?? {}, []);
+  const lookUp = (name: string, fallback: string | undefined, path: Path): string => {
+    const real = env[name];
+    if (typeof real === "string") return real || (fallback ?? "");
+    const saved = envFile?.values.get(name);
+    if (saved) variables.push({ [name]: saved });
+    if (saved !== undefined) return saved || (fallback ?? "");
+    const fault = envFile?.faults.find(({ names }) => names.includes(name));
+    if (fault) return complain(path, `${name} can't be read from ${fault.message}`);
+    const where = envFile ? ` in the environment or in ${envFile.source}` : "";
+    return fallback ?? complain(path, `${name} is not set. Set it${where}, or give a default as \${NAME:-default}`);
+  };
+
+  const fill = ({ whole, name, operator, argument }: Variable, path: Path): string => {
+    if (operator !== ":") return lookUp(name, editor?.get(name) ?? (operator && argument), path);
+    if (name === "file") return fileText(argument, path);
+    if (name !== "input") return complain(path, `${whole} is no environment variable. Write \${NAME}`);
+    const input = inputOf(written, argument);
+    const value = lookUp(input.name, input.fallback, path);
+    variables.push({ [input.isPassword ? "password" : input.name]: value });
+    return value;
+  };
+
+  const settings = replaceVariables(written, {
+    // An input is only read for a variable that names it.
+    fill: (variable, path) => (/^(mcp,)?inputs,/.test(path.join()) ? variable.whole : fill(variable, path)),
+    escaped: "${",
+  });
+  for (const { agent, path } of problems.length === 0 ? commandsIn(settings) : []) {
+    if (typeof agent.envFile !== "string" || !isObject(agent.env ?? {})) continue;
+    const { values, faults } = readEnvFile(fileText(agent.envFile, [...path, "envFile"]), agent.envFile);
+    problems.push(...faults.map(({ message }) => message));
+    agent.env = { ...Object.fromEntries(values), ...Object(agent.env) };
+    delete agent.envFile;
+  }
   if (problems.length > 0) throw configError(problems);
   if (limits && isObject(settings) && isObject(settings.limits ?? {}))
     settings.limits = { ...limits, ...Object(settings.limits) };
-  return parseConfig(settings, locate);
+  return { ...parseConfig(settings, document.locate), variables };
 }
 
-function valuesOf(document: { toJS(): unknown }): unknown {
-  const values = document.toJS();
-  JSON.stringify(values); // Throws if an alias holds itself.
-  return values;
-}
-
-/** The parser lists most mistakes, but throws at some, such as nesting without end. */
-function refusing<T>(source: string, read: () => T): T {
-  try {
-    return read();
-  } catch (error) {
-    throw configError([`${source}: ${messageOf(error).split("\n")[0]}`]);
-  }
-}
-
-/** Where the deepest step of a path that the text has begins. */
-function offsetOf(node: unknown, [step, ...rest]: readonly PropertyKey[]): number | undefined {
-  if (isMap(node)) {
-    const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === step);
-    return offsetOf(pair?.value, rest) ?? (isNode(pair?.key) ? pair.key.range?.[0] : undefined);
-  }
-  const item = isSeq(node) && typeof step === "number" ? node.items[step] : undefined;
-  return isNode(item) ? (offsetOf(item, rest) ?? item.range?.[0]) : undefined;
+function commandsIn(settings: unknown) {
+  return [["agents"], ...SERVER_BLOCKS].flatMap((block) =>
+    Object.entries(valueAt(settings, block) ?? {}).flatMap(([name, agent]) =>
+      isObject(agent) && agent.command ? { agent, path: [...block, name] } : [],
+    ),
+  );
 }

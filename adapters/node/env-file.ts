@@ -1,0 +1,45 @@
+/** The `.env` beside a configuration. */
+import { readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { valueAt } from "../../protocol/json.ts";
+import { type EnvFile, readEnvFile } from "../../src/config/env-file.ts";
+import { configError } from "../../src/config/parse.ts";
+import { encodingOf } from "./text-encoding.ts";
+
+const OWN_KEYS = ["WAYBILL_SIGNING_KEY", "WAYBILL_VAULT_KEY", "WAYBILL_KEY"];
+
+const lent = new Set<string>();
+
+export function envPathOf(configFile: string): string {
+  return join(dirname(configFile), ".env");
+}
+
+/** It is empty if it can't be read: it may be another program's, or the folder of a Python environment. */
+export function envFileBeside(configFile: string): EnvFile {
+  const path = envPathOf(configFile);
+  try {
+    const bytes = readFileSync(path);
+    return readEnvFile(new TextDecoder(encodingOf(bytes)).decode(bytes), path);
+  } catch (error) {
+    const code = valueAt(error, ["code"]);
+    return readEnvFile("", code === "ENOENT" ? path : `${path}, which can't be read (${code})`);
+  }
+}
+
+/** Puts our own keys into `process.env`, where every command looks. The rest stays out, or a child might inherit it. */
+export function lendKeys({ values, faults }: EnvFile): void {
+  for (const name of OWN_KEYS.filter((key) => !process.env[key])) {
+    const value = values.get(name);
+    const fault = faults.find(({ names }) => names.includes(name));
+    if (fault) throw configError([fault.message]);
+    if (!value) continue;
+    process.env[name] = value;
+    lent.add(name);
+  }
+}
+
+/** The environment that we were started with. */
+export function realEnvironment(): NodeJS.ProcessEnv {
+  // On Windows it finds a name in any case, which a copy would not.
+  return new Proxy(process.env, { get: (env, name: string) => (lent.has(name) ? undefined : env[name]) });
+}

@@ -1,0 +1,120 @@
+/** The replies that routes build by hand. A test holds real ones against these. */
+import * as z from "zod";
+import { partSchema, STATE } from "../../../protocol/a2a/model.ts";
+import { jsonObject } from "../../../protocol/json.ts";
+import { KINDS } from "../../config/agents.ts";
+
+const time = z.iso.datetime();
+const stripped = z.array(z.object({ path: z.string(), rule: z.string() }));
+const card = jsonObject.describe("A signed A2A agent card.");
+
+export const problem = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  detail: z.string().describe("The cause and the mend."),
+  code: z.string().describe("Stable, for programs to branch on."),
+});
+
+const status = z.object({
+  name: z.string(),
+  kind: z.enum(KINDS),
+  state: z.enum(["starting", "up", "down", "tripped"]),
+  problem: z.string().optional(),
+  skills: z.int(),
+  warnings: z.array(z.string()),
+});
+
+const listed = status.partial({ kind: true, problem: true, skills: true, warnings: true });
+
+export const agentPage = z.object({
+  agents: z.array(listed.extend({ cardUrl: z.string(), card: card.optional() })),
+  nextCursor: z.string().optional(),
+});
+
+export const agent = status.extend({
+  source: z.enum(["file", "api"]),
+  registeredBy: z.string().optional(),
+  expiresAt: time.optional(),
+  draining: z.boolean(),
+  members: z.array(z.string()).optional(),
+  weight: z.int(),
+  maxConcurrent: z.int().optional(),
+  running: z.int(),
+  waiting: z.int(),
+  isTripped: z.boolean(),
+});
+
+export const agentList = z.object({
+  agents: z.array(agent),
+  reloadProblem: z.string().optional().describe("Why the latest configuration was refused."),
+});
+
+export const fullCard = z.object({ card: jsonObject.optional(), granted: z.array(z.string()) });
+
+const change = z.object({
+  kind: z.enum(["added", "removed", "changed"]),
+  skill: z.string().optional(),
+  fields: z.array(z.object({ path: z.string(), before: z.unknown().optional(), after: z.unknown().optional() })),
+});
+
+export const drift = z.object({
+  agent: z.string(),
+  pin: z.boolean(),
+  version: z.string().describe("An acceptance must quote it."),
+  pending: z.array(change),
+  changes: z.array(change.extend({ at: time })),
+});
+
+export const escalation = z.object({
+  taskId: z.string(),
+  owner: z.string(),
+  agent: z.string(),
+  skill: z.string().optional(),
+  state: z.enum(STATE),
+  since: time,
+  failure: z.object({ code: z.string(), message: z.string(), fate: z.string().optional() }).optional(),
+  parts: z.array(partSchema).optional(),
+});
+
+export const escalationList = z.object({
+  escalations: z.array(escalation),
+  total: z.int(),
+  nextPageToken: z.string().optional(),
+});
+
+export const trail = z.object({
+  handoffs: z.array(
+    z.object({
+      handle: z.string().describe("A compact JWS."),
+      agent: z.string(),
+      outcome: z.enum(STATE),
+      stripped,
+      task: z.string(),
+      startedAt: time,
+      endedAt: time.optional(),
+    }),
+  ),
+  seal: z.string().describe("A JWS over the list, which `waybill verify` checks."),
+});
+
+export const entry = z.object({
+  key: z.string(),
+  version: z.int(),
+  sha256: z.string(),
+  size: z.int(),
+  format: z.enum(["json", "text"]),
+  author: z.string(),
+  writtenAt: time,
+  expiresAt: time.optional(),
+});
+
+export const writtenEntry = entry.extend({ isNew: z.boolean(), stripped });
+
+export const entryPage = z.object({
+  entries: z.array(entry),
+  next: z.string().optional().describe("The `after` of the next page."),
+  sequence: z.int().describe("A watch from here misses nothing that the page does not show."),
+});
+
+export const probe = z.object({ status: z.enum(["ok", "ready", "starting", "draining", "store-unavailable"]) });
