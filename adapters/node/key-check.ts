@@ -21,13 +21,24 @@ export async function checkKeys(database: Database, keys: Keys): Promise<void> {
   // Of the nodes that start together on an empty store, the first sets the record and the others get it back.
   const sql = `${RECORD} UPDATE SET body = shelves.body RETURNING body`;
   const [row] = await database.query<{ body: string }>({ sql, params: [JSON.stringify(ours)] });
-  const latest: Prints = row ? JSON.parse(row.body) : ours;
+  if (row) assertFollows(JSON.parse(row.body), ours);
+  await adoptKeys(database, keys);
+}
+
+/** As `checkKeys`, but it records nothing. */
+export async function assertKeysFit(database: Database, keys: Keys): Promise<void> {
+  const ours = await printsOf(keys);
+  const [row] = await database.query<{ body: string }>({ sql: "SELECT body FROM shelves WHERE kind = 'key-check'" });
+  if (row) assertFollows(JSON.parse(row.body), ours);
+}
+
+function assertFollows(latest: Prints, ours: Prints): void {
   const needed = Object.entries({
     WAYBILL_SIGNING_KEY: latest.WAYBILL_SIGNING_KEY.some((kid) => ours.WAYBILL_SIGNING_KEY.includes(kid)),
     WAYBILL_VAULT_KEY: ours.WAYBILL_VAULT_KEY.some((print) => print === latest.WAYBILL_VAULT_KEY[0]),
   });
   const strange = needed.flatMap(([name, isHeld]) => (isHeld ? [] : [name]));
-  if (strange.length === 0) return adoptKeys(database, keys);
+  if (strange.length === 0) return;
   throw new WaybillError(
     "INVALID_CONFIG",
     `This store is used with another ${strange.join(" and ")}. Give every node the same keys. ` +
