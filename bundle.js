@@ -1,8 +1,8 @@
 // `bundle.js [DIST]`: puts the command into one file, since loading its 600 modules one by one takes half of its start.
-// The library is left as tsc wrote it.
+// The library is left as tsc wrote it. Beside it go the JSON Schema and the OpenAPI document.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import { build } from "rolldown";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -33,6 +33,11 @@ const { output } = await build({
   // What is imported on demand gets a file of its own.
   output: { dir, chunkFileNames: "program-[name].js", comments: false },
 });
+
+const built = (path) => import(pathToFileURL(join(dist, path)).href);
+const publish = (name, content) => writeFileSync(join(dist, name), `${JSON.stringify(content, undefined, 2)}\n`);
+publish("waybill.schema.json", (await built("src/config/json-schema.js")).configJsonSchema());
+publish("openapi.json", (await built("src/doors/openapi/document.js")).openApiDocument());
 
 function licenseOf(folder) {
   const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
