@@ -41,6 +41,8 @@ import { pipeline } from "./teams/pipeline.ts";
 import { Pools } from "./teams/pools.ts";
 import type { Seating } from "./teams/seating.ts";
 import { Seats } from "./teams/seats.ts";
+import { collectorSecrets, readVariables } from "./telemetry/settings.ts";
+import { Telemetry } from "./telemetry/telemetry.ts";
 
 /** How many unanswered questions an agent that leaves is kept for, of those asked before this process began. */
 const MOST_WAITING = 10_000;
@@ -61,6 +63,7 @@ export interface Core {
   board: Board;
   escalations: Escalations;
   throttle: Throttle;
+  telemetry: Telemetry;
   /** Reaches the addresses that the operator configured. */
   http: Http;
   /** Reaches the addresses that callers and agents name, through the address guard. */
@@ -84,7 +87,8 @@ export async function openCore(
   chain: readonly Middleware[] = [],
 ): Promise<Core> {
   const { store, keys } = await platform.open(config);
-  let current = Settings.first(config, secretsOf(keys));
+  const variables = readVariables(platform.env);
+  let current = Settings.first(config, [...secretsOf(keys), ...collectorSecrets(variables)]);
   const settings = () => current;
   const log: Log = (level, message, fields) => {
     const line = settings().boundary.strip({ message, fields }).value;
@@ -113,7 +117,14 @@ export async function openCore(
     const inboxes = new Inboxes({ settings, store, vault, log, openBroker: platform.openBroker });
     const { http } = platform;
     const egress = guardedHttp(http, settings);
-    const models = new Models({ settings, http, log, createProvider: platform.createProvider });
+    const telemetry = new Telemetry({ settings, variables, shared: platform.tally, http, log, sink });
+    closers.push(() => telemetry.close());
+    const models = new Models({
+      settings,
+      http,
+      log,
+      createProvider: (setup) => telemetry.watching(platform.createProvider(setup), setup.endpoint),
+    });
     const meaning = new Meaning({ settings, models, store, log });
     closers.push(() => meaning.close());
     let follow = () => {};
@@ -179,6 +190,7 @@ export async function openCore(
       handoffs,
       log,
       outbox: (applied) => [...pushJobs(applied), ...dismissJobs(applied)],
+      stored: (move) => telemetry.stored(move),
       decide: recourses.decide,
       observe(task) {
         throttle.observe(task);
@@ -195,7 +207,7 @@ export async function openCore(
       store,
       throttle,
       vault,
-      intake: new Intake({ meaning, settings, roster, store, board, vault, placeId: platform.placeId }),
+      intake: new Intake({ meaning, settings, roster, store, board, vault, telemetry, placeId: platform.placeId }),
     });
     const children: Children = new Children({ tasks, engine, store });
     closers.push(
@@ -233,6 +245,7 @@ export async function openCore(
       tasks,
       handoffs,
       throttle,
+      telemetry,
       http,
       keyring,
       store,

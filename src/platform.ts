@@ -10,6 +10,7 @@ import type { Settings } from "./settings.ts";
 import type { Alarm } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
 import type { Seating } from "./teams/seating.ts";
+import type { SharedTally } from "./telemetry/telemetry.ts";
 
 /** All that the gateway needs from the runtime under it. `waybill-gateway/node` exports one. */
 export interface Platform {
@@ -17,6 +18,8 @@ export interface Platform {
   open(config: Config): Promise<{ store: Store; keys: Keys }>;
   /** The keys as they are now, where they can change under a running gateway. */
   rereadKeys?(): Promise<Keys | undefined>;
+  /** Where OpenTelemetry's variables are looked for. */
+  env?: Readonly<Record<string, unknown>>;
   http: Http;
   /** The `Http` of a service binding, on a platform that has them. */
   bindingHttp?(name: string): Http | undefined;
@@ -35,6 +38,8 @@ export interface Platform {
   whenInUse?(): Promise<void>;
   /** Makes the rates of agents and skills hold across those processes. */
   spendShared?: SpendShared;
+  /** Makes `/metrics` cover those processes. */
+  tally?: SharedTally;
   createSign?: CreateSign;
   /** The address that a request came from, given what the server passed to Hono as its environment. */
   remoteAddress?(env: unknown): string | undefined;

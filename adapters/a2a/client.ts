@@ -3,8 +3,7 @@ import { type AgentEvent, readEvent } from "../../protocol/a2a/replies.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, valueAt } from "../../protocol/json.ts";
 import { readError } from "../../protocol/jsonrpc.ts";
-import type { Behalf } from "../../src/credentials/tokens.ts";
-import type { AgentSetup } from "../../src/handoff/agent.ts";
+import type { AgentSetup, Call } from "../../src/handoff/agent.ts";
 import type { HttpResponse } from "../../src/handoff/http.ts";
 import { type Endpoint, type Operation, requestFor } from "./dialects.ts";
 
@@ -17,7 +16,7 @@ const PLAIN_STATUSES = [401, 403, 429, 503];
 
 export interface Exchange {
   signal: AbortSignal;
-  behalf?: Behalf;
+  behalf?: Omit<Call, "signal">;
   extensions?: readonly string[];
 }
 
@@ -73,7 +72,11 @@ export class Client {
   async *#attempt(endpoint: Endpoint, operation: Operation, exchange: Exchange): AsyncGenerator<unknown> {
     const { link } = this.#setup;
     const { signal, behalf, extensions = [] } = exchange;
-    const response = await link.request({ ...requestFor(endpoint, operation, extensions), signal }, behalf);
+    const request = requestFor(endpoint, operation, extensions);
+    const response = await link.request(
+      { ...request, headers: { ...request.headers, ...behalf?.trace }, signal },
+      behalf,
+    );
     if (response.status >= 300) throw await this.#refusal(response);
     let hasBegun = false;
     for await (const reply of link.messages(response)) {

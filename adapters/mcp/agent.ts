@@ -2,6 +2,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { readCallRider } from "../../protocol/mcp/riders.ts";
 import type { Agent, AgentSetup, Call, Inquiry } from "../../src/handoff/agent.ts";
+import { readContext, withoutContext, writeContext } from "../../src/telemetry/context.ts";
 import { declaredFor } from "./capabilities.ts";
 import { withPortableMeta } from "./connection.ts";
 import { Connections } from "./connections.ts";
@@ -24,12 +25,20 @@ export function mcpAgent(transport: Transport, setup: AgentSetup): Agent {
 
   async function inquire({ method, params }: Inquiry, call: Call): Promise<JsonObject> {
     if (INQUIRIES.includes(method)) {
+      const meta = isObject(params._meta) ? params._meta : undefined;
+      const parent = readContext(meta);
+      const trace = parent && writeContext(parent);
       // An inquiry has no task that could put a question in words, so only what the client declares counts.
-      const { capabilities = {} } = readCallRider(isObject(params._meta) ? params._meta : undefined);
-      return connections.request(method, withPortableMeta(params), {
-        ...call,
-        capabilities: declaredFor(capabilities, config),
-      });
+      const { capabilities = {} } = readCallRider(meta);
+      return connections.request(
+        method,
+        withPortableMeta({ ...params, _meta: { ...withoutContext(meta), ...trace } }),
+        {
+          ...call,
+          trace,
+          capabilities: declaredFor(capabilities, config),
+        },
+      );
     }
     if (method !== "resources/subscribe" && method !== "resources/unsubscribe") {
       throw new WaybillError("METHOD_NOT_FOUND", `${name} is not asked for ${method}.`);

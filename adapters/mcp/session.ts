@@ -6,6 +6,7 @@ import { type CallRider, LOG_LEVELS } from "../../protocol/mcp/riders.ts";
 import { ENVELOPE, MODERN_VERSION, TASKS_EXTENSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
 import type { Behalf } from "../../src/credentials/tokens.ts";
+import type { TraceFields } from "../../src/telemetry/context.ts";
 import { ServerError } from "./server-error.ts";
 import { type Listener, Switchboard } from "./switchboard.ts";
 import type { Dial, Wire } from "./wire.ts";
@@ -20,6 +21,7 @@ export interface RequestOptions extends Pick<CallRider, "capabilities" | "logLev
   caller?: string;
   /** That caller's access token. */
   token?: string;
+  trace?: TraceFields;
   /** The `Mcp-Param-*` headers. */
   headers?: Record<string, string>;
   listener?: Listener;
@@ -90,7 +92,7 @@ export class Session {
     };
     const sent = { ...params, _meta: Object.keys(meta).length > 0 ? meta : undefined };
     const mirrored = this.isModern && { ...options.headers, ...methodHeaders(method, params) };
-    const headers = { ...this.versionHeader, ...mirrored };
+    const headers = { ...this.versionHeader, ...mirrored, ...options.trace };
     if (caller !== undefined) this.#switchboard.connect(id, { caller, listener });
     let reply: JsonObject | undefined;
     try {

@@ -116,8 +116,8 @@ export class ToolCalls {
       // If the update is lost, the next poll finds the question still open and puts it again.
       yield { remote: { ...remote, state: { via, client, delivered } } };
       const update = { taskId: remote.taskId, inputResponses };
-      const { caller, token, signal } = turn;
-      await this.#connections.request("tasks/update", update, { ...client, caller, token, signal });
+      const { caller, token, trace, signal } = turn;
+      await this.#connections.request("tasks/update", update, { ...client, caller, token, trace, signal });
       const state = { via, client, delivered: [...delivered, ...Object.keys(inputResponses)] };
       return yield { remote: { ...remote, state } };
     }
@@ -134,9 +134,9 @@ export class ToolCalls {
   }
 
   #call(turn: Turn, round: JsonObject, retries = 0): AsyncGenerator<Report> {
-    const { caller, token, headers, kept } = turn;
+    const { caller, token, trace, headers, kept } = turn;
     const call = new OpenCall(kept.client, (listener, signal) => {
-      const options = { ...kept.client, caller, token, headers, listener, signal };
+      const options = { ...kept.client, caller, token, trace, headers, listener, signal };
       return this.#connections.request("tools/call", { ...kept.params, ...round }, options);
     });
     return this.#follow(turn, call, retries);

@@ -1,21 +1,31 @@
-import type { Log } from "../../src/log.ts";
+import { choiceIn, LEVELS, type Log, type LogLevel, logFrom } from "../../src/log.ts";
 
 /** Text as one harmless line: what an agent wrote can't move the cursor or forge a line of ours. */
 export function printable(text: string): string {
   return text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]+/gu, " ");
 }
 
-/** Logs to standard error: for people on a terminal, and as JSON lines anywhere else. */
-export function terminalLog({ verbose }: { verbose?: boolean }): Log {
-  return (level, message, fields) => {
-    if (level === "debug" && !verbose) return;
+export const LOG_FORMATS = ["text", "json"] as const;
+
+export interface LogFlags {
+  verbose?: boolean;
+  logLevel?: LogLevel;
+  logFormat?: (typeof LOG_FORMATS)[number];
+}
+
+/** Logs to standard error: by default for people on a terminal, and as JSON lines anywhere else. */
+export function terminalLog({ verbose, logLevel, logFormat }: LogFlags): Log {
+  const least = logLevel ?? (verbose ? "debug" : choiceIn(process.env, "WAYBILL_LOG_LEVEL", LEVELS)) ?? "info";
+  const format = logFormat ?? choiceIn(process.env, "WAYBILL_LOG_FORMAT", LOG_FORMATS);
+  const isText = format ? format === "text" : process.stderr.isTTY;
+  return logFrom(least, (level, message, fields) => {
     const time = new Date().toISOString();
+    if (!isText) return console.error(JSON.stringify({ time, level, message, ...fields }));
     const details = Object.entries(fields ?? {}).flatMap(([key, value]) =>
       value === undefined ? [] : `${key}=${value}`,
     );
-    const readable = () => printable([time.slice(11, 19), level.padEnd(5), message, ...details].join(" "));
-    console.error(process.stderr.isTTY ? readable() : JSON.stringify({ time, level, message, ...fields }));
-  };
+    console.error(printable([time.slice(11, 19), level.padEnd(5), message, ...details].join(" ")));
+  });
 }
 
 /** npm passes on each signal that a terminal sends, so one press of Ctrl-C may arrive twice. */

@@ -4,6 +4,7 @@ import { readConfig } from "../../src/config/read.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { assertClosed } from "../../src/gateway.ts";
 import type { Keys } from "../../src/keys/keyring.ts";
+import { choiceIn, LEVELS, type LogLevel } from "../../src/log.ts";
 import type { Bindings, Fetcher } from "./runtime.ts";
 
 /** An isolate has 128 MB, and a body exists several times over on its way through. Each shard has a cache. */
@@ -12,6 +13,7 @@ const DEFAULT_LIMITS = { requestBytes: "8MiB", inFlightBytes: "16MiB", replyByte
 export interface WorkerSettings {
   config: Config;
   keys: Keys;
+  logLevel: LogLevel;
 }
 
 const known = new WeakMap<Bindings, WorkerSettings>();
@@ -48,7 +50,8 @@ function read(env: Bindings): WorkerSettings {
     if (binding && !serviceBinding(env, binding))
       throw invalid(`${name} needs the service binding ${binding}. Add it to wrangler.toml.`);
   }
-  return { config, keys: { WAYBILL_SIGNING_KEY, WAYBILL_VAULT_KEY } };
+  const logLevel = choiceIn(env, "WAYBILL_LOG_LEVEL", LEVELS) ?? "info";
+  return { config, keys: { WAYBILL_SIGNING_KEY, WAYBILL_VAULT_KEY }, logLevel };
 }
 
 /** A variable holds 5 KB, so a longer text goes on in WAYBILL_CONFIG_2, WAYBILL_CONFIG_3 and so on. */

@@ -1,6 +1,6 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { type StartedGateway, startGateway } from "../../src/gateway.ts";
-import type { Log } from "../../src/log.ts";
+import { type Log, logFrom } from "../../src/log.ts";
 import type { Middleware } from "../../src/middleware/middleware.ts";
 import type { Platform } from "../../src/platform.ts";
 import type { TaskFilter, TaskQuery } from "../../src/tasks/store.ts";
@@ -16,22 +16,22 @@ import type { Bindings, ObjectStorage } from "./runtime.ts";
 import { serviceBinding, settingsOf } from "./settings.ts";
 import { type SeatHolder, ShardSeats } from "./shard-seats.ts";
 import { type Records, ShardStore } from "./shard-store.ts";
+import { ShardTally, type TallyHolder } from "./shard-tally.ts";
 import { afterUpload } from "./upload.ts";
 import { Use } from "./use.ts";
 
 /** Workers Logs indexes the fields of a JSON line. */
-const log: Log = (level, message, fields) => {
-  if (level !== "debug") console[level](JSON.stringify({ level, message, ...fields }));
-};
+const log: Log = (level, message, fields) => console[level](JSON.stringify({ level, message, ...fields }));
 
 /** The object that runs the gateway for some callers, and keeps their tasks. Reading its records starts nothing. */
-export class Shard implements Records, SeatHolder {
+export class Shard implements Records, SeatHolder, TallyHolder {
   readonly #shard: number;
   readonly #env: Bindings;
   readonly #middleware: readonly Middleware[];
   readonly #alarm: ObjectAlarm;
   readonly #driver: ObjectDriver;
   readonly #records: Promise<SqlStore>;
+  readonly #tally: ShardTally;
   readonly #use = new Use();
   #started: StartedGateway | undefined;
   #seats: ShardSeats | undefined;
@@ -44,6 +44,7 @@ export class Shard implements Records, SeatHolder {
     this.#alarm = new ObjectAlarm(storage, () => this.#runDue());
     this.#driver = new ObjectDriver(storage);
     this.#records = SqlStore.open(this.#driver);
+    this.#tally = new ShardTally({ shard, namespace: env.WAYBILL }, storage);
   }
 
   async serve(request: Request): Promise<Response> {
@@ -67,6 +68,10 @@ export class Shard implements Records, SeatHolder {
 
   async countSeats(names: string[]) {
     return this.#seats?.count(names) ?? [];
+  }
+
+  async counted() {
+    return this.#tally.saved();
   }
 
   async load(id: string) {
@@ -109,8 +114,9 @@ export class Shard implements Records, SeatHolder {
 
   get #gateway(): StartedGateway {
     if (this.#started) return this.#started;
-    const runtime = { platform: this.#platform(), log, middleware: this.#middleware };
-    const started = startGateway(settingsOf(this.#env).config, runtime);
+    const { config, logLevel } = settingsOf(this.#env);
+    const runtime = { platform: this.#platform(), log: logFrom(logLevel, log), middleware: this.#middleware };
+    const started = startGateway(config, runtime);
     started.ready.catch((error: unknown) => {
       console.error(`The gateway could not start, and tries again at the next request: ${messageOf(error)}`);
       this.#started = undefined;
@@ -127,6 +133,7 @@ export class Shard implements Records, SeatHolder {
         await this.#records;
         return { store: new ShardStore(this.#driver, place), keys: settingsOf(env).keys };
       },
+      env: { ...env },
       http: httpOver({ fetch: (input, init) => fetch(input, init) }),
       bindingHttp(name) {
         const binding = serviceBinding(env, name);
@@ -143,6 +150,7 @@ export class Shard implements Records, SeatHolder {
         return this.#seats;
       },
       spendShared: sharedRates(env.WAYBILL),
+      tally: this.#tally,
       placeId: (id) => idInShard(id, place.shard),
       routesByHost: true,
       whenInUse: () => this.#use.next(),

@@ -1,6 +1,7 @@
 /** Layer 3: the secrets that we hold. */
 import { isObject } from "../../protocol/json.ts";
 import type { Config } from "../config/schema.ts";
+import { collectorSecrets } from "../telemetry/settings.ts";
 import { spellingInFile } from "./files.ts";
 import { isPlaceholder } from "./names.ts";
 import { Scanner } from "./scanner.ts";
@@ -43,7 +44,8 @@ export function configuredSecrets({ agents, boundary, ...rest }: Config): string
     ...inSettings([auth, headers, env, a2a, mcp, model, inbox?.transport]),
     ...inArguments(args),
   ]);
-  return [...new Set([...inSettings(rest), ...secrets])].filter((secret) => secret && !isPlaceholder(secret));
+  const all = new Set([...inSettings(rest), ...collectorSecrets(rest.telemetry), ...secrets]);
+  return [...all].filter((secret) => secret && !isPlaceholder(secret));
 }
 
 /** A secret as it is, as a file holds it, and line by line, as a log shows it. */

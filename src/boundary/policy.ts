@@ -12,9 +12,6 @@ import { marker } from "./scanner.ts";
 import type { BoundaryPolicy } from "./settings.ts";
 import { DROPPED_KEY, type Finding } from "./sweep.ts";
 
-/** Trace context, and the rider without which an MCP server could not ask its caller anything. */
-const ALWAYS_PASSED = ["traceparent", "tracestate", MCP_KEY];
-
 export interface Recipient {
   agent: string;
   policy: BoundaryPolicy;
@@ -35,7 +32,8 @@ export function permit(content: Cleared<Content>, findings: readonly Finding[], 
   if (to.tool) assertKeepsArguments(dataOf(content.parts), findings, { ...to, tool: to.tool });
   assertKeepsAnswers(content, to);
   const fields: readonly string[] = to.policy.context;
-  const passes = (key: string) => ALWAYS_PASSED.includes(key) || to.policy.metadata.some((glob) => matches(glob, key));
+  // Without the rider, an MCP server could not ask its caller anything.
+  const passes = (key: string) => key === MCP_KEY || to.policy.metadata.some((glob) => matches(glob, key));
   return {
     ...content,
     metadata: pick(content.metadata, passes),

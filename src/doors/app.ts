@@ -17,6 +17,7 @@ import { boardDoor } from "./board.ts";
 import { serveAgents, serveCard } from "./cards.ts";
 import { inboxRoutes } from "./inbox.ts";
 import { createMcpDoor } from "./mcp/door.ts";
+import { serveMetrics } from "./metrics.ts";
 import { descriptionRoutes } from "./openapi/routes.ts";
 import { serveBlob, serveTrail } from "./records.ts";
 import { serveResourceMetadata } from "./resource-metadata.ts";
@@ -66,6 +67,7 @@ export function createApp(
     ...adminRoutes,
     ...descriptionRoutes,
     ...consoleRoutes(passes),
+    "/metrics": page(serveMetrics),
     "/healthz": page(() => json({ status: "ok" })),
     "/readyz": page(async ({ core }) => {
       const refusal = await core.refusal();

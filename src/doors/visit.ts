@@ -6,6 +6,8 @@ import type { Grants } from "../access/grants.ts";
 import type { Place } from "../access/resource.ts";
 import type { Core } from "../core.ts";
 import { sightOf } from "../handover/rights.ts";
+import type { Submission } from "../tasks/intake.ts";
+import { readContext } from "../telemetry/context.ts";
 
 /** One request that has passed the checks of host and origin. */
 export interface Visit {
@@ -28,6 +30,14 @@ export interface Door {
 export function callerOf(visit: Visit): Caller {
   if (visit.caller) return visit.caller;
   throw visit.core.settings().callers.missingLogin(placeOf(visit));
+}
+
+/** What a message takes from the request that it came in. */
+export function senderOf(visit: Visit): Pick<Submission, "caller" | "base" | "trace"> {
+  const { req } = visit.c;
+  const traceparent = req.header("traceparent");
+  const trace = traceparent ? readContext({ traceparent, tracestate: req.header("tracestate") }) : undefined;
+  return { caller: callerOf(visit), base: visit.base, trace };
 }
 
 /** The agents and skills that a caller may see and name. It is for `Tasks` to say which a message may go to. */
@@ -62,8 +72,9 @@ export function expectMethod({ req }: Context, ...methods: string[]): void {
   });
 }
 
-/** Anything thrown, as an error that a caller may see: stripped, and without a stack. */
+/** Anything thrown, as an error that a caller may see: stripped, and without a stack. It counts as a refusal. */
 export function publicError({ core, caller }: Pick<Visit, "core" | "caller">, error: unknown): WaybillError {
+  core.telemetry.refused(error instanceof WaybillError ? error.code : "INTERNAL");
   if (error instanceof WaybillError) {
     const message = core.settings().boundary.strip(error.message, caller?.credential ? [caller.credential] : []).value;
     return message === error.message ? error : new WaybillError(error.code, message, error);

@@ -9,6 +9,7 @@ import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
 import type { Log } from "../log.ts";
 import type { TaskRecord } from "../tasks/task.ts";
+import type { TraceFields } from "../telemetry/context.ts";
 import type { Http } from "./http.ts";
 import type { Link } from "./link.ts";
 import type { Sealed } from "./seal.ts";
@@ -43,6 +44,8 @@ export interface Call {
   caller: string;
   /** Its OAuth access token, if it came with one. It is only ever exchanged, never sent to an agent. */
   token?: string;
+  /** To send as headers, where the wire has them. */
+  trace?: TraceFields;
   /** Its reason is a `WaybillError`: `CANCELED`, `TIMEOUT`, or `SHUTTING_DOWN` when the work itself should go on. */
   signal: AbortSignal;
 }

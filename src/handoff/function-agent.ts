@@ -4,7 +4,7 @@ import { messageOf } from "../../protocol/errors.ts";
 import type { SendHandle } from "../../protocol/handle/claims.ts";
 import { check, isObject, type JsonObject } from "../../protocol/json.ts";
 import { Channel } from "../tasks/channel.ts";
-import type { Agent, AgentSetup, Report } from "./agent.ts";
+import type { Agent, AgentSetup, Call, Report } from "./agent.ts";
 
 export interface AgentRequest {
   /** The text parts, joined. */
@@ -20,6 +20,8 @@ export interface AgentRequest {
   handle: SendHandle;
   /** Aborted when the task is canceled or out of time. */
   signal: AbortSignal;
+  /** W3C trace context, to send as headers with the requests that the function makes. */
+  trace: Call["trace"];
   progress(text: string): void;
 }
 
@@ -37,7 +39,7 @@ export function functionAgent(run: AgentFunction, { name, config }: AgentSetup):
       return { name, description, skills };
     },
 
-    send({ parts, context, task, remote, handle }, { signal }) {
+    send({ parts, context, task, remote, handle }, { signal, trace }) {
       const reports = new Channel<Report>(signal);
       const request: AgentRequest = {
         // A copy, so that the function can't change what is on record.
@@ -47,6 +49,7 @@ export function functionAgent(run: AgentFunction, { name, config }: AgentSetup):
         isAnswer: remote?.taskId !== undefined,
         handle,
         signal,
+        trace,
         progress: (text) => reports.push({ status: { state: STATE.working, parts: [{ text }] } }),
       };
       (async () => ({ ...reportOf(await run(request)), remote: { taskId: task.id } }))()

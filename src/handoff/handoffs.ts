@@ -18,6 +18,7 @@ import type { Store } from "../tasks/store.ts";
 import { type StoredRemote, type TaskRecord, targetOf, type Work } from "../tasks/task.ts";
 import type { Conductor } from "../teams/conductor.ts";
 import type { Placing, Pools } from "../teams/pools.ts";
+import { traceFieldsFor, traceIdOf } from "../telemetry/lineage.ts";
 import type { Agent, Call, Inquiry, Remote, Report } from "./agent.ts";
 import { conducting } from "./conducting.ts";
 import { type Load, loadFor, messageFor } from "./load.ts";
@@ -167,7 +168,8 @@ export class Handoffs {
       const { code, message, reason } = error;
       return { type: "failed", code, ...settings().boundary.strip({ message, reason }).value };
     }
-    log("error", `A handoff failed: ${messageOf(error)}`, { task: task.id, agent: targetOf(task).agent });
+    const fields = { task: task.id, agent: targetOf(task).agent, trace_id: traceIdOf(task) };
+    log("error", `A handoff failed: ${messageOf(error)}`, fields);
     return { type: "failed", code: "INTERNAL", message: "The gateway failed at this task. Its log says why." };
   }
 
@@ -212,8 +214,9 @@ export class Handoffs {
     return returning(reports, { task, settings: settings(), vault: keyring.vault, secrets, known });
   }
 
-  async #callFor({ owner, token }: TaskRecord, signal: AbortSignal): Promise<Call> {
-    return { caller: owner, token: token && (await this.#options.keyring.vault.unlock(token)), signal };
+  async #callFor(task: TaskRecord, signal: AbortSignal): Promise<Call> {
+    const token = task.token && (await this.#options.keyring.vault.unlock(task.token));
+    return { caller: task.owner, token, trace: traceFieldsFor(task), signal };
   }
 
   async #unlock({ state, ...remote }: StoredRemote): Promise<Remote> {

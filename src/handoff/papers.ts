@@ -8,6 +8,7 @@ import type { Roster } from "../routing/roster.ts";
 import type { Papers } from "../tasks/live-task.ts";
 import type { Store } from "../tasks/store.ts";
 import { budgetOf, handoversOf, referencesOf, type TaskRecord, targetOf } from "../tasks/task.ts";
+import { traceFieldsFor } from "../telemetry/lineage.ts";
 import type { Remote } from "./agent.ts";
 import type { Load } from "./load.ts";
 import { refOf } from "./references.ts";
@@ -71,6 +72,7 @@ export async function drawUp(
     held: task.held && handovers.length === 0 ? await keyring.vault.unlock(task.held) : [],
     messageId: `${turns.at(-1)?.messageId}.${shortHash(owner)}${id.slice(-12)}${leg}`,
     skill: offer?.skill,
+    trace: traceFieldsFor(task),
     remote,
   });
   const { handle } = sealed;

@@ -8,6 +8,7 @@ import type { JsonObject } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import { release } from "../boundary/held.ts";
+import type { TraceFields } from "../telemetry/context.ts";
 import type { Remote } from "./agent.ts";
 import { type Blob, isSurelyLight, spill } from "./spill.ts";
 
@@ -30,7 +31,7 @@ export interface Sealed extends Address, Omit<Content, "metadata"> {
   task: { id: string; contextId: string };
   /** Whether `parts` may hold secrets that `allow` lets through, where the handle has markers. */
   hasSecrets: boolean;
-  /** To send as it is: it holds the handle and the brief. */
+  /** To send as it is: it holds the handle, the brief and the trace context. */
   metadata: JsonObject;
 }
 
@@ -46,6 +47,7 @@ export interface SealOptions extends Address {
   refs?: JsonObject[];
   /** The secrets that `allow` lets through. They travel beside the handle, not in it. */
   held: readonly string[];
+  trace?: TraceFields;
 }
 
 export async function seal(
@@ -69,7 +71,7 @@ export async function seal(
   if (handle.length > MAX_HANDLE_BYTES) throw tooLarge(claims.to);
 
   const parts: Part[] = release(content.parts, options.held);
-  const metadata = { ...content.metadata, [KEY.context]: context, [KEY.handle]: handle };
+  const metadata = { ...content.metadata, ...options.trace, [KEY.context]: context, [KEY.handle]: handle };
   const task = { id: claims.task, contextId: claims.contextId };
   const handoff: Omit<Sealed, typeof sealed> = {
     extensions: content.extensions,

@@ -6,6 +6,7 @@ import { Grants } from "../access/grants.ts";
 import type { Content } from "../boundary/boundary.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Reference } from "../handoff/references.ts";
+import { parentFor } from "../telemetry/lineage.ts";
 import type { Engine } from "./engine.ts";
 import type { Applied } from "./live-task.ts";
 import type { JobHandler } from "./scheduler.ts";
@@ -167,5 +168,6 @@ function ownerOf({ owner }: TaskRecord): Caller {
 
 function submissionOf(parent: TaskRecord, { context, metadata, ...content }: Content) {
   const { issuer: base, contextId } = parent;
-  return { ...content, metadata: { ...metadata, [KEY.context]: context }, caller: ownerOf(parent), base, contextId };
+  const sender = { caller: ownerOf(parent), base, contextId, trace: parentFor(parent) };
+  return { ...content, metadata: { ...metadata, [KEY.context]: context }, ...sender };
 }

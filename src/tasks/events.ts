@@ -97,6 +97,15 @@ export interface Outcome {
   findings: Finding[];
 }
 
+/** An event, with the task before and after it. */
+export interface Move {
+  event: TaskEvent;
+  at: number;
+  before: TaskRecord;
+  task: TaskRecord;
+  outcome: Outcome | undefined;
+}
+
 export interface Transition {
   task: TaskRecord;
   effects?: Effect[];

@@ -20,6 +20,9 @@ import type { Meaning } from "../routing/meaning.ts";
 import type { Roster } from "../routing/roster.ts";
 import { type Route, routeByContent, routeByName } from "../routing/route.ts";
 import type { Settings } from "../settings.ts";
+import { readContext, type SpanContext, withoutContext } from "../telemetry/context.ts";
+import { parentOf } from "../telemetry/lineage.ts";
+import type { Telemetry } from "../telemetry/telemetry.ts";
 import type { TaskEvent } from "./events.ts";
 import { chainFrom, lift, unmarked, within } from "./lifted.ts";
 import type { Store } from "./store.ts";
@@ -49,6 +52,8 @@ export interface Submission extends Omit<Content, "context"> {
   /** The task whose question this answers. */
   taskId?: string;
   push?: PushTarget;
+  /** From the request's headers. One in the metadata belongs to this very message, and wins. */
+  trace?: SpanContext;
   inherited?: Inherited;
   /** The rest is for the gateway's own submissions, which are routed, checked and stripped once already. */
   route?: Route;
@@ -78,6 +83,7 @@ export interface IntakeOptions {
   store: Store;
   board: Board;
   vault: Vault;
+  telemetry: Telemetry;
   placeId?(id: string): string;
 }
 
@@ -90,7 +96,7 @@ export class Intake {
   }
 
   async open(submission: Submission): Promise<TaskRecord> {
-    const { settings, roster, meaning, store, vault, placeId = (id: string) => id } = this.#options;
+    const { settings, roster, meaning, store, vault, telemetry, placeId = (id: string) => id } = this.#options;
     const { config } = settings();
     const { caller, agent, offer, messageId, contextId, inherited } = submission;
     const { skill, handle, context: brief, priority = 0 } = lift(submission.metadata);
@@ -133,6 +139,7 @@ export class Intake {
       chain: inherited ? within(config.limits, inherited.chain) : chainFrom(handle, config.limits),
       priority: parent?.priority ?? Math.max(-MOST_PRIORITY, Math.min(priority, caller.maxPriority ?? MOST_PRIORITY)),
       createdAt: now,
+      span: telemetry.spanUnder(turn.trace),
       sequence: 0,
       phase: "queued",
       clock: {
@@ -177,7 +184,7 @@ export class Intake {
     { route, brief, held }: { route: Route | undefined; brief: Content["context"]; held: string[] },
   ): Promise<Turn> {
     const { settings } = this.#options;
-    const { caller, metadata, extensions, acceptedOutputModes, messageId, contextId, inherited } = submission;
+    const { caller, extensions, acceptedOutputModes, messageId, contextId, inherited } = submission;
     const mayBringResults = submission.route?.by === "step" || inherited?.handleId !== undefined;
     const parts = mayBringResults ? submission.parts : submission.parts.map(unmarked);
     const secrets = caller.credential ? [caller.credential] : [];
@@ -186,16 +193,24 @@ export class Intake {
     }
     const context = pick(brief, (field) => field !== "refs");
     const references = [...(submission.references ?? []), ...(await this.#vouchFor(brief?.refs, submission))];
-    const content = { parts, metadata, context, extensions, acceptedOutputModes };
+    const content = { parts, metadata: withoutContext(submission.metadata), context, extensions, acceptedOutputModes };
     const allow = settings().allowance(route)?.arguments;
     const { value, findings } = settings().boundary.admit(content, { secrets, allow, held });
     return {
       messageId: messageId ?? newId(),
       handleId: inherited?.handleId,
+      trace: parentOf(this.#traceOf(submission, secrets), inherited?.parent),
       content: value,
       findings: submission.findings ? [...submission.findings, ...findings].slice(0, MOST_FINDINGS) : findings,
       references: references.length > 0 ? references : undefined,
     };
+  }
+
+  /** A `tracestate` is text that crosses, and with a marker in it would be of no use to its vendor. */
+  #traceOf({ metadata, trace }: Submission, secrets: string[]): SpanContext | undefined {
+    const sent = readContext(metadata) ?? trace;
+    const isClean = !sent?.state || this.#options.settings().boundary.strip(sent.state, secrets).findings.length === 0;
+    return isClean ? sent : { ...sent, state: undefined };
   }
 
   /** A delegator points by its own rights, or to what it was handed. A peer's refs name another board than ours. */

@@ -8,6 +8,7 @@ import type { Remote } from "../handoff/agent.ts";
 import type { Reference } from "../handoff/references.ts";
 import type { Locked } from "../keys/vault.ts";
 import type { Route } from "../routing/route.ts";
+import type { SpanContext } from "../telemetry/context.ts";
 import type { Failure } from "./events.ts";
 
 /** What the gateway is doing about a task, which its A2A state doesn't say. */
@@ -31,6 +32,8 @@ export interface Turn {
   messageId: string;
   /** The `jti` of the peer's handle that it came under. */
   handleId?: string;
+  /** The span that it was sent from. */
+  trace?: SpanContext;
   content: Cleared<Content>;
   findings: Finding[];
   references?: Reference[];
@@ -49,6 +52,7 @@ export interface Work {
 export interface Handoff extends Work {
   /** Counts from 1 within the task. */
   number: number;
+  startedAt?: number;
   /** Until it has its outcome. */
   isOpen: boolean;
   /** Whether its failure counts against the agent's health. */
@@ -154,6 +158,8 @@ export interface TaskRecord {
   priority: number;
   chain: Chain;
   createdAt: number;
+  /** Its own, if spans were exported when it began. */
+  span?: SpanContext;
 
   /** The number of its latest event. */
   sequence: number;

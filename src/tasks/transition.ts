@@ -67,7 +67,7 @@ export function transition(
       return { ...next, task: { ...next.task, phase: "queued" }, effects: [{ type: "send" }], leaves: true };
     }
     case "handed-off": {
-      const handoff = { ...event.handoff, isOpen: true, findingsFrom: task.findings.length };
+      const handoff = { ...event.handoff, startedAt: now, isOpen: true, findingsFrom: task.findings.length };
       const sent: TaskRecord = {
         ...task,
         phase: "sent",

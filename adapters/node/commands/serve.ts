@@ -1,19 +1,23 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { CARD_PATH } from "../../../protocol/a2a/card.ts";
 import type { Config } from "../../../src/config/schema.ts";
-import type { Log } from "../../../src/log.ts";
+import { LEVELS, type Log } from "../../../src/log.ts";
 import type { AgentStatus } from "../../../src/routing/roster.ts";
 import { type ConfigFlags, loadConfig, watchConfig, withConfigFlags } from "../config-source.ts";
 import { keepHeapSmall } from "../heap.ts";
 import { nodePlatform } from "../platform.ts";
 import { type Serving, serveGateway } from "../server.ts";
-import { nextSignal, printable, terminalLog } from "../terminal.ts";
+import { LOG_FORMATS, type LogFlags, nextSignal, printable, terminalLog } from "../terminal.ts";
 
 export const serve = withConfigFlags(new Command("serve"))
   .description("run the gateway")
   .option("--listen <host:port>", "where to listen (default: 127.0.0.1:8787)")
-  .option("--verbose", "log more, such as what child processes print")
-  .action(async (command: string[], flags: ConfigFlags & { verbose?: boolean }) => {
+  .option("--verbose", "log more, such as each task and what child processes print")
+  .addOption(new Option("--log-level <level>", "what to log (default: WAYBILL_LOG_LEVEL, or info)").choices(LEVELS))
+  .addOption(
+    new Option("--log-format <format>", "(default: WAYBILL_LOG_FORMAT, or text on a terminal)").choices(LOG_FORMATS),
+  )
+  .action(async (command: string[], flags: ConfigFlags & LogFlags) => {
     const { config, directory, file } = loadConfig(flags, command);
     const log = terminalLog(flags);
     const serving = await serveGateway(config, { platform: nodePlatform({ directory }), log });

@@ -7,7 +7,7 @@ import { lockTarget } from "../../push/targets.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { ViewOptions } from "../../tasks/view.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import { agentOf, callerOf, type Visit } from "../visit.ts";
+import { agentOf, callerOf, senderOf, type Visit } from "../visit.ts";
 import { type Call, paramsOf } from "./call.ts";
 import { Feed } from "./feed.ts";
 
@@ -44,8 +44,7 @@ async function submit(call: Call) {
   const { message, configuration = {}, metadata } = paramsOf(call, sendMessageRequest);
   const push = configuration.taskPushNotificationConfig;
   const watch = await visit.core.tasks.send({
-    caller: callerOf(visit),
-    base: visit.base,
+    ...senderOf(visit),
     agent: agentOf(visit),
     messageId: message.messageId,
     contextId: message.contextId,

@@ -8,7 +8,7 @@ import type { Core } from "../../core.ts";
 import { Notes } from "../../sharing/notes.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import { callerOf, type Visit } from "../visit.ts";
+import { callerOf, senderOf, type Visit } from "../visit.ts";
 import { type Client, riderOf } from "./envelope.ts";
 import { ANSWER, type Question, questionOf, uniqueKey } from "./question.ts";
 import { LIFE_MS, Recent } from "./recent.ts";
@@ -40,7 +40,7 @@ export function responsesTo({ requests }: Question, given: InputResponses, keyFo
 /** Gives a task its answer, and watches what follows. */
 export async function deliver(visit: Visit, answer: Answer): Promise<Watch> {
   const { client, task, question, responses } = answer;
-  const { core, base } = visit;
+  const { core } = visit;
   const caller = callerOf(visit);
   const parts = partsOf(answer);
   if (!parts) {
@@ -50,11 +50,13 @@ export async function deliver(visit: Visit, answer: Answer): Promise<Watch> {
   const metadata = riderOf(client, question.kind === "relayed" ? responses : undefined);
   // One messageId for each turn, so of two answers that race only one reaches the agent.
   const messageId = `${task.id}.answer-${task.turns.length}`;
-  return core.tasks.send({ caller, base, taskId: task.id, messageId, parts, metadata }).catch((error: unknown) => {
-    // The task went on or ended meanwhile.
-    if (hasCode(error, "UNSUPPORTED_OPERATION")) return core.tasks.watch(caller, task.id);
-    throw error;
-  });
+  return core.tasks
+    .send({ ...senderOf(visit), taskId: task.id, messageId, parts, metadata })
+    .catch((error: unknown) => {
+      // The task went on or ended meanwhile.
+      if (hasCode(error, "UNSUPPORTED_OPERATION")) return core.tasks.watch(caller, task.id);
+      throw error;
+    });
 }
 
 /** Cancels a task, unless its end came first. */

@@ -14,7 +14,7 @@ import { KEY } from "../../../protocol/metadata.ts";
 import type { Command } from "../../cluster/cluster.ts";
 import { findNamed } from "../../routing/route.ts";
 import type { Commons } from "../../sharing/commons.ts";
-import { agentOf, callerOf, inSight, publicError, type Visit } from "../visit.ts";
+import { agentOf, callerOf, inSight, publicError, senderOf, type Visit } from "../visit.ts";
 import { cancel, canceler, inputResponsesSchema } from "./answers.ts";
 import { type Client, riderOf } from "./envelope.ts";
 import { type Outcome, respond, toMcpError } from "./errors.ts";
@@ -139,7 +139,7 @@ async function run(call: Call, running: Running): Promise<Outcome> {
 /** Starts the call's task, or finds the one that it goes on with. */
 async function begin(call: Call): Promise<Following | Outcome> {
   const { visit, client, params } = call;
-  const { c, core, base } = visit;
+  const { c, core } = visit;
   const isWrapped = params.name === OWN.call && isSearchMode(visit);
   const { name, arguments: given } = isWrapped ? readArguments(callInput, params.arguments ?? {}) : params;
   const args = given ?? {};
@@ -159,7 +159,7 @@ async function begin(call: Call): Promise<Following | Outcome> {
   const metadata = { ...portableMeta(params._meta), ...riderOf(client, params.inputResponses) };
   return {
     watch: await (state === undefined
-      ? core.tasks.send({ caller, base, offer, metadata, ...contentOf(offer, args) })
+      ? core.tasks.send({ ...senderOf(visit), offer, metadata, ...contentOf(offer, args) })
       : resume(call, state)),
     isHeld: isMcpServer(visit, offer.agent),
     isTyped: !isWrapped && offer.tool.outputSchema !== undefined,

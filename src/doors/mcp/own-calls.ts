@@ -7,7 +7,7 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../protocol/json.ts";
 import { portableMeta } from "../../../protocol/mcp/results.ts";
 import { KEY } from "../../../protocol/metadata.ts";
-import { agentOf, callerOf, inSight } from "../visit.ts";
+import { agentOf, callerOf, inSight, senderOf } from "../visit.ts";
 import { BOARD_TOOLS } from "./board-tools.ts";
 import type { Call } from "./call.ts";
 import { riderOf } from "./envelope.ts";
@@ -31,8 +31,7 @@ const reply: OwnTool = async ({ visit, client }, args) => {
   const { taskId, message, data } = readArguments(replyInput, args);
   const parts: Part[] = [...(message ? [{ text: message }] : []), ...(data ? [{ data }] : [])];
   if (parts.length === 0) throw new WaybillError("INVALID_ARGUMENTS", "The reply is empty. Give message or data.");
-  const { core, base } = visit;
-  return { watch: await core.tasks.send({ caller: callerOf(visit), base, taskId, parts, metadata: riderOf(client) }) };
+  return { watch: await visit.core.tasks.send({ ...senderOf(visit), taskId, parts, metadata: riderOf(client) }) };
 };
 
 const cancel: OwnTool = async ({ visit, client }, args) => {
@@ -61,9 +60,8 @@ const find: OwnTool = async ({ visit, client }, args) => {
 };
 
 const route: OwnTool = async ({ visit, client, params }, args) => {
-  const { core, base } = visit;
   const metadata = { ...portableMeta(params._meta), ...riderOf(client, params.inputResponses) };
-  return { watch: await core.tasks.send({ caller: callerOf(visit), base, metadata, ...messageFromArguments(args) }) };
+  return { watch: await visit.core.tasks.send({ ...senderOf(visit), metadata, ...messageFromArguments(args) }) };
 };
 
 const TOOLS = new Map<string, OwnTool>([
