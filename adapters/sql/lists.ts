@@ -1,5 +1,5 @@
 /** The indexes that lists of tasks read, and the statements that read them. */
-import { STATE } from "../../protocol/a2a/model.ts";
+import { isTerminal, STATE } from "../../protocol/a2a/model.ts";
 import type { TaskFilter, TaskQuery } from "../../src/tasks/store.ts";
 import type { SqlValue, Statement } from "./driver.ts";
 import { ALL_HOURS, HOUR_MS, hourOf } from "./tallies.ts";
@@ -76,6 +76,7 @@ function rangesOf({ parent, phase, contextId, state }: TaskFilter): string[] {
   if (parent !== null) return [phase === "waiting" || phase === "escalated" ? STOPPED : "TRUE"];
   // It means `parent IS NULL`, but leaves the planner no index other than the context's.
   if (contextId !== undefined) return ["root = id"];
+  if (state !== undefined && !isTerminal(state)) return [OPEN];
   return [OPEN, state === undefined || state === STATE.completed ? ENDED : `${ENDED} AND ${UNUSUAL}`];
 }
 
