@@ -1,0 +1,27 @@
+import { existsSync } from "node:fs";
+import { posix } from "node:path";
+import { expect, test } from "vitest";
+import { anchorsOf, PAGES, proseOf, ROOT } from "./pages.js";
+
+function linksOf(page) {
+  const prose = proseOf(page).replace(/`[^`\n]*`/g, "");
+  return [...prose.matchAll(/(?:\]\(|^\[[^\]]+\]: |\b(?:src|href)=")([^)\s"]+)/gm)]
+    .map(([, link]) => link)
+    .filter((link) => !/^\w+:/.test(link))
+    .map((link) => {
+      const [path, anchor] = link.split("#");
+      return { link, anchor, target: path ? posix.join(posix.dirname(page), path) : page };
+    });
+}
+
+test.each(PAGES)("every relative link of %s has its file and its heading", (page) => {
+  const broken = linksOf(page).filter(
+    ({ target, anchor }) => !existsSync(ROOT + target) || (anchor && !anchorsOf(target).includes(anchor)),
+  );
+  expect(broken.map(({ link }) => link)).toEqual([]);
+});
+
+test("the README links to every page", () => {
+  const linked = ["README.md", ...linksOf("README.md").map(({ target }) => target)];
+  expect(PAGES.filter((page) => !linked.includes(page))).toEqual([]);
+});

@@ -1,0 +1,31 @@
+/** How each snippet that is code gets tried. A snippet is named by its page and a phrase that it holds. */
+
+/** Run by running.test.js. */
+export const RUN = {
+  library: ["README.md", "createGateway("],
+  board: ["docs/board.md", "curl -X PUT"],
+  verifying: ["docs/handoffs.md", "verifyHandle("],
+  audit: ["docs/handoffs.md", "waybill verify"],
+  delegation: ["docs/handover.md", "client.callTool("],
+  worker: ["docs/inbox.md", "await work("],
+  registration: ["docs/membership.md", "curl -X PUT"],
+  middleware: ["docs/middleware.md", "new Refusal("],
+  workersMiddleware: ["docs/middleware.md", "createWaybillObject("],
+  route: ["docs/routing.md", "waybill route"],
+  firstCall: ["docs/workers.md", 'curl "$URL/a2a"'],
+  ownWorker: ["docs/workers.md", "waybill.fetch("],
+};
+
+/** The others, each with the test that runs it, or with why none can. YAML that is no configuration of ours goes here too. */
+export const NOT_RUN_HERE = [
+  ["README.md", "npm ci && npm test", "It is how this suite is run."],
+  ["README.md", "curl localhost:8787/", "test/node/command.test.js sends these requests."],
+  ["README.md", "waybill serve --a2a", "test/node/command.test.js starts it with these flags, and agents that exist."],
+  ["docs/architecture.md", "door →", "A diagram."],
+  ["docs/frameworks.md", "process.env.", "test/services/frameworks.test.js runs these from the page."],
+  ["docs/frameworks.md", "# client.py", "test/services/frameworks.test.js runs it from the page."],
+  ["docs/inbox.md", "redis-cli XGROUP", "It needs both brokers. test/services/brokers.test.js takes these steps."],
+  ["docs/middleware.md", "strip →", "A diagram."],
+  ["docs/workers.md", "wrangler login", "It needs a Cloudflare account."],
+  ["docs/workers.md", "[[services]]", "It is Wrangler's. test/workers/deployment.test.js calls such a binding."],
+];
