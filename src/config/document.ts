@@ -14,6 +14,12 @@ const SYNTAX_HINTS = [
   { sign: /^[^[{]*[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },
 ];
 
+/** What is left over when a client's JSON is pasted into YAML. */
+const PASTE_HINTS = [
+  { sign: /^\},\s*$/, hint: "Remove the comma after the pasted block." },
+  { sign: /^\{\s*("|$)/, hint: 'Paste the block without its outer braces, from "mcpServers": on.' },
+];
+
 const MENDS: Record<string, string> = {
   TAB_AS_INDENT: "The line is indented with a tab, which YAML forbids. Use spaces.",
   BAD_DQ_ESCAPE: "In double quotes, a backslash begins an escape. Double it, or write a path with /.",
@@ -43,7 +49,8 @@ export function readDocument(text: string, source: string): Written {
   const [error] = document.errors;
   if (error) {
     const line = plain.split("\n")[lines.linePos(error.pos[0]).line - 1] ?? "";
-    const hint = MENDS[error.code] ?? SYNTAX_HINTS.find(({ sign }) => sign.test(line))?.hint;
+    const hints = isJson ? SYNTAX_HINTS : [...SYNTAX_HINTS, ...PASTE_HINTS];
+    const hint = MENDS[error.code] ?? hints.find(({ sign }) => sign.test(line))?.hint;
     throw configError([`${at(error.pos[0])}: ${hint ?? `${error.message}.`}`]);
   }
   const values = refusing(source, () => valuesOf(document)) ?? {};

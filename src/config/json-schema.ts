@@ -91,7 +91,7 @@ export function jsonSchemaOf(schema: z.core.$ZodType, { path, variable }: Render
 function annotate({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: JsonSchema }): void {
   const { def } = zodSchema._zod;
   const is = (known: z.ZodType) => def === known._zod.def;
-  if (is(duration)) Object.assign(jsonSchema, { type: "string", pattern: "^[\\d.]+ *(ms|s|m|h|d)$" });
+  if (is(duration)) Object.assign(jsonSchema, { anyOf: undefined, type: "string", pattern: "^[\\d.]+ *(ms|s|m|h|d)$" });
   else if (is(size)) jsonSchema.pattern = "^[\\d.]+ *([kKMG]i?B|B)?$";
   else if (is(flag)) jsonSchema.pattern = "^(true|false|yes|no|on|off|1|0)$";
   else if (is(keySetSchema)) jsonSchema.short = { type: "object", required: ["kty"] };
@@ -104,6 +104,7 @@ function annotate({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; json
     else if (converted === 1) jsonSchema.short = { type: "string", pattern: "^-?\\d+$" };
     else if (jsonSchema.enum) jsonSchema.short = { enum: jsonSchema.enum.map(Number) };
   }
+  if (jsonSchema.format === "date-time") delete jsonSchema.pattern;
   if (jsonSchema.format === "includes") delete jsonSchema.format;
 }
 

@@ -18,7 +18,7 @@ export const CODE_ONLY = ["run", "adapter"];
 export function parseConfig(input: unknown, locate: Locate = () => "configuration"): Config {
   const parsed = configSchema.safeParse(input);
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.flatMap(describe).slice(0, MOST_PROBLEMS);
+  const problems = parsed.error.issues.flatMap((issue) => describe(issue, input)).slice(0, MOST_PROBLEMS);
   throw configError(problems.map(({ path, text }) => problemLine(locate, asWritten(input, path), text)));
 }
 
@@ -38,14 +38,12 @@ export function problemLine(locate: Locate, path: Path, text: string): string {
   return [locate(path), ...(path.length > 0 ? [path.map(String).join(".")] : []), text].join(": ");
 }
 
-function describe(issue: z.core.$ZodIssue): { path: Path; text: string }[] {
+function describe(issue: z.core.$ZodIssue, input: unknown): { path: Path; text: string }[] {
   if (issue.code === "unrecognized_keys") {
     const known = keysAt(configShape, issue.path).filter((key) => !CODE_ONLY.includes(key));
-    const isAgent = issue.path.length === 2 && issue.path[0] === "agents";
     const hint = (key: string) =>
-      isAgent && [...URL_KEYS, ...CLIENT_KEYS].includes(key)
-        ? " An agent's address is its a2a or mcp. An MCP client's entry goes under mcpServers."
-        : didYouMean(key, known) || ` The keys here are ${known.join(", ")}.`;
+      pasteHint(input, issue.path.map(String), key) ??
+      (didYouMean(key, known) || ` The keys here are ${known.join(", ")}.`);
     return issue.keys.map((key) => ({ path: [...issue.path, key], text: `unknown key.${hint(key)}` }));
   }
   if (issue.code === "invalid_type" && issue.path.length === 2 && issue.path[0] === "agents") {
@@ -54,6 +52,18 @@ function describe(issue: z.core.$ZodIssue): { path: Path; text: string }[] {
   const { message } = (issue.code === "invalid_key" && issue.issues[0]) || issue;
   const text = message.replace(/^Invalid \w+: /, "").replace(/expected (.*), received undefined/, "is missing ($1)");
   return [{ path: issue.path, text }];
+}
+
+/** For a key that is unknown because of where, or from where, it was pasted. */
+function pasteHint(input: unknown, path: string[], key: string): string | undefined {
+  if (/[“”]/.test(key)) return ' It has typographic quotes. Type plain ones: ".';
+  if (path.length === 2 && path[0] === "agents" && [...URL_KEYS, ...CLIENT_KEYS].includes(key)) {
+    return " An agent's address is its a2a or mcp. An MCP client's entry goes under mcpServers.";
+  }
+  const isServer = ["command", "url"].some((field) => valueAt(input, [...path, key, field]) !== undefined);
+  if (isServer && path.length === 0) return " A server's entry goes under mcpServers.";
+  const isNested = path.length === 2 && /^(mcpS|s)ervers$/.test(path[1] ?? "");
+  return isServer && isNested ? ` Move ${path[1]} out of ${path[0]}, to the top of the file.` : undefined;
 }
 
 /** The keys that a schema allows at a path, looking through defaults, lists and conversions. */

@@ -42,10 +42,12 @@ const limits = z.strictObject({
   ...middlewareLimits,
 });
 
-const listen = z.union([z.string(), z.number()]).transform((value, context) => {
+const LISTEN_HINT = "expected a host and a port, such as 127.0.0.1:8787";
+
+const listen = z.union([z.string(), z.number()], { error: LISTEN_HINT }).transform((value, context) => {
   const [, host = "127.0.0.1", port] = /^(?:(\[[\da-f:.]+\]|[\w.-]+):|:)?(\d+)$/i.exec(String(value).trim()) ?? [];
   if (Number(port) < 65_536) return { host, port: Number(port) };
-  context.addIssue({ code: "custom", message: "expected a host and a port, such as 127.0.0.1:8787" });
+  context.addIssue({ code: "custom", message: LISTEN_HINT });
   return z.NEVER;
 });
 

@@ -48,7 +48,10 @@ export const serviceOperations: Operations = {
     ...page("checkReadiness", "Whether it takes work"),
     replies: { 200: ["It does.", probe], 503: ["It is starting or draining, or its store is down.", probe] },
   },
-  "GET /metrics": { ...page("getMetrics", "Metrics in Prometheus's text format", "text/plain"), isOpen: false },
+  "GET /metrics": {
+    ...page("getMetrics", "Metrics in Prometheus's text format, for an admin", "text/plain"),
+    isOpen: false,
+  },
   "GET /openapi.json": page("getOpenApi", "This document"),
   "GET /waybill.schema.json": page("getConfigSchema", "The configuration's JSON Schema"),
 };

@@ -1,0 +1,18 @@
+import { expect, test } from "vitest";
+import { nodePlatform } from "../../adapters/node/platform.ts";
+import { openApiDocument } from "../../src/doors/openapi/document.ts";
+import { createGateway } from "../../src/gateway.ts";
+import { later } from "../support/cleanup.js";
+
+/** The console is a page, and A2A defines what lies below its doors. */
+const NOT_OURS = /^\/console|\/a2a\/./;
+
+test("the document has every route, and no other", async () => {
+  const gateway = createGateway({ platform: nodePlatform(), store: "sqlite::memory:", agents: { a: () => "" } });
+  later(gateway.close);
+  await gateway.ready;
+  const routes = gateway.app.routes
+    .filter(({ path }) => !NOT_OURS.test(path))
+    .map(({ path }) => path.replace(/\/\*?$/, "").replace(/:(\w+)/g, "{$1}"));
+  expect(Object.keys(openApiDocument().paths).sort()).toEqual([...new Set([...routes, "/board/{key}"])].sort());
+});
