@@ -101,6 +101,14 @@ test("agents and tasks follow the gateway, and the focus stays where the keyboar
   await shows(page.getByRole("alert"), "The gateway does not answer");
 });
 
+test("an agent is drained from its page, and undrained", async () => {
+  const page = await at("agents/asker");
+  await press(page, "Drain");
+  await shows(page, "draining");
+  await press(page, "Undrain");
+  await page.getByRole("button", { name: "Drain", exact: true }).waitFor();
+});
+
 test("a trail shows what was stripped, and a handle that was altered in the store as broken", async () => {
   const { id } = await client.send(`use ${fakeGitHubToken()}`, { skill: "team__ask" });
   const page = await at(`tasks/${id}`);

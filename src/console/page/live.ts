@@ -17,6 +17,8 @@ export interface LiveOptions<Data> {
 }
 
 const PACE_MS = 2000;
+/** After a slow answer it waits this many times as long, so that an open tab is never much of the load. */
+const REST = { factor: 20, mostMs: 10_000 };
 
 /** A region that keeps itself up to date while the tab is in sight. Through an outage it shows what it last knew. */
 export function live<Data>({ load, render, signal, pace }: LiveOptions<Data>): HTMLElement {
@@ -29,11 +31,13 @@ export function live<Data>({ load, render, signal, pace }: LiveOptions<Data>): H
       const stale = new Promise((resolve) => window.addEventListener(STALE, resolve, { signal: round.signal }));
       let wait = PACE_MS;
       try {
+        const askedAt = performance.now();
         const data = await load();
+        const rest = Math.min(REST.mostMs, REST.factor * (performance.now() - askedAt));
         patch(content, render(data));
         patch(notice, []);
         hasLoaded = true;
-        wait = pace?.(data) ?? wait;
+        wait = Math.max(pace?.(data) ?? wait, rest);
       } catch (error) {
         if (!signal.aborted && isLockedOut(error)) dispatchEvent(new CustomEvent(LOCKED, { detail: error.message }));
         patch(notice, alert(messageOf(error), hasLoaded && " What you see may be out of date."));
