@@ -30,7 +30,6 @@ export class Exporter {
   readonly #queue: Span[] = [];
   /** Ends the waiting. */
   readonly #closing = new AbortController();
-  /** Ends the sending. */
   #request: AbortController | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #sending: Promise<void> | undefined;

@@ -9,6 +9,7 @@ import { gateway } from "../support/gateway.js";
 import { mcpStandIn, standIn } from "../support/http.js";
 import { issuer } from "../support/issuer.js";
 import { fakeGitHubToken, fakeKey, randomText } from "../support/secrets.js";
+import { callerSpan, collectorStandIn, metricsText } from "../support/telemetry.js";
 
 const storedIn = (directory) =>
   readdirSync(`${directory}/.waybill`)
@@ -21,9 +22,10 @@ function leaked(secrets, seen, { directory, logs }) {
   return secrets.filter((secret) => all.includes(secret.slice(-12)));
 }
 
-test("marked secrets reach no agent, caller, handle, file or log", async () => {
+test("marked secrets reach no agent, caller, handle, file, log, span or metric", async () => {
   const [known, token, password, keyLine] = [fakeKey(), fakeGitHubToken(), fakeKey(), randomText(64)];
-  const text = `see ${known} and ${token} here`;
+  const [collector, collectorKey] = [await collectorStandIn(), fakeKey()];
+  const text = `see ${known} and ${token} and ${collectorKey} here`;
   const data = { [token]: text, password: { value: password }, _secretNote: password };
   const parts = [{ text }, { data }, { raw: btoa(text) }, { url: `https://files.example/a?k=${known}` }];
   const agent = await a2aAgent({
@@ -50,7 +52,8 @@ test("marked secrets reach no agent, caller, handle, file or log", async () => {
   });
   const fence = (word) => `-----${word} PRIVATE KEY-----`;
   const lastWords = [text, fence("BEGIN"), keyLine, fence("END")].join("\n");
-  const { url, directory, logs, agents } = await gateway({
+  const { url, directory, logs, agents, close } = await gateway({
+    telemetry: { endpoint: collector.url, headers: { "x-team": collectorKey } },
     agents: {
       agent: { a2a: agent.url },
       server: { mcp: server.url },
@@ -63,7 +66,9 @@ test("marked secrets reach no agent, caller, handle, file or log", async () => {
     },
   });
   const [a2a, mcp] = await Promise.all([a2aClient(`${url}/agents/agent`), mcpClient(`${url}/agents/server/mcp`)]);
-  const asked = await a2a.send([...parts, { text: text.repeat(400) }], { metadata: data });
+  const asked = await a2a.send([...parts, { text: text.repeat(400) }], {
+    metadata: { ...data, traceparent: callerSpan().traceparent, tracestate: `a=${known}` },
+  });
   const received = [
     asked,
     await a2a.send(parts, { taskId: asked.id }),
@@ -73,14 +78,22 @@ test("marked secrets reach no agent, caller, handle, file or log", async () => {
     await mcp.callTool({ name: "t", arguments: data }),
     await mcp.readResource({ uri: "file:///a" }),
     await mcp.getPrompt({ name: "p", arguments: { text } }),
+    await metricsText(url),
   ];
+  const stored = storedIn(directory);
+  await close();
+  expect(received.at(-1)).toContain('rule="known-secret"');
+  expect(collector.spans()).toHaveLength(7);
   expect([agent.messages.length, server.calls().length]).toEqual([2, 1]);
 
   const handles = [...agent.messages.map(({ metadata }) => metadata), server.calls()[0]._meta];
   const claims = handles.map((metadata) => decodeJwt(metadata["waybill/handle"]));
-  const seen = JSON.stringify([received, agent.requests, server.requests, claims, logs, agents]) + storedIn(directory);
+  const seen =
+    JSON.stringify([received, agent.requests, server.requests, claims, logs, agents, collector.spans()]) + stored;
   expect(JSON.stringify(logs)).toContain("[stripped:private-key]");
-  expect([known, token, password, keyLine, btoa(text)].filter((secret) => seen.includes(secret))).toEqual([]);
+  expect([known, token, password, keyLine, collectorKey, btoa(text)].filter((secret) => seen.includes(secret))).toEqual(
+    [],
+  );
 });
 
 test("secrets that are split between chunks reach no stream and no webhook", async () => {
