@@ -1,31 +1,59 @@
 import { Command } from "commander";
 import { WaybillError } from "../../protocol/errors.ts";
 import { PRODUCT } from "../../protocol/product.ts";
+import { agents, call, tasks, trail } from "./commands/client.ts";
 import { keys } from "./commands/keys.ts";
 import { login } from "./commands/login.ts";
+import { failureCodeOf, withManual } from "./commands/manual.ts";
+import { outliveReaders, printJson, remark } from "./commands/output.ts";
 import { route } from "./commands/route.ts";
 import { serve } from "./commands/serve.ts";
+import { check, init } from "./commands/setup.ts";
 import { stdio } from "./commands/stdio.ts";
 import { store } from "./commands/store.ts";
 import { verify } from "./commands/verify.ts";
+import { loadKeys } from "./config-source.ts";
 
-const program = new Command(PRODUCT.name)
+withManual(serve, {
+  examples: ["waybill serve", "waybill serve --mcp search=https://search.example.com/mcp -- node files-server.js"],
+  exits: { 0: "a signal stopped it", 1: "it could not start" },
+});
+
+export const program = new Command(PRODUCT.name)
   .description("An A2A and MCP gateway that strips, seals and records every handoff.")
   .version(PRODUCT.version)
+  .addHelpText("after", "\nStart with `waybill init`. `waybill COMMAND --help` has examples and exit codes.")
+  .commandsGroup("Set up and run:")
+  .addCommand(init)
+  .addCommand(check)
   .addCommand(serve)
   .addCommand(stdio)
-  .addCommand(route)
   .addCommand(login)
+  .commandsGroup("Use a running gateway:")
+  .addCommand(agents)
+  .addCommand(call)
+  .addCommand(tasks)
+  .addCommand(trail)
+  .commandsGroup("Examine and maintain:")
+  .addCommand(route)
   .addCommand(verify)
   .addCommand(keys)
-  .addCommand(store);
+  .addCommand(store)
+  .helpCommand(true);
 
 export async function run(): Promise<void> {
+  let running = program;
+  program.hook("preAction", (_, command) => {
+    running = command;
+    loadKeys(command.opts());
+  });
+  outliveReaders();
   try {
     await program.parseAsync();
   } catch (error) {
     if (!(error instanceof WaybillError)) throw error;
-    console.error(`waybill: ${error.message}`);
-    process.exitCode = 1;
+    if (running.opts().json) printJson({ error: { code: error.code, message: error.message } });
+    remark(...`waybill: ${error.message}`.split("\n"));
+    process.exitCode = failureCodeOf(running);
   }
 }

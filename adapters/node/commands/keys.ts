@@ -11,6 +11,8 @@ import { adoptKeys } from "../key-check.ts";
 import { environmentKeys, formatKeys, keyFileOf, readKeyFile, updateKeyFile } from "../key-file.ts";
 import { openDriver, placeOf } from "../records.ts";
 import { findStore, type StoreFlags, withStoreFlags } from "./local-store.ts";
+import { withManual } from "./manual.ts";
+import { print, printJson } from "./output.ts";
 
 const PRESENT = "<its present value>";
 const WAIT = `${JWKS_CACHE_MS / 1000} seconds`;
@@ -19,33 +21,49 @@ interface RotateFlags extends StoreFlags {
   alg?: SigningAlgorithm;
   vault?: boolean;
   print?: boolean;
+  json?: boolean;
 }
+
+/** Either the key file has changed, or the variable is to take each of `values` in turn. */
+type Rotation = { text: string } & ({ file: string; kid?: string } | { variable: string; values: string[] });
 
 const algOption = () => new Option("--alg <name>", "what the signing key is for").choices(HANDLE_ALGORITHMS);
 
 export const keys = new Command("keys").description("make and rotate the signing key and the vault key");
 
-keys
-  .command("new")
+withManual(keys.command("new"), { examples: ["waybill keys new >> .env"], exits: { 0: "printed", 1: "bad usage" } })
   .description("print two new keys as NAME=value lines")
   .addOption(algOption().default("EdDSA"))
-  .action(async ({ alg }: { alg: SigningAlgorithm }) => {
-    process.stdout.write(formatKeys(await generateKeys(alg)));
+  .option("--json", "print JSON")
+  .action(async ({ alg, json }: { alg: SigningAlgorithm; json?: boolean }) => {
+    const made = await generateKeys(alg);
+    if (json) printJson(made);
+    else process.stdout.write(formatKeys(made));
   });
 
-withStoreFlags(keys.command("rotate"))
+withManual(withStoreFlags(keys.command("rotate")), {
+  examples: ["waybill keys rotate", "waybill keys rotate --vault --print"],
+  exits: { 0: "rotated, or the steps are printed", 1: "nothing has changed" },
+})
   .description("move to a new signing key, without downtime")
   .addOption(algOption())
   .addOption(new Option("--vault", "rotate the vault key instead").conflicts("alg"))
   .option("--print", "print the steps for keys that are kept elsewhere, such as on Workers")
+  .option("--json", "print JSON")
   .action(async (flags: RotateFlags) => {
     const present = process.env[flags.vault ? "WAYBILL_VAULT_KEY" : "WAYBILL_SIGNING_KEY"] || undefined;
-    console.log(await (present || flags.print ? stepsFor(present, flags) : rotateFile(flags)));
+    const { text, ...rotation } = await (present || flags.print ? stepsFor(present, flags) : rotateFile(flags));
+    if (flags.json) printJson(rotation);
+    else print(...text.split("\n"));
   });
 
-withStoreFlags(keys.command("adopt"))
+withManual(withStoreFlags(keys.command("adopt")), {
+  examples: ["waybill keys adopt --store postgres://waybill@db.example.com/waybill"],
+  exits: { 0: "adopted", 1: "nothing has changed" },
+})
   .description("make a PostgreSQL store take the keys in the environment, in place of lost or leaked ones")
-  .action(async (flags: StoreFlags) => {
+  .option("--json", "print JSON")
+  .action(async (flags: StoreFlags & { json?: boolean }) => {
     const { config, directory } = findStore(flags);
     if (!isPostgres(config.store)) {
       throw new WaybillError("INVALID_CONFIG", "Only a PostgreSQL store checks its keys. This one takes any.");
@@ -53,10 +71,11 @@ withStoreFlags(keys.command("adopt"))
     const given = environmentKeys(process.env);
     const driver = await openDriver(config, directory);
     await adoptKeys(driver, given).finally(() => driver.close());
-    console.log("The store now takes these keys. Logins and tokens that another vault key locked can't be read.");
+    if (flags.json) printJson({ store: placeOf(config, directory) });
+    else print("The store now takes these keys. Logins and tokens that another vault key locked can't be read.");
   });
 
-async function rotateFile(flags: RotateFlags): Promise<string> {
+async function rotateFile(flags: RotateFlags): Promise<Rotation> {
   const { config, directory } = findStore(flags);
   if (isPostgres(config.store)) return stepsFor(undefined, flags);
   const file = keyFileOf(placeOf(config, directory));
@@ -67,29 +86,35 @@ async function rotateFile(flags: RotateFlags): Promise<string> {
   const before = readKeyFile(file);
   if (flags.vault) {
     updateKeyFile(file, before, { WAYBILL_VAULT_KEY: rotateVaultKey(before.WAYBILL_VAULT_KEY ?? "") });
-    return `Rotated the vault key in ${file}.\nA running gateway locks with it within seconds. The old keys still unlock.`;
+    const effect = "A running gateway locks with it within seconds. The old keys still unlock.";
+    return { file, text: `Rotated the vault key in ${file}.\n${effect}` };
   }
   const { value, kid, wasPublished } = await rotateSigningKey(before.WAYBILL_SIGNING_KEY, flags.alg);
   updateKeyFile(file, before, { WAYBILL_SIGNING_KEY: value });
   const when = wasPublished
     ? `signs with it within seconds (or ${WAIT} after the last rotation)`
     : `publishes it now, and signs with it in ${WAIT}`;
-  return `Rotated the signing key in ${file} to ${kid}.\nA running gateway ${when}. The old public key stays in the JWKS.`;
+  const effect = `A running gateway ${when}. The old public key stays in the JWKS.`;
+  return { file, kid, text: `Rotated the signing key in ${file} to ${kid}.\n${effect}` };
 }
 
-async function stepsFor(present: string | undefined, { vault, alg }: RotateFlags): Promise<string> {
+async function stepsFor(present: string | undefined, { vault, alg }: RotateFlags): Promise<Rotation> {
   const deploy = "Set this, and restart the gateway (on Workers: wrangler secret put)";
   if (vault) {
-    const line = `WAYBILL_VAULT_KEY=${rotateVaultKey(present ?? PRESENT)}`;
+    const value = rotateVaultKey(present ?? PRESENT);
     const nodes = "With several nodes, first roll it out with the new key last, so that all can unlock with it.";
-    return `# ${deploy}. The first key locks; keep the others, which unlock.\n# ${nodes}\n${line}`;
+    const text = `# ${deploy}. The first key locks; keep the others, which unlock.\n# ${nodes}\nWAYBILL_VAULT_KEY=${value}`;
+    return { variable: "WAYBILL_VAULT_KEY", values: [value], text };
   }
   const { value, key, wasPublished } = await rotateSigningKey(present, alg);
   const sign = `The first key signs; the second is published for the next rotation.\nWAYBILL_SIGNING_KEY=${value}`;
-  if (wasPublished) return `# ${deploy}. ${sign}`;
-  return [
+  const variable = "WAYBILL_SIGNING_KEY";
+  if (wasPublished) return { variable, values: [value], text: `# ${deploy}. ${sign}` };
+  const publishing = `${present ? keyList(present)[0] : PRESENT},${key}`;
+  const text = [
     `# 1. ${deploy}. It publishes the new key.`,
-    `WAYBILL_SIGNING_KEY=${present ? keyList(present)[0] : PRESENT},${key}`,
+    `${variable}=${publishing}`,
     `# 2. After ${WAIT}, do the same with this. ${sign}`,
   ].join("\n");
+  return { variable, values: [publishing, value], text };
 }

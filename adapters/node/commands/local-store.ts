@@ -12,10 +12,13 @@ export function withStoreFlags(command: Command): Command {
     .option("--store <url>", "the gateway's store (default: sqlite:.waybill/state.db)");
 }
 
+export function hasConfigFile(): boolean {
+  return readdirSync(".").some((name) => /^waybill\.(ya?ml|jsonc?)$/.test(name));
+}
+
 /** The store of the gateway that runs here, which may have been started with flags and no file. */
 export function findStore(flags: StoreFlags): { config: { store: string }; directory: string } {
-  const hasFile = () => readdirSync(".").some((name) => /^waybill\.(ya?ml|jsonc?)$/.test(name));
-  if (flags.config || (!flags.store && hasFile())) return loadConfig(flags);
+  if (flags.config || (!flags.store && hasConfigFile())) return loadConfig(flags);
   const store = check(configShape.shape.store, flags.store, "INVALID_CONFIG", "--store");
   return { config: { store }, directory: process.cwd() };
 }

@@ -14,17 +14,23 @@ import { type ConfigFlags, loadConfig } from "../config-source.ts";
 import { createHttp } from "../http.ts";
 import { openRecords, placeOf } from "../records.ts";
 import { IN_MEMORY } from "../sqlite.ts";
+import { withManual } from "./manual.ts";
+import { print, printJson, remark } from "./output.ts";
 
 const PATIENCE_MS = 600_000;
 /** An address, since `localhost` may resolve to anything (RFC 8252 §8.3). */
 const LOOPBACK = "127.0.0.1";
 
-export const login = new Command("login")
+export const login = withManual(new Command("login"), {
+  examples: ["waybill login tracker"],
+  exits: { 0: "signed in", 1: "not signed in" },
+})
   .description("sign in to an agent that takes only OAuth; a running gateway picks the login up")
   .argument("<agent>", "an agent with auth.grant: login")
   .option("-c, --config <file>", "the configuration, in YAML or JSON (default: waybill.yaml)")
   .option("--store <url>", "where records are kept (default: sqlite:.waybill/state.db)")
-  .action(async (name: string, flags: ConfigFlags) => {
+  .option("--json", "print JSON, and the URL to open on standard error")
+  .action(async (name: string, flags: ConfigFlags & { json?: boolean }) => {
     const { config, directory } = loadConfig(flags);
     const agent = config.agents.get(name);
     if (!agent) throw configError([`No agent is named ${name}.${didYouMean(name, config.agents.keys())}`]);
@@ -38,16 +44,17 @@ export const login = new Command("login")
     try {
       const party = new Party({ name, config: agent, http, egress: guardedHttp(http, () => ({ config })) });
       const stored = new StoredLogin(party, { store, vault: new Vault(keys.WAYBILL_VAULT_KEY) });
-      const made = await signIn(party);
+      const made = await signIn(party, flags.json ? remark : print);
       await stored.save(made);
       const caveat = " The issuer gave no refresh token, so the login ends when its token does.";
-      console.log(`Signed in to ${name}.${made.refreshToken ? "" : caveat}`);
+      if (flags.json) printJson({ agent: name, renews: Boolean(made.refreshToken) });
+      else print(`Signed in to ${name}.${made.refreshToken ? "" : caveat}`);
     } finally {
       await Promise.all([close(), store.close()]);
     }
   });
 
-async function signIn(party: Party): Promise<Login> {
+async function signIn(party: Party, show: typeof print): Promise<Login> {
   const fail = (error: unknown) => Promise.reject(party.failure(error));
   const server = createServer().listen(party.auth.redirectPort ?? 0, LOOPBACK);
   await once(server, "listening").catch((error: unknown) => {
@@ -56,7 +63,7 @@ async function signIn(party: Party): Promise<Login> {
   try {
     const redirectUri = `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/callback`;
     const { url, state, finish } = await beginSignIn(party, redirectUri).catch(fail);
-    console.log(`To sign in to ${party.name}, open this in a browser on this machine:\n\n${url}\n`);
+    show(`To sign in to ${party.name}, open this in a browser on this machine:`, "", String(url), "");
     return await finish(await redirectTo(server, { redirectUri, state })).catch(fail);
   } finally {
     server.close();

@@ -15,6 +15,7 @@ import { placeOf } from "../records.ts";
 import { serveGateway } from "../server.ts";
 import { StdioBridge } from "../stdio-bridge.ts";
 import { nextSignal, terminalLog } from "../terminal.ts";
+import { withManual } from "./manual.ts";
 
 /** How many clients may each run a gateway from one configuration. */
 const MOST_STORES = 32;
@@ -34,7 +35,13 @@ interface Target {
   close?(): Promise<void>;
 }
 
-export const stdio = withConfigFlags(new Command("stdio"))
+export const stdio = withManual(withConfigFlags(new Command("stdio")), {
+  examples: [
+    "waybill stdio --config /path/to/waybill.yaml",
+    "waybill stdio --url https://gateway.example.com --search",
+  ],
+  exits: { 0: "its input ended, or a signal stopped it", 1: "it could not start" },
+})
   .description("serve MCP on standard input and output, for a client that can only start a command")
   .option("--url <url>", "use the gateway that runs there, with the key in WAYBILL_KEY, instead of starting one")
   .option("--agent <name>", "serve one agent, under its own names")

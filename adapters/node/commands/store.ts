@@ -10,18 +10,23 @@ import { existingKeys } from "../key-file.ts";
 import { mayExist, openDriver, placeOf } from "../records.ts";
 import { lockDatabase } from "../sqlite.ts";
 import { findStore, type StoreFlags, withStoreFlags } from "./local-store.ts";
+import { withManual } from "./manual.ts";
+import { print, printJson } from "./output.ts";
 
 const REPORT_MS = 2000;
 const KEYS = "WAYBILL_SIGNING_KEY and WAYBILL_VAULT_KEY";
 
 export const store = new Command("store").description("back up the store, or move it to PostgreSQL");
 
-store
-  .command("copy")
+withManual(store.command("copy"), {
+  examples: ["waybill store copy sqlite:.waybill/state.db postgres://waybill@db.example.com/waybill"],
+  exits: { 0: "copied and checked", 1: "not copied" },
+})
   .description("copy a SQLite store that no gateway is serving into an empty PostgreSQL database, and check it")
   .argument("<from>", "sqlite:PATH")
   .argument("<to>", "postgres://USER@HOST/DATABASE, with the password in it or in PGPASSWORD")
-  .action(async (from: string, to: string) => {
+  .option("--json", "print JSON")
+  .action(async (from: string, to: string, flags: { json?: boolean }) => {
     const [source, target] = [storeNamed(from, "FROM"), storeNamed(to, "TO")];
     if (isPostgres(source.store) || !isPostgres(target.store)) {
       const mend = "For the other way, use: waybill store backup";
@@ -35,22 +40,28 @@ store
       const keys = existingKeys(process.env, `${path}.keys`);
       return copyStore(driver, target.store, { keys, report: reporter() }).finally(() => driver.close().then(unlock));
     });
-    console.log(`Copied ${rows} rows to ${place}. Each table's count and digest match.`);
-    console.log(`Set store to that URL, and give every node the same ${KEYS} as before: ${whereKeysAre(path)}.`);
-    console.log(`Serve ${path} no more, or its tasks run twice.`);
+    if (flags.json) return printJson({ from: path, to: place, rows });
+    print(`Copied ${rows} rows to ${place}. Each table's count and digest match.`);
+    print(`Set store to that URL, and give every node the same ${KEYS} as before: ${whereKeysAre(path)}.`);
+    print(`Serve ${path} no more, or its tasks run twice.`);
   });
 
-withStoreFlags(store.command("backup"))
+withManual(withStoreFlags(store.command("backup")), {
+  examples: ["waybill store backup monday.db"],
+  exits: { 0: "saved", 1: "not saved" },
+})
   .description("save one moment of the store as a SQLite file, while gateways serve")
   .argument("<file>", "the new file")
-  .action(async (name: string, flags: StoreFlags) => {
+  .option("--json", "print JSON")
+  .action(async (name: string, flags: StoreFlags & { json?: boolean }) => {
     const { config, directory } = findStore(flags);
     const [place, file] = [existingPlace(config, directory), resolve(name.replace(/^sqlite:/, ""))];
     await failing(`The backup of ${place} failed`, () =>
       isPostgres(config.store) ? backUpPostgres(config.store, file, reporter()) : backUpSqlite(place, file),
     );
-    console.log(`Saved ${place} as ${file}. Serve it as sqlite:${file}, or load it with: waybill store copy`);
-    console.log(`It holds no keys, and needs the same ${KEYS}: ${whereKeysAre(place)}. Keep a copy of them apart.`);
+    if (flags.json) return printJson({ store: place, file });
+    print(`Saved ${place} as ${file}. Serve it as sqlite:${file}, or load it with: waybill store copy`);
+    print(`It holds no keys, and needs the same ${KEYS}: ${whereKeysAre(place)}. Keep a copy of them apart.`);
   });
 
 /** A bare path is a SQLite file. */

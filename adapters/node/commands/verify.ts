@@ -1,13 +1,15 @@
 import { Command } from "commander";
 import { messageOf } from "../../../protocol/errors.ts";
 import { type Audit, type AuditedLink, audit } from "../../../protocol/handle/audit.ts";
-import { printable } from "../terminal.ts";
 import { localKeys, readExhibit, readKeys } from "./exhibits.ts";
 import { type StoreFlags, withStoreFlags } from "./local-store.ts";
+import { EXIT, withManual } from "./manual.ts";
+import { counted, print, printJson, remark } from "./output.ts";
 
-const EXIT = { sound: 0, faulty: 1, unchecked: 2 };
-
-export const verify = withStoreFlags(new Command("verify"))
+export const verify = withManual(withStoreFlags(new Command("verify")), {
+  examples: ["waybill verify trail.json", "waybill verify --jwks jwks.json < handle.txt"],
+  exits: { [EXIT.done]: "all is sound", [EXIT.faulty]: "there is a fault", [EXIT.unable]: "it could not check" },
+})
   .description("check handles and exported trails, offline")
   .argument("[input...]", "a file with a handle or a trail, or a handle itself (default: standard input)")
   .option(
@@ -16,8 +18,6 @@ export const verify = withStoreFlags(new Command("verify"))
     (source: string, sources: string[] = []) => [...sources, source],
   )
   .option("--json", "report as JSON")
-  .addHelpText("after", "\nExits with 0 if all is sound, 1 if there is a fault, and 2 if it could not check.")
-  .exitOverride(({ exitCode }) => process.exit(exitCode && EXIT.unchecked))
   .action(async (inputs: string[], flags: StoreFlags & { jwks?: string[]; json?: boolean }) => {
     if (inputs.length === 0 && process.stdin.isTTY) verify.help({ error: true });
     try {
@@ -25,18 +25,19 @@ export const verify = withStoreFlags(new Command("verify"))
       const [first, ...others] = await Promise.all((flags.jwks ?? []).map(readKeys));
       const audits = await audit(exhibits, [first ?? (await localKeys(flags)), ...others]);
       const ok = audits.every(({ faults }) => faults.length === 0);
-      console.log(flags.json ? JSON.stringify({ ok, audits }, null, 2) : audits.map(describe).join("\n\n"));
-      process.exitCode = ok ? EXIT.sound : EXIT.faulty;
+      if (flags.json) printJson({ ok, audits });
+      else print(...audits.flatMap((one) => ["", ...describe(one)]).slice(1));
+      process.exitCode = ok ? EXIT.done : EXIT.faulty;
     } catch (error) {
-      if (flags.json) console.log(JSON.stringify({ ok: false, error: messageOf(error) }));
-      console.error(printable(`waybill: ${messageOf(error)}`));
-      process.exitCode = EXIT.unchecked;
+      if (flags.json) printJson({ ok: false, error: messageOf(error) });
+      remark(`waybill: ${messageOf(error)}`);
+      process.exitCode = EXIT.unable;
     }
   });
 
-function describe({ source, kind, keys, seal, links, faults, elsewhere }: Audit): string {
-  const verdict = faults.length === 0 ? "sound" : `${faults.length} fault${faults.length === 1 ? "" : "s"}`;
-  const lines = [
+function describe({ source, kind, keys, seal, links, faults, elsewhere }: Audit): string[] {
+  const verdict = faults.length === 0 ? "sound" : counted(faults.length, "fault");
+  return [
     `${source}: ${kind}, ${verdict} (keys: ${keys})`,
     ...(seal ? [`  sealed by ${seal.iss} at ${time(seal.iat)} for task ${seal.task}`] : []),
     ...links.map((link, index) => `  ${index + 1}. ${describeLink(link)}`),
@@ -45,7 +46,6 @@ function describe({ source, kind, keys, seal, links, faults, elsewhere }: Audit)
     ),
     ...faults.map(({ code, link, message }) => `  ${code}${link ? ` at link ${link}` : ""}: ${message}`),
   ];
-  return lines.map(printable).join("\n");
 }
 
 function describeLink({ claims, expired }: AuditedLink): string {

@@ -1,0 +1,87 @@
+/** The commands that talk to a running gateway. Their code loads on demand, so that `serve` doesn't wait for it. */
+import { Command, InvalidArgumentError, Option } from "commander";
+import { EXIT, withManual } from "./manual.ts";
+
+const STATES = [
+  "submitted",
+  "working",
+  "input-required",
+  "auth-required",
+  "completed",
+  "failed",
+  "canceled",
+  "rejected",
+];
+const UNABLE = "bad usage, no gateway, or it refused";
+
+const load = () => import("./client/actions.ts");
+
+function clientCommand(name: string): Command {
+  return new Command(name)
+    .optionsGroup("Gateway (its key is read from WAYBILL_KEY):")
+    .addOption(new Option("--url <url>", "where it runs (default: by the configuration)").env("WAYBILL_URL"))
+    .option("-c, --config <file>", "its configuration (default: waybill.yaml)")
+    .optionsGroup("Options:")
+    .option("--json", "print JSON");
+}
+
+function positive(text: string): number {
+  if (!/^[1-9]\d{0,4}$/.test(text)) throw new InvalidArgumentError("Expected a number from 1 to 99999.");
+  return Number(text);
+}
+
+export const agents = withManual(clientCommand("agents"), {
+  examples: ["waybill agents", "waybill agents search"],
+  exits: { [EXIT.done]: "listed, whether up or down", [EXIT.unable]: UNABLE },
+})
+  .description("list the agents, or one agent's skills")
+  .argument("[agent]", "show this one's skills and their arguments")
+  .action(async (name, flags) => (await load()).listAgents(name, flags));
+
+export const call = withManual(clientCommand("call"), {
+  examples: [
+    'waybill call writer "Draft the release notes"',
+    "waybill call search/query q=tides limit=3",
+    'waybill call search/query --data \'{"q": "tides"}\' --json',
+    "git diff | waybill call reviewer -",
+    "waybill call writer --task TASK yes",
+  ],
+  exits: {
+    [EXIT.done]: "the task completed",
+    [EXIT.faulty]: "it failed, was rejected, or was canceled by someone else",
+    [EXIT.unable]: `${UNABLE}, or the connection was lost`,
+    [EXIT.waiting]: "it waits for an answer; go on with --task",
+    [EXIT.interrupted]: "Ctrl-C, which cancels it",
+  },
+})
+  .summary("send a task, and print its result")
+  .description("Sends a task. Its progress and questions go to standard error, and its result to standard output.")
+  .argument("<target>", "AGENT, AGENT/SKILL, or waybill to have the message routed")
+  .argument("[words...]", "text, key=value arguments, or - for the text on standard input")
+  .option("--data <json>", "the arguments, as JSON")
+  .option("--text <text>", "text that would be taken for key=value")
+  .option("--task <id>", "go on with this task: answer its question, or follow it")
+  .option("--context <id>", "continue this conversation")
+  .option("--no-input", "exit at a question, and read no answer")
+  .action(async (target, words, flags) => (await load()).call(target, words, flags));
+
+export const tasks = withManual(clientCommand("tasks"), {
+  examples: ["waybill tasks --state failed --since 2h", "waybill tasks --agent search --limit 500 --json"],
+  exits: { [EXIT.done]: "listed, even if none matches", [EXIT.unable]: UNABLE },
+})
+  .description("list everyone's tasks, the latest first (for an admin)")
+  .addOption(new Option("--state <state>", "only those in this state").choices(STATES))
+  .option("--agent <name>", "only those routed to this agent")
+  .option("--owner <caller>", "only this caller's")
+  .option("--since <when>", "only those changed since: 30m, 2d, or an ISO 8601 time")
+  .option("--limit <number>", "how many to list", positive, 20)
+  .option("--page <token>", "go on where an earlier list ended")
+  .action(async (flags) => (await load()).listTasks(flags));
+
+export const trail = withManual(clientCommand("trail"), {
+  examples: ["waybill trail TASK", "waybill trail TASK --json | jq '.trail[].stripped'"],
+  exits: { [EXIT.done]: "every seal verifies", [EXIT.faulty]: "a seal is broken", [EXIT.unable]: UNABLE },
+})
+  .description("show a task's handoffs, what was stripped, and each seal (for an admin)")
+  .argument("<task>", "the task's id")
+  .action(async (id, flags) => (await load()).showTrail(id, flags));

@@ -1,0 +1,151 @@
+import * as z from "zod";
+import { splitName } from "../../../../cards/catalog.ts";
+import { SEPARATOR } from "../../../../cards/names.ts";
+import { isInterrupted, isTerminal, type Part, STATE, textOf } from "../../../../protocol/a2a/model.ts";
+import { hasCode, WaybillError } from "../../../../protocol/errors.ts";
+import { type JsonObject, valueAt } from "../../../../protocol/json.ts";
+import { KEY } from "../../../../protocol/metadata.ts";
+import { PRODUCT } from "../../../../protocol/product.ts";
+import { nextSignal } from "../../terminal.ts";
+import { EXIT } from "../manual.ts";
+import { printJson, remark } from "../output.ts";
+import { Prompt } from "../prompt.ts";
+import { cardOf, inputSchemaOf } from "./cards.ts";
+import { fieldsOf, shapeOf } from "./fields.ts";
+import { FollowedTask, type ShownTask } from "./followed-task.ts";
+import { type Gateway, type GatewayFlags, path, withGateway } from "./gateway.ts";
+import { partsOf, readTyped, type Typed } from "./message.ts";
+import { Progress } from "./progress.ts";
+import { answerTo, formIn, type Question, showQuestion } from "./questions.ts";
+import { printResult } from "./result.ts";
+import { stateName } from "./tasks.ts";
+
+const findingsSchema = z.array(z.object({ path: z.string(), rule: z.string() })).catch([]);
+
+interface CallFlags extends GatewayFlags {
+  data?: string;
+  text?: string;
+  task?: string;
+  context?: string;
+  input: boolean;
+}
+
+interface Call {
+  gateway: Gateway;
+  target: string;
+  typed: Typed;
+  flags: CallFlags;
+  task: FollowedTask;
+  prompt: Prompt;
+}
+
+export async function call(target: string, words: string[], flags: CallFlags): Promise<void> {
+  const typed = await readTyped(words, flags);
+  await withGateway(flags, async (gateway) => {
+    const progress = new Progress();
+    const task = new FollowedTask(gateway, progress, flags.task);
+    const own: Call = { gateway, target, typed, flags, task, prompt: new Prompt() };
+    try {
+      const conversation = converse(own);
+      const settled = await Promise.race([conversation, nextSignal(["SIGINT"])]);
+      progress.clear();
+      if (settled) return report(own, settled);
+      own.prompt.close();
+      report(own, await interrupt(task, conversation));
+      process.exitCode = EXIT.interrupted;
+    } catch (error) {
+      throw withAdvice(own, error);
+    } finally {
+      own.prompt.close();
+    }
+  });
+}
+
+/** Gives the task once it has ended, or has a question that gets no answer here. */
+async function converse(own: Call): Promise<ShownTask> {
+  const { flags, task, typed, prompt } = own;
+  let shown = flags.task ? await task.settled() : await begin(own);
+  const given = flags.task ? partsOf(typed, formIn(questionOf(shown))) : [];
+  if (given.length > 0) shown = await task.send("a2a", { parts: given });
+  while (isInterrupted(shown.status.state)) {
+    showQuestion(questionOf(shown));
+    const parts = flags.input ? await answerTo(questionOf(shown), prompt) : undefined;
+    if (!parts) break;
+    shown = await task.send("a2a", { parts });
+  }
+  return shown;
+}
+
+async function begin({ gateway, target, typed, flags, task }: Call): Promise<ShownTask> {
+  const { agent, skill } = splitName(target);
+  const isRouted = target === PRODUCT.name;
+  const isBare = !typed.text && typed.data === undefined && typed.pairs.size === 0;
+  const schema = !isRouted && (isBare || typed.pairs.size > 0) ? await schemaFor(gateway, agent, skill) : undefined;
+  if (isBare && !schema && skill === undefined) {
+    const mend = `Add text, or name a skill: \`waybill agents${isRouted ? "" : ` ${agent}`}\` lists them.`;
+    throw new WaybillError("INVALID_PARAMS", `There is nothing to send. ${mend}`);
+  }
+  // The gateway asks for the arguments that a tool misses.
+  const parts: Part[] = isBare ? [{ data: {} }] : partsOf(typed, schema);
+  const metadata = skill ? { [KEY.skill]: skill } : undefined;
+  return task.send(isRouted ? "a2a" : path`agents/${agent}/a2a`, { parts, metadata, contextId: flags.context });
+}
+
+/** An agent that is down has no card, and may still take a task. */
+async function schemaFor(gateway: Gateway, agent: string, skill: string | undefined): Promise<JsonObject | undefined> {
+  const card = await cardOf(gateway, agent).catch((error: unknown) => {
+    if (!hasCode(error, "AGENT_UNREACHABLE")) throw error;
+  });
+  if (!card) return undefined;
+  const names = [skill, skill?.replace(agent + SEPARATOR, "")];
+  const [found, another] = card.skills.filter(({ id }) => !skill || names.includes(id));
+  return found && !another ? inputSchemaOf(card, found.id) : undefined;
+}
+
+/** A task that is on its way is canceled as soon as it has an id. */
+async function interrupt(task: FollowedTask, conversation: Promise<unknown>): Promise<ShownTask> {
+  remark("", "Canceling. Ctrl-C again leaves the task as it is.");
+  void nextSignal(["SIGINT"], Date.now()).then(() => process.exit(EXIT.interrupted));
+  await Promise.race([task.begun, conversation]);
+  return task.cancel();
+}
+
+function report(own: Call, shown: ShownTask): void {
+  const { id, status, artifacts = [], metadata } = shown;
+  const said = status.message?.parts ?? [];
+  for (const { rule, path } of findingsSchema.parse(metadata?.[KEY.stripped])) remark(`Stripped ${rule} at ${path}.`);
+  if (own.flags.json) printJson(shown);
+  if (status.state === STATE.completed) {
+    if (own.flags.json) return;
+    if (artifacts.length > 0 && textOf(said)) remark(`… ${textOf(said)}`);
+    printResult(artifacts.length > 0 ? artifacts.flatMap(({ parts }) => parts) : said);
+  } else if (isTerminal(status.state)) {
+    const code = valueAt(metadata, [KEY.error, "code"]);
+    const reason = textOf(said) || textOf(artifacts.flatMap(({ parts }) => parts));
+    remark(`Task ${id}: ${stateName(status.state)}${code ? ` (${code})` : ""}. ${reason}`.trim());
+    process.exitCode = EXIT.faulty;
+  } else {
+    const fields = fieldsOf(formIn(questionOf(shown))).map(({ key, schema }) => `${key}=<${shapeOf(schema)}>`);
+    remark(`Task ${id} waits for an answer. Give it with:`, `  ${goOn(own)} ${fields.join(" ") || "<text>"}`);
+    process.exitCode = EXIT.waiting;
+  }
+}
+
+function withAdvice(own: Call, error: unknown): unknown {
+  const advised = ({ code, message }: WaybillError, advice: string) => new WaybillError(code, `${message}\n${advice}`);
+  if (hasCode(error, "UNKNOWN_SKILL", "NO_ROUTE", "NOT_FOUND")) {
+    return advised(error, "The target is AGENT or AGENT/SKILL. `waybill agents [AGENT]` lists them.");
+  }
+  if (!(error instanceof WaybillError) || !own.task.id || hasCode(error, "TASK_NOT_FOUND")) return error;
+  return advised(error, `The task may go on. Take it up with: ${goOn(own)}`);
+}
+
+function goOn({ target, task, flags: { url, config } }: Call): string {
+  const quoted = (word: string) => (/^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const where = url ? ["--url", url] : config ? ["--config", config] : [];
+  return ["waybill", "call", target, ...where, "--task", task.id ?? ""].map(quoted).join(" ");
+}
+
+function questionOf({ status }: ShownTask): Question {
+  return { state: status.state, parts: status.message?.parts ?? [] };
+}

@@ -1,0 +1,118 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import * as z from "zod";
+import { isSettled, type Part, partSchema, STATE } from "../../../../protocol/a2a/model.ts";
+import { readEvent } from "../../../../protocol/a2a/replies.ts";
+import { hasCode, WaybillError } from "../../../../protocol/errors.ts";
+import { type JsonObject, jsonObject, valueAt } from "../../../../protocol/json.ts";
+import { KEY } from "../../../../protocol/metadata.ts";
+import { backoff } from "../../../../src/pause.ts";
+import { errorIn, type Gateway, path } from "./gateway.ts";
+import type { Progress } from "./progress.ts";
+
+/** About ten seconds in all, which sees a task through a restart of its gateway. */
+const MOST_RETRIES = 8;
+const RETRY_MS = { least: 100, most: 3000 };
+
+const withParts = z.looseObject({ parts: z.array(partSchema) });
+const taskSchema = z.looseObject({
+  id: z.string(),
+  status: z.looseObject({ state: z.enum(STATE), message: withParts.optional() }),
+  artifacts: z.array(withParts).optional(),
+  metadata: jsonObject.optional(),
+});
+
+export type ShownTask = z.infer<typeof taskSchema>;
+
+/** One task at the gateway, over all its turns. */
+export class FollowedTask {
+  id: string | undefined;
+  /** Resolves once the task has an id. */
+  readonly begun: Promise<void>;
+  readonly #gateway: Gateway;
+  readonly #progress: Progress;
+  #onBegun = () => {};
+  #lastStatus: string | undefined;
+
+  constructor(gateway: Gateway, progress: Progress, id: string | undefined) {
+    this.#gateway = gateway;
+    this.#progress = progress;
+    this.id = id;
+    this.begun = id ? Promise.resolve() : new Promise((resolve) => (this.#onBegun = resolve));
+  }
+
+  /** Sends the request or an answer to an agent's address, and gives the task once that turn is over. */
+  async send(door: string, fields: { parts: Part[]; contextId?: string; metadata?: JsonObject }): Promise<ShownTask> {
+    const message = { messageId: crypto.randomUUID(), taskId: this.id, role: "ROLE_USER", ...fields };
+    await this.#listen(`${door}/message:stream`, { message });
+    if (!this.id) throw new WaybillError("OUTCOME_UNKNOWN", "The gateway named no task. See `waybill tasks`.");
+    return this.settled();
+  }
+
+  /** The task's own artifacts are its result: a team's stream also has those of its steps. */
+  async settled(): Promise<ShownTask> {
+    for (let failures = 0; ; ) {
+      try {
+        const task = await this.#get();
+        if (isSettled(task.status.state)) return task;
+        if (await this.#listen(path`a2a/tasks/${task.id}:subscribe`, {})) failures = 0;
+        else await this.#pause(MOST_RETRIES);
+      } catch (error) {
+        // The last of these says that the task ended between the two requests.
+        const mayPass = hasCode(
+          error,
+          "AGENT_UNREACHABLE",
+          "OUTCOME_UNKNOWN",
+          "SHUTTING_DOWN",
+          "UNSUPPORTED_OPERATION",
+        );
+        if (!mayPass || !this.#lastStatus || failures === MOST_RETRIES) throw error;
+        await this.#pause(failures++);
+      }
+    }
+  }
+
+  /** Gives the task as it ended, which may have been before the cancel came. */
+  cancel(): Promise<ShownTask> {
+    return this.#gateway.ask(path`a2a/tasks/${this.id ?? ""}:cancel`, taskSchema, {}).catch((error: unknown) => {
+      if (hasCode(error, "TASK_NOT_CANCELABLE")) return this.#get();
+      throw error;
+    });
+  }
+
+  #pause(failures: number): Promise<void> {
+    return sleep(backoff(failures, RETRY_MS), undefined, { signal: this.#gateway.closed });
+  }
+
+  #get(): Promise<ShownTask> {
+    return this.#gateway.ask(path`a2a/tasks/${this.id ?? ""}?historyLength=0`, taskSchema);
+  }
+
+  /** Shows a stream until it ends, breaks, or has a settled state, and says whether it had any event. */
+  async #listen(address: string, body: JsonObject): Promise<boolean> {
+    let hasHeard = false;
+    try {
+      for await (const value of this.#gateway.stream(address, body)) {
+        const error = errorIn(value);
+        if (error) throw error;
+        const { task, message, statusUpdate, artifactUpdate } = readEvent(value) ?? {};
+        this.id ??= task?.id ?? z.string().safeParse(valueAt(message?.metadata, [KEY.task, "id"])).data;
+        if (this.id) this.#onBegun();
+        hasHeard = true;
+        if (artifactUpdate) this.#progress.chunk(artifactUpdate.artifact.parts);
+        const status = (task ?? statusUpdate)?.status;
+        if (!status) continue;
+        const { messageId = status.state, parts = [] } = status.message ?? {};
+        const isNews = messageId !== this.#lastStatus;
+        this.#lastStatus = messageId;
+        if (isSettled(status.state)) break;
+        if (isNews) this.#progress.status(parts);
+      }
+    } catch (error) {
+      // The task goes on without its stream.
+      if (!hasHeard) throw error;
+    } finally {
+      this.#progress.clear();
+    }
+    return hasHeard;
+  }
+}

@@ -1,0 +1,80 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../../../protocol/errors.ts";
+import type { AgentConfig } from "../../../../src/config/agents.ts";
+import type { Core } from "../../../../src/core.ts";
+import type { Endpoint } from "../../../../src/model/endpoint.ts";
+import type { AgentStatus } from "../../../../src/routing/roster.ts";
+import { counted } from "../output.ts";
+import type { Finding } from "./finding.ts";
+
+const POLL_MS = 100;
+const GREETING = { messages: [{ role: "user" as const, text: "Say OK." }], maxTokens: 16 };
+
+/** Waits longer than a gateway's start does, since `npx` may install a server first. */
+export async function tryAgents(
+  { roster }: Core,
+  { patience, logins }: { patience: number; logins: string[] },
+): Promise<Finding[]> {
+  for (const deadline = Date.now() + patience; Date.now() < deadline && roster.statuses().some(isSilent); ) {
+    await sleep(POLL_MS);
+  }
+  return roster.statuses().flatMap((status) => {
+    const subject = `agents.${status.name}`;
+    const warnings = status.warnings.map((message): Finding => ({ level: "warning", subject, message }));
+    const config = roster.config(status.name);
+    if (config.auth?.grant !== "login" || !logins.includes(status.name)) {
+      return [{ subject, ...verdictOn(status, config) }, ...warnings];
+    }
+    const message = "Signed in, but not tried: that could spend the refresh token that the gateway needs.";
+    return { subject, level: "warning", message };
+  });
+}
+
+function isSilent(status: AgentStatus): boolean {
+  return status.state === "starting" || (status.state === "down" && status.problem.endsWith("gives no answer."));
+}
+
+function verdictOn(status: AgentStatus, config: AgentConfig): Omit<Finding, "subject"> {
+  const { name, kind, skills } = status;
+  if (status.state === "up") {
+    const message = `${kind}, ${counted(skills, "skill")}${config.inbox?.transport ? "; its broker was not tried" : ""}.`;
+    return { level: "ok", message };
+  }
+  const problem = status.state === "down" ? status.problem : `${name} gives no answer.`;
+  // A team is down for a member that has a finding of its own, or until members register.
+  if (config.pool ?? config.pipeline ?? config.fork) return { level: "warning", message: problem };
+  const slow = isSilent(status) ? " If it is only slow, raise --wait." : "";
+  return { level: "problem", message: `${problem} ${mendFor(config, problem)}${slow}`.trim() };
+}
+
+/** Most problems name their mend. These are the ones that a gateway expects to pass. */
+function mendFor({ command, a2a, mcp }: AgentConfig, problem: string): string {
+  if (command) return "Check its command, args and env: of your environment it gets only PATH, HOME and the like.";
+  if (!/no connection|no answer/.test(problem)) return "";
+  return `Check that it runs at ${new URL(a2a ?? mcp ?? "").origin}.`;
+}
+
+/** Only a request shows that a model's address, key and name are all right. Equal endpoints share one. */
+export function tryModels({ models, settings }: Core, timeout: number): Promise<Finding[]> {
+  const { agents, routing } = settings().config;
+  const tries = new Map<string, Promise<unknown>>();
+  const attempt = async (subject: string, endpoint: Endpoint, use: "chat" | "embed"): Promise<Finding> => {
+    const once = { ...endpoint, timeout, retries: 0 };
+    const key = JSON.stringify([use, once]);
+    const answer = tries.get(key) ?? (use === "chat" ? models.chat([once], GREETING) : models.embed(once, ["OK"]));
+    tries.set(key, answer);
+    try {
+      await answer;
+      return { level: "ok", subject, message: `${endpoint.name} answers.` };
+    } catch (error) {
+      return { level: "problem", subject, message: messageOf(error).replace("No model answered. ", "") };
+    }
+  };
+  return Promise.all([
+    ...[...agents].flatMap(([name, { model = [] }]) =>
+      model.map((one) => attempt(`agents.${name}.model`, one, "chat")),
+    ),
+    ...(routing.model ?? []).map((one) => attempt("routing.model", one, "chat")),
+    ...(routing.embeddings ? [attempt("routing.embeddings", routing.embeddings, "embed")] : []),
+  ]);
+}

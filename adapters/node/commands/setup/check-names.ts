@@ -1,0 +1,71 @@
+/** The skills that a configuration names. Only the agents' answers show whether they exist. */
+import { type Catalog, splitName } from "../../../../cards/catalog.ts";
+import { didYouMean } from "../../../../cards/names.ts";
+import type { AgentConfig } from "../../../../src/config/agents.ts";
+import type { Config } from "../../../../src/config/schema.ts";
+import { helpersOf } from "../../../../src/model/agent/settings.ts";
+import { stepsOf } from "../../../../src/teams/step-settings.ts";
+import type { Finding } from "./finding.ts";
+
+const MOST_NAMES_SHOWN = 10;
+
+interface Mention {
+  path: (string | number)[];
+  agent: string;
+  skill: string | undefined;
+  /** A target may use any of a skill's names, and all else only its id. */
+  kind: "target" | "grant" | "setting";
+}
+
+export function checkSkillNames(config: Config, catalog: Catalog): Finding[] {
+  return mentionsIn(config).flatMap(({ path, agent, skill, kind }) => {
+    const listing = catalog.get(agent);
+    if (skill === undefined || !listing?.profile) return [];
+    const ids = [...listing.offers, ...listing.withheld].map(({ id }) => id);
+    if (ids.includes(skill) || (kind === "target" && listing.offer(skill))) return [];
+    const more = ids.length > MOST_NAMES_SHOWN ? ", …" : ".";
+    const hint = didYouMean(skill, ids) || ` It has ${ids.slice(0, MOST_NAMES_SHOWN).join(", ") || "none"}${more}`;
+    const cause = `${kind === "grant" ? "The grant matches nothing: " : ""}${agent} has no skill ${skill}.`;
+    return { level: "problem", subject: path.join("."), message: cause + hint };
+  });
+}
+
+function mentionsIn({ agents, routes, callers = {}, oauth, default: fallback }: Config): Mention[] {
+  const claims = Object.entries(oauth?.claims ?? {}).flatMap(([claim, values]) =>
+    Object.entries(values).flatMap(([value, { allow }]) => grants(allow, ["oauth", "claims", claim, value, "allow"])),
+  );
+  return [
+    ...[...agents].flatMap(([name, agent]) => mentionsBy(name, agent)),
+    ...routes.map(({ to }, index) => target(to, ["routes", index, "to"])),
+    ...(fallback === undefined ? [] : [target(fallback, ["default"])]),
+    ...Object.entries(callers).flatMap(([name, { allow }]) => grants(allow, ["callers", name, "allow"])),
+    ...grants(oauth?.allow ?? [], ["oauth", "allow"]),
+    ...Object.entries(oauth?.scopes ?? {}).flatMap(([name, { allow }]) => grants(allow, ["oauth", "scopes", name])),
+    ...claims,
+  ];
+}
+
+function mentionsBy(name: string, config: AgentConfig): Mention[] {
+  const { onFailure, handsOffTo = [], perSkill = {}, boundary } = config;
+  const own = (skill: string, path: Mention["path"]): Mention => ({ path, agent: name, skill, kind: "setting" });
+  const mentions = [
+    ...stepsOf(config).map(({ agent, skill, path }): Mention => ({ path, agent, skill, kind: "target" })),
+    ...helpersOf(config).map((helper) => target(helper.name, helper.path)),
+    ...(typeof onFailure?.next === "object" ? [target(onFailure.next.reroute, ["onFailure"])] : []),
+    ...grants(handsOffTo, ["handsOffTo"]),
+    ...Object.keys(perSkill).map((skill) => own(skill, ["perSkill"])),
+    ...boundary.allow.map(({ skill }, index) => own(skill, ["boundary", "allow", index])),
+  ];
+  return mentions.map((mention) => ({ ...mention, path: ["agents", name, ...mention.path] }));
+}
+
+function target(name: string, path: Mention["path"]): Mention {
+  return { path, ...splitName(name), kind: "target" };
+}
+
+function grants(allow: string[], path: Mention["path"]): Mention[] {
+  return allow.flatMap((grant, index) => {
+    const [, agent, skill] = /^([^/]+)\/(.*)$/s.exec(grant) ?? [];
+    return agent && skill !== "*" ? { path: [...path, index], agent, skill, kind: "grant" } : [];
+  });
+}

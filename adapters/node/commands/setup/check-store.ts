@@ -1,0 +1,42 @@
+import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { isPostgres } from "../../../../src/config/schema.ts";
+import { SqlStore } from "../../../sql/store.ts";
+import type { LoadedConfig } from "../../config-source.ts";
+import { assertKeysFit } from "../../key-check.ts";
+import { environmentKeys } from "../../key-file.ts";
+import { mayExist, openDriver, placeOf, unusableStore } from "../../records.ts";
+import { IN_MEMORY } from "../../sqlite.ts";
+import type { Finding } from "./finding.ts";
+
+/** Opens the store without its lock, and makes none. `logins` has the agents that someone has signed in to. */
+export async function tryStore({ config, directory }: LoadedConfig): Promise<{ finding: Finding; logins: string[] }> {
+  const place = placeOf(config, directory);
+  const found = (level: Finding["level"], message: string, logins: string[] = []) => {
+    return { finding: { level, subject: "store", message }, logins };
+  };
+  if (place === IN_MEMORY) return found("warning", "It is in memory, so a restart loses every task.");
+  try {
+    const keys = isPostgres(config.store) ? environmentKeys(process.env) : undefined;
+    if (!keys) assertWritable(place);
+    if (!mayExist(config, directory)) return found("ok", `${place} will be made at the first start.`);
+    const driver = await openDriver(config, directory);
+    try {
+      if (keys) await assertKeysFit(driver, keys);
+      const logins = await (await SqlStore.open(driver)).shelf("login").all();
+      return found("ok", `${place} opens.`, [...logins.keys()]);
+    } finally {
+      await driver.close();
+    }
+  } catch (error) {
+    return found("problem", unusableStore(config, directory, error).message);
+  }
+}
+
+/** SQLite writes its journal beside the file, and we make the folders that are missing. */
+function assertWritable(file: string): void {
+  let folder = dirname(file);
+  while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);
+  if (!statSync(folder).isDirectory()) throw new Error(`${folder} is no folder`);
+  for (const path of [folder, file].filter((one) => existsSync(one))) accessSync(path, constants.W_OK);
+}

@@ -1,0 +1,72 @@
+import { hasCode, WaybillError } from "../../../../protocol/errors.ts";
+import { check as checked } from "../../../../protocol/json.ts";
+import { duration } from "../../../../src/config/units.ts";
+import type { Core } from "../../../../src/core.ts";
+import { assertClosed } from "../../../../src/gateway.ts";
+import { type ConfigFlags, type LoadedConfig, loadConfig } from "../../config-source.ts";
+import { IN_MEMORY } from "../../sqlite.ts";
+import { openCopy } from "../copy-core.ts";
+import { EXIT } from "../manual.ts";
+import { counted, print, printJson } from "../output.ts";
+import { tryAgents, tryModels } from "./check-agents.ts";
+import { checkSkillNames } from "./check-names.ts";
+import { tryStore } from "./check-store.ts";
+import type { Finding } from "./finding.ts";
+
+interface CheckFlags extends ConfigFlags {
+  wait: string;
+  models: boolean;
+  json?: boolean;
+}
+
+export async function check(command: string[], flags: CheckFlags): Promise<void> {
+  const patience = checked(duration, flags.wait, "INVALID_PARAMS", "--wait");
+  const findings: Finding[] = [];
+  try {
+    const loaded = loadConfig(flags, command);
+    assertClosed(loaded.config, {});
+    findings.push({ level: "ok", subject: "configuration", message: `${loaded.file ?? "It"} is valid.` });
+    const store = await tryStore(loaded);
+    findings.push(store.finding);
+    const core = await openQuietly(store.finding.level === "problem" ? withoutStore(loaded) : loaded);
+    try {
+      const models = flags.models ? tryModels(core, patience) : [];
+      const tried = await Promise.all([tryAgents(core, { patience, logins: store.logins }), models]);
+      findings.push(...tried.flat(), ...checkSkillNames(core.settings().config, core.roster.catalog));
+    } finally {
+      await core.close();
+    }
+  } catch (error) {
+    if (!(error instanceof WaybillError)) throw error;
+    const subject = hasCode(error, "STORE_UNAVAILABLE") ? "store" : "configuration";
+    for (const message of error.message.split("\n")) findings.push({ level: "problem", subject, message });
+  }
+  report(findings, flags);
+}
+
+function withoutStore(loaded: LoadedConfig): LoadedConfig {
+  return { ...loaded, config: { ...loaded.config, store: `sqlite:${IN_MEMORY}` } };
+}
+
+/** What it would log comes as findings. Its children have process groups of their own, which only an exit ends. */
+function openQuietly(loaded: LoadedConfig): Promise<Core> {
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(EXIT.interrupted));
+  return openCopy(loaded, () => {});
+}
+
+function report(findings: Finding[], { json }: CheckFlags): void {
+  const count = (level: Finding["level"]) => findings.filter((finding) => finding.level === level).length;
+  const ok = count("problem") === 0;
+  if (!ok) process.exitCode = EXIT.faulty;
+  if (json) {
+    printJson({ ok, findings });
+    return;
+  }
+  const width = findings.reduce((most, { subject }) => Math.max(most, subject.length), 0);
+  const warnings = count("warning") > 0 ? `, and ${counted(count("warning"), "warning")}` : "";
+  print(
+    ...findings.map(({ level, subject, message }) => `${level.padEnd(7)}  ${subject.padEnd(width)}  ${message}`),
+    "",
+    ok ? `Nothing to mend${warnings}.` : `${counted(count("problem"), "problem")} to mend${warnings}.`,
+  );
+}

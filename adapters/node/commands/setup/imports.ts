@@ -1,0 +1,100 @@
+/** The servers of MCP clients, gathered as agents. */
+import { existsSync, readFileSync } from "node:fs";
+import { basename, dirname, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { messageOf, WaybillError } from "../../../../protocol/errors.ts";
+import { check, type JsonObject } from "../../../../protocol/json.ts";
+import { agentSchema } from "../../../../src/config/agents.ts";
+import { agentsOfClient, type ClientAgents } from "../../../../src/config/client-file.ts";
+import { replaceVariables } from "../../../../src/config/variables.ts";
+import { encodingOf } from "../../text-encoding.ts";
+import { counted, remark } from "../output.ts";
+import { Prompt } from "../prompt.ts";
+import { clientFiles } from "./clients.ts";
+
+/** It passes for a URL, a header and a path alike, while a variable's value is not known. */
+const STAND_IN = "http://variable.invalid";
+
+export class Imports {
+  readonly agents = new Map<string, JsonObject>();
+  readonly files: string[] = [];
+  readonly notes: string[] = [];
+
+  addFile(file: string): void {
+    const found = readClient(file);
+    if (Object.keys(found.agents).length === 0) {
+      const why = found.notes.join(" ") || "It has no server under mcpServers, servers or mcp.servers.";
+      throw new WaybillError("INVALID_PARAMS", `There is nothing to import from ${file}. ${why}`);
+    }
+    this.#add(file, found);
+  }
+
+  /** Looks in the usual places. Without `yes` it asks for each file, which it can only do on a terminal. */
+  async discover({ yes }: { yes?: boolean }): Promise<void> {
+    const prompt = new Prompt();
+    for (const { client, file } of clientFiles(process.cwd()).filter(({ file }) => existsSync(file))) {
+      const found = this.#readOrNote(file);
+      const names = Object.keys(found?.agents ?? {});
+      if (!found || names.length === 0) continue;
+      const finding = `${client} has ${counted(names.length, "server")} in ${file}: ${names.join(", ")}.`;
+      if (!yes && !prompt.isTerminal) this.notes.push(`${finding} To import them, run again with --force --yes.`);
+      else if (yes || (await agrees(prompt, finding))) this.#add(file, found);
+    }
+    prompt.close();
+  }
+
+  #readOrNote(file: string): ClientAgents | undefined {
+    try {
+      return readClient(file);
+    } catch (error) {
+      this.notes.push(messageOf(error));
+      return undefined;
+    }
+  }
+
+  #add(file: string, { agents, notes }: ClientAgents): void {
+    this.files.push(file);
+    this.notes.push(...notes);
+    for (const [stem, agent] of Object.entries(agents)) {
+      const fault = faultOf(agent);
+      if (fault) this.notes.push(`${stem} was left out. ${fault}`);
+      if (fault || [...this.agents.values()].some((known) => isDeepStrictEqual(known, agent))) continue;
+      let name = stem;
+      for (let count = 2; this.agents.has(name); count++) name = `${stem}-${count}`;
+      this.agents.set(name, agent);
+    }
+  }
+}
+
+async function agrees(prompt: Prompt, finding: string): Promise<boolean> {
+  remark(finding);
+  for (;;) {
+    const answer = (await prompt.ask("Import them? [Y/n]"))?.trim() ?? "no";
+    if (/^(y|yes|n|no|)$/i.test(answer)) return !/^n/i.test(answer);
+  }
+}
+
+function readClient(file: string): ClientAgents {
+  const folder = dirname(resolve(file));
+  const workspace = [".vscode", ".cursor"].includes(basename(folder)) ? dirname(folder) : undefined;
+  try {
+    const bytes = readFileSync(file);
+    const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
+    return agentsOfClient(text, { source: file, workspace, project: process.cwd() });
+  } catch (error) {
+    throw new WaybillError("INVALID_PARAMS", `Can't read ${file}: ${messageOf(error)}`);
+  }
+}
+
+function faultOf(agent: JsonObject): string | undefined {
+  const words = [agent.command, agent.args].flat().map(String);
+  if (words.includes("stdio") && words.some((word) => basename(word).startsWith("waybill"))) {
+    return "It starts Waybill itself.";
+  }
+  try {
+    check(agentSchema, replaceVariables(agent, { fill: () => STAND_IN, escaped: "${" }), "INVALID_CONFIG", "server");
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}

@@ -1,0 +1,101 @@
+import { appendFileSync, chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Document, isSeq, visit } from "yaml";
+import { messageOf, WaybillError } from "../../../../protocol/errors.ts";
+import type { JsonObject } from "../../../../protocol/json.ts";
+import { configJsonSchema } from "../../../../src/config/json-schema.ts";
+import { envFileBeside, envPathOf } from "../../env-file.ts";
+import { encodingOf } from "../../text-encoding.ts";
+import { counted, print, printJson } from "../output.ts";
+import { Imports } from "./imports.ts";
+import { Secrets } from "./secrets.ts";
+
+/** A copy beside the file serves an editor before any gateway runs, and wherever the package lies. */
+const SCHEMA = ".waybill/schema.json";
+
+/** A file needs an agent, and an empty pool reaches nothing. */
+const PLACEHOLDER = "  example: { pool: [] } # Remove this once there is another.\n";
+
+interface InitFlags {
+  config: string;
+  from?: string[];
+  yes?: boolean;
+  force?: boolean;
+  json?: boolean;
+}
+
+export async function init(flags: InitFlags): Promise<void> {
+  const { config: file } = flags;
+  if (!/\.ya?ml$/i.test(file))
+    throw new WaybillError("INVALID_PARAMS", "--config must end in .yaml: init writes YAML.");
+  if (existsSync(file) && !flags.force) {
+    throw new WaybillError("CONFLICT", `${file} exists. Pass --force to replace it, or --config to write another.`);
+  }
+  const imports = new Imports();
+  for (const source of flags.from ?? []) imports.addFile(source);
+  if (!flags.from) await imports.discover(flags);
+
+  const { values } = envFileBeside(file);
+  // A value that only this shell has is not there for the gateway, and would hide ours from it here.
+  const secrets = new Secrets((name) => (process.env[name] === undefined ? values.get(name) : ""));
+  const agents = new Map([...imports.agents].map(([name, agent]) => [name, secrets.withdrawFrom(name, agent)]));
+  const envFile = secrets.moved.size > 0 ? envPathOf(file) : undefined;
+  try {
+    const schema = join(dirname(file), SCHEMA);
+    mkdirSync(dirname(file), { recursive: true });
+    // The store will lie in the same folder.
+    mkdirSync(dirname(schema), { recursive: true, mode: 0o700 });
+    writeFileSync(schema, JSON.stringify(configJsonSchema()));
+    if (envFile) addVariables(envFile, secrets.moved);
+    writeFileSync(file, textOf(agents), { flag: flags.force ? "w" : "wx" });
+  } catch (error) {
+    throw new WaybillError("INVALID_PARAMS", `Can't write ${file}: ${messageOf(error)}`);
+  }
+
+  const { files: imported, notes } = imports;
+  const [names, variables] = [[...agents.keys()], [...secrets.moved.keys()]];
+  if (flags.json) return printJson({ file, agents: names, imported, envFile, variables, notes });
+  const flag = file === "waybill.yaml" ? "" : ` --config ${file}`;
+  print(
+    names.length > 0 ? `Wrote ${file} with ${counted(names.length, "agent")}: ${names.join(", ")}.` : `Wrote ${file}.`,
+    ...(envFile ? [`Put ${variables.join(", ")} in ${envFile}. Keep that out of version control.`] : []),
+    ...notes,
+    "",
+    `Next: ${names.length > 0 ? "" : "add your agents to it, "}run \`waybill check${flag}\`, then \`waybill serve${flag}\`.`,
+  );
+}
+
+function textOf(agents: ReadonlyMap<string, JsonObject>): string {
+  const document = new Document({ agents }, { aliasDuplicateObjects: false });
+  visit(document, (_, node) => {
+    if (isSeq(node)) node.flow = true;
+  });
+  const written = document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  return `# yaml-language-server: $schema=${SCHEMA}
+# \${NAME} is read from the environment, or from the .env beside this file.
+
+${agents.size > 0 ? written : `agents:\n${PLACEHOLDER}`}  # planner: { a2a: "https://planner.example.com" }
+  # search: { mcp: "https://search.example.com/mcp" }
+  # files: { command: node, args: [files-server.js] }
+
+# Only this machine can call. To serve others, listen wider, and give each caller a key and its grants:
+# listen: 0.0.0.0:8787
+# callers:
+#   ci: { key: "\${CI_KEY}", allow: ["*"] }
+`;
+}
+
+/** Other programs may share the file, so what it has stays. */
+function addVariables(file: string, variables: ReadonlyMap<string, string>): void {
+  appendFileSync(file, "", { mode: 0o600 });
+  const before = readFileSync(file);
+  if (encodingOf(before) !== "utf-8") throw new Error(`${file} is UTF-16. Save it as UTF-8.`);
+  chmodSync(file, 0o600);
+  const lines = [...variables].map(([name, value]) => `${name}=${quoted(value)}\n`);
+  appendFileSync(file, (before.length > 0 && before.at(-1) !== 0x0a ? "\n" : "") + lines.join(""));
+}
+
+function quoted(value: string): string {
+  if (!/['\r\n]/.test(value)) return `'${value}'`;
+  return `"${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\r", "\\r")}"`;
+}
