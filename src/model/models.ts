@@ -1,4 +1,5 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { Finding } from "../boundary/sweep.ts";
 import type { Http } from "../handoff/http.ts";
 import type { Log } from "../log.ts";
 import { backoff, jitter, pause } from "../pause.ts";
@@ -38,6 +39,13 @@ export interface ChatOptions extends CallOptions {
   trace?: SpanContext;
 }
 
+export interface ClearedReply extends Reply {
+  /** The model that gave it. */
+  endpoint: Endpoint;
+  /** What the boundary took out of it. */
+  stripped: Finding[];
+}
+
 /**
  * The only way to a provider: through the boundary both ways, with retries, and then to the next model of a list.
  * A call fails with `MODEL_UNAVAILABLE` if it may succeed later, with `MODEL_REFUSED`, or with its signal's reason.
@@ -50,11 +58,7 @@ export class Models {
     this.#options = options;
   }
 
-  chat(
-    endpoints: readonly Endpoint[],
-    request: ChatRequest,
-    options: ChatOptions = {},
-  ): Promise<Reply & { endpoint: Endpoint }> {
+  chat(endpoints: readonly Endpoint[], request: ChatRequest, options: ChatOptions = {}): Promise<ClearedReply> {
     const { secrets = [], onText, onRestart } = options;
     const { boundary, config } = this.#options.settings();
     const terms = { boundary, secrets, depth: config.limits.jsonDepth };
@@ -74,7 +78,8 @@ export class Models {
           onText: (text) => show(stream?.push(text, () => {})),
         });
         show(stream?.end(() => {}));
-        return { ...clearReply(reply, terms), endpoint };
+        const { value, findings } = clearReply(reply, terms);
+        return { ...value, endpoint, stripped: findings };
       } catch (error) {
         if (hasShown && !options.signal?.aborted) onRestart?.();
         throw error;

@@ -104,6 +104,11 @@ export class Crew {
     this.#reports.push(report);
   }
 
+  /** Has the task's end list what was stripped in work that is no step. */
+  noteStripped(name: string, findings: Finding[]): void {
+    this.#findings.set(name, findings);
+  }
+
   /** Runs a step to its end. Its questions go to the caller. */
   async run(order: StepOrder): Promise<Settled> {
     return this.finish(await this.start(order));

@@ -200,6 +200,16 @@ describe("the loop", () => {
     expect(JSON.stringify([chats, events])).not.toContain(token.slice(4, 12));
   });
 
+  test("what is stripped from the model's replies is listed once, also across a question", async () => {
+    play("lead", calling(ask("asker", `use ${token}`)), `It is ${token}.`);
+    const { id: taskId } = await run("lead");
+    const task = await client.send("red", { taskId });
+    expect(task.metadata["waybill/stripped"]).toEqual([
+      { path: "/step-1/calls/0/arguments/message", rule: "github-token" },
+      { path: "/step-2/text", rule: "github-token" },
+    ]);
+  });
+
   test("steps and tokens stream, and text before a call is taken back", async () => {
     play("lead", { text: "Let me count. ", ...COUNT }, { text: ["There ", "are ", "two."] });
     const { events } = await streamed("lead");

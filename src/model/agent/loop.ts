@@ -6,6 +6,7 @@ import type { Report } from "../../handoff/agent.ts";
 import { startClock } from "../../tasks/status.ts";
 import type { Crew } from "../../teams/crew.ts";
 import { parentFor } from "../../telemetry/lineage.ts";
+import { findingsUnder } from "../clearance.ts";
 import { costOf } from "../endpoint.ts";
 import type { ChatMessage } from "../provider.ts";
 import type { ModelSetup } from "./agent.ts";
@@ -26,6 +27,8 @@ const storedStep = z.object({
   ending: z.enum(["stop", "length", "refusal"]),
   tokens: z.number(),
   cost: z.number(),
+  /** Missing where nothing was. */
+  stripped: z.array(z.object({ path: z.string(), rule: z.string() })).optional(),
 });
 type Step = z.output<typeof storedStep>;
 
@@ -65,7 +68,9 @@ export class Loop {
       await this.#admit();
       await this.#open();
       for (let number = 1; ; number++) {
-        const step = await crew.once(`step-${number}`, storedStep, () => this.#ask(number));
+        const name = `step-${number}`;
+        const step = await crew.once(name, storedStep, () => this.#ask(number));
+        crew.noteStripped(name, findingsUnder(`/${name}`, step.stripped ?? []));
         const ending = await this.#take(number, step);
         if (ending) return ending;
       }
@@ -112,7 +117,7 @@ export class Loop {
       onText: (text) => showing.text(text),
       onRestart: () => showing.retract(),
     });
-    const { text, ending, usage, endpoint } = reply;
+    const { text, ending, usage, endpoint, stripped } = reply;
     const calls = reply.calls.map((call, index) => this.#toolbox.plan(call, index));
     if (calls.length > 0) {
       showing.retract();
@@ -120,7 +125,7 @@ export class Loop {
     }
     const tokens = usage.input + usage.output;
     await crew.spend(tokens);
-    return { text, calls, ending, tokens, cost: costOf(endpoint, usage) };
+    return { text, calls, ending, tokens, cost: costOf(endpoint, usage), ...(stripped.length > 0 && { stripped }) };
   }
 
   /** Acts on a step, and gives the task's end if it is one. */
