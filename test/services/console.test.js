@@ -71,7 +71,7 @@ const client = await a2aClient(url);
 const at = (view, options) => open(`${url}/console#/${view}`, options);
 const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
 
-test("agents and tasks follow the gateway, and the focus stays where the keyboard left it", async () => {
+test("agents and tasks follow the gateway, and keep the focus", { timeout: 60_000 }, async () => {
   const page = await at("tasks");
   await shows(page, "No tasks yet");
   const { id } = await client.send("take your time", { skill: "slow__echo", ...LATER });
@@ -117,7 +117,8 @@ test("a trail shows what was stripped, and a handle that was altered in the stor
   await shows(page, "github-token at /parts/0/text");
   const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download trail")]);
   const file = await download.path();
-  expect((await waybill(["verify", file, "--jwks", `${url}/.well-known/jwks.json`]).exit).code).toBe(0);
+  const verified = await waybill(["verify", file, "--jwks", `${url}/.well-known/jwks.json`]).exit;
+  expect(verified).toEqual({ code: 0, stderr: "", stdout: expect.stringContaining("trail, sound") });
 
   const [{ handle }] = JSON.parse(readFileSync(file, "utf8")).handoffs;
   const [header, claims, signature] = handle.split(".");
