@@ -18,6 +18,7 @@ export const RUN = {
 
 /** The others, each with the test that runs it, or with why none can. YAML that is no configuration of ours goes here too. */
 export const NOT_RUN_HERE = [
+  ["README.md", "log in →", "A diagram."],
   ["README.md", "npm ci && npm test", "It is how this suite is run."],
   ["README.md", "curl localhost:8787/", "test/node/command.test.js sends these requests."],
   ["README.md", "waybill serve --a2a", "test/node/command.test.js starts it with these flags, and agents that exist."],
@@ -26,6 +27,11 @@ export const NOT_RUN_HERE = [
   ["docs/frameworks.md", "# client.py", "test/services/frameworks.test.js runs it from the page."],
   ["docs/inbox.md", "redis-cli XGROUP", "It needs both brokers. test/services/brokers.test.js takes these steps."],
   ["docs/middleware.md", "strip →", "A diagram."],
+  [
+    "docs/scaling.md",
+    "waybill store copy",
+    "It needs PostgreSQL. test/services/postgres-commands.test.js copies a store.",
+  ],
   ["docs/workers.md", "wrangler login", "It needs a Cloudflare account."],
   ["docs/workers.md", "[[services]]", "It is Wrangler's. test/workers/deployment.test.js calls such a binding."],
 ];
