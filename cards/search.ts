@@ -1,4 +1,5 @@
 /** Ranks offers for a text. A ranker is built when it is first needed, and kept while its offers are in use. */
+import { pause } from "../protocol/pause.ts";
 import type { Offer } from "./catalog.ts";
 import { buildRanker, type Descriptions, type Match, type Ranker } from "./ranker.ts";
 
@@ -49,7 +50,7 @@ export async function search(offers: readonly Offer[], text: string, describe?: 
     if (works) advance(build);
     if (build.ranker) break;
     build.isResting = true;
-    await new Promise((resolve) => setTimeout(resolve, works ? 0 : SLICE.ms));
+    await pause(works ? 0 : SLICE.ms);
     if (works) build.isResting = false;
   }
   return build.ranker(text);

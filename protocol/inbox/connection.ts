@@ -1,4 +1,5 @@
 import { isObject } from "../json.ts";
+import { backoff, jitter, rest } from "../pause.ts";
 
 const BACKOFF_MS = { least: 100, most: 5000 };
 /** Longer than a claim waits. A connection that is silent for this long is dead. */
@@ -51,21 +52,7 @@ export function connect({ fetch, onError }: ConnectionOptions): Send {
         clearTimeout(timer);
         signal.removeEventListener("abort", stop);
       }
-      const backoff = Math.min(BACKOFF_MS.most, BACKOFF_MS.least * 2 ** failures) * (0.5 + Math.random() / 2);
-      await rest(Math.max(least, backoff), signal);
+      await rest(Math.max(least, jitter(backoff(failures, BACKOFF_MS))), signal);
     }
   };
-}
-
-/** Resolves after a time, or as soon as the signal aborts. */
-export function rest(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const wake = () => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", wake);
-      resolve();
-    };
-    const timer = setTimeout(wake, signal.aborted ? 0 : ms);
-    signal.addEventListener("abort", wake);
-  });
 }

@@ -1,6 +1,7 @@
 import { STATE } from "../a2a/model.ts";
 import { messageOf, WaybillError } from "../errors.ts";
-import { Refusal, rest } from "./connection.ts";
+import { rest, timerDelay } from "../pause.ts";
+import { Refusal } from "./connection.ts";
 import type { WorkReport } from "./wire.ts";
 
 type Post = (report: WorkReport, signal: AbortSignal) => Promise<unknown>;
@@ -18,7 +19,7 @@ export class Lease {
 
   constructor(post: Post, ttl: number) {
     this.#post = post;
-    this.#length = ttl * 1000;
+    this.#length = timerDelay(ttl * 1000);
     this.#extend();
     void this.#keepAlive();
   }

@@ -1,4 +1,5 @@
 import { hasCode, type WaybillError } from "../../protocol/errors.ts";
+import { pause } from "../../protocol/pause.ts";
 import type { Locked, Vault } from "../keys/vault.ts";
 import { BRIEF } from "../sharing/ledgers.ts";
 import type { Shelf, Store } from "../tasks/store.ts";
@@ -59,7 +60,7 @@ export class StoredLogin {
     const { token, renewAt, expiresAt } = login.lease;
     const isGood = token !== refused && Date.now() < (login.refreshToken ? renewAt : expiresAt);
     const lease = isGood ? login.lease : await this.#renewInTurn(login);
-    if (!lease) return new Promise((resolve) => setTimeout(resolve, TURN_POLL_MS)).then(() => this.lease(refused));
+    if (!lease) return pause(TURN_POLL_MS).then(() => this.lease(refused));
     return { ...lease, renewAt: Math.min(lease.renewAt, Date.now() + REREAD_MS) };
   }
 

@@ -1,4 +1,4 @@
-import { pause } from "../pause.ts";
+import { rest } from "../../protocol/pause.ts";
 import { Channel } from "../tasks/channel.ts";
 import type { InboxStore } from "./store.ts";
 
@@ -46,7 +46,7 @@ export class Feed {
         cursor = changes.cursor;
       } catch {
         // The cursor stands, so nothing is missed while the store is away.
-        await pause(RETRY_MS, signal).catch(() => {});
+        await rest(RETRY_MS, signal);
       }
     }
   }

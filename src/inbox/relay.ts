@@ -1,8 +1,8 @@
 import { messageOf } from "../../protocol/errors.ts";
+import { backoff, jitter, rest } from "../../protocol/pause.ts";
 import { unlessAborted } from "../handoff/unless-aborted.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Log } from "../log.ts";
-import { backoff, jitter, pause } from "../pause.ts";
 import type { Broker, OpenBroker } from "./broker.ts";
 import type { BrokerSetting } from "./broker-settings.ts";
 import type { Outbox } from "./store.ts";
@@ -55,18 +55,18 @@ export class Relay {
   async #run(): Promise<void> {
     const { signal } = this.#closing;
     while (!signal.aborted) {
-      let rest = AUDIT_MS;
+      let wait = AUDIT_MS;
       try {
         await this.#serveTurn();
       } catch (error) {
         if (!signal.aborted) this.#complain(error);
-        rest = jitter(backoff(this.#failures++, RETRY_MS));
+        wait = jitter(backoff(this.#failures++, RETRY_MS));
         // Another gateway may reach what this one can't.
         await this.#yieldTurn();
       }
       this.#broker?.close().catch(() => {});
       this.#broker = undefined;
-      await pause(rest, signal).catch(() => {});
+      await rest(wait, signal);
     }
     await this.#yieldTurn();
   }

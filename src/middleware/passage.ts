@@ -1,6 +1,7 @@
 import { isSettled, STATE, textOf } from "../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import { KEY } from "../../protocol/metadata.ts";
+import { timerDelay } from "../../protocol/pause.ts";
 import { formatDuration } from "../config/units.ts";
 import type { Load } from "../handoff/load.ts";
 import { permitFor } from "../handoff/papers.ts";
@@ -201,7 +202,7 @@ export class Passage {
   async #inTime<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
     const { middlewareTime } = this.#options.settings().config.limits;
     const late = deferred<void>();
-    const timer = setTimeout(late.resolve, Math.min(middlewareTime, 2 ** 31 - 1));
+    const timer = setTimeout(late.resolve, timerDelay(middlewareTime));
     const overdue = late.promise.then(() => {
       throw this.#fault(`A middleware took over ${formatDuration(middlewareTime)} (limits.middlewareTime).`);
     });

@@ -1,8 +1,8 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { backoff, jitter, pause, timerDelay } from "../../protocol/pause.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Http } from "../handoff/http.ts";
 import type { Log } from "../log.ts";
-import { backoff, jitter, pause } from "../pause.ts";
 import type { Settings } from "../settings.ts";
 import type { SpanContext } from "../telemetry/context.ts";
 import { clearReply, clearRequest } from "./clearance.ts";
@@ -149,7 +149,7 @@ async function within<T>(
   signal?.throwIfAborted();
   const limit = new AbortController();
   const stop = () => limit.abort();
-  const timer = setTimeout(stop, Math.min(timeout, 2 ** 30));
+  const timer = setTimeout(stop, timerDelay(timeout));
   signal?.addEventListener("abort", stop);
   try {
     return await attempt(limit.signal);

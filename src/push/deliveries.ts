@@ -2,11 +2,11 @@
 import { type StreamResponse, taskToLegacy } from "../../protocol/a2a/legacy.ts";
 import { isSettled } from "../../protocol/a2a/model.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { backoff } from "../../protocol/pause.ts";
 import { release } from "../boundary/held.ts";
 import type { Http } from "../handoff/http.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Log } from "../log.ts";
-import { backoff } from "../pause.ts";
 import type { Settings } from "../settings.ts";
 import type { Applied } from "../tasks/live-task.ts";
 import type { JobHandler } from "../tasks/scheduler.ts";

@@ -1,5 +1,6 @@
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { check, type JsonObject } from "../../protocol/json.ts";
+import { timerDelay } from "../../protocol/pause.ts";
 import type { Caller } from "../access/callers.ts";
 import { guardOf } from "../access/egress.ts";
 import { agentName } from "../config/agents.ts";
@@ -15,8 +16,6 @@ import { effective, type Override, type Registered } from "./effective.ts";
 
 const LEDGER = "registry";
 const RETRY_MS = 1000;
-/** Timers overflow at 24 days. */
-const LONGEST_WAIT_MS = 2 ** 30;
 
 type Stored = Omit<Registered, "agent"> & { settings: Locked<JsonObject> };
 
@@ -219,7 +218,7 @@ export class Registry {
   #syncIn(delay: number): void {
     clearTimeout(this.#timer);
     if (this.#closed || delay === Infinity) return;
-    this.#timer = setTimeout(() => this.sync().catch(() => this.#syncIn(RETRY_MS)), Math.min(delay, LONGEST_WAIT_MS));
+    this.#timer = setTimeout(() => this.sync().catch(() => this.#syncIn(RETRY_MS)), timerDelay(delay));
   }
 
   async #forget(books: Books, name: string): Promise<void> {

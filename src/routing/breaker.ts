@@ -1,4 +1,4 @@
-import { backoff } from "../pause.ts";
+import { backoff } from "../../protocol/pause.ts";
 
 const REST_MS = { least: 5000, most: 120_000 };
 

@@ -1,9 +1,9 @@
 import type { Catalog, Offer } from "../../cards/catalog.ts";
 import type { Match } from "../../cards/ranker.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { pause } from "../../protocol/pause.ts";
 import type { Log } from "../log.ts";
 import type { Models } from "../model/models.ts";
-import { pause } from "../pause.ts";
 import type { Settings } from "../settings.ts";
 import type { Store } from "../tasks/store.ts";
 import { Breaker } from "./breaker.ts";

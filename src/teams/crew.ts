@@ -1,11 +1,11 @@
 import type * as z from "zod";
 import { isInterrupted, isSettled, type Part, STATE, type TaskState } from "../../protocol/a2a/model.ts";
 import { type ErrorCode, hasCode, WaybillError } from "../../protocol/errors.ts";
+import { pause } from "../../protocol/pause.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Remote, Report } from "../handoff/agent.ts";
 import { outputOf } from "../handoff/brief.ts";
-import { pause } from "../pause.ts";
 import { Channel } from "../tasks/channel.ts";
 import type { Children, Order } from "../tasks/children.ts";
 import { type Chain, journalOf, type TaskRecord } from "../tasks/task.ts";

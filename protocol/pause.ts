@@ -1,0 +1,40 @@
+/** Waiting, and how long to wait before another try. */
+
+/** About 24 days. A timer that is set for longer fires at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** A delay that `setTimeout` keeps to. Any that comes from a setting or a peer needs this. */
+export function timerDelay(ms: number): number {
+  return Math.min(ms, LONGEST_TIMER_MS);
+}
+
+/** Resolves after a time, or rejects with the signal's reason. */
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const timer = setTimeout(() => {
+      signal?.removeEventListener("abort", stop);
+      resolve();
+    }, timerDelay(ms));
+    const stop = () => {
+      clearTimeout(timer);
+      reject(signal?.reason);
+    };
+    signal?.addEventListener("abort", stop, { once: true });
+  });
+}
+
+/** Resolves after a time, or as soon as the signal aborts. */
+export async function rest(ms: number, signal: AbortSignal): Promise<void> {
+  if (ms > 0) await pause(ms, signal).catch(() => {});
+}
+
+/** How long to wait after some failures in a row, counted from 0: `least`, doubled each time up to `most`. */
+export function backoff(failures: number, { least, most }: { least: number; most: number }): number {
+  return Math.min(most, least * 2 ** failures);
+}
+
+/** Half to all of a wait, so that those who failed together don't come back together. */
+export function jitter(ms: number): number {
+  return ms * (0.5 + Math.random() / 2);
+}
