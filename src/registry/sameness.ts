@@ -1,11 +1,34 @@
+/** Which changes of the settings make an agent another one, so that it is started anew. */
 import type { AgentConfig } from "../config/agents.ts";
+import { membersOf } from "../config/cycles.ts";
+import type { Config } from "../config/schema.ts";
+import type { Membership } from "../settings.ts";
 
 /** Settings that are read afresh at each use, so that changing them restarts nothing. */
 const LIVE = ["weight", "maxConcurrent", "onFailure", "repeatable", "rate", "concurrency", "perSkill", "public"];
 
-/** Whether an agent that was started with one configuration can serve under another. */
-export function isSameAgent(before: AgentConfig, after: AgentConfig): boolean {
-  const fixed = ({ adapter: _, ...config }: AgentConfig) =>
-    JSON.stringify(Object.entries(config).filter(([key]) => !LIVE.includes(key)));
-  return before.run === after.run && before.adapter === after.adapter && fixed(before) === fixed(after);
+/** The pin and the trust under which an agent runs. Its own configuration doesn't tell them. */
+export interface Terms {
+  pin: boolean;
+  isRegistered: boolean;
+}
+
+interface Setup {
+  config: AgentConfig;
+  terms: Terms;
+}
+
+/** Gives each agent's terms. A pin holds for all members below it. */
+export function termsIn({ agents }: Config, { registered }: Membership): (name: string) => Terms {
+  const pinned = new Set([...agents].flatMap(([name, { pin }]) => (pin ? [name] : [])));
+  for (const name of pinned) for (const member of membersOf(agents.get(name))) pinned.add(member);
+  return (name) => ({ pin: pinned.has(name), isRegistered: registered.has(name) });
+}
+
+/** Whether an agent that was started with one setup can serve under another. */
+export function isSameAgent(before: Setup, after: Setup): boolean {
+  const fixed = ({ config: { adapter: _, ...config }, terms }: Setup) =>
+    JSON.stringify([terms, Object.entries(config).filter(([key]) => !LIVE.includes(key))]);
+  const isSameCode = before.config.run === after.config.run && before.config.adapter === after.config.adapter;
+  return isSameCode && fixed(before) === fixed(after);
 }

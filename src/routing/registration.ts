@@ -1,11 +1,12 @@
 import { createListing, type Listing } from "../../cards/catalog.ts";
 import { hasCode, messageOf, type WaybillError } from "../../protocol/errors.ts";
+import { backoff, timerDelay } from "../../protocol/pause.ts";
 import type { ContextBoundary } from "../boundary/boundary.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Drift, DriftRecord } from "../drift/drift.ts";
 import type { Agent } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
-import { backoff } from "../pause.ts";
+import type { Terms } from "../registry/sameness.ts";
 import type { Conductor } from "../teams/conductor.ts";
 
 /** Nobody waits longer than this for an agent to describe itself. */
@@ -19,6 +20,7 @@ export type Health = { state: "starting" | "up" } | { state: "down"; problem: st
 export interface RegistrationOptions {
   name: string;
   config: AgentConfig;
+  terms: Terms;
   createAgent(changed: () => void): Agent | Conductor;
   drift: Drift;
   /** Whether what it last said of itself may be served before it answers. */
@@ -36,6 +38,7 @@ export interface RegistrationOptions {
 export class Registration {
   readonly name: string;
   readonly config: AgentConfig;
+  readonly terms: Terms;
   readonly agent: Agent | Conductor;
   /** Resolves when the agent has first answered, failed, or kept us waiting too long. */
   readonly tried: Promise<void>;
@@ -55,6 +58,7 @@ export class Registration {
     this.#options = options;
     this.name = options.name;
     this.config = options.config;
+    this.terms = options.terms;
     this.drift = options.drift;
     this.listing = options.isKnown ? this.#served() : createListing(options.name, undefined, options.config);
     this.agent = options.createAgent(() => {
@@ -173,6 +177,6 @@ export class Registration {
     this.#timer = setTimeout(async () => {
       await this.#options.whenInUse?.();
       await this.refresh();
-    }, delay);
+    }, timerDelay(delay));
   }
 }

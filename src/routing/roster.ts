@@ -1,21 +1,20 @@
-import { type Catalog, createListing, type Listing } from "../../cards/catalog.ts";
+import type { Catalog, Listing } from "../../cards/catalog.ts";
 import { shortHash } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { type AgentConfig, type AgentKind, kindOf } from "../config/agents.ts";
-import { membersOf } from "../config/cycles.ts";
 import { Drift, type DriftReport } from "../drift/drift.ts";
 import { PROFILES, type StoredProfile, saveProfile } from "../drift/stored-profile.ts";
 import type { Agent, AgentSetup, Notice } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
 import { Retirement, type RetirementOptions } from "../registry/retirement.ts";
-import { isSameAgent } from "../registry/sameness.ts";
+import { isSameAgent, type Terms, termsIn } from "../registry/sameness.ts";
 import type { Settings } from "../settings.ts";
 import type { Commons } from "../sharing/commons.ts";
 import type { Shelf } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { Conductor } from "../teams/conductor.ts";
-import { teamHealth } from "../teams/health.ts";
-import { poolProfile } from "../teams/pool-profile.ts";
+import { poolHealth, teamHealth } from "../teams/health.ts";
+import { poolListing } from "../teams/pool-listing.ts";
 import { type Health, Registration } from "./registration.ts";
 
 export interface RosterOptions {
@@ -43,8 +42,6 @@ export class Roster {
   readonly #retirement: Retirement;
   /** Every pool that there has been. Its policy still holds for the tasks that came through it. */
   readonly #pools = new Map<string, AgentConfig>();
-  /** The pin and the trust under which each agent was started. */
-  readonly #terms = new Map<string, { pin: boolean; isRegistered: boolean }>();
   #catalog: Catalog | undefined;
   #firstTries: Promise<unknown> | undefined;
 
@@ -65,28 +62,22 @@ export class Roster {
   update(): string[] {
     const { settings, shelf, log } = this.#options;
     const { config, membership } = settings();
-    const pinned = new Set([...config.agents].flatMap(([name, { pin }]) => (pin ? [name] : [])));
-    for (const name of pinned) for (const member of membersOf(config.agents.get(name))) pinned.add(member);
-    const termsOf = (name: string) => ({ pin: pinned.has(name), isRegistered: membership.registered.has(name) });
-    const leaving = [...this.#registrations.values()].filter(({ name, config: before }) => {
-      const after = config.agents.get(name);
-      const isSameTerms = JSON.stringify(termsOf(name)) === JSON.stringify(this.#terms.get(name));
-      return !after || !isSameTerms || !isSameAgent(before, after);
+    const termsOf = termsIn(config, membership);
+    const leaving = [...this.#registrations.values()].filter((before) => {
+      const after = config.agents.get(before.name);
+      return !after || !isSameAgent(before, { config: after, terms: termsOf(before.name) });
     });
-    for (const { name } of leaving) {
+    for (const { name, terms } of leaving) {
       // A name that a registrant has given up must not pass its profile on to the next.
-      if (this.#terms.get(name)?.isRegistered && !membership.registered.has(name) && this.#stored.delete(name)) {
+      if (terms.isRegistered && !membership.registered.has(name) && this.#stored.delete(name)) {
         shelf.delete(name).catch((error: unknown) => log("warn", messageOf(error), { agent: name }));
       }
       this.#registrations.delete(name);
-      this.#terms.delete(name);
     }
     this.#retirement.retire(leaving);
     for (const [name, agent] of config.agents) {
       if (agent.pool) this.#pools.set(name, agent);
-      if (agent.pool || this.#registrations.has(name)) continue;
-      this.#terms.set(name, termsOf(name));
-      this.#register(name, agent);
+      else if (!this.#registrations.has(name)) this.#register(name, agent, termsOf(name));
     }
     this.#poolListings.clear();
     this.#changed();
@@ -138,7 +129,8 @@ export class Roster {
     await Promise.any(attempts).catch(() => {});
     const listing = this.catalog.get(name);
     if (listing?.profile) return listing;
-    this.#assertTrusted(name);
+    const distrust = this.#registrations.get(name)?.distrust;
+    if (distrust) throw distrust;
     const health = this.health(name);
     throw new WaybillError("AGENT_UNREACHABLE", health.state === "down" ? health.problem : `${name} is starting.`);
   }
@@ -160,26 +152,15 @@ export class Roster {
 
   /** The agents that do the work of a name: itself, or a pool's members at any depth. */
   members(name: string): string[] {
-    return (
-      this.#options
-        .settings()
-        .config.agents.get(name)
-        ?.pool?.flatMap((member) => this.members(member)) ?? [name]
-    );
+    const { agents } = this.#options.settings().config;
+    return agents.get(name)?.pool?.flatMap((member) => this.members(member)) ?? [name];
   }
 
   health(name: string): Health {
     const own = this.#registrations.get(name)?.health;
     const { pool, pipeline, fork } = this.#options.settings().config.agents.get(name) ?? {};
     if (pipeline ?? fork) return teamHealth(name, this);
-    if (own) return own;
-    if (!pool) return { state: "down", problem: `${name} is no longer configured.` };
-    if (pool.length === 0) return { state: "down", problem: `${name} has no members. Add one at /admin/agents.` };
-    const states = this.members(name).map((member) => this.health(member).state);
-    if (states.includes("up")) return { state: "up" };
-    return states.includes("starting")
-      ? { state: "starting" }
-      : { state: "down", problem: `Every member of ${name} is down.` };
+    return own ?? (pool ? poolHealth(name, this) : { state: "down", problem: `${name} is no longer configured.` });
   }
 
   /** Checks an agent's health now, since a task has found it unwell. */
@@ -234,12 +215,7 @@ export class Roster {
     for (const listener of this.#listeners) listener();
   }
 
-  #assertTrusted(name: string): void {
-    const distrust = this.#registrations.get(name)?.distrust;
-    if (distrust) throw distrust;
-  }
-
-  #register(name: string, config: AgentConfig): void {
+  #register(name: string, config: AgentConfig, terms: Terms): void {
     const stored = this.#stored.get(name);
     const { settings, createAgent, log } = this.#options;
     const address = shortHash(JSON.stringify([config.a2a, config.mcp, config.command, config.args]));
@@ -248,12 +224,12 @@ export class Roster {
       const notice = { method: boundary.strip(method).value, params: boundary.answer(params, []), agent: name, caller };
       for (const listener of this.#hearers) listener(notice);
     };
-    const pin = this.#terms.get(name)?.pin ?? false;
     // A new address keeps the record: another version of a server is the drift that a pin is for.
-    const drift = new Drift({ name, pin, stored, log });
+    const drift = new Drift({ name, pin: terms.pin, stored, log });
     const registration = new Registration({
       name,
       config,
+      terms,
       log,
       drift,
       whenInUse: this.#options.whenInUse,
@@ -274,12 +250,7 @@ export class Roster {
     const members = (config.pool ?? []).map((member) => this.#listingOf(member));
     const cached = this.#poolListings.get(name);
     if (cached && members.every((member, index) => member === cached.members[index])) return cached.listing;
-    // A pool withholds a skill only if no member serves it.
-    const behind = members.map((member) => ({ ...member, offers: member.withheld }));
-    const withheld = new Set(behind.flatMap(({ offers }) => offers.map(({ id }) => id)));
-    for (const { id } of members.flatMap(({ offers }) => offers)) withheld.delete(id);
-    const profile = poolProfile(name, config.description, [...members, ...behind]);
-    const listing = createListing(name, profile, config, withheld);
+    const listing = poolListing(name, config, members);
     this.#poolListings.set(name, { members, listing });
     return listing;
   }

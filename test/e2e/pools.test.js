@@ -30,6 +30,14 @@ test("weighted members get their shares, evenly spread", async () => {
   expect(order).toBe("aabaaaba");
 });
 
+test("a health.interval beyond what a timer takes is a long wait, and not none", async () => {
+  const [rare, often] = await Promise.all([a2aAgent(), a2aAgent()]);
+  const checked = ({ url }, interval) => ({ url, settings: { health: { interval } } });
+  await pool({ rare: checked(rare, "365d"), often: checked(often, "20ms") });
+  await vi.waitUntil(() => often.requests.length > 5, PATIENT);
+  expect(rare.requests).toHaveLength(1);
+});
+
 test("least-connections spares the member that is busy", async () => {
   const { client } = await pool({ a: await worker(), b: await worker() }, { strategy: "least-connections" });
   await client.send("hold", LATER);

@@ -1,0 +1,27 @@
+import { createListing, type Listing } from "../../cards/catalog.ts";
+import type { Profile } from "../../cards/profile.ts";
+import type { AgentConfig } from "../config/agents.ts";
+
+/** A pool can do whatever one of its members can. It withholds a skill only if no member serves it. */
+export function poolListing(name: string, config: AgentConfig, members: Listing[]): Listing {
+  const behind = members.map((member) => ({ ...member, offers: member.withheld }));
+  const withheld = new Set(behind.flatMap(({ offers }) => offers.map(({ id }) => id)));
+  for (const { id } of members.flatMap(({ offers }) => offers)) withheld.delete(id);
+  return createListing(name, profileOf(name, config.description, [...members, ...behind]), config, withheld);
+}
+
+function profileOf(name: string, description: string | undefined, members: Listing[]): Profile | undefined {
+  const first = members.find((member) => member.profile)?.profile;
+  const offers = members.flatMap((member) => member.offers);
+  const skills = new Map(offers.toReversed().map(({ id, skill }) => [id, { ...skill, id }]));
+  const { inputModes, outputModes } = first ?? {};
+  return (
+    first && {
+      name,
+      description: description ?? first.description,
+      inputModes,
+      outputModes,
+      skills: [...skills.values()].reverse(),
+    }
+  );
+}
