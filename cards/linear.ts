@@ -56,7 +56,7 @@ export function separate(members: readonly Vector[], others: readonly Vector[], 
 }
 
 /** Many models, kept by feature, so that a text touches only the weights of its own features. */
-export class Models {
+export class ModelTable {
   /** For each feature: a model's number, its weight, the next model's number, and so on. */
   readonly #postings: number[][];
   #count = 0;

@@ -3,7 +3,7 @@ import { shortHash } from "../protocol/encoding.ts";
 /** Model providers refuse longer tool names, and any character but letters, digits, `_` and `-`. */
 const MAX_NAME = 64;
 
-/** Parts an agent's name from its skill's. An agent's name never holds it. */
+/** Separates an agent's name from its skill's. An agent's name never holds it. */
 export const SEPARATOR = "__";
 
 /**

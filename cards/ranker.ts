@@ -1,7 +1,7 @@
 /** Learns from cards which texts belong to which skill and agent. docs/routing.md has the method and its figures. */
 import type { Offer } from "./catalog.ts";
 import { type Bag, bagOfSubject, bagOfWords, type Vector, Vocabulary } from "./features.ts";
-import { centroid, Models, separate } from "./linear.ts";
+import { centroid, ModelTable, separate } from "./linear.ts";
 import { wordsOf } from "./words.ts";
 
 /** A long text is read at its two ends, where people say what they want. */
@@ -71,7 +71,7 @@ export function* buildRanker(offers: readonly Offer[], describe?: Descriptions):
     yield;
   }
 
-  const models = new Models(vocabulary.size);
+  const models = new ModelTable(vocabulary.size);
   const all = skills.flatMap(({ texts }) => texts);
   const isTrained = describe && (offers.length + agents.size) * all.length <= MOST_TRAINING;
   const fit = (texts: Vector[]) => {
@@ -95,7 +95,7 @@ export function* buildRanker(offers: readonly Offer[], describe?: Descriptions):
   return rankerOf(vocabulary, models, entries);
 }
 
-function rankerOf(vocabulary: Vocabulary, models: Models, entries: Entry[]): Ranker {
+function rankerOf(vocabulary: Vocabulary, models: ModelTable, entries: Entry[]): Ranker {
   return (text) => {
     const words = wordsOf(excerpt(text));
     const scores = models.score(vocabulary.vector(bagOfWords(words)));

@@ -1,8 +1,10 @@
 /** What agents answer, in 1.0 or 0.3, read liberally: nothing is required that we can do without. */
+
 import * as z from "zod";
 import { isObject, type JsonObject, jsonObject, spare } from "../json.ts";
 import { eventFromLegacy, partFromLegacy } from "./legacy.ts";
 import { type Artifact, type Part, partSchema, STATE, STATES_BY_NUMBER, type TaskState } from "./model.ts";
+import { camelCase } from "./proto-json.ts";
 
 /** Members whose content belongs to the agent, not to the protocol. */
 const OPAQUE = ["data", "metadata", "params"];
@@ -25,10 +27,7 @@ function tidied(value: unknown): unknown {
   if (!isObject(value)) return value;
   const members = Object.entries(value).filter(([key, member]) => member !== null || key === "data");
   return Object.fromEntries(
-    members.map(([key, member]) => [
-      key.replace(/(?<=[a-z])_([a-z])/g, (_, letter: string) => letter.toUpperCase()),
-      OPAQUE.includes(key) ? member : tidied(member),
-    ]),
+    members.map(([key, member]) => [camelCase(key), OPAQUE.includes(key) ? member : tidied(member)]),
   );
 }
 

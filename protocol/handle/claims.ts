@@ -9,13 +9,16 @@ export const MAX_HANDLE_BYTES = 65_536;
 const digest = z.string().regex(/^[0-9a-f]{64}$/);
 
 /** Stands where a piece was spilled. The blob is that piece as RFC 8785 JSON. */
-const refSchema = z.object({ ref: z.object({ sha256: digest, size: z.int().min(0), url: z.string() }) });
+export const refSchema = z.object({ ref: z.object({ sha256: digest, size: z.int().min(0), url: z.string() }) });
 
 const payloadSchema = z.object({
   skill: z.string().optional(),
   parts: z.array(z.union([refSchema, partSchema])),
   context: z.union([refSchema, jsonObject]).optional(),
 });
+
+/** A payload with each spilled piece back in its place. */
+export const wholePayloadSchema = payloadSchema.extend({ parts: z.array(partSchema), context: jsonObject.optional() });
 
 export const claimsSchema = z.looseObject({
   v: z.literal(1),
@@ -36,6 +39,7 @@ export const claimsSchema = z.looseObject({
 
 export type Ref = z.infer<typeof refSchema>;
 export type HandlePayload = z.infer<typeof payloadSchema>;
+export type WholePayload = z.infer<typeof wholePayloadSchema>;
 export type HandleClaims = z.infer<typeof claimsSchema>;
 
 /** A compact JWS that seals one handoff. */

@@ -1,22 +1,7 @@
-import * as z from "zod";
-import { type Part, partSchema } from "../a2a/model.ts";
 import { sha256 } from "../encoding.ts";
 import { WaybillError } from "../errors.ts";
-import { claimsSchema, type HandleClaims } from "../handle/claims.ts";
-import { check, type JsonObject, jsonObject } from "../json.ts";
-
-const [refSchema] = claimsSchema.shape.payload.options;
-const wholeSchema = z.object({
-  skill: z.string().optional(),
-  parts: z.array(partSchema),
-  context: jsonObject.optional(),
-});
-
-export interface WholePayload {
-  skill?: string;
-  parts: Part[];
-  context?: JsonObject;
-}
+import { type HandleClaims, refSchema, type WholePayload, wholePayloadSchema } from "../handle/claims.ts";
+import { check } from "../json.ts";
 
 /** A verified handle's payload with each spilled piece in its place, and checked against the digest that was signed. */
 export async function wholePayload(
@@ -36,5 +21,5 @@ export async function wholePayload(
     return { skill, parts: pieces, context: await resolve(context) };
   };
   const whole = await ("ref" in payload ? resolve(payload) : resolveEach(payload));
-  return check(wholeSchema, whole, "HANDLE_MALFORMED", "payload");
+  return check(wholePayloadSchema, whole, "HANDLE_MALFORMED", "payload");
 }

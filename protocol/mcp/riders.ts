@@ -1,7 +1,9 @@
 /** What rides under `MCP_KEY` between the MCP door and the MCP adapter. Anyone may have written it, so it is checked. */
+
 import * as z from "zod";
 import { type JsonObject, jsonObject, spare } from "../json.ts";
 import { mcpRider } from "../metadata.ts";
+import { inputRequestsSchema } from "./forms.ts";
 
 export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"] as const;
 
@@ -20,7 +22,7 @@ const statusRider = z.object({
   progress: spare(z.object({ progress: z.number(), total: z.number().optional() })),
   log: spare(z.looseObject({ level: z.enum(LOG_LEVELS), logger: z.string().optional(), data: z.unknown() })),
   /** On a question: what the server asks, in the modern era's form whichever it speaks. */
-  inputRequests: spare(z.record(z.string(), z.object({ method: z.string(), params: jsonObject.optional() }))),
+  inputRequests: spare(inputRequestsSchema),
 });
 
 /** In the metadata of a caller's message. */

@@ -18,7 +18,7 @@ interface Account {
   tasks: Record<string, number>;
 }
 
-interface Request {
+interface Spending {
   meters: Meter[];
   task: string | undefined;
   resolve(): void;
@@ -30,7 +30,7 @@ export class SharedQuotas {
   readonly #ledgers: Ledgers;
   /** The tasks that we admitted to a slot and that are not yet stored. */
   readonly #unstored = new Map<string, Meter[]>();
-  readonly #requests: Request[] = [];
+  readonly #requests: Spending[] = [];
   /** Those of them that never will be. */
   readonly #abandoned = new Map<string, Meter[]>();
   #isBusy = false;
@@ -79,7 +79,7 @@ export class SharedQuotas {
   }
 
   /** Gives each request's refusal, if it is refused. */
-  async #decide(shelves: Shelves, requests: Request[], abandoned: Map<string, Meter[]>): Promise<unknown[]> {
+  async #decide(shelves: Shelves, requests: Spending[], abandoned: Map<string, Meter[]>): Promise<unknown[]> {
     const shelf = shelves.shelf<Account>(QUOTAS);
     const keysOf = (lists: Meter[][]) => new Set(lists.flat().map(({ key }) => key));
     const read = async (key: string) => {
@@ -94,7 +94,7 @@ export class SharedQuotas {
     const now = Date.now();
     const buckets = new Map(accounts.map(({ key, fullAt }) => [key, fullAt]));
     const slots = new Map(accounts.map(({ key, tasks }) => [key, sortOut(tasks, { phases, abandoned, now })]));
-    const admit = ({ meters, task }: Request) => {
+    const admit = ({ meters, task }: Spending) => {
       const limited = task === undefined ? [] : meters.filter(({ concurrency }) => concurrency !== undefined);
       const full = limited.find(({ key, concurrency = 0 }) => (slots.get(key)?.busy.length ?? 0) >= concurrency);
       if (full) throw tooManyAtWork(full);

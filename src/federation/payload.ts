@@ -1,16 +1,9 @@
 /** The request that a verified handle holds. The message beside the handle counts only where the handle vouches for it. */
-import type { Part } from "../../protocol/a2a/model.ts";
 import { canonicalJson } from "../../protocol/canonical.ts";
 import { sha256 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import type { HandleClaims, Ref } from "../../protocol/handle/claims.ts";
-import { isObject, type JsonObject, valueAt } from "../../protocol/json.ts";
-
-export interface Request {
-  skill: string | undefined;
-  parts: Part[];
-  context: JsonObject | undefined;
-}
+import type { HandleClaims, Ref, WholePayload } from "../../protocol/handle/claims.ts";
+import { isObject, valueAt } from "../../protocol/json.ts";
 
 /** Gives the blob that a ref names, parsed. It is asked only where the message doesn't have the piece. */
 export type FetchBlob = (ref: Ref["ref"]) => Promise<unknown>;
@@ -19,7 +12,11 @@ function isRef(piece: unknown): piece is Ref {
   return typeof valueAt(piece, ["ref", "sha256"]) === "string";
 }
 
-export async function requestOf({ payload }: HandleClaims, beside: Request, fetchBlob: FetchBlob): Promise<unknown> {
+export async function requestOf(
+  { payload }: HandleClaims,
+  beside: WholePayload,
+  fetchBlob: FetchBlob,
+): Promise<unknown> {
   const open = async (piece: unknown, twin: unknown) => {
     if (!isRef(piece)) return piece;
     return (await sha256(canonicalJson(twin))) === piece.ref.sha256 ? twin : fetchBlob(piece.ref);

@@ -1,10 +1,9 @@
 import { createLocalJWKSet, createRemoteJWKSet, customFetch, type JWTVerifyGetKey } from "jose";
-import * as z from "zod";
-import { partSchema } from "../../protocol/a2a/model.ts";
 import { sha256 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
+import { wholePayloadSchema } from "../../protocol/handle/claims.ts";
 import { verifyHandle } from "../../protocol/handle/verify.ts";
-import { check, jsonObject, parseJson } from "../../protocol/json.ts";
+import { check, parseJson } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import { type Http, readText } from "../handoff/http.ts";
 import type { Settings } from "../settings.ts";
@@ -19,11 +18,7 @@ const JWKS_BYTES = 2 ** 20;
 /** A peer that has a new key is believed this soon after we last fetched its keys. */
 const JWKS_COOLDOWN_MS = 1000;
 
-const requestSchema = z.object({
-  skill: z.string().optional(),
-  parts: z.array(partSchema).min(1),
-  context: jsonObject.optional(),
-});
+const requestSchema = wholePayloadSchema.extend({ parts: wholePayloadSchema.shape.parts.min(1) });
 
 /** The gateways that hand work to us. */
 export class Peers {

@@ -1,5 +1,7 @@
 /** An agent that delegates: it logs in as its `caller`, shows its handle, and waits for a task under its own. */
+
 import { decodeJwt } from "jose";
+import { splitName } from "../../cards/catalog.ts";
 import { newId, sha256 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { HandleClaims } from "../../protocol/handle/claims.ts";
@@ -109,7 +111,8 @@ export class Delegations {
   /** The doors let a delegator name all that it may see, which is more than any one message may use. */
   #assertGranted(grants: Grants, { caller, offer, agent, metadata }: Submission, mend: string): void {
     const sight = sightOf(this.#options.settings().config, caller);
-    const name = offer?.agent ?? agent ?? lift(metadata).skill?.split(/__|\//, 1)[0];
+    const { skill } = lift(metadata);
+    const name = offer?.agent ?? agent ?? (skill && splitName(skill).agent);
     if (name === undefined || !sight.reveals(name) || (offer ? grants.covers(offer) : grants.reveals(name))) return;
     throw new WaybillError("FORBIDDEN", `This message may not go to ${offer?.qualifiedName ?? name}. ${mend}`);
   }

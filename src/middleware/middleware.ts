@@ -1,5 +1,5 @@
 /** What a library user writes around a handoff, and how several such functions nest. */
-import type { Artifact, Part, TaskState } from "../../protocol/a2a/model.ts";
+import { type Artifact, type Part, STATE, type TaskState } from "../../protocol/a2a/model.ts";
 import { type ErrorCode, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Finding } from "../boundary/sweep.ts";
@@ -112,7 +112,7 @@ function resultOf(answer: HandoffAnswer): HandoffResult {
   if (!answer?.artifacts && !answer?.message && !answer?.state) {
     throw new Error("It returned neither text nor a result with artifacts or a message.");
   }
-  return { state: "TASK_STATE_COMPLETED", artifacts: [], ...answer };
+  return { state: STATE.completed, artifacts: [], ...answer };
 }
 
 /** A middleware that drops the promise must not end the process. */

@@ -1,3 +1,4 @@
+import { STATE } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { type Load, loadFor, wholeOf } from "../handoff/load.ts";
 import type { Reported } from "../tasks/events.ts";
@@ -46,7 +47,7 @@ export class Passages {
     if (this.#paused.size === 0) return;
     if (typeof task === "string") this.#abandon(task, new WaybillError("SHUTTING_DOWN", "The gateway let go of it."));
     else if (task.phase !== "sent" && task.phase !== "polling") {
-      const code = task.status.state === "TASK_STATE_CANCELED" ? "CANCELED" : (task.error?.code ?? "OUTCOME_UNKNOWN");
+      const code = task.status.state === STATE.canceled ? "CANCELED" : (task.error?.code ?? "OUTCOME_UNKNOWN");
       this.#abandon(task.id, new WaybillError(code, "The handoff was given up."));
     }
   }

@@ -69,24 +69,15 @@ function openOffers(roster: Roster, catalog: Catalog, grants: Grants): Offer[] {
   return offers.filter(({ agent, id }) => !pooled.has(`${agent}/${id}`));
 }
 
-function bestOf(ranking: Match[], by: keyof typeof TIE, fallback: string | undefined): Verdict {
-  const best = bestMatch(ranking, fallback, TIE[by]);
-  return { ranking, match: best && { ...best, by } };
-}
-
 /**
  * The match to act on, if there is one. The default agent wins a tie with another, and is then no match.
  * `isClear` says that no other skill of the same agent is as good.
  */
-export function bestMatch(
-  ranking: Match[],
-  fallback?: string,
-  tie = TIE.match,
-): (Match & { isClear: boolean }) | undefined {
+function bestOf(ranking: Match[], by: keyof typeof TIE, fallback: string | undefined): Verdict {
   const [best] = ranking;
-  if (!best?.fits) return undefined;
-  const rivals = ranking.filter((match) => match !== best && match.score >= best.score * tie);
+  if (!best?.fits) return { ranking };
+  const rivals = ranking.filter((match) => match !== best && match.score >= best.score * TIE[by]);
   const tied = new Set([best, ...rivals].map(({ offer }) => offer.agent));
-  if (fallback !== undefined && tied.size > 1 && tied.has(fallback)) return undefined;
-  return { ...best, isClear: !rivals.some(({ offer }) => offer.agent === best.offer.agent) };
+  if (fallback !== undefined && tied.size > 1 && tied.has(fallback)) return { ranking };
+  return { ranking, match: { ...best, by, isClear: !rivals.some(({ offer }) => offer.agent === best.offer.agent) } };
 }

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import type { Complain } from "../config/schema.ts";
 import { count, list, scalar } from "../config/units.ts";
 import { endpointSetting, endpointsSetting } from "../model/endpoint.ts";
 import { type Condition, celCondition, type Facts, keywordCondition, patternCondition } from "./conditions.ts";
@@ -48,7 +49,7 @@ export const routingSettings = { routes: z.array(rule).default([]), routing: mea
 /** Checks that every rule leads to an agent. */
 export function checkRoutes(
   { routes, agents }: { routes: Rule[]; agents: ReadonlyMap<string, unknown> },
-  complain: (path: (string | number)[], message: string) => void,
+  complain: Complain,
 ): void {
   for (const [index, { to }] of routes.entries()) {
     const { agent } = splitName(to);

@@ -1,3 +1,4 @@
+import { STATE } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Health } from "../routing/registration.ts";
 import type { Roster } from "../routing/roster.ts";
@@ -24,7 +25,7 @@ export interface Usage extends Occupancy {
   isTripped: boolean;
 }
 
-/** The `AgentPool`: gives each task an agent with room for it. An agent that is called directly is a pool of one. */
+/** Gives each task an agent with room for it. An agent that is called directly is a pool of one. */
 export class Pools {
   readonly #settings: () => Settings;
   readonly #roster: Roster;
@@ -129,7 +130,7 @@ export class Pools {
     }
     const isDone = handoff !== undefined && !handoff.isOpen && this.#handoffs.get(id) === handoff.number;
     if (isDone && handoff.isFault) this.#faulted(handoff.agent);
-    else if (isDone && task.status.state !== "TASK_STATE_CANCELED") this.#breakers.reset(handoff.agent);
+    else if (isDone && task.status.state !== STATE.canceled) this.#breakers.reset(handoff.agent);
     if (isDone || (!isWithAgent && phase !== "queued")) this.#release(id);
   }
 

@@ -3,6 +3,7 @@ import { splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { isObject } from "../../protocol/json.ts";
+import type { Complain } from "../config/schema.ts";
 import { count, flag, list, scalar } from "../config/units.ts";
 import { resultsNamedIn, stepArguments, stepCondition } from "./expressions.ts";
 
@@ -71,7 +72,7 @@ export function quorumOf({ wait = "all" }: TeamSettings, branches: number): numb
 }
 
 /** Checks what a team's settings say of each other, and their CEL. */
-export function checkTeam(team: TeamSettings, complain: (path: (string | number)[], message: string) => void): void {
+export function checkTeam(team: TeamSettings, complain: Complain): void {
   const { fork, join } = team;
   const all = stepsOf(team);
   if (fork && quorumOf(team, fork.length) > fork.length) complain(["wait"], `the fork has ${fork.length} branches`);

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { messageOf } from "../../../protocol/errors.ts";
 import { jsonObject } from "../../../protocol/json.ts";
 import { checkPattern } from "../../boundary/scanner.ts";
+import type { Complain } from "../../config/schema.ts";
 import { count, flag, list, scalar } from "../../config/units.ts";
 import { endpointsSetting } from "../endpoint.ts";
 import { schemaCheck } from "./structured.ts";
@@ -96,10 +97,7 @@ export function helpersOf({ tools = [], guardrails }: WrittenSettings): { name: 
 }
 
 /** A valve that could never close is a mistake. */
-export function checkModel(
-  { model = [], maxCost }: WrittenSettings,
-  complain: (path: Path, why: string) => void,
-): void {
+export function checkModel({ model = [], maxCost }: WrittenSettings, complain: Complain): void {
   const unpriced = model.find(({ price }) => price === undefined);
   if (maxCost !== undefined && unpriced) complain(["maxCost"], `the model ${unpriced.name} has no price; give it one`);
 }
