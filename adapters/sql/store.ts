@@ -104,6 +104,11 @@ export class SqlStore implements Store {
     return (await this.#rows<{ total: number }>(countOf(filter)))[0]?.total ?? 0;
   }
 
+  census(): ReturnType<Store["census"]> {
+    // Every task that has not ended has a wake time, and only those are in its index.
+    return this.#query("SELECT phase, COUNT(*) AS total FROM tasks WHERE wake_at > 0 GROUP BY phase");
+  }
+
   async pin(owner: string, contextId: string, agent: string): Promise<Pin | undefined> {
     // A task that is still under way may not know the agent's id for the context yet, where an earlier one does.
     const rows = await this.#query<{ pin: string }>(

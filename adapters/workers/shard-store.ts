@@ -12,7 +12,7 @@ import { sharedShelf } from "./registry.ts";
 import type { ObjectNamespace } from "./runtime.ts";
 
 /** What one shard may read of another's. */
-export type Records = Pick<Store, "load" | "list" | "count" | "handoff" | "trail" | "blob">;
+export type Records = Pick<Store, "load" | "list" | "count" | "census" | "handoff" | "trail" | "blob">;
 
 export interface Place {
   shard: number;
@@ -78,6 +78,10 @@ export class ShardStore extends SqlStore {
     if (isInOneShard(filter)) return this.#ownerOf(filter)?.count(filter) ?? super.count(filter);
     const counts = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.count(filter) ?? super.count(filter)));
     return counts.reduce((sum, count) => sum + count, 0);
+  }
+
+  override async census(): ReturnType<Store["census"]> {
+    return (await Promise.all(SHARDS.map((shard) => this.#other(shard)?.census() ?? super.census()))).flat();
   }
 
   override inbox(agent: string): InboxStore {

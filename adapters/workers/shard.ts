@@ -86,6 +86,10 @@ export class Shard implements Records, SeatHolder, TallyHolder {
     return (await this.#records).count(filter);
   }
 
+  async census() {
+    return (await this.#records).census();
+  }
+
   async handoff(task: string, number: number) {
     return (await this.#records).handoff(task, number);
   }

@@ -14,15 +14,14 @@ export async function serveMetrics(visit: Visit): Promise<Response> {
   const [counted, refusal] = await Promise.all([telemetry.counted(), findRefusal()]);
   const tally = new Tally(counted);
 
-  const isWritable = !hasCode(refusal, "STORE_UNAVAILABLE");
-  const counting = isWritable ? Promise.all(OPEN_PHASES.map((phase) => store.count({ phase }))) : undefined;
-  const counts = await counting?.catch(() => undefined);
-  if (counts) for (const [index, phase] of OPEN_PHASES.entries()) tally.add("open_tasks", [phase], counts[index]);
+  const census = hasCode(refusal, "STORE_UNAVAILABLE") ? undefined : await store.census().catch(() => undefined);
+  if (census) for (const phase of OPEN_PHASES) tally.add("open_tasks", [phase], 0);
+  for (const { phase, total } of census ?? []) tally.add("open_tasks", [phase], total);
   for (const { name, kind, state } of roster.statuses()) {
     for (const health of HEALTHS)
       tally.add("agents", [telemetry.labelFor(name), kind, health], Number(health === state));
   }
-  tally.add("store_up", [], Number(counts !== undefined));
+  tally.add("store_up", [], Number(census !== undefined));
   tally.add("draining", [], Number(hasCode(refusal, "SHUTTING_DOWN")));
   tally.add("build_info", [PRODUCT.version]);
   const headers = { "content-type": PROMETHEUS_TYPE, "cache-control": "no-store" };

@@ -3,7 +3,6 @@ import { matches } from "../../cards/selection.ts";
 import { STATE } from "../../protocol/a2a/model.ts";
 import { canonicalJson } from "../../protocol/canonical.ts";
 import { sha256 } from "../../protocol/encoding.ts";
-import { pick } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import type { Load } from "../handoff/load.ts";
 import type { Roster } from "../routing/roster.ts";
@@ -11,7 +10,6 @@ import type { Settings } from "../settings.ts";
 import { handoversOf, referencesOf, type TaskRecord, targetOf } from "../tasks/task.ts";
 import type { HandoffResult, Middleware } from "./middleware.ts";
 
-const TRACE_KEYS = ["traceparent", "tracestate", "baggage"];
 /** What an entry costs beside its text: its key, and its place in the map. */
 const ENTRY_BYTES = 256;
 
@@ -48,8 +46,7 @@ export class ResultCache {
     const { extensions, acceptedOutputModes } = content;
 
     return async ({ caller, skill, parts, context, metadata }, next) => {
-      const untraced = pick(metadata, (key) => !TRACE_KEYS.includes(key));
-      const request = { parts, context, metadata: untraced, extensions, acceptedOutputModes };
+      const request = { parts, context, metadata, extensions, acceptedOutputModes };
       const key = await sha256(canonicalJson({ caller, name, editions, skill, request }));
       return this.#read(key, cache.ttl) ?? this.#write(key, await next());
     };

@@ -23,6 +23,8 @@ export interface Store {
   list(query: TaskQuery): Promise<{ tasks: { id: string; position: Position }[] }>;
   /** Cheap for the tasks of one owner that are under none, however many have ended. */
   count(filter: TaskFilter): Promise<number>;
+  /** How many tasks have not ended, by their phase. A phase may come more than once. */
+  census(): Promise<{ phase: Phase; total: number }[]>;
   /** Where the latest task of a context that was routed to an agent went. */
   pin(owner: string, contextId: string, agent: string): Promise<Pin | undefined>;
 
