@@ -1,7 +1,7 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { pause } from "../../protocol/pause.ts";
 import type { InFlight } from "../in-flight.ts";
 import type { Log } from "../log.ts";
-import { pause } from "../pause.ts";
 import type { LiveTask } from "../tasks/live-task.ts";
 import type { Write } from "../tasks/store.ts";
 import type { Beat, Cluster } from "./cluster.ts";

@@ -1,7 +1,7 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { backoff, jitter, pause } from "../../protocol/pause.ts";
 import type { InFlight } from "../in-flight.ts";
 import type { Log } from "../log.ts";
-import { backoff, jitter, pause } from "../pause.ts";
 import type { TaskEvent } from "../tasks/events.ts";
 import { type Commit, type LiveTask, type Plan, replay } from "../tasks/live-task.ts";
 import type { StoredTask, Write } from "../tasks/store.ts";

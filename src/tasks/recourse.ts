@@ -1,7 +1,7 @@
 /** Chooses what follows a failed handoff, by `onFailure`. It never repeats what may have run, unless that is safe. */
 import { splitName } from "../../cards/catalog.ts";
+import { backoff, jitter } from "../../protocol/pause.ts";
 import type { AgentConfig } from "../config/agents.ts";
-import { backoff, jitter } from "../pause.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
 import type { Pools } from "../teams/pools.ts";

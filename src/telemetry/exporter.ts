@@ -1,8 +1,8 @@
 import { messageOf } from "../../protocol/errors.ts";
+import { backoff, jitter, pause } from "../../protocol/pause.ts";
 import type { Http } from "../handoff/http.ts";
 import { USER_AGENT } from "../handoff/link.ts";
 import type { Log } from "../log.ts";
-import { backoff, jitter, pause } from "../pause.ts";
 import { exportRequest, type Span } from "./otlp.ts";
 import type { Collector } from "./settings.ts";
 
