@@ -1,6 +1,7 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { portableMeta } from "../../protocol/mcp/results.ts";
+import { rest } from "../../protocol/pause.ts";
 import type { Behalf } from "../../src/credentials/tokens.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
@@ -8,7 +9,7 @@ import { declaredToLegacy } from "./capabilities.ts";
 import { openSession } from "./handshake.ts";
 import type { Session } from "./session.ts";
 import { Subscriptions } from "./subscriptions.ts";
-import { Backoff, pause } from "./waiting.ts";
+import { Backoff } from "./waiting.ts";
 import type { Transport } from "./wire.ts";
 
 const OPEN_TIMEOUT_MS = 60_000;
@@ -74,10 +75,10 @@ export class Connection {
     const { until, failure } = this.#rest;
     if (failure && Date.now() < until) throw failure;
     await this.#session?.wire.close();
-    await pause(until - Date.now(), closing);
+    await rest(until - Date.now(), closing);
 
     const startedAt = Date.now();
-    const rest = (failure?: unknown) => {
+    const beginRest = (failure?: unknown) => {
       if (transport.startsChild) this.#rest = { until: Date.now() + this.#backoff.after(startedAt), failure };
     };
     const limit = AbortSignal.timeout(OPEN_TIMEOUT_MS);
@@ -91,13 +92,13 @@ export class Connection {
       onNotice: (method, params) => this.#notice(method, params),
     }).catch((error: unknown) => {
       const failure = limit.aborted ? new WaybillError("AGENT_UNREACHABLE", `${setup.name} gives no answer.`) : error;
-      rest(failure);
+      beginRest(failure);
       throw failure;
     });
     this.#session = session;
     session.wire.ended.addEventListener("abort", () => {
       if (closing.aborted) return;
-      rest();
+      beginRest();
       // A server that has restarted may have other tools, and asking for them brings the session back.
       if (!owner) setup.changed();
       void this.#restore();
@@ -113,7 +114,7 @@ export class Connection {
     const { signal } = this.#closing;
     const backoff = new Backoff();
     while (!this.current && !this.subscriptions.isEmpty && !signal.aborted) {
-      await pause(backoff.after(Date.now()), signal);
+      await rest(backoff.after(Date.now()), signal);
       await this.session(signal).catch(() => {});
     }
     this.#isRestoring = false;

@@ -1,10 +1,11 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
+import { rest } from "../../protocol/pause.ts";
 import type { Behalf } from "../../src/credentials/tokens.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import type { HttpResponse } from "../../src/handoff/http.ts";
 import { isStream } from "../../src/handoff/link.ts";
-import { Backoff, pause } from "./waiting.ts";
+import { Backoff } from "./waiting.ts";
 import { type Exchange, messagesIn, type RpcCall, type Wire } from "./wire.ts";
 
 const GOODBYE_MS = 1000;
@@ -106,7 +107,7 @@ export class HttpWire implements Wire {
       // A modern request ends with its stream. It is known by its mirrored method.
       if (position.eventId === undefined || exchange.headers?.["mcp-method"]) break;
       if (position.eventId !== eventId) fruitless = 0;
-      await pause(position.retry ?? backoff.after(startedAt), signal);
+      await rest(position.retry ?? backoff.after(startedAt), signal);
       signal.throwIfAborted();
       response = await this.#get(position, exchange);
       if (response && response.status !== 200) {
@@ -139,7 +140,7 @@ export class HttpWire implements Wire {
         if (status === 404 || (status === 400 && !position.eventId)) return this.#ending.abort();
         if (status === 400) position.eventId = undefined;
       }
-      await pause(Math.max(position.retry ?? 0, backoff.after(startedAt)), this.ended);
+      await rest(Math.max(position.retry ?? 0, backoff.after(startedAt)), this.ended);
     }
     tried();
   }

@@ -1,7 +1,8 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { rest } from "../../protocol/pause.ts";
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
 import type { Session } from "./session.ts";
-import { Backoff, pause } from "./waiting.ts";
+import { Backoff } from "./waiting.ts";
 
 const TIMEOUT_MS = 10_000;
 
@@ -104,7 +105,7 @@ export class Subscriptions {
       const startedAt = Date.now();
       const failure = await listening.catch((error: unknown) => error);
       if (hasCode(failure, "AGENT_ERROR", "AGENT_REFUSED")) return;
-      await pause(backoff.after(startedAt), signal);
+      await rest(backoff.after(startedAt), signal);
       if (signal.aborted) return;
     }
   }

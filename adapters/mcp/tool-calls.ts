@@ -5,7 +5,7 @@ import { mirroredArguments, paramHeaders } from "../../protocol/mcp/headers.ts";
 import { portableMeta } from "../../protocol/mcp/results.ts";
 import { readCallRider } from "../../protocol/mcp/riders.ts";
 import { MCP_KEY } from "../../protocol/metadata.ts";
-import { backoff } from "../../protocol/pause.ts";
+import { backoff, rest } from "../../protocol/pause.ts";
 import type { AgentSetup, Call, Remote, Report } from "../../src/handoff/agent.ts";
 import type { Sealed } from "../../src/handoff/seal.ts";
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
@@ -16,7 +16,6 @@ import { HeldCalls } from "./held-calls.ts";
 import { OpenCall } from "./open-call.ts";
 import { reportOfResult, reportOfTask, requestsIn, visitsIn } from "./outcomes.ts";
 import { ServerError } from "./server-error.ts";
-import { pause } from "./waiting.ts";
 
 /** How often in a row a server may have a call repeated without asking anything, and the longest pause between. */
 const SILENT_RETRIES = { most: 20, pauseMs: { least: 10, most: 1000 } };
@@ -166,7 +165,7 @@ export class ToolCalls {
       if (requestState === undefined || retries >= SILENT_RETRIES.most) {
         throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} keeps wanting input, and asks for none.`);
       }
-      await pause(backoff(retries, SILENT_RETRIES.pauseMs), turn.signal);
+      await rest(backoff(retries, SILENT_RETRIES.pauseMs), turn.signal);
       turn.signal.throwIfAborted();
       yield* this.#call(turn, { requestState }, retries + 1);
     } catch (error) {

@@ -4,20 +4,6 @@ const BACKOFF_MS = { least: 100, most: 10_000 };
 /** What has lasted this long did not fail at once, and its backoff starts over. */
 const STEADY_MS = 10_000;
 
-/** Waits for a time, or less if the signal aborts. */
-export function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (ms <= 0 || signal.aborted) return resolve();
-    const done = () => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", done);
-      resolve();
-    };
-    const timer = setTimeout(done, ms);
-    signal.addEventListener("abort", done);
-  });
-}
-
 /** Delays that double while tries keep ending soon after they began. */
 export class Backoff {
   #failures = 0;
