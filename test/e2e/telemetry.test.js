@@ -11,6 +11,10 @@ import { callerSpan, collectorStandIn, metricsOf, metricsText, outline, tracepar
 const KEYS = { user: fakeKey(), planner: fakeKey(), ops: fakeKey(), collector: fakeKey() };
 const collector = await collectorStandIn();
 const servers = { modern: await mcpServer(), legacy: await mcpServer({ era: "legacy" }) };
+const shelf = await mcpServer({
+  register: (server) =>
+    server.registerResource("a", "file:///a", {}, ({ href }) => ({ contents: [{ uri: href, text: "" }] })),
+});
 const { model, play } = await cast();
 const echo = await a2aAgent();
 const asker = await a2aAgent({ execute: (turn) => turn.status(turn.isAnswer ? "COMPLETED" : "INPUT_REQUIRED", "Ok?") });
@@ -37,6 +41,7 @@ const settings = {
     planner: { a2a: planner.url, handsOffTo: ["echo"], caller: "planner" },
     modern: { mcp: servers.modern.url },
     legacy: { mcp: servers.legacy.url },
+    shelf: { mcp: shelf.url },
     team: { pipeline: ["echo", "asker", "thinker"] },
     thinker: { model: model("brain"), tools: ["modern/echo"] },
   },
@@ -97,6 +102,15 @@ describe("traces", () => {
       expect(servers[era].calls().at(-1)._meta.traceparent).toBe(traceparentOf(span));
       expect(lastPost(servers[era]).traceparent).toBe(traceparentOf(span));
     }
+  });
+
+  test("reading a resource passes the context in its _meta on as it is", async () => {
+    const { traceparent } = callerSpan();
+    const client = await mcpClient(`${running.url}/agents/shelf/mcp`, { key: KEYS.user });
+    await client.readResource({ uri: "file:///a", _meta: { traceparent, baggage: "user=ann" } });
+    const { headers, body } = shelf.requests.findLast(({ body }) => body?.method === "resources/read");
+    expect([headers.traceparent, body.params._meta.traceparent]).toEqual([traceparent, traceparent]);
+    expect(body.params._meta).not.toHaveProperty("baggage");
   });
 
   test("handovers, retries and delegations nest under their task", async () => {
