@@ -66,6 +66,10 @@ async function converse(own: Call): Promise<ShownTask> {
   const { flags, task, typed, prompt } = own;
   let shown = flags.task ? await task.settled() : await begin(own);
   const given = flags.task ? partsOf(typed, formIn(questionOf(shown))) : [];
+  if (given.length > 0 && isTerminal(shown.status.state)) {
+    const why = `Task ${shown.id} is ${stateName(shown.status.state)}, and takes no answer.`;
+    throw new WaybillError("UNSUPPORTED_OPERATION", why);
+  }
   if (given.length > 0) shown = await task.send("a2a", { parts: given });
   while (isInterrupted(shown.status.state)) {
     showQuestion(questionOf(shown));
@@ -136,7 +140,8 @@ function withAdvice(own: Call, error: unknown): unknown {
   if (hasCode(error, "UNKNOWN_SKILL", "NO_ROUTE", "NOT_FOUND")) {
     return advised(error, "The target is AGENT or AGENT/SKILL. `waybill agents [AGENT]` lists them.");
   }
-  if (!(error instanceof WaybillError) || !own.task.id || hasCode(error, "TASK_NOT_FOUND")) return error;
+  const isOver = hasCode(error, "TASK_NOT_FOUND", "UNSUPPORTED_OPERATION");
+  if (!(error instanceof WaybillError) || !own.task.id || isOver) return error;
   return advised(error, `The task may go on. Take it up with: ${goOn(own)}`);
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { isSettled, type Part, partSchema, STATE } from "../../../../protocol/a2a/model.ts";
 import { readEvent } from "../../../../protocol/a2a/replies.ts";
-import { hasCode, WaybillError } from "../../../../protocol/errors.ts";
+import { type ErrorCode, hasCode, WaybillError } from "../../../../protocol/errors.ts";
 import { type JsonObject, jsonObject, valueAt } from "../../../../protocol/json.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { backoff } from "../../../../protocol/pause.ts";
@@ -12,6 +12,14 @@ import type { Progress } from "./progress.ts";
 /** About ten seconds in all, which sees a task through a restart of its gateway. */
 const MOST_RETRIES = 8;
 const RETRY_MS = { least: 100, most: 3000 };
+/** The last of these says that the task ended just before we subscribed. */
+const PASSING: ErrorCode[] = [
+  "AGENT_UNREACHABLE",
+  "OUTCOME_UNKNOWN",
+  "SHUTTING_DOWN",
+  "STORE_UNAVAILABLE",
+  "UNSUPPORTED_OPERATION",
+];
 
 const withParts = z.looseObject({ parts: z.array(partSchema) });
 const taskSchema = z.looseObject({
@@ -32,6 +40,7 @@ export class FollowedTask {
   readonly #progress: Progress;
   #onBegun = () => {};
   #lastStatus: string | undefined;
+  #wasSeen = false;
 
   constructor(gateway: Gateway, progress: Progress, id: string | undefined) {
     this.#gateway = gateway;
@@ -53,19 +62,14 @@ export class FollowedTask {
     for (let failures = 0; ; ) {
       try {
         const task = await this.#get();
+        this.#wasSeen = true;
         if (isSettled(task.status.state)) return task;
-        if (await this.#listen(path`a2a/tasks/${task.id}:subscribe`, {})) failures = 0;
-        else await this.#pause(MOST_RETRIES);
+        await this.#listen(path`a2a/tasks/${task.id}:subscribe`, {});
+        failures = 0;
+        await this.#pause(failures);
       } catch (error) {
-        // The last of these says that the task ended between the two requests.
-        const mayPass = hasCode(
-          error,
-          "AGENT_UNREACHABLE",
-          "OUTCOME_UNKNOWN",
-          "SHUTTING_DOWN",
-          "UNSUPPORTED_OPERATION",
-        );
-        if (!mayPass || !this.#lastStatus || failures === MOST_RETRIES) throw error;
+        // A gateway that has never answered is not restarting.
+        if (!hasCode(error, ...PASSING) || !this.#wasSeen || failures === MOST_RETRIES) throw error;
         await this.#pause(failures++);
       }
     }
@@ -87,8 +91,8 @@ export class FollowedTask {
     return this.#gateway.ask(path`a2a/tasks/${this.id ?? ""}?historyLength=0`, taskSchema);
   }
 
-  /** Shows a stream until it ends, breaks, or has a settled state, and says whether it had any event. */
-  async #listen(address: string, body: JsonObject): Promise<boolean> {
+  /** Shows a stream until it ends, breaks, or has a settled state. */
+  async #listen(address: string, body: JsonObject): Promise<void> {
     let hasHeard = false;
     try {
       for await (const value of this.#gateway.stream(address, body)) {
@@ -98,6 +102,7 @@ export class FollowedTask {
         this.id ??= task?.id ?? z.string().safeParse(valueAt(message?.metadata, [KEY.task, "id"])).data;
         if (this.id) this.#onBegun();
         hasHeard = true;
+        this.#wasSeen = true;
         if (artifactUpdate) this.#progress.chunk(artifactUpdate.artifact.parts);
         const status = (task ?? statusUpdate)?.status;
         if (!status) continue;
@@ -113,6 +118,5 @@ export class FollowedTask {
     } finally {
       this.#progress.clear();
     }
-    return hasHeard;
   }
 }
