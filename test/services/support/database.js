@@ -20,7 +20,7 @@ const stores = new Map();
 export async function storeIn(directory, env) {
   if (!stores.has(directory)) stores.set(directory, await sharedStore());
   const kept = stores.get(directory);
-  if (!env.WAYBILL_SIGNING_KEY) return kept;
+  if (!env.WAYBILL_SIGNING_KEY) return { ...kept, env: { ...env, ...kept.env } };
   const driver = await PostgresDriver.open(kept.store);
   await adoptKeys(driver, env).finally(() => driver.close());
   return { ...kept, env };
