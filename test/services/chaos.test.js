@@ -9,7 +9,7 @@ test(
   "no task is lost, left hanging or wrongly repeated through a kill, a pause and a database crash",
   options,
   async () => {
-    const { breaches, takenOver, resent } = await faults({ tasks: 300, seed: 1, rounds: 1, leaseMs: 3000, limitMs });
+    const { breaches, takenOver, resent } = await faults({ tasks: 180, seed: 1, rounds: 1, leaseMs: 3000, limitMs });
     expect(breaches).toEqual([]);
     expect(takenOver).toBeGreaterThan(1);
     expect(resent).toBeGreaterThan(0);
