@@ -1,6 +1,6 @@
 /** How each snippet that is code gets tried. A snippet is named by its page and a phrase that it holds. */
 
-/** Run by running.test.js. */
+/** Run by test/services/snippets.test.js. */
 export const RUN = {
   library: ["README.md", "createGateway("],
   board: ["docs/board.md", "curl -X PUT"],

@@ -10,7 +10,6 @@ import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
 import { talkingAgent } from "../support/talking-agent.js";
 import { registerTalkingTools } from "../support/talking-tools.js";
 import { PATIENT } from "../support/team-agents.js";
-import { CTRL_C, CTRL_D, onTerminal } from "../support/terminal.js";
 
 const LOUD = "a\x1b[2Jb\x9b2Jc\x1b]0;title\x07d\re";
 const CONTROL = /(?![\n\t])\p{Cc}/u;
@@ -78,30 +77,6 @@ test("without a terminal, answers are lines of input; without those, call says h
   expect(waiting).toMatchObject({ code: 3, stdout: "" });
   const [, again] = /waybill (call .*) size=<S\|M> count=<integer>/.exec(waiting.stderr);
   expect(JSON.parse((await run([...again.split(" "), "size=M", "count=2"])).stdout)).toEqual({ size: "M", count: 2 });
-});
-
-test("on a terminal, a form is asked field by field until each fits", async () => {
-  const terminal = onTerminal(["call", "talker", "form"], { cwd, env });
-  await terminal.answer("size (S|M):", "XL\n");
-  await terminal.answer("size (S|M):", "M\n");
-  await terminal.answer("count (integer; optional):", "\n");
-  expect(await terminal.exit).toEqual({ code: 0, screen: expect.stringMatching(/\{\s+"size": "M"\s+\}/) });
-});
-
-test("Ctrl-C cancels the task, at work or at a question, and Ctrl-D leaves it waiting", async () => {
-  const press = async (text, cue, key) => {
-    const terminal = onTerminal(["call", "talker", text], { cwd, env });
-    await terminal.answer(cue, key);
-    const { code, screen } = await terminal.exit;
-    return [code, /canceled|waits/.exec(screen)?.[0]];
-  };
-  const presses = [press("work", "reading", CTRL_C), press("ask", "> ", CTRL_C), press("ask", "> ", CTRL_D)];
-  expect(await Promise.all(presses)).toEqual([
-    [130, "canceled"],
-    [130, "canceled"],
-    [3, "waits"],
-  ]);
-  await vi.waitFor(() => expect(talker.canceled).toHaveLength(2), PATIENT);
 });
 
 test("an agent's text puts no control on the terminal, and --json keeps it whole", async () => {

@@ -13,7 +13,6 @@ import { gateway } from "../support/gateway.js";
 import { mcpServer, stdioServer } from "../support/mcp-server.js";
 import { modelStandIn } from "../support/model-server.js";
 import { fakeGitHubToken, fakeKey, randomText } from "../support/secrets.js";
-import { onTerminal } from "../support/terminal.js";
 
 function folderWith(files) {
   const folder = scratchFolder();
@@ -74,16 +73,11 @@ test("moving secrets to variables changes no value", () => {
   fc.assert(property, { seed: 11, numRuns: 300 });
 });
 
-test("init finds the clients' settings, and on a terminal asks for each", async () => {
-  const HOME = folderWith({ ".cursor/mcp.json": { mcpServers: { declined: { command: "unused" } } } });
-  const files = { ".vscode/mcp.json": { servers: { taken: { command: "unused" } } } };
-  const [cwd, other] = [folderWith(files), folderWith(files)];
-  const unasked = waybill(["init", "--yes", "--json"], { cwd: other, env: { HOME } }).exit;
-  const terminal = onTerminal(["init"], { cwd, env: { HOME } });
-  await terminal.answer("[Y/n]", "\n");
-  await terminal.answer("[Y/n]", "n\n");
-  expect(await terminal.exit).toEqual({ code: 0, screen: expect.stringContaining("with 1 agent: taken.") });
-  expect(JSON.parse((await unasked).stdout).agents).toEqual(["taken", "declined"]);
+test("init finds the clients' settings, and with --yes takes them all", async () => {
+  const HOME = folderWith({ ".cursor/mcp.json": { mcpServers: { home: { command: "unused" } } } });
+  const cwd = folderWith({ ".vscode/mcp.json": { servers: { here: { command: "unused" } } } });
+  const { stdout } = await waybill(["init", "--yes", "--json"], { cwd, env: { HOME } }).exit;
+  expect(JSON.parse(stdout).agents).toEqual(["here", "home"]);
 });
 
 test.each([

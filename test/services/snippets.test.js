@@ -4,16 +4,16 @@ import { getRequestListener } from "@hono/node-server";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import * as plain from "../../docs/vectors/verify.js";
+import { read, snippetsWith } from "../docs/pages.js";
+import { codeOf, runModule, runShell } from "../docs/run.js";
+import { environmentFor } from "../docs/settings.js";
+import { RUN } from "../docs/snippets.js";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { later, scratchFolder } from "../support/cleanup.js";
 import { a2aClient, mcpClient, textOf } from "../support/clients.js";
 import { listen } from "../support/http.js";
 import { mcpServer } from "../support/mcp-server.js";
 import { nodeGateway } from "../support/node-gateway.js";
-import { read, snippetsWith } from "./pages.js";
-import { codeOf, runModule, runShell } from "./run.js";
-import { environmentFor } from "./settings.js";
-import { RUN } from "./snippets.js";
 
 const echo = await a2aAgent();
 const inScratch = () => ({
@@ -37,7 +37,7 @@ async function handedOff(text) {
 }
 
 test("every snippet in RUN has its test here", () => {
-  const source = read("test/docs/running.test.js");
+  const source = read("test/services/snippets.test.js");
   expect(Object.keys(RUN).filter((name) => !source.includes(`codeOf("${name}"`))).toEqual([]);
 });
 
