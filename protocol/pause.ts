@@ -8,6 +8,15 @@ export function timerDelay(ms: number): number {
   return Math.min(ms, LONGEST_TIMER_MS);
 }
 
+/** A signal that aborts after a time, or with another. */
+export function timeLimit(ms: number, signal?: AbortSignal): AbortSignal {
+  const limit = AbortSignal.timeout(timerDelay(Math.ceil(ms)));
+  if (!signal) return limit;
+  // Without a listener, Node 20 may collect a timeout that only `any` refers to, which then never fires.
+  limit.addEventListener("abort", () => {}, { once: true });
+  return AbortSignal.any([signal, limit]);
+}
+
 /** Resolves after a time, or rejects with the signal's reason. */
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {

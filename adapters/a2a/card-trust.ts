@@ -3,6 +3,7 @@ import { signaturesOf, signedForm } from "../../cards/verify-card.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check, isObject } from "../../protocol/json.ts";
 import { keySetSchema } from "../../protocol/key-set.ts";
+import { timeLimit } from "../../protocol/pause.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import type { Http } from "../../src/handoff/http.ts";
 
@@ -50,7 +51,7 @@ async function fetchKeys({ link }: AgentSetup, http: Http, url: string, signal: 
     url: new URL(url),
     method: "GET",
     headers: { accept: "application/json" },
-    signal: AbortSignal.any([signal, AbortSignal.timeout(JWKS_TIMEOUT_MS)]),
+    signal: timeLimit(JWKS_TIMEOUT_MS, signal),
   });
   if (response.status !== 200) {
     response.discard();

@@ -5,11 +5,11 @@ import { rest } from "../../protocol/pause.ts";
 import type { Behalf } from "../../src/credentials/tokens.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
+import { Backoff } from "./backoff.ts";
 import { declaredToLegacy } from "./capabilities.ts";
 import { openSession } from "./handshake.ts";
 import type { Session } from "./session.ts";
 import { Subscriptions } from "./subscriptions.ts";
-import { Backoff } from "./waiting.ts";
 import type { Transport } from "./wire.ts";
 
 const OPEN_TIMEOUT_MS = 60_000;

@@ -1,13 +1,11 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import { timerDelay } from "../../protocol/pause.ts";
 import type { Behalf } from "../../src/credentials/tokens.ts";
 import type { AgentSetup, Call } from "../../src/handoff/agent.ts";
 import { Connection } from "./connection.ts";
 import type { RequestOptions } from "./session.ts";
 import type { Transport } from "./wire.ts";
-
-/** Timers overflow above this. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 interface Seat {
   connection: Connection;
@@ -58,8 +56,7 @@ export class Connections {
       seat.users--;
       if (isIdle(seat) && this.#seats.delete(caller)) {
         this.#seats.set(caller, seat);
-        const idleTime = Math.min(this.#setup.limits.sessionIdle, LONGEST_TIMER_MS);
-        seat.reaper = setTimeout(() => void this.#vacate(caller), idleTime);
+        seat.reaper = setTimeout(() => void this.#vacate(caller), timerDelay(this.#setup.limits.sessionIdle));
       }
     }
   }

@@ -1,5 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import { LONGEST_TIMER_MS } from "./connections.ts";
+import { timerDelay } from "../../protocol/pause.ts";
 import type { Interruption, OpenCall } from "./open-call.ts";
 
 export interface Held {
@@ -13,7 +13,7 @@ export class HeldCalls {
   readonly #patience: number;
 
   constructor(patience: number) {
-    this.#patience = Math.min(patience, LONGEST_TIMER_MS);
+    this.#patience = timerDelay(patience);
   }
 
   hold(id: string, held: Held): void {

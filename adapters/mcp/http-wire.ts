@@ -5,7 +5,7 @@ import type { Behalf } from "../../src/credentials/tokens.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import type { HttpResponse } from "../../src/handoff/http.ts";
 import { isStream } from "../../src/handoff/link.ts";
-import { Backoff } from "./waiting.ts";
+import { Backoff } from "./backoff.ts";
 import { type Exchange, messagesIn, type RpcCall, type Wire } from "./wire.ts";
 
 const GOODBYE_MS = 1000;

@@ -1,5 +1,6 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import { timeLimit } from "../../protocol/pause.ts";
 import { isNoToken } from "../../src/credentials/tokens.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
@@ -38,9 +39,7 @@ export function sseWire(url: URL, { name, link }: AgentSetup): Dial {
         (error) => (hasCode(error, "REPLY_TOO_LARGE") || isNoToken(error) ? duplex.end(error) : end(messageOf(error))),
       );
     });
-    const endpoint = unlessAborted(announced, AbortSignal.any([signal, AbortSignal.timeout(ENDPOINT_WAIT_MS)])).catch(
-      () => undefined,
-    );
+    const endpoint = unlessAborted(announced, timeLimit(ENDPOINT_WAIT_MS, signal)).catch(() => undefined);
     const missing = () =>
       isNoToken(signal.reason)
         ? signal.reason

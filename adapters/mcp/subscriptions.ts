@@ -1,8 +1,8 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { rest } from "../../protocol/pause.ts";
 import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
+import { Backoff } from "./backoff.ts";
 import type { Session } from "./session.ts";
-import { Backoff } from "./waiting.ts";
 
 const TIMEOUT_MS = 10_000;
 

@@ -1,4 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
+import { pause } from "../../protocol/pause.ts";
 import { BRIEF, type Ledgers, type Shelves } from "../../src/sharing/ledgers.ts";
 import type { Shelf } from "../../src/tasks/store.ts";
 import type { Phase } from "../../src/tasks/task.ts";
@@ -43,7 +44,7 @@ export class SqlLedgers implements Ledgers {
       const won = await this.#query(REVISE, ledger, next, seen, JSON.stringify([...draft.writes.values()]));
       if (won.length > 0) return result;
       // The longer a node has been losing, the sooner it is back.
-      await new Promise((resolve) => setTimeout(resolve, (Math.random() * MOST_JITTER_MS) / (losses + 1)));
+      await pause((Math.random() * MOST_JITTER_MS) / (losses + 1));
     }
     throw new WaybillError("STORE_UNAVAILABLE", "Other nodes kept writing first. Try again.", { retryAfter: 1 });
   }

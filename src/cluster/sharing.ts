@@ -1,5 +1,5 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
-import { backoff, jitter, pause } from "../../protocol/pause.ts";
+import { backoff, jitter, pause, timeLimit } from "../../protocol/pause.ts";
 import type { InFlight } from "../in-flight.ts";
 import type { Log } from "../log.ts";
 import type { TaskEvent } from "../tasks/events.ts";
@@ -166,7 +166,7 @@ export class Sharing {
 
   /** A node that was paused is sure again within a beat. Longer than that, it is the store that is away. */
   async #awaitLeases(): Promise<void> {
-    const patience = AbortSignal.timeout(this.#options.settings().config.limits.lease / 4);
+    const patience = timeLimit(this.#options.settings().config.limits.lease / 4);
     await this.leases.sure(patience).catch(() => {
       throw new WaybillError("STORE_UNAVAILABLE", "The store is out of reach. Try again shortly.", { retryAfter: 1 });
     });

@@ -1,4 +1,5 @@
 import { utf8 } from "../../protocol/encoding.ts";
+import { timerDelay } from "../../protocol/pause.ts";
 
 export interface EventStreamOptions<T> {
   /** Milliseconds between comments, without which proxies drop a silent stream. */
@@ -69,7 +70,7 @@ export function eventStream<T>(
         stalled = controller.desiredSize === 1 ? 0 : stalled + keepAlive;
         if (stalled === 0) controller.enqueue(utf8(COMMENT));
         else if (stalled > Math.max(STALL_MS, keepAlive)) leave();
-      }, keepAlive);
+      }, timerDelay(keepAlive));
     },
     async pull(controller) {
       stalled = 0;

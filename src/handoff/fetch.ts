@@ -1,4 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
+import { timeLimit } from "../../protocol/pause.ts";
 import type { Http } from "./http.ts";
 import { USER_AGENT } from "./link.ts";
 
@@ -25,13 +26,12 @@ export type Fetch = (url: string | URL, options?: FetchOptions) => Promise<Respo
  */
 export function fetchOver(http: Http): Fetch {
   return async (url, { method, headers, body, signal } = {}) => {
-    const limit = AbortSignal.timeout(TIMEOUT_MS);
     const response = await http({
       url: new URL(url),
       method: method === "POST" ? "POST" : "GET",
       headers: { ...Object.fromEntries(new Headers(headers)), "user-agent": USER_AGENT },
       body: body?.toString(),
-      signal: signal ? AbortSignal.any([signal, limit]) : limit,
+      signal: timeLimit(TIMEOUT_MS, signal ?? undefined),
     });
     const chunks: Uint8Array[] = [];
     let bytes = 0;

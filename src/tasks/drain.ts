@@ -1,3 +1,4 @@
+import { pause } from "../../protocol/pause.ts";
 import type { Sharing } from "../cluster/sharing.ts";
 import type { InFlight } from "../in-flight.ts";
 import type { Settings } from "../settings.ts";
@@ -57,7 +58,7 @@ export class Drain {
       this.#perishable.size > 0 || this.#sharing?.followers.isAwaiting || [...tasks.values()].some(isAwaited);
     while (isBusy() && Date.now() < deadline) {
       for (const live of tasks.values()) this.handOn(live);
-      await new Promise((resolve) => setTimeout(resolve, LOOK_MS));
+      await pause(LOOK_MS);
     }
     // Each caller that still waits gets its task as it stands, and so the id to ask the next process for.
     for (const live of tasks.values()) live.dismiss();

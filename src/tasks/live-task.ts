@@ -1,4 +1,5 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { pause } from "../../protocol/pause.ts";
 import type { Blob } from "../handoff/spill.ts";
 import type { Effect, Move, Outcome, Recourse, TaskEvent } from "./events.ts";
 import type { Decide } from "./failure.ts";
@@ -235,7 +236,7 @@ export class LiveTask {
           const message = `${messageOf(error)} Task ${this.task.id} goes on: get it later.`;
           const stalled = new WaybillError("STORE_UNAVAILABLE", message, { cause: error, retryAfter: 1 });
           this.#disappoint(this.#lease ? stalled : error);
-          await new Promise((resolve) => setTimeout(resolve, STORE_RETRY_MS));
+          await pause(STORE_RETRY_MS);
         }
       }
     }

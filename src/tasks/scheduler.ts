@@ -1,4 +1,5 @@
 import { messageOf } from "../../protocol/errors.ts";
+import { timerDelay } from "../../protocol/pause.ts";
 import type { Log } from "../log.ts";
 import type { Settings } from "../settings.ts";
 import { Retention } from "./retention.ts";
@@ -137,8 +138,8 @@ export function timerAlarm(wake: () => Promise<void>): Alarm {
   return {
     wakeAt(time) {
       clearTimeout(timer);
-      // Timers overflow at 24 days. Waking early is harmless.
-      timer = setTimeout(wake, Math.min(Math.max(0, time - Date.now()), 2 ** 30));
+      // Waking early is harmless.
+      timer = setTimeout(wake, timerDelay(Math.max(0, time - Date.now())));
     },
     close: () => clearTimeout(timer),
   };

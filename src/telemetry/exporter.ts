@@ -1,5 +1,5 @@
 import { messageOf } from "../../protocol/errors.ts";
-import { backoff, jitter, pause } from "../../protocol/pause.ts";
+import { backoff, jitter, rest, timerDelay } from "../../protocol/pause.ts";
 import type { Http } from "../handoff/http.ts";
 import { USER_AGENT } from "../handoff/link.ts";
 import type { Log } from "../log.ts";
@@ -80,7 +80,7 @@ export class Exporter {
     let setback = await this.#post(collector, body);
     for (let retry = 1; retry < RETRY.attempts && setback?.retryAfter !== undefined && !signal.aborted; retry++) {
       const wait = Math.max(setback.retryAfter, jitter(backoff(retry - 1, RETRY.waitMs)));
-      await pause(Math.min(wait, RETRY.waitMs.most), signal).catch(() => {});
+      await rest(Math.min(wait, RETRY.waitMs.most), signal);
       setback = await this.#post(collector, body);
     }
     count(setback ? "dropped" : "exported", spans.length);
@@ -93,7 +93,7 @@ export class Exporter {
   async #post({ url, headers: given, timeout }: Collector, body: string): Promise<Setback | undefined> {
     const request = new AbortController();
     this.#request = request;
-    const limit = setTimeout(() => request.abort(), Math.min(timeout, 2 ** 30));
+    const limit = setTimeout(() => request.abort(), timerDelay(timeout));
     const headers = { "user-agent": USER_AGENT, ...given, "content-type": "application/json" };
     try {
       const response = await this.#options.http({ url, method: "POST", headers, body, signal: request.signal });

@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { expect, test } from "vitest";
@@ -7,8 +8,8 @@ import { later } from "../support/cleanup.js";
 import { a2aClient, mcpClient, textOf } from "../support/clients.js";
 import { listen } from "../support/http.js";
 
-async function mounted(agents) {
-  const gateway = createGateway({ platform: nodePlatform({ env: {} }), store: "sqlite::memory:", agents });
+async function mounted(agents, options) {
+  const gateway = createGateway({ platform: nodePlatform({ env: {} }), store: "sqlite::memory:", agents, ...options });
   later(gateway.close);
   const app = new Hono().route("/gateway", gateway.app).get("/own", (c) => c.text("the host's own"));
   const { url } = await listen(getRequestListener(app.fetch));
@@ -45,6 +46,13 @@ test("a function may take a schema, ask a question, or fail", async () => {
   expect(textOf(await client.send("red", { taskId: asked.id }))).toBe("red it is");
   const { status } = await client.send("go", { skill: "broken__ask" });
   expect(status).toMatchObject({ state: "TASK_STATE_FAILED", message: { parts: [{ text: "out of order" }] } });
+});
+
+test("a call waits for its result under a callWait that is longer than a timer holds", async () => {
+  const { base } = await mounted({ slow: () => setTimeout(50, "done") }, { limits: { callWait: "30d" } });
+  const client = await mcpClient(`${base}/mcp`);
+  const { content } = await client.callTool({ name: "slow__ask", arguments: { message: "go" } });
+  expect(content).toEqual([{ type: "text", text: "done" }]);
 });
 
 test("wrong options throw at once", () => {

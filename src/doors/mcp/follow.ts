@@ -1,5 +1,7 @@
 /** Follows a call's task until there is something to end the call with. */
+
 import { ELICIT } from "../../../protocol/mcp/forms.ts";
+import { timerDelay } from "../../../protocol/pause.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import type { Call } from "./call.ts";
@@ -28,8 +30,8 @@ export interface Following {
 export async function follow(call: Call, { watch, isHeld, isTyped }: Following): Promise<Outcome> {
   const { visit, client } = call;
   const { callWait } = visit.core.settings().config.limits;
-  const left = call.startedAt + callWait - Date.now();
-  const timer = isHeld && !takesTasks(client) ? undefined : setTimeout(() => watch.close(), Math.max(0, left));
+  const left = timerDelay(Math.max(0, call.startedAt + callWait - Date.now()));
+  const timer = isHeld && !takesTasks(client) ? undefined : setTimeout(() => watch.close(), left);
   try {
     await relay(call, watch);
   } finally {

@@ -1,3 +1,4 @@
+import { timerDelay } from "../../../protocol/pause.ts";
 import { Backlog } from "../../tasks/backlog.ts";
 import { Channel } from "../../tasks/channel.ts";
 import { eventStream } from "../event-stream.ts";
@@ -24,7 +25,7 @@ export class Reply {
     this.response = new Promise((resolve) => (this.#respond = resolve));
     this.streams = req.header("accept")?.includes("text/event-stream") ?? false;
     this.#keepAlive = core.settings().config.limits.keepAlive;
-    this.#timer = this.streams ? setTimeout(() => this.#stream(), this.#keepAlive) : undefined;
+    this.#timer = this.streams ? setTimeout(() => this.#stream(), timerDelay(this.#keepAlive)) : undefined;
     this.#signal = req.raw.signal;
     if (this.#signal.aborted) this.#leave();
     else this.#signal.addEventListener("abort", this.#leave);

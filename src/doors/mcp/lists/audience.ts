@@ -1,4 +1,5 @@
 import { WaybillError } from "../../../../protocol/errors.ts";
+import { timerDelay } from "../../../../protocol/pause.ts";
 import type { Inquiry } from "../../../handoff/agent.ts";
 import { announceChanges } from "./changes.ts";
 import { LISTS, type List, Listener } from "./listener.ts";
@@ -68,13 +69,12 @@ export class Audience {
     clearTimeout(this.#idle.get(id));
     this.#idle.delete(id);
     if (!listener || listener.stream) return;
-    const { sessionIdle } = listener.scope.core.settings().config.limits;
     if (listener.holds.size === 0) this.drop(id);
-    else
-      this.#idle.set(
-        id,
-        setTimeout(() => this.drop(id), sessionIdle),
-      );
+    else {
+      const { sessionIdle } = listener.scope.core.settings().config.limits;
+      const timer = setTimeout(() => this.drop(id), timerDelay(sessionIdle));
+      this.#idle.set(id, timer);
+    }
   }
 
   drop(id: string): void {

@@ -1,5 +1,6 @@
 import { messageOf, WaybillError } from "../../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
+import { timeLimit, timerDelay } from "../../../../protocol/pause.ts";
 import type { Feature, Scope } from "./scope.ts";
 
 /** A gathered list waits this long for an agent. The agent's answer still counts for the next list. */
@@ -76,13 +77,13 @@ export class Inventory {
     const copy: Copy = this.#copies.get(key) ?? { entries: new Map(), askedAt: 0 };
     this.#copies.set(key, copy);
     clearTimeout(copy.expiry);
-    copy.expiry = setTimeout(() => this.#copies.delete(key), core.settings().config.limits.sessionIdle);
+    copy.expiry = setTimeout(() => this.#copies.delete(key), timerDelay(core.settings().config.limits.sessionIdle));
     return copy;
   }
 
   #refresh(copy: Copy, scope: Scope, agent: string, kind: ListKind): Promise<void> {
     copy.askedAt = Date.now();
-    const signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(FETCH_TIMEOUT_MS)]);
+    const signal = timeLimit(FETCH_TIMEOUT_MS, this.#closing.signal);
     return new Promise((resolve) => {
       const slow = setTimeout(resolve, PATIENCE_MS);
       void fetchList(scope, agent, kind, signal)
