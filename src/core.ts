@@ -1,48 +1,34 @@
 import { WaybillError } from "../protocol/errors.ts";
 import { guardedHttp } from "./access/egress.ts";
-import { SharedQuotas } from "./access/shared-quotas.ts";
-import { Throttle } from "./access/throttle.ts";
+import type { Throttle } from "./access/throttle.ts";
 import { Board } from "./board/board.ts";
-import type { AgentConfig } from "./config/agents.ts";
 import type { Config } from "./config/schema.ts";
-import { tokensFor } from "./credentials/grants.ts";
-import { Peers } from "./federation/peers.ts";
-import { gatewayIdOf, withoutOwnSkills } from "./federation/via.ts";
-import { functionAgent } from "./handoff/function-agent.ts";
-import { Handoffs } from "./handoff/handoffs.ts";
+import { gatewayIdOf } from "./federation/via.ts";
+import type { Handoffs } from "./handoff/handoffs.ts";
 import type { Http } from "./handoff/http.ts";
-import { Link } from "./handoff/link.ts";
-import { Delegations } from "./handover/delegations.ts";
 import { Inboxes } from "./inbox/inboxes.ts";
 import { type Keyring, openKeyring, PUBLIC_KEYS, secretsOf } from "./keys/keyring.ts";
 import type { Log } from "./log.ts";
 import type { Middleware } from "./middleware/middleware.ts";
-import { Passages } from "./middleware/passages.ts";
-import { modelAgent } from "./model/agent/agent.ts";
 import { Models } from "./model/models.ts";
+import type { Provider, ProviderSetup } from "./model/provider.ts";
 import type { Platform } from "./platform.ts";
-import { PUSH_JOB, pushHandler, pushJobs } from "./push/deliveries.ts";
+import { PUSH_JOB, pushHandler } from "./push/deliveries.ts";
 import { Registry } from "./registry/registry.ts";
 import { Meaning } from "./routing/meaning.ts";
 import { Roster } from "./routing/roster.ts";
 import { Settings } from "./settings.ts";
 import { Commons } from "./sharing/commons.ts";
-import { Children, DISMISS_JOB, dismissJobs } from "./tasks/children.ts";
-import { Engine } from "./tasks/engine.ts";
-import { Escalations } from "./tasks/escalations.ts";
-import { Intake } from "./tasks/intake.ts";
-import { Recourses } from "./tasks/recourse.ts";
-import { Scheduler, timerAlarm } from "./tasks/scheduler.ts";
+import { DISMISS_JOB } from "./tasks/children.ts";
+import type { Escalations } from "./tasks/escalations.ts";
+import { timerAlarm } from "./tasks/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
-import { readPage, Tasks } from "./tasks/tasks.ts";
-import { fork } from "./teams/fork.ts";
-import { NodeSeats } from "./teams/node-seats.ts";
-import { pipeline } from "./teams/pipeline.ts";
-import { Pools } from "./teams/pools.ts";
-import type { Seating } from "./teams/seating.ts";
-import { Seats } from "./teams/seats.ts";
+import { readPage, type Tasks } from "./tasks/tasks.ts";
+import type { Pools } from "./teams/pools.ts";
 import { collectorSecrets, readVariables } from "./telemetry/settings.ts";
 import { Telemetry } from "./telemetry/telemetry.ts";
+import { agentFactory } from "./wiring/agents.ts";
+import { wireWork } from "./wiring/work.ts";
 
 /** How many unanswered questions an agent that leaves is kept for, of those asked before this process began. */
 const MOST_WAITING = 10_000;
@@ -95,14 +81,13 @@ export async function openCore(
     sink(level, line.message, line.fields);
   };
 
-  const learn = (secret: string) => settings().learn(secret);
-
   const closers = [() => store.close(), async () => platform.close?.()];
   const close = async () => {
     for (const closer of closers.splice(0).reverse()) await closer();
   };
   try {
     const keyring = await openKeyring(keys, store, platform.createSign);
+    const learn = (secret: string) => settings().learn(secret);
     if (platform.rereadKeys) closers.push(keyring.follow({ read: platform.rereadKeys, learn, log }));
     const { vault } = keyring;
     const leave = async () => store.cluster?.leave();
@@ -123,7 +108,7 @@ export async function openCore(
       settings,
       http,
       log,
-      createProvider: (setup) => telemetry.watching(platform.createProvider(setup), setup.endpoint),
+      createProvider: (setup) => telemetry.watching(providerOn(platform, setup), setup.endpoint),
     });
     const meaning = new Meaning({ settings, models, store, log });
     closers.push(() => meaning.close());
@@ -142,74 +127,23 @@ export async function openCore(
       commons,
       whenInUse: platform.whenInUse,
       waitingTasks: async () => (await readPage({ store, engine }, { phase: "waiting", limit: MOST_WAITING })).tasks,
-      createAgent({ name, config: agent, ...hooks }) {
-        if (agent.model) return modelAgent(agent, { name, settings, models, board, store, log, roster: () => roster });
-        if (agent.pipeline) return pipeline(agent, { name, board, roster: () => roster });
-        if (agent.fork) return fork(agent, { name, board, roster: () => roster });
-        const http = settings().membership.registered.has(name) ? egress : platform.http;
-        const { limits } = settings().config;
-        const tokens = tokensFor({ name, config: agent, http, egress, store, vault, learn });
-        const link = new Link({ name, config: agent, limits, http: boundHttp(agent, platform) ?? http, tokens });
-        const setup = { name, config: agent, limits, link, http, egress, log, ...hooks };
-        if (agent.inbox) return inboxes.agent(name, agent.inbox);
-        if (agent.run) return functionAgent(agent.run, setup);
-        return agent.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);
-      },
+      createAgent: agentFactory({
+        id,
+        platform,
+        settings,
+        models,
+        board,
+        inboxes,
+        store,
+        keyring,
+        egress,
+        log,
+        roster: () => roster,
+      }),
     });
-    const scheduler = new Scheduler({ settings, store, log, createAlarm: platform.createAlarm });
-    const seating: Seating = commons
-      ? new NodeSeats({ settings, commons, store, log })
-      : (platform.seating?.(settings) ?? new Seats());
-    const pools = new Pools(settings, roster, seating);
-    const passages: Passages = new Passages({
-      chain,
-      settings,
-      roster,
-      keyring,
-      log,
-      stop: (task, work) => handoffs.stop(task, work),
-    });
-    const handoffs = new Handoffs({
-      meaning,
-      passages,
-      settings,
-      roster,
-      pools,
-      keyring,
-      store,
-      board,
-      log,
-      children: () => children,
-    });
-    const throttle = new Throttle(settings, platform.spendShared, commons && new SharedQuotas(commons.ledgers));
-    const recourses = new Recourses({ settings, roster, pools });
-    const engine: Engine = new Engine({
-      settings,
-      store,
-      scheduler,
-      handoffs,
-      log,
-      outbox: (applied) => [...pushJobs(applied), ...dismissJobs(applied)],
-      stored: (move) => telemetry.stored(move),
-      decide: recourses.decide,
-      observe(task) {
-        throttle.observe(task);
-        pools.observe(task);
-        passages.observe(task);
-        if (typeof task !== "string") roster.observe(task);
-      },
-    });
-    const tasks: Tasks = new Tasks({
-      settings,
-      peers: new Peers(settings, http),
-      delegations: new Delegations({ settings, engine, keyring, store, children: () => children }),
-      engine,
-      store,
-      throttle,
-      vault,
-      intake: new Intake({ meaning, settings, roster, store, board, vault, telemetry, placeId: platform.placeId }),
-    });
-    const children: Children = new Children({ tasks, engine, store });
+    const parts = { settings, roster, meaning, board, keyring, store, commons, telemetry, http, log };
+    const work = wireWork({ ...parts, platform, chain });
+    const { scheduler, seating, pools, passages, handoffs, throttle, engine, tasks, children, escalations } = work;
     closers.push(
       () => roster.close(),
       async () => passages.close(),
@@ -229,28 +163,18 @@ export async function openCore(
     seating.open?.();
     const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: egress, log });
     await scheduler.start((id) => engine.wake(id), { [PUSH_JOB]: push, [DISMISS_JOB]: children.dismissal });
-    const escalations = new Escalations({ settings, engine, store, recourses });
     return {
+      ...parts,
       id,
-      board,
       models,
-      meaning,
       pools,
       inboxes,
       escalations,
       egress,
-      settings,
       registry,
-      roster,
       tasks,
       handoffs,
       throttle,
-      telemetry,
-      http,
-      keyring,
-      store,
-      commons,
-      log,
       drain: () => engine.drain().finally(() => inboxes.dismiss()),
       refusal: () => engine.refusal(),
       close,
@@ -261,11 +185,10 @@ export async function openCore(
   }
 }
 
-function boundHttp({ binding }: AgentConfig, platform: Platform): Http | undefined {
-  const http = binding === undefined ? undefined : platform.bindingHttp?.(binding);
-  if (http || binding === undefined) return http;
+function providerOn(platform: Platform, setup: ProviderSetup): Provider {
+  if (platform.createProvider) return platform.createProvider(setup);
   throw new WaybillError(
     "INVALID_CONFIG",
-    `The binding ${binding} exists on Workers alone. Here, give the agent's own URL.`,
+    `The model ${setup.endpoint.name} needs a platform with createProvider, such as nodePlatform().`,
   );
 }

@@ -25,8 +25,8 @@ export interface Platform {
   bindingHttp?(name: string): Http | undefined;
   /** Makes the adapter for an `a2a`, `mcp` or `command` agent. */
   createAgent(setup: AgentSetup): Agent;
-  /** Makes the adapter for a model's endpoint. */
-  createProvider(setup: ProviderSetup): Provider;
+  /** Makes the adapter for a model's endpoint. Without it, each call to a model fails. */
+  createProvider?(setup: ProviderSetup): Provider;
   /** Connects to the broker of an `inbox.transport`, on a platform that can. */
   openBroker?: OpenBroker;
   createAlarm(wake: () => Promise<void>): Alarm;

@@ -55,6 +55,16 @@ test("a call waits for its result under a callWait that is longer than a timer h
   expect(content).toEqual([{ type: "text", text: "done" }]);
 });
 
+test("a platform without createProvider serves all but models, and says what those lack", async () => {
+  const { createProvider: _, ...platform } = nodePlatform({ env: {} });
+  const agents = { echo: ({ text }) => text, writer: { model: { url: "http://127.0.0.1:9/v1", name: "small" } } };
+  const client = await a2aClient((await mounted(agents, { platform })).base);
+  expect(textOf(await client.send("here", { skill: "echo__ask" }))).toBe("here");
+  const { status } = await client.send("write", { skill: "writer__ask" });
+  expect(status.state).toBe("TASK_STATE_FAILED");
+  expect(status.message.parts[0].text).toContain("The model small needs a platform with createProvider");
+});
+
 test("wrong options throw at once", () => {
   expect(() => createGateway({ agents: { a: () => "" } })).toThrow(/nodePlatform/);
   expect(() => createGateway({ platform: nodePlatform(), agent: {} })).toThrow(/Did you mean agents\?/);

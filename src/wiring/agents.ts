@@ -1,0 +1,50 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import type { AgentConfig } from "../config/agents.ts";
+import type { Core } from "../core.ts";
+import { tokensFor } from "../credentials/grants.ts";
+import { withoutOwnSkills } from "../federation/via.ts";
+import { functionAgent } from "../handoff/function-agent.ts";
+import type { Http } from "../handoff/http.ts";
+import { Link } from "../handoff/link.ts";
+import { modelAgent } from "../model/agent/agent.ts";
+import type { Platform } from "../platform.ts";
+import type { Roster, RosterOptions } from "../routing/roster.ts";
+import { fork } from "../teams/fork.ts";
+import { pipeline } from "../teams/pipeline.ts";
+
+export interface AgentFactoryOptions
+  extends Pick<Core, "id" | "settings" | "models" | "board" | "inboxes" | "store" | "keyring" | "egress" | "log"> {
+  platform: Platform;
+  roster(): Roster;
+}
+
+/** Makes each kind of agent from its settings. Those that speak a protocol are the platform's to make. */
+export function agentFactory(options: AgentFactoryOptions): RosterOptions["createAgent"] {
+  const { id, platform, settings, models, board, inboxes, store, keyring, egress, log, roster } = options;
+  const learn = (secret: string) => settings().learn(secret);
+  return ({ name, config, ...hooks }) => {
+    if (config.model) return modelAgent(config, { name, settings, models, board, store, log, roster });
+    if (config.pipeline) return pipeline(config, { name, board, roster });
+    if (config.fork) return fork(config, { name, board, roster });
+    if (config.inbox) return inboxes.agent(name, config.inbox);
+
+    // The address of a registered agent is not the operator's word, so it passes the guard.
+    const http = settings().membership.registered.has(name) ? egress : platform.http;
+    const { limits } = settings().config;
+    const tokens = tokensFor({ name, config, http, egress, store, vault: keyring.vault, learn });
+    const link = new Link({ name, config, limits, http: boundHttp(config, platform) ?? http, tokens });
+    const setup = { name, config, limits, link, http, egress, log, ...hooks };
+    if (config.run) return functionAgent(config.run, setup);
+    return config.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);
+  };
+}
+
+function boundHttp({ binding }: AgentConfig, platform: Platform): Http | undefined {
+  if (binding === undefined) return undefined;
+  const http = platform.bindingHttp?.(binding);
+  if (http) return http;
+  throw new WaybillError(
+    "INVALID_CONFIG",
+    `The binding ${binding} exists on Workers alone. Here, give the agent's own URL.`,
+  );
+}
