@@ -1,6 +1,6 @@
 import { hasCode } from "../../protocol/errors.ts";
 import type { Settings } from "../settings.ts";
-import type { Applied, Commit } from "../tasks/live-task.ts";
+import type { Applied, Commit } from "../tasks/commit.ts";
 import type { Store, Write } from "../tasks/store.ts";
 import { isRunning, type TaskRecord, workOf } from "../tasks/task.ts";
 import type { Cluster } from "./cluster.ts";

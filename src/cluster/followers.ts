@@ -1,5 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import type { Applied } from "../tasks/live-task.ts";
+import type { Applied } from "../tasks/commit.ts";
 import { isRunning, type TaskRecord } from "../tasks/task.ts";
 import { transition } from "../tasks/transition.ts";
 import { type Step, Watch } from "../tasks/watch.ts";

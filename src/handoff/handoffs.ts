@@ -13,7 +13,6 @@ import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
 import type { Children } from "../tasks/children.ts";
 import type { Failed, Reported } from "../tasks/events.ts";
-import type { Papers } from "../tasks/live-task.ts";
 import type { Store } from "../tasks/store.ts";
 import { type StoredRemote, type TaskRecord, targetOf, type Work } from "../tasks/task.ts";
 import type { Conductor } from "../teams/conductor.ts";
@@ -22,7 +21,7 @@ import { traceFieldsFor, traceIdOf } from "../telemetry/lineage.ts";
 import type { Agent, Call, Inquiry, Remote, Report } from "./agent.ts";
 import { conducting } from "./conducting.ts";
 import { type Load, loadFor, messageFor } from "./load.ts";
-import { type Consignment, drawUp } from "./papers.ts";
+import { type Consignment, drawUp, type Papers } from "./papers.ts";
 import { returning } from "./returning.ts";
 
 const STOP_TIMEOUT_MS = 10_000;

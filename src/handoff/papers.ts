@@ -1,19 +1,26 @@
 /** Policy and seal: from a load to what the agent is sent, and what is put on record. */
+
 import { STATE } from "../../protocol/a2a/model.ts";
 import { sha256, shortHash } from "../../protocol/encoding.ts";
 import { permit } from "../boundary/policy.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Roster } from "../routing/roster.ts";
-import type { Papers } from "../tasks/live-task.ts";
-import type { Store } from "../tasks/store.ts";
+import type { HandoffRecord, Store } from "../tasks/store.ts";
 import { budgetOf, handoversOf, referencesOf, type TaskRecord, targetOf } from "../tasks/task.ts";
 import { traceFieldsFor } from "../telemetry/lineage.ts";
 import type { Remote } from "./agent.ts";
 import type { Load } from "./load.ts";
 import { refOf } from "./references.ts";
 import { type Sealed, seal } from "./seal.ts";
+import type { Blob } from "./spill.ts";
 import { Tickets } from "./tickets.ts";
+
+/** The record of a handoff, which shares the commit of its event. */
+export interface Papers {
+  handoff: HandoffRecord;
+  blobs: Blob[];
+}
 
 export interface Consignment extends Load {
   task: TaskRecord;

@@ -8,7 +8,7 @@ import type { Http } from "../handoff/http.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Log } from "../log.ts";
 import type { Settings } from "../settings.ts";
-import type { Applied } from "../tasks/live-task.ts";
+import type { Applied } from "../tasks/commit.ts";
 import type { JobHandler } from "../tasks/scheduler.ts";
 import type { Job } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";

@@ -1,17 +1,16 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import { pause } from "../../protocol/pause.ts";
-import type { Blob } from "../handoff/spill.ts";
-import type { Effect, Move, Outcome, Recourse, TaskEvent } from "./events.ts";
+import type { Papers } from "../handoff/papers.ts";
+import { type Change, type Commit, gather, needsSnapshot, type Outbox } from "./commit.ts";
+import type { Effect, Move, Recourse, TaskEvent } from "./events.ts";
 import type { Decide } from "./failure.ts";
 import type { Outage } from "./outage.ts";
-import type { HandoffRecord, Job, Lease, NumberedEvent, Store, StoredTask, Write } from "./store.ts";
+import type { Job, Lease, Store, StoredTask, Write } from "./store.ts";
 import type { TaskRecord } from "./task.ts";
 import { transition } from "./transition.ts";
-import { type Step, Watch } from "./watch.ts";
+import { Watch } from "./watch.ts";
 
 export const STORE_RETRY_MS = 1000;
-/** The events that come often, and so are stored at their own size. */
-const APPENDED: TaskEvent["type"][] = ["reported", "journaled", "spent"];
 
 /** What a live task needs from its engine. */
 export interface Host {
@@ -21,8 +20,7 @@ export interface Host {
   outage: Outage;
   holder: string;
   decide: Decide;
-  /** The jobs to store with an event. */
-  outbox(applied: Applied): Job[];
+  outbox: Outbox;
   /** Hears of each event that this process has stored. */
   stored(move: Move): void;
   committed(live: LiveTask, effects: Effect[], jobs: Job[]): void;
@@ -32,60 +30,11 @@ export interface Host {
   dropped(live: LiveTask): void;
 }
 
-/** The record of a handoff, which shares the commit of its event. */
-export interface Papers {
-  handoff: HandoffRecord;
-  blobs: Blob[];
-}
-
-/** An event, with the task and the steps that it led to. */
-export interface Applied extends NumberedEvent {
-  task: TaskRecord;
-  steps: Step[];
-  /** What was decided about a failure. It is noted on a shared store alone. */
-  recourse: Recourse | undefined;
-}
-
-export interface Commit {
-  changes: Applied[];
-  /** Whether these very changes were tried before, and may be stored although that failed. */
-  isInDoubt: boolean;
-}
-
 /** The events that a task is to get, given how it stands. It may be made more than once, and may throw to refuse. */
 export type Plan = (task: TaskRecord) => TaskEvent[];
 
-/** One event that is applied but not yet stored. */
-interface Change extends Applied {
-  before: TaskRecord;
-  needsSnapshot: boolean;
-  effects: Effect[];
-  outcome: Outcome | undefined;
-  papers: Papers | undefined;
-}
-
 export function replay({ snapshot, tail }: StoredTask): TaskRecord {
   return tail.reduce((task, { event, at }) => transition(task, event, at).task, snapshot);
-}
-
-/** All that the changes of one commit bring with them. */
-function gather(changes: Change[], outbox: Host["outbox"]) {
-  const steps: Step[] = [];
-  const effects: Effect[] = [];
-  const jobs: Job[] = [];
-  const handoffs: HandoffRecord[] = [];
-  const blobs: Blob[] = [];
-  const outcomes: Outcome[] = [];
-  for (const change of changes) {
-    for (const step of change.steps) steps.push(step);
-    effects.push(...change.effects);
-    for (const job of outbox(change)) jobs.push(job);
-    if (change.outcome) outcomes.push(change.outcome);
-    if (!change.papers) continue;
-    handoffs.push(change.papers.handoff);
-    blobs.push(...change.papers.blobs);
-  }
-  return { steps, effects, jobs, handoffs, blobs, outcomes };
 }
 
 /**
@@ -146,16 +95,9 @@ export class LiveTask {
     this.task = task;
     if (leaves)
       this.leave(event.type === "answered" ? undefined : new WaybillError("TIMEOUT", "The handoff was given up."));
-    const needsSnapshot =
-      !APPENDED.includes(event.type) ||
-      task.leads !== before.leads ||
-      task.status.state !== before.status.state ||
-      task.handoff !== before.handoff ||
-      task.phase !== before.phase ||
-      task.clock.stoppedAt !== before.clock.stoppedAt;
     const steps = updates.map((update) => ({ task, update }));
     const { sequence } = task;
-    this.#changes.push({ sequence, at, event, recourse, before, task, needsSnapshot, steps, effects, outcome, papers });
+    this.#changes.push({ sequence, at, event, recourse, before, task, steps, effects, outcome, papers });
     if (!this.#writing) void this.#write();
   }
 
@@ -247,7 +189,7 @@ export class LiveTask {
   async #commit(changes: Change[], isInDoubt: boolean): Promise<void> {
     const { task } = changes.at(-1) ?? this;
     const lease = this.#lease;
-    const appends = lease !== undefined && !changes.some((change) => change.needsSnapshot);
+    const appends = lease !== undefined && !changes.some(needsSnapshot);
     const { steps, effects, jobs, handoffs, blobs, outcomes } = gather(changes, this.#host.outbox);
     const write: Write = {
       task,
