@@ -102,7 +102,10 @@ export class ShardStore extends SqlStore {
   }
 }
 
-/** The roster asks which questions its own agents wait on, and another shard has a roster of its own. */
+/**
+ * Only the roster asks for the phase `waiting`: it wants the questions of its own agents, and each shard has a roster.
+ * An operator finds those tasks by their `state`, which covers every shard.
+ */
 function isInOneShard({ owner, phase }: TaskFilter): boolean {
   return owner !== undefined || phase === "waiting";
 }

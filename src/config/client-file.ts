@@ -8,7 +8,7 @@ import { agentOfServer, blocksIn, isDisabled, serverSettings } from "./servers.t
 import { inputOf, replaceVariables, type Variable } from "./variables.ts";
 
 /** Claude Desktop's, which come along when its file is pasted into ours. */
-export const DESKTOP_KEYS = ["globalShortcut", "preferences"];
+const DESKTOP_KEYS = ["globalShortcut", "preferences"];
 
 const OUR_KEYS = Object.keys(configShape.shape).filter((key) => key !== "$schema" && !(key in serverSettings));
 

@@ -36,23 +36,23 @@ export function checkReferences(config: Config, complain: Complain): void {
   if (team) complain(["agents", name, kindOf(team)], `a team can't hold itself: ${cycle.join(" → ")}`);
   else checkStreams(config, complain);
 
-  const expectGrants = (allow: string[], path: string[]) => {
-    for (const [index, grant] of allow.entries()) {
-      if (grant !== "*") expect(grant.replace(/\/.*/s, ""), [...path, "allow", index]);
+  const expectGrants = (grants: string[], path: string[]) => {
+    for (const [index, grant] of grants.entries()) {
+      if (grant !== "*") expect(grant.replace(/\/.*/s, ""), [...path, index]);
     }
   };
   if (oauth) {
-    expectGrants(oauth.allow, ["oauth"]);
-    for (const [scope, { allow }] of Object.entries(oauth.scopes)) expectGrants(allow, ["oauth", "scopes", scope]);
+    expectGrants(oauth.allow, ["oauth", "allow"]);
+    for (const [scope, { allow }] of Object.entries(oauth.scopes))
+      expectGrants(allow, ["oauth", "scopes", scope, "allow"]);
     for (const [claim, values] of Object.entries(oauth.claims)) {
-      for (const [value, { allow }] of Object.entries(values)) expectGrants(allow, ["oauth", "claims", claim, value]);
+      for (const [value, { allow }] of Object.entries(values))
+        expectGrants(allow, ["oauth", "claims", claim, value, "allow"]);
     }
   }
 
   for (const [name, { handsOffTo = [], caller }] of agents) {
-    for (const [index, grant] of handsOffTo.entries()) {
-      if (grant !== "*") expect(grant.replace(/\/.*/s, ""), ["agents", name, "handsOffTo", index]);
-    }
+    expectGrants(handsOffTo, ["agents", name, "handsOffTo"]);
     if (caller !== undefined && !Object.hasOwn(callers, caller)) {
       complain(["agents", name, "caller"], `no caller is named ${caller}`);
     }
@@ -60,7 +60,7 @@ export function checkReferences(config: Config, complain: Complain): void {
 
   const keyOwners = new Map<string, string>();
   for (const [name, { key, allow, register = [] }] of Object.entries(callers)) {
-    expectGrants(allow, ["callers", name]);
+    expectGrants(allow, ["callers", name, "allow"]);
     for (const [index, pool] of register.entries()) {
       if (!agents.get(pool)?.pool) complain(["callers", name, "register", index], `no pool is named ${pool}`);
     }

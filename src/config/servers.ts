@@ -29,7 +29,7 @@ export function agentOfServer(server: JsonObject): JsonObject {
   return Object.fromEntries(entries.map(([key, value]) => [URL_KEYS.includes(key) ? "mcp" : key, value]));
 }
 
-export const serverSchema = z.preprocess((server: Record<string, unknown>) => {
+const serverSchema = z.preprocess((server: Record<string, unknown>) => {
   if (!isObject(server)) return server;
   return isDisabled(server) ? undefined : agentOfServer(server);
 }, agentFields.optional());

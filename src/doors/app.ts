@@ -1,5 +1,4 @@
 import { type Context, Hono } from "hono";
-import { basePath } from "hono/route";
 import { CARD_PATH } from "../../protocol/a2a/card.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { isLocalOnly } from "../access/callers.ts";
@@ -23,7 +22,7 @@ import { serveBlob, serveTrail } from "./records.ts";
 import { serveResourceMetadata } from "./resource-metadata.ts";
 import { json, problem } from "./respond.ts";
 import { cutOnRevocation } from "./revocation.ts";
-import { type Door, expectMethod, placeOf, publicError, type Visit } from "./visit.ts";
+import { type Door, expectMethod, mountOf, placeOf, publicError, type Visit } from "./visit.ts";
 
 /** Probes reach a gateway under its bare IP address, and learn nothing worth guarding. */
 const PROBE = /\/(healthz|readyz)\/?$/;
@@ -114,7 +113,7 @@ async function enter(
   const visit: Visit = {
     c,
     core,
-    base: config.publicUrl ?? origin + basePath(c).replace(/\/$/, ""),
+    base: config.publicUrl ?? origin + mountOf(c),
     caller: undefined,
   };
 

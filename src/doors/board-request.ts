@@ -1,18 +1,15 @@
-/** What a request to the blackboard says: its key, its conditions and its value. */
-import { basePath } from "hono/route";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
 import { valueTooLarge } from "../board/board.ts";
 import type { Body, Condition } from "../board/store.ts";
 import { duration } from "../config/units.ts";
-import type { Visit } from "./visit.ts";
+import { mountOf, type Visit } from "./visit.ts";
 
 const ENTITY_TAG = /^(W\/)?"([^"]*)"$/;
 
 /** From the URL as it was sent, since the router has decoded some of its path and not the rest. */
 export function keyOf({ c }: Visit): string {
-  const mount = basePath(c).replace(/\/$/, "");
-  const segments = new URL(c.req.url).pathname.split("/").slice(`${mount}/board`.split("/").length);
+  const segments = new URL(c.req.url).pathname.split("/").slice(`${mountOf(c)}/board`.split("/").length);
   return segments.map(decodeSegment).join("/");
 }
 

@@ -45,11 +45,16 @@ export function inSight(visit: Visit): Grants {
   return sightOf(visit.core.settings().config, callerOf(visit));
 }
 
+/** The path under which an app has mounted the gateway. At the root it is empty. */
+export function mountOf(c: Context): string {
+  return basePath(c).replace(/\/$/, "");
+}
+
 export function placeOf({ c, base }: Visit): Place {
   return {
     base,
     get path() {
-      return c.req.path.slice(basePath(c).replace(/\/$/, "").length);
+      return c.req.path.slice(mountOf(c).length);
     },
   };
 }
@@ -66,8 +71,11 @@ export function noSuchAgent(name: string): WaybillError {
 }
 
 export function expectMethod({ req }: Context, ...methods: string[]): void {
-  if (methods.includes(req.method === "HEAD" ? "GET" : req.method)) return;
-  throw new WaybillError("METHOD_NOT_ALLOWED", `This address takes ${methods.join(" or ")}.`, {
+  if (!methods.includes(req.method === "HEAD" ? "GET" : req.method)) throw takesOnly(methods);
+}
+
+export function takesOnly(methods: string[]): WaybillError {
+  return new WaybillError("METHOD_NOT_ALLOWED", `This address takes ${methods.join(" or ")}.`, {
     reason: methods.join(", "),
   });
 }

@@ -4,7 +4,8 @@ import type { InboxStore, Patience } from "./store.ts";
 
 /**
  * How sealed handles reach an inbox's workers. The store stays the truth: a transport may repeat a handle, since only
- * a claim at the store gives the work.
+ * a claim at the store gives the work. The package does not export it, since no option takes one: a platform brings
+ * a broker through `openBroker`.
  */
 export interface MessageTransport {
   /** Sends the handle of a reserved item on its way, durably. It is called once the handoff is on record, at least once. */

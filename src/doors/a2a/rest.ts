@@ -7,7 +7,7 @@ import { check, isObject, type JsonObject, jsonObject } from "../../../protocol/
 import { readJson } from "../body.ts";
 import { askedVersion } from "../cards.ts";
 import { json, refusalHeaders } from "../respond.ts";
-import { agentOf, callerOf, type Door } from "../visit.ts";
+import { agentOf, callerOf, type Door, takesOnly } from "../visit.ts";
 import { perform } from "./call.ts";
 import { answerRpc } from "./json-rpc.ts";
 import { OPERATIONS } from "./operations.ts";
@@ -85,10 +85,7 @@ function route(c: Context): { name: Name; ids: JsonObject } {
     if (!match) continue;
     const name = methods[c.req.method];
     if (name) return { name, ids: decoded(match.groups ?? {}) };
-    const allowed = Object.keys(methods);
-    throw new WaybillError("METHOD_NOT_ALLOWED", `This address takes ${allowed.join(" or ")}.`, {
-      reason: allowed.join(", "),
-    });
+    throw takesOnly(Object.keys(methods));
   }
   throw new WaybillError("NOT_FOUND", `A2A has no such path. It has ${Object.keys(RESOURCES).join(", ")}.`);
 }

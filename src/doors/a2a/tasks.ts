@@ -1,8 +1,9 @@
 /** The operations on a caller's tasks as they stand. */
+
 import type { Task } from "../../../protocol/a2a/model.ts";
 import { listTasksRequest, taskRequest } from "../../../protocol/a2a/requests.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Position } from "../../tasks/store.ts";
+import { PAGE_TOKEN, pageTokenOf, positionOf } from "../page-token.ts";
 import { agentOf, callerOf } from "../visit.ts";
 import { type Call, paramsOf } from "./call.ts";
 
@@ -22,6 +23,7 @@ export async function listTasks(call: Call) {
   const { tasks } = visit.core;
   const request = paramsOf(call, listTasksRequest);
   const { pageSize = 50, pageToken, includeArtifacts } = request;
+  if (pageToken !== undefined && !PAGE_TOKEN.test(pageToken)) throw unknownPage();
   const page = await tasks.list(callerOf(visit), {
     agent: agentOf(visit),
     contextId: request.contextId,
@@ -33,16 +35,10 @@ export async function listTasks(call: Call) {
   const shown = await Promise.all(page.tasks.map((task) => tasks.show(task, request)));
   return {
     tasks: shown.map(({ artifacts = [], ...task }) => (includeArtifacts ? { ...task, artifacts } : task)),
-    nextPageToken: page.next ? `${page.next.updatedAt}.${page.next.id}` : "",
+    nextPageToken: pageTokenOf(page.next) ?? "",
     pageSize,
     totalSize: page.total,
   };
-}
-
-function positionOf(pageToken: string): Position {
-  const [, updatedAt, id] = /^(\d{1,15})\.([\w-]{1,64})$/.exec(pageToken) ?? [];
-  if (id) return { updatedAt: Number(updatedAt), id };
-  throw unknownPage();
 }
 
 export function unknownPage(): WaybillError {

@@ -3,9 +3,10 @@ import { partSchema } from "../../../protocol/a2a/model.ts";
 import { check } from "../../../protocol/json.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { readJson } from "../body.ts";
+import { pageTokenOf } from "../page-token.ts";
 import { json } from "../respond.ts";
 import { callerOf, type Visit } from "../visit.ts";
-import { pageSchema, pageTokenOf } from "./pages.ts";
+import { pageSchema } from "./pages.ts";
 
 export const orderSchema = z.discriminatedUnion("action", [
   z.strictObject({ action: z.enum(["retry", "fail"]) }),

@@ -6,7 +6,7 @@ import { claimsSchema } from "../../../protocol/handle/claims.ts";
 const state = z.enum(STATE);
 const time = z.iso.datetime();
 
-export const taskSummarySchema = z.object({
+const taskSummarySchema = z.object({
   id: z.string(),
   contextId: z.string(),
   parent: z.string().optional(),
@@ -40,7 +40,7 @@ const sealSchema = z.object({
 });
 
 /** One handoff, or one team's work. */
-export const legSchema = z.object({
+const legSchema = z.object({
   task: z.string(),
   number: z.int(),
   /** How many tasks lie between its own and the one that was asked for, counting its own. */

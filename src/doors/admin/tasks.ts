@@ -1,12 +1,14 @@
 /** Everyone's tasks, as they are stored: a secret that `allow` let through stays a marker. */
+
 import * as z from "zod";
 import { dataOf, type Part, STATE, textOf } from "../../../protocol/a2a/model.ts";
 import { check } from "../../../protocol/json.ts";
 import type { Core } from "../../core.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
+import { pageTokenOf } from "../page-token.ts";
 import { json } from "../respond.ts";
 import type { Visit } from "../visit.ts";
-import { pageSchema, pageTokenOf } from "./pages.ts";
+import { pageSchema } from "./pages.ts";
 import type { TaskDetail, TaskList, TaskSummary } from "./task-replies.ts";
 import { checkTrail } from "./trail.ts";
 
