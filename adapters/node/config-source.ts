@@ -75,6 +75,10 @@ export function watchConfig(file: string, onChange: () => void): void {
   }
 }
 
+export function hasConfigFile(): boolean {
+  return defaultFile() !== undefined;
+}
+
 function defaultFile(): string | undefined {
   return DEFAULT_FILES.find((name) => existsSync(name));
 }

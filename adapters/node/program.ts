@@ -4,7 +4,7 @@ import { PRODUCT } from "../../protocol/product.ts";
 import { agents, call, tasks, trail } from "./commands/client.ts";
 import { keys } from "./commands/keys.ts";
 import { login } from "./commands/login.ts";
-import { failureCodeOf, withManual } from "./commands/manual.ts";
+import { failureCodeOf } from "./commands/manual.ts";
 import { outliveReaders, printJson, remark } from "./commands/output.ts";
 import { route } from "./commands/route.ts";
 import { serve } from "./commands/serve.ts";
@@ -13,11 +13,6 @@ import { stdio } from "./commands/stdio.ts";
 import { store } from "./commands/store.ts";
 import { verify } from "./commands/verify.ts";
 import { loadKeys } from "./config-source.ts";
-
-withManual(serve, {
-  examples: ["waybill serve", "waybill serve --mcp search=https://search.example.com/mcp -- node files-server.js"],
-  exits: { 0: "a signal stopped it", 1: "it could not start" },
-});
 
 export const program = new Command(PRODUCT.name)
   .description("An A2A and MCP gateway that strips, seals and records every handoff.")

@@ -1,4 +1,5 @@
 import { type ErrorCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { timerDelay } from "../../protocol/pause.ts";
 import type { Command, Joining } from "../../src/cluster/cluster.ts";
 import type { Locked } from "../../src/keys/vault.ts";
 import { type Driver, type Statement, unavailable } from "./driver.ts";
@@ -55,7 +56,7 @@ export class Commands {
     let timer: ReturnType<typeof setTimeout>;
     return new Promise<Reply>((resolve, reject) => {
       this.#asked.set(id, { node, resolve, reject });
-      timer = setTimeout(() => reject(unanswered("NO_REPLY")), 2 * this.#joining().lease);
+      timer = setTimeout(() => reject(unanswered("NO_REPLY")), timerDelay(2 * this.#joining().lease));
       this.#post([node], id, { name, body, wantsReply: true }).catch(reject);
     }).finally(() => {
       clearTimeout(timer);

@@ -1,3 +1,7 @@
+import type { Patience } from "../../src/inbox/store.ts";
+
+const LOOK_MS = 1000;
+
 /** Tells those who wait on a table that it is worth another look. A hint may be lost, so they also look by the clock. */
 export class Hints {
   readonly #listeners = new Map<string, Set<() => void>>();
@@ -53,10 +57,3 @@ export class Hints {
     for (const listener of this.#listeners.get(topic) ?? []) listener();
   }
 }
-
-export interface Patience {
-  wait: number;
-  signal?: AbortSignal;
-}
-
-const LOOK_MS = 1000;

@@ -1,8 +1,7 @@
-import { readdirSync } from "node:fs";
 import type { Command } from "commander";
 import { check } from "../../../protocol/json.ts";
 import { configShape } from "../../../src/config/schema.ts";
-import { type ConfigFlags, loadConfig } from "../config-source.ts";
+import { type ConfigFlags, hasConfigFile, loadConfig } from "../config-source.ts";
 
 export type StoreFlags = Pick<ConfigFlags, "config" | "store">;
 
@@ -10,10 +9,6 @@ export function withStoreFlags(command: Command): Command {
   return command
     .option("-c, --config <file>", "the gateway's configuration (default: waybill.yaml)")
     .option("--store <url>", "the gateway's store (default: sqlite:.waybill/state.db)");
-}
-
-export function hasConfigFile(): boolean {
-  return readdirSync(".").some((name) => /^waybill\.(ya?ml|jsonc?)$/.test(name));
 }
 
 /** The store of the gateway that runs here, which may have been started with flags and no file. */

@@ -8,8 +8,13 @@ import { keepHeapSmall } from "../heap.ts";
 import { nodePlatform } from "../platform.ts";
 import { type Serving, serveGateway } from "../server.ts";
 import { LOG_FORMATS, type LogFlags, nextSignal, printable, terminalLog } from "../terminal.ts";
+import { withManual } from "./manual.ts";
+import { counted } from "./output.ts";
 
-export const serve = withConfigFlags(new Command("serve"))
+export const serve = withManual(withConfigFlags(new Command("serve")), {
+  examples: ["waybill serve", "waybill serve --mcp search=https://search.example.com/mcp -- node files-server.js"],
+  exits: { 0: "a signal stopped it", 1: "it could not start" },
+})
   .description("run the gateway")
   .option("--listen <host:port>", "where to listen (default: 127.0.0.1:8787)")
   .option("--verbose", "log more, such as each task and what child processes print")
@@ -53,9 +58,10 @@ function welcome(
   { callers, anonymous }: Config,
 ): string {
   const width = Math.max(...agents.map(({ name }) => name.length));
+  const kindWidth = Math.max("command".length, ...agents.map(({ kind }) => kind.length));
   const rows = agents.flatMap((agent) => {
-    const detail = agent.state === "down" ? agent.problem : `${agent.skills} skill${agent.skills === 1 ? "" : "s"}`;
-    const row = `  ${agent.name.padEnd(width)}  ${agent.kind.padEnd(7)}  ${agent.state.padEnd(4)}  ${detail}`;
+    const detail = agent.state === "down" ? agent.problem : counted(agent.skills, "skill");
+    const row = `  ${agent.name.padEnd(width)}  ${agent.kind.padEnd(kindWidth)}  ${agent.state.padEnd(4)}  ${detail}`;
     return [row, ...agent.warnings.map((warning) => `    ${warning}`)].map(printable);
   });
   const headers = callers && !anonymous ? { Authorization: "Bearer <a caller's key>" } : undefined;

@@ -6,10 +6,9 @@ import { configShape } from "../../../../src/config/schema.ts";
 import { httpUrl } from "../../../../src/config/units.ts";
 import type { HttpResponse } from "../../../../src/handoff/http.ts";
 import { Link } from "../../../../src/handoff/link.ts";
-import { loadConfig } from "../../config-source.ts";
+import { hasConfigFile, loadConfig } from "../../config-source.ts";
 import { createHttp } from "../../http.ts";
 import { printable } from "../../terminal.ts";
-import { hasConfigFile } from "../local-store.ts";
 
 const PATIENCE_MS = 30_000;
 /** Every reply has met the gateway's own limits, and may have grown on its way through. */
