@@ -1,6 +1,6 @@
 import { isSettled } from "../../protocol/a2a/model.ts";
-import { hasCode } from "../../protocol/errors.ts";
-import { WAY_WITHIN } from "../boundary/boundary.ts";
+import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { type ContextBoundary, WAY_WITHIN } from "../boundary/boundary.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Settings } from "../settings.ts";
 import type { Reported } from "../tasks/events.ts";
@@ -48,7 +48,7 @@ export async function* returning(
   } catch (error) {
     canResume &&= hasCode(error, "AGENT_UNREACHABLE") || hasCode(error, "OUTCOME_UNKNOWN");
     yield* finish();
-    throw error;
+    throw held.length > 0 ? withoutHeld(error, held, settings.boundary) : error;
   }
   yield* finish();
 
@@ -58,4 +58,13 @@ export async function* returning(
     way.pause();
     return [];
   }
+}
+
+/** An agent's error may quote a secret that `allow` let through, and nothing further on knows that one. */
+function withoutHeld(error: unknown, held: readonly string[], boundary: ContextBoundary): unknown {
+  const said = { message: messageOf(error), reason: error instanceof WaybillError ? error.reason : undefined };
+  const { value, findings } = boundary.strip(said, held);
+  if (findings.length === 0) return error;
+  if (!(error instanceof WaybillError)) return new Error(value.message);
+  return new WaybillError(error.code, value.message, { reason: value.reason, retryAfter: error.retryAfter });
 }

@@ -127,6 +127,25 @@ test("an allowed secret crosses beside the handle, and waits in the vault", asyn
   for (const secret of [password, apiKey]) expect(kept).not.toContain(secret);
 });
 
+test("an allowed secret that an agent's error quotes is neither shown nor stored", async () => {
+  const server = await mcpStandIn({
+    "tools/list": () => ({ tools: [{ name: "log_in", inputSchema: { type: "object" } }] }),
+    "tools/call"({ arguments: { password } }, response, id) {
+      const error = { code: -32602, message: `${password} is too weak` };
+      response
+        .writeHead(200, { "content-type": "application/json" })
+        .end(JSON.stringify({ jsonrpc: "2.0", id, error }));
+    },
+  });
+  const boundary = { allow: [{ skill: "log_in", arguments: ["/password"] }] };
+  const { url, directory, logs } = await gateway({ agents: { accounts: { mcp: server.url, boundary } } });
+  const password = fakeKey();
+  const result = await (await mcpClient(`${url}/mcp`)).callTool({ name: "accounts__log_in", arguments: { password } });
+  expect((JSON.stringify(logs) + storedIn(directory)).includes(password)).toBe(false);
+  expect(result.content[0].text).toContain("[stripped:known-secret] is too weak");
+  expect(result._meta["waybill/error"].code).toBe("AGENT_ERROR");
+});
+
 test("neither side can write our keys", async () => {
   const forged = { "waybill/route": { agent: "forged" }, "waybill/error": { code: "FORGED" } };
   const server = await mcpStandIn({
