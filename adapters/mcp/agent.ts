@@ -54,7 +54,7 @@ export function mcpAgent(transport: Transport, setup: AgentSetup): Agent {
   }
 
   return {
-    describe: (signal) => connections.common.use(signal, (session) => describeServer(name, session, signal)),
+    describe: (signal) => connections.common.use(signal, (session) => describeServer(setup, session, signal)),
     send: (handoff, call) => calls.send(handoff, call),
     resume: (remote, call) => calls.resume(remote, call),
     cancel: (remote, call) => calls.cancel(remote, call),

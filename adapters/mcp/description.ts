@@ -3,6 +3,8 @@ import type { Profile } from "../../cards/profile.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, valueAt } from "../../protocol/json.ts";
 import { ENVELOPE } from "../../protocol/mcp/versions.ts";
+import type { AgentSetup } from "../../src/handoff/agent.ts";
+import { replyTooLarge } from "../../src/handoff/link.ts";
 import { discover } from "./handshake.ts";
 import { ServerError } from "./server-error.ts";
 import type { Session } from "./session.ts";
@@ -10,7 +12,8 @@ import type { Session } from "./session.ts";
 const MOST_PAGES = 1000;
 
 /** What a server says of itself now. This is also the health check, so it always reaches the server. */
-export async function describeServer(name: string, session: Session, signal: AbortSignal): Promise<Profile> {
+export async function describeServer(setup: AgentSetup, session: Session, signal: AbortSignal): Promise<Profile> {
+  const { name } = setup;
   if (session.isModern && !(await discover(session, signal))) {
     // Another server may have taken its address. A child is still the same program.
     if (!session.wire.isDuplex) await session.wire.close();
@@ -31,18 +34,22 @@ export async function describeServer(name: string, session: Session, signal: Abo
       capabilities: isObject(greeting.capabilities) ? greeting.capabilities : {},
       instructions: text(greeting, "instructions"),
     },
-    ...skillsFromTools(session.offers("tools") ? await listTools(name, session, signal) : []),
+    ...skillsFromTools(session.offers("tools") ? await listTools(setup, session, signal) : []),
   };
 }
 
-async function listTools(name: string, session: Session, signal: AbortSignal): Promise<unknown[]> {
+/** Its pages together count as one reply. */
+async function listTools({ name, limits }: AgentSetup, session: Session, signal: AbortSignal): Promise<unknown[]> {
   const pages: unknown[][] = [];
+  let size = 0;
   for (let cursor: unknown; pages.length < MOST_PAGES; ) {
     const page = await session.request("tools/list", { cursor }, { signal });
     if (!Array.isArray(page.tools)) throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} gave no list of tools.`);
     pages.push(page.tools);
     if (!page.nextCursor || page.nextCursor === cursor) return pages.flat();
     cursor = page.nextCursor;
+    size += JSON.stringify(page).length;
+    if (size > limits.replyBytes) throw replyTooLarge(name, limits);
   }
   throw new WaybillError("INVALID_AGENT_RESPONSE", `The tools of ${name} go on for over ${MOST_PAGES} pages.`);
 }

@@ -36,6 +36,14 @@ test("every page of tools is listed and callable", async () => {
   expect((await client.callTool({ name: "g" })).content).toEqual(say("g").content);
 });
 
+test("pages of tools that add up to more than limits.replyBytes are not gathered", async () => {
+  const tools = [{ name: "work", description: "x".repeat(4000), inputSchema: { type: "object" } }];
+  const server = await mcpStandIn({ "tools/list": ({ cursor = "" }) => ({ tools, nextCursor: `${cursor}.` }) });
+  const { get } = await gateway({ agents: { tools: { mcp: server.url } }, limits: { replyBytes: 10_000 } });
+  await eventually(async () => expect((await get("/admin/agents/tools")).problem).toContain("limits.replyBytes"));
+  expect(server.requests.map(({ body }) => body?.params?.cursor)).not.toContain("...");
+});
+
 test("bare JSON that is labelled as SSE is read", async () => {
   const server = await mcpStandIn({
     "tools/list": (_, response, id) => void response.writeHead(200, SSE).end(reply(id, listing())),
