@@ -43,6 +43,16 @@ describe.each(["/mcp", "/a2a", "/mcp/", "/agents/tools/a2a/"])("%s", (path) => {
   });
 });
 
+test("an object in the place of a method or an id is the caller's mistake, and no failure of ours", async () => {
+  const odd = { toString: 1 };
+  const modern = { "mcp-protocol-version": "2026-07-28" };
+  const method = await postJson(`${url}/mcp`, { jsonrpc: "2.0", id: 1, method: odd }, modern);
+  expect((await method.json()).error.code).toBe(-32600);
+  expect((await postJson(`${url}/mcp`, { jsonrpc: "2.0", id: odd, result: {} })).status).toBe(202);
+  const ticketed = await rpc(`${url}/a2a/tasks/x:subscribe?ticket=x`, "SubscribeToTask", { id: odd }, V1);
+  expect(ticketed.error.message).toContain("The ticket does not open this task");
+});
+
 test("an argument far over the handle's cap works", async () => {
   const text = "x".repeat(300_000);
   expect(

@@ -14,7 +14,7 @@ import type { Methods } from "./json-rpc.ts";
 
 /** `SubscribeToTask` for whoever holds a ticket. It needs no login, and opens a task that has ended too. */
 export async function subscribeByTicket({ visit: { c, core }, params }: Call): Promise<Feed<StreamResponse>> {
-  const id = String(params.id);
+  const id = typeof params.id === "string" ? params.id : "";
   const owner = await redeem(core.store, c.req.query("ticket") ?? "", thingOf({ task: id }));
   if (!owner) throw new WaybillError("FORBIDDEN", "The ticket does not open this task, or its handoff is over.");
   const watch = await core.tasks.watch({ name: owner, admin: false, grants: new Grants([]) }, id);

@@ -121,7 +121,7 @@ export class Answers {
 
   /** A legacy client's response to a request of ours, whose id is the task's and then the unique key. */
   async takeResponse(visit: Visit, client: Client, { id, result }: JsonObject): Promise<void> {
-    const [, taskId, key] = /^([^/]+)\/(.+)$/s.exec(String(id)) ?? [];
+    const [, taskId, key] = /^([^/]+)\/(.+)$/s.exec(typeof id === "string" ? id : "") ?? [];
     if (!taskId || !key) return;
     const question = questionOf(await visit.core.tasks.get(callerOf(visit), taskId));
     const asked = Object.entries(question?.requests ?? {}).find(

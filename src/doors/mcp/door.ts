@@ -64,7 +64,7 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
   }
 
   async function postModern(visit: Visit, body: JsonObject): Promise<Response> {
-    if (body.method !== "tools/call" && !TASK_METHODS.includes(String(body.method))) return lists.post(visit, body);
+    if (body.method !== "tools/call" && !TASK_METHODS.includes(body.method)) return lists.post(visit, body);
     const request = parseRequest(body);
     const { id, method, params } = request;
     const client = modernClient(visit.c.req, request);

@@ -13,7 +13,7 @@ import { noticeText } from "./notice.ts";
 import { canAsk, type Question, questionOf, uniqueKey, uniqueRequests } from "./question.ts";
 import { outcomeOf } from "./result.ts";
 
-export const TASK_METHODS = ["tasks/get", "tasks/update", "tasks/cancel"];
+export const TASK_METHODS: readonly unknown[] = ["tasks/get", "tasks/update", "tasks/cancel"];
 const POLL_INTERVAL_MS = 1000;
 
 const taskParams = z.object({ taskId: z.string() });
