@@ -1,5 +1,6 @@
 /** What a handoff points to rather than carries. Only the gateway writes these, having checked the sender's right. */
 import type { JsonObject } from "../../protocol/json.ts";
+import { boardPath } from "../board/keys.ts";
 import type { Tickets } from "./tickets.ts";
 
 export type Reference =
@@ -18,6 +19,6 @@ export function refOf(reference: Reference, tickets: Tickets): JsonObject {
   const path =
     "task" in reference
       ? `/a2a/tasks/${reference.task}:subscribe?`
-      : `/board/${reference.key.split("/").map(encodeURIComponent).join("/")}?version=${reference.version}&`;
+      : `${boardPath(reference.key)}?version=${reference.version}&`;
   return { ...reference, url: tickets.urlFor(thingOf(reference), path) };
 }
