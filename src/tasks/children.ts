@@ -11,7 +11,7 @@ import type { Applied } from "./commit.ts";
 import type { Engine } from "./engine.ts";
 import type { JobHandler } from "./scheduler.ts";
 import { startClock } from "./status.ts";
-import type { Job, Position, Store } from "./store.ts";
+import type { Job, Store } from "./store.ts";
 import {
   type Budget,
   budgetOf,
@@ -25,7 +25,8 @@ import type { Tasks } from "./tasks.ts";
 import type { Watch } from "./watch.ts";
 
 export const DISMISS_JOB = "dismiss";
-const PAGE = 100;
+/** How many children are read and canceled at a time. */
+const BATCH = 100;
 
 /** What a conductor wants of one agent. */
 export interface Order {
@@ -121,15 +122,14 @@ export class Children {
   /** Cancels what is still at work under a task, or under one try of it. */
   async dismiss({ id, owner }: Pick<TaskRecord, "id" | "owner">, round?: string): Promise<void> {
     const { store, engine } = this.#options;
-    let after: Position | undefined;
-    do {
-      const { tasks } = await store.list({ owner, parent: id, after, limit: PAGE });
-      const children = await Promise.all(tasks.map((child) => engine.read(child.id)));
+    // All the ids at once: a child whose status changed between two pages would be on neither.
+    const { tasks } = await store.list({ owner, parent: id, limit: Number.MAX_SAFE_INTEGER });
+    for (let start = 0; start < tasks.length; start += BATCH) {
+      const children = await Promise.all(tasks.slice(start, start + BATCH).map((child) => engine.read(child.id)));
       const open = children.filter((child) => child !== undefined).filter(({ phase }) => phase !== "ended");
       const due = open.filter(({ messageId }) => round === undefined || messageId?.startsWith(`${id}/${round}/`));
       await Promise.all(due.map((child) => this.cancel(child.id)));
-      after = tasks[PAGE - 1]?.position;
-    } while (after);
+    }
   }
 
   readonly dismissal: JobHandler = async ({ owner, body }) => {

@@ -104,7 +104,7 @@ export class Scheduler {
     });
     const now = Date.now();
     const { batch = BATCH } = this.#alarm;
-    await Promise.all((await this.#times.dueTasks(now, batch)).map(wakeTask));
+    const woken = await Promise.allSettled((await this.#times.dueTasks(now, batch)).map(wakeTask));
 
     const due = await this.#store.dueJobs(now, Math.min(batch, MOST_RUNNING_JOBS - this.#running.size));
     const taken = await Promise.all(due.map((job) => this.#store.takeJob(job, now + JOB_LEASE_MS)));
@@ -115,6 +115,9 @@ export class Scheduler {
       });
       this.#running.add(running);
     }
+    // Only now, since a task that can't be woken stays due, and would hold up every job for as long.
+    for (const wake of woken) if (wake.status === "rejected") throw wake.reason;
+
     const next = await this.#times.nextWake();
     const isFull = this.#running.size >= MOST_RUNNING_JOBS;
     this.wakeAt(next !== undefined && isFull ? Math.max(next, now + RETRY_MS / 10) : next);

@@ -1,0 +1,57 @@
+import { expect, test, vi } from "vitest";
+import { IN_MEMORY, SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { SqlStore } from "../../adapters/sql/store.ts";
+import { STATE } from "../../protocol/a2a/model.ts";
+import { Children } from "../../src/tasks/children.ts";
+import { Engine } from "../../src/tasks/engine.ts";
+import { Scheduler } from "../../src/tasks/scheduler.ts";
+import { later } from "../support/cleanup.js";
+import { newTask } from "../support/records.js";
+
+const NOTHING = { holder: "one", handoffs: [], outcomes: [], blobs: [], jobs: [] };
+
+/** An engine without agents, whose alarm never rings. */
+async function openEngine() {
+  const driver = new SqliteDriver(IN_MEMORY);
+  const store = await SqlStore.open(driver);
+  later(() => store.close());
+  const [log, wakeAt] = [vi.fn(), vi.fn()];
+  const shared = { settings: () => ({ config: { limits: { retention: 3_600_000 } } }), store, log };
+  const scheduler = new Scheduler({ ...shared, createAlarm: () => ({ wakeAt, close() {} }) });
+  const engine = new Engine({ ...shared, scheduler, outbox: () => [], stored() {}, observe() {} });
+  return { driver, store, scheduler, engine, log, wakeAt };
+}
+
+test("a task that can't be woken holds up no job, and is tried again after a rest", async () => {
+  const { driver, store, scheduler, engine, log, wakeAt } = await openEngine();
+  const damaged = newTask();
+  const job = { kind: "push", lane: "lane", number: 1, owner: "owner", wakeAt: 0, attempts: 0, body: "news" };
+  await store.write({ ...NOTHING, task: damaged });
+  await store.write({ ...NOTHING, task: newTask({ phase: "waiting", clock: { deadline: 2 ** 50 } }), jobs: [job] });
+  await driver.batch([{ sql: "UPDATE tasks SET body = '{' WHERE id = ?", params: [damaged.id] }]);
+
+  const push = vi.fn(async () => {});
+  const before = Date.now();
+  await scheduler.start((id) => engine.wake(id), { push });
+  await scheduler.close();
+  expect(push).toHaveBeenCalledExactlyOnceWith(job, expect.any(AbortSignal));
+  expect(log).toHaveBeenCalledExactlyOnceWith("error", expect.stringContaining("Scheduled work is delayed"));
+  expect(wakeAt.mock.calls[0][0]).toBeGreaterThan(before);
+});
+
+test("a dismissal reaches the oldest of many children, though its status changes meanwhile", async () => {
+  const { store, engine } = await openEngine();
+  const parent = newTask();
+  const tasks = Array.from({ length: 150 }, (_, time) => {
+    const status = { state: STATE.inputRequired, timestamp: new Date(time).toISOString() };
+    return newTask({ parent: parent.id, root: parent.id, phase: "waiting", status });
+  });
+  await Promise.all(tasks.map((task) => store.write({ ...NOTHING, task })));
+
+  const report = { status: { state: STATE.inputRequired, parts: [{ text: "Still there?" }] } };
+  await Promise.all([
+    new Children({ engine, store }).dismiss(parent),
+    engine.change(tasks[0].id, () => [{ type: "reported", report, findings: [] }]),
+  ]);
+  expect(await store.count({ parent: parent.id, state: STATE.canceled })).toBe(tasks.length);
+});
