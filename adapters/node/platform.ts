@@ -30,15 +30,18 @@ export function nodePlatform({ directory = process.cwd(), env = process.env }: N
   let keyFile: string | undefined;
   return {
     async open(config) {
+      let release: typeof unlock;
       try {
         if (!isPostgres(config.store)) {
           const path = placeOf(config, directory);
           keyFile = keyFileOf(path);
-          unlock = lockDatabase(path);
+          release = lockDatabase(path);
         }
-        return await openRecords(config, directory, env);
+        const records = await openRecords(config, directory, env);
+        unlock = release;
+        return records;
       } catch (error) {
-        unlock?.();
+        release?.();
         throw unusableStore(config, directory, error);
       }
     },
