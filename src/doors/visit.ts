@@ -50,13 +50,23 @@ export function mountOf(c: Context): string {
   return basePath(c).replace(/\/$/, "");
 }
 
-export function placeOf({ c, base }: Visit): Place {
-  return {
-    base,
-    get path() {
-      return c.req.path.slice(mountOf(c).length);
-    },
-  };
+/** A class, since V8 keeps a literal's getter in the old generation, and with it the whole request. */
+class VisitPlace implements Place {
+  readonly base: string;
+  readonly #c: Context;
+
+  constructor({ c, base }: Visit) {
+    this.base = base;
+    this.#c = c;
+  }
+
+  get path(): string {
+    return this.#c.req.path.slice(mountOf(this.#c).length);
+  }
+}
+
+export function placeOf(visit: Visit): Place {
+  return new VisitPlace(visit);
 }
 
 /** The agent at whose own address a request arrived. One that the caller may not use looks like none. */
