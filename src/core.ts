@@ -81,7 +81,7 @@ export async function openCore(
     sink(level, line.message, line.fields);
   };
 
-  const closers = [() => store.close(), async () => platform.close?.()];
+  const closers = [async () => platform.close?.(), () => store.close()];
   const close = async () => {
     for (const closer of closers.splice(0).reverse()) await closer();
   };
