@@ -13,7 +13,7 @@ const passages = process.argv.slice(2).flatMap((folder) =>
     .filter((file) => file.endsWith(".md"))
     .flatMap((file) =>
       readFileSync(join(folder, file), "utf8")
-        .split(/\n\s*\n|\n(?=- |\| )/)
+        .split(/\n\s*\n|\n(?=- |\| |\d+\. )/)
         .map((text, index) => ({ id: `${file}#${index}`, text, words: wordsOf(text) })),
     ),
 );
