@@ -55,10 +55,12 @@ test("a legacy session's updates reach its own caller, and its subscriptions out
   const server = await mcpServer({ era: "legacy", register });
   const { ann, bob } = await subscribers(server);
 
+  // In a cluster, a session subscribes anew when its stream opens. So sessions are counted, and not requests.
+  const sessions = () => [...new Set(subscribed)];
   await subscribed[0].close();
-  await eventually(() => expect(subscribed).toHaveLength(3));
+  await eventually(() => expect(sessions()).toHaveLength(3));
   await eventually(async () => {
-    await subscribed[2].sendResourceUpdated({ uri: URI });
+    await sessions()[2].sendResourceUpdated({ uri: URI });
     expect(ann.heard).toContainEqual({ uri: URI });
   });
   expect(bob.heard).toEqual([]);
