@@ -15,7 +15,7 @@ import {
   type VersionRow,
   weightOf,
 } from "./board-rows.ts";
-import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
+import { type Driver, type Query, queryOn, type Statement, unavailable } from "./driver.ts";
 
 const TOPIC = "board";
 const SWEEP_BATCH = 64;
@@ -34,12 +34,14 @@ interface Clock {
 /** The blackboard, over any SQL driver. */
 export class SqlBoard implements port.BoardStore {
   readonly #driver: Driver;
+  readonly #query: Query;
   /** The last write in line for each key. */
   readonly #lines = new Map<string, Promise<unknown>>();
   #expiry: Expiry | undefined;
 
   constructor(driver: Driver) {
     this.#driver = driver;
+    this.#query = queryOn(driver);
   }
 
   put(draft: port.Draft, condition: port.Condition, bounds: port.Bounds): Promise<port.Entry & { isNew: boolean }> {
@@ -167,10 +169,6 @@ export class SqlBoard implements port.BoardStore {
   async #clock(): Promise<Clock> {
     const [clock = { sequence: 0, forgotten: 0, unowned: 0 }] = await this.#query<Clock>("SELECT * FROM board_clock");
     return clock;
-  }
-
-  #query<Row>(sql: string, ...params: SqlValue[]): Promise<Row[]> {
-    return this.#driver.query<Row>({ sql, params }).catch(unavailable);
   }
 
   #batch(statements: Statement[]): Promise<void> {

@@ -2,7 +2,7 @@ import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Beat, Cluster, Command, Joining } from "../../src/cluster/cluster.ts";
 import { NOW } from "./cluster-rows.ts";
 import { Commands } from "./commands.ts";
-import { type Driver, type SqlValue, unavailable } from "./driver.ts";
+import { type Driver, type Query, queryOn } from "./driver.ts";
 import { SqlSharedTasks } from "./shared-tasks.ts";
 
 const BEATS_PER_LEASE = 10;
@@ -17,6 +17,7 @@ export class SqlCluster implements Cluster {
   nodes: readonly string[] = [this.node];
   readonly tasks: SqlSharedTasks;
   readonly #driver: Driver;
+  readonly #query: Query;
   readonly #commands: Commands;
   readonly #listeners = new Set<(beat: Beat) => void>();
   #joining: Joining | undefined;
@@ -29,6 +30,7 @@ export class SqlCluster implements Cluster {
 
   constructor(driver: Driver) {
     this.#driver = driver;
+    this.#query = queryOn(driver);
     this.tasks = new SqlSharedTasks(driver, this.node);
     this.#commands = new Commands(driver, this.node, () => this.#joined());
   }
@@ -148,9 +150,5 @@ export class SqlCluster implements Cluster {
   #joined(): Joining {
     if (this.#joining) return this.#joining;
     throw new WaybillError("INTERNAL", "This process has not joined the other nodes.");
-  }
-
-  #query<Row>(sql: string, ...params: SqlValue[]): Promise<Row[]> {
-    return this.#driver.query<Row>({ sql, params }).catch(unavailable);
   }
 }

@@ -40,3 +40,10 @@ export function unavailable(error: unknown): never {
     retryAfter: 1,
   });
 }
+
+export type Query = <Row>(sql: string, ...params: SqlValue[]) => Promise<Row[]>;
+
+/** Reads through a driver, whose failures become `STORE_UNAVAILABLE`. */
+export function queryOn(driver: Driver): Query {
+  return <Row>(sql: string, ...params: SqlValue[]) => driver.query<Row>({ sql, params }).catch(unavailable);
+}

@@ -12,7 +12,7 @@ import type {
   Patience,
   Progress,
 } from "../../src/inbox/store.ts";
-import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
+import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "./driver.ts";
 import { SqlOutbox } from "./inbox-outbox.ts";
 import {
   ANY_SKILL,
@@ -35,11 +35,13 @@ const REPORTS_AT_ONCE = 4;
 /** One inbox, over any SQL driver. */
 export class SqlInbox implements InboxStore {
   readonly #driver: Driver;
+  readonly #query: Query;
   readonly #agent: string;
   readonly #topics: { work: string; changes: string };
 
   constructor(driver: Driver, agent: string) {
     this.#driver = driver;
+    this.#query = queryOn(driver);
     this.#agent = agent;
     this.#topics = { work: `inbox/${agent}/work`, changes: `inbox/${agent}/changes` };
   }
@@ -213,10 +215,6 @@ export class SqlInbox implements InboxStore {
 
   #hint(...topics: ("work" | "changes")[]): void {
     for (const topic of topics) this.#driver.hints.send(this.#topics[topic]);
-  }
-
-  #query<Found>(sql: string, ...params: SqlValue[]): Promise<Found[]> {
-    return this.#driver.query<Found>({ sql, params }).catch(unavailable);
   }
 
   /** Gives false if a guard failed. Every batch writes the inbox's row, so each names its lock. */

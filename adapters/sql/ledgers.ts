@@ -3,7 +3,7 @@ import { pause } from "../../protocol/pause.ts";
 import { BRIEF, type Ledgers, type Shelves } from "../../src/sharing/ledgers.ts";
 import type { Shelf } from "../../src/tasks/store.ts";
 import type { Phase } from "../../src/tasks/task.ts";
-import { type Driver, type SqlValue, unavailable } from "./driver.ts";
+import { type Driver, type Query, queryOn } from "./driver.ts";
 
 const REVISIONS = `${BRIEF}revision`;
 const REVISION_LIFE_MS = 86_400_000;
@@ -25,11 +25,11 @@ const REVISE = `WITH won AS (
 
 /** Ledgers on PostgreSQL. Each has a row among the shelves, which a revision must find as it read it. */
 export class SqlLedgers implements Ledgers {
-  readonly #driver: Driver;
+  readonly #query: Query;
   readonly #shelves: Shelves;
 
   constructor(driver: Driver, shelves: Shelves) {
-    this.#driver = driver;
+    this.#query = queryOn(driver);
     this.#shelves = shelves;
   }
 
@@ -71,10 +71,6 @@ export class SqlLedgers implements Ledgers {
   async sweep(now: number): Promise<void> {
     const until = `CAST(substring(body FROM '^."until":([0-9]+)') AS BIGINT)`;
     await this.#query(`DELETE FROM shelves WHERE kind LIKE '${BRIEF}%' AND ${until} < ?`, now);
-  }
-
-  #query<Row>(sql: string, ...params: SqlValue[]): Promise<Row[]> {
-    return this.#driver.query<Row>({ sql, params }).catch(unavailable);
   }
 }
 

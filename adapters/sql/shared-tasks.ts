@@ -1,7 +1,7 @@
 import { FEED_MS, type FeedEntry, type Held, type SharedTasks } from "../../src/cluster/shared-tasks.ts";
 import type { Lease, Write } from "../../src/tasks/store.ts";
 import { NOW } from "./cluster-rows.ts";
-import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
+import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "./driver.ts";
 import { FIRST_IN_LANE } from "./store.ts";
 import { statementsOf } from "./writes.ts";
 
@@ -12,10 +12,12 @@ const NOT_ANOTHERS = "(holder IS NULL OR holder NOT IN (SELECT id FROM nodes WHE
 /** Leases and the feed, on PostgreSQL. */
 export class SqlSharedTasks implements SharedTasks {
   readonly #driver: Driver;
+  readonly #query: Query;
   readonly #node: string;
 
   constructor(driver: Driver, node: string) {
     this.#driver = driver;
+    this.#query = queryOn(driver);
     this.#node = node;
   }
 
@@ -107,9 +109,5 @@ export class SqlSharedTasks implements SharedTasks {
       this.#node,
       ...params,
     );
-  }
-
-  #query<Row>(sql: string, ...params: SqlValue[]): Promise<Row[]> {
-    return this.#driver.query<Row>({ sql, params }).catch(unavailable);
   }
 }
