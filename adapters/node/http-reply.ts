@@ -1,5 +1,6 @@
 import type { Dispatcher } from "undici";
 import type { HttpResponse } from "../../src/handoff/http.ts";
+import type { Cohort } from "./cohort.ts";
 
 /** How long a body that nobody reads may take to end, before its connection is closed. */
 const DRAIN_MS = 250;
@@ -10,10 +11,12 @@ type Controller = Dispatcher.DispatchController;
 
 /** Takes one reply from undici, and hands on its chunks with no Node stream between, which would cost as much again. */
 export class HttpReply implements Dispatcher.DispatchHandler, AsyncIterableIterator<Uint8Array> {
+  readonly response: Promise<HttpResponse>;
   readonly #signal: AbortSignal | undefined;
-  readonly #resolve: (response: HttpResponse) => void;
-  readonly #reject: (error: unknown) => void;
+  readonly #readers: Cohort;
   readonly #abort = () => this.#controller?.abort(this.#signal?.reason);
+  #resolve: (response: HttpResponse) => void = () => {};
+  #reject: (error: unknown) => void = () => {};
   #controller: Controller | undefined;
   #chunks: Uint8Array[] = [];
   #unread = 0;
@@ -21,14 +24,14 @@ export class HttpReply implements Dispatcher.DispatchHandler, AsyncIterableItera
   #draining: NodeJS.Timeout | undefined;
   #wake: (() => void) | undefined;
 
-  constructor(
-    signal: AbortSignal | undefined,
-    resolve: (response: HttpResponse) => void,
-    reject: (error: unknown) => void,
-  ) {
+  /** A reader that had to wait for a chunk goes on with the other `readers`. */
+  constructor(signal: AbortSignal | undefined, readers: Cohort) {
     this.#signal = signal;
-    this.#resolve = resolve;
-    this.#reject = reject;
+    this.#readers = readers;
+    this.response = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
   }
 
   onRequestStart(controller: Controller): void {
@@ -76,6 +79,7 @@ export class HttpReply implements Dispatcher.DispatchHandler, AsyncIterableItera
         this.#wake = resolve;
         this.#controller?.resume();
       });
+      await this.#readers.join();
     }
   }
 

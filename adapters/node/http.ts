@@ -5,6 +5,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Agent, buildConnector } from "undici";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Http, HttpRequest } from "../../src/handoff/http.ts";
+import { Cohort } from "./cohort.ts";
 import { HttpReply } from "./http-reply.ts";
 
 type CheckAddress = NonNullable<HttpRequest["checkAddress"]>;
@@ -19,6 +20,7 @@ export function createHttp(resolve: Resolve = (name) => lookup(name, { all: true
 } {
   // A connection that was made without a guard, or under another, must not serve a guarded request.
   const dispatchers = new Map<CheckAddress | undefined, Agent>();
+  const replies = new Cohort();
   return {
     async http({ url, method, headers, body, signal, checkAddress }) {
       const dispatcher =
@@ -27,13 +29,11 @@ export function createHttp(resolve: Resolve = (name) => lookup(name, { all: true
       // A request on a dead connection has an unknown outcome, while one that finds no connection can go elsewhere.
       // With undici's own turn, this puts a poll for I/O before the write, which drops what the peer has closed.
       await nextTurn();
-      const path = url.pathname + url.search;
-      return new Promise((resolve, reject) => {
-        dispatcher.dispatch(
-          { origin: url.origin, path, method, headers, body },
-          new HttpReply(signal, resolve, reject),
-        );
-      });
+      const reply = new HttpReply(signal, replies);
+      dispatcher.dispatch({ origin: url.origin, path: url.pathname + url.search, method, headers, body }, reply);
+      const response = await reply.response;
+      await replies.join();
+      return response;
     },
     async close() {
       await Promise.all([...dispatchers.values()].map((dispatcher) => dispatcher.destroy()));

@@ -1,4 +1,4 @@
-import { createServer, type Server } from "node:http";
+import { createServer, IncomingMessage, type Server } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -6,6 +6,7 @@ import { isLoopback } from "../../src/access/site.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { problem } from "../../src/doors/respond.ts";
 import { assertClosed, type Runtime, type StartedGateway, startGateway } from "../../src/gateway.ts";
+import { Cohort } from "./cohort.ts";
 
 export interface Serving extends Omit<StartedGateway, "app" | "reload" | "opened" | "sync" | "consoleToken"> {
   /** The public URL. */
@@ -30,7 +31,15 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
   const published = (next: Config) => ({ ...next, publicUrl: next.publicUrl ?? (isWildcard ? undefined : own) });
   const gateway = startGateway(published(config), runtime);
   const errorHandler = () => problem(new WaybillError("INVALID_REQUEST", "The request's URL or Host is malformed."));
-  const listener = getRequestListener(gateway.app.fetch, { errorHandler });
+  const arrivals = new Cohort();
+  const listener = getRequestListener(
+    async (request, bindings) => {
+      await arrivals.join();
+      if (bindings.incoming instanceof IncomingMessage) takeBody(bindings.incoming);
+      return gateway.app.fetch(request, bindings);
+    },
+    { errorHandler },
+  );
   let unsent = 0;
   let onAllSent: (() => void) | undefined;
   const onSent = () => --unsent === 0 && onAllSent?.();
@@ -64,6 +73,11 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
       await closed;
     },
   };
+}
+
+/** A small body has arrived whole by now. Hono takes it from `rawBody`, and then need not listen to the stream. */
+function takeBody(incoming: IncomingMessage & { rawBody?: Buffer }): void {
+  if (incoming.complete && !incoming.destroyed && incoming.readableLength > 0) incoming.rawBody = incoming.read();
 }
 
 function listen(server: Server, { host, port }: Config["listen"]): Promise<number> {
