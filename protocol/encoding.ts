@@ -58,17 +58,18 @@ export function shortHash(text: string): string {
 }
 
 /** Under load, many calls in a row ask about the same millisecond. */
-function rememberingLast(spell: (time: number) => string): (time: number) => string {
-  let last: { time: number; text: string } | undefined;
-  return (time) => {
-    if (last?.time !== time) last = { time, text: spell(time) };
-    return last.text;
+function rememberingLast<From, To>(convert: (from: From) => To): (from: From) => To {
+  let last: { from: From; to: To } | undefined;
+  return (from) => {
+    if (!last || last.from !== from) last = { from, to: convert(from) };
+    return last.to;
   };
 }
 
-export const isoTime = rememberingLast((time) => new Date(time).toISOString());
+export const isoTime = rememberingLast((time: number) => new Date(time).toISOString());
+export const fromIsoTime = rememberingLast(Date.parse);
 
-const idPrefix = rememberingLast((time) => {
+const idPrefix = rememberingLast((time: number) => {
   const digits = time.toString(16).padStart(12, "0");
   return `${digits.slice(0, 8)}-${digits.slice(8)}-7`;
 });

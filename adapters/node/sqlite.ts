@@ -2,13 +2,11 @@ import { closeSync, mkdirSync, openSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { WaybillError } from "../../protocol/errors.ts";
-import { conflict, type Driver, type SqlValue, type Statement } from "../sql/driver.ts";
+import { conflict, type Driver, type SqlValue, type Statement, together } from "../sql/driver.ts";
 import { Hints } from "../sql/hints.ts";
+import { Cohort } from "./cohort.ts";
 
 export const IN_MEMORY = ":memory:";
-/** A commit waits for no more turns of the event loop than this, nor for more batches. */
-const MOST_TURNS = 8;
-const ENOUGH_BATCHES = 64;
 
 /** As much of `node:sqlite` as we use. */
 interface Database {
@@ -74,6 +72,7 @@ export class SqliteDriver implements Driver {
   readonly hints = new Hints();
   readonly #database: Database;
   readonly #prepared = new Map<string, Prepared>();
+  readonly #writers = new Cohort();
   #waiting: { statements: Statement[]; resolve(): void; reject(error: unknown): void }[] = [];
 
   constructor(path: string) {
@@ -88,7 +87,8 @@ export class SqliteDriver implements Driver {
 
   batch(statements: Statement[]): Promise<void> {
     return new Promise((resolve, reject) => {
-      if (this.#waiting.push({ statements, resolve, reject }) === 1) this.#gather(0, 0);
+      const gathered = this.#writers.join();
+      if (this.#waiting.push({ statements, resolve, reject }) === 1) void gathered.then(() => this.#flush());
     });
   }
 
@@ -103,19 +103,12 @@ export class SqliteDriver implements Driver {
     this.#database.close();
   }
 
-  /** Commits after the first turn that brings no new batch. So a lone batch waits for one turn, and no timer. */
-  #gather(seen: number, turns: number): void {
-    const { length } = this.#waiting;
-    if (length === seen || length >= ENOUGH_BATCHES || turns === MOST_TURNS) this.#flush();
-    else setImmediate(() => this.#gather(length, turns + 1));
-  }
-
   #flush(): void {
     const group = this.#waiting;
     this.#waiting = [];
     if (group.length > 1) {
       try {
-        this.#commit(group.flatMap(({ statements }) => statements));
+        this.#commit(together(group.map(({ statements }) => statements)));
         for (const { resolve } of group) resolve();
         return;
       } catch {

@@ -15,6 +15,8 @@ export interface Statement {
   guard?: boolean;
   /** Names rows that many writers change. Batches that name the same take turns, and so can't deadlock over them. */
   lock?: string;
+  /** Names a count, if all that it does is add its last parameter to that. */
+  addsTo?: string;
 }
 
 /** All that a database must offer for the one store to run on it. */
@@ -27,6 +29,25 @@ export interface Driver {
   /** Runs all of the statements or none, and resolves once they are durable. */
   batch(statements: Statement[]): Promise<void>;
   close(): Promise<void>;
+}
+
+/** The statements of batches that share a commit. Of those that add to one count, the first adds for all. */
+export function together(batches: Statement[][]): Statement[] {
+  const all: Statement[] = [];
+  const sums = new Map<string, SqlValue[]>();
+  for (const statement of batches.flat()) {
+    const { sql, params = [], addsTo } = statement;
+    const sum = addsTo === undefined ? undefined : sums.get(addsTo);
+    if (addsTo === undefined) all.push(statement);
+    else if (sum) sum.push(Number(sum.pop()) + Number(params.at(-1)));
+    else {
+      // A copy, since the batch may have to run again by itself.
+      const first = [...params];
+      sums.set(addsTo, first);
+      all.push({ sql, params: first });
+    }
+  }
+  return all;
 }
 
 export function conflict(): WaybillError {

@@ -1,5 +1,6 @@
 /** Running counts of the ended tasks that are under none, so that a list has its total without reading them. */
-import type { TaskRecord } from "../../src/tasks/task.ts";
+import { fromIsoTime } from "../../protocol/encoding.ts";
+import type { Write } from "../../src/tasks/store.ts";
 import type { SqlValue, Statement } from "./driver.ts";
 
 export const HOUR_MS = 3_600_000;
@@ -35,14 +36,20 @@ export function hourOf(time: number): number {
   return Math.max(0, Math.floor(time / HOUR_MS));
 }
 
+const adding = (size: string) => `INSERT INTO tallies (owner, hour, agent, state, size) VALUES (?, ?, ?, ?, ${size})
+  ON CONFLICT (owner, hour, agent, state) DO UPDATE SET size = tallies.size + excluded.size`;
+const ADD = adding("?");
+const ADD_UNLESS_ENDED = adding("COALESCE((SELECT 0 FROM tasks WHERE id = ? AND phase = 'ended'), 1)");
+
 /** It must come before the task's snapshot, so that it can tell whether the task had ended already. */
-export function tally({ id, owner, parent, phase, route, status }: TaskRecord): Statement[] {
+export function tally({ task: { id, owner, parent, phase, route, status }, wasOpen }: Write): Statement[] {
   if (phase !== "ended" || parent !== undefined) return [];
-  const sql = `INSERT INTO tallies (owner, hour, agent, state, size)
-    VALUES (?, ?, ?, ?, COALESCE((SELECT 0 FROM tasks WHERE id = ? AND phase = 'ended'), 1))
-    ON CONFLICT (owner, hour, agent, state) DO UPDATE SET size = tallies.size + excluded.size`;
-  const hours = [ALL_HOURS, hourOf(Date.parse(status.timestamp))];
-  return hours.map((hour) => ({ sql, params: [owner, hour, route.agent, status.state, id], lock: ownerLock(owner) }));
+  return [ALL_HOURS, hourOf(fromIsoTime(status.timestamp))].map((hour) => ({
+    sql: wasOpen ? ADD : ADD_UNLESS_ENDED,
+    params: [owner, hour, route.agent, status.state, wasOpen ? 1 : id],
+    lock: ownerLock(owner),
+    addsTo: wasOpen ? `${hour} ${status.state} ${route.agent} ${owner}` : undefined,
+  }));
 }
 
 /** Takes deleted tasks from their tallies, and removes each tally that this leaves empty. */

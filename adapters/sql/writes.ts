@@ -1,4 +1,5 @@
 /** The statements that make up one write to a task, or its deletion. */
+import { fromIsoTime } from "../../protocol/encoding.ts";
 import type { Pin, Write } from "../../src/tasks/store.ts";
 import { isRunning, wakeTime } from "../../src/tasks/task.ts";
 import type { Statement } from "./driver.ts";
@@ -9,7 +10,7 @@ export function statementsOf(write: Write): Statement[] {
   const { id, owner } = write.task;
   const now = Date.now();
   return [
-    ...(write.append ? appendEvents(write) : [...tally(write.task), ...writeSnapshot(write)]),
+    ...(write.append ? appendEvents(write) : [...tally(write), ...writeSnapshot(write)]),
     ...write.blobs.flatMap(({ sha256, text }) => [
       {
         sql: "INSERT INTO blobs (sha256, owner, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
@@ -63,7 +64,7 @@ function writeSnapshot({ task, lease, holder, hasTail }: Write): Statement[] {
     task.phase,
     isRunning(task) ? holder : null,
     wakeTime(task) ?? null,
-    Date.parse(status.timestamp),
+    fromIsoTime(status.timestamp),
     JSON.stringify(task),
   ];
   if (!lease) {

@@ -52,7 +52,7 @@ export class LiveTask {
   #hasTail: boolean;
   #changes: Change[] = [];
   #writing = false;
-  #waiters: { sequence: number; resolve(): void; reject(error: unknown): void }[] = [];
+  #waiters: { task: TaskRecord; resolve(task: TaskRecord): void; reject(error: unknown): void }[] = [];
   #storedSequence: number;
   #dropped: { error: unknown } | undefined;
   #isStalled = false;
@@ -107,19 +107,22 @@ export class LiveTask {
   }
 
   /** The task as it is now, once that is durable. */
-  async stored(): Promise<TaskRecord> {
+  stored(): Promise<TaskRecord> {
     const { task } = this;
-    if (this.#dropped) throw this.#dropped.error;
-    if (task.sequence > this.#storedSequence) {
-      await new Promise<void>((resolve, reject) => this.#waiters.push({ sequence: task.sequence, resolve, reject }));
-    }
-    return task;
+    if (this.#dropped) return Promise.reject(this.#dropped.error);
+    if (task.sequence <= this.#storedSequence) return Promise.resolve(task);
+    return new Promise((resolve, reject) => this.#waiters.push({ task, resolve, reject }));
   }
 
   /** Resolves once the task is durable, however long the store is away. */
-  async storedAtLast(): Promise<void> {
-    const isStored = () => this.stored().then(Boolean, () => false);
-    while (!(await isStored())) if (this.#dropped) throw this.#dropped.error;
+  async storedAtLast(): Promise<TaskRecord> {
+    for (;;) {
+      try {
+        return await this.stored();
+      } catch {
+        if (this.#dropped) throw this.#dropped.error;
+      }
+    }
   }
 
   /** Watches from now on. It resolves once the watch's first state may be shown. */
@@ -197,6 +200,7 @@ export class LiveTask {
       holder: this.#host.holder,
       append: appends ? changes.map(({ sequence, at, event }) => ({ sequence, at, event })) : undefined,
       hasTail: this.#hasTail,
+      wasOpen: changes[0]?.before.phase !== "ended",
       handoffs,
       blobs,
       outcomes,
@@ -209,8 +213,10 @@ export class LiveTask {
     this.#hasTail = appends;
     if (!appends) this.#lease = lease ? { ...lease, version: lease.version + 1 } : { version: 1, epoch: 1 };
     this.#storedSequence = task.sequence;
-    for (const { sequence, resolve } of this.#waiters) if (sequence <= task.sequence) resolve();
-    this.#waiters = this.#waiters.filter(({ sequence }) => sequence > task.sequence);
+    for (const waiter of this.#waiters.splice(0)) {
+      if (waiter.task.sequence <= task.sequence) waiter.resolve(waiter.task);
+      else this.#waiters.push(waiter);
+    }
     for (const watch of this.#watches) watch.deliver(steps);
     for (const change of changes) this.#host.stored(change);
     this.#host.committed(this, effects, jobs);

@@ -94,6 +94,8 @@ export interface Write {
   append?: NumberedEvent[];
   /** Whether there is a tail for a snapshot to replace. */
   hasTail: boolean;
+  /** Says that the task is not stored as ended yet, which spares the store a look. */
+  wasOpen?: boolean;
   handoffs: HandoffRecord[];
   outcomes: Outcome[];
   blobs: Blob[];

@@ -146,3 +146,11 @@ test("a target on a private address is refused unless egress.allow lists it", as
   );
   expect([hook.requests, peer.messages]).toEqual([[], []]);
 });
+
+test("a task that gets a webhook after its end is still counted once", async () => {
+  const { url, caller, get } = await setUp();
+  const { id: taskId } = await caller.send("hi");
+  const set = await rpc(`${url}/a2a`, "CreateTaskPushNotificationConfig", { taskId, url: (await receiver()).url });
+  expect(set.result.taskId).toBe(taskId);
+  expect((await get("/a2a/tasks?A2A-Version=1.0")).totalSize).toBe(1);
+});

@@ -164,6 +164,15 @@ export function storeContract(open) {
     await Promise.all(narrowings.map(check));
   });
 
+  test("tasks that end in one commit are each counted once, also beside a write that fails", async () => {
+    const store = await open();
+    const end = (owner, lease) =>
+      store.write({ ...NOTHING, task: newTask({ owner, phase: "ended" }), lease, wasOpen: true });
+    await Promise.all(["a", "b", "a", "a"].map((owner) => end(owner)));
+    await Promise.allSettled([end("a"), end("a", FIRST), end("b"), end("a")]);
+    expect(await Promise.all(["a", "b"].map((owner) => store.count({ owner, parent: null })))).toEqual([5, 2]);
+  });
+
   test("a blob goes with the last task that names it", async () => {
     const [own, withYounger, withLive] = ["a", "b", "c"].map((sha256) => ({ sha256, text: sha256 }));
     const { store } = await withTask({}, { blobs: [withLive] });
