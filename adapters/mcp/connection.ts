@@ -43,7 +43,7 @@ export class Connection {
 
   /** The session, if one is open. */
   get current(): Session | undefined {
-    return this.#session?.isOpen ? this.#session : undefined;
+    return this.#session?.isOpen && !this.#closing.signal.aborted ? this.#session : undefined;
   }
 
   /** The signal ends only the wait: the attempt to connect is shared. */
@@ -55,12 +55,14 @@ export class Connection {
   }
 
   async use<T>(signal: AbortSignal, work: (session: Session) => Promise<T>): Promise<T> {
-    const session = await this.session(signal);
-    return work(session).catch(async (error: unknown) => {
+    const session = this.current ?? (await this.session(signal));
+    try {
+      return await work(session);
+    } catch (error) {
       // The server forgot our session, and so did nothing: one new session is worth a try.
       if (session.isOpen || !hasCode(error, "AGENT_UNREACHABLE")) throw error;
       return work(await this.session(signal));
-    });
+    }
   }
 
   async close(): Promise<void> {

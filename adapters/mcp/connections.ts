@@ -42,8 +42,8 @@ export class Connections {
   async use<T>({ caller, token, signal }: Call, work: (connection: Connection) => Promise<T>): Promise<T> {
     // With exchanged tokens even a stateless server gets a connection for each caller, whose streams are its own.
     if (!this.#seats.has(caller) && this.#setup.config.auth?.grant !== "exchange") {
-      const { wire } = await this.common.session(signal);
-      if (!wire.isStateful && this.#setup.config.isolation !== "caller") return work(this.common);
+      const { wire } = this.common.current ?? (await this.common.session(signal));
+      if (!wire.isStateful && this.#setup.config.isolation !== "caller") return await work(this.common);
     }
     const seat = this.#seats.get(caller) ?? this.#seat(caller);
     seat.owner.token = token ?? seat.owner.token;

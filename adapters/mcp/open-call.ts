@@ -27,7 +27,6 @@ export class OpenCall implements Listener {
   readonly over: Promise<void>;
   readonly #client: CallRider;
   readonly #events = new Channel<Event>();
-  readonly #reader = this.#events[Symbol.asyncIterator]();
   readonly #abort = new AbortController();
   #messages = 0;
   #unanswered = 0;
@@ -52,7 +51,7 @@ export class OpenCall implements Listener {
     try {
       for (;;) {
         signal.throwIfAborted();
-        const event: Event = (await this.#reader.next()).value;
+        const { value: event } = await this.#events.next();
         if (!("report" in event)) return event;
         yield event.report;
       }

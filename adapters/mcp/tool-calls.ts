@@ -79,7 +79,7 @@ export class ToolCalls {
     this.#held.close();
   }
 
-  async *#takeTurn({ task, skill, parts, metadata, remote }: Sealed, call: Call): AsyncGenerator<Report> {
+  #takeTurn({ task, skill, parts, metadata, remote }: Sealed, call: Call): AsyncGenerator<Report> | Report[] {
     const { name, config } = this.#setup;
     if (!skill?.tool) throw new WaybillError("UNKNOWN_SKILL", `${name} takes only calls to its tools.`);
     const bookmark = bookmarkOf(remote);
@@ -88,17 +88,18 @@ export class ToolCalls {
       capabilities: declaredFor(rider.capabilities ?? bookmark?.client.capabilities, config),
       logLevel: rider.logLevel ?? bookmark?.client.logLevel,
     };
-    const { _meta, ...first }: JsonObject = bookmark ? { ...bookmark.params } : { arguments: dataOf(parts) };
-    const params = { name: skill.id, ...first, _meta: { ...(isObject(_meta) && _meta), ...portableMeta(metadata) } };
+    const first: JsonObject = bookmark ? { ...bookmark.params } : { arguments: dataOf(parts) };
+    const _meta = isObject(first._meta) ? { ...first._meta, ...portableMeta(metadata) } : portableMeta(metadata);
+    const params = { name: skill.id, ...first, _meta };
     const headers = paramHeaders(mirroredArguments(skill.tool.inputSchema), first.arguments);
     const turn = { ...call, id: task.id, kept: { params, client }, headers };
-    if (!bookmark) return yield* this.#call(turn, { inputResponses: rider.inputResponses });
+    if (!bookmark) return this.#call(turn, { inputResponses: rider.inputResponses });
 
     if (bookmark.via === "held" && !this.#held.find(task.id)) throw this.#lost("OUTCOME_UNKNOWN");
     const answer = rider.inputResponses
       ? { responses: { ...bookmark.responses, ...rider.inputResponses } }
       : takeAnswer(bookmark, remote, parts);
-    yield* "question" in answer ? [answer.question] : this.#goOn(turn, { ...remote }, bookmark, answer.responses);
+    return "question" in answer ? [answer.question] : this.#goOn(turn, { ...remote }, bookmark, answer.responses);
   }
 
   /** Gives the server the caller's answers. */
@@ -135,7 +136,8 @@ export class ToolCalls {
   #call(turn: Turn, round: JsonObject, retries = 0): AsyncGenerator<Report> {
     const { caller, token, trace, headers, kept } = turn;
     const call = new OpenCall(kept.client, (listener, signal) => {
-      const options = { ...kept.client, caller, token, trace, headers, listener, signal };
+      const { capabilities, logLevel } = kept.client;
+      const options = { capabilities, logLevel, caller, token, trace, headers, listener, signal };
       return this.#connections.request("tools/call", { ...kept.params, ...round }, options);
     });
     return this.#follow(turn, call, retries);

@@ -27,7 +27,7 @@ export function readLines(stream: Readable, { limit, onLine, onOverflow }: LineR
       }
       if (newline < 0) return;
       if (ends) onOverflow?.(ends);
-      else onLine(Buffer.concat(pieces).toString().trim());
+      else onLine((pieces.length === 1 ? piece : Buffer.concat(pieces)).toString().trim());
       [pieces, size, ends, start] = [[], 0, undefined, newline + 1];
     }
   });

@@ -105,7 +105,9 @@ export interface ArtifactChunk {
 }
 
 export function textOf(parts: readonly Part[]): string {
-  return parts.flatMap((part) => part.text ?? []).join("\n");
+  let whole: string | undefined;
+  for (const { text } of parts) if (typeof text === "string") whole = whole === undefined ? text : `${whole}\n${text}`;
+  return whole ?? "";
 }
 
 export function dataOf(parts: readonly Part[]): unknown {

@@ -36,6 +36,7 @@ export class Rates {
 
   /** Refuses as `spend` would. */
   check(meters: Meter[], now: number): void {
+    if (!meters.some(({ rate }) => rate)) return;
     const waits = meters.flatMap(({ key, setting, rate }) =>
       rate ? [{ setting, rate, ms: this.wait(key, rate, now) }] : [],
     );

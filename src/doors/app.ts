@@ -37,6 +37,7 @@ export function createApp(
   const app = new Hono();
   const mcpDoor = createMcpDoor();
   let isReady = false;
+  const opened = opening.catch(() => undefined);
   opening
     .then(({ roster }) => roster.ready)
     .then(
@@ -77,7 +78,7 @@ export function createApp(
   for (const [path, door] of Object.entries(routes)) {
     // Clients add a slash as they please, and many would not follow a redirect.
     const forms = path.endsWith("*") ? [path] : [path, `${path}/`];
-    for (const form of forms) app.all(form, (c) => enter(c, door, opening, platform, passes));
+    for (const form of forms) app.all(form, (c) => enter(c, door, opened, platform, passes));
   }
   app.notFound(() => problem(new WaybillError("NOT_FOUND", "Nothing is here. MCP is at /mcp, and A2A at /a2a.")));
   return { app, closeDoors: () => mcpDoor.close() };
@@ -98,11 +99,11 @@ function page(serve: Door["serve"]): Door {
 async function enter(
   c: Context,
   door: Door,
-  opening: Promise<Core>,
+  opened: Promise<Core | undefined>,
   platform: Platform,
   passes: Passes,
 ): Promise<Response> {
-  const core = await opening.catch(() => undefined);
+  const core = await opened;
   if (!core)
     return door.refuse(new WaybillError("STORE_UNAVAILABLE", "The gateway could not start. Its log says why."), c);
   const { config, callers } = core.settings();

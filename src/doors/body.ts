@@ -16,7 +16,7 @@ export async function readJson({ c, core }: Visit, { ifEmpty }: { ifEmpty?: obje
   // The platform holds a body to its declared length, and reads it far quicker than a Web stream does.
   const text = declared === undefined ? await readCounting(req.raw, allow) : await req.text();
   if (ifEmpty && text === "") return ifEmpty;
-  assertJson(req);
+  if (ifEmpty) assertJson(req);
   return parseJson(text, jsonDepth);
 }
 

@@ -1,6 +1,8 @@
-/** A queue with one reader, which turns callbacks into an async iterable. */
-export class Channel<T> implements AsyncIterable<T> {
+/** A queue with one reader, which turns callbacks into an async iterable. A generator would cost twice the promises. */
+export class Channel<T> implements AsyncIterableIterator<T> {
   #items: T[] = [];
+  /** What the reader has taken up, with the next at the end. */
+  #taken: T[] = [];
   #ending: { error?: unknown } | undefined;
   #wake: (() => void) | undefined;
 
@@ -18,28 +20,37 @@ export class Channel<T> implements AsyncIterable<T> {
   push(item: T): void {
     if (this.#ending) return;
     this.#items.push(item);
-    this.#wake?.();
+    this.#rouse();
   }
 
   end(): void {
     this.#ending ??= {};
-    this.#wake?.();
+    this.#rouse();
   }
 
   /** Ends with an error, which the reader gets after the items before it. */
   fail(error: unknown): void {
     this.#ending ??= { error };
-    this.#wake?.();
+    this.#rouse();
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<T> {
-    while (this.#items.length > 0 || !this.#ending) {
-      if (this.#items.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
-      const items = this.#items;
-      this.#items = [];
-      // `yield*` would wrap the array in an async iterator, at several promises an item.
-      for (const item of items) yield item;
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  async next(): Promise<IteratorResult<T>> {
+    while (this.#taken.length === 0) {
+      if (this.#items.length > 0) this.#taken = this.#items.splice(0).reverse();
+      else if (!this.#ending) await new Promise<void>((resolve) => (this.#wake = resolve));
+      else if ("error" in this.#ending) throw this.#ending.error;
+      else return { done: true, value: undefined };
     }
-    if ("error" in this.#ending) throw this.#ending.error;
+    return { done: false, value: this.#taken.pop() as T };
+  }
+
+  /** Once only, since Node takes note of each promise that is resolved again. */
+  #rouse(): void {
+    this.#wake?.();
+    this.#wake = undefined;
   }
 }

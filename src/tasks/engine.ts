@@ -1,3 +1,4 @@
+import { fromIsoTime } from "../../protocol/encoding.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { Sharing } from "../cluster/sharing.ts";
 import type { Handoffs } from "../handoff/handoffs.ts";
@@ -73,7 +74,7 @@ export class Engine {
         for (const job of jobs) scheduler.wakeAt(job.wakeAt);
         if (live.task.phase === "ended") {
           live.run?.abort(endOf(live.task));
-          scheduler.ended(Date.parse(live.task.status.timestamp));
+          scheduler.ended(fromIsoTime(live.task.status.timestamp));
         }
         for (const effect of effects) this.#runs.perform(live, effect);
       },

@@ -111,12 +111,12 @@ export class Intake {
     const conversation =
       contextId === undefined || parent ? undefined : { config, roster, store, caller, agent, contextId };
     const earlier = conversation && (async () => (await latestOf(conversation))?.route.agent);
-    const routing = Promise.resolve(
-      asked ?? routeByContent({ roster, config, meaning, caller, agent, parts, metadata, earlier }),
-    );
+    const routing = asked
+      ? Promise.resolve(asked)
+      : routeByContent({ roster, config, meaning, caller, agent, parts, metadata, earlier });
     // A secret that `allow` let through is for the agent that was named.
     const sequel = conversation && held.length === 0 ? await sequelOf(conversation, routing) : undefined;
-    const { route, detours } = sequel ?? { route: await routing };
+    const { route, detours } = sequel ?? { route: asked ?? (await routing) };
     if (!offer && !sequel) this.#checkArguments(route, () => [parts], held);
 
     const now = Date.now();
@@ -175,7 +175,7 @@ export class Intake {
     return { type: "answered", turn, token, held: held.length > 0 ? await vault.lock(held) : undefined };
   }
 
-  async #tokenOf({ credential, isToken }: Caller): Promise<TaskRecord["token"]> {
+  #tokenOf({ credential, isToken }: Caller): Promise<TaskRecord["token"]> | undefined {
     return isToken && credential ? this.#options.vault.lock(credential) : undefined;
   }
 
@@ -192,7 +192,8 @@ export class Intake {
       throw new WaybillError("INVALID_PARAMS", "The messageId or the contextId holds a secret. Use a UUID.");
     }
     const context = pick(brief, (field) => field !== "refs");
-    const references = [...(submission.references ?? []), ...(await this.#vouchFor(brief?.refs, submission))];
+    const vouched = brief?.refs === undefined ? [] : await this.#vouchFor(brief.refs, submission);
+    const references = [...(submission.references ?? []), ...vouched];
     const content = { parts, metadata: withoutContext(submission.metadata), context, extensions, acceptedOutputModes };
     const allow = settings().allowance(route)?.arguments;
     const { value, findings } = settings().boundary.admit(content, { secrets, allow, held });
@@ -215,7 +216,7 @@ export class Intake {
 
   /** A delegator points by its own rights, or to what it was handed. A peer's refs name another board than ours. */
   async #vouchFor(refs: unknown, { caller, inherited }: Submission): Promise<Reference[]> {
-    if (refs === undefined || inherited?.handleId !== undefined) return [];
+    if (inherited?.handleId !== undefined) return [];
     const { delegator, parent } = inherited ?? {};
     return vouchFor(this.#options.board, refs, { caller: delegator ?? caller, handed: parent && referencesOf(parent) });
   }

@@ -18,11 +18,13 @@ export interface Step {
  * A task from one moment on: its state then, and each later step once that is stored. The steps end
  * with the task. Leaving a loop over them closes the watch; one that is never read needs `close`.
  */
-export class Watch implements AsyncIterable<Step> {
+export class Watch implements AsyncIterableIterator<Step> {
   /** The task as of the last step read. */
   task: TaskRecord;
   /** The latest event that it has had. */
   #from: number;
+  /** What is left of the commit that is being read, with the next at the end. */
+  #steps: Step[] = [];
   readonly #commits = new Channel<Step[]>();
   readonly #backlog = new Backlog(MOST_BACKLOG);
   readonly #onClose: () => void;
@@ -34,17 +36,21 @@ export class Watch implements AsyncIterable<Step> {
     if (task.phase === "ended") this.#commits.end();
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<Step> {
-    try {
-      for await (const steps of this.#commits) {
-        for (const step of steps) {
-          this.task = step.task;
-          yield step;
-        }
-      }
-    } finally {
-      this.close();
-    }
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  async next(): Promise<IteratorResult<Step>> {
+    if (this.#steps.length === 0) this.#steps = (await this.#commits.next()).value?.reverse() ?? [];
+    const step = this.#steps.pop();
+    if (!step) return this.return();
+    this.task = step.task;
+    return { done: false, value: step };
+  }
+
+  async return(): Promise<IteratorResult<Step>> {
+    this.close();
+    return { done: true, value: undefined };
   }
 
   /** The task once it has ended or asks a question, or as it stands when the watch is closed. */
