@@ -17,11 +17,12 @@ const UNDICI = `
 /** On Node the SDK brings Ajv, as the default for a validator that we always give it. */
 const SDK_SHIMS = here("node_modules/@modelcontextprotocol/server/dist/shimsBrowser.mjs");
 
+/** Few need these drivers, so they load on demand, from their own packages. */
+const DRIVERS = ["@redis/client", "kafkajs", "pg"];
+
 const { output } = await build({
   input: here("adapters/node/program.ts"),
   platform: "node",
-  // Few need these drivers, so they load on demand, from their own packages.
-  external: ["@redis/client", "kafkajs", "pg"],
   resolve: { alias: { "@modelcontextprotocol/server/_shims": SDK_SHIMS } },
   plugins: [
     {
@@ -29,9 +30,24 @@ const { output } = await build({
       resolveId: (id) => (id === "undici" ? "\0undici" : null),
       load: (id) => (id === "\0undici" ? UNDICI : null),
     },
+    {
+      // An external import would be moved to the top of the file. A `require` stays where it is.
+      name: "late-drivers",
+      resolveId: (id, importer) =>
+        DRIVERS.includes(id) ? (importer.startsWith("\0") ? { id, external: true } : `\0driver:${id}`) : null,
+      load: (id) =>
+        id.startsWith("\0driver:") ? `module.exports = require("${id.slice("\0driver:".length)}");` : null,
+    },
   ],
-  // What is imported on demand gets a file of its own.
-  output: { dir, chunkFileNames: "program-[name].js", comments: false },
+  // One script, so that V8 can keep its compiled code. What is imported on demand is still run on demand.
+  output: {
+    file: join(dir, "program.cjs"),
+    format: "cjs",
+    strict: true,
+    charset: "ascii",
+    codeSplitting: false,
+    comments: false,
+  },
 });
 
 const built = (path) => import(pathToFileURL(join(dist, path)).href);

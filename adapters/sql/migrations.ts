@@ -54,13 +54,13 @@ export async function versionOf(driver: Pick<Driver, "query">): Promise<number> 
   );
 }
 
-/** Brings a store up to date, each version in one transaction. A newer one is refused untouched. */
+/** Brings a store up to date, in one transaction. A newer one is refused untouched. */
 export async function migrate(driver: Pick<Driver, "query" | "batch">, version = MIGRATIONS.length): Promise<void> {
   await driver.batch([{ sql: "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)" }]);
   const current = await versionOf(driver);
-  for (const [index, statements] of MIGRATIONS.slice(0, version).entries()) {
-    if (index < current) continue;
-    const mark = { sql: "INSERT INTO migrations (version) VALUES (?)", params: [index + 1] };
-    await driver.batch([mark, ...statements.map((sql) => ({ sql }))]);
-  }
+  const steps = MIGRATIONS.slice(current, version).flatMap((statements, index) => [
+    { sql: "INSERT INTO migrations (version) VALUES (?)", params: [current + index + 1] },
+    ...statements.map((sql) => ({ sql })),
+  ]);
+  if (steps.length > 0) await driver.batch(steps);
 }

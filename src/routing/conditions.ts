@@ -37,8 +37,13 @@ export function patternCondition(source: string): (facts: Pick<Facts, "text">) =
   return ({ text }) => pattern.test(text.slice(0, MOST_READ));
 }
 
-/** CEL with these variables, each given with its type. */
-export function celWith(variables: Record<string, string>): Environment {
+/** CEL with these variables, each given with its type. It is set up at its first use, which most gateways never make. */
+export function celWith(variables: Record<string, string>): () => Environment {
+  let cel: Environment | undefined;
+  return () => (cel ??= createCel(variables));
+}
+
+function createCel(variables: Record<string, string>): Environment {
   const cel = new Environment({ homogeneousAggregateLiterals: false, enableOptionalTypes: true });
   for (const [name, type] of Object.entries(variables)) cel.registerVariable(name, type);
   // The library's `matches` backtracks and can't be replaced. But a macro is found by its name alone, and first.
@@ -69,8 +74,8 @@ function re2Matches({ receiver, args: [pattern] }: { receiver: ASTNode; args: AS
 }
 
 /** An expression whose types have been checked. */
-export function celExpression(source: string, cel: Environment) {
-  const evaluate = cel.parse(source);
+export function celExpression(source: string, cel: () => Environment) {
+  const evaluate = cel().parse(source);
   const { error, type } = evaluate.check();
   if (error) throw error;
   return { evaluate, type };

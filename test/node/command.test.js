@@ -1,9 +1,12 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { SqliteDriver } from "../../adapters/node/sqlite.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { scratchFolder } from "../support/cleanup.js";
-import { a2aClient, mcpClient, textOf } from "../support/clients.js";
+import { a2aClient, mcpClient, message, textOf } from "../support/clients.js";
 import { ROOT, waybill } from "../support/command.js";
 import { listen } from "../support/http.js";
 import { mcpServer, stdioServer } from "../support/mcp-server.js";
@@ -37,6 +40,41 @@ test("what a caller has seen survives kill -9, under the same keys, in private f
   expect(await (await a2aClient(again)).get(task.id)).toEqual(task);
   expect(await (await fetch(`${again}/.well-known/jwks.json`)).json()).toEqual(jwks);
   for (const file of ["state.db", "state.db.keys"]) expect(statSync(`${cwd}/.waybill/${file}`).mode & 0o077).toBe(0);
+});
+
+test("a caller that hangs up right behind its message has started its task all the same", async () => {
+  const url = await waybill(["serve", ...ANY_PORT, "--a2a", agent.url]).ready();
+  const { host, hostname, port } = new URL(url);
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message: message("bye") } });
+  const head = `POST /a2a HTTP/1.1\r\nhost: ${host}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}`;
+  await once(connect(port, hostname).end(`${head}\r\n\r\n${body}`).resume(), "close");
+  const listed = () => fetch(`${url}/a2a/tasks?A2A-Version=1.0`).then((reply) => reply.json());
+  await expect
+    .poll(listed, { timeout: 20_000 })
+    .toMatchObject({ tasks: [{ status: { state: "TASK_STATE_COMPLETED" } }] });
+});
+
+test("the code that one start has compiled serves the next", async () => {
+  const copy = scratchFolder();
+  for (const path of ["package.json", "dist/adapters/node"])
+    cpSync(ROOT + path, `${copy}/${path}`, { recursive: true });
+  mkdirSync(`${copy}/node_modules`);
+  symlinkSync(`${ROOT}node_modules/@photostructure`, `${copy}/node_modules/@photostructure`);
+  const start = () =>
+    waybill(["serve", ...ANY_PORT, "--a2a", agent.url], { script: `${copy}/dist/adapters/node/main.js` });
+  const folder = `${copy}/node_modules/.cache/waybill/compiled`;
+  const written = () => readdirSync(folder).map((name) => statSync(`${folder}/${name}`).mtimeMs);
+
+  const first = start();
+  await first.ready();
+  await expect.poll(written, { timeout: 20_000 }).toHaveLength(1);
+  await first.kill("SIGTERM");
+  const before = written();
+  const url = await start().ready();
+  // A start that had to compile would have written by then.
+  await sleep(2000);
+  expect(textOf(await (await a2aClient(url)).send("again"))).toBe("again");
+  expect(written()).toEqual(before);
 });
 
 test("keys new prints two lines that a gateway takes", async () => {

@@ -4,7 +4,6 @@ import type { Config } from "../../../src/config/schema.ts";
 import { LEVELS, type Log } from "../../../src/log.ts";
 import type { AgentStatus } from "../../../src/routing/roster.ts";
 import { type ConfigFlags, loadConfig, watchConfig, withConfigFlags } from "../config-source.ts";
-import { keepHeapSmall } from "../heap.ts";
 import { nodePlatform } from "../platform.ts";
 import { type Serving, serveGateway } from "../server.ts";
 import { LOG_FORMATS, type LogFlags, nextSignal, printable, terminalLog } from "../terminal.ts";
@@ -26,7 +25,6 @@ export const serve = withManual(withConfigFlags(new Command("serve")), {
     const { config, directory, file } = loadConfig(flags, command);
     const log = terminalLog(flags);
     const serving = await serveGateway(config, { platform: nodePlatform({ directory }), log });
-    keepHeapSmall();
     // The gateway logs why it refuses a reload.
     const reload = () =>
       serving.reconfigure(() => loadConfig({ ...flags, config: file }, command).config).catch(() => {});

@@ -1,4 +1,3 @@
-import { createMcpHandler } from "@modelcontextprotocol/server";
 import { valueAt } from "../../../protocol/json.ts";
 import { parseRequest } from "../../../protocol/jsonrpc.ts";
 import { whileAdmitted } from "../revocation.ts";
@@ -6,8 +5,8 @@ import type { Visit } from "../visit.ts";
 import { modernClient } from "./envelope.ts";
 import type { Audience } from "./lists/audience.ts";
 import { Inventory } from "./lists/inventory.ts";
-import { createServer } from "./lists/methods.ts";
 import { Scope } from "./lists/scope.ts";
+import type { Sdk } from "./lists/sdk.ts";
 import { type Hearing, listenStream, sessionStream } from "./lists/streams.ts";
 import type { ClientSession } from "./session.ts";
 import type { SharedSessions } from "./shared-sessions.ts";
@@ -23,12 +22,8 @@ export interface Lists {
 
 export function createLists(audience: Audience, shared: () => SharedSessions | undefined): Lists {
   const inventory = new Inventory();
-  const posts = new WeakMap<Request, { visit: Visit; session: ClientSession | undefined }>();
-  const sdk = createMcpHandler(({ requestInfo, era }) => {
-    const post = requestInfo && posts.get(requestInfo);
-    if (!post) throw new Error("The SDK asks for a server outside of a request.");
-    return createServer({ ...post, era, inventory, audience, shared: shared() });
-  });
+  /** Loaded on demand, so that the agents start meanwhile, and callers of A2A never pay for it. */
+  let sdk: Promise<Sdk> | undefined;
 
   function hearing(visit: Visit): Hearing {
     return { scope: new Scope(visit), inventory, audience, signal: visit.c.req.raw.signal };
@@ -44,12 +39,8 @@ export function createLists(audience: Audience, shared: () => SharedSessions | u
           return listenStream(hearing(visit), listen.id, listen.params);
         }
       }
-      // The SDK refuses a client that leaves out either type, and many do.
-      const headers = new Headers(req.raw.headers);
-      headers.set("accept", "application/json, text/event-stream");
-      const request = new Request(req.url, { method: "POST", headers, signal: req.raw.signal });
-      posts.set(request, { visit, session });
-      return whileAdmitted(visit, await sdk.fetch(request, { parsedBody: body }));
+      sdk ??= import("./lists/sdk.ts").then(({ createSdk }) => createSdk({ inventory, audience, shared }));
+      return whileAdmitted(visit, await (await sdk).post(visit, body, session));
     },
     async listen(visit, { id }) {
       await shared()?.takeStream(id);
@@ -63,10 +54,10 @@ export function createLists(audience: Audience, shared: () => SharedSessions | u
       return response;
     },
     end: (session) => audience.drop(session.id),
-    close() {
+    async close() {
       audience.close();
       inventory.close();
-      return sdk.close();
+      await (await sdk)?.close();
     },
   };
 }
