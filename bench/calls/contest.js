@@ -1,9 +1,12 @@
 /** Runs contenders side by side. They take turns, so that a change in the machine's load falls on all alike. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { HTTP_BACKEND } from "./contenders.js";
 import { checkedCall, measuredLoad, median } from "./load.js";
 import { startProcess } from "./process.js";
 
 const WARM_UP_CONCURRENCY = 32;
+/** Long enough for a contender to write whatever it keeps for its next start. */
+const FIRST_LIFE_MS = 2000;
 
 export async function startBackend() {
   const backend = await startProcess("The backend", ({ port }) => [HTTP_BACKEND, port]);
@@ -29,6 +32,14 @@ export async function enter({ name, command, connect }, backend) {
   });
   const startMs = performance.now() - server.startedAt;
   return { server, client, startMs, leave: () => client.close().finally(server.stop) };
+}
+
+/** A start that fills the caches, the system's and the contender's own. It gives its time. */
+export async function startFirst(contender, backend) {
+  const { startMs, leave } = await enter(contender, backend);
+  await sleep(FIRST_LIFE_MS);
+  await leave();
+  return startMs;
 }
 
 /** Each round begins with the next contender, so that none always follows the same rest. */
@@ -68,6 +79,7 @@ export async function contest(contenders, options) {
   const backend = await startBackend();
   const entrants = contenders.map((contender) => ({ ...contender, startTimes: [] }));
   try {
+    if (starts > 1) for (const entrant of entrants) await startFirst(entrant, backend.origin);
     for (let start = 0; start < starts; start++) {
       for (const entrant of entrants) {
         await entrant.leave?.();

@@ -2,6 +2,7 @@
 import { fileURLToPath } from "node:url";
 import { byMcp, waybill } from "../calls/contenders.js";
 import { startProcess } from "../calls/process.js";
+import { DIST } from "./rig.js";
 
 const FULL_BYTES = 20_000_000;
 const TARGET_MS = 1000;
@@ -23,7 +24,7 @@ async function medianCpuMs(gateway, client, bytes) {
   return rounds.sort((a, b) => a - b)[ROUNDS >> 1];
 }
 
-export async function measure({ scale = 1, dist = here("../../dist") } = {}) {
+export async function measure({ scale = 1, dist = DIST } = {}) {
   const settings = () => ({ agents: { echo: { command: process.execPath, args: [here("reply-server.js")] } } });
   const { name, command, connect } = waybill({ dist, settings, connect: byMcp("echo__echo") });
   const gateway = await startProcess(name, command);

@@ -7,8 +7,10 @@ import { startProcess } from "../calls/process.js";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
+export const DIST = here("../../dist");
+
 /** The command with these `agents` and other settings. The agent `echo` takes the first call. */
-export function ours(settings, dist = here("../../dist")) {
+export function ours(settings, dist = DIST) {
   const withEcho = (backend) => {
     const own = settings(backend);
     return { ...own, agents: { echo: { mcp: `${backend}/mcp` }, ...own.agents } };

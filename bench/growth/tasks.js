@@ -8,8 +8,8 @@ import { Pool } from "undici";
 import { STDIO_BACKEND, waybill } from "../calls/contenders.js";
 import { median, percentile } from "../calls/load.js";
 import { startProcess } from "../calls/process.js";
+import { DIST } from "./rig.js";
 
-const DIST = fileURLToPath(new URL("../../dist", import.meta.url));
 const SCRATCH = fileURLToPath(new URL("../../node_modules/.cache/waybill", import.meta.url));
 const TASKS = 1_000_000;
 /** Enough that every list but the empty ones fills its page. */

@@ -5,6 +5,7 @@ import type { Throttle } from "../access/throttle.ts";
 import { release } from "../boundary/held.ts";
 import type { Peers } from "../federation/peers.ts";
 import { asAnswerTo, type Delegations } from "../handover/delegations.ts";
+import { InFlight } from "../in-flight.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Settings } from "../settings.ts";
 import type { Engine } from "./engine.ts";
@@ -41,7 +42,7 @@ export interface TasksOptions {
 export class Tasks {
   readonly #options: TasksOptions;
   /** First messages on their way into the store, so that a repeat in the meantime waits for them. */
-  readonly #arriving = new Map<string, Promise<Watch>>();
+  readonly #arriving = new InFlight<string, Promise<Watch>>();
 
   constructor(options: TasksOptions) {
     this.#options = options;
@@ -62,7 +63,7 @@ export class Tasks {
     if (messageId === undefined) return this.#start(submission);
 
     const key = `${caller.name}\n${messageId}`;
-    while (this.#arriving.has(key)) await this.#arriving.get(key)?.catch(() => {});
+    while (this.#arriving.get(key)) await this.#arriving.get(key)?.catch(() => {});
     const arriving = store
       .taskForMessage(caller.name, messageId)
       .then((first) => (first ? this.#rejoin(first, submission) : this.#start(submission)))
