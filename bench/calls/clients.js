@@ -57,13 +57,11 @@ export async function mcpClient(url, tool) {
   headers["mcp-protocol-version"] = revisionOf(resultOf(replyIn(response), initialize));
   headers["mcp-session-id"] = response.headers["mcp-session-id"];
   await post(INITIALIZED);
-  return {
-    async echo(message) {
-      const call = rpc("tools/call", { name: tool, arguments: { message } });
-      return toolText(resultOf(replyIn(await post(call)), call));
-    },
-    close,
-  };
+  async function result(message) {
+    const call = rpc("tools/call", { name: tool, arguments: { message } });
+    return resultOf(replyIn(await post(call)), call);
+  }
+  return { echo: async (message) => toolText(await result(message)), result, close };
 }
 
 /** MCP over the older HTTP+SSE transport, where all replies come down one stream. */

@@ -1,4 +1,4 @@
-// An MCP server over stdio, whose tool takes a number and gives a log of that many bytes.
+// An MCP server over stdio, whose tool takes a number and gives that many bytes: of a log, or with `rows` of a table.
 import { createInterface } from "node:readline";
 import { answer } from "../calls/backends/echo-tool.js";
 
@@ -10,10 +10,26 @@ function logOf(bytes) {
   return text.slice(0, bytes);
 }
 
+function rowsOf(bytes) {
+  const rows = [];
+  for (let size = 0; size < bytes; size += JSON.stringify(rows.at(-1)).length + 1) {
+    rows.push({
+      id: rows.length,
+      customer: `customer-${rows.length % 997}`,
+      status: "shipped",
+      isLate: rows.length % 7 === 0,
+    });
+  }
+  return rows;
+}
+
 createInterface({ input: process.stdin }).on("line", (line) => {
   const request = JSON.parse(line);
   const given = request.params?.arguments;
-  if (given) given.message = logOf(Number(given.message));
+  const bytes = Number(given?.message);
+  const rows = given && process.argv[2] === "rows" ? rowsOf(bytes) : undefined;
+  if (given) given.message = rows ? String(rows.length) : logOf(bytes);
   const reply = answer(request);
+  if (rows) reply.result.structuredContent = { rows };
   if (reply) process.stdout.write(`${JSON.stringify(reply)}\n`);
 });

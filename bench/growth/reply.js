@@ -1,8 +1,9 @@
 /** What one large reply costs, from a child's line to the caller's socket: read, stripped, stored and sent. */
 import { fileURLToPath } from "node:url";
 import { byMcp, waybill } from "../calls/contenders.js";
+import { median } from "../calls/load.js";
 import { startProcess } from "../calls/process.js";
-import { DIST } from "./rig.js";
+import { DIST, row } from "./rig.js";
 
 const FULL_BYTES = 20_000_000;
 const TARGET_MS = 1000;
@@ -10,22 +11,25 @@ const ROUNDS = 3;
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
-async function cpuMs(gateway, client, bytes) {
-  const before = await gateway.usage();
-  const text = await client.echo(String(bytes));
-  if (text.length !== bytes) throw new Error(`A reply of ${bytes} bytes came with ${text.length}.`);
-  const after = await gateway.usage();
-  return (after.cpuMicros - before.cpuMicros) / 1000;
-}
+/** Each says whether a result of so many bytes came whole. The rows come with their number as text. */
+const SHAPES = {
+  text: ({ content }, bytes) => content[0].text.length === bytes,
+  rows: ({ content, structuredContent }) => structuredContent.rows.length === Number(content[0].text),
+};
 
-async function medianCpuMs(gateway, client, bytes) {
+async function medianCpuMs({ gateway, client, shape }, bytes) {
   const rounds = [];
-  while (rounds.length < ROUNDS) rounds.push(await cpuMs(gateway, client, bytes));
-  return rounds.sort((a, b) => a - b)[ROUNDS >> 1];
+  while (rounds.length < ROUNDS) {
+    const before = await gateway.usage();
+    if (!SHAPES[shape](await client.result(String(bytes)), bytes))
+      throw new Error(`${bytes} bytes did not come whole.`);
+    rounds.push(((await gateway.usage()).cpuMicros - before.cpuMicros) / 1000);
+  }
+  return median(rounds);
 }
 
-export async function measure({ scale = 1, dist = DIST } = {}) {
-  const settings = () => ({ agents: { echo: { command: process.execPath, args: [here("reply-server.js")] } } });
+async function rowFor(shape, { scale = 1, dist = DIST }) {
+  const settings = () => ({ agents: { echo: { command: process.execPath, args: [here("reply-server.js"), shape] } } });
   const { name, command, connect } = waybill({ dist, settings, connect: byMcp("echo__echo") });
   const gateway = await startProcess(name, command);
   let client;
@@ -33,19 +37,15 @@ export async function measure({ scale = 1, dist = DIST } = {}) {
     client = await gateway.until(() => connect(gateway.origin));
     await gateway.until(() => client.echo("200"));
     const bytes = Math.round(FULL_BYTES * scale);
-    const tenth = await medianCpuMs(gateway, client, Math.round(bytes / 10));
-    const full = await medianCpuMs(gateway, client, bytes);
-    return [
-      {
-        what: `CPU for a reply of ${bytes / 1e6} MB over stdio`,
-        tenth: `${Math.round(tenth)} ms`,
-        full: `${Math.round(full)} ms`,
-        target: `under ${TARGET_MS} ms`,
-        holds: full < TARGET_MS,
-      },
-    ];
+    const costs = [];
+    for (const size of [Math.round(bytes / 10), bytes]) costs.push(await medianCpuMs({ gateway, client, shape }, size));
+    return row(`CPU for a reply of ${bytes / 1e6} MB of ${shape} over stdio`, costs, { most: TARGET_MS, unit: "ms" });
   } finally {
     await client?.close();
     await gateway.stop();
   }
+}
+
+export async function measure(options) {
+  return [await rowFor("text", options), await rowFor("rows", options)];
 }
