@@ -1,8 +1,11 @@
 /** A cohort waits for no more turns of the event loop than this, nor for more members. */
 const MOST_TURNS = 8;
-const ENOUGH_MEMBERS = 64;
+const MOST_MEMBERS = 64;
 /** How much of the size that is expected carries over from one cohort to the next. */
 const MEMORY = 0.8;
+/** As shares of that size: with fewer members a cohort lingers, and with enough it stops. */
+const FEW = 0.5;
+const ENOUGH = 0.8;
 
 /**
  * Lets calls go on together. A call runs more code than a processor's caches hold. Those that are released at once take
@@ -27,7 +30,7 @@ export class Cohort {
   /** Resolves after a turn of the event loop at the soonest, for all members alike. */
   join(): Promise<void> {
     this.#size++;
-    if (this.#timer && this.#size >= this.#expected * MEMORY) {
+    if (this.#timer && this.#size >= this.#expected * ENOUGH) {
       clearTimeout(this.#timer);
       this.#timer = undefined;
       this.#gather(0, 0);
@@ -41,9 +44,9 @@ export class Cohort {
 
   #gather(seen: number, turns: number): void {
     const size = this.#size;
-    const isGrowing = size > seen && size < ENOUGH_MEMBERS && turns < MOST_TURNS;
+    const isGrowing = size > seen && size < MOST_MEMBERS && turns < MOST_TURNS;
     if (turns === 0 || isGrowing) setImmediate(() => this.#gather(size, turns + 1));
-    else if (size < this.#expected / 2) this.#timer = setTimeout(() => this.#giveUp(size), this.#lingerMs);
+    else if (size < this.#expected * FEW) this.#timer = setTimeout(() => this.#giveUp(size), this.#lingerMs);
     else this.#release();
   }
 
@@ -55,7 +58,7 @@ export class Cohort {
   }
 
   #release(): void {
-    this.#expected = Math.min(ENOUGH_MEMBERS, Math.max(this.#size, this.#expected * MEMORY));
+    this.#expected = Math.min(MOST_MEMBERS, Math.max(this.#size, this.#expected * MEMORY));
     this.#size = 0;
     this.#leaving = undefined;
     this.#leave();

@@ -1,13 +1,13 @@
-import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { accessSync, constants, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { cachedDataVersionTag } from "node:v8";
 import { Script } from "node:vm";
 import { crc32 } from "node:zlib";
 
 export interface Loaded<Exports> {
   exports: Exports;
-  /** Keeps what has been compiled by now for later starts. It is missing if an earlier start has done that. */
+  /** Keeps what has been compiled by now for later starts. It is missing if that is done, or can't be. */
   keep?(): void;
 }
 
@@ -24,7 +24,7 @@ export function loadCompiled<Exports>(file: string, folder: string): Loaded<Expo
   const script = new Script(wrapped, { filename: file, cachedData });
   const exports = {} as Exports;
   script.runInThisContext()(exports, createRequire(file), file);
-  if (cachedData && !script.cachedDataRejected) return { exports };
+  if ((cachedData && !script.cachedDataRejected) || !isWritable(folder)) return { exports };
   return { exports, keep: () => writeCode(cache, source, script) };
 }
 
@@ -45,17 +45,20 @@ function readCode(cache: string, source: Buffer): Buffer | undefined {
   }
 }
 
-function writeCode(cache: string, source: Buffer, script: Script): void {
+function isWritable(folder: string): boolean {
   try {
-    mkdirSync(dirname(cache), { recursive: true });
-    // Opened first, so that a start which can't write is spared the work.
-    const descriptor = openSync(cache, "w", 0o644);
-    try {
-      const code = script.createCachedData();
-      writeFileSync(descriptor, Buffer.concat([code, checksumOf(source, code)]));
-    } finally {
-      closeSync(descriptor);
-    }
+    mkdirSync(folder, { recursive: true });
+    accessSync(folder, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function writeCode(cache: string, source: Buffer, script: Script): void {
+  const code = script.createCachedData();
+  try {
+    writeFileSync(cache, Buffer.concat([code, checksumOf(source, code)]), { mode: 0o644 });
   } catch {
     // The next start compiles anew.
   }

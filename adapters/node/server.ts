@@ -77,7 +77,11 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
 
 /** A small body has arrived whole by now. Hono takes it from `rawBody`, and then need not listen to the stream. */
 function takeBody(incoming: IncomingMessage & { rawBody?: Buffer }): void {
-  if (incoming.complete && !incoming.destroyed && incoming.readableLength > 0) incoming.rawBody = incoming.read();
+  if (!incoming.complete || incoming.destroyed || incoming.readableLength === 0) return;
+  // Without a size, Node 26 gives the first chunk alone.
+  incoming.rawBody = incoming.read(incoming.readableLength);
+  // The read that finds nothing more ends the stream.
+  incoming.read();
 }
 
 function listen(server: Server, { host, port }: Config["listen"]): Promise<number> {

@@ -18,20 +18,19 @@ const FLAGS = [
   "--no-wasm-dynamic-tiering",
 ];
 
-/** Node 24's V8 has these, and an older one would print a complaint. */
-const NEWER_FLAGS = [
-  // After eight idle seconds V8 would drop our optimized code, and each burst of calls would cost double at first.
-  "--no-memory-reducer-favors-memory",
-  "--retain-maps-for-n-gc=1000",
-  // Most of our functions run once a call, so by default full speed takes some 15,000 calls.
-  "--invocation-count-for-turbofan=1000",
-];
+/** Most of our functions run once a call, so by default full speed takes some 15,000 calls. */
+const OPTIMIZE_SOONER = "--invocation-count-for-turbofan=1000";
+/** After eight idle seconds V8 would drop our optimized code, and each burst of calls would cost double at first. */
+const STAY_OPTIMIZED = ["--no-memory-reducer-favors-memory", "--retain-maps-for-n-gc=1000"];
+
+/** By V8's major version, since it prints a complaint for a flag that it lacks. 13 is Node 24's, and 14 Node 26's. */
+const MORE_FLAGS: Record<number, string[]> = { 13: [OPTIMIZE_SOONER, ...STAY_OPTIMIZED], 14: [OPTIMIZE_SOONER] };
 
 /** Sets V8 up for a server, unless the operator has sized the heap. It gives whether it did. */
 export function tuneV8(): boolean {
   if (/semi.space|heap.growing/.test([...process.execArgv, process.env.NODE_OPTIONS].join(" "))) return false;
-  const isNewer = Number.parseInt(process.versions.v8, 10) >= 13;
-  for (const flag of [...FLAGS, ...(isNewer ? NEWER_FLAGS : [])]) setFlagsFromString(flag);
+  const more = MORE_FLAGS[Number.parseInt(process.versions.v8, 10)] ?? [];
+  for (const flag of [...FLAGS, ...more]) setFlagsFromString(flag);
   return true;
 }
 

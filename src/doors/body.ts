@@ -16,6 +16,7 @@ export async function readJson({ c, core }: Visit, { ifEmpty }: { ifEmpty?: obje
   // The platform holds a body to its declared length, and reads it far quicker than a Web stream does.
   const text = declared === undefined ? await readCounting(req.raw, allow) : await req.text();
   if (ifEmpty && text === "") return ifEmpty;
+  // A body that may be missing needs a type only once it is there.
   if (ifEmpty) assertJson(req);
   return parseJson(text, jsonDepth);
 }

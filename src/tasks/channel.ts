@@ -38,6 +38,7 @@ export class Channel<T> implements AsyncIterableIterator<T> {
     return this;
   }
 
+  /** The reader awaits each result before it asks for the next. */
   async next(): Promise<IteratorResult<T>> {
     while (this.#taken.length === 0) {
       if (this.#items.length > 0) this.#taken = this.#items.splice(0).reverse();
@@ -48,7 +49,15 @@ export class Channel<T> implements AsyncIterableIterator<T> {
     return { done: false, value: this.#taken.pop() as T };
   }
 
-  /** Once only, since Node takes note of each promise that is resolved again. */
+  /** The reader has left, and what it has not read is dropped. */
+  async return(): Promise<IteratorResult<T>> {
+    this.#items = [];
+    this.#taken = [];
+    this.end();
+    return { done: true, value: undefined };
+  }
+
+  /** Once only, since on Node it is slow to resolve a promise again. */
   #rouse(): void {
     this.#wake?.();
     this.#wake = undefined;

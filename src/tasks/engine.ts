@@ -229,6 +229,6 @@ export class Engine {
   }
 }
 
-function shuttingDown(): WaybillError {
+export function shuttingDown(): WaybillError {
   return new WaybillError("SHUTTING_DOWN", "The gateway is shutting down. Try again shortly.", { retryAfter: 1 });
 }

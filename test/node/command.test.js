@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { SqliteDriver } from "../../adapters/node/sqlite.ts";
@@ -52,6 +53,17 @@ test("a caller that hangs up right behind its message has started its task all t
   await expect
     .poll(listed, { timeout: 20_000 })
     .toMatchObject({ tasks: [{ status: { state: "TASK_STATE_COMPLETED" } }] });
+});
+
+test("a small body that comes in two chunks at once is read whole", async () => {
+  const { host, hostname, port } = new URL(await waybill(["serve", ...ANY_PORT, "--a2a", agent.url]).ready());
+  const chunks = ['{"jsonrpc":"2.0","id":7,', '"method":"ping"}', ""].map(
+    (piece) => `${piece.length.toString(16)}\r\n${piece}\r\n`,
+  );
+  const head = `POST /mcp HTTP/1.1\r\nhost: ${host}\r\ncontent-type: application/json\r\nconnection: close`;
+  const socket = connect(port, hostname);
+  socket.write(`${head}\r\ntransfer-encoding: chunked\r\n\r\n${chunks.join("")}`);
+  expect(await text(socket)).toMatch(/^HTTP\/1.1 200 .*"result":\{\}/s);
 });
 
 test("the code that one start has compiled serves the next", async () => {

@@ -47,6 +47,5 @@ test.each([
 test("where the cache can't be written, the program runs all the same", () => {
   const { file } = keptProgram();
   const { exports, keep } = loadCompiled(file, join(file, "below a file"));
-  keep();
-  expect(exports.say()).toBe("one program.cjs");
+  expect([exports.say(), keep]).toEqual(["one program.cjs", undefined]);
 });

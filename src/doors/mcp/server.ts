@@ -1,5 +1,6 @@
 import { valueAt } from "../../../protocol/json.ts";
 import { parseRequest } from "../../../protocol/jsonrpc.ts";
+import { shuttingDown } from "../../tasks/engine.ts";
 import { whileAdmitted } from "../revocation.ts";
 import type { Visit } from "../visit.ts";
 import { modernClient } from "./envelope.ts";
@@ -24,6 +25,7 @@ export function createLists(audience: Audience, shared: () => SharedSessions | u
   const inventory = new Inventory();
   /** Loaded on demand, so that the agents start meanwhile, and callers of A2A never pay for it. */
   let sdk: Promise<Sdk> | undefined;
+  let isClosed = false;
 
   function hearing(visit: Visit): Hearing {
     return { scope: new Scope(visit), inventory, audience, signal: visit.c.req.raw.signal };
@@ -39,6 +41,7 @@ export function createLists(audience: Audience, shared: () => SharedSessions | u
           return listenStream(hearing(visit), listen.id, listen.params);
         }
       }
+      if (isClosed) throw shuttingDown();
       sdk ??= import("./lists/sdk.ts").then(({ createSdk }) => createSdk({ inventory, audience, shared }));
       return whileAdmitted(visit, await (await sdk).post(visit, body, session));
     },
@@ -55,9 +58,10 @@ export function createLists(audience: Audience, shared: () => SharedSessions | u
     },
     end: (session) => audience.drop(session.id),
     async close() {
+      isClosed = true;
       audience.close();
       inventory.close();
-      await (await sdk)?.close();
+      await (await sdk?.catch(() => undefined))?.close();
     },
   };
 }

@@ -26,14 +26,17 @@ export function createSdk({ inventory, audience, shared }: SdkOptions): Sdk {
     return createServer({ ...post, era, inventory, audience, shared: shared() });
   });
   return {
-    post(visit, body, session) {
+    async post(visit, body, session) {
       const { req } = visit.c;
       // The SDK refuses a client that leaves out either type, and many do.
       const headers = new Headers(req.raw.headers);
       headers.set("accept", "application/json, text/event-stream");
       const request = new Request(req.url, { method: "POST", headers, signal: req.raw.signal });
       posts.set(request, { visit, session });
-      return handler.fetch(request, { parsedBody: body });
+      const response = await handler.fetch(request, { parsedBody: body });
+      // The SDK says keep-alive, which would hold open a connection that its client asked us to close.
+      response.headers.delete("connection");
+      return response;
     },
     close: () => handler.close(),
   };
