@@ -124,3 +124,7 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Waybill
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+export function shuttingDown(): WaybillError {
+  return new WaybillError("SHUTTING_DOWN", "The gateway is shutting down. Try again shortly.", { retryAfter: 1 });
+}

@@ -1,5 +1,6 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
 import { InFlight } from "../../src/in-flight.ts";
 import { messagesIn, type RpcCall } from "./wire.ts";
 
@@ -30,19 +31,11 @@ export class Duplex {
   async request({ id }: RpcCall, signal: AbortSignal, send: () => Promise<void>): Promise<JsonObject> {
     signal.throwIfAborted();
     this.assertOpen();
-    const key = String(id);
-    let abort = () => {};
-    try {
-      return await new Promise<JsonObject>((resolve, reject) => {
-        abort = () => reject(signal.reason);
-        signal.addEventListener("abort", abort);
-        this.#pending.set(key, { resolve, reject });
-        send().catch(reject);
-      });
-    } finally {
-      signal.removeEventListener("abort", abort);
-      this.#pending.delete(key);
-    }
+    const reply = new Promise<JsonObject>((resolve, reject) => {
+      this.#pending.set(String(id), { resolve, reject });
+      send().catch(reject);
+    });
+    return unlessAborted(reply, signal).finally(() => this.#pending.delete(String(id)));
   }
 
   assertOpen(): void {

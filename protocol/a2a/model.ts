@@ -105,9 +105,7 @@ export interface ArtifactChunk {
 }
 
 export function textOf(parts: readonly Part[]): string {
-  let whole: string | undefined;
-  for (const { text } of parts) if (typeof text === "string") whole = whole === undefined ? text : `${whole}\n${text}`;
-  return whole ?? "";
+  return parts.flatMap((part) => part.text ?? []).join("\n");
 }
 
 export function dataOf(parts: readonly Part[]): unknown {

@@ -1,5 +1,5 @@
 import { isSettled } from "../../protocol/a2a/model.ts";
-import { WaybillError } from "../../protocol/errors.ts";
+import { shuttingDown, WaybillError } from "../../protocol/errors.ts";
 import type { Claim, Wanted, WorkReport } from "../../protocol/inbox/wire.ts";
 import type { Caller } from "../access/callers.ts";
 import type { Agent } from "../handoff/agent.ts";
@@ -63,7 +63,7 @@ export class Inboxes {
   /** Waiting takes nothing, so a worker that leaves meanwhile takes nothing with it. */
   async claim(shift: Shift, wanted: Wanted, { wait, signal }: Patience): Promise<Claim | undefined> {
     if (this.#isDismissed) {
-      throw new WaybillError("SHUTTING_DOWN", "The gateway is shutting down. Try again shortly.", { retryAfter: 1 });
+      throw shuttingDown();
     }
     const { store, transport } = this.#open(shift.agent);
     const worker = shift.worker.name;

@@ -1,5 +1,5 @@
 import { fromIsoTime } from "../../protocol/encoding.ts";
-import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { hasCode, shuttingDown, WaybillError } from "../../protocol/errors.ts";
 import { Sharing } from "../cluster/sharing.ts";
 import type { Handoffs } from "../handoff/handoffs.ts";
 import { InFlight } from "../in-flight.ts";
@@ -227,8 +227,4 @@ export class Engine {
     this.#live.set(live.task.id, live);
     return live;
   }
-}
-
-export function shuttingDown(): WaybillError {
-  return new WaybillError("SHUTTING_DOWN", "The gateway is shutting down. Try again shortly.", { retryAfter: 1 });
 }

@@ -111,12 +111,12 @@ export class Intake {
     const conversation =
       contextId === undefined || parent ? undefined : { config, roster, store, caller, agent, contextId };
     const earlier = conversation && (async () => (await latestOf(conversation))?.route.agent);
-    const routing = asked
-      ? Promise.resolve(asked)
-      : routeByContent({ roster, config, meaning, caller, agent, parts, metadata, earlier });
+    const routing = Promise.resolve(
+      asked ?? routeByContent({ roster, config, meaning, caller, agent, parts, metadata, earlier }),
+    );
     // A secret that `allow` let through is for the agent that was named.
     const sequel = conversation && held.length === 0 ? await sequelOf(conversation, routing) : undefined;
-    const { route, detours } = sequel ?? { route: asked ?? (await routing) };
+    const { route, detours } = sequel ?? { route: await routing };
     if (!offer && !sequel) this.#checkArguments(route, () => [parts], held);
 
     const now = Date.now();

@@ -1,6 +1,6 @@
+import { shuttingDown } from "../../../protocol/errors.ts";
 import { valueAt } from "../../../protocol/json.ts";
 import { parseRequest } from "../../../protocol/jsonrpc.ts";
-import { shuttingDown } from "../../tasks/engine.ts";
 import { whileAdmitted } from "../revocation.ts";
 import type { Visit } from "../visit.ts";
 import { modernClient } from "./envelope.ts";
