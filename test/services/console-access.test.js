@@ -90,8 +90,11 @@ test("under a base path it takes an admin's key alone, keeps it in the tab, and 
   await signIn(page, keys.operator);
   await shows(page, "1 of 1 verified");
   await gateway.reload({ ...settings, callers: { user: callers.user } });
-  await page.getByRole("link", { name: "Agents" }).click();
+  // The page polls, so it may have heard of this already, and then has no tab to click.
+  await page.goto(`${url}/in/here/console/#/agents`);
+  await shows(page.getByRole("alert"), "The key is not known");
   await page.getByLabel("Admin key").waitFor();
+  expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
 });
 
 test("the Worker's bundle serves it", { timeout: 90_000 }, async () => {
