@@ -1,3 +1,4 @@
+import { executionAsyncResource } from "node:async_hooks";
 import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
@@ -26,11 +27,18 @@ const STAY_OPTIMIZED = ["--no-memory-reducer-favors-memory", "--retain-maps-for-
 /** By V8's major version, since it prints a complaint for a flag that it lacks. 13 is Node 24's, and 14 Node 26's. */
 const MORE_FLAGS: Record<number, string[]> = { 13: [OPTIMIZE_SOONER, ...STAY_OPTIMIZED], 14: [OPTIMIZE_SOONER] };
 
+/**
+ * Holds one entry of the `nextTick` queue for good. A full collection that finds none alive drops their hidden class,
+ * and from then on each `nextTick` costs six times as much.
+ */
+const keptTicks: object[] = [];
+
 /** Sets V8 up for a server, unless the operator has sized the heap. It gives whether it did. */
 export function tuneV8(): boolean {
   if (/semi.space|heap.growing/.test([...process.execArgv, process.env.NODE_OPTIONS].join(" "))) return false;
   const more = MORE_FLAGS[Number.parseInt(process.versions.v8, 10)] ?? [];
   for (const flag of [...FLAGS, ...more]) setFlagsFromString(flag);
+  process.nextTick(() => keptTicks.push(executionAsyncResource()));
   return true;
 }
 

@@ -16,7 +16,8 @@ export const CODE_ONLY = ["run", "adapter"];
 
 /** Checks settings, and throws one error that lists what is wrong, each with its place. */
 export function parseConfig(input: unknown, locate: Locate = () => "configuration"): Config {
-  const parsed = configSchema.safeParse(input);
+  // Generating a parser takes longer than its one use saves.
+  const parsed = configSchema.safeParse(input, { jitless: true });
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.flatMap((issue) => describe(issue, input)).slice(0, MOST_PROBLEMS);
   throw configError(problems.map(({ path, text }) => problemLine(locate, asWritten(input, path), text)));
