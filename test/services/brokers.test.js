@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { decodeJwt } from "jose";
 import { describe, expect, test } from "vitest";
 import { openBroker } from "../../adapters/node/brokers/open.ts";
@@ -10,8 +11,9 @@ import { brokerSetting } from "../../src/inbox/broker-settings.ts";
 import { brokerTransport } from "../../src/inbox/transport.ts";
 import { inboxContract, sharedInboxContract, transportContract } from "../store/inbox-contract.js";
 import { outboxContract } from "../store/inbox-outbox-contract.js";
-import { later } from "../support/cleanup.js";
+import { later, scratchFolder } from "../support/cleanup.js";
 import { textOf } from "../support/clients.js";
+import { waybill } from "../support/command.js";
 import { closedPort } from "../support/http.js";
 import { inboxCaller, plainWorker } from "../support/inbox.js";
 import { nodeGateway } from "../support/node-gateway.js";
@@ -93,6 +95,14 @@ describe.each([
     );
     expect(textOf(await caller.reaches(task, "completed"))).toBe("drawn");
     expect(textsOf([await worker.look()])).toEqual(["first"]);
+  });
+
+  test("the built command finds the driver, and publishes", async () => {
+    const [agent, cwd] = [newName(), scratchFolder()];
+    const agents = { [agent]: { inbox: { transport: broker.url } } };
+    writeFileSync(`${cwd}/waybill.yaml`, JSON.stringify({ listen: "127.0.0.1:0", agents }));
+    await inboxCaller(await waybill(["serve"], { cwd }).ready(), agent).start("work");
+    await eventually(async () => expect(textsOf(await broker.read(topicOf(agent)))).toEqual(["work"]));
   });
 
   test("a handle is published again when its lease runs out, and not when the gateway restarts", async () => {
