@@ -1,6 +1,5 @@
 import type { Artifact, ArtifactChunk, Part } from "../../protocol/a2a/model.ts";
 import { isThought } from "../../protocol/a2a/thoughts.ts";
-import { isObject } from "../../protocol/json.ts";
 
 export interface Assembly {
   artifacts: Artifact[];
@@ -44,22 +43,9 @@ function join(parts: Part[], more: Part[]): Part[] {
 }
 
 export function weigh({ parts, metadata }: Artifact): number {
+  const sizeOf = (value: unknown) => JSON.stringify(value)?.length ?? 0;
   return parts.reduce(
-    (sum, part) => sum + ((part.text ?? part.raw ?? part.url)?.length ?? lengthOf(part.data)) + lengthOf(part.metadata),
-    lengthOf(metadata),
+    (sum, part) => sum + ((part.text ?? part.raw ?? part.url)?.length ?? sizeOf(part.data)) + sizeOf(part.metadata),
+    sizeOf(metadata),
   );
-}
-
-/** The length of a value as JSON, where an escape counts once, as in a text. Writing it out takes three times as long. */
-function lengthOf(value: unknown): number {
-  if (value === undefined) return 0;
-  if (typeof value === "string") return value.length + '""'.length;
-  if (typeof value !== "object" || value === null) return String(value).length;
-  let inside = 0;
-  if (Array.isArray(value)) for (const item of value) inside += lengthOf(item) + ",".length;
-  if (isObject(value)) {
-    for (const key in value) if (value[key] !== undefined) inside += key.length + '"":,'.length + lengthOf(value[key]);
-  }
-  // With its brackets, and less the last comma.
-  return Math.max(2, inside + 1);
 }

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { weigh } from "../../src/tasks/artifacts.ts";
 
-test("data and metadata weigh what their JSON does, with an escape as one character", () => {
-  const lengthOf = (value) => JSON.stringify(value).replace(/\\(u.{4}|.)/g, "_").length;
+test("data and metadata weigh what their JSON does, escapes included", () => {
+  const lengthOf = (value) => JSON.stringify(value).length;
   const json = fc.jsonValue({ stringUnit: "binary-ascii" });
   fc.assert(
     fc.property(json, fc.dictionary(fc.string(), fc.option(json, { nil: undefined })), (data, metadata) => {
