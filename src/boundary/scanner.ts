@@ -1,12 +1,26 @@
 import { CredentialNames } from "./names.ts";
-import { type Finder, type Found, streamWith, stripWith, type TextStream } from "./text/finder.ts";
+import { type Finder, type Replace, streamWith, stripWith, withMarker } from "./text/finder.ts";
 import { KnownSecrets, SHORTEST_SECRET } from "./text/known.ts";
 import { OperatorPattern } from "./text/patterns.ts";
 import { Recognizer } from "./text/recognizer.ts";
 
-export { type Found, marker, type TextStream } from "./text/finder.ts";
+export { marker } from "./markers.ts";
 export { checkPattern } from "./text/patterns.ts";
 export { SHORTEST_SECRET };
+
+type Found = (rule: string) => void;
+
+export interface TextStream {
+  push(text: string, found: Found): string;
+  end(found: Found): string;
+}
+
+const telling =
+  (found: Found): Replace =>
+  (secret) => {
+    found(secret.rule);
+    return withMarker(secret);
+  };
 
 const PLAIN_KEYS = { most: 512, longest: 64 };
 
@@ -37,7 +51,7 @@ export class Scanner {
     const { secrets, keys = [], patterns = [] } = source;
     this.#names = new CredentialNames(keys);
     this.#finders = [
-      new Recognizer(this.#names),
+      new Recognizer(this.#names, "all"),
       ...patterns.map(({ name, pattern }) => new OperatorPattern(name, pattern)),
     ];
     this.#learn(secrets);
@@ -66,15 +80,16 @@ export class Scanner {
   }
 
   strip(text: string, found: Found): string {
-    return stripWith(this.#finders, text, found);
+    return stripWith(this.#finders, text, telling(found));
   }
 
   stripKnown(text: string, found: Found): string {
-    return stripWith(this.#known, text, found);
+    return stripWith(this.#known, text, telling(found));
   }
 
   stream(): TextStream {
-    return streamWith(this.#finders);
+    const stream = streamWith(this.#finders);
+    return { push: (text, found) => stream.push(text, telling(found)), end: (found) => stream.end(telling(found)) };
   }
 
   /** Earlier secrets go first, so that one which a caller chose can't break up one of the gateway's. */

@@ -1,12 +1,17 @@
 /** What every way of finding secrets shares, and how a finder is run over a text or a stream. */
+import { ANY_MARKER, marker } from "../markers.ts";
 
-/** Is told the rule of each secret that was stripped. */
-export type Found = (rule: string) => void;
+/**
+ * How sure a finding is. A `configured` secret is one that the gateway holds. A `doubtful` one is known only by its
+ * name or its place in a text, and does not look generated.
+ */
+export type Certainty = "configured" | "certain" | "doubtful";
 
 export interface Span {
   start: number;
   end: number;
   rule: string;
+  certainty: Certainty;
   /** Goes around the marker, where JSON would break without it. */
   quote?: string;
 }
@@ -14,78 +19,127 @@ export interface Span {
 export interface Finder {
   /**
    * Adds the secrets at or after `from` to `spans`, in order, and returns the index up to which the text is settled.
-   * Of a whole text that is its length. Of a part, it is the first place whose verdict depends on what follows.
+   * Of a part, that is the first place whose verdict depends on what follows. Otherwise it is the text's length.
    * A verdict may rest on at most `LOOKBEHIND` earlier characters.
    */
   find(text: string, from: number, extent: Extent, spans: Span[]): number;
 }
 
-export type Extent = "whole" | "part";
+/** A text is `whole`, a `part` that more will follow, or `cut` off, so that it may end in the start of a secret. */
+export type Extent = "whole" | "part" | "cut";
+
+export interface Secret extends Omit<Span, "start" | "end"> {
+  /** As it is spelled in the text. */
+  value: string;
+  /** Counts from 1. It is a function, since it reads the text again. */
+  line?(): number;
+}
+
+/** Gives the text that takes a secret's place. */
+export type Replace = (secret: Secret) => string;
 
 export interface TextStream {
   /** Returns what can safely be passed on so far. */
-  push(text: string, found: Found): string;
+  push(text: string, replace: Replace): string;
   /** Returns what was held back. */
-  end(found: Found): string;
+  end(replace: Replace): string;
+  /** What is held back. */
+  held(): string;
+  /** What may be shown of the held text if the stream is cut off here. The stream stays as it is. */
+  ifCut(): string;
 }
 
-const LOOKBEHIND = 256;
+export const LOOKBEHIND = 1024;
 /** Past this length, held text is read again only once it has grown by an eighth, so small chunks take linear time. */
 const SHORT_HOLD = 256;
+/** Of a secret that holds markers, a shorter piece between them stays. */
+const SHORTEST_PIECE = 4;
+const MARKERS = new RegExp(ANY_MARKER, "g");
 
-export function marker(rule: string): string {
-  return `[stripped:${rule}]`;
-}
+export const withMarker: Replace = ({ rule }) => marker(rule);
 
-export function stripWith(finders: readonly Finder[], text: string, found: Found): string {
+export function stripWith(finders: readonly Finder[], text: string, replace: Replace): string {
   let rest = text;
   for (const finder of finders) {
     const spans: Span[] = [];
     finder.find(rest, 0, "whole", spans);
-    if (spans.length > 0) rest = replace(rest, 0, rest.length, spans, found);
+    if (spans.length > 0) rest = replaceSpans(rest, { from: 0, to: rest.length, spans }, replace);
   }
   return rest;
 }
 
 /** However the text is cut into chunks, the output, joined, is that of `stripWith`. */
 export function streamWith(finders: readonly Finder[]): TextStream {
-  const stages = finders.map(stage);
-  const feed = (text: string, extent: Extent, found: Found) =>
-    stages.reduce((rest, next) => next(rest, extent, found), text);
-  return { push: (text, found) => feed(text, "part", found), end: (found) => feed("", "whole", found) };
-}
-
-function stage(finder: Finder): (chunk: string, extent: Extent, found: Found) => string {
-  let passed = "";
-  let held = "";
-  let awaited = 0;
-  return (chunk, extent, found) => {
-    held += chunk;
-    if (extent === "part" && held.length < awaited) return "";
-    const text = passed + held;
-    const spans: Span[] = [];
-    const settled = finder.find(text, passed.length, extent, spans);
-    const output = replace(text, passed.length, settled, spans, found);
-    passed = text.slice(Math.max(0, settled - LOOKBEHIND), settled);
-    held = text.slice(settled);
-    awaited = held.length > SHORT_HOLD ? held.length * 1.125 : 0;
-    return output;
+  const stages = finders.map((finder) => new Stage(finder));
+  const feed = (text: string, extent: Extent, replace: Replace) =>
+    stages.reduce((rest, stage) => stage.feed(rest, extent, replace), text);
+  return {
+    push: (text, replace) => feed(text, "part", replace),
+    end: (replace) => feed("", "whole", replace),
+    held: () => stages.reduce((later, { held }) => held + later, ""),
+    ifCut: () => stages.reduce((rest, stage) => stage.read(rest, "cut", withMarker).output, ""),
   };
 }
 
-function replace(text: string, from: number, to: number, spans: readonly Span[], found: Found): string {
+/** One finder's place in a stream. */
+class Stage {
+  held = "";
+  readonly #finder: Finder;
+  #passed = "";
+  #awaited = 0;
+
+  constructor(finder: Finder) {
+    this.#finder = finder;
+  }
+
+  feed(chunk: string, extent: Extent, replace: Replace): string {
+    if (extent === "part" && this.held.length + chunk.length < this.#awaited) {
+      this.held += chunk;
+      return "";
+    }
+    const { text, settled, output } = this.read(chunk, extent, replace);
+    this.#passed = text.slice(Math.max(0, settled - LOOKBEHIND), settled);
+    this.held = text.slice(settled);
+    this.#awaited = this.held.length > SHORT_HOLD ? this.held.length * 1.125 : 0;
+    return output;
+  }
+
+  read(chunk: string, extent: Extent, replace: Replace): { text: string; settled: number; output: string } {
+    const text = this.#passed + this.held + chunk;
+    const from = this.#passed.length;
+    const spans: Span[] = [];
+    const settled = this.#finder.find(text, from, extent, spans);
+    return { text, settled, output: replaceSpans(text, { from, to: settled, spans }, replace) };
+  }
+}
+
+function replaceSpans(
+  text: string,
+  { from, to, spans }: { from: number; to: number; spans: readonly Span[] },
+  replace: Replace,
+): string {
   let output = "";
   let at = from;
-  let last: Span | undefined;
-  let replacement = "";
   for (const span of spans) {
-    const { start, end, rule, quote = "" } = span;
-    if (rule !== last?.rule || span.quote !== last.quote) replacement = quote + marker(rule) + quote;
-    output += text.slice(at, start);
-    output += replacement;
-    last = span;
-    at = end;
-    found(rule);
+    for (const { start, end, rule, certainty, quote } of besideMarkers(text, span)) {
+      const line = () => text.slice(0, start).split("\n").length;
+      const replacement = replace({ value: text.slice(start, end), rule, certainty, quote, line });
+      output += text.slice(at, start) + (quote ? quote + replacement + quote : replacement);
+      at = end;
+    }
   }
   return output + text.slice(at, to);
+}
+
+/** The pieces of a span that are no markers, so that a marker never becomes part of another secret. */
+function besideMarkers(text: string, span: Span): Span[] {
+  const value = text.slice(span.start, span.end);
+  if (span.certainty === "configured" || !value.includes("[")) return [span];
+  const markers = [...value.matchAll(MARKERS)];
+  if (markers.length === 0) return [span];
+  const starts = [0, ...markers.map((found) => found.index + found[0].length)];
+  return starts
+    .map((start, index) => ({ start: span.start + start, end: span.start + (markers[index]?.index ?? value.length) }))
+    .filter(({ start, end }) => end - start >= SHORTEST_PIECE)
+    .map((piece) => ({ ...span, ...piece, quote: undefined }));
 }

@@ -96,7 +96,7 @@ export class KnownSecrets implements Finder {
       if (automaton.matched(state) > 0) {
         let start = Math.max(from, end - automaton.matched(state));
         while ((open.at(-1)?.end ?? 0) > start) start = Math.min(start, open.pop()?.start ?? start);
-        open.push({ start, end, rule: "known-secret" });
+        open.push({ start, end, rule: "known-secret", certainty: "configured" });
         // A secret that overlaps itself could go on for ever, and a stream would have to hold it all.
         if (end - start > 2 * this.#longest) state = ROOT;
       }

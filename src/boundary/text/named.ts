@@ -93,7 +93,9 @@ function nameEnd(text: string, separator: number): number {
 function quoted(reader: Reader, start: number, quote: string, name: Name): Span | undefined {
   const end = closingQuote(reader, start, quote);
   if (end < 0 || /\w/.test(reader.at(end + quote.length))) return undefined;
-  return isQuotedSecret(reader.text.slice(start, end), name) ? { start, end, rule: "credential-name" } : undefined;
+  return isQuotedSecret(reader.text.slice(start, end), name)
+    ? { start, end, rule: "credential-name", certainty: "certain" }
+    : undefined;
 }
 
 function parameter(reader: Reader, start: number, run: RegExp, name: Name): Span | undefined {
@@ -102,7 +104,7 @@ function parameter(reader: Reader, start: number, run: RegExp, name: Name): Span
   // Minified code has `;password=value;` too, but seldom with a capital.
   const mayBeCode = run === IN_CONNECTION_STRING && !/^[A-Z]/.test(name.text);
   return (mayBeCode ? isBareSecret : isSettingSecret)(value, name)
-    ? { start, end, rule: "credential-name" }
+    ? { start, end, rule: "credential-name", certainty: "certain" }
     : undefined;
 }
 
@@ -116,13 +118,15 @@ function header(reader: Reader, value: number, name: Name): Span | undefined {
   if (reader.at(start - 1) !== " ") return undefined;
   const end = reader.skip(start, TOKEN68);
   const token = reader.text.slice(start, end);
-  return isTokenLike(token) && !isPlaceholder(token) ? { start, end, rule: "authorization-header" } : undefined;
+  return isTokenLike(token) && !isPlaceholder(token)
+    ? { start, end, rule: "authorization-header", certainty: "certain" }
+    : undefined;
 }
 
 /** Cookies run to the end of their line, past the colons of a date or a value. */
 function cookieSpan(reader: Reader, start: number, first: string): Span {
   const rest = reader.text.slice(start, reader.skip(start + first.length, REST_OF_LINE));
-  return { start, end: start + rest.trimEnd().length, rule: "cookie-header" };
+  return { start, end: start + rest.trimEnd().length, rule: "cookie-header", certainty: "certain" };
 }
 
 /** A value without quotes ends its line, or is a word of a command or a log: `NAME=value`, `--name=value`. */
@@ -134,14 +138,18 @@ function bare(reader: Reader, start: number, name: Name, isTight: boolean): Span
   const isVariable = isTight && name.text === name.text.toUpperCase();
   const end = isVariable && !isLast && reader.text[stop - 1] === ";" ? stop - 1 : stop;
   const isSecret = isVariable ? isVariableSecret : isLast ? isBareSecret : isWordSecret;
-  return isSecret(reader.text.slice(start, end), name) ? { start, end, rule: "credential-name" } : undefined;
+  return isSecret(reader.text.slice(start, end), name)
+    ? { start, end, rule: "credential-name", certainty: "certain" }
+    : undefined;
 }
 
 /** The word at `start`, which a flag such as `--password` came before. */
 export function flagValue(reader: Reader, start: number, flag: string): Span | undefined {
   const end = reader.skip(start, BARE);
   const isSecret = isWordSecret(reader.text.slice(start, end), { text: flag, ambiguous: false });
-  return isSecret && reader.text[start] !== "-" ? { start, end, rule: "credential-name" } : undefined;
+  return isSecret && reader.text[start] !== "-"
+    ? { start, end, rule: "credential-name", certainty: "certain" }
+    : undefined;
 }
 
 /** A line also ends at a comment, at an escaped line break, and with the string that holds it. */

@@ -61,7 +61,8 @@ export class OperatorPattern implements Finder {
       const first = origin + matcher.start();
       const last = count < MOST_MATCHES ? origin + matcher.end() : end;
       WITHIN_MARKER.lastIndex = first - origin;
-      if (last > first && !WITHIN_MARKER.test(window)) spans.push({ start: first, end: last, rule: this.#rule });
+      if (last > first && !WITHIN_MARKER.test(window))
+        spans.push({ start: first, end: last, rule: this.#rule, certainty: "certain" });
       at = Math.max(last, first + 1);
     }
     return Math.max(at, limit);

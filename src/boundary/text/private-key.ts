@@ -23,10 +23,15 @@ export function privateKey(reader: Reader, start: number): Span | undefined {
   const bodyEnd = reader.skip(body, BODY);
   if (reader.has(bodyEnd, END)) {
     const end = reader.skip(bodyEnd + END.length, LABEL);
-    return { start, end: reader.has(end, DASHES) ? end + DASHES.length : end, rule: "private-key" };
+    return {
+      start,
+      end: reader.has(end, DASHES) ? end + DASHES.length : end,
+      rule: "private-key",
+      certainty: "certain",
+    };
   }
   // A key that was cut short.
   LINES.lastIndex = material;
   LINES.test(text.slice(body, bodyEnd));
-  return { start, end: body + LINES.lastIndex, rule: "private-key" };
+  return { start, end: body + LINES.lastIndex, rule: "private-key", certainty: "certain" };
 }

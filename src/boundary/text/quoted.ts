@@ -49,7 +49,7 @@ export function secretKeyValue(reader: Reader, key: number): Span | undefined {
   const start = reader.skipSpaces(colon + 1);
   const end = jsonEnd(reader, start, quote);
   const isMarker = reader.text[start + quote.length] === "[" && QUOTED_MARKER.test(reader.text.slice(start, end));
-  return end > start && !isMarker ? { start, end, rule: "secret-key", quote } : undefined;
+  return end > start && !isMarker ? { start, end, rule: "secret-key", certainty: "certain", quote } : undefined;
 }
 
 /** Where a JSON value ends. One that is broken or too long ends where reading stops. */

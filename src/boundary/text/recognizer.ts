@@ -41,10 +41,13 @@ for (const rule of RULES) {
 }
 const BEGINNINGS = new Set(RULES.flatMap(({ prefix }) => [prefix.slice(0, 1), prefix.slice(0, 2)]));
 
+/** What is looked for: `all`, or only `shapes`, which is nothing by its name or its place. */
+export type Reach = "all" | "shapes";
+
 export class Recognizer implements Finder {
   readonly #names: CredentialNames;
 
-  constructor(names: CredentialNames) {
+  constructor(names: CredentialNames, _reach: Reach) {
     this.#names = names;
   }
 
@@ -59,7 +62,7 @@ export class Recognizer implements Finder {
       if (span) spans.push(span);
       at = floor = span ? span.end : at + 1;
     }
-    if (extent === "whole") return text.length;
+    if (extent !== "part") return text.length;
     let at = Math.max(floor, text.length - 2);
     while (at < text.length && !(BEGINNINGS.has(text.slice(at)) && beginsWord(reader, at))) at++;
     return at;
@@ -70,7 +73,9 @@ export class Recognizer implements Finder {
     const span = inUrl ?? namedValue(reader, separator, this.#names);
     // A shape tells the caller more than a name does.
     const shape = span && token(reader, span.start, tail);
-    return shape ? { start: span.start, end: Math.max(span.end, shape.end), rule: shape.rule } : span;
+    return shape
+      ? { start: span.start, end: Math.max(span.end, shape.end), rule: shape.rule, certainty: "certain" }
+      : span;
   }
 }
 
@@ -130,7 +135,12 @@ function ruleOf({ rule, prefix, body, keepsPrefix }: Shape): Rule {
       body.lastIndex = at + prefix.length;
       if (body.lastIndex >= tail) reader.starved = true;
       if (!body.test(reader.text)) return undefined;
-      const span = { start: keepsPrefix ? at + prefix.length : at, end: body.lastIndex, rule };
+      const span: Span = {
+        start: keepsPrefix ? at + prefix.length : at,
+        end: body.lastIndex,
+        rule,
+        certainty: "certain",
+      };
       // Samples in documentation are short, and a long match must not be read again from within.
       if (span.end - span.start <= 128 && SAMPLE.test(reader.text.slice(span.start, span.end))) return undefined;
       const inner = keepsPrefix ? token(reader, span.start, tail) : undefined;

@@ -23,5 +23,5 @@ export function urlPassword(reader: Reader, colon: number): Span | undefined {
   if (end <= start) return undefined;
   const password = text.slice(start, end);
   if (isPlaceholder(password) || (password.length > 1 && NO_PASSWORD.test(password))) return undefined;
-  return { start, end, rule: "url-password" };
+  return { start, end, rule: "url-password", certainty: "certain" };
 }
