@@ -1,0 +1,81 @@
+/** Tells a value that a program drew at random from one that a person wrote. */
+
+const SHORTEST = 10;
+/** The start of a longer value says enough. */
+const LONGEST_SAMPLE = 128;
+const FEWEST_DISTINCT = 6;
+
+/**
+ * In row A and column B, the bits that letter B costs after letter A, up to 9. They are counted over the words of
+ * technical English, from the documentation and type declarations of this project's dependencies.
+ */
+const LETTER_PAIRS = Uint8Array.from(
+  `
+  94459759596353959342567869 36673899368268479446399969 39593993494499299463599979 47851779299588479548479979
+  57436669899553857234867579 39993399299498399465499959 47892954399564499357499978 29992999399767389474599969
+  56455559999552369544959795 39892987497799357926364989 47661668399675669736696969 38752889298399379955579939
+  25982999399658439859599989 49444628496786579833669979 66558669696442549355455889 39873986498389349354599979
+  99889999899599999799199999 38652769396756379544568959 59482794396678449942498969 49682894299689489345598959
+  54464759599443749333999999 39991989299999499978799999 27973974398583389347998999 48393996399869629872999769
+  55574568398543429634795996 38991899387799499968799965
+  `.replace(/\s/g, ""),
+  Number,
+);
+
+/** What the other steps cost in words, identifiers and people's passwords. */
+const BITS = { firstLetter: 4.5, newWord: 4, capitals: 3, digit: 3.5, symbol: 8 };
+/** By how many bits chance must explain a value better than language does. A longer value needs fewer. */
+const MARGIN = { bits: 9, lessForEach: 0.4 };
+
+const PRINTABLE = /^[!-~]+$/;
+const HEX = /^(?:0x)?[\da-f:.-]+$/i;
+const NUMBER = /^[\d.:_+-]+$/;
+const JOINER = /[-_./:=]/;
+
+type Kind = "lower" | "upper" | "digit" | "joiner" | "symbol";
+
+const KINDS = Array.from({ length: 128 }, (_, code): Kind => {
+  const character = String.fromCharCode(code);
+  if (/[a-z]/.test(character)) return "lower";
+  if (/[A-Z]/.test(character)) return "upper";
+  if (/\d/.test(character)) return "digit";
+  return JOINER.test(character) ? "joiner" : "symbol";
+});
+
+/** Whether a value takes fewer bits to spell as random draws from its alphabet than as words and numbers. */
+export function looksGenerated(value: string): boolean {
+  if (value.length < SHORTEST) return false;
+  const sample = value.slice(0, LONGEST_SAMPLE);
+  if (!PRINTABLE.test(sample) || NUMBER.test(sample)) return false;
+  const bitsEach = Math.log2(alphabetSize(sample));
+  let lead = 0;
+  for (let at = 0; at < sample.length; at++) {
+    if (kindAt(sample, at) !== "joiner") lead += bitsInWords(sample, at) - bitsEach;
+  }
+  return (
+    lead > MARGIN.bits - MARGIN.lessForEach * Math.min(sample.length, 40) && new Set(sample).size >= FEWEST_DISTINCT
+  );
+}
+
+function alphabetSize(sample: string): number {
+  if (HEX.test(sample)) return 16;
+  return (/[a-z]/.test(sample) ? 26 : 0) + (/[A-Z]/.test(sample) ? 26 : 0) + (/\d/.test(sample) ? 10 : 1);
+}
+
+function bitsInWords(text: string, at: number): number {
+  const kind = kindAt(text, at);
+  const previous = kindAt(text, at - 1);
+  if (kind === "symbol") return BITS.symbol;
+  const inWord = previous === "lower" || previous === "upper";
+  if (kind === "digit") return BITS.digit + (inWord ? BITS.newWord : 0);
+  if (!inWord) return BITS.firstLetter + (previous === "digit" ? BITS.newWord : 0);
+  if (previous === "lower" && kind === "upper") return BITS.firstLetter + BITS.newWord;
+  const pair = LETTER_PAIRS[((text.charCodeAt(at - 1) & 31) - 1) * 26 + (text.charCodeAt(at) & 31) - 1] ?? 0;
+  // A run of capitals begins with its second, and ends with the small letter after it.
+  const turns = previous === "upper" && (kind === "upper") !== (kindAt(text, at - 2) === "upper");
+  return pair + (turns && kindAt(text, at - 2) !== "joiner" ? BITS.capitals : 0);
+}
+
+function kindAt(text: string, at: number): Kind {
+  return at < 0 ? "joiner" : (KINDS[text.charCodeAt(at)] ?? "symbol");
+}
