@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 /** What of the end-to-end suite leans most on the store. `ALL_ON_POSTGRES=1` runs the whole of it there. */
 const onPostgres = process.env.ALL_ON_POSTGRES
   ? "*"
-  : "{board,conversations,forks,handles,inbox-teams,push,retention,streaming}";
+  : "{board,conversations,forks,handles,inbox-teams,markers,push,retention,streaming}";
 
 const shared = {
   // Loading the gateway anew for each file would take a fifth of the run.

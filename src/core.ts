@@ -87,7 +87,7 @@ export async function openCore(
   };
   try {
     const keyring = await openKeyring(keys, store, platform.createSign);
-    const learn = (secret: string) => settings().learn(secret);
+    const learn = (secret: string) => settings().boundary.learn(secret);
     if (platform.rereadKeys) closers.push(keyring.follow({ read: platform.rereadKeys, learn, log }));
     const { vault } = keyring;
     const leave = async () => store.cluster?.leave();

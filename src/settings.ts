@@ -1,9 +1,7 @@
 import { Callers } from "./access/callers.ts";
 import { ContextBoundary } from "./boundary/boundary.ts";
 import { configuredSecrets } from "./boundary/known-secrets.ts";
-import type { BoundaryPolicy } from "./boundary/settings.ts";
 import type { Config } from "./config/schema.ts";
-import type { Route } from "./routing/route.ts";
 
 /** What the admin API adds to a configuration, beside its agents. */
 export interface Membership {
@@ -34,7 +32,7 @@ export class Settings {
     this.callers = kept("callers", "oauth", "anonymous")?.callers ?? new Callers(config, kept("oauth")?.callers);
     this.#own = own;
 
-    const secrets = [...configuredSecrets(config), ...own];
+    const secrets = [...configuredSecrets(config, membership.registered), ...own];
     this.boundary = before?.boundary ?? new ContextBoundary(secrets, config.boundary);
     before?.boundary.reconfigure(secrets, config.boundary);
   }
@@ -42,19 +40,5 @@ export class Settings {
   /** The settings that follow these. They keep whatever has not changed, and the boundary, which changes at once. */
   next(config: Config, membership: Membership): Settings {
     return new Settings(config, membership, this.#own, this);
-  }
-
-  /** Adds a secret that was obtained at run time, such as an agent's access token. */
-  learn(secret: string): void {
-    this.boundary.learn(secret);
-  }
-
-  /** Where a secret may cross on a route. That holds only for a skill that was called by name. */
-  allowance(route: Route | undefined): Omit<BoundaryPolicy["allow"][number], "skill"> | undefined {
-    if (route?.by !== "skill") return undefined;
-    const lines = this.config.agents.get(route.agent)?.boundary.allow.filter(({ skill }) => skill === route.skill);
-    return (
-      lines && { arguments: lines.flatMap((line) => line.arguments), result: lines.flatMap((line) => line.result) }
-    );
   }
 }

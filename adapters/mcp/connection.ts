@@ -126,7 +126,7 @@ export class Connection {
     const { setup, owner } = this.#options;
     if (method === "notifications/tools/list_changed") setup.changed();
     else if (method === "notifications/subscriptions/acknowledged") this.subscriptions.acknowledged();
-    else if (PASSED_ON.test(method)) setup.notify({ method, params: withPortableMeta(params), caller: owner?.caller });
+    else if (PASSED_ON.test(method)) setup.notify({ method, params: withPortableMeta(params) }, owner);
   }
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import { marker } from "../../src/boundary/scanner.ts";
+import { marker } from "../../src/boundary/markers.ts";
 import type { AgentSetup } from "../../src/handoff/agent.ts";
 import { parseReply, replyTooLarge } from "../../src/handoff/link.ts";
 import { Duplex, EDGE_LENGTH } from "../mcp/duplex.ts";
@@ -15,7 +15,10 @@ const STDERR_LINE_BYTES = 16_384;
 const KEY_LINES = 200;
 
 /** MCP over the standard streams of a child process. `directory` is what relative paths start from. */
-export function childTransport({ name, config, limits, log }: AgentSetup, directory: string): Transport {
+export function childTransport(
+  { name, config, limits, log, withoutSecrets }: AgentSetup,
+  directory: string,
+): Transport {
   const { command = "", args = [], env, cwd = "." } = config;
   const dial: Dial = (onMessage) => {
     const child = new Child({ command, args, env, cwd: resolve(directory, cwd) });
@@ -39,7 +42,7 @@ export function childTransport({ name, config, limits, log }: AgentSetup, direct
       limit: STDERR_LINE_BYTES,
       // A line over the limit is dropped whole, since a cut could leave half of a secret.
       onLine(written) {
-        const line = withoutKeys(written);
+        const line = withoutSecrets(withoutKeys(written));
         if (!line) return;
         if (/error/i.test(line) || !/error/i.test(lastWords)) lastWords = line;
         log("debug", line, { agent: name });

@@ -92,11 +92,6 @@ export class SqlInbox implements InboxStore {
     if (await this.#update("lease", lease, undo)) this.#hint("work");
   }
 
-  async inspect({ worker, lease }: Holder, state: TaskState): Promise<{ skill?: string }> {
-    const { skill } = held(await this.#find("lease", lease), worker, state);
-    return skill === ANY_SKILL ? {} : { skill };
-  }
-
   async report({ worker, lease }: Holder, { state, report }: Entry, length: number): Promise<void> {
     await this.#update("lease", lease, (found) => {
       const row = held(found, worker, state);

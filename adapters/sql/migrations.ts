@@ -1,6 +1,7 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { BOARD_TABLES } from "./board-rows.ts";
 import { CLUSTER_TABLES } from "./cluster-rows.ts";
+import { DEPOSIT_TABLES } from "./deposits.ts";
 import type { Driver } from "./driver.ts";
 import { INBOX_TABLES } from "./inbox-rows.ts";
 import { LIST_INDEXES } from "./lists.ts";
@@ -41,6 +42,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
   INBOX_TABLES,
   [...TALLY_TABLES, ...LIST_INDEXES],
   CLUSTER_TABLES,
+  DEPOSIT_TABLES,
 ];
 
 /** The version that a store is at. One that is newer than we know is refused. */

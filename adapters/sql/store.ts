@@ -16,6 +16,7 @@ import type {
 } from "../../src/tasks/store.ts";
 import type { Phase } from "../../src/tasks/task.ts";
 import { SqlBoard } from "./board.ts";
+import { SqlDeposits } from "./deposits.ts";
 import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
 import { SqlInbox } from "./inbox.ts";
 import { SqlLedgers } from "./ledgers.ts";
@@ -44,6 +45,7 @@ interface HandoffRow {
 /** The one store, over any SQL driver. */
 export class SqlStore implements Store {
   readonly board: BoardStore;
+  readonly deposits: SqlDeposits;
   readonly cluster: Cluster | undefined;
   readonly ledgers: SqlLedgers | undefined;
   readonly #driver: Driver;
@@ -58,6 +60,7 @@ export class SqlStore implements Store {
     this.cluster = driver.cluster;
     this.ledgers = driver.cluster && new SqlLedgers(driver, this);
     this.board = new SqlBoard(driver);
+    this.deposits = new SqlDeposits(driver);
   }
 
   write(write: Write): Promise<void> {

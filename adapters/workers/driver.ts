@@ -8,7 +8,17 @@ const PIECE_CHARACTERS = 500_000;
 const MARK = "pieces:";
 const MARKED = /^pieces:[\da-f-]{36}$/;
 /** The tables whose `body` may be large. */
-const TABLES = ["tasks", "events", "blobs", "jobs", "shelves", "board_versions", "inbox_items", "inbox_reports"];
+const TABLES = [
+  "tasks",
+  "events",
+  "blobs",
+  "jobs",
+  "shelves",
+  "board_versions",
+  "inbox_items",
+  "inbox_reports",
+  "deposits",
+];
 
 /** The SQLite of a Durable Object. The runtime groups commits by itself; values larger than a row are cut up here. */
 export class ObjectDriver implements Driver {

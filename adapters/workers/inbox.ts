@@ -52,7 +52,6 @@ export function sharedInbox(namespace: ObjectNamespace, agent: string): InboxSto
     withdraw: object.withdraw,
     claim: object.claim,
     giveBack: object.giveBack,
-    inspect: object.inspect,
     report: object.report,
     read: object.read,
     hasWork: (wanted, patience) => waitFor((wait) => object.hasWork(wanted, { wait }), patience, false),

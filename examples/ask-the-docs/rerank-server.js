@@ -15,9 +15,14 @@ function closeness(query, text) {
 serveStdio(() => {
   const server = new McpServer({ name: "rerank", version: "1.0.0" });
   const documents = z.array(z.object({ id: z.string(), text: z.string(), score: z.number() }));
+  // A document may hold the marker of a secret, which only a tool that does not write is given.
   server.registerTool(
     "rerank",
-    { description: "Picks the three best documents.", inputSchema: z.object({ query: z.string(), documents }) },
+    {
+      description: "Picks the three best documents.",
+      inputSchema: z.object({ query: z.string(), documents }),
+      annotations: { readOnlyHint: true },
+    },
     ({ query, documents }) => {
       const scored = documents.map((found) => ({ ...found, score: found.score * closeness(query, found.text) }));
       return { content: [], structuredContent: { documents: scored.sort((a, b) => b.score - a.score).slice(0, 3) } };

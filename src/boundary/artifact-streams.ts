@@ -1,22 +1,20 @@
-import type { Artifact, ArtifactChunk, Part } from "../../protocol/a2a/model.ts";
+import type { ArtifactChunk, Part } from "../../protocol/a2a/model.ts";
 import { isThought } from "../../protocol/a2a/thoughts.ts";
 import { withoutOurKeys } from "../../protocol/metadata.ts";
-import { textOfFile } from "./files.ts";
+import { type Draft, type Piece, Pieces, type Silence } from "./pieces.ts";
+import type { Steps } from "./rewrite.ts";
 import { continues, type Run, runsOf } from "./runs.ts";
-import type { TextStream } from "./scanner.ts";
-import type { Finding, Steps, Sweep } from "./sweep.ts";
+import type { Sweep } from "./sweep.ts";
 
 /** More artifacts than this are not written at once. Beyond it, the oldest counts as whole. */
 const MOST_OPEN = 256;
 
-/** The end of an artifact, to which more may be appended. */
+/** The end of an artifact, to which more may be appended. Its one part says what kind of text it is. */
 interface OpenEnd extends Pick<Run, "field" | "parts"> {
-  stream: TextStream;
-  /** The first chunk of a file. It waits whole, since a file that nothing is appended to must stay one part. */
-  waiting?: { chunk: ArtifactChunk; findings: Finding[] };
+  pieces: Pieces;
 }
 
-/** Clears a task's artifacts as they grow. Text that could begin a secret waits for what follows it. */
+/** Clears a task's artifacts as they grow. */
 export class ArtifactStreams {
   readonly #open = new Map<string, OpenEnd>();
 
@@ -24,78 +22,93 @@ export class ArtifactStreams {
     return this.#open.size > 0;
   }
 
-  /** What may be shown of a chunk. With `isLast`, nothing follows it. */
-  push(chunk: ArtifactChunk, { sweep, at, isLast }: { sweep: Sweep; at: Steps; isLast: boolean }): ArtifactChunk[] {
-    const known = sweep.findings.length;
+  get isHolding(): boolean {
+    return this.isOpen && [...this.#open.values()].some(({ pieces }) => pieces.isHolding);
+  }
+
+  /** With `isLast`, nothing follows the chunk. */
+  push(
+    chunk: ArtifactChunk,
+    { sweep, at, isLast }: { sweep: Sweep; at: Steps; isLast: boolean },
+  ): Draft<ArtifactChunk[]> {
     const { parts: given, ...about } = chunk.artifact;
     const header = sweep.json({ ...about, metadata: withoutOurKeys(about.metadata) }, at);
     const id = header.artifactId;
     const runs = runsOf(given);
     // A chunk that doesn't append, such as a poll's, has all of the artifact again.
-    if (!chunk.append && runs.length > 0) this.#open.delete(id);
+    if (!chunk.append && runs.length > 0) {
+      this.#open.get(id)?.pieces.pause("short");
+      this.#open.delete(id);
+    }
     const before = this.#open.get(id);
     const goesOn = before && (runs[0] ? continues(before, runs[0]) : !isLast);
-    const shown = goesOn ? release(before, sweep) : this.#close(id, sweep);
+    const earlier = goesOn ? [] : this.#close(id, sweep);
 
-    const parts: Part[] = [];
-    let isUndecided = false;
-    for (const run of runs) {
-      const end = this.#open.get(id);
+    const partsAt = [...at, "parts"];
+    const pieces: Piece[] = [];
+    const drafts = runs.map((run): (() => Part[]) => {
       const staysOpen = !isLast && run === runs.at(-1);
-      if (!run.field || !(end || staysOpen)) {
-        for (const part of sweep.run(run, [...at, "parts"])) parts.push(part);
-        continue;
+      if (!run.field || !(staysOpen || this.#open.has(id))) {
+        const parts = sweep.run(run, partsAt);
+        return () => parts;
       }
-      const stream = end?.stream ?? sweep.scanner.stream();
-      const note = sweep.noteAt([...at, "parts", run.start, run.field]);
-      const whole = run.pieces.join("");
-      const text = stream.push(whole, note) + (staysOpen ? "" : stream.end(note));
-      for (const part of sweep.run(run, [...at, "parts"], text)) parts.push(part);
-      const last = parts.at(-1) ?? {};
-      const { filename, mediaType } = last;
-      const kind = { filename, mediaType, ...(isThought(last) && { metadata: last.metadata }) };
-      isUndecided = text !== whole;
-      if (staysOpen) this.#open.set(id, end ?? { field: run.field, parts: [kind], stream });
+      const end = this.#open.get(id) ?? {
+        field: run.field,
+        parts: [kindOf(run, sweep)],
+        pieces: new Pieces(sweep.scanner.stream()),
+      };
+      const { read, replace } = sweep.streamAt([...partsAt, run.start, run.field], run.field);
+      const piece = end.pieces.push(read(run.pieces.join("")), replace);
+      pieces.push(piece);
+      const rest = staysOpen ? "" : end.pieces.end(replace);
+      if (staysOpen) this.#open.set(id, end);
       else this.#open.delete(id);
-    }
+      return () => sweep.run(run, partsAt, piece.cleared + rest);
+    });
 
-    const cleared = { ...chunk, artifact: { ...header, parts } };
-    const end = this.#open.get(id);
-    if (end?.field === "raw" && isUndecided && !before) {
-      end.waiting = { chunk: cleared, findings: sweep.findings.splice(known) };
-    } else shown.push(cleared);
     const [oldest] = this.#open.keys();
-    return oldest !== undefined && this.#open.size > MOST_OPEN ? [...shown, ...this.#close(oldest, sweep)] : shown;
+    const later = oldest !== undefined && this.#open.size > MOST_OPEN ? this.#close(oldest, sweep) : [];
+    const finish = () => [
+      ...earlier,
+      { ...chunk, artifact: { ...header, parts: drafts.flatMap((parts) => parts()) } },
+      ...later,
+    ];
+    return { pieces, finish };
   }
 
-  /** All that was held back. */
+  /** Every artifact is whole. Gives what was held back of chunks that were shown. */
   end(sweep: Sweep): ArtifactChunk[] {
     return [...this.#open.keys()].flatMap((id) => this.#close(id, sweep));
   }
 
-  #close(artifactId: string, sweep: Sweep): ArtifactChunk[] {
-    const end = this.#open.get(artifactId);
+  /** The same after a silence, as far as it may be shown now. */
+  pause(silence: Silence): ArtifactChunk[] {
+    return [...this.#open].flatMap(([id, end]) =>
+      end.pieces.isHolding ? appended(id, end, end.pieces.pause(silence)) : [],
+    );
+  }
+
+  /** What to append if nothing more comes. */
+  ifCut(): ArtifactChunk[] {
+    return [...this.#open].flatMap(([id, end]) => (end.pieces.isHolding ? appended(id, end, end.pieces.ifCut()) : []));
+  }
+
+  #close(id: string, sweep: Sweep): ArtifactChunk[] {
+    const end = this.#open.get(id);
     if (!end) return [];
-    this.#open.delete(artifactId);
-    const [first] = release(end, sweep);
-    const rest = end.stream.end(sweep.noteAt(["artifacts", 0, "parts", 0, end.field ?? "text"]));
-    if (first) return [{ ...first, artifact: extendFile(first.artifact, rest) }];
-    const part = { ...end.parts[0], ...(end.field === "raw" ? { raw: btoa(rest) } : { text: rest }) };
-    return rest ? [{ artifact: { artifactId, parts: [part] }, append: true }] : [];
+    this.#open.delete(id);
+    const { replace } = sweep.streamAt(["artifacts", 0, "parts", 0, end.field ?? "text"], end.field);
+    return appended(id, end, end.pieces.end(replace));
   }
 }
 
-function release(end: OpenEnd, sweep: Sweep): ArtifactChunk[] {
-  const { waiting } = end;
-  end.waiting = undefined;
-  sweep.findings.push(...(waiting?.findings ?? []));
-  return waiting ? [waiting.chunk] : [];
+function kindOf({ parts }: Run, sweep: Sweep): Part {
+  const last = parts.at(-1) ?? {};
+  const { filename, mediaType, metadata } = last;
+  return sweep.json({ filename, mediaType, ...(isThought(last) && { metadata }) });
 }
 
-function extendFile(artifact: Artifact, rest: string): Artifact {
-  const last = artifact.parts.at(-1);
-  return {
-    ...artifact,
-    parts: artifact.parts.with(-1, { ...last, raw: btoa((textOfFile(last?.raw ?? "") ?? "") + rest) }),
-  };
+function appended(artifactId: string, { field, parts: [kind] }: OpenEnd, text: string): ArtifactChunk[] {
+  const part = { ...kind, ...(field === "raw" ? { raw: btoa(text) } : { text }) };
+  return text ? [{ artifact: { artifactId, parts: [part] }, append: true }] : [];
 }

@@ -1,25 +1,25 @@
+import { LRUCache } from "lru-cache";
 import type { Profile, Skill } from "../../cards/profile.ts";
 import type { Part } from "../../protocol/a2a/model.ts";
 import { type JsonObject, valueAt } from "../../protocol/json.ts";
 import { withoutOurKeys } from "../../protocol/metadata.ts";
-import type { Inquiry, Report } from "../handoff/agent.ts";
+import { type Allowance, covers, NOTHING, names } from "./allowance.ts";
 import { ArtifactStreams } from "./artifact-streams.ts";
-import { type Holding, holdArguments, holdResult } from "./held.ts";
-import { spellingsOf } from "./known-secrets.ts";
-import { Replies } from "./replies.ts";
-import { Scanner, type ScannerOptions, type TextStream } from "./scanner.ts";
-import { type Finding, Sweep } from "./sweep.ts";
+import type { Held } from "./held.ts";
+import type { CredentialNames } from "./names.ts";
+import type { Steps } from "./rewrite.ts";
+import { type Scanner, type ScannerOptions, Scanners, type Search } from "./scanner.ts";
+import { type Finding, findingsOf, type Sighting, Sweep, type Treatment } from "./sweep.ts";
+import { type ReplyTerms, WayBack } from "./way-back.ts";
 
-/** Tokens expire, so the oldest is forgotten first. */
-const MOST_LEARNED = 1024;
-/** Tasks whose held-back text waits for their next poll. A poll that reads a task whole needs none. */
+/** Of the secrets that reloads and rotations have left behind, the oldest is forgotten first. */
+const MOST_FORMER = 1024;
+/** Tasks whose held-back text waits for their next connection. A poll that reads a task whole needs none. */
 const MOST_PAUSED = 1024;
-/** Callers whose token has its scanner ready. Making one costs more than all the scans of a call. */
-const MOST_CALLERS = 256;
 
 declare const cleared: unique symbol;
 
-/** A value that has passed the boundary. Only this folder can make one, and `seal` takes nothing else. */
+/** A value that has passed the boundary. Only the boundary can make one, and `seal` takes nothing else. */
 export type Cleared<T> = T & { readonly [cleared]: true };
 
 /** What a caller sends for an agent, once the protocol's own fields are lifted out. */
@@ -35,120 +35,77 @@ export interface Content {
 export interface Crossing<T> {
   value: Cleared<T>;
   findings: Finding[];
+  /** The same findings, with what a refusal needs to say of them. */
+  sightings: Sighting[];
 }
 
-/** What holds for one crossing alone. */
-export interface Terms {
-  /** More secrets to strip, such as the caller's credential. */
+/** What holds for one request. */
+export interface RequestTerms {
+  /** More secrets that no setting lets through, such as the caller's credential. */
   secrets?: readonly string[];
-  /** The JSON Pointers at which `allow` lets a secret through. */
-  allow?: readonly string[];
-  /** Takes the secrets that were let through. They belong in the vault. */
-  held?: string[];
-}
-
-/** The way back for one stream of reports. */
-export interface WayBack {
-  /** What may be shown now. The last one stands for the report. */
-  clear(report: Report): Crossing<Report>[];
-  /** What was held back, once nothing can follow it. */
-  end(): Crossing<Report>[];
-  /** Keeps what was held back for the task's next stream. */
-  pause(): void;
-}
-
-/** The way back from a team. All that it reports has crossed already, on the way back from its members. */
-export const WAY_WITHIN: WayBack = {
-  clear: (report) => [{ value: report as Cleared<Report>, findings: [] }],
-  end: () => [],
-  pause() {},
-};
-
-/** What is built from the secrets that we know, and so goes when they change. */
-interface Scanners {
-  own: ReadonlySet<string>;
-  common: Scanner;
-  byCredential: Map<string, Scanner>;
+  allowance?: Allowance;
+  /** Takes the secrets that the allowance lets through. They belong in the vault. */
+  held?: Held;
 }
 
 /** What may cross to and from an agent. It runs both ways, before anything is routed, stored or logged. */
 export class ContextBoundary {
   #options: ScannerOptions;
-  readonly #learned = new Set<string>();
-  readonly #paused = new Map<string, ArtifactStreams>();
-  #scanners: Scanners | undefined;
+  readonly #former = new LRUCache<string, true>({ max: MOST_FORMER });
+  readonly #paused = new LRUCache<string, ArtifactStreams>({ max: MOST_PAUSED });
+  #built: Scanners | undefined;
 
   constructor(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}) {
     this.#options = { ...more, secrets };
+  }
+
+  get names(): CredentialNames {
+    return this.#scanners.names;
   }
 
   /** Takes a new configuration's secrets and rules. What was learned or held back stays. */
   reconfigure(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}): void {
     const [before, kept] = [this.#options, new Set(secrets)];
     this.#options = { ...more, secrets };
-    if (JSON.stringify(before) !== JSON.stringify(this.#options)) this.#scanners = undefined;
+    if (JSON.stringify(before) !== JSON.stringify(this.#options)) this.#built = undefined;
     // An agent that has left can still echo its credential.
     for (const secret of before.secrets) if (!kept.has(secret)) this.learn(secret);
   }
 
-  /** Adds a secret that was obtained at run time, such as an agent's access token. */
+  /** Adds a secret of the gateway's own that the configuration doesn't hold, such as a new key. */
   learn(secret: string): void {
-    if (!this.#learned.delete(secret)) this.#scanners = undefined;
-    this.#learned.add(secret);
-    forgetOldest(this.#learned, MOST_LEARNED);
+    this.#former.set(secret, true);
+    this.#built = undefined;
   }
 
   /** Clears what a caller sends. */
-  admit({ parts, metadata, context, extensions, acceptedOutputModes }: Content, terms: Terms): Crossing<Content> {
-    const kept = holdArguments(parts, this.#holding(terms));
-    const sweep = this.#sweep(terms);
+  admit(content: Content, { secrets, allowance = NOTHING, held }: RequestTerms): Crossing<Content> {
+    const { parts, metadata, context, extensions, acceptedOutputModes } = content;
+    const holds = held && (allowance.takesDoubtful || allowance.places.length > 0);
+    const sweep = this.#sweep({ secrets, reach: allowance.reach }, holds ? holding(parts, allowance, held) : undefined);
     const rest = sweep.json({ context, extensions, acceptedOutputModes, metadata: withoutOurKeys(metadata) });
-    const value = { parts: sweep.parts(kept, ["parts"]), ...rest };
-    return crossing(value, sweep);
+    return crossing({ parts: sweep.parts(parts, ["parts"]), ...rest }, sweep);
   }
 
-  /** Clears what an agent reports of a task. */
-  wayBack(task: string, terms: Terms): WayBack {
+  /** Clears what an agent reports of a task. `keep` saves what is held back for the task's next connection. */
+  wayBack(task: string, terms: ReplyTerms): { way: WayBack; keep(): void } {
     const streams = this.#paused.get(task) ?? new ArtifactStreams();
     this.#paused.delete(task);
-    const replies = new Replies(streams);
-    const holding = this.#holding(terms);
-    const cross = (scanner: Scanner, clear: (sweep: Sweep) => Report | undefined) => {
-      const sweep = new Sweep(scanner);
-      const report = clear(sweep);
-      return report ? [crossing(report, sweep)] : [];
-    };
     return {
-      clear: (report) => {
-        const held = holding.pointers.length > 0 ? holdInReport(report, holding) : report;
-        const scanner = this.#scannerFor(terms);
-        return [
-          ...cross(scanner, (sweep) => replies.before(report, sweep)),
-          ...cross(scanner, (sweep) => replies.clear(held, sweep)),
-        ];
-      },
-      end: () => cross(this.#scannerFor(terms), (sweep) => replies.end(sweep)),
-      pause: () => {
-        if (streams.isOpen) this.#paused.set(task, streams);
-        forgetOldest(this.#paused, MOST_PAUSED);
-      },
+      way: new WayBack((search) => this.scanner(search), streams, terms),
+      keep: () => void (streams.isOpen && this.#paused.set(task, streams)),
     };
   }
 
-  /** Clears what is asked of an agent that is not work. */
-  inquiry({ method, params }: Inquiry, secrets: readonly string[]): Cleared<Inquiry> {
-    const sweep = this.#sweep({ secrets });
-    return crossing({ method, params: sweep.exchange(params) }, sweep).value;
-  }
-
-  /** Clears what an agent answers to an inquiry, or the params of its notice. */
-  answer(result: JsonObject, secrets: readonly string[] = []): JsonObject {
-    return this.#sweep({ secrets }).exchange(result);
+  /** Clears the params or the result of an MCP method that is not work, such as reading a resource. */
+  exchange(fields: JsonObject, search: Search, treatment?: Treatment): Crossing<JsonObject> {
+    const sweep = this.#sweep(search, treatment);
+    return crossing(sweep.exchange(fields), sweep);
   }
 
   /** Clears what an agent says of itself. A skill that could not be called by its stripped names is withheld. */
-  profile(described: Profile): Profile {
-    const profile = this.strip(described).value;
+  profile(described: Profile, secrets?: readonly string[]): Profile {
+    const profile = this.strip(described, secrets).value;
     const isWhole = (skill: Skill, index: number) => namesOf(skill) === namesOf(described.skills[index]);
     const warnings = profile.skills.flatMap((skill, index) =>
       isWhole(skill, index) ? [] : `${skill.id} is withheld: its name, or an argument's, holds a secret.`,
@@ -157,63 +114,43 @@ export class ContextBoundary {
     return { ...profile, skills: profile.skills.filter(isWhole), warnings: [...(profile.warnings ?? []), ...warnings] };
   }
 
-  /** Clears anything else: an error, a line of a log. */
-  strip<T>(value: T, secrets: readonly string[] = []): Crossing<T> {
-    const sweep = this.#sweep({ secrets });
+  /** Clears anything else, for good: an error, a line of a log. */
+  strip<T>(value: T, search: Search | readonly string[] = {}): Crossing<T> {
+    const sweep = this.#sweep("length" in search ? { secrets: search } : search);
     return crossing(sweep.json(value), sweep);
   }
 
-  /** Clears a text that comes in pieces, such as a model's reply. */
-  textStream(secrets: readonly string[]): TextStream {
-    return this.#scannerFor({ secrets }).stream();
+  scanner(search?: Search): Scanner {
+    return this.#scanners.for(search);
   }
 
-  #holding({ allow = [], held = [], secrets }: Terms): Holding {
-    const isOurs = (value: string) => this.#scannerFor({ secrets }).stripKnown(value, () => {}) !== value;
-    return { pointers: allow, held, isOurs };
+  #sweep(search: Search, treatment?: Treatment): Sweep {
+    return new Sweep(this.scanner(search), treatment);
   }
 
-  #sweep(terms: Terms): Sweep {
-    return new Sweep(this.#scannerFor(terms));
-  }
-
-  #scannerFor({ secrets = [], held = [] }: Terms): Scanner {
-    const options = this.#options;
-    this.#scanners ??= {
-      own: new Set(options.secrets),
-      common: new Scanner({ ...options, secrets: [...options.secrets, ...this.#learned].flatMap(spellingsOf) }),
-      byCredential: new Map(),
-    };
-    const { own, common, byCredential } = this.#scanners;
-    const more = [...secrets, ...held].filter((secret) => !own.has(secret));
-    const [credential] = more;
-    if (credential === undefined) return common;
-    if (more.length > 1 || held.length > 0) return common.with(more.flatMap(spellingsOf));
-    const scanner = byCredential.get(credential) ?? common.with(spellingsOf(credential));
-    byCredential.set(credential, scanner);
-    forgetOldest(byCredential, MOST_CALLERS);
-    return scanner;
+  get #scanners(): Scanners {
+    this.#built ??= new Scanners({ ...this.#options, secrets: [...this.#options.secrets, ...this.#former.keys()] });
+    return this.#built;
   }
 }
 
-function holdInReport(report: Report, holding: Holding): Report {
-  const artifacts = report.artifacts?.map(({ artifact, ...chunk }) => ({
-    ...chunk,
-    artifact: { ...artifact, parts: holdResult(artifact.parts, holding) },
-  }));
-  return { ...report, artifacts };
+/** Holds what an allowance lets through. Its pointers lead into the first data part. */
+function holding(parts: readonly Part[], allowance: Allowance, held: Held): Treatment {
+  const index = parts.findIndex(({ data }) => data !== undefined);
+  const isArgument = (at: Steps) => at[0] === "parts" && at[1] === index && at[2] === "data";
+  return {
+    held,
+    lets: ({ certainty }, at) =>
+      (certainty === "doubtful" && allowance.takesDoubtful) || (isArgument(at) && covers(allowance, at.slice(3))),
+    isNamed: (at) => isArgument(at) && names(allowance, at.slice(3)),
+    read: (text) => held.escape(text),
+  };
 }
 
-function crossing<T>(value: T, { findings }: Sweep): Crossing<T> {
-  return { value: value as Cleared<T>, findings };
+function crossing<T>(value: T, { sightings }: Sweep): Crossing<T> {
+  return { value: value as Cleared<T>, findings: findingsOf(sightings), sightings };
 }
 
 function namesOf(skill: Skill | undefined): string {
   return JSON.stringify([skill?.id, Object.keys(valueAt(skill, ["tool", "inputSchema", "properties"]) ?? {})]);
-}
-
-function forgetOldest(kept: Set<string> | Map<string, unknown>, most: number): void {
-  if (kept.size <= most) return;
-  const [oldest = ""] = kept.keys();
-  kept.delete(oldest);
 }

@@ -6,7 +6,38 @@ export const MARKER_START = "[stripped:";
 /** Any whole marker, as the source of a regular expression. */
 export const ANY_MARKER = `\\[(?:stripped:[\\w-]{1,64}(?::[a-z2-7]{${REF_LENGTH}})?|held:\\d{1,9})\\]`;
 
+/** For a model that reads results and writes arguments. */
+export const MARKER_INSTRUCTIONS =
+  "Secrets in results are shown as markers of the form [stripped:RULE:REF]. To keep or use such a secret, copy its " +
+  "marker unchanged into a call to the same server, which then gets the real value. Never edit, shorten or invent a " +
+  "marker, and never write a real secret into a call.";
+
+/** The same, or what a model may leave of one: cut short, without its brackets, or encoded for a URL. */
+export const MARKER_OR_REMAINS = [
+  ANY_MARKER,
+  "\\[stripped: ?[\\w-]{1,64}(?:: ?[\\w-]{0,32})?\\]?",
+  `(?:%5B)?stripped(?::|%3A)[\\w-]{1,64}(?::|%3A)[a-z2-7]{${REF_LENGTH}}(?:%5D|\\])?`,
+].join("|");
+
+const SOME_MARKER = new RegExp(MARKER_OR_REMAINS);
+const WITHOUT_REF = /\[stripped:[\w-]{1,64}\]/;
+const WITH_REF = new RegExp(`\\[stripped:([\\w-]{1,64}):[a-z2-7]{${REF_LENGTH}}\\]`);
+
 /** Without a `ref`, the secret is gone for good. */
 export function marker(rule: string, ref?: string): string {
   return `${MARKER_START}${rule}${ref === undefined ? "" : `:${ref}`}]`;
+}
+
+export function hasMarker(text: string): boolean {
+  return SOME_MARKER.test(text);
+}
+
+/** Whether a text has the marker of a secret that is gone for good. */
+export function hasPlainMarker(text: string): boolean {
+  return WITHOUT_REF.test(text);
+}
+
+/** Takes the REF from a text's first marker, so that it can't come back. */
+export function withoutFirstRef(text: string): string {
+  return text.replace(WITH_REF, (_, rule) => marker(rule));
 }

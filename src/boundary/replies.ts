@@ -1,78 +1,133 @@
-import { isSettled, STATE } from "../../protocol/a2a/model.ts";
+import { type ArtifactChunk, isSettled, type Part, STATE } from "../../protocol/a2a/model.ts";
 import { mcpRider, withoutOurKeys } from "../../protocol/metadata.ts";
 import type { Report } from "../handoff/agent.ts";
 import type { ArtifactStreams } from "./artifact-streams.ts";
-import { StatusStream } from "./status-stream.ts";
+import { type Draft, Pieces, type Silence } from "./pieces.ts";
 import type { Sweep } from "./sweep.ts";
 
 const MESSAGE = ["status", "message"];
 const STATUS_TEXT = [...MESSAGE, "parts", 0, "text"];
+/** How long an agent's silence is before it counts as short, and how much longer before it counts as long. */
+const SILENCE_MS = { short: 400, long: 1600 };
 
-/** Clears one stream of an agent's reports. */
+type Status = NonNullable<Report["status"]>;
+
+/** Clears one stream of an agent's reports, and keeps their order while some wait for the text that follows. */
 export class Replies {
   readonly #artifacts: ArtifactStreams;
-  #statuses: StatusStream | undefined;
+  /** Some agents stream tokens as the text of working statuses. */
+  #statuses: Pieces | undefined;
+  readonly #queue: (Draft<Report> & { since: number })[] = [];
+  /** The silence that text which belongs to no waiting report is waiting for. */
+  #next: { silence: Silence; at: number } | undefined;
 
   constructor(artifacts: ArtifactStreams) {
     this.#artifacts = artifacts;
   }
 
-  /** The text that earlier statuses held back, if it must be shown before this report. */
-  before({ status }: Report, sweep: Sweep): Report | undefined {
-    if (!this.#statuses || !status || tokenIn(status, sweep) !== undefined) return undefined;
-    if (!isSettled(status.state) && !status.parts?.length) return undefined;
-    const rest = this.#endStatuses(sweep);
-    return rest && { status: rest };
+  /** When `pause` is due, unless a report comes first. */
+  get wakeAt(): number | undefined {
+    const [first] = this.#queue;
+    return first ? first.since + SILENCE_MS.short : this.#next?.at;
   }
 
-  clear({ artifacts, status, metadata, ...rest }: Report, sweep: Sweep): Report {
+  /** The reports that may be shown now. */
+  clear({ artifacts = [], status, metadata, ...rest }: Report, sweep: Sweep): Report[] {
     const settles = status !== undefined && isSettled(status.state);
-    const ends = new Map(artifacts?.map((chunk) => [chunk.artifact.artifactId, chunk]));
-    const chunks = (artifacts ?? []).flatMap((chunk, index) => {
+    const token = status && tokenIn(status, sweep);
+    if (token === undefined && (settles || status?.parts?.length)) this.#endStatuses(sweep);
+
+    const ends = new Map(artifacts.map((chunk) => [chunk.artifact.artifactId, chunk]));
+    const chunks = artifacts.map((chunk, index) => {
       const isLast = chunk.lastChunk === true || (settles && ends.get(chunk.artifact.artifactId) === chunk);
       return this.#artifacts.push(chunk, { sweep, at: ["artifacts", index], isLast });
     });
-    if (settles) chunks.push(...this.#artifacts.end(sweep));
-    return {
-      ...rest,
-      artifacts: chunks.length > 0 ? chunks : undefined,
-      status: status && this.#status(status, sweep),
-      metadata: sweep.json(withoutOurKeys(metadata), ["metadata"]),
-    };
+    const tails = settles ? this.#artifacts.end(sweep) : [];
+    const said = status && this.#status(status, token, sweep);
+    const cleared = { ...rest, heldBack: undefined, metadata: sweep.json(withoutOurKeys(metadata), ["metadata"]) };
+    this.#enqueue({
+      pieces: [...chunks.flatMap(({ pieces }) => pieces), ...(said?.pieces ?? [])],
+      finish() {
+        const all = [...chunks.flatMap((chunk) => chunk.finish()), ...tails];
+        return { ...cleared, artifacts: all.length > 0 ? all : undefined, status: said?.finish() };
+      },
+    });
+    if (!this.#artifacts.isHolding && !this.#statuses?.isHolding) this.#next = undefined;
+    else if (artifacts.length > 0 || token !== undefined) this.#expect("short");
+    return this.#ready();
   }
 
-  /** All that was held back. */
-  end(sweep: Sweep): Report | undefined {
-    const [artifacts, status] = [this.#artifacts.end(sweep), this.#endStatuses(sweep)];
-    return artifacts.length > 0 || status ? { artifacts, status } : undefined;
+  /**
+   * The agent is silent, or its connection is over. Gives all that waited, less any end that could begin a secret.
+   * The last report with artifacts says under `heldBack` what of that end to show if the task is cut off here.
+   */
+  pause(): Report[] {
+    const silence = this.#queue.length > 0 ? "short" : (this.#next?.silence ?? "short");
+    const artifacts = this.#artifacts.pause(silence);
+    // Most statuses are whole messages, which only the evident start of a secret keeps waiting.
+    if (this.#statuses?.isHolding) this.#sayAlso(this.#statuses.show());
+    if (artifacts.length > 0) this.#enqueue(ready({ artifacts }));
+    const reports = this.#ready();
+    const heldBack = this.#artifacts.ifCut();
+    const isNews = this.#next?.silence === "short";
+    this.#next = undefined;
+    if (heldBack.length === 0) return reports;
+    if (silence === "short") this.#expect("long");
+    const last = reports.findLast((report) => report.artifacts);
+    if (last) last.heldBack = heldBack;
+    else if (isNews) reports.push({ artifacts: heldBack.map(emptied), heldBack });
+    return reports;
   }
 
-  #status(status: Status, sweep: Sweep): Status {
-    let { parts = [] } = status;
-    const token = tokenIn(status, sweep);
-    if (token !== undefined) {
-      this.#statuses ??= new StatusStream(sweep.scanner.stream());
-      const text = this.#statuses.push(token, sweep.noteAt(STATUS_TEXT));
-      parts = text || !token ? [{ ...parts[0], text }] : [];
-    }
-    return {
-      state: status.state,
-      metadata: sweep.json(withoutOurKeys(status.metadata), [...MESSAGE, "metadata"]),
+  #expect(silence: Silence): void {
+    this.#next = { silence, at: Date.now() + SILENCE_MS[silence] };
+  }
+
+  #status({ state, parts = [], metadata }: Status, token: string | undefined, sweep: Sweep): Draft<Status> {
+    const cleared = {
+      state,
+      metadata: sweep.json(withoutOurKeys(metadata), [...MESSAGE, "metadata"]),
       parts: sweep.parts(parts, [...MESSAGE, "parts"]),
     };
+    if (token === undefined) return ready(cleared);
+    const [part] = cleared.parts;
+    this.#statuses ??= new Pieces(sweep.scanner.stream());
+    const piece = this.#statuses.push(part?.text ?? "", sweep.streamAt(STATUS_TEXT, "text").replace);
+    const finish = () => ({ ...cleared, parts: piece.cleared || !token ? [{ ...part, text: piece.cleared }] : [] });
+    return { pieces: [piece], finish };
   }
 
-  #endStatuses(sweep: Sweep): Status | undefined {
-    const text = this.#statuses?.end(sweep.noteAt(STATUS_TEXT));
+  #endStatuses(sweep: Sweep): void {
+    this.#sayAlso(this.#statuses?.end(sweep.streamAt(STATUS_TEXT, "text").replace));
     this.#statuses = undefined;
-    return text ? { state: STATE.working, parts: sweep.parts([{ text }], [...MESSAGE, "parts"]) } : undefined;
+  }
+
+  #sayAlso(text: string | undefined): void {
+    if (text) this.#enqueue(ready({ status: { state: STATE.working, parts: [{ text }] } }));
+  }
+
+  #enqueue(draft: Draft<Report>): void {
+    this.#queue.push({ ...draft, since: Date.now() });
+  }
+
+  #ready(): Report[] {
+    const waiting = this.#queue.findIndex(({ pieces }) => pieces.some(({ cleared }) => cleared === undefined));
+    return this.#queue.splice(0, waiting < 0 ? this.#queue.length : waiting).map((draft) => draft.finish());
   }
 }
 
-type Status = NonNullable<Report["status"]>;
+/** A chunk that adds nothing, for a watcher to learn of `heldBack` by. */
+function emptied({ artifact, ...chunk }: ArtifactChunk): ArtifactChunk {
+  const withoutText = (part: Part) => ({ ...part, [part.raw === undefined ? "text" : "raw"]: "" });
+  return { ...chunk, artifact: { ...artifact, parts: artifact.parts.map(withoutText) } };
+}
+
+function ready<T>(value: T): Draft<T> {
+  return { pieces: [], finish: () => value };
+}
 
 /** The text of a status that may be a piece of a longer one. MCP's progress is whole, and so is a whole secret. */
 function tokenIn({ state, parts = [], metadata }: Status, { scanner }: Sweep): string | undefined {
   const text = state === STATE.working && parts.length === 1 && !mcpRider(metadata) ? parts[0]?.text : undefined;
-  return text !== undefined && scanner.strip(text, () => {}) === text ? text : undefined;
+  return text !== undefined && scanner.strip(text) === text ? text : undefined;
 }

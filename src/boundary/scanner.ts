@@ -1,28 +1,31 @@
+import { LRUCache } from "lru-cache";
+import { spellingInFile } from "./files.ts";
 import { CredentialNames } from "./names.ts";
-import { type Finder, type Replace, streamWith, stripWith, withMarker } from "./text/finder.ts";
+import {
+  type Certainty,
+  type Finder,
+  type Replace,
+  streamWith,
+  stripWith,
+  type TextStream,
+  withMarker,
+} from "./text/finder.ts";
 import { KnownSecrets, SHORTEST_SECRET } from "./text/known.ts";
 import { OperatorPattern } from "./text/patterns.ts";
+import { standsAsCredential } from "./text/places.ts";
 import { Recognizer } from "./text/recognizer.ts";
+import { isOrdinaryWord, KnownWords } from "./text/words.ts";
 
-export { marker } from "./markers.ts";
-export { checkPattern } from "./text/patterns.ts";
-export { SHORTEST_SECRET };
-
-type Found = (rule: string) => void;
-
-export interface TextStream {
-  push(text: string, found: Found): string;
-  end(found: Found): string;
-}
-
-const telling =
-  (found: Found): Replace =>
-  (secret) => {
-    found(secret.rule);
-    return withMarker(secret);
-  };
+/** What is looked for, from the most to the least: everything, nothing by its name, or only the gateway's secrets. */
+export const REACHES = ["all", "shapes", "configured"] as const;
+export type Reach = (typeof REACHES)[number];
 
 const PLAIN_KEYS = { most: 512, longest: 64 };
+/** Making a finder costs more than all the scans of a call, so those for this many secrets are kept. */
+const MOST_CACHED_SECRETS = 4096;
+/** A shorter line of a secret may be any file's. */
+const SHORTEST_LINE = 32;
+const SHORTEST_WORD = 4;
 
 export interface ScannerOptions {
   secrets: readonly string[];
@@ -32,74 +35,124 @@ export interface ScannerOptions {
   patterns?: readonly { name: string; pattern: string }[];
 }
 
-/** Finds secrets in text: the ones that it was told, then those with a known shape or name, then an operator's. */
-export class Scanner {
-  #secrets: readonly ReadonlySet<string>[] = [];
-  #known: readonly Finder[] = [];
-  #finders: readonly Finder[];
-  readonly #names: CredentialNames;
+/** What one crossing looks for. */
+export interface Search {
+  reach?: Reach;
+  /** More secrets that no setting lets through, such as the caller's credential. */
+  secrets?: readonly string[];
+  /** Secrets that the agent was given in this task, and may echo. */
+  held?: readonly string[];
+  /** Secrets that the agent got back from the vault. They count wherever they stand, even if they are short. */
+  restored?: readonly string[];
+}
+
+/** Finds secrets in text. */
+export interface Scanner {
+  readonly reach: Reach;
+  readonly names: CredentialNames;
+  strip(text: string, replace?: Replace): string;
+  /** Strips no secret but those that the gateway holds. */
+  stripConfigured(text: string, replace?: Replace): string;
+  /** Strips no secret that only its name gives away. */
+  stripShapes(text: string, replace?: Replace): string;
+  /** Whether an object's key holds no secret. */
+  isPlainKey(key: string): boolean;
+  stream(): TextStream;
+}
+
+/** The rules and the secrets of one configuration, from which each crossing gets its scanner. */
+export class Scanners {
+  readonly names: CredentialNames;
+  readonly #secrets: ReadonlySet<string>;
+  readonly #configured: Finder[];
+  readonly #rules: Record<Reach, Finder[]>;
+  readonly #usual: Scanner;
+  /** The same few keys come with every message, so those that no rule objects to are remembered. */
   readonly #plainKeys = new Set<string>();
+  readonly #finders = new LRUCache<string, Finder[]>({ maxSize: MOST_CACHED_SECRETS });
 
-  constructor(source: ScannerOptions | Scanner) {
-    if (source instanceof Scanner) {
-      this.#secrets = source.#secrets;
-      this.#known = source.#known;
-      this.#finders = source.#finders;
-      this.#names = source.#names;
-      return;
-    }
-    const { secrets, keys = [], patterns = [] } = source;
-    this.#names = new CredentialNames(keys);
-    this.#finders = [
-      new Recognizer(this.#names, "all"),
-      ...patterns.map(({ name, pattern }) => new OperatorPattern(name, pattern)),
-    ];
-    this.#learn(secrets);
+  constructor({ secrets, keys = [], patterns = [] }: ScannerOptions) {
+    this.names = new CredentialNames(keys);
+    this.#secrets = new Set(secrets);
+    this.#configured = this.#findersOf(secrets, "secrets");
+    const own = patterns.map(({ name, pattern }) => new OperatorPattern(name, pattern));
+    this.#rules = {
+      all: [new Recognizer(this.names, "all"), ...own],
+      shapes: [new Recognizer(this.names, "shapes"), ...own],
+      configured: [],
+    };
+    this.#usual = this.#scanner("all", [], []);
   }
 
-  /** A scanner that also knows these secrets. It costs by their number alone. */
-  with(secrets: readonly string[]): Scanner {
-    const scanner = new Scanner(this);
-    scanner.#learn(secrets);
-    return scanner;
+  for({ reach = "all", secrets, held, restored }: Search = {}): Scanner {
+    const more = this.#cached(
+      secrets?.filter((secret) => !this.#secrets.has(secret)),
+      "secrets",
+    );
+    const echoes = [...this.#cached(restored, "restored"), ...this.#cached(held, "held")];
+    return reach === "all" && more.length + echoes.length === 0 ? this.#usual : this.#scanner(reach, more, echoes);
   }
 
-  isCredentialName(name: string): boolean {
-    return this.#names.has(name);
+  /**
+   * The gateway's secrets go first, so that one which a caller chose can't break them up. Echoes go last, so that a
+   * secret keeps the marker that its rule gives it.
+   */
+  #scanner(reach: Reach, more: Finder[], echoes: Finder[]): Scanner {
+    const configured = [...this.#configured, ...more];
+    const finders = [...configured, ...this.#rules[reach], ...echoes];
+    const own = [...more, ...echoes];
+    return {
+      reach,
+      names: this.names,
+      strip: (text, replace = withMarker) => stripWith(finders, text, replace),
+      stripConfigured: (text, replace = withMarker) => stripWith(configured, text, replace),
+      stripShapes: (text, replace = withMarker) =>
+        stripWith([...configured, ...this.#rules[reach === "all" ? "shapes" : reach], ...echoes], text, replace),
+      isPlainKey: (key) => this.#isPlainKey(key) && stripWith(own, key, withMarker) === key,
+      stream: () => streamWith(finders),
+    };
   }
 
-  /** Whether an object's key is no secret and names none. The same few come with every message, so they are remembered. */
-  isPlainKey(key: string): boolean {
+  #isPlainKey(key: string): boolean {
     if (this.#plainKeys.has(key)) return true;
-    if (key.length > PLAIN_KEYS.longest || this.isCredentialName(key)) return false;
-    let isPlain = true;
-    this.strip(key, () => (isPlain = false));
+    if (key.length > PLAIN_KEYS.longest || this.#usual.strip(key) !== key) return false;
     if (this.#plainKeys.size >= PLAIN_KEYS.most) this.#plainKeys.clear();
-    if (isPlain) this.#plainKeys.add(key);
-    return isPlain;
+    this.#plainKeys.add(key);
+    return true;
   }
 
-  strip(text: string, found: Found): string {
-    return stripWith(this.#finders, text, telling(found));
+  #cached(secrets: readonly string[] | undefined, kind: Kind): Finder[] {
+    if (!secrets?.length) return [];
+    const key = `${kind}\0${secrets.join("\0")}`;
+    const known = this.#finders.get(key);
+    if (known) return known;
+    const finders = this.#findersOf(secrets, kind);
+    this.#finders.set(key, finders, { size: secrets.length + (key.length >> 10) });
+    return finders;
   }
 
-  stripKnown(text: string, found: Found): string {
-    return stripWith(this.#known, text, telling(found));
+  #findersOf(secrets: readonly string[], kind: Kind): Finder[] {
+    const certainty: Certainty = kind === "secrets" ? "configured" : "certain";
+    const long = secrets.filter(({ length }) => length >= SHORTEST_SECRET);
+    const isWord = (secret: string) => secret.length < SHORTEST_SECRET || isOrdinaryWord(secret);
+    const words = (kind === "secrets" ? long : secrets).filter(
+      (secret) => secret.length >= SHORTEST_WORD && isWord(secret),
+    );
+    const others = long.filter((secret) => !isWord(secret)).flatMap(formsOf);
+    const counts = (text: string, start: number) => kind === "restored" || standsAsCredential(text, start, this.names);
+    return [
+      ...(others.length > 0 ? [new KnownSecrets(others, certainty)] : []),
+      ...(words.length > 0 ? [new KnownWords(words, certainty, counts)] : []),
+    ];
   }
+}
 
-  stream(): TextStream {
-    const stream = streamWith(this.#finders);
-    return { push: (text, found) => stream.push(text, telling(found)), end: (found) => stream.end(telling(found)) };
-  }
+type Kind = Exclude<keyof Search, "reach">;
 
-  /** Earlier secrets go first, so that one which a caller chose can't break up one of the gateway's. */
-  #learn(secrets: readonly string[]): void {
-    const isNew = (secret: string) => secret.length >= SHORTEST_SECRET && !this.#secrets.some((set) => set.has(secret));
-    const fresh = secrets.filter(isNew);
-    if (fresh.length === 0) return;
-    const finder = new KnownSecrets(fresh);
-    this.#finders = this.#finders.toSpliced(this.#known.length, 0, finder);
-    this.#known = [...this.#known, finder];
-    this.#secrets = [...this.#secrets, new Set(fresh)];
-  }
+/** A secret as it is, as a file holds it, and line by line, as a log shows it. */
+function formsOf(secret: string): string[] {
+  if (/^[ -~]*$/.test(secret)) return [secret];
+  const lines = secret.split("\n").map((line) => line.trim());
+  const telling = lines.filter((line) => line.length >= SHORTEST_LINE && !line.startsWith("-----"));
+  return [...new Set([secret, spellingInFile(secret), ...telling])];
 }

@@ -1,15 +1,20 @@
 import * as z from "zod";
 import { list } from "../config/units.ts";
-import { checkPattern } from "./scanner.ts";
+import { REACHES } from "./scanner.ts";
+import { checkPattern } from "./text/patterns.ts";
 
 const CONTEXT_FIELDS = ["summary", "done", "remaining", "params", "results", "refs", "history"] as const;
 
-const pointers = list(z.string().regex(/^\//, "expected a JSON Pointer, such as /password")).default([]);
+const pointers = list(
+  z.string().regex(/^(?:\/|$)/, 'expected a JSON Pointer, such as /password, or "" for all'),
+).default([]);
 
 /** An agent's `boundary` setting: what may cross to it. */
 export const boundaryPolicy = z.strictObject({
   oversize: z.enum(["spill", "reject"]).default("spill"),
-  onSecret: z.enum(["strip", "reject"]).default("strip"),
+  requests: z.enum(REACHES).optional(),
+  replies: z.enum(REACHES).optional(),
+  onSecret: z.enum(["strip", "reject"]).optional(),
   context: list(z.enum(CONTEXT_FIELDS)).default(CONTEXT_FIELDS.filter((field) => field !== "history")),
   metadata: list(z.string().min(1)).default(["*"]),
   allow: list(z.strictObject({ skill: z.string(), arguments: pointers, result: pointers })).default([]),

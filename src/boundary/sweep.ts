@@ -1,11 +1,15 @@
 import type { Part } from "../../protocol/a2a/model.ts";
 import { isObject, type JsonObject, pointerTo } from "../../protocol/json.ts";
 import { MCP_KEY } from "../../protocol/metadata.ts";
-import { stripFile, stripWithFiles } from "./files.ts";
-import { isHeld } from "./held.ts";
-import { isPlaceholder } from "./names.ts";
+import { type Field, isFieldSecret, isMarkedSecret, nameOfField } from "./fields.ts";
+import type { Held } from "./held.ts";
+import { hasMarker, hasPlainMarker, marker } from "./markers.ts";
+import type { Name } from "./names.ts";
+import type { Steps } from "./rewrite.ts";
 import { type Run, recut, runsOf } from "./runs.ts";
-import { marker, type Scanner } from "./scanner.ts";
+import type { Scanner } from "./scanner.ts";
+import { type Replace, type Secret, withMarker } from "./text/finder.ts";
+import { TextSweep } from "./text-sweep.ts";
 
 /** Something that was stripped: where, as a JSON Pointer, and by which rule. */
 export interface Finding {
@@ -13,38 +17,59 @@ export interface Finding {
   rule: string;
 }
 
-export type Steps = readonly (string | number)[];
+/** A finding with what a refusal needs to say of it. */
+export interface Sighting extends Finding {
+  /** Of the text that it is in. */
+  line?: number;
+  isConfigured?: boolean;
+}
+
+/** What becomes of the secrets of one crossing. By default they are stripped for good. */
+export interface Treatment {
+  /** Takes the secrets that `lets` says may cross where they stand. */
+  held?: Held;
+  lets?(secret: Secret, at: Steps): boolean;
+  /** Whether the operator calls a whole value a secret, whatever it looks like. */
+  isNamed?(at: Steps): boolean;
+  /** Gives the marker for any other secret. */
+  mark?: Replace;
+  /** Sees each text before it is scanned, and gives the text to scan. */
+  read?(text: string): string;
+}
 
 /** Findings are told, stored and sent on, so their number is bounded. Stripping is not. */
 export const MOST_FINDINGS = 100;
-export const DROPPED_KEY = "secret-key";
+export const MARKED_KEY = "secret-key";
+export const NAMED_VALUE = "credential-name";
 
-const LONGEST_SECRET = 8192;
 /** They must come back to their server as they were. */
 const OPAQUE_FIELDS = new Set(["cursor", "nextCursor", "requestState"]);
+const CURSOR = /(?:cursor|(?:page|next|skip|continuation|delta|sync)[_-]?token)$/i;
 /** Below these, MCP's field names mean nothing: a tool or a person chose them. */
 const FREE_FIELDS = new Set<unknown>(["data", "arguments", "structuredContent", "inputResponses", "_meta"]);
-/** In an object under a credential's name, these hold the credential. The rest describe it, as a schema does. */
-const VALUE_FIELDS = /^(values?|text|data|raw|plain(text)?|key|current|old|new|previous|default)$/i;
-/** Their keys name properties or packages, and their values are never credentials. */
-const NAME_MAPS = /^(dependentRequired|\w*[dD]ependencies)$/;
+const DROPPED = Symbol("dropped");
 
 /** One pass over JSON that crosses the boundary, with what it found. What holds no secret is not copied. */
 export class Sweep {
-  readonly findings: Finding[] = [];
+  readonly sightings: Sighting[];
   readonly scanner: Scanner;
+  readonly #treatment: Treatment;
+  readonly #texts: TextSweep;
   /** Where the pass is. It becomes a pointer only for a finding. */
   #steps: (string | number)[] = [];
   #isExchange = false;
 
-  constructor(scanner: Scanner) {
+  constructor(scanner: Scanner, treatment: Treatment = {}, sightings: Sighting[] = []) {
     this.scanner = scanner;
+    this.#treatment = treatment;
+    this.sightings = sightings;
+    this.#texts = new TextSweep(scanner, (secret) => this.#replace(secret), treatment.read);
   }
 
   /** Any JSON without its secrets. */
   json<T>(value: T, at: Steps = []): T {
     this.#steps = [...at];
-    return this.#visit(value, false) as T;
+    return this.#visit(value, undefined) as T;
   }
 
   /** The params or the result of an MCP method. */
@@ -59,82 +84,97 @@ export class Sweep {
     return cleared;
   }
 
-  /** The parts of a run. `text` stands for all of its text, where a stream has scanned that. */
-  run(run: Run, at: Steps, text?: string): Part[] {
+  /** The parts of a run. `streamed` stands for all of its text, where a stream has scanned that. */
+  run(run: Run, at: Steps, streamed?: string): Part[] {
     const { field, start, parts, pieces } = run;
-    const joint = text === undefined ? this.#acrossParts(run, at) : recut(pieces, text);
+    const texts = streamed === undefined ? this.#pieces(run, at) : recut(pieces, streamed);
     return parts.map((part, index) => {
       const { text: _, raw, url, ...rest } = part;
       const cleared: Part = { ...part, ...this.json(rest, [...at, start + index]) };
       this.#steps.push(field ?? (raw === undefined ? "url" : "raw"));
-      if (url !== undefined) cleared.url = this.#url(url);
-      const piece = this.#text(joint[index] ?? "");
-      if (field && piece !== pieces[index]) cleared[field] = field === "raw" ? btoa(piece) : piece;
-      if (cleared.raw !== undefined) cleared.raw = this.#bytes(cleared.raw);
+      if (url !== undefined) cleared.url = this.#texts.url(url);
+      const text = texts[index] ?? "";
+      if (field === "text") cleared.text = streamed === undefined ? text : this.#texts.streamed(text);
+      else if (field && text !== pieces[index]) cleared.raw = btoa(text);
+      else if (raw !== undefined) cleared.raw = this.#texts.binary(raw);
       return cleared;
     });
   }
 
-  /** Takes the findings of a scan that the caller runs itself. */
-  noteAt(at: Steps): (rule: string) => void {
-    return (rule) => this.#record(at, rule);
-  }
-
-  /** The pieces of a run, less the secrets that lie across them. */
-  #acrossParts({ field = "text", start, pieces }: Run, at: Steps): string[] {
-    if (pieces.length === 1) return pieces;
-    const scan = (texts: string[]) => {
-      const rules: string[] = [];
-      return { rules, texts: texts.map((text) => this.scanner.strip(text, (rule) => rules.push(rule))) };
+  /** How a stream that goes on at a place reads its next text, and replaces its secrets. */
+  streamAt(at: Steps, field: Run["field"]): { read(text: string): string; replace: Replace } {
+    const replace: Replace = (secret) => {
+      this.#steps = [...at];
+      return field === "raw" ? this.#texts.replaceInFile(secret) : this.#replace(secret);
     };
-    let joined = scan([pieces.join("")]);
-    if (joined.rules.length === 0) return pieces;
-    const apart = scan(pieces);
-    if (apart.texts.join("") === joined.texts[0]) return pieces;
+    return { read: this.#texts.read, replace };
+  }
+
+  /** The pieces of a run, less their secrets, which may lie across them. */
+  #pieces({ field, start, pieces }: Run, at: Steps): string[] {
+    if (!field) return pieces;
+    const clear = (text: string, index = 0) => {
+      this.#steps = [...at, start + index, field];
+      return field === "raw" ? this.#texts.bytes(text) : this.#texts.text(text);
+    };
+    const joined = pieces.length > 1 ? this.#rehearse([pieces.join("")]) : undefined;
+    const apart = joined?.found ? this.#rehearse(pieces) : undefined;
+    if (!joined || !apart || apart.text === joined.text) return pieces.map(clear);
     // Joining can also hide a secret, whose edge was the edge of its part.
-    const hides = apart.rules.length > joined.rules.length;
-    if (hides) joined = scan([apart.texts.join("")]);
-    for (const rule of [...apart.rules, ...joined.rules]) this.#record([...at, start, field], rule);
-    return recut(hides ? apart.texts : pieces, joined.texts.join(""));
+    if (apart.found <= joined.found) return recut(pieces, clear(pieces.join("")));
+    const texts = pieces.map(clear);
+    return recut(texts, this.scanner.strip(texts.join(""), this.streamAt([...at, start, field], field).replace));
   }
 
-  readonly #note = (rule: string) => this.#record(this.#steps, rule);
-  readonly #strip = (text: string) => this.scanner.strip(text, this.#note);
-  readonly #file = (base64: string) => this.#bytes(stripFile(base64, this.#strip));
-
-  #text(text: string): string {
-    return text && stripWithFiles(text, this.#strip, this.#file);
+  /** What stripping would do to some texts. */
+  #rehearse(texts: string[]): { text: string; found: number } {
+    let found = 0;
+    const count = () => {
+      found++;
+      return "\0";
+    };
+    return { text: texts.map((text) => this.scanner.strip(text, count)).join(""), found };
   }
 
-  /** Bytes stay as they are, unless they are a known secret that was passed off as base64, which may even decode to text. */
-  #bytes(raw: string): string {
-    const isSecret = raw.length <= LONGEST_SECRET && this.scanner.stripKnown(raw, this.#note) !== raw;
-    return isSecret ? btoa(marker("known-secret")) : raw;
+  #replace(secret: Secret): string {
+    const { held, mark = withMarker } = this.#treatment;
+    if (held && this.#lets(secret)) return held.hold(secret.value);
+    this.#record(secret);
+    return mark(secret);
   }
 
-  /** A file or a sign-in needs its query. */
-  #url(given: string): string {
-    const url = given.startsWith("data:") ? given : this.scanner.stripKnown(given, this.#note);
-    const cut = url.startsWith("data:") ? -1 : url.indexOf("?");
-    if (cut < 0) return this.#text(url);
-    return this.#strip(url.slice(0, cut)) + url.slice(cut);
+  #lets(secret: Secret): boolean {
+    return secret.certainty !== "configured" && this.#treatment.lets?.(secret, this.#steps) === true;
   }
 
-  #visit(value: unknown, named: boolean): unknown {
-    if (typeof value === "string") {
-      if (!named || isPlaceholder(value)) return this.#text(value);
-      this.#note("credential-name");
-      return marker("credential-name");
+  #visit(value: unknown, name: Name | undefined): unknown {
+    if (typeof value === "string") return this.#string(value, name);
+    if (Array.isArray(value)) return this.#array(value, name);
+    return isObject(value) ? this.#object(value, name) : value;
+  }
+
+  #string(value: string, name: Name | undefined): string {
+    if (name && !hasMarker(value)) {
+      const certainty = this.#certaintyOf(value);
+      const isSecret = certainty === "configured" || (this.scanner.reach === "all" && isFieldSecret(value, name));
+      if (isSecret) return this.#replace({ value, rule: NAMED_VALUE, certainty });
     }
-    if (Array.isArray(value)) return this.#array(value, named);
-    return isObject(value) ? this.#object(value, named) : value;
+    const cleared = this.#texts.text(value);
+    const isWhole = cleared === value && this.#treatment.isNamed?.(this.#steps) && /^\S+$/.test(value);
+    return isWhole && !hasMarker(value) ? this.#replace({ value, rule: NAMED_VALUE, certainty: "certain" }) : cleared;
   }
 
-  #array(items: unknown[], named: boolean): unknown[] {
+  /** How sure it is that a value is a secret, given that it stands as a credential. */
+  #certaintyOf(value: string): Secret["certainty"] {
+    const assigned = `password=${value}`;
+    return this.scanner.stripConfigured(assigned) === assigned ? "certain" : "configured";
+  }
+
+  #array(items: unknown[], name: Name | undefined): unknown[] {
     let copy: unknown[] | undefined;
     for (let index = 0; index < items.length; index++) {
       this.#steps.push(index);
-      const item = this.#visit(items[index], named);
+      const item = this.#visit(items[index], name);
       this.#steps.pop();
       if (Object.is(item, items[index])) continue;
       copy ??= [...items];
@@ -143,58 +183,58 @@ export class Sweep {
     return copy ?? items;
   }
 
-  #object(object: JsonObject, named: boolean): JsonObject {
+  #object(object: JsonObject, within: Name | undefined): JsonObject {
     const keys = Object.keys(object);
+    const parentKey = this.#steps.at(-1);
     let entries: [string, unknown][] | undefined;
     let renamed = 0;
     for (const [index, original] of keys.entries()) {
-      const isPlain = this.scanner.isPlainKey(original);
-      let key = isPlain ? original : this.#strip(original);
-      // Two keys may strip to the same text.
-      if (key !== original) {
+      let key = this.scanner.isPlainKey(original) && !original.includes("[") ? original : this.#texts.plain(original);
+      // Two keys may strip to the same text, unless their markers can come back.
+      if (key !== original && hasPlainMarker(key)) {
         const stripped = key;
         do key = ++renamed === 1 ? stripped : `${stripped}#${renamed}`;
         while (Object.hasOwn(object, key));
       }
-      const before = object[original];
-      const isDropped = key.startsWith("_secret") && !isHeld(before) && !this.#isPropertySchema(before);
-      const isNamed = typeof before !== "number" && this.#isNamed(object, original, { inherited: named, isPlain });
       this.#steps.push(key);
-      if (isDropped) this.#note(DROPPED_KEY);
-      const after = isDropped ? undefined : isNamed ? this.#visit(before, true) : this.#field(object, original);
+      const value = this.#field({ object, key: original, parentKey, within });
       this.#steps.pop();
-      if (!entries && !isDropped && key === original && Object.is(after, before)) continue;
+      if (!entries && key === original && Object.is(value, object[original])) continue;
       entries ??= keys.slice(0, index).map((kept) => [kept, object[kept]]);
-      if (!isDropped) entries.push([key, after]);
+      if (value !== DROPPED) entries.push([key, value]);
     }
     return entries ? Object.fromEntries(entries) : object;
   }
 
-  #isNamed(object: JsonObject, key: string, { inherited, isPlain }: { inherited: boolean; isPlain: boolean }): boolean {
-    if (inherited && VALUE_FIELDS.test(key)) return true;
-    if (key === "value" || key === "Value") {
-      const name = object.name ?? object.key ?? object.Name ?? object.Key;
-      return typeof name === "string" && this.scanner.isCredentialName(name);
-    }
-    if (key.startsWith("_secret")) return true;
-    return !isPlain && this.scanner.isCredentialName(key) && !NAME_MAPS.test(String(this.#steps.at(-1)));
-  }
-
-  #isPropertySchema(value: unknown): boolean {
-    return this.#steps.at(-1) === "properties" && isObject(value) && (value.type ?? value.$ref ?? value.anyOf) != null;
-  }
-
-  #field(object: JsonObject, key: string): unknown {
+  #field(field: Field): unknown {
+    const { object, key } = field;
     const value = object[key];
-    if (typeof value !== "string") return this.#visit(value, false);
-    if (key === "blob" || (key === "data" && (object.type === "image" || object.type === "audio"))) {
-      return this.#isMcpField() ? this.#file(value) : this.#text(stripFile(value, this.#strip));
-    }
-    if ((key === "uri" || key === "uriTemplate" || (key === "url" && object.mode === "url")) && this.#isMcpField()) {
-      return this.#url(value);
-    }
-    const isOpaque = this.#isExchange && this.#steps.length === 1 && OPAQUE_FIELDS.has(key);
-    return isOpaque ? this.scanner.stripKnown(value, this.#note) : this.#text(value);
+    if (this.scanner.reach === "all" && isMarkedSecret(field)) return this.#marked(value);
+    const name = typeof value === "number" ? undefined : nameOfField(field, this.scanner.names);
+    if (name || typeof value !== "string") return this.#visit(value, name);
+    const isMedia = key === "blob" || (key === "data" && (object.type === "image" || object.type === "audio"));
+    if (isMedia && this.#isMcpField()) return this.#texts.file(value);
+    const isLink = key === "uri" || key === "uriTemplate" || (key === "url" && object.mode === "url");
+    if (isLink && this.#isMcpField()) return this.#texts.url(value);
+    if (this.#isExchange && this.#steps.length === 1 && OPAQUE_FIELDS.has(key)) return this.#texts.configured(value);
+    return value.length > 16 && CURSOR.test(key) ? this.#texts.opaque(value) : this.#string(value, undefined);
+  }
+
+  /** The value of a `_secret…` key, of any type. If it is gone for good, the key goes with it. */
+  #marked(value: unknown): unknown {
+    const isText = typeof value === "string";
+    if (value === undefined || (isText && hasMarker(value))) return this.#visit(value, undefined);
+    const text = isText ? value : JSON.stringify(value);
+    const secret = {
+      value: text,
+      rule: MARKED_KEY,
+      certainty: this.#certaintyOf(text),
+      quote: isText ? undefined : '"',
+    };
+    // A held secret comes back as text, so of any other value the strings are held one by one.
+    if (!isText && this.#lets(secret)) return this.#visit(value, { text: MARKED_KEY, ambiguous: false });
+    const replacement = this.#replace(secret);
+    return replacement === marker(MARKED_KEY) ? DROPPED : replacement;
   }
 
   #isMcpField(): boolean {
@@ -202,10 +242,15 @@ export class Sweep {
     return (this.#isExchange || parents.includes(MCP_KEY)) && !parents.some((step) => FREE_FIELDS.has(step));
   }
 
-  #record(at: Steps, rule: string): void {
-    if (this.findings.length >= MOST_FINDINGS) return;
-    const path = at.reduce<string>(pointerTo, "");
-    const last = this.findings.at(-1);
-    if (last?.path !== path || last.rule !== rule) this.findings.push({ path, rule });
+  #record({ rule, certainty, line }: Secret): void {
+    if (this.sightings.length >= MOST_FINDINGS) return;
+    const path = this.#steps.reduce<string>(pointerTo, "");
+    const last = this.sightings.at(-1);
+    if (last?.path === path && last.rule === rule) return;
+    this.sightings.push({ path, rule, line: line?.(), isConfigured: certainty === "configured" || undefined });
   }
+}
+
+export function findingsOf(sightings: readonly Sighting[]): Finding[] {
+  return sightings.map(({ path, rule }) => ({ path, rule }));
 }

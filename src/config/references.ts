@@ -26,8 +26,12 @@ export function checkReferences(config: Config, complain: Complain): void {
     for (const step of stepsOf(agent)) expect(step.agent, ["agents", name, ...step.path]);
     for (const helper of helpersOf(agent)) expect(splitName(helper.name).agent, ["agents", name, ...helper.path]);
     for (const check of [checkTeam, checkModel]) check(agent, (path, why) => complain(["agents", name, ...path], why));
-    if (agent.model && agent.boundary.allow.length > 0) {
-      complain(["agents", name, "boundary", "allow"], "no secret is let through to a model");
+    const { allow, requests, replies } = agent.boundary;
+    for (const [key, isSet] of Object.entries({ allow: allow.length > 0, requests, replies })) {
+      const path = ["agents", name, "boundary", key];
+      if (isSet && agent.model) complain(path, "no secret is let through to a model");
+      else if (isSet && key === "replies" && (agent.pipeline ?? agent.fork))
+        complain(path, "set it on the agents of its steps");
     }
   }
   const cycle = findCycle(agents) ?? [];

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { type Authority, findAuthority } from "./discovery.ts";
 import { type LoginRecords, StoredLogin } from "./logins.ts";
@@ -11,10 +12,7 @@ const MOST_EXCHANGED = 1000;
 const EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
 const ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token";
 
-export interface GrantOptions extends PartyOptions, LoginRecords {
-  /** Hears each token before an agent does, so that its echo can be stripped. */
-  learn(token: string): void;
-}
+export type GrantOptions = PartyOptions & LoginRecords;
 
 type Obtain = (refused: string | undefined) => Promise<Lease>;
 type Ask = (grantType: string, params?: TokenRequest["params"]) => Promise<Lease>;
@@ -25,14 +23,12 @@ export function tokensFor(options: GrantOptions): Tokens | undefined {
   if (!auth?.grant) return undefined;
   const party = new Party(options);
   const cached = (obtain: Obtain) =>
-    new TokenCache(async (refused) => {
-      const lease = await obtain(refused).catch((error: unknown) => {
+    new TokenCache((refused) =>
+      obtain(refused).catch((error: unknown) => {
         if (!hasCode(error, "STORE_UNAVAILABLE")) throw party.failure(error);
         throw new WaybillError("AGENT_UNREACHABLE", `No token for ${party.name}: the store is unavailable.`);
-      });
-      options.learn(lease.token);
-      return lease;
-    });
+      }),
+    );
 
   if (auth.grant === "login") {
     const login = new StoredLogin(party, options);
@@ -43,28 +39,34 @@ export function tokensFor(options: GrantOptions): Tokens | undefined {
   const own = cached(() => ask("client_credentials"));
   if (auth.grant === "client") return tokensIn(() => own);
 
-  const exchanged = new Map<string, TokenCache>();
+  const exchanged = new LRUCache<string, TokenCache>({ max: MOST_EXCHANGED });
   const forDiscovery = auth.clientSecret && auth.discovery !== "anonymous" ? own : undefined;
-  return tokensIn((behalf) => {
-    if (!behalf) return forDiscovery;
-    const { token } = behalf;
-    if (token === undefined) {
-      const message = `${party.name} acts for each caller (auth.grant: exchange). Call it with an OAuth access token.`;
-      throw noToken(message);
-    }
+  const cacheFor = (token: string) => {
     const cache = exchanged.get(token) ?? cached(() => exchange(party, ask, token));
-    exchanged.delete(token);
     exchanged.set(token, cache);
-    const [longestUnused] = exchanged.keys();
-    if (exchanged.size > MOST_EXCHANGED && longestUnused) exchanged.delete(longestUnused);
     return cache;
-  });
+  };
+  return {
+    ...tokensIn((behalf) => {
+      if (!behalf) return forDiscovery;
+      if (behalf.token !== undefined) return cacheFor(behalf.token);
+      throw noToken(`${party.name} acts for each caller (auth.grant: exchange). Call it with an OAuth access token.`);
+    }),
+    shown(behalf) {
+      const token = behalf?.token;
+      if (token === undefined) return () => own.recent;
+      // A call keeps its cache, which may be forgotten here while the call lasts.
+      const first = cacheFor(token);
+      return () => [...own.recent, ...first.recent, ...(exchanged.peek(token)?.recent ?? [])];
+    },
+  };
 }
 
 function tokensIn(cacheFor: (behalf: Behalf | undefined) => TokenCache | undefined): Tokens {
   return {
     get: async (behalf, signal) => cacheFor(behalf)?.get(signal),
     drop: (behalf, token) => cacheFor(behalf)?.drop(token),
+    shown: (behalf) => () => cacheFor(behalf)?.recent ?? [],
   };
 }
 

@@ -2,6 +2,8 @@ import { unlessAborted } from "../handoff/unless-aborted.ts";
 
 /** How long a renewal that failed is not tried again, while the old token still serves. */
 const RETRY_MS = 5000;
+/** An older token has expired or was refused. */
+const MOST_RECENT = 4;
 
 export interface Lease {
   token: string;
@@ -12,6 +14,8 @@ export interface Lease {
 
 /** One token, fetched once for all who wait and renewed before it expires. */
 export class TokenCache {
+  /** The tokens that it has given out lately, which an agent may echo. */
+  recent: readonly string[] = [];
   readonly #obtain: (refused: string | undefined) => Promise<Lease>;
   #lease: Lease | undefined;
   #renewal: Promise<Lease> | undefined;
@@ -41,6 +45,7 @@ export class TokenCache {
     this.#renewal ??= this.#obtain(this.#refused)
       .then((lease) => {
         this.#lease = lease;
+        this.recent = [...new Set([...this.recent, lease.token])].slice(-MOST_RECENT);
         this.#refused = undefined;
         return lease;
       })

@@ -12,6 +12,8 @@ export interface Tokens {
   get(behalf: Behalf | undefined, signal: AbortSignal): Promise<string | undefined>;
   /** Forgets a token that the agent refused. */
   drop(behalf: Behalf | undefined, token: string): void;
+  /** Gives, each time it is asked, the latest tokens that the agent has been shown on someone's behalf. */
+  shown(behalf: Behalf | undefined): () => readonly string[];
 }
 
 export function noToken(message: string): WaybillError {

@@ -91,6 +91,8 @@ export interface Report {
   error?: { code: ErrorCode; reason?: string };
   /** With a working status: a task under this one waits for an operator. The next status starts the clock again. */
   stopsClock?: boolean;
+  /** The gateway's own: the end of the artifacts that still waits, as it is shown if the task is cut off here. */
+  heldBack?: ArtifactChunk[];
   /** What was stripped already: in the tasks under this one, or before an inbox stored the report. */
   stripped?: Finding[];
 }
@@ -110,5 +112,7 @@ export interface AgentSetup {
   /** Says that the agent's profile may have changed. */
   changed(): void;
   /** Passes on a notification that belongs to no task, such as a resource's change. It passes the boundary first. */
-  notify(notice: Omit<Notice, "agent">): void;
+  notify(notice: Omit<Notice, "agent" | "caller">, behalf?: Pick<Call, "caller" | "token">): void;
+  /** A line that the agent's process printed, less the secrets that it has been given. */
+  withoutSecrets(line: string): string;
 }

@@ -1,5 +1,8 @@
 /** The way to a conductor, which works inside the gateway through the tasks under its own. */
+
 import { sha256 } from "../../protocol/encoding.ts";
+import { NOTHING } from "../boundary/allowance.ts";
+import { withhold } from "../boundary/held.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { Settings } from "../settings.ts";
@@ -10,8 +13,8 @@ import type { Conductor } from "../teams/conductor.ts";
 import { Crew } from "../teams/crew.ts";
 import type { Remote } from "./agent.ts";
 import { wholeOf } from "./load.ts";
-import { permitFor } from "./papers.ts";
-import { returning } from "./returning.ts";
+import { permitFor } from "./outgoing.ts";
+import { returning, returningWithin } from "./returning.ts";
 
 export interface ConductingOptions {
   settings(): Settings;
@@ -37,7 +40,8 @@ export async function conducting(
 ): Promise<AsyncIterable<Reported>> {
   if (taskId === undefined) throw new Error(`The work of ${agent} has no name.`);
   const whole = wholeOf(task, handoversOf(task).at(-1)?.turns ?? 1);
-  const content = task.amended?.[0] ?? whole.content;
+  // In a pool, a secret may have been held for another member.
+  const content = task.held ? withhold(task.amended?.[0] ?? whole.content) : (task.amended?.[0] ?? whole.content);
   const { permitted: request } = permitFor({ task, agent, offer: undefined, ...whole, content }, roster);
   const turns = task.turns.map((turn, index) => ({ ...turn, content: task.amended?.[index] ?? turn.content }));
   const chain = handle === undefined ? task.chain : await below(task.chain, agent, handle);
@@ -49,8 +53,9 @@ export async function conducting(
     remote: { ...remote, taskId },
     signal,
   });
-  const isTeam = !conductor.isSealed;
-  return returning(crew.follow(conductor), { task, settings: settings(), vault: keyring.vault, isTeam });
+  const { vault } = keyring;
+  if (!conductor.isSealed) return returningWithin(crew.follow(conductor), vault);
+  return returning(crew.follow(conductor), { task, boundary: settings().boundary, vault, allowance: NOTHING });
 }
 
 async function below({ path, parents, hops, tokens }: Chain, agent: string, handle: string): Promise<Chain> {

@@ -2,10 +2,13 @@ import type { Listing } from "../../cards/catalog.ts";
 import { STATE } from "../../protocol/a2a/model.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import type { Caller } from "../access/callers.ts";
 import type { Board } from "../board/board.ts";
+import { NOTHING } from "../boundary/allowance.ts";
+import type { Deposits } from "../boundary/deposits.ts";
+import { markersIn } from "../boundary/restore.ts";
 import { Handovers, outOfHops } from "../handover/handovers.ts";
 import type { Keyring } from "../keys/keyring.ts";
+import type { Vault } from "../keys/vault.ts";
 import type { Log } from "../log.ts";
 import type { Passages } from "../middleware/passages.ts";
 import type { Meaning } from "../routing/meaning.ts";
@@ -20,9 +23,12 @@ import type { Placing, Pools } from "../teams/pools.ts";
 import { traceFieldsFor, traceIdOf } from "../telemetry/lineage.ts";
 import type { Agent, Call, Inquiry, Remote, Report } from "./agent.ts";
 import { conducting } from "./conducting.ts";
+import { type Asking, inquire } from "./inquiries.ts";
 import { type Load, loadFor, messageFor } from "./load.ts";
+import { clearFor, permitFor, sourceOfMarkers } from "./outgoing.ts";
 import { type Consignment, drawUp, type Papers } from "./papers.ts";
-import { returning } from "./returning.ts";
+import { returning, withoutSecrets } from "./returning.ts";
+import { allowanceOnReturn, partiesOf } from "./ways.ts";
 
 const STOP_TIMEOUT_MS = 10_000;
 
@@ -33,6 +39,8 @@ export interface HandoffsOptions {
   pools: Pools;
   passages: Passages;
   keyring: Keyring;
+  vault: Vault;
+  deposits: Deposits;
   store: Store;
   board: Board;
   children(): Children;
@@ -65,21 +73,24 @@ export class Handoffs {
 
   /** Hands off a task's latest turn: team, middleware, policy, seal, record, adapter. */
   async send(task: TaskRecord, { signal, assure, onWait, record }: Sending): Promise<AsyncIterable<Reported>> {
-    const { roster, pools, passages, store } = this.#options;
+    const { settings, roster, pools, passages, store, vault } = this.#options;
     const { owner, contextId, route, conversation } = task;
     const target = targetOf(task).agent;
     if (task.chain.hops <= 0) throw outOfHops([...task.chain.path, target]);
     const pin = task.continues && !conversation ? await store.pin(owner, contextId, route.agent) : undefined;
     // A pool chooses by its members' skills, so one of them must have answered once.
     if (!conversation && !roster.catalog.get(target)?.profile) await roster.listing(target);
-    const agent = await pools.place(task, { pinned: pin?.agent, signal, onWait });
+    const isPooled = !conversation && settings().config.agents.get(target)?.pool !== undefined;
+    const source = isPooled ? await sourceOfMarkers(task, this.#options) : undefined;
+    const agent = await pools.place(task, { pinned: source ?? pin?.agent, signal, onWait });
 
     const listing = await roster.listing(agent, conversation && task.id);
     const taker = roster.agent(agent, conversation && task.id);
     if ("conduct" in taker) return this.#engage(task, listing, taker, { signal, assure, record });
     const load = loadFor(task, listing);
     if ("question" in load) {
-      return this.#returning(task, [{ status: { state: STATE.inputRequired, parts: load.question } }]);
+      const question = { status: { state: STATE.inputRequired, parts: load.question } };
+      return returning([question], { task, boundary: settings().boundary, vault, allowance: NOTHING });
     }
     const stored = conversation?.remote ?? (pin?.agent === agent ? { contextId: pin.contextId } : undefined);
     const remote = stored && (await this.#unlock(stored));
@@ -91,7 +102,10 @@ export class Handoffs {
 
   async #deliver(consignment: Consignment, { signal, assure, record }: Omit<Sending, "onWait">) {
     const { task, agent, remote } = consignment;
-    const { sealed, papers } = await drawUp(consignment, this.#options);
+    const { roster } = this.#options;
+    const party = roster.party(agent, task.conversation && task.id);
+    const outgoing = await clearFor(consignment, party, this.#options);
+    const { sealed, papers } = await drawUp(consignment, outgoing, this.#options);
     const reserved = await this.#adapter(agent, task.id).reserve?.(sealed, task);
     // Until the agent has taken this turn, its task id would lead a restart to the turn before.
     const handoff = {
@@ -109,7 +123,12 @@ export class Handoffs {
     const call = await this.#callFor(task, signal);
     if (assure) await assure();
     signal.throwIfAborted();
-    return this.#returning(task, this.#adapter(agent, task.id).send(sealed, call), { call, known: remote });
+    if (sealed.hasSecrets) {
+      const { address, isChild, secrets } = roster.party(agent, task.id);
+      if (address !== party.address) throw new WaybillError("AGENT_UNREACHABLE", `${agent} has just been replaced.`);
+      if (isChild) secrets.give(outgoing.secrets);
+    }
+    return this.#returning({ task, agent, call, known: remote }, this.#adapter(agent, task.id).send(sealed, call));
   }
 
   /** Finds a task's work at its agent again. */
@@ -129,7 +148,8 @@ export class Handoffs {
       throw new WaybillError("INVALID_AGENT_RESPONSE", `${handoff?.agent} left the task unfinished.`);
     }
     const call = await this.#callFor(task, signal);
-    const own = this.#returning(task, agent.resume(await this.#unlock(handoff.remote), call), { call });
+    const reported = agent.resume(await this.#unlock(handoff.remote), call);
+    const own = this.#returning({ task, agent: handoff.agent, call }, reported);
     const reports = this.#options.passages.resume({ task, agent: handoff.agent, signal }, own);
     return this.#handovers.read(reports, { task, ...handoff });
   }
@@ -138,26 +158,17 @@ export class Handoffs {
     if ("conduct" in this.#options.roster.agent(agent, task.id))
       return this.#options.children().dismiss(task, remote.taskId);
     const call = await this.#callFor(task, AbortSignal.timeout(STOP_TIMEOUT_MS));
-    await this.#adapter(agent, task.id).cancel?.(await this.#unlock(remote), call);
+    const secrets = this.#options.roster.party(agent, task.id).secrets.follow(call);
+    await this.#adapter(agent, task.id)
+      .cancel?.(await this.#unlock(remote), call)
+      .catch((error: unknown) => {
+        throw withoutSecrets(error, this.#options.settings().boundary, { secrets: secrets() });
+      });
   }
 
   /** Puts an inquiry that is not work to an agent, such as reading a resource. It leaves no task. */
-  async ask(
-    name: string,
-    inquiry: Inquiry,
-    { caller, signal }: { caller: Caller; signal: AbortSignal },
-  ): Promise<JsonObject> {
-    const { boundary } = this.#options.settings();
-    const secrets = caller.credential ? [caller.credential] : [];
-    const call = { caller: caller.name, token: caller.isToken ? caller.credential : undefined, signal };
-    const agent = this.#adapter(name);
-    if (!agent.ask) throw new WaybillError("METHOD_NOT_FOUND", `${name} has no ${inquiry.method}.`);
-    try {
-      return boundary.answer(await agent.ask(boundary.inquiry(inquiry, secrets), call), secrets);
-    } catch (error) {
-      if (!(error instanceof WaybillError)) throw error;
-      throw new WaybillError(error.code, boundary.strip(error.message, secrets).value, { reason: error.reason });
-    }
+  ask(inquiry: Inquiry, asking: Asking): Promise<JsonObject> {
+    return inquire(inquiry, asking, this.#options);
   }
 
   /** What was thrown during a handoff, as an event that may be stored and shown. */
@@ -181,7 +192,9 @@ export class Handoffs {
     const remote = await this.#unlock(handoff.remote);
     const message = conductor.isSealed ? messageFor(task, listing) : undefined;
     const deliver = async (load?: Load) => {
-      const drawn = load && (await drawUp({ ...load, task, agent, remote }, this.#options));
+      const consignment = load && { ...load, task, agent, remote };
+      const drawn =
+        consignment && (await drawUp(consignment, permitFor(consignment, this.#options.roster), this.#options));
       const earlier = task.conversation && task.amended;
       const turn = task.conversation ? task.turns.length - 1 : 0;
       const amended = load && load !== message ? { ...earlier, [turn]: load.content } : earlier;
@@ -204,21 +217,35 @@ export class Handoffs {
   }
 
   #returning(
-    task: TaskRecord,
-    reports: AsyncIterable<Report> | Report[],
-    { call, known }: { call?: Call; known?: Remote } = {},
+    { task, agent, call, known }: { task: TaskRecord; agent: string; call: Call; known?: Remote },
+    reports: AsyncIterable<Report>,
   ) {
-    const { settings, keyring } = this.#options;
-    const secrets = call?.token ? [call.token] : [];
-    return returning(reports, { task, settings: settings(), vault: keyring.vault, secrets, known });
+    const { settings, roster, vault, deposits } = this.#options;
+    const { boundary } = settings();
+    const party = roster.party(agent, task.id);
+    let sent: Set<string> | undefined;
+    const isEcho = (marker: string) => {
+      sent ??= new Set(task.turns.flatMap(({ content }) => markersIn(content, boundary.names).map(({ text }) => text)));
+      return sent.has(marker);
+    };
+    return returning(reports, {
+      task,
+      boundary,
+      vault,
+      known,
+      signal: call.signal,
+      allowance: allowanceOnReturn(agent, task, roster),
+      secrets: party.secrets.follow(call),
+      depositor: deposits.depositor(partiesOf(task, party), isEcho),
+    });
   }
 
   async #callFor(task: TaskRecord, signal: AbortSignal): Promise<Call> {
-    const token = task.token && (await this.#options.keyring.vault.unlock(task.token));
+    const token = task.token && (await this.#options.vault.unlock(task.token));
     return { caller: task.owner, token, trace: traceFieldsFor(task), signal };
   }
 
   async #unlock({ state, ...remote }: StoredRemote): Promise<Remote> {
-    return state ? { ...remote, state: await this.#options.keyring.vault.unlock(state) } : remote;
+    return state ? { ...remote, state: await this.#options.vault.unlock(state) } : remote;
   }
 }

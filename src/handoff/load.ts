@@ -3,7 +3,7 @@ import { askFor, assertFits, fitArguments } from "../../cards/arguments.ts";
 import type { Listing, Offer } from "../../cards/catalog.ts";
 import type { Part } from "../../protocol/a2a/model.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
-import type { Finding } from "../boundary/sweep.ts";
+import type { Finding, Sighting } from "../boundary/sweep.ts";
 import { argumentMessages, handedOn } from "../handover/request.ts";
 import { chooseOffer } from "../routing/route.ts";
 import { handoversOf, type TaskRecord, targetOf } from "../tasks/task.ts";
@@ -12,6 +12,8 @@ export interface Load {
   offer: Offer | undefined;
   content: Cleared<Content>;
   findings: Finding[];
+  /** The findings that were made in the caller's own words, and not in a task above. */
+  sightings: Sighting[];
 }
 
 /** An agent that has asked a question gets the answer. Any other begins from nothing, and so gets all the turns. */
@@ -21,7 +23,8 @@ export function messageFor(task: TaskRecord, listing: Listing): Load {
   const latest = turns.at(-1);
   if (!first || !latest) throw new Error("A task has no turn.");
   const offer = chooseOffer(listing, listing.offers, targetOf(task).skill, first.content.parts);
-  if (conversation) return { offer, content: latest.content, findings: latest.findings };
+  if (conversation)
+    return { offer, content: latest.content, findings: latest.findings, sightings: latest.sightings ?? [] };
   return { offer, ...wholeOf(task, turns.length) };
 }
 
@@ -43,7 +46,8 @@ export function wholeOf(task: TaskRecord, count: number): Omit<Load, "offer"> {
   const turns = task.turns.slice(0, count);
   const [first] = turns;
   if (!first) throw new Error("A task has no turn.");
-  if (task.turns.length === 1 && !task.detours) return { content: first.content, findings: first.findings };
+  const sightings = task.turns.flatMap((turn) => turn.sightings ?? []);
+  if (task.turns.length === 1 && !task.detours) return { content: first.content, findings: first.findings, sightings };
   const parts = turns.flatMap(({ content, reply }, index) => [
     ...content.parts,
     ...(index === count - 1 ? [] : (reply?.parts ?? [])),
@@ -52,5 +56,6 @@ export function wholeOf(task: TaskRecord, count: number): Omit<Load, "offer"> {
   return {
     content: handedOn(task, { ...first.content, parts }),
     findings: [...task.turns.flatMap((turn) => turn.findings), ...handed],
+    sightings,
   };
 }

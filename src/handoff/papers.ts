@@ -1,16 +1,15 @@
-/** Policy and seal: from a load to what the agent is sent, and what is put on record. */
+/** The seal: from a cleared request to what the agent is sent, and what is put on record. */
 
 import { STATE } from "../../protocol/a2a/model.ts";
 import { sha256, shortHash } from "../../protocol/encoding.ts";
-import { permit } from "../boundary/policy.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Roster } from "../routing/roster.ts";
 import type { HandoffRecord, Store } from "../tasks/store.ts";
-import { budgetOf, handoversOf, referencesOf, type TaskRecord, targetOf } from "../tasks/task.ts";
+import { budgetOf, handoversOf, referencesOf } from "../tasks/task.ts";
 import { traceFieldsFor } from "../telemetry/lineage.ts";
 import type { Remote } from "./agent.ts";
-import type { Load } from "./load.ts";
+import type { Addressed, Outgoing } from "./outgoing.ts";
 import { refOf } from "./references.ts";
 import { type Sealed, seal } from "./seal.ts";
 import type { Blob } from "./spill.ts";
@@ -22,30 +21,16 @@ export interface Papers {
   blobs: Blob[];
 }
 
-export interface Consignment extends Load {
-  task: TaskRecord;
-  agent: string;
+export interface Consignment extends Addressed {
   remote: Remote | undefined;
 }
 
-/** A load as far as an agent may be given it. A pool's policy holds beside its member's. */
-export function permitFor({ task, agent, offer, content, findings }: Omit<Consignment, "remote">, roster: Roster) {
-  const recipients = [...new Set([targetOf(task).agent, agent])].map((name) => ({
-    agent: name,
-    policy: roster.config(name).boundary,
-    tool: offer?.skill.tool && offer.tool,
-    question: task.conversation && task.turns.at(-2)?.reply?.parts,
-  }));
-  const permitted = recipients.reduce((narrowed, to) => permit(narrowed, findings, to), content);
-  return { permitted, policies: recipients.map(({ policy }) => policy) };
-}
-
 export async function drawUp(
-  { task, agent, offer, content, findings, remote }: Consignment,
+  { task, agent, offer, remote }: Consignment,
+  { permitted, message, secrets, findings, policies }: Outgoing,
   { roster, keyring, store }: { roster: Roster; keyring: Keyring; store: Store },
 ): Promise<{ sealed: Sealed; papers: Papers }> {
   const { id, owner, chain, turns } = task;
-  const { permitted, policies } = permitFor({ task, agent, offer, content, findings }, roster);
 
   const number = (task.handoff?.number ?? 0) + 1;
   const previous = task.handoff && (await store.handoff(id, task.handoff.number));
@@ -76,7 +61,8 @@ export async function drawUp(
     oversize: policies.some(({ oversize }) => oversize === "reject") ? "reject" : "spill",
     blobUrl: (digest) => tickets.urlFor(digest, `/blobs/${digest}?`),
     refs: refs.map((reference) => refOf(reference, tickets)),
-    held: task.held && handovers.length === 0 ? await keyring.vault.unlock(task.held) : [],
+    message,
+    hasSecrets: secrets.length > 0,
     messageId: `${turns.at(-1)?.messageId}.${shortHash(owner)}${id.slice(-12)}${leg}`,
     skill: offer?.skill,
     trace: traceFieldsFor(task),

@@ -1,13 +1,11 @@
 import type { Skill } from "../../cards/profile.ts";
 import type { Signer } from "../../cards/signature.ts";
-import type { Part } from "../../protocol/a2a/model.ts";
 import { toBase64Url } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { HANDLE_TYPE, type HandleClaims, MAX_HANDLE_BYTES, type SendHandle } from "../../protocol/handle/claims.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
-import { release } from "../boundary/held.ts";
 import type { TraceFields } from "../telemetry/context.ts";
 import type { Remote } from "./agent.ts";
 import { type Blob, isSurelyLight, spill } from "./spill.ts";
@@ -29,7 +27,7 @@ export interface Sealed extends Address, Omit<Content, "metadata"> {
   handle: SendHandle;
   /** Our ids for the task and its context. */
   task: { id: string; contextId: string };
-  /** Whether `parts` may hold secrets that `allow` lets through, where the handle has markers. */
+  /** Whether `parts` may hold secrets that the agent may have, where the handle has markers. */
   hasSecrets: boolean;
   /** To send as it is: it holds the handle, the brief and the trace context. */
   metadata: JsonObject;
@@ -45,8 +43,9 @@ export interface SealOptions extends Address {
   blobUrl(sha256: string): string;
   /** Our own additions to the brief's `refs`. Their tickets would not pass the boundary. */
   refs?: JsonObject[];
-  /** The secrets that `allow` lets through. They travel beside the handle, not in it. */
-  held: readonly string[];
+  /** The content with the secrets that the agent may have. They travel beside the handle, not in it. */
+  message: Content;
+  hasSecrets: boolean;
   trace?: TraceFields;
 }
 
@@ -54,10 +53,10 @@ export async function seal(
   content: Cleared<Content>,
   options: SealOptions,
 ): Promise<{ handoff: Sealed; blobs: Blob[] }> {
-  const { claims, signer, skill, messageId, remote, refs = [] } = options;
-  const context =
-    refs.length > 0 ? { ...content.context, refs: [content.context?.refs ?? [], refs].flat() } : content.context;
-  const whole = { skill: skill?.id, parts: content.parts, context };
+  const { claims, signer, skill, messageId, remote, message, hasSecrets, refs = [] } = options;
+  const briefOf = ({ context }: Content) =>
+    refs.length > 0 ? { ...context, refs: [context?.refs ?? [], refs].flat() } : context;
+  const whole = { skill: skill?.id, parts: content.parts, context: briefOf(content) };
   const inline = JSON.stringify(whole satisfies HandleClaims["payload"]);
   const spilled =
     options.oversize === "spill" && !isSurelyLight(inline) ? await spill(whole, options.blobUrl) : undefined;
@@ -70,15 +69,15 @@ export async function seal(
   const handle = `${input}.${await signer.sign(input)}`;
   if (handle.length > MAX_HANDLE_BYTES) throw tooLarge(claims.to);
 
-  const parts: Part[] = release(content.parts, options.held);
-  const metadata = { ...content.metadata, ...options.trace, [KEY.context]: context, [KEY.handle]: handle };
+  const context = briefOf(message);
+  const metadata = { ...message.metadata, ...options.trace, [KEY.context]: context, [KEY.handle]: handle };
   const task = { id: claims.task, contextId: claims.contextId };
   const handoff: Omit<Sealed, typeof sealed> = {
     extensions: content.extensions,
     acceptedOutputModes: content.acceptedOutputModes,
     context,
-    parts,
-    hasSecrets: options.held.length > 0,
+    parts: message.parts,
+    hasSecrets,
     metadata,
     handle,
     task,

@@ -9,7 +9,7 @@ import type { Settings } from "../settings.ts";
 import type { Store } from "../tasks/store.ts";
 import { inboxAgent } from "./agent.ts";
 import type { OpenBroker } from "./broker.ts";
-import { clearReport } from "./clearing.ts";
+import { reportOf } from "./clearing.ts";
 import type { InboxSetting } from "./settings.ts";
 import type { InboxStore, Patience } from "./store.ts";
 import { brokerTransport, embeddedTransport, type MessageTransport } from "./transport.ts";
@@ -97,13 +97,10 @@ export class Inboxes {
     const { lease: length } = this.admit(shift);
     const { store } = this.#open(shift.agent);
     const { state, parts = [] } = said;
-    const { name: worker, credential } = shift.worker;
-    const clear = async () => {
-      const { skill } = await store.inspect({ worker, lease }, state);
-      const allow = settings().allowance({ agent: shift.agent, skill, by: "skill" })?.result;
-      return vault.lock(clearReport(said, settings().boundary, { secrets: credential ? [credential] : [], allow }));
-    };
-    const report = isSettled(state) || parts.length > 0 ? await clear() : undefined;
+    const { name: worker, credential, isToken } = shift.worker;
+    const token = isToken ? credential : undefined;
+    const isNews = isSettled(state) || parts.length > 0;
+    const report = isNews ? await vault.lock(reportOf(said, settings().boundary, token)) : undefined;
     await store.report({ worker, lease }, { state, report }, length);
     return isSettled(state) ? {} : { ttl: length / 1000 };
   }

@@ -17,9 +17,7 @@ export interface InboxStore {
   claim(worker: string, wanted: Wanted, length: number): Promise<Delivery | undefined>;
   /** Undoes a claim that never reached its worker. */
   giveBack(holder: Holder): Promise<void>;
-  /** The skill of a lease's item. Like `report`, it fails with `LEASE_LOST` unless the lease may report this state. */
-  inspect(holder: Holder, state: TaskState): Promise<{ skill?: string }>;
-  /** Renews a lease for `length` ms, or with a settled state closes its item. A repeat of that does nothing. */
+  /** Renews a lease for `length` ms, or with a settled state closes its item. A repeat does nothing, and a lease that is over fails with `LEASE_LOST`. */
   report(holder: Holder, entry: Entry, length: number): Promise<void>;
   /** Whether there is something to claim, as soon as there is. */
   hasWork(wanted: Wanted, patience: Patience): Promise<boolean>;

@@ -21,6 +21,11 @@ export class Vault {
     this.#keys = decodeAll(keys);
   }
 
+  /** For digests that only the holders of the vault can make. */
+  get keys(): readonly [Uint8Array, ...Uint8Array[]] {
+    return this.#keys;
+  }
+
   rekey(keys: string): void {
     this.#keys = decodeAll(keys);
   }

@@ -33,11 +33,12 @@ export class ResultCache {
   }
 
   /** The cache as a middleware for one handoff, if that may be cached. */
-  middlewareFor(task: TaskRecord, agent: string, { offer, content }: Load): Middleware | undefined {
+  middlewareFor(task: TaskRecord, agent: string, { offer, content, sightings }: Load): Middleware | undefined {
     const { agents } = this.#settings().config;
     const name = agents.get(agent)?.cache ? agent : targetOf(task).agent;
     const cache = agents.get(name)?.cache;
-    if (!cache || !offer) return undefined;
+    // Arguments that lost a secret are about to be refused, and could match those of another call.
+    if (!cache || !offer || (offer.skill.tool && sightings.length > 0)) return undefined;
     const { tool } = offer.skill;
     const isChosen = cache.skills?.some((glob) => matches(glob, offer.id)) ?? tool?.annotations?.readOnlyHint === true;
     // An agent may remember a context, where a tool has its arguments alone.

@@ -1,8 +1,11 @@
 /** What a middleware made is as foreign as what a caller or an agent sends: it is checked, and crosses the boundary. */
+
 import * as z from "zod";
 import { assertFits, fitArguments } from "../../cards/arguments.ts";
 import { partSchema, STATE } from "../../protocol/a2a/model.ts";
 import { check, jsonObject, parseJson, pick, pointerTo } from "../../protocol/json.ts";
+import type { RequestTerms } from "../boundary/boundary.ts";
+import { heldMarkersIn } from "../boundary/held.ts";
 import type { Limits } from "../config/schema.ts";
 import type { Report } from "../handoff/agent.ts";
 import type { Load } from "../handoff/load.ts";
@@ -39,22 +42,22 @@ export function isSameResult(one: HandoffResult, other: HandoffResult): boolean 
   return textOf(one) === textOf(other);
 }
 
-/** A load with a middleware's changes. `secrets` are the task's own, such as its caller's token. */
-export function changedLoad(load: Load, changed: HandoffRequest, settings: Settings, secrets: string[]): Load {
+/** A load with a middleware's changes. The terms have the task's own secrets, such as its caller's token. */
+export function changedLoad(load: Load, changed: HandoffRequest, settings: Settings, terms: RequestTerms): Load {
   const { content, findings } = load;
   if (JSON.stringify(requestOf(changed)) === JSON.stringify(requestOf(content))) return load;
   const json = asJson(requestOf(changed), settings.config.limits, "requestBytes");
   const request = check(requestSchema, json, "MIDDLEWARE_FAILED", "request");
   const allowed = new Set(heldPlaces(content.parts, ""));
   if (heldPlaces(request.parts, "").some((place) => !allowed.has(place))) {
-    throw new Error("It moved a held secret from the place that boundary.allow names.");
+    throw new Error("It moved a held secret from its place.");
   }
   // Only the gateway writes references, after checking the sender's right to them.
   const context = pick(request.context, (field) => field !== "refs");
   if (context && JSON.stringify(request.context) !== JSON.stringify(content.context)) {
     check(briefSchema, context, "MIDDLEWARE_FAILED", "context");
   }
-  const crossing = settings.boundary.admit({ ...content, metadata: undefined, ...request, context }, { secrets });
+  const crossing = settings.boundary.admit({ ...content, metadata: undefined, ...request, context }, terms);
   return { ...load, content: crossing.value, findings: [...findings, ...crossing.findings] };
 }
 
@@ -86,7 +89,7 @@ function asJson(value: object, limits: Limits, limit: "requestBytes" | "replyByt
 }
 
 function heldPlaces(value: unknown, at: string): string[] {
-  if (typeof value === "string") return /\[held:\d+\]/.test(value) ? [JSON.stringify([at, value])] : [];
+  if (typeof value === "string") return heldMarkersIn(value).map((marker) => marker + at);
   if (typeof value !== "object" || value === null) return [];
   return Object.entries(value).flatMap(([key, item]) => heldPlaces(item, pointerTo(at, key)));
 }

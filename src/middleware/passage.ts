@@ -2,11 +2,13 @@ import { isSettled, STATE, textOf } from "../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import { timerDelay } from "../../protocol/pause.ts";
+import { requestAllowance } from "../boundary/allowance.ts";
 import { formatDuration } from "../config/units.ts";
 import type { Load } from "../handoff/load.ts";
-import { permitFor } from "../handoff/papers.ts";
+import { permitFor } from "../handoff/outgoing.ts";
 import { returning } from "../handoff/returning.ts";
 import { unlessAborted } from "../handoff/unless-aborted.ts";
+import { allowanceOnReturn, wayTo } from "../handoff/ways.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../log.ts";
 import type { Roster } from "../routing/roster.ts";
@@ -108,7 +110,8 @@ export class Passage {
   async #handOff(handoff: Handoff, buffer: boolean, secrets: string[]): Promise<HandoffResult> {
     const { task, agent, load: given, isResumed, cache } = this.#leg;
     const { settings, roster } = this.#options;
-    const changed = isResumed ? given : changedLoad(given, handoff, settings(), secrets);
+    const allowance = isResumed ? undefined : requestAllowance(wayTo(agent, task, roster));
+    const changed = isResumed ? given : changedLoad(given, handoff, settings(), { secrets, allowance });
     const load = changed === given || task.conversation ? changed : fitted(changed);
     this.#isBuffered = buffer;
     const send = () => {
@@ -152,7 +155,7 @@ export class Passage {
 
   async *#conclude(verdict: HandoffResult): AsyncGenerator<Reported> {
     const { task, agent } = this.#leg;
-    const { settings, keyring, stop, log } = this.#options;
+    const { settings, roster, keyring, stop, log } = this.#options;
     const { result, event, error } = this.#ending ?? {};
     const { remote, held, findings } = this.#gathering;
     const { isSame, report } = this.#blaming(() => {
@@ -181,7 +184,14 @@ export class Passage {
       direct: event?.report.direct && report.keep?.length === 0,
       error: keepsState ? event?.report.error : undefined,
     };
-    const way = { task: { ...task, held }, settings: settings(), vault: keyring.vault, secrets: this.#secrets };
+    const way = {
+      task: { ...task, held },
+      boundary: settings().boundary,
+      vault: keyring.vault,
+      allowance: allowanceOnReturn(agent, task, roster),
+      secrets: () => this.#secrets,
+      isAgain: true,
+    };
     for await (const cleared of returning([last], way)) {
       const { metadata } = cleared.report;
       const marked = hit ? { ...metadata, [KEY.cache]: hit.metadata?.[KEY.cache] } : metadata;
@@ -244,7 +254,15 @@ export class Passage {
 /** What the task must know to find the work again, and no more. */
 function withoutOutput({ report, ...event }: Reported): Reported {
   const status = report.status && { state: report.status.state };
-  const bare = { ...report, status, artifacts: undefined, keep: undefined, metadata: undefined, stripped: undefined };
+  const bare = {
+    ...report,
+    status,
+    artifacts: undefined,
+    heldBack: undefined,
+    keep: undefined,
+    metadata: undefined,
+    stripped: undefined,
+  };
   return { ...event, report: bare, findings: [] };
 }
 

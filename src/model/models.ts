@@ -32,7 +32,7 @@ export interface CallOptions {
 }
 
 export interface ChatOptions extends CallOptions {
-  /** Takes the reply's text as it comes, stripped. */
+  /** Takes the reply's text as it comes. It has not passed the boundary, which a task's reports do as one stream. */
   onText?(text: string): void;
   /** The text so far is void, since its attempt failed. */
   onRestart?(): void;
@@ -44,6 +44,8 @@ export interface ClearedReply extends Reply {
   endpoint: Endpoint;
   /** What the boundary took out of it. */
   stripped: Finding[];
+  /** The arguments of its calls before the boundary, since a tool gets them as written or not at all. */
+  written: string[];
 }
 
 /**
@@ -64,22 +66,20 @@ export class Models {
     const terms = { boundary, secrets, depth: config.limits.jsonDepth };
     const cleared = clearRequest(request, terms);
     return this.#firstAnswer(endpoints, options, async (endpoint, signal) => {
-      const stream = onText && boundary.textStream(secrets);
       let hasShown = false;
-      const show = (text: string | undefined) => {
-        if (!text) return;
+      const show = (text: string) => {
+        if (!text || !onText) return;
         hasShown = true;
-        onText?.(text);
+        onText(text);
       };
       try {
         const reply = await this.#provider(endpoint).chat(cleared, {
           signal,
           trace: options.trace,
-          onText: (text) => show(stream?.push(text, () => {})),
+          onText: show,
         });
-        show(stream?.end(() => {}));
         const { value, findings } = clearReply(reply, terms);
-        return { ...value, endpoint, stripped: findings };
+        return { ...value, endpoint, stripped: findings, written: reply.calls.map((call) => call.arguments) };
       } catch (error) {
         if (hasShown && !options.signal?.aborted) onRestart?.();
         throw error;

@@ -1,4 +1,7 @@
 /** Which changes of the settings make an agent another one, so that it is started anew. */
+import { sha256 } from "@noble/hashes/sha2.js";
+import { toBase64Url, utf8 } from "../../protocol/encoding.ts";
+import type { ContextBoundary } from "../boundary/boundary.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import { membersOf } from "../config/cycles.ts";
 import type { Config } from "../config/schema.ts";
@@ -31,4 +34,10 @@ export function isSameAgent(before: Setup, after: Setup): boolean {
     JSON.stringify([terms, Object.entries(config).filter(([key]) => !LIVE.includes(key))]);
   const isSameCode = before.config.run === after.config.run && before.config.adapter === after.config.adapter;
   return isSameCode && fixed(before) === fixed(after);
+}
+
+/** A digest of where an agent is. A new credential in its URL or its arguments leaves it the same. */
+export function addressOf({ a2a, mcp, binding, command, args, cwd }: AgentConfig, boundary: ContextBoundary): string {
+  const place = boundary.strip([a2a, mcp, binding, command, args, cwd]).value;
+  return toBase64Url(sha256(utf8(JSON.stringify(place))).subarray(0, 16));
 }

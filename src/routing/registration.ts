@@ -1,6 +1,7 @@
 import { createListing, type Listing } from "../../cards/catalog.ts";
 import { hasCode, messageOf, type WaybillError } from "../../protocol/errors.ts";
 import { backoff, timerDelay } from "../../protocol/pause.ts";
+import type { AgentSecrets } from "../boundary/agent-secrets.ts";
 import type { ContextBoundary } from "../boundary/boundary.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Drift, DriftRecord } from "../drift/drift.ts";
@@ -17,10 +18,20 @@ const RETRY_MS = { least: 250, most: 10_000 };
 
 export type Health = { state: "starting" | "up" } | { state: "down"; problem: string };
 
+/** An agent as one that secrets pass to and from. */
+export interface Party {
+  name: string;
+  /** A digest of where it is, which tells it from another agent that has had its name. */
+  address: string;
+  isChild: boolean;
+  secrets: AgentSecrets;
+}
+
 export interface RegistrationOptions {
   name: string;
   config: AgentConfig;
   terms: Terms;
+  party: Party;
   createAgent(changed: () => void): Agent | Conductor;
   drift: Drift;
   /** Whether what it last said of itself may be served before it answers. */
@@ -39,6 +50,7 @@ export class Registration {
   readonly name: string;
   readonly config: AgentConfig;
   readonly terms: Terms;
+  readonly party: Party;
   readonly agent: Agent | Conductor;
   /** Resolves when the agent has first answered, failed, or kept us waiting too long. */
   readonly tried: Promise<void>;
@@ -59,6 +71,7 @@ export class Registration {
     this.name = options.name;
     this.config = options.config;
     this.terms = options.terms;
+    this.party = options.party;
     this.drift = options.drift;
     this.listing = options.isKnown ? this.#served() : createListing(options.name, undefined, options.config);
     this.agent = options.createAgent(() => {
@@ -118,7 +131,8 @@ export class Registration {
   async #describe(signal: AbortSignal): Promise<void> {
     const { name, config, boundary, log } = this.#options;
     try {
-      const profile = boundary().profile(await this.agent.describe(signal));
+      const secrets = this.party.secrets.follow();
+      const profile = boundary().profile(await this.agent.describe(signal), secrets());
       this.distrust = undefined;
       if (this.health.state === "down") log("info", `${name} is up.`, { agent: name });
       this.health = { state: "up" };
@@ -154,7 +168,7 @@ export class Registration {
     const { profile, withheld } = this.drift.served;
     const described = profile && {
       ...profile,
-      description: boundary().strip(config.description).value ?? profile.description,
+      description: boundary().strip(config.description, this.party.secrets.own).value ?? profile.description,
     };
     return createListing(name, described, config, withheld);
   }
@@ -166,7 +180,7 @@ export class Registration {
 
   #fail(cause: string): void {
     const { name, boundary, log } = this.#options;
-    const problem = boundary().strip(cause).value;
+    const problem = boundary().strip(cause, this.party.secrets.follow()()).value;
     if (this.health.state !== "down" && !this.#closed) log("warn", problem, { agent: name });
     this.health = { state: "down", problem };
   }

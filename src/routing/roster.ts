@@ -1,13 +1,15 @@
 import type { Catalog, Listing } from "../../cards/catalog.ts";
 import { shortHash } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import { AgentSecrets } from "../boundary/agent-secrets.ts";
+import { secretsOfAgent } from "../boundary/known-secrets.ts";
 import { type AgentConfig, type AgentKind, kindOf } from "../config/agents.ts";
 import { Drift, type DriftReport } from "../drift/drift.ts";
 import { PROFILES, type StoredProfile, saveProfile } from "../drift/stored-profile.ts";
 import type { Agent, AgentSetup, Notice } from "../handoff/agent.ts";
 import type { Log } from "../log.ts";
 import { Retirement, type RetirementOptions } from "../registry/retirement.ts";
-import { isSameAgent, type Terms, termsIn } from "../registry/sameness.ts";
+import { addressOf, isSameAgent, type Terms, termsIn } from "../registry/sameness.ts";
 import type { Settings } from "../settings.ts";
 import type { Commons } from "../sharing/commons.ts";
 import type { Shelf } from "../tasks/store.ts";
@@ -15,11 +17,13 @@ import type { TaskRecord } from "../tasks/task.ts";
 import type { Conductor } from "../teams/conductor.ts";
 import { poolHealth, teamHealth } from "../teams/health.ts";
 import { poolListing } from "../teams/pool-listing.ts";
-import { type Health, Registration } from "./registration.ts";
+import { type Health, type Party, Registration } from "./registration.ts";
 
 export interface RosterOptions {
   settings(): Settings;
-  createAgent(setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify">): Agent | Conductor;
+  createAgent(
+    setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify"> & Pick<Party, "secrets">,
+  ): Agent | Conductor;
   shelf: Shelf<StoredProfile>;
   commons?: Commons;
   waitingTasks: RetirementOptions["waitingTasks"];
@@ -144,10 +148,14 @@ export class Roster {
 
   /** With a task, the agent that has its work, even if that one has since been removed or replaced. */
   agent(name: string, task?: string): Agent | Conductor {
-    const registration = this.#retirement.find(name, task);
-    if (!registration) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
+    const registration = this.#registration(name, task);
     if (registration.distrust) throw registration.distrust;
     return registration.agent;
+  }
+
+  /** The same agent, as one that secrets pass to and from. */
+  party(name: string, task?: string): Party {
+    return this.#registration(name, task).party;
   }
 
   /** The agents that do the work of a name: itself, or a pool's members at any depth. */
@@ -209,6 +217,12 @@ export class Roster {
     await Promise.allSettled([...closing, this.#retirement.close()]);
   }
 
+  #registration(name: string, task: string | undefined): Registration {
+    const registration = this.#retirement.find(name, task);
+    if (!registration) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
+    return registration;
+  }
+
   #changed(): void {
     this.#catalog = undefined;
     this.#firstTries = undefined;
@@ -219,9 +233,12 @@ export class Roster {
     const stored = this.#stored.get(name);
     const { settings, createAgent, log } = this.#options;
     const address = shortHash(JSON.stringify([config.a2a, config.mcp, config.command, config.args]));
-    const notify: AgentSetup["notify"] = ({ method, params, caller }) => {
-      const { boundary } = settings();
-      const notice = { method: boundary.strip(method).value, params: boundary.answer(params, []), agent: name, caller };
+    const { boundary } = settings();
+    const secrets = new AgentSecrets(terms.isRegistered ? secretsOfAgent(config, boundary.names) : []);
+    const party = { name, address: addressOf(config, boundary), isChild: config.command !== undefined, secrets };
+    const notify: AgentSetup["notify"] = ({ method, params }, behalf) => {
+      const cleared = boundary.exchange(params, { secrets: secrets.follow(behalf)() }).value;
+      const notice = { method: boundary.strip(method).value, params: cleared, agent: name, caller: behalf?.caller };
       for (const listener of this.#hearers) listener(notice);
     };
     // A new address keeps the record: another version of a server is the drift that a pin is for.
@@ -230,11 +247,12 @@ export class Roster {
       name,
       config,
       terms,
+      party,
       log,
       drift,
       whenInUse: this.#options.whenInUse,
       isKnown: stored?.address === address && !config.cardKey,
-      createAgent: (changed) => createAgent({ name, config, changed, notify }),
+      createAgent: (changed) => createAgent({ name, config, changed, notify, secrets }),
       boundary: () => settings().boundary,
       onListing: () => this.#changed(),
       save: (change) =>

@@ -1,5 +1,7 @@
 import type { Artifact, ArtifactChunk, Part } from "../../protocol/a2a/model.ts";
 import { isThought } from "../../protocol/a2a/thoughts.ts";
+import type { Transition } from "./events.ts";
+import type { TaskRecord } from "./task.ts";
 
 export interface Assembly {
   artifacts: Artifact[];
@@ -29,6 +31,12 @@ export function assemble(before: readonly Artifact[], chunks: readonly ArtifactC
     }
   }
   return { artifacts: [...artifacts.values()], news, growth };
+}
+
+/** A task whose agent is cut off, with the end of its artifacts that was still waiting at the boundary. */
+export function withHeldBack({ heldBack = [], ...task }: TaskRecord): Required<Pick<Transition, "task" | "updates">> {
+  const { artifacts, news, growth } = assemble(task.artifacts, heldBack);
+  return { task: { ...task, artifacts, room: task.room - growth }, updates: news };
 }
 
 /** Text that arrives in pieces is one text. */

@@ -1,7 +1,7 @@
 /** What becomes of a task whose handoff has failed. Which way it takes is decided in `recourse.ts`. */
 import { STATE } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
-import { weigh } from "./artifacts.ts";
+import { weigh, withHeldBack } from "./artifacts.ts";
 import type { Failure, Recourse, Transition } from "./events.ts";
 import { handedArtifacts } from "./onward.ts";
 import { closeHandoff, enter, type Status, startClock } from "./status.ts";
@@ -14,6 +14,7 @@ export type Decide = (task: TaskRecord, failure: Failure, now: number) => Recour
 const REFUSALS: ErrorCode[] = [
   "HANDLE_TOO_LARGE",
   "SECRET_REJECTED",
+  "SECRET_IN_ARGUMENTS",
   "STRIPPING_DESTROYS_DATA",
   "HOP_LIMIT",
   "INVALID_ARGUMENTS",
@@ -48,13 +49,15 @@ export function fail(
 
 export function take(before: TaskRecord, failure: Failure, recourse: Recourse, now: number): Transition {
   const { code, reason, message, fate } = failure;
-  const { task, outcome } = closeHandoff(before, STATE.failed);
+  const whole = withHeldBack(before);
+  const { task, outcome } = closeHandoff(whole.task, STATE.failed);
   // An answer that was never sent can be sent again, to an agent that still waits for it.
   const keepsWork = fate === "unsent" && (recourse.type === "retry" || recourse.type === "escalate");
   const work = keepsWork || (fate === "failed" && !task.leads) ? undefined : workOf(task);
   const next = proceed(keepsWork ? task : { ...task, conversation: undefined });
   return {
     ...next,
+    updates: [...whole.updates, ...(next.updates ?? [])],
     outcome,
     leaves: true,
     effects: [...(work ? [{ type: "stop" as const, work }] : []), ...(next.effects ?? [])],

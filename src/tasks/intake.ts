@@ -9,10 +9,12 @@ import type { Caller } from "../access/callers.ts";
 import { MOST_PRIORITY } from "../access/settings.ts";
 import type { Board } from "../board/board.ts";
 import { vouchFor } from "../board/references.ts";
+import type { Allowance } from "../boundary/allowance.ts";
 import type { Content } from "../boundary/boundary.ts";
-import { release } from "../boundary/held.ts";
+import { Held, release } from "../boundary/held.ts";
 import { type Finding, MOST_FINDINGS } from "../boundary/sweep.ts";
 import type { Reference } from "../handoff/references.ts";
+import { allowanceAtIntake } from "../handoff/ways.ts";
 import { argumentMessages } from "../handover/request.ts";
 import { latestOf, sequelOf } from "../handover/sequel.ts";
 import type { Vault } from "../keys/vault.ts";
@@ -87,6 +89,8 @@ export interface IntakeOptions {
   placeId?(id: string): string;
 }
 
+type Draft = Omit<Turn, "content" | "findings"> & { content: Content };
+
 /** Turns a submission into a task or an answer: strip, route, check. What it refuses leaves no task behind. */
 export class Intake {
   readonly #options: IntakeOptions;
@@ -101,12 +105,13 @@ export class Intake {
     const { caller, agent, offer, messageId, contextId, inherited } = submission;
     const { skill, handle, context: brief, priority = 0 } = lift(submission.metadata);
 
-    const held: string[] = [];
     const parent = inherited?.parent;
     let asked = submission.route;
     asked ??= offer && { agent: offer.agent, skill: offer.id, by: "skill" };
     if (skill !== undefined) asked ??= await routeByName(roster, caller, skill, agent);
-    const turn = await this.#turn(submission, { route: asked, brief, held });
+    const draft = await this.#draft(submission, brief);
+    // Routing may show a message to a model, so one that names no skill is routed without any of its secrets.
+    let { turn, held } = this.#admit(draft, submission, allowanceAtIntake(asked && { route: asked }, roster));
     const { parts, metadata } = turn.content;
     const conversation =
       contextId === undefined || parent ? undefined : { config, roster, store, caller, agent, contextId };
@@ -114,10 +119,15 @@ export class Intake {
     const routing = Promise.resolve(
       asked ?? routeByContent({ roster, config, meaning, caller, agent, parts, metadata, earlier }),
     );
-    // A secret that `allow` let through is for the agent that was named.
+    // A secret that was let through is for the agent that was named.
     const sequel = conversation && held.length === 0 ? await sequelOf(conversation, routing) : undefined;
     const { route, detours } = sequel ?? { route: await routing };
-    if (!offer && !sequel) this.#checkArguments(route, () => [parts], held);
+    if (!asked || sequel) {
+      const allowance = allowanceAtIntake({ route, detours }, roster);
+      const mayDiffer = sequel || turn.sightings || allowance.places.length > 0;
+      if (mayDiffer) ({ turn, held } = this.#admit(draft, submission, allowance));
+    }
+    if (!offer && !sequel) this.#checkArguments(route, () => [turn.content.parts], held);
 
     const now = Date.now();
     const id = placeId(newId(now));
@@ -133,6 +143,7 @@ export class Intake {
       root: parent?.root ?? id,
       parent: parent?.id,
       delegator: inherited?.delegator?.name,
+      above: parent && aboveOf(parent),
       issuer: submission.base,
       route,
       detours,
@@ -164,9 +175,9 @@ export class Intake {
   async answer(task: TaskRecord, submission: Submission): Promise<TaskEvent> {
     const { vault, roster } = this.#options;
     submission.caller.grants.assertCovers(task.route, roster.catalog.get(task.route.agent));
-    const held = task.held ? await vault.unlock(task.held) : [];
-    const brief = lift(submission.metadata).context;
-    const turn = await this.#turn(submission, { route: task.detours ? undefined : task.route, brief, held });
+    const draft = await this.#draft(submission, lift(submission.metadata).context);
+    const earlier = task.held ? await vault.unlock(task.held) : [];
+    const { turn, held } = this.#admit(draft, submission, allowanceAtIntake(task, roster), earlier);
     // Where no agent has the task, the question was ours: for missing arguments.
     if (!workOf(task)) {
       this.#checkArguments(targetOf(task), (tool) => argumentMessages(task, [...task.turns, turn], tool), held);
@@ -179,15 +190,13 @@ export class Intake {
     return isToken && credential ? this.#options.vault.lock(credential) : undefined;
   }
 
-  async #turn(
-    submission: Submission,
-    { route, brief, held }: { route: Route | undefined; brief: Content["context"]; held: string[] },
-  ): Promise<Turn> {
+  /** A message as a turn, before the boundary. */
+  async #draft(submission: Submission, brief: Content["context"]): Promise<Draft> {
     const { settings } = this.#options;
     const { caller, extensions, acceptedOutputModes, messageId, contextId, inherited } = submission;
     const mayBringResults = submission.route?.by === "step" || inherited?.handleId !== undefined;
     const parts = mayBringResults ? submission.parts : submission.parts.map(unmarked);
-    const secrets = caller.credential ? [caller.credential] : [];
+    const secrets = secretsOf(caller);
     if ((messageId ?? contextId) && settings().boundary.strip([messageId, contextId], secrets).findings.length > 0) {
       throw new WaybillError("INVALID_PARAMS", "The messageId or the contextId holds a secret. Use a UUID.");
     }
@@ -195,16 +204,27 @@ export class Intake {
     const vouched = brief?.refs === undefined ? [] : await this.#vouchFor(brief.refs, submission);
     const references = [...(submission.references ?? []), ...vouched];
     const content = { parts, metadata: withoutContext(submission.metadata), context, extensions, acceptedOutputModes };
-    const allow = settings().allowance(route)?.arguments;
-    const { value, findings } = settings().boundary.admit(content, { secrets, allow, held });
     return {
       messageId: messageId ?? newId(),
       handleId: inherited?.handleId,
       trace: parentOf(this.#traceOf(submission, secrets), inherited?.parent),
-      content: value,
-      findings: submission.findings ? [...submission.findings, ...findings].slice(0, MOST_FINDINGS) : findings,
+      content,
       references: references.length > 0 ? references : undefined,
     };
+  }
+
+  #admit(draft: Draft, submission: Submission, allowance: Allowance, earlier: string[] = []) {
+    const held = new Held(earlier);
+    const terms = { secrets: secretsOf(submission.caller), allowance, held };
+    const { value, findings, sightings } = this.#options.settings().boundary.admit(draft.content, terms);
+    const turn: Turn = {
+      ...draft,
+      content: value,
+      findings: submission.findings ? [...findings, ...submission.findings].slice(0, MOST_FINDINGS) : findings,
+      sightings: sightings.length > 0 ? sightings : undefined,
+      reach: allowance.reach === "all" ? undefined : allowance.reach,
+    };
+    return { turn, held: held.values };
   }
 
   /** A `tracestate` is text that crosses, and with a marker in it would be of no use to its vendor. */
@@ -225,4 +245,17 @@ export class Intake {
     const tool = skill === undefined ? undefined : this.#options.roster.catalog.get(agent)?.offer(skill)?.skill.tool;
     if (tool) assertFits(tool, fitArguments(tool, release(messages(tool), held)));
   }
+}
+
+function secretsOf({ credential }: Caller): string[] {
+  return credential ? [credential] : [];
+}
+
+function aboveOf({ delegator, above, turns }: TaskRecord): TaskRecord["above"] {
+  const rules = turns.flatMap(({ findings }) => findings.map(({ rule }) => rule));
+  const own = {
+    delegator: delegator ?? above?.delegator,
+    stripped: [...new Set([...(above?.stripped ?? []), ...rules])],
+  };
+  return own.delegator === undefined && own.stripped.length === 0 ? undefined : own;
 }

@@ -33,7 +33,9 @@ export function amongOthers(task: TaskRecord, { report, onward }: Reported): Rep
 
   const { status } = report;
   const parts = status ? closingOf({ artifacts: own, status: statusOf(task, status, 0) }) : [];
-  if (!status || parts.length === 0) return { ...report, artifacts, keep, direct: undefined };
+  if (!status || parts.length === 0) {
+    return { ...report, artifacts, heldBack: report.heldBack?.map(mark), keep, direct: undefined };
+  }
   const closing = mark({ artifact: { artifactId: "waybill/message", parts }, lastChunk: true });
   return {
     ...report,

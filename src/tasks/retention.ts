@@ -6,7 +6,7 @@ const LEAST_BATCH = 16;
 const MOST_BATCH = 128;
 const MOST_PAUSE_MS = 60_000;
 
-/** Deletes the tasks that ended longer ago than `limits.retention`. */
+/** Deletes the tasks that ended, and the secrets that were last seen, longer ago than `limits.retention`. */
 export class Retention {
   readonly #store: Store;
   readonly #settings: () => Settings;
@@ -47,7 +47,9 @@ export class Retention {
     this.#oldest = Infinity;
     this.#arrivals = 0;
     try {
-      const oldest = (await this.#store.prune(cutoff, batch)) ?? Infinity;
+      const task = await this.#store.prune(cutoff, batch);
+      const secret = await this.#store.deposits.prune(cutoff, MOST_BATCH);
+      const oldest = Math.min(task ?? Infinity, secret ?? Infinity);
       this.#oldest = Math.min(this.#oldest, oldest);
       if (oldest <= cutoff) this.#restsUntil = now;
     } catch (error) {

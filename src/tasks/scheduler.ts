@@ -71,7 +71,7 @@ export class Scheduler {
     this.#alarm.wakeAt(time);
   }
 
-  /** Says that a task was stored as ended at this time. */
+  /** Says that something was stored whose `limits.retention` begins at this time: a task that has ended, or a secret. */
   ended(time: number): void {
     this.#retention.ended(time);
     this.wakeAt(this.#retention.dueAt);

@@ -1,7 +1,9 @@
 /** The port for all that must last. A failure is `STORE_UNAVAILABLE`, and a lost race `CONFLICT`. */
+
 import type { TaskState } from "../../protocol/a2a/model.ts";
 import type { SendHandle } from "../../protocol/handle/claims.ts";
 import type { BoardStore } from "../board/store.ts";
+import type { DepositStore } from "../boundary/deposit-store.ts";
 import type { Finding } from "../boundary/sweep.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Blob } from "../handoff/spill.ts";
@@ -55,6 +57,7 @@ export interface Store {
   /** Wherever there is a cluster. */
   readonly ledgers?: Ledgers;
   readonly board: BoardStore;
+  readonly deposits: DepositStore;
   inbox(agent: string): InboxStore;
   /** Small documents of one kind, by key. */
   shelf<T>(kind: string): Shelf<T>;

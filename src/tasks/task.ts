@@ -1,9 +1,10 @@
 /** A task is data, not a waiting function: this record is all there is to it. It is stored as JSON. */
-import type { Artifact, Message, TaskStatus } from "../../protocol/a2a/model.ts";
+import type { Artifact, ArtifactChunk, Message, TaskStatus } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
-import type { Finding } from "../boundary/sweep.ts";
+import type { Reach } from "../boundary/scanner.ts";
+import type { Finding, Sighting } from "../boundary/sweep.ts";
 import type { Remote } from "../handoff/agent.ts";
 import type { Reference } from "../handoff/references.ts";
 import type { Locked } from "../keys/vault.ts";
@@ -36,6 +37,10 @@ export interface Turn {
   trace?: SpanContext;
   content: Cleared<Content>;
   findings: Finding[];
+  /** The findings that were made in this very message, and not in a task above. */
+  sightings?: Sighting[];
+  /** What was looked for in it, if not everything. */
+  reach?: Reach;
   references?: Reference[];
   reply?: Message;
 }
@@ -145,6 +150,8 @@ export interface TaskRecord {
   parent?: string;
   /** The caller as which an agent delegated it. That one may follow, answer and cancel it too. */
   delegator?: string;
+  /** What the boundary needs of the tasks above it: the nearest delegator, and the rules of their messages' markers. */
+  above?: { delegator?: string; stripped: string[] };
   /** Whether there may be tasks under it. */
   leads?: boolean;
   spent?: Spending;
@@ -178,7 +185,7 @@ export interface TaskRecord {
   directive?: unknown;
   /** Why it waits for an operator. */
   escalation?: Failure;
-  /** The secrets that `allow` let through, in either direction. */
+  /** The secrets that were let through, in either direction. */
   held?: Locked<string[]>;
   /** The access token with which its owner sent the latest turn. */
   token?: Locked<string>;
@@ -186,6 +193,8 @@ export interface TaskRecord {
 
   status: TaskStatus;
   artifacts: Artifact[];
+  /** The end of the artifacts that still waits at the boundary, to append if the agent is cut off. */
+  heldBack?: ArtifactChunk[];
   /** How many more characters of artifacts it will take. */
   room: number;
   /** The agent's. */
@@ -203,7 +212,7 @@ export function isRunning({ phase }: TaskRecord): boolean {
 }
 
 /** Where the task's work goes now. */
-export function targetOf({ route, detours }: TaskRecord): Target {
+export function targetOf({ route, detours }: Pick<TaskRecord, "route" | "detours">): Target {
   return detours?.at(-1) ?? route;
 }
 

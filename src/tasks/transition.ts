@@ -2,7 +2,7 @@ import { STATE, textOf } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
 import { MOST_FINDINGS } from "../boundary/sweep.ts";
 import { formatDuration } from "../config/units.ts";
-import { assemble } from "./artifacts.ts";
+import { assemble, withHeldBack } from "./artifacts.ts";
 import type { Failed, Failure, Reported, TaskEvent, Transition } from "./events.ts";
 import { type Decide, fail, take } from "./failure.ts";
 import { amongOthers, handOver } from "./onward.ts";
@@ -90,7 +90,9 @@ export function transition(
       return task.escalation ? take(task, task.escalation, event.recourse, now) : { task };
     case "canceled": {
       const work = workOf(task);
-      return { ...enter(task, { state: STATE.canceled }, now), effects: work ? [{ type: "stop", work }] : [] };
+      const whole = withHeldBack(task);
+      const { updates = [], ...ended } = enter(whole.task, { state: STATE.canceled }, now);
+      return { ...ended, updates: [...whole.updates, ...updates], effects: work ? [{ type: "stop", work }] : [] };
     }
     case "woke":
       return wake(task, moment);
@@ -142,6 +144,7 @@ function report(before: TaskRecord, event: Reported, moment: Moment): Transition
   const task: TaskRecord = {
     ...before,
     artifacts: keep ? artifacts.filter(({ artifactId }) => keep.includes(artifactId)) : artifacts,
+    heldBack: report.heldBack ?? (report.artifacts?.length ? undefined : before.heldBack),
     room: before.room - growth,
     handoff: remote && before.handoff ? { ...before.handoff, remote } : before.handoff,
     held: held ?? before.held,

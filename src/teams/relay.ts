@@ -16,6 +16,8 @@ export class Relay {
   readonly #report: (report: Report) => void;
   /** The steps whose clocks stand still. */
   readonly #held = new Set<string>();
+  /** By step, the end of its artifacts that still waits at the boundary. */
+  readonly #heldBack = new Map<string, ArtifactChunk[]>();
   #isStopped: boolean;
 
   constructor(team: TaskRecord, report: (report: Report) => void) {
@@ -25,21 +27,24 @@ export class Relay {
 
   /** What a step has made so far. Whatever the team's task has already changes nothing. */
   catchUp(order: StepOrder, task: TaskRecord): void {
-    for (const artifact of task.artifacts) this.#chunk(order, { artifact });
+    for (const artifact of task.artifacts) this.#chunk(order, task, { artifact });
     this.#status(order, task, isHeld(task) ? task.status : undefined);
   }
 
   pass(order: StepOrder, { task, update }: Step): void {
-    if ("artifact" in update) this.#chunk(order, update);
+    if ("artifact" in update) this.#chunk(order, task, update);
     else this.#status(order, task, update.status);
   }
 
-  #chunk(order: StepOrder, chunk: ArtifactChunk): void {
+  #chunk(order: StepOrder, { id, heldBack = [] }: TaskRecord, chunk: ArtifactChunk): void {
     if (order.isQuiet) return;
-    const { artifact, append } = chunk;
-    const metadata = append ? artifact.metadata : { ...artifact.metadata, [KEY.source]: sourceOf(order) };
-    const renamed = { ...artifact, artifactId: artifactIdOf(order, artifact), metadata };
-    this.#report({ artifacts: [{ ...chunk, artifact: renamed }] });
+    const renamed = ({ artifact, ...rest }: ArtifactChunk): ArtifactChunk => {
+      const metadata = rest.append ? artifact.metadata : { ...artifact.metadata, [KEY.source]: sourceOf(order) };
+      return { ...rest, artifact: { ...artifact, artifactId: artifactIdOf(order, artifact), metadata } };
+    };
+    this.#heldBack.set(id, heldBack.map(renamed));
+    const waiting = [...this.#heldBack.values()].flat();
+    this.#report({ artifacts: [renamed(chunk)], heldBack: waiting.length > 0 ? waiting : undefined });
   }
 
   #status(order: StepOrder, task: TaskRecord, status: TaskStatus | undefined): void {

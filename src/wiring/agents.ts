@@ -6,6 +6,7 @@ import { withoutOwnSkills } from "../federation/via.ts";
 import { functionAgent } from "../handoff/function-agent.ts";
 import type { Http } from "../handoff/http.ts";
 import { Link } from "../handoff/link.ts";
+import type { Log } from "../log.ts";
 import { modelAgent } from "../model/agent/agent.ts";
 import type { Platform } from "../platform.ts";
 import type { Roster, RosterOptions } from "../routing/roster.ts";
@@ -21,9 +22,9 @@ export interface AgentFactoryOptions
 /** Makes each kind of agent from its settings. Those that speak a protocol are the platform's to make. */
 export function agentFactory(options: AgentFactoryOptions): RosterOptions["createAgent"] {
   const { id, platform, settings, models, board, inboxes, store, keyring, egress, log, roster } = options;
-  const learn = (secret: string) => settings().learn(secret);
-  return ({ name, config, ...hooks }) => {
-    if (config.model) return modelAgent(config, { name, settings, models, board, store, log, roster });
+  return ({ name, config, secrets, ...hooks }) => {
+    if (config.model)
+      return modelAgent(config, { name, settings, models, board, store, vault: keyring.vault, log, roster });
     if (config.pipeline) return pipeline(config, { name, board, roster });
     if (config.fork) return fork(config, { name, board, roster });
     if (config.inbox) return inboxes.agent(name, config.inbox);
@@ -31,9 +32,13 @@ export function agentFactory(options: AgentFactoryOptions): RosterOptions["creat
     // The address of a registered agent is not the operator's word, so it passes the guard.
     const http = settings().membership.registered.has(name) ? egress : platform.http;
     const { limits } = settings().config;
-    const tokens = tokensFor({ name, config, http, egress, store, vault: keyring.vault, learn });
+    const tokens = tokensFor({ name, config, http, egress, store, vault: keyring.vault });
+    secrets.tokens = tokens;
     const link = new Link({ name, config, limits, http: boundHttp(config, platform) ?? http, tokens });
-    const setup = { name, config, limits, link, http, egress, log, ...hooks };
+    const withoutSecrets = (line: string) => secrets.withoutGiven(line);
+    const ownLog: Log = (level, message, fields) =>
+      log(level, settings().boundary.strip(message, secrets.follow()()).value, fields);
+    const setup = { name, config, limits, link, http, egress, log: ownLog, withoutSecrets, ...hooks };
     if (config.run) return functionAgent(config.run, setup);
     return config.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);
   };

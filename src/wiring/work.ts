@@ -1,5 +1,6 @@
 import { SharedQuotas } from "../access/shared-quotas.ts";
 import { Throttle } from "../access/throttle.ts";
+import { Deposits } from "../boundary/deposits.ts";
 import type { Core } from "../core.ts";
 import { Peers } from "../federation/peers.ts";
 import { Handoffs } from "../handoff/handoffs.ts";
@@ -46,7 +47,17 @@ export function wireWork(options: WorkOptions) {
     log,
     stop: (task, work) => handoffs.stop(task, work),
   });
+  const deposits = new Deposits({
+    store: store.deposits,
+    isShared: store.cluster !== undefined,
+    vault,
+    names: () => settings().boundary.names,
+    retention: () => settings().config.limits.retention,
+    stored: (at) => scheduler.ended(at),
+  });
   const handoffs = new Handoffs({
+    vault,
+    deposits,
     meaning,
     passages,
     settings,

@@ -5,7 +5,7 @@ import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aClient, mcpClient, message, rpc, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
 import { mcpStandIn } from "../support/http.js";
-import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
+import { fakeGitHubToken, fakeKey, withRefs } from "../support/secrets.js";
 
 const storedIn = (directory) =>
   readdirSync(directory, { recursive: true, withFileTypes: true })
@@ -52,7 +52,7 @@ test("on the way back, only the secrets go", async () => {
   });
   const { url, get } = await gateway({ agents: { agent: { a2a: agent.url, auth: { bearer: agentKey } } } });
   const task = await (await a2aClient(url)).send("go");
-  expect(textOf(task)).toBe(`${ordinary} [stripped:github-token] [stripped:known-secret]`);
+  expect(withRefs(textOf(task))).toBe(`${ordinary} [stripped:github-token:REF] [stripped:known-secret:REF]`);
   const rules = (await get(`/trails/${task.id}`)).handoffs[0].stripped.map(({ rule }) => rule);
   expect(rules.sort()).toEqual(["github-token", "known-secret"]);
 });
@@ -102,8 +102,8 @@ async function accounts(boundary) {
   return { apiKey, server, directory, client: await mcpClient(`${url}/agents/accounts/mcp`) };
 }
 
-test("a marker is neither made a password nor written to a file", async () => {
-  const { client, server } = await accounts();
+test("even under onSecret: strip, a marker is neither made a password nor written to a file", async () => {
+  const { client, server } = await accounts({ onSecret: "strip" });
   const refused = await client.callTool({ name: "create_user", arguments: { password: fakeKey() } });
   expect(refused.content[0].text).toContain("allow: [{ skill: create_user, arguments: [/password] }]");
   const edit = await client.callTool({ name: "write_file", arguments: { content: "KEY=[stripped:github-token]" } });

@@ -80,7 +80,7 @@ test("the next agent starts at once, and reads stripped chunks without chatter o
   making.artifact(`${token.slice(12)} two.`, { append: true });
   finish(making);
   const read = await rest(events);
-  expect(textIn(read)).toMatch(/^\[stripped:[\w-]+\] two\.$/);
+  expect(textIn(read)).toMatch(/^\[stripped:github-token:\w+\] two\.$/);
   expect(gist(read.at(-1))).toBe("COMPLETED");
 
   const again = await rest(eventsOf(await fetch(ref.url, { method: "POST" })));

@@ -8,7 +8,7 @@ import { a2aClient, ERAS, mcpClient, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
 import { mcpStandIn, standIn } from "../support/http.js";
 import { issuer } from "../support/issuer.js";
-import { fakeGitHubToken, fakeKey, randomText } from "../support/secrets.js";
+import { fakeGitHubToken, fakeKey, randomText, withRefs } from "../support/secrets.js";
 import { callerSpan, collectorStandIn, metricsText } from "../support/telemetry.js";
 
 const storedIn = (directory) =>
@@ -16,7 +16,7 @@ const storedIn = (directory) =>
     .map((file) => readFileSync(`${directory}/.waybill/${file}`, "latin1"))
     .join("");
 
-/** The secrets whose ends are in what was seen, logged or stored. A stream may show how one begins. */
+/** The secrets whose ends are in what was seen, logged or stored. */
 function leaked(secrets, seen, { directory, logs }) {
   const all = JSON.stringify([seen, logs]) + storedIn(directory);
   return secrets.filter((secret) => all.includes(secret.slice(-12)));
@@ -56,7 +56,7 @@ test("marked secrets reach no agent, caller, handle, file, log, span or metric",
     telemetry: { endpoint: collector.url, headers: { "x-team": collectorKey } },
     agents: {
       agent: { a2a: agent.url },
-      server: { mcp: server.url },
+      server: { mcp: server.url, boundary: { onSecret: "strip" } },
       child: {
         command: process.execPath,
         args: ["-e", "console.error(process.env.WORDS)", "--", `--token=${known}`],
@@ -123,7 +123,8 @@ test("secrets that are split between chunks reach no stream and no webhook", asy
     textOf({ artifacts: events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact ?? []) }),
     textOf({ artifacts: events.flatMap(({ statusUpdate }) => statusUpdate?.status.message ?? []) }),
   ]);
-  for (const text of joined.slice(0, 2)) expect(text).toMatch(/^see \w*\[stripped:known-secret\] and \w*\[.*\] here$/);
+  for (const text of joined.slice(0, 2))
+    expect(withRefs(text)).toBe("see [stripped:known-secret:REF] and [stripped:github-token:REF] here");
   expect(leaked([known, token], [joined, streamed, pushed()], running)).toEqual([]);
 });
 
@@ -140,7 +141,7 @@ test.each(ERAS)("a question to a %s MCP client and its answer cross without thei
     return { action: "accept", content: { answer: `No, ${answered}` } };
   });
   const result = await client.callTool({ name: "agent__echo", arguments: { message: "go" } });
-  expect(questions[0].message).toBe("Is it [stripped:github-token]?");
+  expect(withRefs(questions[0].message)).toBe("Is it [stripped:github-token:REF]?");
   expect(agent.messages[1].parts[0].text).toBe("No, [stripped:github-token]");
   const claims = decodeJwt(agent.messages[1].metadata["waybill/handle"]);
   expect(leaked([asked, answered], [questions, result, agent.requests, claims], running)).toEqual([]);
@@ -170,7 +171,7 @@ test("a caller's credential doesn't come back in a reply, nor in a failed handof
     const client = await mcpClient(`${running.url}/mcp`, { key: credential });
     for (const name of ["agent__echo", "failing__t"]) {
       const outcome = await client.callTool({ name, arguments: { message: "go" } }).then(JSON.stringify, String);
-      expect(outcome).toContain("[stripped:known-secret] [stripped:github-token]");
+      expect(outcome).toMatch(/\[stripped:known-secret[:\w]*\] \[stripped:github-token[:\w]*\]/);
       expect(leaked(secrets, outcome, running)).toEqual([]);
     }
   }

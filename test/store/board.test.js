@@ -9,7 +9,7 @@ import { parseConfig } from "../../src/config/parse.ts";
 import { Settings } from "../../src/settings.ts";
 import { timerAlarm } from "../../src/tasks/scheduler.ts";
 import { later } from "../support/cleanup.js";
-import { fakeGitHubToken } from "../support/secrets.js";
+import { fakeKey } from "../support/secrets.js";
 import { eventually } from "../support/tool-tasks.js";
 import { boardContract, draft } from "./board-contract.js";
 
@@ -60,9 +60,9 @@ test("an entry with an owner is written once, lasts as records do, and is open t
   expect(await alice.history(first.key)).toMatchObject([{ version: 1 }]);
 });
 
-test("an output's file keeps the token in its URL, and its text does not", async () => {
+test("an output's file keeps the query of its URL, and its text does not", async () => {
   const { board } = await openBoard();
-  const url = `http://127.0.0.1:1/report.pdf?token=${fakeGitHubToken()}`;
+  const url = `http://127.0.0.1:1/report.pdf?password=${fakeKey()}`;
   await board.createOutput("k", { source: "writer", parts: [{ url }, { text: url }] }, { author: "team" });
   const { value } = await board.get("k");
   expect(value).toEqual({ source: "writer", parts: [{ url }, { text: expect.stringContaining("[stripped:") }] });

@@ -83,7 +83,6 @@ export function inboxContract(open) {
       const [store] = await open();
       const { id } = await offer(store, { skill: "svg" });
       const { holder } = await claim(store);
-      expect(await store.inspect(holder, STATE.working)).toEqual({ skill: "svg" });
       await store.report(holder, { state: STATE.working, report: "half" }, LONG);
       await store.report(holder, { state: STATE.working }, LONG);
       await Promise.all([store.report(holder, DONE, LONG), store.report(holder, DONE, LONG)]);

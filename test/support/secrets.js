@@ -10,3 +10,9 @@ export function randomText(length, alphabet = ALPHABET) {
 export const fakeKey = () => `k${randomText(23)}`;
 
 export const fakeGitHubToken = () => ["ghp", randomText(36)].join("_");
+
+/** The markers in a text that can come back. */
+export const markersIn = (text) => text.match(/\[stripped:[\w-]+:[a-z2-7]{16}\]/g) ?? [];
+
+/** A text with `REF` in place of each marker's own. */
+export const withRefs = (text) => text.replace(/(?<=\[stripped:[\w-]+:)[a-z2-7]{16}(?=\])/g, "REF");

@@ -1,14 +1,30 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { declares, violation } from "../../cards/schema.ts";
+import { NOTHING } from "../../src/boundary/allowance.ts";
 import { ContextBoundary } from "../../src/boundary/boundary.ts";
+import { Held } from "../../src/boundary/held.ts";
 import { assemble } from "../../src/tasks/artifacts.ts";
 import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
 
-const [known, token] = [fakeKey().slice(0, 16), fakeGitHubToken()];
+const [known, token] = [`k7Q${fakeKey().slice(0, 13)}`, fakeGitHubToken().replace(/_.../, "_4Xb")];
 const boundary = new ContextBoundary([known]);
 const text = `first ${known} then ${token} and gh`;
 const cutAt = (cuts) => [0, ...cuts.toSorted((a, b) => a - b)].map((from, i, all) => text.slice(from, all[i + 1]));
+
+const wayOf = (from = boundary, task = crypto.randomUUID()) =>
+  from.wayBack(task, { allowance: NOTHING, held: new Held() });
+const chunk = (piece, more) => ({
+  artifacts: [{ artifact: { artifactId: "a", parts: [{ text: piece }] }, append: true, ...more }],
+});
+const status = (piece) => ({ status: { state: "TASK_STATE_WORKING", parts: [{ text: piece }] } });
+const COMPLETED = { status: { state: "TASK_STATE_COMPLETED" } };
+const textsOf = (chunks = []) => chunks.flatMap(({ artifact }) => artifact.parts.map((part) => part.text));
+const shownIn = (cleared) =>
+  cleared.flatMap(({ report }) => [
+    ...textsOf(report.artifacts),
+    ...(report.status?.parts ?? []).map((part) => part.text),
+  ]);
 
 test("however an artifact is cut, streamed or polled, only its secrets are missing", () => {
   const cuts = fc.array(fc.nat(text.length), { maxLength: 6 });
@@ -19,11 +35,14 @@ test("however an artifact is cut, streamed or polled, only its secrets are missi
       return { artifacts: [{ artifact, append: !isPolled && index > 0 }] };
     });
     const expected = boundary.strip(text).value;
+    const task = crypto.randomUUID();
     let [artifacts, shown] = [[], ""];
-    for (const report of [...reports, { status: { state: "TASK_STATE_COMPLETED" } }]) {
-      const way = boundary.wayBack("task", {});
-      for (const { value } of way.clear(report)) ({ artifacts } = assemble(artifacts, value.artifacts ?? []));
-      way.pause();
+    for (const given of [...reports, COMPLETED]) {
+      const { way, keep } = wayOf(boundary, task);
+      for (const { report } of [...way.clear(given), ...way.pause()]) {
+        ({ artifacts } = assemble(artifacts, report.artifacts ?? []));
+      }
+      keep();
       shown = (artifacts[0]?.parts ?? []).map((part) => part.text ?? atob(part.raw)).join("");
       expect(shown).toBe(expected.slice(0, shown.length));
     }
@@ -32,30 +51,72 @@ test("however an artifact is cut, streamed or polled, only its secrets are missi
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
-test("a secret streamed in working statuses is stripped, and plain progress doesn't wait", () => {
-  const way = boundary.wayBack("task", {});
-  const say = (piece) => way.clear({ status: { state: "TASK_STATE_WORKING", parts: [{ text: piece }] } });
-  const textIn = (crossings) => crossings.flatMap(({ value }) => value.status.parts.map((part) => part.text)).join("");
-  expect(textIn(say("Checking the token"))).toBe("Checking the token");
-  const shown = textIn([...` ${token} done`.match(/.{1,3}/g).flatMap(say), ...way.end()]);
-  expect(shown).toMatch(/^ \S*\[stripped:github-token\] done$/);
-  expect(shown).not.toContain(token.slice(-12));
+test.each([
+  ["chunks", chunk],
+  ["statuses", status],
+])("%s show no letter of a secret, wherever they are cut", (_, reportOf) => {
+  const property = fc.property(fc.array(fc.nat(text.length), { maxLength: 40 }), (at) => {
+    const { way } = wayOf();
+    const pieces = cutAt(at).filter((piece) => boundary.strip(piece).value === piece);
+    fc.pre(pieces.join("") === text);
+    const shown = shownIn(
+      [...pieces.map((piece) => reportOf(piece)), COMPLETED].flatMap((report) => way.clear(report)),
+    );
+    expect(shown.join("")).toBe("first [stripped:known-secret] then [stripped:github-token] and gh");
+  });
+  fc.assert(property, { seed: 2, numRuns: 300 });
+});
+
+test("chunks and statuses without a secret keep their cuts and their order, with or without silences", () => {
+  const pieces = fc.array(
+    fc.tuple(fc.constantFrom("once", " upon", " a time.\n", " reading file", "é🌍"), fc.boolean(), fc.boolean()),
+  );
+  const property = fc.property(pieces, (steps) => {
+    const { way } = wayOf();
+    const cleared = steps.flatMap(([piece, isStatus, isSilent]) => [
+      ...way.clear(isStatus ? status(piece) : chunk(piece)),
+      ...(isSilent ? way.pause() : []),
+    ]);
+    expect(shownIn([...cleared, ...way.clear(COMPLETED)])).toEqual(steps.map(([piece]) => piece));
+  });
+  fc.assert(property, { seed: 3, numRuns: 300 });
+});
+
+test("what waits is the same for a right guess at a secret as for a wrong one", () => {
+  const [secret, other] = [`k7Q${fakeKey()}`, `j4R${fakeKey()}`];
+  const seen = (guess) => {
+    const { way } = wayOf(new ContextBoundary([secret]));
+    const [atOnce, later] = [way.clear(chunk(`try ${guess}`)), way.pause()];
+    return [shownIn(atOnce), shownIn(later)];
+  };
+  for (let length = 1; length < secret.length; length++) {
+    expect(seen(secret.slice(0, length))).toEqual([[], ["try "]]);
+    expect(seen(other.slice(0, length))).toEqual([[], ["try "]]);
+  }
+});
+
+test.each([
+  ["an id", "see 3f5a9c1e77b24c1d", "3f5a9c1e77b24c1d"],
+  ["a short word", "it is so", "so"],
+  ["the start of a known secret", `see ${known.slice(0, 12)}`, "[stripped:known-secret]"],
+  ["its first letters", `see ${known.slice(0, 4)}`, "[stripped:known-secret]"],
+])("a stream that is cut off in %s says what to show of it", (_, piece, expected) => {
+  const { way } = wayOf();
+  way.clear(chunk(piece));
+  const [{ report }] = way.pause();
+  expect(textsOf(report.artifacts)).toEqual([piece.slice(0, piece.lastIndexOf(" ") + 1)]);
+  expect(textsOf(report.heldBack)).toEqual([expected]);
 });
 
 test("a new configuration applies to open streams, and keeps old secrets and what was held back", () => {
   const [changing, added] = [new ContextBoundary([known]), fakeKey()];
-  const push = (way, piece, more) =>
-    way
-      .clear({ artifacts: [{ artifact: { artifactId: "a", parts: [{ text: piece }] }, ...more }] })
-      .flatMap(({ value }) => value.artifacts.flatMap(({ artifact }) => artifact.parts.map((part) => part.text)))
-      .join("");
-  const first = changing.wayBack("task", {});
-  expect(push(first, `see ${known.slice(0, 9)}`)).toBe("see ");
-  first.pause();
-  const second = changing.wayBack("task", {});
+  const first = wayOf(changing, "task");
+  expect(shownIn([...first.way.clear(chunk(`see ${known.slice(0, 9)}`)), ...first.way.pause()])).toEqual(["see "]);
+  first.keep();
+  const { way } = wayOf(changing, "task");
   changing.reconfigure([added]);
   const both = "[stripped:known-secret] [stripped:known-secret]";
-  expect(push(second, `${known.slice(9)} ${added}`, { append: true, lastChunk: true })).toBe(both);
+  expect(shownIn(way.clear(chunk(`${known.slice(9)} ${added}`, { lastChunk: true })))).toEqual([both]);
   expect(changing.strip(`${known} ${added}`).value).toBe(both);
 });
 

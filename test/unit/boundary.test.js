@@ -1,8 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { NOTHING } from "../../src/boundary/allowance.ts";
 import { ContextBoundary } from "../../src/boundary/boundary.ts";
+import { Held } from "../../src/boundary/held.ts";
 import { configuredSecrets } from "../../src/boundary/known-secrets.ts";
 import { parseConfig } from "../../src/config/parse.ts";
+import { PLANTED } from "../support/planted.js";
 import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
 
 const known = fakeKey();
@@ -38,17 +41,41 @@ test.each([
 });
 
 test("allow takes wildcards, and holds a result's secret in its text too", () => {
-  const [keys, held] = [[fakeKey(), fakeKey()], []];
+  const [keys, held] = [[fakeKey(), fakeKey()], new Held()];
   const data = { users: [...keys, known].map((apiKey) => ({ apiKey })) };
-  const parts = [{ data }, { text: JSON.stringify(data) }, { text: `Yours is ${keys[1]}.` }];
-  const way = boundary.wayBack("task", { allow: ["/users/*/apiKey"], held });
-  const [{ value }] = way.clear({ artifacts: [{ artifact: { artifactId: "a", parts }, lastChunk: true }] });
-  const [first, twin, prose] = value.artifacts[0].artifact.parts;
+  const parts = [{ data }, { text: JSON.stringify(data) }, { text: ` Yours is ${keys[1]}.` }];
+  const { way } = boundary.wayBack("task", { allowance: { ...NOTHING, places: [["users", "*", "apiKey"]] }, held });
+  const [{ report }] = way.clear({ artifacts: [{ artifact: { artifactId: "a", parts }, lastChunk: true }] });
+  const [first, twin, prose] = report.artifacts[0].artifact.parts;
   for (const { users } of [first.data, JSON.parse(twin.text)]) {
-    expect(users.map(({ apiKey }) => held[/^\[held:(\d)\]$/.exec(apiKey)?.[1]])).toEqual([...keys, undefined]);
+    expect(users.map(({ apiKey }) => held.values[/^\[held:(\d)\]$/.exec(apiKey)?.[1]])).toEqual([...keys, undefined]);
   }
-  expect(prose.text).toBe(`Yours is [held:${held.indexOf(keys[1])}].`);
-  expect(JSON.stringify([value, held])).not.toContain(known);
+  expect(prose.text).toBe(` Yours is [held:${held.values.indexOf(keys[1])}].`);
+  expect(JSON.stringify([report, held.values])).not.toContain(known);
+});
+
+test("a configured secret that is an ordinary word counts only where it stands as a credential", () => {
+  const strip = (value) => new ContextBoundary(["postgres"]).strip(value, { reach: "configured" }).value;
+  for (const text of ["mkdir postgres-data", "where tableowner = 'postgres'", "image: postgres", "postgres://db/app"]) {
+    expect(strip(text)).toBe(text);
+  }
+  for (const form of ["PGPASSWORD=@ psql", "password: @", '{"password":"@"}', "postgres://postgres:@@db/postgres"]) {
+    expect(strip(form.replace("@", "postgres"))).toBe(form.replace("@", "[stripped:known-secret]"));
+  }
+  expect(strip({ user: "postgres", password: "postgres" })).toEqual({
+    user: "postgres",
+    password: "[stripped:credential-name]",
+  });
+});
+
+test("a provider's token goes from a file's URL and from a cursor, and what a server made for itself stays", () => {
+  const jwt = PLANTED.jwt().secret;
+  const admit = (part) => boundary.admit({ parts: [part] }, {}).value.parts[0];
+  const url = (value) => ({ url: `https://files.example/a.pdf?password=${value}` });
+  for (const partOf of [url, (nextPageToken) => ({ data: { nextPageToken } })]) {
+    for (const value of [jwt, fakeKey()]) expect(admit(partOf(value))).toEqual(partOf(value));
+    expect(admit(partOf(fakeGitHubToken()))).toEqual(partOf("[stripped:github-token]"));
+  }
 });
 
 test("a skill whose name or argument holds a secret is withheld from a profile", () => {
@@ -83,5 +110,5 @@ test("ordinary content passes as it is", () => {
     schema: { properties: { password: { type: "string" } } },
     code: "const schema = { token: z.string() };\npassword = readPassword()\n",
   };
-  expect(boundary.strip(ordinary)).toEqual({ value: ordinary, findings: [] });
+  expect(boundary.strip(ordinary)).toEqual({ value: ordinary, findings: [], sightings: [] });
 });

@@ -97,7 +97,7 @@ describe("requests", () => {
     expect(chats.slice(before).map((body) => body.max_completion_tokens)).toEqual([9]);
   });
 
-  test("no secret crosses either way: not escaped in arguments, split over chunks, or quoted in an error", async () => {
+  test("no secret crosses either way: not in text, escaped in arguments, or quoted in an error", async () => {
     const [key, token, callers] = [fakeKey(), fakeGitHubToken(), fakeKey()];
     const escaped = `{"note":"${[...key].map((c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`).join("")}"}`;
     const calls = [{ id: "1", name: "count", arguments: escaped }];
@@ -111,13 +111,12 @@ describe("requests", () => {
       { role: "assistant", text: key, calls },
       { role: "tool", call: "1", text: escaped },
     ];
-    let shown = "";
-    const onText = (text) => (shown += text);
-    const { endpoint: _, ...reply } = await chat({ messages }, { secrets: [callers], onText });
+    const { endpoint: _, written, ...reply } = await chat({ messages }, { secrets: [callers] });
     const { message } = await chat().catch((error) => error);
-    const all = JSON.stringify([chats, reply, shown, message]);
+    const all = JSON.stringify([chats, reply, message]);
     for (const secret of [key.slice(0, 12), token, callers, "\\u00"]) expect(all).not.toContain(secret);
-    expect(shown).toMatch(/^See .{0,3}\[stripped:known-secret] and \[stripped:github-token]\.$/);
+    expect(reply.text).toBe("See [stripped:known-secret] and [stripped:github-token].");
+    expect(written).toEqual([escaped]);
     expect(JSON.parse(reply.calls[0].arguments).note).toBe("[stripped:known-secret]");
   });
 });

@@ -1,5 +1,5 @@
 /** What every way of finding secrets shares, and how a finder is run over a text or a stream. */
-import { ANY_MARKER, marker } from "../markers.ts";
+import { MARKER_OR_REMAINS, marker } from "../markers.ts";
 
 /**
  * How sure a finding is. A `configured` secret is one that the gateway holds. A `doubtful` one is known only by its
@@ -54,7 +54,8 @@ export const LOOKBEHIND = 1024;
 const SHORT_HOLD = 256;
 /** Of a secret that holds markers, a shorter piece between them stays. */
 const SHORTEST_PIECE = 4;
-const MARKERS = new RegExp(ANY_MARKER, "g");
+const LONGEST_MARKER = 112;
+const MARKERS = new RegExp(MARKER_OR_REMAINS, "g");
 
 export const withMarker: Replace = ({ rule }) => marker(rule);
 
@@ -131,15 +132,16 @@ function replaceSpans(
   return output + text.slice(at, to);
 }
 
-/** The pieces of a span that are no markers, so that a marker never becomes part of another secret. */
+/** The pieces of a span that lie outside markers, so that a marker never becomes part of another secret. */
 function besideMarkers(text: string, span: Span): Span[] {
-  const value = text.slice(span.start, span.end);
-  if (span.certainty === "configured" || !value.includes("[")) return [span];
-  const markers = [...value.matchAll(MARKERS)];
+  const origin = Math.max(0, span.start - LONGEST_MARKER);
+  const around = text.slice(origin, span.end + LONGEST_MARKER);
+  if (span.certainty === "configured") return [span];
+  const markers = [...around.matchAll(MARKERS)]
+    .map((found) => ({ start: origin + found.index, end: origin + found.index + found[0].length }))
+    .filter(({ start, end }) => start < span.end && end > span.start);
   if (markers.length === 0) return [span];
-  const starts = [0, ...markers.map((found) => found.index + found[0].length)];
-  return starts
-    .map((start, index) => ({ start: span.start + start, end: span.start + (markers[index]?.index ?? value.length) }))
-    .filter(({ start, end }) => end - start >= SHORTEST_PIECE)
-    .map((piece) => ({ ...span, ...piece, quote: undefined }));
+  return [span.start, ...markers.map(({ end }) => end)]
+    .map((start, index) => ({ ...span, start, end: markers[index]?.start ?? span.end, quote: undefined }))
+    .filter(({ start, end }) => end - start >= SHORTEST_PIECE);
 }

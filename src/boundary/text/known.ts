@@ -1,18 +1,13 @@
-/** Layer 3: secrets that the gateway was told, in the spellings that they take on the way. */
+/** Secrets that the gateway was told, in the spellings that they take on the way. */
 import { fromUtf8, standardBase64, toBase64Url, utf8 } from "../../../protocol/encoding.ts";
 import { Automaton, ROOT } from "./automaton.ts";
-import type { Extent, Finder, Span } from "./finder.ts";
+import { blindFrom, breaksIn, cutOffSecretAt } from "./blind.ts";
+import type { Certainty, Extent, Finder, Span } from "./finder.ts";
 
+export const KNOWN_SECRET = "known-secret";
 export const SHORTEST_SECRET = 8;
 /** A longer secret is known by its beginning. */
 const LONGEST_SECRET = 16_384;
-/**
- * So many characters of a long secret don't wait in a stream. They tell little, and one text in several ends in a
- * letter that begins some spelling of some key.
- */
-const HARMLESS_START = 3;
-const LONG_SECRET = 20;
-const BLIND_RUN = { least: 16, most: 512 };
 const GRAM = 4;
 /** Sampling four characters at this stride can't miss the first eight of a secret. */
 const STRIDE = SHORTEST_SECRET - GRAM + 1;
@@ -20,7 +15,9 @@ const STRIDE = SHORTEST_SECRET - GRAM + 1;
 export class KnownSecrets implements Finder {
   readonly #spellings: readonly string[];
   readonly #longest: number;
-  /** The beginnings of each spelling, up to eight characters, for which a stream waits. */
+  readonly #breaks: number;
+  readonly #certainty: Certainty;
+  /** The first eight characters of each spelling. */
   readonly #heads = new Set<string>();
   /** By the hash of four characters, a bit for each offset at which some head has them. */
   readonly #offsets: Uint8Array;
@@ -28,15 +25,16 @@ export class KnownSecrets implements Finder {
   /** Built when a head is first met, which for most requests is never. */
   #automaton: Automaton | undefined;
 
-  constructor(secrets: readonly string[]) {
+  constructor(secrets: readonly string[], certainty: Certainty) {
+    this.#certainty = certainty;
     this.#spellings = [...new Set(secrets.flatMap((secret) => spellingsOf(secret.slice(0, LONGEST_SECRET))))];
     this.#longest = this.#spellings.reduce((most, { length }) => Math.max(most, length), 0);
+    this.#breaks = breaksIn(secrets);
     const bits = Math.min(20, 41 - Math.clz32(this.#spellings.length));
     this.#offsets = new Uint8Array(1 << bits);
     this.#shift = 32 - bits;
     for (const spelling of this.#spellings) {
-      const least = spelling.length < LONG_SECRET ? 1 : HARMLESS_START + 1;
-      for (let length = least; length <= SHORTEST_SECRET; length++) this.#heads.add(spelling.slice(0, length));
+      this.#heads.add(spelling.slice(0, SHORTEST_SECRET));
       for (let offset = 0; offset < STRIDE; offset++) {
         const slot = hashAt(spelling, offset) >>> this.#shift;
         this.#offsets[slot] = (this.#offsets[slot] ?? 0) | (1 << offset);
@@ -46,20 +44,28 @@ export class KnownSecrets implements Finder {
 
   find(text: string, from: number, extent: Extent, spans: Span[]): number {
     const settled = this.#search(text, from, extent, spans);
-    return extent === "whole" ? settled : Math.min(settled, Math.max(blindFrom(text), from, spans.at(-1)?.end ?? 0));
+    if (extent === "whole") return settled;
+    const after = Math.max(from, spans.at(-1)?.end ?? 0);
+    if (extent === "part") return Math.min(settled, Math.max(blindFrom(text, this.#breaks), after));
+    // All that follows a head goes, right or wrong, so that a cut says nothing of the characters after the eighth.
+    const head = this.#nextHead(text, after);
+    const start = head < 0 ? Math.max(after, cutOffSecretAt(text)) : head;
+    if (start < text.length) spans.push(this.#span(start, text.length));
+    return text.length;
   }
 
   #search(text: string, from: number, extent: Extent, spans: Span[]): number {
-    let at = Math.max(0, from - HARMLESS_START);
+    let at = from;
     for (let head = this.#nextHead(text, at); head >= 0; head = this.#nextHead(text, at)) {
-      const { next, undecided } = this.#follow(text, head, from, extent, spans);
-      if (undecided) return Math.max(next, from);
+      const { next, undecided } = this.#follow(text, head, extent, spans);
+      if (undecided) return next;
       at = next;
     }
-    if (extent === "whole") return text.length;
-    at = Math.max(at, text.length - SHORTEST_SECRET + 1);
-    while (at < text.length && !this.#heads.has(text.slice(at))) at++;
-    return Math.max(at, from);
+    return text.length;
+  }
+
+  #span(start: number, end: number): Span {
+    return { start, end, rule: KNOWN_SECRET, certainty: this.#certainty };
   }
 
   #nextHead(text: string, from: number): number {
@@ -79,13 +85,7 @@ export class KnownSecrets implements Finder {
   }
 
   /** Runs the automaton from a head until nothing is under way. Secrets that overlap become one span. */
-  #follow(
-    text: string,
-    head: number,
-    from: number,
-    extent: Extent,
-    spans: Span[],
-  ): { next: number; undecided: boolean } {
+  #follow(text: string, head: number, extent: Extent, spans: Span[]): { next: number; undecided: boolean } {
     this.#automaton ??= new Automaton(this.#spellings);
     const automaton = this.#automaton;
     const open: Span[] = [];
@@ -94,9 +94,9 @@ export class KnownSecrets implements Finder {
     do {
       state = automaton.next(state, text.charCodeAt(end++));
       if (automaton.matched(state) > 0) {
-        let start = Math.max(from, end - automaton.matched(state));
+        let start = end - automaton.matched(state);
         while ((open.at(-1)?.end ?? 0) > start) start = Math.min(start, open.pop()?.start ?? start);
-        open.push({ start, end, rule: "known-secret", certainty: "configured" });
+        open.push(this.#span(start, end));
         // A secret that overlaps itself could go on for ever, and a stream would have to hold it all.
         if (end - start > 2 * this.#longest) state = ROOT;
       }
@@ -108,17 +108,6 @@ export class KnownSecrets implements Finder {
     spans.push(...open);
     return { next: end, undecided: false };
   }
-}
-
-/**
- * Where the long run of unbroken ASCII begins that a text ends in, if it ends in one. Such a run waits whatever it
- * holds. Else a caller could stream guesses through an agent, and learn a secret letter by letter from what waits.
- */
-function blindFrom(text: string): number {
-  let start = text.length;
-  const isUnbroken = (code: number) => code > 0x20 && code < 0x7f;
-  while (text.length - start < BLIND_RUN.most && isUnbroken(text.charCodeAt(start - 1))) start--;
-  return text.length - start >= BLIND_RUN.least ? start : text.length;
 }
 
 function hashAt(text: string, at: number): number {

@@ -8,7 +8,7 @@ const LONGEST_MATCH = 512;
 const MOST_MATCHES = 16;
 const LARGEST_PROGRAM = 1000;
 const LINE = new RegExp(`[^\\n]{0,${2 * LONGEST_MATCH}}`, "y");
-const WITHIN_MARKER = /(?<=\[(?:stripped|held):[\w-]{0,64})|(?<=\[)(?=(?:stripped|held):)/y;
+const LAST_WORD = /\S*$/y;
 
 /** What is wrong with a pattern, if anything. */
 export function checkPattern(source: string): string | undefined {
@@ -38,12 +38,13 @@ export class OperatorPattern implements Finder {
     let at = from;
     while (at < text.length) {
       const start = text.indexOf(this.#prefix, at);
-      if (start < 0) return extent === "whole" ? text.length : this.#partialPrefix(text, at);
+      if (start < 0) return extent === "part" ? this.#partialPrefix(text, at) : text.length;
       LINE.lastIndex = start;
       LINE.test(text);
       const end = LINE.lastIndex;
       if (extent === "part" && end === text.length) return start;
       at = this.#search(text, start, end, spans);
+      if (extent === "cut" && end === text.length) this.#cutOff(text, Math.max(start, spans.at(-1)?.end ?? 0), spans);
     }
     return text.length;
   }
@@ -60,12 +61,18 @@ export class OperatorPattern implements Finder {
     for (let count = 0; at < end && matcher.find(at - origin) && origin + matcher.start() < limit; count++) {
       const first = origin + matcher.start();
       const last = count < MOST_MATCHES ? origin + matcher.end() : end;
-      WITHIN_MARKER.lastIndex = first - origin;
-      if (last > first && !WITHIN_MARKER.test(window))
-        spans.push({ start: first, end: last, rule: this.#rule, certainty: "certain" });
+      if (last > first) spans.push({ start: first, end: last, rule: this.#rule, certainty: "certain" });
       at = Math.max(last, first + 1);
     }
     return Math.max(at, limit);
+  }
+
+  /** A last word that begins with the prefix may be a match that was cut short. */
+  #cutOff(text: string, from: number, spans: Span[]): void {
+    const start = text.lastIndexOf(this.#prefix);
+    LAST_WORD.lastIndex = start + this.#prefix.length;
+    if (start < from || LAST_WORD.lastIndex === text.length || !LAST_WORD.test(text)) return;
+    spans.push({ start, end: text.length, rule: this.#rule, certainty: "certain" });
   }
 
   #partialPrefix(text: string, from: number): number {

@@ -1,5 +1,6 @@
 import type { Skill } from "../../../cards/profile.ts";
 import type { Board } from "../../board/board.ts";
+import type { Vault } from "../../keys/vault.ts";
 import type { Log } from "../../log.ts";
 import type { Roster } from "../../routing/roster.ts";
 import type { Settings } from "../../settings.ts";
@@ -19,6 +20,7 @@ export interface ModelSetup {
   models: Models;
   board: Board;
   store: Store;
+  vault: Vault;
   log: Log;
 }
 

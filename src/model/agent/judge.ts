@@ -1,9 +1,11 @@
 /** Another agent as a guardrail. Whatever is not a clear pass is none. */
+
 import * as z from "zod";
 import { type Offer, splitName } from "../../../cards/catalog.ts";
 import { dataOf, type Part, textOf } from "../../../protocol/a2a/model.ts";
 import { hasCode } from "../../../protocol/errors.ts";
 import { isObject, pick } from "../../../protocol/json.ts";
+import { ANY_MARKER } from "../../boundary/markers.ts";
 import type { Crew } from "../../teams/crew.ts";
 import { hasResult } from "../../teams/stage.ts";
 import type { ModelSetup } from "./agent.ts";
@@ -17,6 +19,8 @@ const BRIEF =
 const UNCLEAR = "The judge gave no clear verdict.";
 
 const verdict = z.object({ pass: z.boolean(), reason: z.string().catch("") });
+
+const MARKERS = new RegExp(ANY_MARKER, "g");
 
 export interface Case {
   rule: string;
@@ -57,11 +61,12 @@ export async function objectionOf(
   return objectionIn(settled.parts, settings().config.limits.jsonDepth);
 }
 
-/** A tool gets the fields that it takes. */
+/** A tool gets the fields that it takes. One that may write would be refused a marker, which no judge needs. */
 function partsFor(offer: Offer | undefined, matter: Case): Part[] {
   if (!offer?.skill.tool) return [{ text: BRIEF }, { text: JSON.stringify(matter) }];
   const { properties } = offer.tool.inputSchema;
-  return [{ data: pick({ ...matter }, (key) => !isObject(properties) || Object.hasOwn(properties, key)) ?? {} }];
+  const fields = pick({ ...matter }, (key) => !isObject(properties) || Object.hasOwn(properties, key)) ?? {};
+  return [{ data: JSON.parse(JSON.stringify(fields).replace(MARKERS, "[secret]")) }];
 }
 
 function objectionIn(parts: Part[], maxDepth: number): string | undefined {

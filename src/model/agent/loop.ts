@@ -118,7 +118,9 @@ export class Loop {
       onRestart: () => showing.retract(),
     });
     const { text, ending, usage, endpoint, stripped } = reply;
-    const calls = reply.calls.map((call, index) => this.#toolbox.plan(call, index));
+    const calls = await Promise.all(
+      reply.calls.map((call, index) => this.#toolbox.plan(call, index, reply.written[index])),
+    );
     if (calls.length > 0) {
       showing.retract();
       showing.step(number, calls);
@@ -144,7 +146,7 @@ export class Loop {
     this.#messages.push({
       role: "assistant",
       text,
-      calls: calls.map(({ mistake: _mistake, to: _to, ...call }) => call),
+      calls: calls.map(({ mistake: _mistake, to: _to, written: _written, ...call }) => call),
     });
     for (const result of await this.#toolbox.run(number, calls, (result) => this.#showing.result(result))) {
       this.#messages.push({ role: "tool", call: result.call.id, text: result.text });

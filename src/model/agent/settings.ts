@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { messageOf } from "../../../protocol/errors.ts";
 import { jsonObject } from "../../../protocol/json.ts";
-import { checkPattern } from "../../boundary/scanner.ts";
+import { checkPattern } from "../../boundary/text/patterns.ts";
 import type { Complain } from "../../config/schema.ts";
 import { count, flag, list, scalar } from "../../config/units.ts";
 import { endpointsSetting } from "../endpoint.ts";

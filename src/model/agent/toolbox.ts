@@ -1,4 +1,5 @@
 /** A model's tools: what it is offered, what its calls mean, and what it reads of their results. */
+
 import * as z from "zod";
 import { type Offer, splitName } from "../../../cards/catalog.ts";
 import { messageFromArguments } from "../../../cards/message-tool.ts";
@@ -8,6 +9,7 @@ import { STATE } from "../../../protocol/a2a/model.ts";
 import { hasCode, messageOf } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject, jsonObject, parseJson, pick } from "../../../protocol/json.ts";
 import { saidIn } from "../../handoff/brief.ts";
+import type { Locked } from "../../keys/vault.ts";
 import type { Crew } from "../../teams/crew.ts";
 import { hasResult } from "../../teams/stage.ts";
 import type { ChatRequest, ToolCall } from "../provider.ts";
@@ -24,6 +26,8 @@ export const plannedCall = z.object({
   id: z.string(),
   name: z.string(),
   arguments: z.string(),
+  /** The arguments as the model wrote them, if they hold a secret. */
+  written: z.custom<Locked<JsonObject>>((value) => typeof value === "string").optional(),
   mistake: z.string().optional(),
   /** Missing for a note. */
   to: z.object({ agent: z.string(), skill: z.string(), takesMessage: z.boolean() }).optional(),
@@ -64,8 +68,16 @@ export class Toolbox {
     return [...this.#tools.values()].map(({ declaration }) => declaration);
   }
 
+  /** `written` are the call's arguments before the boundary. The tool's own task says whether they may go. */
+  async plan(call: ToolCall, index: number, written = call.arguments): Promise<PlannedCall> {
+    const planned = this.#plan(call, index);
+    const isChanged = planned.to?.takesMessage === false && written !== call.arguments;
+    const args = isChanged ? this.#argumentsOf({ ...call, arguments: written }) : undefined;
+    return args ? { ...planned, written: await this.#setup.vault.lock(args) } : planned;
+  }
+
   /** A provider refuses a conversation with a malformed call in it, so such a call is kept in a form that it takes. */
-  plan(call: ToolCall, index: number): PlannedCall {
+  #plan(call: ToolCall, index: number): PlannedCall {
     const args = this.#argumentsOf(call);
     const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "_";
     const sound = { id: call.id, name, arguments: JSON.stringify(args ?? {}) };
@@ -100,7 +112,9 @@ export class Toolbox {
   async #call(call: PlannedCall, step: string): Promise<{ text: string; isOutput?: boolean }> {
     const crew = this.#crew;
     if (call.mistake !== undefined) return { text: `Error: the call was not made. ${call.mistake}` };
-    const args = jsonObject.parse(JSON.parse(call.arguments));
+    const args = call.written
+      ? await this.#setup.vault.unlock(call.written)
+      : jsonObject.parse(JSON.parse(call.arguments));
     if (!call.to) {
       return { text: await crew.once(step, z.string(), () => crew.patiently(() => this.#memory.remember(args))) };
     }

@@ -1,17 +1,17 @@
 import assert from "node:assert/strict";
 import { partSchema } from "../../../dist/protocol/a2a/model.js";
 import { ContextBoundary } from "../../../dist/src/boundary/boundary.js";
-import { Scanner } from "../../../dist/src/boundary/scanner.js";
+import { Scanners } from "../../../dist/src/boundary/scanner.js";
+import { withMarker } from "../../../dist/src/boundary/text/finder.js";
 import { PLANTED } from "../../support/planted.js";
 import { randomFrom } from "../mutate.js";
 import { assertPasses, assertPlain, unlessRefused } from "../oracles.js";
 
 /** Inputs hold this sign where a secret goes, so that no mutation damages the secret itself. */
 const SLOT = "§";
-/** Short, since a stream may show the first three characters of a long one. */
 const known = `known-${crypto.randomUUID().slice(0, 13)}`;
-const scanner = new Scanner({ secrets: [known] });
-const strip = (text) => scanner.strip(text, () => {});
+const scanner = new Scanners({ secrets: [known] }).for();
+const strip = (text) => scanner.strip(text);
 const planted = Object.entries(PLANTED).map(([rule, plant]) => ({ rule, ...plant() }));
 
 const TEXTS = [
@@ -30,7 +30,11 @@ export const text = {
     const stripped = strip(`${before}\n\n${text}\n\n${input.slice(before.length)}`);
     assert.ok(!stripped.includes(secret), `no text around it hides a secret of ${rule}`);
     let found = false;
-    const same = scanner.strip(input, () => (found = true)) === input;
+    const note = () => {
+      found = true;
+      return "";
+    };
+    const same = scanner.strip(input, note) === input;
     assert.ok(same || found, "a change is reported");
     return true;
   },
@@ -46,10 +50,10 @@ export const stream = {
     let passed = "";
     for (let at = 0; at < whole.length; ) {
       const piece = whole.slice(at, at + 1 + below(8 + (whole.length >> 8)));
-      passed += pieces.push(piece, () => {});
+      passed += pieces.push(piece, withMarker);
       at += piece.length;
     }
-    passed += pieces.end(() => {});
+    passed += pieces.end(withMarker);
     assert.ok(!passed.includes(known), "no split hides a known secret");
     // A stream holds back only so much, so it may judge a very long run otherwise.
     if (whole.length < 1000) assert.ok(passed === strip(whole), "every split gives the same text");

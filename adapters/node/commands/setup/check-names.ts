@@ -54,7 +54,9 @@ function mentionsBy(name: string, config: AgentConfig): Mention[] {
     ...(typeof onFailure?.next === "object" ? [target(onFailure.next.reroute, ["onFailure"])] : []),
     ...grants(handsOffTo, ["handsOffTo"]),
     ...Object.keys(perSkill).map((skill) => own(skill, ["perSkill"])),
-    ...boundary.allow.map(({ skill }, index) => own(skill, ["boundary", "allow", index])),
+    ...boundary.allow.flatMap(({ skill }, index) =>
+      skill.includes("*") ? [] : own(skill, ["boundary", "allow", index]),
+    ),
   ];
   return mentions.map((mention) => ({ ...mention, path: ["agents", name, ...mention.path] }));
 }

@@ -1,6 +1,6 @@
 /** Moves an imported agent's secrets into variables. In doubt it moves a value, since that costs nothing. */
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
-import { Scanner } from "../../../../src/boundary/scanner.ts";
+import { Scanners } from "../../../../src/boundary/scanner.ts";
 
 const SECRET_NAME = /key|token|secret|pass|pwd|auth|credential|cookie|bearer|session|dsn|\bpat\b/i;
 /** An argument such as `--token=…`, `API_KEY=…` or `X-Api-Key: …`. */
@@ -14,7 +14,7 @@ export class Secrets {
   /** The variables that are new. */
   readonly moved = new Map<string, string>();
   readonly #known: (name: string) => string | undefined;
-  readonly #scanner = new Scanner({ secrets: [] });
+  readonly #scanner = new Scanners({ secrets: [] }).for();
 
   /** `known` gives the variables that are set already. */
   constructor(known: (name: string) => string | undefined) {
@@ -60,7 +60,7 @@ export class Secrets {
   #looksSecret(text: string): boolean {
     const isOpaque = (run: string) => /\d/.test(run) && /[a-z]/i.test(run);
     const runs = text.match(/[A-Za-z0-9]{16,}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/gi) ?? [];
-    return runs.some(isOpaque) || /:\/\/[^/\s:]*:[^/\s]+@/.test(text) || this.#scanner.strip(text, () => {}) !== text;
+    return runs.some(isOpaque) || /:\/\/[^/\s:]*:[^/\s]+@/.test(text) || this.#scanner.strip(text) !== text;
   }
 
   #keep(stem: string, value: string): string {

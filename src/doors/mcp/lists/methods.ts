@@ -8,6 +8,7 @@ import { type JsonObject, valueAt } from "../../../../protocol/json.ts";
 import type { Tool } from "../../../../protocol/mcp/tool.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { PRODUCT } from "../../../../protocol/product.ts";
+import { MARKER_INSTRUCTIONS } from "../../../boundary/markers.ts";
 import { sightOf } from "../../../handover/rights.ts";
 import { publicError, type Visit } from "../../visit.ts";
 import { toMcpError } from "../errors.ts";
@@ -52,7 +53,8 @@ export async function createServer({ visit, session, era, inventory, audience, s
   const scope = new Scope(visit);
   await scope.settle();
   const capabilities = capabilitiesOf(scope, era);
-  const instructions = scope.agent && visit.core.roster.catalog.get(scope.agent)?.profile?.mcp?.instructions;
+  const own = scope.agent && visit.core.roster.catalog.get(scope.agent)?.profile?.mcp?.instructions;
+  const instructions = own ? `${own}\n\n${MARKER_INSTRUCTIONS}` : MARKER_INSTRUCTIONS;
   const inputRequired = { legacyShim: false };
   const server = new Server(PRODUCT, { capabilities, instructions, jsonSchemaValidator, inputRequired });
 

@@ -29,7 +29,7 @@ export async function relay({ scope, request }: Errand, agent: string, params: J
     ...(resultType === "input_required" && { resultType }),
     // Without a `cacheScope` the SDK says "private", which is so for whatever passed a caller's grants.
     ...(envelope && { ttlMs }),
-    _meta: metaOf(result),
+    _meta: isObject(result._meta) ? portableMeta(result._meta) : undefined,
   };
 }
 

@@ -54,6 +54,6 @@ export class Scope {
   }
 
   ask(agent: string, method: string, params: JsonObject, signal: AbortSignal): Promise<JsonObject> {
-    return this.core.handoffs.ask(agent, { method, params }, { caller: this.caller, signal });
+    return this.core.handoffs.ask({ method, params }, { agent, caller: this.caller, signal });
   }
 }

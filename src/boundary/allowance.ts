@@ -1,0 +1,76 @@
+/** What the settings of an agent, and of the pool that it is reached through, let across the boundary. */
+import { matches } from "../../cards/selection.ts";
+import { pointerSteps } from "../../protocol/json.ts";
+import type { AgentConfig } from "../config/agents.ts";
+import type { Steps } from "./rewrite.ts";
+import { REACHES, type Reach } from "./scanner.ts";
+
+export interface Allowance {
+  reach: Reach;
+  /** From `allow`: JSON Pointers into a tool's arguments or its result, as their steps. */
+  places: readonly (readonly string[])[];
+  /** Whether a doubtful secret crosses as it is written. */
+  takesDoubtful: boolean;
+}
+
+export const NOTHING: Allowance = { reach: "all", places: [], takesDoubtful: false };
+
+/** The way to one agent. */
+export interface Way {
+  /** The pool that the task went to, if any, and last the agent. */
+  agents: readonly AgentConfig[];
+  skill: string | undefined;
+  /** Whether the caller or the operator chose this agent, as `allow` demands. A best match may be the wrong one. */
+  isChosen: boolean;
+}
+
+export function requestAllowance(way: Way): Allowance {
+  const { agents } = way;
+  const { command, pipeline, fork, model } = agents.at(-1) ?? {};
+  const reach = strictest(agents.map(({ boundary }) => boundary.requests));
+  // A held secret stays with its task, so it can't reach the steps under one.
+  if (pipeline ?? fork ?? model) return { ...NOTHING, reach };
+  // A program on this machine could read a test's password from the disk anyway.
+  const takesDoubtful = command !== undefined && agents.every(({ boundary }) => boundary.onSecret === undefined);
+  return { reach, places: placesOn(way, "arguments"), takesDoubtful };
+}
+
+export function replyAllowance(way: Way): Allowance {
+  const reach = strictest(way.agents.map(({ boundary }) => boundary.replies));
+  return { reach, places: placesOn(way, "result"), takesDoubtful: false };
+}
+
+/** What any one of several allowances lets across. */
+export function loosest(allowances: readonly Allowance[]): Allowance {
+  if (allowances.length <= 1) return allowances[0] ?? NOTHING;
+  return {
+    reach: REACHES.findLast((reach) => allowances.some((one) => one.reach === reach)) ?? "all",
+    places: allowances.flatMap(({ places }) => places),
+    takesDoubtful: allowances.some(({ takesDoubtful }) => takesDoubtful),
+  };
+}
+
+/** Whether a place is at or below an allowed one. */
+export function covers({ places }: Allowance, at: Steps): boolean {
+  return places.some((steps) => steps.length <= at.length && leadsAlong(steps, at));
+}
+
+/** Whether a pointer ends at this very place, by its name and not by `*`. */
+export function names({ places }: Allowance, at: Steps): boolean {
+  return places.some((steps) => steps.length === at.length && (steps.at(-1) ?? "*") !== "*" && leadsAlong(steps, at));
+}
+
+function leadsAlong(steps: readonly string[], at: Steps): boolean {
+  return steps.every((step, index) => step === "*" || step === String(at[index]));
+}
+
+/** A setting that is left out follows the others. */
+function strictest(settings: (Reach | undefined)[]): Reach {
+  return REACHES.find((reach) => settings.includes(reach)) ?? "all";
+}
+
+function placesOn({ agents, skill = "", isChosen }: Way, side: "arguments" | "result"): string[][] {
+  if (!isChosen) return [];
+  const lines = agents.flatMap(({ boundary }) => boundary.allow).filter((line) => matches(line.skill, skill));
+  return lines.flatMap((line) => line[side]).map(pointerSteps);
+}

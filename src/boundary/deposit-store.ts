@@ -1,0 +1,30 @@
+/** The port for the secrets that were taken from replies. It holds them locked, by their owner and their REF. */
+import type { Locked } from "../keys/vault.ts";
+
+/** A secret as an agent spelled it. */
+export interface Deposit {
+  /** The one caller and agent that it passes between. */
+  scope: string;
+  value: string;
+  rule: string;
+  /** The marker stands in these quotes, which the value did not. */
+  quote?: string;
+}
+
+export interface DepositRow {
+  ref: string;
+  scope: string;
+  agent: string;
+  body: Locked<Deposit>;
+}
+
+export interface DepositStore {
+  /** Stores or renews rows as seen now. A row that is `restored` once stays so. */
+  put(owner: string, rows: readonly DepositRow[], seen: { at: number; restored: boolean }): Promise<void>;
+  /** Those of some rows that were seen after a time. */
+  get(owner: string, refs: readonly string[], since: number): Promise<DepositRow[]>;
+  /** The restored rows of a scope that were seen after a time, latest first. */
+  restored(scope: string, since: number, limit: number): Promise<DepositRow[]>;
+  /** Deletes up to `limit` rows that were last seen by `cutoff`. Gives the time at which the next in line was. */
+  prune(cutoff: number, limit: number): Promise<number | undefined>;
+}

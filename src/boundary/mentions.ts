@@ -1,0 +1,43 @@
+/** Tells a marker that stands for a secret, whole or damaged, from text that only talks about markers. */
+import { MARKER_START, marker, REF_LENGTH } from "./markers.ts";
+import type { CredentialNames } from "./names.ts";
+import { type Clue, clueFor } from "./rewrite.ts";
+import { standsAsCredential } from "./text/places.ts";
+
+/** A marker as a model may leave it: cut short, without its brackets, escaped for a pattern, or encoded for a URL. */
+const MENTION = /(\[|%5B)?stripped(?::|%3A) ?([\w-]{1,64})(?:(?::|%3A) ?([\w-]{0,64}))?(\])?/gi;
+const REF = new RegExp(`^[a-z2-7]{${REF_LENGTH}}$`);
+/** What a manual writes in place of a rule or a REF. */
+const STAND_IN = /^(?:rule|name|kind|type|ref|id|x+|)$/i;
+const AFTER_VARIABLE = /(?<=\b[A-Z][A-Z\d_]{0,63}=\\*["']?)/y;
+
+export const MARKER_CLUE: Clue = { ...clueFor(MARKER_START), word: "stripped" };
+
+export interface Mention {
+  text: string;
+  start: number;
+  rule: string;
+  /** Present if the marker is whole. */
+  ref: string | undefined;
+  /** Whether it is `[stripped:RULE]`, as a message has it. */
+  isPlain: boolean;
+  /** Whether it takes a secret's place, as far as its own form and what stands before it can say. */
+  standsForSecret: boolean;
+}
+
+export function mentionsIn(text: string, names: CredentialNames): Mention[] {
+  return [...text.matchAll(MENTION)].flatMap(({ 0: whole, 1: opening, 2: rule = "", 3: ref, index: start }) => {
+    const isRef = REF.test(ref ?? "");
+    if (!opening && !isRef) return [];
+    AFTER_VARIABLE.lastIndex = start;
+    const isValue = () => whole === text.trim() || AFTER_VARIABLE.test(text) || standsAsCredential(text, start, names);
+    return {
+      text: whole,
+      start,
+      rule,
+      ref: isRef && whole === marker(rule, ref) ? ref : undefined,
+      isPlain: whole === marker(rule),
+      standsForSecret: isRef || (!STAND_IN.test(rule) && (!STAND_IN.test(ref ?? "") || isValue())),
+    };
+  });
+}

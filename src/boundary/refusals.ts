@@ -1,0 +1,170 @@
+/** A tool's arguments are sent as written or not at all, and no marker is saved in place of a secret. */
+import { declares } from "../../cards/schema.ts";
+import { dataOf, type Part } from "../../protocol/a2a/model.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { isObject, pointerSteps } from "../../protocol/json.ts";
+import type { Tool } from "../../protocol/mcp/tool.ts";
+import { KEY, MCP_KEY } from "../../protocol/metadata.ts";
+import { hasMarker } from "./markers.ts";
+import { isCredentialName } from "./names.ts";
+import { type PlacedMention, pointerOf } from "./restore.ts";
+import { MARKED_KEY, NAMED_VALUE, type Sighting } from "./sweep.ts";
+
+const MOST_NAMED = 3;
+const IN_DATA = /^\/parts\/\d+\/data(?=\/|$)/;
+/** YAML reads these as text without quotes, also within brackets. */
+const PLAIN_SCALAR = /^(?!(?:true|false|null)$)[A-Za-z/][\w/.*~-]*$/i;
+
+/** A marker that would reach the agent as it is. */
+export interface Stray extends PlacedMention {
+  /** Whether the gateway made it from this request, or from the message that the task above was given. */
+  isMadeHere: boolean;
+}
+
+export interface Delivery {
+  /** The agent or pool that the call named, whose settings the operator would change. */
+  agent: string;
+  tool: Tool | undefined;
+  /** The agent's question, where the request answers one. */
+  question: readonly Part[] | undefined;
+  /** The secrets that were taken out of this very request. */
+  sightings: readonly Sighting[];
+  strays: readonly Stray[];
+  /** `onSecret: strip` */
+  isStrippingWanted: boolean;
+  /** How the agent was chosen, which says whether `allow` would hold. */
+  choice: "named" | "matched" | "detour";
+}
+
+export function assertDeliverable(delivery: Delivery): void {
+  const { tool, question, strays } = delivery;
+  if (question) assertKeepsForm(delivery);
+  if (!tool) return;
+  const inArguments = strays.filter(({ at }) => at[0] === "parts" || isInResponse(at));
+  if (!question) assertAsWritten({ ...delivery, tool, strays: inArguments });
+  assertKeepsData({ ...delivery, tool, strays: inArguments });
+}
+
+type ToolDelivery = Delivery & { tool: Tool };
+
+function assertAsWritten(delivery: ToolDelivery): void {
+  const { tool, sightings, strays, isStrippingWanted } = delivery;
+  const made = strays.filter(({ isMadeHere }) => isMadeHere);
+  const changed = sightings.filter(
+    ({ path, rule }) =>
+      path.startsWith("/parts/") && (rule === MARKED_KEY || made.some((stray) => stray.rule === rule)),
+  );
+  const inData = changed.filter(({ path }) => IN_DATA.test(path));
+  if (isStrippingWanted) {
+    const isHarmed = ({ path, rule }: Sighting) => isHarmedBy(tool, stepsInData(path), rule);
+    const harmed = inData.filter(isHarmed);
+    if (harmed.length === 0) return;
+    const what = `${harmed[0]?.rule === MARKED_KEY ? "nothing" : "a marker"} in place of the secret at ${argumentOf(harmed[0])}`;
+    throw new WaybillError("STRIPPING_DESTROYS_DATA", `${tool.name} would get ${what}. ${adviceFor(harmed, delivery)}`);
+  }
+  if (inData.length > 0) {
+    const where = inData.slice(0, MOST_NAMED).map((one) => `${one.rule} at ${placeOf(argumentOf(one), one.line)}`);
+    throw new WaybillError(
+      "SECRET_IN_ARGUMENTS",
+      `${tool.name} was not called, since its arguments hold a secret: ${where.join("; ")}. Leave it out, or refer ` +
+        "to it by the name of a variable. To keep a secret that this agent has shown as a marker, copy that marker " +
+        `unchanged. ${adviceFor(inData, delivery)}`,
+    );
+  }
+  const [inText] = changed;
+  if (!inText || made.length === 0) return;
+  throw new WaybillError(
+    mayWrite(tool) ? "STRIPPING_DESTROYS_DATA" : "SECRET_IN_ARGUMENTS",
+    `${tool.name} was not called, since it would get a marker in place of the secret in the message's text ` +
+      `(${inText.rule}, line ${inText.line ?? 1}). Leave the secret out, or send the arguments as a data part.`,
+  );
+}
+
+function assertKeepsData({ agent, tool, strays, isStrippingWanted }: ToolDelivery): void {
+  const stray = strays.find(({ at, rule, isMadeHere }) => {
+    if (mayWrite(tool) && !isStrippingWanted) return true;
+    return (isMadeHere || isStrippingWanted) && isHarmedBy(tool, at.slice(3).map(String), rule);
+  });
+  if (!stray) return;
+  const why = stray.isMadeHere
+    ? "It was made from a message, so its secret is gone. Leave it out, or refer to the secret by the name of a variable."
+    : tool.annotations?.openWorldHint === true
+      ? "No secret is put back for a tool that reaches the open world (openWorldHint). Leave the marker out."
+      : `It is damaged, has expired, or is not one that ${agent} gave you. Read the value again from ${agent}, and ` +
+        "copy its marker unchanged, or leave it out.";
+  const where = placeOf(pointerOf(stray.at.slice(3)), stray.line());
+  throw new WaybillError(
+    "STRIPPING_DESTROYS_DATA",
+    `${tool.name} was not called, since it might save the marker at ${where} in place of a secret. ${why}`,
+  );
+}
+
+function assertKeepsForm({ agent, question = [], strays }: Delivery): void {
+  const form = dataOf(question);
+  const isForm = isObject(form) && isObject(form.properties);
+  const stray = strays.find(
+    ({ at, rule }) => (isInResponse(at) || (isForm && at[2] === "data")) && isCredential(at.map(String), rule),
+  );
+  if (!stray) return;
+  throw new WaybillError(
+    "STRIPPING_DESTROYS_DATA",
+    `${agent} would get a marker in place of the secret in its form's field ${stray.at.at(-1)}. ` +
+      "It should ask for a secret by a URL, or take it as an argument that its boundary.allow names.",
+  );
+}
+
+/** As in MCP, a tool may write unless it says that it doesn't. */
+function mayWrite({ annotations }: Tool): boolean {
+  return annotations?.readOnlyHint !== true;
+}
+
+/** Even where stripping is wanted, a marker must not become a password, nor reach a tool that says that it writes. */
+function isHarmedBy({ annotations, inputSchema }: Tool, steps: string[], rule: string): boolean {
+  const isNeeded = (rule === MARKED_KEY || isCredential(steps, rule)) && declares(inputSchema, steps);
+  return isNeeded || annotations?.readOnlyHint === false;
+}
+
+function isCredential(steps: string[], rule: string): boolean {
+  const name = steps.findLast((step) => !/^\d+$/.test(step)) ?? "";
+  return isCredentialName(name) || (rule === NAMED_VALUE && /^value$/i.test(name));
+}
+
+function isInResponse([field, key, within]: PlacedMention["at"]): boolean {
+  return field === "metadata" && key === MCP_KEY && within === "inputResponses";
+}
+
+/** Ends in the line that lets the same call through. */
+function adviceFor(sightings: readonly Sighting[], { agent, tool, choice }: ToolDelivery): string {
+  if (sightings.some(({ isConfigured }) => isConfigured)) {
+    return "It is one of the gateway's own secrets, which no setting lets through.";
+  }
+  if (choice === "detour") return `The task was meant for another agent, so no setting lets it through to ${agent}.`;
+  const pointers = new Set(sightings.map(({ path }) => pointerOf(generalized(stepsInData(path)))));
+  const naming = choice === "matched" ? `name the skill under ${KEY.skill}, and ` : "";
+  return (
+    `If the tool rightly takes a secret there, ${naming}have the operator add to agents.${agent}.boundary: ` +
+    `allow: [{ skill: ${scalar(tool.name)}, arguments: [${[...pointers].map(scalar).join(", ")}] }]`
+  );
+}
+
+/** The same call may have its secret in another item next time. A key that held a secret can't be named. */
+function generalized(steps: string[]): string[] {
+  const hidden = steps.findIndex(hasMarker);
+  return steps.slice(0, hidden < 0 ? undefined : hidden).map((step) => (/^\d+$/.test(step) ? "*" : step));
+}
+
+function scalar(text: string): string {
+  return PLAIN_SCALAR.test(text) ? text : JSON.stringify(text);
+}
+
+function argumentOf(sighting: Sighting | undefined): string {
+  return sighting?.path.replace(IN_DATA, "") ?? "";
+}
+
+function stepsInData(path: string): string[] {
+  return pointerSteps(path.replace(IN_DATA, ""));
+}
+
+function placeOf(pointer: string, line: number | undefined): string {
+  return `${pointer || "a key"}${line === undefined ? "" : `, line ${line}`}`;
+}

@@ -1,0 +1,69 @@
+/** Puts secrets back where a request has their markers. */
+import { pointerTo } from "../../protocol/json.ts";
+import type { Withdrawal } from "./deposits.ts";
+import { MARKER_CLUE, type Mention, mentionsIn } from "./mentions.ts";
+import type { CredentialNames } from "./names.ts";
+import { rewriteTexts, type Steps, type TextPlace } from "./rewrite.ts";
+import type { Scanner } from "./scanner.ts";
+
+/** A marker in a request. */
+export interface PlacedMention extends Mention {
+  at: Steps;
+  line(): number;
+}
+
+export function markersIn(value: unknown, names: CredentialNames): PlacedMention[] {
+  const found: PlacedMention[] = [];
+  rewriteTexts(value, MARKER_CLUE, (text, place) => {
+    const at = [...place.at];
+    for (const mention of mentionsIn(text, names)) {
+      found.push({ ...mention, at, line: () => text.slice(0, mention.start).split("\n").length });
+    }
+    return text;
+  });
+  return found;
+}
+
+export function pointerOf(at: Steps): string {
+  return at.reduce<string>(pointerTo, "");
+}
+
+export interface Restoration<T> {
+  value: T;
+  /**
+   * The secrets that the agent's replies must be searched for from now on. A doubtful one that is put back under its
+   * name is not among them: it will be found there again, and may be a word that replies have for other reasons.
+   */
+  exposed: Withdrawal[];
+}
+
+export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal>, scanner: Scanner): Restoration<T> {
+  const exposed = new Set<Withdrawal>();
+  const inText = (text: string, { spell }: TextPlace): unknown => {
+    const whole = withdrawals.get(text);
+    if (whole?.quote === '"') return JSON.parse(whole.value);
+    const uses = new Map<string, Withdrawal[]>();
+    let restored = "";
+    let at = 0;
+    for (const { text: marker, start } of mentionsIn(text, scanner.names)) {
+      const withdrawal = withdrawals.get(marker);
+      if (!withdrawal || withdrawal.isLiteral) continue;
+      const { quote = "" } = withdrawal;
+      const end = start + marker.length;
+      const margin = text.endsWith(quote, start) && text.startsWith(quote, end) ? quote.length : 0;
+      const secret = spell(withdrawal.value);
+      restored += text.slice(at, start - margin) + secret;
+      at = end + margin;
+      if (!uses.get(secret)?.push(withdrawal)) uses.set(secret, [withdrawal]);
+    }
+    if (uses.size === 0) return text;
+    restored += text.slice(at);
+    scanner.strip(restored, ({ value: secret, certainty }) => {
+      if (certainty !== "certain") uses.get(secret)?.pop();
+      return secret;
+    });
+    for (const [withdrawal] of uses.values()) if (withdrawal && !withdrawal.quote) exposed.add(withdrawal);
+    return restored;
+  };
+  return { value: rewriteTexts(value, MARKER_CLUE, inText), exposed: [...exposed] };
+}

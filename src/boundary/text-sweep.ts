@@ -1,0 +1,132 @@
+/** Clears the kinds of text that JSON carries: prose, files in base64, URLs and cursors. */
+import { bytesOf, encodeLike, mayBeFile, spellingInText, textOfFile } from "./files.ts";
+import type { Scanner } from "./scanner.ts";
+import type { Replace } from "./text/finder.ts";
+import { KNOWN_SECRET } from "./text/known.ts";
+
+const LONGEST_SECRET = 8192;
+/** A token is never this long and all base64, while a large image has what looks like one by chance. */
+const SHORTEST_BINARY = 4096;
+/** RFC 2397. */
+const DATA_URL = /(data:[\w/+.;=-]{0,128};base64,)([\w+/-]+={0,2})/g;
+const STARTS_AS_JSON = /^\s*[[{]/;
+const BASE64_WORD = /[A-Za-z\d+/]+={0,2}/g;
+const QUOTED_BASE64 = /(?<=")[A-Za-z\d+/]{32,}={0,2}(?=\\?")/g;
+
+export class TextSweep {
+  readonly replace: Replace;
+  /** Sees each text before it is scanned, and gives the text to scan. */
+  readonly read: (text: string) => string;
+  readonly #scanner: Scanner;
+
+  constructor(scanner: Scanner, replace: Replace, read = (text: string) => text) {
+    this.#scanner = scanner;
+    this.replace = replace;
+    this.read = read;
+  }
+
+  /** `replace` for a secret that is spelled in a file's bytes. */
+  readonly replaceInFile: Replace = (secret) => this.replace({ ...secret, value: spellingInText(secret.value) });
+
+  /** Any text, with the files that it is or holds. */
+  text(text: string): string {
+    return text && this.#withFiles(text, (rest, replace) => this.#scanner.strip(this.read(rest), replace));
+  }
+
+  /** A text that a stream has scanned. That leaves its files, and the secrets that are newer than the stream. */
+  streamed(text: string): string {
+    return this.#withFiles(text, (rest, replace) => this.#scanner.stripConfigured(rest, replace));
+  }
+
+  plain(text: string): string {
+    return this.#scanner.strip(this.read(text), this.replace);
+  }
+
+  /** A text file, as one character to a byte. */
+  bytes(bytes: string): string {
+    return this.#scanner.strip(this.read(bytes), this.replaceInFile);
+  }
+
+  /** A field that must stay base64. */
+  file(base64: string): string {
+    const cleared = this.#textFile(base64) ?? base64;
+    return cleared === base64 ? this.binary(base64) : cleared;
+  }
+
+  /** Bytes stay as they are, unless they are a known secret that was passed off as base64. */
+  binary(base64: string): string {
+    if (base64.length > LONGEST_SECRET || this.#scanner.stripConfigured(base64) === base64) return base64;
+    return btoa(this.replaceInFile({ value: bytesOf(base64) ?? "", rule: KNOWN_SECRET, certainty: "configured" }));
+  }
+
+  /** A file or a sign-in needs its query, whatever the parameters are called. */
+  url(given: string): string {
+    if (given.startsWith("data:") || !given.includes("?")) return this.text(given);
+    const url = this.opaque(given);
+    const query = Math.max(0, url.indexOf("?"));
+    return this.#scanner.strip(url.slice(0, query), this.replace) + url.slice(query);
+  }
+
+  /** Text that a server made for itself to read again, which may well be a JWT. A provider's token still goes. */
+  opaque(text: string): string {
+    const replace: Replace = (secret) => (secret.rule === "jwt" ? secret.value : this.replace(secret));
+    return this.#scanner.stripShapes(this.read(text), replace);
+  }
+
+  configured(text: string): string {
+    return this.#scanner.stripConfigured(text, this.replace);
+  }
+
+  #withFiles(text: string, strip: (text: string, replace: Replace) => string): string {
+    if (mayBeFile(text)) {
+      const cleared = this.#fileInText(text);
+      if (cleared !== undefined && cleared !== text) return cleared;
+      if (cleared === undefined && text.length >= SHORTEST_BINARY) return this.configured(text);
+    }
+    if (text.includes(";base64,")) {
+      const inUrl = (base64: string) => {
+        const cleared = this.#fileInText(base64) ?? base64;
+        return cleared === base64 ? this.binary(base64) : cleared;
+      };
+      return text
+        .split(DATA_URL)
+        .map((piece, index) => (index % 3 === 2 ? inUrl(piece) : strip(piece, this.replace)))
+        .join("");
+    }
+    return STARTS_AS_JSON.test(text) ? this.#json(text, strip) : strip(text, this.replace);
+  }
+
+  /** JSON in text, whose strings may be files. A file that is a secret as a whole is kept as it came. */
+  #json(text: string, strip: (text: string, replace: Replace) => string): string {
+    const originals = new Map<string, string>();
+    const withFiles = text.replace(QUOTED_BASE64, (base64) => {
+      const cleared = this.#fileInText(base64) ?? base64;
+      if (cleared !== base64) originals.set(cleared, base64);
+      return cleared;
+    });
+    if (originals.size === 0) return strip(text, this.replace);
+    return strip(withFiles, (secret) => {
+      const value = secret.value.replace(BASE64_WORD, (base64) => originals.get(base64) ?? base64);
+      return this.replace({ ...secret, value });
+    });
+  }
+
+  /** A text file less its secrets, or undefined for a binary. */
+  #textFile(base64: string, replace = this.replaceInFile): string | undefined {
+    const bytes = textOfFile(base64);
+    if (bytes === undefined) return undefined;
+    const stripped = this.#scanner.strip(this.read(bytes), replace);
+    return stripped === bytes ? base64 : encodeLike(base64, stripped);
+  }
+
+  /** Base64 in a text must come back to the letter. Where encoding it again would not do that, all of it is the secret. */
+  #fileInText(base64: string): string | undefined {
+    let last: Parameters<Replace>[0] | undefined;
+    const cleared = this.#textFile(base64, (secret) => {
+      if (last?.certainty !== "configured") last = secret;
+      return this.replaceInFile(secret);
+    });
+    if (!last || cleared === undefined || encodeLike(cleared, bytesOf(base64) ?? "") === base64) return cleared;
+    return this.replace({ value: base64, rule: last.rule, certainty: last.certainty });
+  }
+}
