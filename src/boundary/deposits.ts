@@ -77,7 +77,8 @@ export class Deposits {
 
   /** `isEcho` says whether a marker was in the request, and so is not the agent's own. */
   depositor(parties: Parties, isEcho: (marker: string) => boolean): Depositor {
-    const { vault, names, isShared } = this.#options;
+    const { names, isShared } = this.#options;
+    const isOurs = (ref: string | undefined) => this.isOurs(ref);
     const scope = scopeOf(parties);
     const refs = new Set<string>();
     const pending = new Map<string, Deposit>();
@@ -101,8 +102,7 @@ export class Deposits {
       read(text) {
         if (!text.includes(MARKER_CLUE.word)) return text;
         for (const { text: value, ref, standsForSecret } of mentionsIn(text, names())) {
-          const isOurs = ref !== undefined && vault.keys.some((key) => isRefOf(key, ref));
-          if (standsForSecret && !isOurs && !isEcho(value)) deposit({ value, rule: LITERAL });
+          if (standsForSecret && !isOurs(ref) && !isEcho(value)) deposit({ value, rule: LITERAL });
         }
         return text;
       },
@@ -110,6 +110,11 @@ export class Deposits {
       load: () => (loaded ? undefined : load()),
       commit: () => (pending.size === 0 ? undefined : this.#commit(parties, pending)),
     };
+  }
+
+  /** Whether this gateway made a REF, for whomever and however long ago. */
+  isOurs(ref: string | undefined): boolean {
+    return ref !== undefined && this.#options.vault.keys.some((key) => isRefOf(key, ref));
   }
 
   /** What some markers stand for between two parties, by the markers' texts. */

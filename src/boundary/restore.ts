@@ -1,10 +1,14 @@
 /** Puts secrets back where a request has their markers. */
+
 import { pointerTo } from "../../protocol/json.ts";
 import type { Withdrawal } from "./deposits.ts";
+import { ANY_MARKER } from "./markers.ts";
 import { MARKER_CLUE, type Mention, mentionsIn } from "./mentions.ts";
 import type { CredentialNames } from "./names.ts";
 import { rewriteTexts, type Steps, type TextPlace } from "./rewrite.ts";
 import type { Scanner } from "./scanner.ts";
+
+const MARKERS = new RegExp(ANY_MARKER, "g");
 
 /** A marker in a request. */
 export interface PlacedMention extends Mention {
@@ -43,27 +47,40 @@ export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal
     const whole = withdrawals.get(text);
     if (whole?.quote === '"') return JSON.parse(whole.value);
     const uses = new Map<string, Withdrawal[]>();
-    let restored = "";
-    let at = 0;
-    for (const { text: marker, start } of mentionsIn(text, scanner.names)) {
+    const restored = fill(text, (marker) => {
       const withdrawal = withdrawals.get(marker);
-      if (!withdrawal || withdrawal.isLiteral) continue;
-      const { quote = "" } = withdrawal;
-      const end = start + marker.length;
-      const margin = text.endsWith(quote, start) && text.startsWith(quote, end) ? quote.length : 0;
+      if (!withdrawal || withdrawal.isLiteral || withdrawal.quote) return undefined;
       const secret = spell(withdrawal.value);
-      restored += text.slice(at, start - margin) + secret;
-      at = end + margin;
       if (!uses.get(secret)?.push(withdrawal)) uses.set(secret, [withdrawal]);
-    }
-    if (uses.size === 0) return text;
-    restored += text.slice(at);
-    scanner.strip(restored, ({ value: secret, certainty }) => {
-      if (certainty !== "certain") uses.get(secret)?.pop();
-      return secret;
+      return { secret };
     });
-    for (const [withdrawal] of uses.values()) if (withdrawal && !withdrawal.quote) exposed.add(withdrawal);
-    return restored;
+    if (uses.size > 0) {
+      scanner.strip(restored, ({ value: secret, certainty }) => {
+        if (certainty !== "certain") uses.get(secret)?.pop();
+        return secret;
+      });
+    }
+    for (const [withdrawal] of uses.values()) if (withdrawal) exposed.add(withdrawal);
+    // Last, since the quotes around such a marker may have been part of another secret.
+    return fill(restored, (marker) => {
+      const { value = "", quote } = withdrawals.get(marker) ?? {};
+      return quote ? { secret: spell(value), quote } : undefined;
+    });
   };
   return { value: rewriteTexts(value, MARKER_CLUE, inText), exposed: [...exposed] };
+}
+
+/** Puts secrets in the places of a text's markers, and of the quotes that came with them. */
+function fill(text: string, secretOf: (marker: string) => { secret: string; quote?: string } | undefined): string {
+  let filled = "";
+  let at = 0;
+  for (const { 0: marker, index: start } of text.matchAll(MARKERS)) {
+    const { secret, quote = "" } = secretOf(marker) ?? {};
+    if (secret === undefined) continue;
+    const end = start + marker.length;
+    const margin = text.endsWith(quote, start) && text.startsWith(quote, end) ? quote.length : 0;
+    filled += text.slice(at, start - margin) + secret;
+    at = end + margin;
+  }
+  return filled + text.slice(at);
 }

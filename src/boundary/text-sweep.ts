@@ -1,61 +1,68 @@
 /** Clears the kinds of text that JSON carries: prose, files in base64, URLs and cursors. */
 import { bytesOf, encodeLike, mayBeFile, spellingInText, textOfFile } from "./files.ts";
 import type { Scanner } from "./scanner.ts";
-import type { Replace } from "./text/finder.ts";
+import type { Replace, Secret } from "./text/finder.ts";
 import { KNOWN_SECRET } from "./text/known.ts";
 
 const LONGEST_SECRET = 8192;
 /** A token is never this long and all base64, while a large image has what looks like one by chance. */
 const SHORTEST_BINARY = 4096;
+const MOST_PASSES = 8;
 /** RFC 2397. */
 const DATA_URL = /(data:[\w/+.;=-]{0,128};base64,)([\w+/-]+={0,2})/g;
 const STARTS_AS_JSON = /^\s*[[{]/;
-const BASE64_WORD = /[A-Za-z\d+/]+={0,2}/g;
 const QUOTED_BASE64 = /(?<=")[A-Za-z\d+/]{32,}={0,2}(?=\\?")/g;
+const BASE64_WORD = /[\w+/-]+={0,2}/g;
 
 export class TextSweep {
-  readonly replace: Replace;
   /** Sees each text before it is scanned, and gives the text to scan. */
   readonly read: (text: string) => string;
   readonly #scanner: Scanner;
+  readonly #replace: Replace;
+  /** The files that have been stripped, as they came. One may turn out to be a secret as a whole. */
+  #originals: Map<string, string> | undefined;
 
   constructor(scanner: Scanner, replace: Replace, read = (text: string) => text) {
     this.#scanner = scanner;
-    this.replace = replace;
     this.read = read;
+    this.#replace = (secret) => {
+      const originals = this.#originals;
+      const value = originals && secret.value.replace(BASE64_WORD, (base64) => originals.get(base64) ?? base64);
+      return replace(value === undefined ? secret : { ...secret, value });
+    };
   }
 
-  /** `replace` for a secret that is spelled in a file's bytes. */
-  readonly replaceInFile: Replace = (secret) => this.replace({ ...secret, value: spellingInText(secret.value) });
+  /** Replaces a secret that is spelled in a file's bytes. */
+  readonly replaceInFile: Replace = (secret) => this.#replace({ ...secret, value: spellingInText(secret.value) });
 
   /** Any text, with the files that it is or holds. */
   text(text: string): string {
-    return text && this.#withFiles(text, (rest, replace) => this.#scanner.strip(this.read(rest), replace));
+    return text && this.#withFiles(text, (rest) => this.plain(rest));
   }
 
   /** A text that a stream has scanned. That leaves its files, and the secrets that are newer than the stream. */
   streamed(text: string): string {
-    return this.#withFiles(text, (rest, replace) => this.#scanner.stripConfigured(rest, replace));
+    return this.#withFiles(text, (rest) => this.configured(rest));
   }
 
   plain(text: string): string {
-    return this.#scanner.strip(this.read(text), this.replace);
+    return this.#strip(text, this.#replace);
   }
 
   /** A text file, as one character to a byte. */
   bytes(bytes: string): string {
-    return this.#scanner.strip(this.read(bytes), this.replaceInFile);
+    return this.#strip(bytes, this.replaceInFile);
   }
 
   /** A field that must stay base64. */
   file(base64: string): string {
-    const cleared = this.#textFile(base64) ?? base64;
+    const cleared = this.#textFile(base64, this.replaceInFile) ?? base64;
     return cleared === base64 ? this.binary(base64) : cleared;
   }
 
   /** Bytes stay as they are, unless they are a known secret that was passed off as base64. */
   binary(base64: string): string {
-    if (base64.length > LONGEST_SECRET || this.#scanner.stripConfigured(base64) === base64) return base64;
+    if (!this.#isConfigured(base64)) return base64;
     return btoa(this.replaceInFile({ value: bytesOf(base64) ?? "", rule: KNOWN_SECRET, certainty: "configured" }));
   }
 
@@ -64,69 +71,76 @@ export class TextSweep {
     if (given.startsWith("data:") || !given.includes("?")) return this.text(given);
     const url = this.opaque(given);
     const query = Math.max(0, url.indexOf("?"));
-    return this.#scanner.strip(url.slice(0, query), this.replace) + url.slice(query);
+    return this.#scanner.strip(url.slice(0, query), this.#replace) + url.slice(query);
   }
 
   /** Text that a server made for itself to read again, which may well be a JWT. A provider's token still goes. */
   opaque(text: string): string {
-    const replace: Replace = (secret) => (secret.rule === "jwt" ? secret.value : this.replace(secret));
+    const replace: Replace = (secret) => (secret.rule === "jwt" ? secret.value : this.#replace(secret));
     return this.#scanner.stripShapes(this.read(text), replace);
   }
 
   configured(text: string): string {
-    return this.#scanner.stripConfigured(text, this.replace);
+    return this.#scanner.stripConfigured(text, this.#replace);
   }
 
-  #withFiles(text: string, strip: (text: string, replace: Replace) => string): string {
+  /**
+   * A marker can uncover a secret that was glued to the one before. It would be found when the text is written back,
+   * and stop the call, so the text is read again until nothing more is found.
+   */
+  #strip(text: string, replace: Replace): string {
+    let stripped = this.read(text);
+    for (let passes = 0, before = ""; stripped !== before && passes < MOST_PASSES; passes++) {
+      before = stripped;
+      stripped = this.#scanner.strip(before, replace);
+    }
+    return stripped;
+  }
+
+  #withFiles(text: string, strip: (text: string) => string): string {
     if (mayBeFile(text)) {
       const cleared = this.#fileInText(text);
       if (cleared !== undefined && cleared !== text) return cleared;
       if (cleared === undefined && text.length >= SHORTEST_BINARY) return this.configured(text);
     }
-    if (text.includes(";base64,")) {
-      const inUrl = (base64: string) => {
-        const cleared = this.#fileInText(base64) ?? base64;
-        return cleared === base64 ? this.binary(base64) : cleared;
-      };
-      return text
-        .split(DATA_URL)
-        .map((piece, index) => (index % 3 === 2 ? inUrl(piece) : strip(piece, this.replace)))
-        .join("");
-    }
-    return STARTS_AS_JSON.test(text) ? this.#json(text, strip) : strip(text, this.replace);
-  }
-
-  /** JSON in text, whose strings may be files. A file that is a secret as a whole is kept as it came. */
-  #json(text: string, strip: (text: string, replace: Replace) => string): string {
-    const originals = new Map<string, string>();
-    const withFiles = text.replace(QUOTED_BASE64, (base64) => {
+    const stripJson = STARTS_AS_JSON.test(text)
+      ? (json: string) => strip(json.replace(QUOTED_BASE64, (base64) => this.#fileInText(base64) ?? base64))
+      : strip;
+    if (!text.includes(";base64,")) return stripJson(text);
+    const inUrl = (base64: string) => {
       const cleared = this.#fileInText(base64) ?? base64;
-      if (cleared !== base64) originals.set(cleared, base64);
-      return cleared;
-    });
-    if (originals.size === 0) return strip(text, this.replace);
-    return strip(withFiles, (secret) => {
-      const value = secret.value.replace(BASE64_WORD, (base64) => originals.get(base64) ?? base64);
-      return this.replace({ ...secret, value });
-    });
+      const isSecret = cleared === base64 && this.#isConfigured(base64);
+      return isSecret ? this.#replace({ value: base64, rule: KNOWN_SECRET, certainty: "configured" }) : cleared;
+    };
+    return text
+      .split(DATA_URL)
+      .map((piece, index) => (index % 3 === 2 ? inUrl(piece) : stripJson(piece)))
+      .join("");
   }
 
   /** A text file less its secrets, or undefined for a binary. */
-  #textFile(base64: string, replace = this.replaceInFile): string | undefined {
+  #textFile(base64: string, replace: Replace): string | undefined {
     const bytes = textOfFile(base64);
     if (bytes === undefined) return undefined;
-    const stripped = this.#scanner.strip(this.read(bytes), replace);
+    const stripped = this.#strip(bytes, replace);
     return stripped === bytes ? base64 : encodeLike(base64, stripped);
   }
 
   /** Base64 in a text must come back to the letter. Where encoding it again would not do that, all of it is the secret. */
   #fileInText(base64: string): string | undefined {
-    let last: Parameters<Replace>[0] | undefined;
+    let surest: Secret | undefined;
     const cleared = this.#textFile(base64, (secret) => {
-      if (last?.certainty !== "configured") last = secret;
+      if (surest?.certainty !== "configured") surest = secret;
       return this.replaceInFile(secret);
     });
-    if (!last || cleared === undefined || encodeLike(cleared, bytesOf(base64) ?? "") === base64) return cleared;
-    return this.replace({ value: base64, rule: last.rule, certainty: last.certainty });
+    if (!surest || cleared === undefined) return cleared;
+    const isExact = encodeLike(cleared, bytesOf(base64) ?? "") === base64;
+    if (!isExact) return this.#replace({ value: base64, rule: surest.rule, certainty: surest.certainty });
+    this.#originals = (this.#originals ?? new Map()).set(cleared, base64);
+    return cleared;
+  }
+
+  #isConfigured(base64: string): boolean {
+    return base64.length <= LONGEST_SECRET && this.#scanner.stripConfigured(base64) !== base64;
   }
 }

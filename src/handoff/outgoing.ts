@@ -4,8 +4,8 @@ import type { Cleared, Content } from "../boundary/boundary.ts";
 import type { Deposits } from "../boundary/deposits.ts";
 import { Held, release, WITHHELD } from "../boundary/held.ts";
 import { permit } from "../boundary/policy.ts";
-import { assertDeliverable } from "../boundary/refusals.ts";
-import { markersIn, restore } from "../boundary/restore.ts";
+import { assertDeliverable, type Stray } from "../boundary/refusals.ts";
+import { markersIn, type PlacedMention, restore } from "../boundary/restore.ts";
 import type { BoundaryPolicy } from "../boundary/settings.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Party } from "../routing/registration.ts";
@@ -62,27 +62,31 @@ export async function clearFor(given: Addressed, party: Party, options: Outgoing
 
   const tool = offer?.skill.tool && { ...offer.tool, name: targetOf(task).skill ?? offer.id };
   const made = new Set([WITHHELD, ...findings.map(({ rule }) => rule), ...(task.above?.stripped ?? [])]);
-  const meant = mentions
-    .map((mention) => ({ ...mention, isMadeHere: mention.isPlain && made.has(mention.rule) }))
-    .filter(({ isMadeHere, standsForSecret }) => isMadeHere || standsForSecret);
+  const meant = (all: PlacedMention[]): Stray[] =>
+    all
+      .map((mention) => ({ ...mention, isMadeHere: mention.isPlain && made.has(mention.rule) }))
+      .filter(({ isMadeHere, standsForSecret }) => isMadeHere || standsForSecret);
   const parties = partiesOf(task, party);
   const found = await deposits.find(
     parties,
-    meant.filter(({ isMadeHere }) => !isMadeHere),
+    meant(mentions).filter(({ isMadeHere }) => !isMadeHere),
   );
   const isOpenWorld = tool?.annotations?.openWorldHint === true;
   const withdrawals = new Map([...found].filter(([, { isLiteral }]) => isLiteral || !isOpenWorld));
+  const { value: message, exposed } = restore(released, withdrawals, boundary.scanner());
+  const written = new Set(mentions.map(({ text }) => text));
+  // A restored value may hold markers too. Only ours stand for a secret there.
+  const isStray = ({ text, ref }: Stray) => (written.has(text) ? !withdrawals.has(text) : deposits.isOurs(ref));
   assertDeliverable({
     agent: targetOf(task).agent,
     tool,
     question: task.conversation && (task.turns.at(-2)?.reply?.parts ?? []),
     sightings: load.sightings,
-    strays: meant.filter(({ text }) => !withdrawals.has(text)),
+    strays: meant(markersIn(message, boundary.names)).filter(isStray),
     isStrippingWanted: policies.some(({ onSecret }) => onSecret === "strip"),
     choice: choiceOf(task),
   });
 
-  const { value: message, exposed } = restore(released, withdrawals, boundary.scanner());
   await deposits.withdraw(parties, [...withdrawals.values()], exposed);
   const restored = [...withdrawals.values()].flatMap(({ value, isLiteral }) => (isLiteral ? [] : value));
   return { permitted, message, secrets: [...held, ...restored], findings, policies };

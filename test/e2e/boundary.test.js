@@ -1,17 +1,11 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { decodeJwt } from "jose";
 import { expect, test } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aClient, mcpClient, message, rpc, textOf } from "../support/clients.js";
+import { storedIn } from "../support/file-server.js";
 import { gateway } from "../support/gateway.js";
 import { mcpStandIn } from "../support/http.js";
 import { fakeGitHubToken, fakeKey, withRefs } from "../support/secrets.js";
-
-const storedIn = (directory) =>
-  readdirSync(directory, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map(({ parentPath, name }) => readFileSync(`${parentPath}/${name}`, "latin1"))
-    .join("");
 
 test("all four layers hold on the way to an agent, and nothing secret is stored", async () => {
   const [key, agentKey, password, token, cookie] = [fakeKey(), fakeKey(), fakeKey(), fakeGitHubToken(), fakeKey()];

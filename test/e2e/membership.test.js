@@ -1,5 +1,6 @@
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { expect, test } from "vitest";
+import { a2aAgent } from "../support/a2a-agent.js";
 import { adminOf } from "../support/admin.js";
 import { a2aClient, mcpClient, rpc, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
@@ -174,4 +175,16 @@ test("a registrant joins only its pools, touches only its agents, and its creden
   expect((await adminOf(url, two)("GET", "/agents")).body.agents).toEqual([]);
   await (await a2aClient(url, { key: user })).send(`see ${secret}`);
   expect(a.seen).toEqual([expect.not.stringContaining(secret)]);
+});
+
+test("a registrant's credential is stripped from its own agent's words, and from nobody else's", async () => {
+  const phrase = "ship-on-friday";
+  const [own, other] = await Promise.all([a2aAgent({ execute: (turn) => turn.reply(`I got ${phrase}`) }), a2aAgent()]);
+  const { url, admin } = await open({ other: { a2a: other.url } });
+  const ask = async (agent) => JSON.stringify(await (await a2aClient(`${url}/agents/${agent}`)).send(`We ${phrase}.`));
+  await admin("PUT", "/agents/own", { a2a: own.url, pools: "pool", auth: { bearer: phrase } });
+  expect(await ask("own")).toMatch(/I got \[stripped:known-secret:/);
+  expect(await ask("other")).not.toContain("[stripped:");
+  await admin("DELETE", "/agents/own");
+  expect(await ask("other")).not.toContain("[stripped:");
 });

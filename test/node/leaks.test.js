@@ -1,20 +1,20 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { decodeJwt } from "jose";
 import { expect, test } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aCaller, DIALECTS } from "../support/a2a-callers.js";
-import { a2aClient, ERAS, mcpClient, textOf } from "../support/clients.js";
+import { scratchFolder } from "../support/cleanup.js";
+import { a2aClient, bearer, ERAS, mcpClient, rpc, textOf } from "../support/clients.js";
+import { storedIn, toolsOf } from "../support/file-server.js";
 import { gateway } from "../support/gateway.js";
-import { mcpStandIn, standIn } from "../support/http.js";
+import { listen, mcpStandIn, standIn } from "../support/http.js";
 import { issuer } from "../support/issuer.js";
-import { fakeGitHubToken, fakeKey, randomText, withRefs } from "../support/secrets.js";
+import { fakeGitHubToken, fakeKey, markersIn, randomText, withRefs } from "../support/secrets.js";
 import { callerSpan, collectorStandIn, metricsText } from "../support/telemetry.js";
 
-const storedIn = (directory) =>
-  readdirSync(`${directory}/.waybill`)
-    .map((file) => readFileSync(`${directory}/.waybill/${file}`, "latin1"))
-    .join("");
+const GOSSIP = fileURLToPath(new URL("../support/gossiping-server.js", import.meta.url));
 
 /** The secrets whose ends are in what was seen, logged or stored. */
 function leaked(secrets, seen, { directory, logs }) {
@@ -176,3 +176,52 @@ test("a caller's credential doesn't come back in a reply, nor in a failed handof
     }
   }
 });
+
+test("a child's log and last words show no secret that it was given, held or restored", async () => {
+  const [allowed, restored] = [`${fakeKey()}"`, fakeKey()];
+  const file = `${scratchFolder()}/.env`;
+  writeFileSync(file, `DB_PASSWORD=${restored}`);
+  const boundary = { allow: { skill: "tell", arguments: "/password" } };
+  const agents = { child: { command: process.execPath, args: [GOSSIP, file], boundary } };
+  const running = await gateway({ agents });
+  const call = toolsOf(await mcpClient(`${running.url}/mcp`), "child");
+  const [marker] = markersIn((await call("tell")).text);
+  await call("tell", { password: allowed, note: `was ${marker}` });
+  const died = await call("tell", { exit: true });
+  expect(died.text).toContain("heard [stripped:known-secret] and was [stripped:known-secret]");
+  expect(JSON.stringify(running.logs)).toContain("heard [stripped:known-secret] and was [stripped:known-secret]");
+  expect(leaked([allowed.slice(0, -1), restored], died, running)).toEqual([]);
+});
+
+test("an exchanged token is stripped for as long as its call lasts, and from no other call", async () => {
+  const [server, first] = [await issuer(), fakeKey()];
+  let issued = 0;
+  const exchange = await listen((_, response) => {
+    response.setHeader("content-type", "application/json");
+    response.end(JSON.stringify({ access_token: issued++ === 0 ? first : fakeKey(), token_type: "Bearer" }));
+  });
+  let finish;
+  const finished = new Promise((resolve) => (finish = resolve));
+  const tools = await mcpStandIn({
+    "tools/list": () => ({ tools: [{ name: "t", inputSchema: { type: "object" } }] }),
+    async "tools/call"({ arguments: { waits } }) {
+      if (waits) await finished;
+      return { content: [{ type: "text", text: first }] };
+    },
+  });
+  const auth = { grant: "exchange", clientId: "gateway", tokenUrl: exchange.url, discovery: "anonymous" };
+  const { url } = await gateway({ agents: { a: { mcp: tools.url, auth } }, oauth: { issuer: server.url, allow: "*" } });
+  const call = async (args) => {
+    const key = await server.mint({ aud: url, sub: "ada", jti: crypto.randomUUID() });
+    const { result } = await rpc(`${url}/mcp`, "tools/call", { name: "a__t", arguments: args }, bearer(key));
+    return withRefs(result.content[0].text);
+  };
+  const waiting = call({ waits: true });
+  await expect.poll(() => tools.calls().length, { timeout: 15_000 }).toBe(1);
+  for (let round = 0; round < 26; round++) {
+    expect(await Promise.all(Array.from({ length: 40 }, () => call({})))).toEqual(Array(40).fill(first));
+  }
+  expect(issued).toBe(1041);
+  finish();
+  expect(await waiting).toBe("[stripped:known-secret:REF]");
+}, 90_000);

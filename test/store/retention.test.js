@@ -34,3 +34,15 @@ test("a sweep deletes few tasks when calls are few, and more than end when they 
   for (let task = 0; task < 50; task++) retention.ended(2000);
   expect([await leftAfterSweep(), await leftAfterSweep()]).toEqual([18, 2]);
 });
+
+test("a secret is deleted once it was last seen longer ago than the retention", async () => {
+  const store = await SqlStore.open(new SqliteDriver(IN_MEMORY));
+  later(() => store.close());
+  const row = (ref) => ({ ref, scope: "scope", agent: "agent", body: ref });
+  await store.deposits.put("owner", [row("old"), row("renewed")], { at: 1000, restored: true });
+  await store.deposits.put("owner", [row("renewed")], { at: 1500, restored: false });
+  const retention = new Retention(store, () => ({ config: { limits: { retention: 1000 } } }));
+  await retention.sweep(2000);
+  expect(await store.deposits.restored("scope", 0, 9)).toEqual([row("renewed")]);
+  expect(retention.dueAt).toBe(2500);
+});

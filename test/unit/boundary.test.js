@@ -8,6 +8,7 @@ import { parseConfig } from "../../src/config/parse.ts";
 import { PLANTED } from "../support/planted.js";
 import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
 
+const KNOWN = "[stripped:known-secret]";
 const known = fakeKey();
 const boundary = new ContextBoundary([known]);
 
@@ -32,11 +33,11 @@ test.each([
   ["a file", (raw) => ({ raw })],
   ["a data: URL", (raw) => ({ url: `data:text/plain;base64,${raw}` })],
   ["a data: URL in text", (raw) => ({ text: `![a](data:text/plain;base64,${raw})` })],
-])("%s is stripped of a secret in its text, and of one that passes for base64", (_, partOf) => {
+])("%s is stripped of a secret in its text, and of one that passes for base64", (name, partOf) => {
   const secret = btoa("it decodes to text").slice(1);
   const admit = (raw) => new ContextBoundary([secret]).admit({ parts: [partOf(raw)] }, {}).value.parts;
   expect(admit(btoa(`a ${fakeGitHubToken()}`))).toEqual([partOf(btoa("a [stripped:github-token]"))]);
-  expect(admit(`a${secret}`)).toEqual([partOf(btoa("[stripped:known-secret]"))]);
+  expect(admit(`a${secret}`)).toEqual([partOf(name === "a file" ? btoa(KNOWN) : KNOWN)]);
   expect(admit(btoa("plain"))).toEqual([partOf(btoa("plain"))]);
 });
 

@@ -1,5 +1,5 @@
 /** What every way of finding secrets shares, and how a finder is run over a text or a stream. */
-import { MARKER_OR_REMAINS, marker } from "../markers.ts";
+import { MARKER_OR_REMAINS, MARKER_START, marker } from "../markers.ts";
 
 /**
  * How sure a finding is. A `configured` secret is one that the gateway holds. A `doubtful` one is known only by its
@@ -125,7 +125,9 @@ function replaceSpans(
     for (const { start, end, rule, certainty, quote } of besideMarkers(text, span)) {
       const line = () => text.slice(0, start).split("\n").length;
       const replacement = replace({ value: text.slice(start, end), rule, certainty, quote, line });
-      output += text.slice(at, start) + (quote ? quote + replacement + quote : replacement);
+      output +=
+        text.slice(at, start) +
+        (quote && replacement.startsWith(MARKER_START) ? quote + replacement + quote : replacement);
       at = end;
     }
   }
