@@ -1,56 +1,124 @@
-/** Layer 2: the names under which text is a credential. */
+/** Layer 2: the names under which text is a credential, and what may stand in for one. */
+import { ANY_MARKER } from "./markers.ts";
+
+/**
+ * What a value must be like to be a secret under a name.
+ * - `credential`: anything but a lookalike, such as a label or a constant.
+ * - `ambiguous`: like a token. Programs use the name for other things too: a parser's `token`, fetch's `credentials`.
+ * - `key`: generated. The name is as often that of a key to look something up by, or points to a secret.
+ * - `declared`: anything but a placeholder, since an operator or a Kubernetes Secret says so.
+ */
+export type NameKind = "credential" | "ambiguous" | "key" | "declared";
+
+export interface Name {
+  text: string;
+  /** In small letters, with a space between them. */
+  words: string;
+  kind: NameKind;
+  /** It is in capitals, as an environment variable is. */
+  isVariable: boolean;
+}
+
+const anyOf = (words: string) => `(?:${words.trim().split(/\s+/).join("|")})`;
 
 /** Last words that make a credential of any name. They count when run together too: `PGPASSWORD`, `apikey`. */
 const ENDING =
   /(?:pass(?:word|wd|phrase)s?|secret|authorization|cookie|credentials?|token|secretkeybase|(?:api|access|secret|private|signing|encryption|vault|master|account|license|subscription|auth|servicerole)key|apikeys|(?:db|smtp|mysql|redis|mail|admin|user)(?:pass|pwd))$/;
-/** Tokens that mark a place, count text or name a coin, and open nothing. */
-const HARMLESS_TOKEN =
-  /(?:^| )(?:page|next|prev|previous|continuation|continue|pagination|paging|cursor|sync|delta|progress|resume|resumption|cancel|cancellation|idempotency|max|min|per|first|last|start|end|stop|eos|bos|pad|unk|sep|cls|mask|design|base|quote|native)(?: ?page)? ?token$/;
+/** Tokens that mark a place, make a request idempotent, count text or name a coin, and open nothing. */
+const HARMLESS_TOKEN = new RegExp(
+  `(?:^| )${anyOf(`
+    page next prev previous continuation continue pagination paging cursor sync delta skip scroll forward backward
+    starting marker batch change progress resume resumption cancel cancellation idempotency idempotence dedup
+    deduplication concurrency max min per first last start end stop eos bos pad unk sep cls mask design base quote
+    native`)}(?: ?page)? ?token$|^(?:client|client ?request|creation) ?token$`,
+);
 /** A question or a switch: `hasPassword`, `useToken`. */
-const SWITCH = /^(?:is|has|use|uses|with|show|hide|allow|include|requires?|needs?|enable|disable|forgot) /;
+const SWITCH = /^(?:is|has|use|uses|with|show|hide|allow|include|requires?|needs?|enable|disable|forgot|should) /;
+/** The name of a secret that is kept elsewhere, as a chart gives it. */
+const POINTER = /(?:^| )existing |(?:^| )(?:tls|ssl|ca|certs?|certificate|pull|credentials?|from|external) secret$/;
 const AMBIGUOUS = /(?:token|cookie|credentials?|authorization)$/;
-const HEADERS = ["cookie", "authorization"] as const;
+/** An action or an error, whose value is more often a route or a message. */
+const EVENT = /(?:^| )(?:reset|change|update|set|get|invalid|incorrect|missing|no|weak|empty) (?:password|secret)$/;
 const PLAINLY_A_TOKEN = /(?:access|auth|api|refresh|bearer|session|bot|secret|private)token$/;
-/** The last two letters of all that `ENDING` matches. */
-const LAST_LETTERS = "rd wd se ds es et on ie al ls en ey ys ss".split(" ");
+/** Short forms, which are a credential's name at the end of a variable, and may be one elsewhere. */
+const SHORT_PASSWORD = /(?:^| )pass$| (?:pwd|pw)$/;
+const KEY_ENDING = /.key$|(?:^| )(?:auth|creds|dockerconfigjson)$| (?:pat|salt)$/;
+/** Keys that are published, or that only find a thing. */
+const HARMLESS_KEY = new RegExp(
+  `(?:^| )(?:public|publishable) |(?:^| )${anyOf(`
+    pub public idempotency idempotence dedupe? deduplication cache partition sort range row object foreign unique
+    lookup shard site host gpg pgp websocket s3 kms`)} ?key$|^primary key$`,
+);
+/** More keys that find a thing. A variable with such a name, as `AZURE_STORAGE_KEY`, holds a service's key. */
+const RECORD_KEY = new RegExp(
+  `(?:^| )${anyOf(`
+    file blob image asset upload storage bucket path item record entity entry document doc node parent child group
+    message thread event job task run issue project resource index hash map field column data state query next prev
+    previous start end last evaluated continuation page cursor source target destination correlation business lock
+    request trace translation component style collection`)} ?key$`,
+);
+/** The last two letters of every built-in name. */
+const LAST_LETTERS = "rd wd se ds es et on ie al ls en ey ys ss pw th at lt".split(" ");
+
+export const MARKED_PREFIX = "_secret";
+/** Keys that begin as marked ones do, and name a service or another word: `_secretsManager`, `_secretary`. */
+const NAMES_A_THING = /^_secret(?:s?[-_]?(?:[Mm]anager|[Cc]lient|[Pp]rovider|[Ss]ervice)|s[A-Z]|ar[iy]|e|i[ov])/;
 
 const LONGEST_NAME = 128;
 const MOST_REMEMBERED = 4096;
 
-/** Stands in for a secret, so there is nothing to hide: `${API_KEY}`, `<token>`, `****`, or a marker of ours. */
-const PLACEHOLDER =
-  /^(?:[A-Za-z]{1,16} )?(?:\$\{[^}]*\}|\$[A-Z_][A-Z\d_]*|\$\([^)]*\)|%\w+%|%[sv]|\{\{[^}]*\}\}|\{\w+\}|<[^>]*>|\[(?:stripped|held):[\w-]+\]|(?:[a-z]{1,8}[-_]){0,3}(?:[*xX•…-]{3,}|…)|[*xX.…]*|[\w-]{0,24}(?:\.\.\.|…))$/;
-const INSTRUCTION =
-  /^(?:[a-z]{1,16} )?(?:[a-z]{1,8}[-_])?(?:(?:your|insert|replace|enter)[-_ ][a-z_ -]+|your[a-z]+|[a-z_ -]+[-_ ]here|\[?(?:redacted|placeholder|change[-_]?me|todo|example)\]?)$/i;
+/** `${API_KEY}`, `%TOKEN%`, `{{ secret }}`, `<token>`, `__PASSWORD__`, `[api key]`. */
+const SLOT =
+  /\$\{[^}]*\}+|\$[A-Z_][A-Z\d_]*|\$\([^)]*\)|%\w+%|%(?:\(\w+\))?[sv]|\{\{[^}]*\}\}|\{\w*\}|<[^>]*>|__[A-Z_]+__|\[[A-Za-z_ -]+\]/;
+/** `****`, `sk-xxxx`, `eyJhb...`. */
+const MASK = /(?:[a-z]{1,8}[-_]){0,3}(?:[*xX•…-]{3,}|…)|[*xX.…]*|[\w-]{0,24}(?:\.\.\.|…)/;
+/** Stands in for a secret, so there is nothing to hide. A scheme such as `Bearer` may come before it. */
+const PLACEHOLDER = new RegExp(`^(?:[A-Za-z]{1,16} )?(?:${SLOT.source}|${ANY_MARKER}|${MASK.source})$`);
+/** Tells the reader what to put there: `your-api-key`, `generate-with-openssl-rand`, `CHANGE_ME`. */
+const INSTRUCTION = new RegExp(
+  `^(?:[a-z]{1,16} )?(?:[a-z]{1,8}[-_])?(?:${[
+    `${anyOf("your insert replace enter generate paste put fill choose provide change set")}(?:[-_ ]{1,2}(?:[a-z]+\\d{0,2}|\\d{1,3}))+`,
+    "your[a-z]+",
+    "[a-z_ -]+[-_ ](?:here|placeholder|change[-_]?me)",
+    "redacted|placeholder|(?:change|replace)(?:me|this)|todo|tbd|example|not[-_ ]set",
+  ].join("|")})$`,
+  "i",
+);
 const LONGEST_PLACEHOLDER = 256;
-
-export interface Name {
-  text: string;
-  /** Programs use it for other things too: a parser's `token`, the `credentials` option of fetch. */
-  ambiguous: boolean;
-  /** The header whose syntax its value has. */
-  header?: "cookie" | "authorization";
-}
 
 /** A name without its case and separators. */
 export function squash(name: string): string {
   return name.toLowerCase().replace(/[-_. ]/g, "");
 }
 
-export function isCredentialName(name: string): boolean {
-  const tail = name.slice(-LONGEST_NAME);
-  if (!ENDING.test(squash(tail))) return false;
-  const words = tail
+export function wordsOf(name: string): string {
+  return name
     .replace(/([a-z\d])(?=[A-Z])/g, "$1 ")
     .replace(/[^A-Za-z\d]+/g, " ")
     .trim()
     .toLowerCase();
-  return !HARMLESS_TOKEN.test(words) && !SWITCH.test(words);
+}
+
+/** Whether a name is a credential's, whatever its value. */
+export function isCredentialName(name: string): boolean {
+  const tail = name.slice(-LONGEST_NAME);
+  if (!ENDING.test(squash(tail))) return false;
+  const words = wordsOf(tail);
+  return !HARMLESS_TOKEN.test(words) && !SWITCH.test(words) && !POINTER.test(words);
+}
+
+/** Whether a key marks its whole value as secret. */
+export function isMarkedKey(key: string): boolean {
+  return key.startsWith(MARKED_PREFIX) && !NAMES_A_THING.test(key);
 }
 
 export function isPlaceholder(value: string): boolean {
   if (value.length > LONGEST_PLACEHOLDER) return false;
-  return PLACEHOLDER.test(value) || (value.length > 3 && INSTRUCTION.test(value));
+  return PLACEHOLDER.test(value) || (value.length > 2 && INSTRUCTION.test(value));
+}
+
+export function nameOf(text: string, kind: NameKind): Name {
+  return { text, words: wordsOf(text), kind, isVariable: text === text.toUpperCase() };
 }
 
 /** The built-in names and an operator's `keys`, which match whole names in any case and with any separators. */
@@ -65,6 +133,7 @@ export class CredentialNames {
       this.#lastLetters[pairBefore(ending, ending.length)] = 1;
   }
 
+  /** Whether a name is a credential's, whatever its value. */
   has(name: string): boolean {
     return (this.mayEndAt(name, name.length) && isCredentialName(name)) || this.#isKey(name);
   }
@@ -74,25 +143,24 @@ export class CredentialNames {
     return this.#lastLetters[pairBefore(text, end)] === 1;
   }
 
+  /** The name, if some value would be a secret under it. */
   inText(text: string): Name | null {
+    if (text.length > LONGEST_NAME) return this.inText(text.slice(-LONGEST_NAME));
     let name = this.#remembered.get(text);
     if (name === undefined) {
       if (this.#remembered.size === MOST_REMEMBERED) this.#remembered.clear();
       // A slice would keep alive the whole text that it was cut from.
       const copy = text.split("").join("");
-      name = this.#describe(copy);
+      const kind = this.#isKey(copy) ? "declared" : kindOf(copy);
+      name = kind ? nameOf(copy, kind) : null;
       this.#remembered.set(copy, name);
     }
     return name;
   }
 
-  #describe(text: string): Name | null {
-    // ODBC's spelling. In capitals or small letters it is the working directory.
-    if (text === "Pwd" || this.#isKey(text)) return { text, ambiguous: false };
-    if (!isCredentialName(text)) return null;
-    const word = squash(text);
-    const header = HEADERS.find((name) => word.endsWith(name));
-    return { text, ambiguous: AMBIGUOUS.test(word) && !PLAINLY_A_TOKEN.test(word), header };
+  /** As `inText`, for the key of a field. */
+  ofField(key: string): Name | null {
+    return this.mayEndAt(key, key.length) || this.#isKey(key) ? this.inText(key) : null;
   }
 
   #isKey(name: string): boolean {
@@ -100,7 +168,25 @@ export class CredentialNames {
   }
 }
 
+function kindOf(text: string): NameKind | undefined {
+  // This is ODBC's spelling. In capitals or small letters it is the working directory.
+  if (text === "Pwd") return "credential";
+  const words = wordsOf(text);
+  const isVariable = text === text.toUpperCase();
+  if (isCredentialName(text)) {
+    const word = squash(text);
+    const isAmbiguous = AMBIGUOUS.test(word) ? !PLAINLY_A_TOKEN.test(word) : EVENT.test(words);
+    return isAmbiguous ? "ambiguous" : "credential";
+  }
+  if (SWITCH.test(words)) return undefined;
+  if (SHORT_PASSWORD.test(words)) return isVariable && words.includes(" ") ? "credential" : "ambiguous";
+  // AWS calls its idempotency key `clientToken`, while Vault and Akamai spell a credential so.
+  if (text === "KEY" || /^(?:client_token|CLIENT_TOKEN)$/.test(text) || words.endsWith("secret")) return "key";
+  const isHarmless = HARMLESS_KEY.test(words) || (!isVariable && RECORD_KEY.test(words));
+  return KEY_ENDING.test(words) && !isHarmless ? "key" : undefined;
+}
+
 /** Five bits of each of two characters, which leaves out their case. */
-function pairBefore(text: string, end: number): number {
+export function pairBefore(text: string, end: number): number {
   return ((text.charCodeAt(end - 2) & 31) << 5) | (text.charCodeAt(end - 1) & 31);
 }

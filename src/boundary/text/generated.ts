@@ -23,12 +23,14 @@ const LETTER_PAIRS = Uint8Array.from(
 );
 
 /** What the other steps cost in words, identifiers and people's passwords. */
-const BITS = { firstLetter: 4.5, newWord: 4, capitals: 3, digit: 3.5, symbol: 8 };
+const BITS = { firstLetter: 4.5, newWord: 4, capitals: 3, digit: 3.5, joiner: 2, symbol: 8 };
 /** By how many bits chance must explain a value better than language does. A longer value needs fewer. */
 const MARGIN = { bits: 9, lessForEach: 0.4 };
 
 const PRINTABLE = /^[!-~]+$/;
 const HEX = /^(?:0x)?[\da-f:.-]+$/i;
+/** Hex that has a prefix or a suffix, whose letters would widen its alphabet. */
+const HEX_RUN = /[\da-f-]{24,}/i;
 const NUMBER = /^[\d.:_+-]+$/;
 const JOINER = /[-_./:=]/;
 
@@ -45,13 +47,15 @@ const KINDS = Array.from({ length: 128 }, (_, code): Kind => {
 /** Whether a value takes fewer bits to spell as random draws from its alphabet than as words and numbers. */
 export function looksGenerated(value: string): boolean {
   if (value.length < SHORTEST) return false;
-  const sample = value.slice(0, LONGEST_SAMPLE);
+  const start = value.slice(0, LONGEST_SAMPLE);
+  return isRandom(start) || isRandom(HEX_RUN.exec(start)?.[0] ?? "");
+}
+
+function isRandom(sample: string): boolean {
   if (!PRINTABLE.test(sample) || NUMBER.test(sample)) return false;
   const bitsEach = Math.log2(alphabetSize(sample));
   let lead = 0;
-  for (let at = 0; at < sample.length; at++) {
-    if (kindAt(sample, at) !== "joiner") lead += bitsInWords(sample, at) - bitsEach;
-  }
+  for (let at = 0; at < sample.length; at++) lead += bitsInWords(sample, at) - bitsEach;
   return (
     lead > MARGIN.bits - MARGIN.lessForEach * Math.min(sample.length, 40) && new Set(sample).size >= FEWEST_DISTINCT
   );
@@ -65,7 +69,7 @@ function alphabetSize(sample: string): number {
 function bitsInWords(text: string, at: number): number {
   const kind = kindAt(text, at);
   const previous = kindAt(text, at - 1);
-  if (kind === "symbol") return BITS.symbol;
+  if (kind === "symbol" || kind === "joiner") return BITS[kind];
   const inWord = previous === "lower" || previous === "upper";
   if (kind === "digit") return BITS.digit + (inWord ? BITS.newWord : 0);
   if (!inWord) return BITS.firstLetter + (previous === "digit" ? BITS.newWord : 0);

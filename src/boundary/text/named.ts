@@ -1,155 +1,256 @@
-/** Values that follow a credential's name: in JSON, `.env`, YAML, headers, queries and connection strings. */
-import { type CredentialNames, isPlaceholder, type Name } from "../names.ts";
+/** Reads the value at a credential's place, to the end that its quotes or its syntax give it. */
+import { isPlaceholder } from "../names.ts";
 import type { Span } from "./finder.ts";
-import { closingQuote, LONGEST_VALUE, MOST_BACKSLASHES, quoteAt } from "./quoted.ts";
-import { characterTable, isQuote, isSpace, MOST_SPACES, type Reader } from "./reader.ts";
-import {
-  isBareSecret,
-  isCookieList,
-  isQuotedSecret,
-  isSettingSecret,
-  isTokenLike,
-  isVariableSecret,
-  isWordSecret,
-  SHORTEST_VALUE,
-} from "./values.ts";
+import { blockAfter, breakAt, indentAt, lineAfter, type Range } from "./lines.ts";
+import { isReference } from "./lookalikes.ts";
+import type { Place, Syntax } from "./places.ts";
+import { closingQuote, closingQuotes, LONGEST_VALUE, type Opening, openingAt } from "./quoted.ts";
+import { isQuote, isSpace, type Reader } from "./reader.ts";
+import { isInSignedLink } from "./signed-link.ts";
+import { urlPassword } from "./url-password.ts";
+import { certaintyOf, type Form, isCookieList, isSecret, isTokenLike, MARKER, mayBeginSecret } from "./values.ts";
 
-const LONGEST_NAME = 64;
-const NAME = characterTable(/[\w.-]/);
-const OPENS_LINE = characterTable(/[\s"'`]/);
+type Read = (reader: Reader, place: Place) => Span | undefined;
 
 // Each run stops at whatever lets its kind of value begin, so no text is read twice by one kind.
 const runWithout = (characters: string) => new RegExp(`[^"'\`\\\\${characters}]{0,${LONGEST_VALUE}}`, "y");
-const BARE = runWithout("\\s");
+const BARE = runWithout("\\s→");
 const IN_QUERY = runWithout("\\s?&#<>),");
-const IN_CONNECTION_STRING = runWithout("\\s;");
-const IN_NPMRC = runWithout("\\s:");
+const IN_CONNECTION_STRING = runWithout("\\s;<");
+const IN_FLOW = runWithout("\\s,{}()");
 const COOKIES = runWithout("\\r\\n:");
 const REST_OF_LINE = runWithout("\\r\\n");
+const IN_ELEMENT = new RegExp(`[^<>]{0,${LONGEST_VALUE}}`, "y");
+const IN_CDATA = /(?:[^\]<]|<(?!!)|\](?!\]>)){0,2048}/y;
 const SCHEME = /[A-Za-z-]{0,16}/y;
-const TOKEN68 = new RegExp(`[\\w.~+/=:|-]{0,${LONGEST_VALUE}}`, "y");
+const TOKEN68 = new RegExp(`[\\w.~+/=:|%-]{0,${LONGEST_VALUE}}`, "y");
+const BEARER_TOKEN = /[\w.~+/=%-]{0,16384}/y;
 const BACKSLASHES = /\\{0,16}/y;
-const LETTER_U = 117;
-const TYPES = ["str = ", "string = "];
-const AFTER_NAME = /(?<=name"?: ?"?([\w.-]{1,64})"?[\s,]{1,64}"?value)/y;
-const AFTER_TERNARY = /(?<=\? ?["'])/y;
-const AFTER_SEMICOLON = /(?<=; ?)/y;
+const BLOCK_INDICATOR = /[|>\d+-]{0,3}/y;
+const PAIR_NAME = /[\w ]{0,32}/y;
 
-/** The secret after the `:` or `=` at `separator`, if a credential's name comes before it. */
-export function namedValue(reader: Reader, separator: number, names: CredentialNames): Span | undefined {
-  const { text } = reader;
-  const end = nameEnd(text, separator);
-  if (end < 2) return undefined;
-  const paired = pairedName(text, end);
-  if (paired === undefined && !names.mayEndAt(text, end)) return undefined;
-  let start = end;
-  while (start > 0 && end - start < LONGEST_NAME && NAME[text.charCodeAt(start - 1)] === 1) start--;
-  const opener = start === 0 ? "\n" : text.charAt(start - 1);
-  // After a backslash, the first letter belongs to an escape such as \n.
-  const name = names.inText(paired ?? text.slice(opener === "\\" ? start + 1 : start, end));
-  if (!name) return undefined;
+const CDATA = "<![CDATA[";
+const SHORTEST_BEARER = 16;
+const MOST_INNER_QUOTES = 4;
+const LONGEST_CONTEXT = 512;
+const SECTION = /(?:^|\s|\\n|")\+?\[[\w .-]+\](?:[\r\n]|\\+[nr])/;
+/** The start of a YAML line that holds a flow mapping. */
+const IN_FLOW_MAPPING = /(?<=(?:[\w-]:|-) \{[^\n;=()]{0,256})/y;
+/** The blank space around the text of an element or a long string, plain or escaped. */
+const LEADING_BLANKS = /^(?:\s|\\+[nrt])*/;
+const TRAILING_BLANKS = /(?<=((?:\s|\\{1,8}[nrt]){0,96}))/y;
 
-  const isArrow = reader.at(separator + 1) === (text[separator] === "=" ? ">" : "=");
-  const value = skipType(reader, reader.skipSpaces(separator + (isArrow ? 2 : 1)));
-  const quote = quoteAt(reader, value);
-  if (quote)
-    return reader.follows(start, AFTER_TERNARY) ? undefined : quoted(reader, value + quote.length, quote, name);
-  if (isArrow || isQuote(text.charAt(separator - 1))) return undefined;
-
-  const isTight = text[separator] === "=" && end === separator && value === separator + 1;
-  if (isTight) {
-    if (opener === "?" || opener === "&" || opener === "#") return parameter(reader, value, IN_QUERY, name);
-    if (opener === ":" && text[start] === "_") return parameter(reader, value, IN_NPMRC, name);
-    if (reader.follows(start, AFTER_SEMICOLON)) return parameter(reader, value, IN_CONNECTION_STRING, name);
-  }
-  if (opener !== "\\" && OPENS_LINE[opener.charCodeAt(0)] !== 1) return undefined;
-  return header(reader, value, name) ?? bare(reader, value, name, isTight);
+/** The secret at a place, if its value is one. */
+export function secretAt(reader: Reader, place: Place): Span | undefined {
+  const opening = UNQUOTED.has(place.syntax) ? undefined : openingAt(reader, place.value);
+  return opening ? quoted(reader, place, opening) : READERS[place.syntax](reader, place);
 }
 
-/** The name that the line before gives to a `value`, as in a Kubernetes `env`. */
-function pairedName(text: string, end: number): string | undefined {
-  if (text.charCodeAt(end - 2) !== LETTER_U || !text.endsWith("value", end)) return undefined;
-  AFTER_NAME.lastIndex = end;
-  return AFTER_NAME.exec(text)?.[1];
-}
+const UNQUOTED: ReadonlySet<Syntax> = new Set(["element", "url", "pgpass", "bearer"]);
 
-/** In `password: str = "…"`, the value comes after the type. */
-function skipType(reader: Reader, index: number): number {
-  if (reader.at(index) !== "s") return index;
-  return index + (TYPES.find((type) => reader.has(index, type))?.length ?? 0);
-}
+const READERS: Record<Syntax, Read> = {
+  assignment: (reader, place) => header(reader, place) ?? block(reader, place) ?? bare(reader, place),
+  literal: () => undefined,
+  query,
+  connection,
+  flow: (reader, place) => header(reader, place) ?? flow(reader, place),
+  argument,
+  line: (reader, place) => judged(reader, place, { start: place.value, end: wordEnd(reader, place.value) }, "setting"),
+  element,
+  url: (reader, place) => urlPassword(reader, place.value),
+  pgpass,
+  bearer,
+};
 
-/** Steps back over the spaces and the closing quote between a name and its separator. */
-function nameEnd(text: string, separator: number): number {
-  let end = separator;
-  while (end > 0 && separator - end < MOST_SPACES && isSpace(text.charAt(end - 1))) end--;
-  if (end > 1 && text[end - 1] === "]" && isQuote(text.charAt(end - 2))) end--;
-  if (end === 0 || !isQuote(text.charAt(end - 1))) return end;
-  const quote = --end;
-  while (end > 0 && quote - end < MOST_BACKSLASHES && text[end - 1] === "\\") end--;
-  return end;
-}
-
-function quoted(reader: Reader, start: number, quote: string, name: Name): Span | undefined {
-  const end = closingQuote(reader, start, quote);
-  if (end < 0 || /\w/.test(reader.at(end + quote.length))) return undefined;
-  return isQuotedSecret(reader.text.slice(start, end), name)
-    ? { start, end, rule: "credential-name", certainty: "certain" }
-    : undefined;
-}
-
-function parameter(reader: Reader, start: number, run: RegExp, name: Name): Span | undefined {
-  const end = reader.skip(start, run);
+function judged(reader: Reader, { name }: Place, { start, end }: Range, form: Form): Span | undefined {
   const value = reader.text.slice(start, end);
-  // Minified code has `;password=value;` too, but seldom with a capital.
-  const mayBeCode = run === IN_CONNECTION_STRING && !/^[A-Z]/.test(name.text);
-  return (mayBeCode ? isBareSecret : isSettingSecret)(value, name)
-    ? { start, end, rule: "credential-name", certainty: "certain" }
-    : undefined;
+  const found = isSecret(value, name, form) || (reader.isCutAt(end) && mayBeginSecret(value, name));
+  return found ? spanOf(reader, { start, end }, "credential-name") : undefined;
 }
 
-function header(reader: Reader, value: number, name: Name): Span | undefined {
-  if (name.header === "cookie") {
-    const cookies = reader.text.slice(value, reader.skip(value, COOKIES)).trimEnd();
-    return isCookieList(cookies) ? cookieSpan(reader, value, cookies) : undefined;
+function spanOf(reader: Reader, { start, end }: Range, rule: string): Span {
+  return { start, end, rule, certainty: certaintyOf(reader.text.slice(start, end)) };
+}
+
+function quoted(reader: Reader, place: Place, opening: Opening): Span | undefined {
+  const { key = 0, name, isTight } = place;
+  // In `"password=" + value`, the quote closes the string that holds the name.
+  if (
+    reader.text[key - 1] === opening.quote.at(-1) &&
+    !isQuote(reader.text.slice(key, place.value).replace(/[^"']/g, "").charAt(0)) &&
+    !/^[\w"']/.test(reader.at(opening.end))
+  )
+    return undefined;
+  const end = (opening.isLong ? closingQuotes : closingQuote)(reader, opening.end, opening.quote);
+  if (end < 0 || /\w/.test(reader.at(end + opening.quote.length))) return undefined;
+  const range = { start: opening.end, end };
+  if (opening.isLong) return judged(reader, place, trimmed(reader, range), "string");
+  const isSetting =
+    name.isVariable && (isTight || place.syntax === "line") && /^\w[\w ]*$/.test(reader.text.slice(range.start, end));
+  return judged(reader, place, range, isSetting ? "setting" : "string");
+}
+
+function trimmed(reader: Reader, range: Range): Range {
+  const start = range.start + (LEADING_BLANKS.exec(reader.text.slice(range.start, range.end))?.[0].length ?? 0);
+  return { start, end: Math.max(start, range.end - (reader.captured(range.end, TRAILING_BLANKS)?.length ?? 0)) };
+}
+
+function query(reader: Reader, place: Place): Span | undefined {
+  const span = judged(reader, place, { start: place.value, end: reader.skip(place.value, IN_QUERY) }, "setting");
+  return span && !isInSignedLink(reader, span) ? span : undefined;
+}
+
+function connection(reader: Reader, place: Place): Span | undefined {
+  const end = reader.skip(place.value, IN_CONNECTION_STRING);
+  // Minified code has `;password=value;` too, but seldom with a capital.
+  const isSetting =
+    /^[A-Z]/.test(place.name.text) ||
+    (reader.at(end) === ";" &&
+      reader.text[place.value - 1] === "=" &&
+      AFTER_PAIR.test(reader.text.slice(Math.max(0, place.value - 256), place.value)));
+  return judged(reader, place, { start: place.value, end }, isSetting ? "setting" : "expression");
+}
+
+const AFTER_PAIR = /\b(?:server|host|database|databaseName|user|uid|user id)=/i;
+
+/** A value among others on its line: in a YAML flow mapping, a call or a log's record. */
+function flow(reader: Reader, place: Place): Span | undefined {
+  const end = reader.skip(place.value, IN_FLOW);
+  const next = reader.at(reader.skipSpaces(end));
+  if (!",})".includes(next) && !endsLine(reader, end)) return undefined;
+  const isYaml = reader.follows(place.value, IN_FLOW_MAPPING) && closesLine(reader, end);
+  return judged(reader, place, { start: place.value, end }, isYaml ? "scalar" : "expression");
+}
+
+const REST_OF_MAPPING = /[^\r\n\\{}]{0,256}/y;
+const CLOSING_BRACES = /[} ]{0,16}/y;
+
+function closesLine(reader: Reader, index: number): boolean {
+  const brace = reader.skip(index, REST_OF_MAPPING);
+  return reader.at(brace) === "}" && endsLine(reader, reader.skip(brace, CLOSING_BRACES));
+}
+
+/** The word after a flag, where a help text has a description. */
+function argument(reader: Reader, place: Place): Span | undefined {
+  const range = { start: place.value, end: wordEnd(reader, place.value) };
+  const word = reader.text.slice(range.start, range.end);
+  const isValue = /\d/.test(word) || certaintyOf(word) === "certain" || reader.isCutAt(range.end);
+  return isValue && !/^-|^\d+$/.test(word) ? judged(reader, place, range, "scalar") : undefined;
+}
+
+function element(reader: Reader, place: Place): Span | undefined {
+  const text = { start: place.value, end: reader.skip(place.value, IN_ELEMENT) };
+  const range = trimmed(reader, text);
+  if (range.start === range.end && reader.has(text.end, CDATA)) {
+    const start = text.end + CDATA.length;
+    const end = reader.skip(start, IN_CDATA);
+    return reader.has(end, "]]>") || reader.isCutAt(end) ? judged(reader, place, { start, end }, "string") : undefined;
   }
-  if (name.header !== "authorization") return undefined;
+  const isClosed = reader.has(text.end, "</") || (reader.isCutAt(text.end) && range.start === text.start);
+  return isClosed ? judged(reader, place, range, "string") : undefined;
+}
+
+const IN_PGPASS = /(?:[^\s:"\\]|\\{1,8}:){0,256}/y;
+
+function pgpass(reader: Reader, place: Place): Span | undefined {
+  const end = reader.skip(place.value, IN_PGPASS);
+  if (!endsLine(reader, end)) return undefined;
+  const isEchoed = reader.text[end - 1] === "'";
+  return judged(reader, place, { start: place.value, end: isEchoed ? end - 1 : end }, "setting");
+}
+
+function bearer(reader: Reader, { name, value: start }: Place): Span | undefined {
+  let end = reader.skip(start, BEARER_TOKEN);
+  const isCut = reader.isCutAt(end) && mayBeginSecret(reader.text.slice(start, end), name);
+  while (reader.text[end - 1] === ".") end--;
+  const token = reader.text.slice(start, end);
+  const isToken = token.length >= SHORTEST_BEARER && isTokenLike(token) && !isPlaceholder(token) && !isReference(token);
+  return isToken || isCut ? spanOf(reader, { start, end }, "bearer") : undefined;
+}
+
+function header(reader: Reader, { name, value }: Place): Span | undefined {
+  if (name.words.endsWith("cookie")) return cookies(reader, value);
+  if (!name.words.endsWith("authorization")) return undefined;
   const start = reader.skip(value, SCHEME) + 1;
   if (reader.at(start - 1) !== " ") return undefined;
   const end = reader.skip(start, TOKEN68);
   const token = reader.text.slice(start, end);
-  return isTokenLike(token) && !isPlaceholder(token)
-    ? { start, end, rule: "authorization-header", certainty: "certain" }
+  const found = (isTokenLike(token) && !isPlaceholder(token)) || (reader.isCutAt(end) && mayBeginSecret(token, name));
+  return found ? spanOf(reader, { start, end }, "authorization-header") : undefined;
+}
+
+/** Cookies run to the end of their line, past the colons of a date, a value or a marker. */
+function cookies(reader: Reader, start: number): Span | undefined {
+  const first = reader.text.slice(start, reader.skip(start, COOKIES));
+  if (!isCookieList(first) && !first.endsWith("=[stripped")) return undefined;
+  const list = reader.text.slice(start, reader.skip(start, REST_OF_LINE)).trimEnd();
+  return isCookieList(list) ? spanOf(reader, { start, end: start + list.length }, "cookie-header") : undefined;
+}
+
+/** A YAML block scalar. One that holds armor or a whole document is left to be scanned for what is in it. */
+function block(reader: Reader, place: Place): Span | undefined {
+  const { value, key = 0 } = place;
+  if (reader.at(value) !== "|" && reader.at(value) !== ">") return undefined;
+  const indent = indentAt(reader.text, key);
+  const indicator = reader.skipSpaces(reader.skip(value, BLOCK_INDICATOR));
+  const first = indent < 0 ? undefined : lineAfter(reader, indicator);
+  if (!first || first.indent <= indent || DOCUMENT.test(reader.text.slice(first.start, first.end))) return undefined;
+  const range = judged(reader, place, first, "string") && blockAfter(reader, indicator, indent);
+  return range && !MARKER.test(reader.text.slice(range.start, range.end))
+    ? spanOf(reader, range, "credential-name")
     : undefined;
 }
 
-/** Cookies run to the end of their line, past the colons of a date or a value. */
-function cookieSpan(reader: Reader, start: number, first: string): Span {
-  const rest = reader.text.slice(start, reader.skip(start + first.length, REST_OF_LINE));
-  return { start, end: start + rest.trimEnd().length, rule: "cookie-header", certainty: "certain" };
-}
+const DOCUMENT = /^(?:-----|[[{#]|[\w.-]+(?::(?: |$)| = ))/;
 
 /** A value without quotes ends its line, or is a word of a command or a log: `NAME=value`, `--name=value`. */
-function bare(reader: Reader, start: number, name: Name, isTight: boolean): Span | undefined {
-  const stop = reader.skip(start, BARE);
-  if (stop - start < SHORTEST_VALUE) return undefined;
+function bare(reader: Reader, place: Place): Span | undefined {
+  const { name, value: start, isTight, key = 0 } = place;
+  const stop = wordEnd(reader, start);
+  if (stop === start) return undefined;
+  const pair = isTight && !name.isVariable ? nextPair(reader, { start, end: stop }) : undefined;
+  if (pair !== undefined) return judged(reader, place, { start, end: pair }, "setting");
   const isLast = endsLine(reader, stop);
   if (!isLast && !(isTight && isSpace(reader.at(stop)))) return undefined;
-  const isVariable = isTight && name.text === name.text.toUpperCase();
-  const end = isVariable && !isLast && reader.text[stop - 1] === ";" ? stop - 1 : stop;
-  const isSecret = isVariable ? isVariableSecret : isLast ? isBareSecret : isWordSecret;
-  return isSecret(reader.text.slice(start, end), name)
-    ? { start, end, rule: "credential-name", certainty: "certain" }
-    : undefined;
+  if (!isTight)
+    return judged(reader, place, { start, end: stop }, isScalar(reader, place, stop) ? "scalar" : "expression");
+  const isProperty =
+    isLast && (indentAt(reader.text, key) === 0 || name.text.includes(".") || reader.text[key - 1] === "+");
+  const isSetting = name.isVariable || isProperty || /^[A-Z_]/.test(name.text);
+  const end = isSetting && /[;,]/.test(reader.text.charAt(stop - 1)) ? stop - 1 : stop;
+  const isStatement = end < stop && (reader.text[end] === "," || /^[a-z]/.test(name.text));
+  return judged(reader, place, { start, end }, isSetting && !isStatement ? "setting" : "expression");
 }
 
-/** The word at `start`, which a flag such as `--password` came before. */
-export function flagValue(reader: Reader, start: number, flag: string): Span | undefined {
-  const end = reader.skip(start, BARE);
-  const isSecret = isWordSecret(reader.text.slice(start, end), { text: flag, ambiguous: false });
-  return isSecret && reader.text[start] !== "-"
-    ? { start, end, rule: "credential-name", certainty: "certain" }
-    : undefined;
+/** Where the first value of a connection string or a form ends. */
+function nextPair(reader: Reader, { start, end }: Range): number | undefined {
+  const sign = reader.text.slice(start, end).search(/[;&](?:[A-Za-z]\w*(?:=|$)|$)/);
+  if (sign < 0) return undefined;
+  return reader.at(reader.skip(start + sign + 1, PAIR_NAME)) === "=" ? start + sign : undefined;
+}
+
+/** Whether a line is one of YAML or of an INI file, as far as its neighbours show. */
+function isScalar(reader: Reader, { key = 0, value }: Place, end: number): boolean {
+  const { text } = reader;
+  const indent = indentAt(text, key);
+  if (indent < 0) return false;
+  if (text.slice(key, value).includes("="))
+    return indent <= 1 && SECTION.test(text.slice(Math.max(0, key - LONGEST_CONTEXT), key));
+  const next = breakAt(reader, end);
+  return !next || !/[})]/.test(reader.at(reader.skipSpaces(next.end)));
+}
+
+/** A word goes on past a quote or a backslash that lies within it. */
+function wordEnd(reader: Reader, start: number): number {
+  let end = reader.skip(start, BARE);
+  for (let count = 0; count < MOST_INNER_QUOTES && end > start && end < start + LONGEST_VALUE; count++) {
+    const escaped = reader.skip(end, BACKSLASHES);
+    const character = reader.at(escaped);
+    const isInnerQuote = (isQuote(character) || character === "`") && /\w/.test(reader.at(escaped + 1));
+    if (!isInnerQuote && (escaped === end || !/[^\snrt"'`\\]/.test(character))) break;
+    end = reader.skip(escaped + 1, BARE);
+  }
+  return end;
 }
 
 /** A line also ends at a comment, at an escaped line break, and with the string that holds it. */

@@ -9,6 +9,7 @@ const LABEL = /[A-Z0-9 ]{0,40}/y;
 const HEADERS = /(?:[^-]|-(?!-)){0,320}/y;
 const BODY = /(?:[^-]|-(?!-)){0,16384}/y;
 const MATERIAL = /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{32}/;
+const BEGUN = /^(?:\s|\\+[nr])+[A-Za-z0-9+/]+$/;
 const LINES = /(?:[\s\\]{0,32}[A-Za-z0-9+/=]{16,})+/y;
 
 export function privateKey(reader: Reader, start: number): Span | undefined {
@@ -19,19 +20,17 @@ export function privateKey(reader: Reader, start: number): Span | undefined {
   const body = labelEnd + DASHES.length;
   // Code and prose name the first line without a key after it.
   const material = text.slice(body, reader.skip(body, HEADERS)).search(MATERIAL);
-  if (material < 0) return undefined;
+  if (material < 0 && !reader.isCutAt(reader.skip(body, HEADERS))) return undefined;
   const bodyEnd = reader.skip(body, BODY);
+  const upTo = (end: number): Span => ({ start, end, rule: "private-key", certainty: "certain" });
+  if (reader.isCutAt(bodyEnd) && (material >= 0 || BEGUN.test(text.slice(body)))) return upTo(bodyEnd);
+  if (material < 0) return undefined;
   if (reader.has(bodyEnd, END)) {
     const end = reader.skip(bodyEnd + END.length, LABEL);
-    return {
-      start,
-      end: reader.has(end, DASHES) ? end + DASHES.length : end,
-      rule: "private-key",
-      certainty: "certain",
-    };
+    return upTo(reader.has(end, DASHES) ? end + DASHES.length : end);
   }
-  // A key that was cut short.
+  // The key was cut short.
   LINES.lastIndex = material;
   LINES.test(text.slice(body, bodyEnd));
-  return { start, end: body + LINES.lastIndex, rule: "private-key", certainty: "certain" };
+  return upTo(body + LINES.lastIndex);
 }

@@ -1,10 +1,20 @@
 /** Reads ahead in a text and remembers having met its end, where the next chunk of a stream could change a verdict. */
 export class Reader {
   readonly text: string;
+  /** From here on, the text of a stream is a token that more may continue. */
+  readonly tail: number;
+  readonly #isCut: boolean;
   starved = false;
 
-  constructor(text: string) {
+  constructor(text: string, stream?: { tail: number; isCut: boolean }) {
     this.text = text;
+    this.tail = stream?.tail ?? text.length + 1;
+    this.#isCut = stream?.isCut ?? false;
+  }
+
+  /** Whether a stream was cut off at `index`, against its will. */
+  isCutAt(index: number): boolean {
+    return this.#isCut && index >= this.text.length;
   }
 
   /** The character at `index`, or "" past the end. */
@@ -38,6 +48,13 @@ export class Reader {
   follows(index: number, lookbehind: RegExp): boolean {
     lookbehind.lastIndex = index;
     return lookbehind.test(this.text);
+  }
+
+  /** What the first group that takes part in it captures, if a sticky lookbehind holds at `index`. */
+  captured(index: number, lookbehind: RegExp): string | undefined {
+    lookbehind.lastIndex = index;
+    const found = lookbehind.exec(this.text);
+    return found?.[1] ?? found?.[2];
   }
 }
 

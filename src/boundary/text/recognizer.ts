@@ -1,158 +1,125 @@
 /** One pass that finds all that needs no telling: shapes by their first three characters, names by a separator. */
-import type { CredentialNames } from "../names.ts";
-import { LONGEST_TOKEN, SHAPES, type Shape, TOKEN_CHARACTER } from "../shapes.ts";
+import { type CredentialNames, MARKED_PREFIX, pairBefore } from "../names.ts";
+import { INFIX_SHAPES, type InfixShape, SHAPES } from "../shapes.ts";
 import type { Extent, Finder, Span } from "./finder.ts";
-import { flagValue, namedValue } from "./named.ts";
+import { kubernetesSecrets } from "./kubernetes.ts";
+import { secretAt } from "./named.ts";
+import { LEADS, nameEnd, nameStart, placeAfter } from "./places.ts";
+import { PrefixIndex } from "./prefix-index.ts";
 import { BEGIN, privateKey } from "./private-key.ts";
-import { SECRET_KEY, secretKeyValue } from "./quoted.ts";
-import { characterTable, Reader } from "./reader.ts";
-import { urlPassword } from "./url-password.ts";
-
-interface Rule {
-  prefix: string;
-  /** From `tail` on, the text is a token that the next chunk may continue. */
-  read(reader: Reader, start: number, tail: number): Span | undefined;
-}
-
-const COLON = 58;
-const EQUALS = 61;
-const HASH_MASK = 0xffff;
-const WORD = characterTable(/[\w-]/);
-const TOKEN = characterTable(TOKEN_CHARACTER);
-const AFTER_ESCAPE = /(?<=\\[nrt]|%[0-9A-F]{2}|\\u00[0-9a-fA-F]{2})/y;
-const SAMPLE = /x{8}|X{8}|EXAMPLE|^[^\d]{0,16}(?:your|YOUR)[-_]/;
-
-const RULES: readonly Rule[] = [
-  ...SHAPES.map(ruleOf),
-  { prefix: BEGIN, read: privateKey },
-  { prefix: SECRET_KEY, read: secretKeyValue },
-  ...["--password ", "--token ", "--api-key ", "--client-secret "].map((prefix) => ({
-    prefix,
-    read: (reader: Reader, start: number) => flagValue(reader, start + prefix.length, prefix),
-  })),
-];
-/** By the hash of three characters, the place in `GROUPS` of the rules that begin so. The first group is empty. */
-const GROUP_OF = new Uint8Array(HASH_MASK + 1);
-const GROUPS: Rule[][] = [[]];
-for (const rule of RULES) {
-  const slot = hashAt(rule.prefix, 0);
-  GROUP_OF[slot] ||= GROUPS.push([]) - 1;
-  GROUPS[GROUP_OF[slot] ?? 0]?.push(rule);
-}
-const BEGINNINGS = new Set(RULES.flatMap(({ prefix }) => [prefix.slice(0, 1), prefix.slice(0, 2)]));
+import { markedValue } from "./quoted.ts";
+import { Reader } from "./reader.ts";
+import { infixToken, prefixedToken, tokenTail } from "./tokens.ts";
 
 /** What is looked for: `all`, or only `shapes`, which is nothing by its name or its place. */
 export type Reach = "all" | "shapes";
 
+interface Rule {
+  prefix: string;
+  read(reader: Reader, start: number, names: CredentialNames): Span | undefined;
+}
+
+const SEPARATORS = ":=>";
+const INFIX_SIGNS = INFIX_SHAPES.map(({ sign }) => sign).join("");
+const INFIXES = new Map<string, InfixShape>(INFIX_SHAPES.map((shape) => [shape.sign, shape]));
+const [KIND, DATA] = ["kind", "data"].map((word) => pairBefore(word, word.length));
+
+const BY_SHAPE: readonly Rule[] = [
+  ...SHAPES.map((shape): Rule => ({ prefix: shape.prefix, read: (reader, at) => prefixedToken(reader, at, shape) })),
+  { prefix: BEGIN, read: privateKey },
+];
+const BY_LEAD: readonly Rule[] = [
+  { prefix: MARKED_PREFIX, read: markedValue },
+  ...LEADS.map(
+    (lead): Rule => ({
+      prefix: lead.prefix,
+      read(reader, at, names) {
+        const place = lead.place(reader, at, names);
+        return place && secretAt(reader, place);
+      },
+    }),
+  ),
+];
+const INDEXES: Record<Reach, PrefixIndex<Rule>> = {
+  shapes: new PrefixIndex(BY_SHAPE, INFIX_SIGNS),
+  all: new PrefixIndex([...BY_SHAPE, ...BY_LEAD], INFIX_SIGNS + SEPARATORS),
+};
+
 export class Recognizer implements Finder {
   readonly #names: CredentialNames;
+  readonly #index: PrefixIndex<Rule>;
+  readonly #readsPlaces: boolean;
 
-  constructor(names: CredentialNames, _reach: Reach) {
+  constructor(names: CredentialNames, reach: Reach) {
     this.#names = names;
+    this.#index = INDEXES[reach];
+    this.#readsPlaces = reach === "all";
   }
 
   find(text: string, from: number, extent: Extent, spans: Span[]): number {
-    const reader = new Reader(text);
-    const tail = extent === "part" ? tokenTail(text) : Number.POSITIVE_INFINITY;
+    const index = this.#index;
+    let at = index.next(text, from);
+    if (at === text.length && extent !== "part") return at;
+    const reader = new Reader(
+      text,
+      extent === "whole" ? undefined : { tail: tokenTail(text), isCut: extent === "cut" },
+    );
     let floor = from;
-    for (let at = nextCandidate(text, from); at < text.length; at = nextCandidate(text, at)) {
-      const code = text.charCodeAt(at);
-      const span = code === COLON || code === EQUALS ? this.#value(reader, at, tail) : token(reader, at, tail);
+    for (; at < text.length; at = index.next(text, Math.max(floor, at + 1))) {
+      const span = this.#secret(reader, at);
+      const several = span || !this.#readsPlaces ? undefined : this.#manifest(reader, at);
       if (reader.starved && extent === "part") return at;
       if (span) spans.push(span);
-      at = floor = span ? span.end : at + 1;
+      else if (several) this.#addWithGaps(text, at + 1, several, spans);
+      floor = (span ?? several?.at(-1))?.end ?? floor;
     }
-    if (extent !== "part") return text.length;
-    let at = Math.max(floor, text.length - 2);
-    while (at < text.length && !(BEGINNINGS.has(text.slice(at)) && beginsWord(reader, at))) at++;
-    return at;
+    return extent === "part" ? index.firstOpen(text, floor) : text.length;
   }
 
-  #value(reader: Reader, separator: number, tail: number): Span | undefined {
-    const inUrl = reader.text.charCodeAt(separator) === COLON ? urlPassword(reader, separator) : undefined;
-    const span = inUrl ?? namedValue(reader, separator, this.#names);
-    // A shape tells the caller more than a name does.
-    const shape = span && token(reader, span.start, tail);
-    return shape
-      ? { start: span.start, end: Math.max(span.end, shape.end), rule: shape.rule, certainty: "certain" }
-      : span;
+  #secret(reader: Reader, at: number): Span | undefined {
+    const character = reader.text.charAt(at);
+    const infix = INFIXES.get(character);
+    const token = infix && infixToken(reader, at, infix);
+    if (token) return token;
+    const isSeparator = character === ":" || character === "=" || character === ">";
+    const place = isSeparator && this.#readsPlaces ? placeAfter(reader, at, this.#names) : undefined;
+    const span = isSeparator ? place && secretAt(reader, place) : this.#byPrefix(reader, at, this.#index);
+    return span && span.start > at && span.rule !== "secret-key" ? this.#byItsShape(reader, span) : span;
   }
-}
 
-/** The next separator, or the next three characters that may begin a rule. Nearly all the time is spent here. */
-function nextCandidate(text: string, from: number): number {
-  const { length } = text;
-  let at = from;
-  if (at + 2 < length) {
-    const groups = GROUP_OF;
-    let first = text.charCodeAt(at);
-    let second = text.charCodeAt(at + 1);
-    // Two places at a turn.
-    for (; at + 3 < length; at += 2) {
-      const third = text.charCodeAt(at + 2);
-      const fourth = text.charCodeAt(at + 3);
-      if (first === COLON || first === EQUALS || groups[hash(first, second, third)] !== 0) return at;
-      if (second === COLON || second === EQUALS || groups[hash(second, third, fourth)] !== 0) return at + 1;
-      first = third;
-      second = fourth;
+  /** A shape tells the caller more than a name does, and may reach further. */
+  #byItsShape(reader: Reader, span: Span): Span {
+    const shape = this.#byPrefix(reader, span.start, INDEXES.shapes);
+    return shape ? { ...shape, start: span.start, end: Math.max(span.end, shape.end) } : span;
+  }
+
+  #byPrefix(reader: Reader, at: number, index: PrefixIndex<Rule>): Span | undefined {
+    for (const { prefix, read } of index.rulesAt(reader.text, at)) {
+      const span = reader.has(at, prefix) ? read(reader, at, this.#names) : undefined;
+      if (span) return span;
     }
-    if (at + 2 < length && groups[hashAt(text, at)] !== 0) return at;
+    return undefined;
   }
-  while (at < length && text.charCodeAt(at) !== COLON && text.charCodeAt(at) !== EQUALS) at++;
-  return at;
-}
 
-function hash(first: number, second: number, third: number): number {
-  return ((first << 10) ^ (second << 5) ^ third) & HASH_MASK;
-}
-
-function hashAt(text: string, at: number): number {
-  return hash(text.charCodeAt(at), text.charCodeAt(at + 1), text.charCodeAt(at + 2));
-}
-
-function token(reader: Reader, start: number, tail: number): Span | undefined {
-  if (!beginsWord(reader, start)) return undefined;
-  for (const { prefix, read } of GROUPS[GROUP_OF[hashAt(reader.text, start)] ?? 0] ?? []) {
-    const span = reader.has(start, prefix) ? read(reader, start, tail) : undefined;
-    if (span) return span;
+  #manifest(reader: Reader, colon: number): Span[] | undefined {
+    const { text } = reader;
+    if (text[colon] !== ":") return undefined;
+    const end = nameEnd(text, colon);
+    const pair = pairBefore(text, end);
+    if (pair !== KIND && pair !== DATA) return undefined;
+    const secrets = kubernetesSecrets(reader, { start: nameStart(text, end), end }, colon);
+    return secrets.length > 0 ? secrets : undefined;
   }
-  return undefined;
-}
 
-/** No rule begins within a word, so a long word is read once and not from each of its letters. */
-function beginsWord(reader: Reader, at: number): boolean {
-  const { text } = reader;
-  if (at === 0 || WORD[text.charCodeAt(at - 1)] !== 1) return true;
-  const mayBeEscape =
-    (at > 1 && text[at - 2] === "\\") || (at > 2 && text[at - 3] === "%") || (at > 5 && text[at - 6] === "\\");
-  return mayBeEscape && reader.follows(at, AFTER_ESCAPE);
-}
-
-function ruleOf({ rule, prefix, body, keepsPrefix }: Shape): Rule {
-  return {
-    prefix,
-    read(reader, at, tail) {
-      body.lastIndex = at + prefix.length;
-      if (body.lastIndex >= tail) reader.starved = true;
-      if (!body.test(reader.text)) return undefined;
-      const span: Span = {
-        start: keepsPrefix ? at + prefix.length : at,
-        end: body.lastIndex,
-        rule,
-        certainty: "certain",
-      };
-      // Samples in documentation are short, and a long match must not be read again from within.
-      if (span.end - span.start <= 128 && SAMPLE.test(reader.text.slice(span.start, span.end))) return undefined;
-      const inner = keepsPrefix ? token(reader, span.start, tail) : undefined;
-      return inner ? { ...span, end: Math.max(span.end, inner.end), rule: inner.rule } : span;
-    },
-  };
-}
-
-/** Where the run of token characters begins that ends the text. */
-function tokenTail(text: string): number {
-  const least = Math.max(0, text.length - LONGEST_TOKEN);
-  let at = text.length;
-  while (at > least && TOKEN[text.charCodeAt(at - 1)] === 1) at--;
-  return at;
+  /** Adds secrets that were found together, and those in the text between them. */
+  #addWithGaps(text: string, from: number, secrets: readonly Span[], spans: Span[]): void {
+    let gap = from;
+    for (const secret of secrets) {
+      const within: Span[] = [];
+      this.find(text.slice(gap, secret.start), 0, "whole", within);
+      for (const span of within) spans.push({ ...span, start: span.start + gap, end: span.end + gap });
+      spans.push(secret);
+      gap = secret.end;
+    }
+  }
 }

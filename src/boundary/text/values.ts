@@ -1,77 +1,123 @@
-/** Whether the text after a credential's name is a secret, or code, prose or a stand-in. In doubt, it is no secret. */
-import { isPlaceholder, type Name, squash } from "../names.ts";
+/** Whether the text under a credential's name is a secret, or code, prose or a stand-in. In doubt, it is no secret. */
+import { ANY_MARKER } from "../markers.ts";
+import { isPlaceholder, type Name } from "../names.ts";
+import type { Certainty } from "./finder.ts";
+import { looksGenerated } from "./generated.ts";
+import { isLookalike, isProse, isReference, isResourceName } from "./lookalikes.ts";
 
-export const SHORTEST_VALUE = 4;
+/**
+ * How a value is written, which says how likely it is to be something else.
+ * - `field`: a whole string of structured JSON.
+ * - `string`: between quotes or tags, where labels and messages are too.
+ * - `setting`: where nothing but a value stands, as in a `.env` file or a query.
+ * - `scalar`: alone after its key, as in YAML or an INI file, though a program has such lines too.
+ * - `expression`: where a program would have a variable or a call.
+ */
+export type Form = "field" | "string" | "setting" | "scalar" | "expression";
 
-/** Says where a secret is, or what kind of thing: a URL, a path, a version range, a type, a variable's name. */
-const REFERENCE =
-  /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env):|(?:required|nullable)\||[.~]{1,2}\/|\/[a-z.]{2,16}\/|#\/|[~^>=<]{0,2}\d{1,4}\.[\dx]{1,4}\.[\dx]|[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$|(?:string|number|boolean|object|text|hidden|true|false|null|none|undefined|required|optional)$)/;
-const TEMPLATE = /\$\{|\{\{|#\{|\$\(/;
+const SHORTEST: Record<Form, number> = { field: 1, string: 4, setting: 4, scalar: 5, expression: 6 };
+const SHORTEST_KEY = 12;
+
+export const MARKER = new RegExp(ANY_MARKER);
+const SCHEME = /^(?:bearer|basic|token) /i;
+const BETWEEN_WORDS = /[\s;=]+/;
+const PLAIN_WORD = /^(?:[A-Za-z]+(?:[-_. ][A-Za-z]+)?|\d?[A-Z]{2,6}\d?|\W+)$/;
+const TOKEN_CHARACTERS = /^[\w.~+/=:|%!@#$*-]+$/;
+/** An address on Ethereum, Bitcoin, Tron or Solana. */
+const COIN_ADDRESS =
+  /^(?:0x[\da-fA-F]{40}|bc1[a-z\d]{39,59}|(?:T|[1-9A-HJ-NP-Za-km-z]{10,11})[1-9A-HJ-NP-Za-km-z]{33})$/;
+const COIN_NAME = /^(?:(?:from|to|in|out|input|output|buy|sell|src|dst|source|target|reward|payment|fee) )?token$/;
+const PUBLISHED_KEY = /^(?:pk_(?:live|test)_|ssh-|age1|sha\d{1,3}[-:])/;
+const BASE64 = /^(?:[A-Za-z\d+/]{4})+(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
+const USER_AND_PASSWORD = /^[!-~]+:[ -~]+$/;
+
 /** The quote closed a string, and this is the code up to the next: `"token: " + token + "\n"`. */
 const BETWEEN_STRINGS = /^(?:\s|[,;)\]}]+(?:\s|$)|[+.,].*[+.,(]$)/;
-const SENTENCE = /^\p{Lu}\p{Ll}* |(?:^| )(?:the|an?|your|is|of|to|for|must|not|be) |[^\0-\u024f]/u;
-const CREDENTIAL_WORD = /pass(?:word|wd|phrase)|secret|token|key|credential/i;
-const MEMBER = /^[!&*]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[#A-Za-z_$][\w$]*)+!?$/;
-const CALL_OR_LIST = /^[\w$.]*[([{<]|^[$*&!|>=]|[,;:([{]$/;
-/** Both cases and a digit, with no end that code has, and not a shell's variable. */
-const GENERATED = /^(?!\$[A-Za-z_])(?=.*\d)(?=.*[a-z])(?=.*[A-Z]).{9,}[^,;:()[\]{}>]$/;
-const NUMBERED_WORD = /^[A-Za-z_]+\d{1,3}[A-Za-z_]*$/;
-const NUMBERED_TYPE = /(?:int|float|utf|base|sha|bytes|oauth|^[uif])\d/i;
-const SCHEME = /^(?:bearer|basic|token) /i;
+const MEMBER = /^[!&*@-]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[#A-Za-z_$][\w$]*)+[!?]?$/;
+/** A call, an index, a list or a generic type, whole or begun. */
+const CALL = /^[!&*]?(?:[A-Za-z_$][\w$.]*)?[([{<](?:.*[)\]}>])?[,;]?$|^[A-Za-z_.]*[([{<]/;
+const OPERATOR = /^[$*&!|>=]|[,;:([{]$|[|&]{2}|==./;
+const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
+/** What the variables and types that a program assigns to a credential are called. */
+const VARIABLE_WORD =
+  /pass|pwd|secret|token|key|cred|hash|value|input|field|data|text|param|option|(?:int|float|utf|base|sha|bytes|oauth|^[uif]|^arg)\d/i;
+const SECRET_NAME = /(?:password|passwd|pass|secret)$/;
 
-export function isQuotedSecret(value: string, name: Name): boolean {
-  if (value.length < SHORTEST_VALUE) return false;
-  if (name.ambiguous && !isTokenLike(value.replace(SCHEME, "")) && !isCookieList(value)) return false;
-  if (isStandIn(value, name) || BETWEEN_STRINGS.test(value)) return false;
-  return /\d/.test(value) && !value.includes(" ") ? true : !SENTENCE.test(value);
+export function isSecret(value: string, name: Name, form: Form): boolean {
+  if (value.length < SHORTEST[form] || isPlaceholder(value)) return false;
+  if (name.kind === "declared" && (form === "field" || form === "setting")) return true;
+  if (MARKER.test(value)) return hasSecretBesideMarkers(value);
+  if (isReference(value) || isCode(value, form)) return false;
+  if (COIN_NAME.test(name.words) && COIN_ADDRESS.test(value)) return false;
+  if (name.kind === "key") return isKey(value);
+  const bare = value.replace(SCHEME, "");
+  if (isGeneratedValue(bare)) return true;
+  if (name.kind === "ambiguous" && isCookieList(value)) return true;
+  if (name.kind === "ambiguous" && (form === "field" ? PLAIN_WORD.test(bare) : !isTokenLike(bare))) return false;
+  if (isLookalike(bare, name) || (form !== "setting" && isProse(bare))) return false;
+  return form === "scalar" || form === "expression" ? isLiteral(value, name, form) : true;
 }
 
-/** For `NAME=value` in a `.env` file or a URL, where a plain word is a value and no variable. */
-export function isSettingSecret(value: string, name: Name): boolean {
-  if (value.length < SHORTEST_VALUE || CALL_OR_LIST.test(value) || (name.ambiguous && !isTokenLike(value)))
-    return false;
-  return !isMember(value) && !isStandIn(value, name);
+/** Whether the start of a value, which a stream has cut off, may be that of a secret. */
+export function mayBeginSecret(value: string, name: Name): boolean {
+  if (value === "" || isPlaceholder(value) || MARKER.test(value) || isReference(value)) return false;
+  return name.kind === "credential" || name.kind === "declared" || !PLAIN_WORD.test(value) || looksGenerated(value);
 }
 
-/** For `NAME=value`, where a generated password may begin like code. */
-export function isVariableSecret(value: string, name: Name): boolean {
-  return isSettingSecret(value, name) || (GENERATED.test(value) && !isMember(value) && !isStandIn(value, name));
+export function certaintyOf(value: string): Certainty {
+  return looksGenerated(value) || value.split(BETWEEN_WORDS, 16).some(looksGenerated) ? "certain" : "doubtful";
 }
 
-/** For a word in the middle of a line. */
-export function isWordSecret(value: string, name: Name): boolean {
-  return /\d/.test(value) && isBareSecret(value, name);
-}
-
-/** For `name: value` and `name = value`, which may as well be lines of a program. */
-export function isBareSecret(value: string, name: Name): boolean {
-  if (value.length < 6) return false;
-  const isPlainPassword = name.text.endsWith("_PASSWORD") && /^[a-z]+$/.test(value);
-  if (!(isPlainPassword || /[\d@#%^!-]/.test(value)) || !isSettingSecret(value, name)) return false;
-  return !(NUMBERED_WORD.test(value) && (CREDENTIAL_WORD.test(value) || NUMBERED_TYPE.test(value)));
-}
-
-/** Has a digit among letters, or changes case more often than words do. */
+/** Has a digit among letters, or looks generated. */
 export function isTokenLike(value: string): boolean {
-  if (value.length < 8 || !/^[\w.~+/=:|%!@#$*-]+$/.test(value)) return false;
-  if (/\d/.test(value)) return value.length >= 16 || /[A-Za-z]/.test(value);
-  return value.length >= 12 && /[a-z]/.test(value) && value.replace(/[^A-Z]/g, "").length * 4 >= value.length;
+  if (value.length < 8 || !TOKEN_CHARACTERS.test(value)) return false;
+  return /\d/.test(value) ? value.length >= 16 || /[A-Za-z]/.test(value) : looksGenerated(value);
 }
+
+const FIRST_COOKIE = /^[\w.-]{1,64}=[^\s;]/;
+const COOKIE = /(?:^|; ?)(?!(?:path|domain|expires|max-age|samesite)=)[\w.-]{1,64}=([^\s;]{8,})/gi;
 
 export function isCookieList(value: string): boolean {
-  if (value.length < 10) return false;
-  const first = /^[\w.-]{1,64}=([^\s;]+)/.exec(value)?.[1];
-  return first !== undefined && !isPlaceholder(first) && /=[\w%.+/:|-]{8}/.test(value) && /[\dA-Z]/.test(value);
+  if (!FIRST_COOKIE.test(value)) return false;
+  return [...value.matchAll(COOKIE)].some(([, cookie = ""]) => isTokenLike(cookie) && !isPlaceholder(cookie));
 }
 
-function isMember(value: string): boolean {
-  return MEMBER.test(value) && value.replace(/\D/g, "").length < 4;
+export function isBase64(value: string): boolean {
+  return BASE64.test(value);
 }
 
-function isStandIn(value: string, name: Name): boolean {
-  if (isPlaceholder(value) || REFERENCE.test(value) || TEMPLATE.test(value)) return true;
-  if (value.length > 64 || /\d/.test(value)) return false;
-  // A constant or a label: `CLIENT_SECRET = "client_secret"`.
-  const [said, named] = [squash(value), squash(name.text)];
-  return named.includes(said) || (said.length < named.length + 4 && said.includes(named));
+/** Text in capitals with underscores is a constant, however odd its words. */
+function isGeneratedValue(value: string): boolean {
+  return looksGenerated(value) && !/^[A-Z]+(?:_[A-Z]+\d{0,3})+$/.test(value);
+}
+
+/** Docker and npm keep `user:password` in base64, which may be too short to look generated. */
+function isKey(value: string): boolean {
+  if (value.length < SHORTEST_KEY || PUBLISHED_KEY.test(value)) return false;
+  return isGeneratedValue(value) || (value.length < 128 && isBase64(value) && USER_AND_PASSWORD.test(atob(value)));
+}
+
+/** A secret that the gateway holds may have been found within a longer one. */
+function hasSecretBesideMarkers(value: string): boolean {
+  return isCookieList(value) || value.split(MARKER).some((piece) => /^[\w+/=-]+$/.test(piece) && looksGenerated(piece));
+}
+
+function isCode(value: string, form: Form): boolean {
+  if (form === "field") return false;
+  if (form === "string") return BETWEEN_STRINGS.test(value);
+  if (MEMBER.test(value) && !value.split(".").some(looksGenerated)) return true;
+  // A generated password may have any punctuation.
+  if (form !== "expression" && /\d/.test(value) && looksGenerated(value))
+    return /[,;([{]$/.test(value) && form !== "setting";
+  return CALL.test(value) || (form !== "setting" && OPERATOR.test(value));
+}
+
+/** Whether a bare word is a value, and no variable of a program nor the name of a Kubernetes Secret. */
+function isLiteral(value: string, name: Name, form: Form): boolean {
+  if (name.words === "secret" && !name.isVariable && isResourceName(value)) return false;
+  if (!IDENTIFIER.test(value)) return /[\d@#%^!$&-]/.test(value) && /[A-Za-z]|^\d+$/.test(value);
+  if (/\d/.test(value))
+    return form === "scalar" ? !/^[A-Z]?[a-z]*(?:int|float|bytes)\d/i.test(value) : !VARIABLE_WORD.test(value);
+  const isPlainWord = form === "scalar" && /^[a-z]+$/.test(value) && SECRET_NAME.test(name.words);
+  return isPlainWord && (name.isVariable || !VARIABLE_WORD.test(value));
 }

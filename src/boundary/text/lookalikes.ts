@@ -1,0 +1,93 @@
+/** What stands under a credential's name and is no credential: a reference, a constant, a selector or a label. */
+import { type Name, wordsOf } from "../names.ts";
+
+const LONGEST_LOOKALIKE = 1024;
+
+/** Says where a secret is: a URL, a path, a file, a variable. */
+const LOCATION =
+  /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env|vault|secret|classpath):\S|[.~]{1,2}\/|\/[a-z._-]{2,16}\/|\/[a-z_-]+$|#\/|[A-Z]:\\|[$:@][a-z_]+$|\$[a-z]+[A-Z][A-Za-z]*$|\$env:|(?:process\.env|os\.environ|var|local|secrets|env)\.\w)/;
+const FILE = /^[\w./-]+\.(?:pem|key|crt|p12|pfx|pub|json|ya?ml|txt|csv|pdf|png|jpe?g|gif|webp|svg|zip|html?|[jt]s|py)$/;
+/** Says what kind of thing it is: a version range, a rule of validation, a type. */
+const KIND =
+  /^(?:(?:required|nullable)\||[~^>=<]{0,2}\d{1,4}\.[\dx]{1,4}\.[\dx]|(?:str(?:ing)?|bytes|number|integer|bool(?:ean)?|object|array|text|hidden|true|false|null|nil|none|undefined|unknown|required|optional|enabled|disabled)$)/i;
+const TEMPLATE = /\$\{[\w{ ]|\{\{[- .\w]|[#$][{(][\w. -]+[})]|\{[a-z_][\w.]*\}|%\(\w+\)s|<%|\{% /;
+const CONSTANT = /^(?:[\w@-]{1,32}[/.:]){0,4}[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$/;
+/** A key of a translation or a path in code: `auth.errors.password`. */
+const DOTTED_PATH = /^[A-Za-z_]{2,}(?:\.[A-Za-z_]{2,})+$/;
+const SELECTOR =
+  /^(?:[a-z]*[#.](?=.*(?:[a-z][-_A-Z][a-z]|pass|pw|secret|token|key))[A-Za-z][A-Za-z_ >.#-]*\d?$|[\w#. >-]*\[[a-z-]+[*^$~]?=.*\]|\/\/[a-z*]+\[|(?:css|xpath|id|name|text)=)/;
+
+/** Words in small letters, joined as in the name of a resource. */
+const RESOURCE_NAME = /^[a-z][a-z\d]*(?:[-.][a-z\d]+)+$/;
+/** The secrets that programs are given as values. Any other `…Secret` is as often the name of a Kubernetes Secret. */
+const GIVEN_SECRET = /(?:^|client|consumer|app|api|jwt|session|cookie|signing|shared|hmac|webhook|token|auth) ?secret$/;
+const ENDS_IN_CREDENTIAL_WORD = /^[A-Za-z_.-]*(?:password|secret|key|token|credentials|creds|tls|cert)$/i;
+
+/** The word for a password in the languages that write it in plain Latin letters. Others show by their letters. */
+const PASSWORD_ABROAD = new RegExp(
+  `(?:${`
+    passwor?t passwuert kennwort wachtwoord wachtwurd wagwoord passord adgangskode kodeord losenord salasana parool
+    parol[aei]? mot.de.passe contrase(?:n|ny)a contrasinal clave senha palavra.(?:passe|chave) pasahitza? haslo heslo
+    geslo lozinka zaporka jelszo sifre slaptazodis cyfrinair pasfhocal facal.faire ger.tremen pasvorto fjalekalimi?
+    (?:kata.?)?sandi kata.?laluan nenosiri nywila hudyat iphasiwedi furaha mat.khau`
+    .trim()
+    .split(/\s+/)
+    .join("|")})(?![a-z])`,
+  "i",
+);
+/** With a capital, as a label has it: the words for a password, a secret, a key and a token. */
+const LABEL_WORD =
+  /^(?:[A-Z]+[- ])?(?=[A-Z])[A-Za-z-]*(?:pass(?:word|phrase|code)|secre?t[oa]?|segre[dt]o|sekret|geheim(?:nis)?|hemlighet|hemmelighed|salaisuus|titok|rahasia|key|sleutel|nyckel|avain|klucz|kulcs|chave|chiave|anahtar|kunci|token|jeton|credentials?)\W{0,2}$/i;
+const CAPITALIZED = /^(?:[A-Z]+[- ])?[A-Z]?[a-z-]+\W{0,2}$/;
+const OTHER_LETTERS = /(?![\0-\x7f])[\p{L}\p{M}]|\\u[\da-fA-F]{4}/u;
+/** A word of a password: it mixes letters with digits. */
+const MIXED_WORD = /[A-Za-z\u00c0-\u024f]\d|\d[A-Za-z]{3}|\p{L}\d+$/u;
+const SENTENCE =
+  /^[^\p{L}\d]{0,3}\p{Lu}[\p{L}'’-]*[,.:!]? |(?:^| )(?:the|an?|your|is|of|to|for|must|not|be|or|if|password|token)(?: |$)|[.?!:]$/u;
+const ESCAPE = /\\+u[\da-fA-F]{4}/g;
+
+/** Whether a value that doesn't look generated is one of the things that programs keep under a credential's name. */
+export function isLookalike(value: string, name: Name): boolean {
+  if (value.length > LONGEST_LOOKALIKE) return false;
+  return (
+    KIND.test(value) || isConstant(value, name) || SELECTOR.test(value) || isPointer(value, name) || isLabel(value)
+  );
+}
+
+/** Whether a value says where a secret is, or has a gap for it. Either may look generated. */
+export function isReference(value: string): boolean {
+  return LOCATION.test(value) || FILE.test(value) || TEMPLATE.test(value);
+}
+
+/** Whether words with spaces between them read as a label or a message, in any language, and not as a passphrase. */
+export function isProse(value: string): boolean {
+  return value.includes(" ") && SENTENCE.test(value) && !MIXED_WORD.test(value.slice(value.lastIndexOf(" ")));
+}
+
+export function isResourceName(value: string): boolean {
+  return RESOURCE_NAME.test(value);
+}
+
+/** A constant repeats its name: `CLIENT_SECRET = "client_secret"`, `RESET_PASSWORD = "[Auth] Reset Password"`. */
+function isConstant(value: string, name: Name): boolean {
+  if (CONSTANT.test(value) || DOTTED_PATH.test(value)) return true;
+  const said = wordsOf(value);
+  if (said === "" || /[^\w\s/.:@[\]-]/.test(value)) return false;
+  if (` ${name.words}`.endsWith(` ${said}`) || said.replaceAll(" ", "") === name.words.replaceAll(" ", "")) return true;
+  const [saidWords, namedWords] = [said.split(" "), name.words.split(" ")];
+  const isRepeated = namedWords.length > 1 && namedWords.every((word) => saidWords.includes(word));
+  return isRepeated && !/\d/.test(value);
+}
+
+/** A chart names the Secret that holds a value, and the key within it: `dbSecret: pg-main`, `secretKey: password`. */
+function isPointer(value: string, { words, isVariable }: Name): boolean {
+  if (isVariable) return false;
+  if (words.endsWith("secret key")) return value !== "secret" && ENDS_IN_CREDENTIAL_WORD.test(value);
+  return words.endsWith(" secret") && !GIVEN_SECRET.test(words) && RESOURCE_NAME.test(value);
+}
+
+function isLabel(value: string): boolean {
+  if (OTHER_LETTERS.test(value)) return value.includes(" ") || !MIXED_WORD.test(value.replace(ESCAPE, "é"));
+  if (/\d/.test(value)) return false;
+  return PASSWORD_ABROAD.test(value) || (/^[A-Z]/.test(value) && CAPITALIZED.test(value) && LABEL_WORD.test(value));
+}
