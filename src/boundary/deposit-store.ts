@@ -1,5 +1,7 @@
 /** The port for the secrets that were taken from replies. It holds them locked, by their owner and their REF. */
+
 import type { Locked } from "../keys/vault.ts";
+import type { Syntax } from "./spelling.ts";
 
 /** A secret as an agent spelled it. */
 export interface Deposit {
@@ -9,6 +11,7 @@ export interface Deposit {
   rule: string;
   /** The marker stands in these quotes, which the value did not. */
   quote?: string;
+  syntax?: Syntax;
 }
 
 export interface DepositRow {

@@ -7,6 +7,7 @@ import { marker } from "./markers.ts";
 import { MARKER_CLUE, type Mention, mentionsIn } from "./mentions.ts";
 import type { CredentialNames } from "./names.ts";
 import { isRefOf, refOf } from "./refs.ts";
+import { spellingsOf } from "./spelling.ts";
 import type { Replace } from "./text/finder.ts";
 import { KNOWN_SECRET } from "./text/known.ts";
 
@@ -95,9 +96,9 @@ export class Deposits {
       loaded = await this.#load(scope);
     };
     return {
-      mark({ value, quote, ...secret }) {
+      mark({ value, quote, syntax, ...secret }) {
         const rule = (secret.rule === KNOWN_SECRET && restored()?.get(value)) || secret.rule;
-        return marker(rule, deposit({ value, rule, quote }));
+        return marker(rule, deposit({ value, rule, quote, syntax }));
       },
       read(text) {
         if (!text.includes(MARKER_CLUE.word)) return text;
@@ -194,7 +195,9 @@ export class Deposits {
     const deposits = await Promise.all(rows.map((row) => this.#unlock(row)));
     // Of two loads that overlap, the one that ends last may have read first.
     const earlier = [...(this.#restored.get(scope) ?? [])];
-    const latest = deposits.flatMap((deposit) => (deposit ? [[deposit.value, deposit.rule] as const] : []));
+    const latest = deposits.flatMap((deposit) =>
+      deposit ? spellingsOf(deposit).map((value) => [value, deposit.rule] as const) : [],
+    );
     const restored = new Map([...new Map([...latest, ...earlier])].slice(0, MOST_RESTORED));
     this.#restored.set(scope, restored);
     return restored;
@@ -207,8 +210,8 @@ export class Deposits {
     return deposit;
   }
 
-  #refOf({ scope, value, quote, rule }: Deposit, key = this.#options.vault.keys[0]): string {
-    return refOf(key, [scope, value, quote, rule === LITERAL]);
+  #refOf({ scope, value, quote, syntax, rule }: Deposit, key = this.#options.vault.keys[0]): string {
+    return refOf(key, [scope, value, quote, syntax, rule === LITERAL]);
   }
 
   #cutoff(): number {

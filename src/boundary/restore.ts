@@ -7,6 +7,7 @@ import { MARKER_CLUE, type Mention, mentionsIn } from "./mentions.ts";
 import type { CredentialNames } from "./names.ts";
 import { rewriteTexts, type Steps, type TextPlace } from "./rewrite.ts";
 import type { Scanner } from "./scanner.ts";
+import { spellingIn } from "./spelling.ts";
 
 const MARKERS = new RegExp(ANY_MARKER, "g");
 
@@ -43,14 +44,15 @@ export interface Restoration<T> {
 
 export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal>, scanner: Scanner): Restoration<T> {
   const exposed = new Set<Withdrawal>();
-  const inText = (text: string, { spell }: TextPlace): unknown => {
+  const inText = (text: string, { at, spell }: TextPlace): unknown => {
     const whole = withdrawals.get(text);
     if (whole?.quote === '"') return JSON.parse(whole.value);
     const uses = new Map<string, Withdrawal[]>();
-    const restored = fill(text, (marker) => {
+    const spellingOf = spellingIn(text, at);
+    const restored = fill(text, (marker, start) => {
       const withdrawal = withdrawals.get(marker);
       if (!withdrawal || withdrawal.isLiteral || withdrawal.quote) return undefined;
-      const secret = spell(withdrawal.value);
+      const secret = spell(spellingOf(withdrawal, start, start + marker.length));
       if (!uses.get(secret)?.push(withdrawal)) uses.set(secret, [withdrawal]);
       return { secret };
     });
@@ -71,11 +73,14 @@ export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal
 }
 
 /** Puts secrets in the places of a text's markers, and of the quotes that came with them. */
-function fill(text: string, secretOf: (marker: string) => { secret: string; quote?: string } | undefined): string {
+function fill(
+  text: string,
+  secretOf: (marker: string, start: number) => { secret: string; quote?: string } | undefined,
+): string {
   let filled = "";
   let at = 0;
   for (const { 0: marker, index: start } of text.matchAll(MARKERS)) {
-    const { secret, quote = "" } = secretOf(marker) ?? {};
+    const { secret, quote = "" } = secretOf(marker, start) ?? {};
     if (secret === undefined) continue;
     const end = start + marker.length;
     const margin = text.endsWith(quote, start) && text.startsWith(quote, end) ? quote.length : 0;

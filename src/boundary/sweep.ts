@@ -4,10 +4,11 @@ import { MCP_KEY } from "../../protocol/metadata.ts";
 import { type Field, isFieldSecret, isMarkedSecret, nameOfField } from "./fields.ts";
 import type { Held } from "./held.ts";
 import { hasMarker, hasPlainMarker, marker } from "./markers.ts";
-import type { Name } from "./names.ts";
+import { type Name, nameOf } from "./names.ts";
 import type { Steps } from "./rewrite.ts";
 import { type Run, recut, runsOf } from "./runs.ts";
 import type { Scanner } from "./scanner.ts";
+import { syntaxOfField } from "./spelling.ts";
 import { type Replace, type Secret, withMarker } from "./text/finder.ts";
 import { TextSweep } from "./text-sweep.ts";
 
@@ -157,7 +158,7 @@ export class Sweep {
     if (name && !hasMarker(value)) {
       const certainty = this.#certaintyOf(value);
       const isSecret = certainty === "configured" || (this.scanner.reach === "all" && isFieldSecret(value, name));
-      if (isSecret) return this.#replace({ value, rule: NAMED_VALUE, certainty });
+      if (isSecret) return this.#replace({ value, rule: NAMED_VALUE, certainty, syntax: syntaxOfField(value) });
     }
     const cleared = this.#texts.text(value);
     const isWhole = cleared === value && this.#treatment.isNamed?.(this.#steps) && /^\S+$/.test(value);
@@ -232,7 +233,7 @@ export class Sweep {
       quote: isText ? undefined : '"',
     };
     // A held secret comes back as text, so of any other value the strings are held one by one.
-    if (!isText && this.#lets(secret)) return this.#visit(value, { text: MARKED_KEY, ambiguous: false });
+    if (!isText && this.#lets(secret)) return this.#visit(value, nameOf(MARKED_KEY, "declared"));
     const replacement = this.#replace(secret);
     return replacement === marker(MARKED_KEY) ? DROPPED : replacement;
   }

@@ -1,6 +1,8 @@
 /** Clears the kinds of text that JSON carries: prose, files in base64, URLs and cursors. */
+
 import { bytesOf, encodeLike, mayBeFile, spellingInText, textOfFile } from "./files.ts";
 import type { Scanner } from "./scanner.ts";
+import { startsAsJson, syntaxIn } from "./spelling.ts";
 import type { Replace, Secret } from "./text/finder.ts";
 import { KNOWN_SECRET } from "./text/known.ts";
 
@@ -10,7 +12,6 @@ const SHORTEST_BINARY = 4096;
 const MOST_PASSES = 8;
 /** RFC 2397. */
 const DATA_URL = /(data:[\w/+.;=-]{0,128};base64,)([\w+/-]+={0,2})/g;
-const STARTS_AS_JSON = /^\s*[[{]/;
 const QUOTED_BASE64 = /(?<=")[A-Za-z\d+/]{32,}={0,2}(?=\\?")/g;
 const BASE64_WORD = /[\w+/-]+={0,2}/g;
 
@@ -37,7 +38,7 @@ export class TextSweep {
 
   /** Any text, with the files that it is or holds. */
   text(text: string): string {
-    return text && this.#withFiles(text, (rest) => this.plain(rest));
+    return text && this.#withFiles(text, (rest) => this.#strip(rest, this.#replace, text));
   }
 
   /** A text that a stream has scanned. That leaves its files, and the secrets that are newer than the stream. */
@@ -88,11 +89,12 @@ export class TextSweep {
    * A marker can uncover a secret that was glued to the one before. It would be found when the text is written back,
    * and stop the call, so the text is read again until nothing more is found.
    */
-  #strip(text: string, replace: Replace): string {
+  #strip(text: string, replace: Replace, whole = text): string {
+    const syntaxFor = syntaxIn(whole);
     let stripped = this.read(text);
     for (let passes = 0, before = ""; stripped !== before && passes < MOST_PASSES; passes++) {
       before = stripped;
-      stripped = this.#scanner.strip(before, replace);
+      stripped = this.#scanner.strip(before, (secret) => replace({ ...secret, syntax: syntaxFor(secret.value) }));
     }
     return stripped;
   }
@@ -103,7 +105,7 @@ export class TextSweep {
       if (cleared !== undefined && cleared !== text) return cleared;
       if (cleared === undefined && text.length >= SHORTEST_BINARY) return this.configured(text);
     }
-    const stripJson = STARTS_AS_JSON.test(text)
+    const stripJson = startsAsJson(text)
       ? (json: string) => strip(json.replace(QUOTED_BASE64, (base64) => this.#fileInText(base64) ?? base64))
       : strip;
     if (!text.includes(";base64,")) return stripJson(text);

@@ -1,4 +1,5 @@
 /** The way to an agent for what is not work, such as reading a resource. It leaves no task. */
+
 import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { KEY, withoutOurKeys } from "../../protocol/metadata.ts";
@@ -6,6 +7,7 @@ import type { Caller } from "../access/callers.ts";
 import { replyAllowance, requestAllowance } from "../boundary/allowance.ts";
 import type { Cleared } from "../boundary/boundary.ts";
 import { markersIn, restore } from "../boundary/restore.ts";
+import { spellingsOf } from "../boundary/spelling.ts";
 import type { Inquiry } from "./agent.ts";
 import type { OutgoingOptions } from "./outgoing.ts";
 
@@ -35,7 +37,7 @@ export async function inquire(
   const withdrawals = await deposits.find(parties, mentions);
   const { value: restored, exposed } = restore(asked.value, withdrawals, boundary.scanner());
   await deposits.withdraw(parties, [...withdrawals.values()], exposed);
-  if (party.isChild) party.secrets.give([...withdrawals.values()].map(({ value }) => value));
+  if (party.isChild) party.secrets.give([...withdrawals.values()].flatMap(spellingsOf));
 
   const depositor = deposits.depositor(parties, (marker) => mentions.some(({ text }) => text === marker));
   await depositor.load();

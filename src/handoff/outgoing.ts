@@ -1,12 +1,15 @@
 /** The boundary on the way out: what one agent is given of a request, and which secrets go with it. */
+
 import { requestAllowance } from "../boundary/allowance.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import type { Deposits } from "../boundary/deposits.ts";
 import { Held, release, WITHHELD } from "../boundary/held.ts";
+import type { Mention } from "../boundary/mentions.ts";
 import { permit } from "../boundary/policy.ts";
-import { assertDeliverable, type Stray } from "../boundary/refusals.ts";
-import { markersIn, type PlacedMention, restore } from "../boundary/restore.ts";
+import { assertDeliverable } from "../boundary/refusals.ts";
+import { markersIn, restore } from "../boundary/restore.ts";
 import type { BoundaryPolicy } from "../boundary/settings.ts";
+import { spellingsOf } from "../boundary/spelling.ts";
 import type { Vault } from "../keys/vault.ts";
 import type { Party } from "../routing/registration.ts";
 import type { Roster } from "../routing/roster.ts";
@@ -62,33 +65,33 @@ export async function clearFor(given: Addressed, party: Party, options: Outgoing
 
   const tool = offer?.skill.tool && { ...offer.tool, name: targetOf(task).skill ?? offer.id };
   const made = new Set([WITHHELD, ...findings.map(({ rule }) => rule), ...(task.above?.stripped ?? [])]);
-  const meant = (all: PlacedMention[]): Stray[] =>
-    all
-      .map((mention) => ({ ...mention, isMadeHere: mention.isPlain && made.has(mention.rule) }))
-      .filter(({ isMadeHere, standsForSecret }) => isMadeHere || standsForSecret);
+  const isMadeHere = ({ isPlain, rule }: Mention) => isPlain && made.has(rule);
   const parties = partiesOf(task, party);
   const found = await deposits.find(
     parties,
-    meant(mentions).filter(({ isMadeHere }) => !isMadeHere),
+    mentions.filter((mention) => !isMadeHere(mention)),
   );
   const isOpenWorld = tool?.annotations?.openWorldHint === true;
   const withdrawals = new Map([...found].filter(([, { isLiteral }]) => isLiteral || !isOpenWorld));
   const { value: message, exposed } = restore(released, withdrawals, boundary.scanner());
   const written = new Set(mentions.map(({ text }) => text));
   // A restored value may hold markers too. Only ours stand for a secret there.
-  const isStray = ({ text, ref }: Stray) => (written.has(text) ? !withdrawals.has(text) : deposits.isOurs(ref));
+  const isLeft = ({ text, ref }: Mention) => (written.has(text) ? !withdrawals.has(text) : deposits.isOurs(ref));
+  const strays = markersIn(message, boundary.names)
+    .map((mention) => ({ ...mention, isMadeHere: isMadeHere(mention) }))
+    .filter((mention) => (mention.isMadeHere || mention.standsForSecret) && isLeft(mention));
   assertDeliverable({
     agent: targetOf(task).agent,
     tool,
     question: task.conversation && (task.turns.at(-2)?.reply?.parts ?? []),
     sightings: load.sightings,
-    strays: meant(markersIn(message, boundary.names)).filter(isStray),
+    strays,
     isStrippingWanted: policies.some(({ onSecret }) => onSecret === "strip"),
     choice: choiceOf(task),
   });
 
   await deposits.withdraw(parties, [...withdrawals.values()], exposed);
-  const restored = [...withdrawals.values()].flatMap(({ value, isLiteral }) => (isLiteral ? [] : value));
+  const restored = [...withdrawals.values()].flatMap((one) => (one.isLiteral ? [] : spellingsOf(one)));
   return { permitted, message, secrets: [...held, ...restored], findings, policies };
 }
 

@@ -86,6 +86,20 @@ describe("a secret comes back", () => {
     expect(files.last()).toEqual({ data, text: JSON.stringify(data) });
   });
 
+  test("with the escapes that it needs, when it moves out of JSON or into it", async () => {
+    const awkward = `${password}"\\x`;
+    const fromJson = await markerOf(JSON.stringify({ password: awkward }));
+    await call("store", { password: fromJson, sql: `where password = '${fromJson}'`, piece: `": "${fromJson}` });
+    expect(files.last()).toEqual({
+      password: awkward,
+      sql: `where password = '${awkward}'`,
+      piece: `": "${JSON.stringify(awkward).slice(1, -1)}`,
+    });
+    const { structuredContent } = await read({ password: awkward }, "read_json");
+    await call("write", { content: JSON.stringify(structuredContent) });
+    expect(JSON.parse(files.files.file)).toEqual({ password: awkward });
+  });
+
   test("from a resource, and into a prompt, whose echo shows the marker again", async () => {
     files.files.env = envWith(1);
     const direct = await mcpClient(`${running.url}/agents/files/mcp`, { key: ada });

@@ -1,5 +1,7 @@
 /** What every way of finding secrets shares, and how a finder is run over a text or a stream. */
+
 import { MARKER_OR_REMAINS, MARKER_START, marker } from "../markers.ts";
+import type { Syntax } from "../spelling.ts";
 
 /**
  * How sure a finding is. A `configured` secret is one that the gateway holds. A `doubtful` one is known only by its
@@ -31,6 +33,7 @@ export type Extent = "whole" | "part" | "cut";
 export interface Secret extends Omit<Span, "start" | "end"> {
   /** As it is spelled in the text. */
   value: string;
+  syntax?: Syntax;
   /** Counts from 1. It is a function, since it reads the text again. */
   line?(): number;
 }
