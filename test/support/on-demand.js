@@ -73,6 +73,17 @@ export function npmPackages(dependencies) {
   return npmInstall(`packages-${digest}`, dependencies, ["--omit=optional", "--legacy-peer-deps"]);
 }
 
+/** The Python of a virtual environment that has a PyPI package at an exact version. Only wheels are taken. */
+export async function pypiPackage(name, version) {
+  const python = (prefix) => join(prefix, "bin", "python");
+  const folder = await cached(`pypi-${name}-${version}`, async (prefix) => {
+    const flags = ["--quiet", "--disable-pip-version-check", "--only-binary=:all:"];
+    await run("python3", ["-m", "venv", prefix]);
+    await run(python(prefix), ["-m", "pip", "install", ...flags, `${name}==${version}`]);
+  });
+  return python(folder);
+}
+
 /**
  * The `bin` folder of conda-forge packages, such as `nodejs=24`, parted by spaces. `otherwise` tells how to do
  * without micromamba.
