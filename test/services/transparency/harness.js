@@ -40,8 +40,8 @@ export function refusal(result, code) {
   return textIn(result);
 }
 
-/** The agent's settings that an operator gets by pasting the last line of a refusal under `boundary`. */
-export const pasted = (text) => parse(`boundary:\n  ${text.trimEnd().split("\n").at(-1)}`);
+/** The agent's settings that an operator gets by pasting the line at the end of a refusal under `boundary`. */
+export const pasted = (text) => parse(`boundary:\n  ${text.slice(text.lastIndexOf("allow: ["))}`);
 
 const textIn = ({ content }) => content.flatMap(({ text }) => text ?? []).join("");
 const escaped = (text) => JSON.stringify(text).slice(1, -1);

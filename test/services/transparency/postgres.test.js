@@ -73,20 +73,34 @@ describe.each(Object.entries(SERVERS))("%s", (_, server) => {
     expect(outcome).toEqual([{ tableowner: "postgres", count: 70 }]);
   });
 
-  test("users are counted by a test password, and found by the tokens that were read", async () => {
+  test("users are counted by a test password", async () => {
     const { outcome } = await expectTransparent({
-      secrets: [TEST_PASSWORD, ...tokens],
+      secrets: [TEST_PASSWORD],
       world,
       readOnly: true,
       async script({ text }) {
-        const found = await query(text, `select count(*)::int from users where password = '${TEST_PASSWORD}'`);
+        const counted = await query(text, `select count(*)::int from users where password = '${TEST_PASSWORD}'`);
+        await query(text, "select name, password from users order by name");
+        return counted;
+      },
+    });
+    expect(outcome).toEqual([{ count: 2 }]);
+  });
+
+  test("users are found by the tokens that were read", async () => {
+    const { outcome } = await expectTransparent({
+      secrets: tokens,
+      world,
+      readOnly: true,
+      async script({ text }) {
+        const found = [];
         for (const { api_token } of await query(text, READ_TOKENS)) {
-          found.push(...(await query(text, `select name, password from users where api_token = '${api_token}'`)));
+          found.push(...(await query(text, `select name from users where api_token = '${api_token}'`)));
         }
         return found;
       },
     });
-    expect(outcome).toMatchObject([{ count: 2 }, { name: "ann" }, { name: "bob" }]);
+    expect(outcome).toEqual([{ name: "ann" }, { name: "bob" }]);
   });
 });
 
