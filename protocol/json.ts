@@ -67,6 +67,10 @@ export function pointerTo(parent: string, key: string | number): string {
   return `${parent}/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
 }
 
+export function pointerOf(steps: readonly (string | number)[]): string {
+  return steps.reduce<string>(pointerTo, "");
+}
+
 export function pointerSteps(pointer: string): string[] {
   return pointer
     .split("/")

@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import type { Vault } from "../keys/vault.ts";
 import type { Deposit, DepositRow, DepositStore } from "./deposit-store.ts";
 import { marker } from "./markers.ts";
-import { MARKER_CLUE, type Mention, mentionsIn } from "./mentions.ts";
+import { type Mention, markersIn } from "./mentions.ts";
 import type { CredentialNames } from "./names.ts";
 import { isRefOf, refOf } from "./refs.ts";
 import { spellingsOf } from "./spelling.ts";
@@ -14,7 +14,7 @@ import { KNOWN_SECRET } from "./text/known.ts";
 /** Of one stream of replies. Further secrets get markers that can't come back, so a write of them is refused. */
 const MOST_DEPOSITS = 100_000;
 /** How many of the secrets that went back to an agent for a caller are looked for in its replies. */
-const MOST_RESTORED = 1000;
+const MOST_RESTORED = { secrets: 256, characters: 65_536 };
 const MOST_REMEMBERED = 20_000;
 const ROWS_IN_A_COMMIT = 500;
 /** The rule of a marker that an agent wrote itself, such as another gateway's. It goes back as it is. */
@@ -39,8 +39,8 @@ export interface Withdrawal extends Deposit {
 /** What one stream of replies leaves in the vault. */
 export interface Depositor {
   mark: Replace;
-  /** Notes the markers that the agent itself has written in a text, and gives the text back. */
-  read(text: string): string;
+  /** Notes the markers that the agent itself has written in a cleared reply. */
+  noteMarkers(reply: unknown): void;
   /** The secrets that have gone back to the agent. It may show them where no rule would find them. */
   restored(): readonly string[];
   /** Resolves once `restored` is up to date. Gives nothing if it is. */
@@ -79,7 +79,7 @@ export class Deposits {
   /** `isEcho` says whether a marker was in the request, and so is not the agent's own. */
   depositor(parties: Parties, isEcho: (marker: string) => boolean): Depositor {
     const { names, isShared } = this.#options;
-    const isOurs = (ref: string | undefined) => this.isOurs(ref);
+    const isOurs = (ref: string | undefined) => this.#isOurs(ref);
     const scope = scopeOf(parties);
     const refs = new Set<string>();
     const pending = new Map<string, Deposit>();
@@ -100,12 +100,11 @@ export class Deposits {
         const rule = (secret.rule === KNOWN_SECRET && restored()?.get(value)) || secret.rule;
         return marker(rule, deposit({ value, rule, quote, syntax }));
       },
-      read(text) {
-        if (!text.includes(MARKER_CLUE.word)) return text;
-        for (const { text: value, ref, standsForSecret } of mentionsIn(text, names())) {
-          if (standsForSecret && !isOurs(ref) && !isEcho(value)) deposit({ value, rule: LITERAL });
+      noteMarkers(reply) {
+        for (const { text: value, ref, standsForSecret } of markersIn(reply, names())) {
+          if (!standsForSecret || refs.has(ref ?? "") || isOurs(ref) || isEcho(value)) continue;
+          deposit({ value, rule: LITERAL });
         }
-        return text;
       },
       restored: () => [...(restored()?.keys() ?? [])],
       load: () => (loaded ? undefined : load()),
@@ -114,7 +113,7 @@ export class Deposits {
   }
 
   /** Whether this gateway made a REF, for whomever and however long ago. */
-  isOurs(ref: string | undefined): boolean {
+  #isOurs(ref: string | undefined): boolean {
     return ref !== undefined && this.#options.vault.keys.some((key) => isRefOf(key, ref));
   }
 
@@ -191,14 +190,21 @@ export class Deposits {
   }
 
   async #load(scope: string): Promise<Restored> {
-    const rows = await this.#options.store.restored(scope, this.#cutoff(), MOST_RESTORED);
+    const rows = await this.#options.store.restored(scope, this.#cutoff(), MOST_RESTORED.secrets);
     const deposits = await Promise.all(rows.map((row) => this.#unlock(row)));
     // Of two loads that overlap, the one that ends last may have read first.
     const earlier = [...(this.#restored.get(scope) ?? [])];
     const latest = deposits.flatMap((deposit) =>
       deposit ? spellingsOf(deposit).map((value) => [value, deposit.rule] as const) : [],
     );
-    const restored = new Map([...new Map([...latest, ...earlier])].slice(0, MOST_RESTORED));
+    let room = MOST_RESTORED.characters;
+    const fits = ([value]: [string, string]) => {
+      room -= Math.min(value.length, MOST_RESTORED.characters / 4);
+      return room >= 0;
+    };
+    const kept = [...new Map([...latest, ...earlier])].slice(0, MOST_RESTORED.secrets).filter(fits);
+    // In a fixed order, so that the same secrets find the same scanner again.
+    const restored = new Map(kept.sort(([a], [b]) => (a < b ? -1 : 1)));
     this.#restored.set(scope, restored);
     return restored;
   }

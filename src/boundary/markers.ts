@@ -15,7 +15,7 @@ export const MARKER_INSTRUCTIONS =
 /** The same, or what a model may leave of one: cut short, without its brackets, or encoded for a URL. */
 export const MARKER_OR_REMAINS = [
   ANY_MARKER,
-  "\\[stripped: ?[\\w-]{1,64}(?:: ?[\\w-]{0,32})?\\]?",
+  "\\[stripped: ?[a-z\\d-]{1,28}(?:: ?[A-Za-z\\d]{0,20})?(?![\\w-])\\]?",
   `(?:%5B)?stripped(?::|%3A)[\\w-]{1,64}(?::|%3A)[a-z2-7]{${REF_LENGTH}}(?:%5D|\\])?`,
 ].join("|");
 

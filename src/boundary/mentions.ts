@@ -1,7 +1,7 @@
 /** Tells a marker that stands for a secret, whole or damaged, from text that only talks about markers. */
 import { MARKER_START, marker, REF_LENGTH } from "./markers.ts";
 import type { CredentialNames } from "./names.ts";
-import { type Clue, clueFor } from "./rewrite.ts";
+import { type Clue, clueFor, rewriteTexts, type Steps } from "./rewrite.ts";
 import { standsAsCredential } from "./text/places.ts";
 
 /** A marker as a model may leave it: cut short, without its brackets, escaped for a pattern, or encoded for a URL. */
@@ -15,7 +15,8 @@ export const MARKER_CLUE: Clue = { ...clueFor(MARKER_START), word: "stripped" };
 
 export interface Mention {
   text: string;
-  start: number;
+  at: Steps;
+  line(): number;
   rule: string;
   /** Present if the marker is whole. */
   ref: string | undefined;
@@ -25,7 +26,17 @@ export interface Mention {
   standsForSecret: boolean;
 }
 
-export function mentionsIn(text: string, names: CredentialNames): Mention[] {
+/** Every marker in a JSON value, and whatever looks like one. */
+export function markersIn(value: unknown, names: CredentialNames): Mention[] {
+  const found: Mention[][] = [];
+  rewriteTexts(value, MARKER_CLUE, (text, { at }) => {
+    found.push(mentionsIn(text, [...at], names));
+    return text;
+  });
+  return found.flat();
+}
+
+function mentionsIn(text: string, at: Steps, names: CredentialNames): Mention[] {
   return [...text.matchAll(MENTION)].flatMap(({ 0: whole, 1: opening, 2: rule = "", 3: ref, index: start }) => {
     const isRef = REF.test(ref ?? "");
     if (!opening && !isRef) return [];
@@ -33,7 +44,8 @@ export function mentionsIn(text: string, names: CredentialNames): Mention[] {
     const isValue = () => whole === text.trim() || AFTER_VARIABLE.test(text) || standsAsCredential(text, start, names);
     return {
       text: whole,
-      start,
+      at,
+      line: () => text.slice(0, start).split("\n").length,
       rule,
       ref: isRef && whole === marker(rule, ref) ? ref : undefined,
       isPlain: whole === marker(rule),

@@ -2,12 +2,12 @@
 import { declares } from "../../cards/schema.ts";
 import { dataOf, type Part } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import { isObject, pointerSteps } from "../../protocol/json.ts";
+import { isObject, pointerOf, pointerSteps } from "../../protocol/json.ts";
 import type { Tool } from "../../protocol/mcp/tool.ts";
 import { KEY, MCP_KEY } from "../../protocol/metadata.ts";
 import { hasMarker } from "./markers.ts";
+import type { Mention } from "./mentions.ts";
 import { isCredentialName } from "./names.ts";
-import { type PlacedMention, pointerOf } from "./restore.ts";
 import { MARKED_KEY, NAMED_VALUE, type Sighting } from "./sweep.ts";
 
 const MOST_NAMED = 3;
@@ -16,7 +16,7 @@ const IN_DATA = /^\/parts\/\d+\/data(?=\/|$)/;
 const PLAIN_SCALAR = /^(?!(?:true|false|null)$)[A-Za-z/][\w/.*~-]*$/i;
 
 /** A marker that would reach the agent as it is. */
-export interface Stray extends PlacedMention {
+export interface Stray extends Mention {
   /** Whether the gateway made it from this request, or from the message that the task above was given. */
   isMadeHere: boolean;
 }
@@ -129,7 +129,7 @@ function isCredential(steps: string[], rule: string): boolean {
   return isCredentialName(name) || (rule === NAMED_VALUE && /^value$/i.test(name));
 }
 
-function isInResponse([field, key, within]: PlacedMention["at"]): boolean {
+function isInResponse([field, key, within]: Mention["at"]): boolean {
   return field === "metadata" && key === MCP_KEY && within === "inputResponses";
 }
 

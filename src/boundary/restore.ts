@@ -1,37 +1,13 @@
 /** Puts secrets back where a request has their markers. */
 
-import { pointerTo } from "../../protocol/json.ts";
 import type { Withdrawal } from "./deposits.ts";
 import { ANY_MARKER } from "./markers.ts";
-import { MARKER_CLUE, type Mention, mentionsIn } from "./mentions.ts";
-import type { CredentialNames } from "./names.ts";
-import { rewriteTexts, type Steps, type TextPlace } from "./rewrite.ts";
+import { MARKER_CLUE } from "./mentions.ts";
+import { rewriteTexts, type TextPlace } from "./rewrite.ts";
 import type { Scanner } from "./scanner.ts";
 import { spellingIn } from "./spelling.ts";
 
 const MARKERS = new RegExp(ANY_MARKER, "g");
-
-/** A marker in a request. */
-export interface PlacedMention extends Mention {
-  at: Steps;
-  line(): number;
-}
-
-export function markersIn(value: unknown, names: CredentialNames): PlacedMention[] {
-  const found: PlacedMention[] = [];
-  rewriteTexts(value, MARKER_CLUE, (text, place) => {
-    const at = [...place.at];
-    for (const mention of mentionsIn(text, names)) {
-      found.push({ ...mention, at, line: () => text.slice(0, mention.start).split("\n").length });
-    }
-    return text;
-  });
-  return found;
-}
-
-export function pointerOf(at: Steps): string {
-  return at.reduce<string>(pointerTo, "");
-}
 
 export interface Restoration<T> {
   value: T;

@@ -16,6 +16,8 @@ export interface TextPlace {
 export interface Clue {
   word: string;
   inBase64: readonly string[];
+  /** A line break leaves one half of such a spelling whole. */
+  halves: readonly string[];
 }
 
 /** Base64 within a text: one word, or lines of a width that encoders use. */
@@ -30,7 +32,8 @@ export function clueFor(word: string): Clue {
       Math.floor(((offset + word.length) * 4) / 3),
     ),
   );
-  return { word, inBase64 };
+  const halves = inBase64.flatMap((text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)]);
+  return { word, inBase64, halves };
 }
 
 /**
@@ -64,20 +67,32 @@ export function rewriteTexts<T>(value: T, clue: Clue, rewrite: (text: string, pl
   const visit = (item: unknown): unknown => {
     if (typeof item === "string") return inText(item);
     if (Array.isArray(item)) {
-      const items = item.map((one, index) => below(index, one));
-      return items.every((one, index) => Object.is(one, item[index])) ? item : items;
+      let copy: unknown[] | undefined;
+      for (const [index, one] of item.entries()) {
+        const visited = below(index, one);
+        if (Object.is(visited, one)) continue;
+        copy ??= [...item];
+        copy[index] = visited;
+      }
+      return copy ?? item;
     }
     if (!isObject(item)) return item;
-    const entries = Object.keys(item).map((key) => [String(inText(key)), below(key, item[key])] as const);
-    const isSame = entries.every(([key, one]) => Object.hasOwn(item, key) && Object.is(one, item[key]));
-    return isSame ? item : Object.fromEntries(entries);
+    const keys = Object.keys(item);
+    let entries: [string, unknown][] | undefined;
+    for (const [index, key] of keys.entries()) {
+      const [name, visited] = [String(inText(key)), below(key, item[key])];
+      if (name === key && Object.is(visited, item[key]) && !entries) continue;
+      entries ??= keys.slice(0, index).map((kept) => [kept, item[kept]]);
+      entries.push([name, visited]);
+    }
+    return entries ? Object.fromEntries(entries) : item;
   };
   return visit(value) as T;
 }
 
-function mayHoldFile(text: string, { word, inBase64 }: Clue): boolean {
-  if (text.length <= word.length) return false;
-  const joined = text.includes("\n") ? text.replace(LINE_BREAK, "") : text;
+function mayHoldFile(text: string, { word, inBase64, halves }: Clue): boolean {
+  if (text.length <= word.length + 4 || !halves.some((half) => text.includes(half))) return false;
+  const joined = text.replace(LINE_BREAK, "");
   return inBase64.some((spelling) => joined.includes(spelling));
 }
 

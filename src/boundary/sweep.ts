@@ -1,5 +1,5 @@
 import type { Part } from "../../protocol/a2a/model.ts";
-import { isObject, type JsonObject, pointerTo } from "../../protocol/json.ts";
+import { isObject, type JsonObject, pointerOf } from "../../protocol/json.ts";
 import { MCP_KEY } from "../../protocol/metadata.ts";
 import { type Field, isFieldSecret, isMarkedSecret, nameOfField } from "./fields.ts";
 import type { Held } from "./held.ts";
@@ -245,7 +245,7 @@ export class Sweep {
 
   #record({ rule, certainty, line }: Secret): void {
     if (this.sightings.length >= MOST_FINDINGS) return;
-    const path = this.#steps.reduce<string>(pointerTo, "");
+    const path = pointerOf(this.#steps);
     const last = this.sightings.at(-1);
     if (last?.path === path && last.rule === rule) return;
     this.sightings.push({ path, rule, line: line?.(), isConfigured: certainty === "configured" || undefined });

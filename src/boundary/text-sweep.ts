@@ -13,24 +13,20 @@ const MOST_PASSES = 8;
 /** RFC 2397. */
 const DATA_URL = /(data:[\w/+.;=-]{0,128};base64,)([\w+/-]+={0,2})/g;
 const QUOTED_BASE64 = /(?<=")[A-Za-z\d+/]{32,}={0,2}(?=\\?")/g;
-const BASE64_WORD = /[\w+/-]+={0,2}/g;
+const MASK = /[\da-f]{32}/g;
+
+type Strip = (text: string, replace: Replace) => string;
 
 export class TextSweep {
   /** Sees each text before it is scanned, and gives the text to scan. */
   readonly read: (text: string) => string;
   readonly #scanner: Scanner;
   readonly #replace: Replace;
-  /** The files that have been stripped, as they came. One may turn out to be a secret as a whole. */
-  #originals: Map<string, string> | undefined;
 
   constructor(scanner: Scanner, replace: Replace, read = (text: string) => text) {
     this.#scanner = scanner;
     this.read = read;
-    this.#replace = (secret) => {
-      const originals = this.#originals;
-      const value = originals && secret.value.replace(BASE64_WORD, (base64) => originals.get(base64) ?? base64);
-      return replace(value === undefined ? secret : { ...secret, value });
-    };
+    this.#replace = replace;
   }
 
   /** Replaces a secret that is spelled in a file's bytes. */
@@ -38,12 +34,12 @@ export class TextSweep {
 
   /** Any text, with the files that it is or holds. */
   text(text: string): string {
-    return text && this.#withFiles(text, (rest) => this.#strip(rest, this.#replace, text));
+    return text && this.#withFiles(text, (rest, replace) => this.#strip(rest, replace, text));
   }
 
   /** A text that a stream has scanned. That leaves its files, and the secrets that are newer than the stream. */
   streamed(text: string): string {
-    return this.#withFiles(text, (rest) => this.configured(rest));
+    return this.#withFiles(text, (rest, replace) => this.#scanner.stripConfigured(rest, replace));
   }
 
   plain(text: string): string {
@@ -99,16 +95,14 @@ export class TextSweep {
     return stripped;
   }
 
-  #withFiles(text: string, strip: (text: string) => string): string {
+  #withFiles(text: string, strip: Strip): string {
     if (mayBeFile(text)) {
       const cleared = this.#fileInText(text);
       if (cleared !== undefined && cleared !== text) return cleared;
       if (cleared === undefined && text.length >= SHORTEST_BINARY) return this.configured(text);
     }
-    const stripJson = startsAsJson(text)
-      ? (json: string) => strip(json.replace(QUOTED_BASE64, (base64) => this.#fileInText(base64) ?? base64))
-      : strip;
-    if (!text.includes(";base64,")) return stripJson(text);
+    const around = (piece: string) => (startsAsJson(text) ? this.#json(piece, strip) : strip(piece, this.#replace));
+    if (!text.includes(";base64,")) return around(text);
     const inUrl = (base64: string) => {
       const cleared = this.#fileInText(base64) ?? base64;
       const isSecret = cleared === base64 && this.#isConfigured(base64);
@@ -116,8 +110,28 @@ export class TextSweep {
     };
     return text
       .split(DATA_URL)
-      .map((piece, index) => (index % 3 === 2 ? inUrl(piece) : stripJson(piece)))
+      .map((piece, index) => (index % 3 === 2 ? inUrl(piece) : around(piece)))
       .join("");
+  }
+
+  /**
+   * JSON in text, whose strings may be files. A file that has lost a secret is masked while the rest is read, so that
+   * it is a secret as a whole, by its name, or else stays as it was stripped.
+   */
+  #json(text: string, strip: Strip): string {
+    const files = new Map<string, { original: string; cleared: string }>();
+    const masked = text.replace(QUOTED_BASE64, (original) => {
+      const cleared = this.#fileInText(original) ?? original;
+      if (cleared === original) return original;
+      const mask = crypto.randomUUID().replaceAll("-", "");
+      files.set(mask, { original, cleared });
+      return mask;
+    });
+    if (files.size === 0) return strip(text, this.#replace);
+    const unmask = (piece: string, form: "original" | "cleared") =>
+      piece.replace(MASK, (mask) => files.get(mask)?.[form] ?? mask);
+    const stripped = strip(masked, (secret) => this.#replace({ ...secret, value: unmask(secret.value, "original") }));
+    return unmask(stripped, "cleared");
   }
 
   /** A text file less its secrets, or undefined for a binary. */
@@ -137,9 +151,7 @@ export class TextSweep {
     });
     if (!surest || cleared === undefined) return cleared;
     const isExact = encodeLike(cleared, bytesOf(base64) ?? "") === base64;
-    if (!isExact) return this.#replace({ value: base64, rule: surest.rule, certainty: surest.certainty });
-    this.#originals = (this.#originals ?? new Map()).set(cleared, base64);
-    return cleared;
+    return isExact ? cleared : this.#replace({ value: base64, rule: surest.rule, certainty: surest.certainty });
   }
 
   #isConfigured(base64: string): boolean {

@@ -55,7 +55,7 @@ export class WayBack {
       held,
       lets: ({ value }, [field]) => field === "artifacts" && (releasesAll || released.has(value)),
       mark: depositor?.mark,
-      read: escapes ? (text) => held.escape(depositor?.read(text) ?? text) : depositor?.read,
+      read: escapes ? (text) => held.escape(text) : undefined,
     };
     return this.#withFindings(
       this.#replies.clear(report, new Sweep(this.#scanner(released), treatment, this.#sightings)),
@@ -68,6 +68,7 @@ export class WayBack {
   }
 
   #withFindings(reports: Report[]): ClearedReport[] {
+    this.#terms.depositor?.noteMarkers(reports);
     return reports.map((report) => {
       // A task takes no findings from a report that changes nothing.
       const saysMuch = report.artifacts?.length || report.status?.parts?.length || report === reports.at(-1);

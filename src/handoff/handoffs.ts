@@ -5,7 +5,7 @@ import type { JsonObject } from "../../protocol/json.ts";
 import type { Board } from "../board/board.ts";
 import { NOTHING } from "../boundary/allowance.ts";
 import type { Deposits } from "../boundary/deposits.ts";
-import { markersIn } from "../boundary/restore.ts";
+import { markersIn } from "../boundary/mentions.ts";
 import { Handovers, outOfHops } from "../handover/handovers.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Vault } from "../keys/vault.ts";

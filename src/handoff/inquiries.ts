@@ -6,7 +6,8 @@ import { KEY, withoutOurKeys } from "../../protocol/metadata.ts";
 import type { Caller } from "../access/callers.ts";
 import { replyAllowance, requestAllowance } from "../boundary/allowance.ts";
 import type { Cleared } from "../boundary/boundary.ts";
-import { markersIn, restore } from "../boundary/restore.ts";
+import { markersIn } from "../boundary/mentions.ts";
+import { restore } from "../boundary/restore.ts";
 import { spellingsOf } from "../boundary/spelling.ts";
 import type { Inquiry } from "./agent.ts";
 import type { OutgoingOptions } from "./outgoing.ts";
@@ -49,6 +50,7 @@ export async function inquire(
       throw new WaybillError(error.code, boundary.strip(error.message, search()).value, { reason: error.reason });
     });
   const { value: answer } = boundary.exchange(result, search(), depositor);
+  depositor.noteMarkers(answer);
   await depositor.commit();
   // The agent answered another question than the caller asked, if anything was stripped from that.
   const told = asked.findings.length > 0 && { [KEY.stripped]: asked.findings };

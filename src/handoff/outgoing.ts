@@ -4,10 +4,10 @@ import { requestAllowance } from "../boundary/allowance.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import type { Deposits } from "../boundary/deposits.ts";
 import { Held, release, WITHHELD } from "../boundary/held.ts";
-import type { Mention } from "../boundary/mentions.ts";
+import { type Mention, markersIn } from "../boundary/mentions.ts";
 import { permit } from "../boundary/policy.ts";
 import { assertDeliverable } from "../boundary/refusals.ts";
-import { markersIn, restore } from "../boundary/restore.ts";
+import { restore } from "../boundary/restore.ts";
 import type { BoundaryPolicy } from "../boundary/settings.ts";
 import { spellingsOf } from "../boundary/spelling.ts";
 import type { Vault } from "../keys/vault.ts";
@@ -73,13 +73,9 @@ export async function clearFor(given: Addressed, party: Party, options: Outgoing
   );
   const isOpenWorld = tool?.annotations?.openWorldHint === true;
   const withdrawals = new Map([...found].filter(([, { isLiteral }]) => isLiteral || !isOpenWorld));
-  const { value: message, exposed } = restore(released, withdrawals, boundary.scanner());
-  const written = new Set(mentions.map(({ text }) => text));
-  // A restored value may hold markers too. Only ours stand for a secret there.
-  const isLeft = ({ text, ref }: Mention) => (written.has(text) ? !withdrawals.has(text) : deposits.isOurs(ref));
-  const strays = markersIn(message, boundary.names)
+  const strays = mentions
     .map((mention) => ({ ...mention, isMadeHere: isMadeHere(mention) }))
-    .filter((mention) => (mention.isMadeHere || mention.standsForSecret) && isLeft(mention));
+    .filter((mention) => (mention.isMadeHere || mention.standsForSecret) && !withdrawals.has(mention.text));
   assertDeliverable({
     agent: targetOf(task).agent,
     tool,
@@ -90,6 +86,7 @@ export async function clearFor(given: Addressed, party: Party, options: Outgoing
     choice: choiceOf(task),
   });
 
+  const { value: message, exposed } = restore(released, withdrawals, boundary.scanner());
   await deposits.withdraw(parties, [...withdrawals.values()], exposed);
   const restored = [...withdrawals.values()].flatMap((one) => (one.isLiteral ? [] : spellingsOf(one)));
   return { permitted, message, secrets: [...held, ...restored], findings, policies };

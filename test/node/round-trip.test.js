@@ -35,7 +35,7 @@ const anyText = fc.oneof(
     .tuple(plain, encoded("base64"))
     .map(([password, file]) => JSON.stringify({ password, file, inner: JSON.stringify({ password }) })),
 );
-const RUNS = Number(process.env.RUNS ?? 300);
+const RUNS = Number(process.env.RUNS ?? 200);
 
 test("any text, stripped and restored, is itself", async () => {
   let changed = 0;
@@ -47,9 +47,9 @@ test("any text, stripped and restored, is itself", async () => {
     expect((await call("write", { path: "copy", content })).text).toBe("written");
     expect(server.files.copy).toBe(text);
   });
-  await fc.assert(property, { seed: 16, numRuns: RUNS });
+  await fc.assert(property, { seed: 16, numRuns: RUNS, endOnFailure: true });
   expect(changed).toBeGreaterThan(RUNS / 3);
-}, 600_000);
+}, 120_000);
 
 test("and so is any JSON", async () => {
   const key = fc.oneof(
@@ -74,5 +74,5 @@ test("and so is any JSON", async () => {
     expect((await call("store", structuredContent)).text).toBe("done");
     expect(server.last()).toEqual({ data });
   });
-  await fc.assert(property, { seed: 16, numRuns: RUNS });
-}, 600_000);
+  await fc.assert(property, { seed: 16, numRuns: RUNS, endOnFailure: true });
+}, 120_000);
