@@ -37,6 +37,20 @@ const slowUnits = [
   ...["password=", " password=", "password: a\n", "?token=", ";Password=", 'password="', 'password:"${a}",', "ey="],
   ...["token: abcdefgh\n", "Cookie: ", "Authorization: a ", '"_secret":', '"_secret":[', " Bearer aaaaaaaaaaaaaaaa"],
   ...[" --password ", " -u a:", "name: a\nvalue: ", " TOKEN=aaaa"],
+  ...["A_KEY=", " A_KEY=a1b2c3d4e5f6", "(password=", '"password="password=', 'password="""', "password: `"],
+  ...["<password>", "<password><![CDATA[", '<a name="password"><value>', "value=", "default=", '">', "password: |\n"],
+  ...[
+    "data:\n",
+    "data:\n  a: b\n",
+    '"data":{',
+    '"kind":"Secret","metadata":{',
+    "kind: Secret\n",
+    "stringData:\n a: b\n",
+  ],
+  ...["&token=a1b2c3d4", "://a?token=a1b2c3d4", "a.b:5432:a:a:", "machine a.b password ", "PASSWORD '", "ENV A_KEY "],
+  ...["define('A_KEY',", "IDENTIFIED BY ", "{password: a1,", "password = abcdef\n", "1234567890123456|", "abc1Q~", "_"],
+  ...[" abcdef_", "~", "|", "%", ">", "[stripped:a-token:", 'password: "Open the door"', "a_key: a\n", "-password="],
+  ...["\\npassword=", "\\tpassword=", "/:_password=", "Authorization: a|", " password ", "\\tENV A_KEY "],
   ...SHAPES.flatMap(({ prefix }) => [prefix, ` ${prefix}`, ` ${prefix}${"a1".repeat(9)}`]),
 ];
 const repeated = (unit) => [Buffer.from(unit.repeat(SLOW_LENGTH / unit.length)).toString()];

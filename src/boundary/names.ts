@@ -41,8 +41,8 @@ const AMBIGUOUS = /(?:token|cookie|credentials?|authorization)$/;
 const EVENT = /(?:^| )(?:reset|change|update|set|get|invalid|incorrect|missing|no|weak|empty) (?:password|secret)$/;
 const PLAINLY_A_TOKEN = /(?:access|auth|api|refresh|bearer|session|bot|secret|private)token$/;
 /** Short forms, which are a credential's name at the end of a variable, and may be one elsewhere. */
-const SHORT_PASSWORD = /(?:^| )pass$| (?:pwd|pw)$/;
-const KEY_ENDING = /.key$|(?:^| )(?:auth|creds|dockerconfigjson)$| (?:pat|salt)$/;
+const SHORT_PASSWORD = /(?:^| )pass$| pwd$/;
+const KEY_ENDING = /.key$|(?:^| )(?:auth|creds)$| (?:pat|salt)$/;
 /** Keys that are published, or that only find a thing. */
 const HARMLESS_KEY = new RegExp(
   `(?:^| )(?:public|publishable) |(?:^| )${anyOf(`
@@ -57,8 +57,8 @@ const RECORD_KEY = new RegExp(
     previous start end last evaluated continuation page cursor source target destination correlation business lock
     request trace translation component style collection`)} ?key$`,
 );
-/** The last two letters of every built-in name. */
-const LAST_LETTERS = "rd wd se ds es et on ie al ls en ey ys ss pw th at lt".split(" ");
+/** The last three letters of every built-in name. */
+const LAST_LETTERS = "ord swd ase rds wds ses ret ion kie ial als ken key eys ass pwd uth eds pat alt".split(" ");
 
 export const MARKED_PREFIX = "_secret";
 /** Keys that begin as marked ones do, and name a service or another word: `_secretsManager`, `_secretary`. */
@@ -124,13 +124,17 @@ export function nameOf(text: string, kind: NameKind): Name {
 /** The built-in names and an operator's `keys`, which match whole names in any case and with any separators. */
 export class CredentialNames {
   readonly #keys: ReadonlySet<string>;
-  readonly #lastLetters = new Uint8Array(1024);
+  readonly #lastLetters = new Uint8Array(1 << 15);
   readonly #remembered = new Map<string, Name | null>();
 
   constructor(keys: readonly string[]) {
     this.#keys = new Set(keys.map(squash));
-    for (const ending of [...LAST_LETTERS, ...keys, ...this.#keys])
-      this.#lastLetters[pairBefore(ending, ending.length)] = 1;
+    for (const ending of LAST_LETTERS) this.#lastLetters[endingAt(ending, ending.length)] = 1;
+    // Any separator may come before the last two letters of an operator's key.
+    for (const key of [...keys, ...this.#keys]) {
+      for (let first = 0; first < 32; first++)
+        this.#lastLetters[(first << 10) | (endingAt(key, key.length) & 1023)] = 1;
+    }
   }
 
   /** Whether a name is a credential's, whatever its value. */
@@ -140,7 +144,7 @@ export class CredentialNames {
 
   /** A quick test that rules out most names in a text. */
   mayEndAt(text: string, end: number): boolean {
-    return this.#lastLetters[pairBefore(text, end)] === 1;
+    return this.#lastLetters[endingAt(text, end)] === 1;
   }
 
   /** The name, if some value would be a secret under it. */
@@ -186,7 +190,9 @@ function kindOf(text: string): NameKind | undefined {
   return KEY_ENDING.test(words) && !isHarmless ? "key" : undefined;
 }
 
-/** Five bits of each of two characters, which leaves out their case. */
-export function pairBefore(text: string, end: number): number {
-  return ((text.charCodeAt(end - 2) & 31) << 5) | (text.charCodeAt(end - 1) & 31);
+/** Five bits of each of the three characters before `end`, which leaves out their case. */
+export function endingAt(text: string, end: number): number {
+  if (end < 2) return 0;
+  const first = end > 2 ? text.charCodeAt(end - 3) & 31 : 0;
+  return (first << 10) | ((text.charCodeAt(end - 2) & 31) << 5) | (text.charCodeAt(end - 1) & 31);
 }

@@ -15,7 +15,9 @@ export interface Shape {
 /** A token that has no prefix, and is known by a sign within it. The public id or the few characters before it stay. */
 export interface InfixShape {
   rule: string;
-  sign: string;
+  signs: string;
+  /** The character before the sign, which rules out most texts at little cost. */
+  after: RegExp;
   /** A lookbehind that holds at the sign. */
   head: RegExp;
   body: RegExp;
@@ -209,11 +211,34 @@ export const SHAPES: readonly Shape[] = [
 ];
 
 export const INFIX_SHAPES: readonly InfixShape[] = [
-  { rule: "azure-client-secret", sign: "~", head: /(?<=(?<![\w~-])[\w~.-]{3}\dQ)/y, body: /[\w~.-]{31,34}(?![\w~-])/y },
-  { rule: "telegram-token", sign: ":", head: /(?<=(?<!\w)\d{5,16})/y, body: /A[\w-]{34}(?![\w-])/y },
-  { rule: "facebook-app-token", sign: "|", head: /(?<=(?<!\w)\d{15,16})/y, body: /[\w-]{27,40}(?![\w-])/y },
-  { rule: "facebook-app-token", sign: "%", head: /(?<=(?<!\w)\d{15,16})/y, body: /[\w-]{27,42}(?![\w-])/y },
-  { rule: "maxmind-key", sign: "_", head: /(?<=(?<!\w)[A-Za-z\d]{6})/y, body: /[A-Za-z\d]{29}_mmk/y },
+  {
+    rule: "azure-client-secret",
+    signs: "~",
+    after: /Q/,
+    head: /(?<=(?<!(?<!\\)[\w~-])[\w~.-]{3}\dQ)/y,
+    body: /[\w~.-]{31,34}(?![\w~-])/y,
+  },
+  {
+    rule: "telegram-token",
+    signs: ":",
+    after: /\d/,
+    head: /(?<=(?<!(?<!\\)\w)\d{5,16})/y,
+    body: /A[\w-]{34}(?![\w-])/y,
+  },
+  {
+    rule: "facebook-app-token",
+    signs: "|%",
+    after: /\d/,
+    head: /(?<=(?<!(?<!\\)\w)\d{15,16})/y,
+    body: /[\w-]{27,42}(?![\w-])/y,
+  },
+  {
+    rule: "maxmind-key",
+    signs: "_",
+    after: /[A-Za-z\d]/,
+    head: /(?<=(?<!(?<!\\)[\w-])[A-Za-z\d]{6})/y,
+    body: /[A-Za-z\d]{29}_mmk/y,
+  },
 ];
 
 function shapesOf(rows: Record<string, Row>, kind: Pick<Shape, "keepsPrefix">): Shape[] {

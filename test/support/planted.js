@@ -4,14 +4,15 @@ import { randomInt } from "node:crypto";
 const DIGITS = "0123456789";
 const CAPITALS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const LETTERS = CAPITALS.toLowerCase();
-const draw = (alphabet, length) => Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join("");
-const digits = (length) => draw(DIGITS, length);
-const hex = (length) => draw("0123456789abcdef", length);
-const upper = (length) => draw(CAPITALS + DIGITS, length);
-const lower = (length) => draw(LETTERS + DIGITS, length);
-/** Always has digits among letters, so that no draw reads as a word. */
-const alnum = (length) => `Q${digits(2)}z${digits(2)}${draw(CAPITALS + LETTERS + DIGITS, length - 6)}`;
-const uuid = () => [8, 4, 4, 4, 12].map(hex).join("-");
+export const draw = (alphabet, length) => Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join("");
+export const digits = (length) => draw(DIGITS, length);
+export const hex = (length) => draw("0123456789abcdef", length);
+export const upper = (length) => draw(CAPITALS + DIGITS, length);
+export const lower = (length) => draw(LETTERS + DIGITS, length);
+/** Begins with more changes of kind than words have, so that every draw looks generated. */
+export const alnum = (length) =>
+  `Q${digits(1)}z${digits(1)}xJ${digits(1)}q${draw(CAPITALS + LETTERS + DIGITS, length)}`.slice(0, length);
+export const uuid = () => [8, 4, 4, 4, 12].map(hex).join("-");
 const encoded = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
 const armor = (edge) => `-----${edge} ${["RSA", "PRIVATE", "KEY"].join(" ")}-----`;
 
@@ -96,6 +97,39 @@ const TOKENS = {
   "databricks-token": () => `dapi${hex(32)}`,
   "aiven-password": () => `AVNS_${alnum(19)}`,
   "mongodb-atlas-secret": () => `mdb_sa_sk_${alnum(40)}`,
+  "encoded-jwt": () => btoa(TOKENS.jwt()),
+  "yandex-key": () => `AQVN${alnum(36)}`,
+  "yandex-token": () => `t1.${alnum(60)}.${alnum(86)}`,
+  "cloudflare-origin-key": () => `v1.0-${hex(24)}-${hex(146)}`,
+  "cloudflare-token": () => `cfut_${alnum(48)}`,
+  "openshift-token": () => `sha256~${alnum(43)}`,
+  "scalingo-token": () => `tk-us-${alnum(48)}`,
+  "terraform-token": () => `atlasv1.${alnum(67)}`,
+  "defined-networking-key": () => `dnkey-${upper(26)}-${upper(52)}`,
+  "infracost-key": () => `ico-${alnum(32)}`,
+  "settlemint-token": () => `sm_pat_${alnum(16)}`,
+  "authress-key": () => `sc_${alnum(12)}.${lower(4)}.acc_${lower(12)}.${alnum(64)}`,
+  "vault-legacy-token": () => `s.${alnum(24)}`,
+  "1password-secret-key": () => ["A3", ...[6, 6, 5, 5, 5, 5].map(upper)].join("-"),
+  "grafana-key": () => encoded({ k: alnum(32), n: "dashboards", id: 1 }),
+  "elevenlabs-key": () => `sk_${hex(48)}`,
+  "harness-token": () => `pat.${alnum(22)}.${hex(24)}.${alnum(20)}`,
+  "octopus-key": () => `API-${alnum(26).toUpperCase()}`,
+  "prefect-key": () => `pnu_${alnum(36)}`,
+  "readme-key": () => `rdme_${lower(70)}`,
+  "twilio-key": () => `SK${hex(32)}`,
+  "facebook-token": () => `EAAM${alnum(180)}`,
+  "adobe-secret": () => `p8e-${alnum(32)}`,
+  "frame-io-token": () => `fio-u-${alnum(64)}`,
+  "dropbox-token": () => `sl.${alnum(136)}`,
+  "typeform-token": () => `tfp_${alnum(44)}_${alnum(14)}`,
+  "intra42-secret": () => `s-s4t2ud-${hex(64)}`,
+  "square-access-token": () => `EAAA${alnum(60)}`,
+  "duffel-token": () => `duffel_live_${alnum(43)}`,
+  "easypost-key": () => `EZAK${alnum(54)}`,
+  "shippo-token": () => `shippo_live_${hex(40)}`,
+  "artifactory-token": () => `cmVmd${alnum(59)}`,
+  "clickhouse-secret": () => `4b1d${alnum(38)}`,
 };
 
 const plant = (make, place) => () => {
@@ -115,6 +149,11 @@ export const PLANTED = {
   ),
   "zapier-webhook": within(12, (secret) => `https://hooks.zapier.com/hooks/catch/${digits(7)}/${secret}/`),
   "telegram-token": within(35, (secret) => `https://api.telegram.org/bot${digits(10)}:${secret}/getMe`),
+  "gitlab-session": within(32, (secret) => `_gitlab_session=${secret}`),
+  "azure-client-secret": within(34, (secret) => `${lower(3)}8Q~${secret}`),
+  "facebook-app-token": within(27, (secret) => `${digits(15)}|${secret}`),
+  "maxmind-key": within(29, (secret) => `${alnum(6)}_${secret}_mmk`),
+  "kubernetes-secret": within(24, (secret) => `data:\n  uri: ${secret}\nkind: Secret`),
   bearer: within(32, (secret) => `Bearer ${secret}`),
   "private-key": within(64, (secret) => [armor("BEGIN"), alnum(64), secret, `${alnum(22)}==`, armor("END")].join("\n")),
   "url-password": within(16, (secret) => `postgres://app:${secret}@db.example:5432/app`),

@@ -3,7 +3,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { isCredentialName } from "../../src/boundary/names.ts";
 import { checkPattern, Scanner } from "../../src/boundary/scanner.ts";
-import { SHAPES } from "../../src/boundary/shapes.ts";
+import { INFIX_SHAPES, SHAPES } from "../../src/boundary/shapes.ts";
+import { LOOKALIKES, PLACES } from "../support/places.js";
 import { PLANTED } from "../support/planted.js";
 import { fakeKey } from "../support/secrets.js";
 
@@ -48,7 +49,7 @@ const ORDINARY = [
 
 describe("shapes", () => {
   test("each has a planted secret", () => {
-    const rules = new Set(SHAPES.map(({ rule }) => rule));
+    const rules = new Set([...SHAPES, ...INFIX_SHAPES].map(({ rule }) => rule));
     expect(rules.size).toBeGreaterThanOrEqual(60);
     expect(Object.keys(PLANTED)).toEqual(expect.arrayContaining([...rules]));
   });
@@ -201,7 +202,9 @@ describe("a stream", () => {
     const pieces = [
       ...Object.values(PLANTED).map((make) => make().text),
       ...NAMED.map((form) => form.replace("@", fresh())),
+      ...PLACES.map((form) => form.replace("§", fresh())),
       ...ORDINARY,
+      ...LOOKALIKES,
     ];
     const glue = [
       ..." \n\"'\\:=@#;?&[{}7a",

@@ -29,8 +29,8 @@ const MARGIN = { bits: 9, lessForEach: 0.4 };
 
 const PRINTABLE = /^[!-~]+$/;
 const HEX = /^(?:0x)?[\da-f:.-]+$/i;
-/** Hex that has a prefix or a suffix, whose letters would widen its alphabet. */
-const HEX_RUN = /[\da-f-]{24,}/i;
+/** A part that is judged alone too, since a prefix, an id or a region beside it reads as words and numbers. */
+const LONG_PART = /[A-Za-z\d]{16,}|[\da-f-]{36}/g;
 const NUMBER = /^[\d.:_+-]+$/;
 const JOINER = /[-_./:=]/;
 
@@ -48,7 +48,7 @@ const KINDS = Array.from({ length: 128 }, (_, code): Kind => {
 export function looksGenerated(value: string): boolean {
   if (value.length < SHORTEST) return false;
   const start = value.slice(0, LONGEST_SAMPLE);
-  return isRandom(start) || isRandom(HEX_RUN.exec(start)?.[0] ?? "");
+  return isRandom(start) || (PRINTABLE.test(start) && (start.match(LONG_PART)?.some(isRandom) ?? false));
 }
 
 function isRandom(sample: string): boolean {

@@ -1,8 +1,9 @@
 /** The values of a Kubernetes Secret in YAML or JSON text, whether its `kind` comes before its data or after. */
-import { isPlaceholder } from "../names.ts";
+import { endingAt, isPlaceholder } from "../names.ts";
 import type { Span } from "./finder.ts";
 import { breakAt, indentAt, type Line, lineAfter, type Range } from "./lines.ts";
 import { isReference } from "./lookalikes.ts";
+import { nameStart, type Sign } from "./places.ts";
 import { closingQuote, jsonEnd, quoteAt } from "./quoted.ts";
 import { isQuote, type Reader } from "./reader.ts";
 import { certaintyOf, MARKER } from "./values.ts";
@@ -31,11 +32,20 @@ interface Field {
   values: Range[];
 }
 
-/** The secrets of the manifest whose `kind`, `data` or `stringData` is the key at `key`. */
-export function kubernetesSecrets(reader: Reader, key: Range, colon: number): Span[] {
+const [KIND_ENDING, DATA_ENDING] = ["kind", "data"].map((word) => endingAt(word, word.length));
+
+/** The secrets of the manifest whose `kind`, `data` or `stringData` comes before a colon, if it has any. */
+export function kubernetesSecrets(reader: Reader, sign: Sign): Span[] | undefined {
+  const ending = endingAt(reader.text, sign.end);
+  if (ending !== KIND_ENDING && ending !== DATA_ENDING) return undefined;
+  const secrets = secretsFrom(reader, { start: nameStart(reader.text, sign.end), end: sign.end }, sign.separator);
+  return secrets.length > 0 ? secrets : undefined;
+}
+
+function secretsFrom(reader: Reader, key: Range, colon: number): Span[] {
   const { text } = reader;
   const word = text.slice(key.start, key.end);
-  if (word !== "kind" && word !== "data" && word !== "stringData") return [];
+  if (word !== "kind" && !holdsData(word)) return [];
   const value = reader.skipSpaces(colon + 1);
   const mayBeSecret =
     word === "kind"

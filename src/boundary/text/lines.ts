@@ -8,6 +8,8 @@ const GUTTER = String.raw`(?: {0,8}\d{1,7}(?:\t|\\{1,8}t|→|[:-]| ?\|)|[\w./-]{
 /** The sign of a diff and the dash of a list count as indentation. */
 const INDENT = String.raw`[+-]?[ \t]{0,64}(?:- {1,4})?`;
 const MARGIN = new RegExp(`^${GUTTER}?(${INDENT})`);
+/** A first dash with more than one space after it is that of a diff. */
+const LIST_DASH = /(?:^- |.- {1,4})$/;
 const AFTER_MARGIN = new RegExp(String.raw`(?<=(?:^|[\r\n"'\uFEFF]|\\[nr])${GUTTER}?(${INDENT}))`, "y");
 
 /** What lies between two words on the same line or on neighbouring ones, as the source of a regular expression. */
@@ -50,7 +52,7 @@ export function lineAfter(reader: Reader, index: number): Line | undefined {
   if (!lineBreak) return undefined;
   const end = lineEnd(reader, lineBreak.end, lineBreak.escapes);
   const [margin = "", indent = ""] = MARGIN.exec(reader.text.slice(lineBreak.end, end)) ?? [];
-  return { start: lineBreak.end + margin.length, end, indent: indent.length, isItem: /(?:^| )- {1,4}$/.test(indent) };
+  return { start: lineBreak.end + margin.length, end, indent: indent.length, isItem: LIST_DASH.test(indent) };
 }
 
 /** An escaped line ends at a break that is escaped alike, or with its string. */

@@ -5,7 +5,7 @@ const LONGEST_LOOKALIKE = 1024;
 
 /** Says where a secret is: a URL, a path, a file, a variable. */
 const LOCATION =
-  /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env|vault|secret|classpath):\S|[.~]{1,2}\/|\/[a-z._-]{2,16}\/|\/[a-z_-]+$|#\/|[A-Z]:\\|[$:@][a-z_]+$|\$[a-z]+[A-Z][A-Za-z]*$|\$env:|(?:process\.env|os\.environ|var|local|secrets|env)\.\w)/;
+  /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env|vault|secret|classpath):\S|[.~]{1,2}\/|\/[a-z._-]{2,16}\/|\/[a-z_-]+$|#\/|[A-Z]:\\|%\w+%[\\/]|[$:@][a-z_]+$|\$[a-z]+[A-Z][A-Za-z]*$|\$env:|(?:process\.env|os\.environ|var|local|secrets|env)\.\w)/;
 const FILE = /^[\w./-]+\.(?:pem|key|crt|p12|pfx|pub|json|ya?ml|txt|csv|pdf|png|jpe?g|gif|webp|svg|zip|html?|[jt]s|py)$/;
 /** Says what kind of thing it is: a version range, a rule of validation, a type. */
 const KIND =
@@ -13,9 +13,14 @@ const KIND =
 const TEMPLATE = /\$\{[\w{ ]|\{\{[- .\w]|[#$][{(][\w. -]+[})]|\{[a-z_][\w.]*\}|%\(\w+\)s|<%|\{% /;
 const CONSTANT = /^(?:[\w@-]{1,32}[/.:]){0,4}[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$/;
 /** A key of a translation or a path in code: `auth.errors.password`. */
-const DOTTED_PATH = /^[A-Za-z_]{2,}(?:\.[A-Za-z_]{2,})+$/;
+const DOTTED_PATH = /^(?=.*(?:pass|secret|token|key|auth|label|error))[a-z_]+(?:\.[a-z_]+)+$/i;
+/** A private name, a module or a class that is about a credential: `_reset_token`, `V1SecretProjection`. */
+const SYMBOL =
+  /^[_.][a-z\d_.]*(?:password|secret|token)$|^(?:[A-Z][a-z\d]+)+(?:Secret|Token)(?:[A-Z][a-z]+)+(?<!Password|Key)$/;
 const SELECTOR =
-  /^(?:[a-z]*[#.](?=.*(?:[a-z][-_A-Z][a-z]|pass|pw|secret|token|key))[A-Za-z][A-Za-z_ >.#-]*\d?$|[\w#. >-]*\[[a-z-]+[*^$~]?=.*\]|\/\/[a-z*]+\[|(?:css|xpath|id|name|text)=)/;
+  /^(?:[a-z]*[#.](?=.*(?:[a-z][-_A-Z][a-z]|pass|pw|secret|token|key))[A-Za-z][A-Za-z_ >.#-]*\d?$|(?:css|xpath|id|name|text)=)/;
+/** A selector by an attribute, in CSS or XPath, has enough punctuation to look generated. */
+const ATTRIBUTE_SELECTOR = /^(?:[\w#. >-]{0,64}\[[a-z-]{2,32}[*^$~]?=.{1,128}\]|\.?\/\/[a-z*]{1,16}[[/])/;
 
 /** Words in small letters, joined as in the name of a resource. */
 const RESOURCE_NAME = /^[a-z][a-z\d]*(?:[-.][a-z\d]+)+$/;
@@ -26,8 +31,8 @@ const ENDS_IN_CREDENTIAL_WORD = /^[A-Za-z_.-]*(?:password|secret|key|token|crede
 /** The word for a password in the languages that write it in plain Latin letters. Others show by their letters. */
 const PASSWORD_ABROAD = new RegExp(
   `(?:${`
-    passwor?t passwuert kennwort wachtwoord wachtwurd wagwoord passord adgangskode kodeord losenord salasana parool
-    parol[aei]? mot.de.passe contrase(?:n|ny)a contrasinal clave senha palavra.(?:passe|chave) pasahitza? haslo heslo
+    passwor?t passwuert kennwort wachtwoord wachtwurd wagwoord passord adgangskode kodeord l[oø]senord salasana parool
+    parol[aei]? mot.de.passe contrase(?:n|ny)a contrasinal clave senha palavra.(?:passe|chave) pasahitza? has[lł]o heslo
     geslo lozinka zaporka jelszo sifre slaptazodis cyfrinair pasfhocal facal.faire ger.tremen pasvorto fjalekalimi?
     (?:kata.?)?sandi kata.?laluan nenosiri nywila hudyat iphasiwedi furaha mat.khau`
     .trim()
@@ -37,14 +42,16 @@ const PASSWORD_ABROAD = new RegExp(
 );
 /** With a capital, as a label has it: the words for a password, a secret, a key and a token. */
 const LABEL_WORD =
-  /^(?:[A-Z]+[- ])?(?=[A-Z])[A-Za-z-]*(?:pass(?:word|phrase|code)|secre?t[oa]?|segre[dt]o|sekret|geheim(?:nis)?|hemlighet|hemmelighed|salaisuus|titok|rahasia|key|sleutel|nyckel|avain|klucz|kulcs|chave|chiave|anahtar|kunci|token|jeton|credentials?)\W{0,2}$/i;
-const CAPITALIZED = /^(?:[A-Z]+[- ])?[A-Z]?[a-z-]+\W{0,2}$/;
-const OTHER_LETTERS = /(?![\0-\x7f])[\p{L}\p{M}]|\\u[\da-fA-F]{4}/u;
+  /^(?:[a-z]+[- ]|api)?(?:pass(?:word|phrase|code)|secre?t[oa]?|segre[dt]o|sekret|geheim(?:nis)?|hemlighet|hemmelighed|salaisuus|titok|rahasia|key|sleutel|nyckel|avain|klucz|kulcs|chave|chiave|anahtar|kunci|token|jeton|credentials?)\W{0,2}$/i;
+const CAPITALIZED = /^\p{Lu}[\p{L}\p{M}'’ -]+[.:?*…]{0,3}$/u;
+const OTHER_SCRIPT = /(?!\p{Script=Latin})\p{L}/u;
+const ACCENTED = /(?![A-Za-z])\p{L}/u;
+const ACCENTS = /\p{M}/gu;
 /** A word of a password: it mixes letters with digits. */
-const MIXED_WORD = /[A-Za-z\u00c0-\u024f]\d|\d[A-Za-z]{3}|\p{L}\d+$/u;
+const MIXED_WORD = /\p{Script=Latin}[^\s\w]?\d|\d[A-Za-z]{3}|\p{L}\d{1,8}$/u;
 const SENTENCE =
   /^[^\p{L}\d]{0,3}\p{Lu}[\p{L}'’-]*[,.:!]? |(?:^| )(?:the|an?|your|is|of|to|for|must|not|be|or|if|password|token)(?: |$)|[.?!:]$/u;
-const ESCAPE = /\\+u[\da-fA-F]{4}/g;
+const ESCAPE = /\\{1,8}u([\da-fA-F]{4})/g;
 
 /** Whether a value that doesn't look generated is one of the things that programs keep under a credential's name. */
 export function isLookalike(value: string, name: Name): boolean {
@@ -56,7 +63,7 @@ export function isLookalike(value: string, name: Name): boolean {
 
 /** Whether a value says where a secret is, or has a gap for it. Either may look generated. */
 export function isReference(value: string): boolean {
-  return LOCATION.test(value) || FILE.test(value) || TEMPLATE.test(value);
+  return LOCATION.test(value) || FILE.test(value) || TEMPLATE.test(value) || ATTRIBUTE_SELECTOR.test(value);
 }
 
 /** Whether words with spaces between them read as a label or a message, in any language, and not as a passphrase. */
@@ -70,7 +77,7 @@ export function isResourceName(value: string): boolean {
 
 /** A constant repeats its name: `CLIENT_SECRET = "client_secret"`, `RESET_PASSWORD = "[Auth] Reset Password"`. */
 function isConstant(value: string, name: Name): boolean {
-  if (CONSTANT.test(value) || DOTTED_PATH.test(value)) return true;
+  if (CONSTANT.test(value) || DOTTED_PATH.test(value) || SYMBOL.test(value)) return true;
   const said = wordsOf(value);
   if (said === "" || /[^\w\s/.:@[\]-]/.test(value)) return false;
   if (` ${name.words}`.endsWith(` ${said}`) || said.replaceAll(" ", "") === name.words.replaceAll(" ", "")) return true;
@@ -87,7 +94,9 @@ function isPointer(value: string, { words, isVariable }: Name): boolean {
 }
 
 function isLabel(value: string): boolean {
-  if (OTHER_LETTERS.test(value)) return value.includes(" ") || !MIXED_WORD.test(value.replace(ESCAPE, "é"));
-  if (/\d/.test(value)) return false;
-  return PASSWORD_ABROAD.test(value) || (/^[A-Z]/.test(value) && CAPITALIZED.test(value) && LABEL_WORD.test(value));
+  const text = value.replace(ESCAPE, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)));
+  if (MIXED_WORD.test(text)) return false;
+  if (OTHER_SCRIPT.test(text) || (ACCENTED.test(text) && (text.includes(" ") || CAPITALIZED.test(text)))) return true;
+  const plain = text.normalize("NFD").replace(ACCENTS, "");
+  return PASSWORD_ABROAD.test(plain) || (CAPITALIZED.test(text) && LABEL_WORD.test(plain));
 }

@@ -1,7 +1,7 @@
 /** Reads the value at a credential's place, to the end that its quotes or its syntax give it. */
 import { isPlaceholder } from "../names.ts";
 import type { Span } from "./finder.ts";
-import { blockAfter, breakAt, indentAt, lineAfter, type Range } from "./lines.ts";
+import { blockAfter, indentAt, lineAfter, type Range } from "./lines.ts";
 import { isReference } from "./lookalikes.ts";
 import type { Place, Syntax } from "./places.ts";
 import { closingQuote, closingQuotes, LONGEST_VALUE, type Opening, openingAt } from "./quoted.ts";
@@ -28,6 +28,14 @@ const BEARER_TOKEN = /[\w.~+/=%-]{0,16384}/y;
 const BACKSLASHES = /\\{0,16}/y;
 const BLOCK_INDICATOR = /[|>\d+-]{0,3}/y;
 const PAIR_NAME = /[\w ]{0,32}/y;
+const REST_OF_MAPPING = /[^\r\n\\{}]{0,256}/y;
+const CLOSING_BRACES = /[} ]{0,16}/y;
+const IN_PGPASS = /(?:[^\s:"\\]|\\{1,8}:){0,256}/y;
+/** The first line of armor, JSON, YAML or settings. */
+const DOCUMENT = /^(?:-----|[[{#]|[\w.-]+(?::(?: |$)| = ))/;
+const AFTER_DATABASE = /(?<=\b(?:server|host|database|databaseName|user|uid|user id)=[^\n]{1,160})/iy;
+
+const CLOSES_CODE = /[})]/;
 
 const CDATA = "<![CDATA[";
 const SHORTEST_BEARER = 16;
@@ -53,6 +61,8 @@ const READERS: Record<Syntax, Read> = {
   literal: () => undefined,
   query,
   connection,
+  npmrc: (reader, place) =>
+    judged(reader, place, { start: place.value, end: reader.skip(place.value, BARE) }, "setting"),
   flow: (reader, place) => header(reader, place) ?? flow(reader, place),
   argument,
   line: (reader, place) => judged(reader, place, { start: place.value, end: wordEnd(reader, place.value) }, "setting"),
@@ -72,22 +82,12 @@ function spanOf(reader: Reader, { start, end }: Range, rule: string): Span {
   return { start, end, rule, certainty: certaintyOf(reader.text.slice(start, end)) };
 }
 
-function quoted(reader: Reader, place: Place, opening: Opening): Span | undefined {
-  const { key = 0, name, isTight } = place;
-  // In `"password=" + value`, the quote closes the string that holds the name.
-  if (
-    reader.text[key - 1] === opening.quote.at(-1) &&
-    !isQuote(reader.text.slice(key, place.value).replace(/[^"']/g, "").charAt(0)) &&
-    !/^[\w"']/.test(reader.at(opening.end))
-  )
-    return undefined;
-  const end = (opening.isLong ? closingQuotes : closingQuote)(reader, opening.end, opening.quote);
-  if (end < 0 || /\w/.test(reader.at(end + opening.quote.length))) return undefined;
-  const range = { start: opening.end, end };
-  if (opening.isLong) return judged(reader, place, trimmed(reader, range), "string");
-  const isSetting =
-    name.isVariable && (isTight || place.syntax === "line") && /^\w[\w ]*$/.test(reader.text.slice(range.start, end));
-  return judged(reader, place, range, isSetting ? "setting" : "string");
+function quoted(reader: Reader, place: Place, { quote, end: start, isLong }: Opening): Span | undefined {
+  const end = (isLong ? closingQuotes : closingQuote)(reader, start, quote);
+  if (end < 0 || /\w/.test(reader.at(end + quote.length))) return undefined;
+  if (isLong) return judged(reader, place, trimmed(reader, { start, end }), "string");
+  const isVariable = place.name.isVariable && (place.isTight || place.syntax === "line");
+  return judged(reader, place, { start, end }, isVariable ? "variable" : "string");
 }
 
 function trimmed(reader: Reader, range: Range): Range {
@@ -103,15 +103,9 @@ function query(reader: Reader, place: Place): Span | undefined {
 function connection(reader: Reader, place: Place): Span | undefined {
   const end = reader.skip(place.value, IN_CONNECTION_STRING);
   // Minified code has `;password=value;` too, but seldom with a capital.
-  const isSetting =
-    /^[A-Z]/.test(place.name.text) ||
-    (reader.at(end) === ";" &&
-      reader.text[place.value - 1] === "=" &&
-      AFTER_PAIR.test(reader.text.slice(Math.max(0, place.value - 256), place.value)));
+  const isSetting = /^[A-Z]/.test(place.name.text) || reader.follows(place.value, AFTER_DATABASE);
   return judged(reader, place, { start: place.value, end }, isSetting ? "setting" : "expression");
 }
-
-const AFTER_PAIR = /\b(?:server|host|database|databaseName|user|uid|user id)=/i;
 
 /** A value among others on its line: in a YAML flow mapping, a call or a log's record. */
 function flow(reader: Reader, place: Place): Span | undefined {
@@ -121,9 +115,6 @@ function flow(reader: Reader, place: Place): Span | undefined {
   const isYaml = reader.follows(place.value, IN_FLOW_MAPPING) && closesLine(reader, end);
   return judged(reader, place, { start: place.value, end }, isYaml ? "scalar" : "expression");
 }
-
-const REST_OF_MAPPING = /[^\r\n\\{}]{0,256}/y;
-const CLOSING_BRACES = /[} ]{0,16}/y;
 
 function closesLine(reader: Reader, index: number): boolean {
   const brace = reader.skip(index, REST_OF_MAPPING);
@@ -149,8 +140,6 @@ function element(reader: Reader, place: Place): Span | undefined {
   const isClosed = reader.has(text.end, "</") || (reader.isCutAt(text.end) && range.start === text.start);
   return isClosed ? judged(reader, place, range, "string") : undefined;
 }
-
-const IN_PGPASS = /(?:[^\s:"\\]|\\{1,8}:){0,256}/y;
 
 function pgpass(reader: Reader, place: Place): Span | undefined {
   const end = reader.skip(place.value, IN_PGPASS);
@@ -201,8 +190,6 @@ function block(reader: Reader, place: Place): Span | undefined {
     : undefined;
 }
 
-const DOCUMENT = /^(?:-----|[[{#]|[\w.-]+(?::(?: |$)| = ))/;
-
 /** A value without quotes ends its line, or is a word of a command or a log: `NAME=value`, `--name=value`. */
 function bare(reader: Reader, place: Place): Span | undefined {
   const { name, value: start, isTight, key = 0 } = place;
@@ -236,8 +223,8 @@ function isScalar(reader: Reader, { key = 0, value }: Place, end: number): boole
   if (indent < 0) return false;
   if (text.slice(key, value).includes("="))
     return indent <= 1 && SECTION.test(text.slice(Math.max(0, key - LONGEST_CONTEXT), key));
-  const next = breakAt(reader, end);
-  return !next || !/[})]/.test(reader.at(reader.skipSpaces(next.end)));
+  const next = lineAfter(reader, end);
+  return !next || !CLOSES_CODE.test(text.charAt(next.start));
 }
 
 /** A word goes on past a quote or a backslash that lies within it. */

@@ -1,9 +1,9 @@
 /** The places in a text where a credential stands. Each is known by what comes before it, whatever its value. */
 import { ANY_MARKER } from "../markers.ts";
-import { type CredentialNames, type Name, nameOf, pairBefore } from "../names.ts";
+import { type CredentialNames, endingAt, type Name, nameOf } from "../names.ts";
 import { GAP, indentAt } from "./lines.ts";
 import { MOST_BACKSLASHES, openingAt } from "./quoted.ts";
-import { characterTable, isQuote, isSpace, MOST_SPACES, Reader } from "./reader.ts";
+import { characterTable, isQuote, MOST_SPACES, Reader } from "./reader.ts";
 
 /** Says where a value without quotes ends. A `literal` has quotes, and an `assignment` is any other `name: value`. */
 export type Syntax =
@@ -11,6 +11,7 @@ export type Syntax =
   | "literal"
   | "query"
   | "connection"
+  | "npmrc"
   | "flow"
   | "argument"
   | "line"
@@ -30,6 +31,12 @@ export interface Place {
   isTight?: boolean;
 }
 
+/** A `:`, `=` or `>`, and where the name before it ends. */
+export interface Sign {
+  separator: number;
+  end: number;
+}
+
 /** Words that say, without a separator, that a credential follows. */
 export interface Lead {
   prefix: string;
@@ -41,6 +48,8 @@ const LONGEST_NAME = 64;
 const LONGEST_APPROACH = 160;
 const LONGEST_CONTEXT = 1024;
 
+const [COLON, BRACKET, BACKSLASH, SQUARE_BRACKET] = [58, 62, 92, 93];
+
 const PASSWORD = nameOf("password", "credential");
 const TOKEN = nameOf("token", "ambiguous");
 /** Names that are a credential's only in one syntax. */
@@ -49,7 +58,8 @@ const IN_CONNECTION = new Map(["PWD", "pwd"].map((name) => [name, nameOf("Pwd", 
 
 const NAME = characterTable(/[\w.-]/);
 const NEVER_FIRST = characterTable(/[\s/:"'`<>\\]/);
-const OPENS_WORD = /[\s"'`→]/;
+const SPACES = characterTable(/[ \t]/);
+const QUOTES = characterTable(/["']/);
 const TYPES = ["str", "string", "String", "&str", "SecretStr", "Optional[str]"].map((type) => `${type} = `);
 
 const behind = (source: string, flags = "") => new RegExp(`(?<=${source})`, `y${flags}`);
@@ -63,6 +73,10 @@ const AFTER_PGPASS_USER = behind(
   String.raw`(?:(?:\*|localhost|[\w-]\.[\w-]{1,63}):(?:\*|\d{4,5})|[a-z\d]:(?:\*|\d?[56]43\d)):${PG_FIELD}:${PG_FIELD}`,
 );
 const AFTER_QUERY_SIGN = behind(String.raw`[?&#]\$?|&amp;|\\u0026`);
+/** What a word of a command or a line of a file begins after, the dashes of a flag or a diff aside. */
+const AFTER_BLANK = behind(String.raw`(?:^|[\s"'\x60→]|\\[nrt])-{0,2}`);
+/** npm writes a registry before the name: `//registry.example/:_authToken=`. */
+const AFTER_REGISTRY = behind(String.raw`(?:^|[\s"'+:-]|\\[nt])//[\w.:@/-]{1,128}/:`);
 const AFTER_SEMICOLON = behind("; ?");
 const AFTER_COMMA_OR_BRACKET = behind(String.raw`[,{(\[] ?`);
 const AFTER_TERNARY = behind(String.raw`\? ?${QUOTE}`);
@@ -72,7 +86,7 @@ const AFTER_QUALIFIER = behind(String.raw`\b(api|secret|access|private|license) 
 
 /** Where another field or tag gives the name: a Kubernetes `env`, an XML property, a plist, a Terraform variable. */
 const NAMED_VALUE = behind(`(?:name|key)${QUOTE}? {0,8}[:=] ?${QUOTE}?${LABEL}${QUOTE}?${GAP}${QUOTE}?value`, "i");
-const NAMED_DEFAULT = behind(String.raw`variable ${QUOTE}${LABEL}${QUOTE} \{[^{}]{1,400}default`);
+const NAMED_DEFAULT = behind(String.raw`variable ${QUOTE}${LABEL}${QUOTE} \{[^{}]{1,256}default`);
 const NAMED_TAG = behind(
   `(?:<(?:name|key)>${LABEL}</(?:name|key)| name=${QUOTE}${LABEL}${QUOTE})>(?:${GAP})?<(?:value|string)`,
   "i",
@@ -83,13 +97,20 @@ const NAMED_BY_ATTRIBUTE = behind(
 );
 const TAG = behind(String.raw`<(?:[\w-]{1,32}:)?([\w.-]{1,64})(?: [\w:-]{1,32}=${QUOTE}[^<>"']{0,160}["']){0,3}`);
 
-const [VALUE, DEFAULT, STRING] = ["value", "default", "string"].map((word) => pairBefore(word, word.length));
+const [VALUE, DEFAULT, STRING] = ["value", "default", "string"].map((word) => endingAt(word, word.length));
 
-/** The place that the `:`, `=` or `>` at `separator` opens, if any. */
-export function placeAfter(reader: Reader, separator: number, names: CredentialNames): Place | undefined {
-  const sign = reader.text[separator];
-  if (sign === ">") return element(reader, separator, names);
-  return (sign === ":" ? afterUser(reader, separator) : undefined) ?? afterName(reader, separator, names);
+/** The place that a separator opens, if any. */
+export function placeAfter(reader: Reader, { separator, end }: Sign, names: CredentialNames): Place | undefined {
+  const { text } = reader;
+  const code = text.charCodeAt(separator);
+  if (code === BRACKET) return element(reader, separator, names);
+  const password = code === COLON ? afterUser(reader, separator) : undefined;
+  if (password) return password;
+  const ending = endingAt(text, end);
+  const named = ending === VALUE ? NAMED_VALUE : ending === DEFAULT ? NAMED_DEFAULT : undefined;
+  const given = named && reader.captured(end, named);
+  if (given === undefined && !names.mayEndAt(text, end)) return undefined;
+  return afterName(reader, { separator, end, given }, names);
 }
 
 /** Whether a value that begins at `start` stands where a credential does, judged only by what comes before it. */
@@ -98,21 +119,21 @@ export function standsAsCredential(text: string, start: number, names: Credentia
   const reader = new Reader(before);
   for (let at = before.length - 1; at >= Math.max(0, before.length - LONGEST_APPROACH); at--) {
     const lead = LEADS.find(({ prefix }) => before.startsWith(prefix, at));
-    const place = ":=>".includes(before.charAt(at)) ? placeAfter(reader, at, names) : lead?.place(reader, at, names);
+    const place = ":=>".includes(before.charAt(at))
+      ? placeAfter(reader, { separator: at, end: nameEnd(before, at) }, names)
+      : lead?.place(reader, at, names);
     if (!place) continue;
     const opening = openingAt(reader, place.value);
-    if (
-      opening
-        ? opening.end === before.length
-        : place.syntax !== "literal" && ONLY_OPENING.test(before.slice(place.value))
-    )
-      return true;
+    if (!opening && place.syntax === "literal") continue;
+    const between = before.slice(opening?.end ?? place.value);
+    const mayBeBlank = opening?.isLong || place.syntax === "element";
+    if (OPENS_VALUE.test(mayBeBlank ? between.trim() : between)) return true;
   }
   return false;
 }
 
-/** What may lie between a place and a value without quotes. */
-const ONLY_OPENING = /^(?:<!\[CDATA\[|(?:Basic|Bearer|[Tt]oken) |[|>][+-]?\r?\n +)?$/;
+/** What may lie between a place and its value, besides a quote. */
+const OPENS_VALUE = /^(?:<!\[CDATA\[|(?:Basic|Bearer|[Tt]oken) |[|>][+-]?\r?\n +)?$/;
 
 /** The password of a URL, of `curl -u` or of a `.pgpass` line. It is read from its own colon, as the user may be a token. */
 function afterUser(reader: Reader, colon: number): Place | undefined {
@@ -123,18 +144,14 @@ function afterUser(reader: Reader, colon: number): Place | undefined {
   return reader.follows(colon, AFTER_PGPASS_USER) ? { name: PASSWORD, value, syntax: "pgpass" } : undefined;
 }
 
-function afterName(reader: Reader, separator: number, names: CredentialNames): Place | undefined {
+/** `given` is the name that another field gives, in place of the word before the separator. */
+function afterName(
+  reader: Reader,
+  sign: Sign & { given: string | undefined },
+  names: CredentialNames,
+): Place | undefined {
   const { text } = reader;
-  const end = nameEnd(text, separator);
-  if (end < 2) return undefined;
-  const pair = pairBefore(text, end);
-  const given =
-    pair === VALUE
-      ? reader.captured(end, NAMED_VALUE)
-      : pair === DEFAULT
-        ? reader.captured(end, NAMED_DEFAULT)
-        : undefined;
-  if (given === undefined && !names.mayEndAt(text, end)) return undefined;
+  const { separator, end, given } = sign;
   const key = nameStart(text, end);
   const word = text.slice(key, end);
   const isEquals = text[separator] === "=";
@@ -158,21 +175,18 @@ function afterName(reader: Reader, separator: number, names: CredentialNames): P
   if (isTight && inQuery) return place("query");
   if (isTight && inConnection) return place("connection");
   if (reader.follows(key, AFTER_COMMA_OR_BRACKET)) return place("flow");
-  // npm writes a registry before the name: `//registry.example/:_authToken=`.
-  const opensWord = key === 0 || OPENS_WORD.test(text.charAt(key - 1)) || text.startsWith("/:_", key - 2);
-  return place(
-    opensWord || indentAt(text, key) >= 0 || /[-\\]/.test(text.slice(key - 2, key)) ? "assignment" : "literal",
-  );
+  if (isTight && reader.follows(key, AFTER_REGISTRY)) return place("npmrc");
+  return place(reader.follows(key, AFTER_BLANK) || indentAt(text, key) >= 0 ? "assignment" : "literal");
 }
 
 /** Steps back over the spaces and the closing quote between a name and its separator. */
 export function nameEnd(text: string, separator: number): number {
   let end = separator;
-  while (end > 0 && separator - end < MOST_SPACES && isSpace(text.charAt(end - 1))) end--;
-  if (end > 1 && text[end - 1] === "]" && isQuote(text.charAt(end - 2))) end--;
-  if (end === 0 || !isQuote(text.charAt(end - 1))) return end;
+  while (end > 0 && separator - end < MOST_SPACES && SPACES[text.charCodeAt(end - 1)] === 1) end--;
+  if (end > 1 && text.charCodeAt(end - 1) === SQUARE_BRACKET && QUOTES[text.charCodeAt(end - 2)] === 1) end--;
+  if (end === 0 || QUOTES[text.charCodeAt(end - 1)] !== 1) return end;
   const quote = --end;
-  while (end > 0 && quote - end < MOST_BACKSLASHES && text[end - 1] === "\\") end--;
+  while (end > 0 && quote - end < MOST_BACKSLASHES && text.charCodeAt(end - 1) === BACKSLASH) end--;
   return end;
 }
 
@@ -190,9 +204,9 @@ export function nameStart(text: string, end: number): number {
 function element(reader: Reader, bracket: number, names: CredentialNames): Place | undefined {
   const { text } = reader;
   if (bracket < 3) return undefined;
-  const pair = pairBefore(text, bracket);
+  const ending = endingAt(text, bracket);
   let label: string | undefined;
-  if (pair === VALUE || pair === STRING) label = reader.captured(bracket, NAMED_TAG);
+  if (ending === VALUE || ending === STRING) label = reader.captured(bracket, NAMED_TAG);
   else if (isQuote(text.charAt(bracket - 1)))
     label = reader.captured(bracket, NAMED_BY_ATTRIBUTE) ?? reader.captured(bracket, TAG);
   else if (names.mayEndAt(text, bracket)) label = reader.captured(bracket, TAG);

@@ -1,88 +1,124 @@
 /** Finds the places in a text that are worth a closer look: a sign, or a word that begins as one of many rules does. */
 import { characterTable } from "./reader.ts";
 
-const HASH_MASK = 0xffff;
+/** A character that matters by itself, though only after one of some others. */
+export interface SignRule {
+  sign: string;
+  after: RegExp;
+}
+
+/** What the automaton knows: the last character, and how much of a prefix ends with it. */
+interface State {
+  last: string;
+  begun: string;
+}
+
+/** So much of a prefix is matched before its rule is asked. */
+const DEPTH = 6;
+const ASCII = 128;
+/** A step is where the next state's row begins or, below zero, how many of the last characters a place has. */
+const UNKNOWN = -DEPTH - 1;
+
 const WORD = characterTable(/[\w-]/);
-/** What may follow a prefix of two characters. */
-const THIRD = [..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"];
 /** What ends in a word's character and is no part of the next word: an escape, or the dash that a diff puts first. */
 const AFTER_BREAK = /(?<=\\[nrt]|%[0-9A-F]{2}|\\u00[0-9a-fA-F]{2}|(?:^|\n|\\n)\d{0,7}-)/y;
-const [BACKSLASH, PERCENT, DASH] = [92, 37, 45];
+const MAY_PRECEDE_WORD = /[\Wnrt\dA-Fa-f]/;
+const NO_RULES: readonly never[] = [];
 
+/** An Aho-Corasick automaton whose steps are worked out when they are first taken. */
 export class PrefixIndex<Rule extends { prefix: string }> {
-  /** By the hash of three characters, whether a rule may begin with them. */
-  readonly #begins = new Uint8Array(HASH_MASK + 1);
-  readonly #signs = new Uint8Array(HASH_MASK + 1);
-  readonly #rules = new Map<number, Rule[]>();
-  /** The first one or two characters of each prefix. */
-  readonly #beginnings: ReadonlySet<string>;
+  readonly #signs: readonly SignRule[];
+  readonly #byFirstTwo = new Map<number, Rule[]>();
+  /** Each beginning of a prefix, and whether it is enough to stop at. */
+  readonly #beginnings = new Map<string, boolean>();
+  /** The first states are those in which nothing is begun, by the code of their character. */
+  readonly #states: State[] = Array.from({ length: ASCII }, (_, code) => ({
+    last: String.fromCharCode(code),
+    begun: "",
+  }));
+  readonly #stateOf = new Map<string, number>();
+  readonly #steps: Int32Array;
 
-  constructor(rules: readonly Rule[], signs: string) {
+  constructor(rules: readonly Rule[], signs: readonly SignRule[]) {
+    this.#signs = signs;
     for (const rule of rules) {
-      for (const start of rule.prefix.length > 2 ? [rule.prefix] : THIRD.map((third) => rule.prefix + third)) {
-        const slot = hashAt(start, 0);
-        this.#begins[slot] = 1;
-        this.#rules.set(slot, [...(this.#rules.get(slot) ?? []), rule]);
+      const key = twoAt(rule.prefix, 0);
+      this.#byFirstTwo.set(key, [...(this.#byFirstTwo.get(key) ?? []), rule]);
+      const path = rule.prefix.slice(0, DEPTH);
+      for (let length = 1; length <= path.length; length++) {
+        const begun = path.slice(0, length);
+        this.#beginnings.set(begun, this.#beginnings.get(begun) || begun === path);
       }
     }
-    for (const sign of signs) this.#signs[sign.charCodeAt(0)] = 1;
-    this.#beginnings = new Set(rules.flatMap(({ prefix }) => [prefix.slice(0, 1), prefix.slice(0, 2)]));
+    for (const [begun, stops] of this.#beginnings) {
+      if (!stops) this.#stateOf.set(begun, this.#states.push({ last: begun.slice(-1), begun }) - 1);
+    }
+    this.#steps = new Int32Array(this.#states.length * ASCII).fill(UNKNOWN);
   }
 
-  /** The next sign, or the next three characters that may begin a rule. Nearly all the time is spent here. */
+  /** The next sign, or the next place where a rule may begin. Nearly all the time is spent here. */
   next(text: string, from: number): number {
     const { length } = text;
-    const begins = this.#begins;
-    const signs = this.#signs;
+    const steps = this.#steps;
+    let step = from > 0 && from <= length ? asciiAt(text, from - 1) * ASCII : 0;
     let at = from;
-    if (at + 2 < length) {
-      let first = text.charCodeAt(at);
-      let second = text.charCodeAt(at + 1);
-      // Each turn takes two places.
-      for (; at + 3 < length; at += 2) {
-        const third = text.charCodeAt(at + 2);
-        const fourth = text.charCodeAt(at + 3);
-        if (signs[first] !== 0 || begins[hash(first, second, third)] !== 0) return at;
-        if (signs[second] !== 0 || begins[hash(second, third, fourth)] !== 0) return at + 1;
-        first = third;
-        second = fourth;
-      }
-      if (at + 2 < length && begins[hashAt(text, at)] !== 0) return at;
+    while (at < length) {
+      let slot = 0;
+      // This loop calls nothing, so the compiler keeps its checks outside it.
+      do {
+        const code = text.charCodeAt(at++);
+        slot = step | (code < 128 ? code : 0);
+        step = steps[slot] as number;
+      } while (step >= 0 && at < length);
+      if (step === UNKNOWN) step = this.#learn(slot) | 0;
+      if (step < 0) return at + step;
     }
-    while (at < length && signs[text.charCodeAt(at)] === 0) at++;
-    return at;
+    return length;
   }
 
   /** The rules that may begin at `at`. None begins within a word, so a long word is read once. */
   rulesAt(text: string, at: number): readonly Rule[] {
-    return (at + 2 < text.length && beginsWord(text, at) && this.#rules.get(hashAt(text, at))) || NO_RULES;
+    const rules = at + 1 < text.length ? this.#byFirstTwo.get(twoAt(text, at)) : undefined;
+    return rules && beginsWord(text, at) ? rules : NO_RULES;
   }
 
   /** Where, from `floor` on, the text ends in too few characters to tell whether they begin a rule. */
   firstOpen(text: string, floor: number): number {
-    let at = Math.max(floor, text.length - 2);
-    while (at < text.length && !(this.#beginnings.has(text.slice(at)) && beginsWord(text, at))) at++;
+    let at = Math.max(floor, text.length - DEPTH + 1);
+    while (at < text.length && !(this.#beginnings.get(text.slice(at)) === false && beginsWord(text, at))) at++;
     return at;
+  }
+
+  #learn(slot: number): number {
+    const code = slot % ASCII;
+    const character = String.fromCharCode(code);
+    const { last, begun } = this.#states[Math.floor(slot / ASCII)] ?? { last: "", begun: "" };
+    const read = begun + character;
+    const mayBegin = (at: number) => (at === 0 && begun !== "") || MAY_PRECEDE_WORD.test(read[at - 1] ?? last);
+    const open = [...read]
+      .map((_, at) => read.slice(at))
+      .filter((end, at) => mayBegin(at) && this.#beginnings.has(end));
+    const [longest] = open;
+    const isSign = this.#signs.some(({ sign, after }) => sign === character && after.test(last));
+    const stops = isSign || open.some((end) => this.#beginnings.get(end));
+    const step = stops ? -(longest?.length ?? 1) : (this.#stateOf.get(longest ?? "") ?? code) * ASCII;
+    this.#steps[slot] = step;
+    return step;
   }
 }
 
-const NO_RULES: readonly never[] = [];
-
-function hash(first: number, second: number, third: number): number {
-  return ((first << 10) ^ (second << 5) ^ third) & HASH_MASK;
+/** All other characters count as the one of code zero, which is in no word and no prefix. */
+function asciiAt(text: string, at: number): number {
+  const code = text.charCodeAt(at);
+  return code < ASCII ? code : 0;
 }
 
-function hashAt(text: string, at: number): number {
-  return hash(text.charCodeAt(at), text.charCodeAt(at + 1), text.charCodeAt(at + 2));
+function twoAt(text: string, at: number): number {
+  return asciiAt(text, at) * ASCII + asciiAt(text, at + 1);
 }
 
 function beginsWord(text: string, at: number): boolean {
   if (at === 0 || WORD[text.charCodeAt(at - 1)] !== 1) return true;
-  const mayBeBreak =
-    text.charCodeAt(at - 1) === DASH ||
-    (at > 1 && text.charCodeAt(at - 2) === BACKSLASH) ||
-    (at > 2 && text.charCodeAt(at - 3) === PERCENT) ||
-    (at > 5 && text.charCodeAt(at - 6) === BACKSLASH);
   AFTER_BREAK.lastIndex = at;
-  return mayBeBreak && AFTER_BREAK.test(text);
+  return AFTER_BREAK.test(text);
 }

@@ -25,9 +25,15 @@ export class Reader {
   }
 
   has(index: number, word: string): boolean {
-    if (index + word.length <= this.text.length) return this.text.startsWith(word, index);
-    if (word.startsWith(this.text.slice(index))) this.starved = true;
-    return false;
+    const { text } = this;
+    for (let offset = 0; offset < word.length; offset++) {
+      if (index + offset >= text.length) {
+        this.starved = true;
+        return false;
+      }
+      if (text.charCodeAt(index + offset) !== word.charCodeAt(offset)) return false;
+    }
+    return true;
   }
 
   /** Where a run ends. `run` is sticky, and repeats one character from none to a bounded number of times. */
@@ -70,5 +76,8 @@ export function isQuote(character: string): boolean {
 
 /** A class of ASCII characters as a table by code, for loops in which a regular expression costs too much. */
 export function characterTable(pattern: RegExp): Uint8Array {
-  return Uint8Array.from({ length: 128 }, (_, code) => Number(pattern.test(String.fromCharCode(code))));
+  // Every code has a place, since a read past the end of a table is slow.
+  const table = new Uint8Array(0x10000);
+  for (let code = 0; code < 128; code++) table[code] = Number(pattern.test(String.fromCharCode(code)));
+  return table;
 }

@@ -1,11 +1,11 @@
-/** One pass that finds all that needs no telling: shapes by their first three characters, names by a separator. */
-import { type CredentialNames, MARKED_PREFIX, pairBefore } from "../names.ts";
-import { INFIX_SHAPES, type InfixShape, SHAPES } from "../shapes.ts";
+/** One pass that finds all that needs no telling: shapes by their prefixes, names by a separator. */
+import { type CredentialNames, MARKED_PREFIX } from "../names.ts";
+import { INFIX_SHAPES, SHAPES } from "../shapes.ts";
 import type { Extent, Finder, Span } from "./finder.ts";
 import { kubernetesSecrets } from "./kubernetes.ts";
 import { secretAt } from "./named.ts";
-import { LEADS, nameEnd, nameStart, placeAfter } from "./places.ts";
-import { PrefixIndex } from "./prefix-index.ts";
+import { LEADS, nameEnd, placeAfter } from "./places.ts";
+import { PrefixIndex, type SignRule } from "./prefix-index.ts";
 import { BEGIN, privateKey } from "./private-key.ts";
 import { markedValue } from "./quoted.ts";
 import { Reader } from "./reader.ts";
@@ -19,10 +19,13 @@ interface Rule {
   read(reader: Reader, start: number, names: CredentialNames): Span | undefined;
 }
 
-const SEPARATORS = ":=>";
-const INFIX_SIGNS = INFIX_SHAPES.map(({ sign }) => sign).join("");
-const INFIXES = new Map<string, InfixShape>(INFIX_SHAPES.map((shape) => [shape.sign, shape]));
-const [KIND, DATA] = ["kind", "data"].map((word) => pairBefore(word, word.length));
+const [COLON, EQUALS, BRACKET] = [58, 61, 62];
+const SEPARATORS: readonly SignRule[] = [
+  { sign: ":", after: /[\w \t"'\]/.%+@~$*-]/ },
+  { sign: "=", after: /[\w \t"'\]]/ },
+  { sign: ">", after: /[\w"']/ },
+];
+const INFIX_SIGNS = INFIX_SHAPES.flatMap(({ signs, after }) => [...signs].map((sign) => ({ sign, after })));
 
 const BY_SHAPE: readonly Rule[] = [
   ...SHAPES.map((shape): Rule => ({ prefix: shape.prefix, read: (reader, at) => prefixedToken(reader, at, shape) })),
@@ -42,7 +45,7 @@ const BY_LEAD: readonly Rule[] = [
 ];
 const INDEXES: Record<Reach, PrefixIndex<Rule>> = {
   shapes: new PrefixIndex(BY_SHAPE, INFIX_SIGNS),
-  all: new PrefixIndex([...BY_SHAPE, ...BY_LEAD], INFIX_SIGNS + SEPARATORS),
+  all: new PrefixIndex([...BY_SHAPE, ...BY_LEAD], [...INFIX_SIGNS, ...SEPARATORS]),
 };
 
 export class Recognizer implements Finder {
@@ -66,25 +69,31 @@ export class Recognizer implements Finder {
     );
     let floor = from;
     for (; at < text.length; at = index.next(text, Math.max(floor, at + 1))) {
-      const span = this.#secret(reader, at);
-      const several = span || !this.#readsPlaces ? undefined : this.#manifest(reader, at);
+      const found = this.#secrets(reader, at);
       if (reader.starved && extent === "part") return at;
-      if (span) spans.push(span);
-      else if (several) this.#addWithGaps(text, at + 1, several, spans);
-      floor = (span ?? several?.at(-1))?.end ?? floor;
+      if (!found) continue;
+      for (const span of found) spans.push(span);
+      floor = found.at(-1)?.end ?? floor;
     }
     return extent === "part" ? index.firstOpen(text, floor) : text.length;
   }
 
-  #secret(reader: Reader, at: number): Span | undefined {
-    const character = reader.text.charAt(at);
-    const infix = INFIXES.get(character);
-    const token = infix && infixToken(reader, at, infix);
-    if (token) return token;
-    const isSeparator = character === ":" || character === "=" || character === ">";
-    const place = isSeparator && this.#readsPlaces ? placeAfter(reader, at, this.#names) : undefined;
-    const span = isSeparator ? place && secretAt(reader, place) : this.#byPrefix(reader, at, this.#index);
-    return span && span.start > at && span.rule !== "secret-key" ? this.#byItsShape(reader, span) : span;
+  /** The secrets that the sign or the prefix at `at` shows. */
+  #secrets(reader: Reader, at: number): Span[] | undefined {
+    const token = infixToken(reader, at);
+    if (token) return [token];
+    const code = reader.text.charCodeAt(at);
+    if (code !== COLON && code !== EQUALS && code !== BRACKET) {
+      const span = this.#byPrefix(reader, at, this.#index);
+      return span && [span.start === at || span.quote ? span : this.#byItsShape(reader, span)];
+    }
+    if (!this.#readsPlaces) return undefined;
+    const end = nameEnd(reader.text, at);
+    const place = placeAfter(reader, { separator: at, end }, this.#names);
+    const span = place && secretAt(reader, place);
+    if (span) return [this.#byItsShape(reader, span)];
+    const manifest = code === COLON ? kubernetesSecrets(reader, { separator: at, end }) : undefined;
+    return manifest && this.#withGaps(reader.text, at + 1, manifest);
   }
 
   /** A shape tells the caller more than a name does, and may reach further. */
@@ -101,25 +110,13 @@ export class Recognizer implements Finder {
     return undefined;
   }
 
-  #manifest(reader: Reader, colon: number): Span[] | undefined {
-    const { text } = reader;
-    if (text[colon] !== ":") return undefined;
-    const end = nameEnd(text, colon);
-    const pair = pairBefore(text, end);
-    if (pair !== KIND && pair !== DATA) return undefined;
-    const secrets = kubernetesSecrets(reader, { start: nameStart(text, end), end }, colon);
-    return secrets.length > 0 ? secrets : undefined;
-  }
-
-  /** Adds secrets that were found together, and those in the text between them. */
-  #addWithGaps(text: string, from: number, secrets: readonly Span[], spans: Span[]): void {
-    let gap = from;
-    for (const secret of secrets) {
+  /** Secrets that were found together, with those in the text between them. */
+  #withGaps(text: string, from: number, secrets: readonly Span[]): Span[] {
+    return secrets.flatMap((secret, index) => {
+      const gap = secrets[index - 1]?.end ?? from;
       const within: Span[] = [];
       this.find(text.slice(gap, secret.start), 0, "whole", within);
-      for (const span of within) spans.push({ ...span, start: span.start + gap, end: span.end + gap });
-      spans.push(secret);
-      gap = secret.end;
-    }
+      return [...within.map((span) => ({ ...span, start: span.start + gap, end: span.end + gap })), secret];
+    });
   }
 }

@@ -1,5 +1,5 @@
 /** Reads a token of a known shape. */
-import { type InfixShape, LONGEST_TOKEN, type Shape, TOKEN_CHARACTER } from "../shapes.ts";
+import { INFIX_SHAPES, LONGEST_TOKEN, type Shape, TOKEN_CHARACTER } from "../shapes.ts";
 import type { Span } from "./finder.ts";
 import { looksGenerated } from "./generated.ts";
 import { characterTable, type Reader } from "./reader.ts";
@@ -27,10 +27,22 @@ export function prefixedToken(reader: Reader, at: number, shape: Shape): Span | 
   return { start, end, rule, certainty: "certain" };
 }
 
-export function infixToken(reader: Reader, sign: number, { rule, head, body }: InfixShape): Span | undefined {
-  if (!reader.follows(sign, head)) return undefined;
+/** By the code of a sign, the shape that is known by it. */
+const INFIXES = Array.from({ length: 128 }, (_, code) => {
+  const shape = INFIX_SHAPES.find(({ signs }) => signs.includes(String.fromCharCode(code)));
+  return shape && { ...shape, previous: characterTable(shape.after) };
+});
+
+export function infixToken(reader: Reader, sign: number): Span | undefined {
+  const { text } = reader;
+  const code = text.charCodeAt(sign);
+  const shape = code < INFIXES.length ? INFIXES[code] : undefined;
+  if (!shape || sign === 0 || shape.previous[text.charCodeAt(sign - 1)] !== 1 || !reader.follows(sign, shape.head))
+    return undefined;
+  const { rule, body } = shape;
   const start = sign + 1;
-  const end = bodyEnd(reader, start, body);
+  const end =
+    bodyEnd(reader, start, body) ?? (start >= reader.tail && reader.isCutAt(text.length) ? text.length : undefined);
   return end !== undefined && looksGenerated(reader.text.slice(start, end))
     ? { start, end, rule, certainty: "certain" }
     : undefined;

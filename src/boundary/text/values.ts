@@ -9,13 +9,14 @@ import { isLookalike, isProse, isReference, isResourceName } from "./lookalikes.
  * How a value is written, which says how likely it is to be something else.
  * - `field`: a whole string of structured JSON.
  * - `string`: between quotes or tags, where labels and messages are too.
- * - `setting`: where nothing but a value stands, as in a `.env` file or a query.
+ * - `variable`: between quotes after `NAME=`, where words with spaces are a passphrase.
+ * - `setting`: without quotes where nothing but a value stands, as in a `.env` file or a query.
  * - `scalar`: alone after its key, as in YAML or an INI file, though a program has such lines too.
  * - `expression`: where a program would have a variable or a call.
  */
-export type Form = "field" | "string" | "setting" | "scalar" | "expression";
+export type Form = "field" | "string" | "variable" | "setting" | "scalar" | "expression";
 
-const SHORTEST: Record<Form, number> = { field: 1, string: 4, setting: 4, scalar: 5, expression: 6 };
+const SHORTEST: Record<Form, number> = { field: 1, string: 4, variable: 4, setting: 4, scalar: 5, expression: 6 };
 const SHORTEST_KEY = 12;
 
 export const MARKER = new RegExp(ANY_MARKER);
@@ -32,7 +33,7 @@ const BASE64 = /^(?:[A-Za-z\d+/]{4})+(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 const USER_AND_PASSWORD = /^[!-~]+:[ -~]+$/;
 
 /** The quote closed a string, and this is the code up to the next: `"token: " + token + "\n"`. */
-const BETWEEN_STRINGS = /^(?:\s|[,;)\]}]+(?:\s|$)|[+.,].*[+.,(]$)/;
+const BETWEEN_STRINGS = /^(?:\s|[,;)\]}]+(?:\s|$)|[+.,)\]].*[+.,(=[ ]$)/;
 const MEMBER = /^[!&*@-]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[#A-Za-z_$][\w$]*)+[!?]?$/;
 /** A call, an index, a list or a generic type, whole or begun. */
 const CALL = /^[!&*]?(?:[A-Za-z_$][\w$.]*)?[([{<](?:.*[)\]}>])?[,;]?$|^[A-Za-z_.]*[([{<]/;
@@ -54,7 +55,7 @@ export function isSecret(value: string, name: Name, form: Form): boolean {
   if (isGeneratedValue(bare)) return true;
   if (name.kind === "ambiguous" && isCookieList(value)) return true;
   if (name.kind === "ambiguous" && (form === "field" ? PLAIN_WORD.test(bare) : !isTokenLike(bare))) return false;
-  if (isLookalike(bare, name) || (form !== "setting" && isProse(bare))) return false;
+  if (isLookalike(bare, name) || (form !== "variable" && isProse(bare))) return false;
   return form === "scalar" || form === "expression" ? isLiteral(value, name, form) : true;
 }
 
@@ -104,7 +105,7 @@ function hasSecretBesideMarkers(value: string): boolean {
 
 function isCode(value: string, form: Form): boolean {
   if (form === "field") return false;
-  if (form === "string") return BETWEEN_STRINGS.test(value);
+  if (form === "string" || form === "variable") return BETWEEN_STRINGS.test(value);
   if (MEMBER.test(value) && !value.split(".").some(looksGenerated)) return true;
   // A generated password may have any punctuation.
   if (form !== "expression" && /\d/.test(value) && looksGenerated(value))
