@@ -28,7 +28,7 @@ const ENDING =
 const HARMLESS_TOKEN = new RegExp(
   `(?:^| )${anyOf(`
     page next prev previous continuation continue pagination paging cursor sync delta skip scroll forward backward
-    starting marker batch change progress resume resumption cancel cancellation idempotency idempotence dedup
+    starting after before offset bookmark checkpoint watch lock idempotent marker batch change progress resume resumption cancel cancellation idempotency idempotence dedup
     deduplication concurrency max min per first last start end stop eos bos pad unk sep cls mask design base quote
     native`)}(?: ?page)? ?token$|^(?:client|client ?request|creation) ?token$`,
 );
@@ -43,6 +43,8 @@ const PLAINLY_A_TOKEN = /(?:access|auth|api|refresh|bearer|session|bot|secret|pr
 /** Short forms, which are a credential's name at the end of a variable, and may be one elsewhere. */
 const SHORT_PASSWORD = /(?:^| )pass$| pwd$/;
 const KEY_ENDING = /.key$|(?:^| )(?:auth|creds)$| (?:pat|salt)$/;
+/** One of several variables for the same credential: `API_KEY_2`, `DB_PASSWORD_PROD`. */
+const VARIANT = /_(?:[12]|PROD|DEV)$/;
 /** Keys that are published, or that only find a thing. */
 const HARMLESS_KEY = new RegExp(
   `(?:^| )(?:public|publishable) |(?:^| )${anyOf(`
@@ -55,10 +57,11 @@ const RECORD_KEY = new RegExp(
     file blob image asset upload storage bucket path item record entity entry document doc node parent child group
     message thread event job task run issue project resource index hash map field column data state query next prev
     previous start end last evaluated continuation page cursor source target destination correlation business lock
-    request trace translation component style collection`)} ?key$`,
+    request transaction input output search redis trace translation component style collection`)} ?key$`,
 );
 /** The last three letters of every built-in name. */
-const LAST_LETTERS = "ord swd ase rds wds ses ret ion kie ial als ken key eys ass pwd uth eds pat alt".split(" ");
+const LAST_LETTERS =
+  "ord swd ase rds wds ses ret ion kie ial als ken key eys ass pwd uth eds pat alt y_1 y_2 rod dev".split(" ");
 
 export const MARKED_PREFIX = "_secret";
 /** Keys that begin as marked ones do, and name a service or another word: `_secretsManager`, `_secretary`. */
@@ -77,7 +80,7 @@ const PLACEHOLDER = new RegExp(`^(?:[A-Za-z]{1,16} )?(?:${SLOT.source}|${ANY_MAR
 /** Tells the reader what to put there: `your-api-key`, `generate-with-openssl-rand`, `CHANGE_ME`. */
 const INSTRUCTION = new RegExp(
   `^(?:[a-z]{1,16} )?(?:[a-z]{1,8}[-_])?(?:${[
-    `${anyOf("your insert replace enter generate paste put fill choose provide change set")}(?:[-_ ]{1,2}(?:[a-z]+\\d{0,2}|\\d{1,3}))+`,
+    `${anyOf("your insert replace enter generate paste change[-_]?me change[-_]?this")}(?:[-_ ]{1,2}(?:[a-z]+\\d{0,2}|\\d{1,3}))+`,
     "your[a-z]+",
     "[a-z_ -]+[-_ ](?:here|placeholder|change[-_]?me)",
     "redacted|placeholder|(?:change|replace)(?:me|this)|todo|tbd|example|not[-_ ]set",
@@ -183,9 +186,10 @@ function kindOf(text: string): NameKind | undefined {
     return isAmbiguous ? "ambiguous" : "credential";
   }
   if (SWITCH.test(words)) return undefined;
+  if (isVariable && VARIANT.test(text)) return kindOf(text.replace(VARIANT, "")) && "key";
   if (SHORT_PASSWORD.test(words)) return isVariable && words.includes(" ") ? "credential" : "ambiguous";
   // AWS calls its idempotency key `clientToken`, while Vault and Akamai spell a credential so.
-  if (text === "KEY" || /^(?:client_token|CLIENT_TOKEN)$/.test(text) || words.endsWith("secret")) return "key";
+  if (text === "KEY" || text.toLowerCase() === "client_token" || words.endsWith("secret")) return "key";
   const isHarmless = HARMLESS_KEY.test(words) || (!isVariable && RECORD_KEY.test(words));
   return KEY_ENDING.test(words) && !isHarmless ? "key" : undefined;
 }

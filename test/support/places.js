@@ -17,7 +17,10 @@ export const PLACES = [
     "db.example:5432:app:ann:§\n",
   ],
   ...["*:*:*:postgres:§", "postgres://ann:§@db/app"],
+  ...["#DB_PASSWORD=§", "app/.env:DB_PASSWORD=§", "kubectl create secret generic db --from-literal=password=§ -n a"],
+  ...["helm install --set db.password=§,db.port=1 shop", "**Password:** §", "CREATE USER ann IDENTIFIED BY §;"],
   // XML
+  '<Password value="§"/>',
   ...["<server><password>§</password></server>", "<password>\n  §\n</password>", "<password><![CDATA[§]]></password>"],
   ...[
     '<wsse:Password Type="text">§</wsse:Password>',
@@ -67,7 +70,9 @@ export const LOOKALIKES = [
     "secretKey: admin-password",
     "existingSecretPasswordKey: pg-pass1",
   ],
+  ...["authSecret: redis-auth", 'secret: "grafana-tls"'],
   // Labels
+  ...['"password": "Kupuhipa"', '"accessToken": "Zugriffstoken"'],
   ...[
     '"password": "Passwort"',
     '"password": "Mot de passe"',
@@ -109,6 +114,7 @@ export const LOOKALIKES = [
     "PASSWORD=/run/secrets/db",
     "PRIVATE_KEY=certs/server.pem",
   ],
+  ...["AUTH_SECRET=$(openssl rand -hex 32)", "API_KEY=get-from-dashboard", "SECRET=some-long-random-string"],
   // Code and prose
   ...[
     "login({ user, password: hashed })",

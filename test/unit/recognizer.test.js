@@ -129,6 +129,11 @@ describe("a place", () => {
     ["password: |\n  §\nport: 1", `${alnum(20)}\n  ${alnum(20)}`],
     ["localhost:5432:app:ann:§", "a\\:b#7"],
     ['{"auths": {"registry.example": {"auth": "§"}}}', btoa("ann:secret")],
+    ["Log in with password: §, and then change it.", alnum(16)],
+    ['const apiKey =\n  "§";', `+${alnum(42)}=`],
+    ["DB_PASSWORD=§\n", `=${alnum(12)};`],
+    ["API_KEY_2=§", alnum(16)],
+    ['"password": "§"', "MySecretPassword"],
     ["_auth=§", btoa("ann:secret")],
     ["Authorization: Basic §", btoa("ann:secret")],
   ])("%j loses all of %j", (form, value) => expect(strip(fill(form, value))).toBe(form));

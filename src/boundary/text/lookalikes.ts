@@ -5,27 +5,32 @@ const LONGEST_LOOKALIKE = 1024;
 
 /** Says where a secret is: a URL, a path, a file, a variable. */
 const LOCATION =
-  /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env|vault|secret|classpath):\S|[.~]{1,2}\/|\/[a-z._-]{2,16}\/|\/[a-z_-]+$|#\/|[A-Z]:\\|%\w+%[\\/]|[$:@][a-z_]+$|\$[a-z]+[A-Z][A-Za-z]*$|\$env:|(?:process\.env|os\.environ|var|local|secrets|env)\.\w)/;
+  /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env|vault|secret|classpath):\S|[.~]{1,2}\/|\/[a-z._-]{2,16}\/|\/[a-z_-]+$|#\/|[A-Z]:\\|%\w+%[\\/]|[$:@][a-z_]+$|\$[a-z]+[A-Z][A-Za-z]*$|\$env:|\$\([a-z]{2,16}(?: |$)|(?:process\.env|os\.environ|var|local|secrets|env)\.\w)/;
 const FILE = /^[\w./-]+\.(?:pem|key|crt|p12|pfx|pub|json|ya?ml|txt|csv|pdf|png|jpe?g|gif|webp|svg|zip|html?|[jt]s|py)$/;
 /** Says what kind of thing it is: a version range, a rule of validation, a type. */
 const KIND =
   /^(?:(?:required|nullable)\||[~^>=<]{0,2}\d{1,4}\.[\dx]{1,4}\.[\dx]|(?:str(?:ing)?|bytes|number|integer|bool(?:ean)?|object|array|text|hidden|true|false|null|nil|none|undefined|unknown|required|optional|enabled|disabled)$)/i;
-const TEMPLATE = /\$\{[\w{ ]|\{\{[- .\w]|[#$][{(][\w. -]+[})]|\{[a-z_][\w.]*\}|%\(\w+\)s|<%|\{% /;
-const CONSTANT = /^(?:[\w@-]{1,32}[/.:]){0,4}[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$/;
+/** Says how to come by a secret, or that one is hidden. */
+const ADVICE =
+  /^(?:(?:get|use|ask|run|add|see|put|set|fill|choose|provide|change)(?:[-_ ][a-z]+){2,}|[\w -]*(?:openssl[-_ ]rand|random[-_ ](?:string|value))[\w -]*|\([a-z ]+\))$/i;
+const TEMPLATE = /\$\{[\w{ ]|\{\{[- .\w]|[#$][{(][A-Za-z_][\w. -]+[})]|\{[a-z_][\w.]*\}|%\(\w+\)s|<%|\{% /;
+export const CONSTANT = /^(?:[\w@-]{1,32}[/.:]){0,4}[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$/;
+const NAME_CHARACTERS = /^[A-Za-z_\s/.:@[\]-]+$/;
 /** A key of a translation or a path in code: `auth.errors.password`. */
 const DOTTED_PATH = /^(?=.*(?:pass|secret|token|key|auth|label|error))[a-z_]+(?:\.[a-z_]+)+$/i;
 /** A private name, a module or a class that is about a credential: `_reset_token`, `V1SecretProjection`. */
 const SYMBOL =
   /^[_.][a-z\d_.]*(?:password|secret|token)$|^(?:[A-Z][a-z\d]+)+(?:Secret|Token)(?:[A-Z][a-z]+)+(?<!Password|Key)$/;
 const SELECTOR =
-  /^(?:[a-z]*[#.](?=.*(?:[a-z][-_A-Z][a-z]|pass|pw|secret|token|key))[A-Za-z][A-Za-z_ >.#-]*\d?$|(?:css|xpath|id|name|text)=)/;
+  /^(?:[a-z]*[#.](?=.*(?:[a-z][-_A-Z][a-z]|pass|pw|secret|token|key))[A-Za-z][A-Za-z_ >.#-]*\d?$|(?:css|xpath|id|name|text|data-[a-z-]+)=|[\w#.-]+ > [#.a-z])/;
 /** A selector by an attribute, in CSS or XPath, has enough punctuation to look generated. */
 const ATTRIBUTE_SELECTOR = /^(?:[\w#. >-]{0,64}\[[a-z-]{2,32}[*^$~]?=.{1,128}\]|\.?\/\/[a-z*]{1,16}[[/])/;
 
 /** Words in small letters, joined as in the name of a resource. */
-const RESOURCE_NAME = /^[a-z][a-z\d]*(?:[-.][a-z\d]+)+$/;
+export const RESOURCE_NAME = /^[a-z][a-z\d]*(?:[-.][a-z\d]+)+$/;
 /** The secrets that programs are given as values. Any other `…Secret` is as often the name of a Kubernetes Secret. */
 const GIVEN_SECRET = /(?:^|client|consumer|app|api|jwt|session|cookie|signing|shared|hmac|webhook|token|auth) ?secret$/;
+const NAMES_A_RESOURCE = /-(?:tls|certs?|admin|auth|creds|credentials|config)$/;
 const ENDS_IN_CREDENTIAL_WORD = /^[A-Za-z_.-]*(?:password|secret|key|token|credentials|creds|tls|cert)$/i;
 
 /** The word for a password in the languages that write it in plain Latin letters. Others show by their letters. */
@@ -42,8 +47,9 @@ const PASSWORD_ABROAD = new RegExp(
 );
 /** With a capital, as a label has it: the words for a password, a secret, a key and a token. */
 const LABEL_WORD =
-  /^(?:[a-z]+[- ]|api)?(?:pass(?:word|phrase|code)|secre?t[oa]?|segre[dt]o|sekret|geheim(?:nis)?|hemlighet|hemmelighed|salaisuus|titok|rahasia|key|sleutel|nyckel|avain|klucz|kulcs|chave|chiave|anahtar|kunci|token|jeton|credentials?)\W{0,2}$/i;
-const CAPITALIZED = /^\p{Lu}[\p{L}\p{M}'’ -]+[.:?*…]{0,3}$/u;
+  /(?:(?:^|[- ]|api)(?:pass(?:word|phrase|code)|secre?t[oa]?|key|credentials?)|segre[dt]o|sekret|geheim(?:nis)?|hemlighet|hemmelighed|salaisuus|titok|rahasia|sleutel|nyckel|avain|klucz|kulcs|chave|chiave|anahtar|kunci|token|jeton)\W{0,2}$/i;
+/** Words as a label spells them, with a capital first and none within. */
+export const CAPITALIZED = /^(?=.*\p{Ll})(?!.*\p{Ll}\p{Lu})\p{Lu}[\p{L}\p{M}'’ -]+[.:?*…]{0,3}$/u;
 const OTHER_SCRIPT = /(?!\p{Script=Latin})\p{L}/u;
 const ACCENTED = /(?![A-Za-z])\p{L}/u;
 const ACCENTS = /\p{M}/gu;
@@ -57,7 +63,12 @@ const ESCAPE = /\\{1,8}u([\da-fA-F]{4})/g;
 export function isLookalike(value: string, name: Name): boolean {
   if (value.length > LONGEST_LOOKALIKE) return false;
   return (
-    KIND.test(value) || isConstant(value, name) || SELECTOR.test(value) || isPointer(value, name) || isLabel(value)
+    KIND.test(value) ||
+    ADVICE.test(value) ||
+    isConstant(value, name) ||
+    SELECTOR.test(value) ||
+    isPointer(value, name) ||
+    isLabel(value)
   );
 }
 
@@ -71,26 +82,22 @@ export function isProse(value: string): boolean {
   return value.includes(" ") && SENTENCE.test(value) && !MIXED_WORD.test(value.slice(value.lastIndexOf(" ")));
 }
 
-export function isResourceName(value: string): boolean {
-  return RESOURCE_NAME.test(value);
-}
-
 /** A constant repeats its name: `CLIENT_SECRET = "client_secret"`, `RESET_PASSWORD = "[Auth] Reset Password"`. */
 function isConstant(value: string, name: Name): boolean {
   if (CONSTANT.test(value) || DOTTED_PATH.test(value) || SYMBOL.test(value)) return true;
   const said = wordsOf(value);
-  if (said === "" || /[^\w\s/.:@[\]-]/.test(value)) return false;
+  if (said === "" || !NAME_CHARACTERS.test(value)) return false;
   if (` ${name.words}`.endsWith(` ${said}`) || said.replaceAll(" ", "") === name.words.replaceAll(" ", "")) return true;
   const [saidWords, namedWords] = [said.split(" "), name.words.split(" ")];
-  const isRepeated = namedWords.length > 1 && namedWords.every((word) => saidWords.includes(word));
-  return isRepeated && !/\d/.test(value);
+  return namedWords.length > 1 && namedWords.every((word) => saidWords.includes(word));
 }
 
 /** A chart names the Secret that holds a value, and the key within it: `dbSecret: pg-main`, `secretKey: password`. */
 function isPointer(value: string, { words, isVariable }: Name): boolean {
   if (isVariable) return false;
   if (words.endsWith("secret key")) return value !== "secret" && ENDS_IN_CREDENTIAL_WORD.test(value);
-  return words.endsWith(" secret") && !GIVEN_SECRET.test(words) && RESOURCE_NAME.test(value);
+  if (!words.endsWith("secret") || !RESOURCE_NAME.test(value)) return false;
+  return NAMES_A_RESOURCE.test(value) || (words.endsWith(" secret") && !GIVEN_SECRET.test(words));
 }
 
 function isLabel(value: string): boolean {

@@ -8,7 +8,16 @@ import { closingQuote, closingQuotes, LONGEST_VALUE, type Opening, openingAt } f
 import { isQuote, isSpace, type Reader } from "./reader.ts";
 import { isInSignedLink } from "./signed-link.ts";
 import { urlPassword } from "./url-password.ts";
-import { certaintyOf, type Form, isCookieList, isSecret, isTokenLike, MARKER, mayBeginSecret } from "./values.ts";
+import {
+  certaintyOf,
+  type Form,
+  isCookieList,
+  isEncodedToken,
+  isSecret,
+  isTokenLike,
+  MARKER,
+  mayBeginSecret,
+} from "./values.ts";
 
 type Read = (reader: Reader, place: Place) => Span | undefined;
 
@@ -17,7 +26,8 @@ const runWithout = (characters: string) => new RegExp(`[^"'\`\\\\${characters}]{
 const BARE = runWithout("\\s→");
 const IN_QUERY = runWithout("\\s?&#<>),");
 const IN_CONNECTION_STRING = runWithout("\\s;<");
-const IN_FLOW = runWithout("\\s,{}()");
+const IN_MAPPING = runWithout("\\s,{}");
+const IN_ARGUMENTS = runWithout("\\s,{}()[");
 const COOKIES = runWithout("\\r\\n:");
 const REST_OF_LINE = runWithout("\\r\\n");
 const IN_ELEMENT = new RegExp(`[^<>]{0,${LONGEST_VALUE}}`, "y");
@@ -27,7 +37,7 @@ const TOKEN68 = new RegExp(`[\\w.~+/=:|%-]{0,${LONGEST_VALUE}}`, "y");
 const BEARER_TOKEN = /[\w.~+/=%-]{0,16384}/y;
 const BACKSLASHES = /\\{0,16}/y;
 const BLOCK_INDICATOR = /[|>\d+-]{0,3}/y;
-const PAIR_NAME = /[\w ]{0,32}/y;
+const PAIR_NAME = /[\w. ]{0,32}/y;
 const REST_OF_MAPPING = /[^\r\n\\{}]{0,256}/y;
 const CLOSING_BRACES = /[} ]{0,16}/y;
 const IN_PGPASS = /(?:[^\s:"\\]|\\{1,8}:){0,256}/y;
@@ -35,6 +45,15 @@ const IN_PGPASS = /(?:[^\s:"\\]|\\{1,8}:){0,256}/y;
 const DOCUMENT = /^(?:-----|[[{#]|[\w.-]+(?::(?: |$)| = ))/;
 const AFTER_DATABASE = /(?<=\b(?:server|host|database|databaseName|user|uid|user id)=[^\n]{1,160})/iy;
 
+const NEXT_PAIR = /[;&,](?:[A-Za-z][\w.]*(?:=|$)|$)/;
+const LONE_WORD = /^(\\*["']|)([\w+/=-]+)\1[,;]?$/;
+const LAST_PUNCTUATION = /[.,;]$/;
+const CAPITAL_FIRST = /^[A-Z_]/;
+const WORD_CHARACTER = /\w/;
+/** After a backslash, these make an escape that ends a word. */
+const ENDS_WORD = /^[\snrt"'`\\]?$/;
+const NUMBERED = /\d/;
+const FLAG_OR_NUMBER = /^-|^\d+$/;
 const CLOSES_CODE = /[})]/;
 
 const CDATA = "<![CDATA[";
@@ -57,8 +76,10 @@ export function secretAt(reader: Reader, place: Place): Span | undefined {
 const UNQUOTED: ReadonlySet<Syntax> = new Set(["element", "url", "pgpass", "bearer"]);
 
 const READERS: Record<Syntax, Read> = {
-  assignment: (reader, place) => header(reader, place) ?? block(reader, place) ?? bare(reader, place),
-  literal: () => undefined,
+  assignment: (reader, place) =>
+    header(reader, place) ??
+    (place.isTight ? tight(reader, place) : (block(reader, place) ?? onNextLine(reader, place) ?? bare(reader, place))),
+  literal: onNextLine,
   query,
   connection,
   npmrc: (reader, place) =>
@@ -84,7 +105,7 @@ function spanOf(reader: Reader, { start, end }: Range, rule: string): Span {
 
 function quoted(reader: Reader, place: Place, { quote, end: start, isLong }: Opening): Span | undefined {
   const end = (isLong ? closingQuotes : closingQuote)(reader, start, quote);
-  if (end < 0 || /\w/.test(reader.at(end + quote.length))) return undefined;
+  if (end < 0 || WORD_CHARACTER.test(reader.at(end + quote.length))) return undefined;
   if (isLong) return judged(reader, place, trimmed(reader, { start, end }), "string");
   const isVariable = place.name.isVariable && (place.isTight || place.syntax === "line");
   return judged(reader, place, { start, end }, isVariable ? "variable" : "string");
@@ -103,16 +124,17 @@ function query(reader: Reader, place: Place): Span | undefined {
 function connection(reader: Reader, place: Place): Span | undefined {
   const end = reader.skip(place.value, IN_CONNECTION_STRING);
   // Minified code has `;password=value;` too, but seldom with a capital.
-  const isSetting = /^[A-Z]/.test(place.name.text) || reader.follows(place.value, AFTER_DATABASE);
+  const isSetting = CAPITAL_FIRST.test(place.name.text) || reader.follows(place.value, AFTER_DATABASE);
   return judged(reader, place, { start: place.value, end }, isSetting ? "setting" : "expression");
 }
 
 /** A value among others on its line: in a YAML flow mapping, a call or a log's record. */
 function flow(reader: Reader, place: Place): Span | undefined {
-  const end = reader.skip(place.value, IN_FLOW);
+  const inMapping = reader.follows(place.value, IN_FLOW_MAPPING);
+  const end = reader.skip(place.value, inMapping ? IN_MAPPING : IN_ARGUMENTS);
   const next = reader.at(reader.skipSpaces(end));
   if (!",})".includes(next) && !endsLine(reader, end)) return undefined;
-  const isYaml = reader.follows(place.value, IN_FLOW_MAPPING) && closesLine(reader, end);
+  const isYaml = inMapping && closesLine(reader, end);
   return judged(reader, place, { start: place.value, end }, isYaml ? "scalar" : "expression");
 }
 
@@ -125,8 +147,8 @@ function closesLine(reader: Reader, index: number): boolean {
 function argument(reader: Reader, place: Place): Span | undefined {
   const range = { start: place.value, end: wordEnd(reader, place.value) };
   const word = reader.text.slice(range.start, range.end);
-  const isValue = /\d/.test(word) || certaintyOf(word) === "certain" || reader.isCutAt(range.end);
-  return isValue && !/^-|^\d+$/.test(word) ? judged(reader, place, range, "scalar") : undefined;
+  const isValue = isTokenLike(word) || NUMBERED.test(word) || reader.isCutAt(range.end);
+  return isValue && !FLAG_OR_NUMBER.test(word) ? judged(reader, place, range, "scalar") : undefined;
 }
 
 function element(reader: Reader, place: Place): Span | undefined {
@@ -190,30 +212,56 @@ function block(reader: Reader, place: Place): Span | undefined {
     : undefined;
 }
 
-/** A value without quotes ends its line, or is a word of a command or a log: `NAME=value`, `--name=value`. */
+/** A value without quotes after `name:` or `name =`. Only a plain token is one in the middle of a line. */
 function bare(reader: Reader, place: Place): Span | undefined {
-  const { name, value: start, isTight, key = 0 } = place;
-  const stop = wordEnd(reader, start);
-  if (stop === start) return undefined;
-  const pair = isTight && !name.isVariable ? nextPair(reader, { start, end: stop }) : undefined;
-  if (pair !== undefined) return judged(reader, place, { start, end: pair }, "setting");
-  const isLast = endsLine(reader, stop);
-  if (!isLast && !(isTight && isSpace(reader.at(stop)))) return undefined;
-  if (!isTight)
-    return judged(reader, place, { start, end: stop }, isScalar(reader, place, stop) ? "scalar" : "expression");
-  const isProperty =
-    isLast && (indentAt(reader.text, key) === 0 || name.text.includes(".") || reader.text[key - 1] === "+");
-  const isSetting = name.isVariable || isProperty || /^[A-Z_]/.test(name.text);
-  const end = isSetting && /[;,]/.test(reader.text.charAt(stop - 1)) ? stop - 1 : stop;
-  const isStatement = end < stop && (reader.text[end] === "," || /^[a-z]/.test(name.text));
-  return judged(reader, place, { start, end }, isSetting && !isStatement ? "setting" : "expression");
+  const range = { start: place.value, end: wordEnd(reader, place.value) };
+  if (range.end === range.start) return undefined;
+  const word = reader.text.slice(range.start, range.end).replace(LAST_PUNCTUATION, "");
+  const isLast = endsLine(reader, range.end);
+  if (isEncodedToken(word) && (isLast || isSpace(reader.at(range.end))))
+    return judged(reader, place, { start: range.start, end: range.start + word.length }, "setting");
+  return isLast
+    ? judged(reader, place, range, isScalar(reader, place, range.end) ? "scalar" : "expression")
+    : undefined;
 }
 
-/** Where the first value of a connection string or a form ends. */
+/** A value without quotes in `NAME=value`, which ends its line or is a word of a command or a log. */
+function tight(reader: Reader, place: Place): Span | undefined {
+  const { text } = reader;
+  const { name, value: start, key = 0 } = place;
+  const end = wordEnd(reader, start);
+  if (end === start) return undefined;
+  const isLast = endsLine(reader, end);
+  const isDotted = name.text.includes(".");
+  const indent = indentAt(text, key);
+  const pair = name.isVariable || (isDotted && indent >= 0) ? undefined : nextPair(reader, { start, end });
+  if (pair !== undefined) return judged(reader, place, { start, end: pair }, "setting");
+  if (!isLast && !isSpace(reader.at(end))) return undefined;
+  const last = text.charAt(end - 1);
+  if (last === "," && !name.isVariable) return judged(reader, place, { start, end: end - 1 }, "expression");
+  if (CAPITAL_FIRST.test(name.text)) {
+    const endsCommand = last === ";" && !(isLast && name.isVariable);
+    return judged(reader, place, { start, end: endsCommand ? end - 1 : end }, "setting");
+  }
+  // A program indents its arguments and ends its statements, while a diff adds one character.
+  const isProperty = isLast && last !== ";" && (isDotted || indent === 0 || indent === 1);
+  return judged(reader, place, { start, end }, isProperty ? "setting" : "expression");
+}
+
+/** Where the first value of a connection string, a form or Helm's `--set` ends. */
 function nextPair(reader: Reader, { start, end }: Range): number | undefined {
-  const sign = reader.text.slice(start, end).search(/[;&](?:[A-Za-z]\w*(?:=|$)|$)/);
+  const sign = reader.text.slice(start, end).search(NEXT_PAIR);
   if (sign < 0) return undefined;
   return reader.at(reader.skip(start + sign + 1, PAIR_NAME)) === "=" ? start + sign : undefined;
+}
+
+/** A formatter moves a long value to the line after its name. */
+function onNextLine(reader: Reader, place: Place): Span | undefined {
+  const line = lineAfter(reader, place.value);
+  const [, opening = "", word = ""] = (line && LONE_WORD.exec(reader.text.slice(line.start, line.end))) ?? [];
+  if (!line || line.indent < 2 || !isEncodedToken(word)) return undefined;
+  const start = line.start + opening.length;
+  return judged(reader, place, { start, end: start + word.length }, "string");
 }
 
 /** Whether a line is one of YAML or of an INI file, as far as its neighbours show. */
@@ -233,8 +281,8 @@ function wordEnd(reader: Reader, start: number): number {
   for (let count = 0; count < MOST_INNER_QUOTES && end > start && end < start + LONGEST_VALUE; count++) {
     const escaped = reader.skip(end, BACKSLASHES);
     const character = reader.at(escaped);
-    const isInnerQuote = (isQuote(character) || character === "`") && /\w/.test(reader.at(escaped + 1));
-    if (!isInnerQuote && (escaped === end || !/[^\snrt"'`\\]/.test(character))) break;
+    const isInnerQuote = (isQuote(character) || character === "`") && WORD_CHARACTER.test(reader.at(escaped + 1));
+    if (!isInnerQuote && (escaped === end || ENDS_WORD.test(character))) break;
     end = reader.skip(escaped + 1, BARE);
   }
   return end;
@@ -248,5 +296,5 @@ function endsLine(reader: Reader, index: number): boolean {
   const escaped = next === "\\" ? reader.skip(at, BACKSLASHES) : at;
   const character = reader.at(escaped);
   if (escaped > at && (character === "n" || character === "r")) return true;
-  return at === index && (isQuote(character) || character === "`") && !/\w/.test(reader.at(escaped + 1));
+  return at === index && (isQuote(character) || character === "`") && !WORD_CHARACTER.test(reader.at(escaped + 1));
 }

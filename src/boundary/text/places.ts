@@ -60,7 +60,9 @@ const NAME = characterTable(/[\w.-]/);
 const NEVER_FIRST = characterTable(/[\s/:"'`<>\\]/);
 const SPACES = characterTable(/[ \t]/);
 const QUOTES = characterTable(/["']/);
-const TYPES = ["str", "string", "String", "&str", "SecretStr", "Optional[str]"].map((type) => `${type} = `);
+const TYPES = ["str", "string", "String", "&str", "SecretStr", "Optional[str]"];
+/** What may come between a separator and its value: a type, or the end of Markdown's bold. */
+const BEFORE_VALUE = [...TYPES.map((type) => `${type} = `), "** "];
 
 const behind = (source: string, flags = "") => new RegExp(`(?<=${source})`, `y${flags}`);
 const QUOTE = String.raw`(?:\\{0,15}["'])`;
@@ -72,9 +74,11 @@ const PG_FIELD = String.raw`(?:\*|[A-Za-z_][\w.@-]{0,63})`;
 const AFTER_PGPASS_USER = behind(
   String.raw`(?:(?:\*|localhost|[\w-]\.[\w-]{1,63}):(?:\*|\d{4,5})|[a-z\d]:(?:\*|\d?[56]43\d)):${PG_FIELD}:${PG_FIELD}`,
 );
-const AFTER_QUERY_SIGN = behind(String.raw`[?&#]\$?|&amp;|\\u0026`);
-/** What a word of a command or a line of a file begins after, the dashes of a flag or a diff aside. */
-const AFTER_BLANK = behind(String.raw`(?:^|[\s"'\x60→]|\\[nrt])-{0,2}`);
+const AFTER_QUERY_SIGN = behind(String.raw`(?:[?&]|[\w/]#)\$?|&amp;|\\u0026`);
+/** A word of a command or a line begins after a blank, and then perhaps a dash, a comment's sign, a flag or a file. */
+const AFTER_BLANK = behind(
+  String.raw`(?:^|[\s"'\x60→]|\\[nrt])\+?(?:[\w./-]{1,128}:){0,2}(?:[-#*]{0,3}|--[a-z-]{1,32}=)`,
+);
 /** npm writes a registry before the name: `//registry.example/:_authToken=`. */
 const AFTER_REGISTRY = behind(String.raw`(?:^|[\s"'+:-]|\\[nt])//[\w.:@/-]{1,128}/:`);
 const AFTER_SEMICOLON = behind("; ?");
@@ -85,7 +89,10 @@ const WITHIN_MARKER = behind(String.raw`\[stripped:`);
 const AFTER_QUALIFIER = behind(String.raw`\b(api|secret|access|private|license) `, "i");
 
 /** Where another field or tag gives the name: a Kubernetes `env`, an XML property, a plist, a Terraform variable. */
-const NAMED_VALUE = behind(`(?:name|key)${QUOTE}? {0,8}[:=] ?${QUOTE}?${LABEL}${QUOTE}?${GAP}${QUOTE}?value`, "i");
+const NAMED_VALUE = behind(
+  `(?:<|(?:name|key)${QUOTE}? {0,8}[:=] ?${QUOTE}?)${LABEL}${QUOTE}?${GAP}${QUOTE}?value`,
+  "i",
+);
 const NAMED_DEFAULT = behind(String.raw`variable ${QUOTE}${LABEL}${QUOTE} \{[^{}]{1,256}default`);
 const NAMED_TAG = behind(
   `(?:<(?:name|key)>${LABEL}</(?:name|key)| name=${QUOTE}${LABEL}${QUOTE})>(?:${GAP})?<(?:value|string)`,
@@ -164,14 +171,15 @@ function afterName(
   if (!name || reader.follows(key, WITHIN_MARKER) || reader.follows(key, AFTER_TERNARY)) return undefined;
 
   const next = reader.at(separator + 1);
-  if (isEquals && next === "=") return undefined;
-  const isArrow = next === (isEquals ? ">" : "=");
+  const isLineOfVariable = () => name.isVariable && end === separator && indentAt(text, key) === 0;
+  if (isEquals && next === "=" && !isLineOfVariable()) return undefined;
+  const isArrow = next === (isEquals ? ">" : "=") && !(isEquals && isLineOfVariable());
   const afterSign = reader.skipSpaces(separator + (isArrow ? 2 : 1));
-  const value = afterSign + (TYPES.find((type) => reader.has(afterSign, type))?.length ?? 0);
+  const value = afterSign + (BEFORE_VALUE.find((words) => reader.has(afterSign, words))?.length ?? 0);
   const isTight = isEquals && end === separator && value === separator + 1;
   const place = (syntax: Syntax): Place => ({ name, syntax, value, key, isTight });
 
-  if (isArrow || value > afterSign || isQuote(text.charAt(separator - 1))) return place("literal");
+  if ((isArrow && !name.isVariable) || isQuote(text.charAt(separator - 1))) return place("literal");
   if (isTight && inQuery) return place("query");
   if (isTight && inConnection) return place("connection");
   if (reader.follows(key, AFTER_COMMA_OR_BRACKET)) return place("flow");
@@ -258,7 +266,8 @@ function identifiedBy(reader: Reader, start: number): Place | undefined {
   let at = start + "identified ".length;
   if (reader.has(at, withPlugin)) at = reader.skip(at + withPlugin.length, WORD) + 1;
   const isSql = reader.has(at, by) && (isUpper || reader.follows(start, AFTER_SQL_ACCOUNT));
-  return isSql ? { name: PASSWORD, syntax: "literal", value: reader.skipSpaces(at + by.length) } : undefined;
+  // Oracle takes a password without quotes, up to the statement's semicolon.
+  return isSql ? { name: PASSWORD, syntax: "connection", value: reader.skipSpaces(at + by.length) } : undefined;
 }
 
 const AFTER_SQL_ACCOUNT = behind(String.raw`(?:["'\`]|(?:create|alter) user \S{1,64}) `, "i");

@@ -3,7 +3,7 @@ import { ANY_MARKER } from "../markers.ts";
 import { isPlaceholder, type Name } from "../names.ts";
 import type { Certainty } from "./finder.ts";
 import { looksGenerated } from "./generated.ts";
-import { isLookalike, isProse, isReference, isResourceName } from "./lookalikes.ts";
+import { CAPITALIZED, CONSTANT, isLookalike, isProse, isReference, RESOURCE_NAME } from "./lookalikes.ts";
 
 /**
  * How a value is written, which says how likely it is to be something else.
@@ -18,19 +18,30 @@ export type Form = "field" | "string" | "variable" | "setting" | "scalar" | "exp
 
 const SHORTEST: Record<Form, number> = { field: 1, string: 4, variable: 4, setting: 4, scalar: 5, expression: 6 };
 const SHORTEST_KEY = 12;
+const LONGEST_LOGIN = 128;
 
 export const MARKER = new RegExp(ANY_MARKER);
 const SCHEME = /^(?:bearer|basic|token) /i;
 const BETWEEN_WORDS = /[\s;=]+/;
+/** A word or two, the symbol of a coin, or punctuation. */
 const PLAIN_WORD = /^(?:[A-Za-z]+(?:[-_. ][A-Za-z]+)?|\d?[A-Z]{2,6}\d?|\W+)$/;
 const TOKEN_CHARACTERS = /^[\w.~+/=:|%!@#$*-]+$/;
+const ENCODED = /^[\w+/=-]{10,}$/;
+const DIGIT = /\d/;
+const LETTER = /[A-Za-z]/;
+
 /** An address on Ethereum, Bitcoin, Tron or Solana. */
 const COIN_ADDRESS =
   /^(?:0x[\da-fA-F]{40}|bc1[a-z\d]{39,59}|(?:T|[1-9A-HJ-NP-Za-km-z]{10,11})[1-9A-HJ-NP-Za-km-z]{33})$/;
 const COIN_NAME = /^(?:(?:from|to|in|out|input|output|buy|sell|src|dst|source|target|reward|payment|fee) )?token$/;
-const PUBLISHED_KEY = /^(?:pk_(?:live|test)_|ssh-|age1|sha\d{1,3}[-:])/;
+/** A publishable key, a public key or a fingerprint. */
+const PUBLISHED_KEY = /^(?:pk_(?:live|test)_|ssh-|age1|(?:sha|SHA)\d{1,3}[-:])/;
+/** A key of a store, with its namespace: `session:ID`, `reports/ID`. */
+const NAMESPACED_KEY = /^[a-z_-]{4,16}[:/]/;
 const BASE64 = /^(?:[A-Za-z\d+/]{4})+(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 const USER_AND_PASSWORD = /^[!-~]+:[ -~]+$/;
+const FIRST_COOKIE = /^[\w.-]{1,64}=[^\s;]/;
+const COOKIE = /(?:^|; ?)(?!(?:path|domain|expires|max-age|samesite)=)[\w.-]{1,64}=([^\s;]{8,})/gi;
 
 /** The quote closed a string, and this is the code up to the next: `"token: " + token + "\n"`. */
 const BETWEEN_STRINGS = /^(?:\s|[,;)\]}]+(?:\s|$)|[+.,)\]].*[+.,(=[ ]$)/;
@@ -38,24 +49,34 @@ const MEMBER = /^[!&*@-]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[#A-Za-z_$][\w$]*)+[!
 /** A call, an index, a list or a generic type, whole or begun. */
 const CALL = /^[!&*]?(?:[A-Za-z_$][\w$.]*)?[([{<](?:.*[)\]}>])?[,;]?$|^[A-Za-z_.]*[([{<]/;
 const OPERATOR = /^[$*&!|>=]|[,;:([{]$|[|&]{2}|==./;
+/** Minified code looks generated too, and shows by these. */
+const MINIFIED = /^.{0,15}$|[,;()[\]{}>]$|\.[A-Za-z_]|[|&]{2}|[,?]/;
+const ENDS_STATEMENT = /[,;]$/;
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
-/** What the variables and types that a program assigns to a credential are called. */
-const VARIABLE_WORD =
-  /pass|pwd|secret|token|key|cred|hash|value|input|field|data|text|param|option|(?:int|float|utf|base|sha|bytes|oauth|^[uif]|^arg)\d/i;
-const SECRET_NAME = /(?:password|passwd|pass|secret)$/;
+const SMALL_LETTERS = /^[a-z]+$/;
+/** What no expression of a program is: a number, or letters with a digit or a password's punctuation. */
+const NO_EXPRESSION = /^\d+$|^(?=.*[A-Za-z]).*[\d@#%^!$&-]/;
+const NUMBERED_TYPE = /(?:int|float|utf|base|sha|bytes|oauth|^[uif]|^arg)\d/i;
+/** What the variables that a program assigns to a credential are called. */
+const VARIABLE_WORD = /pass|pwd|secret|token|key|cred|hash|crypt|value|input|field|data|text|param|option/i;
+const TAKES_PLAIN_WORDS = /(?:password|passwd|pass|secret)$/;
 
 export function isSecret(value: string, name: Name, form: Form): boolean {
   if (value.length < SHORTEST[form] || isPlaceholder(value)) return false;
   if (name.kind === "declared" && (form === "field" || form === "setting")) return true;
   if (MARKER.test(value)) return hasSecretBesideMarkers(value);
-  if (isReference(value) || isCode(value, form)) return false;
-  if (COIN_NAME.test(name.words) && COIN_ADDRESS.test(value)) return false;
-  if (name.kind === "key") return isKey(value);
+  if (isReference(value) || isCode(value, form) || (COIN_NAME.test(name.words) && COIN_ADDRESS.test(value)))
+    return false;
+  if (name.kind === "key") return isKey(value, name);
   const bare = value.replace(SCHEME, "");
-  if (isGeneratedValue(bare)) return true;
-  if (name.kind === "ambiguous" && isCookieList(value)) return true;
-  if (name.kind === "ambiguous" && (form === "field" ? PLAIN_WORD.test(bare) : !isTokenLike(bare))) return false;
+  if (isGenerated(bare)) return true;
+  if (name.kind === "ambiguous") {
+    if (isCookieList(value)) return true;
+    if (form === "field" ? PLAIN_WORD.test(bare) : !isTokenLike(bare)) return false;
+  }
   if (isLookalike(bare, name) || (form !== "variable" && isProse(bare))) return false;
+  // In a text, a word with a capital is far more often a label, in a language that we don't know, than a password.
+  if (form === "string") return !CAPITALIZED.test(value);
   return form === "scalar" || form === "expression" ? isLiteral(value, name, form) : true;
 }
 
@@ -72,53 +93,53 @@ export function certaintyOf(value: string): Certainty {
 /** Has a digit among letters, or looks generated. */
 export function isTokenLike(value: string): boolean {
   if (value.length < 8 || !TOKEN_CHARACTERS.test(value)) return false;
-  return /\d/.test(value) ? value.length >= 16 || /[A-Za-z]/.test(value) : looksGenerated(value);
+  return DIGIT.test(value) ? value.length >= 16 || LETTER.test(value) : looksGenerated(value);
 }
 
-const FIRST_COOKIE = /^[\w.-]{1,64}=[^\s;]/;
-const COOKIE = /(?:^|; ?)(?!(?:path|domain|expires|max-age|samesite)=)[\w.-]{1,64}=([^\s;]{8,})/gi;
+/** Whether a word is plainly a token, wherever it stands. */
+export function isEncodedToken(value: string): boolean {
+  return ENCODED.test(value) && isGenerated(value);
+}
 
 export function isCookieList(value: string): boolean {
   if (!FIRST_COOKIE.test(value)) return false;
   return [...value.matchAll(COOKIE)].some(([, cookie = ""]) => isTokenLike(cookie) && !isPlaceholder(cookie));
 }
 
-export function isBase64(value: string): boolean {
-  return BASE64.test(value);
+/** A constant is none, however odd its words. */
+function isGenerated(value: string): boolean {
+  return looksGenerated(value) && !CONSTANT.test(value);
 }
 
-/** Text in capitals with underscores is a constant, however odd its words. */
-function isGeneratedValue(value: string): boolean {
-  return looksGenerated(value) && !/^[A-Z]+(?:_[A-Z]+\d{0,3})+$/.test(value);
-}
-
-/** Docker and npm keep `user:password` in base64, which may be too short to look generated. */
-function isKey(value: string): boolean {
-  if (value.length < SHORTEST_KEY || PUBLISHED_KEY.test(value)) return false;
-  return isGeneratedValue(value) || (value.length < 128 && isBase64(value) && USER_AND_PASSWORD.test(atob(value)));
+function isKey(value: string, { isVariable }: Name): boolean {
+  if (value.length < SHORTEST_KEY || PUBLISHED_KEY.test(value) || (!isVariable && NAMESPACED_KEY.test(value)))
+    return false;
+  // Docker and npm keep `user:password` in base64, which may be too short to look generated.
+  return (
+    isGenerated(value) || (value.length < LONGEST_LOGIN && BASE64.test(value) && USER_AND_PASSWORD.test(atob(value)))
+  );
 }
 
 /** A secret that the gateway holds may have been found within a longer one. */
 function hasSecretBesideMarkers(value: string): boolean {
-  return isCookieList(value) || value.split(MARKER).some((piece) => /^[\w+/=-]+$/.test(piece) && looksGenerated(piece));
+  return isCookieList(value) || value.split(MARKER).some(isEncodedToken);
 }
 
 function isCode(value: string, form: Form): boolean {
   if (form === "field") return false;
-  if (form === "string" || form === "variable") return BETWEEN_STRINGS.test(value);
-  if (MEMBER.test(value) && !value.split(".").some(looksGenerated)) return true;
+  if (form === "string" || form === "variable") return BETWEEN_STRINGS.test(value) && !ENCODED.test(value);
+  if (MEMBER.test(value)) return !value.split(".").some(looksGenerated);
+  if (!CALL.test(value) && (form === "setting" || !OPERATOR.test(value))) return false;
   // A generated password may have any punctuation.
-  if (form !== "expression" && /\d/.test(value) && looksGenerated(value))
-    return /[,;([{]$/.test(value) && form !== "setting";
-  return CALL.test(value) || (form !== "setting" && OPERATOR.test(value));
+  if (!looksGenerated(value)) return true;
+  return form === "expression" ? MINIFIED.test(value) : form === "scalar" && ENDS_STATEMENT.test(value);
 }
 
 /** Whether a bare word is a value, and no variable of a program nor the name of a Kubernetes Secret. */
-function isLiteral(value: string, name: Name, form: Form): boolean {
-  if (name.words === "secret" && !name.isVariable && isResourceName(value)) return false;
-  if (!IDENTIFIER.test(value)) return /[\d@#%^!$&-]/.test(value) && /[A-Za-z]|^\d+$/.test(value);
-  if (/\d/.test(value))
-    return form === "scalar" ? !/^[A-Z]?[a-z]*(?:int|float|bytes)\d/i.test(value) : !VARIABLE_WORD.test(value);
-  const isPlainWord = form === "scalar" && /^[a-z]+$/.test(value) && SECRET_NAME.test(name.words);
-  return isPlainWord && (name.isVariable || !VARIABLE_WORD.test(value));
+function isLiteral(value: string, { words, isVariable }: Name, form: "scalar" | "expression"): boolean {
+  if (words.endsWith("secret") && !isVariable && RESOURCE_NAME.test(value)) return false;
+  if (!IDENTIFIER.test(value)) return NO_EXPRESSION.test(value);
+  if (DIGIT.test(value)) return !NUMBERED_TYPE.test(value) && (form === "scalar" || !VARIABLE_WORD.test(value));
+  const isPlainWord = form === "scalar" && SMALL_LETTERS.test(value) && TAKES_PLAIN_WORDS.test(words);
+  return isPlainWord && (isVariable || !VARIABLE_WORD.test(value));
 }
