@@ -116,6 +116,7 @@ export const LOOKALIKES = [
   ],
   ...["AUTH_SECRET=$(openssl rand -hex 32)", "API_KEY=get-from-dashboard", "SECRET=some-long-random-string"],
   // Code and prose
+  ...["token = uuid.uuid4().hex", "secret = base64.b32encode(raw).decode()", 'user_pass = "{0}:{1}"'],
   ...[
     "login({ user, password: hashed })",
     "def login(password: str):",

@@ -134,6 +134,8 @@ describe("a place", () => {
     ["DB_PASSWORD=§\n", `=${alnum(12)};`],
     ["API_KEY_2=§", alnum(16)],
     ['"password": "§"', "MySecretPassword"],
+    ["POSTGRES_PASSWORD: §", "super_secret"],
+    ["db:\n  password: §", "rootpassword"],
     ["_auth=§", btoa("ann:secret")],
     ["Authorization: Basic §", btoa("ann:secret")],
   ])("%j loses all of %j", (form, value) => expect(strip(fill(form, value))).toBe(form));
@@ -178,6 +180,7 @@ describe("a Kubernetes Secret", () => {
     "apiVersion: v1\ndata:\n  uri: §\n  user: §\nkind: Secret\nmetadata:\n  name: db\n",
     "items:\n- data:\n    uri: §\n  kind: Secret\n- data:\n    mode: ZmFzdA==\n  kind: ConfigMap\n",
     "kind: Secret\nstringData:\n  config.ini: |\n    §\n---\nkind: ConfigMap\ndata:\n  mode: fast\n",
+    'kind: Secret\nstringData:\n  uri: "§"\n',
     "kind: Secret\ndata: {uri: §, user: §}\n",
     `kind: Secret\nmetadata:\n  annotations:\n    note: ${"long ".repeat(400)}\ndata:\n  uri: §\n`,
     JSON.stringify({ apiVersion: "v1", data, kind: "Secret", metadata }, null, 4),
@@ -370,6 +373,7 @@ describe("a stream that is cut off", () => {
 test.each([
   ["kind: Secret\ndata:\n", "  a: b\n"],
   ["data:\n  a: ", "bbbb"],
+  ["data:\n", `  a: ${"b".repeat(16_000)}\n`],
   ['{"data": {', '"a": "b",'],
   ["password: |\n", "  changeme1\n"],
   ['password = """', "bbb\n"],
@@ -377,9 +381,9 @@ test.each([
   ["?token=", "a1b2"],
 ])("a stream holds under 40,000 characters after %j", (opening, filler) => {
   const stream = streamWith(finders());
-  let most = stream.push(opening, blank).length;
-  for (let count = 0; count < 500; count++) {
-    stream.push(filler.repeat(40), blank);
+  let most = 0;
+  for (const chunk of (opening + filler.repeat(80_000 / filler.length)).match(/.{1,200}/gs)) {
+    stream.push(chunk, blank);
     most = Math.max(most, stream.held().length);
   }
   expect(most).toBeLessThan(40_000);

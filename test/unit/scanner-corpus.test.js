@@ -6,7 +6,14 @@ const root = new URL("../../", import.meta.url);
 const { dependencies } = JSON.parse(readFileSync(new URL("package.json", root), "utf8"));
 
 /** What these packages show as credentials in their examples. No scanner could tell them from real ones. */
-const EXAMPLES = ["ahotproject", "it-is-very-secret", "yZL6LtXkOA", "undici=getSetCookies; Secure", "SuperSecretToken"];
+const EXAMPLES = [
+  "ahotproject",
+  "it-is-very-secret",
+  "yZL6LtXkOA",
+  "undici=getSetCookies; Secure",
+  "SuperSecretToken",
+  "pass",
+];
 
 const withoutExamples = (text) =>
   EXAMPLES.reduce((rest, example) => rest.replaceAll(example, "[stripped:credential-name]"), text);

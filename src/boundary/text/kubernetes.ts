@@ -2,7 +2,7 @@
 import { endingAt, isPlaceholder } from "../names.ts";
 import type { Span } from "./finder.ts";
 import { breakAt, indentAt, type Line, lineAfter, type Range } from "./lines.ts";
-import { isReference } from "./lookalikes.ts";
+import { TEMPLATE } from "./lookalikes.ts";
 import { nameStart, type Sign } from "./places.ts";
 import { closingQuote, jsonEnd, quoteAt } from "./quoted.ts";
 import { isQuote, type Reader } from "./reader.ts";
@@ -69,7 +69,7 @@ function secretsFrom(reader: Reader, key: Range, colon: number): Span[] {
   if (!isSecret) return [];
   return values.flatMap(({ start, end }) => {
     const secret = text.slice(start, end);
-    if (isPlaceholder(secret) || MARKER.test(secret) || (isReference(secret) && /[{$]/.test(secret))) return [];
+    if (isPlaceholder(secret) || MARKER.test(secret) || TEMPLATE.test(secret)) return [];
     return { start, end, rule: "kubernetes-secret", certainty: certaintyOf(secret) };
   });
 }
@@ -82,14 +82,13 @@ function holdsData(key: string): boolean {
 function* yamlFields(reader: Reader, start: number): Generator<Field> {
   const indent = indentAt(reader.text, start);
   if (indent < 0 || indent > DEEPEST_INDENT) return;
-  const isWithin = (line: Line | undefined): line is Line =>
-    line !== undefined && line.start < start + LONGEST_MANIFEST;
+  const after = ({ end }: Line) => (end < start + LONGEST_MANIFEST ? lineAfter(reader, end) : undefined);
   let line: Line | undefined = { start, end: reader.skip(start, FIRST_LINE), indent, isItem: false };
-  while (isWithin(line) && line.indent === indent && !line.isItem) {
+  while (line?.indent === indent && !line.isItem) {
     const entry = entryOf(reader.text, line);
     if (!entry || !FIELDS.has(entry.key)) return;
     const below: Line[] = [];
-    for (line = lineAfter(reader, line.end); isWithin(line); line = lineAfter(reader, line.end)) {
+    for (line = after(line); line; line = after(line)) {
       if (line.indent > indent) below.push(line);
       else if (!ASIDE.test(reader.text.slice(line.start, line.end))) break;
     }
@@ -131,7 +130,7 @@ function* jsonFields(reader: Reader, first: Range): Generator<Field> {
   const quote = quoteAt(reader, first.end);
   const limit = first.start + LONGEST_MANIFEST;
   let member = quote ? memberAt(reader, first.start - 1, quote) : undefined;
-  while (member && member.value < limit && FIELDS.has(member.key)) {
+  while (member && FIELDS.has(member.key)) {
     const { key, value } = member;
     const values: Range[] = [];
     let end = value + 1;
@@ -149,7 +148,7 @@ function* jsonFields(reader: Reader, first: Range): Generator<Field> {
       end = jsonEnd(reader, value, quote);
     }
     yield { key, values };
-    member = memberAt(reader, end, quote);
+    member = end < limit ? memberAt(reader, end, quote) : undefined;
   }
 }
 

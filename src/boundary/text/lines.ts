@@ -13,9 +13,12 @@ const LIST_DASH = /(?:^- |.- {1,4})$/;
 const AFTER_MARGIN = new RegExp(String.raw`(?<=(?:^|[\r\n"'\uFEFF]|\\[nr])${GUTTER}?(${INDENT}))`, "y");
 
 /** What lies between two words on the same line or on neighbouring ones, as the source of a regular expression. */
-export const GAP = String.raw`(?:[\s,\d+→|:-]|\\{1,8}[nrt]){1,48}`;
+export const GAP = String.raw`(?:[\s,\d+→|:-]|\\{1,8}[nrt]){1,44}`;
 
-const BACKSLASHES = /\\{0,32}/y;
+const LEADING_BLANKS = /^(?:\s|\\+[nrt])*/;
+const TRAILING_BLANKS = /(?<=((?:\s|\\{1,8}[nrt]){0,96}))/y;
+
+export const BACKSLASHES = /\\{0,32}/y;
 const TO_BREAK = new RegExp(String.raw`[^\r\n]{0,${LONGEST_LINE}}`, "y");
 const TO_ESCAPE = new RegExp(String.raw`[^\r\n"\\]{0,${LONGEST_LINE}}`, "y");
 
@@ -81,4 +84,10 @@ export function blockAfter(reader: Reader, index: number, indent: number): Range
     if (line.end > index + LONGEST_LINE / 2) break;
   }
   return block;
+}
+
+/** A range without the blank space at its ends, plain or escaped. */
+export function trimmed(reader: Reader, range: Range): Range {
+  const start = range.start + (LEADING_BLANKS.exec(reader.text.slice(range.start, range.end))?.[0].length ?? 0);
+  return { start, end: Math.max(start, range.end - (reader.captured(range.end, TRAILING_BLANKS)?.length ?? 0)) };
 }

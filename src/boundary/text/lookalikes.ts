@@ -7,13 +7,14 @@ const LONGEST_LOOKALIKE = 1024;
 const LOCATION =
   /^(?:[a-z][a-z0-9+]{1,15}:\/\/|(?:urn|arn|npm|workspace|file|env|vault|secret|classpath):\S|[.~]{1,2}\/|\/[a-z._-]{2,16}\/|\/[a-z_-]+$|#\/|[A-Z]:\\|%\w+%[\\/]|[$:@][a-z_]+$|\$[a-z]+[A-Z][A-Za-z]*$|\$env:|\$\([a-z]{2,16}(?: |$)|(?:process\.env|os\.environ|var|local|secrets|env)\.\w)/;
 const FILE = /^[\w./-]+\.(?:pem|key|crt|p12|pfx|pub|json|ya?ml|txt|csv|pdf|png|jpe?g|gif|webp|svg|zip|html?|[jt]s|py)$/;
-/** Says what kind of thing it is: a version range, a rule of validation, a type. */
+/** Says what kind of thing it is: a version range, a rule of validation, a flag, a rate, a type. */
 const KIND =
-  /^(?:(?:required|nullable)\||[~^>=<]{0,2}\d{1,4}\.[\dx]{1,4}\.[\dx]|(?:str(?:ing)?|bytes|number|integer|bool(?:ean)?|object|array|text|hidden|true|false|null|nil|none|undefined|unknown|required|optional|enabled|disabled)$)/i;
+  /^(?:(?:required|nullable)\||0x[\da-f]{1,8}$|\d+\/[smhd]\b|[~^>=<]{0,2}\d{1,4}\.[\dx]{1,4}\.[\dx]|(?:str(?:ing)?|bytes|number|integer|bool(?:ean)?|object|array|text|hidden|true|false|null|nil|none|undefined|unknown|required|optional|enabled|disabled)$)/i;
 /** Says how to come by a secret, or that one is hidden. */
 const ADVICE =
   /^(?:(?:get|use|ask|run|add|see|put|set|fill|choose|provide|change)(?:[-_ ][a-z]+){2,}|[\w -]*(?:openssl[-_ ]rand|random[-_ ](?:string|value))[\w -]*|\([a-z ]+\))$/i;
-const TEMPLATE = /\$\{[\w{ ]|\{\{[- .\w]|[#$][{(][A-Za-z_][\w. -]+[})]|\{[a-z_][\w.]*\}|%\(\w+\)s|<%|\{% /;
+export const TEMPLATE =
+  /\$\{[\w{ ]|\{\{[- .\w]|[#$][{(][A-Za-z_][\w. -]+[})]|\{(?:[a-z_][\w.]*|\d?)\}|%\(\w+\)s|<%|\{% /;
 export const CONSTANT = /^(?:[\w@-]{1,32}[/.:]){0,4}[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$/;
 const NAME_CHARACTERS = /^[A-Za-z_\s/.:@[\]-]+$/;
 /** A key of a translation or a path in code: `auth.errors.password`. */
@@ -31,6 +32,7 @@ export const RESOURCE_NAME = /^[a-z][a-z\d]*(?:[-.][a-z\d]+)+$/;
 /** The secrets that programs are given as values. Any other `…Secret` is as often the name of a Kubernetes Secret. */
 const GIVEN_SECRET = /(?:^|client|consumer|app|api|jwt|session|cookie|signing|shared|hmac|webhook|token|auth) ?secret$/;
 const NAMES_A_RESOURCE = /-(?:tls|certs?|admin|auth|creds|credentials|config)$/;
+const KEY_WITHIN_SECRET = /(?:id|name|user|password|token|url) secret key$/;
 const ENDS_IN_CREDENTIAL_WORD = /^[A-Za-z_.-]*(?:password|secret|key|token|credentials|creds|tls|cert)$/i;
 
 /** The word for a password in the languages that write it in plain Latin letters. Others show by their letters. */
@@ -89,12 +91,15 @@ function isConstant(value: string, name: Name): boolean {
   if (said === "" || !NAME_CHARACTERS.test(value)) return false;
   if (` ${name.words}`.endsWith(` ${said}`) || said.replaceAll(" ", "") === name.words.replaceAll(" ", "")) return true;
   const [saidWords, namedWords] = [said.split(" "), name.words.split(" ")];
-  return namedWords.length > 1 && namedWords.every((word) => saidWords.includes(word));
+  const hasAll = (words: string[], others: string[]) =>
+    others.length > 1 && others.every((word) => words.includes(word));
+  return hasAll(saidWords, namedWords) || hasAll(namedWords, saidWords);
 }
 
 /** A chart names the Secret that holds a value, and the key within it: `dbSecret: pg-main`, `secretKey: password`. */
 function isPointer(value: string, { words, isVariable }: Name): boolean {
   if (isVariable) return false;
+  if (KEY_WITHIN_SECRET.test(words) && RESOURCE_NAME.test(value)) return true;
   if (words.endsWith("secret key")) return value !== "secret" && ENDS_IN_CREDENTIAL_WORD.test(value);
   if (!words.endsWith("secret") || !RESOURCE_NAME.test(value)) return false;
   return NAMES_A_RESOURCE.test(value) || (words.endsWith(" secret") && !GIVEN_SECRET.test(words));

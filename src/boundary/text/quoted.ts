@@ -9,6 +9,11 @@ export const LONGEST_VALUE = 8192;
 export const MOST_BACKSLASHES = 15;
 const DEEPEST_JSON = 32;
 
+/** A quote at any level of escaping, as the source of a regular expression. */
+export const QUOTE = String.raw`(?:\\{0,15}["'])`;
+/** A name that a field or a tag gives as its value, as the source of a regular expression. */
+export const LABEL = String.raw`([\w.:/-]{0,63}[A-Za-z])`;
+
 const PLAIN = new RegExp(`[^"'\`\\\\\\r\\n]{0,${LONGEST_VALUE}}`, "y");
 const IN_LONG_STRING = new RegExp(`[^"'\\\\]{0,${LONGEST_VALUE}}`, "y");
 const KEY = /[\w.-]{0,64}/y;

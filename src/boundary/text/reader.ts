@@ -81,3 +81,8 @@ export function characterTable(pattern: RegExp): Uint8Array {
   for (let code = 0; code < 128; code++) table[code] = Number(pattern.test(String.fromCharCode(code)));
   return table;
 }
+
+/** A sticky lookbehind, for `follows` and `captured`. It must be bounded, and read less than a stream keeps. */
+export function behind(source: string, flags = ""): RegExp {
+  return new RegExp(`(?<=${source})`, `y${flags}`);
+}

@@ -3,8 +3,9 @@ import { type CredentialNames, MARKED_PREFIX } from "../names.ts";
 import { INFIX_SHAPES, SHAPES } from "../shapes.ts";
 import type { Extent, Finder, Span } from "./finder.ts";
 import { kubernetesSecrets } from "./kubernetes.ts";
+import { LEADS } from "./leads.ts";
 import { secretAt } from "./named.ts";
-import { LEADS, nameEnd, placeAfter } from "./places.ts";
+import { nameEnd, placeAfter } from "./places.ts";
 import { PrefixIndex, type SignRule } from "./prefix-index.ts";
 import { BEGIN, privateKey } from "./private-key.ts";
 import { markedValue } from "./quoted.ts";
@@ -116,7 +117,9 @@ export class Recognizer implements Finder {
       const gap = secrets[index - 1]?.end ?? from;
       const within: Span[] = [];
       this.find(text.slice(gap, secret.start), 0, "whole", within);
-      return [...within.map((span) => ({ ...span, start: span.start + gap, end: span.end + gap })), secret];
+      const shifted = within.map((span) => ({ ...span, start: span.start + gap, end: span.end + gap }));
+      // What touches the secret is only its own quote, read without the rest.
+      return [...shifted.filter(({ end }) => end < secret.start), secret];
     });
   }
 }

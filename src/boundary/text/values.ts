@@ -1,9 +1,11 @@
 /** Whether the text under a credential's name is a secret, or code, prose or a stand-in. In doubt, it is no secret. */
 import { ANY_MARKER } from "../markers.ts";
 import { isPlaceholder, type Name } from "../names.ts";
-import type { Certainty } from "./finder.ts";
+import type { Certainty, Span } from "./finder.ts";
 import { looksGenerated } from "./generated.ts";
+import type { Range } from "./lines.ts";
 import { CAPITALIZED, CONSTANT, isLookalike, isProse, isReference, RESOURCE_NAME } from "./lookalikes.ts";
+import type { Reader } from "./reader.ts";
 
 /**
  * How a value is written, which says how likely it is to be something else.
@@ -47,7 +49,7 @@ const COOKIE = /(?:^|; ?)(?!(?:path|domain|expires|max-age|samesite)=)[\w.-]{1,6
 const BETWEEN_STRINGS = /^(?:\s|[,;)\]}]+(?:\s|$)|[+.,)\]].*[+.,(=[ ]$)/;
 const MEMBER = /^[!&*@-]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[#A-Za-z_$][\w$]*)+[!?]?$/;
 /** A call, an index, a list or a generic type, whole or begun. */
-const CALL = /^[!&*]?(?:[A-Za-z_$][\w$.]*)?[([{<](?:.*[)\]}>])?[,;]?$|^[A-Za-z_.]*[([{<]/;
+const CALL = /^[!&*]?(?:[A-Za-z_$][\w$.]*)?[([{<](?:.*[)\]}>])?[,;]?$|^(?:[A-Za-z_][\w.]*)?[([{<]/;
 const OPERATOR = /^[$*&!|>=]|[,;:([{]$|[|&]{2}|==./;
 /** Minified code looks generated too, and shows by these. */
 const MINIFIED = /^.{0,15}$|[,;()[\]{}>]$|\.[A-Za-z_]|[|&]{2}|[,?]/;
@@ -57,8 +59,9 @@ const SMALL_LETTERS = /^[a-z]+$/;
 /** What no expression of a program is: a number, or letters with a digit or a password's punctuation. */
 const NO_EXPRESSION = /^\d+$|^(?=.*[A-Za-z]).*[\d@#%^!$&-]/;
 const NUMBERED_TYPE = /(?:int|float|utf|base|sha|bytes|oauth|^[uif]|^arg)\d/i;
+const TYPE_NAME = /(?:Str|String|Bytes|Type|Field|Buffer|Array)$/;
 /** What the variables that a program assigns to a credential are called. */
-const VARIABLE_WORD = /pass|pwd|secret|token|key|cred|hash|crypt|value|input|field|data|text|param|option/i;
+const VARIABLE_WORD = /pass|pwd|secret|token|key|cred|hash|b?crypt|value|input|field|data|text|param|option/i;
 const TAKES_PLAIN_WORDS = /(?:password|passwd|pass|secret)$/;
 
 export function isSecret(value: string, name: Name, form: Form): boolean {
@@ -140,6 +143,18 @@ function isLiteral(value: string, { words, isVariable }: Name, form: "scalar" | 
   if (words.endsWith("secret") && !isVariable && RESOURCE_NAME.test(value)) return false;
   if (!IDENTIFIER.test(value)) return NO_EXPRESSION.test(value);
   if (DIGIT.test(value)) return !NUMBERED_TYPE.test(value) && (form === "scalar" || !VARIABLE_WORD.test(value));
-  const isPlainWord = form === "scalar" && SMALL_LETTERS.test(value) && TAKES_PLAIN_WORDS.test(words);
-  return isPlainWord && (isVariable || !VARIABLE_WORD.test(value));
+  if (form === "expression") return false;
+  if (isVariable) return !TYPE_NAME.test(value);
+  return SMALL_LETTERS.test(value) && TAKES_PLAIN_WORDS.test(words) && value.search(VARIABLE_WORD) !== 0;
+}
+
+/** The span of a named value, if it is a secret. */
+export function judged(reader: Reader, { name }: { name: Name }, { start, end }: Range, form: Form): Span | undefined {
+  const value = reader.text.slice(start, end);
+  const found = isSecret(value, name, form) || (reader.isCutAt(end) && mayBeginSecret(value, name));
+  return found ? spanOf(reader, { start, end }, "credential-name") : undefined;
+}
+
+export function spanOf(reader: Reader, { start, end }: Range, rule: string): Span {
+  return { start, end, rule, certainty: certaintyOf(reader.text.slice(start, end)) };
 }

@@ -1,0 +1,75 @@
+/** The places that a word opens without a separator: in commands, Dockerfiles, PHP, SQL and `.netrc` files. */
+import { type CredentialNames, nameOf } from "../names.ts";
+import { GAP } from "./lines.ts";
+import type { Place, Syntax } from "./places.ts";
+import { openingAt } from "./quoted.ts";
+import { behind, type Reader } from "./reader.ts";
+
+/** Words that say, without a separator, that a credential follows. */
+export interface Lead {
+  prefix: string;
+  place(reader: Reader, start: number, names: CredentialNames): Place | undefined;
+}
+
+export const PASSWORD = nameOf("password", "credential");
+const TOKEN = nameOf("token", "ambiguous");
+
+const WORD = /[\w.-]{0,64}/y;
+const AFTER_NETRC_LOGIN = behind(
+  String.raw`(?:machine {1,8}[\w-]{1,64}\.[\w.:-]{1,128}|(?:machine {1,8}[\w.:-]{1,128}|default)${GAP}login {1,8}[^\s\\]{1,64})${GAP}`,
+);
+const AFTER_SQL_USER = behind(String.raw`\b(?:with|login|encrypted|superuser|(?:user|role) [^\s]{1,64}) `, "i");
+const AFTER_SQL_ACCOUNT = behind(String.raw`(?:["'\`]|(?:create|alter) user \S{1,64}) `, "i");
+/** The flags that take a credential. Others, such as `--secret`, are often followed by a name or a description. */
+const FLAG = /(?:password|token|api-key|client-secret|secret-key|access-key)$/;
+
+export const LEADS: readonly Lead[] = [
+  namedBy("--", "argument", FLAG),
+  namedBy("ENV ", "line"),
+  { prefix: "define(", place: definition },
+  { prefix: "password ", place: afterPassword },
+  { prefix: "PASSWORD ", place: afterPassword },
+  { prefix: "identified ", place: identifiedBy },
+  { prefix: "IDENTIFIED ", place: identifiedBy },
+  { prefix: "Bearer ", place: (_, start) => ({ name: TOKEN, syntax: "bearer", value: start + "Bearer ".length }) },
+];
+
+/** A lead whose name follows it, and then a space: `ENV NAME value`, `--name value`. */
+function namedBy(prefix: string, syntax: Syntax, accepted = /./): Lead {
+  return {
+    prefix,
+    place(reader, start, names) {
+      const end = reader.skip(start + prefix.length, WORD);
+      const word = reader.text.slice(start + prefix.length, end);
+      const name = reader.at(end) === " " && accepted.test(word) ? names.inText(word) : null;
+      return name ? { name, syntax, value: reader.skipSpaces(end) } : undefined;
+    },
+  };
+}
+
+/** PHP's `define('NAME', 'value')`. */
+function definition(reader: Reader, start: number, names: CredentialNames): Place | undefined {
+  const opening = openingAt(reader, reader.skipSpaces(start + "define(".length));
+  if (!opening) return undefined;
+  const end = reader.skip(opening.end, WORD);
+  const name = reader.has(end, `${opening.quote},`) ? names.inText(reader.text.slice(opening.end, end)) : null;
+  return name ? { name, syntax: "literal", value: reader.skipSpaces(end + opening.quote.length + 1) } : undefined;
+}
+
+/** The word `password` in a `.netrc` file or in SQL. */
+function afterPassword(reader: Reader, start: number): Place | undefined {
+  const place = (syntax: Syntax) => ({ name: PASSWORD, syntax, value: reader.skipSpaces(start + "password".length) });
+  if (reader.text[start] === "P" || reader.follows(start, AFTER_SQL_USER)) return place("literal");
+  return reader.follows(start, AFTER_NETRC_LOGIN) ? place("line") : undefined;
+}
+
+/** SQL's `IDENTIFIED BY`, which may name a plugin: `IDENTIFIED WITH caching_sha2_password BY`. */
+function identifiedBy(reader: Reader, start: number): Place | undefined {
+  const isUpper = reader.text[start] === "I";
+  const [withPlugin, by] = isUpper ? ["WITH ", "BY "] : ["with ", "by "];
+  let at = start + "identified ".length;
+  if (reader.has(at, withPlugin)) at = reader.skip(at + withPlugin.length, WORD) + 1;
+  const isSql = reader.has(at, by) && (isUpper || reader.follows(start, AFTER_SQL_ACCOUNT));
+  // Oracle takes a password without quotes, up to the statement's semicolon.
+  return isSql ? { name: PASSWORD, syntax: "connection", value: reader.skipSpaces(at + by.length) } : undefined;
+}
