@@ -28,10 +28,12 @@ const ENDING =
 const HARMLESS_TOKEN = new RegExp(
   `(?:^| )${anyOf(`
     page next prev previous continuation continue pagination paging cursor sync delta skip scroll forward backward
-    starting after before offset bookmark checkpoint watch lock idempotent marker batch change progress resume resumption cancel cancellation idempotency idempotence dedup
+    starting after before offset bookmark checkpoint watch lock idempotent marker change progress resume resumption cancel cancellation idempotency idempotence dedup
     deduplication concurrency max min per first last start end stop eos bos pad unk sep cls mask design base quote
-    native`)}(?: ?page)? ?token$|^(?:client|client ?request|creation) ?token$`,
+    native`)}(?: ?page)? ?token$|^(?:client ?request|creation) ?token$`,
 );
+/** The idempotency key of AWS. Spelled `client_token`, it is a credential of Vault or Akamai. */
+const CLIENT_TOKEN = /^[Cc]lientToken$/;
 /** A question or a switch: `hasPassword`, `useToken`. */
 const SWITCH = /^(?:is|has|use|uses|with|show|hide|allow|include|requires?|needs?|enable|disable|forgot|should) /;
 /** The name of a secret that is kept elsewhere, as a chart gives it. */
@@ -105,7 +107,7 @@ export function wordsOf(name: string): string {
 /** Whether a name is a credential's, whatever its value. */
 export function isCredentialName(name: string): boolean {
   const tail = name.slice(-LONGEST_NAME);
-  if (!ENDING.test(squash(tail))) return false;
+  if (!ENDING.test(squash(tail)) || CLIENT_TOKEN.test(tail)) return false;
   const words = wordsOf(tail);
   return !HARMLESS_TOKEN.test(words) && !SWITCH.test(words) && !POINTER.test(words);
 }
@@ -188,8 +190,7 @@ function kindOf(text: string): NameKind | undefined {
   if (SWITCH.test(words)) return undefined;
   if (isVariable && VARIANT.test(text)) return kindOf(text.replace(VARIANT, "")) && "key";
   if (SHORT_PASSWORD.test(words)) return isVariable && words.includes(" ") ? "credential" : "ambiguous";
-  // AWS calls its idempotency key `clientToken`, while Vault and Akamai spell a credential so.
-  if (text === "KEY" || text.toLowerCase() === "client_token" || words.endsWith("secret")) return "key";
+  if (text === "KEY" || words.endsWith("secret")) return "key";
   const isHarmless = HARMLESS_KEY.test(words) || (!isVariable && RECORD_KEY.test(words));
   return KEY_ENDING.test(words) && !isHarmless ? "key" : undefined;
 }

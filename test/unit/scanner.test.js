@@ -117,6 +117,7 @@ describe("names", () => {
       "Set-Cookie",
       "webpage_token",
       "DB_PASS",
+      "CLIENT_TOKEN",
     ];
     const others = ["max_tokens", "nextPageToken", "tokenizer", "secretName", "passwordField", "hasPassword", "key"];
     expect([...credentials, ...others].filter(isCredentialName)).toEqual(credentials);

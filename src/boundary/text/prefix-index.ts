@@ -37,10 +37,15 @@ export class PrefixIndex<Rule extends { prefix: string }> {
     begun: "",
   }));
   readonly #stateOf = new Map<string, number>();
+  /** Characters after which the same things may come share a state, so the steps that are taken fit a fast cache. */
+  readonly #firstAlike: Uint8Array;
   readonly #steps: Int32Array;
 
   constructor(rules: readonly Rule[], signs: readonly SignRule[]) {
     this.#signs = signs;
+    const classes = [MAY_PRECEDE_WORD, ...signs.map(({ after }) => after)];
+    const traits = this.#states.map(({ last }) => classes.map((characters) => characters.test(last)).join());
+    this.#firstAlike = Uint8Array.from(traits, (trait) => traits.indexOf(trait));
     for (const rule of rules) {
       const key = twoAt(rule.prefix, 0);
       this.#byFirstTwo.set(key, [...(this.#byFirstTwo.get(key) ?? []), rule]);
@@ -60,7 +65,7 @@ export class PrefixIndex<Rule extends { prefix: string }> {
   next(text: string, from: number): number {
     const { length } = text;
     const steps = this.#steps;
-    let step = from > 0 && from <= length ? asciiAt(text, from - 1) * ASCII : 0;
+    let step = from > 0 && from <= length ? (this.#firstAlike[asciiAt(text, from - 1)] ?? 0) * ASCII : 0;
     let at = from;
     while (at < length) {
       let slot = 0;
@@ -101,7 +106,9 @@ export class PrefixIndex<Rule extends { prefix: string }> {
     const [longest] = open;
     const isSign = this.#signs.some(({ sign, after }) => sign === character && after.test(last));
     const stops = isSign || open.some((end) => this.#beginnings.get(end));
-    const step = stops ? -(longest?.length ?? 1) : (this.#stateOf.get(longest ?? "") ?? code) * ASCII;
+    const step = stops
+      ? -(longest?.length ?? 1)
+      : (this.#stateOf.get(longest ?? "") ?? this.#firstAlike[code] ?? 0) * ASCII;
     this.#steps[slot] = step;
     return step;
   }

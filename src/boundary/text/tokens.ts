@@ -10,6 +10,8 @@ const LONGEST_SAMPLE = 128;
 /** What documentation shows in place of a token. */
 const SAMPLE = /x{8}|X{8}|EXAMPLE|^[^\d]{0,16}(?:your|YOUR)[-_]/;
 const PLAIN_WORDS = /^(?:[A-Z]?[a-z]*|[A-Z]+)(?:[-_./:](?:[A-Z]?[a-z]+|[A-Z]+)?)*$/;
+/** A token takes the rest of its word, which its marker would otherwise turn into the start of one. */
+const REST_OF_WORD = /[A-Za-z\d]{0,64}/y;
 const BEGINS_WORDS = /^[A-Za-z]{2,3}$/;
 /** The rules whose tokens sign a link. */
 const SIGNS_LINKS = new Set(["jwt", "aws-access-key", "alibaba-access-key"]);
@@ -18,8 +20,9 @@ export function prefixedToken(reader: Reader, at: number, shape: Shape): Span | 
   const { rule, prefix, body, keepsPrefix, isCommon } = shape;
   const bodyStart = at + prefix.length;
   const start = keepsPrefix ? bodyStart : at;
-  const end = bodyEnd(reader, bodyStart, body) ?? cutEnd(reader, bodyStart, shape);
-  if (end === undefined) return undefined;
+  const matched = bodyEnd(reader, bodyStart, body) ?? cutEnd(reader, bodyStart, shape);
+  if (matched === undefined) return undefined;
+  const end = reader.skip(matched, REST_OF_WORD);
   const token = reader.text.slice(start, end);
   // Samples are short, and a long match must not be read again from within.
   const isSample = token.length <= LONGEST_SAMPLE && (SAMPLE.test(token) || (isCommon && !looksGenerated(token)));
