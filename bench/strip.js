@@ -2,12 +2,11 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { cpus } from "node:os";
-import { Scanner } from "../dist/src/boundary/scanner.js";
+import { Scanners } from "../dist/src/boundary/scanner.js";
 import { SHAPES } from "../dist/src/boundary/shapes.js";
 
 const ROUNDS = 5;
 const SLOW_LENGTH = 300_000;
-const ignore = () => {};
 
 const ordinary = ["hono", "undici", "yaml", "jose", "express"].flatMap((name) => {
   const folder = new URL(`../node_modules/${name}/`, import.meta.url);
@@ -27,21 +26,38 @@ const combined = new RegExp(
 );
 
 const secrets = Array.from({ length: 500 }, () => randomBytes(24).toString("base64url"));
-const plain = new Scanner({ secrets: [] });
-const knowing = new Scanner({ secrets });
-const prefixed = new Scanner({ secrets: [], patterns: [{ name: "own", pattern: "\\bacme_[a-z0-9]{24}" }] });
-const unprefixed = new Scanner({ secrets: [], patterns: [{ name: "own", pattern: "[0-9]{3}-[0-9]{2}-[0-9]{4}" }] });
+const plain = new Scanners({ secrets: [] }).for();
+const knowing = new Scanners({ secrets }).for();
+const prefixed = new Scanners({ secrets: [], patterns: [{ name: "own", pattern: "\\bacme_[a-z0-9]{24}" }] }).for();
+const unprefixed = new Scanners({
+  secrets: [],
+  patterns: [{ name: "own", pattern: "[0-9]{3}-[0-9]{2}-[0-9]{4}" }],
+}).for();
 
 const slowUnits = [
   ...["\neyJ-", "\\neyJ-", "eyJaaaaaaaaa.", "://a:", "://a:b@", ":", "=", "a:", "-", "-----BEGIN PRIVATE KEY-----"],
   ...["password=", " password=", "password: a\n", "?token=", ";Password=", 'password="', 'password:"${a}",', "ey="],
   ...["token: abcdefgh\n", "Cookie: ", "Authorization: a ", '"_secret":', '"_secret":[', " Bearer aaaaaaaaaaaaaaaa"],
   ...[" --password ", " -u a:", "name: a\nvalue: ", " TOKEN=aaaa"],
+  ...["A_KEY=", " A_KEY=a1b2c3d4e5f6", "(password=", '"password="password=', 'password="""', "password: `"],
+  ...["<password>", "<password><![CDATA[", '<a name="password"><value>', "value=", "default=", '">', "password: |\n"],
+  ...[
+    "data:\n",
+    "data:\n  a: b\n",
+    '"data":{',
+    '"kind":"Secret","metadata":{',
+    "kind: Secret\n",
+    "stringData:\n a: b\n",
+  ],
+  ...["&token=a1b2c3d4", "://a?token=a1b2c3d4", "a.b:5432:a:a:", "machine a.b password ", "PASSWORD '", "ENV A_KEY "],
+  ...["define('A_KEY',", "IDENTIFIED BY ", "{password: a1,", "password = abcdef\n", "1234567890123456|", "abc1Q~", "_"],
+  ...[" abcdef_", "~", "|", "%", ">", "[stripped:a-token:", 'password: "Open the door"', "a_key: a\n", "-password="],
+  ...["\\npassword=", "\\tpassword=", "/:_password=", "Authorization: a|", " password ", "\\tENV A_KEY "],
   ...SHAPES.flatMap(({ prefix }) => [prefix, ` ${prefix}`, ` ${prefix}${"a1".repeat(9)}`]),
 ];
 const repeated = (unit) => [Buffer.from(unit.repeat(SLOW_LENGTH / unit.length)).toString()];
 const job = (name, texts, strip) => ({ name, texts, strip, best: 0 });
-const by = (scanner) => (text) => scanner.strip(text, ignore);
+const by = (scanner) => (text) => scanner.strip(text);
 
 const ours = job("ordinary text", ordinary, by(plain));
 const baseline = job("  one combined expression", ordinary, (text) => text.replace(combined, "[stripped]"));

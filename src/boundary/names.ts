@@ -28,10 +28,12 @@ const ENDING =
 const HARMLESS_TOKEN = new RegExp(
   `(?:^| )${anyOf(`
     page next prev previous continuation continue pagination paging cursor sync delta skip scroll forward backward
-    starting marker batch change progress resume resumption cancel cancellation idempotency idempotence dedup
+    starting after before offset bookmark checkpoint watch lock idempotent marker change progress resume resumption cancel cancellation idempotency idempotence dedup
     deduplication concurrency max min per first last start end stop eos bos pad unk sep cls mask design base quote
-    native`)}(?: ?page)? ?token$|^(?:client|client ?request|creation) ?token$`,
+    native`)}(?: ?page)? ?token$|^(?:client ?request|creation) ?token$`,
 );
+/** The idempotency key of AWS. Spelled `client_token`, it is a credential of Vault or Akamai. */
+const CLIENT_TOKEN = /^[Cc]lientToken$/;
 /** A question or a switch: `hasPassword`, `useToken`. */
 const SWITCH = /^(?:is|has|use|uses|with|show|hide|allow|include|requires?|needs?|enable|disable|forgot|should) /;
 /** The name of a secret that is kept elsewhere, as a chart gives it. */
@@ -41,8 +43,10 @@ const AMBIGUOUS = /(?:token|cookie|credentials?|authorization)$/;
 const EVENT = /(?:^| )(?:reset|change|update|set|get|invalid|incorrect|missing|no|weak|empty) (?:password|secret)$/;
 const PLAINLY_A_TOKEN = /(?:access|auth|api|refresh|bearer|session|bot|secret|private)token$/;
 /** Short forms, which are a credential's name at the end of a variable, and may be one elsewhere. */
-const SHORT_PASSWORD = /(?:^| )pass$| (?:pwd|pw)$/;
-const KEY_ENDING = /.key$|(?:^| )(?:auth|creds|dockerconfigjson)$| (?:pat|salt)$/;
+const SHORT_PASSWORD = /(?:^| )pass$| pwd$/;
+const KEY_ENDING = /.key$|(?:^| )(?:auth|creds)$| (?:pat|salt)$/;
+/** One of several variables for the same credential: `API_KEY_2`, `DB_PASSWORD_PROD`. */
+const VARIANT = /_(?:[12]|PROD|DEV)$/;
 /** Keys that are published, or that only find a thing. */
 const HARMLESS_KEY = new RegExp(
   `(?:^| )(?:public|publishable) |(?:^| )${anyOf(`
@@ -55,10 +59,11 @@ const RECORD_KEY = new RegExp(
     file blob image asset upload storage bucket path item record entity entry document doc node parent child group
     message thread event job task run issue project resource index hash map field column data state query next prev
     previous start end last evaluated continuation page cursor source target destination correlation business lock
-    request trace translation component style collection`)} ?key$`,
+    request transaction input output search redis trace translation component style collection`)} ?key$`,
 );
-/** The last two letters of every built-in name. */
-const LAST_LETTERS = "rd wd se ds es et on ie al ls en ey ys ss pw th at lt".split(" ");
+/** The last three letters of every built-in name. */
+const LAST_LETTERS =
+  "ord swd ase rds wds ses ret ion kie ial als ken key eys ass pwd uth eds pat alt y_1 y_2 rod dev".split(" ");
 
 export const MARKED_PREFIX = "_secret";
 /** Keys that begin as marked ones do, and name a service or another word: `_secretsManager`, `_secretary`. */
@@ -77,7 +82,7 @@ const PLACEHOLDER = new RegExp(`^(?:[A-Za-z]{1,16} )?(?:${SLOT.source}|${ANY_MAR
 /** Tells the reader what to put there: `your-api-key`, `generate-with-openssl-rand`, `CHANGE_ME`. */
 const INSTRUCTION = new RegExp(
   `^(?:[a-z]{1,16} )?(?:[a-z]{1,8}[-_])?(?:${[
-    `${anyOf("your insert replace enter generate paste put fill choose provide change set")}(?:[-_ ]{1,2}(?:[a-z]+\\d{0,2}|\\d{1,3}))+`,
+    `${anyOf("your insert replace enter generate paste change[-_]?me change[-_]?this")}(?:[-_ ]{1,2}(?:[a-z]+\\d{0,2}|\\d{1,3}))+`,
     "your[a-z]+",
     "[a-z_ -]+[-_ ](?:here|placeholder|change[-_]?me)",
     "redacted|placeholder|(?:change|replace)(?:me|this)|todo|tbd|example|not[-_ ]set",
@@ -102,7 +107,7 @@ export function wordsOf(name: string): string {
 /** Whether a name is a credential's, whatever its value. */
 export function isCredentialName(name: string): boolean {
   const tail = name.slice(-LONGEST_NAME);
-  if (!ENDING.test(squash(tail))) return false;
+  if (!ENDING.test(squash(tail)) || CLIENT_TOKEN.test(tail)) return false;
   const words = wordsOf(tail);
   return !HARMLESS_TOKEN.test(words) && !SWITCH.test(words) && !POINTER.test(words);
 }
@@ -124,13 +129,17 @@ export function nameOf(text: string, kind: NameKind): Name {
 /** The built-in names and an operator's `keys`, which match whole names in any case and with any separators. */
 export class CredentialNames {
   readonly #keys: ReadonlySet<string>;
-  readonly #lastLetters = new Uint8Array(1024);
+  readonly #lastLetters = new Uint8Array(1 << 15);
   readonly #remembered = new Map<string, Name | null>();
 
   constructor(keys: readonly string[]) {
     this.#keys = new Set(keys.map(squash));
-    for (const ending of [...LAST_LETTERS, ...keys, ...this.#keys])
-      this.#lastLetters[pairBefore(ending, ending.length)] = 1;
+    for (const ending of LAST_LETTERS) this.#lastLetters[endingAt(ending, ending.length)] = 1;
+    // Any separator may come before the last two letters of an operator's key.
+    for (const key of [...keys, ...this.#keys]) {
+      for (let first = 0; first < 32; first++)
+        this.#lastLetters[(first << 10) | (endingAt(key, key.length) & 1023)] = 1;
+    }
   }
 
   /** Whether a name is a credential's, whatever its value. */
@@ -140,7 +149,7 @@ export class CredentialNames {
 
   /** A quick test that rules out most names in a text. */
   mayEndAt(text: string, end: number): boolean {
-    return this.#lastLetters[pairBefore(text, end)] === 1;
+    return this.#lastLetters[endingAt(text, end)] === 1;
   }
 
   /** The name, if some value would be a secret under it. */
@@ -179,14 +188,16 @@ function kindOf(text: string): NameKind | undefined {
     return isAmbiguous ? "ambiguous" : "credential";
   }
   if (SWITCH.test(words)) return undefined;
+  if (isVariable && VARIANT.test(text)) return kindOf(text.replace(VARIANT, "")) && "key";
   if (SHORT_PASSWORD.test(words)) return isVariable && words.includes(" ") ? "credential" : "ambiguous";
-  // AWS calls its idempotency key `clientToken`, while Vault and Akamai spell a credential so.
-  if (text === "KEY" || /^(?:client_token|CLIENT_TOKEN)$/.test(text) || words.endsWith("secret")) return "key";
+  if (text === "KEY" || words.endsWith("secret")) return "key";
   const isHarmless = HARMLESS_KEY.test(words) || (!isVariable && RECORD_KEY.test(words));
   return KEY_ENDING.test(words) && !isHarmless ? "key" : undefined;
 }
 
-/** Five bits of each of two characters, which leaves out their case. */
-export function pairBefore(text: string, end: number): number {
-  return ((text.charCodeAt(end - 2) & 31) << 5) | (text.charCodeAt(end - 1) & 31);
+/** Five bits of each of the three characters before `end`, which leaves out their case. */
+export function endingAt(text: string, end: number): number {
+  if (end < 2) return 0;
+  const first = end > 2 ? text.charCodeAt(end - 3) & 31 : 0;
+  return (first << 10) | ((text.charCodeAt(end - 2) & 31) << 5) | (text.charCodeAt(end - 1) & 31);
 }

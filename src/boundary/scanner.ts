@@ -11,10 +11,10 @@ import {
   withMarker,
 } from "./text/finder.ts";
 import { KnownSecrets, SHORTEST_SECRET } from "./text/known.ts";
+import { isOrdinaryWord, KnownWords } from "./text/known-words.ts";
 import { OperatorPattern } from "./text/patterns.ts";
 import { standsAsCredential } from "./text/places.ts";
 import { Recognizer } from "./text/recognizer.ts";
-import { isOrdinaryWord, KnownWords } from "./text/words.ts";
 
 /** What is looked for, from the most to the least: everything, nothing by its name, or only the gateway's secrets. */
 export const REACHES = ["all", "shapes", "configured"] as const;

@@ -1,12 +1,19 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { Scanner } from "../../src/boundary/scanner.ts";
+import { Scanners } from "../../src/boundary/scanner.ts";
 
 const root = new URL("../../", import.meta.url);
 const { dependencies } = JSON.parse(readFileSync(new URL("package.json", root), "utf8"));
 
 /** What these packages show as credentials in their examples. No scanner could tell them from real ones. */
-const EXAMPLES = ["ahotproject", "it-is-very-secret", "yZL6LtXkOA", "undici=getSetCookies; Secure", "SuperSecretToken"];
+const EXAMPLES = [
+  "ahotproject",
+  "it-is-very-secret",
+  "yZL6LtXkOA",
+  "undici=getSetCookies; Secure",
+  "SuperSecretToken",
+  "pass",
+];
 
 const withoutExamples = (text) =>
   EXAMPLES.reduce((rest, example) => rest.replaceAll(example, "[stripped:credential-name]"), text);
@@ -23,11 +30,11 @@ function* corpus() {
 }
 
 test("over 10 MB of ordinary text stay byte for byte, apart from the credentials in examples", () => {
-  const scanner = new Scanner({ secrets: [] });
+  const scanner = new Scanners({ secrets: [] }).for();
   const changed = [];
   let untouched = 0;
   for (const { path, text } of corpus()) {
-    const stripped = scanner.strip(text, () => {});
+    const stripped = scanner.strip(text);
     if (stripped === text) {
       untouched += text.length;
       continue;

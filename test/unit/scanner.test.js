@@ -2,19 +2,22 @@ import { randomBytes, randomUUID } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { isCredentialName } from "../../src/boundary/names.ts";
-import { checkPattern, Scanner } from "../../src/boundary/scanner.ts";
-import { SHAPES } from "../../src/boundary/shapes.ts";
+import { Scanners } from "../../src/boundary/scanner.ts";
+import { INFIX_SHAPES, SHAPES } from "../../src/boundary/shapes.ts";
+import { withMarker } from "../../src/boundary/text/finder.ts";
+import { checkPattern } from "../../src/boundary/text/patterns.ts";
+import { LOOKALIKES, PLACES } from "../support/places.js";
 import { PLANTED } from "../support/planted.js";
 import { fakeKey } from "../support/secrets.js";
 
-const ignore = () => {};
-const plain = new Scanner({ secrets: [] });
-const strip = (text, scanner = plain) => scanner.strip(text, ignore);
+const scannerOf = (options, secrets) => new Scanners(options).for({ secrets });
+const plain = scannerOf({ secrets: [] });
+const strip = (text, scanner = plain) => scanner.strip(text);
 const fresh = () => PLANTED["credential-name"]().secret;
 const nested = (value, levels) => (levels === 0 ? value : nested(JSON.stringify({ body: value }), levels - 1));
 const streamed = (chunks, scanner = plain) => {
   const stream = scanner.stream();
-  return chunks.map((chunk) => stream.push(chunk, ignore)).join("") + stream.end(ignore);
+  return chunks.map((chunk) => stream.push(chunk, withMarker)).join("") + stream.end(withMarker);
 };
 
 const NAMED = [
@@ -48,7 +51,7 @@ const ORDINARY = [
 
 describe("shapes", () => {
   test("each has a planted secret", () => {
-    const rules = new Set(SHAPES.map(({ rule }) => rule));
+    const rules = new Set([...SHAPES, ...INFIX_SHAPES].map(({ rule }) => rule));
     expect(rules.size).toBeGreaterThanOrEqual(60);
     expect(Object.keys(PLANTED)).toEqual(expect.arrayContaining([...rules]));
   });
@@ -58,7 +61,7 @@ describe("shapes", () => {
     for (const levels of [0, 1, 2]) {
       const whole = nested(`before\n${text}\nafter`, levels);
       const rules = [];
-      const output = plain.strip(whole, (name) => rules.push(name));
+      const output = plain.strip(whole, (found) => rules.push(found.rule) && withMarker(found));
       expect(rules).toEqual([rule]);
       expect(output).not.toContain(secret.slice(-8));
       expect(output).toMatch(/before.*after/s);
@@ -116,10 +119,11 @@ describe("names", () => {
       "Set-Cookie",
       "webpage_token",
       "DB_PASS",
+      "CLIENT_TOKEN",
     ];
     const others = ["max_tokens", "nextPageToken", "tokenizer", "secretName", "passwordField", "hasPassword", "key"];
     expect([...credentials, ...others].filter(isCredentialName)).toEqual(credentials);
-    expect([...credentials, ...others].filter((name) => plain.isCredentialName(name))).toEqual(credentials);
+    expect([...credentials, ...others].filter((name) => plain.names.has(name))).toEqual(credentials);
   });
 });
 
@@ -135,11 +139,11 @@ describe("ordinary content", () => {
 
 describe("known secrets", () => {
   const secret = `${fresh()} "é/?>~${fresh()}`;
-  const scanner = new Scanner({ secrets: Array.from({ length: 300 }, fresh) }).with([secret]);
+  const scanner = scannerOf({ secrets: Array.from({ length: 300 }, fresh) }, [secret]);
 
   test("go when plain, URL-encoded or escaped", () => {
     for (const text of [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)]) {
-      expect(scanner.stripKnown(`a${text}b`, ignore)).toBe("a[stripped:known-secret]b");
+      expect(scanner.stripConfigured(`a${text}b`)).toBe("a[stripped:known-secret]b");
     }
   });
 
@@ -152,30 +156,31 @@ describe("known secrets", () => {
 
   test("that overlap leave nothing between them", () => {
     const [a, b, c] = [fresh(), fresh(), fresh()];
-    expect(strip(a + b + c, new Scanner({ secrets: [a + b, b + c, b] }))).toBe("[stripped:known-secret]");
+    expect(strip(a + b + c, scannerOf({ secrets: [a + b, b + c, b] }))).toBe("[stripped:known-secret]");
   });
 
   test("of one request are unknown to the next", () => {
-    plain.with([secret]);
-    expect(strip(secret)).toBe(secret);
+    const scanners = new Scanners({ secrets: [] });
+    expect(strip(secret, scanners.for({ secrets: [secret] }))).toBe("[stripped:known-secret]");
+    expect(strip(secret, scanners.for())).toBe(secret);
   });
 });
 
 describe("an operator's rules", () => {
-  const scanner = new Scanner({
+  const scanner = scannerOf({
     secrets: [],
     keys: ["door_pin"],
     patterns: [{ name: "own", pattern: "\\bacme_\\w{6}" }],
   });
 
   test("add names and shapes", () => {
-    expect(scanner.isCredentialName("doorPin")).toBe(true);
+    expect(scanner.names.has("doorPin")).toBe(true);
     expect(strip("DOOR_PIN=4711", scanner)).toBe("DOOR_PIN=[stripped:credential-name]");
     expect(strip("acme_123456 xacme_123456", scanner)).toBe("[stripped:own] xacme_123456");
   });
 
   test("match anywhere in a long line", () => {
-    const numbers = new Scanner({ secrets: [], patterns: [{ name: "own", pattern: "\\d{9}" }] });
+    const numbers = scannerOf({ secrets: [], patterns: [{ name: "own", pattern: "\\d{9}" }] });
     for (const at of [505, 512, 1020, 1024]) {
       const filled = (value) => " ".repeat(at) + value + " ".repeat(2000);
       expect(strip(filled("123456789"), numbers)).toBe(filled("[stripped:own]"));
@@ -197,11 +202,13 @@ describe("a stream", () => {
       { name: "own", pattern: "\\bacme_\\w+" },
       { name: "number", pattern: "7{3}$|7a" },
     ];
-    const scanner = new Scanner({ secrets: known, patterns }).with(["one-more-again"]);
+    const scanner = scannerOf({ secrets: known, patterns }, ["one-more-again"]);
     const pieces = [
       ...Object.values(PLANTED).map((make) => make().text),
       ...NAMED.map((form) => form.replace("@", fresh())),
+      ...PLACES.map((form) => form.replace("§", fresh())),
       ...ORDINARY,
+      ...LOOKALIKES,
     ];
     const glue = [
       ..." \n\"'\\:=@#;?&[{}7a",
@@ -227,39 +234,37 @@ describe("a stream", () => {
     fc.assert(property, { seed: 4, numRuns: 2000 });
   }, 60_000);
 
-  test("what waits tells a right guess at a secret from a wrong one only in its first 15 characters", () => {
-    const secret = `${fakeKey()}${fakeKey()}`;
-    const shown = (guess) => new Scanner({ secrets: [secret] }).stream().push(guess, () => {}).length;
-    for (const padding of ["", "x".repeat(600)]) {
-      for (let length = 15; length < secret.length - 1; length++) {
-        expect(shown(padding + secret.slice(0, length + 1))).toBe(shown(`${padding + secret.slice(0, length)}~`));
+  test.each([
+    ["token", `${fakeKey()}${fakeKey()}`],
+    ["phrase", "correct horse battery staple"],
+  ])("waits as long for a wrong guess at a known %s as for a right one", (_, secret) => {
+    const shown = (guess) =>
+      scannerOf({ secrets: [secret] })
+        .stream()
+        .push(guess, withMarker).length;
+    for (const padding of ["", "try this one ", "x".repeat(600)]) {
+      for (let length = 0; length < secret.length - 1; length++) {
+        const wrong = secret[length] === " " ? "\t" : "~";
+        expect(shown(padding + secret.slice(0, length + 1))).toBe(shown(padding + secret.slice(0, length) + wrong));
       }
     }
   });
 
   test("holds back only what could begin a secret", () => {
     const stream = plain.stream();
-    expect(stream.push("The password: is not here. Look:", ignore)).toBe("The password: is not here. Look:");
-    expect(stream.push(" gh", ignore)).toBe(" ");
-    expect(stream.push("ost town", ignore)).toBe("ghost town");
-  });
-
-  test("doesn't wait at the first three characters of a long known secret, and still strips the rest", () => {
-    const secret = `blu${randomUUID()}`;
-    const scanner = new Scanner({ secrets: [secret, "short-one"] });
-    const shown = (text) => scanner.stream().push(text, ignore);
-    expect(["a blu", `a ${secret.slice(0, 4)}`, "a sho"].map(shown)).toEqual(["a blu", "a ", "a "]);
-    expect(streamed([...`a ${secret}.`], scanner)).toBe("a blu[stripped:known-secret].");
+    expect(stream.push("The password: is not here. Look:", withMarker)).toBe("The password: is not here. Look:");
+    expect(stream.push(" gh", withMarker)).toBe(" ");
+    expect(stream.push("ost town", withMarker)).toBe("ghost town");
   });
 
   test.each(["eyJ", 'password="', '"_secret":[', "-----BEGIN PRIVATE KEY-----", "aaaaaaaa"])(
     "does not hold all that follows %s",
     (opening) => {
-      const stream = new Scanner({ secrets: ["a".repeat(8)] }).stream();
+      const stream = scannerOf({ secrets: ["a".repeat(8)] }).stream();
       const filler = opening === "aaaaaaaa" ? "aaaa" : "bbbb";
-      stream.push(opening, ignore);
-      for (let count = 0; count < 20_000; count++) stream.push(filler, ignore);
-      expect(stream.end(ignore).length).toBeLessThan(40_000);
+      stream.push(opening, withMarker);
+      for (let count = 0; count < 20_000; count++) stream.push(filler, withMarker);
+      expect(stream.end(withMarker).length).toBeLessThan(40_000);
     },
   );
 });

@@ -8,12 +8,17 @@ const GUTTER = String.raw`(?: {0,8}\d{1,7}(?:\t|\\{1,8}t|→|[:-]| ?\|)|[\w./-]{
 /** The sign of a diff and the dash of a list count as indentation. */
 const INDENT = String.raw`[+-]?[ \t]{0,64}(?:- {1,4})?`;
 const MARGIN = new RegExp(`^${GUTTER}?(${INDENT})`);
+/** A first dash with more than one space after it is that of a diff. */
+const LIST_DASH = /(?:^- |.- {1,4})$/;
 const AFTER_MARGIN = new RegExp(String.raw`(?<=(?:^|[\r\n"'\uFEFF]|\\[nr])${GUTTER}?(${INDENT}))`, "y");
 
 /** What lies between two words on the same line or on neighbouring ones, as the source of a regular expression. */
-export const GAP = String.raw`(?:[\s,\d+→|:-]|\\{1,8}[nrt]){1,48}`;
+export const GAP = String.raw`(?:[\s,\d+→|:-]|\\{1,8}[nrt]){1,44}`;
 
-const BACKSLASHES = /\\{0,32}/y;
+const LEADING_BLANKS = /^(?:\s|\\+[nrt])*/;
+const TRAILING_BLANKS = /(?<=((?:\s|\\{1,8}[nrt]){0,96}))/y;
+
+export const BACKSLASHES = /\\{0,32}/y;
 const TO_BREAK = new RegExp(String.raw`[^\r\n]{0,${LONGEST_LINE}}`, "y");
 const TO_ESCAPE = new RegExp(String.raw`[^\r\n"\\]{0,${LONGEST_LINE}}`, "y");
 
@@ -50,7 +55,7 @@ export function lineAfter(reader: Reader, index: number): Line | undefined {
   if (!lineBreak) return undefined;
   const end = lineEnd(reader, lineBreak.end, lineBreak.escapes);
   const [margin = "", indent = ""] = MARGIN.exec(reader.text.slice(lineBreak.end, end)) ?? [];
-  return { start: lineBreak.end + margin.length, end, indent: indent.length, isItem: /(?:^| )- {1,4}$/.test(indent) };
+  return { start: lineBreak.end + margin.length, end, indent: indent.length, isItem: LIST_DASH.test(indent) };
 }
 
 /** An escaped line ends at a break that is escaped alike, or with its string. */
@@ -79,4 +84,10 @@ export function blockAfter(reader: Reader, index: number, indent: number): Range
     if (line.end > index + LONGEST_LINE / 2) break;
   }
   return block;
+}
+
+/** A range without the blank space at its ends, plain or escaped. */
+export function trimmed(reader: Reader, range: Range): Range {
+  const start = range.start + (LEADING_BLANKS.exec(reader.text.slice(range.start, range.end))?.[0].length ?? 0);
+  return { start, end: Math.max(start, range.end - (reader.captured(range.end, TRAILING_BLANKS)?.length ?? 0)) };
 }

@@ -1,5 +1,5 @@
 /** Reads a token of a known shape. */
-import { type InfixShape, LONGEST_TOKEN, type Shape, TOKEN_CHARACTER } from "../shapes.ts";
+import { INFIX_SHAPES, LONGEST_TOKEN, type Shape, TOKEN_CHARACTER } from "../shapes.ts";
 import type { Span } from "./finder.ts";
 import { looksGenerated } from "./generated.ts";
 import { characterTable, type Reader } from "./reader.ts";
@@ -10,6 +10,8 @@ const LONGEST_SAMPLE = 128;
 /** What documentation shows in place of a token. */
 const SAMPLE = /x{8}|X{8}|EXAMPLE|^[^\d]{0,16}(?:your|YOUR)[-_]/;
 const PLAIN_WORDS = /^(?:[A-Z]?[a-z]*|[A-Z]+)(?:[-_./:](?:[A-Z]?[a-z]+|[A-Z]+)?)*$/;
+/** A token takes the rest of its word, which its marker would otherwise turn into the start of one. */
+const REST_OF_WORD = /[A-Za-z\d]{0,64}/y;
 const BEGINS_WORDS = /^[A-Za-z]{2,3}$/;
 /** The rules whose tokens sign a link. */
 const SIGNS_LINKS = new Set(["jwt", "aws-access-key", "alibaba-access-key"]);
@@ -18,8 +20,9 @@ export function prefixedToken(reader: Reader, at: number, shape: Shape): Span | 
   const { rule, prefix, body, keepsPrefix, isCommon } = shape;
   const bodyStart = at + prefix.length;
   const start = keepsPrefix ? bodyStart : at;
-  const end = bodyEnd(reader, bodyStart, body) ?? cutEnd(reader, bodyStart, shape);
-  if (end === undefined) return undefined;
+  const matched = bodyEnd(reader, bodyStart, body) ?? cutEnd(reader, bodyStart, shape);
+  if (matched === undefined) return undefined;
+  const end = reader.skip(matched, REST_OF_WORD);
   const token = reader.text.slice(start, end);
   // Samples are short, and a long match must not be read again from within.
   const isSample = token.length <= LONGEST_SAMPLE && (SAMPLE.test(token) || (isCommon && !looksGenerated(token)));
@@ -27,10 +30,22 @@ export function prefixedToken(reader: Reader, at: number, shape: Shape): Span | 
   return { start, end, rule, certainty: "certain" };
 }
 
-export function infixToken(reader: Reader, sign: number, { rule, head, body }: InfixShape): Span | undefined {
-  if (!reader.follows(sign, head)) return undefined;
+/** By the code of a sign, the shape that is known by it. */
+const INFIXES = Array.from({ length: 128 }, (_, code) => {
+  const shape = INFIX_SHAPES.find(({ signs }) => signs.includes(String.fromCharCode(code)));
+  return shape && { ...shape, previous: characterTable(shape.after) };
+});
+
+export function infixToken(reader: Reader, sign: number): Span | undefined {
+  const { text } = reader;
+  const code = text.charCodeAt(sign);
+  const shape = code < INFIXES.length ? INFIXES[code] : undefined;
+  if (!shape || sign === 0 || shape.previous[text.charCodeAt(sign - 1)] !== 1 || !reader.follows(sign, shape.head))
+    return undefined;
+  const { rule, body } = shape;
   const start = sign + 1;
-  const end = bodyEnd(reader, start, body);
+  const end =
+    bodyEnd(reader, start, body) ?? (start >= reader.tail && reader.isCutAt(text.length) ? text.length : undefined);
   return end !== undefined && looksGenerated(reader.text.slice(start, end))
     ? { start, end, rule, certainty: "certain" }
     : undefined;

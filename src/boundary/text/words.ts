@@ -1,39 +1,43 @@
-/** Known secrets that are too short or too common to be looked for everywhere. They count as whole words alone. */
-import { blindFrom, breaksIn } from "./blind.ts";
-import type { Certainty, Extent, Finder, Span } from "./finder.ts";
-import { looksGenerated } from "./generated.ts";
-import { KNOWN_SECRET } from "./known.ts";
+/** Where a value without quotes ends. */
+import { MARKER_START } from "../markers.ts";
+import { BACKSLASHES } from "./lines.ts";
+import { LONGEST_VALUE } from "./quoted.ts";
+import { isQuote, type Reader } from "./reader.ts";
 
-const ONE_WORD = /^(?:\p{Lu}?\p{Ll}{1,20}|\p{Lu}{1,20})$/u;
+/** Each run stops at whatever lets its kind of value begin, so no text is read twice by one kind. */
+export const runWithout = (characters: string) => new RegExp(`[^"'\`\\\\${characters}]{0,${LONGEST_VALUE}}`, "y");
 
-/** Whether a secret is a word that texts have for other reasons, such as `postgres`. */
-export function isOrdinaryWord(secret: string): boolean {
-  return ONE_WORD.test(secret) && !looksGenerated(secret);
+const BARE = runWithout("\\s→");
+const WORD_CHARACTER = /\w/;
+/** After a backslash, these make an escape that ends a word. */
+const ENDS_WORD = /^[\snrt"'`\\]?$/;
+const MOST_INNER_QUOTES = 4;
+
+/** A word goes on past a quote or a backslash that lies within it. */
+export function wordEnd(reader: Reader, start: number): number {
+  let end = reader.skip(start, BARE);
+  for (let count = 0; count < MOST_INNER_QUOTES && end > start && end < start + LONGEST_VALUE; count++) {
+    const escaped = reader.skip(end, BACKSLASHES);
+    const character = reader.at(escaped);
+    const isInnerQuote = (isQuote(character) || character === "`") && continuesWord(reader, escaped + 1);
+    if (!isInnerQuote && (escaped === end || ENDS_WORD.test(character))) break;
+    end = reader.skip(escaped + 1, BARE);
+  }
+  return end;
 }
 
-export class KnownWords implements Finder {
-  readonly #words: RegExp;
-  readonly #breaks: number;
-  readonly #certainty: Certainty;
-  readonly #counts: (text: string, start: number) => boolean;
+/** A line also ends at a comment, at an escaped line break, and with the string that holds it. */
+export function endsLine(reader: Reader, index: number): boolean {
+  const at = reader.skipSpaces(index);
+  const next = reader.at(at);
+  if (next === "" || next === "\n" || next === "\r" || next === "#") return true;
+  const escaped = next === "\\" ? reader.skip(at, BACKSLASHES) : at;
+  const character = reader.at(escaped);
+  if (escaped > at && (character === "n" || character === "r")) return true;
+  return at === index && (isQuote(character) || character === "`") && !continuesWord(reader, escaped + 1);
+}
 
-  /** `counts` says whether a word is a secret where it stands. */
-  constructor(words: readonly string[], certainty: Certainty, counts: (text: string, start: number) => boolean) {
-    const sources = words.toSorted((a, b) => b.length - a.length).map((word) => word.replace(/\W/g, "\\$&"));
-    this.#words = new RegExp(`(?<![A-Za-z\\d](?<!\\\\[nrt]))(?:${sources.join("|")})(?![\\w-])`, "g");
-    this.#breaks = breaksIn(words);
-    this.#certainty = certainty;
-    this.#counts = counts;
-  }
-
-  find(text: string, from: number, extent: Extent, spans: Span[]): number {
-    const settled = extent === "part" ? Math.max(from, blindFrom(text, this.#breaks)) : text.length;
-    this.#words.lastIndex = from;
-    for (const { index: start, 0: word } of text.matchAll(this.#words)) {
-      const end = start + word.length;
-      if (end > settled) return Math.min(start, settled);
-      if (this.#counts(text, start)) spans.push({ start, end, rule: KNOWN_SECRET, certainty: this.#certainty });
-    }
-    return settled;
-  }
+/** Whether a quote before `index` lies within a word. A marker counts as the word that it replaced. */
+export function continuesWord(reader: Reader, index: number): boolean {
+  return WORD_CHARACTER.test(reader.at(index)) || reader.has(index, MARKER_START);
 }
