@@ -158,7 +158,8 @@ export class Sweep {
     if (name && !hasMarker(value)) {
       const certainty = this.#certaintyOf(value);
       const isSecret = certainty === "configured" || (this.scanner.reach === "all" && isFieldSecret(value, name));
-      if (isSecret) return this.#replace({ value, rule: NAMED_VALUE, certainty, syntax: syntaxOfField(value) });
+      if (isSecret)
+        return this.#replace({ value, rule: NAMED_VALUE, certainty, syntax: syntaxOfField(value), isField: true });
     }
     const cleared = this.#texts.text(value);
     const isWhole = cleared === value && this.#treatment.isNamed?.(this.#steps) && /^\S+$/.test(value);

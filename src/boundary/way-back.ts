@@ -1,4 +1,5 @@
 /** The way back for one stream of an agent's reports. */
+
 import { dataOf, type Part } from "../../protocol/a2a/model.ts";
 import type { Report } from "../handoff/agent.ts";
 import { type Allowance, covers, names } from "./allowance.ts";
@@ -7,7 +8,11 @@ import type { Depositor } from "./deposits.ts";
 import { Held } from "./held.ts";
 import { Replies } from "./replies.ts";
 import type { Scanner, Search } from "./scanner.ts";
-import { type Finding, findingsOf, type Sighting, Sweep, type Treatment } from "./sweep.ts";
+import { type Finding, findingsOf, NAMED_VALUE, type Sighting, Sweep, type Treatment } from "./sweep.ts";
+import { withMarker } from "./text/finder.ts";
+
+/** So many of the secrets in a result's fields are looked for in its words. */
+const MOST_REPEATED = 256;
 
 export interface ReplyTerms {
   allowance: Allowance;
@@ -51,20 +56,39 @@ export class WayBack {
     const released = this.#releasedBy(report);
     const releasesAll = covers(allowance, []);
     const escapes = !isAgain && (held.values.length > 0 || allowance.places.length > 0);
+    const fields = new Set<string>();
+    const mark = depositor?.mark ?? withMarker;
     const treatment: Treatment = {
       held,
       lets: ({ value }, [field]) => field === "artifacts" && (releasesAll || released.has(value)),
-      mark: depositor?.mark,
+      mark(secret) {
+        if (secret.isField && fields.size < MOST_REPEATED) fields.add(secret.value);
+        return mark(secret);
+      },
       read: escapes ? (text) => held.escape(text) : undefined,
     };
-    return this.#withFindings(
-      this.#replies.clear(report, new Sweep(this.#scanner(released), treatment, this.#sightings)),
-    );
+    const reports = this.#replies.clear(report, new Sweep(this.#scanner(released), treatment, this.#sightings));
+    return this.#withFindings(fields.size > 0 ? reports.map((one) => this.#without([...fields], one)) : reports);
   }
 
   /** The agent is silent, or its connection is over. */
   pause(): ClearedReport[] {
     return this.#withFindings(this.#replies.pause());
+  }
+
+  /** A result's words may repeat what only a field's name gave away, as the text twin of MCP's structured content does. */
+  #without(fields: string[], report: Report): Report {
+    const mark = this.#terms.depositor?.mark ?? withMarker;
+    const scanner = this.#scannerFor({ reach: "configured", held: fields });
+    const inPart = (part: Part): Part =>
+      part.text
+        ? { ...part, text: scanner.strip(part.text, (secret) => mark({ ...secret, rule: NAMED_VALUE })) }
+        : part;
+    const artifacts = report.artifacts?.map((chunk) => ({
+      ...chunk,
+      artifact: { ...chunk.artifact, parts: chunk.artifact.parts.map(inPart) },
+    }));
+    return { ...report, artifacts };
   }
 
   #withFindings(reports: Report[]): ClearedReport[] {

@@ -319,6 +319,12 @@ test.each([
   expect(other.files.file).toBe(content);
 });
 
+test("a field's secret goes from the result's text too, where it might pass for a label", async () => {
+  const { text, structuredContent } = await read({ user: "Marlin", password: "Marlin" }, "read_json");
+  expect(structuredContent).toEqual({ user: "Marlin", password: markersIn(text)[0] });
+  expect(JSON.parse(text)).toEqual(structuredContent);
+});
+
 test("a file that has markers of its own goes back to its server as it was", async () => {
   const content = `TOKEN=[stripped:github-token]\nOTHER=[stripped:jwt:${"a".repeat(16)}]\n`;
   expect((await call("write", { content })).code).toBe(DESTROYS);

@@ -34,6 +34,8 @@ export interface Secret extends Omit<Span, "start" | "end"> {
   /** As it is spelled in the text. */
   value: string;
   syntax?: Syntax;
+  /** It is the whole value of a JSON field. */
+  isField?: boolean;
   /** Counts from 1. It is a function, since it reads the text again. */
   line?(): number;
 }
