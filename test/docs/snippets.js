@@ -22,6 +22,7 @@ export const NOT_RUN_HERE = [
   ["README.md", "npm ci && npm test", "It is how this suite is run."],
   ["README.md", "curl localhost:8787/", "test/node/command.test.js sends these requests."],
   ["README.md", "waybill serve --a2a", "test/node/command.test.js starts it with these flags, and agents that exist."],
+  ["README.md", "examples/edit-env/run.js", "test/node/examples.test.js runs it."],
   ["docs/architecture.md", "door →", "A diagram."],
   ["docs/frameworks.md", "process.env.", "test/services/frameworks.test.js runs these from the page."],
   ["docs/frameworks.md", "# client.py", "test/services/frameworks.test.js runs it from the page."],
