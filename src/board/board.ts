@@ -33,7 +33,7 @@ export class Board {
 
   /** Writes a key's next version: a string as text, and anything else as JSON. */
   put(key: string, value: unknown, writing: Writing): Promise<Written> {
-    const { value: cleared, findings } = this.settings().boundary.strip(value, writing.secrets);
+    const { value: cleared, findings } = this.settings().boundary.strip(value, { secrets: writing.secrets });
     return this.#write(key, bodyOf(cleared), findings, writing);
   }
 
@@ -41,7 +41,7 @@ export class Board {
   putText(key: string, { format, text }: Body, writing: Writing): Promise<Written> {
     if (format === "text") return this.put(key, text, writing);
     const { config, boundary } = this.settings();
-    const { value, findings } = boundary.strip(parseJson(text, config.limits.jsonDepth), writing.secrets);
+    const { value, findings } = boundary.strip(parseJson(text, config.limits.jsonDepth), { secrets: writing.secrets });
     const respelled = JSON.stringify(value);
     // A repeated name hides its first value from the parser, and so from the boundary.
     const isClean = findings.length === 0 && countQuotes(text) === countQuotes(respelled) && text[0] !== "\ufeff";
@@ -109,7 +109,7 @@ export class Board {
     const { boardValueBytes, boardVersions: versions, boardKeys: keys, retention } = config.limits;
     const { author, owner, secrets, ifMatch, ifNoneMatch, ttl = owner === undefined ? undefined : retention } = writing;
     this.checkKey(key);
-    if (boundary.strip(key, secrets).findings.length > 0) {
+    if (boundary.strip(key, { secrets }).findings.length > 0) {
       throw new WaybillError("SECRET_REJECTED", "The key holds a secret, and keys are listed. Choose another.");
     }
     const bytes = utf8(body.text);

@@ -105,7 +105,7 @@ export class ContextBoundary {
 
   /** Clears what an agent says of itself. A skill that could not be called by its stripped names is withheld. */
   profile(described: Profile, secrets?: readonly string[]): Profile {
-    const profile = this.strip(described, secrets).value;
+    const profile = this.strip(described, { secrets }).value;
     const isWhole = (skill: Skill, index: number) => namesOf(skill) === namesOf(described.skills[index]);
     const warnings = profile.skills.flatMap((skill, index) =>
       isWhole(skill, index) ? [] : `${skill.id} is withheld: its name, or an argument's, holds a secret.`,
@@ -115,8 +115,8 @@ export class ContextBoundary {
   }
 
   /** Clears anything else, for good: an error, a line of a log. */
-  strip<T>(value: T, search: Search | readonly string[] = {}): Crossing<T> {
-    const sweep = this.#sweep("length" in search ? { secrets: search } : search);
+  strip<T>(value: T, search: Search = {}): Crossing<T> {
+    const sweep = this.#sweep(search);
     return crossing(sweep.json(value), sweep);
   }
 

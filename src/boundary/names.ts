@@ -1,4 +1,4 @@
-/** Layer 2: the names under which text is a credential, and what may stand in for one. */
+/** The names under which text is a credential, and what may stand in for one. */
 import { ANY_MARKER } from "./markers.ts";
 
 /**

@@ -1,4 +1,4 @@
-/** Layer 4: what credentials look like. */
+/** What credentials look like. */
 
 export interface Shape {
   rule: string;

@@ -94,7 +94,8 @@ export function takesOnly(methods: string[]): WaybillError {
 export function publicError({ core, caller }: Pick<Visit, "core" | "caller">, error: unknown): WaybillError {
   core.telemetry.refused(error instanceof WaybillError ? error.code : "INTERNAL");
   if (error instanceof WaybillError) {
-    const message = core.settings().boundary.strip(error.message, caller?.credential ? [caller.credential] : []).value;
+    const secrets = caller?.credential ? [caller.credential] : [];
+    const message = core.settings().boundary.strip(error.message, { secrets }).value;
     return message === error.message ? error : new WaybillError(error.code, message, error);
   }
   core.log("error", `A request failed: ${messageOf(error)}`, {

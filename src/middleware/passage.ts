@@ -203,7 +203,7 @@ export class Passage {
   /** An error as a result. Its cause and its secrets stay behind. */
   #failure(error: unknown): HandoffResult {
     const { code, message } = error instanceof WaybillError ? error : new WaybillError("INTERNAL", "It failed.");
-    const text = this.#options.settings().boundary.strip(message, this.#secrets).value;
+    const text = this.#options.settings().boundary.strip(message, { secrets: this.#secrets }).value;
     const state = code === "CANCELED" ? STATE.canceled : STATE.failed;
     return this.#gathering.result({ status: { state, parts: [{ text }] }, error: { code } });
   }
@@ -232,7 +232,7 @@ export class Passage {
 
   #blame(error: unknown): WaybillError {
     const { task, agent } = this.#leg;
-    const text = this.#options.settings().boundary.strip(messageOf(error), this.#secrets).value;
+    const text = this.#options.settings().boundary.strip(messageOf(error), { secrets: this.#secrets }).value;
     if (error instanceof Refusal) {
       return this.#hasBegun ? this.#fault(text) : new WaybillError("HANDOFF_REFUSED", text);
     }

@@ -19,11 +19,11 @@ interface Stripped<T> {
 export function clearRequest({ messages, ...rest }: ChatRequest, terms: Terms): Cleared<ChatRequest> {
   const { boundary, secrets } = terms;
   return {
-    ...boundary.strip(rest, secrets).value,
+    ...boundary.strip(rest, { secrets }).value,
     messages: messages.map((message) => {
       if (message.role === "assistant") return clearReply(message, terms).value;
-      if (message.role !== "tool") return boundary.strip(message, secrets).value;
-      const call = boundary.strip(message.call, secrets).value;
+      if (message.role !== "tool") return boundary.strip(message, { secrets }).value;
+      const call = boundary.strip(message.call, { secrets }).value;
       return { ...message, call, text: clearText(message.text, terms).value };
     }),
   };
@@ -38,7 +38,7 @@ export function clearReply<T extends { text: string; calls?: ToolCall[] }>(reply
   };
   const text = noted("/text", clearText(reply.text, terms));
   const calls = reply.calls?.map(({ arguments: written, ...call }, index) => ({
-    ...noted(`/calls/${index}`, terms.boundary.strip(call, terms.secrets)),
+    ...noted(`/calls/${index}`, terms.boundary.strip(call, { secrets: terms.secrets })),
     arguments: noted(`/calls/${index}/arguments`, clearText(written, terms)),
   }));
   return { value: { ...reply, text, ...(calls && { calls }) }, findings: findings.slice(0, MOST_FINDINGS) };
@@ -50,11 +50,11 @@ export function findingsUnder(pointer: string, findings: readonly Finding[]): Fi
 
 /** JSON in a string is stripped as JSON, so that no escape hides a secret and it stays JSON. */
 function clearText(text: string, { boundary, secrets, depth }: Terms): Stripped<string> {
-  const asText = boundary.strip(text, secrets);
+  const asText = boundary.strip(text, { secrets });
   if (!/^\s*[[{]/.test(text)) return asText;
   try {
     const parsed = parseJson(text, depth);
-    const { value, findings } = boundary.strip(parsed, secrets);
+    const { value, findings } = boundary.strip(parsed, { secrets });
     if (value === parsed && asText.value === text) return asText;
     // Writing it anew also drops a secret under a key that came twice, which only the text shows.
     return { value: JSON.stringify(value), findings: findings.length > 0 ? findings : asText.findings };

@@ -89,7 +89,7 @@ export class Models {
 
   /** One vector for each text. There is no next model here, since two models' vectors can't be compared. */
   embed(endpoint: Endpoint, texts: string[], options: CallOptions = {}): Promise<number[][]> {
-    const cleared = this.#options.settings().boundary.strip(texts, options.secrets).value;
+    const cleared = this.#options.settings().boundary.strip(texts, { secrets: options.secrets }).value;
     return this.#firstAnswer([endpoint], options, (_, signal) => this.#provider(endpoint).embed(cleared, signal));
   }
 
@@ -127,7 +127,7 @@ export class Models {
   }
 
   #stripped(error: WaybillError, secrets: readonly string[] | undefined): WaybillError {
-    const message = this.#options.settings().boundary.strip(messageOf(error), secrets).value;
+    const message = this.#options.settings().boundary.strip(messageOf(error), { secrets }).value;
     const brief = message.length > LONGEST_FAILURE ? `${message.slice(0, LONGEST_FAILURE)}…` : message;
     return new WaybillError(error.code, brief, { retryAfter: error.retryAfter });
   }

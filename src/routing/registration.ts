@@ -168,7 +168,8 @@ export class Registration {
     const { profile, withheld } = this.drift.served;
     const described = profile && {
       ...profile,
-      description: boundary().strip(config.description, this.party.secrets.own).value ?? profile.description,
+      description:
+        boundary().strip(config.description, { secrets: this.party.secrets.own }).value ?? profile.description,
     };
     return createListing(name, described, config, withheld);
   }
@@ -180,7 +181,7 @@ export class Registration {
 
   #fail(cause: string): void {
     const { name, boundary, log } = this.#options;
-    const problem = boundary().strip(cause, this.party.secrets.follow()()).value;
+    const problem = boundary().strip(cause, { secrets: this.party.secrets.follow()() }).value;
     if (this.health.state !== "down" && !this.#closed) log("warn", problem, { agent: name });
     this.health = { state: "down", problem };
   }

@@ -197,7 +197,10 @@ export class Intake {
     const mayBringResults = submission.route?.by === "step" || inherited?.handleId !== undefined;
     const parts = mayBringResults ? submission.parts : submission.parts.map(unmarked);
     const secrets = secretsOf(caller);
-    if ((messageId ?? contextId) && settings().boundary.strip([messageId, contextId], secrets).findings.length > 0) {
+    if (
+      (messageId ?? contextId) &&
+      settings().boundary.strip([messageId, contextId], { secrets }).findings.length > 0
+    ) {
       throw new WaybillError("INVALID_PARAMS", "The messageId or the contextId holds a secret. Use a UUID.");
     }
     const context = pick(brief, (field) => field !== "refs");
@@ -230,7 +233,8 @@ export class Intake {
   /** A `tracestate` is text that crosses, and with a marker in it would be of no use to its vendor. */
   #traceOf({ metadata, trace }: Submission, secrets: string[]): SpanContext | undefined {
     const sent = readContext(metadata) ?? trace;
-    const isClean = !sent?.state || this.#options.settings().boundary.strip(sent.state, secrets).findings.length === 0;
+    const isClean =
+      !sent?.state || this.#options.settings().boundary.strip(sent.state, { secrets }).findings.length === 0;
     return isClean ? sent : { ...sent, state: undefined };
   }
 

@@ -37,7 +37,7 @@ export function agentFactory(options: AgentFactoryOptions): RosterOptions["creat
     const link = new Link({ name, config, limits, http: boundHttp(config, platform) ?? http, tokens });
     const withoutSecrets = (line: string) => secrets.withoutGiven(line);
     const ownLog: Log = (level, message, fields) =>
-      log(level, settings().boundary.strip(message, secrets.follow()()).value, fields);
+      log(level, settings().boundary.strip(message, { secrets: secrets.follow()() }).value, fields);
     const setup = { name, config, limits, link, http, egress, log: ownLog, withoutSecrets, ...hooks };
     if (config.run) return functionAgent(config.run, setup);
     return config.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);

@@ -23,7 +23,7 @@ test("ids and timestamps are of the time that was asked for, in any order", () =
 test("a key that was plain is stripped once it is a secret, and a caller's token for that caller alone", () => {
   const boundary = new ContextBoundary([]);
   const [token, later] = [fresh(), fresh()];
-  const keysFor = (secrets) => Object.keys(boundary.strip({ [token]: 1, [later]: 2 }, secrets).value);
+  const keysFor = (secrets) => Object.keys(boundary.strip({ [token]: 1, [later]: 2 }, { secrets }).value);
   expect(keysFor([])).toEqual([token, later]);
   expect(keysFor([token])).toEqual(["[stripped:known-secret]", later]);
   expect(keysFor([fresh()])).toEqual([token, later]);

@@ -1,6 +1,6 @@
 /** What every way of finding secrets shares, and how a finder is run over a text or a stream. */
 
-import { MARKER_OR_REMAINS, MARKER_START, marker } from "../markers.ts";
+import { hasMarker, MARKER_OR_REMAINS, MARKER_START, marker } from "../markers.ts";
 import type { Syntax } from "../spelling.ts";
 
 /**
@@ -141,9 +141,10 @@ function replaceSpans(
 
 /** The pieces of a span that lie outside markers, so that a marker never becomes part of another secret. */
 function besideMarkers(text: string, span: Span): Span[] {
+  if (span.certainty === "configured") return [span];
   const origin = Math.max(0, span.start - LONGEST_MARKER);
   const around = text.slice(origin, span.end + LONGEST_MARKER);
-  if (span.certainty === "configured") return [span];
+  if (!hasMarker(around)) return [span];
   const markers = [...around.matchAll(MARKERS)]
     .map((found) => ({ start: origin + found.index, end: origin + found.index + found[0].length }))
     .filter(({ start, end }) => start < span.end && end > span.start);

@@ -12,8 +12,8 @@ import { markedValue } from "./quoted.ts";
 import { Reader } from "./reader.ts";
 import { infixToken, prefixedToken, tokenTail } from "./tokens.ts";
 
-/** What is looked for: `all`, or only `shapes`, which is nothing by its name or its place. */
-export type Reach = "all" | "shapes";
+/** What gives a secret away: its shape alone, or its name and its place too. */
+type Clues = "all" | "shapes";
 
 interface Rule {
   prefix: string;
@@ -44,7 +44,7 @@ const BY_LEAD: readonly Rule[] = [
     }),
   ),
 ];
-const INDEXES: Record<Reach, PrefixIndex<Rule>> = {
+const INDEXES: Record<Clues, PrefixIndex<Rule>> = {
   shapes: new PrefixIndex(BY_SHAPE, INFIX_SIGNS),
   all: new PrefixIndex([...BY_SHAPE, ...BY_LEAD], [...INFIX_SIGNS, ...SEPARATORS]),
 };
@@ -54,10 +54,10 @@ export class Recognizer implements Finder {
   readonly #index: PrefixIndex<Rule>;
   readonly #readsPlaces: boolean;
 
-  constructor(names: CredentialNames, reach: Reach) {
+  constructor(names: CredentialNames, clues: Clues) {
     this.#names = names;
-    this.#index = INDEXES[reach];
-    this.#readsPlaces = reach === "all";
+    this.#index = INDEXES[clues];
+    this.#readsPlaces = clues === "all";
   }
 
   find(text: string, from: number, extent: Extent, spans: Span[]): number {

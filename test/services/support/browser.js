@@ -4,9 +4,17 @@ import { chromium } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 import { later } from "../../support/cleanup.js";
 
-const OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
+/** The loopback guard doesn't reach into the browser, so no name resolves there. */
+export const OFFLINE = [
+  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+  "--disable-quic",
+  "--disable-gpu",
+];
 
-function findChromium() {
+export function findChromium() {
   const folders = process.env.PATH.split(delimiter);
   const paths = ["chromium", "chromium-browser"].flatMap((name) => folders.map((folder) => join(folder, name)));
   const found = process.env.CHROMIUM ?? paths.find((path) => existsSync(path));
@@ -16,7 +24,7 @@ function findChromium() {
 
 /** Starts Chromium for a file. It gives `open(url)`, whose test fails if the page throws, breaks its CSP or leaves its origin. */
 export async function browser() {
-  const running = await chromium.launch({ executablePath: findChromium(), args: [...OFFLINE, "--disable-gpu"] });
+  const running = await chromium.launch({ executablePath: findChromium(), args: OFFLINE });
   later(() => running.close());
   return async function open(url, options) {
     const context = await running.newContext(options);

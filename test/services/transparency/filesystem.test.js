@@ -1,15 +1,11 @@
 import { generateKeyPairSync } from "node:crypto";
-import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
-import { npmPackage } from "../../support/on-demand.js";
+import { createRequire } from "node:module";
+import { expect, test } from "vitest";
 import { fakeGitHubToken, randomText } from "../../support/secrets.js";
 import { expectTransparent, fromBase64, nodeProgram, pasted, refusal, writeFiles } from "./harness.js";
 import { dotEnv, generated, newPort, TEST_PASSWORD, WITH_TEST_VALUES, WITHOUT_SECRETS } from "./samples.js";
 
-let server;
-beforeAll(async () => {
-  server = join(await npmPackage("@modelcontextprotocol/server-filesystem", "2026.8.31"), "dist/index.js");
-}, 300_000);
+const server = createRequire(import.meta.url).resolve("@modelcontextprotocol/server-filesystem/dist/index.js");
 
 const project = (files) => (folder) => {
   writeFiles(folder, files);

@@ -1,24 +1,14 @@
 import { once } from "node:events";
-import { existsSync } from "node:fs";
 import { createServer } from "node:http";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { text as bodyOf } from "node:stream/consumers";
 import { beforeAll, expect, test } from "vitest";
 import { later, scratchFolder } from "../../support/cleanup.js";
 import { npmPackage } from "../../support/on-demand.js";
 import { fakeGitHubToken } from "../../support/secrets.js";
+import { findChromium, OFFLINE } from "../support/browser.js";
 import { expectTransparent, nodeProgram, pasted, refusal, writeFiles } from "./harness.js";
 import { generated, TEST_PASSWORD } from "./samples.js";
-
-/** The loopback guard doesn't reach into the browser, so no name resolves there. */
-const OFFLINE = [
-  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-  "--disable-quic",
-  "--disable-gpu",
-];
 
 const token = fakeGitHubToken();
 const page = (title, body) => `<!doctype html><link rel="icon" href="data:,"><title>${title}</title>${body}`;
@@ -34,15 +24,10 @@ const LOGIN = page(
 const ACCOUNT = page("Account", `<h1>Welcome</h1><p>Your token is ${token} until May.</p><input id="note">`);
 
 let server;
-let chromium;
 let site;
 let logins;
 beforeAll(async () => {
   server = join(await npmPackage("@playwright/mcp", "0.0.86"), "cli.js");
-  const folders = process.env.PATH.split(delimiter);
-  const paths = ["chromium", "chromium-browser"].flatMap((name) => folders.map((folder) => join(folder, name)));
-  chromium = process.env.CHROMIUM ?? paths.find((path) => existsSync(path));
-  if (!chromium) throw new Error("These tests need chromium on the PATH, or its path in CHROMIUM.");
 
   // A stand-in for a site, which lets anyone in and keeps what was posted.
   const standIn = createServer(async (request, response) => {
@@ -57,7 +42,7 @@ beforeAll(async () => {
 
 function world(folder) {
   logins = [];
-  const launchOptions = { executablePath: chromium, args: OFFLINE };
+  const launchOptions = { executablePath: findChromium(), args: OFFLINE };
   writeFiles(folder, { "config.json": JSON.stringify({ browser: { browserName: "chromium", launchOptions } }) });
   // Otherwise each action names a snapshot's file after the time of day.
   const steady = ["--snapshot-mode", "none"];
