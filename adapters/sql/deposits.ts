@@ -1,4 +1,4 @@
-import type { DepositRow, DepositStore } from "../../src/boundary/deposit-store.ts";
+import type { DepositRow, DepositStore, SeenRow } from "../../src/boundary/deposit-store.ts";
 import { type Driver, type Query, queryOn, unavailable } from "./driver.ts";
 import { ownerLock } from "./tallies.ts";
 
@@ -8,9 +8,9 @@ const REFS_IN_A_QUERY = 96;
 export const DEPOSIT_TABLES = [
   `CREATE TABLE deposits (
     owner TEXT NOT NULL, ref TEXT NOT NULL, scope TEXT NOT NULL, agent TEXT NOT NULL, seen_at BIGINT NOT NULL,
-    restored_at BIGINT, body TEXT NOT NULL, PRIMARY KEY (owner, ref))`,
+    watched_at BIGINT, body TEXT NOT NULL, PRIMARY KEY (owner, ref))`,
   "CREATE INDEX deposits_by_age ON deposits (seen_at)",
-  "CREATE INDEX restored_deposits ON deposits (scope, restored_at) WHERE restored_at IS NOT NULL",
+  "CREATE INDEX watched_deposits ON deposits (scope, watched_at) WHERE watched_at IS NOT NULL",
 ];
 
 export class SqlDeposits implements DepositStore {
@@ -22,13 +22,13 @@ export class SqlDeposits implements DepositStore {
     this.#query = queryOn(driver);
   }
 
-  put(owner: string, rows: readonly DepositRow[], { at, restored }: { at: number; restored: boolean }): Promise<void> {
-    const sql = `INSERT INTO deposits (owner, ref, scope, agent, seen_at, restored_at, body) VALUES (?, ?, ?, ?, ?, ?, ?)
+  put(owner: string, rows: readonly SeenRow[], at: number): Promise<void> {
+    const sql = `INSERT INTO deposits (owner, ref, scope, agent, seen_at, watched_at, body) VALUES (?, ?, ?, ?, ?, ?, ?)
       ON CONFLICT (owner, ref) DO UPDATE SET seen_at = excluded.seen_at, body = excluded.body,
-        restored_at = COALESCE(excluded.restored_at, deposits.restored_at)`;
-    const statements = rows.map(({ ref, scope, agent, body }) => ({
+        watched_at = COALESCE(excluded.watched_at, deposits.watched_at)`;
+    const statements = rows.map(({ ref, scope, agent, body, isWatched }) => ({
       sql,
-      params: [owner, ref, scope, agent, at, restored ? at : null, body],
+      params: [owner, ref, scope, agent, at, isWatched ? at : null, body],
       lock: ownerLock(owner),
     }));
     return this.#driver.batch(statements).catch(unavailable);
@@ -46,9 +46,9 @@ export class SqlDeposits implements DepositStore {
     return rows;
   }
 
-  restored(scope: string, since: number, limit: number): Promise<DepositRow[]> {
+  watched(scope: string, since: number, limit: number): Promise<DepositRow[]> {
     const sql = `SELECT ref, scope, agent, body FROM deposits
-      WHERE scope = ? AND restored_at IS NOT NULL AND seen_at + 0 > ? ORDER BY restored_at DESC LIMIT ?`;
+      WHERE scope = ? AND watched_at IS NOT NULL AND seen_at + 0 > ? ORDER BY watched_at DESC LIMIT ?`;
     return this.#query(sql, scope, since, limit);
   }
 

@@ -63,7 +63,7 @@ export class ArtifactStreams {
       const rest = staysOpen ? "" : end.pieces.end(replace);
       if (staysOpen) this.#open.set(id, end);
       else this.#open.delete(id);
-      return () => sweep.run(run, partsAt, piece.cleared + rest);
+      return () => sweep.run(run, partsAt, piece.shown() + rest);
     });
 
     const [oldest] = this.#open.keys();

@@ -1,7 +1,7 @@
 /** The port for the secrets that were taken from replies. It holds them locked, by their owner and their REF. */
 
 import type { Locked } from "../keys/vault.ts";
-import type { Syntax } from "./spelling.ts";
+import type { Syntax } from "./syntaxes.ts";
 
 /** A secret as an agent spelled it. */
 export interface Deposit {
@@ -21,13 +21,18 @@ export interface DepositRow {
   body: Locked<Deposit>;
 }
 
+export interface SeenRow extends DepositRow {
+  /** Whether its agent's replies are searched for the secret. A row that is watched once stays so. */
+  isWatched: boolean;
+}
+
 export interface DepositStore {
-  /** Stores or renews rows as seen now. A row that is `restored` once stays so. */
-  put(owner: string, rows: readonly DepositRow[], seen: { at: number; restored: boolean }): Promise<void>;
+  /** Stores or renews rows as seen at a time. */
+  put(owner: string, rows: readonly SeenRow[], at: number): Promise<void>;
   /** Those of some rows that were seen after a time. */
   get(owner: string, refs: readonly string[], since: number): Promise<DepositRow[]>;
-  /** The restored rows of a scope that were seen after a time, latest first. */
-  restored(scope: string, since: number, limit: number): Promise<DepositRow[]>;
+  /** The watched rows of a scope that were seen after a time, latest first. */
+  watched(scope: string, since: number, limit: number): Promise<DepositRow[]>;
   /** Deletes up to `limit` rows that were last seen by `cutoff`. Gives the time at which the next in line was. */
   prune(cutoff: number, limit: number): Promise<number | undefined>;
 }

@@ -2,19 +2,18 @@
 
 import { LRUCache } from "lru-cache";
 import type { Vault } from "../keys/vault.ts";
-import type { Deposit, DepositRow, DepositStore } from "./deposit-store.ts";
+import type { Deposit, DepositRow, DepositStore, SeenRow } from "./deposit-store.ts";
 import { marker } from "./markers.ts";
 import { type Mention, markersIn } from "./mentions.ts";
 import type { CredentialNames } from "./names.ts";
 import { isRefOf, refOf } from "./refs.ts";
-import { spellingsOf } from "./spelling.ts";
+import { syntaxOf } from "./spelling.ts";
 import type { Replace } from "./text/finder.ts";
 import { KNOWN_SECRET } from "./text/known.ts";
+import { MOST_WATCHED, needsWatching, type Watchlist, withLatest } from "./watchlist.ts";
 
 /** Of one stream of replies. Further secrets get markers that can't come back, so a write of them is refused. */
 const MOST_DEPOSITS = 100_000;
-/** How many of the secrets that went back to an agent for a caller are looked for in its replies. */
-const MOST_RESTORED = { secrets: 256, characters: 65_536 };
 const MOST_REMEMBERED = 20_000;
 const ROWS_IN_A_COMMIT = 500;
 /** The rule of a marker that an agent wrote itself, such as another gateway's. It goes back as it is. */
@@ -41,9 +40,9 @@ export interface Depositor {
   mark: Replace;
   /** Notes the markers that the agent itself has written in a cleared reply. */
   noteMarkers(reply: unknown): void;
-  /** The secrets that have gone back to the agent. It may show them where no rule would find them. */
-  restored(): readonly string[];
-  /** Resolves once `restored` is up to date. Gives nothing if it is. */
+  /** The secrets that the agent may show where no rule would find them: in an echo, or in a few lines of a file. */
+  watched(): readonly string[];
+  /** Resolves once `watched` is up to date. Gives nothing if it is. */
   load(): Promise<void> | undefined;
   /** Resolves once every marker so far can come back. Gives nothing if there is no new one. */
   commit(): Promise<void> | undefined;
@@ -60,12 +59,9 @@ export interface DepositsOptions {
   stored(at: number): void;
 }
 
-/** The rules of a scope's restored secrets, by their values. */
-type Restored = ReadonlyMap<string, string>;
-
 export class Deposits {
   readonly #options: DepositsOptions;
-  readonly #restored = new LRUCache<string, Restored>({
+  readonly #watched = new LRUCache<string, Watchlist>({
     maxSize: MOST_REMEMBERED,
     sizeCalculation: ({ size }) => size + 1,
   });
@@ -83,6 +79,7 @@ export class Deposits {
     const scope = scopeOf(parties);
     const refs = new Set<string>();
     const pending = new Map<string, Deposit>();
+    const toWatch = new Set<string>();
     const deposit = (secret: Omit<Deposit, "scope">) => {
       const ref = this.#refOf({ scope, ...secret });
       if (refs.has(ref) || refs.size >= MOST_DEPOSITS) return ref;
@@ -90,15 +87,19 @@ export class Deposits {
       pending.set(ref, { scope, ...secret });
       return ref;
     };
-    let loaded = isShared ? undefined : this.#restored.get(scope);
-    const restored = () => this.#restored.get(scope) ?? loaded;
+    let loaded = isShared ? undefined : this.#watched.get(scope);
+    const watched = () => this.#watched.get(scope) ?? loaded;
     const load = async () => {
       loaded = await this.#load(scope);
     };
     return {
-      mark({ value, quote, syntax, ...secret }) {
-        const rule = (secret.rule === KNOWN_SECRET && restored()?.get(value)) || secret.rule;
-        return marker(rule, deposit({ value, rule, quote, syntax }));
+      mark(secret) {
+        const { value, quote } = secret;
+        const knownAs = secret.rule === KNOWN_SECRET ? watched()?.get(value) : undefined;
+        const rule = knownAs ?? secret.rule;
+        const ref = deposit({ value, rule, quote, syntax: syntaxOf(secret) });
+        if (toWatch.size < MOST_WATCHED && needsWatching(secret)) toWatch.add(ref);
+        return marker(rule, ref);
       },
       noteMarkers(reply) {
         for (const { text: value, ref, standsForSecret } of markersIn(reply, names())) {
@@ -106,9 +107,10 @@ export class Deposits {
           deposit({ value, rule: LITERAL });
         }
       },
-      restored: () => [...(restored()?.keys() ?? [])],
+      // In a fixed order, so that the same secrets find the same scanner again.
+      watched: () => [...(watched()?.keys() ?? [])].sort(),
       load: () => (loaded ? undefined : load()),
-      commit: () => (pending.size === 0 ? undefined : this.#commit(parties, pending)),
+      commit: () => (pending.size === 0 ? undefined : this.#commit(parties, pending, toWatch)),
     };
   }
 
@@ -149,13 +151,10 @@ export class Deposits {
 
   /** Keeps secrets that go back to their agent for longer. Its replies are searched for the `exposed` from now on. */
   async withdraw(parties: Parties, all: readonly Withdrawal[], exposed: readonly Withdrawal[]): Promise<void> {
-    const rowsOf = (withdrawals: readonly Withdrawal[]) => withdrawals.map(({ row }) => row);
     const isExposed = new Set(exposed);
-    await Promise.all([
-      this.#put(parties, rowsOf(all.filter((one) => !isExposed.has(one))), false),
-      this.#put(parties, rowsOf(exposed), true),
-    ]);
-    if (exposed.length > 0) await this.#load(scopeOf(parties));
+    const rows = all.map((one) => ({ ...one.row, isWatched: isExposed.has(one) }));
+    await this.#put(parties, rows);
+    await this.#watch(scopeOf(parties), exposed);
   }
 
   /** The agents that some markers came from, for an owner. */
@@ -164,7 +163,7 @@ export class Deposits {
     return (await this.#options.store.get(owner, [...refs], this.#cutoff())).map(({ agent }) => agent);
   }
 
-  async #commit(parties: Parties, pending: Map<string, Deposit>): Promise<void> {
+  async #commit(parties: Parties, pending: Map<string, Deposit>, toWatch: ReadonlySet<string>): Promise<void> {
     const { vault } = this.#options;
     const all = [...pending];
     for (let start = 0; start < all.length; start += ROWS_IN_A_COMMIT) {
@@ -174,39 +173,41 @@ export class Deposits {
         scope: deposit.scope,
         agent: parties.agent,
         body: await vault.lock(deposit),
+        isWatched: toWatch.has(ref),
       });
-      await this.#put(parties, await Promise.all(some.map(rowOf)), false);
+      await this.#put(parties, await Promise.all(some.map(rowOf)));
       for (const [ref] of some) pending.delete(ref);
     }
+    const watched = all.flatMap(([ref, deposit]) => (toWatch.has(ref) ? deposit : []));
+    await this.#watch(scopeOf(parties), watched);
   }
 
-  async #put({ owner }: Parties, rows: readonly DepositRow[], restored: boolean): Promise<void> {
+  async #put({ owner }: Parties, rows: readonly SeenRow[]): Promise<void> {
     const { store, stored } = this.#options;
     for (let start = 0; start < rows.length; start += ROWS_IN_A_COMMIT) {
       const at = Date.now();
-      await store.put(owner, rows.slice(start, start + ROWS_IN_A_COMMIT), { at, restored });
+      await store.put(owner, rows.slice(start, start + ROWS_IN_A_COMMIT), at);
       stored(at);
     }
   }
 
-  async #load(scope: string): Promise<Restored> {
-    const rows = await this.#options.store.restored(scope, this.#cutoff(), MOST_RESTORED.secrets);
+  async #load(scope: string): Promise<Watchlist> {
+    const rows = await this.#options.store.watched(scope, this.#cutoff(), MOST_WATCHED);
     const deposits = await Promise.all(rows.map((row) => this.#unlock(row)));
-    // Of two loads that overlap, the one that ends last may have read first.
-    const earlier = [...(this.#restored.get(scope) ?? [])];
-    const latest = deposits.flatMap((deposit) =>
-      deposit ? spellingsOf(deposit).map((value) => [value, deposit.rule] as const) : [],
+    // What this node has added meanwhile stays.
+    const watched = withLatest(
+      deposits.filter((deposit) => deposit !== undefined),
+      this.#watched.get(scope),
     );
-    let room = MOST_RESTORED.characters;
-    const fits = ([value]: [string, string]) => {
-      room -= Math.min(value.length, MOST_RESTORED.characters / 4);
-      return room >= 0;
-    };
-    const kept = [...new Map([...latest, ...earlier])].slice(0, MOST_RESTORED.secrets).filter(fits);
-    // In a fixed order, so that the same secrets find the same scanner again.
-    const restored = new Map(kept.sort(([a], [b]) => (a < b ? -1 : 1)));
-    this.#restored.set(scope, restored);
-    return restored;
+    this.#watched.set(scope, watched);
+    return watched;
+  }
+
+  /** Adds secrets whose rows are stored. */
+  async #watch(scope: string, latest: readonly Deposit[]): Promise<void> {
+    if (latest.length === 0) return;
+    const earlier = this.#watched.get(scope) ?? (await this.#load(scope));
+    this.#watched.set(scope, withLatest(latest, earlier));
   }
 
   /** A row that was locked under a key which is gone is as good as expired. */

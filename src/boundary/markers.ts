@@ -9,8 +9,8 @@ export const ANY_MARKER = `\\[(?:stripped:[\\w-]{1,64}(?::[a-z2-7]{${REF_LENGTH}
 /** For a model that reads results and writes arguments. */
 export const MARKER_INSTRUCTIONS =
   "Secrets in results are shown as markers of the form [stripped:RULE:REF]. To keep or use such a secret, copy its " +
-  "marker unchanged into a call to the same server, which then gets the real value. Never edit, shorten or invent a " +
-  "marker, and never write a real secret into a call.";
+  "marker unchanged into a call to the same server, which then gets the real value. A marker stands for the " +
+  "secret as it was written there, in base64 if it was. Never edit, shorten or invent a marker, and never write a real secret into a call.";
 
 /** The same, or what a model may leave of one: cut short, without its brackets, or encoded for a URL. */
 export const MARKER_OR_REMAINS = [

@@ -9,7 +9,8 @@ const MENTION = /(\[|%5B)?stripped(?::|%3A) ?([\w-]{1,64})(?:(?::|%3A) ?([\w-]{0
 const REF = new RegExp(`^[a-z2-7]{${REF_LENGTH}}$`);
 /** What a manual writes in place of a rule or a REF. */
 const STAND_IN = /^(?:rule|name|kind|type|ref|id|x+|)$/i;
-const AFTER_VARIABLE = /(?<=\b[A-Z][A-Z\d_]{0,63}=\\*["']?)/y;
+/** Where code has a value and prose has none: after `=`, in a URL, at the start of a string, or on a line of its own. */
+const AS_VALUE = /(?<=[=/]|[=:,([{]\s{0,32}\\{0,7}["'])|(?<=^[ \t]{0,64})(?=\S{1,128}$)/my;
 
 export const MARKER_CLUE: Clue = { ...clueFor(MARKER_START), word: "stripped" };
 
@@ -40,8 +41,8 @@ function mentionsIn(text: string, at: Steps, names: CredentialNames): Mention[] 
   return [...text.matchAll(MENTION)].flatMap(({ 0: whole, 1: opening, 2: rule = "", 3: ref, index: start }) => {
     const isRef = REF.test(ref ?? "");
     if (!opening && !isRef) return [];
-    AFTER_VARIABLE.lastIndex = start;
-    const isValue = () => whole === text.trim() || AFTER_VARIABLE.test(text) || standsAsCredential(text, start, names);
+    AS_VALUE.lastIndex = start;
+    const isValue = () => whole === text.trim() || AS_VALUE.test(text) || standsAsCredential(text, start, names);
     return {
       text: whole,
       at,

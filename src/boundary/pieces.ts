@@ -1,6 +1,6 @@
 import { withoutFirstRef } from "./markers.ts";
 import { blindFrom, endsPlainly } from "./text/blind.ts";
-import type { Replace, TextStream } from "./text/finder.ts";
+import type { Replace, Secret, TextStream } from "./text/finder.ts";
 
 /** A last word this short waits through a first silence, since any secret begins with a few plain letters. */
 const SHORT_WORD = 3;
@@ -12,6 +12,8 @@ export interface Piece {
   readonly text: string;
   /** What may be shown in its place. Missing while it waits for what follows. */
   cleared?: string;
+  /** The same, or for a piece that waits, what takes its place if nothing more comes. */
+  shown(): string;
 }
 
 /**
@@ -29,6 +31,8 @@ export class Pieces {
   #owed = "";
   #shown = "";
   #length = 0;
+  /** The secrets that may begin in what was shown, by their markers. */
+  readonly #late = new Map<string, Secret>();
 
   constructor(stream: TextStream) {
     this.#stream = stream;
@@ -40,18 +44,21 @@ export class Pieces {
   }
 
   push(text: string, replace: Replace): Piece {
-    const piece = { text: this.#owed + text };
+    const piece: Piece = {
+      text: this.#owed + text,
+      shown: () => piece.cleared ?? (piece === this.#waiting[0] ? this.#rest() : ""),
+    };
     this.#waiting.push(piece);
     this.#owed = "";
     this.#length += text.length;
-    this.#take(this.#stream.push(text, replace));
+    this.#take((noting) => this.#stream.push(text, noting), replace);
     this.#deal();
     return piece;
   }
 
   /** The text is whole. */
   end(replace: Replace): string {
-    this.#take(this.#stream.end(replace));
+    this.#take((noting) => this.#stream.end(noting), replace);
     this.#deal();
     return this.#split();
   }
@@ -74,15 +81,36 @@ export class Pieces {
     return this.#split();
   }
 
-  /** What to add to the text if nothing more comes. It holds for as long as no piece waits. */
+  /** What to add to the pieces if nothing more comes. */
   ifCut(): string {
-    return this.#unshown(this.#stream.ifCut()).text;
+    return this.#waiting.length > 0 ? "" : this.#rest();
   }
 
-  #take(output: string): void {
-    const { text, shown } = this.#unshown(output);
+  #rest(): string {
+    return this.#passed + this.#unshown(this.#stream.ifCut()).text;
+  }
+
+  #take(scan: (replace: Replace) => string, replace: Replace): void {
+    const output = scan((secret) => {
+      const marker = replace(secret);
+      if (this.#shown) this.#late.set(marker, secret);
+      return marker;
+    });
+    const { text, shown } = this.#unshown(this.#afterShown(output, replace));
     this.#passed += text;
     this.#shown = shown;
+    if (!shown) this.#late.clear();
+  }
+
+  /** Where a secret's first letters were shown, its marker stands for the rest, so that the text comes back whole. */
+  #afterShown(output: string, replace: Replace): string {
+    return [...this.#late].reduce((text, [marker, secret]) => {
+      const start = text.indexOf(marker);
+      const seen = start < 0 ? "" : this.#shown.slice(start, start + secret.value.length);
+      if (!seen || !secret.value.startsWith(seen)) return text;
+      const value = secret.value.slice(seen.length);
+      return text.slice(0, start) + seen + (value && replace({ ...secret, value })) + text.slice(start + marker.length);
+    }, output);
   }
 
   /** The scanner's output, less what was shown ahead of it, and how much of that is still ahead. */
@@ -92,7 +120,7 @@ export class Pieces {
     if (output.startsWith(shown)) return { text: output.slice(shown.length), shown: "" };
     let same = 0;
     while (output[same] === shown[same]) same++;
-    // Its first letters stand before the marker, so putting the secret back would give them twice.
+    // This marker stands for letters that were shown too, so putting its secret back would give them twice.
     return { text: withoutFirstRef(output.slice(same)), shown: "" };
   }
 
@@ -120,7 +148,7 @@ export class Pieces {
   }
 }
 
-/** Something to show once its pieces are cleared. */
+/** Something to show once its pieces are cleared. Until then, `finish` gives it as it is shown if nothing more comes. */
 export interface Draft<T> {
   pieces: Piece[];
   finish(): T;

@@ -1,4 +1,5 @@
 /** A tool's arguments are sent as written or not at all, and no marker is saved in place of a secret. */
+
 import { declares } from "../../cards/schema.ts";
 import { dataOf, type Part } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -8,6 +9,7 @@ import { KEY, MCP_KEY } from "../../protocol/metadata.ts";
 import { hasMarker } from "./markers.ts";
 import type { Mention } from "./mentions.ts";
 import { isCredentialName } from "./names.ts";
+import type { Misfit } from "./restore.ts";
 import { MARKED_KEY, NAMED_VALUE, type Sighting } from "./sweep.ts";
 
 const MOST_NAMED = 3;
@@ -45,6 +47,16 @@ export function assertDeliverable(delivery: Delivery): void {
   assertKeepsData({ ...delivery, tool, strays: inArguments });
 }
 
+export function assertFits(tool: Tool | undefined, misfit: Misfit | undefined): void {
+  if (!tool || !misfit) return;
+  throw new WaybillError(
+    "STRIPPING_DESTROYS_DATA",
+    `${tool.name} was not called, since the secret of the marker at ${placeOf(pointerOf(misfit.at.slice(3)), misfit.line)} ` +
+      "has quotes, backslashes or line breaks that would be read otherwise there. Put the marker in double quotes, " +
+      "or else in the kind of quotes that it was shown in.",
+  );
+}
+
 type ToolDelivery = Delivery & { tool: Tool };
 
 function assertAsWritten(delivery: ToolDelivery): void {
@@ -66,8 +78,8 @@ function assertAsWritten(delivery: ToolDelivery): void {
     const where = inData.slice(0, MOST_NAMED).map((one) => `${one.rule} at ${placeOf(argumentOf(one), one.line)}`);
     throw new WaybillError(
       "SECRET_IN_ARGUMENTS",
-      `${tool.name} was not called, since its arguments hold a secret: ${where.join("; ")}. Leave it out, or refer ` +
-        "to it by the name of a variable. To keep a secret that this agent has shown as a marker, copy that marker " +
+      `${tool.name} was not called, since its arguments hold a secret: ${where.join("; ")}. Leave it out, refer to ` +
+        "it by the name of a variable, or for an example write a placeholder such as your-api-key. To keep a secret that this agent has shown as a marker, copy that marker " +
         `unchanged. ${adviceFor(inData, delivery)}`,
     );
   }
@@ -90,8 +102,10 @@ function assertKeepsData({ agent, tool, strays, isStrippingWanted }: ToolDeliver
     ? "It was made from a message, so its secret is gone. Leave it out, or refer to the secret by the name of a variable."
     : tool.annotations?.openWorldHint === true
       ? "No secret is put back for a tool that reaches the open world (openWorldHint). Leave the marker out."
-      : `It is damaged, has expired, or is not one that ${agent} gave you. Read the value again from ${agent}, and ` +
-        "copy its marker unchanged, or leave it out.";
+      : stray.isPlain
+        ? "It stands for a secret that is gone. Leave it out, or write [stripped:RULE] if you only speak of markers."
+        : `If ${agent} gave it to you, it is damaged or has expired: read the value again, and copy its marker ` +
+          "unchanged. If another agent did, leave it out, since a secret goes back only where it came from.";
   const where = placeOf(pointerOf(stray.at.slice(3)), stray.line());
   throw new WaybillError(
     "STRIPPING_DESTROYS_DATA",

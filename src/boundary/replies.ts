@@ -1,4 +1,4 @@
-import { type ArtifactChunk, isSettled, type Part, STATE } from "../../protocol/a2a/model.ts";
+import { type ArtifactChunk, isSettled, STATE } from "../../protocol/a2a/model.ts";
 import { mcpRider, withoutOurKeys } from "../../protocol/metadata.ts";
 import type { Report } from "../handoff/agent.ts";
 import type { ArtifactStreams } from "./artifact-streams.ts";
@@ -57,26 +57,26 @@ export class Replies {
     return this.#ready();
   }
 
-  /**
-   * The agent is silent, or its connection is over. Gives all that waited, less any end that could begin a secret.
-   * The last report with artifacts says under `heldBack` what of that end to show if the task is cut off here.
-   */
+  /** The agent is silent, or its connection is over. Gives all that waited, less any end that could begin a secret. */
   pause(): Report[] {
     const silence = this.#queue.length > 0 ? "short" : (this.#next?.silence ?? "short");
     const artifacts = this.#artifacts.pause(silence);
     // Most statuses are whole messages, which only the evident start of a secret keeps waiting.
     if (this.#statuses?.isHolding) this.#sayAlso(this.#statuses.show());
     if (artifacts.length > 0) this.#enqueue(ready({ artifacts }));
-    const reports = this.#ready();
-    const heldBack = this.#artifacts.ifCut();
-    const isNews = this.#next?.silence === "short";
     this.#next = undefined;
-    if (heldBack.length === 0) return reports;
-    if (silence === "short") this.#expect("long");
-    const last = reports.findLast((report) => report.artifacts);
-    if (last) last.heldBack = heldBack;
-    else if (isNews) reports.push({ artifacts: heldBack.map(emptied), heldBack });
-    return reports;
+    if (silence === "short" && this.#artifacts.isHolding) this.#expect("long");
+    return this.#ready();
+  }
+
+  /** Whether anything of the artifacts has yet to be shown. */
+  get isHolding(): boolean {
+    return this.#queue.length > 0 || this.#artifacts.isHolding;
+  }
+
+  /** What to add to the artifacts if the task is cut off here. */
+  ifCut(): ArtifactChunk[] {
+    return [...this.#queue.flatMap((draft) => draft.finish().artifacts ?? []), ...this.#artifacts.ifCut()];
   }
 
   #expect(silence: Silence): void {
@@ -114,12 +114,6 @@ export class Replies {
     const waiting = this.#queue.findIndex(({ pieces }) => pieces.some(({ cleared }) => cleared === undefined));
     return this.#queue.splice(0, waiting < 0 ? this.#queue.length : waiting).map((draft) => draft.finish());
   }
-}
-
-/** A chunk that adds nothing, for a watcher to learn of `heldBack` by. */
-function emptied({ artifact, ...chunk }: ArtifactChunk): ArtifactChunk {
-  const withoutText = (part: Part) => ({ ...part, [part.raw === undefined ? "text" : "raw"]: "" });
-  return { ...chunk, artifact: { ...artifact, parts: artifact.parts.map(withoutText) } };
 }
 
 function ready<T>(value: T): Draft<T> {

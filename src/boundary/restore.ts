@@ -3,7 +3,7 @@
 import type { Withdrawal } from "./deposits.ts";
 import { ANY_MARKER } from "./markers.ts";
 import { MARKER_CLUE } from "./mentions.ts";
-import { rewriteTexts, type TextPlace } from "./rewrite.ts";
+import { rewriteTexts, type Steps, type TextPlace } from "./rewrite.ts";
 import type { Scanner } from "./scanner.ts";
 import { spellingIn } from "./spelling.ts";
 
@@ -16,10 +16,18 @@ export interface Restoration<T> {
    * name is not among them: it will be found there again, and may be a word that replies have for other reasons.
    */
   exposed: Withdrawal[];
+  /** The first place where a secret would be read as something else. It stands there as it was found. */
+  misfit?: Misfit;
+}
+
+export interface Misfit {
+  at: Steps;
+  line: number;
 }
 
 export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal>, scanner: Scanner): Restoration<T> {
   const exposed = new Set<Withdrawal>();
+  let misfit: Misfit | undefined;
   const inText = (text: string, { at, spell }: TextPlace): unknown => {
     const whole = withdrawals.get(text);
     if (whole?.quote === '"') return JSON.parse(whole.value);
@@ -28,7 +36,9 @@ export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal
     const restored = fill(text, (marker, start) => {
       const withdrawal = withdrawals.get(marker);
       if (!withdrawal || withdrawal.isLiteral || withdrawal.quote) return undefined;
-      const secret = spell(spellingOf(withdrawal, start, start + marker.length));
+      const spelled = spellingOf(withdrawal, start, start + marker.length);
+      if (spelled === undefined) misfit ??= { at: [...at], line: text.slice(0, start).split("\n").length };
+      const secret = spell(spelled ?? withdrawal.value);
       if (!uses.get(secret)?.push(withdrawal)) uses.set(secret, [withdrawal]);
       return { secret };
     });
@@ -45,7 +55,7 @@ export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal
       return quote ? { secret: spell(value), quote } : undefined;
     });
   };
-  return { value: rewriteTexts(value, MARKER_CLUE, inText), exposed: [...exposed] };
+  return { value: rewriteTexts(value, MARKER_CLUE, inText), exposed: [...exposed], misfit };
 }
 
 /** Puts secrets in the places of a text's markers, and of the quotes that came with them. */

@@ -15,6 +15,7 @@ import { isOrdinaryWord, KnownWords } from "./text/known-words.ts";
 import { OperatorPattern } from "./text/patterns.ts";
 import { standsAsCredential } from "./text/places.ts";
 import { Recognizer } from "./text/recognizer.ts";
+import { inUtf16 } from "./text/utf-16.ts";
 
 /** What is looked for, from the most to the least: everything, nothing by its name, or only the gateway's secrets. */
 export const REACHES = ["all", "shapes", "configured"] as const;
@@ -23,8 +24,8 @@ export type Reach = (typeof REACHES)[number];
 const PLAIN_KEYS = { most: 512, longest: 64 };
 /** Making a finder costs more than all the scans of a call, so those for this many secrets are kept. */
 const MOST_CACHED_SECRETS = 4096;
-/** A shorter line of a secret may be any file's. */
-const SHORTEST_LINE = 32;
+/** Any other line of a secret may be any file's. */
+const TELLING_LINE = /^(?:(?!-----).{32,}|[A-Za-z\d+/]{12,}={0,2})$/;
 const SHORTEST_WORD = 4;
 
 export interface ScannerOptions {
@@ -42,8 +43,8 @@ export interface Search {
   secrets?: readonly string[];
   /** Secrets that the agent was given in this task, and may echo. */
   held?: readonly string[];
-  /** Secrets that the agent got back from the vault. They count wherever they stand, even if they are short. */
-  restored?: readonly string[];
+  /** Secrets from the vault that the agent has. They count wherever they stand, even if they are short. */
+  watched?: readonly string[];
 }
 
 /** Finds secrets in text. */
@@ -84,12 +85,12 @@ export class Scanners {
     this.#usual = this.#scanner("all", [], []);
   }
 
-  for({ reach = "all", secrets, held, restored }: Search = {}): Scanner {
+  for({ reach = "all", secrets, held, watched }: Search = {}): Scanner {
     const more = this.#cached(
       secrets?.filter((secret) => !this.#secrets.has(secret)),
       "secrets",
     );
-    const echoes = [...this.#cached(restored, "restored"), ...this.#cached(held, "held")];
+    const echoes = [...this.#cached(watched, "watched"), ...this.#cached(held, "held")];
     return reach === "all" && more.length + echoes.length === 0 ? this.#usual : this.#scanner(reach, more, echoes);
   }
 
@@ -104,7 +105,8 @@ export class Scanners {
     return {
       reach,
       names: this.names,
-      strip: (text, replace = withMarker) => stripWith(finders, text, replace),
+      strip: (text, replace = withMarker) =>
+        stripWith(text.includes("\0") ? [...finders, ...finders.map(inUtf16)] : finders, text, replace),
       stripConfigured: (text, replace = withMarker) => stripWith(configured, text, replace),
       stripShapes: (text, replace = withMarker) =>
         stripWith([...configured, ...this.#rules[reach === "all" ? "shapes" : reach], ...echoes], text, replace),
@@ -139,7 +141,7 @@ export class Scanners {
       (secret) => secret.length >= SHORTEST_WORD && isWord(secret),
     );
     const others = long.filter((secret) => !isWord(secret)).flatMap(formsOf);
-    const counts = (text: string, start: number) => kind === "restored" || standsAsCredential(text, start, this.names);
+    const counts = (text: string, start: number) => kind === "watched" || standsAsCredential(text, start, this.names);
     return [
       ...(others.length > 0 ? [new KnownSecrets(others, certainty)] : []),
       ...(words.length > 0 ? [new KnownWords(words, certainty, counts)] : []),
@@ -153,6 +155,6 @@ type Kind = Exclude<keyof Search, "reach">;
 function formsOf(secret: string): string[] {
   if (/^[ -~]*$/.test(secret)) return [secret];
   const lines = secret.split("\n").map((line) => line.trim());
-  const telling = lines.filter((line) => line.length >= SHORTEST_LINE && !line.startsWith("-----"));
+  const telling = lines.filter((line) => TELLING_LINE.test(line) && !isOrdinaryWord(line));
   return [...new Set([secret, spellingInFile(secret), ...telling])];
 }

@@ -1,73 +1,92 @@
 /**
- * A secret comes back spelled as it was found. The exception is JSON's escapes: a model that moves a value into a JSON
- * string, or out of one, would add or drop them, and can't do that to a marker.
+ * A secret comes back spelled as it was found, unless its marker has plainly moved into another syntax. A model that
+ * moves a value from XML into JSON would change its escapes, and it can't do that to a marker.
  */
 import { isCredentialName } from "./names.ts";
 import type { Steps } from "./rewrite.ts";
+import { codecOf, type Syntax, syntaxAt } from "./syntaxes.ts";
 
-/** What a secret was found in: JSON in text, `other` text that only begins like JSON, or a `field` of its own. */
-export type Syntax = "json" | "other" | "field";
-
+/** A secret as it was found. Without a `syntax`, it has no escapes, and is the value itself. */
 interface Spelled {
   value: string;
   syntax?: Syntax;
 }
 
+/** Every syntax spells these alike. */
+const PLAIN = /^[\w.~*!()-]*$/;
+const MAY_BE_ESCAPED = /\\|&\w+;|&#|%[\da-f]{2}/i;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: JSON escapes them
 const ESCAPED_IN_JSON = /["\\\x00-\x1f]/;
 const STARTS_AS_JSON = /^\s*[[{]/;
-const LONGEST_LINE = 4096;
+const STARTS_AS_MARKUP = /^\s*</;
 
 export function startsAsJson(text: string): boolean {
   return STARTS_AS_JSON.test(text);
 }
 
-/** Gives a text's syntax for each secret in it whose spelling would depend on that. */
-export function syntaxIn(text: string): (secret: string) => Syntax | undefined {
-  let syntax: Syntax | undefined;
-  return (secret) => {
-    if (!ESCAPED_IN_JSON.test(secret) || !startsAsJson(text)) return undefined;
-    syntax ??= parsed(text) === undefined ? "other" : "json";
-    return syntax;
-  };
+/** The syntax that a secret was found in, if its spelling depends on that. Otherwise it has one marker everywhere. */
+export function syntaxOf({ value, syntax }: Spelled): Syntax | undefined {
+  if (PLAIN.test(value)) return undefined;
+  if (!syntax) return MAY_BE_ESCAPED.test(value) ? "unknown" : undefined;
+  const { read, write } = codecOf(syntax);
+  return read(value) === value && write(value) === value ? undefined : syntax;
 }
 
-export function syntaxOfField(secret: string): Syntax | undefined {
-  return ESCAPED_IN_JSON.test(secret) ? "field" : undefined;
+/** Adds what a whole text shows of its secrets' syntax. One that only begins like JSON may be JSON without them. */
+export function syntaxIn(text: string): (secret: Spelled) => Syntax | undefined {
+  const isJson = lazily(() => isWholeJson(text));
+  return ({ value, syntax }) => {
+    if (!ESCAPED_IN_JSON.test(value) || !startsAsJson(text)) return syntax;
+    return isJson() ? (syntax ?? "json") : "unknown";
+  };
 }
 
 /** A secret as it was found, and without its escapes. */
-export function spellingsOf({ value, syntax }: Spelled): string[] {
-  const unescaped = syntax === "json" ? parsed(`"${value}"`) : undefined;
-  return typeof unescaped === "string" ? [value, unescaped] : [value];
+export function spellingsOf(secret: Spelled): string[] {
+  return [...new Set([secret.value, meaningOf(secret) ?? secret.value])];
 }
 
-/** Gives the spelling that each secret needs in a text of a request, where its marker stands from `start` to `end`. */
+/**
+ * Gives the spelling that each secret needs in a text of a request, where its marker stands from `start` to `end`.
+ * Gives none where the secret would be read as something else, however it is spelled.
+ */
 export function spellingIn(text: string, at: Steps) {
-  const syntaxHere = syntaxIn(text);
-  return ({ value, syntax }: Spelled, start: number, end: number): string => {
-    if (syntax === "other" || !ESCAPED_IN_JSON.test(value)) return value;
-    const unescaped = parsed(`"${value}"`);
-    if (syntax !== "json") {
-      const breaksJson = (syntax === "field" || unescaped === undefined) && syntaxHere(value) === "json";
-      return breaksJson ? JSON.stringify(value).slice(1, -1) : value;
-    }
-    const before = text
-      .slice(Math.max(0, start - LONGEST_LINE), start)
-      .split("\n")
-      .at(-1);
-    const after = text.slice(end, end + LONGEST_LINE).split("\n")[0];
-    // A marker alone may be the piece of a file that an edit looks for.
-    const mayBePiece = end - start === text.length && !isCredentialName(String(at.at(-1)));
-    const staysInJson = mayBePiece || `${before}${after}`.includes('"') || syntaxHere(value) === "json";
-    return staysInJson || typeof unescaped !== "string" ? value : unescaped;
+  const isJson = lazily(() => isWholeJson(text));
+  const isField = isCredentialName(String(at.at(-1)));
+  return (secret: Spelled, start: number, end: number): string | undefined => {
+    const { value, syntax: from } = secret;
+    if (PLAIN.test(value) || from === "unknown") return value;
+    const beside = isField && end - start === text.length ? "field" : syntaxAt(text, start, end);
+    const to = beside ?? (isJson() ? "json" : undefined);
+    const staysInMarkup = from === "xml" && to === "double" && STARTS_AS_MARKUP.test(text);
+    if (!to || to === from || staysInMarkup) return value;
+    const spelled = respell(secret, to);
+    const breaksJson = spelled !== undefined && codecOf("json").read(spelled) === undefined && isJson();
+    return breaksJson ? codecOf("json").write(spelled) : spelled;
   };
 }
 
-function parsed(json: string): unknown {
+function respell(secret: Spelled, to: Syntax): string | undefined {
+  // Both kinds of double quotes have JSON's escapes, of which an edit must find the very same.
+  const staysQuoted = [secret.syntax, to].every((syntax) => syntax === "json" || syntax === "double");
+  if (staysQuoted && codecOf("json").read(secret.value) !== undefined) return secret.value;
+  const meaning = meaningOf(secret);
+  return meaning === undefined ? undefined : codecOf(to).write(meaning);
+}
+
+function meaningOf({ value, syntax }: Spelled): string | undefined {
+  return syntax ? codecOf(syntax).read(value) : value;
+}
+
+function isWholeJson(text: string): boolean {
   try {
-    return JSON.parse(json);
+    return startsAsJson(text) && JSON.parse(text) !== undefined;
   } catch {
-    return undefined;
+    return false;
   }
+}
+
+function lazily(work: () => boolean): () => boolean {
+  let result: boolean | undefined;
+  return () => (result ??= work());
 }

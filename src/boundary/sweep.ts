@@ -8,7 +8,6 @@ import { type Name, nameOf } from "./names.ts";
 import type { Steps } from "./rewrite.ts";
 import { type Run, recut, runsOf } from "./runs.ts";
 import type { Scanner } from "./scanner.ts";
-import { syntaxOfField } from "./spelling.ts";
 import { type Replace, type Secret, withMarker } from "./text/finder.ts";
 import { TextSweep } from "./text-sweep.ts";
 
@@ -158,8 +157,7 @@ export class Sweep {
     if (name && !hasMarker(value)) {
       const certainty = this.#certaintyOf(value);
       const isSecret = certainty === "configured" || (this.scanner.reach === "all" && isFieldSecret(value, name));
-      if (isSecret)
-        return this.#replace({ value, rule: NAMED_VALUE, certainty, syntax: syntaxOfField(value), isField: true });
+      if (isSecret) return this.#replace({ value, rule: NAMED_VALUE, certainty, syntax: "field" });
     }
     const cleared = this.#texts.text(value);
     const isWhole = cleared === value && this.#treatment.isNamed?.(this.#steps) && /^\S+$/.test(value);

@@ -11,7 +11,7 @@ const LONGEST_SECRET = 8192;
 const SHORTEST_BINARY = 4096;
 const MOST_PASSES = 8;
 /** RFC 2397. */
-const DATA_URL = /(data:[\w/+.;=-]{0,128};base64,)([\w+/-]+={0,2})/g;
+const IN_DATA_URL = /(?<=,)(?<=data:[\w/+.;=-]{0,128};base64,)[\w+/-]+={0,2}/g;
 const QUOTED_BASE64 = /(?<=")[A-Za-z\d+/]{32,}={0,2}(?=\\?")/g;
 const MASK = /[\da-f]{32}/g;
 
@@ -74,25 +74,17 @@ export class TextSweep {
   /** Text that a server made for itself to read again, which may well be a JWT. A provider's token still goes. */
   opaque(text: string): string {
     const replace: Replace = (secret) => (secret.rule === "jwt" ? secret.value : this.#replace(secret));
-    return this.#scanner.stripShapes(this.read(text), replace);
+    return untilClean(this.read(text), (rest) => this.#scanner.stripShapes(rest, replace));
   }
 
   configured(text: string): string {
     return this.#scanner.stripConfigured(text, this.#replace);
   }
 
-  /**
-   * A marker can uncover a secret that was glued to the one before. It would be found when the text is written back,
-   * and stop the call, so the text is read again until nothing more is found.
-   */
   #strip(text: string, replace: Replace, whole = text): string {
     const syntaxFor = syntaxIn(whole);
-    let stripped = this.read(text);
-    for (let passes = 0, before = ""; stripped !== before && passes < MOST_PASSES; passes++) {
-      before = stripped;
-      stripped = this.#scanner.strip(before, (secret) => replace({ ...secret, syntax: syntaxFor(secret.value) }));
-    }
-    return stripped;
+    const spelled: Replace = (secret) => replace({ ...secret, syntax: syntaxFor(secret) });
+    return untilClean(this.read(text), (rest) => this.#scanner.strip(rest, spelled));
   }
 
   #withFiles(text: string, strip: Strip): string {
@@ -103,15 +95,16 @@ export class TextSweep {
     }
     const around = (piece: string) => (startsAsJson(text) ? this.#json(piece, strip) : strip(piece, this.#replace));
     if (!text.includes(";base64,")) return around(text);
-    const inUrl = (base64: string) => {
-      const cleared = this.#fileInText(base64) ?? base64;
-      const isSecret = cleared === base64 && this.#isConfigured(base64);
-      return isSecret ? this.#replace({ value: base64, rule: KNOWN_SECRET, certainty: "configured" }) : cleared;
-    };
-    return text
-      .split(DATA_URL)
-      .map((piece, index) => (index % 3 === 2 ? inUrl(piece) : around(piece)))
-      .join("");
+    let cleared = "";
+    let at = 0;
+    for (const { 0: base64, index } of text.matchAll(IN_DATA_URL)) {
+      const file = this.#fileInText(base64) ?? base64;
+      // A short one may be a token that passes for a file, and is read with the text around it.
+      if (file === base64 && base64.length < SHORTEST_BINARY) continue;
+      cleared += around(text.slice(at, index)) + (file === base64 ? this.configured(base64) : file);
+      at = index + base64.length;
+    }
+    return cleared + around(text.slice(at));
   }
 
   /**
@@ -157,4 +150,17 @@ export class TextSweep {
   #isConfigured(base64: string): boolean {
     return base64.length <= LONGEST_SECRET && this.#scanner.stripConfigured(base64) !== base64;
   }
+}
+
+/**
+ * A marker can uncover a secret that was glued to the one before. It would be found when the text is written back,
+ * and stop the call, so the text is read again until nothing more is found.
+ */
+function untilClean(text: string, strip: (text: string) => string): string {
+  let stripped = text;
+  for (let passes = 0, before = ""; stripped !== before && passes < MOST_PASSES; passes++) {
+    before = stripped;
+    stripped = strip(before);
+  }
+  return stripped;
 }

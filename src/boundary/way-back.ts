@@ -1,6 +1,6 @@
 /** The way back for one stream of an agent's reports. */
 
-import { dataOf, type Part } from "../../protocol/a2a/model.ts";
+import { type ArtifactChunk, dataOf, type Part } from "../../protocol/a2a/model.ts";
 import type { Report } from "../handoff/agent.ts";
 import { type Allowance, covers, names } from "./allowance.ts";
 import type { ArtifactStreams } from "./artifact-streams.ts";
@@ -13,6 +13,8 @@ import { withMarker } from "./text/finder.ts";
 
 /** So many of the secrets in a result's fields are looked for in its words. */
 const MOST_REPEATED = 256;
+/** Most agents end their task right after a chunk. Only if none does is it worth a write to say that the chunk waits. */
+const TELL_AFTER_MS = 10;
 
 export interface ReplyTerms {
   allowance: Allowance;
@@ -38,6 +40,10 @@ export class WayBack {
   readonly #replies: Replies;
   /** A report that waits takes its findings with it. */
   readonly #sightings: Sighting[] = [];
+  /** The secrets that only a field's name gave away. */
+  readonly #fields = new Set<string>();
+  /** When to tell the task what waits, if it does not know. */
+  #tellAt: number | undefined;
 
   constructor(scannerFor: (search: Search) => Scanner, streams: ArtifactStreams, terms: ReplyTerms) {
     this.#scannerFor = scannerFor;
@@ -45,9 +51,9 @@ export class WayBack {
     this.#replies = new Replies(streams);
   }
 
-  /** When `pause` is due, unless a report comes first. */
+  /** When `wake` is due, unless a report comes first. */
   get wakeAt(): number | undefined {
-    return this.#replies.wakeAt;
+    return this.#tellAt ?? this.#replies.wakeAt;
   }
 
   /** What may be shown now. */
@@ -56,54 +62,77 @@ export class WayBack {
     const released = this.#releasedBy(report);
     const releasesAll = covers(allowance, []);
     const escapes = !isAgain && (held.values.length > 0 || allowance.places.length > 0);
-    const fields = new Set<string>();
+    const fields = this.#fields;
     const mark = depositor?.mark ?? withMarker;
     const treatment: Treatment = {
       held,
       lets: ({ value }, [field]) => field === "artifacts" && (releasesAll || released.has(value)),
       mark(secret) {
-        if (secret.isField && fields.size < MOST_REPEATED) fields.add(secret.value);
+        if (secret.syntax === "field" && fields.size < MOST_REPEATED) fields.add(secret.value);
         return mark(secret);
       },
       read: escapes ? (text) => held.escape(text) : undefined,
     };
     const reports = this.#replies.clear(report, new Sweep(this.#scanner(released), treatment, this.#sightings));
-    return this.#withFindings(fields.size > 0 ? reports.map((one) => this.#without([...fields], one)) : reports);
+    if (report.artifacts?.length) this.#tellAt ??= Date.now() + TELL_AFTER_MS;
+    return this.#pass(reports);
+  }
+
+  /** The agent has been silent until `wakeAt`. */
+  wake(): ClearedReport[] {
+    return this.#tellAt === undefined ? this.pause() : this.#pass([{}]);
   }
 
   /** The agent is silent, or its connection is over. */
   pause(): ClearedReport[] {
-    return this.#withFindings(this.#replies.pause());
+    const reports = this.#replies.pause();
+    return this.#pass(reports.length === 0 && this.#tellAt !== undefined ? [{}] : reports);
+  }
+
+  #pass(cleared: Report[]): ClearedReport[] {
+    const reports = this.#withHeldBack(cleared).map((report) => this.#withoutFields(report));
+    this.#terms.depositor?.noteMarkers(reports);
+    return reports.map((report) => {
+      // A task takes no findings from a report that changes nothing.
+      const saysMuch = report.artifacts?.length || report.status?.parts?.length;
+      const isLast = report === reports.at(-1) && !report.heldBack;
+      return { report, findings: saysMuch || isLast ? findingsOf(this.#sightings.splice(0)) : [] };
+    });
+  }
+
+  /** The last report says what still waits, so that a cancel or a time-out loses none of it. */
+  #withHeldBack(reports: Report[]): Report[] {
+    if (!this.#replies.isHolding) this.#tellAt = undefined;
+    const isDue = this.#tellAt !== undefined || reports.some(({ artifacts }) => artifacts);
+    if (!this.#replies.isHolding || reports.length === 0 || !isDue) return reports;
+    this.#tellAt = undefined;
+    const known = this.#sightings.length;
+    const heldBack = this.#replies.ifCut();
+    // What this look finds is found again when it is shown.
+    this.#sightings.length = known;
+    return [...reports.slice(0, -1), { ...reports.at(-1), heldBack }];
   }
 
   /** A result's words may repeat what only a field's name gave away, as the text twin of MCP's structured content does. */
-  #without(fields: string[], report: Report): Report {
+  #withoutFields(report: Report): Report {
+    if (this.#fields.size === 0) return report;
     const mark = this.#terms.depositor?.mark ?? withMarker;
-    const scanner = this.#scannerFor({ reach: "configured", held: fields });
+    const scanner = this.#scannerFor({ reach: "configured", held: [...this.#fields] });
     const inPart = (part: Part): Part =>
       part.text
         ? { ...part, text: scanner.strip(part.text, (secret) => mark({ ...secret, rule: NAMED_VALUE })) }
         : part;
-    const artifacts = report.artifacts?.map((chunk) => ({
+    const inChunk = (chunk: ArtifactChunk): ArtifactChunk => ({
       ...chunk,
       artifact: { ...chunk.artifact, parts: chunk.artifact.parts.map(inPart) },
-    }));
-    return { ...report, artifacts };
-  }
-
-  #withFindings(reports: Report[]): ClearedReport[] {
-    this.#terms.depositor?.noteMarkers(reports);
-    return reports.map((report) => {
-      // A task takes no findings from a report that changes nothing.
-      const saysMuch = report.artifacts?.length || report.status?.parts?.length || report === reports.at(-1);
-      return { report, findings: saysMuch ? findingsOf(this.#sightings.splice(0)) : [] };
     });
+    return { ...report, artifacts: report.artifacts?.map(inChunk), heldBack: report.heldBack?.map(inChunk) };
   }
 
   #scanner(released: ReadonlySet<string>): Scanner {
     const { allowance, secrets, held, depositor } = this.#terms;
-    const restored = [...(depositor?.restored() ?? []), ...released];
-    return this.#scannerFor({ reach: allowance.reach, secrets: secrets?.(), held: held.values, restored });
+    const watched = [...(depositor?.watched() ?? []), ...released];
+    return this.#scannerFor({ reach: allowance.reach, secrets: secrets?.(), held: held.values, watched });
   }
 
   /** The secrets at the allowed places of a result, which may be data or JSON in text. Its words may repeat them. */

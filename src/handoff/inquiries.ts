@@ -42,7 +42,7 @@ export async function inquire(
 
   const depositor = deposits.depositor(parties, (marker) => mentions.some(({ text }) => text === marker));
   await depositor.load();
-  const search = () => ({ secrets: secrets(), restored: depositor.restored(), reach: replyAllowance(way).reach });
+  const search = () => ({ secrets: secrets(), watched: depositor.watched(), reach: replyAllowance(way).reach });
   const result = await agent
     .ask({ method, params: restored as JsonObject } as Cleared<Inquiry>, call)
     .catch((error: unknown) => {

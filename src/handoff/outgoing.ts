@@ -6,7 +6,7 @@ import type { Deposits } from "../boundary/deposits.ts";
 import { Held, release, WITHHELD } from "../boundary/held.ts";
 import { type Mention, markersIn } from "../boundary/mentions.ts";
 import { permit } from "../boundary/policy.ts";
-import { assertDeliverable } from "../boundary/refusals.ts";
+import { assertDeliverable, assertFits } from "../boundary/refusals.ts";
 import { restore } from "../boundary/restore.ts";
 import type { BoundaryPolicy } from "../boundary/settings.ts";
 import { spellingsOf } from "../boundary/spelling.ts";
@@ -86,7 +86,8 @@ export async function clearFor(given: Addressed, party: Party, options: Outgoing
     choice: choiceOf(task),
   });
 
-  const { value: message, exposed } = restore(released, withdrawals, boundary.scanner());
+  const { value: message, exposed, misfit } = restore(released, withdrawals, boundary.scanner());
+  assertFits(tool, misfit);
   await deposits.withdraw(parties, [...withdrawals.values()], exposed);
   const restored = [...withdrawals.values()].flatMap((one) => (one.isLiteral ? [] : spellingsOf(one)));
   return { permitted, message, secrets: [...held, ...restored], findings, policies };

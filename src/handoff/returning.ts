@@ -45,7 +45,7 @@ export async function* returning(
       next ??= source.next();
       const step = await (way.wakeAt === undefined ? next : unlessSilent(next, way.wakeAt));
       if (step === SILENCE) {
-        for (const cleared of way.pause()) yield await eventOf(cleared);
+        for (const cleared of way.wake()) yield await eventOf(cleared);
         continue;
       }
       next = undefined;
@@ -73,7 +73,7 @@ export async function* returning(
   if (canResume) keep();
   if (!failure) return;
   if (loading) await loading;
-  const search = { secrets: terms.secrets?.(), held: held.values, restored: depositor?.restored() };
+  const search = { secrets: terms.secrets?.(), held: held.values, watched: depositor?.watched() };
   throw withoutSecrets(failure.error, boundary, search);
 
   async function eventOf({ report, findings }: ClearedReport, remote?: Remote): Promise<Reported> {

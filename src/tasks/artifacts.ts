@@ -1,5 +1,6 @@
 import type { Artifact, ArtifactChunk, Part } from "../../protocol/a2a/model.ts";
 import { isThought } from "../../protocol/a2a/thoughts.ts";
+import type { Report } from "../handoff/agent.ts";
 import type { Transition } from "./events.ts";
 import type { TaskRecord } from "./task.ts";
 
@@ -37,6 +38,12 @@ export function assemble(before: readonly Artifact[], chunks: readonly ArtifactC
 export function withHeldBack({ heldBack = [], ...task }: TaskRecord): Required<Pick<Transition, "task" | "updates">> {
   const { artifacts, news, growth } = assemble(task.artifacts, heldBack);
   return { task: { ...task, artifacts, room: task.room - growth }, updates: news };
+}
+
+/** A team hears of its steps only by their updates, so it gets one without parts when there is more that waits. */
+export function heldBackNotice({ parent, delegator }: TaskRecord, { heldBack }: Report): ArtifactChunk[] {
+  const artifactId = parent !== undefined && delegator === undefined ? heldBack?.[0]?.artifact.artifactId : undefined;
+  return artifactId === undefined ? [] : [{ artifact: { artifactId, parts: [] }, append: true }];
 }
 
 /** Text that arrives in pieces is one text. */

@@ -2,7 +2,7 @@ import { STATE, textOf } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
 import { MOST_FINDINGS } from "../boundary/sweep.ts";
 import { formatDuration } from "../config/units.ts";
-import { assemble, withHeldBack } from "./artifacts.ts";
+import { assemble, heldBackNotice, withHeldBack } from "./artifacts.ts";
 import type { Failed, Failure, Reported, TaskEvent, Transition } from "./events.ts";
 import { type Decide, fail, take } from "./failure.ts";
 import { amongOthers, handOver } from "./onward.ts";
@@ -154,7 +154,8 @@ function report(before: TaskRecord, event: Reported, moment: Moment): Transition
     direct: report.direct,
     clock: { ...before.clock, heardAt: changed ? now : before.clock.heardAt, lostAt: undefined },
   };
-  if (!status) return { task, updates: news };
+  const chunks = news.length > 0 ? news : heldBackNotice(task, report);
+  if (!status) return { task, updates: chunks };
 
   const gaveUp = status.state === STATE.failed || status.state === STATE.rejected;
   const message =
@@ -166,7 +167,7 @@ function report(before: TaskRecord, event: Reported, moment: Moment): Transition
       ? handOver(task, onward, now)
       : enter(task, status, now);
   if (report.stopsClock && status.state === STATE.working) next.task.clock = { ...next.task.clock, stoppedAt: now };
-  return { ...next, updates: [...news, ...(next.updates ?? [])] };
+  return { ...next, updates: [...chunks, ...(next.updates ?? [])] };
 }
 
 function failed(task: TaskRecord, { code, message, reason }: Failed, moment: Moment): Transition {

@@ -44,7 +44,8 @@ export class Relay {
     };
     this.#heldBack.set(id, heldBack.map(renamed));
     const waiting = [...this.#heldBack.values()].flat();
-    this.#report({ artifacts: [renamed(chunk)], heldBack: waiting.length > 0 ? waiting : undefined });
+    const isNotice = chunk.artifact.parts.length === 0 && !chunk.lastChunk && !chunk.artifact.metadata;
+    this.#report({ artifacts: isNotice ? [] : [renamed(chunk)], heldBack: waiting.length > 0 ? waiting : undefined });
   }
 
   #status(order: StepOrder, task: TaskRecord, status: TaskStatus | undefined): void {

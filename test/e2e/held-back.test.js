@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { pause } from "../../protocol/pause.ts";
 import { a2aCaller } from "../support/a2a-callers.js";
 import { textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
@@ -38,6 +39,15 @@ describe("the end of a text that waits at the boundary", () => {
   test.each(["plain__echo", "team__ask"])("is there after %s is canceled", async (skill) => {
     const { id } = await begin(skill, saying(ID));
     expect(textOf(await client.cancel({ id }))).toBe(`The id is ${ID}`);
+  });
+
+  test.each(["plain__echo", "team__ask"])("is there when %s is canceled while a whole chunk waits", async (skill) => {
+    const { id, turn } = await begin(skill, saying(""));
+    turn.artifact("not ", { append: true });
+    turn.artifact("known yet", { append: true });
+    await expect.poll(async () => textOf(await client.get({ id })), PATIENT).toMatch(/not /);
+    await pause(200);
+    expect(textOf(await client.cancel({ id }))).toBe("The id is not known yet");
   });
 
   test("is there after a model agent is canceled", async () => {

@@ -89,10 +89,10 @@ describe("a secret comes back", () => {
   test("with the escapes that it needs, when it moves out of JSON or into it", async () => {
     const awkward = `${password}"\\x`;
     const fromJson = await markerOf(JSON.stringify({ password: awkward }));
-    await call("store", { password: fromJson, sql: `where password = '${fromJson}'`, piece: `": "${fromJson}` });
+    await call("store", { password: fromJson, env: `DB_PASSWORD=${fromJson}\n`, piece: `": "${fromJson}` });
     expect(files.last()).toEqual({
       password: awkward,
-      sql: `where password = '${awkward}'`,
+      env: `DB_PASSWORD=${awkward}\n`,
       piece: `": "${JSON.stringify(awkward).slice(1, -1)}`,
     });
     const { structuredContent } = await read({ password: awkward }, "read_json");
@@ -312,11 +312,21 @@ describe("a marker is not restored", () => {
 test.each([
   "A secret becomes `[stripped:RULE:REF]`, or `[stripped:RULE]` in a message.",
   "You may see [stripped:github-token] or [stripped:jwt:…] in place of one; API_KEY=[stripped:RULE:REF].",
+  'It shows as "[stripped:jwt]" or (in code) `[stripped:jwt]`.\n[stripped:jwt] is one.',
   "const MARKER = /\\[stripped:[\\w-]+\\]/; // as [held:0] is, once stripped: gone",
 ])("text that only talks about markers is ordinary: %s", async (content) => {
   expect((await read(content)).text).toBe(content);
   await toolsOf(client, "other")("write", { content });
   expect(other.files.file).toBe(content);
+});
+
+test.each([
+  'const github = new Octokit("[stripped:github-token]");',
+  "connect('db', '[stripped:credential-name]')",
+  "git clone https://[stripped:github-token]@example.com/a.git",
+  "key: |\n  [stripped:private-key]\nport: 1",
+])("a message's marker that stands as a value is not saved: %s", async (content) => {
+  expect((await toolsOf(client, "other")("write", { content })).code).toBe(DESTROYS);
 });
 
 test("a field's secret goes from the result's text too, where it might pass for a label", async () => {

@@ -4,7 +4,7 @@ import { mcpClient } from "../support/clients.js";
 import { fileServer, toolsOf } from "../support/file-server.js";
 import { gateway } from "../support/gateway.js";
 import { PLANTED } from "../support/planted.js";
-import { fakeKey, markersIn } from "../support/secrets.js";
+import { fakeKey, fakePrivateKey, markersIn } from "../support/secrets.js";
 
 const known = fakeKey();
 const planted = Object.values(PLANTED).map((plant) => plant());
@@ -16,6 +16,7 @@ const call = toolsOf(await mcpClient(`${url}/mcp`), "files");
 
 const GLUE = [
   ...[..." \n\t\"'`\\:=@#;,?&[]{}<>/", "\r\n", "é", "🌍", "\\n", "://", "postgres", "changeme1", "Bearer "],
+  ...["\0", "&amp;", "%40", ": ", "\n  ", "</", fakePrivateKey(), fakePrivateKey().slice(150)],
   ...["password", "DB_PASSWORD=", '"apiKey": "', "<token>", "Cookie: a=", '"_secret":', "data:text/plain;base64,"],
   ...["[stripped:", "[stripped:jwt]", `[stripped:jwt:${"a".repeat(16)}]`, "[held:0]"],
 ];

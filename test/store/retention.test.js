@@ -39,10 +39,14 @@ test("a secret is deleted once it was last seen longer ago than the retention", 
   const store = await SqlStore.open(new SqliteDriver(IN_MEMORY));
   later(() => store.close());
   const row = (ref) => ({ ref, scope: "scope", agent: "agent", body: ref });
-  await store.deposits.put("owner", [row("old"), row("renewed")], { at: 1000, restored: true });
-  await store.deposits.put("owner", [row("renewed")], { at: 1500, restored: false });
+  await store.deposits.put(
+    "owner",
+    [row("old"), row("renewed")].map((one) => ({ ...one, isWatched: true })),
+    1000,
+  );
+  await store.deposits.put("owner", [{ ...row("renewed"), isWatched: false }], 1500);
   const retention = new Retention(store, () => ({ config: { limits: { retention: 1000 } } }));
   await retention.sweep(2000);
-  expect(await store.deposits.restored("scope", 0, 9)).toEqual([row("renewed")]);
+  expect(await store.deposits.watched("scope", 0, 9)).toEqual([row("renewed")]);
   expect(retention.dueAt).toBe(2500);
 });

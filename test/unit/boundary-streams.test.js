@@ -108,6 +108,40 @@ test.each([
   expect(textsOf(report.heldBack)).toEqual([expected]);
 });
 
+test("wherever a stream is cut off, what was shown and what waits are its text", () => {
+  const words = fc.constantFrom("once", " upon", " a time.\n", " 3f5a9c1e77b24c1d ", "é🌍", " so");
+  const steps = fc.array(fc.tuple(words, fc.integer({ min: 0, max: 3 })), { minLength: 1 });
+  const property = fc.property(steps, (pieces) => {
+    const { way } = wayOf();
+    let [artifacts, heldBack, sent] = [[], [], ""];
+    const take = (cleared) => {
+      for (const { report } of cleared) {
+        ({ artifacts } = assemble(artifacts, report.artifacts ?? []));
+        heldBack = report.heldBack ?? (report.artifacts ? [] : heldBack);
+      }
+    };
+    for (const [piece, silences] of pieces) {
+      sent += piece;
+      take(way.clear(chunk(piece)));
+      for (let left = silences; left > 0 && way.wakeAt; left--) take(way.wake());
+      if (silences > 0) expect(assemble(artifacts, heldBack).artifacts[0].parts).toEqual([{ text: sent }]);
+    }
+  });
+  fc.assert(property, { seed: 4, numRuns: 300 });
+});
+
+test("a marker stands for the rest of a secret whose first letters were shown in a long silence", () => {
+  const values = [];
+  const mark = ({ value }) => `[stripped:token:${values.push(value)}]`;
+  const depositor = { mark, watched: () => [], noteMarkers() {} };
+  const { way } = boundary.wayBack("slow", { allowance: NOTHING, held: new Held(), depositor });
+  const rest = chunk(`${token.slice(3)} is it`, { lastChunk: true });
+  const cleared = [...way.clear(chunk("Token ghp")), ...way.pause(), ...way.pause(), ...way.clear(rest)];
+  const shown = shownIn(cleared).join("");
+  expect(shown).toMatch(/^Token ghp\[stripped:token:\d\] is it$/);
+  expect(shown.replace(/\[stripped:token:(\d)\]/, (_, number) => values[number - 1])).toBe(`Token ${token} is it`);
+});
+
 test("a new configuration applies to open streams, and keeps old secrets and what was held back", () => {
   const [changing, added] = [new ContextBoundary([known]), fakeKey()];
   const first = wayOf(changing, "task");

@@ -37,7 +37,7 @@ test.each([
   const secret = btoa("it decodes to text").slice(1);
   const admit = (raw) => new ContextBoundary([secret]).admit({ parts: [partOf(raw)] }, {}).value.parts;
   expect(admit(btoa(`a ${fakeGitHubToken()}`))).toEqual([partOf(btoa("a [stripped:github-token]"))]);
-  expect(admit(`a${secret}`)).toEqual([partOf(name === "a file" ? btoa(KNOWN) : KNOWN)]);
+  expect(admit(`a${secret}`)).toEqual([partOf(name === "a file" ? btoa(KNOWN) : `a${KNOWN}`)]);
   expect(admit(btoa("plain"))).toEqual([partOf(btoa("plain"))]);
 });
 
@@ -112,4 +112,9 @@ test("ordinary content passes as it is", () => {
     code: "const schema = { token: z.string() };\npassword = readPassword()\n",
   };
   expect(boundary.strip(ordinary)).toEqual({ value: ordinary, findings: [], sightings: [] });
+});
+
+test("a token can't pass for a file in a data URL", () => {
+  const { value } = new ContextBoundary([]).strip(`see data:image/png;base64,${fakeGitHubToken()} here`);
+  expect(value).toBe("see data:image/png;base64,[stripped:github-token] here");
 });

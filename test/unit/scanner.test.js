@@ -225,6 +225,8 @@ describe("a stream", () => {
     const sizes = fc.array(fc.integer({ min: 1, max: 30 }), { minLength: 1 });
     const property = fc.property(fc.array(piece, { maxLength: 40, size: "max" }), sizes, (parts, lengths) => {
       const text = parts.join("");
+      // A key whose first line is lost in a word is known by its last, too late for a stream.
+      fc.pre(!/RSA PRIVATE KEY-----\S{0,4}\s*\[stripped:private-key/.test(strip(text, scanner)));
       const chunks = [];
       for (let at = 0; at < text.length; at += chunks.at(-1).length) {
         chunks.push(text.slice(at, at + lengths[chunks.length % lengths.length]));

@@ -1,7 +1,7 @@
 /** What every way of finding secrets shares, and how a finder is run over a text or a stream. */
 
 import { hasMarker, MARKER_OR_REMAINS, MARKER_START, marker } from "../markers.ts";
-import type { Syntax } from "../spelling.ts";
+import { type Syntax, syntaxAt } from "../syntaxes.ts";
 
 /**
  * How sure a finding is. A `configured` secret is one that the gateway holds. A `doubtful` one is known only by its
@@ -34,8 +34,6 @@ export interface Secret extends Omit<Span, "start" | "end"> {
   /** As it is spelled in the text. */
   value: string;
   syntax?: Syntax;
-  /** It is the whole value of a JSON field. */
-  isField?: boolean;
   /** Counts from 1. It is a function, since it reads the text again. */
   line?(): number;
 }
@@ -74,7 +72,7 @@ export function stripWith(finders: readonly Finder[], text: string, replace: Rep
   return rest;
 }
 
-/** However the text is cut into chunks, the output, joined, is that of `stripWith`. */
+/** However the text is cut into chunks, the output, joined, is that of `stripWith`, unless the text begins within a key. */
 export function streamWith(finders: readonly Finder[]): TextStream {
   const stages = finders.map((finder) => new Stage(finder));
   const feed = (text: string, extent: Extent, replace: Replace) =>
@@ -129,7 +127,8 @@ function replaceSpans(
   for (const span of spans) {
     for (const { start, end, rule, certainty, quote } of besideMarkers(text, span)) {
       const line = () => text.slice(0, start).split("\n").length;
-      const replacement = replace({ value: text.slice(start, end), rule, certainty, quote, line });
+      const syntax = syntaxAt(text, start, end);
+      const replacement = replace({ value: text.slice(start, end), rule, certainty, quote, syntax, line });
       output +=
         text.slice(at, start) +
         (quote && replacement.startsWith(MARKER_START) ? quote + replacement + quote : replacement);

@@ -7,7 +7,7 @@ import { LEADS } from "./leads.ts";
 import { secretAt } from "./named.ts";
 import { nameEnd, placeAfter } from "./places.ts";
 import { PrefixIndex, type SignRule } from "./prefix-index.ts";
-import { BEGIN, privateKey } from "./private-key.ts";
+import { BEGIN, END, endOfPrivateKey, privateKey } from "./private-key.ts";
 import { markedValue } from "./quoted.ts";
 import { Reader } from "./reader.ts";
 import { infixToken, prefixedToken, tokenTail } from "./tokens.ts";
@@ -31,6 +31,7 @@ const INFIX_SIGNS = INFIX_SHAPES.flatMap(({ signs, after }) => [...signs].map((s
 const BY_SHAPE: readonly Rule[] = [
   ...SHAPES.map((shape): Rule => ({ prefix: shape.prefix, read: (reader, at) => prefixedToken(reader, at, shape) })),
   { prefix: BEGIN, read: privateKey },
+  { prefix: END, read: endOfPrivateKey },
 ];
 const BY_LEAD: readonly Rule[] = [
   { prefix: MARKED_PREFIX, read: markedValue },
@@ -73,7 +74,7 @@ export class Recognizer implements Finder {
       const found = this.#secrets(reader, at);
       if (reader.starved && extent === "part") return at;
       if (!found) continue;
-      for (const span of found) spans.push(span);
+      for (const span of found) spans.push(span.start < floor ? { ...span, start: floor } : span);
       floor = found.at(-1)?.end ?? floor;
     }
     return extent === "part" ? index.firstOpen(text, floor) : text.length;
