@@ -1,4 +1,5 @@
 /** Secrets that the gateway was told, in the spellings that they take on the way. */
+import { LRUCache } from "lru-cache";
 import { fromUtf8, standardBase64, toBase64Url, utf8 } from "../../../protocol/encoding.ts";
 import { Automaton, ROOT } from "./automaton.ts";
 import { blindFrom, breaksIn, cutOffSecretAt } from "./blind.ts";
@@ -11,6 +12,13 @@ const LONGEST_SECRET = 16_384;
 const GRAM = 4;
 /** Sampling four characters at this stride can't miss the first eight of a secret. */
 const STRIDE = SHORTEST_SECRET - GRAM + 1;
+
+/** A list of secrets mostly differs from an earlier one in a few, and spelling them is most of a finder's cost. */
+const SPELLINGS = new LRUCache<string, string[]>({
+  maxSize: 1 << 18,
+  sizeCalculation: (_, secret) => secret.length + 1,
+  memoMethod: (secret) => [...new Set(spellingsOf(secret))],
+});
 
 export class KnownSecrets implements Finder {
   readonly #spellings: readonly string[];
@@ -27,7 +35,7 @@ export class KnownSecrets implements Finder {
 
   constructor(secrets: readonly string[], certainty: Certainty) {
     this.#certainty = certainty;
-    this.#spellings = [...new Set(secrets.flatMap((secret) => spellingsOf(secret.slice(0, LONGEST_SECRET))))];
+    this.#spellings = secrets.flatMap((secret) => SPELLINGS.memo(secret.slice(0, LONGEST_SECRET)));
     this.#longest = this.#spellings.reduce((most, { length }) => Math.max(most, length), 0);
     this.#breaks = breaksIn(secrets);
     const bits = Math.min(20, 41 - Math.clz32(this.#spellings.length));
