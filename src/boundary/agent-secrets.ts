@@ -1,10 +1,11 @@
 import { LRUCache } from "lru-cache";
 import type { Behalf, Tokens } from "../credentials/tokens.ts";
 import { marker } from "./markers.ts";
+import { encodingsOf } from "./text/encodings.ts";
 import { KNOWN_SECRET } from "./text/known.ts";
 
-/** How many of the secrets that a child was given are kept out of what it prints. */
-const MOST_GIVEN = 50_000;
+/** How many spellings of the secrets that a child was given are kept out of what it prints. Each has about eight. */
+const MOST_GIVEN = 160_000;
 /** A shorter line of a secret says nothing. */
 const SHORTEST_LINE = 4;
 
@@ -36,14 +37,7 @@ export class AgentSecrets {
   give(secrets: readonly string[]): void {
     for (const secret of secrets) {
       const lines = secret.includes("\n") ? secret.split("\n").map((line) => line.trim()) : [];
-      const encoded = new URLSearchParams({ "": secret }).toString().slice(1);
-      const spellings = [
-        secret,
-        JSON.stringify(secret).slice(1, -1),
-        encoded,
-        encoded.replaceAll("+", "%20"),
-        ...lines,
-      ];
+      const spellings = [...encodingsOf(secret), ...lines];
       this.#given ??= new LRUCache({ maxSize: MOST_GIVEN, sizeCalculation: (_, key) => 1 + (key.length >> 8) });
       for (const spelling of spellings) if (spelling.length >= SHORTEST_LINE) this.#given.set(spelling, true);
     }

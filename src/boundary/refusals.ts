@@ -52,8 +52,8 @@ export function assertFits(tool: Tool | undefined, misfit: Misfit | undefined): 
   throw new WaybillError(
     "STRIPPING_DESTROYS_DATA",
     `${tool.name} was not called, since the secret of the marker at ${placeOf(pointerOf(misfit.at.slice(3)), misfit.line)} ` +
-      "has quotes, backslashes or line breaks that would be read otherwise there. Put the marker in double quotes, " +
-      "or else in the kind of quotes that it was shown in.",
+      "has quotes, backslashes or line breaks that would be read otherwise there. Put the marker in the kind of " +
+      "quotes that it was shown in, or in double quotes if it had none.",
   );
 }
 

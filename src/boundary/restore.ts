@@ -12,8 +12,8 @@ const MARKERS = new RegExp(ANY_MARKER, "g");
 export interface Restoration<T> {
   value: T;
   /**
-   * The secrets that the agent's replies must be searched for from now on. A doubtful one that is put back under its
-   * name is not among them: it will be found there again, and may be a word that replies have for other reasons.
+   * The secrets that the agent's replies must be searched for from now on, with any new spellings. A doubtful one that is
+   * put back under its name is not among them: it will be found there again, and may be a word that replies have anyway.
    */
   exposed: Withdrawal[];
   /** The first place where a secret would be read as something else. It stands there as it was found. */
@@ -27,17 +27,20 @@ export interface Misfit {
 
 export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal>, scanner: Scanner): Restoration<T> {
   const exposed = new Set<Withdrawal>();
+  const respelled = new Map<string, Withdrawal>();
   let misfit: Misfit | undefined;
-  const inText = (text: string, { at, spell }: TextPlace): unknown => {
+  const inText = (text: string, { at, isFile, spell }: TextPlace): unknown => {
     const whole = withdrawals.get(text);
     if (whole?.quote === '"') return JSON.parse(whole.value);
     const uses = new Map<string, Withdrawal[]>();
-    const spellingOf = spellingIn(text, at);
+    const spellingOf = spellingIn(text, isFile ? [] : at);
     const restored = fill(text, (marker, start) => {
       const withdrawal = withdrawals.get(marker);
       if (!withdrawal || withdrawal.isLiteral || withdrawal.quote) return undefined;
       const spelled = spellingOf(withdrawal, start, start + marker.length);
       if (spelled === undefined) misfit ??= { at: [...at], line: text.slice(0, start).split("\n").length };
+      else if (spelled !== withdrawal.value)
+        respelled.set(spelled, { ...withdrawal, value: spelled, syntax: undefined });
       const secret = spell(spelled ?? withdrawal.value);
       if (!uses.get(secret)?.push(withdrawal)) uses.set(secret, [withdrawal]);
       return { secret };
@@ -55,7 +58,7 @@ export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal
       return quote ? { secret: spell(value), quote } : undefined;
     });
   };
-  return { value: rewriteTexts(value, MARKER_CLUE, inText), exposed: [...exposed], misfit };
+  return { value: rewriteTexts(value, MARKER_CLUE, inText), exposed: [...exposed, ...respelled.values()], misfit };
 }
 
 /** Puts secrets in the places of a text's markers, and of the quotes that came with them. */

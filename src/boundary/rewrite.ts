@@ -8,7 +8,9 @@ export type Steps = readonly (string | number)[];
 export interface TextPlace {
   /** Valid during the call alone. */
   at: Steps;
-  /** Spells a value for this text, which may be the bytes of a file. */
+  /** Whether the text is the bytes of a file that stands there in base64. */
+  isFile: boolean;
+  /** Spells a value for this text. */
   spell(value: string): string;
 }
 
@@ -44,7 +46,7 @@ export function rewriteTexts<T>(value: T, clue: Clue, rewrite: (text: string, pl
   const at: (string | number)[] = [];
   const inText = (text: string): unknown => {
     const rest = mayHoldFile(text, clue) ? inFiles(text) : text;
-    return text.includes(clue.word) ? rewrite(rest, { at, spell: asItIs }) : rest;
+    return text.includes(clue.word) ? rewrite(rest, { at, isFile: false, spell: asItIs }) : rest;
   };
   const inFiles = (text: string): string =>
     (mayBeFile(text) ? inFile(text) : undefined) ??
@@ -55,7 +57,7 @@ export function rewriteTexts<T>(value: T, clue: Clue, rewrite: (text: string, pl
   const inFile = (base64: string): string | undefined => {
     const bytes = mayHoldFile(base64, clue) ? bytesOf(base64) : undefined;
     if (!bytes?.includes(clue.word)) return undefined;
-    const rewritten = String(rewrite(bytes, { at, spell: spellingInFile }));
+    const rewritten = String(rewrite(bytes, { at, isFile: true, spell: spellingInFile }));
     return rewritten === bytes ? base64 : encodeLike(base64, rewritten);
   };
   const below = (step: string | number, item: unknown): unknown => {

@@ -2,8 +2,10 @@
  * A secret comes back spelled as it was found, unless its marker has plainly moved into another syntax. A model that
  * moves a value from XML into JSON would change its escapes, and it can't do that to a marker.
  */
+
 import { isCredentialName } from "./names.ts";
 import type { Steps } from "./rewrite.ts";
+import { isCommandArgument, quote, stretchesOf } from "./shell.ts";
 import { codecOf, type Syntax, syntaxAt } from "./syntaxes.ts";
 
 /** A secret as it was found. Without a `syntax`, it has no escapes, and is the value itself. */
@@ -47,13 +49,37 @@ export function spellingsOf(secret: Spelled): string[] {
 }
 
 /**
- * Gives the spelling that each secret needs in a text of a request, where its marker stands from `start` to `end`.
- * Gives none where the secret would be read as something else, however it is spelled.
+ * Gives the spelling that a secret needs where its marker stands, from `start` to `end`, or none if it would be read
+ * as something else however it is spelled. It is asked for a text's markers in their order.
  */
-export function spellingIn(text: string, at: Steps) {
+type Speller = (secret: Spelled, start: number, end: number) => string | undefined;
+
+/** For a text at some place of a request. Only a tool's own argument can be a command. */
+export function spellingIn(text: string, at: Steps): Speller {
+  const inText = spellingInText(text, at);
+  return at.length === 4 && at[2] === "data" && isCommandArgument(at[3]) ? spellingInCommand(text, inText) : inText;
+}
+
+/** A secret is a word of the command, or part of a text within it, such as a file that it writes. */
+function spellingInCommand(command: string, inText: Speller): Speller {
+  const stretches = stretchesOf(command);
+  let index = 0;
+  return (secret, start, end) => {
+    while ((stretches[index + 1]?.start ?? end) <= start) index++;
+    const { start: opening, quoting } = stretches[index] ?? { start: 0, quoting: "none" };
+    const beside = syntaxAt(command, start, end);
+    const isWord = quoting === "none" ? beside !== "url" : opening === start && beside === quoting;
+    const spelled = isWord ? meaningOf(secret) : inText(secret, start, end);
+    // Escapes that can't be read are taken for the shell's own.
+    if (isWord && spelled === undefined) return quoting === "double" ? secret.value : quote(secret.value, quoting);
+    return spelled && quote(spelled, quoting);
+  };
+}
+
+function spellingInText(text: string, at: Steps): Speller {
   const isJson = lazily(() => isWholeJson(text));
   const isField = isCredentialName(String(at.at(-1)));
-  return (secret: Spelled, start: number, end: number): string | undefined => {
+  return (secret, start, end) => {
     const { value, syntax: from } = secret;
     if (PLAIN.test(value) || from === "unknown") return value;
     const beside = isField && end - start === text.length ? "field" : syntaxAt(text, start, end);

@@ -38,7 +38,7 @@ export async function inquire(
   const withdrawals = await deposits.find(parties, mentions);
   const { value: restored, exposed } = restore(asked.value, withdrawals, boundary.scanner());
   await deposits.withdraw(parties, [...withdrawals.values()], exposed);
-  if (party.isChild) party.secrets.give([...withdrawals.values()].flatMap(spellingsOf));
+  if (party.isChild) party.secrets.give([...withdrawals.values(), ...exposed].flatMap(spellingsOf));
 
   const depositor = deposits.depositor(parties, (marker) => mentions.some(({ text }) => text === marker));
   await depositor.load();

@@ -89,7 +89,9 @@ export async function clearFor(given: Addressed, party: Party, options: Outgoing
   const { value: message, exposed, misfit } = restore(released, withdrawals, boundary.scanner());
   assertFits(tool, misfit);
   await deposits.withdraw(parties, [...withdrawals.values()], exposed);
-  const restored = [...withdrawals.values()].flatMap((one) => (one.isLiteral ? [] : spellingsOf(one)));
+  const restored = [...new Set([...withdrawals.values(), ...exposed])].flatMap((one) =>
+    one.isLiteral ? [] : spellingsOf(one),
+  );
   return { permitted, message, secrets: [...held, ...restored], findings, policies };
 }
 

@@ -1,8 +1,8 @@
 /** Secrets that the gateway was told, in the spellings that they take on the way. */
 import { LRUCache } from "lru-cache";
-import { fromUtf8, standardBase64, toBase64Url, utf8 } from "../../../protocol/encoding.ts";
 import { Automaton, ROOT } from "./automaton.ts";
 import { blindFrom, breaksIn, cutOffSecretAt } from "./blind.ts";
+import { encodingsOf } from "./encodings.ts";
 import type { Certainty, Extent, Finder, Span } from "./finder.ts";
 
 export const KNOWN_SECRET = "known-secret";
@@ -17,7 +17,7 @@ const STRIDE = SHORTEST_SECRET - GRAM + 1;
 const SPELLINGS = new LRUCache<string, string[]>({
   maxSize: 1 << 18,
   sizeCalculation: (_, secret) => secret.length + 1,
-  memoMethod: (secret) => [...new Set(spellingsOf(secret))],
+  memoMethod: (secret) => encodingsOf(secret).filter(({ length }) => length >= SHORTEST_SECRET),
 });
 
 export class KnownSecrets implements Finder {
@@ -125,38 +125,4 @@ function hashAt(text: string, at: number): number {
     (text.charCodeAt(at + 2) << 16) ^
     (text.charCodeAt(at + 3) << 24);
   return Math.imul(gram, 0x9e3779b1);
-}
-
-function spellingsOf(secret: string): string[] {
-  const bytes = utf8(secret);
-  const json = escapeJson(secret);
-  // By way of the bytes, because a lone surrogate makes encodeURIComponent throw.
-  const url = encodeURIComponent(fromUtf8(bytes));
-  const whole = toBase64Url(bytes);
-  const base64 = [whole, ...[0, 1, 2].map((offset) => base64Within(bytes, offset))];
-  return [
-    secret,
-    json,
-    escapeJson(json),
-    json.replaceAll("/", "\\/"),
-    json.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
-    url,
-    url.replace(/%../g, (byte) => byte.toLowerCase()),
-    url.replaceAll("%2F", "/"),
-    new URLSearchParams({ "": secret }).toString().slice(1),
-    standardBase64(whole),
-    ...base64,
-    ...base64.map((text) => text.replaceAll("-", "+").replaceAll("_", "/")),
-  ].filter(({ length }) => length >= SHORTEST_SECRET);
-}
-
-function escapeJson(text: string): string {
-  return JSON.stringify(text).slice(1, -1);
-}
-
-/** The characters that depend on `bytes` alone, when these begin at `offset` within a group of three. */
-function base64Within(bytes: Uint8Array, offset: number): string {
-  const shifted = new Uint8Array(offset + bytes.length);
-  shifted.set(bytes, offset);
-  return toBase64Url(shifted).slice(Math.ceil((offset * 4) / 3), Math.floor((shifted.length * 4) / 3));
 }

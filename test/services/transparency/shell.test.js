@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { beforeAll, expect, inject, test } from "vitest";
 import { npmPackage } from "../../support/on-demand.js";
 import { expectTransparent, nodeProgram, refusal, toBase64, writeFiles } from "./harness.js";
-import { dotEnv, newPort, valueIn } from "./samples.js";
+import { dotEnv, generated, newPort, valueIn } from "./samples.js";
 
 let server;
 beforeAll(async () => {
@@ -34,6 +34,34 @@ test.each([
     },
   });
   expect(state).toEqual({ ".env": newPort(env.text) });
+});
+
+test.each([
+  ["in single quotes", (text) => `printf %s '${text.replaceAll("'", "'\\''")}' > .env`],
+  ["in double quotes", (text) => `printf %s "${text.replace(/["$`\\]/g, "\\$&")}" > .env`],
+  ["in a here-document that expands", (text) => `cat > .env <<END\n${text.replace(/[$`\\]/g, "\\$&")}END`],
+  ["in base64", (text) => `echo ${toBase64(text)} | base64 -d > .env`],
+])("a password with the shell's own signs is written back %s, and a failure doesn't show it", async (_, commandFor) => {
+  const halves = [generated(), generated()];
+  const password = halves.join("$x'&");
+  const file = `PORT=3000\nDB_PASSWORD="${password}"\n`;
+  const { state } = await expectTransparent({
+    secrets: [password],
+    world(folder) {
+      writeFiles(folder, { ".env": file });
+      return { agent: shellIn(folder) };
+    },
+    async script({ text, aside }) {
+      const command = commandFor(newPort(await text("run_command", CAT)));
+      await text("run_command", { command });
+      await aside(async ({ call }) => {
+        const failed = await call("x__run_command", { command: `exit 1\n${command}` });
+        expect(failed.isError).toBe(true);
+        expect(halves.filter((half) => JSON.stringify(failed).includes(half))).toEqual([]);
+      });
+    },
+  });
+  expect(state).toEqual({ ".env": newPort(file) });
 });
 
 test("a secret that is echoed, or named by a failing command, doesn't show", async () => {
