@@ -75,8 +75,8 @@ const MOST_REMEMBERED = 4096;
 /** `${API_KEY}`, `%TOKEN%`, `{{ secret }}`, `<token>`, `__PASSWORD__`, `[api key]`. */
 const SLOT =
   /\$\{[^}]*\}+|\$[A-Z_][A-Z\d_]*|\$\([^)]*\)|%\w+%|%(?:\(\w+\))?[sv]|\{\{[^}]*\}\}|\{\w*\}|<[^>]*>|__[A-Z_]+__|\[[A-Za-z_ -]+\]/;
-/** `****`, `sk-xxxx`, `eyJhb...`. */
-const MASK = /(?:[a-z]{1,8}[-_]){0,3}(?:[*xX•…-]{3,}|…)|[*xX.…]*|[\w-]{0,24}(?:\.\.\.|…)/;
+/** `****`, `sk-xxxx`, `eyJhb...`, a UUID of zeros. */
+const MASK = /(?:[a-z]{1,8}[-_]){0,3}(?:[*xX•…-]{3,}|…)|[*xX.…]*|[0-]{16,}|[\w-]{0,24}(?:\.\.\.|…)/;
 /** Stands in for a secret, so there is nothing to hide. A scheme such as `Bearer` may come before it. */
 const PLACEHOLDER = new RegExp(`^(?:[A-Za-z]{1,16} )?(?:${SLOT.source}|${ANY_MARKER}|${MASK.source})$`);
 /** Tells the reader what to put there: `your-api-key`, `generate-with-openssl-rand`, `CHANGE_ME`. */
@@ -85,7 +85,7 @@ const INSTRUCTION = new RegExp(
     `${anyOf("your insert replace enter generate paste change[-_]?me change[-_]?this")}(?:[-_ ]{1,2}(?:[a-z]+\\d{0,2}|\\d{1,3}))+`,
     "your[a-z]+",
     "[a-z_ -]+[-_ ](?:here|placeholder|change[-_]?me)",
-    "redacted|placeholder|(?:change|replace)(?:me|this)|todo|tbd|example|not[-_ ]set",
+    "redacted|placeholder|(?:change|replace)[-_ ]?(?:me|this)|todo|tbd|example|not[-_ ]set",
   ].join("|")})$`,
   "i",
 );

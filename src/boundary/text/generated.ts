@@ -27,12 +27,24 @@ const BITS = { firstLetter: 4.5, newWord: 4, capitals: 3, digit: 3.5, joiner: 2,
 /** By how many bits chance must explain a value better than language does. A longer value needs fewer. */
 const MARGIN = { bits: 9, lessForEach: 0.4 };
 
+/** What the steps cost in code and templates, where punctuation is common and a small letter follows it. */
+const CODE_BITS = { usualSign: 5.5, otherSign: 9, afterSign: { lower: 1, upper: 3.5, digit: 4 } };
+const PRINTABLE_BITS = Math.log2(94);
+const SCRAMBLED = { shortest: 12, longest: 127, margin: 2 };
+/** By how many bits for each character language must explain a value better than chance, to leave no doubt. */
+const WORDS_MARGIN = 0.5;
+
 const PRINTABLE = /^[!-~]+$/;
 const HEX = /^(?:0x)?[\da-f:.-]+$/i;
 /** A part that is judged alone too, since a prefix, an id or a region beside it reads as words and numbers. */
 const LONG_PART = /[A-Za-z\d]{16,}|[\da-f-]{36}/g;
 const NUMBER = /^[\d.:_+-]+$/;
 const JOINER = /[-_./:=]/;
+const USUAL_SIGN = /[-_./:=,(){}[\]$+"']/;
+/** Letters of both cases, and two different signs that join no words. */
+const MIXED = /^(?=.*[a-z])(?=.*[A-Z])[\w./:=-]*([^\w./:=-]).*(?!\1)[^\w./:=-]/;
+/** A word or a token, which shows that the punctuation around it has a meaning. */
+const WORD_OR_TOKEN = /[a-z]{7}|[A-Z]{7}|[A-Za-z\d]{16}|\[held:/;
 
 type Kind = "lower" | "upper" | "digit" | "joiner" | "symbol";
 
@@ -51,18 +63,40 @@ export function looksGenerated(value: string): boolean {
   return isRandom(start) || (PRINTABLE.test(start) && (start.match(LONG_PART)?.some(isRandom) ?? false));
 }
 
+/** Whether a value was drawn from letters, digits and punctuation alike, so that its signs mean nothing. */
+export function isScrambled(value: string): boolean {
+  if (value.length < SCRAMBLED.shortest || value.length > SCRAMBLED.longest) return false;
+  if (WORD_OR_TOKEN.test(value) || !PRINTABLE.test(value) || !MIXED.test(value)) return false;
+  let lead = 0;
+  for (let at = 0; at < value.length; at++) lead += bitsInCode(value, at) - PRINTABLE_BITS;
+  return lead > SCRAMBLED.margin;
+}
+
+/** Whether a value is plainly words, which is more than that it doesn't look generated. */
+export function readsAsWords(value: string): boolean {
+  return leadOfChance(value) < -WORDS_MARGIN * value.length && !looksGenerated(value);
+}
+
+export function isHex(value: string): boolean {
+  return HEX.test(value);
+}
+
 function isRandom(sample: string): boolean {
   if (!PRINTABLE.test(sample) || NUMBER.test(sample)) return false;
+  const margin = MARGIN.bits - MARGIN.lessForEach * Math.min(sample.length, 40);
+  return leadOfChance(sample) > margin && new Set(sample).size >= FEWEST_DISTINCT;
+}
+
+/** The bits that are saved by spelling a text as random draws, and not as words. */
+function leadOfChance(sample: string): number {
   const bitsEach = Math.log2(alphabetSize(sample));
   let lead = 0;
   for (let at = 0; at < sample.length; at++) lead += bitsInWords(sample, at) - bitsEach;
-  return (
-    lead > MARGIN.bits - MARGIN.lessForEach * Math.min(sample.length, 40) && new Set(sample).size >= FEWEST_DISTINCT
-  );
+  return lead;
 }
 
 function alphabetSize(sample: string): number {
-  if (HEX.test(sample)) return 16;
+  if (isHex(sample)) return 16;
   return (/[a-z]/.test(sample) ? 26 : 0) + (/[A-Z]/.test(sample) ? 26 : 0) + (/\d/.test(sample) ? 10 : 1);
 }
 
@@ -78,6 +112,14 @@ function bitsInWords(text: string, at: number): number {
   // A run of capitals begins with its second, and ends with the small letter after it.
   const turns = previous === "upper" && (kind === "upper") !== (kindAt(text, at - 2) === "upper");
   return pair + (turns && kindAt(text, at - 2) !== "joiner" ? BITS.capitals : 0);
+}
+
+function bitsInCode(text: string, at: number): number {
+  const kind = kindAt(text, at);
+  if (kind === "symbol" || kind === "joiner")
+    return USUAL_SIGN.test(text.charAt(at)) ? CODE_BITS.usualSign : CODE_BITS.otherSign;
+  const previous = kindAt(text, at - 1);
+  return bitsInWords(text, at) + (previous === "symbol" || previous === "joiner" ? CODE_BITS.afterSign[kind] : 0);
 }
 
 function kindAt(text: string, at: number): Kind {

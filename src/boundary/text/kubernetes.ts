@@ -1,12 +1,14 @@
 /** The values of a Kubernetes Secret in YAML or JSON text, whether its `kind` comes before its data or after. */
 import { endingAt, isPlaceholder } from "../names.ts";
+import { certaintyOf } from "./certainty.ts";
 import type { Span } from "./finder.ts";
+import { isScrambled } from "./generated.ts";
 import { breakAt, indentAt, type Line, lineAfter, type Range } from "./lines.ts";
-import { TEMPLATE } from "./lookalikes.ts";
+import { CIPHERTEXT, TEMPLATE } from "./lookalikes.ts";
 import { nameStart, type Sign } from "./places.ts";
 import { closingQuote, jsonEnd, quoteAt } from "./quoted.ts";
 import { isQuote, type Reader } from "./reader.ts";
-import { certaintyOf, MARKER } from "./values.ts";
+import { MARKER } from "./values.ts";
 
 export const SECRET_TYPE = /^(?:Opaque$|kubernetes\.io\/|helm\.sh\/release)/;
 
@@ -69,7 +71,8 @@ function secretsFrom(reader: Reader, key: Range, colon: number): Span[] {
   if (!isSecret) return [];
   return values.flatMap(({ start, end }) => {
     const secret = text.slice(start, end);
-    if (isPlaceholder(secret) || MARKER.test(secret) || TEMPLATE.test(secret)) return [];
+    const isStandIn = isPlaceholder(secret) || [MARKER, TEMPLATE, CIPHERTEXT].some((kind) => kind.test(secret));
+    if (isStandIn && !isScrambled(secret)) return [];
     return { start, end, rule: "kubernetes-secret", certainty: certaintyOf(secret) };
   });
 }

@@ -15,6 +15,11 @@ const ADVICE =
   /^(?:(?:get|use|ask|run|add|see|put|set|fill|choose|provide|change)(?:[-_ ][a-z]+){2,}|[\w -]*(?:openssl[-_ ]rand|random[-_ ](?:string|value))[\w -]*|\([a-z ]+\))$/i;
 export const TEMPLATE =
   /\$\{[\w{ ]|\{\{[- .\w]|[#$][{(][A-Za-z_][\w. -]+[})]|\{(?:[a-z_][\w.]*|\d?)\}|%\(\w+\)s|<%|\{% /;
+/** A regular expression that a password must match. */
+export const PATTERN =
+  /^\/?\^?(?:\(\?[=!]\.[*{]|\(?\[\^?(?:a-z|A-Z|0-9))|^\/?\^.{0,256}(?:[\]).]|\\[dwS])(?:\{\d+,?\d*\}|[+*])\)?\$(?:\/[a-z]{0,3})?$/;
+/** What SOPS, Jasypt, Spring and Ansible have encrypted, so that it may be committed. */
+export const CIPHERTEXT = /^(?:ENC\[[A-Z\d_]{3,16},|ENC\([\w+/=]{16}|\{cipher\}|\$ANSIBLE_VAULT;)/;
 export const CONSTANT = /^(?:[\w@-]{1,32}[/.:]){0,4}[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$/;
 const NAME_CHARACTERS = /^[A-Za-z_\s/.:@[\]-]+$/;
 /** A key of a translation or a path in code: `auth.errors.password`. */
@@ -26,6 +31,7 @@ const SELECTOR =
   /^(?:[a-z]*[#.](?=.*(?:[a-z][-_A-Z][a-z]|pass|pw|secret|token|key))[A-Za-z][A-Za-z_ >.#-]*\d?$|(?:css|xpath|id|name|text|data-[a-z-]+)=|[\w#.-]+ > [#.a-z])/;
 /** A selector by an attribute, in CSS or XPath, has enough punctuation to look generated. */
 const ATTRIBUTE_SELECTOR = /^(?:[\w#. >-]{0,64}\[[a-z-]{2,32}[*^$~]?=.{1,128}\]|\.?\/\/[a-z*]{1,16}[[/])/;
+const REFERENCES = [LOCATION, FILE, TEMPLATE, ATTRIBUTE_SELECTOR, PATTERN];
 
 /** Words in small letters, joined as in the name of a resource. */
 export const RESOURCE_NAME = /^[a-z][a-z\d]*(?:[-.][a-z\d]+)+$/;
@@ -74,9 +80,9 @@ export function isLookalike(value: string, name: Name): boolean {
   );
 }
 
-/** Whether a value says where a secret is, or has a gap for it. Either may look generated. */
+/** Whether a value says where a secret is or what it must be like, or has a gap for it. Each may look generated. */
 export function isReference(value: string): boolean {
-  return LOCATION.test(value) || FILE.test(value) || TEMPLATE.test(value) || ATTRIBUTE_SELECTOR.test(value);
+  return REFERENCES.some((reference) => reference.test(value));
 }
 
 /** Whether words with spaces between them read as a label or a message, in any language, and not as a passphrase. */

@@ -8,11 +8,12 @@ import type { Reader } from "./reader.ts";
 import { argument, bare, connection, flow, npmrc, pgpass, query, tight, word } from "./unquoted.ts";
 import { urlPassword } from "./url-password.ts";
 import { isEncodedToken, judged, MARKER, spanOf } from "./values.ts";
-import { continuesWord } from "./words.ts";
+import { continuesWord, endsLine } from "./words.ts";
 import { elementText } from "./xml.ts";
 
 type Read = (reader: Reader, place: Place) => Span | undefined;
 
+const IN_SINGLE_QUOTES = /[^\s']{0,128}/y;
 const BLOCK_INDICATOR = /[|>\d+-]{0,3}/y;
 /** The first line of armor, JSON, YAML or settings. */
 const DOCUMENT = /^(?:-----|[[{#]|[\w.-]+(?::(?: |$)| = ))/;
@@ -38,15 +39,24 @@ const READERS: Record<Syntax, Read> = {
 /** The secret at a place, if its value is one. */
 export function secretAt(reader: Reader, place: Place): Span | undefined {
   const opening = UNQUOTED.has(place.syntax) ? undefined : openingAt(reader, place.value);
-  return opening ? quoted(reader, place, opening) : READERS[place.syntax](reader, place);
+  // A connection string knows no backticks.
+  const isQuoted = opening && !(opening.quote === "`" && place.syntax === "connection");
+  return isQuoted ? quoted(reader, place, opening) : READERS[place.syntax](reader, place);
 }
 
 function quoted(reader: Reader, place: Place, { quote, end: start, isLong }: Opening): Span | undefined {
-  const end = (isLong ? closingQuotes : closingQuote)(reader, start, quote);
+  const closed = (isLong ? closingQuotes : closingQuote)(reader, start, quote);
+  const end = closed < 0 && quote === "'" ? literalEnd(reader, start) : closed;
   if (end < 0 || continuesWord(reader, end + quote.length)) return undefined;
   if (isLong) return judged(reader, place, trimmed(reader, { start, end }), "string");
   const isVariable = place.name.isVariable && (place.isTight || place.syntax === "line");
   return judged(reader, place, { start, end }, isVariable ? "variable" : "string");
+}
+
+/** Between single quotes, YAML and shells take a backslash as it is, so one may come last. */
+function literalEnd(reader: Reader, start: number): number {
+  const end = reader.skip(start, IN_SINGLE_QUOTES);
+  return reader.has(end, "'") && endsLine(reader, end + 1) ? end : -1;
 }
 
 function assignment(reader: Reader, place: Place): Span | undefined {

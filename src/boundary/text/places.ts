@@ -49,6 +49,7 @@ const [VALUE, DEFAULT] = ["value", "default"].map((word) => endingAt(word, word.
 const NAME = characterTable(/[\w.-]/);
 const NEVER_FIRST = characterTable(/[\s/:"'`<>\\]/);
 const SPACES = characterTable(/[ \t]/);
+const CAPITAL_FIRST = /^[A-Z]/;
 const QUOTES = characterTable(/["']/);
 
 /** Names that are a credential's only in one syntax. */
@@ -150,9 +151,11 @@ function afterName(
   if (!name || reader.follows(key, WITHIN_MARKER) || reader.follows(key, AFTER_TERNARY)) return undefined;
 
   const next = reader.at(separator + 1);
-  const isLineOfVariable = () => name.isVariable && end === separator && indentAt(text, key) === 0;
-  if (isEquals && next === "=" && !isLineOfVariable()) return undefined;
-  const isArrow = next === (isEquals ? ">" : "=") && !(isEquals && isLineOfVariable());
+  // Here a value may begin with `=` or `>`, which elsewhere make an operator.
+  const isSetting = () =>
+    inConnection ? CAPITAL_FIRST.test(word) : name.isVariable && end === separator && indentAt(text, key) === 0;
+  if (isEquals && next === "=" && !isSetting()) return undefined;
+  const isArrow = next === (isEquals ? ">" : "=") && !(isEquals && isSetting());
   const afterSign = reader.skipSpaces(separator + (isArrow ? 2 : 1));
   const value = afterSign + (BEFORE_VALUE.find((words) => reader.has(afterSign, words))?.length ?? 0);
   const isTight = isEquals && end === separator && value === separator + 1;

@@ -3,12 +3,14 @@ import type { Span } from "./finder.ts";
 import { indentAt, lineAfter, type Range } from "./lines.ts";
 import type { Place } from "./places.ts";
 import { isSpace, type Reader } from "./reader.ts";
+import { scrambledEnd, TO_BLANK, TO_SEMICOLON } from "./scrambled.ts";
 import { isInSignedLink } from "./signed-link.ts";
 import { isEncodedToken, isTokenLike, judged } from "./values.ts";
 import { endsLine, runWithout, wordEnd } from "./words.ts";
 
 const IN_QUERY = runWithout("\\s?&#<>),");
 const IN_CONNECTION_STRING = runWithout("\\s;<");
+const TO_NEXT_PAIR = /[^\s;"'`\\]{0,128}/y;
 const IN_NPMRC = runWithout("\\s:");
 const IN_MAPPING = runWithout("\\s,{}");
 const IN_ARGUMENTS = runWithout("\\s,{}()[");
@@ -33,7 +35,7 @@ const CLOSES_CODE = /[})]/;
 
 /** A value without quotes after `name:` or `name =`. Only a plain token is one in the middle of a line. */
 export function bare(reader: Reader, place: Place): Span | undefined {
-  const range = { start: place.value, end: wordEnd(reader, place.value) };
+  const range = { start: place.value, end: valueEnd(reader, place.value) };
   if (range.end === range.start) return undefined;
   const word = reader.text.slice(range.start, range.end).replace(LAST_PUNCTUATION, "");
   const isLast = endsLine(reader, range.end);
@@ -42,6 +44,10 @@ export function bare(reader: Reader, place: Place): Span | undefined {
   return isLast
     ? judged(reader, place, range, isScalar(reader, place, range.end) ? "scalar" : "expression")
     : undefined;
+}
+
+function valueEnd(reader: Reader, start: number): number {
+  return scrambledEnd(reader, start, TO_BLANK) ?? wordEnd(reader, start);
 }
 
 /** Whether a line is one of YAML or of an INI file, as far as its neighbours show. */
@@ -59,7 +65,10 @@ function isScalar(reader: Reader, { key = 0, value }: Place, end: number): boole
 export function tight(reader: Reader, place: Place): Span | undefined {
   const { text } = reader;
   const { name, value: start, key = 0 } = place;
-  const end = wordEnd(reader, start);
+  const first = name.isVariable ? undefined : scrambledEnd(reader, start, TO_SEMICOLON);
+  if (first !== undefined && reader.at(first) === ";" && beginsPair(reader, first + 1))
+    return judged(reader, place, { start, end: first }, "setting");
+  const end = valueEnd(reader, start);
   if (end === start) return undefined;
   const isLast = endsLine(reader, end);
   const isDotted = name.text.includes(".");
@@ -82,7 +91,11 @@ export function tight(reader: Reader, place: Place): Span | undefined {
 function nextPair(reader: Reader, { start, end }: Range): number | undefined {
   const sign = reader.text.slice(start, end).search(NEXT_PAIR);
   if (sign < 0) return undefined;
-  return reader.at(reader.skip(start + sign + 1, PAIR_NAME)) === "=" ? start + sign : undefined;
+  return beginsPair(reader, start + sign + 1) ? start + sign : undefined;
+}
+
+function beginsPair(reader: Reader, index: number): boolean {
+  return reader.at(reader.skip(index, PAIR_NAME)) === "=";
 }
 
 /** A value among others on its line: in a YAML flow mapping, a call or a log's record. */
@@ -106,10 +119,19 @@ export function query(reader: Reader, place: Place): Span | undefined {
 }
 
 export function connection(reader: Reader, place: Place): Span | undefined {
-  const end = reader.skip(place.value, IN_CONNECTION_STRING);
   // Minified code has `;password=value;` too, but seldom with a capital.
   const isSetting = CAPITAL_FIRST.test(place.name.text) || reader.follows(place.value, AFTER_DATABASE);
+  const scrambled = isSetting ? scrambledEnd(reader, place.value, TO_SEMICOLON) : undefined;
+  const end = scrambled ?? connectionEnd(reader, place.value);
   return judged(reader, place, { start: place.value, end }, isSetting ? "setting" : "expression");
+}
+
+/** A `<` ends the value where it may begin a tag, and not where the semicolon is yet to come. */
+function connectionEnd(reader: Reader, start: number): number {
+  const end = reader.skip(start, IN_CONNECTION_STRING);
+  if (reader.at(end) !== "<" || reader.has(end, "</")) return end;
+  const semicolon = reader.skip(end, TO_NEXT_PAIR);
+  return reader.at(semicolon) === ";" ? semicolon : end;
 }
 
 export function npmrc(reader: Reader, place: Place): Span | undefined {
@@ -126,7 +148,7 @@ export function argument(reader: Reader, place: Place): Span | undefined {
 
 /** Any word, where nothing but a value stands: in a `.netrc` file, or after a Dockerfile's `ENV NAME`. */
 export function word(reader: Reader, place: Place): Span | undefined {
-  return judged(reader, place, { start: place.value, end: wordEnd(reader, place.value) }, "setting");
+  return judged(reader, place, { start: place.value, end: valueEnd(reader, place.value) }, "setting");
 }
 
 export function pgpass(reader: Reader, place: Place): Span | undefined {

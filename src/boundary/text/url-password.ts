@@ -1,8 +1,9 @@
 import { isPlaceholder } from "../names.ts";
+import { certaintyOf } from "./certainty.ts";
 import type { Span } from "./finder.ts";
 import { isReference } from "./lookalikes.ts";
 import type { Reader } from "./reader.ts";
-import { certaintyOf, MARKER } from "./values.ts";
+import { MARKER } from "./values.ts";
 
 const AUTHORITY = /[^\s/"'`<>\\]{0,2048}/y;
 /** A port with an address somewhere after it, or the word that documentation puts here. */

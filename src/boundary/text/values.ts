@@ -1,10 +1,20 @@
 /** Whether the text under a credential's name is a secret, or code, prose or a stand-in. In doubt, it is no secret. */
 import { ANY_MARKER } from "../markers.ts";
 import { isPlaceholder, type Name } from "../names.ts";
-import type { Certainty, Span } from "./finder.ts";
-import { looksGenerated } from "./generated.ts";
+import { certaintyOf, loginIn } from "./certainty.ts";
+import type { Span } from "./finder.ts";
+import { isScrambled, looksGenerated } from "./generated.ts";
 import type { Range } from "./lines.ts";
-import { CAPITALIZED, CONSTANT, isLookalike, isProse, isReference, RESOURCE_NAME } from "./lookalikes.ts";
+import {
+  CAPITALIZED,
+  CIPHERTEXT,
+  CONSTANT,
+  isLookalike,
+  isProse,
+  isReference,
+  PATTERN,
+  RESOURCE_NAME,
+} from "./lookalikes.ts";
 import type { Reader } from "./reader.ts";
 
 /**
@@ -20,11 +30,9 @@ export type Form = "field" | "string" | "variable" | "setting" | "scalar" | "exp
 
 const SHORTEST: Record<Form, number> = { field: 1, string: 4, variable: 4, setting: 4, scalar: 5, expression: 6 };
 const SHORTEST_KEY = 12;
-const LONGEST_LOGIN = 128;
 
 export const MARKER = new RegExp(ANY_MARKER);
 const SCHEME = /^(?:bearer|basic|token) /i;
-const BETWEEN_WORDS = /[\s;=]+/;
 /** A word or two, the symbol of a coin, or punctuation. */
 const PLAIN_WORD = /^(?:[A-Za-z]+(?:[-_. ][A-Za-z]+)?|\d?[A-Z]{2,6}\d?|\W+)$/;
 const TOKEN_CHARACTERS = /^[\w.~+/=:|%!@#$*-]+$/;
@@ -40,8 +48,6 @@ const COIN_NAME = /^(?:(?:from|to|in|out|input|output|buy|sell|src|dst|source|ta
 const PUBLISHED_KEY = /^(?:pk_(?:live|test)_|ssh-|age1|(?:sha|SHA)\d{1,3}[-:])/;
 /** A key of a store, with its namespace: `session:ID`, `reports/ID`. */
 const NAMESPACED_KEY = /^[a-z_-]{4,16}[:/]/;
-const BASE64 = /^(?:[A-Za-z\d+/]{4})+(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
-const USER_AND_PASSWORD = /^[!-~]+:[ -~]+$/;
 const FIRST_COOKIE = /^[\w.-]{1,64}=[^\s;]/;
 const COOKIE = /(?:^|; ?)(?!(?:path|domain|expires|max-age|samesite)=)[\w.-]{1,64}=([^\s;]{8,})/gi;
 
@@ -65,7 +71,9 @@ const VARIABLE_WORD = /pass|pwd|secret|token|key|cred|hash|b?crypt|value|input|f
 const TAKES_PLAIN_WORDS = /(?:password|passwd|pass|secret)$/;
 
 export function isSecret(value: string, name: Name, form: Form): boolean {
-  if (value.length < SHORTEST[form] || isPlaceholder(value)) return false;
+  if (value.length < SHORTEST[form] || CIPHERTEXT.test(value)) return false;
+  if (form !== "expression" && isScrambledPassword(value, name)) return true;
+  if (isPlaceholder(value)) return false;
   if (name.kind === "declared" && (form === "field" || form === "setting")) return true;
   if (MARKER.test(value)) return hasSecretBesideMarkers(value);
   if (isReference(value) || isCode(value, form) || (COIN_NAME.test(name.words) && COIN_ADDRESS.test(value)))
@@ -89,10 +97,6 @@ export function mayBeginSecret(value: string, name: Name): boolean {
   return name.kind === "credential" || name.kind === "declared" || !PLAIN_WORD.test(value) || looksGenerated(value);
 }
 
-export function certaintyOf(value: string): Certainty {
-  return looksGenerated(value) || value.split(BETWEEN_WORDS, 16).some(looksGenerated) ? "certain" : "doubtful";
-}
-
 /** Has a digit among letters, or looks generated. */
 export function isTokenLike(value: string): boolean {
   if (value.length < 8 || !TOKEN_CHARACTERS.test(value)) return false;
@@ -109,6 +113,11 @@ export function isCookieList(value: string): boolean {
   return [...value.matchAll(COOKIE)].some(([, cookie = ""]) => isTokenLike(cookie) && !isPlaceholder(cookie));
 }
 
+/** By chance, a generated password may hold what reads as a template, a call or a path. */
+function isScrambledPassword(value: string, { kind }: Name): boolean {
+  return isScrambled(value) && !PATTERN.test(value) && (kind !== "key" || looksGenerated(value));
+}
+
 /** A constant is none, however odd its words. */
 function isGenerated(value: string): boolean {
   return looksGenerated(value) && !CONSTANT.test(value);
@@ -117,10 +126,8 @@ function isGenerated(value: string): boolean {
 function isKey(value: string, { isVariable }: Name): boolean {
   if (value.length < SHORTEST_KEY || PUBLISHED_KEY.test(value) || (!isVariable && NAMESPACED_KEY.test(value)))
     return false;
-  // Docker and npm keep `user:password` in base64, which may be too short to look generated.
-  return (
-    isGenerated(value) || (value.length < LONGEST_LOGIN && BASE64.test(value) && USER_AND_PASSWORD.test(atob(value)))
-  );
+  // A login in base64 may be too short to look generated.
+  return isGenerated(value) || loginIn(value) !== undefined;
 }
 
 /** A secret that the gateway holds may have been found within a longer one. */
