@@ -53,6 +53,16 @@ const slowUnits = [
   ...["define('A_KEY',", "IDENTIFIED BY ", "{password: a1,", "password = abcdef\n", "1234567890123456|", "abc1Q~", "_"],
   ...[" abcdef_", "~", "|", "%", ">", "[stripped:a-token:", 'password: "Open the door"', "a_key: a\n", "-password="],
   ...["\\npassword=", "\\tpassword=", "/:_password=", "Authorization: a|", " password ", "\\tENV A_KEY "],
+  ...['"password","', "token || '", "A_KEY_2=", "A_KEY_B_KEY_1:", "requirepass ", "#define A_KEY ", "\npassword a"],
+  ...["a:b@tcp(", "://a:b/", "secrets:\n", "secrets:\n a: b\n", "- value: ", "- value: a\n", "key:", "jwt:{key:"],
+  ...[
+    "a-1-1-1-1-1-1-1-1-1-value:",
+    "password: &a ",
+    " A_KEY=aB~'|",
+    ";Password=a`B~",
+    " Password=a1;",
+    "password:'a\\",
+  ],
   ...SHAPES.flatMap(({ prefix }) => [prefix, ` ${prefix}`, ` ${prefix}${"a1".repeat(9)}`]),
 ];
 const repeated = (unit) => [Buffer.from(unit.repeat(SLOW_LENGTH / unit.length)).toString()];

@@ -23,7 +23,7 @@ const anyOf = (words: string) => `(?:${words.trim().split(/\s+/).join("|")})`;
 
 /** Last words that make a credential of any name. They count when run together too: `PGPASSWORD`, `apikey`. */
 const ENDING =
-  /(?:pass(?:word|wd|phrase)s?|secret|authorization|cookie|credentials?|token|secretkeybase|(?:api|access|secret|private|signing|encryption|vault|master|account|license|subscription|auth|servicerole)key|apikeys|(?:db|smtp|mysql|redis|mail|admin|user)(?:pass|pwd))$/;
+  /(?:pass(?:word|wd|phrase)s?|secret|authorization|cookie|credentials?|token|secretkeybase|(?:api|access|secret|private|signing|encryption|vault|master|account|license|subscription|auth|servicerole)key|apikeys|(?:db|smtp|mysql|redis|mail|admin|user)(?:pass|pwd)|requirepass)$/;
 /** Tokens that mark a place, make a request idempotent, count text or name a coin, and open nothing. */
 const HARMLESS_TOKEN = new RegExp(
   `(?:^| )${anyOf(`
@@ -43,10 +43,20 @@ const AMBIGUOUS = /(?:token|cookie|credentials?|authorization)$/;
 const EVENT = /(?:^| )(?:reset|change|update|set|get|invalid|incorrect|missing|no|weak|empty) (?:password|secret)$/;
 const PLAINLY_A_TOKEN = /(?:access|auth|api|refresh|bearer|session|bot|secret|private)token$/;
 /** Short forms, which are a credential's name at the end of a variable, and may be one elsewhere. */
-const SHORT_PASSWORD = /(?:^| )pass$| pwd$/;
+const SHORT_PASSWORD = /(?:^| )pass$| pwd?$/;
 const KEY_ENDING = /.key$|(?:^| )(?:auth|creds)$| (?:pat|salt)$/;
-/** One of several variables for the same credential: `API_KEY_2`, `DB_PASSWORD_PROD`. */
-const VARIANT = /_(?:[12]|PROD|DEV)$/;
+/** One of several variables for the same kind of credential: `API_KEY_2`, `JWT_SECRET_OLD`, `TOKEN_GITHUB`. */
+const VARIANT = String.raw`(?:_KEY|SECRET|TOKEN|PASSWORD|_PASS)(\d{1,2}|(?:_[A-Z\d]{1,16}){1,3})`;
+const ENDS_VARIANT = new RegExp(`${VARIANT}$`);
+const AFTER_VARIANT = new RegExp(`(?<=${VARIANT})`, "y");
+/** Words for what describes a credential and may look generated too: `SECRET_ID`, `PASSWORD_HASH`. */
+const ATTRIBUTE = new RegExp(
+  `(?:^| )${anyOf(`
+    u?u?id guid kid sid arn ur[il] endpoint host domain path file dir name label alias ref prefix suffix header field
+    param type version etag hash hashed digest checksum sha\\d* md5 fingerprint thumbprint pub public address addr
+    contract mint program account owner user username tenant project issuer audience algorithm alg regexp? pattern
+    format chars characters charset alphabet encrypted`)}s?(?: |$)`,
+);
 /** Keys that are published, or that only find a thing. */
 const HARMLESS_KEY = new RegExp(
   `(?:^| )(?:public|publishable) |(?:^| )${anyOf(`
@@ -62,13 +72,13 @@ const RECORD_KEY = new RegExp(
     request transaction input output search redis trace translation component style collection`)} ?key$`,
 );
 /** The last three letters of every built-in name. */
-const LAST_LETTERS =
-  "ord swd ase rds wds ses ret ion kie ial als ken key eys ass pwd uth eds pat alt y_1 y_2 rod dev".split(" ");
+const LAST_LETTERS = "ord swd ase rds wds ses ret ion kie ial als ken key eys ass pwd uth eds pat alt _pw".split(" ");
 
 export const MARKED_PREFIX = "_secret";
 /** Keys that begin as marked ones do, and name a service or another word: `_secretsManager`, `_secretary`. */
 const NAMES_A_THING = /^_secret(?:s?[-_]?(?:[Mm]anager|[Cc]lient|[Pp]rovider|[Ss]ervice)|s[A-Z]|ar[iy]|e|i[ov])/;
 
+const [ZERO, CAPITAL_Z] = [48, 90];
 const LONGEST_NAME = 128;
 const MOST_REMEMBERED = 4096;
 
@@ -117,6 +127,11 @@ export function isMarkedKey(key: string): boolean {
   return key.startsWith(MARKED_PREFIX) && !NAMES_A_THING.test(key);
 }
 
+/** Whether a name is that of something about a secret, such as its id or its hash. */
+export function isAttribute(name: string): boolean {
+  return ATTRIBUTE.test(wordsOf(name));
+}
+
 export function isPlaceholder(value: string): boolean {
   if (value.length > LONGEST_PLACEHOLDER) return false;
   return PLACEHOLDER.test(value) || (value.length > 2 && INSTRUCTION.test(value));
@@ -124,6 +139,11 @@ export function isPlaceholder(value: string): boolean {
 
 export function nameOf(text: string, kind: NameKind): Name {
   return { text, words: wordsOf(text), kind, isVariable: text === text.toUpperCase() };
+}
+
+/** The same name, for a place that is too weak a clue unless its value looks generated. */
+export function ifGenerated(name: Name): Name {
+  return { ...name, kind: "key" };
 }
 
 /** The built-in names and an operator's `keys`, which match whole names in any case and with any separators. */
@@ -149,7 +169,11 @@ export class CredentialNames {
 
   /** A quick test that rules out most names in a text. */
   mayEndAt(text: string, end: number): boolean {
-    return this.#lastLetters[endingAt(text, end)] === 1;
+    if (this.#lastLetters[endingAt(text, end)] === 1) return true;
+    const last = end > 0 ? text.charCodeAt(end - 1) : 0;
+    if (last < ZERO || last > CAPITAL_Z) return false;
+    AFTER_VARIANT.lastIndex = end;
+    return AFTER_VARIANT.test(text);
   }
 
   /** The name, if some value would be a secret under it. */
@@ -188,11 +212,12 @@ function kindOf(text: string): NameKind | undefined {
     return isAmbiguous ? "ambiguous" : "credential";
   }
   if (SWITCH.test(words)) return undefined;
-  if (isVariable && VARIANT.test(text)) return kindOf(text.replace(VARIANT, "")) && "key";
   if (SHORT_PASSWORD.test(words)) return isVariable && words.includes(" ") ? "credential" : "ambiguous";
   if (text === "KEY" || words.endsWith("secret")) return "key";
   const isHarmless = HARMLESS_KEY.test(words) || (!isVariable && RECORD_KEY.test(words));
-  return KEY_ENDING.test(words) && !isHarmless ? "key" : undefined;
+  if (KEY_ENDING.test(words)) return isHarmless ? undefined : "key";
+  const suffix = isVariable ? ENDS_VARIANT.exec(text)?.[1] : undefined;
+  return suffix && !isAttribute(suffix) ? kindOf(text.slice(0, -suffix.length)) && "key" : undefined;
 }
 
 /** Five bits of each of the three characters before `end`, which leaves out their case. */

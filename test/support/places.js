@@ -19,6 +19,7 @@ export const PLACES = [
   ...["*:*:*:postgres:§", "postgres://ann:§@db/app"],
   ...["#DB_PASSWORD=§", "app/.env:DB_PASSWORD=§", "kubectl create secret generic db --from-literal=password=§ -n a"],
   ...["helm install --set db.password=§,db.port=1 shop", "**Password:** §", "CREATE USER ann IDENTIFIED BY §;"],
+  ...["ADMIN_PW=§", '#define WIFI_PASSWORD "§"'],
   // XML
   '<Password value="§"/>',
   ...["<server><password>§</password></server>", "<password>\n  §\n</password>", "<password><![CDATA[§]]></password>"],
@@ -38,6 +39,7 @@ export const PLACES = [
   ],
   ...["db:\n  password: |\n    §\n  port: 1", "password: >-\n  §\n", "env:\n- name: DB_PASSWORD\n  value: §\n"],
   ...['- {name: DB_PASSWORD, value: "§"}', "environment:\n  - POSTGRES_PASSWORD=§\n"],
+  ...["SECRET: &shared §\n", "password: !!str §\n"],
   // TOML, HCL and programs
   ...[
     "db = { user = 'ann', password = '§' }",
@@ -54,6 +56,21 @@ export const PLACES = [
     "CREATE USER 'ann'@'%' IDENTIFIED BY '§';",
   ],
   ...["ALTER USER ann IDENTIFIED WITH caching_sha2_password BY '§';", "select 1 from users where password = '§'"],
+];
+
+/** Places that are too weak a clue for a value that a person wrote. */
+export const PLACES_IF_GENERATED = [
+  ...["STRIPE_SECRET_LIVE=§", "JWT_SECRET_OLD=§", "API_KEY_2=§", "API_KEY3=§", "TOKEN_GITHUB_EU: §"],
+  ...["process.env.JWT_SECRET || '§'", 'env["API_KEY"] ?? "§"', 'getenv("DB_PASSWORD") or "§"'],
+  ...['os.environ.get("EMAIL_HOST_PASSWORD", "§")', "env('DB_PASSWORD','§')", '["app", "--password", "§"]'],
+  ...["  storePassword '§'", "requirepass §\nport 6379", "  password '§'"],
+  ...[
+    'X_SECRET = (\n  "§"\n)',
+    '"db_password": {"value": "§"}',
+    '"db_password": {\n  "type": "string",\n  "value": "§"\n}',
+  ],
+  ...['"Jwt": {"Key": "§"}', '"JwtSettings": {\n  "Issuer": "shop",\n  "Key": "§"\n}', "jwt:\n  key: §"],
+  ...["secrets:\n  stripe: §\n  mode: live\n  maps: '§'\nport: 1", "redis-server --requirepass §"],
 ];
 
 export const LOOKALIKES = [
@@ -115,7 +132,15 @@ export const LOOKALIKES = [
     "PRIVATE_KEY=certs/server.pem",
   ],
   ...["AUTH_SECRET=$(openssl rand -hex 32)", "API_KEY=get-from-dashboard", "SECRET=some-long-random-string"],
+  ...["kind: Secret\nstringData:\n  password: CHANGE_ME\n", "token: '00000000-0000-0000-0000-000000000000'"],
+  // Patterns and ciphertext
+  ...["password: '^(?=.*[a-z])(?=.*[A-Z]).{8,}$'", 'password = "^[A-Za-z0-9@#%]{8,64}$"'],
+  ...[
+    "password: ENC[AES256_GCM,data:Zm9v,type:str]",
+    "kind: Secret\ndata:\n  uri: ENC[AES256_GCM,data:Zm9v,type:str]\n",
+  ],
   // Code and prose
+  ...['["username", "password", "passwordConfirmation"]', 'token || "anonymous"', "secrets:\n  db: shop-db-main\n"],
   ...["token = uuid.uuid4().hex", "secret = base64.b32encode(raw).decode()", 'user_pass = "{0}:{1}"'],
   ...[
     "login({ user, password: hashed })",

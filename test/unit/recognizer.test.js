@@ -7,7 +7,7 @@ import { streamWith, stripWith, withMarker } from "../../src/boundary/text/finde
 import { looksGenerated } from "../../src/boundary/text/generated.ts";
 import { standsAsCredential } from "../../src/boundary/text/places.ts";
 import { Recognizer } from "../../src/boundary/text/recognizer.ts";
-import { LOOKALIKES, PLACES } from "../support/places.js";
+import { LOOKALIKES, PLACES, PLACES_IF_GENERATED } from "../support/places.js";
 import { alnum, PLANTED } from "../support/planted.js";
 
 const names = new CredentialNames([]);
@@ -64,6 +64,7 @@ const VIEWS = {
   "grep -n": eachLine((line) => `${line}:`),
   "added in a diff": eachLine(() => "+"),
   "removed in a diff": eachLine(() => "-"),
+  "grep -rn": eachLine((line) => `deploy/a.yml${line % 2 ? "-" : ":"}${line}${line % 2 ? "-" : ":"}`),
   CRLF: (text) => text.replaceAll("\n", "\r\n"),
   BOM: (text) => `\uFEFF${text}`,
   JSON: inJson,
@@ -72,7 +73,7 @@ const VIEWS = {
   "a here document": (text) => `cat > file <<'END'\n${text}\nEND`,
 };
 const spansLines = (form) => /\n *§\n(?:'''|<)/.test(form);
-const isPrefixed = (view) => /-n|diff/.test(view);
+const isPrefixed = (view) => /-r?n|diff/.test(view);
 
 describe("a generated value", () => {
   test.each(Object.entries(KEY_FORMATS))("is known in %s", (_, keys) => {
@@ -139,6 +140,93 @@ describe("a place", () => {
     ["_auth=§", btoa("ann:secret")],
     ["Authorization: Basic §", btoa("ann:secret")],
   ])("%j loses all of %j", (form, value) => expect(strip(fill(form, value))).toBe(form));
+});
+
+describe("a weaker place", () => {
+  const FORMS = [
+    ...PLACES_IF_GENERATED,
+    "DSN=root:§@tcp(db:3306)/shop",
+    ...["env:\n- value: §\n  name: API_SECRET\n", 'env:\n  - value: "§"\n    name: API_SECRET\n'],
+  ];
+
+  test.each(FORMS)("%j loses a generated value however it is seen", (form) => {
+    for (const [name, view] of Object.entries(VIEWS)) {
+      const text = view(fill(form, draws(BASE62, 24)[0]));
+      expect([strip(text), streamed([...text])], name).toEqual([view(form), view(form)]);
+    }
+  });
+
+  test.each(PLACES_IF_GENERATED)("%j keeps a word", (form) => expect(findings(fill(form, "development"))).toEqual([]));
+
+  test.each([
+    ...["SECRET_ID=§", "TOKEN_URL=§", "KEY_NAME=§", "PASSWORD_HASH=§", "SECRET_ARN=§", "API_KEY_SHA256=§"],
+    ...["PUBLIC_KEY_2=§", "CACHE_KEY_OLD=§", '("id", "§")', '"object": {"key": "§"}', "secrets:\n  keyId: §"],
+    ...["- value: §\n- name: API_SECRET", "- name: BUILD\n  value: §\n- name: API_SECRET", "secrets:\nbuild: §"],
+    ...["https://registry.example:8443/§/@shop/ui", "commit:§@main"],
+  ])("is not %j", (form) => expect(findings(fill(form, hex32))).toEqual([]));
+
+  test.each([
+    ["mongodb://ann:§@db/shop", `${alnum(10)}/${alnum(10)}`],
+    [".netrc:3:  password §", alnum(20)],
+    ["a.yml-4-  - name: DB_PASSWORD\na.yml-5-    value: §", alnum(20)],
+    ["a.yml-4-§", token("github-token")],
+  ])("is %j", (form, value) => expect(strip(fill(form, value))).toBe(form));
+});
+
+describe("a password with punctuation", () => {
+  const PRINTABLE = Array.from({ length: 94 }, (_, index) => String.fromCharCode(33 + index));
+
+  test.each([
+    ["Server=a;Password=§;", ";\"'"],
+    ['"Server=a;Password=§;"', ";\"'\\"],
+    ["Password=§;User Id=sa", ";\"'"],
+    ['DB_PASSWORD="§"', '"\\'],
+    ["DB_PASSWORD=§\nPORT=1", "\"'`"],
+    ["password: '§'", "'"],
+    ['{"password": "§"}', '"\\'],
+  ])("goes whole from %j", (form, forbidden) => {
+    const alphabet = PRINTABLE.filter((character) => !forbidden.includes(character));
+    const texts = draws(alphabet, 20, 500).map((password) => fill(form, password));
+    expect(texts.filter((text) => strip(text) !== form)).toEqual([]);
+    expect(texts.slice(0, 50).filter((text) => streamed([...text]) !== form)).toEqual([]);
+  });
+
+  test.each([
+    "`Server=a;Password=§`;",
+    "open('Server=a;Password=§');",
+    "<a>Server=a;Password=§</a>;",
+    '"A=1\\nDB_PASSWORD=§\\nB=2"',
+  ])("ends with the string or the element in %j", (form) =>
+    expect(strip(fill(form, `${alnum(8)}<~${alnum(8)}^|`))).toBe(form),
+  );
+});
+
+describe("a finding", () => {
+  const certainties = (text) => findings(text).map(({ certainty }) => certainty);
+
+  test.each(
+    [
+      ...[`sk-test-1234567890${SMALL.slice(0, 6)}`, `${SMALL}123456`, "a1b2c3d4e5f6g7h8", "Abcd1234!@#$"],
+      ...[
+        "MyS3cur3P@ss!",
+        "Str0ngP@ssw0rd!",
+        `$2b$12$${alnum(53)}`,
+        `$argon2id$v=19$m=65536,t=3,p=4$${alnum(22)}$${alnum(43)}`,
+      ],
+    ].map((value) => [value.slice(0, 7), value]),
+  )("is doubtful for a fixture or a hash that begins %j", (_, value) => {
+    expect(certainties(`password: '${value}'`)).toEqual(["doubtful"]);
+  });
+
+  test("in Basic is judged by what it decodes to", () => {
+    const logins = ["user:pass", `user:${alnum(20)}`, `${alnum(20)}:x`];
+    const found = logins.flatMap((login) => certainties(`Authorization: Basic ${btoa(login)}`));
+    expect(found).toEqual(["doubtful", "certain", "certain"]);
+  });
+
+  test.each(Object.entries(KEY_FORMATS))("is certain in %s", (_, keys) => {
+    expect(keys.filter((key) => certainties(`API_KEY=${key}`)[0] === "certain").length).toBeGreaterThanOrEqual(198);
+  });
 });
 
 describe("a name that ends in KEY", () => {
@@ -321,7 +409,7 @@ describe("a marker", () => {
   test("leaves nothing to find in any text that was stripped", () => {
     const secrets = [...Object.values(PLANTED).map((make) => make().text), alnum(20), "changeme1", "a b#c;d"];
     const filled = fc
-      .tuple(fc.constantFrom(...PLACES, "§"), fc.constantFrom(...secrets))
+      .tuple(fc.constantFrom(...PLACES, ...PLACES_IF_GENERATED, "§"), fc.constantFrom(...secrets))
       .map(([form, value]) => fill(form, value));
     const lines = fc.array(fc.oneof(filled, fc.constantFrom(...LOOKALIKES, ...MARKERS)), { maxLength: 6 });
     const property = fc.property(

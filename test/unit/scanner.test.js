@@ -6,7 +6,7 @@ import { Scanners } from "../../src/boundary/scanner.ts";
 import { INFIX_SHAPES, SHAPES } from "../../src/boundary/shapes.ts";
 import { withMarker } from "../../src/boundary/text/finder.ts";
 import { checkPattern } from "../../src/boundary/text/patterns.ts";
-import { LOOKALIKES, PLACES } from "../support/places.js";
+import { LOOKALIKES, PLACES, PLACES_IF_GENERATED } from "../support/places.js";
 import { PLANTED } from "../support/planted.js";
 import { fakeKey } from "../support/secrets.js";
 
@@ -206,7 +206,7 @@ describe("a stream", () => {
     const pieces = [
       ...Object.values(PLANTED).map((make) => make().text),
       ...NAMED.map((form) => form.replace("@", fresh())),
-      ...PLACES.map((form) => form.replace("§", fresh())),
+      ...[...PLACES, ...PLACES_IF_GENERATED].map((form) => form.replace("§", fresh())),
       ...ORDINARY,
       ...LOOKALIKES,
     ];

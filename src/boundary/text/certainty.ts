@@ -1,6 +1,6 @@
 /** How sure a finding by name or place is. What a person made up for a test is doubtful, however random it looks. */
 import type { Certainty } from "./finder.ts";
-import { isHex, isScrambled, looksGenerated, readsAsWords } from "./generated.ts";
+import { isScrambled, looksGenerated, readsAsWords } from "./generated.ts";
 
 const LONGEST_FIXTURE = 128;
 /** Fewer characters may follow each other by chance. */
@@ -13,6 +13,7 @@ const USER_AND_PASSWORD = /^[!-~]+:[ -~]+$/;
 /** A password's hash, as crypt, Django and Spring write it. */
 const HASH =
   /^(?:\{\w{1,16}\})?(?:\$(?:2[abxy]|[156y]|apr1)|\w{0,16}\$?(?:argon2(?:id|i|d)|scrypt|pbkdf2[\w-]{0,16}))\$./;
+const HAS_HEX = /[\da-f]{10}/i;
 const LEET: Record<string, string> = { 0: "o", 1: "i", 3: "e", 4: "a", 5: "s", 7: "t", "@": "a", $: "s" };
 const IN_LEET = /(?<=[A-Za-z])[013457@$]{1,2}(?=[A-Za-z])|(?<=[a-z])[03](?!\d)/g;
 
@@ -47,5 +48,5 @@ function withoutRuns(value: string): string {
 /** Words with digits and signs in place of some letters. */
 function isLeet(value: string): boolean {
   const plain = value.replace(IN_LEET, (signs) => signs.replace(/./g, (sign) => LEET[sign] ?? sign));
-  return plain !== value && !isHex(value) && readsAsWords(plain);
+  return plain !== value && !HAS_HEX.test(value) && readsAsWords(plain);
 }

@@ -30,7 +30,7 @@ const MARGIN = { bits: 9, lessForEach: 0.4 };
 /** What the steps cost in code and templates, where punctuation is common and a small letter follows it. */
 const CODE_BITS = { usualSign: 5.5, otherSign: 9, afterSign: { lower: 1, upper: 3.5, digit: 4 } };
 const PRINTABLE_BITS = Math.log2(94);
-const SCRAMBLED = { shortest: 12, longest: 127, margin: 2 };
+const SCRAMBLED = { shortest: 12, longest: 127, margin: 5, forEachSign: 2 };
 /** By how many bits for each character language must explain a value better than chance, to leave no doubt. */
 const WORDS_MARGIN = 0.5;
 
@@ -40,6 +40,7 @@ const HEX = /^(?:0x)?[\da-f:.-]+$/i;
 const LONG_PART = /[A-Za-z\d]{16,}|[\da-f-]{36}/g;
 const NUMBER = /^[\d.:_+-]+$/;
 const JOINER = /[-_./:=]/;
+const SIGNS = /[^A-Za-z\d]/g;
 const USUAL_SIGN = /[-_./:=,(){}[\]$+"']/;
 /** Letters of both cases, and two different signs that join no words. */
 const MIXED = /^(?=.*[a-z])(?=.*[A-Z])[\w./:=-]*([^\w./:=-]).*(?!\1)[^\w./:=-]/;
@@ -69,16 +70,13 @@ export function isScrambled(value: string): boolean {
   if (WORD_OR_TOKEN.test(value) || !PRINTABLE.test(value) || !MIXED.test(value)) return false;
   let lead = 0;
   for (let at = 0; at < value.length; at++) lead += bitsInCode(value, at) - PRINTABLE_BITS;
-  return lead > SCRAMBLED.margin;
+  // Code comes back to the same few signs.
+  return lead + SCRAMBLED.forEachSign * new Set(value.match(SIGNS)).size > SCRAMBLED.margin;
 }
 
 /** Whether a value is plainly words, which is more than that it doesn't look generated. */
 export function readsAsWords(value: string): boolean {
   return leadOfChance(value) < -WORDS_MARGIN * value.length && !looksGenerated(value);
-}
-
-export function isHex(value: string): boolean {
-  return HEX.test(value);
 }
 
 function isRandom(sample: string): boolean {
@@ -96,7 +94,7 @@ function leadOfChance(sample: string): number {
 }
 
 function alphabetSize(sample: string): number {
-  if (isHex(sample)) return 16;
+  if (HEX.test(sample)) return 16;
   return (/[a-z]/.test(sample) ? 26 : 0) + (/[A-Z]/.test(sample) ? 26 : 0) + (/\d/.test(sample) ? 10 : 1);
 }
 

@@ -1,6 +1,7 @@
 /** Fields such as `value`, which say nothing by themselves and take their name from a field beside or around them. */
 import { type CredentialNames, endingAt, ifGenerated, type Name } from "../names.ts";
 import { entryOf, GAP, indentAt, lineAfter } from "./lines.ts";
+import type { Sign } from "./places.ts";
 import { LABEL, QUOTE, quoteAt } from "./quoted.ts";
 import { behind, type Reader } from "./reader.ts";
 
@@ -9,10 +10,14 @@ type Giver = (reader: Reader, end: number, names: CredentialNames) => Name | nul
 
 /** From the key of an object to a key within it: any in braces, or the first in YAML. */
 const INTO_OBJECT = String.raw`${QUOTE}?(?: ?[:=] ?\{[^{}]{0,160}|:${GAP})(?<!\w)`;
-const KEYED_SECTION = "(jwt|tokens?|auth|authentication|api|encryption|signing|hmac)(?:[-_]?(?:settings|options|config))?";
+const KEYED_SECTION =
+  "(jwt|tokens?|auth|authentication|api|encryption|signing|hmac)(?:[-_]?(?:settings|options|config))?";
 
 /** A Kubernetes `env`, or an attribute in XML. */
-const BESIDE_NAME = behind(`(?:<|(?:name|key)${QUOTE}? {0,8}[:=] ?${QUOTE}?)${LABEL}${QUOTE}?${GAP}${QUOTE}?value`, "i");
+const BESIDE_NAME = behind(
+  `(?:<|(?:name|key)${QUOTE}? {0,8}[:=] ?${QUOTE}?)${LABEL}${QUOTE}?${GAP}${QUOTE}?value`,
+  "i",
+);
 /** An output in Terraform's state. */
 const WITHIN_NAME = behind(`${LABEL}${INTO_OBJECT}value`);
 const WITHIN_VARIABLE = behind(String.raw`variable ${QUOTE}${LABEL}${QUOTE} \{[^{}]{1,256}default`);
@@ -28,12 +33,13 @@ const GIVERS: Record<string, Giver[]> = {
   key: [labelled(WITHIN_SECTION, " key")],
 };
 const BY_ENDING = new Map(Object.entries(GIVERS).map(([key, givers]) => [endingAt(key, key.length), givers]));
+/** Every separator is looked up, and a table is faster than a map. */
+const HAS_GIVERS = Uint8Array.from({ length: 1 << 15 }, (_, ending) => Number(BY_ENDING.has(ending)));
 
-/** The credential's name that another field gives to the one whose key ends at `end`. */
-export function givenName(reader: Reader, end: number, names: CredentialNames): Name | undefined {
-  const givers = BY_ENDING.get(endingAt(reader.text, end));
-  if (!givers) return undefined;
-  for (const giver of givers) {
+/** The credential's name that another field gives to the one before a separator. */
+export function givenName(reader: Reader, { end, ending }: Sign, names: CredentialNames): Name | undefined {
+  if (HAS_GIVERS[ending] !== 1) return undefined;
+  for (const giver of BY_ENDING.get(ending) ?? []) {
     const name = giver(reader, end, names);
     if (name) return name;
   }

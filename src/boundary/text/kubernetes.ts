@@ -3,7 +3,7 @@ import { endingAt, isPlaceholder } from "../names.ts";
 import { certaintyOf } from "./certainty.ts";
 import type { Span } from "./finder.ts";
 import { isScrambled } from "./generated.ts";
-import { breakAt, indentAt, type Line, lineAfter, type Range } from "./lines.ts";
+import { breakAt, entryOf, indentAt, type Line, lineAfter, type Range } from "./lines.ts";
 import { CIPHERTEXT, TEMPLATE } from "./lookalikes.ts";
 import { nameStart, type Sign } from "./places.ts";
 import { closingQuote, jsonEnd, quoteAt } from "./quoted.ts";
@@ -21,8 +21,6 @@ const ENCODED = /^(?:[\w+/=\s-]|\\+[nr]|\[stripped:[\w:-]+\]|\[held:\d+\])*$/;
 const KIND = /[\\"' ]{0,20}/y;
 const FIRST_LINE = /[^\r\n\\]{0,1024}/y;
 const TO_NEXT_KEY = /[^"'{}[\]]{0,256}/y;
-const ENTRY = /^\\*["']?([\w.-]+)\\*["']?:(?: +|$)/;
-const SCALAR = /^(\\*["']|)(.*?)\1 {0,32}(?: #.*)?$/;
 const BLOCK_INDICATOR = /^(?:[|>][\d+-]{0,2})?$/;
 const FLOW_VALUE = /: +\\*["']?([^\s,"'}\\]+)/g;
 /** A comment, or an action of a Helm template. */
@@ -38,8 +36,7 @@ const [KIND_ENDING, DATA_ENDING] = ["kind", "data"].map((word) => endingAt(word,
 
 /** The secrets of the manifest whose `kind`, `data` or `stringData` comes before a colon, if it has any. */
 export function kubernetesSecrets(reader: Reader, sign: Sign): Span[] | undefined {
-  const ending = endingAt(reader.text, sign.end);
-  if (ending !== KIND_ENDING && ending !== DATA_ENDING) return undefined;
+  if (sign.ending !== KIND_ENDING && sign.ending !== DATA_ENDING) return undefined;
   const secrets = secretsFrom(reader, { start: nameStart(reader.text, sign.end), end: sign.end }, sign.separator);
   return secrets.length > 0 ? secrets : undefined;
 }
@@ -97,15 +94,6 @@ function* yamlFields(reader: Reader, start: number): Generator<Field> {
     }
     yield { key: entry.key, values: holdsData(entry.key) ? yamlData(reader.text, entry.value, below) : [entry.value] };
   }
-}
-
-/** The key of a line, and its value without quotes or a comment. */
-function entryOf(text: string, line: Range): { key: string; value: Range } | undefined {
-  const [head, key] = ENTRY.exec(text.slice(line.start, line.end)) ?? [];
-  if (head === undefined || key === undefined) return undefined;
-  const [, quote = "", value = ""] = SCALAR.exec(text.slice(line.start + head.length, line.end)) ?? [];
-  const start = line.start + head.length + quote.length;
-  return { key, value: { start, end: start + value.length } };
 }
 
 function yamlData(text: string, inline: Range, lines: readonly Line[]): Range[] {

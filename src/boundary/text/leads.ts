@@ -1,9 +1,9 @@
-/** The places that a word opens without a separator: in commands, Dockerfiles, PHP, SQL and `.netrc` files. */
-import { type CredentialNames, nameOf } from "../names.ts";
-import { GAP } from "./lines.ts";
+/** The places that a word opens without a separator: in commands, Dockerfiles, programs, SQL and `.netrc` files. */
+import { type CredentialNames, ifGenerated, nameOf } from "../names.ts";
+import { GAP, indentAt } from "./lines.ts";
 import type { Place, Syntax } from "./places.ts";
-import { openingAt } from "./quoted.ts";
-import { behind, type Reader } from "./reader.ts";
+import { openingAt, QUOTE } from "./quoted.ts";
+import { behind, isSpace, type Reader } from "./reader.ts";
 
 /** Words that say, without a separator, that a credential follows. */
 export interface Lead {
@@ -12,6 +12,7 @@ export interface Lead {
 }
 
 export const PASSWORD = nameOf("password", "credential");
+const GENERATED_PASSWORD = ifGenerated(PASSWORD);
 const TOKEN = nameOf("token", "ambiguous");
 
 const WORD = /[\w.-]{0,64}/y;
@@ -21,11 +22,30 @@ const AFTER_NETRC_LOGIN = behind(
 const AFTER_SQL_USER = behind(String.raw`\b(?:with|login|encrypted|superuser|(?:user|role) [^\s]{1,64}) `, "i");
 const AFTER_SQL_ACCOUNT = behind(String.raw`(?:["'\`]|(?:create|alter) user \S{1,64}) `, "i");
 /** The flags that take a credential. Others, such as `--secret`, are often followed by a name or a description. */
-const FLAG = /(?:password|token|api-key|client-secret|secret-key|access-key)$/;
+const FLAG = /(?:password|token|api-key|client-secret|secret-key|access-key|requirepass)$/;
+const NAME = String.raw`([\w.-]{1,64})`;
+const AFTER_QUOTED_NAME = behind(`${QUOTE}${NAME}${QUOTE}`);
+/** `process.env.NAME`, `ENV["NAME"]` or `getenv("NAME")`, and a space. */
+const AFTER_LOOKUP = behind(String.raw`${NAME}(?:${QUOTE}[\])])? `);
+/** Settings of Gradle and Redis, which have only a space before their value. */
+const DIRECTIVES = ["storePassword ", "keyPassword ", "requirepass ", "masterauth "];
 
 export const LEADS: readonly Lead[] = [
   namedBy("--", "argument", FLAG),
   namedBy("ENV ", "line"),
+  namedBy("#define ", "literal"),
+  ...DIRECTIVES.map(
+    (prefix): Lead => ({
+      prefix,
+      place: (reader, start) => ({
+        name: GENERATED_PASSWORD,
+        syntax: "line",
+        value: reader.skipSpaces(start + prefix.length),
+      }),
+    }),
+  ),
+  ...[",", ", "].flatMap((operator) => stringAfter(operator, AFTER_QUOTED_NAME)),
+  ...["|| ", "?? ", "?: ", "or "].flatMap((operator) => stringAfter(operator, AFTER_LOOKUP)),
   { prefix: "define(", place: definition },
   { prefix: "password ", place: afterPassword },
   { prefix: "PASSWORD ", place: afterPassword },
@@ -34,17 +54,27 @@ export const LEADS: readonly Lead[] = [
   { prefix: "Bearer ", place: (_, start) => ({ name: TOKEN, syntax: "bearer", value: start + "Bearer ".length }) },
 ];
 
-/** A lead whose name follows it, and then a space: `ENV NAME value`, `--name value`. */
+/** A lead whose name follows it, and then a space: `ENV NAME value`, `--name value`, `#define NAME "value"`. */
 function namedBy(prefix: string, syntax: Syntax, accepted = /./): Lead {
   return {
     prefix,
     place(reader, start, names) {
       const end = reader.skip(start + prefix.length, WORD);
       const word = reader.text.slice(start + prefix.length, end);
-      const name = reader.at(end) === " " && accepted.test(word) ? names.inText(word) : null;
+      const name = isSpace(reader.at(end)) && accepted.test(word) ? names.inText(word) : null;
       return name ? { name, syntax, value: reader.skipSpaces(end) } : undefined;
     },
   };
+}
+
+/** A string that an operator joins to the name before it: a default in a program, or an argument after its flag. */
+function stringAfter(operator: string, named: RegExp): Lead[] {
+  const place: Lead["place"] = (reader, start, names) => {
+    const word = reader.captured(start, named);
+    const name = word === undefined ? null : names.ofField(word);
+    return name ? { name: ifGenerated(name), syntax: "literal", value: start + operator.length } : undefined;
+  };
+  return ['"', "'", "\\"].map((quote) => ({ prefix: operator + quote, place }));
 }
 
 /** PHP's `define('NAME', 'value')`. */
@@ -56,11 +86,12 @@ function definition(reader: Reader, start: number, names: CredentialNames): Plac
   return name ? { name, syntax: "literal", value: reader.skipSpaces(end + opening.quote.length + 1) } : undefined;
 }
 
-/** The word `password` in a `.netrc` file or in SQL. */
+/** The word `password` in a `.netrc` file or in SQL, or first on its line, as `grep` or Gradle has it. */
 function afterPassword(reader: Reader, start: number): Place | undefined {
   const place = (syntax: Syntax) => ({ name: PASSWORD, syntax, value: reader.skipSpaces(start + "password".length) });
   if (reader.text[start] === "P" || reader.follows(start, AFTER_SQL_USER)) return place("literal");
-  return reader.follows(start, AFTER_NETRC_LOGIN) ? place("line") : undefined;
+  if (reader.follows(start, AFTER_NETRC_LOGIN)) return place("line");
+  return indentAt(reader.text, start) >= 0 ? { ...place("line"), name: GENERATED_PASSWORD } : undefined;
 }
 
 /** SQL's `IDENTIFIED BY`, which may name a plugin: `IDENTIFIED WITH caching_sha2_password BY`. */

@@ -3,8 +3,9 @@ import type { Reader } from "./reader.ts";
 
 const LONGEST_LINE = 16_384;
 
+const FILE_AND_NUMBER = String.raw`[\w./-]{1,128}[:-]\d{1,7}`;
 /** A line's number, with or without the name of its file. */
-const GUTTER = String.raw`(?: {0,8}\d{1,7}(?:\t|\\{1,8}t|→|[:-]| ?\|)|[\w./-]{1,128}[:-]\d{1,7}[:-])`;
+const GUTTER = String.raw`(?: {0,8}\d{1,7}(?:\t|\\{1,8}t|→|[:-]| ?\|)|${FILE_AND_NUMBER}[:-])`;
 /** The sign of a diff and the dash of a list count as indentation. */
 const INDENT = String.raw`[+-]?[ \t]{0,64}(?:- {1,4})?`;
 const MARGIN = new RegExp(`^${GUTTER}?(${INDENT})`);
@@ -13,8 +14,10 @@ const LIST_DASH = /(?:^- |.- {1,4})$/;
 const AFTER_MARGIN = new RegExp(String.raw`(?<=(?:^|[\r\n"'\uFEFF]|\\[nr])${GUTTER}?(${INDENT}))`, "y");
 
 /** What lies between two words on the same line or on neighbouring ones, as the source of a regular expression. */
-export const GAP = String.raw`(?:[\s,\d+→|:-]|\\{1,8}[nrt]){1,44}`;
+export const GAP = String.raw`(?:,?(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n)${FILE_AND_NUMBER}(?=[:-]))?(?:[\s,\d+→|:-]|\\{1,8}[nrt]){1,44}`;
 
+const ENTRY = /^\\*["']?([\w.-]+)\\*["']?:(?: +|$)/;
+const SCALAR = /^(\\*["']|)(.*?)\1 {0,32}(?: #.*)?$/;
 const LEADING_BLANKS = /^(?:\s|\\+[nrt])*/;
 const TRAILING_BLANKS = /(?<=((?:\s|\\{1,8}[nrt]){0,96}))/y;
 
@@ -84,6 +87,15 @@ export function blockAfter(reader: Reader, index: number, indent: number): Range
     if (line.end > index + LONGEST_LINE / 2) break;
   }
   return block;
+}
+
+/** The key of a YAML line, and its value without quotes or a comment. */
+export function entryOf(text: string, line: Range): { key: string; value: Range } | undefined {
+  const [head, key] = ENTRY.exec(text.slice(line.start, line.end)) ?? [];
+  if (head === undefined || key === undefined) return undefined;
+  const [, quote = "", value = ""] = SCALAR.exec(text.slice(line.start + head.length, line.end)) ?? [];
+  const start = line.start + head.length + quote.length;
+  return { key, value: { start, end: start + value.length } };
 }
 
 /** A range without the blank space at its ends, plain or escaped. */

@@ -14,6 +14,7 @@ import { elementText } from "./xml.ts";
 type Read = (reader: Reader, place: Place) => Span | undefined;
 
 const IN_SINGLE_QUOTES = /[^\s']{0,128}/y;
+const AFTER_STRING = /^[\s;,)}/>"\\]?$/;
 const BLOCK_INDICATOR = /[|>\d+-]{0,3}/y;
 /** The first line of armor, JSON, YAML or settings. */
 const DOCUMENT = /^(?:-----|[[{#]|[\w.-]+(?::(?: |$)| = ))/;
@@ -39,9 +40,15 @@ const READERS: Record<Syntax, Read> = {
 /** The secret at a place, if its value is one. */
 export function secretAt(reader: Reader, place: Place): Span | undefined {
   const opening = UNQUOTED.has(place.syntax) ? undefined : openingAt(reader, place.value);
-  // A connection string knows no backticks.
-  const isQuoted = opening && !(opening.quote === "`" && place.syntax === "connection");
+  const isQuoted = opening && !beginsPassword(reader, place, opening);
   return isQuoted ? quoted(reader, place, opening) : READERS[place.syntax](reader, place);
+}
+
+/** In a setting, a backtick is a password's first character, unless another closes the value. */
+function beginsPassword(reader: Reader, { isTight }: Place, { quote, end }: Opening): boolean {
+  if (quote !== "`" || !isTight) return false;
+  const close = closingQuote(reader, end, quote);
+  return close < 0 || !AFTER_STRING.test(reader.at(close + 1));
 }
 
 function quoted(reader: Reader, place: Place, { quote, end: start, isLong }: Opening): Span | undefined {
@@ -78,9 +85,10 @@ function block(reader: Reader, place: Place): Span | undefined {
     : undefined;
 }
 
-/** A formatter moves a long value to the line after its name. */
+/** A formatter moves a long value to the line after its name, perhaps in parentheses. */
 function onNextLine(reader: Reader, place: Place): Span | undefined {
-  const line = lineAfter(reader, place.value);
+  const isWrapped = reader.at(place.value) === "(";
+  const line = lineAfter(reader, isWrapped ? place.value + 1 : place.value);
   const [, opening = "", word = ""] = (line && LONE_WORD.exec(reader.text.slice(line.start, line.end))) ?? [];
   if (!line || line.indent < 2 || !isEncodedToken(word)) return undefined;
   const start = line.start + opening.length;

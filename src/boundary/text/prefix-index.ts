@@ -20,8 +20,8 @@ const ASCII = 128;
 const UNKNOWN = -DEPTH - 1;
 
 const WORD = characterTable(/[\w-]/);
-/** What ends in a word's character and is no part of the next word: an escape, or the dash that a diff puts first. */
-const AFTER_BREAK = /(?<=\\[nrt]|%[0-9A-F]{2}|\\u00[0-9a-fA-F]{2}|(?:^|\n|\\n)\d{0,7}-)/y;
+/** What ends in a word's character and is no part of the next word: an escape, or the dash of a diff or of `grep`. */
+const AFTER_BREAK = /(?<=\\[nrt]|%[0-9A-F]{2}|\\u00[0-9a-fA-F]{2}|(?:^|\n|\\n)\d{0,7}-|\.[a-z]{1,10}-\d{1,7}-)/y;
 const MAY_PRECEDE_WORD = /[\Wnrt\dA-Fa-f]/;
 const NO_RULES: readonly never[] = [];
 

@@ -5,11 +5,12 @@ import type { Extent, Finder, Span } from "./finder.ts";
 import { kubernetesSecrets } from "./kubernetes.ts";
 import { LEADS } from "./leads.ts";
 import { secretAt } from "./named.ts";
-import { nameEnd, placeAfter } from "./places.ts";
+import { placeAfter, signAt } from "./places.ts";
 import { PrefixIndex, type SignRule } from "./prefix-index.ts";
 import { BEGIN, privateKey } from "./private-key.ts";
 import { markedValue } from "./quoted.ts";
 import { Reader } from "./reader.ts";
+import { secretsOfMap } from "./secret-maps.ts";
 import { infixToken, prefixedToken, tokenTail } from "./tokens.ts";
 
 /** What gives a secret away: its shape alone, or its name and its place too. */
@@ -89,12 +90,14 @@ export class Recognizer implements Finder {
       return span && [span.start === at || span.quote ? span : this.#byItsShape(reader, span)];
     }
     if (!this.#readsPlaces) return undefined;
-    const end = nameEnd(reader.text, at);
-    const place = placeAfter(reader, { separator: at, end }, this.#names);
+    const sign = signAt(reader.text, at);
+    const place = placeAfter(reader, sign, this.#names);
     const span = place && secretAt(reader, place);
     if (span) return [this.#byItsShape(reader, span)];
-    const manifest = code === COLON ? kubernetesSecrets(reader, { separator: at, end }) : undefined;
-    return manifest && this.#withGaps(reader.text, at + 1, manifest);
+    if (code !== COLON) return undefined;
+    const below =
+      kubernetesSecrets(reader, sign) ?? secretsOfMap(reader, sign)?.map((entry) => this.#byItsShape(reader, entry));
+    return below && this.#withGaps(reader.text, at + 1, below);
   }
 
   /** A shape tells the caller more than a name does, and may reach further. */

@@ -2,24 +2,39 @@
 import { isScrambled } from "./generated.ts";
 import { behind, type Reader } from "./reader.ts";
 
-export const TO_BLANK = /[!-~]{0,128}/y;
-export const TO_SEMICOLON = /[!-:<-~]{0,128}/y;
+const TO_BLANK = /[!-~]{0,128}/y;
+const TO_SEMICOLON = /[!-:<-~]{0,128}/y;
 
 const QUOTING = /["'`\\]/;
-const END_OF_ELEMENT = /<\/[\w:.-]+>|\]\]>/;
+/** A string that began on an earlier line may end so. */
+const CLOSES_STRING = /["'`][)\]}]*$/;
+const END_OF_ELEMENT = /<\/[\w:.-]+>|\]\]></;
 /** For each quote, a line that is known not to have opened it, and what would end the value in such a string. */
 const STRINGS = [..."\"'`"].map((quote) => ({
   isUnopened: behind(String.raw`(?:^|\n)[^\n${quote}]{0,256}`),
   end: new RegExp(String.raw`\\+[nrt"']|${quote}`),
 }));
 
-/** The end of the password at `start`, if what `run` reads there is scrambled. */
-export function scrambledEnd(reader: Reader, start: number, run: RegExp): number | undefined {
+/** The end of the word at `start`, if it is scrambled. */
+export function scrambledEnd(reader: Reader, start: number): number | undefined {
+  const value = valueAt(reader, start, TO_BLANK);
+  return isScrambled(value) ? start + value.length : undefined;
+}
+
+/** The end of a value in a connection string, if a semicolon closes it or it is scrambled. */
+export function pairEnd(reader: Reader, start: number): number | undefined {
+  const value = valueAt(reader, start, TO_SEMICOLON);
+  const end = start + value.length;
+  return (reader.at(end) === ";" && !CLOSES_STRING.test(value)) || isScrambled(value) ? end : undefined;
+}
+
+/** What `run` reads, as far as the element or the string goes that it may lie in. */
+function valueAt(reader: Reader, start: number, run: RegExp): string {
   let value = before(reader.text.slice(start, reader.skip(start, run)), END_OF_ELEMENT);
   for (const { isUnopened, end } of STRINGS) {
     if (QUOTING.test(value) && !reader.follows(start, isUnopened)) value = before(value, end);
   }
-  return isScrambled(value) ? start + value.length : undefined;
+  return value;
 }
 
 function before(value: string, end: RegExp): string {

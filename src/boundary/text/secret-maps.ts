@@ -8,13 +8,17 @@ import { isEncodedToken, judged } from "./values.ts";
 
 const LONGEST_MAP = 4096;
 const PLURAL = /^(?:secrets|passwords|api[-_]?keys)$/i;
-const ENDINGS = ["secrets", "passwords", "keys"].map((word) => endingAt(word, word.length));
+const [SECRETS, PASSWORDS, KEYS] = ["secrets", "passwords", "keys"].map((word) => endingAt(word, word.length));
 const ENTRY = { name: ifGenerated(nameOf("secret", "credential")) };
 
+export function secretsOfMap(reader: Reader, sign: Sign): Span[] | undefined {
+  const { ending } = sign;
+  return ending === SECRETS || ending === PASSWORDS || ending === KEYS ? secretsBelow(reader, sign) : undefined;
+}
+
 /** Reading stops at anything nested, so no line is read for two mappings. */
-export function secretsOfMap(reader: Reader, { separator, end }: Sign): Span[] | undefined {
+function secretsBelow(reader: Reader, { separator, end }: Sign): Span[] | undefined {
   const { text } = reader;
-  if (!ENDINGS.includes(endingAt(text, end))) return undefined;
   const key = nameStart(text, end);
   const outer = PLURAL.test(text.slice(key, end)) ? indentAt(text, key) : -1;
   let line = outer < 0 ? undefined : lineAfter(reader, separator + 1);

@@ -3,14 +3,13 @@ import type { Span } from "./finder.ts";
 import { indentAt, lineAfter, type Range } from "./lines.ts";
 import type { Place } from "./places.ts";
 import { isSpace, type Reader } from "./reader.ts";
-import { scrambledEnd, TO_BLANK, TO_SEMICOLON } from "./scrambled.ts";
+import { pairEnd, scrambledEnd } from "./scrambled.ts";
 import { isInSignedLink } from "./signed-link.ts";
 import { isEncodedToken, isTokenLike, judged } from "./values.ts";
 import { endsLine, runWithout, wordEnd } from "./words.ts";
 
 const IN_QUERY = runWithout("\\s?&#<>),");
 const IN_CONNECTION_STRING = runWithout("\\s;<");
-const TO_NEXT_PAIR = /[^\s;"'`\\]{0,128}/y;
 const IN_NPMRC = runWithout("\\s:");
 const IN_MAPPING = runWithout("\\s,{}");
 const IN_ARGUMENTS = runWithout("\\s,{}()[");
@@ -47,7 +46,7 @@ export function bare(reader: Reader, place: Place): Span | undefined {
 }
 
 function valueEnd(reader: Reader, start: number): number {
-  return scrambledEnd(reader, start, TO_BLANK) ?? wordEnd(reader, start);
+  return scrambledEnd(reader, start) ?? wordEnd(reader, start);
 }
 
 /** Whether a line is one of YAML or of an INI file, as far as its neighbours show. */
@@ -65,7 +64,7 @@ function isScalar(reader: Reader, { key = 0, value }: Place, end: number): boole
 export function tight(reader: Reader, place: Place): Span | undefined {
   const { text } = reader;
   const { name, value: start, key = 0 } = place;
-  const first = name.isVariable ? undefined : scrambledEnd(reader, start, TO_SEMICOLON);
+  const first = !name.isVariable && CAPITAL_FIRST.test(name.text) ? pairEnd(reader, start) : undefined;
   if (first !== undefined && reader.at(first) === ";" && beginsPair(reader, first + 1))
     return judged(reader, place, { start, end: first }, "setting");
   const end = valueEnd(reader, start);
@@ -121,17 +120,8 @@ export function query(reader: Reader, place: Place): Span | undefined {
 export function connection(reader: Reader, place: Place): Span | undefined {
   // Minified code has `;password=value;` too, but seldom with a capital.
   const isSetting = CAPITAL_FIRST.test(place.name.text) || reader.follows(place.value, AFTER_DATABASE);
-  const scrambled = isSetting ? scrambledEnd(reader, place.value, TO_SEMICOLON) : undefined;
-  const end = scrambled ?? connectionEnd(reader, place.value);
+  const end = (isSetting ? pairEnd(reader, place.value) : undefined) ?? reader.skip(place.value, IN_CONNECTION_STRING);
   return judged(reader, place, { start: place.value, end }, isSetting ? "setting" : "expression");
-}
-
-/** A `<` ends the value where it may begin a tag, and not where the semicolon is yet to come. */
-function connectionEnd(reader: Reader, start: number): number {
-  const end = reader.skip(start, IN_CONNECTION_STRING);
-  if (reader.at(end) !== "<" || reader.has(end, "</")) return end;
-  const semicolon = reader.skip(end, TO_NEXT_PAIR);
-  return reader.at(semicolon) === ";" ? semicolon : end;
 }
 
 export function npmrc(reader: Reader, place: Place): Span | undefined {

@@ -43,7 +43,8 @@ const LETTER = /[A-Za-z]/;
 /** An address on Ethereum, Bitcoin, Tron or Solana. */
 const COIN_ADDRESS =
   /^(?:0x[\da-fA-F]{40}|bc1[a-z\d]{39,59}|(?:T|[1-9A-HJ-NP-Za-km-z]{10,11})[1-9A-HJ-NP-Za-km-z]{33})$/;
-const COIN_NAME = /^(?:(?:from|to|in|out|input|output|buy|sell|src|dst|source|target|reward|payment|fee) )?token$/;
+const COIN_NAME =
+  /^(?:(?:from|to|in|out|input|output|buy|sell|src|dst|source|target|reward|payment|fee) )?token$|^token /;
 /** A publishable key, a public key or a fingerprint. */
 const PUBLISHED_KEY = /^(?:pk_(?:live|test)_|ssh-|age1|(?:sha|SHA)\d{1,3}[-:])/;
 /** A key of a store, with its namespace: `session:ID`, `reports/ID`. */
@@ -56,6 +57,7 @@ const BETWEEN_STRINGS = /^(?:\s|[,;)\]}]+(?:\s|$)|[+.,)\]].*[+.,(=[ ]$)/;
 const MEMBER = /^[!&*@-]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[#A-Za-z_$][\w$]*)+[!?]?$/;
 /** A call, an index, a list or a generic type, whole or begun. */
 const CALL = /^[!&*]?(?:[A-Za-z_$][\w$.]*)?[([{<](?:.*[)\]}>])?[,;]?$|^(?:[A-Za-z_][\w.]*)?[([{<]/;
+const NEVER_IN_CALL = /^[^"']*[\w)\]}][~^@#%!$][^"']*$/;
 const OPERATOR = /^[$*&!|>=]|[,;:([{]$|[|&]{2}|==./;
 /** Minified code looks generated too, and shows by these. */
 const MINIFIED = /^.{0,15}$|[,;()[\]{}>]$|\.[A-Za-z_]|[|&]{2}|[,?]/;
@@ -141,7 +143,7 @@ function isCode(value: string, form: Form): boolean {
   if (MEMBER.test(value)) return !value.split(".").some(looksGenerated);
   if (!CALL.test(value) && (form === "setting" || !OPERATOR.test(value))) return false;
   // A generated password may have any punctuation.
-  if (!looksGenerated(value)) return true;
+  if (!looksGenerated(value)) return form !== "setting" || !NEVER_IN_CALL.test(value);
   return form === "expression" ? MINIFIED.test(value) : form === "scalar" && ENDS_STATEMENT.test(value);
 }
 
