@@ -168,12 +168,10 @@ export class CredentialNames {
   }
 
   /** A quick test that rules out most names in a text. */
-  mayEndAt(text: string, end: number): boolean {
-    if (this.#lastLetters[endingAt(text, end)] === 1) return true;
+  mayEndAt(text: string, end: number, ending = endingAt(text, end)): boolean {
+    if (this.#lastLetters[ending] === 1) return true;
     const last = end > 0 ? text.charCodeAt(end - 1) : 0;
-    if (last < ZERO || last > CAPITAL_Z) return false;
-    AFTER_VARIANT.lastIndex = end;
-    return AFTER_VARIANT.test(text);
+    return last >= ZERO && last <= CAPITAL_Z && endsVariant(text, end);
   }
 
   /** The name, if some value would be a secret under it. */
@@ -199,6 +197,11 @@ export class CredentialNames {
   #isKey(name: string): boolean {
     return this.#keys.size > 0 && this.#keys.has(squash(name));
   }
+}
+
+function endsVariant(text: string, end: number): boolean {
+  AFTER_VARIANT.lastIndex = end;
+  return AFTER_VARIANT.test(text);
 }
 
 function kindOf(text: string): NameKind | undefined {

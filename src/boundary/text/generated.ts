@@ -67,7 +67,7 @@ export function looksGenerated(value: string): boolean {
 /** Whether a value was drawn from letters, digits and punctuation alike, so that its signs mean nothing. */
 export function isScrambled(value: string): boolean {
   if (value.length < SCRAMBLED.shortest || value.length > SCRAMBLED.longest) return false;
-  if (WORD_OR_TOKEN.test(value) || !PRINTABLE.test(value) || !MIXED.test(value)) return false;
+  if (!MIXED.test(value) || WORD_OR_TOKEN.test(value) || !PRINTABLE.test(value)) return false;
   let lead = 0;
   for (let at = 0; at < value.length; at++) lead += bitsInCode(value, at) - PRINTABLE_BITS;
   // Code comes back to the same few signs.

@@ -5,11 +5,11 @@ import type { Sign } from "./places.ts";
 import { LABEL, QUOTE, quoteAt } from "./quoted.ts";
 import { behind, type Reader } from "./reader.ts";
 
-/** Gives the name of the field whose key ends at `end`. */
-type Giver = (reader: Reader, end: number, names: CredentialNames) => Name | null;
+/** Gives the name of the field before a separator. */
+type Giver = (reader: Reader, sign: Sign, names: CredentialNames) => Name | null;
 
-/** From the key of an object to a key within it: any in braces, or the first in YAML. */
-const INTO_OBJECT = String.raw`${QUOTE}?(?: ?[:=] ?\{[^{}]{0,160}|:${GAP})(?<!\w)`;
+/** From the key of an object to a key within it: any in JSON, or the first in YAML or a program. */
+const INTO_OBJECT = String.raw`${QUOTE}?(?:: ?\{(?:[^{}]{0,160}["'])?|:(?: ?\{)?${GAP})(?<!\w)`;
 const KEYED_SECTION =
   "(jwt|tokens?|auth|authentication|api|encryption|signing|hmac)(?:[-_]?(?:settings|options|config))?";
 
@@ -25,43 +25,51 @@ const WITHIN_VARIABLE = behind(String.raw`variable ${QUOTE}${LABEL}${QUOTE} \{[^
 const WITHIN_SECTION = behind(`${KEYED_SECTION}${INTO_OBJECT}key`, "i");
 
 const FIRST_OF_ITEM = "- value";
+const TOKEN = /\S{0,12}/y;
+const SHORTEST_TOKEN = 12;
 const TO_BLANK = /[^\s\\]{0,256}/y;
 
 const GIVERS: Record<string, Giver[]> = {
-  value: [labelled(BESIDE_NAME), weakly(labelled(WITHIN_NAME)), nameBelow],
+  value: [labelled(BESIDE_NAME), nested(labelled(WITHIN_NAME)), nameBelow],
   default: [labelled(WITHIN_VARIABLE)],
-  key: [labelled(WITHIN_SECTION, " key")],
+  key: [nested(labelled(WITHIN_SECTION, " key"))],
 };
 const BY_ENDING = new Map(Object.entries(GIVERS).map(([key, givers]) => [endingAt(key, key.length), givers]));
 /** Every separator is looked up, and a table is faster than a map. */
 const HAS_GIVERS = Uint8Array.from({ length: 1 << 15 }, (_, ending) => Number(BY_ENDING.has(ending)));
 
 /** The credential's name that another field gives to the one before a separator. */
-export function givenName(reader: Reader, { end, ending }: Sign, names: CredentialNames): Name | undefined {
-  if (HAS_GIVERS[ending] !== 1) return undefined;
-  for (const giver of BY_ENDING.get(ending) ?? []) {
-    const name = giver(reader, end, names);
+export function givenName(reader: Reader, sign: Sign, names: CredentialNames): Name | undefined {
+  return HAS_GIVERS[sign.ending] === 1 ? firstGiven(reader, sign, names) : undefined;
+}
+
+function firstGiven(reader: Reader, sign: Sign, names: CredentialNames): Name | undefined {
+  for (const giver of BY_ENDING.get(sign.ending) ?? []) {
+    const name = giver(reader, sign, names);
     if (name) return name;
   }
   return undefined;
 }
 
 function labelled(lookbehind: RegExp, suffix = ""): Giver {
-  return (reader, end, names) => {
+  return (reader, { end }, names) => {
     const label = reader.captured(end, lookbehind);
     return label === undefined ? null : names.inText(label + suffix);
   };
 }
 
-function weakly(giver: Giver): Giver {
-  return (reader, end, names) => {
-    const name = giver(reader, end, names);
+/** The name of the object around a field is a weak clue, so it is sought only for a long word after a colon. */
+function nested(giver: Giver): Giver {
+  return (reader, sign, names) => {
+    const { separator } = sign;
+    const isLong = reader.text[separator] === ":" && reader.skip(separator + 2, TOKEN) - separator > SHORTEST_TOKEN;
+    const name = isLong ? giver(reader, sign, names) : null;
     return name && ifGenerated(name);
   };
 }
 
 /** An item of a YAML list whose `name` is on the line after its `value`. */
-function nameBelow(reader: Reader, end: number, names: CredentialNames): Name | null {
+function nameBelow(reader: Reader, { end }: Sign, names: CredentialNames): Name | null {
   const { text } = reader;
   if (!text.endsWith(FIRST_OF_ITEM, end) || !reader.has(end, ": ")) return null;
   const line = lineAfter(reader, wordEnd(reader, end + ": ".length));

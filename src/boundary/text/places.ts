@@ -52,6 +52,7 @@ const NAME = characterTable(/[\w.-]/);
 const NEVER_FIRST = characterTable(/[\s/:"'`<>\\]/);
 const SPACES = characterTable(/[ \t]/);
 const CAPITAL_FIRST = /^[A-Z_]/;
+const CLOSERS = characterTable(/["'\]]/);
 const QUOTES = characterTable(/["']/);
 
 /** Names that are a credential's only in one syntax. */
@@ -92,15 +93,15 @@ const AFTER_QUALIFIER = behind(String.raw`\b(api|secret|access|private|license) 
 
 /** The place that a separator opens, if any. */
 export function placeAfter(reader: Reader, sign: Sign, names: CredentialNames): Place | undefined {
-  const { separator, end } = sign;
+  const { separator, end, ending } = sign;
   const { text } = reader;
   const code = text.charCodeAt(separator);
   if (code === BRACKET) return elementAfter(reader, separator, names);
   const password = code === COLON ? afterUser(reader, separator) : undefined;
   if (password) return password;
   const given = givenName(reader, sign, names);
-  if (given === undefined && !names.mayEndAt(text, end)) return undefined;
-  return afterName(reader, { ...sign, given }, names);
+  if (given === undefined && !names.mayEndAt(text, end, ending)) return undefined;
+  return afterName(reader, { separator, end, given }, names);
 }
 
 /** Whether a value that begins at `start` stands where a credential does, judged only by what comes before it. */
@@ -142,7 +143,7 @@ function isInGoDsn(reader: Reader, colon: number): boolean {
 /** `given` is the name that another field gives, in place of the word before the separator. */
 function afterName(
   reader: Reader,
-  sign: Sign & { given: Name | undefined },
+  sign: { separator: number; end: number; given: Name | undefined },
   names: CredentialNames,
 ): Place | undefined {
   const { text } = reader;
@@ -193,8 +194,16 @@ export function signAt(text: string, separator: number): Sign {
 
 /** Steps back over the spaces and the closing quote between a name and its separator. */
 function nameEnd(text: string, separator: number): number {
-  let end = separator;
-  while (end > 0 && separator - end < MOST_SPACES && SPACES[text.charCodeAt(end - 1)] === 1) end--;
+  for (let end = separator; end > 0; end--) {
+    const code = text.charCodeAt(end - 1);
+    if (SPACES[code] !== 1 || separator - end === MOST_SPACES)
+      return CLOSERS[code] === 1 ? beforeQuote(text, end) : end;
+  }
+  return 0;
+}
+
+function beforeQuote(text: string, index: number): number {
+  let end = index;
   if (end > 1 && text.charCodeAt(end - 1) === SQUARE_BRACKET && QUOTES[text.charCodeAt(end - 2)] === 1) end--;
   if (end === 0 || QUOTES[text.charCodeAt(end - 1)] !== 1) return end;
   const quote = --end;

@@ -14,15 +14,24 @@ interface State {
 }
 
 /** So much of a prefix is matched before its rule is asked. */
-const DEPTH = 6;
+const DEPTH = 8;
 const ASCII = 128;
 /** A step is where the next state's row begins or, below zero, how many of the last characters a place has. */
 const UNKNOWN = -DEPTH - 1;
 
 const WORD = characterTable(/[\w-]/);
 /** What ends in a word's character and is no part of the next word: an escape, or the dash of a diff or of `grep`. */
-const AFTER_BREAK = /(?<=\\[nrt]|%[0-9A-F]{2}|\\u00[0-9a-fA-F]{2}|(?:^|\n|\\n)\d{0,7}-|\.[a-z]{1,10}-\d{1,7}-)/y;
+const AFTER_BREAK =
+  /(?<=\\[nrt]|%[0-9A-F]{2}|\\u00(?:\d[a-f]|[\da-fA-F][\dA-F])|(?:^|\n|\\n)\d{0,7}-|\.[a-z]{1,10}-\d{1,7}-)/y;
 const MAY_PRECEDE_WORD = /[\Wnrt\dA-Fa-f]/;
+/**
+ * Characters that matter only after certain others, and elsewhere count as an idle one, which saves many stops. A small
+ * letter may end an escape, and a space may lie between a name and its sign.
+ */
+const IDLE = [
+  { characters: /[a-z]/, unlessAfter: /[\\\d]/, countsAs: "z" },
+  { characters: / /, unlessAfter: /[\w \t"'\]]/, countsAs: ";" },
+];
 const NO_RULES: readonly never[] = [];
 
 /** An Aho-Corasick automaton whose steps are worked out when they are first taken. */
@@ -43,7 +52,11 @@ export class PrefixIndex<Rule extends { prefix: string }> {
 
   constructor(rules: readonly Rule[], signs: readonly SignRule[]) {
     this.#signs = signs;
-    const classes = [MAY_PRECEDE_WORD, ...signs.map(({ after }) => after)];
+    const classes = [
+      MAY_PRECEDE_WORD,
+      ...IDLE.map(({ unlessAfter }) => unlessAfter),
+      ...signs.map(({ after }) => after),
+    ];
     const traits = this.#states.map(({ last }) => classes.map((characters) => characters.test(last)).join());
     this.#firstAlike = Uint8Array.from(traits, (trait) => traits.indexOf(trait));
     for (const rule of rules) {
@@ -106,9 +119,11 @@ export class PrefixIndex<Rule extends { prefix: string }> {
     const [longest] = open;
     const isSign = this.#signs.some(({ sign, after }) => sign === character && after.test(last));
     const stops = isSign || open.some((end) => this.#beginnings.get(end));
+    const idle = IDLE.find(({ characters, unlessAfter }) => characters.test(character) && !unlessAfter.test(last));
+    const alike = idle?.countsAs.charCodeAt(0) ?? code;
     const step = stops
       ? -(longest?.length ?? 1)
-      : (this.#stateOf.get(longest ?? "") ?? this.#firstAlike[code] ?? 0) * ASCII;
+      : (this.#stateOf.get(longest ?? "") ?? this.#firstAlike[alike] ?? 0) * ASCII;
     this.#steps[slot] = step;
     return step;
   }

@@ -82,9 +82,9 @@ export class Recognizer implements Finder {
 
   /** The secrets that the sign or the prefix at `at` shows. */
   #secrets(reader: Reader, at: number): Span[] | undefined {
-    const token = infixToken(reader, at);
-    if (token) return [token];
     const code = reader.text.charCodeAt(at);
+    const token = code === EQUALS ? undefined : infixToken(reader, at);
+    if (token) return [token];
     if (code !== COLON && code !== EQUALS && code !== BRACKET) {
       const span = this.#byPrefix(reader, at, this.#index);
       return span && [span.start === at || span.quote ? span : this.#byItsShape(reader, span)];

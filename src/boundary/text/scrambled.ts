@@ -5,7 +5,7 @@ import { behind, type Reader } from "./reader.ts";
 const TO_BLANK = /[!-~]{0,128}/y;
 const TO_SEMICOLON = /[!-:<-~]{0,128}/y;
 
-const QUOTING = /["'`\\]/;
+const MAY_END_SOONER = /[<"'`\\]/;
 /** A string that began on an earlier line may end so. */
 const CLOSES_STRING = /["'`][)\]}]*$/;
 const END_OF_ELEMENT = /<\/[\w:.-]+>|\]\]></;
@@ -30,9 +30,11 @@ export function pairEnd(reader: Reader, start: number): number | undefined {
 
 /** What `run` reads, as far as the element or the string goes that it may lie in. */
 function valueAt(reader: Reader, start: number, run: RegExp): string {
-  let value = before(reader.text.slice(start, reader.skip(start, run)), END_OF_ELEMENT);
+  const word = reader.text.slice(start, reader.skip(start, run));
+  if (!MAY_END_SOONER.test(word)) return word;
+  let value = before(word, END_OF_ELEMENT);
   for (const { isUnopened, end } of STRINGS) {
-    if (QUOTING.test(value) && !reader.follows(start, isUnopened)) value = before(value, end);
+    if (end.test(value) && !reader.follows(start, isUnopened)) value = before(value, end);
   }
   return value;
 }

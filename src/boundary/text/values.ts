@@ -30,6 +30,7 @@ export type Form = "field" | "string" | "variable" | "setting" | "scalar" | "exp
 
 const SHORTEST: Record<Form, number> = { field: 1, string: 4, variable: 4, setting: 4, scalar: 5, expression: 6 };
 const SHORTEST_KEY = 12;
+const SHORTEST_TOKEN = 8;
 
 export const MARKER = new RegExp(ANY_MARKER);
 const SCHEME = /^(?:bearer|basic|token) /i;
@@ -73,7 +74,7 @@ const VARIABLE_WORD = /pass|pwd|secret|token|key|cred|hash|b?crypt|value|input|f
 const TAKES_PLAIN_WORDS = /(?:password|passwd|pass|secret)$/;
 
 export function isSecret(value: string, name: Name, form: Form): boolean {
-  if (value.length < SHORTEST[form] || CIPHERTEXT.test(value)) return false;
+  if (value.length < shortest(name, form) || CIPHERTEXT.test(value)) return false;
   if (form !== "expression" && isScrambledPassword(value, name)) return true;
   if (isPlaceholder(value)) return false;
   if (name.kind === "declared" && (form === "field" || form === "setting")) return true;
@@ -93,6 +94,11 @@ export function isSecret(value: string, name: Name, form: Form): boolean {
   return form === "scalar" || form === "expression" ? isLiteral(value, name, form) : true;
 }
 
+function shortest({ kind }: Name, form: Form): number {
+  if (kind === "key") return SHORTEST_KEY;
+  return kind === "ambiguous" && form !== "field" ? SHORTEST_TOKEN : SHORTEST[form];
+}
+
 /** Whether the start of a value, which a stream has cut off, may be that of a secret. */
 export function mayBeginSecret(value: string, name: Name): boolean {
   if (value === "" || isPlaceholder(value) || MARKER.test(value) || isReference(value)) return false;
@@ -101,7 +107,7 @@ export function mayBeginSecret(value: string, name: Name): boolean {
 
 /** Has a digit among letters, or looks generated. */
 export function isTokenLike(value: string): boolean {
-  if (value.length < 8 || !TOKEN_CHARACTERS.test(value)) return false;
+  if (value.length < SHORTEST_TOKEN || !TOKEN_CHARACTERS.test(value)) return false;
   return DIGIT.test(value) ? value.length >= 16 || LETTER.test(value) : looksGenerated(value);
 }
 
@@ -126,8 +132,7 @@ function isGenerated(value: string): boolean {
 }
 
 function isKey(value: string, { isVariable }: Name): boolean {
-  if (value.length < SHORTEST_KEY || PUBLISHED_KEY.test(value) || (!isVariable && NAMESPACED_KEY.test(value)))
-    return false;
+  if (PUBLISHED_KEY.test(value) || (!isVariable && NAMESPACED_KEY.test(value))) return false;
   // A login in base64 may be too short to look generated.
   return isGenerated(value) || loginIn(value) !== undefined;
 }
