@@ -84,7 +84,7 @@ const MOST_REMEMBERED = 4096;
 
 /** `${API_KEY}`, `%TOKEN%`, `{{ secret }}`, `<token>`, `__PASSWORD__`, `[api key]`. */
 const SLOT =
-  /\$\{[^}]*\}+|\$[A-Z_][A-Z\d_]*|\$\([^)]*\)|%\w+%|%(?:\(\w+\))?[sv]|\{\{[^}]*\}\}|\{\w*\}|<[^>]*>|__[A-Z_]+__|\[[A-Za-z_ -]+\]/;
+  /\$\{[^}]*\}+|\$[A-Z_][A-Z\d_]*|\$\([^)]*\)|%\w+%|%env\([\w:]+\)%|%(?:\(\w+\))?[sv]|\{\{[^}]*\}\}|\{\w*\}|<[^>]*>|__[A-Z_]+__|\[[A-Za-z_ -]+\]/;
 /** `****`, `sk-xxxx`, `eyJhb...`, a UUID of zeros. */
 const MASK = /(?:[a-z]{1,8}[-_]){0,3}(?:[*xX•…-]{3,}|…)|[*xX.…]*|[0-]{16,}|[\w-]{0,24}(?:\.\.\.|…)/;
 /** Stands in for a secret, so there is nothing to hide. A scheme such as `Bearer` may come before it. */

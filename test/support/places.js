@@ -133,6 +133,12 @@ export const LOOKALIKES = [
   ],
   ...["AUTH_SECRET=$(openssl rand -hex 32)", "API_KEY=get-from-dashboard", "SECRET=some-long-random-string"],
   ...["kind: Secret\nstringData:\n  password: CHANGE_ME\n", "token: '00000000-0000-0000-0000-000000000000'"],
+  ...[
+    "PASSWORD=${DB_PW:?Not!set}",
+    'PASSWORD="${PW:-$(pwgen)}"',
+    "password: <%=ENV['Pw']%>",
+    "password: '%env(DB_Pw)%'",
+  ],
   // Patterns and ciphertext
   ...["password: '^(?=.*[a-z])(?=.*[A-Z]).{8,}$'", 'password = "^[A-Za-z0-9@#%]{8,64}$"'],
   ...[

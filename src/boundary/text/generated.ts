@@ -46,6 +46,9 @@ const USUAL_SIGN = /[-_./:=,(){}[\]$+"']/;
 const MIXED = /^(?=.*[a-z])(?=.*[A-Z])[\w./:=-]*([^\w./:=-]).*(?!\1)[^\w./:=-]/;
 /** A word or a token, which shows that the punctuation around it has a meaning. */
 const WORD_OR_TOKEN = /[a-z]{7}|[A-Z]{7}|[A-Za-z\d]{16}|\[held:/;
+/** Templates that are too well formed to have come about by chance. */
+const EXPANSION =
+  /^(?:[$#]\{.*\}|\$\(.*\)|\{\{.*\}\}|<%.*%>|%\w+\(.*\)%$)|[$#]\{[\w.]{2,32}[}:]|\{\{[\w.]{2,32}\}\}|\{\w*\}.*\{\w*\}/;
 
 type Kind = "lower" | "upper" | "digit" | "joiner" | "symbol";
 
@@ -67,7 +70,7 @@ export function looksGenerated(value: string): boolean {
 /** Whether a value was drawn from letters, digits and punctuation alike, so that its signs mean nothing. */
 export function isScrambled(value: string): boolean {
   if (value.length < SCRAMBLED.shortest || value.length > SCRAMBLED.longest) return false;
-  if (!MIXED.test(value) || WORD_OR_TOKEN.test(value) || !PRINTABLE.test(value)) return false;
+  if (!MIXED.test(value) || WORD_OR_TOKEN.test(value) || EXPANSION.test(value) || !PRINTABLE.test(value)) return false;
   let lead = 0;
   for (let at = 0; at < value.length; at++) lead += bitsInCode(value, at) - PRINTABLE_BITS;
   // Code comes back to the same few signs.

@@ -60,8 +60,9 @@ function namedBy(prefix: string, syntax: Syntax, accepted = /./): Lead {
     prefix,
     place(reader, start, names) {
       const end = reader.skip(start + prefix.length, WORD);
+      if (!isSpace(reader.at(end))) return undefined;
       const word = reader.text.slice(start + prefix.length, end);
-      const name = isSpace(reader.at(end)) && accepted.test(word) ? names.inText(word) : null;
+      const name = accepted.test(word) ? names.inText(word) : null;
       return name ? { name, syntax, value: reader.skipSpaces(end) } : undefined;
     },
   };

@@ -45,7 +45,9 @@ export function indentAt(text: string, index: number): number {
 
 /** Where the line break at `index` ends, and the backslashes that escape it. */
 export function breakAt(reader: Reader, index: number): { end: number; escapes: number } | undefined {
-  const escapes = reader.at(index) === "\\" ? reader.skip(index, BACKSLASHES) - index : 0;
+  const first = reader.at(index);
+  if (first !== "\n" && first !== "\r" && first !== "\\") return undefined;
+  const escapes = first === "\\" ? reader.skip(index, BACKSLASHES) - index : 0;
   const backslashes = "\\".repeat(escapes);
   const [cr, lf] = escapes === 0 ? ["\r", "\n"] : [`${backslashes}r`, `${backslashes}n`];
   const start = reader.has(index, cr) ? index + cr.length : index;

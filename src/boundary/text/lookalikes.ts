@@ -17,7 +17,7 @@ export const TEMPLATE =
   /\$\{[\w{ ]|\{\{[- .\w]|[#$][{(][A-Za-z_][\w. -]+[})]|\{(?:[a-z_][\w.]*|\d?)\}|%\(\w+\)s|<%|\{% /;
 /** A regular expression that a password must match. */
 export const PATTERN =
-  /^\/?\^?(?:\(\?[=!]\.[*{]|\(?\[\^?(?:a-z|A-Z|0-9))|^\/?\^.{0,256}(?:[\]).]|\\[dwS])(?:\{\d+,?\d*\}|[+*])\)?\$(?:\/[a-z]{0,3})?$/;
+  /^\/?\^?(?:\(\?[=!]\.[*{]|\(?\[\^?(?:a-z|A-Z|0-9)|a-zA-Z|A-Za-z)|^\/?\^.{0,256}(?:[\]).]|\\[dwS])(?:\{\d+,?\d*\}|[+*])\)?\$(?:\/[a-z]{0,3})?$/;
 /** What SOPS, Jasypt, Spring and Ansible have encrypted, so that it may be committed. */
 export const CIPHERTEXT = /^(?:ENC\[[A-Z\d_]{3,16},|ENC\([\w+/=]{16}|\{cipher\}|\$ANSIBLE_VAULT;)/;
 export const CONSTANT = /^(?:[\w@-]{1,32}[/.:]){0,4}[A-Z]{1,32}(?:_[A-Z]{1,32}\d{0,3}){1,8}$/;

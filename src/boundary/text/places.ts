@@ -87,6 +87,8 @@ const AFTER_REGISTRY = behind(String.raw`(?:^|[\s"'+:-]|\\[nt])//[\w.:@/-]{1,128
 const AFTER_SEMICOLON = behind("; ?");
 const AFTER_COMMA_OR_BRACKET = behind(String.raw`[,{(\[] ?`);
 const AFTER_TERNARY = behind(String.raw`\? ?${QUOTE}`);
+/** A shell has a message after the sign in `${NAME:?message}`. */
+const WITHIN_EXPANSION = behind(String.raw`\$\{`);
 const WITHIN_MARKER = behind(String.raw`\[stripped:`);
 /** The first word of a name that prose spells with a space. */
 const AFTER_QUALIFIER = behind(String.raw`\b(api|secret|access|private|license) `, "i");
@@ -161,6 +163,7 @@ function afterName(
   if (!name || reader.follows(key, WITHIN_MARKER) || reader.follows(key, AFTER_TERNARY)) return undefined;
 
   const next = reader.at(separator + 1);
+  if (next === "?" && reader.follows(key, WITHIN_EXPANSION)) return undefined;
   // Here a value may begin with `=` or `>`, which elsewhere make an operator.
   const isSetting = () =>
     CAPITAL_FIRST.test(word) && (inConnection || (end === separator && indentAt(text, key) === 0));
