@@ -168,10 +168,15 @@ export class CredentialNames {
   }
 
   /** A quick test that rules out most names in a text. */
-  mayEndAt(text: string, end: number, ending = endingAt(text, end)): boolean {
-    if (this.#lastLetters[ending] === 1) return true;
+  mayEndAt(text: string, end: number): boolean {
+    if (this.hasEnding(endingAt(text, end))) return true;
     const last = end > 0 ? text.charCodeAt(end - 1) : 0;
     return last >= ZERO && last <= CAPITAL_Z && endsVariant(text, end);
+  }
+
+  /** Whether some name, other than a variable with a suffix, has these last letters. */
+  hasEnding(ending: number): boolean {
+    return this.#lastLetters[ending] === 1;
   }
 
   /** The name, if some value would be a secret under it. */

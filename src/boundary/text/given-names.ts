@@ -34,17 +34,14 @@ const GIVERS: Record<string, Giver[]> = {
   default: [labelled(WITHIN_VARIABLE)],
   key: [nested(labelled(WITHIN_SECTION, " key"))],
 };
+export const GIVEN_KEYS = Object.keys(GIVERS);
 const BY_ENDING = new Map(Object.entries(GIVERS).map(([key, givers]) => [endingAt(key, key.length), givers]));
-/** Every separator is looked up, and a table is faster than a map. */
-const HAS_GIVERS = Uint8Array.from({ length: 1 << 15 }, (_, ending) => Number(BY_ENDING.has(ending)));
 
 /** The credential's name that another field gives to the one before a separator. */
 export function givenName(reader: Reader, sign: Sign, names: CredentialNames): Name | undefined {
-  return HAS_GIVERS[sign.ending] === 1 ? firstGiven(reader, sign, names) : undefined;
-}
-
-function firstGiven(reader: Reader, sign: Sign, names: CredentialNames): Name | undefined {
-  for (const giver of BY_ENDING.get(sign.ending) ?? []) {
+  const givers = BY_ENDING.get(sign.ending);
+  if (!givers) return undefined;
+  for (const giver of givers) {
     const name = giver(reader, sign, names);
     if (name) return name;
   }

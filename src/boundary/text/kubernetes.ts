@@ -32,7 +32,8 @@ interface Field {
   values: Range[];
 }
 
-const [KIND_ENDING, DATA_ENDING] = ["kind", "data"].map((word) => endingAt(word, word.length));
+export const MANIFEST_KEYS = ["kind", "data"];
+const [KIND_ENDING, DATA_ENDING] = MANIFEST_KEYS.map((word) => endingAt(word, word.length));
 
 /** The secrets of the manifest whose `kind`, `data` or `stringData` comes before a colon, if it has any. */
 export function kubernetesSecrets(reader: Reader, sign: Sign): Span[] | undefined {

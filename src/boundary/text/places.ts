@@ -95,14 +95,14 @@ const AFTER_QUALIFIER = behind(String.raw`\b(api|secret|access|private|license) 
 
 /** The place that a separator opens, if any. */
 export function placeAfter(reader: Reader, sign: Sign, names: CredentialNames): Place | undefined {
-  const { separator, end, ending } = sign;
+  const { separator, end } = sign;
   const { text } = reader;
   const code = text.charCodeAt(separator);
   if (code === BRACKET) return elementAfter(reader, separator, names);
   const password = code === COLON ? afterUser(reader, separator) : undefined;
   if (password) return password;
   const given = givenName(reader, sign, names);
-  if (given === undefined && !names.mayEndAt(text, end, ending)) return undefined;
+  if (given === undefined && !names.mayEndAt(text, end)) return undefined;
   return afterName(reader, { separator, end, given }, names);
 }
 

@@ -2,6 +2,7 @@
 import { type CredentialNames, MARKED_PREFIX } from "../names.ts";
 import { INFIX_SHAPES, SHAPES } from "../shapes.ts";
 import type { Extent, Finder, Span } from "./finder.ts";
+import { isIdleSeparator } from "./idle.ts";
 import { kubernetesSecrets } from "./kubernetes.ts";
 import { LEADS } from "./leads.ts";
 import { secretAt } from "./named.ts";
@@ -71,6 +72,7 @@ export class Recognizer implements Finder {
     );
     let floor = from;
     for (; at < text.length; at = index.next(text, Math.max(floor, at + 1))) {
+      if (isIdleSeparator(text, at, this.#names)) continue;
       const found = this.#secrets(reader, at);
       if (reader.starved && extent === "part") return at;
       if (!found) continue;
@@ -82,9 +84,9 @@ export class Recognizer implements Finder {
 
   /** The secrets that the sign or the prefix at `at` shows. */
   #secrets(reader: Reader, at: number): Span[] | undefined {
-    const code = reader.text.charCodeAt(at);
-    const token = code === EQUALS ? undefined : infixToken(reader, at);
+    const token = infixToken(reader, at);
     if (token) return [token];
+    const code = reader.text.charCodeAt(at);
     if (code !== COLON && code !== EQUALS && code !== BRACKET) {
       const span = this.#byPrefix(reader, at, this.#index);
       return span && [span.start === at || span.quote ? span : this.#byItsShape(reader, span)];

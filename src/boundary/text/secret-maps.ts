@@ -8,7 +8,8 @@ import { isEncodedToken, judged } from "./values.ts";
 
 const LONGEST_MAP = 4096;
 const PLURAL = /^(?:secrets|passwords|api[-_]?keys)$/i;
-const [SECRETS, PASSWORDS, KEYS] = ["secrets", "passwords", "keys"].map((word) => endingAt(word, word.length));
+export const MAP_KEYS = ["secrets", "passwords", "keys"];
+const [SECRETS, PASSWORDS, KEYS] = MAP_KEYS.map((word) => endingAt(word, word.length));
 const ENTRY = { name: ifGenerated(nameOf("secret", "credential")) };
 
 export function secretsOfMap(reader: Reader, sign: Sign): Span[] | undefined {
