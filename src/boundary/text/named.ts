@@ -8,11 +8,13 @@ import type { Reader } from "./reader.ts";
 import { argument, bare, connection, flow, npmrc, pgpass, query, tight, word } from "./unquoted.ts";
 import { urlPassword } from "./url-password.ts";
 import { isEncodedToken, judged, MARKER, spanOf } from "./values.ts";
-import { continuesWord } from "./words.ts";
+import { continuesWord, endsLine } from "./words.ts";
 import { elementText } from "./xml.ts";
 
 type Read = (reader: Reader, place: Place) => Span | undefined;
 
+const IN_SINGLE_QUOTES = /[^\s']{0,128}/y;
+const AFTER_STRING = /^[\s;,)}/>"\\]?$/;
 const BLOCK_INDICATOR = /[|>\d+-]{0,3}/y;
 /** The first line of armor, JSON, YAML or settings. */
 const DOCUMENT = /^(?:-----|[[{#]|[\w.-]+(?::(?: |$)| = ))/;
@@ -38,15 +40,30 @@ const READERS: Record<Syntax, Read> = {
 /** The secret at a place, if its value is one. */
 export function secretAt(reader: Reader, place: Place): Span | undefined {
   const opening = UNQUOTED.has(place.syntax) ? undefined : openingAt(reader, place.value);
-  return opening ? quoted(reader, place, opening) : READERS[place.syntax](reader, place);
+  const isQuoted = opening && !beginsPassword(reader, place, opening);
+  return isQuoted ? quoted(reader, place, opening) : READERS[place.syntax](reader, place);
+}
+
+/** In a setting, a backtick is a password's first character, unless another closes the value. */
+function beginsPassword(reader: Reader, { isTight }: Place, { quote, end }: Opening): boolean {
+  if (quote !== "`" || !isTight) return false;
+  const close = closingQuote(reader, end, quote);
+  return close < 0 || !AFTER_STRING.test(reader.at(close + 1));
 }
 
 function quoted(reader: Reader, place: Place, { quote, end: start, isLong }: Opening): Span | undefined {
-  const end = (isLong ? closingQuotes : closingQuote)(reader, start, quote);
+  const closed = (isLong ? closingQuotes : closingQuote)(reader, start, quote);
+  const end = closed < 0 && quote === "'" ? literalEnd(reader, start) : closed;
   if (end < 0 || continuesWord(reader, end + quote.length)) return undefined;
   if (isLong) return judged(reader, place, trimmed(reader, { start, end }), "string");
   const isVariable = place.name.isVariable && (place.isTight || place.syntax === "line");
   return judged(reader, place, { start, end }, isVariable ? "variable" : "string");
+}
+
+/** Between single quotes, YAML and shells take a backslash as it is, so one may come last. */
+function literalEnd(reader: Reader, start: number): number {
+  const end = reader.skip(start, IN_SINGLE_QUOTES);
+  return reader.has(end, "'") && endsLine(reader, end + 1) ? end : -1;
 }
 
 function assignment(reader: Reader, place: Place): Span | undefined {
@@ -68,9 +85,10 @@ function block(reader: Reader, place: Place): Span | undefined {
     : undefined;
 }
 
-/** A formatter moves a long value to the line after its name. */
+/** A formatter moves a long value to the line after its name, perhaps in parentheses. */
 function onNextLine(reader: Reader, place: Place): Span | undefined {
-  const line = lineAfter(reader, place.value);
+  const isWrapped = reader.at(place.value) === "(";
+  const line = lineAfter(reader, isWrapped ? place.value + 1 : place.value);
   const [, opening = "", word = ""] = (line && LONE_WORD.exec(reader.text.slice(line.start, line.end))) ?? [];
   if (!line || line.indent < 2 || !isEncodedToken(word)) return undefined;
   const start = line.start + opening.length;

@@ -3,6 +3,7 @@ import type { Span } from "./finder.ts";
 import { indentAt, lineAfter, type Range } from "./lines.ts";
 import type { Place } from "./places.ts";
 import { isSpace, type Reader } from "./reader.ts";
+import { pairEnd, scrambledEnd } from "./scrambled.ts";
 import { isInSignedLink } from "./signed-link.ts";
 import { isEncodedToken, isTokenLike, judged } from "./values.ts";
 import { endsLine, runWithout, wordEnd } from "./words.ts";
@@ -33,7 +34,7 @@ const CLOSES_CODE = /[})]/;
 
 /** A value without quotes after `name:` or `name =`. Only a plain token is one in the middle of a line. */
 export function bare(reader: Reader, place: Place): Span | undefined {
-  const range = { start: place.value, end: wordEnd(reader, place.value) };
+  const range = { start: place.value, end: valueEnd(reader, place.value) };
   if (range.end === range.start) return undefined;
   const word = reader.text.slice(range.start, range.end).replace(LAST_PUNCTUATION, "");
   const isLast = endsLine(reader, range.end);
@@ -42,6 +43,10 @@ export function bare(reader: Reader, place: Place): Span | undefined {
   return isLast
     ? judged(reader, place, range, isScalar(reader, place, range.end) ? "scalar" : "expression")
     : undefined;
+}
+
+function valueEnd(reader: Reader, start: number): number {
+  return scrambledEnd(reader, start) ?? wordEnd(reader, start);
 }
 
 /** Whether a line is one of YAML or of an INI file, as far as its neighbours show. */
@@ -59,7 +64,10 @@ function isScalar(reader: Reader, { key = 0, value }: Place, end: number): boole
 export function tight(reader: Reader, place: Place): Span | undefined {
   const { text } = reader;
   const { name, value: start, key = 0 } = place;
-  const end = wordEnd(reader, start);
+  const first = !name.isVariable && CAPITAL_FIRST.test(name.text) ? pairEnd(reader, start) : undefined;
+  if (first !== undefined && reader.at(first) === ";" && beginsPair(reader, first + 1))
+    return judged(reader, place, { start, end: first }, "setting");
+  const end = valueEnd(reader, start);
   if (end === start) return undefined;
   const isLast = endsLine(reader, end);
   const isDotted = name.text.includes(".");
@@ -82,7 +90,11 @@ export function tight(reader: Reader, place: Place): Span | undefined {
 function nextPair(reader: Reader, { start, end }: Range): number | undefined {
   const sign = reader.text.slice(start, end).search(NEXT_PAIR);
   if (sign < 0) return undefined;
-  return reader.at(reader.skip(start + sign + 1, PAIR_NAME)) === "=" ? start + sign : undefined;
+  return beginsPair(reader, start + sign + 1) ? start + sign : undefined;
+}
+
+function beginsPair(reader: Reader, index: number): boolean {
+  return reader.at(reader.skip(index, PAIR_NAME)) === "=";
 }
 
 /** A value among others on its line: in a YAML flow mapping, a call or a log's record. */
@@ -106,9 +118,9 @@ export function query(reader: Reader, place: Place): Span | undefined {
 }
 
 export function connection(reader: Reader, place: Place): Span | undefined {
-  const end = reader.skip(place.value, IN_CONNECTION_STRING);
   // Minified code has `;password=value;` too, but seldom with a capital.
   const isSetting = CAPITAL_FIRST.test(place.name.text) || reader.follows(place.value, AFTER_DATABASE);
+  const end = (isSetting ? pairEnd(reader, place.value) : undefined) ?? reader.skip(place.value, IN_CONNECTION_STRING);
   return judged(reader, place, { start: place.value, end }, isSetting ? "setting" : "expression");
 }
 
@@ -126,7 +138,7 @@ export function argument(reader: Reader, place: Place): Span | undefined {
 
 /** Any word, where nothing but a value stands: in a `.netrc` file, or after a Dockerfile's `ENV NAME`. */
 export function word(reader: Reader, place: Place): Span | undefined {
-  return judged(reader, place, { start: place.value, end: wordEnd(reader, place.value) }, "setting");
+  return judged(reader, place, { start: place.value, end: valueEnd(reader, place.value) }, "setting");
 }
 
 export function pgpass(reader: Reader, place: Place): Span | undefined {
