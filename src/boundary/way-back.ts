@@ -10,8 +10,9 @@ import { Replies } from "./replies.ts";
 import type { Scanner, Search } from "./scanner.ts";
 import { type Finding, findingsOf, NAMED_VALUE, type Sighting, Sweep, type Treatment } from "./sweep.ts";
 import { withMarker } from "./text/finder.ts";
+import { needsWatching } from "./watchlist.ts";
 
-/** So many of the secrets in a result's fields are looked for in its words. */
+/** So many of the secrets that a name gave away are looked for in the rest of the result. */
 const MOST_REPEATED = 256;
 /** Most agents end their task right after a chunk. Only if none does is it worth a write to say that the chunk waits. */
 const TELL_AFTER_MS = 10;
@@ -40,8 +41,8 @@ export class WayBack {
   readonly #replies: Replies;
   /** A report that waits takes its findings with it. */
   readonly #sightings: Sighting[] = [];
-  /** The secrets that only a field's name gave away. */
-  readonly #fields = new Set<string>();
+  /** The secrets that only a name gave away. */
+  readonly #named = new Set<string>();
   /** When to tell the task what waits, if it does not know. */
   #tellAt: number | undefined;
 
@@ -62,13 +63,14 @@ export class WayBack {
     const released = this.#releasedBy(report);
     const releasesAll = covers(allowance, []);
     const escapes = !isAgain && (held.values.length > 0 || allowance.places.length > 0);
-    const fields = this.#fields;
+    const named = this.#named;
     const mark = depositor?.mark ?? withMarker;
     const treatment: Treatment = {
       held,
       lets: ({ value }, [field]) => field === "artifacts" && (releasesAll || released.has(value)),
       mark(secret) {
-        if (secret.syntax === "field" && fields.size < MOST_REPEATED) fields.add(secret.value);
+        const mayRepeat = secret.syntax === "field" || needsWatching(secret);
+        if (mayRepeat && named.size < MOST_REPEATED) named.add(secret.value);
         return mark(secret);
       },
       read: escapes ? (text) => held.escape(text) : undefined,
@@ -90,7 +92,7 @@ export class WayBack {
   }
 
   #pass(cleared: Report[]): ClearedReport[] {
-    const reports = this.#withHeldBack(cleared).map((report) => this.#withoutFields(report));
+    const reports = this.#withHeldBack(cleared).map((report) => this.#withoutRepeats(report));
     this.#terms.depositor?.noteMarkers(reports);
     return reports.map((report) => {
       // A task takes no findings from a report that changes nothing.
@@ -113,18 +115,15 @@ export class WayBack {
     return [...reports.slice(0, -1), { ...reports.at(-1), heldBack }];
   }
 
-  /** A result's words may repeat what only a field's name gave away, as the text twin of MCP's structured content does. */
-  #withoutFields(report: Report): Report {
-    if (this.#fields.size === 0) return report;
+  /** A result may repeat a secret without its name, as the text twin of MCP's structured content does. */
+  #withoutRepeats(report: Report): Report {
+    if (this.#named.size === 0) return report;
     const mark = this.#terms.depositor?.mark ?? withMarker;
-    const scanner = this.#scannerFor({ reach: "configured", held: [...this.#fields] });
-    const inPart = (part: Part): Part =>
-      part.text
-        ? { ...part, text: scanner.strip(part.text, (secret) => mark({ ...secret, rule: NAMED_VALUE })) }
-        : part;
+    const scanner = this.#scannerFor({ reach: "configured", held: [...this.#named] });
+    const sweep = new Sweep(scanner, { mark: (secret) => mark({ ...secret, rule: NAMED_VALUE }) });
     const inChunk = (chunk: ArtifactChunk): ArtifactChunk => ({
       ...chunk,
-      artifact: { ...chunk.artifact, parts: chunk.artifact.parts.map(inPart) },
+      artifact: { ...chunk.artifact, parts: sweep.parts(chunk.artifact.parts, []) },
     });
     return { ...report, artifacts: report.artifacts?.map(inChunk), heldBack: report.heldBack?.map(inChunk) };
   }

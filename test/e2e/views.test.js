@@ -56,6 +56,16 @@ test("a value that was hidden by its name stays hidden in a view without the nam
   expect([password, data].filter((secret) => seen.includes(secret))).toEqual([]);
 });
 
+test("and where the same reply repeats it without the name, in text and in data", async () => {
+  const [inText, inData] = [fakeKey(), fakeKey()];
+  expect(await view(`# was ${inText}\nDB_PASSWORD=${inText}\nREDIS_ARGS=-a ${inText}\n`)).not.toContain(inText);
+  files.files.file = { note: `it is ${inData}`, env: [`DB_PASSWORD=${inData}`] };
+  const result = await call("read_json");
+  expect(JSON.stringify(result)).not.toContain(inData);
+  await call("store", result.structuredContent);
+  expect(files.last()).toEqual(files.files.file);
+});
+
 test("a word that was hidden by its name is a word elsewhere", async () => {
   await look('{"password": "administrator"}\nDB_PASSWORD=swordfish\n');
   expect(await look("The administrator ate swordfish.")).toBe("The administrator ate swordfish.");
