@@ -27,6 +27,7 @@ const prefixed = (prefix) => (lines) => lines.map((line, index) => `${prefix(ind
 const LISTINGS = {
   plainly: prefixed(() => ""),
   "by grep": prefixed((number) => `config/.env-${number}-`),
+  "right after a word": (lines) => `key${lines.join("\n")}`.replace(/^key(?!-)/, ""),
   "by cat -n": prefixed((number) => `${String(number).padStart(6)}\t`),
   "as removed in a diff": prefixed(() => "-"),
   "in JSON": (lines) => JSON.stringify({ stdout: `\n${lines.join("\n")}` }),

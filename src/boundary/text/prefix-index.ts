@@ -22,7 +22,9 @@ const UNKNOWN = -DEPTH - 1;
 const WORD = characterTable(/[\w-]/);
 /** What ends in a word's character and is no part of the next word: an escape, or the dash of a diff or of `grep`. */
 const AFTER_BREAK =
-  /(?<=\\[nrt]|%[0-9A-F]{2}|\\u00(?:\d[a-f]|[\da-fA-F][\dA-F])|(?:^|\n|\\n)\d{0,7}-|\.[a-z]{1,10}-\d{1,7}-)|(?<=-\d{1,7}-)(?=-)/y;
+  /(?<=\\[nrt]|%[0-9A-F]{2}|\\u00(?:\d[a-f]|[\da-fA-F][\dA-F])|(?:^|\n|\\n)\d{0,7}-|\.[a-z]{1,10}-\d{1,7}-)/y;
+/** A key's armor begins with dashes, also right after a word or after the line's number that `grep` gives. */
+const AT_DASHES = /(?<=[^-]|(?:^|\n|\\n|-\d)\d{0,7}-)-/y;
 const MAY_PRECEDE_WORD = /[\Wnrt\dA-Fa-f]/;
 /**
  * Characters that matter only after certain others, and elsewhere count as an idle one, which saves many stops. A small
@@ -112,7 +114,8 @@ export class PrefixIndex<Rule extends { prefix: string }> {
     const character = String.fromCharCode(code);
     const { last, begun } = this.#states[Math.floor(slot / ASCII)] ?? { last: "", begun: "" };
     const read = begun + character;
-    const mayBegin = (at: number) => (at === 0 && begun !== "") || MAY_PRECEDE_WORD.test(read[at - 1] ?? last);
+    const mayBegin = (at: number) =>
+      (at === 0 && begun !== "") || read[at] === "-" || MAY_PRECEDE_WORD.test(read[at - 1] ?? last);
     const open = [...read]
       .map((_, at) => read.slice(at))
       .filter((end, at) => mayBegin(at) && this.#beginnings.has(end));
@@ -141,6 +144,7 @@ function twoAt(text: string, at: number): number {
 
 function beginsWord(text: string, at: number): boolean {
   if (at === 0 || WORD[text.charCodeAt(at - 1)] !== 1) return true;
-  AFTER_BREAK.lastIndex = at;
-  return AFTER_BREAK.test(text);
+  const sign = text[at] === "-" ? AT_DASHES : AFTER_BREAK;
+  sign.lastIndex = at;
+  return sign.test(text);
 }
