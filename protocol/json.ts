@@ -63,6 +63,20 @@ export function pick(object: JsonObject | undefined, keep: (key: string) => bool
 }
 
 /** Extends a JSON Pointer (RFC 6901) by one step. */
+/** A text as it is spelled between the quotes of a JSON string. */
+export function escapeJson(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
+}
+
+/** What a text means as JSON, if it is JSON. */
+export function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export function pointerTo(parent: string, key: string | number): string {
   return `${parent}/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
 }

@@ -1,7 +1,9 @@
 /** Tells a marker that stands for a secret, whole or damaged, from text that only talks about markers. */
+
 import { MARKER_START, marker, REF_LENGTH } from "./markers.ts";
 import type { CredentialNames } from "./names.ts";
 import { type Clue, clueFor, rewriteTexts, type Steps } from "./rewrite.ts";
+import { lineNumberAt } from "./text/line-number.ts";
 import { standsAsCredential } from "./text/places.ts";
 
 /** A marker as a model may leave it: cut short, without its brackets, escaped for a pattern, or encoded for a URL. */
@@ -46,7 +48,7 @@ function mentionsIn(text: string, at: Steps, names: CredentialNames): Mention[] 
     return {
       text: whole,
       at,
-      line: () => text.slice(0, start).split("\n").length,
+      line: () => lineNumberAt(text, start),
       rule,
       ref: isRef && whole === marker(rule, ref) ? ref : undefined,
       isPlain: whole === marker(rule),

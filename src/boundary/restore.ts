@@ -6,6 +6,7 @@ import { MARKER_CLUE } from "./mentions.ts";
 import { rewriteTexts, type Steps, type TextPlace } from "./rewrite.ts";
 import type { Scanner } from "./scanner.ts";
 import { spellingIn } from "./spelling.ts";
+import { lineNumberAt } from "./text/line-number.ts";
 
 const MARKERS = new RegExp(ANY_MARKER, "g");
 
@@ -38,7 +39,7 @@ export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal
       const withdrawal = withdrawals.get(marker);
       if (!withdrawal || withdrawal.isLiteral || withdrawal.quote) return undefined;
       const spelled = spellingOf(withdrawal, start, start + marker.length);
-      if (spelled === undefined) misfit ??= { at: [...at], line: text.slice(0, start).split("\n").length };
+      if (spelled === undefined) misfit ??= { at: [...at], line: lineNumberAt(text, start) };
       else if (spelled !== withdrawal.value)
         respelled.set(spelled, { ...withdrawal, value: spelled, syntax: undefined });
       const secret = spell(spelled ?? withdrawal.value);

@@ -3,6 +3,7 @@
  * moves a value from XML into JSON would change its escapes, and it can't do that to a marker.
  */
 
+import { jsonIn } from "../../protocol/json.ts";
 import { isCredentialName } from "./names.ts";
 import type { Steps } from "./rewrite.ts";
 import { isCommandArgument, quote, stretchesOf } from "./shell.ts";
@@ -105,11 +106,7 @@ function meaningOf({ value, syntax }: Spelled): string | undefined {
 }
 
 function isWholeJson(text: string): boolean {
-  try {
-    return startsAsJson(text) && JSON.parse(text) !== undefined;
-  } catch {
-    return false;
-  }
+  return startsAsJson(text) && jsonIn(text) !== undefined;
 }
 
 function lazily(work: () => boolean): () => boolean {

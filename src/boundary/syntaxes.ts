@@ -1,4 +1,5 @@
 /** The ways in which a text spells a value, and how to tell them by what stands next to it. */
+import { escapeJson } from "../../protocol/json.ts";
 
 /**
  * A `block` is a value on lines of its own, with their indentation. A `field` is a string of its own in JSON data.
@@ -20,7 +21,6 @@ const LINE_END = /^\r?\n/;
 
 const same = (text: string) => text;
 const unless = (pattern: RegExp) => (text: string) => (pattern.test(text) ? undefined : text);
-const escapeJson = (value: string) => JSON.stringify(value).slice(1, -1);
 const unescapeJson = (spelled: string) => attempt((): string => JSON.parse(`"${spelled}"`));
 
 const CODECS = {

@@ -1,6 +1,7 @@
 /** The way back for one stream of an agent's reports. */
 
-import { type ArtifactChunk, dataOf, type Part } from "../../protocol/a2a/model.ts";
+import { type ArtifactChunk, dataOf } from "../../protocol/a2a/model.ts";
+import { escapeJson, jsonIn } from "../../protocol/json.ts";
 import type { Report } from "../handoff/agent.ts";
 import { type Allowance, covers, names } from "./allowance.ts";
 import type { ArtifactStreams } from "./artifact-streams.ts";
@@ -145,15 +146,7 @@ export class WayBack {
       isNamed: (at) => names(allowance, at),
     });
     for (const { parts } of artifacts.map(({ artifact }) => artifact)) sweep.json(dataOf(parts));
-    for (const part of artifacts.flatMap(({ artifact }) => artifact.parts)) sweep.json(jsonIn(part));
-    return new Set(held.values.flatMap((value) => [value, JSON.stringify(value).slice(1, -1)]));
-  }
-}
-
-function jsonIn({ text }: Part): unknown {
-  try {
-    return text && JSON.parse(text);
-  } catch {
-    return undefined;
+    for (const { text } of artifacts.flatMap(({ artifact }) => artifact.parts)) sweep.json(text && jsonIn(text));
+    return new Set(held.values.flatMap((value) => [value, escapeJson(value)]));
   }
 }

@@ -17,7 +17,10 @@ export interface InboxStore {
   claim(worker: string, wanted: Wanted, length: number): Promise<Delivery | undefined>;
   /** Undoes a claim that never reached its worker. */
   giveBack(holder: Holder): Promise<void>;
-  /** Renews a lease for `length` ms, or with a settled state closes its item. A repeat does nothing, and a lease that is over fails with `LEASE_LOST`. */
+  /**
+   * Renews a lease for `length` ms, or with a settled state closes its item. A repeat does nothing, and a lease that is
+   * over fails with `LEASE_LOST`.
+   */
   report(holder: Holder, entry: Entry, length: number): Promise<void>;
   /** Whether there is something to claim, as soon as there is. */
   hasWork(wanted: Wanted, patience: Patience): Promise<boolean>;

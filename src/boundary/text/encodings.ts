@@ -1,5 +1,7 @@
 /** The spellings that a secret takes on its way: in JSON, in a URL and within base64. */
+
 import { fromUtf8, standardBase64, toBase64Url, utf8 } from "../../../protocol/encoding.ts";
+import { escapeJson } from "../../../protocol/json.ts";
 
 export function encodingsOf(secret: string): string[] {
   const bytes = utf8(secret);
@@ -23,10 +25,6 @@ export function encodingsOf(secret: string): string[] {
     ...base64.map((text) => text.replaceAll("-", "+").replaceAll("_", "/")),
   ];
   return [...new Set(encodings)];
-}
-
-function escapeJson(text: string): string {
-  return JSON.stringify(text).slice(1, -1);
 }
 
 /** The characters that depend on `bytes` alone, when these begin at `offset` within a group of three. */

@@ -2,6 +2,7 @@
 
 import { hasMarker, MARKER_OR_REMAINS, MARKER_START, marker } from "../markers.ts";
 import { type Syntax, syntaxAt } from "../syntaxes.ts";
+import { lineNumberAt } from "./line-number.ts";
 
 /**
  * How sure a finding is. A `configured` secret is one that the gateway holds. A `doubtful` one is known only by its
@@ -126,7 +127,7 @@ function replaceSpans(
   let at = from;
   for (const span of spans) {
     for (const { start, end, rule, certainty, quote } of besideMarkers(text, span)) {
-      const line = () => text.slice(0, start).split("\n").length;
+      const line = () => lineNumberAt(text, start);
       const syntax = syntaxAt(text, start, end);
       const replacement = replace({ value: text.slice(start, end), rule, certainty, quote, syntax, line });
       output +=
