@@ -75,6 +75,8 @@ export class Registration {
     this.drift = options.drift;
     this.listing = options.isKnown ? this.#served() : createListing(options.name, undefined, options.config);
     this.agent = options.createAgent(() => {
+      // Only the first notice sets the timer. If each did, a steady stream of them would put the refresh off for ever.
+      if (this.#stale) return;
       this.#stale = true;
       if (!this.#trying) this.#schedule(RETRY_MS.least / 5);
     });

@@ -175,3 +175,16 @@ if (platform.closesGracefully)
     expect(await subscription.closed).toBe("graceful");
     expect(await stream.text()).toBe("");
   });
+
+test.each(ERAS)("a %s server that never stops announcing changes is still listed anew", async (era) => {
+  const server = await mcpLibrary("busy", { era });
+  const { url } = await gateway({ agents: { busy: { mcp: server.url } } });
+  const client = await mcpClient(`${url}/agents/busy/mcp`);
+  const announcing = setInterval(() => server.announce("tools").catch(() => {}), 2);
+  try {
+    server.tools.push("two");
+    await eventually(async () => expect((await client.listTools()).tools).toHaveLength(2));
+  } finally {
+    clearInterval(announcing);
+  }
+});
