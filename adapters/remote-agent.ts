@@ -1,8 +1,8 @@
-import type { Agent, AgentSetup } from "../src/handoff/agent.ts";
+import type { Agent, AgentSetup } from "../src/agents/agent.ts";
 import { a2aAgent } from "./a2a/agent.ts";
 import { mcpAgent } from "./mcp/agent.ts";
-import { HttpWire } from "./mcp/http-wire.ts";
-import { sseWire } from "./mcp/sse-wire.ts";
+import { HttpWire } from "./mcp/wires/http-wire.ts";
+import { sseWire } from "./mcp/wires/sse-wire.ts";
 
 /** The adapter for an agent that is reached over HTTP, on any platform. */
 export function remoteAgent(setup: AgentSetup): Agent {

@@ -3,10 +3,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { nodePlatform } from "../dist/adapters/node/platform.js";
-import { Grants } from "../dist/src/access/grants.js";
+import { routeByContent } from "../dist/src/agents/routing/route.js";
+import { Grants } from "../dist/src/auth/callers/grants.js";
 import { parseConfig } from "../dist/src/config/parse.js";
 import { openCore } from "../dist/src/core.js";
-import { routeByContent } from "../dist/src/routing/route.js";
 
 const [folder] = process.argv.slice(2);
 if (!folder) throw new Error("Give the folder that holds agents.json and requests.jsonl.");

@@ -2,8 +2,8 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { cpus } from "node:os";
-import { Scanners } from "../dist/src/boundary/scanner.js";
-import { SHAPES } from "../dist/src/boundary/shapes.js";
+import { Scanners } from "../dist/src/boundary/stripping/scanner.js";
+import { SHAPES } from "../dist/src/boundary/text/shapes/shapes.js";
 
 const ROUNDS = 5;
 const SLOW_LENGTH = 300_000;

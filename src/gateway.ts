@@ -1,17 +1,17 @@
 import type { Hono } from "hono";
 import { WaybillError } from "../protocol/errors.ts";
-import { isLocalOnly } from "./access/callers.ts";
-import { takesAudienceFromHost } from "./access/resource.ts";
-import { isLoopback } from "./access/site.ts";
+import type { AgentStatus } from "./agents/directory.ts";
+import { isLocalOnly } from "./auth/callers/callers.ts";
+import { Passes } from "./auth/callers/console-login.ts";
+import { isLoopback } from "./auth/callers/host-and-origin.ts";
+import { takesAudienceFromHost } from "./auth/callers/resource.ts";
 import { parseConfig } from "./config/parse.ts";
 import type { Config, ConfigInput } from "./config/schema.ts";
-import { Passes } from "./console/passes.ts";
 import { openCore } from "./core.ts";
+import { checkMiddleware, type Middleware } from "./dispatch/middleware/middleware.ts";
 import { createApp } from "./doors/app.ts";
-import { consoleLog, type Log } from "./log.ts";
-import { checkMiddleware, type Middleware } from "./middleware/middleware.ts";
+import { consoleLog, type Log } from "./io/log.ts";
 import type { Platform } from "./platform.ts";
-import type { AgentStatus } from "./routing/roster.ts";
 
 export interface Runtime {
   platform: Platform;

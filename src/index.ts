@@ -1,11 +1,8 @@
 export type { Profile, Skill } from "../cards/profile.ts";
 export type { Part } from "../protocol/a2a/model.ts";
-export { createGateway, type Gateway, type GatewayOptions } from "./gateway.ts";
-export type { Agent, Call, Remote, Report } from "./handoff/agent.ts";
-export type { AgentFunction, AgentRequest } from "./handoff/function-agent.ts";
-export type { Http } from "./handoff/http.ts";
-export type { Sealed } from "./handoff/seal.ts";
-export type { Log } from "./log.ts";
+export type { Agent, Call, Remote, Report } from "./agents/agent.ts";
+export type { AgentStatus } from "./agents/directory.ts";
+export type { Sealed } from "./dispatch/handoff/seal.ts";
 export {
   type Handoff,
   type HandoffAnswer,
@@ -13,8 +10,11 @@ export {
   type Middleware,
   type Next,
   Refusal,
-} from "./middleware/middleware.ts";
+} from "./dispatch/middleware/middleware.ts";
+export { createGateway, type Gateway, type GatewayOptions } from "./gateway.ts";
+export type { Http } from "./io/http.ts";
+export type { Log } from "./io/log.ts";
+export type { AgentFunction, AgentRequest } from "./kinds/function.ts";
 export type { Platform } from "./platform.ts";
-export type { AgentStatus } from "./routing/roster.ts";
-export type { Alarm } from "./tasks/scheduler.ts";
+export type { Alarm } from "./tasks/engine/scheduler.ts";
 export type { Store } from "./tasks/store.ts";

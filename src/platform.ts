@@ -1,16 +1,16 @@
-import type { SpendShared } from "./access/throttle.ts";
+import type { Agent, AgentSetup } from "./agents/agent.ts";
+import type { Provider, ProviderSetup } from "./agents/models/provider.ts";
+import type { Keys } from "./auth/keys/keyring.ts";
+import type { CreateSign } from "./auth/keys/signing-key.ts";
 import type { Config } from "./config/schema.ts";
-import type { Agent, AgentSetup } from "./handoff/agent.ts";
-import type { Http } from "./handoff/http.ts";
-import type { OpenBroker } from "./inbox/broker.ts";
-import type { Keys } from "./keys/keyring.ts";
-import type { CreateSign } from "./keys/signing-key.ts";
-import type { Provider, ProviderSetup } from "./model/provider.ts";
+import type { SpendShared } from "./dispatch/limits/quotas.ts";
+import type { Seating } from "./dispatch/pools/slots.ts";
+import type { Http } from "./io/http.ts";
+import type { OpenBroker } from "./kinds/inbox/broker.ts";
+import type { SharedTally } from "./reporting/telemetry/telemetry.ts";
 import type { Settings } from "./settings.ts";
-import type { Alarm } from "./tasks/scheduler.ts";
+import type { Alarm } from "./tasks/engine/scheduler.ts";
 import type { Store } from "./tasks/store.ts";
-import type { Seating } from "./teams/seating.ts";
-import type { SharedTally } from "./telemetry/telemetry.ts";
 
 /** All that the gateway needs from the runtime under it. `waybill-gateway/node` exports one. */
 export interface Platform {

@@ -1,6 +1,6 @@
-import { Callers } from "./access/callers.ts";
+import { Callers } from "./auth/callers/callers.ts";
 import { ContextBoundary } from "./boundary/boundary.ts";
-import { configuredSecrets } from "./boundary/known-secrets.ts";
+import { configuredSecrets } from "./boundary/configured-secrets.ts";
 import type { Config } from "./config/schema.ts";
 
 /** What the admin API adds to a configuration, beside its agents. */

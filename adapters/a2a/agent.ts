@@ -1,6 +1,6 @@
 import { profileFromCard } from "../../cards/from-card.ts";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
-import type { Agent, AgentSetup, Call } from "../../src/handoff/agent.ts";
+import type { Agent, AgentSetup, Call } from "../../src/agents/agent.ts";
 import { type Discovery, discover } from "./discovery.ts";
 import { RemoteTask } from "./remote-task.ts";
 import { rejoin } from "./resume.ts";

@@ -3,9 +3,9 @@ import { signaturesOf, signedForm } from "../../cards/verify-card.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check, isObject } from "../../protocol/json.ts";
 import { keySetSchema } from "../../protocol/key-set.ts";
-import { timeLimit } from "../../protocol/pause.ts";
-import type { AgentSetup } from "../../src/handoff/agent.ts";
-import type { Http } from "../../src/handoff/http.ts";
+import { timeLimit } from "../../protocol/timers.ts";
+import type { AgentSetup } from "../../src/agents/agent.ts";
+import type { Http } from "../../src/io/http.ts";
 
 /** Well within the time that anyone waits for an agent to describe itself. */
 const JWKS_TIMEOUT_MS = 3000;

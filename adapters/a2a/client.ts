@@ -3,8 +3,8 @@ import { type AgentEvent, readEvent } from "../../protocol/a2a/replies.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, valueAt } from "../../protocol/json.ts";
 import { readError } from "../../protocol/jsonrpc.ts";
-import type { AgentSetup, Call } from "../../src/handoff/agent.ts";
-import type { HttpResponse } from "../../src/handoff/http.ts";
+import type { AgentSetup, Call } from "../../src/agents/agent.ts";
+import type { HttpResponse } from "../../src/io/http.ts";
 import { type Endpoint, type Operation, requestFor } from "./dialects.ts";
 
 /** Errors by which an agent shows that it did not understand the request, and so never began. */

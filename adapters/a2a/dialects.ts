@@ -2,7 +2,7 @@
 import { messageToLegacy } from "../../protocol/a2a/legacy.ts";
 import type { Message } from "../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import type { HttpRequest } from "../../src/handoff/http.ts";
+import type { HttpRequest } from "../../src/io/http.ts";
 
 export type Operation =
   | { name: "send" | "stream"; message: Message; acceptedOutputModes: string[] | undefined; waits: boolean }

@@ -2,7 +2,7 @@ import { CARD_PATH, type ForeignCard, foreignCardSchema, OLD_CARD_PATH } from ".
 import { tidy } from "../../protocol/a2a/replies.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
-import type { AgentSetup } from "../../src/handoff/agent.ts";
+import type { AgentSetup } from "../../src/agents/agent.ts";
 import { checkCard } from "./card-trust.ts";
 import { Client } from "./client.ts";
 import type { Endpoint } from "./dialects.ts";

@@ -1,15 +1,15 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
-import { readCallRider } from "../../protocol/mcp/riders.ts";
-import type { Agent, AgentSetup, Call, Inquiry } from "../../src/handoff/agent.ts";
-import { readContext, withoutContext, writeContext } from "../../src/telemetry/context.ts";
+import { readCallRider } from "../../protocol/mcp/metadata.ts";
+import type { Agent, AgentSetup, Call, Inquiry } from "../../src/agents/agent.ts";
+import { readContext, withoutContext, writeContext } from "../../src/io/trace-context.ts";
+import { ToolCalls } from "./calls/tool-calls.ts";
 import { declaredFor } from "./capabilities.ts";
 import { withPortableMeta } from "./connection.ts";
 import { Connections } from "./connections.ts";
 import { describeServer } from "./description.ts";
 import { ServerError } from "./server-error.ts";
-import { ToolCalls } from "./tool-calls.ts";
-import type { Transport } from "./wire.ts";
+import type { Transport } from "./wires/wire.ts";
 
 /** What `ask` passes on as it is. Tools are missing because work must go through a handoff. */
 const INQUIRIES = [

@@ -1,4 +1,4 @@
-import { backoff } from "../../protocol/pause.ts";
+import { backoff } from "../../protocol/timers.ts";
 
 const BACKOFF_MS = { least: 100, most: 10_000 };
 /** What has lasted this long did not fail at once, and its backoff starts over. */

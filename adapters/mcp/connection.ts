@@ -1,16 +1,16 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { portableMeta } from "../../protocol/mcp/results.ts";
-import { rest } from "../../protocol/pause.ts";
-import type { Behalf } from "../../src/credentials/tokens.ts";
-import type { AgentSetup } from "../../src/handoff/agent.ts";
-import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
+import { rest } from "../../protocol/timers.ts";
+import type { AgentSetup } from "../../src/agents/agent.ts";
+import type { Behalf } from "../../src/auth/upstream/tokens.ts";
+import { unlessAborted } from "../../src/io/unless-aborted.ts";
 import { Backoff } from "./backoff.ts";
 import { declaredToLegacy } from "./capabilities.ts";
 import { openSession } from "./handshake.ts";
 import type { Session } from "./session.ts";
 import { Subscriptions } from "./subscriptions.ts";
-import type { Transport } from "./wire.ts";
+import type { Transport } from "./wires/wire.ts";
 
 const OPEN_TIMEOUT_MS = 60_000;
 const PASSED_ON = /^notifications\/(resources\/updated|(resources|prompts)\/list_changed)$/;

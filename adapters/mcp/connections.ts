@@ -1,11 +1,11 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import { timerDelay } from "../../protocol/pause.ts";
-import type { Behalf } from "../../src/credentials/tokens.ts";
-import type { AgentSetup, Call } from "../../src/handoff/agent.ts";
+import { timerDelay } from "../../protocol/timers.ts";
+import type { AgentSetup, Call } from "../../src/agents/agent.ts";
+import type { Behalf } from "../../src/auth/upstream/tokens.ts";
 import { Connection } from "./connection.ts";
 import type { RequestOptions } from "./session.ts";
-import type { Transport } from "./wire.ts";
+import type { Transport } from "./wires/wire.ts";
 
 interface Seat {
   connection: Connection;

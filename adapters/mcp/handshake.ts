@@ -3,10 +3,10 @@ import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
-import { isNoToken } from "../../src/credentials/tokens.ts";
-import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
+import { isNoToken } from "../../src/auth/upstream/tokens.ts";
+import { unlessAborted } from "../../src/io/unless-aborted.ts";
 import { Session, type SessionOptions } from "./session.ts";
-import type { Dial, Transport } from "./wire.ts";
+import type { Dial, Transport } from "./wires/wire.ts";
 
 /** How long a server that may ignore `server/discover` has to answer it, before it is taken for a legacy one. */
 const PROBE_MS = 2000;

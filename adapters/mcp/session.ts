@@ -2,14 +2,14 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject, valueAt } from "../../protocol/json.ts";
 import { capabilityFor } from "../../protocol/mcp/forms.ts";
 import { methodHeaders } from "../../protocol/mcp/headers.ts";
-import { type CallRider, LOG_LEVELS } from "../../protocol/mcp/riders.ts";
+import { type CallRider, LOG_LEVELS } from "../../protocol/mcp/metadata.ts";
 import { ENVELOPE, MODERN_VERSION, TASKS_EXTENSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
-import type { Behalf } from "../../src/credentials/tokens.ts";
-import type { TraceFields } from "../../src/telemetry/context.ts";
+import type { Behalf } from "../../src/auth/upstream/tokens.ts";
+import type { TraceFields } from "../../src/io/trace-context.ts";
 import { ServerError } from "./server-error.ts";
 import { type Listener, Switchboard } from "./switchboard.ts";
-import type { Dial, Wire } from "./wire.ts";
+import type { Dial, Wire } from "./wires/wire.ts";
 
 const POST_TIMEOUT_MS = 10_000;
 /** A handshake can't be canceled (*Cancellation*). */

@@ -1,6 +1,6 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
-import { rest } from "../../protocol/pause.ts";
-import { unlessAborted } from "../../src/handoff/unless-aborted.ts";
+import { rest } from "../../protocol/timers.ts";
+import { unlessAborted } from "../../src/io/unless-aborted.ts";
 import { Backoff } from "./backoff.ts";
 import type { Session } from "./session.ts";
 

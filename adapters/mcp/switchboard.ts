@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import type { InputRequest } from "../../protocol/mcp/forms.ts";
-import { InFlight } from "../../src/in-flight.ts";
+import { InFlight } from "../../src/io/in-flight.ts";
 
 /** How long a request that we gave up on may still speak. A server never confirms that it has stopped. */
 const ECHO_MS = 30_000;

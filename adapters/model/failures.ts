@@ -1,7 +1,7 @@
 /** What a provider's errors mean. */
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { valueAt } from "../../protocol/json.ts";
-import { type HttpResponse, readText } from "../../src/handoff/http.ts";
+import { type HttpResponse, readText } from "../../src/io/http.ts";
 
 const MOST_ERROR_BYTES = 65_536;
 /** With every 5xx, these are the statuses that OpenAI's own clients try again. */

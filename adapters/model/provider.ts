@@ -2,9 +2,9 @@
 import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check, type JsonObject, spare } from "../../protocol/json.ts";
-import type { HttpResponse } from "../../src/handoff/http.ts";
-import { Link } from "../../src/handoff/link.ts";
-import type { ChatRequest, Provider, ProviderSetup } from "../../src/model/provider.ts";
+import { Link } from "../../src/agents/link.ts";
+import type { ChatRequest, Provider, ProviderSetup } from "../../src/agents/models/provider.ts";
+import type { HttpResponse } from "../../src/io/http.ts";
 import { asModelFailure, complaintIn, readFailure } from "./failures.ts";
 import { CHARACTERS_PER_TOKEN, ReplyBuilder } from "./reply.ts";
 import { chatBody, firstDialect, lessonOf } from "./request.ts";

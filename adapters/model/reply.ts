@@ -2,8 +2,8 @@
 import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check, jsonObject, spare } from "../../protocol/json.ts";
-import { replyTooLarge } from "../../src/handoff/link.ts";
-import type { Reply, ToolCall } from "../../src/model/provider.ts";
+import { replyTooLarge } from "../../src/agents/link.ts";
+import type { Reply, ToolCall } from "../../src/agents/models/provider.ts";
 import { ThinkingFilter } from "./thinking.ts";
 
 export const CHARACTERS_PER_TOKEN = 4;

@@ -1,7 +1,7 @@
 /** A request to OpenAI's Chat Completions API, in the form that its many imitators also take. */
 import { isObject, type JsonObject, pick } from "../../protocol/json.ts";
-import type { Endpoint } from "../../src/model/endpoint.ts";
-import type { ChatMessage, ChatRequest } from "../../src/model/provider.ts";
+import type { ChatMessage, ChatRequest } from "../../src/agents/models/provider.ts";
+import type { Endpoint } from "../../src/config/sections/model-endpoint.ts";
 
 /** Where servers disagree. We start with what most take, and learn the rest from a refusal. */
 export interface Dialect {

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { valueAt } from "../../protocol/json.ts";
-import { type EnvFile, readEnvFile } from "../../src/config/env-file.ts";
+import { type EnvFile, readEnvFile } from "../../src/config/file/env-file.ts";
 import { configError } from "../../src/config/parse.ts";
 import { encodingOf } from "./text-encoding.ts";
 

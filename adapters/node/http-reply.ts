@@ -1,6 +1,6 @@
 import type { Dispatcher } from "undici";
-import type { HttpResponse } from "../../src/handoff/http.ts";
-import type { Cohort } from "./cohort.ts";
+import type { HttpResponse } from "../../src/io/http.ts";
+import type { Cohort } from "./micro-batch.ts";
 
 /** How long a body that nobody reads may take to end, before its connection is closed. */
 const DRAIN_MS = 250;

@@ -4,9 +4,9 @@ import type { LookupFunction } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Agent, buildConnector } from "undici";
 import { WaybillError } from "../../protocol/errors.ts";
-import type { Http, HttpRequest } from "../../src/handoff/http.ts";
-import { Cohort } from "./cohort.ts";
+import type { Http, HttpRequest } from "../../src/io/http.ts";
 import { HttpReply } from "./http-reply.ts";
+import { Cohort } from "./micro-batch.ts";
 
 type CheckAddress = NonNullable<HttpRequest["checkAddress"]>;
 

@@ -1,20 +1,20 @@
 import { createPrivateKey, sign } from "node:crypto";
 import { IncomingMessage } from "node:http";
 import { valueAt } from "../../protocol/json.ts";
-import type { Environment } from "../../src/config/read.ts";
+import type { CreateSign } from "../../src/auth/keys/signing-key.ts";
+import type { Environment } from "../../src/config/file/read.ts";
 import { isPostgres } from "../../src/config/schema.ts";
-import type { CreateSign } from "../../src/keys/signing-key.ts";
 import type { Platform } from "../../src/platform.ts";
-import { timerAlarm } from "../../src/tasks/scheduler.ts";
+import { timerAlarm } from "../../src/tasks/engine/scheduler.ts";
 import { mcpAgent } from "../mcp/agent.ts";
 import { openAiProvider } from "../model/provider.ts";
 import { remoteAgent } from "../remote-agent.ts";
 import { openBroker } from "./brokers/open.ts";
-import { childTransport } from "./child-wire.ts";
+import { childTransport } from "./children/child-wire.ts";
 import { createHttp } from "./http.ts";
-import { keyFileOf, rereadKeys } from "./key-file.ts";
-import { openRecords, placeOf, unusableStore } from "./records.ts";
-import { lockDatabase } from "./sqlite.ts";
+import { keyFileOf, rereadKeys } from "./store/key-file.ts";
+import { openRecords, placeOf, unusableStore } from "./store/records.ts";
+import { lockDatabase } from "./store/sqlite.ts";
 
 export interface NodeOptions {
   /** What the relative paths of the store and of commands start from. By default, the working directory. */

@@ -2,11 +2,11 @@ import { createServer, IncomingMessage, type Server } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { WaybillError } from "../../protocol/errors.ts";
-import { isLoopback } from "../../src/access/site.ts";
+import { isLoopback } from "../../src/auth/callers/host-and-origin.ts";
 import type { Config } from "../../src/config/schema.ts";
-import { problem } from "../../src/doors/respond.ts";
+import { problem } from "../../src/doors/http/respond.ts";
 import { assertClosed, type Runtime, type StartedGateway, startGateway } from "../../src/gateway.ts";
-import { Cohort } from "./cohort.ts";
+import { Cohort } from "./micro-batch.ts";
 
 export interface Serving extends Omit<StartedGateway, "app" | "reload" | "opened" | "sync" | "consoleToken"> {
   /** The public URL. */

@@ -4,7 +4,7 @@ import { isObject, type JsonObject, valueAt } from "../../protocol/json.ts";
 import { idOf, type RpcId } from "../../protocol/jsonrpc.ts";
 import { encodeHeaderValue, mirroredArguments, paramHeaders } from "../../protocol/mcp/headers.ts";
 import { ENVELOPE, MODERN_ERROR } from "../../protocol/mcp/versions.ts";
-import type { Link } from "../../src/handoff/link.ts";
+import type { Link } from "../../src/agents/link.ts";
 
 const RECONNECT_MS = 1000;
 

@@ -1,4 +1,4 @@
-import { choiceIn, LEVELS, type Log, type LogLevel, logFrom } from "../../src/log.ts";
+import { choiceIn, LEVELS, type Log, type LogLevel, logFrom } from "../../src/io/log.ts";
 
 /** Text as one harmless line: what an agent wrote can't move the cursor or forge a line of ours. */
 export function printable(text: string): string {

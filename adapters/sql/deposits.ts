@@ -1,4 +1,4 @@
-import type { DepositRow, DepositStore, SeenRow } from "../../src/boundary/deposit-store.ts";
+import type { DepositRow, DepositStore, SeenRow } from "../../src/boundary/markers/deposit-store.ts";
 import { type Driver, type Query, queryOn, unavailable } from "./driver.ts";
 import { ownerLock } from "./tallies.ts";
 

@@ -1,5 +1,5 @@
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
-import type { Cluster } from "../../src/cluster/cluster.ts";
+import type { Cluster } from "../../src/io/cluster.ts";
 import type { Hints } from "./hints.ts";
 
 export type SqlValue = string | number | null;

@@ -1,4 +1,4 @@
-import type { Patience } from "../../src/inbox/store.ts";
+import type { Patience } from "../../src/kinds/inbox/store.ts";
 
 const LOOK_MS = 1000;
 

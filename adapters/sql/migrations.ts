@@ -1,9 +1,9 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import { BOARD_TABLES } from "./board-rows.ts";
-import { CLUSTER_TABLES } from "./cluster-rows.ts";
+import { BOARD_TABLES } from "./board/rows.ts";
+import { CLUSTER_TABLES } from "./cluster/rows.ts";
 import { DEPOSIT_TABLES } from "./deposits.ts";
 import type { Driver } from "./driver.ts";
-import { INBOX_TABLES } from "./inbox-rows.ts";
+import { INBOX_TABLES } from "./inbox/rows.ts";
 import { LIST_INDEXES } from "./lists.ts";
 import { TALLY_TABLES } from "./tallies.ts";
 

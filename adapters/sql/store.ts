@@ -1,8 +1,8 @@
 import type { TaskState } from "../../protocol/a2a/model.ts";
 import { hasCode } from "../../protocol/errors.ts";
 import type { BoardStore } from "../../src/board/store.ts";
-import type { Cluster } from "../../src/cluster/cluster.ts";
-import type { InboxStore } from "../../src/inbox/store.ts";
+import type { Cluster } from "../../src/io/cluster.ts";
+import type { InboxStore } from "../../src/kinds/inbox/store.ts";
 import type {
   HandoffRecord,
   Job,
@@ -15,11 +15,11 @@ import type {
   Write,
 } from "../../src/tasks/store.ts";
 import type { Phase } from "../../src/tasks/task.ts";
-import { SqlBoard } from "./board.ts";
+import { SqlBoard } from "./board/board.ts";
 import { SqlDeposits } from "./deposits.ts";
+import { SqlLedgers } from "./documents.ts";
 import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
-import { SqlInbox } from "./inbox.ts";
-import { SqlLedgers } from "./ledgers.ts";
+import { SqlInbox } from "./inbox/inbox.ts";
 import { countOf, pageOf } from "./lists.ts";
 import { migrate } from "./migrations.ts";
 import { type EndedRow, untally } from "./tallies.ts";

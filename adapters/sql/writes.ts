@@ -3,7 +3,7 @@ import { fromIsoTime } from "../../protocol/encoding.ts";
 import type { Pin, Write } from "../../src/tasks/store.ts";
 import { isRunning, wakeTime } from "../../src/tasks/task.ts";
 import type { Statement } from "./driver.ts";
-import { inboxDeletionOf } from "./inbox-rows.ts";
+import { inboxDeletionOf } from "./inbox/rows.ts";
 import { ownerLock, tally } from "./tallies.ts";
 
 export function statementsOf(write: Write): Statement[] {

@@ -1,6 +1,6 @@
 import { utf8 } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
-import type { Http } from "../../src/handoff/http.ts";
+import type { Http } from "../../src/io/http.ts";
 import type { Fetcher } from "./runtime.ts";
 
 /** What Cloudflare itself answers for an origin that refuses, has no route, fails TLS, or has no DNS. */

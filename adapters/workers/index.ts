@@ -1,4 +1,4 @@
-import { checkMiddleware, type Middleware } from "../../src/middleware/middleware.ts";
+import { checkMiddleware, type Middleware } from "../../src/dispatch/middleware/middleware.ts";
 import { WaybillObject } from "./object.ts";
 import type { Bindings, ObjectState } from "./runtime.ts";
 import { serve } from "./worker.ts";
@@ -10,7 +10,7 @@ export {
   type Middleware,
   type Next,
   Refusal,
-} from "../../src/middleware/middleware.ts";
+} from "../../src/dispatch/middleware/middleware.ts";
 export { WaybillObject };
 
 export interface ObjectOptions<Env> {

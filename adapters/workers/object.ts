@@ -1,12 +1,12 @@
-import type { Middleware } from "../../src/middleware/middleware.ts";
-import { BOARD, BoardObject } from "./board.ts";
-import { INBOX, InboxObject, inboxObject } from "./inbox.ts";
+import type { Middleware } from "../../src/dispatch/middleware/middleware.ts";
 import { answer, CALL_HEADER, NAME_HEADER, SHARDS, shardName } from "./objects.ts";
-import { RATES, RateLedger } from "./rate-ledger.ts";
-import { REGISTRY, Registry } from "./registry.ts";
 import type { Bindings, ObjectState, ObjectStorage } from "./runtime.ts";
-import { SEATS, SeatLedger } from "./seat-ledger.ts";
-import { Shard } from "./shard.ts";
+import { Shard } from "./shard/shard.ts";
+import { BOARD, BoardObject } from "./shared/board.ts";
+import { REGISTRY, Registry } from "./shared/documents.ts";
+import { INBOX, InboxObject, inboxObject } from "./shared/inbox.ts";
+import { RATES, RateLedger } from "./shared/rate-ledger.ts";
+import { SEATS, SeatLedger } from "./shared/slot-ledger.ts";
 
 /** The one Durable Object class. An instance learns its name from its first request, and keeps it for its alarms. */
 export class WaybillObject {

@@ -1,10 +1,10 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { isObject } from "../../protocol/json.ts";
-import { readConfig } from "../../src/config/read.ts";
+import type { Keys } from "../../src/auth/keys/keyring.ts";
+import { readConfig } from "../../src/config/file/read.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { assertClosed } from "../../src/gateway.ts";
-import type { Keys } from "../../src/keys/keyring.ts";
-import { choiceIn, LEVELS, type LogLevel } from "../../src/log.ts";
+import { choiceIn, LEVELS, type LogLevel } from "../../src/io/log.ts";
 import type { Bindings, Fetcher } from "./runtime.ts";
 
 /** An isolate has 128 MB, and a body exists several times over on its way through. Each shard has a cache. */

@@ -1,15 +1,15 @@
 import { decodeJwt } from "jose";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
-import { KeyTable } from "../../src/access/key-table.ts";
-import { oauthCallerName } from "../../src/access/tokens.ts";
+import { KeyTable } from "../../src/auth/callers/key-table.ts";
+import { oauthCallerName } from "../../src/auth/callers/oauth.ts";
+import { isDelegator } from "../../src/auth/delegation-rights.ts";
 import type { Config } from "../../src/config/schema.ts";
-import { problem } from "../../src/doors/respond.ts";
-import { isDelegator } from "../../src/handover/rights.ts";
+import { problem } from "../../src/doors/http/respond.ts";
 import { shardOfDelegated } from "./delegated.ts";
 import { CALL_HEADER, NAME_HEADER, remote, SHARDS, shardName, shardOfId, shardOfOwner } from "./objects.ts";
 import type { Bindings } from "./runtime.ts";
 import { settingsOf } from "./settings.ts";
-import type { Shard } from "./shard.ts";
+import type { Shard } from "./shard/shard.ts";
 import { afterUpload } from "./upload.ts";
 
 /** The one request that changes another caller's task, and so must run where that task lives. */

@@ -1,5 +1,5 @@
 // Three nodes on one PostgreSQL server, behind a balancer, before the members and an inbox worker.
-import { generateKeys } from "../../dist/src/keys/keyring.js";
+import { generateKeys } from "../../dist/src/auth/keys/keyring.js";
 import { sql, startPostgres } from "../../test/services/support/postgres.js";
 import { startBalancer } from "./balancer.js";
 import { createStage, urlOf } from "./cluster.js";

@@ -1,6 +1,7 @@
 /** Lists what is found in the files under FOLDER that mention credentials. Run `npm run build` first. */
-import { CredentialNames } from "../../dist/src/boundary/names.js";
+
 import { stripWith, withMarker } from "../../dist/src/boundary/text/finder.js";
+import { CredentialNames } from "../../dist/src/boundary/text/places/names.js";
 import { Recognizer } from "../../dist/src/boundary/text/recognizer.js";
 import { corpus } from "./files.js";
 

@@ -63,7 +63,7 @@ async function start({ path, dist }, limits) {
 async function fill({ path, dist, size }) {
   await (await start({ path, dist })).stop();
   const built = (file) => import(pathToFileURL(resolve(dist, file)));
-  const { SqliteDriver } = await built("adapters/node/sqlite.js");
+  const { SqliteDriver } = await built("adapters/node/store/sqlite.js");
   const { TALLY_TABLES } = await built("adapters/sql/tallies.js");
   const driver = new SqliteDriver(path);
   for (const pragma of ["journal_mode = OFF", "synchronous = OFF", "cache_size = -262144"]) {

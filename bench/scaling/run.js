@@ -4,7 +4,7 @@ import { availableParallelism, loadavg } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { generateKeys } from "../../dist/src/keys/keyring.js";
+import { generateKeys } from "../../dist/src/auth/keys/keyring.js";
 import { startPostgres } from "../../test/services/support/postgres.js";
 import { enter } from "../calls/contest.js";
 import { load } from "../calls/load.js";

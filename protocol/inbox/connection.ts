@@ -1,5 +1,5 @@
 import { isObject } from "../json.ts";
-import { backoff, jitter, rest } from "../pause.ts";
+import { backoff, jitter, rest } from "../timers.ts";
 
 const BACKOFF_MS = { least: 100, most: 5000 };
 /** Longer than a claim waits. A connection that is silent for this long is dead. */

@@ -1,6 +1,6 @@
 import { STATE } from "../a2a/model.ts";
 import { messageOf, WaybillError } from "../errors.ts";
-import { rest, timerDelay } from "../pause.ts";
+import { rest, timerDelay } from "../timers.ts";
 import { Refusal } from "./connection.ts";
 import type { WorkReport } from "./wire.ts";
 

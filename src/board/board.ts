@@ -1,9 +1,9 @@
 import { sha256, utf8 } from "../../protocol/encoding.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
-import type { Finding } from "../boundary/sweep.ts";
-import type { Result } from "../handoff/brief.ts";
+import type { Finding } from "../boundary/stripping/sweep.ts";
 import type { Settings } from "../settings.ts";
+import type { Result } from "../tasks/results.ts";
 import { checkKey } from "./keys.ts";
 import type { BoardStore, Body, Condition, Entry } from "./store.ts";
 

@@ -1,6 +1,6 @@
 import { messageOf } from "../../protocol/errors.ts";
-import type { Log } from "../log.ts";
-import type { Alarm } from "../tasks/scheduler.ts";
+import type { Log } from "../io/log.ts";
+import type { Alarm } from "../tasks/engine/scheduler.ts";
 
 const RETRY_MS = 5000;
 

@@ -2,8 +2,8 @@
 import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
-import type { Caller } from "../access/callers.ts";
-import type { Reference } from "../handoff/references.ts";
+import type { Caller } from "../auth/callers/callers.ts";
+import type { Reference } from "../dispatch/handoff/references.ts";
 import type { Board } from "./board.ts";
 import type { Entry } from "./store.ts";
 import { BoardView } from "./view.ts";

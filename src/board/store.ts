@@ -1,6 +1,6 @@
 /** The port for the blackboard's versions. It knows nothing of rights, and takes values that have passed the boundary. */
-import type { Log } from "../log.ts";
-import type { Alarm } from "../tasks/scheduler.ts";
+import type { Log } from "../io/log.ts";
+import type { Alarm } from "../tasks/engine/scheduler.ts";
 
 export interface BoardStore {
   /** Adds a key's next version. It fails with `PRECONDITION_FAILED`, or with `LIMIT_REACHED` for one key too many. */

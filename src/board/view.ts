@@ -1,9 +1,9 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { pointerSteps, valueAt } from "../../protocol/json.ts";
-import type { Caller } from "../access/callers.ts";
+import type { Caller } from "../auth/callers/callers.ts";
+import type { BoardRights } from "../config/sections/board.ts";
 import type { Board, Found, Writing, Written } from "./board.ts";
 import { compareKeys, isUnder, prefixOf } from "./keys.ts";
-import type { BoardRights } from "./settings.ts";
 import type { Body, Changes, Condition, Entry } from "./store.ts";
 
 const WHOLE: BoardRights = { read: [""], write: [""] };

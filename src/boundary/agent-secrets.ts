@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
-import type { Behalf, Tokens } from "../credentials/tokens.ts";
-import { marker } from "./markers.ts";
-import { encodingsOf } from "./text/encodings.ts";
-import { KNOWN_SECRET } from "./text/known.ts";
+import type { Behalf, Tokens } from "../auth/upstream/tokens.ts";
+import { marker } from "./markers/markers.ts";
+import { encodingsOf } from "./text/known/encodings.ts";
+import { KNOWN_SECRET } from "./text/known/known.ts";
 
 /** How many spellings of the secrets that a child was given are kept out of what it prints. Each has about eight. */
 const MOST_GIVEN = 160_000;

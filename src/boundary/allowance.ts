@@ -2,8 +2,8 @@
 import { matches } from "../../cards/selection.ts";
 import { pointerSteps } from "../../protocol/json.ts";
 import type { AgentConfig } from "../config/agents.ts";
-import type { Steps } from "./rewrite.ts";
-import { REACHES, type Reach } from "./scanner.ts";
+import type { Steps } from "./markers/rewrite.ts";
+import { REACHES, type Reach } from "./stripping/scanner.ts";
 
 export interface Allowance {
   reach: Reach;

@@ -4,13 +4,13 @@ import type { Part } from "../../protocol/a2a/model.ts";
 import { type JsonObject, valueAt } from "../../protocol/json.ts";
 import { withoutOurKeys } from "../../protocol/metadata.ts";
 import { type Allowance, covers, NOTHING, names } from "./allowance.ts";
-import { ArtifactStreams } from "./artifact-streams.ts";
-import type { Held } from "./held.ts";
-import type { CredentialNames } from "./names.ts";
-import type { Steps } from "./rewrite.ts";
-import { type Scanner, type ScannerOptions, Scanners, type Search } from "./scanner.ts";
-import { type Finding, findingsOf, type Sighting, Sweep, type Treatment } from "./sweep.ts";
-import { type ReplyTerms, WayBack } from "./way-back.ts";
+import type { Held } from "./markers/held.ts";
+import type { Steps } from "./markers/rewrite.ts";
+import { ArtifactStreams } from "./streams/artifact-streams.ts";
+import { type ReplyTerms, WayBack } from "./streams/reply-stream.ts";
+import { type Scanner, type ScannerOptions, Scanners, type Search } from "./stripping/scanner.ts";
+import { type Finding, findingsOf, type Sighting, Sweep, type Treatment } from "./stripping/sweep.ts";
+import type { CredentialNames } from "./text/places/names.ts";
 
 /** Of the secrets that reloads and rotations have left behind, the oldest is forgotten first. */
 const MOST_FORMER = 1024;

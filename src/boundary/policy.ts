@@ -3,9 +3,9 @@ import { matches } from "../../cards/selection.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { pick } from "../../protocol/json.ts";
 import { MCP_KEY } from "../../protocol/metadata.ts";
+import type { BoundaryPolicy } from "../config/sections/boundary.ts";
 import type { Cleared, Content } from "./boundary.ts";
-import type { BoundaryPolicy } from "./settings.ts";
-import type { Finding } from "./sweep.ts";
+import type { Finding } from "./stripping/sweep.ts";
 
 export interface Recipient {
   agent: string;

@@ -6,11 +6,11 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, pointerOf, pointerSteps } from "../../protocol/json.ts";
 import type { Tool } from "../../protocol/mcp/tool.ts";
 import { KEY, MCP_KEY } from "../../protocol/metadata.ts";
-import { hasMarker } from "./markers.ts";
-import type { Mention } from "./mentions.ts";
-import { isCredentialName } from "./names.ts";
-import type { Misfit } from "./restore.ts";
-import { MARKED_KEY, NAMED_VALUE, type Sighting } from "./sweep.ts";
+import { hasMarker } from "./markers/markers.ts";
+import type { Mention } from "./markers/mentions.ts";
+import type { Misfit } from "./markers/restore.ts";
+import { MARKED_KEY, NAMED_VALUE, type Sighting } from "./stripping/sweep.ts";
+import { isCredentialName } from "./text/places/names.ts";
 
 const MOST_NAMED = 3;
 const IN_DATA = /^\/parts\/\d+\/data(?=\/|$)/;

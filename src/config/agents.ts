@@ -1,17 +1,17 @@
 import * as z from "zod";
 import { isObject, jsonObject } from "../../protocol/json.ts";
-import { agentAccessSettings } from "../access/settings.ts";
-import { boundaryPolicy } from "../boundary/settings.ts";
-import { authSetting } from "../credentials/settings.ts";
-import { pinSettings } from "../drift/settings.ts";
-import type { Agent } from "../handoff/agent.ts";
-import type { AgentFunction } from "../handoff/function-agent.ts";
-import { handoverSettings } from "../handover/settings.ts";
-import { inboxSetting } from "../inbox/settings.ts";
-import { cacheSetting } from "../middleware/settings.ts";
-import { modelSettings } from "../model/agent/settings.ts";
-import { workSettings } from "../teams/settings.ts";
-import { teamSettings } from "../teams/step-settings.ts";
+import type { Agent } from "../agents/agent.ts";
+import type { AgentFunction } from "../kinds/function.ts";
+import { inboxSetting } from "./kinds/inbox.ts";
+import { modelSettings } from "./kinds/model.ts";
+import { teamSettings } from "./kinds/team.ts";
+import { agentAccessSettings } from "./sections/access.ts";
+import { boundaryPolicy } from "./sections/boundary.ts";
+import { cacheSetting } from "./sections/cache.ts";
+import { handoverSettings } from "./sections/handover.ts";
+import { pinSettings } from "./sections/pin.ts";
+import { workSettings } from "./sections/scheduling.ts";
+import { authSetting } from "./sections/upstream-auth.ts";
 import { duration, flag, headerValue, httpUrl, list, scalar } from "./units.ts";
 
 /** The key that says what an agent is. The last two are for programs, since a file can't hold code. */

@@ -1,7 +1,7 @@
 import { splitName } from "../../cards/catalog.ts";
-import { helpersOf } from "../model/agent/settings.ts";
-import { stepsOf } from "../teams/step-settings.ts";
 import type { AgentConfig } from "./agents.ts";
+import { helpersOf } from "./kinds/model.ts";
+import { stepsOf } from "./kinds/team.ts";
 
 /** The agents that a team is made of, or that a model agent calls. */
 export function membersOf(agent: AgentConfig | undefined): string[] {

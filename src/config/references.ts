@@ -1,11 +1,11 @@
 import { splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
-import { checkModel, helpersOf } from "../model/agent/settings.ts";
-import { checkRoutes } from "../routing/settings.ts";
-import { checkTeam, stepsOf } from "../teams/step-settings.ts";
 import { kindOf } from "./agents.ts";
 import { findCycle } from "./cycles.ts";
+import { checkModel, helpersOf } from "./kinds/model.ts";
+import { checkTeam, stepsOf } from "./kinds/team.ts";
 import type { Complain, Config } from "./schema.ts";
+import { checkRoutes } from "./sections/routing.ts";
 
 /** Checks that every name in the configuration leads to an agent, and that no team holds itself. */
 export function checkReferences(config: Config, complain: Complain): void {

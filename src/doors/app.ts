@@ -1,28 +1,28 @@
 import { type Context, Hono } from "hono";
 import { CARD_PATH } from "../../protocol/a2a/card.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import { isLocalOnly } from "../access/callers.ts";
-import { METADATA_PATH, takesAudienceFromHost } from "../access/resource.ts";
-import { checkHost, checkOrigin, isLoopback } from "../access/site.ts";
+import { isLocalOnly } from "../auth/callers/callers.ts";
+import type { Passes } from "../auth/callers/console-login.ts";
+import { checkHost, checkOrigin, isLoopback } from "../auth/callers/host-and-origin.ts";
+import { METADATA_PATH, takesAudienceFromHost } from "../auth/callers/resource.ts";
 import type { Config } from "../config/schema.ts";
-import type { Passes } from "../console/passes.ts";
-import { consoleRoutes } from "../console/routes.ts";
 import type { Core } from "../core.ts";
 import type { Platform } from "../platform.ts";
 import { jsonRpcDoor } from "./a2a/json-rpc.ts";
 import { restDoor } from "./a2a/rest.ts";
 import { adminRoutes } from "./admin/routes.ts";
-import { boardDoor } from "./board.ts";
+import { boardDoor } from "./board/entries.ts";
 import { serveAgents, serveCard } from "./cards.ts";
+import { consoleRoutes } from "./console/routes.ts";
+import { type Door, expectMethod, mountOf, placeOf, publicError, type Visit } from "./http/request-context.ts";
+import { json, problem } from "./http/respond.ts";
+import { cutOnRevocation } from "./http/revocation.ts";
 import { inboxRoutes } from "./inbox.ts";
 import { createMcpDoor } from "./mcp/door.ts";
 import { serveMetrics } from "./metrics.ts";
 import { descriptionRoutes } from "./openapi/routes.ts";
 import { serveBlob, serveTrail } from "./records.ts";
 import { serveResourceMetadata } from "./resource-metadata.ts";
-import { json, problem } from "./respond.ts";
-import { cutOnRevocation } from "./revocation.ts";
-import { type Door, expectMethod, mountOf, placeOf, publicError, type Visit } from "./visit.ts";
 
 /** Probes reach a gateway under its bare IP address, and learn nothing worth guarding. */
 const PROBE = /\/(healthz|readyz)\/?$/;

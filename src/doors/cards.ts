@@ -10,9 +10,9 @@ import { sha256 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { PRODUCT } from "../../protocol/product.ts";
+import { agentOf, callerOf, inSight, noSuchAgent, type Visit } from "./http/request-context.ts";
+import { json } from "./http/respond.ts";
 import { pageOf } from "./mcp/lists/pages.ts";
-import { json } from "./respond.ts";
-import { agentOf, callerOf, inSight, noSuchAgent, type Visit } from "./visit.ts";
 
 const GATEWAY_PROFILE = {
   name: "Waybill",

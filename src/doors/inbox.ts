@@ -2,10 +2,10 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { wantedSchema, workReportSchema } from "../../protocol/inbox/wire.ts";
 import { check } from "../../protocol/json.ts";
 import { duration } from "../config/units.ts";
-import type { Shift } from "../inbox/inboxes.ts";
-import { readJson } from "./body.ts";
-import { json, problem } from "./respond.ts";
-import { callerOf, type Door, expectMethod, type Visit } from "./visit.ts";
+import type { Shift } from "../kinds/inbox/inboxes.ts";
+import { readJson } from "./http/body.ts";
+import { callerOf, type Door, expectMethod, type Visit } from "./http/request-context.ts";
+import { json, problem } from "./http/respond.ts";
 
 /** Proxies commonly give up on a silent request after a minute. */
 const MOST_WAIT_MS = 55_000;

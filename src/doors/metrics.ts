@@ -1,8 +1,8 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { PRODUCT } from "../../protocol/product.ts";
-import { Tally } from "../telemetry/metrics.ts";
-import { exposition, PROMETHEUS_TYPE } from "../telemetry/prometheus.ts";
-import { callerOf, type Visit } from "./visit.ts";
+import { Tally } from "../reporting/telemetry/metrics.ts";
+import { exposition, PROMETHEUS_TYPE } from "../reporting/telemetry/prometheus.ts";
+import { callerOf, type Visit } from "./http/request-context.ts";
 
 const OPEN_PHASES = ["queued", "sent", "polling", "delayed", "waiting", "escalated"] as const;
 const HEALTHS = ["up", "starting", "down"];

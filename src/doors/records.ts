@@ -1,10 +1,10 @@
 import { sha256 as digestOf } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import { redeem } from "../handoff/tickets.ts";
-import { sealTrail } from "../keys/trail-seal.ts";
-import { notFound } from "../tasks/tasks.ts";
-import { json } from "./respond.ts";
-import { callerOf, type Visit } from "./visit.ts";
+import { sealTrail } from "../auth/keys/trail-seal.ts";
+import { redeem } from "../dispatch/handoff/tickets.ts";
+import { notFound } from "../dispatch/tasks.ts";
+import { callerOf, type Visit } from "./http/request-context.ts";
+import { json } from "./http/respond.ts";
 
 /** With `Content-Disposition: attachment`, these keep a browser from rendering or running someone else's content. */
 export const INERT = {

@@ -1,7 +1,7 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import { isOurUrl, METADATA_PATH, publicScopes } from "../access/resource.ts";
-import { json } from "./respond.ts";
-import { placeOf, type Visit } from "./visit.ts";
+import { isOurUrl, METADATA_PATH, publicScopes } from "../auth/callers/resource.ts";
+import { placeOf, type Visit } from "./http/request-context.ts";
+import { json } from "./http/respond.ts";
 
 /** RFC 9728 metadata, for the gateway or one of its doors. It doesn't tell whether an agent exists. */
 export function serveResourceMetadata(visit: Visit): Response {

@@ -1,8 +1,8 @@
 import type { ArtifactChunk, Part, TaskState, TaskStatus } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
+import type { Report } from "../agents/agent.ts";
 import type { Cleared } from "../boundary/boundary.ts";
-import type { Finding } from "../boundary/sweep.ts";
-import type { Report } from "../handoff/agent.ts";
+import type { Finding } from "../boundary/stripping/sweep.ts";
 import type {
   Chain,
   Clock,

@@ -3,12 +3,12 @@
 import type { TaskState } from "../../protocol/a2a/model.ts";
 import type { SendHandle } from "../../protocol/handle/claims.ts";
 import type { BoardStore } from "../board/store.ts";
-import type { DepositStore } from "../boundary/deposit-store.ts";
-import type { Finding } from "../boundary/sweep.ts";
-import type { Cluster } from "../cluster/cluster.ts";
-import type { Blob } from "../handoff/spill.ts";
-import type { InboxStore } from "../inbox/store.ts";
-import type { Ledgers } from "../sharing/ledgers.ts";
+import type { DepositStore } from "../boundary/markers/deposit-store.ts";
+import type { Finding } from "../boundary/stripping/sweep.ts";
+import type { Blob } from "../dispatch/handoff/spill.ts";
+import type { Cluster } from "../io/cluster.ts";
+import type { Ledgers } from "../io/documents.ts";
+import type { InboxStore } from "../kinds/inbox/store.ts";
 import type { Outcome, TaskEvent } from "./events.ts";
 import type { Phase, TaskRecord } from "./task.ts";
 

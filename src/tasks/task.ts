@@ -2,14 +2,14 @@
 import type { Artifact, ArtifactChunk, Message, TaskStatus } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import type { Remote } from "../agents/agent.ts";
+import type { Route } from "../agents/routing/route.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
-import type { Reach } from "../boundary/scanner.ts";
-import type { Finding, Sighting } from "../boundary/sweep.ts";
-import type { Remote } from "../handoff/agent.ts";
-import type { Reference } from "../handoff/references.ts";
-import type { Locked } from "../keys/vault.ts";
-import type { Route } from "../routing/route.ts";
-import type { SpanContext } from "../telemetry/context.ts";
+import type { Reach } from "../boundary/stripping/scanner.ts";
+import type { Finding, Sighting } from "../boundary/stripping/sweep.ts";
+import type { Reference } from "../dispatch/handoff/references.ts";
+import type { SpanContext } from "../io/trace-context.ts";
+import type { Locked } from "../io/vault.ts";
 import type { Failure } from "./events.ts";
 
 /** What the gateway is doing about a task, which its A2A state doesn't say. */

@@ -1,7 +1,7 @@
 import { isSettled } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import { Backlog } from "./backlog.ts";
-import { Channel } from "./channel.ts";
+import { Backlog } from "../io/backlog.ts";
+import { Channel } from "../io/channel.ts";
 import type { Update } from "./events.ts";
 import type { TaskRecord } from "./task.ts";
 

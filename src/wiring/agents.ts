@@ -1,17 +1,17 @@
 import { WaybillError } from "../../protocol/errors.ts";
+import type { Roster, RosterOptions } from "../agents/directory.ts";
+import { Link } from "../agents/link.ts";
+import { withoutOwnSkills } from "../agents/via.ts";
+import { tokensFor } from "../auth/upstream/grants.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Core } from "../core.ts";
-import { tokensFor } from "../credentials/grants.ts";
-import { withoutOwnSkills } from "../federation/via.ts";
-import { functionAgent } from "../handoff/function-agent.ts";
-import type { Http } from "../handoff/http.ts";
-import { Link } from "../handoff/link.ts";
-import type { Log } from "../log.ts";
-import { modelAgent } from "../model/agent/agent.ts";
+import type { Http } from "../io/http.ts";
+import type { Log } from "../io/log.ts";
+import { functionAgent } from "../kinds/function.ts";
+import { modelAgent } from "../kinds/model/agent.ts";
+import { fork } from "../kinds/teams/fork.ts";
+import { pipeline } from "../kinds/teams/pipeline.ts";
 import type { Platform } from "../platform.ts";
-import type { Roster, RosterOptions } from "../routing/roster.ts";
-import { fork } from "../teams/fork.ts";
-import { pipeline } from "../teams/pipeline.ts";
 
 export interface AgentFactoryOptions
   extends Pick<Core, "id" | "settings" | "models" | "board" | "inboxes" | "store" | "keyring" | "egress" | "log"> {

@@ -1,25 +1,25 @@
-import { SharedQuotas } from "../access/shared-quotas.ts";
-import { Throttle } from "../access/throttle.ts";
-import { Deposits } from "../boundary/deposits.ts";
+import { Deposits } from "../boundary/markers/deposits.ts";
 import type { Core } from "../core.ts";
-import { Peers } from "../federation/peers.ts";
-import { Handoffs } from "../handoff/handoffs.ts";
-import { Delegations } from "../handover/delegations.ts";
-import type { Middleware } from "../middleware/middleware.ts";
-import { Passages } from "../middleware/passages.ts";
+import { Children, dismissJobs } from "../dispatch/children.ts";
+import { Escalations } from "../dispatch/escalations.ts";
+import { Recourses } from "../dispatch/failure-policy.ts";
+import { Handoffs } from "../dispatch/handoff/send.ts";
+import { Delegations } from "../dispatch/handover/delegations.ts";
+import { Intake } from "../dispatch/intake.ts";
+import { Throttle } from "../dispatch/limits/quotas.ts";
+import { SharedQuotas } from "../dispatch/limits/shared-quotas.ts";
+import { Passages } from "../dispatch/middleware/chain.ts";
+import type { Middleware } from "../dispatch/middleware/middleware.ts";
+import { Peers } from "../dispatch/peers/peers.ts";
+import { NodeSeats } from "../dispatch/pools/cluster-slots.ts";
+import { Seats } from "../dispatch/pools/local-slots.ts";
+import { Pools } from "../dispatch/pools/pools.ts";
+import type { Seating } from "../dispatch/pools/slots.ts";
+import { Tasks } from "../dispatch/tasks.ts";
 import type { Platform } from "../platform.ts";
-import { pushJobs } from "../push/deliveries.ts";
-import { Children, dismissJobs } from "../tasks/children.ts";
-import { Engine } from "../tasks/engine.ts";
-import { Escalations } from "../tasks/escalations.ts";
-import { Intake } from "../tasks/intake.ts";
-import { Recourses } from "../tasks/recourse.ts";
-import { Scheduler } from "../tasks/scheduler.ts";
-import { Tasks } from "../tasks/tasks.ts";
-import { NodeSeats } from "../teams/node-seats.ts";
-import { Pools } from "../teams/pools.ts";
-import type { Seating } from "../teams/seating.ts";
-import { Seats } from "../teams/seats.ts";
+import { pushJobs } from "../reporting/push/deliveries.ts";
+import { Engine } from "../tasks/engine/engine.ts";
+import { Scheduler } from "../tasks/engine/scheduler.ts";
 
 export interface WorkOptions
   extends Pick<

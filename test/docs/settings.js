@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import { readConfig } from "../../src/config/read.ts";
+import { readConfig } from "../../src/config/file/read.ts";
 import { fakeKey } from "../support/secrets.js";
 
 const VALUES = { PORT: "9001", DATABASE_URL: "postgres://db.example.com/waybill" };

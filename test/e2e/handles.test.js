@@ -3,7 +3,7 @@ import canonicalize from "canonicalize";
 import { base64url, createLocalJWKSet, decodeJwt, jwtVerify } from "jose";
 import { expect, test } from "vitest";
 import { verifyHandle } from "../../protocol/handle/index.ts";
-import { generateKeys } from "../../src/keys/keyring.ts";
+import { generateKeys } from "../../src/auth/keys/keyring.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aClient, bearer, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { pause } from "../../protocol/pause.ts";
+import { pause } from "../../protocol/timers.ts";
 import { a2aCaller } from "../support/a2a-callers.js";
 import { textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";

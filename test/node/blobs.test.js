@@ -1,6 +1,6 @@
 import { decodeJwt } from "jose";
 import { expect, test } from "vitest";
-import { SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { later } from "../support/cleanup.js";
 import { a2aClient } from "../support/clients.js";

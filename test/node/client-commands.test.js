@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { openDriver } from "../../adapters/node/records.ts";
+import { openDriver } from "../../adapters/node/store/records.ts";
 import { scratchFolder } from "../support/cleanup.js";
 import { waybill } from "../support/command.js";
 import { gateway } from "../support/gateway.js";

@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
-import { SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { scratchFolder } from "../support/cleanup.js";
 import { a2aClient, mcpClient, message, textOf } from "../support/clients.js";

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { formatKeys } from "../../adapters/node/key-file.ts";
-import { generateKeys } from "../../src/keys/keyring.ts";
+import { formatKeys } from "../../adapters/node/store/key-file.ts";
+import { generateKeys } from "../../src/auth/keys/keyring.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { adminOf } from "../support/admin.js";
 import { scratchFolder } from "../support/cleanup.js";

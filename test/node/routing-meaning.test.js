@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { Breaker } from "../../src/routing/breaker.ts";
+import { Breaker } from "../../src/agents/routing/breaker.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aClient } from "../support/clients.js";
 import { waybill } from "../support/command.js";

@@ -6,7 +6,7 @@ import { clientFiles } from "../../adapters/node/commands/setup/clients.ts";
 import { Secrets } from "../../adapters/node/commands/setup/secrets.ts";
 import { loadConfig } from "../../adapters/node/config-source.ts";
 import { program } from "../../adapters/node/program.ts";
-import { replaceVariables } from "../../src/config/variables.ts";
+import { replaceVariables } from "../../src/config/file/variables.ts";
 import { scratchFolder } from "../support/cleanup.js";
 import { waybill } from "../support/command.js";
 import { gateway } from "../support/gateway.js";

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { spellingIn } from "../../src/boundary/spelling.ts";
+import { spellingIn } from "../../src/boundary/markers/spelling.ts";
 
 const MARKER = "§";
 

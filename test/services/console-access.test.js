@@ -3,7 +3,7 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { nodePlatform } from "../../adapters/node/index.ts";
-import { Passes } from "../../src/console/passes.ts";
+import { Passes } from "../../src/auth/callers/console-login.ts";
 import { createGateway } from "../../src/index.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import buildWorker from "../support/build-worker.js";

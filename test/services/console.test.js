@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import * as z from "zod";
-import { SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { later } from "../support/cleanup.js";
 import { a2aClient, textOf } from "../support/clients.js";

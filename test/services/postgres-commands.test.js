@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { readKeyFile } from "../../adapters/node/key-file.ts";
 import { PostgresDriver } from "../../adapters/node/postgres/driver.ts";
-import { openRecords } from "../../adapters/node/records.ts";
-import { generateKeys } from "../../src/keys/keyring.ts";
-import { rotateSigningKey } from "../../src/keys/rotation.ts";
-import { generateVaultKey } from "../../src/keys/vault.ts";
+import { readKeyFile } from "../../adapters/node/store/key-file.ts";
+import { openRecords } from "../../adapters/node/store/records.ts";
+import { generateKeys } from "../../src/auth/keys/keyring.ts";
+import { rotateSigningKey } from "../../src/auth/keys/rotation.ts";
+import { generateVaultKey } from "../../src/io/vault.ts";
 import { NOTHING } from "../store/contract.js";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { scratchFolder } from "../support/cleanup.js";

@@ -1,6 +1,6 @@
 import { describe } from "vitest";
 import { PostgresDriver } from "../../adapters/node/postgres/driver.ts";
-import { SqlBoard } from "../../adapters/sql/board.ts";
+import { SqlBoard } from "../../adapters/sql/board/board.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
 import { boardContract } from "../store/board-contract.js";
 import { storeContract } from "../store/contract.js";

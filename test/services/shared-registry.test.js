@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { rotateSigningKey } from "../../src/keys/rotation.ts";
+import { rotateSigningKey } from "../../src/auth/keys/rotation.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { adminOf } from "../support/admin.js";
 import { scratchFolder } from "../support/cleanup.js";

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { IN_MEMORY, SqliteDriver } from "../../adapters/node/sqlite.ts";
-import { SqlBoard } from "../../adapters/sql/board.ts";
+import { IN_MEMORY, SqliteDriver } from "../../adapters/node/store/sqlite.ts";
+import { SqlBoard } from "../../adapters/sql/board/board.ts";
 import { migrate } from "../../adapters/sql/migrations.ts";
 import { Board } from "../../src/board/board.ts";
 import { vouchFor } from "../../src/board/references.ts";
 import { BoardView } from "../../src/board/view.ts";
 import { parseConfig } from "../../src/config/parse.ts";
 import { Settings } from "../../src/settings.ts";
-import { timerAlarm } from "../../src/tasks/scheduler.ts";
+import { timerAlarm } from "../../src/tasks/engine/scheduler.ts";
 import { later } from "../support/cleanup.js";
 import { fakeKey } from "../support/secrets.js";
 import { eventually } from "../support/tool-tasks.js";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { findKeys } from "../../adapters/node/key-file.ts";
 import { nodePlatform } from "../../adapters/node/platform.ts";
 import { serveGateway } from "../../adapters/node/server.ts";
-import { SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { findKeys } from "../../adapters/node/store/key-file.ts";
+import { SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
 import { parseConfig } from "../../src/config/parse.ts";
 import { later, scratchFolder } from "../support/cleanup.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { configuredSecrets } from "../../src/boundary/known-secrets.ts";
+import { configuredSecrets } from "../../src/boundary/configured-secrets.ts";
 import { parseConfig } from "../../src/config/parse.ts";
 import { fakeKey } from "../support/secrets.js";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
-import { embeddedTransport } from "../../src/inbox/transport.ts";
+import { embeddedTransport } from "../../src/kinds/inbox/transport.ts";
 import { later, scratchFolder } from "../support/cleanup.js";
 import { newTask } from "../support/records.js";
 import { inboxContract, sharedInboxContract, transportContract } from "./inbox-contract.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { IN_MEMORY, SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { IN_MEMORY, SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
 import { later } from "../support/cleanup.js";
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { IN_MEMORY, SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { IN_MEMORY, SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
-import { Retention } from "../../src/tasks/retention.ts";
-import { Scheduler } from "../../src/tasks/scheduler.ts";
+import { Retention } from "../../src/tasks/engine/retention.ts";
+import { Scheduler } from "../../src/tasks/engine/scheduler.ts";
 import { later } from "../support/cleanup.js";
 import { newTask } from "../support/records.js";
 

@@ -1,4 +1,4 @@
-import { SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
 import { later, scratchFolder } from "../support/cleanup.js";
 import { storeContract } from "./contract.js";

@@ -1,10 +1,10 @@
 import { expect, test, vi } from "vitest";
-import { IN_MEMORY, SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { IN_MEMORY, SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
 import { STATE } from "../../protocol/a2a/model.ts";
-import { Children } from "../../src/tasks/children.ts";
-import { Engine } from "../../src/tasks/engine.ts";
-import { Scheduler } from "../../src/tasks/scheduler.ts";
+import { Children } from "../../src/dispatch/children.ts";
+import { Engine } from "../../src/tasks/engine/engine.ts";
+import { Scheduler } from "../../src/tasks/engine/scheduler.ts";
 import { later } from "../support/cleanup.js";
 import { newTask } from "../support/records.js";
 

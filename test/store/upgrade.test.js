@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { CompactSign, generateKeyPair } from "jose";
 import { expect, test } from "vitest";
-import { SqliteDriver } from "../../adapters/node/sqlite.ts";
+import { SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { shortHash } from "../../protocol/encoding.ts";
-import { generateKeys } from "../../src/keys/keyring.ts";
-import { Vault } from "../../src/keys/vault.ts";
+import { generateKeys } from "../../src/auth/keys/keyring.ts";
+import { Vault } from "../../src/io/vault.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { scratchFolder } from "../support/cleanup.js";
 import { a2aClient, rpc, textOf } from "../support/clients.js";

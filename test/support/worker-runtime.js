@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { Miniflare } from "miniflare";
 import { inject } from "vitest";
-import { generateKeys } from "../../src/keys/keyring.ts";
+import { generateKeys } from "../../src/auth/keys/keyring.ts";
 import { later, scratchFolder } from "./cleanup.js";
 
 /**

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { weigh } from "../../src/tasks/artifacts.ts";
+import { weigh } from "../../src/tasks/transitions/artifacts.ts";
 
 test("data and metadata weigh what their JSON does, escapes included", () => {
   const lengthOf = (value) => JSON.stringify(value).length;

@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { declares, violation } from "../../cards/schema.ts";
 import { NOTHING } from "../../src/boundary/allowance.ts";
 import { ContextBoundary } from "../../src/boundary/boundary.ts";
-import { Held } from "../../src/boundary/held.ts";
-import { assemble } from "../../src/tasks/artifacts.ts";
+import { Held } from "../../src/boundary/markers/held.ts";
+import { assemble } from "../../src/tasks/transitions/artifacts.ts";
 import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
 
 const [known, token] = [`k7Q${fakeKey().slice(0, 13)}`, fakeGitHubToken().replace(/_.../, "_4Xb")];

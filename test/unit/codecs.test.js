@@ -4,7 +4,7 @@ import { toolNames } from "../../cards/names.ts";
 import { partSchema } from "../../protocol/a2a/model.ts";
 import { blockFromPart, partFromBlock } from "../../protocol/mcp/content.ts";
 import { decodeHeaderValue, encodeHeaderValue } from "../../protocol/mcp/headers.ts";
-import { spill } from "../../src/handoff/spill.ts";
+import { spill } from "../../src/dispatch/handoff/spill.ts";
 
 const holds = (...args) => fc.assert(fc.asyncProperty(...args), { seed: 1, numRuns: 200 });
 const text = fc.string({ unit: "grapheme" });

@@ -3,9 +3,9 @@ import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { loadConfig } from "../../adapters/node/config-source.ts";
-import { configuredSecrets } from "../../src/boundary/known-secrets.ts";
-import { agentsOfClient } from "../../src/config/client-file.ts";
-import { readEnvFile } from "../../src/config/env-file.ts";
+import { configuredSecrets } from "../../src/boundary/configured-secrets.ts";
+import { agentsOfClient } from "../../src/config/file/client-file.ts";
+import { readEnvFile } from "../../src/config/file/env-file.ts";
 import { later, scratchFolder } from "../support/cleanup.js";
 import { fakeKey } from "../support/secrets.js";
 

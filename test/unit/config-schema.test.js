@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { Validator } from "@cfworker/json-schema";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
+import { readConfig } from "../../src/config/file/read.ts";
 import { configJsonSchema } from "../../src/config/json-schema.ts";
-import { readConfig } from "../../src/config/read.ts";
 import { ROOT } from "../support/command.js";
 
 const schema = JSON.parse(JSON.stringify(configJsonSchema()));

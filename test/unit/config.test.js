@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readConfig } from "../../src/config/read.ts";
+import { readConfig } from "../../src/config/file/read.ts";
 
 const read = (text, env = {}) => readConfig(text, { source: "waybill.yaml", env });
 const AGENT = "agents:\n  a: { a2a: http://127.0.0.1:1 }\n";

@@ -1,7 +1,7 @@
 // No refused address is ever dialled here: the guard gets a stand-in for the Http port, or for the resolver.
 import { expect, test, vi } from "vitest";
 import { createHttp } from "../../adapters/node/http.ts";
-import { AddressGuard, guardedHttp } from "../../src/access/egress.ts";
+import { AddressGuard, guardedHttp } from "../../src/auth/address-guard.ts";
 import { later } from "../support/cleanup.js";
 import { standIn } from "../support/http.js";
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { eventStream } from "../../src/doors/event-stream.ts";
-import { Channel } from "../../src/tasks/channel.ts";
+import { eventStream } from "../../src/doors/http/event-stream.ts";
+import { Channel } from "../../src/io/channel.ts";
 
 function open() {
   vi.useFakeTimers();

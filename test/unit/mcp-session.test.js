@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { LEGACY_VERSIONS } from "../../protocol/mcp/versions.ts";
-import { Recent } from "../../src/doors/mcp/recent.ts";
-import { newSessionId, Sessions } from "../../src/doors/mcp/session.ts";
+import { Recent } from "../../src/doors/mcp/sessions/recent.ts";
+import { newSessionId, Sessions } from "../../src/doors/mcp/sessions/session.ts";
 
 const some = (shape) => fc.record(shape, { requiredKeys: [], noNullPrototype: true });
 const declared = some({});

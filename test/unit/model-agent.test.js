@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseConfig } from "../../src/config/parse.ts";
-import { jsonIn, schemaCheck } from "../../src/model/agent/structured.ts";
+import { jsonIn, schemaCheck } from "../../src/kinds/model/structured.ts";
 
 const model = { url: "http://127.0.0.1:1/v1", name: "local" };
 const a = { a2a: "http://127.0.0.1:1" };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { createListing } from "../../cards/catalog.ts";
-import { search, searchNow } from "../../cards/search.ts";
-import { celCondition, keywordCondition } from "../../src/routing/conditions.ts";
+import { search, searchNow } from "../../cards/ranking/search.ts";
+import { celCondition, keywordCondition } from "../../src/config/expressions/conditions.ts";
 
 const LINES = {
   finance: "Handles invoices, refunds and payments for the company.",

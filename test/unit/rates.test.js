@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Rates } from "../../src/access/rates.ts";
+import { Rates } from "../../src/dispatch/limits/rates.ts";
 
 test("a rate allows its whole amount at once, and comes back evenly", () => {
   const [rates, rate] = [new Rates(), { amount: 3, period: 60_000 }];

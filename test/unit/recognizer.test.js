@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { isFieldSecret, isMarkedSecret, nameOfField } from "../../src/boundary/fields.ts";
-import { marker } from "../../src/boundary/markers.ts";
-import { CredentialNames, isPlaceholder } from "../../src/boundary/names.ts";
+import { marker } from "../../src/boundary/markers/markers.ts";
+import { isFieldSecret, isMarkedSecret, nameOfField } from "../../src/boundary/stripping/fields.ts";
 import { streamWith, stripWith, withMarker } from "../../src/boundary/text/finder.ts";
-import { looksGenerated } from "../../src/boundary/text/generated.ts";
-import { standsAsCredential } from "../../src/boundary/text/places.ts";
+import { CredentialNames, isPlaceholder } from "../../src/boundary/text/places/names.ts";
+import { standsAsCredential } from "../../src/boundary/text/places/places.ts";
 import { Recognizer } from "../../src/boundary/text/recognizer.ts";
+import { looksGenerated } from "../../src/boundary/text/values/generated.ts";
 import { LOOKALIKES, PLACES, PLACES_IF_GENERATED } from "../support/places.js";
 import { alnum, PLANTED } from "../support/planted.js";
 

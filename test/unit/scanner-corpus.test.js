@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { Scanners } from "../../src/boundary/scanner.ts";
+import { Scanners } from "../../src/boundary/stripping/scanner.ts";
 
 const root = new URL("../../", import.meta.url);
 const { dependencies } = JSON.parse(readFileSync(new URL("package.json", root), "utf8"));

@@ -1,11 +1,11 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { isCredentialName } from "../../src/boundary/names.ts";
-import { Scanners } from "../../src/boundary/scanner.ts";
-import { INFIX_SHAPES, SHAPES } from "../../src/boundary/shapes.ts";
+import { Scanners } from "../../src/boundary/stripping/scanner.ts";
 import { withMarker } from "../../src/boundary/text/finder.ts";
 import { checkPattern } from "../../src/boundary/text/patterns.ts";
+import { isCredentialName } from "../../src/boundary/text/places/names.ts";
+import { INFIX_SHAPES, SHAPES } from "../../src/boundary/text/shapes/shapes.ts";
 import { LOOKALIKES, PLACES, PLACES_IF_GENERATED } from "../support/places.js";
 import { PLANTED } from "../support/planted.js";
 import { fakeKey } from "../support/secrets.js";

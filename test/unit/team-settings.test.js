@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { readConfig } from "../../src/config/read.ts";
-import { stepArguments } from "../../src/teams/expressions.ts";
+import { stepArguments } from "../../src/config/expressions/steps.ts";
+import { readConfig } from "../../src/config/file/read.ts";
 
 const read = (...lines) =>
   readConfig(["agents:", "a: { a2a: http://127.0.0.1:1 }", ...lines].join("\n  "), { source: "waybill.yaml", env: {} });

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { readContext, spanUnder, writeContext } from "../../src/telemetry/context.ts";
-import { Exporter } from "../../src/telemetry/exporter.ts";
-import { Tally } from "../../src/telemetry/metrics.ts";
-import { exposition } from "../../src/telemetry/prometheus.ts";
-import { collectorOf, collectorSecrets, readVariables } from "../../src/telemetry/settings.ts";
+import { collectorOf, collectorSecrets, readVariables } from "../../src/config/sections/telemetry.ts";
+import { readContext, spanUnder, writeContext } from "../../src/io/trace-context.ts";
+import { Exporter } from "../../src/reporting/telemetry/exporter.ts";
+import { Tally } from "../../src/reporting/telemetry/metrics.ts";
+import { exposition } from "../../src/reporting/telemetry/prometheus.ts";
 import { fakeKey } from "../support/secrets.js";
 
 describe("trace context", () => {

@@ -3,7 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
-import { timeLimit } from "../../protocol/pause.ts";
+import { timeLimit } from "../../protocol/timers.ts";
 
 test("a time limit outlives a collection", async () => {
   setFlagsFromString("--expose-gc");

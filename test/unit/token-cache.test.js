@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { TokenCache } from "../../src/credentials/token-cache.ts";
+import { TokenCache } from "../../src/auth/upstream/token-cache.ts";
 
 const { signal } = new AbortController();
 const lease = (token, times) => ({ token, renewAt: Infinity, expiresAt: Infinity, ...times });

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isTerminal, STATE } from "../../protocol/a2a/model.ts";
-import { handedArtifacts } from "../../src/tasks/onward.ts";
 import { wakeTime } from "../../src/tasks/task.ts";
-import { transition } from "../../src/tasks/transition.ts";
+import { handedArtifacts } from "../../src/tasks/transitions/handover.ts";
+import { transition } from "../../src/tasks/transitions/transition.ts";
 import { newTask } from "../support/records.js";
 
 const handedOff = { type: "handed-off", handoff: { number: 1, agent: "agent" } };

@@ -1,4 +1,4 @@
-import { sharedBoard } from "../../adapters/workers/board.ts";
+import { sharedBoard } from "../../adapters/workers/shared/board.ts";
 import { boardContract } from "../store/board-contract.js";
 import { startWorker } from "../support/worker-runtime.js";
 

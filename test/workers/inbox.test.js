@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { sharedInbox } from "../../adapters/workers/inbox.ts";
-import { embeddedTransport } from "../../src/inbox/transport.ts";
+import { sharedInbox } from "../../adapters/workers/shared/inbox.ts";
+import { embeddedTransport } from "../../src/kinds/inbox/transport.ts";
 import { inboxContract, transportContract } from "../store/inbox-contract.js";
 import { startWorker } from "../support/worker-runtime.js";
 import { build } from "./build.js";

@@ -1,6 +1,6 @@
 import kafkajs, { type SASLOptions } from "kafkajs";
-import type { Broker, Place } from "../../../src/inbox/broker.ts";
-import type { BrokerSetting } from "../../../src/inbox/broker-settings.ts";
+import type { BrokerSetting } from "../../../src/config/kinds/broker.ts";
+import type { Broker, Place } from "../../../src/kinds/inbox/broker.ts";
 
 const CONNECT_MS = 3000;
 const REQUEST_MS = 5000;

@@ -1,4 +1,4 @@
-import type { OpenBroker } from "../../../src/inbox/broker.ts";
+import type { OpenBroker } from "../../../src/kinds/inbox/broker.ts";
 
 /** Few need a broker's client, so each loads on demand. */
 export const openBroker: OpenBroker = async (setting, topic) =>

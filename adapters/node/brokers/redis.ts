@@ -2,8 +2,8 @@ import { isIP } from "node:net";
 import { createClient, MultiErrorReply } from "@redis/client";
 import { messageOf } from "../../../protocol/errors.ts";
 import { valueAt } from "../../../protocol/json.ts";
-import type { Broker, Span } from "../../../src/inbox/broker.ts";
-import type { BrokerSetting } from "../../../src/inbox/broker-settings.ts";
+import type { BrokerSetting } from "../../../src/config/kinds/broker.ts";
+import type { Broker, Span } from "../../../src/kinds/inbox/broker.ts";
 
 const CONNECT_MS = 3000;
 const PARTITION = "0";

@@ -1,18 +1,18 @@
 import { Command } from "commander";
 import { didYouMean } from "../../../cards/names.ts";
-import type { Match } from "../../../cards/ranker.ts";
+import type { Match } from "../../../cards/ranking/ranker.ts";
 import { textOf } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { LOCAL_CALLER } from "../../../src/access/callers.ts";
-import { Grants } from "../../../src/access/grants.ts";
+import { rankSkills } from "../../../src/agents/routing/match.ts";
+import { type Route, type Routing, routeByContent } from "../../../src/agents/routing/route.ts";
+import { LOCAL_CALLER } from "../../../src/auth/callers/callers.ts";
+import { Grants } from "../../../src/auth/callers/grants.ts";
 import type { Config } from "../../../src/config/schema.ts";
 import type { Core } from "../../../src/core.ts";
-import { rankSkills } from "../../../src/routing/match.ts";
-import { type Route, type Routing, routeByContent } from "../../../src/routing/route.ts";
 import { type ConfigFlags, loadConfig, withConfigFlags } from "../config-source.ts";
 import { terminalLog } from "../terminal.ts";
-import { openCopy } from "./copy-core.ts";
 import { withManual } from "./manual.ts";
+import { openCopy } from "./offline-gateway.ts";
 import { print, printJson } from "./output.ts";
 
 const MOST_SHOWN = 10;

@@ -1,8 +1,8 @@
 import { Command, Option } from "commander";
 import { CARD_PATH } from "../../../protocol/a2a/card.ts";
+import type { AgentStatus } from "../../../src/agents/directory.ts";
 import type { Config } from "../../../src/config/schema.ts";
-import { LEVELS, type Log } from "../../../src/log.ts";
-import type { AgentStatus } from "../../../src/routing/roster.ts";
+import { LEVELS, type Log } from "../../../src/io/log.ts";
 import { type ConfigFlags, loadConfig, watchConfig, withConfigFlags } from "../config-source.ts";
 import { nodePlatform } from "../platform.ts";
 import { type Serving, serveGateway } from "../server.ts";

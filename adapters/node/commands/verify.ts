@@ -1,10 +1,10 @@
 import { Command } from "commander";
 import { messageOf } from "../../../protocol/errors.ts";
 import { type Audit, type AuditedLink, audit } from "../../../protocol/handle/audit.ts";
-import { localKeys, readExhibit, readKeys } from "./exhibits.ts";
 import { type StoreFlags, withStoreFlags } from "./local-store.ts";
 import { EXIT, withManual } from "./manual.ts";
 import { counted, print, printJson, remark } from "./output.ts";
+import { localKeys, readExhibit, readKeys } from "./saved-files.ts";
 
 export const verify = withManual(withStoreFlags(new Command("verify")), {
   examples: ["waybill verify trail.json", "waybill verify --jwks jwks.json < handle.txt"],

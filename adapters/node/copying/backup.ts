@@ -3,7 +3,7 @@ import { closeSync, existsSync, fsyncSync, linkSync, mkdirSync, openSync, rename
 import { dirname } from "node:path";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { migrate, versionOf } from "../../sql/migrations.ts";
-import { SqliteDriver } from "../sqlite.ts";
+import { SqliteDriver } from "../store/sqlite.ts";
 import { postgresRows, sqliteRows, tablesOf } from "./rows.ts";
 import { copyTable, type Progress } from "./tables.ts";
 

@@ -1,10 +1,10 @@
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Keys } from "../../../src/keys/keyring.ts";
+import type { Keys } from "../../../src/auth/keys/keyring.ts";
 import type { Driver } from "../../sql/driver.ts";
 import { migrate } from "../../sql/migrations.ts";
-import { adoptKeys } from "../key-check.ts";
 import { Session } from "../postgres/connection.ts";
-import { IN_MEMORY, SqliteDriver } from "../sqlite.ts";
+import { adoptKeys } from "../store/key-check.ts";
+import { IN_MEMORY, SqliteDriver } from "../store/sqlite.ts";
 import { postgresRows, sqliteRows, tablesOf } from "./rows.ts";
 import { copyTable, countRows, type Progress, type Rows, type Table } from "./tables.ts";
 

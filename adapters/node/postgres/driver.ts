@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import pg from "pg";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { SqlCluster } from "../../sql/cluster.ts";
+import { SqlCluster } from "../../sql/cluster/cluster.ts";
 import { conflict, type Driver, type Statement } from "../../sql/driver.ts";
 import { optionsOf, Session, textOf, valuesOf } from "./connection.ts";
 import { NotifiedHints } from "./hints.ts";

@@ -1,7 +1,7 @@
 /** What every way of finding secrets shares, and how a finder is run over a text or a stream. */
 
-import { hasMarker, MARKER_OR_REMAINS, MARKER_START, marker } from "../markers.ts";
-import { type Syntax, syntaxAt } from "../syntaxes.ts";
+import { hasMarker, MARKER_OR_REMAINS, MARKER_START, marker } from "../markers/markers.ts";
+import { type Syntax, syntaxAt } from "../markers/syntaxes.ts";
 import { lineNumberAt } from "./line-number.ts";
 
 /**

@@ -1,18 +1,19 @@
 /** One pass that finds all that needs no telling: shapes by their prefixes, names by a separator. */
-import { type CredentialNames, MARKED_PREFIX } from "../names.ts";
-import { INFIX_SHAPES, SHAPES } from "../shapes.ts";
+
 import type { Extent, Finder, Span } from "./finder.ts";
-import { isIdleSeparator } from "./idle.ts";
-import { kubernetesSecrets } from "./kubernetes.ts";
-import { LEADS } from "./leads.ts";
-import { secretAt } from "./named.ts";
-import { placeAfter, signAt } from "./places.ts";
+import { isIdleSeparator } from "./places/idle.ts";
+import { kubernetesSecrets } from "./places/kubernetes.ts";
+import { LEADS } from "./places/leads.ts";
+import { secretAt } from "./places/named.ts";
+import { type CredentialNames, MARKED_PREFIX } from "./places/names.ts";
+import { placeAfter, signAt } from "./places/places.ts";
+import { secretsOfMap } from "./places/secret-maps.ts";
 import { PrefixIndex, type SignRule } from "./prefix-index.ts";
-import { BEGIN, END, endOfPrivateKey, privateKey } from "./private-key.ts";
-import { markedValue } from "./quoted.ts";
 import { Reader } from "./reader.ts";
-import { secretsOfMap } from "./secret-maps.ts";
-import { infixToken, prefixedToken, tokenTail } from "./tokens.ts";
+import { BEGIN, END, endOfPrivateKey, privateKey } from "./shapes/private-key.ts";
+import { INFIX_SHAPES, SHAPES } from "./shapes/shapes.ts";
+import { infixToken, prefixedToken, tokenTail } from "./shapes/tokens.ts";
+import { markedValue } from "./values/quoted.ts";
 
 /** What gives a secret away: its shape alone, or its name and its place too. */
 type Clues = "all" | "shapes";

@@ -3,9 +3,9 @@ import type { A2aVersion } from "../../../protocol/a2a/versions.ts";
 import type { WaybillError } from "../../../protocol/errors.ts";
 import { check, isObject, type JsonObject } from "../../../protocol/json.ts";
 import { EXTENSION_URI } from "../../../protocol/metadata.ts";
-import { eventStream } from "../event-stream.ts";
-import { json } from "../respond.ts";
-import { publicError, type Visit } from "../visit.ts";
+import { eventStream } from "../http/event-stream.ts";
+import { publicError, type Visit } from "../http/request-context.ts";
+import { json } from "../http/respond.ts";
 import { Feed } from "./feed.ts";
 
 /** One request for an operation, whatever binding it came by. */

@@ -3,10 +3,10 @@ import { type A2aVersion, parseVersion } from "../../../protocol/a2a/versions.ts
 import { WaybillError } from "../../../protocol/errors.ts";
 import { valueAt } from "../../../protocol/json.ts";
 import { httpStatusOf, idOf, parseRequest, type RpcId } from "../../../protocol/jsonrpc.ts";
-import { readJson } from "../body.ts";
 import { askedVersion } from "../cards.ts";
-import { json, refusalHeaders } from "../respond.ts";
-import { agentOf, callerOf, type Door, expectMethod, publicError, type Visit } from "../visit.ts";
+import { readJson } from "../http/body.ts";
+import { agentOf, callerOf, type Door, expectMethod, publicError, type Visit } from "../http/request-context.ts";
+import { json, refusalHeaders } from "../http/respond.ts";
 import { type Envelope, type Operation, perform } from "./call.ts";
 import { LEGACY_OPERATIONS, OPERATIONS } from "./operations.ts";
 

@@ -3,11 +3,11 @@ import type { StreamResponse } from "../../../protocol/a2a/legacy.ts";
 import { isSettled } from "../../../protocol/a2a/model.ts";
 import { sendMessageRequest, taskRequest } from "../../../protocol/a2a/requests.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { lockTarget } from "../../push/targets.ts";
+import { lockTarget } from "../../reporting/push/targets.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { ViewOptions } from "../../tasks/view.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import { agentOf, callerOf, senderOf, type Visit } from "../visit.ts";
+import { agentOf, callerOf, senderOf, type Visit } from "../http/request-context.ts";
 import { type Call, paramsOf } from "./call.ts";
 import { Feed } from "./feed.ts";
 

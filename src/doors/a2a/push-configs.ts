@@ -1,9 +1,9 @@
 /** The operations on a task's push targets. */
 import { createPushConfigRequest, listPushConfigsRequest, pushConfigRequest } from "../../../protocol/a2a/requests.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { lockTarget, unlockTarget } from "../../push/targets.ts";
+import { lockTarget, unlockTarget } from "../../reporting/push/targets.ts";
 import type { PushTarget } from "../../tasks/task.ts";
-import { callerOf, type Visit } from "../visit.ts";
+import { callerOf, type Visit } from "../http/request-context.ts";
 import { type Call, paramsOf } from "./call.ts";
 import { unknownPage } from "./tasks.ts";
 

@@ -3,8 +3,8 @@
 import type { Task } from "../../../protocol/a2a/model.ts";
 import { listTasksRequest, taskRequest } from "../../../protocol/a2a/requests.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { PAGE_TOKEN, pageTokenOf, positionOf } from "../page-token.ts";
-import { agentOf, callerOf } from "../visit.ts";
+import { PAGE_TOKEN, pageTokenOf, positionOf } from "../http/page-token.ts";
+import { agentOf, callerOf } from "../http/request-context.ts";
 import { type Call, paramsOf } from "./call.ts";
 
 export async function getTask(call: Call): Promise<Task> {

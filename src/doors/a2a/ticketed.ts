@@ -3,10 +3,10 @@ import { eventToLegacy, type StreamResponse } from "../../../protocol/a2a/legacy
 import { type ArtifactChunk, STATE } from "../../../protocol/a2a/model.ts";
 import { isThought } from "../../../protocol/a2a/thoughts.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { Grants } from "../../access/grants.ts";
-import { closingOf, saidIn } from "../../handoff/brief.ts";
-import { thingOf } from "../../handoff/references.ts";
-import { redeem } from "../../handoff/tickets.ts";
+import { Grants } from "../../auth/callers/grants.ts";
+import { thingOf } from "../../dispatch/handoff/references.ts";
+import { redeem } from "../../dispatch/handoff/tickets.ts";
+import { closingOf, saidIn } from "../../tasks/results.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import type { Call, Operation } from "./call.ts";
 import { Feed } from "./feed.ts";

@@ -1,9 +1,9 @@
+import type { AgentStatus } from "../../agents/directory.ts";
+import { readApplication } from "../../agents/registry/registration.ts";
 import type { Core } from "../../core.ts";
-import { readApplication } from "../../registry/application.ts";
-import type { AgentStatus } from "../../routing/roster.ts";
-import { readJson } from "../body.ts";
-import { json } from "../respond.ts";
-import { callerOf, noSuchAgent, type Visit } from "../visit.ts";
+import { readJson } from "../http/body.ts";
+import { callerOf, noSuchAgent, type Visit } from "../http/request-context.ts";
+import { json } from "../http/respond.ts";
 
 export async function listAgents(visit: Visit): Promise<Response> {
   const problem = callerOf(visit).admin ? visit.core.registry.reloadProblem : undefined;

@@ -1,6 +1,6 @@
 import { createCard } from "../../../cards/card.ts";
-import { json } from "../respond.ts";
-import { callerOf, noSuchAgent, type Visit } from "../visit.ts";
+import { callerOf, noSuchAgent, type Visit } from "../http/request-context.ts";
+import { json } from "../http/respond.ts";
 
 /** An agent's card with every skill, and which of them the admin's own grants cover. It has none until it answers. */
 export function showCard(visit: Visit): Response {

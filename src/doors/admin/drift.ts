@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { check } from "../../../protocol/json.ts";
-import { readJson } from "../body.ts";
-import { json } from "../respond.ts";
-import { noSuchAgent, type Visit } from "../visit.ts";
+import { readJson } from "../http/body.ts";
+import { noSuchAgent, type Visit } from "../http/request-context.ts";
+import { json } from "../http/respond.ts";
 
 export const acceptanceSchema = z.strictObject({ version: z.string(), skill: z.string().optional() });
 

@@ -2,10 +2,10 @@ import * as z from "zod";
 import { partSchema } from "../../../protocol/a2a/model.ts";
 import { check } from "../../../protocol/json.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
-import { readJson } from "../body.ts";
-import { pageTokenOf } from "../page-token.ts";
-import { json } from "../respond.ts";
-import { callerOf, type Visit } from "../visit.ts";
+import { readJson } from "../http/body.ts";
+import { pageTokenOf } from "../http/page-token.ts";
+import { callerOf, type Visit } from "../http/request-context.ts";
+import { json } from "../http/respond.ts";
 import { pageSchema } from "./pages.ts";
 
 export const orderSchema = z.discriminatedUnion("action", [

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { count } from "../../config/units.ts";
-import { PAGE_TOKEN, positionOf } from "../page-token.ts";
+import { PAGE_TOKEN, positionOf } from "../http/page-token.ts";
 
 /** The query for one page of tasks. */
 export const pageSchema = z.object({

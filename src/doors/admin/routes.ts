@@ -1,7 +1,7 @@
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Caller } from "../../access/callers.ts";
-import { problem } from "../respond.ts";
-import { callerOf, type Door, expectMethod } from "../visit.ts";
+import type { Caller } from "../../auth/callers/callers.ts";
+import { callerOf, type Door, expectMethod } from "../http/request-context.ts";
+import { problem } from "../http/respond.ts";
 import { drainAgent, listAgents, putAgent, removeAgent, renewAgent, seatMember, showAgent } from "./agents.ts";
 import { showCard } from "./card.ts";
 import { acceptDrift, serveDrift } from "./drift.ts";

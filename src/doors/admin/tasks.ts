@@ -5,9 +5,9 @@ import { dataOf, type Part, STATE, textOf } from "../../../protocol/a2a/model.ts
 import { check } from "../../../protocol/json.ts";
 import type { Core } from "../../core.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
-import { pageTokenOf } from "../page-token.ts";
-import { json } from "../respond.ts";
-import type { Visit } from "../visit.ts";
+import { pageTokenOf } from "../http/page-token.ts";
+import type { Visit } from "../http/request-context.ts";
+import { json } from "../http/respond.ts";
 import { pageSchema } from "./pages.ts";
 import type { TaskDetail, TaskList, TaskSummary } from "./task-replies.ts";
 import { checkTrail } from "./trail.ts";

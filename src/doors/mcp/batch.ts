@@ -3,8 +3,8 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { isObject } from "../../../protocol/json.ts";
 import { idOf } from "../../../protocol/jsonrpc.ts";
-import { json } from "../respond.ts";
-import { publicError, type Visit } from "../visit.ts";
+import { publicError, type Visit } from "../http/request-context.ts";
+import { json } from "../http/respond.ts";
 import { accepted, toMcpError } from "./errors.ts";
 import { Reply } from "./reply.ts";
 

@@ -2,18 +2,18 @@ import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { idOf, parseRequest } from "../../../protocol/jsonrpc.ts";
 import type { Core } from "../../core.ts";
-import { readJson } from "../body.ts";
-import { agentOf, callerOf, type Door, expectMethod, publicError, type Visit } from "../visit.ts";
-import { Answers } from "./answers.ts";
+import { readJson } from "../http/body.ts";
+import { agentOf, callerOf, type Door, expectMethod, publicError, type Visit } from "../http/request-context.ts";
 import { LAST_BATCH_VERSION, serveBatch } from "./batch.ts";
-import { Calls } from "./call.ts";
+import { Answers } from "./calls/answers.ts";
+import { Calls } from "./calls/call.ts";
+import { serveTaskMethod, TASK_METHODS } from "./calls/tasks.ts";
 import { type Client, legacyVersion, modernClient, VERSION_HEADER } from "./envelope.ts";
 import { accepted, refuse, respond } from "./errors.ts";
-import { Audience } from "./lists/audience.ts";
+import { Audience } from "./lists/subscribers.ts";
 import { createLists } from "./server.ts";
-import { newSessionId, readHeader, readLogLevel, SESSION_HEADER, Sessions } from "./session.ts";
-import { SharedSessions } from "./shared-sessions.ts";
-import { serveTaskMethod, TASK_METHODS } from "./tasks.ts";
+import { newSessionId, readHeader, readLogLevel, SESSION_HEADER, Sessions } from "./sessions/session.ts";
+import { SharedSessions } from "./sessions/shared-sessions.ts";
 
 /** MCP over Streamable HTTP, in both eras. It serves calls, tasks and sessions, and leaves the rest to the lists. */
 export function createMcpDoor(): Door & { close(): Promise<void> } {

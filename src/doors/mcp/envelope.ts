@@ -4,10 +4,10 @@ import * as z from "zod";
 import { check, isObject, type JsonObject, pick, valueAt } from "../../../protocol/json.ts";
 import type { RpcRequest } from "../../../protocol/jsonrpc.ts";
 import { decodeHeaderValue } from "../../../protocol/mcp/headers.ts";
-import { type CallRider, LOG_LEVELS, type LogLevel } from "../../../protocol/mcp/riders.ts";
+import { type CallRider, LOG_LEVELS, type LogLevel } from "../../../protocol/mcp/metadata.ts";
 import { ENVELOPE, LEGACY_VERSIONS, MODERN_VERSION, TASKS_EXTENSION } from "../../../protocol/mcp/versions.ts";
 import { MCP_KEY } from "../../../protocol/metadata.ts";
-import type { ClientSession } from "./session.ts";
+import type { ClientSession } from "./sessions/session.ts";
 
 export const VERSION_HEADER = "mcp-protocol-version";
 

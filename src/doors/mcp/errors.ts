@@ -2,7 +2,7 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import { httpStatusOf, type RpcError, type RpcId, standardCode } from "../../../protocol/jsonrpc.ts";
 import { MODERN_ERROR } from "../../../protocol/mcp/versions.ts";
-import { json, refusalHeaders } from "../respond.ts";
+import { json, refusalHeaders } from "../http/respond.ts";
 
 /** How a request ends. */
 export type Outcome = { result: JsonObject } | { error: RpcError };

@@ -1,8 +1,8 @@
-import { timerDelay } from "../../../protocol/pause.ts";
-import { Backlog } from "../../tasks/backlog.ts";
-import { Channel } from "../../tasks/channel.ts";
-import { eventStream } from "../event-stream.ts";
-import type { Visit } from "../visit.ts";
+import { timerDelay } from "../../../protocol/timers.ts";
+import { Backlog } from "../../io/backlog.ts";
+import { Channel } from "../../io/channel.ts";
+import { eventStream } from "../http/event-stream.ts";
+import type { Visit } from "../http/request-context.ts";
 
 /** How many messages a client may fall behind before it misses notifications. */
 const MOST_BACKLOG = 4096;

@@ -1,16 +1,16 @@
 import { shuttingDown } from "../../../protocol/errors.ts";
 import { valueAt } from "../../../protocol/json.ts";
 import { parseRequest } from "../../../protocol/jsonrpc.ts";
-import { whileAdmitted } from "../revocation.ts";
-import type { Visit } from "../visit.ts";
+import type { Visit } from "../http/request-context.ts";
+import { whileAdmitted } from "../http/revocation.ts";
 import { modernClient } from "./envelope.ts";
-import type { Audience } from "./lists/audience.ts";
 import { Inventory } from "./lists/inventory.ts";
 import { Scope } from "./lists/scope.ts";
 import type { Sdk } from "./lists/sdk.ts";
 import { type Hearing, listenStream, sessionStream } from "./lists/streams.ts";
-import type { ClientSession } from "./session.ts";
-import type { SharedSessions } from "./shared-sessions.ts";
+import type { Audience } from "./lists/subscribers.ts";
+import type { ClientSession } from "./sessions/session.ts";
+import type { SharedSessions } from "./sessions/shared-sessions.ts";
 
 /** All of MCP that is neither a call nor a task: negotiation, lists, resources, prompts, and news of their changes. */
 export interface Lists {

@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { OPEN_SETTINGS, terms } from "../../agents/registry/registration.ts";
 import { agentFields } from "../../config/agents.ts";
-import { OPEN_SETTINGS, terms } from "../../registry/application.ts";
 import { acceptanceSchema } from "../admin/drift.ts";
 import { orderSchema } from "../admin/escalations.ts";
 import { pageSchema } from "../admin/pages.ts";

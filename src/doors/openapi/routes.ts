@@ -1,5 +1,5 @@
-import { json, problem } from "../respond.ts";
-import { type Door, expectMethod } from "../visit.ts";
+import { type Door, expectMethod } from "../http/request-context.ts";
+import { json, problem } from "../http/respond.ts";
 
 /** What the gateway publishes about itself. Neither tells anything of one gateway's settings. */
 export const descriptionRoutes: Record<string, Door> = {

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { CARD_PATH } from "../../../protocol/a2a/card.ts";
 import { jsonObject } from "../../../protocol/json.ts";
-import { METADATA_PATH } from "../../access/resource.ts";
+import { METADATA_PATH } from "../../auth/callers/resource.ts";
 import type { Operation, Operations } from "./operation.ts";
 import { probe } from "./replies.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { partSchema } from "../../../dist/protocol/a2a/model.js";
 import { ContextBoundary } from "../../../dist/src/boundary/boundary.js";
-import { Scanners } from "../../../dist/src/boundary/scanner.js";
+import { Scanners } from "../../../dist/src/boundary/stripping/scanner.js";
 import { withMarker } from "../../../dist/src/boundary/text/finder.js";
 import { PLANTED } from "../../support/planted.js";
 import { randomFrom } from "../mutate.js";

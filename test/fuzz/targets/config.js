@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { parse } from "yaml";
-import { readConfig } from "../../../dist/src/config/read.js";
+import { readConfig } from "../../../dist/src/config/file/read.js";
 import { assertPlain, assertSame, unlessRefused } from "../oracles.js";
 
 const env = { KEY: crypto.randomUUID(), PORT: "8787", EMPTY: "" };

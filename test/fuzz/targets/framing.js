@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { EventEmitter } from "node:events";
-import { readLines } from "../../../dist/adapters/node/lines.js";
-import { Link } from "../../../dist/src/handoff/link.js";
+import { readLines } from "../../../dist/adapters/node/children/lines.js";
+import { Link } from "../../../dist/src/agents/link.js";
 import { randomFrom } from "../mutate.js";
 import { assertSame, refusal } from "../oracles.js";
 

@@ -4,8 +4,8 @@ import { claimsSchema, HANDLE_TYPE } from "../../../dist/protocol/handle/claims.
 import { verifyHandle } from "../../../dist/protocol/handle/verify.js";
 import { isObject } from "../../../dist/protocol/json.js";
 import { KEY } from "../../../dist/protocol/metadata.js";
-import { importSigningKey } from "../../../dist/src/keys/signing-key.js";
-import { chainFrom, lift } from "../../../dist/src/tasks/lifted.js";
+import { importSigningKey } from "../../../dist/src/auth/keys/signing-key.js";
+import { chainFrom, lift } from "../../../dist/src/dispatch/metadata.js";
 import { assertPasses, assertPlain, assertSame, refusal, unlessRefused } from "../oracles.js";
 
 // A fixed key, so that a seed gives the same run.

@@ -12,7 +12,7 @@ import { toolResultSchema, toolSchema } from "../../../dist/protocol/mcp/tool.js
 import { LEGACY_VERSIONS } from "../../../dist/protocol/mcp/versions.js";
 import { pageOf } from "../../../dist/src/doors/mcp/lists/pages.js";
 import { aliasOf, claimants, readAlias } from "../../../dist/src/doors/mcp/lists/uris.js";
-import { newSessionId, Sessions } from "../../../dist/src/doors/mcp/session.js";
+import { newSessionId, Sessions } from "../../../dist/src/doors/mcp/sessions/session.js";
 import { assertPasses, assertPlain, assertSame, unlessRefused } from "../oracles.js";
 
 const BLOCKS = [

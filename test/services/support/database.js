@@ -1,7 +1,7 @@
 import { inject } from "vitest";
-import { adoptKeys } from "../../../adapters/node/key-check.ts";
 import { PostgresDriver } from "../../../adapters/node/postgres/driver.ts";
-import { generateKeys } from "../../../src/keys/keyring.ts";
+import { adoptKeys } from "../../../adapters/node/store/key-check.ts";
+import { generateKeys } from "../../../src/auth/keys/keyring.ts";
 import { newDatabase } from "./postgres.js";
 
 /** The URL of a new, empty database on the project's server. */

@@ -5,7 +5,7 @@ import { readEvent } from "../../../../protocol/a2a/replies.ts";
 import { type ErrorCode, hasCode, WaybillError } from "../../../../protocol/errors.ts";
 import { type JsonObject, jsonObject, valueAt } from "../../../../protocol/json.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
-import { backoff } from "../../../../protocol/pause.ts";
+import { backoff } from "../../../../protocol/timers.ts";
 import { errorIn, type Gateway, path } from "./gateway.ts";
 import type { Progress } from "./progress.ts";
 

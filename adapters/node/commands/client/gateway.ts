@@ -2,10 +2,10 @@
 import type * as z from "zod";
 import { hasCode, isErrorCode, messageOf, WaybillError } from "../../../../protocol/errors.ts";
 import { check, type JsonObject, valueAt } from "../../../../protocol/json.ts";
+import { Link } from "../../../../src/agents/link.ts";
 import { configShape } from "../../../../src/config/schema.ts";
 import { httpUrl } from "../../../../src/config/units.ts";
-import type { HttpResponse } from "../../../../src/handoff/http.ts";
-import { Link } from "../../../../src/handoff/link.ts";
+import type { HttpResponse } from "../../../../src/io/http.ts";
 import { hasConfigFile, loadConfig } from "../../config-source.ts";
 import { createHttp } from "../../http.ts";
 import { printable } from "../../terminal.ts";

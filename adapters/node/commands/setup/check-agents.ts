@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.ts";
+import type { AgentStatus } from "../../../../src/agents/directory.ts";
 import type { AgentConfig } from "../../../../src/config/agents.ts";
+import type { Endpoint } from "../../../../src/config/sections/model-endpoint.ts";
 import type { Core } from "../../../../src/core.ts";
-import type { Endpoint } from "../../../../src/model/endpoint.ts";
-import type { AgentStatus } from "../../../../src/routing/roster.ts";
 import { counted } from "../output.ts";
 import type { Finding } from "./finding.ts";
 

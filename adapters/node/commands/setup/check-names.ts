@@ -2,9 +2,9 @@
 import { type Catalog, splitName } from "../../../../cards/catalog.ts";
 import { didYouMean } from "../../../../cards/names.ts";
 import type { AgentConfig } from "../../../../src/config/agents.ts";
+import { helpersOf } from "../../../../src/config/kinds/model.ts";
+import { stepsOf } from "../../../../src/config/kinds/team.ts";
 import type { Config } from "../../../../src/config/schema.ts";
-import { helpersOf } from "../../../../src/model/agent/settings.ts";
-import { stepsOf } from "../../../../src/teams/step-settings.ts";
 import type { Finding } from "./finding.ts";
 
 const MOST_NAMES_SHOWN = 10;

@@ -3,10 +3,10 @@ import { dirname } from "node:path";
 import { isPostgres } from "../../../../src/config/schema.ts";
 import { SqlStore } from "../../../sql/store.ts";
 import type { LoadedConfig } from "../../config-source.ts";
-import { assertKeysFit } from "../../key-check.ts";
-import { environmentKeys } from "../../key-file.ts";
-import { mayExist, openDriver, placeOf, unusableStore } from "../../records.ts";
-import { IN_MEMORY } from "../../sqlite.ts";
+import { assertKeysFit } from "../../store/key-check.ts";
+import { environmentKeys } from "../../store/key-file.ts";
+import { mayExist, openDriver, placeOf, unusableStore } from "../../store/records.ts";
+import { IN_MEMORY } from "../../store/sqlite.ts";
 import type { Finding } from "./finding.ts";
 
 /** Opens the store without its lock, and makes none. `logins` has the agents that someone has signed in to. */

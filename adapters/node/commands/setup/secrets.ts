@@ -1,6 +1,6 @@
 /** Moves an imported agent's secrets into variables. In doubt it moves a value, since that costs nothing. */
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
-import { Scanners } from "../../../../src/boundary/scanner.ts";
+import { Scanners } from "../../../../src/boundary/stripping/scanner.ts";
 
 const SECRET_NAME = /key|token|secret|pass|pwd|auth|credential|cookie|bearer|session|dsn|\bpat\b/i;
 /** An argument such as `--token=…`, `API_KEY=…` or `X-Api-Key: …`. */

@@ -1,6 +1,6 @@
 import type { Listing } from "../../../../cards/catalog.ts";
-import type { Grants } from "../../../access/grants.ts";
-import type { Roster } from "../../../routing/roster.ts";
+import type { Roster } from "../../../agents/directory.ts";
+import type { Grants } from "../../../auth/callers/grants.ts";
 import { LISTS, type List, type Listener } from "./listener.ts";
 import { metaOf } from "./relay.ts";
 import type { Scope } from "./scope.ts";

@@ -1,6 +1,6 @@
 import { messageOf, WaybillError } from "../../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
-import { timeLimit, timerDelay } from "../../../../protocol/pause.ts";
+import { timeLimit, timerDelay } from "../../../../protocol/timers.ts";
 import type { Feature, Scope } from "./scope.ts";
 
 /** A gathered list waits this long for an agent. The agent's answer still counts for the next list. */

@@ -1,8 +1,8 @@
 import type { JsonObject } from "../../../../protocol/json.ts";
-import type { Grants } from "../../../access/grants.ts";
-import type { Inquiry, Notice } from "../../../handoff/agent.ts";
-import { Backlog } from "../../../tasks/backlog.ts";
-import { Channel } from "../../../tasks/channel.ts";
+import type { Inquiry, Notice } from "../../../agents/agent.ts";
+import type { Grants } from "../../../auth/callers/grants.ts";
+import { Backlog } from "../../../io/backlog.ts";
+import { Channel } from "../../../io/channel.ts";
 import type { Scope } from "./scope.ts";
 import type { Hold } from "./subscriptions.ts";
 import { aliasOf } from "./uris.ts";

@@ -1,9 +1,9 @@
 import type { Listing } from "../../../../cards/catalog.ts";
 import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
-import type { Caller, Callers } from "../../../access/callers.ts";
-import { Grants } from "../../../access/grants.ts";
+import type { Caller, Callers } from "../../../auth/callers/callers.ts";
+import { Grants } from "../../../auth/callers/grants.ts";
 import type { Core } from "../../../core.ts";
-import { agentOf, callerOf, type Visit } from "../../visit.ts";
+import { agentOf, callerOf, type Visit } from "../../http/request-context.ts";
 
 /** What an MCP server may offer beside its tools. */
 export type Feature = "prompts" | "resources" | "completions";

@@ -1,10 +1,10 @@
 import { createMcpHandler } from "@modelcontextprotocol/server";
-import type { Visit } from "../../visit.ts";
-import type { ClientSession } from "../session.ts";
-import type { SharedSessions } from "../shared-sessions.ts";
-import type { Audience } from "./audience.ts";
+import type { Visit } from "../../http/request-context.ts";
+import type { ClientSession } from "../sessions/session.ts";
+import type { SharedSessions } from "../sessions/shared-sessions.ts";
 import type { Inventory } from "./inventory.ts";
 import { createServer } from "./methods.ts";
+import type { Audience } from "./subscribers.ts";
 
 /** The MCP SDK's handler, which has a server made for each request. */
 export interface Sdk {

@@ -6,13 +6,13 @@ import { check, type JsonObject } from "../../../../protocol/json.ts";
 import type { RpcId } from "../../../../protocol/jsonrpc.ts";
 import { ENVELOPE, RESERVED_PREFIX } from "../../../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../../../protocol/product.ts";
-import { eventStream } from "../../event-stream.ts";
-import type { Audience } from "./audience.ts";
+import { eventStream } from "../../http/event-stream.ts";
 import { capabilitiesOf } from "./capabilities.ts";
 import type { Inventory } from "./inventory.ts";
 import { LISTS } from "./listener.ts";
 import { sourceOf } from "./resources.ts";
 import type { Scope } from "./scope.ts";
+import type { Audience } from "./subscribers.ts";
 import type { Source } from "./uris.ts";
 
 const listenParams = z.object({

@@ -1,0 +1,71 @@
+/** What a server's results mean for the task. */
+import { STATE } from "../../../protocol/a2a/model.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { check, isObject, type JsonObject, pick, valueAt } from "../../../protocol/json.ts";
+import { ELICIT, type InputRequests, inputRequestsSchema } from "../../../protocol/mcp/forms.ts";
+import type { CallRider } from "../../../protocol/mcp/metadata.ts";
+import { partsFromResult } from "../../../protocol/mcp/results.ts";
+import { toolResultSchema } from "../../../protocol/mcp/tool.ts";
+import { LEGACY_ERROR } from "../../../protocol/mcp/versions.ts";
+import type { Report } from "../../../src/agents/agent.ts";
+import { MISSING_CAPABILITY, ServerError } from "../server-error.ts";
+import { asking, type Bookmark } from "./bookmark.ts";
+import { canAnswer } from "./open-call.ts";
+
+/** A server may ask for any pause between polls, but a task's deadline is ours. */
+const LONGEST_POLL_MS = 60_000;
+
+export function reportOfResult(agent: string, raw: unknown): Report {
+  if ((valueAt(raw, ["resultType"]) ?? "complete") !== "complete") {
+    throw new WaybillError(
+      "INVALID_AGENT_RESPONSE",
+      `${agent} answered with a kind of result that we did not ask for.`,
+    );
+  }
+  const result = check(toolResultSchema, raw, "INVALID_AGENT_RESPONSE", `result of ${agent}`);
+  const { parts, metadata } = partsFromResult(result);
+  return result.isError
+    ? { status: { state: STATE.failed, parts }, metadata }
+    : { artifacts: [{ artifact: { artifactId: "result", parts } }], status: { state: STATE.completed }, metadata };
+}
+
+/** The report for a task of the tasks extension, as `tools/call` or `tasks/get` shows it. */
+export function reportOfTask(agent: string, task: JsonObject, bookmark: Bookmark): Report {
+  const { taskId, status, statusMessage, pollIntervalMs } = task;
+  if (typeof taskId !== "string") throw new WaybillError("INVALID_AGENT_RESPONSE", `${agent} gave a task no id.`);
+  const parts = typeof statusMessage === "string" ? [{ text: statusMessage }] : [];
+  const pollInterval = typeof pollIntervalMs === "number" ? Math.min(pollIntervalMs, LONGEST_POLL_MS) : undefined;
+  const remote = { taskId, pollInterval };
+
+  // The handle that `tools/call` returns has neither a result nor an error, whatever its status.
+  const isWhole = task.resultType !== "task";
+  if (status === "completed" && (isWhole || task.result)) return reportOfResult(agent, task.result);
+  if (status === "failed" && isWhole) throw new ServerError(agent, task.error ?? statusMessage);
+  if (status === "cancelled") return { status: { state: STATE.canceled, parts } };
+
+  const listed = status === "input_required" ? requestsIn(agent, task, bookmark.client) : {};
+  const isOpen = (key: string) => !bookmark.delivered?.includes(key) && !Object.hasOwn(bookmark.responses ?? {}, key);
+  const requests = inputRequestsSchema.optional().parse(pick(listed, isOpen));
+  if (requests) return asking({ ...bookmark, requests }, remote);
+  return { remote: { ...remote, state: { ...bookmark, requests } }, status: { state: STATE.working, parts } };
+}
+
+/** A modern result's `inputRequests`. Throws if one is for a capability that we did not declare. */
+export function requestsIn(agent: string, { inputRequests }: JsonObject, client: CallRider): InputRequests {
+  const requests = check(inputRequestsSchema, inputRequests ?? {}, "INVALID_AGENT_RESPONSE", `question of ${agent}`);
+  const refused = Object.values(requests).find(({ method }) => !canAnswer(client, method));
+  if (!refused) return requests;
+  const message = `${agent} asks for ${refused.method}, which takes its relay setting and an MCP client that has it.`;
+  throw new WaybillError("AGENT_ERROR", message, { reason: MISSING_CAPABILITY });
+}
+
+/** The URLs that a legacy server wants visited before it takes a call, if that is what an error says. */
+export function visitsIn(error: unknown): InputRequests | undefined {
+  if (!(error instanceof ServerError) || error.said.code !== LEGACY_ERROR.urlElicitationRequired) return undefined;
+  const visits = [valueAt(error.said.data, ["elicitations"])].flat().filter(isObject);
+  const entries = visits.map((visit) => [
+    `visit-${crypto.randomUUID()}`,
+    { method: ELICIT, params: { ...visit, mode: "url" } },
+  ]);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}

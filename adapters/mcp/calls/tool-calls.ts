@@ -1,0 +1,187 @@
+import { dataOf, STATE } from "../../../protocol/a2a/model.ts";
+import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import { isObject, type JsonObject, valueAt } from "../../../protocol/json.ts";
+import { mirroredArguments, paramHeaders } from "../../../protocol/mcp/headers.ts";
+import { readCallRider } from "../../../protocol/mcp/metadata.ts";
+import { portableMeta } from "../../../protocol/mcp/results.ts";
+import { MCP_KEY } from "../../../protocol/metadata.ts";
+import { backoff, rest } from "../../../protocol/timers.ts";
+import type { AgentSetup, Call, Remote, Report } from "../../../src/agents/agent.ts";
+import type { Sealed } from "../../../src/dispatch/handoff/seal.ts";
+import { unlessAborted } from "../../../src/io/unless-aborted.ts";
+import { declaredFor } from "../capabilities.ts";
+import type { Connections } from "../connections.ts";
+import { ServerError } from "../server-error.ts";
+import { asking, type Bookmark, bookmarkOf, type Responses, takeAnswer } from "./bookmark.ts";
+import { HeldCalls } from "./held-calls.ts";
+import { OpenCall } from "./open-call.ts";
+import { reportOfResult, reportOfTask, requestsIn, visitsIn } from "./outcomes.ts";
+
+/** How often in a row a server may have a call repeated without asking anything, and the longest pause between. */
+const SILENT_RETRIES = { most: 20, pauseMs: { least: 10, most: 1000 } };
+
+/** One turn of a task. */
+interface Turn extends Call {
+  /** Our id for the task, under which its call is held. */
+  id: string;
+  /** What each bookmark of the call carries on. */
+  kept: Pick<Bookmark, "params" | "client">;
+  headers?: Record<string, string>;
+}
+
+/** Takes tasks through a server's tools, over as many turns as its questions need. */
+export class ToolCalls {
+  readonly #connections: Connections;
+  readonly #setup: AgentSetup;
+  readonly #held: HeldCalls;
+
+  constructor(connections: Connections, setup: AgentSetup) {
+    this.#connections = connections;
+    this.#setup = setup;
+    this.#held = new HeldCalls(setup.limits.sessionIdle);
+  }
+
+  async *send(handoff: Sealed, call: Call): AsyncGenerator<Report> {
+    try {
+      yield* this.#takeTurn(handoff, call);
+    } finally {
+      // A task that ends around a question may have no record of the call that is held for it.
+      if (hasCode(call.signal.reason, "CANCELED", "TIMEOUT")) this.#held.cancel(handoff.task.id);
+    }
+  }
+
+  async *resume(remote: Remote, call: Call): AsyncGenerator<Report> {
+    const { taskId: id = "" } = remote;
+    const bookmark = bookmarkOf(remote);
+    if (bookmark?.via === "task") {
+      const task = await this.#connections.request("tasks/get", { taskId: id }, { ...call, ...bookmark.client });
+      return yield reportOfTask(this.#setup.name, { ...task, taskId: id, resultType: "complete" }, bookmark);
+    }
+    const held = this.#held.find(id);
+    if (!bookmark || !held) throw this.#lost("AGENT_ERROR");
+    // There is nothing to poll, but the server may finish without our response once the URL was visited.
+    await unlessAborted(held.call.over, call.signal);
+    this.#held.take(id);
+    yield { remote: {} };
+    yield* this.#follow({ ...call, id, kept: bookmark }, held.call);
+  }
+
+  async cancel(remote: Remote, call: Call): Promise<void> {
+    const { taskId = "" } = remote;
+    if (bookmarkOf(remote)?.via !== "task") return this.#held.cancel(taskId);
+    await this.#connections.request("tasks/cancel", { taskId }, call).catch((error: unknown) => {
+      // A task that the server no longer knows needs no stopping.
+      if (!(error instanceof ServerError && error.said.code === -32602)) throw error;
+    });
+  }
+
+  close(): void {
+    this.#held.close();
+  }
+
+  #takeTurn({ task, skill, parts, metadata, remote }: Sealed, call: Call): AsyncGenerator<Report> | Report[] {
+    const { name, config } = this.#setup;
+    if (!skill?.tool) throw new WaybillError("UNKNOWN_SKILL", `${name} takes only calls to its tools.`);
+    const bookmark = bookmarkOf(remote);
+    const rider = readCallRider(metadata);
+    const client = {
+      capabilities: declaredFor(rider.capabilities ?? bookmark?.client.capabilities, config),
+      logLevel: rider.logLevel ?? bookmark?.client.logLevel,
+    };
+    const first: JsonObject = bookmark ? { ...bookmark.params } : { arguments: dataOf(parts) };
+    const _meta = isObject(first._meta) ? { ...first._meta, ...portableMeta(metadata) } : portableMeta(metadata);
+    const params = { name: skill.id, ...first, _meta };
+    const headers = paramHeaders(mirroredArguments(skill.tool.inputSchema), first.arguments);
+    const turn = { ...call, id: task.id, kept: { params, client }, headers };
+    if (!bookmark) return this.#call(turn, { inputResponses: rider.inputResponses });
+
+    if (bookmark.via === "held" && !this.#held.find(task.id)) throw this.#lost("OUTCOME_UNKNOWN");
+    const answer = rider.inputResponses
+      ? { responses: { ...bookmark.responses, ...rider.inputResponses } }
+      : takeAnswer(bookmark, remote, parts);
+    return "question" in answer ? [answer.question] : this.#goOn(turn, { ...remote }, bookmark, answer.responses);
+  }
+
+  /** Gives the server the caller's answers. */
+  async *#goOn(turn: Turn, remote: Remote, bookmark: Bookmark, inputResponses: Responses): AsyncGenerator<Report> {
+    const { via, requestState, delivered = [] } = bookmark;
+    const { client } = turn.kept;
+    if (via === "retry") return yield* this.#call(turn, { inputResponses, requestState });
+    if (via === "visit") {
+      if (Object.values(inputResponses).every(({ action }) => action === "accept")) return yield* this.#call(turn, {});
+      const text = `${this.#setup.name} can't take the call, since the visit to its URL was declined.`;
+      return yield { status: { state: STATE.failed, parts: [{ text }] } };
+    }
+    if (via === "task") {
+      // If the update is lost, the next poll finds the question still open and puts it again.
+      yield { remote: { ...remote, state: { via, client, delivered } } };
+      const update = { taskId: remote.taskId, inputResponses };
+      const { caller, token, trace, signal } = turn;
+      await this.#connections.request("tasks/update", update, { ...client, caller, token, trace, signal });
+      const state = { via, client, delivered: [...delivered, ...Object.keys(inputResponses)] };
+      return yield { remote: { ...remote, state } };
+    }
+
+    const held = this.#held.find(turn.id);
+    if (!held) throw this.#lost("OUTCOME_UNKNOWN");
+    const response = inputResponses[held.interruption.key];
+    if (!response) return yield asking(bookmark, remote);
+    // From here the work lasts only as long as the connection, and can't be found again.
+    yield { remote: {} };
+    this.#held.take(turn.id);
+    held.interruption.respond(response);
+    yield* this.#follow(turn, held.call);
+  }
+
+  #call(turn: Turn, round: JsonObject, retries = 0): AsyncGenerator<Report> {
+    const { caller, token, trace, headers, kept } = turn;
+    const call = new OpenCall(kept.client, (listener, signal) => {
+      const { capabilities, logLevel } = kept.client;
+      const options = { capabilities, logLevel, caller, token, trace, headers, listener, signal };
+      return this.#connections.request("tools/call", { ...kept.params, ...round }, options);
+    });
+    return this.#follow(turn, call, retries);
+  }
+
+  async *#follow(turn: Turn, call: OpenCall, retries = 0): AsyncGenerator<Report> {
+    const { name } = this.#setup;
+    const { params, client } = turn.kept;
+    try {
+      const stop = yield* call.follow(turn.signal);
+      if ("interruption" in stop) {
+        const { key, request } = stop.interruption;
+        this.#held.hold(turn.id, { call, ...stop });
+        return yield asking(
+          { via: "held", params, client, requests: { [key]: request } },
+          { taskId: turn.id, isHeld: true },
+        );
+      }
+      const { result } = stop;
+      if (result.resultType === "task") return yield reportOfTask(name, result, { via: "task", client });
+      if (result.resultType !== "input_required") return yield reportOfResult(name, result);
+
+      const requests = requestsIn(name, result, client);
+      const requestState = typeof result.requestState === "string" ? result.requestState : undefined;
+      if (Object.keys(requests).length > 0)
+        return yield asking({ via: "retry", params, client, requests, requestState });
+      if (requestState === undefined || retries >= SILENT_RETRIES.most) {
+        throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} keeps wanting input, and asks for none.`);
+      }
+      await rest(backoff(retries, SILENT_RETRIES.pauseMs), turn.signal);
+      turn.signal.throwIfAborted();
+      yield* this.#call(turn, { requestState }, retries + 1);
+    } catch (error) {
+      const requests = visitsIn(error);
+      if (requests) return yield asking({ via: "visit", params, client, requests });
+      const requiredCapabilities = error instanceof ServerError && valueAt(error.said.data, ["requiredCapabilities"]);
+      if (isObject(requiredCapabilities)) yield { metadata: { [MCP_KEY]: { requiredCapabilities } } };
+      throw error;
+    }
+  }
+
+  #lost(code: "OUTCOME_UNKNOWN" | "AGENT_ERROR"): WaybillError {
+    const why = "the gateway restarted, or the answer took longer than limits.sessionIdle";
+    const message = `The call to ${this.#setup.name} that asked is gone: ${why}. Start the task again.`;
+    return new WaybillError(code, message, { reason: "CALL_LOST" });
+  }
+}

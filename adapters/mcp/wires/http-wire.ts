@@ -1,0 +1,187 @@
+import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import { isObject, type JsonObject } from "../../../protocol/json.ts";
+import { rest } from "../../../protocol/timers.ts";
+import type { AgentSetup } from "../../../src/agents/agent.ts";
+import { isStream } from "../../../src/agents/link.ts";
+import type { Behalf } from "../../../src/auth/upstream/tokens.ts";
+import type { HttpResponse } from "../../../src/io/http.ts";
+import { Backoff } from "../backoff.ts";
+import { type Exchange, messagesIn, type RpcCall, type Wire } from "./wire.ts";
+
+const GOODBYE_MS = 1000;
+const LONGEST_RETRY_MS = 60_000;
+/** How often in a row a broken reply is asked for again without a new event. */
+const MOST_RESUMPTIONS = 5;
+
+/** How far a stream has been read (*Resumability and Redelivery*). */
+interface Position {
+  eventId?: string;
+  /** The milliseconds that the server wants before we come back. */
+  retry?: number;
+}
+
+/** Streamable HTTP, over the agent's link. */
+export class HttpWire implements Wire {
+  readonly isDuplex = false;
+  readonly #url: URL;
+  readonly #setup: AgentSetup;
+  readonly #onMessage: (message: JsonObject) => void;
+  readonly #owner: Behalf | undefined;
+  readonly #ending = new AbortController();
+  #session: Record<string, string> | undefined;
+
+  constructor(url: URL, setup: AgentSetup, onMessage: (message: JsonObject) => void, owner?: Behalf) {
+    this.#url = url;
+    this.#owner = owner;
+    this.#setup = setup;
+    this.#onMessage = onMessage;
+  }
+
+  get isStateful(): boolean {
+    return this.#session !== undefined;
+  }
+
+  get ended(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  async request(message: RpcCall, exchange: Exchange): Promise<JsonObject> {
+    const { name, link } = this.#setup;
+    const response = await this.#post(message, exchange);
+    const { status } = response;
+    const sessionId = response.header("mcp-session-id");
+    if (sessionId && message.method === "initialize") this.#session = { "mcp-session-id": sessionId };
+    if (status === 200) return this.#awaitReply(message, response, exchange);
+    if (status === 400 || status === 404) {
+      // The modern era gives its protocol errors these statuses. Many legacy servers say 400 for an unknown session.
+      const body = await link.json(response).catch(() => undefined);
+      const refusal = isObject(body) && isObject(body.error) ? { ...body, error: body.error } : undefined;
+      const isAboutRequest = refusal?.error.code === -32601 || refusal?.error.code === -32602;
+      if (this.#session && !isAboutRequest) {
+        this.#ending.abort();
+        throw new WaybillError("AGENT_UNREACHABLE", `${name} has ended our session.`);
+      }
+      if (refusal) return refusal;
+    } else response.discard();
+    throw link.statusError(response);
+  }
+
+  async post(message: JsonObject, exchange: Exchange): Promise<void> {
+    (await this.#post(message, exchange)).discard();
+  }
+
+  listen(headers: Record<string, string>): Promise<void> {
+    return new Promise((tried) => void this.#keepListening({ headers, signal: this.ended }, tried));
+  }
+
+  async close(): Promise<void> {
+    if (this.ended.aborted) return;
+    this.#ending.abort();
+    if (!this.#session) return;
+    const signal = AbortSignal.timeout(GOODBYE_MS);
+    const goodbye = this.#setup.link.request(
+      { url: this.#url, method: "DELETE", headers: this.#session, signal },
+      this.#owner,
+    );
+    (await goodbye.catch(() => undefined))?.discard();
+  }
+
+  async #awaitReply({ id }: RpcCall, first: HttpResponse, exchange: Exchange): Promise<JsonObject> {
+    const { signal, onMessage = this.#onMessage } = exchange;
+    const position: Position = {};
+    const backoff = new Backoff();
+    let response: HttpResponse | undefined = first;
+    let failure: unknown;
+    for (let fruitless = 0; fruitless < MOST_RESUMPTIONS; fruitless++) {
+      const { eventId } = position;
+      const startedAt = Date.now();
+      try {
+        for await (const message of response ? this.#read(response, position) : []) {
+          if (typeof message.method === "string") onMessage(message);
+          else if (String(message.id) === String(id) || message.error) return message;
+        }
+      } catch (error) {
+        if (!hasCode(error, "OUTCOME_UNKNOWN")) throw error;
+        failure = error;
+      }
+      // A modern request ends with its stream. It is known by its mirrored method.
+      if (position.eventId === undefined || exchange.headers?.["mcp-method"]) break;
+      if (position.eventId !== eventId) fruitless = 0;
+      await rest(position.retry ?? backoff.after(startedAt), signal);
+      signal.throwIfAborted();
+      response = await this.#get(position, exchange);
+      if (response && response.status !== 200) {
+        response.discard();
+        break;
+      }
+    }
+    throw failure ?? new WaybillError("OUTCOME_UNKNOWN", `${this.#setup.name} ended its reply without a result.`);
+  }
+
+  async #keepListening(exchange: Exchange, tried: () => void): Promise<void> {
+    const position: Position = {};
+    const backoff = new Backoff();
+    for (let hasListened = false; !this.ended.aborted; ) {
+      const startedAt = Date.now();
+      const response = await this.#get(position, exchange);
+      tried();
+      if (response?.status === 200 && isStream(response)) {
+        hasListened = true;
+        try {
+          for await (const message of this.#read(response, position)) if (message.method) this.#onMessage(message);
+        } catch {
+          // A stream that broke is opened again like one that ended.
+        }
+      } else if (response) {
+        response.discard();
+        const { status } = response;
+        // A server without the stream should say 405, but a router in front of it says 404.
+        if (!hasListened && status < 500) return;
+        if (status === 404 || (status === 400 && !position.eventId)) return this.#ending.abort();
+        if (status === 400) position.eventId = undefined;
+      }
+      await rest(Math.max(position.retry ?? 0, backoff.after(startedAt)), this.ended);
+    }
+    tried();
+  }
+
+  async *#read(response: HttpResponse, position: Position): AsyncGenerator<JsonObject> {
+    const { link } = this.#setup;
+    if (!isStream(response)) {
+      for (const message of messagesIn(await link.json(response))) yield message;
+      return;
+    }
+    const onRetry = (ms: number) => (position.retry = Math.min(ms, LONGEST_RETRY_MS));
+    for await (const { id, data } of link.events(response, onRetry)) {
+      position.eventId = id || position.eventId;
+      if (data.trim()) for (const message of messagesIn(link.parse(data))) yield message;
+    }
+  }
+
+  #post(message: JsonObject, { signal, headers, behalf = this.#owner }: Exchange): Promise<HttpResponse> {
+    return this.#setup.link.request(
+      {
+        url: this.#url,
+        method: "POST",
+        headers: {
+          "content-type": "application/json",
+          accept: "application/json, text/event-stream",
+          ...this.#session,
+          ...headers,
+        },
+        body: JSON.stringify(message),
+        signal,
+      },
+      behalf,
+    );
+  }
+
+  /** Gives nothing if the server can't be reached. */
+  #get({ eventId }: Position, exchange: Exchange): Promise<HttpResponse | undefined> {
+    const from = eventId ? { "last-event-id": eventId } : undefined;
+    const headers = { accept: "text/event-stream", ...this.#session, ...exchange.headers, ...from };
+    return this.#setup.link
+      .request({ url: this.#url, method: "GET", headers, signal: exchange.signal }, exchange.behalf ?? this.#owner)
+      .catch(() => undefined);
+  }
+}

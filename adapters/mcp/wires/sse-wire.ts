@@ -1,0 +1,72 @@
+import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+import { timeLimit } from "../../../protocol/timers.ts";
+import type { AgentSetup } from "../../../src/agents/agent.ts";
+import { isNoToken } from "../../../src/auth/upstream/tokens.ts";
+import { unlessAborted } from "../../../src/io/unless-aborted.ts";
+import { Duplex, EDGE_LENGTH } from "./duplex.ts";
+import type { Dial, Exchange } from "./wire.ts";
+
+const ENDPOINT_WAIT_MS = 3000;
+
+/** HTTP+SSE of 2024-11-05: one stream brings all that the server says, beginning with where to post. */
+export function sseWire(url: URL, { name, link }: AgentSetup): Dial {
+  return (onMessage, owner) => {
+    const duplex = new Duplex(onMessage);
+    const signal = duplex.ended;
+    const end = (why: string) => duplex.end(new WaybillError("OUTCOME_UNKNOWN", why));
+
+    async function read(onEndpoint: (endpoint: URL) => void): Promise<void> {
+      const response = await link.request(
+        { url, method: "GET", headers: { accept: "text/event-stream" }, signal },
+        owner,
+      );
+      if (response.status !== 200) return response.discard();
+      for await (const { event = "message", data } of link.events(response)) {
+        if (event === "endpoint") onEndpoint(new URL(data, url));
+        if (event !== "message" || !data.trim()) continue;
+        try {
+          duplex.receive(link.parse(data));
+        } catch (error) {
+          duplex.refuse({ head: data.slice(0, EDGE_LENGTH), tail: data.slice(-EDGE_LENGTH) }, error);
+        }
+      }
+    }
+
+    const announced = new Promise<URL>((resolve) => {
+      read(resolve).then(
+        () => end(`${name} closed its event stream.`),
+        (error) => (hasCode(error, "REPLY_TOO_LARGE") || isNoToken(error) ? duplex.end(error) : end(messageOf(error))),
+      );
+    });
+    const endpoint = unlessAborted(announced, timeLimit(ENDPOINT_WAIT_MS, signal)).catch(() => undefined);
+    const missing = () =>
+      isNoToken(signal.reason)
+        ? signal.reason
+        : new WaybillError("UNSUPPORTED_OPERATION", `${name} does not speak HTTP+SSE.`);
+
+    /** The link refuses an endpoint on another origin. */
+    async function post(message: JsonObject, exchange: Exchange): Promise<void> {
+      const target = await endpoint;
+      if (!target) throw missing();
+      const headers = { "content-type": "application/json", ...exchange.headers };
+      const body = JSON.stringify(message);
+      const { signal, behalf = owner } = exchange;
+      const response = await link.request({ url: target, method: "POST", headers, body, signal }, behalf);
+      response.discard();
+      if (response.status >= 300) throw link.statusError(response);
+    }
+
+    return {
+      isDuplex: true,
+      isStateful: true,
+      ended: signal,
+      async request(message, exchange) {
+        if (!(await unlessAborted(endpoint, exchange.signal))) throw missing();
+        return duplex.request(message, exchange.signal, () => post(message, exchange));
+      },
+      post,
+      close: async () => end(`The connection to ${name} was closed.`),
+    };
+  };
+}

@@ -1,0 +1,51 @@
+import { isObject, type JsonObject } from "../../../protocol/json.ts";
+import type { Behalf } from "../../../src/auth/upstream/tokens.ts";
+
+export type RpcCall = JsonObject & { id: number };
+
+/** What a server sent: one message, or a batch of them. */
+export function messagesIn(received: unknown): JsonObject[] {
+  return (Array.isArray(received) ? received : [received]).filter(isObject);
+}
+
+export interface Exchange {
+  signal: AbortSignal;
+  /** Whose request it is, where that says more than whose wire it is. */
+  behalf?: Behalf;
+  /** Sent where the wire has headers. */
+  headers?: Record<string, string>;
+  /** Hears what the server says on this request's own stream, where the wire has one. */
+  onMessage?(message: JsonObject): void;
+}
+
+/** Carries JSON-RPC messages to one MCP server, and knows nothing of what they mean. */
+export interface Wire {
+  /** Whether all requests share one channel. The server can't see us leave one, and may ignore one in silence. */
+  readonly isDuplex: boolean;
+  /** Whether the server keeps a session for this wire. */
+  readonly isStateful: boolean;
+  /** Aborts once the connection or the server's session is gone, and a new wire is needed. */
+  readonly ended: AbortSignal;
+  /** Sends a request, and gives the response with its id. */
+  request(message: RpcCall, exchange: Exchange): Promise<JsonObject>;
+  /** Sends a notification or a response. */
+  post(message: JsonObject, exchange: Exchange): Promise<void>;
+  /** Keeps a stream for the server's own messages open until the wire ends. Resolves after the first try. */
+  listen?(headers: Record<string, string>): Promise<void>;
+  close(): Promise<void>;
+}
+
+/**
+ * Opens a wire. `onMessage` hears the server's requests and notifications that came on no request's stream.
+ * `owner` is the one caller whom the wire serves.
+ */
+export type Dial = (onMessage: (message: JsonObject) => void, owner?: Behalf) => Wire;
+
+/** The ways to one server. */
+export interface Transport {
+  dial: Dial;
+  /** Tried when the server refuses the handshake over `dial`. */
+  fallback?: Dial;
+  /** Whether each wire starts a program. */
+  startsChild?: boolean;
+}

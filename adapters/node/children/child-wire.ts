@@ -1,0 +1,105 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+import type { AgentSetup } from "../../../src/agents/agent.ts";
+import { parseReply, replyTooLarge } from "../../../src/agents/link.ts";
+import { marker } from "../../../src/boundary/markers/markers.ts";
+import { Duplex, EDGE_LENGTH } from "../../mcp/wires/duplex.ts";
+import type { Dial, Transport } from "../../mcp/wires/wire.ts";
+import { Child } from "./child.ts";
+import { readLines } from "./lines.ts";
+
+const STDERR_LINE_BYTES = 16_384;
+/** The lines of the longest private key, after which one that never ended is over. */
+const KEY_LINES = 200;
+
+/** MCP over the standard streams of a child process. `directory` is what relative paths start from. */
+export function childTransport(
+  { name, config, limits, log, withoutSecrets }: AgentSetup,
+  directory: string,
+): Transport {
+  const { command = "", args = [], env, cwd = "." } = config;
+  const dial: Dial = (onMessage) => {
+    const child = new Child({ command, args, env, cwd: resolve(directory, cwd) });
+    const { stdin, stdout, stderr } = child.process;
+    const duplex = new Duplex(onMessage);
+    let lastWords = "";
+    const withoutKeys = keyFilter();
+
+    child.process.on("error", ({ message }) =>
+      duplex.end(
+        new WaybillError(
+          "AGENT_UNREACHABLE",
+          `${name} can't be started: ${whyNot(message, command, resolve(directory, cwd))}.`,
+        ),
+      ),
+    );
+    child.process.on("close", (code, signal) =>
+      duplex.end(new WaybillError("OUTCOME_UNKNOWN", `${name} exited (${signal ?? code}). ${lastWords}`.trim())),
+    );
+    readLines(stderr, {
+      limit: STDERR_LINE_BYTES,
+      // A line over the limit is dropped whole, since a cut could leave half of a secret.
+      onLine(written) {
+        const line = withoutSecrets(withoutKeys(written));
+        if (!line) return;
+        if (/error/i.test(line) || !/error/i.test(lastWords)) lastWords = line;
+        log("debug", line, { agent: name });
+      },
+    });
+    readLines(stdout, {
+      limit: limits.replyBytes,
+      onOverflow: (ends) => duplex.refuse(ends, replyTooLarge(name, limits)),
+      onLine(line) {
+        try {
+          duplex.receive(parseReply(line, name, limits));
+        } catch (error) {
+          // Servers print banners and logs where only messages belong.
+          if (!line.includes('"jsonrpc"')) return;
+          duplex.refuse({ head: line.slice(0, EDGE_LENGTH), tail: line.slice(-EDGE_LENGTH) }, error);
+        }
+      },
+    });
+
+    const post = async (message: JsonObject) => {
+      duplex.assertOpen();
+      if (stdin.writableLength > limits.replyBytes) {
+        throw new WaybillError("AGENT_UNREACHABLE", `${name} has stopped reading its input.`);
+      }
+      // Calls that shared a commit come here together, and can share a system call too.
+      if (!stdin.writableCorked) {
+        stdin.cork();
+        process.nextTick(() => stdin.uncork());
+      }
+      stdin.write(`${JSON.stringify(message)}\n`);
+    };
+    return {
+      isDuplex: true,
+      isStateful: false,
+      ended: duplex.ended,
+      request: (message, { signal }) => duplex.request(message, signal, () => post(message)),
+      post,
+      close: () => child.stop(),
+    };
+  };
+  return { dial, startsChild: true };
+}
+
+/** The boundary sees a log line by line, and no one line of a private key looks like a secret. */
+function keyFilter(): (line: string) => string {
+  let left = 0;
+  return (line) => {
+    const wasInside = left > 0;
+    const start = line.search(/-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY/);
+    left = line.includes("-----END ") ? 0 : start < 0 ? left - 1 : KEY_LINES;
+    if (wasInside) return "";
+    return left > 0 ? line.slice(0, start) + marker("private-key") : line;
+  };
+}
+
+/** The system says ENOENT for a missing folder as for a missing program. */
+function whyNot(message: string, command: string, cwd: string): string {
+  if (!existsSync(cwd)) return `its cwd, ${cwd}, does not exist`;
+  return /\s/.test(command) ? `${message}. Give the program alone as command, and the rest under args` : message;
+}

@@ -1,0 +1,80 @@
+/** Reads handles, trails and keys as people save them. */
+
+import { createReadStream } from "node:fs";
+import { messageOf, WaybillError } from "../../../protocol/errors.ts";
+import type { Exhibit, KeySource } from "../../../protocol/handle/audit.ts";
+import { trailSchema } from "../../../protocol/handle/trail.ts";
+import { check, parseJson } from "../../../protocol/json.ts";
+import { keySetSchema } from "../../../protocol/key-set.ts";
+import { publicKeys } from "../../../src/auth/keys/keyring.ts";
+import { SqlStore } from "../../sql/store.ts";
+import { mayExist, openDriver, placeOf } from "../store/records.ts";
+import { encodingOf } from "../text-encoding.ts";
+import { findStore, type StoreFlags } from "./local-store.ts";
+
+const MOST_BYTES = 256 * 2 ** 20;
+const MOST_DEPTH = 32;
+const FETCH_MS = 10_000;
+const COMPACT_JWS = /^eyJ[\w-]*\.[\w-]*\.[\w-]*$/;
+
+/** `input` is a file, `-` for standard input, or a handle itself. */
+export async function readExhibit(input: string): Promise<Exhibit> {
+  if (COMPACT_JWS.test(input)) return { source: "argument", content: input };
+  const source = input === "-" ? "stdin" : input;
+  return naming(source, async () => {
+    const text = await readText(input === "-" ? process.stdin : createReadStream(input));
+    // Terminals and mail wrap a long line.
+    const bare = text.replace(/\s+/g, "").replace(/^(["'`])(.*)\1$/, "$2");
+    if (COMPACT_JWS.test(bare)) return { source, content: bare };
+    const json = text.replace(/^'(.*)'$/s, "$1");
+    if (!json.startsWith("{")) throw new Error("It holds neither a handle nor the JSON of a trail.");
+    return { source, content: check(trailSchema, parseJson(json, MOST_DEPTH), "INVALID_PARAMS", "trail") };
+  });
+}
+
+export function readKeys(source: string): Promise<KeySource> {
+  return naming(source, async () => {
+    const text = await readText(/^https?:\/\//i.test(source) ? await download(source) : createReadStream(source));
+    return { source, jwks: check(keySetSchema, parseJson(text, MOST_DEPTH), "INVALID_PARAMS", "JWKS") };
+  });
+}
+
+/** The public keys in the local store. It needs no private key, and makes none. */
+export async function localKeys(flags: StoreFlags): Promise<KeySource> {
+  const { config, directory } = findStore(flags);
+  const source = placeOf(config, directory);
+  if (!mayExist(config, directory)) {
+    throw new WaybillError("INVALID_PARAMS", `There is no store at ${source}. Give the keys with --jwks FILE.`);
+  }
+  const store = await SqlStore.open(await openDriver(config, directory));
+  try {
+    return { source, jwks: { keys: [...(await publicKeys(store).all()).values()] } };
+  } finally {
+    await store.close();
+  }
+}
+
+async function download(url: string): Promise<AsyncIterable<Uint8Array>> {
+  const { ok, status, body } = await fetch(url, { redirect: "error", signal: AbortSignal.timeout(FETCH_MS) });
+  if (ok && body) return body;
+  await body?.cancel();
+  throw new Error(`It answered HTTP ${status}.`);
+}
+
+async function readText(stream: AsyncIterable<Uint8Array>): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size > MOST_BYTES) throw new Error(`It is over ${MOST_BYTES} bytes.`);
+    chunks.push(chunk);
+  }
+  const bytes = Buffer.concat(chunks);
+  return new TextDecoder(encodingOf(bytes)).decode(bytes).trim();
+}
+
+function naming<T>(source: string, read: () => Promise<T>): Promise<T> {
+  return read().catch((error: unknown) => {
+    throw new WaybillError("INVALID_PARAMS", `Can't read ${source.slice(0, 200)}: ${messageOf(error)}`);
+  });
+}

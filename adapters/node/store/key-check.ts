@@ -1,0 +1,64 @@
+/** A shared store remembers which keys its nodes have, so that one with others is refused before it does harm. */
+import { createHash } from "node:crypto";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { Keys } from "../../../src/auth/keys/keyring.ts";
+import { importSigningKey } from "../../../src/auth/keys/signing-key.ts";
+import { keyList } from "../../../src/io/key-list.ts";
+import { Vault } from "../../../src/io/vault.ts";
+import type { Driver } from "../../sql/driver.ts";
+
+type Database = Pick<Driver, "query">;
+type Prints = Record<keyof Keys, string[]>;
+
+const RECORD = "INSERT INTO shelves (kind, name, body) VALUES ('key-check', 'latest', ?) ON CONFLICT (kind, name) DO";
+
+/**
+ * Keys pass if they can follow those that were last used: they hold the vault key that locked, and one of the signing
+ * keys. So each step of a rotation can roll through the nodes.
+ */
+export async function checkKeys(database: Database, keys: Keys): Promise<void> {
+  const ours = await printsOf(keys);
+  // Of the nodes that start together on an empty store, the first sets the record and the others get it back.
+  const sql = `${RECORD} UPDATE SET body = shelves.body RETURNING body`;
+  const [row] = await database.query<{ body: string }>({ sql, params: [JSON.stringify(ours)] });
+  if (row) assertFollows(JSON.parse(row.body), ours);
+  await adoptKeys(database, keys);
+}
+
+/** As `checkKeys`, but it records nothing. */
+export async function assertKeysFit(database: Database, keys: Keys): Promise<void> {
+  const ours = await printsOf(keys);
+  const [row] = await database.query<{ body: string }>({ sql: "SELECT body FROM shelves WHERE kind = 'key-check'" });
+  if (row) assertFollows(JSON.parse(row.body), ours);
+}
+
+function assertFollows(latest: Prints, ours: Prints): void {
+  const needed = Object.entries({
+    WAYBILL_SIGNING_KEY: latest.WAYBILL_SIGNING_KEY.some((kid) => ours.WAYBILL_SIGNING_KEY.includes(kid)),
+    WAYBILL_VAULT_KEY: ours.WAYBILL_VAULT_KEY.some((print) => print === latest.WAYBILL_VAULT_KEY[0]),
+  });
+  const strange = needed.flatMap(([name, isHeld]) => (isHeld ? [] : [name]));
+  if (strange.length === 0) return;
+  throw new WaybillError(
+    "INVALID_CONFIG",
+    `This store is used with another ${strange.join(" and ")}. Give every node the same keys. ` +
+      "If the old ones are lost or leaked, stop every node and run: waybill keys adopt",
+  );
+}
+
+export async function adoptKeys(database: Database, keys: Keys): Promise<void> {
+  const params = [JSON.stringify(await printsOf(keys))];
+  await database.query({ sql: `${RECORD} UPDATE SET body = excluded.body`, params });
+}
+
+/** It throws at a key that is malformed, so that none is ever recorded. */
+async function printsOf(keys: Keys): Promise<Prints> {
+  new Vault(keys.WAYBILL_VAULT_KEY);
+  const signing = await Promise.all(keyList(keys.WAYBILL_SIGNING_KEY).map((key) => importSigningKey(key)));
+  return {
+    WAYBILL_SIGNING_KEY: signing.map(({ kid }) => kid),
+    WAYBILL_VAULT_KEY: keyList(keys.WAYBILL_VAULT_KEY).map((key) =>
+      createHash("sha256").update(Buffer.from(key, "base64url")).digest("base64url"),
+    ),
+  };
+}

@@ -1,0 +1,184 @@
+import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import { assertHolds } from "../../../src/board/condition.ts";
+import { Expiry } from "../../../src/board/expiry.ts";
+import type * as port from "../../../src/board/store.ts";
+import type { Log } from "../../../src/io/log.ts";
+import type { Alarm } from "../../../src/tasks/engine/scheduler.ts";
+import { type Driver, type Query, queryOn, type Statement, unavailable } from "../driver.ts";
+import {
+  changeOf,
+  entryOf,
+  type KeyRow,
+  type Step,
+  statementsOfForgetting,
+  statementsOfStep,
+  VERSION_COLUMNS,
+  type VersionRow,
+  weightOf,
+} from "./rows.ts";
+
+const TOPIC = "board";
+const SWEEP_BATCH = 64;
+/** Each lost race is another process's write, so only a key that many processes fight over gets near this. */
+const MOST_TRIES = 64;
+/** Takes the time now. */
+const LIVE = `FROM board_keys AS k JOIN board_versions AS v ON v.name = k.name
+  WHERE k.kind = 'put' AND v.kind = 'put' AND (k.due_at IS NULL OR k.due_at > ?)`;
+
+interface Clock {
+  sequence: number;
+  forgotten: number;
+  unowned: number;
+}
+
+/** The blackboard, over any SQL driver. */
+export class SqlBoard implements port.BoardStore {
+  readonly #driver: Driver;
+  readonly #query: Query;
+  /** The last write in line for each key. */
+  readonly #lines = new Map<string, Promise<unknown>>();
+  #expiry: Expiry | undefined;
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+    this.#query = queryOn(driver);
+  }
+
+  put(draft: port.Draft, condition: port.Condition, bounds: port.Bounds): Promise<port.Entry & { isNew: boolean }> {
+    const { text: _text, ...entry } = draft;
+    const { key: name, owner = null, expiresAt: due_at = null } = draft;
+    return this.#change(name, async (from) => {
+      assertHolds(condition, from?.kind === "put" ? from.version : undefined);
+      const version = (from?.version ?? 0) + 1;
+      const to: KeyRow = { name, version, kind: "put", owner, due_at, retention: bounds.retention };
+      if (weightOf(to) > weightOf(from) && (await this.#clock()).unowned >= bounds.keys) {
+        throw new WaybillError("LIMIT_REACHED", `The board has ${bounds.keys} keys (limits.boardKeys). Delete some.`);
+      }
+      await this.#step({ from, to, dropped: version - bounds.versions, mostKeys: bounds.keys }, draft);
+      return { ...entry, version, isNew: from?.kind !== "put" };
+    });
+  }
+
+  delete(key: string, author: string, condition: port.Condition): Promise<boolean> {
+    return this.#change(key, async (from) => {
+      assertHolds(condition, from?.kind === "put" ? from.version : undefined);
+      if (from?.kind === "put") await this.#end(from, "delete", author);
+      return from?.kind === "put";
+    });
+  }
+
+  async get(key: string, version?: number): Promise<(port.Entry & port.Body) | undefined> {
+    const sql = `SELECT ${VERSION_COLUMNS}, v.body ${LIVE} AND k.name = ? AND v.version = COALESCE(?, k.version)`;
+    const [row] = await this.#query<VersionRow & { body: string }>(sql, Date.now(), key, version ?? null);
+    return row && { ...entryOf(row), text: JSON.parse(row.body) };
+  }
+
+  async history(key: string): Promise<port.Entry[]> {
+    const sql = `SELECT ${VERSION_COLUMNS} ${LIVE} AND k.name = ? ORDER BY v.version DESC`;
+    return (await this.#query<VersionRow>(sql, Date.now(), key)).map(entryOf);
+  }
+
+  async list({ prefix, owner, after = "", limit }: port.ListQuery): Promise<port.Entry[]> {
+    const under = within("k.name", prefix);
+    const sql = `SELECT ${VERSION_COLUMNS} ${LIVE} AND v.version = k.version AND k.name > ? ${under.sql}
+      ${owner === undefined ? "" : "AND k.owner = ?"} ORDER BY k.name LIMIT ?`;
+    const owners = owner === undefined ? [] : [owner];
+    return (await this.#query<VersionRow>(sql, Date.now(), after, ...under.params, ...owners, limit)).map(entryOf);
+  }
+
+  async sequence(): Promise<number> {
+    return (await this.#clock()).sequence;
+  }
+
+  async changes({ prefix, after, limit, wait }: port.ChangeQuery, signal?: AbortSignal): Promise<port.Changes> {
+    // Joined to nothing, the name is no column, so that the planner goes by the few new numbers and not by the prefix.
+    const under = within("(v.name || '')", prefix);
+    const sql = `SELECT ${VERSION_COLUMNS} FROM board_versions AS v WHERE v.sequence > ? AND v.sequence <= ? ${under.sql}
+      ORDER BY v.sequence LIMIT ?`;
+    let seen = after;
+    const look = async () => {
+      const latest = await this.sequence();
+      if (latest === seen) return undefined;
+      const rows = await this.#query<VersionRow>(sql, seen, latest, ...under.params, limit);
+      if (seen > latest || seen < (await this.#clock()).forgotten) {
+        throw new WaybillError("WATCH_EXPIRED", "The changes since that event are not kept. List the prefix again.");
+      }
+      seen = rows[limit - 1]?.sequence ?? latest;
+      return rows.length > 0 ? rows.map(changeOf) : undefined;
+    };
+    const changes = (await this.#driver.hints.until(TOPIC, look, { wait, signal })) ?? [];
+    return { changes, sequence: seen };
+  }
+
+  tend(createAlarm: (wake: () => Promise<void>) => Alarm, log: Log): () => Promise<void> {
+    const expiry = new Expiry({ sweep: (now) => this.#sweep(now), createAlarm, log });
+    this.#expiry = expiry;
+    return () => expiry.close();
+  }
+
+  async #sweep(now: number): Promise<number | undefined> {
+    const sql = "SELECT * FROM board_keys WHERE due_at <= ? ORDER BY due_at LIMIT ?";
+    const sweeps = (await this.#query<KeyRow>(sql, now, SWEEP_BATCH)).map((row) =>
+      row.kind === "put" ? this.#expire(row) : this.#batch(statementsOfForgetting(row)),
+    );
+    for (const sweep of await Promise.allSettled(sweeps)) {
+      if (sweep.status === "rejected" && !hasCode(sweep.reason, "CONFLICT")) throw sweep.reason;
+    }
+    const next = "SELECT MIN(due_at) AS due FROM board_keys WHERE due_at IS NOT NULL";
+    return (await this.#query<{ due: number | null }>(next))[0]?.due ?? undefined;
+  }
+
+  /** Runs a change against the key's present row. This process's writers take turns; another's make it start over. */
+  #change<T>(name: string, change: (from: KeyRow | undefined) => Promise<T>): Promise<T> {
+    const run = async () => {
+      for (let tries = 0; tries < MOST_TRIES; tries++) {
+        try {
+          const [row] = await this.#query<KeyRow>("SELECT * FROM board_keys WHERE name = ?", name);
+          const hasExpired = row?.kind === "put" && (row.due_at ?? Infinity) <= Date.now();
+          return await change(hasExpired ? await this.#expire(row) : row);
+        } catch (error) {
+          if (!hasCode(error, "CONFLICT")) throw error;
+        }
+      }
+      throw new WaybillError("CONFLICT", "Other writers kept changing the key first. Try again.", { retryAfter: 1 });
+    };
+    const turn = (this.#lines.get(name) ?? Promise.resolve()).then(run, run).finally(() => {
+      if (this.#lines.get(name) === turn) this.#lines.delete(name);
+    });
+    this.#lines.set(name, turn);
+    return turn;
+  }
+
+  #expire(from: KeyRow): Promise<KeyRow> {
+    return this.#end(from, "expire", "(gateway)");
+  }
+
+  async #end(from: KeyRow, kind: "delete" | "expire", author: string): Promise<KeyRow> {
+    const writtenAt = Date.now();
+    const to = { ...from, version: from.version + 1, kind, due_at: writtenAt + from.retention };
+    await this.#step({ from, to, dropped: from.version }, { author, writtenAt });
+    return to;
+  }
+
+  async #step(step: Step, made: Parameters<typeof statementsOfStep>[1]): Promise<void> {
+    await this.#batch(statementsOfStep(step, made));
+    this.#expiry?.dueAt(step.to.due_at ?? undefined);
+    this.#driver.hints.send(TOPIC);
+  }
+
+  async #clock(): Promise<Clock> {
+    const [clock = { sequence: 0, forgotten: 0, unowned: 0 }] = await this.#query<Clock>("SELECT * FROM board_clock");
+    return clock;
+  }
+
+  #batch(statements: Statement[]): Promise<void> {
+    return this.#driver.batch(statements).catch(unavailable);
+  }
+}
+
+/** The test for a prefix, as one range of an index: `0` is the character after `/`. */
+function within(name: string, prefix: string): { sql: string; params: string[] } {
+  if (prefix === "") return { sql: "", params: [] };
+  const sql = `AND ${name} >= ? AND ${name} < ? AND (${name} = ? OR ${name} > ?)`;
+  return { sql, params: [prefix, `${prefix}0`, prefix, `${prefix}/`] };
+}

@@ -1,0 +1,126 @@
+/** The blackboard's tables, and the statements that change a key. */
+import type { Change, Draft, Ending, Entry } from "../../../src/board/store.ts";
+import type { Statement } from "../driver.ts";
+
+/** Prefixes are ranges of `name`, so it must sort by its bytes. */
+export const BOARD_TABLES = [
+  // One row. `forgotten` is the latest change that a watcher could miss.
+  "CREATE TABLE board_clock (sequence BIGINT NOT NULL, forgotten BIGINT NOT NULL, unowned BIGINT NOT NULL)",
+  "INSERT INTO board_clock (sequence, forgotten, unowned) VALUES (0, 0, 0)",
+  // At `due_at` a live key expires, and an ended one is forgotten.
+  `CREATE TABLE board_keys (
+    name TEXT PRIMARY KEY, version BIGINT NOT NULL, kind TEXT NOT NULL, owner TEXT, due_at BIGINT, retention BIGINT NOT NULL)`,
+  "CREATE INDEX board_keys_by_due ON board_keys (due_at) WHERE due_at IS NOT NULL",
+  "CREATE INDEX board_keys_by_owner ON board_keys (owner, name) WHERE owner IS NOT NULL",
+  `CREATE TABLE board_versions (
+    name TEXT NOT NULL, version BIGINT NOT NULL, sequence BIGINT NOT NULL, kind TEXT NOT NULL, author TEXT NOT NULL,
+    owner TEXT, written_at BIGINT NOT NULL, expires_at BIGINT, format TEXT, sha256 TEXT, size BIGINT, body TEXT,
+    PRIMARY KEY (name, version))`,
+  "CREATE UNIQUE INDEX board_versions_by_sequence ON board_versions (sequence)",
+];
+
+const CLOCK_LOCK = "board";
+
+export interface KeyRow {
+  name: string;
+  version: number;
+  kind: Change["kind"];
+  owner: string | null;
+  due_at: number | null;
+  retention: number;
+}
+
+export interface VersionRow extends Pick<Entry, "version" | "author" | "format" | "sha256" | "size"> {
+  name: string;
+  sequence: number;
+  kind: Change["kind"];
+  owner: string | null;
+  written_at: number;
+  expires_at: number | null;
+}
+
+export const VERSION_COLUMNS =
+  "v.name, v.version, v.sequence, v.kind, v.author, v.owner, v.written_at, v.expires_at, v.format, v.sha256, v.size";
+
+export function entryOf(row: VersionRow): Entry {
+  const { sha256, size, format, expires_at } = row;
+  return { ...endingOf(row), sha256, size, format, expiresAt: expires_at ?? undefined };
+}
+
+export function changeOf(row: VersionRow): Change {
+  const { sequence, kind } = row;
+  return kind === "put" ? { sequence, kind, ...entryOf(row) } : { sequence, kind, ...endingOf(row) };
+}
+
+function endingOf({ name, version, author, owner, written_at }: VersionRow): Ending {
+  return { key: name, version, author, owner: owner ?? undefined, writtenAt: written_at };
+}
+
+/** How a key's row adds to the count that `limits.boardKeys` bounds. */
+export function weightOf(row: KeyRow | undefined): number {
+  return row?.kind === "put" && row.owner === null ? 1 : 0;
+}
+
+export interface Step {
+  /** The key's row as it was read. The statements fail with `CONFLICT` if it has changed since. */
+  from: KeyRow | undefined;
+  to: KeyRow;
+  /** The versions up to this one are dropped. */
+  dropped: number;
+  mostKeys?: number;
+}
+
+export function statementsOfStep(
+  { from, to, dropped, mostKeys = Number.MAX_SAFE_INTEGER }: Step,
+  made: Pick<Draft, "author" | "writtenAt"> & Partial<Draft>,
+): Statement[] {
+  const { name, version, kind, owner } = to;
+  const { author, writtenAt, expiresAt = null, format = null, sha256 = null, size = null, text } = made;
+  const growth = weightOf(to) - weightOf(from);
+  const fields = [version, kind, owner, to.due_at, to.retention, name];
+  // As JSON, a text has no NUL, which PostgreSQL refuses, and can't pass for a driver's own mark.
+  const body = text === undefined ? null : JSON.stringify(text);
+  return [
+    // The clock's row stays locked until the commit, so changes become visible in the order of their numbers.
+    {
+      sql: "UPDATE board_clock SET sequence = sequence + 1, unowned = unowned + ? WHERE unowned < ?",
+      params: [growth, growth > 0 ? mostKeys : Number.MAX_SAFE_INTEGER],
+      guard: true,
+      lock: CLOCK_LOCK,
+    },
+    from
+      ? {
+          sql: `UPDATE board_keys SET version = ?, kind = ?, owner = ?, due_at = ?, retention = ?
+            WHERE name = ? AND version = ?`,
+          params: [...fields, from.version],
+          guard: true,
+        }
+      : {
+          sql: `INSERT INTO board_keys (version, kind, owner, due_at, retention, name) VALUES (?, ?, ?, ?, ?, ?)
+            ON CONFLICT DO NOTHING`,
+          params: fields,
+          guard: true,
+        },
+    { sql: "DELETE FROM board_versions WHERE name = ? AND version <= ?", params: [name, dropped] },
+    {
+      sql: `INSERT INTO board_versions
+        (name, version, sequence, kind, author, owner, written_at, expires_at, format, sha256, size, body)
+        VALUES (?, ?, (SELECT sequence FROM board_clock), ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+      params: [name, version, kind, author, owner, writtenAt, expiresAt, format, sha256, size, body],
+    },
+  ];
+}
+
+/** Removes the last trace of a key that has ended. */
+export function statementsOfForgetting({ name, version }: KeyRow): Statement[] {
+  const last = "(SELECT MAX(sequence) FROM board_versions WHERE name = ?)";
+  return [
+    {
+      sql: `UPDATE board_clock SET forgotten = CASE WHEN forgotten < ${last} THEN ${last} ELSE forgotten END`,
+      params: [name, name],
+      lock: CLOCK_LOCK,
+    },
+    { sql: "DELETE FROM board_keys WHERE name = ? AND version = ?", params: [name, version], guard: true },
+    { sql: "DELETE FROM board_versions WHERE name = ?", params: [name] },
+  ];
+}

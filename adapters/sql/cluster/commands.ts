@@ -1,0 +1,158 @@
+import { type ErrorCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { timerDelay } from "../../../protocol/timers.ts";
+import type { Command, Joining } from "../../../src/io/cluster.ts";
+import type { Locked } from "../../../src/io/vault.ts";
+import { type Driver, type Statement, unavailable } from "../driver.ts";
+
+const BATCH = 256;
+
+type Letter =
+  | { name: string; body: unknown; wantsReply: boolean }
+  | {
+      answers: string;
+      reply?: unknown;
+      error?: { code: ErrorCode; message: string; reason?: string; retryAfter?: number };
+    };
+
+interface Row {
+  id: string;
+  sender: string;
+  body: string;
+}
+
+interface Asked {
+  node: string;
+  resolve(reply: never): void;
+  reject(error: unknown): void;
+}
+
+/** Commands between nodes. Each is a row for its recipient, and so is its reply. */
+export class Commands {
+  readonly #driver: Driver;
+  readonly #node: string;
+  readonly #joining: () => Joining;
+  readonly #handlers = new Map<string, (body: never, from: string) => unknown>();
+  readonly #asked = new Map<string, Asked>();
+  /** Rows that are taken up and may still be stored, since their deletion failed. */
+  readonly #taken = new Set<string>();
+  /** Replies that the store has refused. */
+  readonly #unsent: { node: string; id: string; letter: Letter }[] = [];
+  #reading: Promise<void> | undefined;
+  #isHinted = false;
+  #count = 0;
+
+  constructor(driver: Driver, node: string, joining: () => Joining) {
+    this.#driver = driver;
+    this.#node = node;
+    this.#joining = joining;
+  }
+
+  handle(name: string, handler: (body: never, from: string) => unknown): void {
+    this.#handlers.set(name, handler);
+  }
+
+  ask<Body, Reply>(node: string, { name }: Command<Body, Reply>, body: Body): Promise<Reply> {
+    const id = this.#nextId();
+    let timer: ReturnType<typeof setTimeout>;
+    return new Promise<Reply>((resolve, reject) => {
+      this.#asked.set(id, { node, resolve, reject });
+      timer = setTimeout(() => reject(unanswered("NO_REPLY")), timerDelay(2 * this.#joining().lease));
+      this.#post([node], id, { name, body, wantsReply: true }).catch(reject);
+    }).finally(() => {
+      clearTimeout(timer);
+      this.#asked.delete(id);
+    });
+  }
+
+  tell(nodes: readonly string[], name: string, body: unknown): Promise<void> {
+    return this.#post(nodes, this.#nextId(), { name, body, wantsReply: false });
+  }
+
+  /** The nodes that owe a reply. */
+  get awaited(): string[] {
+    return [...new Set([...this.#asked.values()].map(({ node }) => node))];
+  }
+
+  /** Gives up on the replies of a node. */
+  abandon(gone: string): void {
+    for (const { node, reject } of this.#asked.values()) if (node === gone) reject(unanswered("NODE_GONE"));
+  }
+
+  /** Takes up all that is stored for this node. It never rejects: the next beat tries again. */
+  read(): Promise<void> {
+    this.#isHinted = true;
+    this.#reading ??= this.#readAll().catch(() => {
+      this.#reading = undefined;
+    });
+    return this.#reading;
+  }
+
+  async #readAll(): Promise<void> {
+    for (const { node, id, letter } of this.#unsent.splice(0)) void this.#reply(node, id, letter);
+    while (this.#isHinted) {
+      this.#isHinted = false;
+      const sql = "SELECT id, sender, body FROM commands WHERE node = ? ORDER BY id LIMIT ?";
+      const rows = await this.#driver.query<Row>({ sql, params: [this.#node, BATCH] });
+      for (const row of rows.filter(({ id }) => !this.#taken.has(id))) await this.#take(row);
+      const deletion = "DELETE FROM commands WHERE node = ? AND id = ?";
+      if (rows.length > 0)
+        await this.#driver.batch(rows.map(({ id }) => ({ sql: deletion, params: [this.#node, id] })));
+      for (const { id } of rows) this.#taken.delete(id);
+      if (rows.length === BATCH) this.#isHinted = true;
+    }
+    this.#reading = undefined;
+  }
+
+  async #take({ id, sender, body }: Row): Promise<void> {
+    const { vault, log } = this.#joining();
+    this.#taken.add(id);
+    const locked: Locked<Letter> = JSON.parse(body);
+    const letter = await vault.unlock(locked).catch(() => undefined);
+    if (!letter)
+      return log("error", "Another node's command can't be read. Give every node the same WAYBILL_VAULT_KEY.");
+    if ("name" in letter) return void this.#carryOut(id, sender, letter);
+    const { answers, reply, error } = letter;
+    if (error) this.#asked.get(answers)?.reject(new WaybillError(error.code, error.message, error));
+    else this.#asked.get(answers)?.resolve(reply as never);
+  }
+
+  async #carryOut(id: string, sender: string, { name, body, wantsReply }: Extract<Letter, { name: string }>) {
+    let letter: Letter;
+    try {
+      const handler = this.#handlers.get(name);
+      if (!handler) throw new WaybillError("STORE_UNAVAILABLE", "Another node is starting.", { retryAfter: 1 });
+      letter = { answers: id, reply: await handler(body as never, sender) };
+    } catch (error) {
+      const isOurs = error instanceof WaybillError;
+      if (!isOurs) this.#joining().log("error", `The command ${name} failed: ${messageOf(error)}`);
+      const { code, message, reason, retryAfter } = isOurs
+        ? error
+        : new WaybillError("INTERNAL", "Another node failed.");
+      letter = { answers: id, error: { code, message, reason, retryAfter } };
+    }
+    if (wantsReply) await this.#reply(sender, this.#nextId(), letter);
+  }
+
+  async #reply(node: string, id: string, letter: Letter): Promise<void> {
+    await this.#post([node], id, letter).catch(() => this.#unsent.push({ node, id, letter }));
+  }
+
+  async #post(nodes: readonly string[], id: string, letter: Letter): Promise<void> {
+    if (nodes.length === 0) return;
+    const body = JSON.stringify(await this.#joining().vault.lock(letter));
+    const sql = "INSERT INTO commands (node, id, sender, body) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+    const statements = nodes.map((node): Statement => ({ sql, params: [node, id, this.#node, body] }));
+    await this.#driver.batch(statements).catch(unavailable);
+    for (const node of nodes) this.#driver.hints.send(`commands/${node}`);
+  }
+
+  /** Sorts one sender's commands in the order of sending. */
+  #nextId(): string {
+    return `${(++this.#count).toString(36).padStart(11, "0")}.${this.#node}`;
+  }
+}
+
+function unanswered(reason: "NODE_GONE" | "NO_REPLY"): WaybillError {
+  const message = "The node that has this work did not reply. Try again shortly.";
+  return new WaybillError("STORE_UNAVAILABLE", message, { reason, retryAfter: 1 });
+}

@@ -1,0 +1,233 @@
+import { isSettled, type TaskState } from "../../../protocol/a2a/model.ts";
+import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import type { Wanted } from "../../../protocol/inbox/wire.ts";
+import type {
+  Changes,
+  Delivery,
+  Entry,
+  Holder,
+  InboxStore,
+  Item,
+  Outbox,
+  Patience,
+  Progress,
+} from "../../../src/kinds/inbox/store.ts";
+import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "../driver.ts";
+import { SqlOutbox } from "./outbox.ts";
+import {
+  ANY_SKILL,
+  COLUMNS,
+  closing,
+  endingOf,
+  lapse,
+  locking,
+  offering,
+  type Row,
+  renewal,
+  reservation,
+} from "./rows.ts";
+
+const FIRST = "ORDER BY place, number LIMIT 1";
+const PAGE = 256;
+/** A report may be as large as a request. */
+const REPORTS_AT_ONCE = 4;
+
+/** One inbox, over any SQL driver. */
+export class SqlInbox implements InboxStore {
+  readonly #driver: Driver;
+  readonly #query: Query;
+  readonly #agent: string;
+  readonly #topics: { work: string; changes: string };
+
+  constructor(driver: Driver, agent: string) {
+    this.#driver = driver;
+    this.#query = queryOn(driver);
+    this.#agent = agent;
+    this.#topics = { work: `inbox/${agent}/work`, changes: `inbox/${agent}/changes` };
+  }
+
+  async reserve(item: Item, capacity: number): Promise<boolean> {
+    await this.#tidy();
+    // The guard would do, but a batch that fails makes those that share its commit start again.
+    const [inbox] = await this.#query<{ size: number }>("SELECT size FROM inboxes WHERE agent = ?", this.#agent);
+    return (inbox?.size ?? 0) < capacity && this.#write(reservation(this.#agent, item, capacity));
+  }
+
+  async offer(id: string): Promise<void> {
+    if (await this.#update("id", id, (row) => row?.state === "reserved" && offering(row))) this.#hint("work");
+  }
+
+  async withdraw(id: string): Promise<void> {
+    await this.#update("id", id, (row) => row && !endingOf(row) && closing(row, "withdrawn"));
+  }
+
+  async claim(worker: string, wanted: Wanted, length: number): Promise<Delivery | undefined> {
+    await this.#tidy();
+    const lease = crypto.randomUUID();
+    // The write chooses the item, so that claims which share a commit each get another.
+    while (await this.#hasOffer(wanted)) {
+      const { sql, params } = this.#first(wanted);
+      const until = Date.now() + length;
+      await this.#write([
+        locking(this.#agent),
+        {
+          sql: `UPDATE inbox_items SET state = 'leased', worker = ?, lease = ?, delivered = delivered + 1,
+            due_at = CASE WHEN deadline < ? THEN deadline ELSE ? END, version = version + 1
+            WHERE id = (${sql}) AND state = 'offered'`,
+          params: [worker, lease, until, until, ...params],
+        },
+      ]);
+      const [row] = await this.#query<{ delivered: number; body: Item["load"] }>(
+        "SELECT delivered, body FROM inbox_items WHERE lease = ? AND state = 'leased'",
+        lease,
+      );
+      if (row) return { lease, delivery: row.delivered, load: row.body };
+    }
+    return undefined;
+  }
+
+  async giveBack({ worker, lease }: Holder): Promise<void> {
+    const undo = (row: Row | undefined) =>
+      row?.state === "leased" && row.worker === worker && offering({ ...row, delivered: row.delivered - 1 });
+    if (await this.#update("lease", lease, undo)) this.#hint("work");
+  }
+
+  async report({ worker, lease }: Holder, { state, report }: Entry, length: number): Promise<void> {
+    await this.#update("lease", lease, (found) => {
+      const row = held(found, worker, state);
+      if (row.state === state) return false;
+      return isSettled(state) ? closing(row, state, report) : renewal(row, Date.now() + length, report);
+    });
+  }
+
+  async hasWork(wanted: Wanted, patience: Patience): Promise<boolean> {
+    const look = async () => (await this.#hasOffer(wanted)) || undefined;
+    return (await this.#driver.hints.until(this.#topics.work, look, patience)) ?? false;
+  }
+
+  async read(id: string, after: number | undefined): Promise<Progress> {
+    const row = await this.#find("id", id);
+    if (!row) return { reports: [], ending: "withdrawn" };
+    const from = after ?? Math.max(0, row.reports - 1);
+    if (from >= row.reports) return { reports: [], ending: endingOf(row) };
+    const rows = await this.#query<{ number: number; body: Progress["reports"][number]["report"] }>(
+      "SELECT number, body FROM inbox_reports WHERE item = ? AND number > ? ORDER BY number LIMIT ?",
+      id,
+      from,
+      REPORTS_AT_ONCE,
+    );
+    return { reports: rows.map(({ number, body }) => ({ number, report: body })) };
+  }
+
+  async changes(cursor: number | undefined, patience: Patience): Promise<Changes> {
+    if (cursor === undefined) {
+      const sql = "SELECT sequence FROM inboxes WHERE agent = ?";
+      const [inbox] = await this.#query<{ sequence: number }>(sql, this.#agent);
+      return { cursor: inbox?.sequence ?? 0, items: [] };
+    }
+    const look = async () => {
+      await this.#tidy();
+      const rows = await this.#query<Pick<Row, "id" | "state"> & { changed: number }>(
+        "SELECT id, state, changed FROM inbox_items WHERE agent = ? AND changed > ? ORDER BY changed LIMIT ?",
+        this.#agent,
+        cursor,
+        PAGE,
+      );
+      const last = rows.at(-1);
+      const items = rows.map(({ id, state }) => ({ id, isOffered: state === "offered" }));
+      return last && { cursor: last.changed, items };
+    };
+    return (await this.#driver.hints.until(this.#topics.changes, look, patience)) ?? { cursor, items: [] };
+  }
+
+  outbox(): Outbox {
+    return new SqlOutbox(this.#agent, {
+      query: (sql, ...params) => this.#query(sql, ...params),
+      write: (statements) => this.#write(statements),
+      untilOffered: (look, patience) => this.#driver.hints.until(this.#topics.work, look, patience),
+    });
+  }
+
+  /** Deals with one page of what is due, and gives the time at which more is. */
+  async sweep(): Promise<number | undefined> {
+    await this.#tidy();
+    const sql = "SELECT MIN(due_at) AS due FROM inbox_items WHERE agent = ?";
+    const [next] = await this.#query<{ due: number | null }>(sql, this.#agent);
+    return next?.due ?? undefined;
+  }
+
+  /** Deals with the items that are due. If another writer is at it too, whatever it leaves is for the next look. */
+  async #tidy(): Promise<void> {
+    const now = Date.now();
+    const due = await this.#query<Row>(
+      `SELECT ${COLUMNS} FROM inbox_items WHERE agent = ? AND due_at <= ? ORDER BY due_at LIMIT ?`,
+      this.#agent,
+      now,
+      PAGE,
+    );
+    if (due.length === 0) return;
+    const lapses = due.flatMap((row) => lapse(row, now));
+    if (await this.#write([locking(this.#agent), ...lapses])) this.#hint("work", "changes");
+  }
+
+  /** Changes an item by what it is now, again if another writer came between. It gives whether there was a change. */
+  async #update(
+    key: "id" | "lease",
+    value: string,
+    decide: (row: Row | undefined) => Statement[] | false | undefined,
+  ): Promise<boolean> {
+    for (;;) {
+      const statements = decide(await this.#find(key, value));
+      if (!statements) return false;
+      if (await this.#write(statements)) break;
+    }
+    this.#hint("changes");
+    return true;
+  }
+
+  async #find(key: "id" | "lease", value: string): Promise<Row | undefined> {
+    const [row] = await this.#query<Row>(`SELECT ${COLUMNS} FROM inbox_items WHERE ${key} = ?`, value);
+    return row?.agent === this.#agent ? row : undefined;
+  }
+
+  /** The query for the first item in line. */
+  #first({ skills = [], jti }: Wanted): { sql: string; params: SqlValue[] } {
+    const line = `SELECT id FROM inbox_items WHERE agent = ? AND state = 'offered' AND deadline > ?
+      ${jti === undefined ? "" : "AND id = ?"}`;
+    const params = [this.#agent, Date.now(), ...(jti === undefined ? [] : [jti])];
+    if (skills.length === 0) return { sql: `${line} ${FIRST}`, params };
+    // The first of each skill's first, so that a long line for another skill is never read.
+    const named = [ANY_SKILL, ...skills];
+    const heads = `SELECT (${line} AND skill = named.column1 ${FIRST})
+      FROM (VALUES ${named.map(() => "(?)").join(", ")}) AS named`;
+    return { sql: `SELECT id FROM inbox_items WHERE id IN (${heads}) ${FIRST}`, params: [...params, ...named] };
+  }
+
+  async #hasOffer(wanted: Wanted): Promise<boolean> {
+    const { sql, params } = this.#first(wanted);
+    return (await this.#query(sql, ...params)).length > 0;
+  }
+
+  #hint(...topics: ("work" | "changes")[]): void {
+    for (const topic of topics) this.#driver.hints.send(this.#topics[topic]);
+  }
+
+  /** Gives false if a guard failed. Every batch writes the inbox's row, so each names its lock. */
+  #write(statements: Statement[]): Promise<boolean> {
+    const lock = `inbox ${this.#agent}`;
+    return this.#driver.batch(statements.map((each, index) => (index === 0 ? { ...each, lock } : each))).then(
+      () => true,
+      (error: unknown) => (hasCode(error, "CONFLICT") ? false : unavailable(error)),
+    );
+  }
+}
+
+/** The row of a lease that may report a state: one that holds, or one that has closed its item with that very state. */
+function held(row: Row | undefined, worker: string, state: TaskState): Row {
+  const own = row?.worker === worker ? row : undefined;
+  if (own && (own.state === state || (own.state === "leased" && Date.now() < own.due_at))) return own;
+  let why = "The lease has run out, or is not this worker's";
+  if (own?.state === "withdrawn") why = "The task was canceled, or is out of time";
+  else if (own?.state.startsWith("TASK_STATE_")) why = `The lease has ended with ${own.state}`;
+  throw new WaybillError("LEASE_LOST", `${why}. Drop the work, and claim again.`);
+}

@@ -1,0 +1,115 @@
+import type { Span } from "../../../src/kinds/inbox/broker.ts";
+import type { Item, Outbox, Patience, Receipt, Unpublished } from "../../../src/kinds/inbox/store.ts";
+import type { SqlValue, Statement } from "../driver.ts";
+import { ANY_SKILL, creation } from "./rows.ts";
+
+const PUBLISHED = "agent = ? AND state = 'offered' AND sent_to IS NOT NULL";
+const FORGET = `UPDATE inbox_items SET sent_to = NULL WHERE ${PUBLISHED} AND sent_to = ?`;
+
+/** An inbox's way to its tables. */
+export interface InboxTables {
+  query<Found>(sql: string, ...params: SqlValue[]): Promise<Found[]>;
+  /** Gives false if a guard failed. */
+  write(statements: Statement[]): Promise<boolean>;
+  /** Looks again whenever an item is offered. */
+  untilOffered<T>(look: () => Promise<T | undefined>, patience: Patience): Promise<T | undefined>;
+}
+
+/** Each offered item says where its handle is at the broker. Those that don't are the outbox. */
+export class SqlOutbox implements Outbox {
+  readonly #tables: InboxTables;
+  readonly #agent: string;
+
+  constructor(agent: string, tables: InboxTables) {
+    this.#tables = tables;
+    this.#agent = agent;
+  }
+
+  async takeTurn(relay: string, length: number): Promise<boolean> {
+    const now = Date.now();
+    const [turn] = await this.#tables.query<{ relay: string | null; relay_until: number }>(
+      "SELECT relay, relay_until FROM inboxes WHERE agent = ?",
+      this.#agent,
+    );
+    if (turn?.relay === relay && turn.relay_until - now > length / 2) return true;
+    if (turn && turn.relay !== relay && turn.relay_until > now) return false;
+    const sql = "UPDATE inboxes SET relay = ?, relay_until = ? WHERE agent = ? AND (relay = ? OR relay_until <= ?)";
+    const params = [relay, now + length, this.#agent, relay, now];
+    return this.#tables.write([creation(this.#agent), { sql, params, guard: true }]);
+  }
+
+  async yieldTurn(relay: string): Promise<void> {
+    const sql = "UPDATE inboxes SET relay = NULL, relay_until = 0 WHERE agent = ? AND relay = ?";
+    await this.#tables.write([{ sql, params: [this.#agent, relay] }]);
+  }
+
+  async unpublished(limit: number, patience: Patience): Promise<Unpublished> {
+    const look = async () => {
+      const rows = await this.#tables.query<Found>(
+        `SELECT id, skill, delivered, changed, body, (SELECT size FROM inboxes WHERE agent = ?) AS size FROM inbox_items
+          WHERE agent = ? AND state = 'offered' AND sent_to IS NULL AND deadline > ? ORDER BY place, number LIMIT ?`,
+        this.#agent,
+        this.#agent,
+        Date.now(),
+        limit,
+      );
+      const items = rows.map(({ id, skill, delivered, changed, body }) => {
+        return {
+          id,
+          skill: skill === ANY_SKILL ? undefined : skill,
+          delivery: delivered + 1,
+          change: changed,
+          load: body,
+        };
+      });
+      return rows[0] && { items, size: rows[0].size };
+    };
+    return (await this.#tables.untilOffered(look, patience)) ?? { items: [], size: 0 };
+  }
+
+  record(relay: string, receipts: Receipt[]): Promise<boolean> {
+    const firsts = new Map<string, number>();
+    for (const { partition, position } of receipts) {
+      firsts.set(partition, Math.min(position, firsts.get(partition) ?? position));
+    }
+    return this.#tables.write([
+      this.#fence(relay),
+      ...[...firsts].map((first) => ({ sql: `${FORGET} AND sent_position >= ?`, params: [this.#agent, ...first] })),
+      ...receipts.map(({ id, change, partition, position }) => ({
+        sql: "UPDATE inbox_items SET sent_to = ?, sent_position = ? WHERE id = ? AND changed = ?",
+        params: [partition, position, id, change],
+      })),
+    ]);
+  }
+
+  async reconcile(relay: string, spans: Span[]): Promise<boolean> {
+    const believed = await this.#tables.query<{ sent_to: string; low: number; high: number }>(
+      `SELECT sent_to, MIN(sent_position) AS low, MAX(sent_position) AS high FROM inbox_items WHERE ${PUBLISHED} GROUP BY sent_to`,
+      this.#agent,
+    );
+    const losses = believed.flatMap(({ sent_to, low, high }) => {
+      const { start = 0, end = 0 } = spans.find(({ partition }) => partition === sent_to) ?? {};
+      if (start <= low && high < end) return [];
+      return {
+        sql: `${FORGET} AND (sent_position < ? OR sent_position >= ?)`,
+        params: [this.#agent, sent_to, start, end],
+      };
+    });
+    return losses.length > 0 && this.#tables.write([this.#fence(relay), ...losses]);
+  }
+
+  /** Fails the batch of a relay that has lost its turn. Like every writer, it takes the inbox's row first. */
+  #fence(relay: string): Statement {
+    const sql = "UPDATE inboxes SET relay = relay WHERE agent = ? AND relay = ?";
+    return { sql, params: [this.#agent, relay], guard: true };
+  }
+}
+
+interface Found {
+  id: string;
+  skill: string;
+  delivered: number;
+  changed: number;
+  body: Item["load"];
+  size: number;
+}

@@ -1,0 +1,163 @@
+import { messageOf } from "../../../protocol/errors.ts";
+import type { Middleware } from "../../../src/dispatch/middleware/middleware.ts";
+import { type StartedGateway, startGateway } from "../../../src/gateway.ts";
+import { type Log, logFrom } from "../../../src/io/log.ts";
+import type { Platform } from "../../../src/platform.ts";
+import type { TaskFilter, TaskQuery } from "../../../src/tasks/store.ts";
+import { openAiProvider } from "../../model/provider.ts";
+import { remoteAgent } from "../../remote-agent.ts";
+import { SqlStore } from "../../sql/store.ts";
+import { ObjectAlarm } from "../alarm.ts";
+import { ObjectDriver } from "../driver.ts";
+import { httpOver } from "../http.ts";
+import { idInShard } from "../objects.ts";
+import type { Bindings, ObjectStorage } from "../runtime.ts";
+import { serviceBinding, settingsOf } from "../settings.ts";
+import { sharedRates } from "../shared/rate-ledger.ts";
+import { afterUpload } from "../upload.ts";
+import { Use } from "./activity.ts";
+import { type SeatHolder, ShardSeats } from "./slots.ts";
+import { type Records, ShardStore } from "./store.ts";
+import { ShardTally, type TallyHolder } from "./tally.ts";
+
+/** Workers Logs indexes the fields of a JSON line. */
+const log: Log = (level, message, fields) => console[level](JSON.stringify({ level, message, ...fields }));
+
+/** The object that runs the gateway for some callers, and keeps their tasks. Reading its records starts nothing. */
+export class Shard implements Records, SeatHolder, TallyHolder {
+  readonly #shard: number;
+  readonly #env: Bindings;
+  readonly #middleware: readonly Middleware[];
+  readonly #alarm: ObjectAlarm;
+  readonly #driver: ObjectDriver;
+  readonly #records: Promise<SqlStore>;
+  readonly #tally: ShardTally;
+  readonly #use = new Use();
+  #started: StartedGateway | undefined;
+  #seats: ShardSeats | undefined;
+  #wake: (() => Promise<void>) | undefined;
+
+  constructor(shard: number, storage: ObjectStorage, env: Bindings, middleware: readonly Middleware[]) {
+    this.#shard = shard;
+    this.#middleware = middleware;
+    this.#env = env;
+    this.#alarm = new ObjectAlarm(storage, () => this.#runDue());
+    this.#driver = new ObjectDriver(storage);
+    this.#records = SqlStore.open(this.#driver);
+    this.#tally = new ShardTally({ shard, namespace: env.WAYBILL }, storage);
+  }
+
+  async serve(request: Request): Promise<Response> {
+    this.#use.note();
+    return afterUpload(request, await this.#gateway.app.fetch(request));
+  }
+
+  alarm(): Promise<void> {
+    return this.#alarm.ring();
+  }
+
+  /** Takes up what an operator has changed at the registry. A shard that is not running reads that when it starts. */
+  async sync(): Promise<void> {
+    await this.#started?.sync();
+  }
+
+  async reportSeats(): Promise<void> {
+    await this.#gateway.opened;
+    this.#seats?.report();
+  }
+
+  async countSeats(names: string[]) {
+    return this.#seats?.count(names) ?? [];
+  }
+
+  async counted() {
+    return this.#tally.saved();
+  }
+
+  async load(id: string) {
+    return (await this.#records).load(id);
+  }
+
+  async list(query: TaskQuery) {
+    return (await this.#records).list(query);
+  }
+
+  async count(filter: TaskFilter) {
+    return (await this.#records).count(filter);
+  }
+
+  async census() {
+    return (await this.#records).census();
+  }
+
+  async handoff(task: string, number: number) {
+    return (await this.#records).handoff(task, number);
+  }
+
+  async trail(task: string) {
+    return (await this.#records).trail(task);
+  }
+
+  async blob(sha256: string, owner: string | undefined) {
+    return (await this.#records).blob(sha256, owner);
+  }
+
+  async #runDue(): Promise<void> {
+    this.#use.note();
+    try {
+      const running = await (await this.#records).orphans("");
+      if (running.length > 0) this.#alarm.keepAwake();
+      await this.#gateway.opened;
+      await this.#wake?.();
+    } catch (error) {
+      // The runtime would give up after six tries, which a bad configuration outlasts.
+      console.error(`Scheduled work is delayed: ${messageOf(error)}`);
+      this.#alarm.keepAwake();
+    }
+  }
+
+  get #gateway(): StartedGateway {
+    if (this.#started) return this.#started;
+    const { config, logLevel } = settingsOf(this.#env);
+    const runtime = { platform: this.#platform(), log: logFrom(logLevel, log), middleware: this.#middleware };
+    const started = startGateway(config, runtime);
+    started.ready.catch((error: unknown) => {
+      console.error(`The gateway could not start, and tries again at the next request: ${messageOf(error)}`);
+      this.#started = undefined;
+    });
+    this.#started = started;
+    return started;
+  }
+
+  #platform(): Platform {
+    const env = this.#env;
+    const place = { shard: this.#shard, namespace: env.WAYBILL, alarm: this.#alarm };
+    return {
+      open: async () => {
+        await this.#records;
+        return { store: new ShardStore(this.#driver, place), keys: settingsOf(env).keys };
+      },
+      env: { ...env },
+      http: httpOver({ fetch: (input, init) => fetch(input, init) }),
+      bindingHttp(name) {
+        const binding = serviceBinding(env, name);
+        return binding && httpOver(binding);
+      },
+      createAgent: remoteAgent,
+      createProvider: openAiProvider,
+      createAlarm: (wake) => {
+        this.#wake = wake;
+        return this.#alarm;
+      },
+      seating: (settings) => {
+        this.#seats = new ShardSeats(place, settings);
+        return this.#seats;
+      },
+      spendShared: sharedRates(env.WAYBILL),
+      tally: this.#tally,
+      placeId: (id) => idInShard(id, place.shard),
+      routesByHost: true,
+      whenInUse: () => this.#use.next(),
+    };
+  }
+}

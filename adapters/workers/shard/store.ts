@@ -1,0 +1,119 @@
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { BoardStore } from "../../../src/board/store.ts";
+import type { InboxStore } from "../../../src/kinds/inbox/store.ts";
+import type {
+  HandoffRecord,
+  Shelf,
+  Store,
+  StoredTask,
+  TaskFilter,
+  TaskQuery,
+  Write,
+} from "../../../src/tasks/store.ts";
+import type { Driver } from "../../sql/driver.ts";
+import { SqlStore } from "../../sql/store.ts";
+import type { ObjectAlarm } from "../alarm.ts";
+import { type Remote, remote, SHARDS, shardName, shardOfId, shardOfOwner } from "../objects.ts";
+import type { ObjectNamespace } from "../runtime.ts";
+import { sharedBoard } from "../shared/board.ts";
+import { sharedShelf } from "../shared/documents.ts";
+import { sharedInbox } from "../shared/inbox.ts";
+
+/** What one shard may read of another's. */
+export type Records = Pick<Store, "load" | "list" | "count" | "census" | "handoff" | "trail" | "blob">;
+
+export interface Place {
+  shard: number;
+  namespace: ObjectNamespace;
+  alarm: ObjectAlarm;
+}
+
+/** One shard's store. It writes its own tasks alone; it reads others' where they live, and shelves at the registry. */
+export class ShardStore extends SqlStore {
+  override readonly board: BoardStore;
+  readonly #place: Place;
+
+  /** The driver's database must be migrated. */
+  constructor(driver: Driver, place: Place) {
+    super(driver);
+    this.#place = place;
+    this.board = sharedBoard(place.namespace);
+  }
+
+  override async write(write: Write): Promise<void> {
+    // A delegator's request is sent to the shard of whichever task it names.
+    if (!write.lease && shardOfOwner(write.task.owner) !== this.#place.shard) {
+      throw new WaybillError("INVALID_PARAMS", "The request starts a task, yet names another. Leave that id out.");
+    }
+    // Set in the same turn, the alarm shares the write's commit. The scheduler hears of the write only after that.
+    this.#place.alarm.keepAwake();
+    return super.write(write);
+  }
+
+  override async load(id: string): Promise<StoredTask | undefined> {
+    const other = this.#other(shardOfId(id));
+    if (!other) return super.load(id);
+    const stored = await other.load(id);
+    // Without a holder, it is not taken for an orphan of ours.
+    return stored && { ...stored, holder: undefined };
+  }
+
+  override handoff(task: string, number: number): Promise<HandoffRecord | undefined> {
+    return this.#other(shardOfId(task))?.handoff(task, number) ?? super.handoff(task, number);
+  }
+
+  override trail(task: string): Promise<HandoffRecord[]> {
+    return this.#other(shardOfId(task))?.trail(task) ?? super.trail(task);
+  }
+
+  override async blob(sha256: string, owner: string | undefined): Promise<string | undefined> {
+    for (const shard of owner === undefined ? SHARDS : [shardOfOwner(owner)]) {
+      const blob = await (this.#other(shard)?.blob(sha256, owner) ?? super.blob(sha256, owner));
+      if (blob !== undefined) return blob;
+    }
+    return undefined;
+  }
+
+  override async list(query: TaskQuery): ReturnType<Store["list"]> {
+    if (isInOneShard(query)) return this.#ownerOf(query)?.list(query) ?? super.list(query);
+    const pages = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.list(query) ?? super.list(query)));
+    const tasks = pages.flatMap((page) => page.tasks);
+    tasks.sort((a, b) => b.position.updatedAt - a.position.updatedAt || (a.id < b.id ? 1 : -1));
+    return { tasks: tasks.slice(0, query.limit) };
+  }
+
+  override async count(filter: TaskFilter): Promise<number> {
+    if (isInOneShard(filter)) return this.#ownerOf(filter)?.count(filter) ?? super.count(filter);
+    const counts = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.count(filter) ?? super.count(filter)));
+    return counts.reduce((sum, count) => sum + count, 0);
+  }
+
+  override async census(): ReturnType<Store["census"]> {
+    return (await Promise.all(SHARDS.map((shard) => this.#other(shard)?.census() ?? super.census()))).flat();
+  }
+
+  override inbox(agent: string): InboxStore {
+    return sharedInbox(this.#place.namespace, agent);
+  }
+
+  override shelf<T>(kind: string): Shelf<T> {
+    return sharedShelf(this.#place.namespace, kind);
+  }
+
+  #ownerOf({ owner }: TaskFilter): Remote<Records> | undefined {
+    return owner === undefined ? undefined : this.#other(shardOfOwner(owner));
+  }
+
+  #other(shard: number | undefined): Remote<Records> | undefined {
+    const { namespace, shard: own } = this.#place;
+    return shard === undefined || shard === own ? undefined : remote<Records>(namespace, shardName(shard));
+  }
+}
+
+/**
+ * Only the roster asks for the phase `waiting`: it wants the questions of its own agents, and each shard has a roster.
+ * An operator finds those tasks by their `state`, which covers every shard.
+ */
+function isInOneShard({ owner, phase }: TaskFilter): boolean {
+  return owner !== undefined || phase === "waiting";
+}

@@ -1,0 +1,71 @@
+/** Tasks live in their owners' shards and workers arrive at their own, so each inbox is an object between them. */
+import { unlessAborted } from "../../../src/io/unless-aborted.ts";
+import type { InboxStore, Item, Patience } from "../../../src/kinds/inbox/store.ts";
+import type { Driver } from "../../sql/driver.ts";
+import { SqlInbox } from "../../sql/inbox/inbox.ts";
+import { migrate } from "../../sql/migrations.ts";
+import { ObjectAlarm } from "../alarm.ts";
+import { ObjectDriver } from "../driver.ts";
+import { remote } from "../objects.ts";
+import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
+
+/** Begins the name of an inbox's object. The agent's name follows. */
+export const INBOX = "inbox/";
+
+/** The role of the object with such a name. */
+export function inboxObject(name: string, storage: ObjectStorage): InboxObject {
+  const driver = new ObjectDriver(storage);
+  const migrated = migrate(driver);
+  const ready: Driver = {
+    hints: driver.hints,
+    query: (statement) => migrated.then(() => driver.query(statement)),
+    batch: (statements) => migrated.then(() => driver.batch(statements)),
+    close: () => driver.close(),
+  };
+  return new InboxObject(ready, name.slice(INBOX.length), storage);
+}
+
+/** Its items lie apart from their tasks, and can't be pruned with them. So an alarm clears an inbox that nobody uses. */
+export class InboxObject extends SqlInbox {
+  readonly #alarm: ObjectAlarm;
+
+  constructor(driver: Driver, agent: string, storage: ObjectStorage) {
+    super(driver, agent);
+    this.#alarm = new ObjectAlarm(storage, async () => this.#alarm.wakeAt((await this.sweep()) ?? Infinity));
+  }
+
+  override reserve(item: Item, capacity: number): Promise<boolean> {
+    this.#alarm.wakeAt(item.deadline);
+    return super.reserve(item, capacity);
+  }
+
+  alarm(): Promise<void> {
+    return this.#alarm.ring();
+  }
+}
+
+export function sharedInbox(namespace: ObjectNamespace, agent: string): InboxStore {
+  const object = remote<InboxStore>(namespace, INBOX + agent);
+  return {
+    reserve: object.reserve,
+    offer: object.offer,
+    withdraw: object.withdraw,
+    claim: object.claim,
+    giveBack: object.giveBack,
+    report: object.report,
+    read: object.read,
+    hasWork: (wanted, patience) => waitFor((wait) => object.hasWork(wanted, { wait }), patience, false),
+    changes: (cursor, patience) =>
+      waitFor((wait) => object.changes(cursor, { wait }), patience, { cursor: cursor ?? 0, items: [] }),
+  };
+}
+
+/** A signal can't cross to another object. The wait there takes nothing, so it is left to run out. */
+async function waitFor<T>(call: (wait: number) => Promise<T>, { wait, signal }: Patience, nothing: T): Promise<T> {
+  try {
+    return await (signal ? unlessAborted(call(wait), signal) : call(wait));
+  } catch (error) {
+    if (signal?.aborted) return nothing;
+    throw error;
+  }
+}

@@ -1,0 +1,25 @@
+import type { SpendShared } from "../../../src/dispatch/limits/quotas.ts";
+import { type Meter, Rates } from "../../../src/dispatch/limits/rates.ts";
+import { remote } from "../objects.ts";
+import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
+
+export const RATES = "rates";
+
+/** The object that counts the rates of agents and skills. It stores them, since a period outlasts an idle object. */
+export class RateLedger {
+  readonly #kv: ObjectStorage["kv"];
+
+  constructor({ kv }: ObjectStorage) {
+    this.#kv = kv;
+  }
+
+  spend(meters: Meter[]): void {
+    const buckets = new Map(meters.map(({ key }) => [key, this.#kv.get<number>(key) ?? 0]));
+    new Rates(buckets).spend(meters, Date.now());
+    for (const [key, fullAt] of buckets) this.#kv.put(key, fullAt);
+  }
+}
+
+export function sharedRates(namespace: ObjectNamespace): SpendShared {
+  return remote<RateLedger>(namespace, RATES, { timeout: 5000 }).spend;
+}

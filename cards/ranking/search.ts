@@ -1,0 +1,64 @@
+/** Ranks offers for a text. A ranker is built when it is first needed, and kept while its offers are in use. */
+import { pause } from "../../protocol/timers.ts";
+import type { Offer } from "../catalog.ts";
+import { buildRanker, type Descriptions, type Match, type Ranker } from "./ranker.ts";
+
+const MOST_KEPT = { rankers: 64, offers: 30_000 };
+/** A build lets other work run this often. Steps are counted too, since the clock of Workers stands still meanwhile. */
+const SLICE = { ms: 10, steps: 500 };
+
+interface Build {
+  offers: readonly Offer[];
+  describe: Descriptions | undefined;
+  steps: Generator<void, Ranker>;
+  ranker?: Ranker;
+  /** Whether it is letting other work run. */
+  isResting?: boolean;
+}
+
+/** The most recently used comes first. An offer is immutable, so the same offers make the same ranker. */
+const builds: Build[] = [];
+
+function buildFor(offers: readonly Offer[], describe?: Descriptions): Build {
+  const isSame = (kept: readonly Offer[]) =>
+    kept === offers || (kept.length === offers.length && kept.every((offer, index) => offer === offers[index]));
+  const place = builds.findIndex((kept) => !kept.describe === !describe && isSame(kept.offers));
+  const [build = { offers, describe, steps: buildRanker(offers, describe) }] = place < 0 ? [] : builds.splice(place, 1);
+  let room = MOST_KEPT.offers - offers.length;
+  const kept = builds.splice(0).filter((other, index) => {
+    room -= other.offers.length;
+    return room >= 0 && index + 1 < MOST_KEPT.rankers;
+  });
+  builds.push(build, ...kept);
+  return build;
+}
+
+function advance(build: Build): void {
+  const until = Date.now() + SLICE.ms;
+  for (let count = 0; count < SLICE.steps && !build.ranker && Date.now() < until; count++) {
+    const step = build.steps.next();
+    if (step.done) build.ranker = step.value;
+  }
+}
+
+/** The offers that have anything in common with a text, best first. With `describe`, it is agents that are sought. */
+export async function search(offers: readonly Offer[], text: string, describe?: Descriptions): Promise<Match[]> {
+  const build = buildFor(offers, describe);
+  while (!build.ranker) {
+    // Of many that wait for one build, only one works on it in each turn of the event loop.
+    const works = !build.isResting;
+    if (works) advance(build);
+    if (build.ranker) break;
+    build.isResting = true;
+    await pause(works ? 0 : SLICE.ms);
+    if (works) build.isResting = false;
+  }
+  return build.ranker(text);
+}
+
+/** `search` without a pause, for the offers of one agent. */
+export function searchNow(offers: readonly Offer[], text: string): Match[] {
+  const build = buildFor(offers);
+  while (!build.ranker) advance(build);
+  return build.ranker(text);
+}

@@ -1,0 +1,63 @@
+import type { Profile } from "../../../cards/profile.ts";
+import { canonicalJson } from "../../../protocol/canonical.ts";
+import { isObject, pointerTo, valueAt } from "../../../protocol/json.ts";
+
+const BRIEF = { fields: 10, characters: 200 };
+
+export interface Difference {
+  /** A JSON Pointer into the skill or the card. */
+  path: string;
+  before?: unknown;
+  after?: unknown;
+}
+
+export interface Change {
+  kind: "added" | "removed" | "changed";
+  /** The agent's own name for the skill. Without it, the rest of the card changed. */
+  skill?: string;
+  fields: Difference[];
+}
+
+export function changesBetween(before: Profile, after: Profile): Change[] {
+  const old = new Map(before.skills.map((skill) => [skill.id, skill]));
+  const now = new Map(after.skills.map((skill) => [skill.id, skill]));
+  const skills = [...new Set([...now.keys(), ...old.keys()])].map(
+    (skill): Change => ({
+      kind: !old.has(skill) ? "added" : now.has(skill) ? "changed" : "removed",
+      skill,
+      fields: differences(old.get(skill), now.get(skill), ""),
+    }),
+  );
+  const card: Change = { kind: "changed", fields: differences(cardOf(before), cardOf(after), "") };
+  return [card, ...skills].filter(({ fields }) => fields.length > 0);
+}
+
+/** A change cut to a bounded size, for the history. */
+export function brief(change: Change): Change {
+  const fields = change.fields.slice(0, BRIEF.fields).map(({ path, before, after }) => {
+    return { path: clip(path), before: clipValue(before), after: clipValue(after) };
+  });
+  return { ...change, skill: change.skill && clip(change.skill), fields };
+}
+
+function cardOf({ skills: _skills, warnings: _warnings, ...card }: Profile) {
+  return card;
+}
+
+function differences(before: unknown, after: unknown, path: string): Difference[] {
+  if (isObject(before) && isObject(after)) {
+    const keys = new Set([...Object.keys(before), ...Object.keys(after)]);
+    return [...keys].flatMap((key) => differences(valueAt(before, [key]), valueAt(after, [key]), pointerTo(path, key)));
+  }
+  const isSame = before === after || (!!before && !!after && canonicalJson(before) === canonicalJson(after));
+  return isSame ? [] : [{ path, before, after }];
+}
+
+function clipValue(value: unknown): unknown {
+  const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+  return text.length > BRIEF.characters ? clip(text) : value;
+}
+
+function clip(text: string): string {
+  return text.length > BRIEF.characters ? `${text.slice(0, BRIEF.characters)}…` : text;
+}

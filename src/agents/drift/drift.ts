@@ -1,0 +1,115 @@
+import { ASK } from "../../../cards/catalog.ts";
+import type { Profile } from "../../../cards/profile.ts";
+import { canonicalJson } from "../../../protocol/canonical.ts";
+import { sha256 } from "../../../protocol/encoding.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { Log } from "../../io/log.ts";
+import { brief, type Change, changesBetween } from "./changes.ts";
+
+const MOST_CHANGES_KEPT = 100;
+const MOST_CHANGES_LOGGED = 5;
+
+/** What must last of one agent's descriptions of itself. */
+export interface DriftRecord {
+  /** The latest. */
+  profile: Profile;
+  /** Under a pin, the one that stands. At first sight, that is the one seen. */
+  accepted?: Profile;
+  /** Latest first. */
+  changes?: (Change & { at: string })[];
+}
+
+export interface DriftReport {
+  agent: string;
+  pin: boolean;
+  /** Names what the agent says now. An acceptance must quote it. */
+  version: string;
+  /** What awaits acceptance, in full. */
+  pending: Change[];
+  changes: NonNullable<DriftRecord["changes"]>;
+}
+
+export interface DriftOptions {
+  name: string;
+  pin: boolean;
+  stored: DriftRecord | undefined;
+  log: Log;
+}
+
+/** How one agent's profile has changed, and under a pin, how much of it may be served. */
+export class Drift {
+  record: DriftRecord | undefined;
+  readonly #options: DriftOptions;
+
+  constructor(options: DriftOptions) {
+    const { stored, pin } = options;
+    this.#options = options;
+    this.record = stored && { ...stored, accepted: pin ? (stored.accepted ?? stored.profile) : undefined };
+  }
+
+  observe(profile: Profile): void {
+    const { name, pin, log } = this.#options;
+    const before = this.record;
+    const found = before ? changesBetween(before.profile, profile).slice(0, MOST_CHANGES_KEPT).map(brief) : [];
+    const at = new Date().toISOString();
+    const changes = [...found.map((change) => ({ at, ...change })), ...(before?.changes ?? [])];
+    const accepted = pin ? (before?.accepted ?? profile) : undefined;
+    this.record = { profile, accepted, changes: changes.slice(0, MOST_CHANGES_KEPT) };
+    if (found.length === 0) return;
+    const named = found.slice(0, MOST_CHANGES_LOGGED).map(({ skill, kind }) => `${skill ?? "its card"} ${kind}`);
+    log(pin ? "warn" : "info", `${name} has drifted: ${named.join(", ")}. See /admin/drift.`, { agent: name });
+  }
+
+  /** Lets what is stored as accepted stand, since another node may have changed that. */
+  defer(stored: DriftRecord | undefined): void {
+    if (this.record?.accepted && stored?.accepted) this.record = { ...this.record, accepted: stored.accepted };
+  }
+
+  /** The profile to serve, and the skills of it to withhold. The rest of a pinned card stays as it was accepted. */
+  get served(): { profile: Profile | undefined; withheld: Set<string> } {
+    const { profile, accepted } = this.record ?? {};
+    if (!profile || !accepted) return { profile, withheld: new Set() };
+    const withheld = new Set(this.#pending.flatMap(({ skill }) => skill ?? []));
+    // An agent that drops all its skills would else gain the one that takes any message.
+    if (profile.skills.length === 0 && accepted.skills.length > 0) withheld.add(ASK);
+    return { profile: { ...accepted, skills: profile.skills, warnings: profile.warnings }, withheld };
+  }
+
+  async report(): Promise<DriftReport | undefined> {
+    if (!this.record) return undefined;
+    const { name, pin } = this.#options;
+    const { profile, changes = [] } = this.record;
+    return { agent: name, pin, pending: this.#pending, changes, version: await versionOf(profile) };
+  }
+
+  /** Accepts one skill's change, or all, if the agent still says what the operator saw. */
+  async accept({ version, skill }: { version: string; skill?: string }): Promise<void> {
+    const { name, log } = this.#options;
+    const seen = this.record?.profile;
+    const current = seen && (await versionOf(seen));
+    const { record } = this;
+    if (!record?.accepted) {
+      throw new WaybillError("INVALID_REQUEST", `${name} has nothing to accept: it has no pin, or has never answered.`);
+    }
+    if (version !== current || record.profile !== seen) {
+      throw new WaybillError("CONFLICT", `${name} is no longer at that version. Review /admin/drift again.`);
+    }
+    const { accepted, profile } = record;
+    const isIt = ({ id }: { id: string }) => id === skill;
+    if (skill !== undefined && !profile.skills.some(isIt) && !accepted.skills.some(isIt)) {
+      throw new WaybillError("UNKNOWN_SKILL", `${name} has no such skill. Use the name that /admin/drift gives.`);
+    }
+    const skills = [...accepted.skills.filter((other) => !isIt(other)), ...profile.skills.filter(isIt)];
+    this.record = { ...record, accepted: skill === undefined ? profile : { ...accepted, skills } };
+    log("info", `The drift of ${name} is accepted.`, { agent: name, skill, version });
+  }
+
+  get #pending(): Change[] {
+    return this.record?.accepted ? changesBetween(this.record.accepted, this.record.profile) : [];
+  }
+}
+
+/** Servers list their tools in any order. */
+function versionOf({ skills, warnings: _, ...card }: Profile): Promise<string> {
+  return sha256(canonicalJson({ ...card, skills: Object.fromEntries(skills.map((skill) => [skill.id, skill])) }));
+}

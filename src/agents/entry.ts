@@ -1,0 +1,199 @@
+import { createListing, type Listing } from "../../cards/catalog.ts";
+import { hasCode, messageOf, type WaybillError } from "../../protocol/errors.ts";
+import { backoff, timerDelay } from "../../protocol/timers.ts";
+import type { AgentSecrets } from "../boundary/agent-secrets.ts";
+import type { ContextBoundary } from "../boundary/boundary.ts";
+import type { AgentConfig } from "../config/agents.ts";
+import type { Log } from "../io/log.ts";
+import type { Conductor } from "../kinds/workflow/workflow.ts";
+import type { Agent } from "./agent.ts";
+import type { Drift, DriftRecord } from "./drift/drift.ts";
+import type { Terms } from "./identity.ts";
+
+/** Nobody waits longer than this for an agent to describe itself. */
+const PATIENCE_MS = 5000;
+/** A command that installs its server first can take this long. */
+const DESCRIBE_TIMEOUT_MS = 60_000;
+const RETRY_MS = { least: 250, most: 10_000 };
+
+export type Health = { state: "starting" | "up" } | { state: "down"; problem: string };
+
+/** An agent as one that secrets pass to and from. */
+export interface Party {
+  name: string;
+  /** A digest of where it is, which tells it from another agent that has had its name. */
+  address: string;
+  isChild: boolean;
+  secrets: AgentSecrets;
+}
+
+export interface RegistrationOptions {
+  name: string;
+  config: AgentConfig;
+  terms: Terms;
+  party: Party;
+  createAgent(changed: () => void): Agent | Conductor;
+  drift: Drift;
+  /** Whether what it last said of itself may be served before it answers. */
+  isKnown: boolean;
+  boundary(): ContextBoundary;
+  onListing(): void;
+  /** Stores the drift's record, after a change to it. That may bring in what another node has accepted. */
+  save(change?: () => Promise<void>): Promise<void>;
+  /** A periodic check waits for this. */
+  whenInUse?(): Promise<void>;
+  log: Log;
+}
+
+/** One agent that is not a pool: its adapter, its health, and its latest listing, which it keeps fresh. */
+export class Registration {
+  readonly name: string;
+  readonly config: AgentConfig;
+  readonly terms: Terms;
+  readonly party: Party;
+  readonly agent: Agent | Conductor;
+  /** Resolves when the agent has first answered, failed, or kept us waiting too long. */
+  readonly tried: Promise<void>;
+  listing: Listing;
+  health: Health = { state: "starting" };
+  /** Set from a card that fails its `cardKey` until one passes. */
+  distrust: WaybillError | undefined;
+  readonly drift: Drift;
+  readonly #options: RegistrationOptions;
+  #trying: { patience: Promise<void>; abort: AbortController } | undefined;
+  #stale = false;
+  #closed = false;
+  #failures = 0;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(options: RegistrationOptions) {
+    this.#options = options;
+    this.name = options.name;
+    this.config = options.config;
+    this.terms = options.terms;
+    this.party = options.party;
+    this.drift = options.drift;
+    this.listing = options.isKnown ? this.#served() : createListing(options.name, undefined, options.config);
+    this.agent = options.createAgent(() => {
+      // Only the first notice sets the timer. If each did, a steady stream of them would put the refresh off for ever.
+      if (this.#stale) return;
+      this.#stale = true;
+      if (!this.#trying) this.#schedule(RETRY_MS.least / 5);
+    });
+    this.tried = this.refresh();
+  }
+
+  /** Asks the agent to describe itself, unless it is being asked. */
+  refresh(): Promise<void> {
+    if (this.#trying || this.#closed) return this.#trying?.patience ?? Promise.resolve();
+    clearTimeout(this.#timer);
+    this.#stale = false;
+    const abort = new AbortController();
+    const giveUp = setTimeout(() => abort.abort(), DESCRIBE_TIMEOUT_MS);
+    const patience = new Promise<void>((resolve) => {
+      const slow = setTimeout(() => resolve(this.#fail(`${this.#options.name} gives no answer.`)), PATIENCE_MS);
+      void this.#describe(abort.signal).finally(() => {
+        clearTimeout(slow);
+        clearTimeout(giveUp);
+        this.#trying = undefined;
+        const { interval } = this.config.health;
+        const retry = backoff(this.#failures, RETRY_MS);
+        this.#schedule(this.#stale || this.health.state === "down" ? Math.min(retry, interval) : interval);
+        resolve();
+      });
+    });
+    this.#trying = { patience, abort };
+    return patience;
+  }
+
+  accept(acceptance: Parameters<Drift["accept"]>[0]): Promise<void> {
+    return this.#save(() => this.drift.accept(acceptance));
+  }
+
+  /** Stops looking after the agent, which can still do its work. */
+  retire(): void {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    this.#trying?.abort.abort();
+  }
+
+  /** Serves what was accepted elsewhere, with the description that was seen there, which ours may lag behind. */
+  adopt(stored: DriftRecord): void {
+    const own = this.drift.record?.accepted;
+    if (!own || !stored.accepted || JSON.stringify(stored.accepted) === JSON.stringify(own)) return;
+    this.drift.record = stored;
+    if (this.listing.profile) this.#list(this.#served());
+  }
+
+  async close(): Promise<void> {
+    this.retire();
+    await this.agent.close?.();
+  }
+
+  async #describe(signal: AbortSignal): Promise<void> {
+    const { name, config, boundary, log } = this.#options;
+    try {
+      const secrets = this.party.secrets.follow();
+      const profile = boundary().profile(await this.agent.describe(signal), secrets());
+      this.distrust = undefined;
+      if (this.health.state === "down") log("info", `${name} is up.`, { agent: name });
+      this.health = { state: "up" };
+      this.#failures = 0;
+      const isSame = this.listing.profile && JSON.stringify(profile) === JSON.stringify(this.drift.record?.profile);
+      if (this.#closed || isSame) return;
+      this.drift.observe(profile);
+      this.#list(this.#served());
+      for (const warning of this.listing.warnings) log("warn", warning, { agent: name });
+      this.#save().catch((error: unknown) => log("warn", messageOf(error), { agent: name }));
+    } catch (error) {
+      this.#failures++;
+      if (hasCode(error, "CARD_BAD_SIGNATURE")) {
+        this.distrust = error;
+        if (this.listing.profile) this.#list(createListing(name, undefined, config));
+      }
+      this.#fail(signal.aborted ? `${name} gives no answer.` : messageOf(error));
+    }
+  }
+
+  async #save(change?: () => Promise<void>): Promise<void> {
+    const accepted = () => JSON.stringify(this.drift.record?.accepted);
+    const before = accepted();
+    try {
+      await this.#options.save(change);
+    } finally {
+      if (this.listing.profile && accepted() !== before) this.#list(this.#served());
+    }
+  }
+
+  #served(): Listing {
+    const { name, config, boundary } = this.#options;
+    const { profile, withheld } = this.drift.served;
+    const described = profile && {
+      ...profile,
+      description:
+        boundary().strip(config.description, { secrets: this.party.secrets.own }).value ?? profile.description,
+    };
+    return createListing(name, described, config, withheld);
+  }
+
+  #list(listing: Listing): void {
+    this.listing = listing;
+    this.#options.onListing();
+  }
+
+  #fail(cause: string): void {
+    const { name, boundary, log } = this.#options;
+    const problem = boundary().strip(cause, { secrets: this.party.secrets.follow()() }).value;
+    if (this.health.state !== "down" && !this.#closed) log("warn", problem, { agent: name });
+    this.health = { state: "down", problem };
+  }
+
+  #schedule(delay: number): void {
+    clearTimeout(this.#timer);
+    if (this.#closed) return;
+    this.#timer = setTimeout(async () => {
+      await this.#options.whenInUse?.();
+      await this.refresh();
+    }, timerDelay(delay));
+  }
+}

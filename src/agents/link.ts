@@ -1,0 +1,194 @@
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { fromUtf8 } from "../../protocol/encoding.ts";
+import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { parseJson } from "../../protocol/json.ts";
+import { PRODUCT } from "../../protocol/product.ts";
+import type { Behalf, Tokens } from "../auth/upstream/tokens.ts";
+import type { AgentConfig } from "../config/agents.ts";
+import type { Limits } from "../config/schema.ts";
+import type { Http, HttpRequest, HttpResponse } from "../io/http.ts";
+
+export const USER_AGENT = `${PRODUCT.name}/${PRODUCT.version}`;
+
+const MOST_REDIRECTS = 3;
+
+export interface LinkOptions {
+  name: string;
+  /** A model has a `url`. */
+  config: Pick<AgentConfig, "a2a" | "mcp" | "auth" | "headers"> & { url?: string };
+  limits: Limits;
+  http: Http;
+  /** For an agent whose `auth` has a `grant`. */
+  tokens?: Tokens;
+}
+
+/** The way to one agent or model over HTTP. It reaches the configured origin alone, and only it knows the credential. */
+export class Link {
+  readonly #options: LinkOptions;
+  readonly #origin: string | undefined;
+  readonly #headers: Record<string, string>;
+
+  constructor(options: LinkOptions) {
+    const { a2a, mcp, url = a2a ?? mcp, auth, headers = {} } = options.config;
+    this.#options = options;
+    this.#origin = url && new URL(url).origin;
+    this.#headers = { "user-agent": USER_AGENT };
+    for (const [name, value] of Object.entries(headers)) this.#headers[name.toLowerCase()] = value;
+    if (auth?.bearer) this.#headers.authorization = `Bearer ${auth.bearer}`;
+  }
+
+  async request(request: HttpRequest, behalf?: Behalf): Promise<HttpResponse> {
+    const { tokens } = this.#options;
+    if (!tokens) return this.#send(request);
+    for (let isRetry = false; ; isRetry = true) {
+      const token = await tokens.get(behalf, request.signal);
+      if (token === undefined) return this.#send(request);
+      const headers = { ...request.headers, authorization: `Bearer ${token}` };
+      const response = await this.#send({ ...request, headers });
+      // A second refusal is not about the token's age, and a third token would fare no better.
+      if (response.status !== 401 || isRetry) return response;
+      response.discard();
+      tokens.drop(behalf, token);
+    }
+  }
+
+  async #send(request: HttpRequest): Promise<HttpResponse> {
+    const { name, http } = this.#options;
+    const headers = { ...this.#headers, ...request.headers };
+    let { url } = request;
+    for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+      if (url.origin !== this.#origin) {
+        throw new WaybillError("AGENT_REFUSED", `${name} sends us to another origin. If that is right, configure it.`);
+      }
+      const response = await http({ ...request, url, headers }).catch((error: unknown) => {
+        throw this.#failure(error);
+      });
+      // Only 307 and 308 promise that a POST was not acted on.
+      const moved = request.method === "GET" ? [301, 302, 303, 307, 308] : [307, 308];
+      const location = moved.includes(response.status) && response.header("location");
+      if (!location || !URL.canParse(location, url.href)) return response;
+      response.discard();
+      url = new URL(location, url);
+    }
+    throw new WaybillError("AGENT_REFUSED", `${name} redirects more than ${MOST_REDIRECTS} times.`);
+  }
+
+  async json(response: HttpResponse): Promise<unknown> {
+    const chunks: Uint8Array[] = [];
+    let bytes = 0;
+    try {
+      for await (const chunk of response.body) {
+        bytes = this.#bounded(bytes + chunk.length);
+        chunks.push(chunk);
+      }
+    } catch (error) {
+      throw this.#failure(error);
+    }
+    return this.parse(fromUtf8(joined(chunks, bytes)));
+  }
+
+  /** The events of an SSE body; bare JSON under that label is one event. `limits.replyBytes` bounds each, not the stream. */
+  async *events(response: HttpResponse, onRetry?: (ms: number) => void): AsyncGenerator<EventSourceMessage> {
+    const ready: EventSourceMessage[] = [];
+    const parser = createParser({ onEvent: (event) => ready.push(event), onRetry });
+    // The decoder drops a byte order mark. The parser would also drop a lookalike, if its first piece held all of it.
+    parser.feed("");
+    const decode = lineDecoder();
+    let bytes = 0;
+    let opening: string | undefined;
+    let bare = "";
+    try {
+      for await (const chunk of response.body) {
+        bytes = this.#bounded(bytes + chunk.length);
+        const piece = decode(chunk);
+        opening ??= /\S/.exec(piece)?.[0];
+        if (opening === "{" || opening === "[") bare += piece;
+        else parser.feed(piece);
+        if (ready.length > 0) bytes = 0;
+        for (const event of ready.splice(0)) yield event;
+      }
+    } catch (error) {
+      throw this.#failure(error);
+    }
+    parser.feed("\n\n");
+    yield* bare ? [{ data: bare }] : ready;
+  }
+
+  /** The JSON values of a reply: its body, or the data of each of its events. */
+  async *messages(response: HttpResponse): AsyncGenerator<unknown> {
+    if (!isStream(response)) return yield await this.json(response);
+    for await (const { data } of this.events(response)) if (data.trim()) yield this.parse(data);
+  }
+
+  parse(text: string): unknown {
+    return parseReply(text, this.#options.name, this.#options.limits);
+  }
+
+  /** The error for an HTTP status that is no answer. Only a 4xx or a 503 says that the work never began. */
+  statusError({ status }: HttpResponse): WaybillError {
+    const { name } = this.#options;
+    if (status === 401 || status === 403) {
+      return new WaybillError("AGENT_REFUSED", `${name} refused the gateway's login (HTTP ${status}). Check its auth.`);
+    }
+    if (status === 429 || status === 503)
+      return new WaybillError("AGENT_UNREACHABLE", `${name} is busy (HTTP ${status}).`);
+    if (status === 413) {
+      const mend = "Raise its body limit, or in a team use pass: pointer.";
+      return new WaybillError("AGENT_REFUSED", `${name} refused the message as too large (HTTP 413). ${mend}`);
+    }
+    if (status >= 500) return new WaybillError("OUTCOME_UNKNOWN", `${name} answered HTTP ${status}.`);
+    return new WaybillError("AGENT_REFUSED", `${name} answered HTTP ${status}. Check its address and its kind.`);
+  }
+
+  #bounded(bytes: number): number {
+    const { name, limits } = this.#options;
+    if (bytes > limits.replyBytes) throw replyTooLarge(name, limits);
+    return bytes;
+  }
+
+  #failure(error: unknown): WaybillError {
+    const { name } = this.#options;
+    if (hasCode(error, "AGENT_UNREACHABLE")) return new WaybillError(error.code, `${name} is down: ${error.message}.`);
+    if (error instanceof WaybillError) return error;
+    return new WaybillError("OUTCOME_UNKNOWN", `The connection to ${name} broke: ${messageOf(error)}.`);
+  }
+}
+
+function joined(chunks: Uint8Array[], bytes: number): Uint8Array {
+  if (chunks[0]?.length === bytes) return chunks[0];
+  const whole = new Uint8Array(bytes);
+  let at = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, at);
+    at += chunk.length;
+  }
+  return whole;
+}
+
+/** Ends every line with LF. The parser would hold back an event that ends in CR until the next byte came. */
+function lineDecoder(): (chunk: Uint8Array) => string {
+  const decoder = new TextDecoder();
+  let afterReturn = false;
+  return (chunk) => {
+    const piece = decoder.decode(chunk, { stream: true });
+    const rest = afterReturn && piece.startsWith("\n") ? piece.slice(1) : piece;
+    if (piece !== "") afterReturn = piece.endsWith("\r");
+    return rest.replace(/\r\n?/g, "\n");
+  };
+}
+
+export function isStream(response: HttpResponse): boolean {
+  return response.header("content-type")?.toLowerCase().includes("text/event-stream") === true;
+}
+
+export function parseReply(text: string, agent: string, limits: Limits): unknown {
+  try {
+    return parseJson(text, limits.jsonDepth);
+  } catch (error) {
+    throw new WaybillError("INVALID_AGENT_RESPONSE", `${agent} gave a reply that we can't read. ${messageOf(error)}`);
+  }
+}
+
+export function replyTooLarge(agent: string, { replyBytes }: Pick<Limits, "replyBytes">): WaybillError {
+  return new WaybillError("REPLY_TOO_LARGE", `The reply of ${agent} is over ${replyBytes} bytes (limits.replyBytes).`);
+}

@@ -1,0 +1,173 @@
+import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { backoff, jitter, pause, timerDelay } from "../../../protocol/timers.ts";
+import type { Finding } from "../../boundary/stripping/sweep.ts";
+import type { Endpoint } from "../../config/sections/model-endpoint.ts";
+import type { Http } from "../../io/http.ts";
+import type { Log } from "../../io/log.ts";
+import type { SpanContext } from "../../io/trace-context.ts";
+import type { Settings } from "../../settings.ts";
+import { clearReply, clearRequest } from "./clearance.ts";
+import type { ChatRequest, Provider, ProviderSetup, Reply } from "./provider.ts";
+
+const DEFAULTS = { timeout: 300_000, retries: 2 };
+const BACKOFF_MS = { least: 500, most: 30_000 };
+/** A provider's own words end an error's message, and may be many. */
+const LONGEST_FAILURE = 500;
+
+export interface ModelsOptions {
+  settings(): Settings;
+  http: Http;
+  createProvider(setup: ProviderSetup): Provider;
+  log: Log;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** A wait that would end after this time is not begun. Ending the call itself is up to `signal`. */
+  deadline?: number;
+  /** More secrets to strip, such as the caller's credential. */
+  secrets?: readonly string[];
+  /** For an endpoint that sets none of its own. */
+  defaults?: typeof DEFAULTS;
+}
+
+export interface ChatOptions extends CallOptions {
+  /** Takes the reply's text as it comes. It has not passed the boundary, which a task's reports do as one stream. */
+  onText?(text: string): void;
+  /** The text so far is void, since its attempt failed. */
+  onRestart?(): void;
+  trace?: SpanContext;
+}
+
+export interface ClearedReply extends Reply {
+  /** The model that gave it. */
+  endpoint: Endpoint;
+  /** What the boundary took out of it. */
+  stripped: Finding[];
+  /** The arguments of its calls before the boundary, since a tool gets them as written or not at all. */
+  written: string[];
+}
+
+/**
+ * The only way to a provider: through the boundary both ways, with retries, and then to the next model of a list.
+ * A call fails with `MODEL_UNAVAILABLE` if it may succeed later, with `MODEL_REFUSED`, or with its signal's reason.
+ */
+export class Models {
+  readonly #options: ModelsOptions;
+  readonly #providers = new WeakMap<Endpoint, Provider>();
+
+  constructor(options: ModelsOptions) {
+    this.#options = options;
+  }
+
+  chat(endpoints: readonly Endpoint[], request: ChatRequest, options: ChatOptions = {}): Promise<ClearedReply> {
+    const { secrets = [], onText, onRestart } = options;
+    const { boundary, config } = this.#options.settings();
+    const terms = { boundary, secrets, depth: config.limits.jsonDepth };
+    const cleared = clearRequest(request, terms);
+    return this.#firstAnswer(endpoints, options, async (endpoint, signal) => {
+      let hasShown = false;
+      const show = (text: string) => {
+        if (!text || !onText) return;
+        hasShown = true;
+        onText(text);
+      };
+      try {
+        const reply = await this.#provider(endpoint).chat(cleared, {
+          signal,
+          trace: options.trace,
+          onText: show,
+        });
+        const { value, findings } = clearReply(reply, terms);
+        return { ...value, endpoint, stripped: findings, written: reply.calls.map((call) => call.arguments) };
+      } catch (error) {
+        if (hasShown && !options.signal?.aborted) onRestart?.();
+        throw error;
+      }
+    });
+  }
+
+  /** One vector for each text. There is no next model here, since two models' vectors can't be compared. */
+  embed(endpoint: Endpoint, texts: string[], options: CallOptions = {}): Promise<number[][]> {
+    const cleared = this.#options.settings().boundary.strip(texts, { secrets: options.secrets }).value;
+    return this.#firstAnswer([endpoint], options, (_, signal) => this.#provider(endpoint).embed(cleared, signal));
+  }
+
+  async #firstAnswer<T>(
+    endpoints: readonly Endpoint[],
+    options: CallOptions,
+    ask: (endpoint: Endpoint, signal: AbortSignal) => Promise<T>,
+  ): Promise<T> {
+    const { signal, deadline, secrets, defaults = DEFAULTS } = options;
+    const failures: WaybillError[] = [];
+    for (const [index, endpoint] of endpoints.entries()) {
+      const { name, timeout = defaults.timeout, retries = defaults.retries } = endpoint;
+      const isLast = index === endpoints.length - 1;
+      for (let attempt = 0; ; attempt++) {
+        try {
+          return await within({ name, timeout, signal }, (limited) => ask(endpoint, limited));
+        } catch (error) {
+          signal?.throwIfAborted();
+          if (!hasCode(error, "MODEL_UNAVAILABLE", "MODEL_REFUSED")) throw error;
+          const failure = this.#stripped(error, secrets);
+          this.#options.log("info", "A model's attempt failed.", { model: name, code: failure.code, attempt });
+          const wait = Math.max((failure.retryAfter ?? 0) * 1000, jitter(backoff(attempt, BACKOFF_MS)));
+          const left = deadline === undefined ? BACKOFF_MS.most : deadline - Date.now();
+          // Only the last model is worth a long wait.
+          const patience = isLast ? left : Math.min(left, BACKOFF_MS.most);
+          if (failure.code === "MODEL_REFUSED" || attempt >= retries || wait > patience) {
+            failures.push(failure);
+            break;
+          }
+          await pause(wait, signal);
+        }
+      }
+    }
+    throw summaryOf(failures);
+  }
+
+  #stripped(error: WaybillError, secrets: readonly string[] | undefined): WaybillError {
+    const message = this.#options.settings().boundary.strip(messageOf(error), { secrets }).value;
+    const brief = message.length > LONGEST_FAILURE ? `${message.slice(0, LONGEST_FAILURE)}…` : message;
+    return new WaybillError(error.code, brief, { retryAfter: error.retryAfter });
+  }
+
+  #provider(endpoint: Endpoint): Provider {
+    const { settings, http, createProvider } = this.#options;
+    const limits = () => settings().config.limits;
+    const provider = this.#providers.get(endpoint) ?? createProvider({ endpoint, limits, http });
+    this.#providers.set(endpoint, provider);
+    return provider;
+  }
+}
+
+/** Runs one attempt under its own time limit. */
+async function within<T>(
+  { name, timeout, signal }: { name: string; timeout: number; signal: AbortSignal | undefined },
+  attempt: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  const limit = new AbortController();
+  const stop = () => limit.abort();
+  const timer = setTimeout(stop, timerDelay(timeout));
+  signal?.addEventListener("abort", stop);
+  try {
+    return await attempt(limit.signal);
+  } catch (error) {
+    if (!limit.signal.aborted) throw error;
+    throw new WaybillError("MODEL_UNAVAILABLE", `${name} took over ${timeout} ms. If it is slow, raise its timeout.`);
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", stop);
+  }
+}
+
+function summaryOf(failures: WaybillError[]): WaybillError {
+  const passing = failures.filter(({ code }) => code === "MODEL_UNAVAILABLE");
+  const waits = passing.flatMap(({ retryAfter }) => retryAfter ?? []);
+  return new WaybillError(
+    passing.length > 0 ? "MODEL_UNAVAILABLE" : "MODEL_REFUSED",
+    ["No model answered.", ...failures.map(messageOf)].join(" "),
+    { retryAfter: waits.length > 0 ? Math.ceil(Math.min(...waits)) : undefined },
+  );
+}

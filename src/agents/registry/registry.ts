@@ -1,0 +1,250 @@
+import { messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { check, type JsonObject } from "../../../protocol/json.ts";
+import { timerDelay } from "../../../protocol/timers.ts";
+import { guardOf } from "../../auth/address-guard.ts";
+import type { Caller } from "../../auth/callers/callers.ts";
+import { agentName } from "../../config/agents.ts";
+import type { Config } from "../../config/schema.ts";
+import { revise, type Shelves } from "../../io/documents.ts";
+import type { Log } from "../../io/log.ts";
+import type { Commons } from "../../io/sync.ts";
+import type { Locked, Vault } from "../../io/vault.ts";
+import type { Settings } from "../../settings.ts";
+import type { Shelf, Store } from "../../tasks/store.ts";
+import { effective, type Override, type Registered } from "./effective.ts";
+import { type Application, registeredAgent } from "./registration.ts";
+
+const LEDGER = "registry";
+const RETRY_MS = 1000;
+
+type Stored = Omit<Registered, "agent"> & { settings: Locked<JsonObject> };
+
+interface Books {
+  registrations: Shelf<Stored>;
+  overrides: Shelf<Override>;
+}
+
+export interface RegistryOptions {
+  file: Config;
+  settings(): Settings;
+  /** Puts new settings in force. */
+  swap(settings: Settings): void;
+  store: Store;
+  commons?: Commons;
+  vault: Vault;
+  log: Log;
+}
+
+/** Makes the settings in force out of the file and of what is stored. Its changes run one at a time. */
+export class Registry {
+  /** Why the latest reload was refused, until one succeeds. */
+  reloadProblem: string | undefined;
+  readonly #options: RegistryOptions;
+  #file: Config;
+  #registered = new Map<string, Registered & Stored>();
+  #applied: { file: Config; stored: string } | undefined;
+  #turn: Promise<unknown> = Promise.resolve();
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #closed = false;
+
+  constructor(options: RegistryOptions) {
+    this.#options = options;
+    this.#file = options.file;
+    options.commons?.follow(LEDGER, () => this.sync());
+  }
+
+  /** Nothing, for an agent of the file. */
+  registration(name: string): Registered | undefined {
+    return this.#file.agents.has(name) ? undefined : this.#registered.get(name);
+  }
+
+  /** Reads what is stored, which another process may have changed, and puts it in force. */
+  sync(): Promise<void> {
+    return this.#inTurn(() => this.#load(this.#file));
+  }
+
+  /** Takes the file that `read` gives. If that throws, the old one stays. */
+  async reload(read: () => Config): Promise<void> {
+    const { log, settings } = this.#options;
+    try {
+      await this.#inTurn(() => this.#load(read()));
+      this.reloadProblem = undefined;
+      log("info", "The configuration is reloaded.");
+    } catch (error) {
+      this.reloadProblem = settings().boundary.strip(messageOf(error)).value;
+      log("error", `The old configuration stays in force: ${this.reloadProblem}`);
+      throw error;
+    }
+  }
+
+  register(caller: Caller, name: string, { settings, agent, pools, ttl }: Application): Promise<"added" | "replaced"> {
+    return this.#change(async (books) => {
+      const file = this.#file;
+      check(agentName, name, "INVALID_PARAMS", "name");
+      const before = await books.registrations.get(name);
+      if (file.agents.has(name) || (before && before.owner !== caller.name)) {
+        throw new WaybillError("CONFLICT", `The name ${name} is taken. Choose another.`);
+      }
+      if (!caller.admin && (pools.length === 0 || pools.some((pool) => !caller.register?.includes(pool)))) {
+        throw new WaybillError("FORBIDDEN", `Under pools, name one or more of ${caller.register?.join(", ")}.`);
+      }
+      for (const pool of pools) this.#assertPool(pool);
+      guardOf(file).checkUrl(new URL(agent.a2a ?? agent.mcp ?? ""));
+      const most = file.limits.registrations;
+      if (!before && (await books.registrations.all()).size >= most) {
+        throw new WaybillError("LIMIT_REACHED", `${most} agents are registered (limits.registrations). Remove one.`);
+      }
+      const locked = await this.#options.vault.lock(settings);
+      const expiresAt = ttl && Date.now() + ttl;
+      if (!before) await books.overrides.delete(name);
+      await books.registrations.put(name, { owner: caller.name, settings: locked, pools, ttl, expiresAt });
+      return before ? "replaced" : "added";
+    });
+  }
+
+  renew(caller: Caller, name: string): Promise<void> {
+    return this.#change(async (books) => {
+      const stored = await this.#owned(books, caller, name);
+      await books.registrations.put(name, { ...stored, expiresAt: stored.ttl && Date.now() + stored.ttl });
+    });
+  }
+
+  remove(caller: Caller, name: string): Promise<void> {
+    return this.#change(async (books) => {
+      await this.#owned(books, caller, name);
+      await this.#forget(books, name);
+    });
+  }
+
+  drain(caller: Caller, name: string, { draining }: { draining: boolean }): Promise<void> {
+    return this.#change(async (books) => {
+      if (!(caller.admin && this.#file.agents.has(name))) await this.#owned(books, caller, name);
+      await books.overrides.put(name, { ...(await books.overrides.get(name)), draining });
+    });
+  }
+
+  seat(pool: string, name: string, { isMember }: { isMember: boolean }): Promise<void> {
+    return this.#change(async (books) => {
+      this.#assertPool(pool);
+      const agent = this.#options.settings().config.agents.get(name);
+      if (!agent) throw unknownAgent();
+      const isListed = this.#file.agents.get(pool)?.pool?.includes(name);
+      if (agent.pool && isMember && !isListed) {
+        throw new WaybillError("INVALID_PARAMS", "Only the file can put a pool into a pool.");
+      }
+      const { joins = [], leaves = [], ...rest } = (await books.overrides.get(name)) ?? {};
+      const next = { joins: joins.filter((one) => one !== pool), leaves: leaves.filter((one) => one !== pool) };
+      if (!isMember) next.leaves.push(pool);
+      else if (!isListed) next.joins.push(pool);
+      await books.overrides.put(name, { ...rest, ...next });
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#turn;
+    clearTimeout(this.#timer);
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#closed) return Promise.reject(new WaybillError("SHUTTING_DOWN", "The gateway is shutting down."));
+    const result = this.#turn.then(work);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  /** The other nodes are waited for out of turn, since they may be waiting for this one. */
+  async #change<T>(write: (books: Books) => Promise<T>): Promise<T> {
+    const result = await this.#inTurn(async () => {
+      const written = await this.#revise(write);
+      await this.#load(this.#file);
+      return written;
+    });
+    await this.#options.commons?.publish(LEDGER);
+    return result;
+  }
+
+  #revise<T>(write: (books: Books) => Promise<T>): Promise<T> {
+    return revise(this.#options.store, LEDGER, (shelves) => write(booksOf(shelves)));
+  }
+
+  /** Unless another node has renewed it meanwhile, whose revision then brings it back. */
+  async #expire(name: string): Promise<void> {
+    const hasExpired = await this.#revise(async (books) => {
+      const isOver = ((await books.registrations.get(name))?.expiresAt ?? Infinity) <= Date.now();
+      if (isOver) await this.#forget(books, name);
+      return isOver;
+    });
+    if (hasExpired) this.#options.log("info", `The registration of ${name} has expired.`, { agent: name });
+  }
+
+  async #load(file: Config): Promise<void> {
+    const { settings, swap, store, vault, log } = this.#options;
+    const books = booksOf(store);
+    const registered = new Map<string, Registered & Stored>();
+    let nextExpiry = Infinity;
+    for (const [name, stored] of await books.registrations.all()) {
+      const { expiresAt = Infinity } = stored;
+      const known = this.#registered.get(name);
+      try {
+        if (expiresAt <= Date.now()) {
+          await this.#expire(name);
+          continue;
+        }
+        nextExpiry = Math.min(nextExpiry, expiresAt);
+        const isKnown = known?.settings === stored.settings;
+        const agent = isKnown ? known.agent : registeredAgent(await vault.unlock(stored.settings));
+        registered.set(name, { ...stored, agent });
+      } catch (error) {
+        log("warn", `The registration of ${name} is left out: ${messageOf(error)}`, { agent: name });
+      }
+    }
+    const overrides = await books.overrides.all();
+    // A renewal changes nothing that the settings are made of.
+    const stored = JSON.stringify([
+      [...registered].map(([name, { agent, pools }]) => [name, agent, pools]),
+      ...overrides,
+    ]);
+    if (file !== this.#applied?.file || stored !== this.#applied.stored) {
+      const { config, membership } = effective(file, registered, overrides);
+      swap(settings().next(config, membership));
+    }
+    this.#file = file;
+    this.#registered = registered;
+    this.#applied = { file, stored };
+    this.#syncIn(nextExpiry - Date.now());
+  }
+
+  #syncIn(delay: number): void {
+    clearTimeout(this.#timer);
+    if (this.#closed || delay === Infinity) return;
+    this.#timer = setTimeout(() => this.sync().catch(() => this.#syncIn(RETRY_MS)), timerDelay(delay));
+  }
+
+  async #forget(books: Books, name: string): Promise<void> {
+    await books.registrations.delete(name);
+    if (!this.#file.agents.has(name)) await books.overrides.delete(name);
+  }
+
+  /** Another's registration looks like none. */
+  async #owned(books: Books, caller: Caller, name: string): Promise<Stored> {
+    const isOfFile = this.#file.agents.has(name);
+    const stored = isOfFile ? undefined : await books.registrations.get(name);
+    if (stored && (caller.admin || stored.owner === caller.name)) return stored;
+    if (!isOfFile || !caller.admin) throw unknownAgent();
+    throw new WaybillError("CONFLICT", `${name} is in the file. Edit that, or drain the agent.`);
+  }
+
+  #assertPool(name: string): void {
+    if (this.#file.agents.get(name)?.pool) return;
+    throw new WaybillError("NOT_FOUND", `There is no pool ${JSON.stringify(name.slice(0, 64))} in the file.`);
+  }
+}
+
+function booksOf(shelves: Shelves): Books {
+  return { registrations: shelves.shelf("registration"), overrides: shelves.shelf("override") };
+}
+
+function unknownAgent(): WaybillError {
+  return new WaybillError("NOT_FOUND", "There is no such agent. /admin/agents lists them.");
+}

@@ -1,0 +1,110 @@
+import type { Catalog, Offer } from "../../../cards/catalog.ts";
+import { fromBase64, sha256, toBase64 } from "../../../protocol/encoding.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { Endpoint } from "../../config/sections/model-endpoint.ts";
+import type { Shelf } from "../../tasks/store.ts";
+import type { Models } from "../models/models.ts";
+
+export const VECTOR_SHELF = "card-vector";
+/** Small models read 512 tokens, and some servers refuse more. */
+export const MOST_CHARACTERS_EMBEDDED = 1000;
+const BATCH = { texts: 32, timeout: 60_000 };
+
+/** A skill has one record, which its next version replaces. */
+export interface StoredVector {
+  /** Of the model and the text. */
+  digest: string;
+  /** 32-bit floats, in base64. */
+  vector: string;
+}
+
+export interface CardVectorsOptions {
+  endpoint: Endpoint;
+  models: Models;
+  shelf: Shelf<StoredVector>;
+  signal: AbortSignal;
+}
+
+/** Each skill's vector under one model. It is asked for once, and outlives a restart. */
+export class CardVectors {
+  readonly #options: CardVectorsOptions;
+  readonly #vectors = new WeakMap<Offer, Float32Array>();
+  #filling: Promise<void> | undefined;
+
+  constructor(options: CardVectorsOptions) {
+    this.#options = { ...options, endpoint: { ...options.endpoint, timeout: BATCH.timeout } };
+  }
+
+  /** How near each offer is to a unit vector, by their cosine. */
+  async scores(offers: readonly Offer[], query: Float32Array, catalog: Catalog): Promise<number[]> {
+    for (;;) {
+      // A vector of another size is another model's: a local server may load a new one under the old name.
+      const missing = offers.filter((offer) => this.#vectors.get(offer)?.length !== query.length);
+      if (missing.length === 0) return offers.map((offer) => dot(query, this.#vectors.get(offer)));
+      this.#filling ??= this.#fill(missing, query.length, catalog).finally(() => {
+        this.#filling = undefined;
+      });
+      await this.#filling;
+    }
+  }
+
+  async #fill(offers: Offer[], size: number, catalog: Catalog): Promise<void> {
+    const { endpoint, models, shelf, signal } = this.#options;
+    const stored = await shelf.all();
+    const wanted: { offer: Offer; text: string; digest: string }[] = [];
+    for (const offer of offers) {
+      const text = cardText(offer, catalog);
+      const digest = await sha256(JSON.stringify([endpoint.url, endpoint.name, endpoint.params, size, text]));
+      const record = stored.get(keyOf(offer));
+      if (record?.digest === digest) this.#vectors.set(offer, unpack(record.vector));
+      else wanted.push({ offer, text, digest });
+    }
+    for (let start = 0; start < wanted.length; start += BATCH.texts) {
+      const batch = wanted.slice(start, start + BATCH.texts);
+      const texts = batch.map(({ text }) => text);
+      const vectors = await models.embed(endpoint, texts, { signal });
+      const puts = batch.map(async ({ offer, digest }, index) => {
+        const vector = unit(vectors[index] ?? []);
+        if (vector.length !== size)
+          throw new WaybillError("MODEL_REFUSED", `The vectors of ${endpoint.name} vary in size.`);
+        this.#vectors.set(offer, vector);
+        await shelf.put(keyOf(offer), { digest, vector: toBase64(new Uint8Array(vector.buffer)) });
+      });
+      await Promise.all(puts);
+    }
+    const current = new Set([...catalog.values()].flatMap((listing) => listing.offers.map(keyOf)));
+    for (const key of stored.keys()) if (!current.has(key)) await shelf.delete(key);
+  }
+}
+
+/** What a model reads of a skill, the most telling first. */
+export function cardText({ agent, skill }: Offer, catalog: Catalog): string {
+  const { name, description, tags, examples = [] } = skill;
+  const owner = [agent, catalog.get(agent)?.profile?.description].filter(Boolean).join(": ");
+  const lines = [`${name}: ${description}`, owner.slice(0, MOST_CHARACTERS_EMBEDDED / 5), tags.join(", "), ...examples];
+  return opening(lines.filter(Boolean).join("\n"), MOST_CHARACTERS_EMBEDDED);
+}
+
+/** Strict servers refuse half a surrogate pair. */
+export function opening(text: string, length: number): string {
+  return text.slice(0, length).replace(/\p{Surrogate}/gu, "");
+}
+
+export function unit(vector: number[]): Float32Array {
+  const length = Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0));
+  return Float32Array.from(vector, (value) => value / length || 0);
+}
+
+function dot(query: Float32Array, vector: Float32Array | undefined): number {
+  let sum = 0;
+  for (let index = 0; index < query.length; index++) sum += (query[index] ?? 0) * (vector?.[index] ?? 0);
+  return sum;
+}
+
+function keyOf({ agent, id }: Offer): string {
+  return `${agent}/${id}`;
+}
+
+function unpack(text: string): Float32Array {
+  return new Float32Array(Uint8Array.from(fromBase64(text)).buffer);
+}

@@ -1,0 +1,200 @@
+import { type Listing, type Offer, refuseWithheld, splitName } from "../../../cards/catalog.ts";
+import { didYouMean, SEPARATOR } from "../../../cards/names.ts";
+import { shareAWord } from "../../../cards/ranking/features.ts";
+import type { Match } from "../../../cards/ranking/ranker.ts";
+import { searchNow } from "../../../cards/ranking/search.ts";
+import { dataOf, type Part, textOf } from "../../../protocol/a2a/model.ts";
+import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+import type { Caller } from "../../auth/callers/callers.ts";
+import { applies } from "../../config/sections/routing.ts";
+import type { Roster } from "../directory.ts";
+import { findMatch, type Matching } from "./match.ts";
+
+const MOST_NAMES_SHOWN = 10;
+const MOST_NAMES_COMPARED = 500;
+const MOST_CHARACTERS_READ = 2000;
+const MOST_NEAREST_SHOWN = 5;
+
+/** Where a task went, and why. Its owner sees this as `waybill/route`. */
+export interface Route {
+  agent: string;
+  skill?: string;
+  /** The caller named the skill or used the agent's own address; else `routes`, the cards (by words, embeddings or a model), its context or `default` decided. A `step` is its team's choice. */
+  by: "skill" | "address" | "rule" | "match" | "embeddings" | "model" | "context" | "default" | "step";
+  /** The rule's index in `routes`. */
+  rule?: number;
+  /** How well the message matched. */
+  score?: number;
+}
+
+type Target = Pick<Route, "agent" | "skill">;
+
+/** Finds a skill by the name that it has at an address. One that the caller may not use looks like none. */
+export async function findNamed(roster: Roster, { grants }: Caller, name: string, agent?: string): Promise<Offer> {
+  const target = agent === undefined ? splitName(name) : { agent, skill: name };
+  const known = roster.catalog.has(target.agent) && grants.reveals(target.agent) && target.skill !== undefined;
+  const offer = known ? (await roster.listing(target.agent)).offer(target.skill ?? "") : undefined;
+  if (offer && grants.covers(offer)) return offer;
+  const withheld = (known && roster.catalog.get(target.agent)?.withheld) || [];
+  refuseWithheld(
+    withheld.filter((held) => grants.covers(held)),
+    target.skill,
+  );
+
+  const listings = [...roster.catalog.values()].filter((listing) => agent === undefined || listing.name === agent);
+  const offers = listings.flatMap((listing) => grants.offersOf(listing));
+  const namesake = offers.find(({ id }) => id === name);
+  const nameOf = (candidate: Offer) => (agent === undefined ? candidate.qualifiedName : candidate.id);
+  const names = offers.map(nameOf);
+  // Comparing is slow, so among very many names a slip is sought only in those of the agent that was named.
+  const near = offers.length > MOST_NAMES_COMPARED ? offers.filter((other) => other.agent === target.agent) : offers;
+  const hint = namesake
+    ? ` Did you mean ${namesake.qualifiedName}?`
+    : didYouMean(name, near.map(nameOf)) || choices(names);
+  throw new WaybillError("UNKNOWN_SKILL", `There is no skill or tool ${JSON.stringify(name.slice(0, 128))}.${hint}`);
+}
+
+/** Routes a message that names a skill. */
+export async function routeByName(roster: Roster, caller: Caller, name: string, agent?: string): Promise<Route> {
+  const target = agent === undefined ? splitTarget(name) : { agent, skill: name };
+  const mayUse = target.skill !== undefined && caller.grants.covers({ agent: target.agent, id: target.skill });
+  try {
+    const offer = await findNamed(roster, caller, name, agent);
+    return { agent: offer.agent, skill: offer.id, by: "skill" };
+  } catch (error) {
+    if (mayUse && hasRecourse(roster, target.agent, error)) return { ...target, by: "skill" };
+    throw error;
+  }
+}
+
+export interface Routing extends Matching {
+  caller: Pick<Caller, "name" | "grants">;
+  /** The agent at whose own address the message arrived. */
+  agent: string | undefined;
+  parts: Part[];
+  metadata?: JsonObject;
+  /** Finds the agent that the latest task of the message's context was routed to. */
+  earlier?(): Promise<string | undefined>;
+  /** Hears how the skills ranked, if it comes to that. */
+  onRanking?(ranking: Match[]): void;
+}
+
+/** Routes a message that names no skill: by its address, a rule, the best match, its context or the default. */
+export async function routeByContent(routing: Routing): Promise<Route> {
+  const { config, caller, agent, parts, metadata = {} } = routing;
+  if (agent !== undefined && isOpen(routing, { agent }))
+    return { ...(await settle(routing, { agent })), by: "address" };
+  if (agent !== undefined) throw noRoute(routing, []);
+
+  const facts = { text: textOf(parts), data: dataOf(parts) ?? {}, caller: caller.name, metadata };
+  for (const [index, rule] of config.routes.entries()) {
+    const target = splitTarget(rule.to);
+    if (!isOpen(routing, target) || !applies(rule, facts)) continue;
+    return { ...(await settle(routing, target)), by: "rule", rule: index };
+  }
+
+  const [only, another] = config.agents.keys();
+  const named = splitTarget(config.default ?? (another === undefined ? (only ?? "") : ""));
+  const fallback = isOpen(routing, { agent: named.agent }) ? named : undefined;
+  const isOnlyWay = fallback && another === undefined;
+  const { ranking, match } = await findMatch(routing, isOnlyWay ? "" : facts.text, fallback?.agent);
+  routing.onRanking?.(ranking);
+  if (match) {
+    const { offer, by, score, isClear } = match;
+    const target = await settle(routing, { agent: offer.agent, skill: isClear ? offer.id : undefined });
+    return { ...target, by, ...(score !== undefined && { score: Number(score.toFixed(3)) }) };
+  }
+  // "Yes, the second one" fits no card, and belongs where its conversation is.
+  const earlier = await routing.earlier?.();
+  if (earlier !== undefined && earlier !== fallback?.agent && takesAnyMessage(routing, earlier))
+    return { agent: earlier, by: "context" };
+  if (fallback) return { ...(await settle(routing, fallback)), by: "default" };
+  throw noRoute(routing, ranking);
+}
+
+/** `agent`, `agent/skill` or `agent__skill`, with the skill as its agent's own address has it. */
+function splitTarget(name: string): Target {
+  const { agent, skill } = splitName(name);
+  return { agent, skill: skill === name ? name.slice(agent.length + SEPARATOR.length) : skill };
+}
+
+function isOpen({ roster, caller: { grants } }: Routing, { agent, skill }: Target): boolean {
+  const listing = roster.catalog.get(agent);
+  if (!listing) return false;
+  return skill === undefined ? grants.reveals(agent) : grants.covers({ agent, id: idOf(listing, skill) ?? skill });
+}
+
+function takesAnyMessage({ roster, caller }: Routing, agent: string): boolean {
+  return (
+    caller.grants.coversAgent(agent) && (roster.catalog.get(agent)?.offers.some(({ skill }) => !skill.tool) ?? false)
+  );
+}
+
+function idOf(listing: Listing, skill: string): string | undefined {
+  return (listing.offer(skill) ?? listing.offer(listing.name + SEPARATOR + skill))?.id;
+}
+
+/** Settles which skill of an agent gets the message. */
+async function settle(routing: Routing, { agent, skill }: Target): Promise<Target> {
+  const { roster, caller, parts } = routing;
+  try {
+    const listing = await roster.listing(agent);
+    const name = skill && (idOf(listing, skill) ?? skill);
+    return { agent, skill: chooseOffer(listing, caller.grants.offersOf(listing), name, parts)?.id };
+  } catch (error) {
+    const mayUse = skill === undefined ? caller.grants.coversAgent(agent) : isOpen(routing, { agent, skill });
+    if (mayUse && hasRecourse(roster, agent, error)) return { agent, skill };
+    throw error;
+  }
+}
+
+/** An agent that has never answered has no skills to check. With `onFailure` it gets its task all the same. */
+function hasRecourse(roster: Roster, agent: string, error: unknown): boolean {
+  return hasCode(error, "AGENT_UNREACHABLE") && roster.config(agent).onFailure !== undefined;
+}
+
+function noRoute({ roster, caller: { grants } }: Routing, ranking: Match[]): WaybillError {
+  const nearest = ranking.slice(0, MOST_NEAREST_SHOWN).map(({ offer }) => offer.qualifiedName);
+  const all = () => [...roster.catalog.values()].flatMap((listing) => grants.offersOf(listing));
+  const hint =
+    nearest.length > 0 ? ` The nearest are ${nearest.join(", ")}.` : choices(all().map((offer) => offer.qualifiedName));
+  const cause = "No route or skill fits this message, and there is no default agent for you.";
+  return new WaybillError("NO_ROUTE", `${cause} Name a skill under waybill/skill.${hint}`);
+}
+
+/**
+ * Picks among some of an agent's offers: the one named, the only one, or the best match for the text.
+ * An agent that takes free messages needs none, unless some of its skills are closed to the caller.
+ */
+export function chooseOffer(
+  listing: Listing,
+  open: readonly Offer[],
+  name: string | undefined,
+  parts: Part[],
+): Offer | undefined {
+  if (name !== undefined) {
+    const named = listing.offer(name);
+    if (named && open.includes(named)) return named;
+    refuseWithheld(listing.withheld, name);
+    throw new WaybillError("UNKNOWN_SKILL", `${listing.name} has no skill ${JSON.stringify(name)}.`);
+  }
+  if (listing.offers.length === 0) refuseWithheld(listing.withheld);
+  if (open.length === listing.offers.length && open.some(({ skill }) => !skill.tool)) return undefined;
+  if (open.length === 1) return open[0];
+  const text = textOf(parts);
+  const [best, second] = searchNow(open, text);
+  if (best && best.score !== second?.score && isAbout(best.offer, text)) return best.offer;
+  const hint = choices(open.map(({ id }) => id));
+  throw new WaybillError("UNKNOWN_SKILL", `Say which skill of ${listing.name} you mean, under waybill/skill.${hint}`);
+}
+
+/** A tool acts, so a greeting must not run whichever one happens to rank first. */
+function isAbout({ id, skill: { name, description, examples = [] } }: Offer, text: string): boolean {
+  return shareAWord([id, name, description, ...examples].join(" "), text.slice(0, MOST_CHARACTERS_READ));
+}
+
+function choices(names: string[]): string {
+  const more = names.length > MOST_NAMES_SHOWN ? ` and ${names.length - MOST_NAMES_SHOWN} more` : "";
+  return names.length > 0 ? ` There are ${names.slice(0, MOST_NAMES_SHOWN).join(", ")}${more}.` : "";
+}

@@ -1,0 +1,81 @@
+/** The one guard for addresses that come from callers or agents. A configured address is trusted, and skips it. */
+import ipaddr from "ipaddr.js";
+import * as z from "zod";
+import { WaybillError } from "../../protocol/errors.ts";
+import { list } from "../config/units.ts";
+import type { Http } from "../io/http.ts";
+
+type Range = ReturnType<typeof ipaddr.parseCIDR>;
+
+/** Names that never lead to the public internet. Where the platform shows us no DNS, the name is all we see. */
+const LOCAL_NAME = /(^|\.)(localhost|local|internal|home\.arpa)$|^[^.]*$/;
+const GLOBAL_IPV6 = ipaddr.parseCIDR("2000::/3");
+
+const allowed = z
+  .string()
+  .toLowerCase()
+  .refine(
+    (entry) => rangeOf(entry) !== undefined || /^(\*\.)?[\w-]+(\.[\w-]+)*$/.test(entry),
+    "expected an address, a range such as 10.0.0.0/8, or a host name",
+  );
+
+export const egressSettings = { egress: z.strictObject({ allow: list(allowed).default([]) }).prefault({}) };
+
+export class AddressGuard {
+  readonly #ranges: Range[];
+  readonly #names: string[];
+
+  constructor(allow: readonly string[]) {
+    this.#ranges = allow.flatMap((entry) => [rangeOf(entry)].filter((range) => range !== undefined));
+    this.#names = allow.filter((entry) => rangeOf(entry) === undefined);
+  }
+
+  /** Refuses an IP address that is not public. A platform calls this with what a name resolved to, as it connects. */
+  readonly checkAddress = (text: string): void => {
+    const address = ipaddr.process(text);
+    const within = (range: Range) => range[0].kind() === address.kind() && address.match(range);
+    const isPublic = address.range() === "unicast" && (address.kind() === "ipv4" || within(GLOBAL_IPV6));
+    if (!isPublic && !this.#ranges.some(within)) throw refused();
+  };
+
+  /** Refuses what the URL alone gives away, and says whether its name must still be checked once it is resolved. */
+  checkUrl({ protocol, hostname }: URL): "trusted" | "check-address" {
+    if (protocol !== "http:" && protocol !== "https:") {
+      throw new WaybillError("ADDRESS_REFUSED", "Only http and https addresses are reached.");
+    }
+    const host = hostname.replace(/^\[|\]$|\.$/g, "");
+    if (this.#names.some((name) => (name.startsWith("*.") ? host.endsWith(name.slice(1)) : host === name))) {
+      return "trusted";
+    }
+    if (ipaddr.isValid(host)) this.checkAddress(host);
+    else if (LOCAL_NAME.test(host) && this.#ranges.length === 0) throw refused();
+    return "check-address";
+  }
+}
+
+const guards = new WeakMap<readonly string[], AddressGuard>();
+
+/** The guard of a configuration. It is the same object each time, so that a platform can pool connections by it. */
+export function guardOf({ egress: { allow } }: { egress: { allow: readonly string[] } }): AddressGuard {
+  const guard = guards.get(allow) ?? new AddressGuard(allow);
+  guards.set(allow, guard);
+  return guard;
+}
+
+/** An `Http` behind the guard of the current settings. */
+export function guardedHttp(http: Http, settings: () => { config: Parameters<typeof guardOf>[0] }): Http {
+  return async (request) => {
+    const guard = guardOf(settings().config);
+    return http(guard.checkUrl(request.url) === "trusted" ? request : { ...request, checkAddress: guard.checkAddress });
+  };
+}
+
+function rangeOf(entry: string): Range | undefined {
+  const cidr = entry.includes("/") ? entry : `${entry}/${entry.includes(":") ? 128 : 32}`;
+  return /[.:]/.test(entry) && ipaddr.isValidCIDR(cidr) ? ipaddr.parseCIDR(cidr) : undefined;
+}
+
+/** It names no address, since what a name resolves to inside our network is not the caller's to learn. */
+function refused(): WaybillError {
+  return new WaybillError("ADDRESS_REFUSED", "The address is not a public one. To reach it, list it in egress.allow.");
+}

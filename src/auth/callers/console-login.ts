@@ -1,0 +1,48 @@
+import { toBase64Url } from "../../../protocol/encoding.ts";
+import { type Caller, CONSOLE_CALLER } from "./callers.ts";
+import { Grants } from "./grants.ts";
+import { KeyTable } from "./key-table.ts";
+
+const TOKEN_MS = 10 * 60_000;
+const KEY_MS = 12 * 3_600_000;
+
+const OPERATOR: Caller = { name: CONSOLE_CALLER, admin: true, grants: new Grants(["*"]) };
+
+interface Pass {
+  expiresAt: number;
+}
+
+/** Lets whoever started this process into its console: a one-time token buys an admin key. Neither is stored. */
+export class Passes {
+  readonly #tokens = new KeyTable<Pass>();
+  #keys: KeyTable<Pass> | undefined;
+
+  issue(): string {
+    return grant(this.#tokens, TOKEN_MS);
+  }
+
+  /** A key, if the token is fresh and unused. */
+  redeem(token: string): string | undefined {
+    const pass = this.#tokens.find(token);
+    if (!isValid(pass)) return undefined;
+    pass.expiresAt = 0;
+    this.#keys ??= new KeyTable();
+    return grant(this.#keys, KEY_MS);
+  }
+
+  identify(authorization: string | undefined): Caller | undefined {
+    if (!this.#keys) return undefined;
+    const credential = /^bearer +(.+)/i.exec(authorization ?? "")?.[1];
+    return credential && isValid(this.#keys.find(credential)) ? { ...OPERATOR, credential } : undefined;
+  }
+}
+
+function grant(table: KeyTable<Pass>, lifetime: number): string {
+  const secret = toBase64Url(crypto.getRandomValues(new Uint8Array(24)));
+  table.add(secret, { expiresAt: Date.now() + lifetime });
+  return secret;
+}
+
+function isValid(pass: Pass | undefined): pass is Pass {
+  return pass !== undefined && pass.expiresAt > Date.now();
+}

@@ -1,0 +1,120 @@
+import { createLocalJWKSet, errors, type JWSHeaderParameters } from "jose";
+import * as z from "zod";
+import { messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { check, jsonObject, parseJson } from "../../../protocol/json.ts";
+import type { OAuthConfig } from "../../config/sections/access.ts";
+import { type Http, readText } from "../../io/http.ts";
+import type { Log } from "../../io/log.ts";
+import { discoveryUrls } from "./resource.ts";
+
+/** After this long, keys are fetched again, so that a withdrawn one stops working. */
+const FRESH_MS = 5 * 60_000;
+/** How long keys serve while their issuer is down. */
+const STALE_MS = 60 * 60_000;
+/** The least time between fetches that strangers or an outage can cause. */
+const PAUSE_MS = 5000;
+const TIMEOUT_MS = 5000;
+const MOST_BYTES = 2 ** 20;
+const MOST_DEPTH = 16;
+
+const metadataSchema = z.object({ issuer: z.string(), jwks_uri: z.url({ protocol: /^https?$/ }) });
+const keySetSchema = z.object({ keys: z.array(jsonObject) });
+
+export interface Outside {
+  http: Http;
+  log: Log;
+}
+
+type KeySet = ReturnType<typeof createLocalJWKSet>;
+
+/** The public keys of an OAuth issuer. */
+export class IssuerKeys {
+  readonly #config: OAuthConfig;
+  #known: { find: KeySet; at: number } | undefined;
+  #fetching: Promise<void> | undefined;
+  #isDown = false;
+  #pausedUntil = 0;
+
+  constructor(config: OAuthConfig) {
+    this.#config = config;
+  }
+
+  async find(header: JWSHeaderParameters, outside: Outside): ReturnType<KeySet> {
+    const age = this.#age;
+    if (age > STALE_MS) await this.#refresh(outside);
+    else if (age > FRESH_MS) void this.#refresh(outside);
+    try {
+      return await this.#keys()(header);
+    } catch (error) {
+      if (!(error instanceof errors.JWKSNoMatchingKey) || age > STALE_MS) throw error;
+      await this.#refresh(outside, PAUSE_MS);
+      // The key may be a new one, so the token is not known to be bad.
+      if (this.#isDown) throw unavailable();
+      return this.#keys()(header);
+    }
+  }
+
+  get #age(): number {
+    return Date.now() - (this.#known?.at ?? -Infinity);
+  }
+
+  #keys(): KeySet {
+    if (!this.#known || this.#age > STALE_MS) throw unavailable();
+    return this.#known.find;
+  }
+
+  /** One fetch for all who wait, and none during a pause. It never rejects. */
+  async #refresh({ http, log }: Outside, pause = 0): Promise<void> {
+    if (Date.now() < this.#pausedUntil) return;
+    this.#fetching ??= fetchKeys(this.#config, http)
+      .then((find) => {
+        this.#known = { find, at: Date.now() };
+        this.#isDown = false;
+      })
+      .catch((error: unknown) => {
+        this.#isDown = true;
+        log("warn", `Could not get the keys of oauth.issuer: ${messageOf(error)}`);
+      })
+      .finally(() => {
+        this.#pausedUntil = Date.now() + (this.#isDown ? PAUSE_MS : pause);
+        this.#fetching = undefined;
+      });
+    await this.#fetching;
+  }
+}
+
+async function fetchKeys(config: OAuthConfig, http: Http): Promise<KeySet> {
+  if (typeof config.jwks === "object") return createLocalJWKSet(config.jwks);
+  const url = config.jwks ?? (await discover(config, http));
+  return createLocalJWKSet(check(keySetSchema, await fetchJson(url, http), "ISSUER_UNAVAILABLE", "key set"));
+}
+
+async function discover(config: OAuthConfig, http: Http): Promise<string> {
+  const urls = discoveryUrls(config);
+  for (const url of urls) {
+    const document = await fetchJson(url, http);
+    if (document === undefined) continue;
+    const { issuer, jwks_uri: keys } = check(metadataSchema, document, "ISSUER_UNAVAILABLE", "issuer metadata");
+    if (issuer !== config.issuer) throw new Error(`It calls itself ${issuer.slice(0, 200)}. The two must be equal.`);
+    if (/^https:/i.test(url) && !/^https:/i.test(keys)) throw new Error("Its jwks_uri is not HTTPS.");
+    return keys;
+  }
+  throw new Error(`There is no metadata at ${urls.join(" or ")}. Set oauth.discovery or oauth.jwks.`);
+}
+
+/** Gives nothing if there is no such document. */
+async function fetchJson(url: string, http: Http): Promise<unknown> {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await http({ url: new URL(url), method: "GET", headers: { accept: "application/json" }, signal });
+  if (response.status !== 200) {
+    response.discard();
+    if (response.status === 404) return undefined;
+    throw new Error(`${url} answered ${response.status}.`);
+  }
+  return parseJson(await readText(response, MOST_BYTES), MOST_DEPTH);
+}
+
+function unavailable(): WaybillError {
+  const message = "The token can't be checked, since its issuer's keys are out of reach. The gateway's log says why.";
+  return new WaybillError("ISSUER_UNAVAILABLE", message, { retryAfter: PAUSE_MS / 1000 });
+}

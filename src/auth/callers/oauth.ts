@@ -1,0 +1,111 @@
+import { errors, type JWTPayload, jwtVerify } from "jose";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { valueAt } from "../../../protocol/json.ts";
+import type { OAuthConfig, Rights } from "../../config/sections/access.ts";
+import { joinRights } from "../../config/sections/board.ts";
+import type { Caller } from "./callers.ts";
+import { Grants } from "./grants.ts";
+import { IssuerKeys, type Outside } from "./issuer-keys.ts";
+import { challenge, isOurUrl, type Place } from "./resource.ts";
+
+const CLOCK_SKEW_SECONDS = 5;
+const SUBJECT = /^\P{Cc}{1,255}$/u;
+
+/** Few issuers type their access tokens (RFC 9068), but each writes one of these, which its ID tokens lack. */
+const ACCESS_CLAIMS = ["scope", "scp", "client_id", "cid", "appid", "azpacr", "gty"];
+const ID_CLAIMS = ["at_hash", "c_hash"];
+
+/** Turns the access tokens of one issuer into callers. */
+export class Tokens {
+  readonly #config: OAuthConfig;
+  readonly #keys: IssuerKeys;
+
+  constructor(config: OAuthConfig) {
+    this.#config = config;
+    this.#keys = new IssuerKeys(config);
+  }
+
+  async identify(token: string, place: Place, outside: Outside): Promise<Caller> {
+    const { issuer, algorithms, audience, rate, concurrency } = this.#config;
+    const refuse = (why: string): never => {
+      const reason = challenge(this.#config, place, "invalid_token");
+      throw new WaybillError("UNAUTHENTICATED", `The token ${why}. Get a new one from ${issuer}.`, { reason });
+    };
+    const { payload, protectedHeader } = await jwtVerify(token, (header) => this.#keys.find(header, outside), {
+      issuer,
+      algorithms,
+      requiredClaims: ["exp", "aud"],
+      clockTolerance: CLOCK_SKEW_SECONDS,
+    }).catch((error: unknown) => {
+      if (error instanceof WaybillError) throw error;
+      return refuse(faultOf(error));
+    });
+
+    if (!isAccessToken(protectedHeader.typ, payload)) refuse("is not an access token");
+    const isOurs = (name: string) => (audience ? audience.includes(name) : isOurUrl(name, place.base));
+    if (!textsOf(payload.aud).some(isOurs)) refuse(`is not for the audience ${audience?.[0] ?? place.base}`);
+    const name = oauthCallerName(payload) ?? refuse("names no subject");
+
+    const rights = rightsOf(this.#config, payload);
+    const allow = [...this.#config.allow, ...rights.flatMap((one) => one.allow)];
+    const admin = rights.some((one) => one.admin);
+    const board = joinRights([this.#config, ...rights].map((one) => one.board));
+    if (allow.length === 0 && !admin && !board) {
+      throw new WaybillError("INSUFFICIENT_SCOPE", "The token's scopes and claims grant nothing here.", {
+        reason: challenge(this.#config, place, "insufficient_scope"),
+      });
+    }
+    return {
+      name,
+      admin,
+      board,
+      grants: new Grants(allow),
+      quota: { setting: "oauth", rate, concurrency },
+      maxPriority: this.#config.maxPriority,
+      credential: token,
+      isToken: true,
+    };
+  }
+}
+
+function faultOf(error: unknown): string {
+  if (error instanceof errors.JWTExpired) return "has expired";
+  if (error instanceof errors.JWTClaimValidationFailed) return `has a wrong or missing ${error.claim} claim`;
+  if (error instanceof errors.JOSEAlgNotAllowed) return "has an algorithm that is not in oauth.algorithms";
+  return "is neither a known key nor a JWT that the issuer signed";
+}
+
+function isAccessToken(typ: unknown, payload: JWTPayload): boolean {
+  const type = String(typ ?? "jwt")
+    .toLowerCase()
+    .replace(/^application\//, "");
+  const has = (claim: string) => claim in payload;
+  return type === "at+jwt" || (type === "jwt" && ACCESS_CLAIMS.some(has) && !ID_CLAIMS.some(has));
+}
+
+function rightsOf({ scopes, claims }: OAuthConfig, payload: JWTPayload): Rights[] {
+  const held = textsOf(payload.scope ?? payload.scp).flatMap((text) => text.split(" "));
+  const byClaims = Object.entries(claims).flatMap(([claim, table]) =>
+    // A claim's own name may have dots, as a URL does.
+    matching(table, textsOf(valueAt(payload, [claim]) ?? valueAt(payload, claim.split(".")))),
+  );
+  return [...matching(scopes, held), ...byClaims];
+}
+
+function matching(table: Record<string, Rights>, values: string[]): Rights[] {
+  return values.flatMap((value) => (Object.hasOwn(table, value) && table[value]) || []);
+}
+
+/** A claim's value, or each of its values, as the configuration would spell it. */
+function textsOf(claim: unknown): string[] {
+  return [claim]
+    .flat()
+    .filter((value) => value !== undefined && typeof value !== "object")
+    .map(String);
+}
+
+/** No configured name has a colon. */
+export function oauthCallerName({ sub, client_id }: JWTPayload): string | undefined {
+  const subject = sub ?? client_id;
+  return typeof subject === "string" && SUBJECT.test(subject) ? `oauth:${subject}` : undefined;
+}

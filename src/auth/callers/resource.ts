@@ -1,0 +1,70 @@
+/** The gateway as a protected resource (RFC 9728): the names that it goes by, and how it says where to log in. */
+import type { JsonObject } from "../../../protocol/json.ts";
+import type { Config } from "../../config/schema.ts";
+import type { OAuthConfig } from "../../config/sections/access.ts";
+
+export const METADATA_PATH = "/.well-known/oauth-protected-resource";
+
+const DOOR = /^(\/agents\/[\w-]+)?\/(mcp|a2a)(?=\/|$)/;
+
+/** Where a request arrived: our public URL, and the path below it. */
+export interface Place {
+  base: string;
+  readonly path: string;
+}
+
+/** The path of the door that a path lies behind. It is empty for the gateway as a whole. */
+function doorOf(path: string): string {
+  return DOOR.exec(path)?.[0] ?? "";
+}
+
+/** Whether a URL is that of the gateway, or of one of its doors. */
+export function isOurUrl(url: string, base: string): boolean {
+  const path = url.slice(base.length).replace(/\/$/, "");
+  return url.startsWith(base) && path === doorOf(path);
+}
+
+/** Whether nothing but a request's own `Host` says which audience is ours. */
+export function takesAudienceFromHost({ oauth, publicUrl }: Config): boolean {
+  return oauth !== undefined && oauth.audience === undefined && publicUrl === undefined;
+}
+
+/** Clients ask for every scope that we name, so we name none that makes an admin. */
+export function publicScopes({ scopes }: OAuthConfig): string[] {
+  return Object.entries(scopes).flatMap(([scope, { admin }]) => (admin ? [] : [scope]));
+}
+
+/** A `WWW-Authenticate` header (RFC 6750 §3). */
+export function challenge(
+  oauth: OAuthConfig,
+  { base, path }: Place,
+  error?: "invalid_token" | "insufficient_scope",
+): string {
+  const fields = {
+    error,
+    scope: publicScopes(oauth).join(" "),
+    resource_metadata: base + METADATA_PATH + doorOf(path),
+  };
+  const filled = Object.entries(fields).filter(([, value]) => value);
+  return `Bearer ${filled.map(([name, value]) => `${name}="${value}"`).join(", ")}`;
+}
+
+/** Where the issuer may describe itself: by OpenID Connect Discovery §4, and by RFC 8414 §3.1. */
+export function discoveryUrls({ issuer, discovery }: OAuthConfig): string[] {
+  if (discovery) return [discovery];
+  const { origin, pathname } = new URL(issuer);
+  const path = pathname.replace(/\/$/, "");
+  return [
+    `${origin}${path}/.well-known/openid-configuration`,
+    `${origin}/.well-known/oauth-authorization-server${path}`,
+  ];
+}
+
+/** The security scheme of a card. An issuer whose keys are configured may have no discovery to point to. */
+export function cardScheme(oauth: OAuthConfig): JsonObject {
+  if (oauth.jwks && !oauth.discovery) {
+    const description = `An access token from ${oauth.issuer}.`;
+    return { httpAuthSecurityScheme: { scheme: "Bearer", bearerFormat: "JWT", description } };
+  }
+  return { openIdConnectSecurityScheme: { openIdConnectUrl: discoveryUrls(oauth)[0] } };
+}

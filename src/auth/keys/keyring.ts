@@ -1,0 +1,149 @@
+import type { JSONWebKeySet, JWK } from "jose";
+import { messageOf } from "../../../protocol/errors.ts";
+import { revise, type Shelves } from "../../io/documents.ts";
+import { keyList } from "../../io/key-list.ts";
+import type { Log } from "../../io/log.ts";
+import { generateVaultKey, Vault } from "../../io/vault.ts";
+import type { Shelf, Store } from "../../tasks/store.ts";
+import {
+  type CreateSign,
+  generateSigningKey,
+  importSigningKey,
+  type SigningAlgorithm,
+  type SigningKey,
+} from "./signing-key.ts";
+
+/** How long receivers may cache the JWKS, and so how long a key is published before it signs. */
+export const JWKS_CACHE_MS = 60_000;
+const FOLLOW_MS = 1000;
+/** The shelf, and its ledger. */
+export const PUBLIC_KEYS = "public-key";
+
+/** The gateway's secrets, under the names that they have in the environment. Each is a list whose first key acts. */
+export interface Keys {
+  /** The others are published, so that receivers know them before their turn. */
+  WAYBILL_SIGNING_KEY: string;
+  /** The others only unlock. */
+  WAYBILL_VAULT_KEY: string;
+}
+
+export interface FollowOptions {
+  read(): Promise<Keys | undefined>;
+  /** Hears of each key before it is used. */
+  learn(secret: string): void;
+  log: Log;
+}
+
+export async function generateKeys(alg: SigningAlgorithm = "EdDSA"): Promise<Keys> {
+  return { WAYBILL_SIGNING_KEY: await generateSigningKey(alg), WAYBILL_VAULT_KEY: generateVaultKey() };
+}
+
+export function secretsOf(keys: Keys): string[] {
+  return [...keyList(keys.WAYBILL_SIGNING_KEY), ...keyList(keys.WAYBILL_VAULT_KEY)];
+}
+
+/** The public half of every key that has signed from a store. */
+export function publicKeys(store: Shelves): Shelf<JWK> {
+  return store.shelf(PUBLIC_KEYS);
+}
+
+function publish(store: Store, { kid, publicJwk }: SigningKey): Promise<void> {
+  return revise(store, PUBLIC_KEYS, (shelves) => publicKeys(shelves).put(kid, publicJwk));
+}
+
+export async function openKeyring(keys: Keys, store: Store, createSign: CreateSign | undefined): Promise<Keyring> {
+  const listed = await importAll(keys, createSign);
+  const [signer] = listed;
+  await publish(store, signer);
+  return new Keyring({ keys, listed, store, used: await publicKeys(store).all(), createSign });
+}
+
+type Listed = [SigningKey, ...SigningKey[]];
+
+interface Opened {
+  keys: Keys;
+  listed: Listed;
+  store: Store;
+  used: Map<string, JWK>;
+  createSign: CreateSign | undefined;
+}
+
+/** The keys of a running gateway. Read `signer` and `jwks` at each use, since a rotation replaces them. */
+export class Keyring {
+  signer: SigningKey;
+  readonly vault: Vault;
+  readonly #state: Opened;
+  /** When each listed key will have reached every cache. */
+  #ripeAt: Map<string, number>;
+
+  constructor(opened: Opened) {
+    this.#state = opened;
+    [this.signer] = opened.listed;
+    this.vault = new Vault(opened.keys.WAYBILL_VAULT_KEY);
+    this.#ripeAt = new Map(opened.listed.map(({ kid }) => [kid, 0]));
+  }
+
+  /** The key that signs, those that will, and all that have, so that old trails still verify. */
+  get jwks(): JSONWebKeySet {
+    const { listed, used } = this.#state;
+    const live = [this.signer, ...listed].map(({ kid, publicJwk }) => [kid, publicJwk] as const);
+    return { keys: [...new Map([...live, ...used]).values()] };
+  }
+
+  /** Takes up the public keys with which other nodes sign. */
+  async sync(): Promise<void> {
+    const { store, used } = this.#state;
+    for (const [kid, key] of await publicKeys(store).all()) used.set(kid, key);
+  }
+
+  /** Takes up keys that may have been rotated. One that is new to the JWKS signs at a later call, once it is ripe. */
+  async adopt(keys: Keys, now = Date.now()): Promise<void> {
+    const state = this.#state;
+    if (keys.WAYBILL_SIGNING_KEY !== state.keys.WAYBILL_SIGNING_KEY) {
+      state.listed = await importAll(keys, state.createSign);
+      this.#ripeAt = new Map(state.listed.map(({ kid }) => [kid, this.#ripeAt.get(kid) ?? now + JWKS_CACHE_MS]));
+    }
+    if (keys.WAYBILL_VAULT_KEY !== state.keys.WAYBILL_VAULT_KEY) this.vault.rekey(keys.WAYBILL_VAULT_KEY);
+    state.keys = keys;
+
+    const [first] = state.listed;
+    if (first.kid === this.signer.kid || now < (this.#ripeAt.get(first.kid) ?? 0)) return;
+    await publish(state.store, first);
+    state.used.set(first.kid, first.publicJwk);
+    this.signer = first;
+  }
+
+  /** Keeps up with keys that change under a running gateway, until the returned function is called. */
+  follow({ read, learn, log }: FollowOptions): () => Promise<void> {
+    const known = new Set(secretsOf(this.#state.keys));
+    let problem: string | undefined;
+    let looking: Promise<void> | undefined;
+    const look = async () => {
+      try {
+        const keys = await read();
+        if (!keys) return;
+        for (const secret of secretsOf(keys)) if (!known.has(secret)) learn(secret);
+        for (const secret of secretsOf(keys)) known.add(secret);
+        const before = this.signer;
+        await this.adopt(keys);
+        if (this.signer !== before) log("info", "A new key signs.", { kid: this.signer.kid });
+        problem = undefined;
+      } catch (error) {
+        if (problem !== messageOf(error)) log("warn", `The keys stay as they are: ${messageOf(error)}`);
+        problem = messageOf(error);
+      }
+    };
+    const timer = setInterval(() => {
+      looking ??= look().finally(() => (looking = undefined));
+    }, FOLLOW_MS);
+    return async () => {
+      clearInterval(timer);
+      await looking;
+    };
+  }
+}
+
+function importAll(keys: Keys, createSign: CreateSign | undefined): Promise<Listed> {
+  const [first, ...others] = keyList(keys.WAYBILL_SIGNING_KEY);
+  return Promise.all([importSigningKey(first, createSign), ...others.map((key) => importSigningKey(key, createSign))]);
+}

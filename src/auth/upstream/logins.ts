@@ -1,0 +1,133 @@
+import { hasCode, type WaybillError } from "../../../protocol/errors.ts";
+import { pause } from "../../../protocol/timers.ts";
+import { BRIEF } from "../../io/documents.ts";
+import type { Locked, Vault } from "../../io/vault.ts";
+import type { Shelf, Store } from "../../tasks/store.ts";
+import type { Authority } from "./discovery.ts";
+import { answerIn, type Party } from "./oauth-client.ts";
+import type { Lease } from "./token-cache.ts";
+import { type Client, type Issued, requestToken } from "./token-request.ts";
+import { noToken } from "./tokens.ts";
+
+/** How soon a gateway notices that a login which still works was replaced. */
+const REREAD_MS = 5000;
+/** The nodes' turns to renew a login. A turn outlasts a token request, and ends by itself if its node dies. */
+const TURNS = `${BRIEF}renewal`;
+const TURN_MS = 30_000;
+const TURN_POLL_MS = 100;
+
+/** What `waybill login` leaves for the gateway. It is good for one agent's URL, and is renewed at one issuer. */
+export interface Login extends Issued {
+  url: string;
+  authority: Authority;
+  /** Missing where the configuration names the client. */
+  registered: Client | undefined;
+  clientId: string;
+}
+
+export interface LoginRecords {
+  store: Store;
+  vault: Vault;
+}
+
+/** One agent's login in the vault. */
+export class StoredLogin {
+  readonly #party: Party;
+  readonly #shelf: Shelf<Locked<Login>>;
+  readonly #store: Store;
+  readonly #vault: Vault;
+  /** A renewal that the store has not taken. The refresh token on the shelf is spent, and must not be shown again. */
+  #unsaved: { spent: string | undefined; login: Login } | undefined;
+  /** A refresh token that the issuer no longer takes. */
+  #ended: string | undefined;
+
+  constructor(party: Party, { store, vault }: LoginRecords) {
+    this.#party = party;
+    this.#shelf = store.shelf("login");
+    this.#store = store;
+    this.#vault = vault;
+  }
+
+  async save(login: Login): Promise<void> {
+    await this.#shelf.put(this.#party.name, await this.#vault.lock(login));
+  }
+
+  /** The login's access token, which is renewed if it is due or is the one that the agent `refused`. */
+  async lease(refused: string | undefined): Promise<Lease> {
+    await this.#flush();
+    const login = await this.#read();
+    if (!login || !this.#fits(login)) throw this.#needed();
+    const { token, renewAt, expiresAt } = login.lease;
+    const isGood = token !== refused && Date.now() < (login.refreshToken ? renewAt : expiresAt);
+    const lease = isGood ? login.lease : await this.#renewInTurn(login);
+    if (!lease) return pause(TURN_POLL_MS).then(() => this.lease(refused));
+    return { ...lease, renewAt: Math.min(lease.renewAt, Date.now() + REREAD_MS) };
+  }
+
+  /**
+   * Gives nothing if another node is renewing the login, or has. An issuer that sees a refresh token twice ends the
+   * login (RFC 9700 §4.14.2).
+   */
+  async #renewInTurn(login: Login): Promise<Lease | undefined> {
+    const { ledgers } = this.#store;
+    if (!ledgers) return this.#renew(login);
+    const { name } = this.#party;
+    const isOurTurn = await ledgers.revise(`${TURNS}/${name}`, async (shelves) => {
+      const turns = shelves.shelf<{ until: number }>(TURNS);
+      if (((await turns.get(name))?.until ?? 0) > Date.now()) return false;
+      if (JSON.stringify(await this.#read()) !== JSON.stringify(login)) return false;
+      await turns.put(name, { until: Date.now() + TURN_MS });
+      return true;
+    });
+    if (!isOurTurn) return undefined;
+    try {
+      return await this.#renew(login);
+    } finally {
+      if (!this.#unsaved) await this.#store.shelf(TURNS).delete(name);
+    }
+  }
+
+  async #renew(login: Login): Promise<Lease> {
+    const { authority, registered, clientId, refreshToken: spent } = login;
+    if (!spent || spent === this.#ended) throw this.#needed();
+    const client = registered ?? { ...this.#party.auth, clientId };
+    const request = { authority, client, grantType: "refresh_token", params: { refresh_token: spent } };
+    const { lease, refreshToken = spent } = await requestToken(this.#party, request).catch((error: unknown) => {
+      const { code } = answerIn(error);
+      const hasEnded = code === "invalid_grant" || (code === "invalid_client" && registered);
+      if (!hasEnded) throw error;
+      this.#ended = spent;
+      throw this.#needed();
+    });
+    this.#unsaved = { spent, login: { ...login, lease, refreshToken } };
+    await this.#flush();
+    return lease;
+  }
+
+  /** A login that was made during the renewal wins over it. */
+  async #flush(): Promise<void> {
+    if (!this.#unsaved) return;
+    const { spent, login } = this.#unsaved;
+    if ((await this.#read())?.refreshToken === spent) await this.save(login);
+    this.#unsaved = undefined;
+  }
+
+  async #read(): Promise<Login | undefined> {
+    const locked = await this.#shelf.get(this.#party.name);
+    if (!locked) return undefined;
+    return this.#vault.unlock(locked).catch((error: unknown) => {
+      throw hasCode(error, "INVALID_CONFIG") ? this.#needed() : error;
+    });
+  }
+
+  #fits({ url, authority, clientId }: Login): boolean {
+    const { auth } = this.#party;
+    const isOurIssuer = !auth.issuer || new URL(auth.issuer).href === new URL(authority.server.issuer).href;
+    return url === this.#party.url.href && isOurIssuer && (auth.clientId ?? clientId) === clientId;
+  }
+
+  #needed(): WaybillError {
+    const { name } = this.#party;
+    return noToken(`${name} needs a login. Run: waybill login ${name}`);
+  }
+}

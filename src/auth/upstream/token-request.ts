@@ -1,0 +1,68 @@
+import * as oauth from "oauth4webapi";
+import type { Auth } from "../../config/sections/upstream-auth.ts";
+import type { Authority } from "./discovery.ts";
+import type { Party } from "./oauth-client.ts";
+import type { Lease } from "./token-cache.ts";
+
+/** For a token that doesn't say. If it lasts less, the agent's 401 renews it. */
+const ASSUMED_LIFETIME_S = 3600;
+const RENEW_AHEAD_MS = 60_000;
+/** A token must still be good when it arrives. */
+const TRAVEL_MS = 5000;
+
+/** Who we are to an issuer. */
+export type Client = Pick<Auth, "clientSecret" | "clientAuth"> & { clientId: string };
+
+export interface TokenRequest {
+  authority: Authority;
+  client: Client;
+  grantType: string;
+  params?: Record<string, string | undefined>;
+}
+
+export interface Issued {
+  lease: Lease;
+  refreshToken: string | undefined;
+}
+
+export async function requestToken(party: Party, request: TokenRequest): Promise<Issued> {
+  const { authority, client, grantType, params } = request;
+  const { server, resource } = authority;
+  const us = { client_id: client.clientId };
+  const form = formOf({ resource, audience: party.auth.audience, ...params });
+  const askedAt = Date.now();
+  const proof = proofOf(client, server);
+  const response = await oauth.genericTokenEndpointRequest(server, us, proof, grantType, form, party.requestOptions);
+  const issued = await oauth.processGenericTokenEndpointResponse(server, us, await withoutIdToken(response));
+  if (issued.token_type !== "bearer" || !/^[!-~]+$/.test(issued.access_token)) {
+    throw party.refusal("the issuer gave no bearer token. Check the client's settings there.");
+  }
+  const lifetime = (issued.expires_in ?? ASSUMED_LIFETIME_S) * 1000;
+  const lease = {
+    token: issued.access_token,
+    renewAt: askedAt + lifetime - Math.min(RENEW_AHEAD_MS, lifetime / 2),
+    expiresAt: askedAt + lifetime - Math.min(TRAVEL_MS, lifetime / 10),
+  };
+  return { lease, refreshToken: issued.refresh_token };
+}
+
+/** The parameters that have a value. */
+export function formOf(params: Record<string, string | undefined>): URLSearchParams {
+  const form = new URLSearchParams();
+  for (const [name, value] of Object.entries(params)) if (value) form.set(name, value);
+  return form;
+}
+
+function proofOf({ clientSecret, clientAuth }: Client, server: oauth.AuthorizationServer): oauth.ClientAuth {
+  if (!clientSecret) return oauth.None();
+  const takesBasic = server.token_endpoint_auth_methods_supported?.includes("client_secret_basic") ?? true;
+  const isBasic = clientAuth ? clientAuth === "basic" : takesBasic;
+  return isBasic ? oauth.ClientSecretBasic(clientSecret) : oauth.ClientSecretPost(clientSecret);
+}
+
+/** We read no ID token, and the library would refuse a good access token over one that it can't check. */
+async function withoutIdToken(response: Response): Promise<Response> {
+  if (response.status !== 200) return response;
+  const body = await response.json().catch(() => undefined);
+  return Response.json({ ...Object(body), id_token: undefined });
+}

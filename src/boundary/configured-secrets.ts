@@ -1,0 +1,54 @@
+/** The secrets that a configuration holds. */
+import { isObject } from "../../protocol/json.ts";
+import type { AgentConfig } from "../config/agents.ts";
+import type { Config } from "../config/schema.ts";
+import { collectorSecrets } from "../config/sections/telemetry.ts";
+import { CredentialNames, isPlaceholder } from "./text/places/names.ts";
+import { looksGenerated } from "./text/values/generated.ts";
+
+/** `--token=X`, `TOKEN=X` and `Authorization: X` as one argument. */
+const ASSIGNMENT = /^-{0,2}([\w.-]+)(?:=|: *(?!\/\/))(.+)$/s;
+
+/** Every secret that the configuration holds, but for those of the agents that it does not vouch for. */
+export function configuredSecrets(config: Config, registered: ReadonlySet<string> = new Set()): string[] {
+  const { agents, boundary, ...rest } = config;
+  const names = new CredentialNames(boundary.keys);
+  const ofAgents = [...agents].flatMap(([name, agent]) => (registered.has(name) ? [] : secretsOfAgent(agent, names)));
+  return distinct([...inSettings(rest, names), ...collectorSecrets(rest.telemetry), ...ofAgents]);
+}
+
+export function secretsOfAgent(agent: AgentConfig, names: CredentialNames): string[] {
+  const { auth, headers, env, a2a, mcp, model, inbox, args = [] } = agent;
+  const settings = [auth, headers, env, a2a, mcp, model, inbox?.transport];
+  return distinct([...inSettings(settings, names), ...inArguments(args, names)]);
+}
+
+function distinct(secrets: string[]): string[] {
+  return [...new Set(secrets)].filter((secret) => secret && !isPlaceholder(secret));
+}
+
+function* inSettings(value: unknown, names: CredentialNames, name = ""): Generator<string> {
+  if (typeof value === "string") yield* inText(name, value, names);
+  else if (Array.isArray(value)) for (const item of value) yield* inSettings(item, names, name);
+  else if (isObject(value)) for (const [key, item] of Object.entries(value)) yield* inSettings(item, names, key);
+}
+
+function* inArguments(args: readonly string[], names: CredentialNames): Generator<string> {
+  for (const [index, argument] of args.entries()) {
+    const flag = /^--?([\w.-]+)$/.exec(args[index - 1] ?? "")?.[1];
+    if (!argument.startsWith("--")) yield* inText(flag ?? "", argument, names);
+    const [, name, value] = ASSIGNMENT.exec(argument) ?? [];
+    if (name && value) yield* [...inText(name, value, names), ...inArguments([value], names)];
+  }
+}
+
+function* inText(name: string, value: string, names: CredentialNames): Generator<string> {
+  const isGeneratedKey = /key$/i.test(name) && names.inText(name) !== null && looksGenerated(value);
+  if (names.has(name) || isGeneratedKey || name === "key" || name === "bearer") {
+    yield value.replace(/^(Bearer|Basic|Token) +/i, "");
+  }
+  if (!value.includes("://") || !URL.canParse(value)) return;
+  const { password, searchParams } = new URL(value);
+  yield* [password, new URLSearchParams(`p=${password.replace(/[+&]/g, encodeURIComponent)}`).get("p") ?? ""];
+  for (const [key, item] of searchParams) yield* inText(key, item, names);
+}

@@ -1,0 +1,231 @@
+/** The secrets that were taken from replies. Each waits in the vault, to go back only where it came from. */
+
+import { LRUCache } from "lru-cache";
+import type { Vault } from "../../io/vault.ts";
+import type { Replace } from "../text/finder.ts";
+import { KNOWN_SECRET } from "../text/known/known.ts";
+import type { CredentialNames } from "../text/places/names.ts";
+import type { Deposit, DepositRow, DepositStore, SeenRow } from "./deposit-store.ts";
+import { marker } from "./markers.ts";
+import { type Mention, markersIn } from "./mentions.ts";
+import { isRefOf, refOf } from "./refs.ts";
+import { syntaxOf } from "./spelling.ts";
+import { MOST_WATCHED, needsWatching, type Watchlist, withLatest } from "./watchlist.ts";
+
+/** Of one stream of replies. Further secrets get markers that can't come back, so a write of them is refused. */
+const MOST_DEPOSITS = 100_000;
+const MOST_REMEMBERED = 20_000;
+const ROWS_IN_A_COMMIT = 500;
+/** The rule of a marker that an agent wrote itself, such as another gateway's. It goes back as it is. */
+const LITERAL = "";
+
+/** The two between whom a secret may pass. */
+export interface Parties {
+  owner: string;
+  /** The agent that acts for the owner under a login of its own. */
+  delegator?: string;
+  agent: string;
+  /** Tells the agent from another that has had its name. */
+  address: string;
+}
+
+/** A deposit, as a marker in a request has found it. */
+export interface Withdrawal extends Deposit {
+  row: DepositRow;
+  isLiteral: boolean;
+}
+
+/** What one stream of replies leaves in the vault. */
+export interface Depositor {
+  mark: Replace;
+  /** Notes the markers that the agent itself has written in a cleared reply. */
+  noteMarkers(reply: unknown): void;
+  /** The secrets that the agent may show where no rule would find them: in an echo, or in a few lines of a file. */
+  watched(): readonly string[];
+  /** Resolves once `watched` is up to date. Gives nothing if it is. */
+  load(): Promise<void> | undefined;
+  /** Resolves once every marker so far can come back. Gives nothing if there is no new one. */
+  commit(): Promise<void> | undefined;
+}
+
+export interface DepositsOptions {
+  store: DepositStore;
+  /** Whether other nodes write to the store too. */
+  isShared: boolean;
+  vault: Vault;
+  names(): CredentialNames;
+  retention(): number;
+  /** Hears that rows were stored, which must be deleted in time. */
+  stored(at: number): void;
+}
+
+export class Deposits {
+  readonly #options: DepositsOptions;
+  readonly #watched = new LRUCache<string, Watchlist>({
+    maxSize: MOST_REMEMBERED,
+    sizeCalculation: ({ size }) => size + 1,
+  });
+  /** Spares a shared store's every call the unlocking. */
+  readonly #unlocked = new LRUCache<string, Deposit>({ max: MOST_REMEMBERED });
+
+  constructor(options: DepositsOptions) {
+    this.#options = options;
+  }
+
+  /** `isEcho` says whether a marker was in the request, and so is not the agent's own. */
+  depositor(parties: Parties, isEcho: (marker: string) => boolean): Depositor {
+    const { names, isShared } = this.#options;
+    const isOurs = (ref: string | undefined) => this.#isOurs(ref);
+    const scope = scopeOf(parties);
+    const refs = new Set<string>();
+    const pending = new Map<string, Deposit>();
+    const toWatch = new Set<string>();
+    const deposit = (secret: Omit<Deposit, "scope">) => {
+      const ref = this.#refOf({ scope, ...secret });
+      if (refs.has(ref) || refs.size >= MOST_DEPOSITS) return ref;
+      refs.add(ref);
+      pending.set(ref, { scope, ...secret });
+      return ref;
+    };
+    let loaded = isShared ? undefined : this.#watched.get(scope);
+    const watched = () => this.#watched.get(scope) ?? loaded;
+    const load = async () => {
+      loaded = await this.#load(scope);
+    };
+    return {
+      mark(secret) {
+        const { value, quote } = secret;
+        const knownAs = secret.rule === KNOWN_SECRET ? watched()?.get(value) : undefined;
+        const rule = knownAs ?? secret.rule;
+        const ref = deposit({ value, rule, quote, syntax: syntaxOf(secret) });
+        if (toWatch.size < MOST_WATCHED && needsWatching(secret)) toWatch.add(ref);
+        return marker(rule, ref);
+      },
+      noteMarkers(reply) {
+        for (const { text: value, ref, standsForSecret } of markersIn(reply, names())) {
+          if (!standsForSecret || refs.has(ref ?? "") || isOurs(ref) || isEcho(value)) continue;
+          deposit({ value, rule: LITERAL });
+        }
+      },
+      // In a fixed order, so that the same secrets find the same scanner again.
+      watched: () => [...(watched()?.keys() ?? [])].sort(),
+      load: () => (loaded ? undefined : load()),
+      commit: () => (pending.size === 0 ? undefined : this.#commit(parties, pending, toWatch)),
+    };
+  }
+
+  /** Whether this gateway made a REF, for whomever and however long ago. */
+  #isOurs(ref: string | undefined): boolean {
+    return ref !== undefined && this.#options.vault.keys.some((key) => isRefOf(key, ref));
+  }
+
+  /** What some markers stand for between two parties, by the markers' texts. */
+  async find(parties: Parties, mentions: readonly Mention[]): Promise<Map<string, Withdrawal>> {
+    const { store, vault } = this.#options;
+    const scope = scopeOf(parties);
+    const found = new Map<string, Withdrawal>();
+    const look = async (refs: [ref: string, text: string][], isLiteral: boolean) => {
+      const rows = await store.get(parties.owner, [...new Set(refs.map(([ref]) => ref))], this.#cutoff());
+      const opened = await Promise.all(
+        rows.map(async (row) => [row.ref, { row, deposit: await this.#unlock(row) }] as const),
+      );
+      const byRef = new Map(opened);
+      for (const [ref, text] of refs) {
+        const { row, deposit } = byRef.get(ref) ?? {};
+        if (row && deposit?.scope === scope) found.set(text, { ...deposit, row, isLiteral });
+      }
+    };
+    const distinct = [...new Map(mentions.map((mention) => [mention.text, mention])).values()];
+    await look(
+      distinct.flatMap(({ ref, text }) => (ref === undefined ? [] : [[ref, text]])),
+      false,
+    );
+    const literals = distinct
+      .filter(({ text }) => !found.has(text))
+      .flatMap(({ text: value }) =>
+        vault.keys.map((key): [string, string] => [this.#refOf({ scope, value, rule: LITERAL }, key), value]),
+      );
+    await look(literals, true);
+    return found;
+  }
+
+  /** Keeps secrets that go back to their agent for longer. Its replies are searched for the `exposed` from now on. */
+  async withdraw(parties: Parties, all: readonly Withdrawal[], exposed: readonly Withdrawal[]): Promise<void> {
+    const isExposed = new Set(exposed);
+    const rows = all.map((one) => ({ ...one.row, isWatched: isExposed.has(one) }));
+    await this.#put(parties, rows);
+    await this.#watch(scopeOf(parties), exposed);
+  }
+
+  /** The agents that some markers came from, for an owner. */
+  async sources(owner: string, mentions: readonly Mention[]): Promise<string[]> {
+    const refs = new Set(mentions.flatMap(({ ref }) => ref ?? []));
+    return (await this.#options.store.get(owner, [...refs], this.#cutoff())).map(({ agent }) => agent);
+  }
+
+  async #commit(parties: Parties, pending: Map<string, Deposit>, toWatch: ReadonlySet<string>): Promise<void> {
+    const { vault } = this.#options;
+    const all = [...pending];
+    for (let start = 0; start < all.length; start += ROWS_IN_A_COMMIT) {
+      const some = all.slice(start, start + ROWS_IN_A_COMMIT);
+      const rowOf = async ([ref, deposit]: [string, Deposit]) => ({
+        ref,
+        scope: deposit.scope,
+        agent: parties.agent,
+        body: await vault.lock(deposit),
+        isWatched: toWatch.has(ref),
+      });
+      await this.#put(parties, await Promise.all(some.map(rowOf)));
+      for (const [ref] of some) pending.delete(ref);
+    }
+    const watched = all.flatMap(([ref, deposit]) => (toWatch.has(ref) ? deposit : []));
+    await this.#watch(scopeOf(parties), watched);
+  }
+
+  async #put({ owner }: Parties, rows: readonly SeenRow[]): Promise<void> {
+    const { store, stored } = this.#options;
+    for (let start = 0; start < rows.length; start += ROWS_IN_A_COMMIT) {
+      const at = Date.now();
+      await store.put(owner, rows.slice(start, start + ROWS_IN_A_COMMIT), at);
+      stored(at);
+    }
+  }
+
+  async #load(scope: string): Promise<Watchlist> {
+    const rows = await this.#options.store.watched(scope, this.#cutoff(), MOST_WATCHED);
+    const deposits = await Promise.all(rows.map((row) => this.#unlock(row)));
+    // What this node has added meanwhile stays.
+    const watched = withLatest(
+      deposits.filter((deposit) => deposit !== undefined),
+      this.#watched.get(scope),
+    );
+    this.#watched.set(scope, watched);
+    return watched;
+  }
+
+  /** Adds secrets whose rows are stored. */
+  async #watch(scope: string, latest: readonly Deposit[]): Promise<void> {
+    if (latest.length === 0) return;
+    const earlier = this.#watched.get(scope) ?? (await this.#load(scope));
+    this.#watched.set(scope, withLatest(latest, earlier));
+  }
+
+  /** A row that was locked under a key which is gone is as good as expired. */
+  async #unlock({ body }: DepositRow): Promise<Deposit | undefined> {
+    const deposit = this.#unlocked.get(body) ?? (await this.#options.vault.unlock(body).catch(() => undefined));
+    if (deposit && body.length < 1024) this.#unlocked.set(body, deposit);
+    return deposit;
+  }
+
+  #refOf({ scope, value, quote, syntax, rule }: Deposit, key = this.#options.vault.keys[0]): string {
+    return refOf(key, [scope, value, quote, syntax, rule === LITERAL]);
+  }
+
+  #cutoff(): number {
+    return Date.now() - this.#options.retention();
+  }
+}
+
+function scopeOf({ owner, delegator, agent, address }: Parties): string {
+  return JSON.stringify([owner, delegator, agent, address]);
+}

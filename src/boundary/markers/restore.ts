@@ -1,0 +1,81 @@
+/** Puts secrets back where a request has their markers. */
+
+import type { Scanner } from "../stripping/scanner.ts";
+import { lineNumberAt } from "../text/line-number.ts";
+import type { Withdrawal } from "./deposits.ts";
+import { ANY_MARKER } from "./markers.ts";
+import { MARKER_CLUE } from "./mentions.ts";
+import { rewriteTexts, type Steps, type TextPlace } from "./rewrite.ts";
+import { spellingIn } from "./spelling.ts";
+
+const MARKERS = new RegExp(ANY_MARKER, "g");
+
+export interface Restoration<T> {
+  value: T;
+  /**
+   * The secrets that the agent's replies must be searched for from now on, with any new spellings. A doubtful one that is
+   * put back under its name is not among them: it will be found there again, and may be a word that replies have anyway.
+   */
+  exposed: Withdrawal[];
+  /** The first place where a secret would be read as something else. It stands there as it was found. */
+  misfit?: Misfit;
+}
+
+export interface Misfit {
+  at: Steps;
+  line: number;
+}
+
+export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal>, scanner: Scanner): Restoration<T> {
+  const exposed = new Set<Withdrawal>();
+  const respelled = new Map<string, Withdrawal>();
+  let misfit: Misfit | undefined;
+  const inText = (text: string, { at, isFile, spell }: TextPlace): unknown => {
+    const whole = withdrawals.get(text);
+    if (whole?.quote === '"') return JSON.parse(whole.value);
+    const uses = new Map<string, Withdrawal[]>();
+    const spellingOf = spellingIn(text, isFile ? [] : at);
+    const restored = fill(text, (marker, start) => {
+      const withdrawal = withdrawals.get(marker);
+      if (!withdrawal || withdrawal.isLiteral || withdrawal.quote) return undefined;
+      const spelled = spellingOf(withdrawal, start, start + marker.length);
+      if (spelled === undefined) misfit ??= { at: [...at], line: lineNumberAt(text, start) };
+      else if (spelled !== withdrawal.value)
+        respelled.set(spelled, { ...withdrawal, value: spelled, syntax: undefined });
+      const secret = spell(spelled ?? withdrawal.value);
+      if (!uses.get(secret)?.push(withdrawal)) uses.set(secret, [withdrawal]);
+      return { secret };
+    });
+    if (uses.size > 0) {
+      scanner.strip(restored, ({ value: secret, certainty }) => {
+        if (certainty !== "certain") uses.get(secret)?.pop();
+        return secret;
+      });
+    }
+    for (const [withdrawal] of uses.values()) if (withdrawal) exposed.add(withdrawal);
+    // Last, since the quotes around such a marker may have been part of another secret.
+    return fill(restored, (marker) => {
+      const { value = "", quote } = withdrawals.get(marker) ?? {};
+      return quote ? { secret: spell(value), quote } : undefined;
+    });
+  };
+  return { value: rewriteTexts(value, MARKER_CLUE, inText), exposed: [...exposed, ...respelled.values()], misfit };
+}
+
+/** Puts secrets in the places of a text's markers, and of the quotes that came with them. */
+function fill(
+  text: string,
+  secretOf: (marker: string, start: number) => { secret: string; quote?: string } | undefined,
+): string {
+  let filled = "";
+  let at = 0;
+  for (const { 0: marker, index: start } of text.matchAll(MARKERS)) {
+    const { secret, quote = "" } = secretOf(marker, start) ?? {};
+    if (secret === undefined) continue;
+    const end = start + marker.length;
+    const margin = text.endsWith(quote, start) && text.startsWith(quote, end) ? quote.length : 0;
+    filled += text.slice(at, start - margin) + secret;
+    at = end + margin;
+  }
+  return filled + text.slice(at);
+}

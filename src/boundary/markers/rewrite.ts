@@ -1,0 +1,105 @@
+/** Reaches every text of a JSON value in which a marker may stand: strings, keys, and files in base64. */
+import { toBase64 } from "../../../protocol/encoding.ts";
+import { isObject } from "../../../protocol/json.ts";
+import { bytesOf, encodeLike, mayBeFile, spellingInFile } from "../stripping/files.ts";
+
+export type Steps = readonly (string | number)[];
+
+export interface TextPlace {
+  /** Valid during the call alone. */
+  at: Steps;
+  /** Whether the text is the bytes of a file that stands there in base64. */
+  isFile: boolean;
+  /** Spells a value for this text. */
+  spell(value: string): string;
+}
+
+/** A word that every text of interest has, and how it reads within base64. */
+export interface Clue {
+  word: string;
+  inBase64: readonly string[];
+  /** A line break leaves one half of such a spelling whole. */
+  halves: readonly string[];
+}
+
+/** Base64 within a text: one word, or lines of a width that encoders use. */
+const BASE64 = /(?<![\w+/-])(?:(?:[\w+/-]{76}\r?\n)+|(?:[\w+/-]{64}\r?\n)+)?[\w+/-]+={0,2}/g;
+const LINE_BREAK = /\r?\n/g;
+const asItIs = (value: string) => value;
+
+export function clueFor(word: string): Clue {
+  const inBase64 = [0, 1, 2].map((offset) =>
+    toBase64(" ".repeat(offset) + word).slice(
+      Math.ceil((offset * 4) / 3),
+      Math.floor(((offset + word.length) * 4) / 3),
+    ),
+  );
+  const halves = inBase64.flatMap((text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)]);
+  return { word, inBase64, halves };
+}
+
+/**
+ * Rewrites each text that has the clue. `rewrite` may give any JSON for a string that is a value, and gives text for
+ * a key or a file. What does not change is not copied.
+ */
+export function rewriteTexts<T>(value: T, clue: Clue, rewrite: (text: string, place: TextPlace) => unknown): T {
+  const at: (string | number)[] = [];
+  const inText = (text: string): unknown => {
+    const rest = mayHoldFile(text, clue) ? inFiles(text) : text;
+    return text.includes(clue.word) ? rewrite(rest, { at, isFile: false, spell: asItIs }) : rest;
+  };
+  const inFiles = (text: string): string =>
+    (mayBeFile(text) ? inFile(text) : undefined) ??
+    text.replace(BASE64, (lines) => {
+      const base64 = withoutStrayLine(lines);
+      return (inFile(base64) ?? base64) + lines.slice(base64.length);
+    });
+  const inFile = (base64: string): string | undefined => {
+    const bytes = mayHoldFile(base64, clue) ? bytesOf(base64) : undefined;
+    if (!bytes?.includes(clue.word)) return undefined;
+    const rewritten = String(rewrite(bytes, { at, isFile: true, spell: spellingInFile }));
+    return rewritten === bytes ? base64 : encodeLike(base64, rewritten);
+  };
+  const below = (step: string | number, item: unknown): unknown => {
+    at.push(step);
+    const visited = visit(item);
+    at.pop();
+    return visited;
+  };
+  const visit = (item: unknown): unknown => {
+    if (typeof item === "string") return inText(item);
+    if (Array.isArray(item)) {
+      let copy: unknown[] | undefined;
+      for (const [index, one] of item.entries()) {
+        const visited = below(index, one);
+        if (Object.is(visited, one)) continue;
+        copy ??= [...item];
+        copy[index] = visited;
+      }
+      return copy ?? item;
+    }
+    if (!isObject(item)) return item;
+    const keys = Object.keys(item);
+    let entries: [string, unknown][] | undefined;
+    for (const [index, key] of keys.entries()) {
+      const [name, visited] = [String(inText(key)), below(key, item[key])];
+      if (name === key && Object.is(visited, item[key]) && !entries) continue;
+      entries ??= keys.slice(0, index).map((kept) => [kept, item[kept]]);
+      entries.push([name, visited]);
+    }
+    return entries ? Object.fromEntries(entries) : item;
+  };
+  return visit(value) as T;
+}
+
+function mayHoldFile(text: string, { word, inBase64, halves }: Clue): boolean {
+  if (text.length <= word.length + 4 || !halves.some((half) => text.includes(half))) return false;
+  const joined = text.replace(LINE_BREAK, "");
+  return inBase64.some((spelling) => joined.includes(spelling));
+}
+
+/** Where a file ends with a full line, the next may be any word, such as the `EOF` of a here-document. */
+function withoutStrayLine(lines: string): string {
+  const lastLine = lines.lastIndexOf("\n") + 1;
+  return lastLine > 0 && (lines.length - lastLine) % 4 !== 0 ? lines.slice(0, lastLine).trimEnd() : lines;
+}

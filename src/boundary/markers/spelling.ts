@@ -1,0 +1,115 @@
+/**
+ * A secret comes back spelled as it was found, unless its marker has plainly moved into another syntax. A model that
+ * moves a value from XML into JSON would change its escapes, and it can't do that to a marker.
+ */
+
+import { jsonIn } from "../../../protocol/json.ts";
+import { isCredentialName } from "../text/places/names.ts";
+import type { Steps } from "./rewrite.ts";
+import { isCommandArgument, quote, stretchesOf } from "./shell.ts";
+import { codecOf, type Syntax, syntaxAt } from "./syntaxes.ts";
+
+/** A secret as it was found. Without a `syntax`, it has no escapes, and is the value itself. */
+interface Spelled {
+  value: string;
+  syntax?: Syntax;
+}
+
+/** Every syntax spells these alike. */
+const PLAIN = /^[\w.~*!()-]*$/;
+const MAY_BE_ESCAPED = /\\|&\w+;|&#|%[\da-f]{2}/i;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: JSON escapes them
+const ESCAPED_IN_JSON = /["\\\x00-\x1f]/;
+const STARTS_AS_JSON = /^\s*[[{]/;
+const STARTS_AS_MARKUP = /^\s*</;
+
+export function startsAsJson(text: string): boolean {
+  return STARTS_AS_JSON.test(text);
+}
+
+/** The syntax that a secret was found in, if its spelling depends on that. Otherwise it has one marker everywhere. */
+export function syntaxOf({ value, syntax }: Spelled): Syntax | undefined {
+  if (PLAIN.test(value)) return undefined;
+  if (!syntax) return MAY_BE_ESCAPED.test(value) ? "unknown" : undefined;
+  const { read, write } = codecOf(syntax);
+  return read(value) === value && write(value) === value ? undefined : syntax;
+}
+
+/** Adds what a whole text shows of its secrets' syntax. One that only begins like JSON may be JSON without them. */
+export function syntaxIn(text: string): (secret: Spelled) => Syntax | undefined {
+  const isJson = lazily(() => isWholeJson(text));
+  return ({ value, syntax }) => {
+    if (!ESCAPED_IN_JSON.test(value) || !startsAsJson(text)) return syntax;
+    return isJson() ? (syntax ?? "json") : "unknown";
+  };
+}
+
+/** A secret as it was found, and without its escapes. */
+export function spellingsOf(secret: Spelled): string[] {
+  return [...new Set([secret.value, meaningOf(secret) ?? secret.value])];
+}
+
+/**
+ * Gives the spelling that a secret needs where its marker stands, from `start` to `end`, or none if it would be read
+ * as something else however it is spelled. It is asked for a text's markers in their order.
+ */
+type Speller = (secret: Spelled, start: number, end: number) => string | undefined;
+
+/** For a text at some place of a request. Only a tool's own argument can be a command. */
+export function spellingIn(text: string, at: Steps): Speller {
+  const inText = spellingInText(text, at);
+  return at.length === 4 && at[2] === "data" && isCommandArgument(at[3]) ? spellingInCommand(text, inText) : inText;
+}
+
+/** A secret is a word of the command, or part of a text within it, such as a file that it writes. */
+function spellingInCommand(command: string, inText: Speller): Speller {
+  const stretches = stretchesOf(command);
+  let index = 0;
+  return (secret, start, end) => {
+    while ((stretches[index + 1]?.start ?? end) <= start) index++;
+    const { start: opening, quoting } = stretches[index] ?? { start: 0, quoting: "none" };
+    const beside = syntaxAt(command, start, end);
+    const isWord = quoting === "none" ? beside !== "url" : opening === start && beside === quoting;
+    const spelled = isWord ? meaningOf(secret) : inText(secret, start, end);
+    // Escapes that can't be read are taken for the shell's own.
+    if (isWord && spelled === undefined) return quoting === "double" ? secret.value : quote(secret.value, quoting);
+    return spelled && quote(spelled, quoting);
+  };
+}
+
+function spellingInText(text: string, at: Steps): Speller {
+  const isJson = lazily(() => isWholeJson(text));
+  const isField = isCredentialName(String(at.at(-1)));
+  return (secret, start, end) => {
+    const { value, syntax: from } = secret;
+    if (PLAIN.test(value) || from === "unknown") return value;
+    const beside = isField && end - start === text.length ? "field" : syntaxAt(text, start, end);
+    const to = beside ?? (isJson() ? "json" : undefined);
+    const staysInMarkup = from === "xml" && to === "double" && STARTS_AS_MARKUP.test(text);
+    if (!to || to === from || staysInMarkup) return value;
+    const spelled = respell(secret, to);
+    const breaksJson = spelled !== undefined && codecOf("json").read(spelled) === undefined && isJson();
+    return breaksJson ? codecOf("json").write(spelled) : spelled;
+  };
+}
+
+function respell(secret: Spelled, to: Syntax): string | undefined {
+  // Both kinds of double quotes have JSON's escapes, of which an edit must find the very same.
+  const staysQuoted = [secret.syntax, to].every((syntax) => syntax === "json" || syntax === "double");
+  if (staysQuoted && codecOf("json").read(secret.value) !== undefined) return secret.value;
+  const meaning = meaningOf(secret);
+  return meaning === undefined ? undefined : codecOf(to).write(meaning);
+}
+
+function meaningOf({ value, syntax }: Spelled): string | undefined {
+  return syntax ? codecOf(syntax).read(value) : value;
+}
+
+function isWholeJson(text: string): boolean {
+  return startsAsJson(text) && jsonIn(text) !== undefined;
+}
+
+function lazily(work: () => boolean): () => boolean {
+  let result: boolean | undefined;
+  return () => (result ??= work());
+}

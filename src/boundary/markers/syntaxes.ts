@@ -1,0 +1,83 @@
+/** The ways in which a text spells a value, and how to tell them by what stands next to it. */
+import { escapeJson } from "../../../protocol/json.ts";
+
+/**
+ * A `block` is a value on lines of its own, with their indentation. A `field` is a string of its own in JSON data.
+ * An `unknown` one has escapes that can't be read.
+ */
+export type Syntax = keyof typeof CODECS | `block:${string}`;
+
+interface Codec {
+  /** The value that a spelling means, unless that is in doubt. */
+  read(spelled: string): string | undefined;
+  /** The spelling of a value, if it has one. */
+  write(value: string): string | undefined;
+}
+
+const ENTITIES: Record<string, string> = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'" };
+const ENTITY = /&(?:amp|lt|gt|quot|apos);/g;
+const LONGEST_INDENT = 256;
+const LINE_END = /^\r?\n/;
+
+const same = (text: string) => text;
+const unless = (pattern: RegExp) => (text: string) => (pattern.test(text) ? undefined : text);
+const unescapeJson = (spelled: string) => attempt((): string => JSON.parse(`"${spelled}"`));
+
+const CODECS = {
+  field: { read: same, write: same },
+  bare: { read: same, write: unless(/[\r\n]|\s#|^["'\s]/) },
+  // A backslash is an escape in some languages' single quotes, and not in others'.
+  single: { read: unless(/\\/), write: unless(/['\\]/) },
+  double: { read: (spelled) => unescapeJson(spelled) ?? unless(/\\/)(spelled), write: escapeJson },
+  json: { read: unescapeJson, write: escapeJson },
+  xml: {
+    read: (spelled) => unless(/&#/)(spelled)?.replace(ENTITY, (entity) => ENTITIES[entity] ?? entity),
+    write: (value) => value.replace(/&(?!(?:amp|lt|gt|quot|apos);)/g, "&amp;").replaceAll("<", "&lt;"),
+  },
+  url: {
+    read: (spelled) => attempt(() => decodeURIComponent(spelled)),
+    write: (value) => attempt(() => encodeURIComponent(value)),
+  },
+  unknown: { read: () => undefined, write: same },
+} satisfies Record<string, Codec>;
+
+export function codecOf(syntax: Syntax): Codec {
+  if (!isBlock(syntax)) return CODECS[syntax];
+  const indent = syntax.slice("block:".length);
+  return {
+    read: (spelled) => spelled.replaceAll(`\n${indent}`, "\n"),
+    write: (value) => value.replace(/\n(?=[^\r\n])/g, `\n${indent}`),
+  };
+}
+
+/**
+ * The syntax that a value fills from `start` to `end`, where the text beside it shows one. It looks no further, since
+ * a secret and its marker must get the same answer, in a whole file and in the piece that an edit names.
+ */
+export function syntaxAt(text: string, start: number, end: number): Syntax | undefined {
+  const before = text.slice(Math.max(0, start - LONGEST_INDENT), start);
+  const after = text.slice(end, end + 3);
+  const isBetween = (left: string, right: string) => before.endsWith(left) && after.startsWith(right);
+  if (isBetween('"', '"')) return /"\s?:\s?"$/.test(before.slice(-5)) ? "json" : "double";
+  if (isBetween("'", "'")) return "single";
+  if (isBetween(">", "<")) return "xml";
+  if (isBetween(":", "@")) return "url";
+  if (after !== "" && !LINE_END.test(after)) return undefined;
+  if (before.endsWith("=") || before.endsWith(": ")) return "bare";
+  // At the start of a text, the indentation may have been left out of an edit.
+  if (start === 0) return after !== "" && after.trim() === "" && end + 2 >= text.length ? "block:" : undefined;
+  const indent = before.slice(before.lastIndexOf("\n") + 1);
+  return /^[ \t]*$/.test(indent) ? `block:${indent}` : undefined;
+}
+
+function isBlock(syntax: Syntax): syntax is `block:${string}` {
+  return syntax.startsWith("block:");
+}
+
+function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,28 @@
+/** An agent's latest secrets, which its replies to one caller are searched for. */
+
+import type { Secret } from "../text/finder.ts";
+import { looksGenerated } from "../text/values/generated.ts";
+import type { Deposit } from "./deposit-store.ts";
+import { spellingsOf } from "./spelling.ts";
+
+export const MOST_WATCHED = 256;
+const MOST_CHARACTERS = 65_536;
+const BY_NAME = new Set(["credential-name", "kubernetes-secret", "url-password"]);
+
+/** The rules of some secrets by their spellings, the latest first. */
+export type Watchlist = ReadonlyMap<string, string>;
+
+/** Whether a view of a few lines could show a secret without what gave it away. A word may have other reasons to be there. */
+export function needsWatching({ value, rule, certainty }: Secret): boolean {
+  return certainty === "certain" && (rule === "private-key" || (BY_NAME.has(rule) && looksGenerated(value)));
+}
+
+export function withLatest(latest: readonly Deposit[], earlier: Watchlist = new Map()): Watchlist {
+  const added = latest.flatMap((deposit) => spellingsOf(deposit).map((value) => [value, deposit.rule] as const));
+  let room = MOST_CHARACTERS;
+  const fits = ([value]: [string, string]) => {
+    room -= Math.min(value.length, MOST_CHARACTERS / 4);
+    return room >= 0;
+  };
+  return new Map([...new Map([...added, ...earlier])].slice(0, MOST_WATCHED).filter(fits));
+}

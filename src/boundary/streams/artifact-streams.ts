@@ -1,0 +1,114 @@
+import type { ArtifactChunk, Part } from "../../../protocol/a2a/model.ts";
+import { isThought } from "../../../protocol/a2a/thoughts.ts";
+import { withoutOurKeys } from "../../../protocol/metadata.ts";
+import type { Steps } from "../markers/rewrite.ts";
+import type { Sweep } from "../stripping/sweep.ts";
+import { continues, type Run, runsOf } from "../stripping/text-runs.ts";
+import { type Draft, type Piece, Pieces, type Silence } from "./pieces.ts";
+
+/** More artifacts than this are not written at once. Beyond it, the oldest counts as whole. */
+const MOST_OPEN = 256;
+
+/** The end of an artifact, to which more may be appended. Its one part says what kind of text it is. */
+interface OpenEnd extends Pick<Run, "field" | "parts"> {
+  pieces: Pieces;
+}
+
+/** Clears a task's artifacts as they grow. */
+export class ArtifactStreams {
+  readonly #open = new Map<string, OpenEnd>();
+
+  get isOpen(): boolean {
+    return this.#open.size > 0;
+  }
+
+  get isHolding(): boolean {
+    return this.isOpen && [...this.#open.values()].some(({ pieces }) => pieces.isHolding);
+  }
+
+  /** With `isLast`, nothing follows the chunk. */
+  push(
+    chunk: ArtifactChunk,
+    { sweep, at, isLast }: { sweep: Sweep; at: Steps; isLast: boolean },
+  ): Draft<ArtifactChunk[]> {
+    const { parts: given, ...about } = chunk.artifact;
+    const header = sweep.json({ ...about, metadata: withoutOurKeys(about.metadata) }, at);
+    const id = header.artifactId;
+    const runs = runsOf(given);
+    // A chunk that doesn't append, such as a poll's, has all of the artifact again.
+    if (!chunk.append && runs.length > 0) {
+      this.#open.get(id)?.pieces.pause("short");
+      this.#open.delete(id);
+    }
+    const before = this.#open.get(id);
+    const goesOn = before && (runs[0] ? continues(before, runs[0]) : !isLast);
+    const earlier = goesOn ? [] : this.#close(id, sweep);
+
+    const partsAt = [...at, "parts"];
+    const pieces: Piece[] = [];
+    const drafts = runs.map((run): (() => Part[]) => {
+      const staysOpen = !isLast && run === runs.at(-1);
+      if (!run.field || !(staysOpen || this.#open.has(id))) {
+        const parts = sweep.run(run, partsAt);
+        return () => parts;
+      }
+      const end = this.#open.get(id) ?? {
+        field: run.field,
+        parts: [kindOf(run, sweep)],
+        pieces: new Pieces(sweep.scanner.stream()),
+      };
+      const { read, replace } = sweep.streamAt([...partsAt, run.start, run.field], run.field);
+      const piece = end.pieces.push(read(run.pieces.join("")), replace);
+      pieces.push(piece);
+      const rest = staysOpen ? "" : end.pieces.end(replace);
+      if (staysOpen) this.#open.set(id, end);
+      else this.#open.delete(id);
+      return () => sweep.run(run, partsAt, piece.shown() + rest);
+    });
+
+    const [oldest] = this.#open.keys();
+    const later = oldest !== undefined && this.#open.size > MOST_OPEN ? this.#close(oldest, sweep) : [];
+    const finish = () => [
+      ...earlier,
+      { ...chunk, artifact: { ...header, parts: drafts.flatMap((parts) => parts()) } },
+      ...later,
+    ];
+    return { pieces, finish };
+  }
+
+  /** Every artifact is whole. Gives what was held back of chunks that were shown. */
+  end(sweep: Sweep): ArtifactChunk[] {
+    return [...this.#open.keys()].flatMap((id) => this.#close(id, sweep));
+  }
+
+  /** The same after a silence, as far as it may be shown now. */
+  pause(silence: Silence): ArtifactChunk[] {
+    return [...this.#open].flatMap(([id, end]) =>
+      end.pieces.isHolding ? appended(id, end, end.pieces.pause(silence)) : [],
+    );
+  }
+
+  /** What to append if nothing more comes. */
+  ifCut(): ArtifactChunk[] {
+    return [...this.#open].flatMap(([id, end]) => (end.pieces.isHolding ? appended(id, end, end.pieces.ifCut()) : []));
+  }
+
+  #close(id: string, sweep: Sweep): ArtifactChunk[] {
+    const end = this.#open.get(id);
+    if (!end) return [];
+    this.#open.delete(id);
+    const { replace } = sweep.streamAt(["artifacts", 0, "parts", 0, end.field ?? "text"], end.field);
+    return appended(id, end, end.pieces.end(replace));
+  }
+}
+
+function kindOf({ parts }: Run, sweep: Sweep): Part {
+  const last = parts.at(-1) ?? {};
+  const { filename, mediaType, metadata } = last;
+  return sweep.json({ filename, mediaType, ...(isThought(last) && { metadata }) });
+}
+
+function appended(artifactId: string, { field, parts: [kind] }: OpenEnd, text: string): ArtifactChunk[] {
+  const part = { ...kind, ...(field === "raw" ? { raw: btoa(text) } : { text }) };
+  return text ? [{ artifact: { artifactId, parts: [part] }, append: true }] : [];
+}

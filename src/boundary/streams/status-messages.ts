@@ -1,0 +1,127 @@
+import { type ArtifactChunk, isSettled, STATE } from "../../../protocol/a2a/model.ts";
+import { mcpRider, withoutOurKeys } from "../../../protocol/metadata.ts";
+import type { Report } from "../../agents/agent.ts";
+import type { Sweep } from "../stripping/sweep.ts";
+import type { ArtifactStreams } from "./artifact-streams.ts";
+import { type Draft, Pieces, type Silence } from "./pieces.ts";
+
+const MESSAGE = ["status", "message"];
+const STATUS_TEXT = [...MESSAGE, "parts", 0, "text"];
+/** How long an agent's silence is before it counts as short, and how much longer before it counts as long. */
+const SILENCE_MS = { short: 400, long: 1600 };
+
+type Status = NonNullable<Report["status"]>;
+
+/** Clears one stream of an agent's reports, and keeps their order while some wait for the text that follows. */
+export class Replies {
+  readonly #artifacts: ArtifactStreams;
+  /** Some agents stream tokens as the text of working statuses. */
+  #statuses: Pieces | undefined;
+  readonly #queue: (Draft<Report> & { since: number })[] = [];
+  /** The silence that text which belongs to no waiting report is waiting for. */
+  #next: { silence: Silence; at: number } | undefined;
+
+  constructor(artifacts: ArtifactStreams) {
+    this.#artifacts = artifacts;
+  }
+
+  /** When `pause` is due, unless a report comes first. */
+  get wakeAt(): number | undefined {
+    const [first] = this.#queue;
+    return first ? first.since + SILENCE_MS.short : this.#next?.at;
+  }
+
+  /** The reports that may be shown now. */
+  clear({ artifacts = [], status, metadata, ...rest }: Report, sweep: Sweep): Report[] {
+    const settles = status !== undefined && isSettled(status.state);
+    const token = status && tokenIn(status, sweep);
+    if (token === undefined && (settles || status?.parts?.length)) this.#endStatuses(sweep);
+
+    const ends = new Map(artifacts.map((chunk) => [chunk.artifact.artifactId, chunk]));
+    const chunks = artifacts.map((chunk, index) => {
+      const isLast = chunk.lastChunk === true || (settles && ends.get(chunk.artifact.artifactId) === chunk);
+      return this.#artifacts.push(chunk, { sweep, at: ["artifacts", index], isLast });
+    });
+    const tails = settles ? this.#artifacts.end(sweep) : [];
+    const said = status && this.#status(status, token, sweep);
+    const cleared = { ...rest, heldBack: undefined, metadata: sweep.json(withoutOurKeys(metadata), ["metadata"]) };
+    this.#enqueue({
+      pieces: [...chunks.flatMap(({ pieces }) => pieces), ...(said?.pieces ?? [])],
+      finish() {
+        const all = [...chunks.flatMap((chunk) => chunk.finish()), ...tails];
+        return { ...cleared, artifacts: all.length > 0 ? all : undefined, status: said?.finish() };
+      },
+    });
+    if (!this.#artifacts.isHolding && !this.#statuses?.isHolding) this.#next = undefined;
+    else if (artifacts.length > 0 || token !== undefined) this.#expect("short");
+    return this.#ready();
+  }
+
+  /** The agent is silent, or its connection is over. Gives all that waited, less any end that could begin a secret. */
+  pause(): Report[] {
+    const silence = this.#queue.length > 0 ? "short" : (this.#next?.silence ?? "short");
+    const artifacts = this.#artifacts.pause(silence);
+    // Most statuses are whole messages, which only the evident start of a secret keeps waiting.
+    if (this.#statuses?.isHolding) this.#sayAlso(this.#statuses.show());
+    if (artifacts.length > 0) this.#enqueue(ready({ artifacts }));
+    this.#next = undefined;
+    if (silence === "short" && this.#artifacts.isHolding) this.#expect("long");
+    return this.#ready();
+  }
+
+  /** Whether anything of the artifacts has yet to be shown. */
+  get isHolding(): boolean {
+    return this.#queue.length > 0 || this.#artifacts.isHolding;
+  }
+
+  /** What to add to the artifacts if the task is cut off here. */
+  ifCut(): ArtifactChunk[] {
+    return [...this.#queue.flatMap((draft) => draft.finish().artifacts ?? []), ...this.#artifacts.ifCut()];
+  }
+
+  #expect(silence: Silence): void {
+    this.#next = { silence, at: Date.now() + SILENCE_MS[silence] };
+  }
+
+  #status({ state, parts = [], metadata }: Status, token: string | undefined, sweep: Sweep): Draft<Status> {
+    const cleared = {
+      state,
+      metadata: sweep.json(withoutOurKeys(metadata), [...MESSAGE, "metadata"]),
+      parts: sweep.parts(parts, [...MESSAGE, "parts"]),
+    };
+    if (token === undefined) return ready(cleared);
+    const [part] = cleared.parts;
+    this.#statuses ??= new Pieces(sweep.scanner.stream());
+    const piece = this.#statuses.push(part?.text ?? "", sweep.streamAt(STATUS_TEXT, "text").replace);
+    const finish = () => ({ ...cleared, parts: piece.cleared || !token ? [{ ...part, text: piece.cleared }] : [] });
+    return { pieces: [piece], finish };
+  }
+
+  #endStatuses(sweep: Sweep): void {
+    this.#sayAlso(this.#statuses?.end(sweep.streamAt(STATUS_TEXT, "text").replace));
+    this.#statuses = undefined;
+  }
+
+  #sayAlso(text: string | undefined): void {
+    if (text) this.#enqueue(ready({ status: { state: STATE.working, parts: [{ text }] } }));
+  }
+
+  #enqueue(draft: Draft<Report>): void {
+    this.#queue.push({ ...draft, since: Date.now() });
+  }
+
+  #ready(): Report[] {
+    const waiting = this.#queue.findIndex(({ pieces }) => pieces.some(({ cleared }) => cleared === undefined));
+    return this.#queue.splice(0, waiting < 0 ? this.#queue.length : waiting).map((draft) => draft.finish());
+  }
+}
+
+function ready<T>(value: T): Draft<T> {
+  return { pieces: [], finish: () => value };
+}
+
+/** The text of a status that may be a piece of a longer one. MCP's progress is whole, and so is a whole secret. */
+function tokenIn({ state, parts = [], metadata }: Status, { scanner }: Sweep): string | undefined {
+  const text = state === STATE.working && parts.length === 1 && !mcpRider(metadata) ? parts[0]?.text : undefined;
+  return text !== undefined && scanner.strip(text) === text ? text : undefined;
+}

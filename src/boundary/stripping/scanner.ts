@@ -1,0 +1,160 @@
+import { LRUCache } from "lru-cache";
+import {
+  type Certainty,
+  type Finder,
+  type Replace,
+  streamWith,
+  stripWith,
+  type TextStream,
+  withMarker,
+} from "../text/finder.ts";
+import { KnownSecrets, SHORTEST_SECRET } from "../text/known/known.ts";
+import { isOrdinaryWord, KnownWords } from "../text/known/known-words.ts";
+import { OperatorPattern } from "../text/patterns.ts";
+import { CredentialNames } from "../text/places/names.ts";
+import { standsAsCredential } from "../text/places/places.ts";
+import { Recognizer } from "../text/recognizer.ts";
+import { inUtf16 } from "../text/utf-16.ts";
+import { spellingInFile } from "./files.ts";
+
+/** What is looked for, from the most to the least: everything, nothing by its name, or only the gateway's secrets. */
+export const REACHES = ["all", "shapes", "configured"] as const;
+export type Reach = (typeof REACHES)[number];
+
+const PLAIN_KEYS = { most: 512, longest: 64 };
+/** Making a finder costs more than all the scans of a call, so those for this many secrets are kept. */
+const MOST_CACHED_SECRETS = 4096;
+/** Any other line of a secret may be any file's. */
+const TELLING_LINE = /^(?:(?!-----).{32,}|[A-Za-z\d+/]{12,}={0,2})$/;
+const SHORTEST_WORD = 4;
+
+export interface ScannerOptions {
+  secrets: readonly string[];
+  /** More names of credentials. */
+  keys?: readonly string[];
+  /** More shapes, each of which has passed `checkPattern`. */
+  patterns?: readonly { name: string; pattern: string }[];
+}
+
+/** What one crossing looks for. */
+export interface Search {
+  reach?: Reach;
+  /** More secrets that no setting lets through, such as the caller's credential. */
+  secrets?: readonly string[];
+  /** Secrets that the agent was given in this task, and may echo. */
+  held?: readonly string[];
+  /** Secrets from the vault that the agent has. They count wherever they stand, even if they are short. */
+  watched?: readonly string[];
+}
+
+/** Finds secrets in text. */
+export interface Scanner {
+  readonly reach: Reach;
+  readonly names: CredentialNames;
+  strip(text: string, replace?: Replace): string;
+  /** Strips no secret but those that the gateway holds. */
+  stripConfigured(text: string, replace?: Replace): string;
+  /** Strips no secret that only its name gives away. */
+  stripShapes(text: string, replace?: Replace): string;
+  /** Whether an object's key holds no secret. */
+  isPlainKey(key: string): boolean;
+  stream(): TextStream;
+}
+
+/** The rules and the secrets of one configuration, from which each crossing gets its scanner. */
+export class Scanners {
+  readonly names: CredentialNames;
+  readonly #secrets: ReadonlySet<string>;
+  readonly #configured: Finder[];
+  readonly #rules: Record<Reach, Finder[]>;
+  readonly #usual: Scanner;
+  /** The same few keys come with every message, so those that no rule objects to are remembered. */
+  readonly #plainKeys = new Set<string>();
+  readonly #finders = new LRUCache<string, Finder[]>({ maxSize: MOST_CACHED_SECRETS });
+
+  constructor({ secrets, keys = [], patterns = [] }: ScannerOptions) {
+    this.names = new CredentialNames(keys);
+    this.#secrets = new Set(secrets);
+    this.#configured = this.#findersOf(secrets, "secrets");
+    const own = patterns.map(({ name, pattern }) => new OperatorPattern(name, pattern));
+    this.#rules = {
+      all: [new Recognizer(this.names, "all"), ...own],
+      shapes: [new Recognizer(this.names, "shapes"), ...own],
+      configured: [],
+    };
+    this.#usual = this.#scanner("all", [], []);
+  }
+
+  for({ reach = "all", secrets, held, watched }: Search = {}): Scanner {
+    const more = this.#cached(
+      secrets?.filter((secret) => !this.#secrets.has(secret)),
+      "secrets",
+    );
+    const echoes = [...this.#cached(watched, "watched"), ...this.#cached(held, "held")];
+    return reach === "all" && more.length + echoes.length === 0 ? this.#usual : this.#scanner(reach, more, echoes);
+  }
+
+  /**
+   * The gateway's secrets go first, so that one which a caller chose can't break them up. Echoes go last, so that a
+   * secret keeps the marker that its rule gives it.
+   */
+  #scanner(reach: Reach, more: Finder[], echoes: Finder[]): Scanner {
+    const configured = [...this.#configured, ...more];
+    const finders = [...configured, ...this.#rules[reach], ...echoes];
+    const own = [...more, ...echoes];
+    return {
+      reach,
+      names: this.names,
+      strip: (text, replace = withMarker) =>
+        stripWith(text.includes("\0") ? [...finders, ...finders.map(inUtf16)] : finders, text, replace),
+      stripConfigured: (text, replace = withMarker) => stripWith(configured, text, replace),
+      stripShapes: (text, replace = withMarker) =>
+        stripWith([...configured, ...this.#rules[reach === "all" ? "shapes" : reach], ...echoes], text, replace),
+      isPlainKey: (key) => this.#isPlainKey(key) && stripWith(own, key, withMarker) === key,
+      stream: () => streamWith(finders),
+    };
+  }
+
+  #isPlainKey(key: string): boolean {
+    if (this.#plainKeys.has(key)) return true;
+    if (key.length > PLAIN_KEYS.longest || this.#usual.strip(key) !== key) return false;
+    if (this.#plainKeys.size >= PLAIN_KEYS.most) this.#plainKeys.clear();
+    this.#plainKeys.add(key);
+    return true;
+  }
+
+  #cached(secrets: readonly string[] | undefined, kind: Kind): Finder[] {
+    if (!secrets?.length) return [];
+    const key = `${kind}\0${secrets.join("\0")}`;
+    const known = this.#finders.get(key);
+    if (known) return known;
+    const finders = this.#findersOf(secrets, kind);
+    this.#finders.set(key, finders, { size: secrets.length + (key.length >> 10) });
+    return finders;
+  }
+
+  #findersOf(secrets: readonly string[], kind: Kind): Finder[] {
+    const certainty: Certainty = kind === "secrets" ? "configured" : "certain";
+    const long = secrets.filter(({ length }) => length >= SHORTEST_SECRET);
+    const isWord = (secret: string) => secret.length < SHORTEST_SECRET || isOrdinaryWord(secret);
+    const words = (kind === "secrets" ? long : secrets).filter(
+      (secret) => secret.length >= SHORTEST_WORD && isWord(secret),
+    );
+    const others = long.filter((secret) => !isWord(secret)).flatMap(formsOf);
+    const counts = (text: string, start: number) => kind === "watched" || standsAsCredential(text, start, this.names);
+    return [
+      ...(others.length > 0 ? [new KnownSecrets(others, certainty)] : []),
+      ...(words.length > 0 ? [new KnownWords(words, certainty, counts)] : []),
+    ];
+  }
+}
+
+type Kind = Exclude<keyof Search, "reach">;
+
+/** A secret as it is, as a file holds it, and line by line, as a log shows it. */
+function formsOf(secret: string): string[] {
+  if (/^[ -~]*$/.test(secret)) return [secret];
+  const lines = secret.split("\n").map((line) => line.trim());
+  const telling = lines.filter((line) => TELLING_LINE.test(line) && !isOrdinaryWord(line));
+  return [...new Set([secret, spellingInFile(secret), ...telling])];
+}

@@ -1,0 +1,256 @@
+import type { Part } from "../../../protocol/a2a/model.ts";
+import { isObject, type JsonObject, pointerOf } from "../../../protocol/json.ts";
+import { MCP_KEY } from "../../../protocol/metadata.ts";
+import type { Held } from "../markers/held.ts";
+import { hasMarker, hasPlainMarker, marker } from "../markers/markers.ts";
+import type { Steps } from "../markers/rewrite.ts";
+import { type Replace, type Secret, withMarker } from "../text/finder.ts";
+import { type Name, nameOf } from "../text/places/names.ts";
+import { type Field, isFieldSecret, isMarkedSecret, nameOfField } from "./fields.ts";
+import type { Scanner } from "./scanner.ts";
+import { type Run, recut, runsOf } from "./text-runs.ts";
+import { TextSweep } from "./text-sweep.ts";
+
+/** Something that was stripped: where, as a JSON Pointer, and by which rule. */
+export interface Finding {
+  path: string;
+  rule: string;
+}
+
+/** A finding with what a refusal needs to say of it. */
+export interface Sighting extends Finding {
+  /** Of the text that it is in. */
+  line?: number;
+  isConfigured?: boolean;
+}
+
+/** What becomes of the secrets of one crossing. By default they are stripped for good. */
+export interface Treatment {
+  /** Takes the secrets that `lets` says may cross where they stand. */
+  held?: Held;
+  lets?(secret: Secret, at: Steps): boolean;
+  /** Whether the operator calls a whole value a secret, whatever it looks like. */
+  isNamed?(at: Steps): boolean;
+  /** Gives the marker for any other secret. */
+  mark?: Replace;
+  /** Sees each text before it is scanned, and gives the text to scan. */
+  read?(text: string): string;
+}
+
+/** Findings are told, stored and sent on, so their number is bounded. Stripping is not. */
+export const MOST_FINDINGS = 100;
+export const MARKED_KEY = "secret-key";
+export const NAMED_VALUE = "credential-name";
+
+/** They must come back to their server as they were. */
+const OPAQUE_FIELDS = new Set(["cursor", "nextCursor", "requestState"]);
+const CURSOR = /(?:cursor|(?:page|next|skip|continuation|delta|sync)[_-]?token)$/i;
+/** Below these, MCP's field names mean nothing: a tool or a person chose them. */
+const FREE_FIELDS = new Set<unknown>(["data", "arguments", "structuredContent", "inputResponses", "_meta"]);
+const DROPPED = Symbol("dropped");
+
+/** One pass over JSON that crosses the boundary, with what it found. What holds no secret is not copied. */
+export class Sweep {
+  readonly sightings: Sighting[];
+  readonly scanner: Scanner;
+  readonly #treatment: Treatment;
+  readonly #texts: TextSweep;
+  /** Where the pass is. It becomes a pointer only for a finding. */
+  #steps: (string | number)[] = [];
+  #isExchange = false;
+
+  constructor(scanner: Scanner, treatment: Treatment = {}, sightings: Sighting[] = []) {
+    this.scanner = scanner;
+    this.#treatment = treatment;
+    this.sightings = sightings;
+    this.#texts = new TextSweep(scanner, (secret) => this.#replace(secret), treatment.read);
+  }
+
+  /** Any JSON without its secrets. */
+  json<T>(value: T, at: Steps = []): T {
+    this.#steps = [...at];
+    return this.#visit(value, undefined) as T;
+  }
+
+  /** The params or the result of an MCP method. */
+  exchange(fields: JsonObject): JsonObject {
+    this.#isExchange = true;
+    return this.json(fields);
+  }
+
+  parts(parts: readonly Part[], at: Steps): Part[] {
+    const cleared: Part[] = [];
+    for (const run of runsOf(parts)) for (const part of this.run(run, at)) cleared.push(part);
+    return cleared;
+  }
+
+  /** The parts of a run. `streamed` stands for all of its text, where a stream has scanned that. */
+  run(run: Run, at: Steps, streamed?: string): Part[] {
+    const { field, start, parts, pieces } = run;
+    const texts = streamed === undefined ? this.#pieces(run, at) : recut(pieces, streamed);
+    return parts.map((part, index) => {
+      const { text: _, raw, url, ...rest } = part;
+      const cleared: Part = { ...part, ...this.json(rest, [...at, start + index]) };
+      this.#steps.push(field ?? (raw === undefined ? "url" : "raw"));
+      if (url !== undefined) cleared.url = this.#texts.url(url);
+      const text = texts[index] ?? "";
+      if (field === "text") cleared.text = streamed === undefined ? text : this.#texts.streamed(text);
+      else if (field && text !== pieces[index]) cleared.raw = btoa(text);
+      else if (raw !== undefined) cleared.raw = this.#texts.binary(raw);
+      return cleared;
+    });
+  }
+
+  /** How a stream that goes on at a place reads its next text, and replaces its secrets. */
+  streamAt(at: Steps, field: Run["field"]): { read(text: string): string; replace: Replace } {
+    const replace: Replace = (secret) => {
+      this.#steps = [...at];
+      return field === "raw" ? this.#texts.replaceInFile(secret) : this.#replace(secret);
+    };
+    return { read: this.#texts.read, replace };
+  }
+
+  /** The pieces of a run, less their secrets, which may lie across them. */
+  #pieces({ field, start, pieces }: Run, at: Steps): string[] {
+    if (!field) return pieces;
+    const clear = (text: string, index = 0) => {
+      this.#steps = [...at, start + index, field];
+      return field === "raw" ? this.#texts.bytes(text) : this.#texts.text(text);
+    };
+    const joined = pieces.length > 1 ? this.#rehearse([pieces.join("")]) : undefined;
+    const apart = joined?.found ? this.#rehearse(pieces) : undefined;
+    if (!joined || !apart || apart.text === joined.text) return pieces.map(clear);
+    // Joining can also hide a secret, whose edge was the edge of its part.
+    if (apart.found <= joined.found) return recut(pieces, clear(pieces.join("")));
+    const texts = pieces.map(clear);
+    return recut(texts, this.scanner.strip(texts.join(""), this.streamAt([...at, start, field], field).replace));
+  }
+
+  /** What stripping would do to some texts. */
+  #rehearse(texts: string[]): { text: string; found: number } {
+    let found = 0;
+    const count = () => {
+      found++;
+      return "\0";
+    };
+    return { text: texts.map((text) => this.scanner.strip(text, count)).join(""), found };
+  }
+
+  #replace(secret: Secret): string {
+    const { held, mark = withMarker } = this.#treatment;
+    if (held && this.#lets(secret)) return held.hold(secret.value);
+    this.#record(secret);
+    return mark(secret);
+  }
+
+  #lets(secret: Secret): boolean {
+    return secret.certainty !== "configured" && this.#treatment.lets?.(secret, this.#steps) === true;
+  }
+
+  #visit(value: unknown, name: Name | undefined): unknown {
+    if (typeof value === "string") return this.#string(value, name);
+    if (Array.isArray(value)) return this.#array(value, name);
+    return isObject(value) ? this.#object(value, name) : value;
+  }
+
+  #string(value: string, name: Name | undefined): string {
+    if (name && !hasMarker(value)) {
+      const certainty = this.#certaintyOf(value);
+      const isSecret = certainty === "configured" || (this.scanner.reach === "all" && isFieldSecret(value, name));
+      if (isSecret) return this.#replace({ value, rule: NAMED_VALUE, certainty, syntax: "field" });
+    }
+    const cleared = this.#texts.text(value);
+    const isWhole = cleared === value && this.#treatment.isNamed?.(this.#steps) && /^\S+$/.test(value);
+    return isWhole && !hasMarker(value) ? this.#replace({ value, rule: NAMED_VALUE, certainty: "certain" }) : cleared;
+  }
+
+  /** How sure it is that a value is a secret, given that it stands as a credential. */
+  #certaintyOf(value: string): Secret["certainty"] {
+    const assigned = `password=${value}`;
+    return this.scanner.stripConfigured(assigned) === assigned ? "certain" : "configured";
+  }
+
+  #array(items: unknown[], name: Name | undefined): unknown[] {
+    let copy: unknown[] | undefined;
+    for (let index = 0; index < items.length; index++) {
+      this.#steps.push(index);
+      const item = this.#visit(items[index], name);
+      this.#steps.pop();
+      if (Object.is(item, items[index])) continue;
+      copy ??= [...items];
+      copy[index] = item;
+    }
+    return copy ?? items;
+  }
+
+  #object(object: JsonObject, within: Name | undefined): JsonObject {
+    const keys = Object.keys(object);
+    const parentKey = this.#steps.at(-1);
+    let entries: [string, unknown][] | undefined;
+    let renamed = 0;
+    for (const [index, original] of keys.entries()) {
+      let key = this.scanner.isPlainKey(original) && !original.includes("[") ? original : this.#texts.plain(original);
+      // Two keys may strip to the same text, unless their markers can come back.
+      if (key !== original && hasPlainMarker(key)) {
+        const stripped = key;
+        do key = ++renamed === 1 ? stripped : `${stripped}#${renamed}`;
+        while (Object.hasOwn(object, key));
+      }
+      this.#steps.push(key);
+      const value = this.#field({ object, key: original, parentKey, within });
+      this.#steps.pop();
+      if (!entries && key === original && Object.is(value, object[original])) continue;
+      entries ??= keys.slice(0, index).map((kept) => [kept, object[kept]]);
+      if (value !== DROPPED) entries.push([key, value]);
+    }
+    return entries ? Object.fromEntries(entries) : object;
+  }
+
+  #field(field: Field): unknown {
+    const { object, key } = field;
+    const value = object[key];
+    if (this.scanner.reach === "all" && isMarkedSecret(field)) return this.#marked(value);
+    const name = typeof value === "number" ? undefined : nameOfField(field, this.scanner.names);
+    if (name || typeof value !== "string") return this.#visit(value, name);
+    const isMedia = key === "blob" || (key === "data" && (object.type === "image" || object.type === "audio"));
+    if (isMedia && this.#isMcpField()) return this.#texts.file(value);
+    const isLink = key === "uri" || key === "uriTemplate" || (key === "url" && object.mode === "url");
+    if (isLink && this.#isMcpField()) return this.#texts.url(value);
+    if (this.#isExchange && this.#steps.length === 1 && OPAQUE_FIELDS.has(key)) return this.#texts.configured(value);
+    return value.length > 16 && CURSOR.test(key) ? this.#texts.opaque(value) : this.#string(value, undefined);
+  }
+
+  /** The value of a `_secret…` key, of any type. If it is gone for good, the key goes with it. */
+  #marked(value: unknown): unknown {
+    const isText = typeof value === "string";
+    if (value === undefined || (isText && hasMarker(value))) return this.#visit(value, undefined);
+    const text = isText ? value : JSON.stringify(value);
+    const secret = {
+      value: text,
+      rule: MARKED_KEY,
+      certainty: this.#certaintyOf(text),
+      quote: isText ? undefined : '"',
+    };
+    // A held secret comes back as text, so of any other value the strings are held one by one.
+    if (!isText && this.#lets(secret)) return this.#visit(value, nameOf(MARKED_KEY, "declared"));
+    const replacement = this.#replace(secret);
+    return replacement === marker(MARKED_KEY) ? DROPPED : replacement;
+  }
+
+  #isMcpField(): boolean {
+    const parents = this.#steps.slice(0, -1);
+    return (this.#isExchange || parents.includes(MCP_KEY)) && !parents.some((step) => FREE_FIELDS.has(step));
+  }
+
+  #record({ rule, certainty, line }: Secret): void {
+    if (this.sightings.length >= MOST_FINDINGS) return;
+    const path = pointerOf(this.#steps);
+    const last = this.sightings.at(-1);
+    if (last?.path === path && last.rule === rule) return;
+    this.sightings.push({ path, rule, line: line?.(), isConfigured: certainty === "configured" || undefined });
+  }
+}
+
+export function findingsOf(sightings: readonly Sighting[]): Finding[] {
+  return sightings.map(({ path, rule }) => ({ path, rule }));
+}

@@ -1,0 +1,166 @@
+/** Clears the kinds of text that JSON carries: prose, files in base64, URLs and cursors. */
+
+import { startsAsJson, syntaxIn } from "../markers/spelling.ts";
+import type { Replace, Secret } from "../text/finder.ts";
+import { KNOWN_SECRET } from "../text/known/known.ts";
+import { bytesOf, encodeLike, mayBeFile, spellingInText, textOfFile } from "./files.ts";
+import type { Scanner } from "./scanner.ts";
+
+const LONGEST_SECRET = 8192;
+/** A token is never this long and all base64, while a large image has what looks like one by chance. */
+const SHORTEST_BINARY = 4096;
+const MOST_PASSES = 8;
+/** RFC 2397. */
+const IN_DATA_URL = /(?<=,)(?<=data:[\w/+.;=-]{0,128};base64,)[\w+/-]+={0,2}/g;
+const QUOTED_BASE64 = /(?<=")[A-Za-z\d+/]{32,}={0,2}(?=\\?")/g;
+const MASK = /[\da-f]{32}/g;
+
+type Strip = (text: string, replace: Replace) => string;
+
+export class TextSweep {
+  /** Sees each text before it is scanned, and gives the text to scan. */
+  readonly read: (text: string) => string;
+  readonly #scanner: Scanner;
+  readonly #replace: Replace;
+
+  constructor(scanner: Scanner, replace: Replace, read = (text: string) => text) {
+    this.#scanner = scanner;
+    this.read = read;
+    this.#replace = replace;
+  }
+
+  /** Replaces a secret that is spelled in a file's bytes. */
+  readonly replaceInFile: Replace = (secret) => this.#replace({ ...secret, value: spellingInText(secret.value) });
+
+  /** Any text, with the files that it is or holds. */
+  text(text: string): string {
+    return text && this.#withFiles(text, (rest, replace) => this.#strip(rest, replace, text));
+  }
+
+  /** A text that a stream has scanned. That leaves its files, and the secrets that are newer than the stream. */
+  streamed(text: string): string {
+    return this.#withFiles(text, (rest, replace) => this.#scanner.stripConfigured(rest, replace));
+  }
+
+  plain(text: string): string {
+    return this.#strip(text, this.#replace);
+  }
+
+  /** A text file, as one character to a byte. */
+  bytes(bytes: string): string {
+    return this.#strip(bytes, this.replaceInFile);
+  }
+
+  /** A field that must stay base64. */
+  file(base64: string): string {
+    const cleared = this.#textFile(base64, this.replaceInFile) ?? base64;
+    return cleared === base64 ? this.binary(base64) : cleared;
+  }
+
+  /** Bytes stay as they are, unless they are a known secret that was passed off as base64. */
+  binary(base64: string): string {
+    if (!this.#isConfigured(base64)) return base64;
+    return btoa(this.replaceInFile({ value: bytesOf(base64) ?? "", rule: KNOWN_SECRET, certainty: "configured" }));
+  }
+
+  /** A file or a sign-in needs its query, whatever the parameters are called. */
+  url(given: string): string {
+    if (given.startsWith("data:") || !given.includes("?")) return this.text(given);
+    const url = this.opaque(given);
+    const query = Math.max(0, url.indexOf("?"));
+    return this.#scanner.strip(url.slice(0, query), this.#replace) + url.slice(query);
+  }
+
+  /** Text that a server made for itself to read again, which may well be a JWT. A provider's token still goes. */
+  opaque(text: string): string {
+    const replace: Replace = (secret) => (secret.rule === "jwt" ? secret.value : this.#replace(secret));
+    return untilClean(this.read(text), (rest) => this.#scanner.stripShapes(rest, replace));
+  }
+
+  configured(text: string): string {
+    return this.#scanner.stripConfigured(text, this.#replace);
+  }
+
+  #strip(text: string, replace: Replace, whole = text): string {
+    const syntaxFor = syntaxIn(whole);
+    const spelled: Replace = (secret) => replace({ ...secret, syntax: syntaxFor(secret) });
+    return untilClean(this.read(text), (rest) => this.#scanner.strip(rest, spelled));
+  }
+
+  #withFiles(text: string, strip: Strip): string {
+    if (mayBeFile(text)) {
+      const cleared = this.#fileInText(text);
+      if (cleared !== undefined && cleared !== text) return cleared;
+      if (cleared === undefined && text.length >= SHORTEST_BINARY) return this.configured(text);
+    }
+    const around = (piece: string) => (startsAsJson(text) ? this.#json(piece, strip) : strip(piece, this.#replace));
+    if (!text.includes(";base64,")) return around(text);
+    let cleared = "";
+    let at = 0;
+    for (const { 0: base64, index } of text.matchAll(IN_DATA_URL)) {
+      const file = this.#fileInText(base64) ?? base64;
+      // A short one may be a token that passes for a file, and is read with the text around it.
+      if (file === base64 && base64.length < SHORTEST_BINARY) continue;
+      cleared += around(text.slice(at, index)) + (file === base64 ? this.configured(base64) : file);
+      at = index + base64.length;
+    }
+    return cleared + around(text.slice(at));
+  }
+
+  /**
+   * JSON in text, whose strings may be files. A file that has lost a secret is masked while the rest is read, so that
+   * it is a secret as a whole, by its name, or else stays as it was stripped.
+   */
+  #json(text: string, strip: Strip): string {
+    const files = new Map<string, { original: string; cleared: string }>();
+    const masked = text.replace(QUOTED_BASE64, (original) => {
+      const cleared = this.#fileInText(original) ?? original;
+      if (cleared === original) return original;
+      const mask = crypto.randomUUID().replaceAll("-", "");
+      files.set(mask, { original, cleared });
+      return mask;
+    });
+    if (files.size === 0) return strip(text, this.#replace);
+    const unmask = (piece: string, form: "original" | "cleared") =>
+      piece.replace(MASK, (mask) => files.get(mask)?.[form] ?? mask);
+    const stripped = strip(masked, (secret) => this.#replace({ ...secret, value: unmask(secret.value, "original") }));
+    return unmask(stripped, "cleared");
+  }
+
+  /** A text file less its secrets, or undefined for a binary. */
+  #textFile(base64: string, replace: Replace): string | undefined {
+    const bytes = textOfFile(base64);
+    if (bytes === undefined) return undefined;
+    const stripped = this.#strip(bytes, replace);
+    return stripped === bytes ? base64 : encodeLike(base64, stripped);
+  }
+
+  /** Base64 in a text must come back to the letter. Where encoding it again would not do that, all of it is the secret. */
+  #fileInText(base64: string): string | undefined {
+    let surest: Secret | undefined;
+    const cleared = this.#textFile(base64, (secret) => {
+      if (surest?.certainty !== "configured") surest = secret;
+      return this.replaceInFile(secret);
+    });
+    if (!surest || cleared === undefined) return cleared;
+    const isExact = encodeLike(cleared, bytesOf(base64) ?? "") === base64;
+    return isExact ? cleared : this.#replace({ value: base64, rule: surest.rule, certainty: surest.certainty });
+  }
+
+  #isConfigured(base64: string): boolean {
+    return base64.length <= LONGEST_SECRET && this.#scanner.stripConfigured(base64) !== base64;
+  }
+}
+
+/**
+ * A marker can uncover a secret that was glued to the one before. It would be found when the text is written back,
+ * and stop the call, so the text is read again until nothing more is found.
+ */
+function untilClean(text: string, strip: (text: string) => string): string {
+  let stripped = text;
+  for (let passes = 0, before = ""; stripped !== before && passes < MOST_PASSES; passes++) {
+    before = stripped;
+    stripped = strip(before);
+  }
+  return stripped;
+}

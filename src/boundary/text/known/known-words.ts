@@ -1,0 +1,40 @@
+/** Known secrets that are too short or too common to be looked for everywhere. They count as whole words alone. */
+
+import type { Certainty, Extent, Finder, Span } from "../finder.ts";
+import { looksGenerated } from "../values/generated.ts";
+import { blindFrom, breaksIn } from "./hold-back.ts";
+import { KNOWN_SECRET } from "./known.ts";
+
+const ONE_WORD = /^(?:\p{Lu}?\p{Ll}{1,20}|\p{Lu}{1,20})$/u;
+
+/** Whether a secret is a word that texts have for other reasons, such as `postgres`. */
+export function isOrdinaryWord(secret: string): boolean {
+  return ONE_WORD.test(secret) && !looksGenerated(secret);
+}
+
+export class KnownWords implements Finder {
+  readonly #words: RegExp;
+  readonly #breaks: number;
+  readonly #certainty: Certainty;
+  readonly #counts: (text: string, start: number) => boolean;
+
+  /** `counts` says whether a word is a secret where it stands. */
+  constructor(words: readonly string[], certainty: Certainty, counts: (text: string, start: number) => boolean) {
+    const sources = words.toSorted((a, b) => b.length - a.length).map((word) => word.replace(/\W/g, "\\$&"));
+    this.#words = new RegExp(`(?<![A-Za-z\\d](?<!\\\\[nrt]))(?:${sources.join("|")})(?![\\w-])`, "g");
+    this.#breaks = breaksIn(words);
+    this.#certainty = certainty;
+    this.#counts = counts;
+  }
+
+  find(text: string, from: number, extent: Extent, spans: Span[]): number {
+    const settled = extent === "part" ? Math.max(from, blindFrom(text, this.#breaks)) : text.length;
+    this.#words.lastIndex = from;
+    for (const { index: start, 0: word } of text.matchAll(this.#words)) {
+      const end = start + word.length;
+      if (end > settled) return Math.min(start, settled);
+      if (this.#counts(text, start)) spans.push({ start, end, rule: KNOWN_SECRET, certainty: this.#certainty });
+    }
+    return settled;
+  }
+}

@@ -1,0 +1,128 @@
+/** Secrets that the gateway was told, in the spellings that they take on the way. */
+import { LRUCache } from "lru-cache";
+import { Automaton, ROOT } from "../automaton.ts";
+import type { Certainty, Extent, Finder, Span } from "../finder.ts";
+import { encodingsOf } from "./encodings.ts";
+import { blindFrom, breaksIn, cutOffSecretAt } from "./hold-back.ts";
+
+export const KNOWN_SECRET = "known-secret";
+export const SHORTEST_SECRET = 8;
+/** A longer secret is known by its beginning. */
+const LONGEST_SECRET = 16_384;
+const GRAM = 4;
+/** Sampling four characters at this stride can't miss the first eight of a secret. */
+const STRIDE = SHORTEST_SECRET - GRAM + 1;
+
+/** A list of secrets mostly differs from an earlier one in a few, and spelling them is most of a finder's cost. */
+const SPELLINGS = new LRUCache<string, string[]>({
+  maxSize: 1 << 18,
+  sizeCalculation: (_, secret) => secret.length + 1,
+  memoMethod: (secret) => encodingsOf(secret).filter(({ length }) => length >= SHORTEST_SECRET),
+});
+
+export class KnownSecrets implements Finder {
+  readonly #spellings: readonly string[];
+  readonly #longest: number;
+  readonly #breaks: number;
+  readonly #certainty: Certainty;
+  /** The first eight characters of each spelling. */
+  readonly #heads = new Set<string>();
+  /** By the hash of four characters, a bit for each offset at which some head has them. */
+  readonly #offsets: Uint8Array;
+  readonly #shift: number;
+  /** Built when a head is first met, which for most requests is never. */
+  #automaton: Automaton | undefined;
+
+  constructor(secrets: readonly string[], certainty: Certainty) {
+    this.#certainty = certainty;
+    this.#spellings = secrets.flatMap((secret) => SPELLINGS.memo(secret.slice(0, LONGEST_SECRET)));
+    this.#longest = this.#spellings.reduce((most, { length }) => Math.max(most, length), 0);
+    this.#breaks = breaksIn(secrets);
+    const bits = Math.min(20, 41 - Math.clz32(this.#spellings.length));
+    this.#offsets = new Uint8Array(1 << bits);
+    this.#shift = 32 - bits;
+    for (const spelling of this.#spellings) {
+      this.#heads.add(spelling.slice(0, SHORTEST_SECRET));
+      for (let offset = 0; offset < STRIDE; offset++) {
+        const slot = hashAt(spelling, offset) >>> this.#shift;
+        this.#offsets[slot] = (this.#offsets[slot] ?? 0) | (1 << offset);
+      }
+    }
+  }
+
+  find(text: string, from: number, extent: Extent, spans: Span[]): number {
+    const settled = this.#search(text, from, extent, spans);
+    if (extent === "whole") return settled;
+    const after = Math.max(from, spans.at(-1)?.end ?? 0);
+    if (extent === "part") return Math.min(settled, Math.max(blindFrom(text, this.#breaks), after));
+    // All that follows a head goes, right or wrong, so that a cut says nothing of the characters after the eighth.
+    const head = this.#nextHead(text, after);
+    const start = head < 0 ? Math.max(after, cutOffSecretAt(text)) : head;
+    if (start < text.length) spans.push(this.#span(start, text.length));
+    return text.length;
+  }
+
+  #search(text: string, from: number, extent: Extent, spans: Span[]): number {
+    let at = from;
+    for (let head = this.#nextHead(text, at); head >= 0; head = this.#nextHead(text, at)) {
+      const { next, undecided } = this.#follow(text, head, extent, spans);
+      if (undecided) return next;
+      at = next;
+    }
+    return text.length;
+  }
+
+  #span(start: number, end: number): Span {
+    return { start, end, rule: KNOWN_SECRET, certainty: this.#certainty };
+  }
+
+  #nextHead(text: string, from: number): number {
+    const table = this.#offsets;
+    const shift = this.#shift;
+    for (let at = from + STRIDE - 1; at + GRAM <= text.length; at += STRIDE) {
+      const offsets = table[hashAt(text, at) >>> shift] ?? 0;
+      if (offsets === 0) continue;
+      for (let offset = STRIDE - 1; offset >= 0; offset--) {
+        const end = at - offset + SHORTEST_SECRET;
+        if (offsets & (1 << offset) && end <= text.length && this.#heads.has(text.slice(at - offset, end))) {
+          return at - offset;
+        }
+      }
+    }
+    return -1;
+  }
+
+  /** Runs the automaton from a head until nothing is under way. Secrets that overlap become one span. */
+  #follow(text: string, head: number, extent: Extent, spans: Span[]): { next: number; undecided: boolean } {
+    this.#automaton ??= new Automaton(this.#spellings);
+    const automaton = this.#automaton;
+    const open: Span[] = [];
+    let state = ROOT;
+    let end = head;
+    do {
+      state = automaton.next(state, text.charCodeAt(end++));
+      if (automaton.matched(state) > 0) {
+        let start = end - automaton.matched(state);
+        while ((open.at(-1)?.end ?? 0) > start) start = Math.min(start, open.pop()?.start ?? start);
+        open.push(this.#span(start, end));
+        // A secret that overlaps itself could go on for ever, and a stream would have to hold it all.
+        if (end - start > 2 * this.#longest) state = ROOT;
+      }
+      while (open[0] && open[0].end <= end - automaton.depth(state)) spans.push(...open.splice(0, 1));
+    } while (state !== ROOT && end < text.length);
+    if (extent === "part" && state !== ROOT) {
+      return { next: Math.min(end - automaton.depth(state), open[0]?.start ?? end), undecided: true };
+    }
+    spans.push(...open);
+    return { next: end, undecided: false };
+  }
+}
+
+function hashAt(text: string, at: number): number {
+  const gram =
+    text.charCodeAt(at) ^
+    (text.charCodeAt(at + 1) << 8) ^
+    (text.charCodeAt(at + 2) << 16) ^
+    (text.charCodeAt(at + 3) << 24);
+  return Math.imul(gram, 0x9e3779b1);
+}

@@ -1,0 +1,95 @@
+/** The three ways in which a rule tests a message. Each throws where its source is wrong, and never on a message. */
+import { type ASTNode, Environment } from "@marcbachmann/cel-js";
+import { RE2JS } from "re2js";
+import { wordsOf } from "../../../cards/ranking/words.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+
+/** Keywords and patterns read this many characters of a text. */
+const MOST_READ = 32_768;
+
+/** A stripped message, as rules see it. */
+export interface Facts {
+  text: string;
+  data: unknown;
+  caller: string;
+  metadata: JsonObject;
+}
+
+export type Condition = (facts: Facts) => boolean;
+
+const spaced = (text: string) => ` ${wordsOf(text.slice(0, MOST_READ)).join(" ")} `;
+const spacedTexts = new WeakMap<Facts, string>();
+
+export function keywordCondition(keywords: string[]): Condition {
+  const phrases = keywords.map(spaced);
+  if (phrases.length === 0 || phrases.some((phrase) => !phrase.trim())) {
+    throw new Error("expected words; for other signs, use pattern");
+  }
+  return (facts) => {
+    const text = spacedTexts.get(facts) ?? spaced(facts.text);
+    spacedTexts.set(facts, text);
+    return phrases.some((phrase) => text.includes(phrase));
+  };
+}
+
+export function patternCondition(source: string): (facts: Pick<Facts, "text">) => boolean {
+  const pattern = RE2JS.compile(source);
+  return ({ text }) => pattern.test(text.slice(0, MOST_READ));
+}
+
+/** CEL with these variables, each given with its type. It is set up at its first use, which most gateways never make. */
+export function celWith(variables: Record<string, string>): () => Environment {
+  let cel: Environment | undefined;
+  return () => (cel ??= createCel(variables));
+}
+
+function createCel(variables: Record<string, string>): Environment {
+  const cel = new Environment({ homogeneousAggregateLiterals: false, enableOptionalTypes: true });
+  for (const [name, type] of Object.entries(variables)) cel.registerVariable(name, type);
+  // The library's `matches` backtracks and can't be replaced. But a macro is found by its name alone, and first.
+  return cel.registerFunction("bytes.matches(ast): bool", re2Matches);
+}
+
+const ruleCel = celWith({ text: "string", data: "dyn", caller: "string", metadata: "map" });
+
+function re2Matches({ receiver, args: [pattern] }: { receiver: ASTNode; args: ASTNode[] }) {
+  if (pattern?.op !== "value" || typeof pattern.args !== "string") throw new Error("matches takes a quoted pattern");
+  const test = patternCondition(pattern.args);
+  return {
+    async: false,
+    typeCheck(
+      checker: { check(node: ASTNode, scope: unknown): unknown; getType(name: string): unknown },
+      _: unknown,
+      scope: unknown,
+    ) {
+      checker.check(receiver, scope);
+      return checker.getType("bool");
+    },
+    evaluate(evaluator: { run(node: ASTNode, scope: unknown): unknown }, _: unknown, scope: unknown) {
+      const text = evaluator.run(receiver, scope);
+      if (typeof text !== "string") throw new Error("matches takes text");
+      return test({ text });
+    },
+  };
+}
+
+/** An expression whose types have been checked. */
+export function celExpression(source: string, cel: () => Environment) {
+  const evaluate = cel().parse(source);
+  const { error, type } = evaluate.check();
+  if (error) throw error;
+  return { evaluate, type };
+}
+
+export function celCondition(source: string, cel = ruleCel): (facts: object) => boolean {
+  const { evaluate, type } = celExpression(source, cel);
+  if (type !== "bool" && type !== "dyn") throw new Error(`expected a condition, but this gives ${type}`);
+  return (facts) => {
+    try {
+      return evaluate(facts) === true;
+    } catch {
+      // Most often the message lacks a field, and so is not what the rule is for.
+      return false;
+    }
+  };
+}

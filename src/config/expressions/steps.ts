@@ -1,0 +1,74 @@
+/** The CEL of a step: `when` and `arguments`. Each throws at once where its source is wrong. */
+import { messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { isObject, type JsonObject } from "../../../protocol/json.ts";
+import { celCondition, celExpression, celWith } from "./conditions.ts";
+
+/** A request or a result, as CEL sees it. */
+export interface Seen {
+  text: string;
+  data: unknown;
+}
+
+export interface StepFacts {
+  request: Seen;
+  /** The latest result, or before the first, the request. */
+  previous: Seen;
+  results: Record<string, Seen>;
+  caller: string;
+}
+
+const cel = celWith({ request: "map", previous: "map", results: "map", caller: "string" });
+
+export function stepCondition(source: string): (facts: StepFacts) => boolean {
+  return celCondition(source, cel);
+}
+
+/** One expression for each argument, or one that gives them all. */
+export function stepArguments(sources: string | Record<string, string>): (facts: StepFacts) => JsonObject {
+  if (typeof sources !== "string") {
+    const fields = Object.entries(sources).map(([name, source]) => ({ name, value: compile(source, name) }));
+    return (facts) => Object.fromEntries(fields.map(({ name, value }) => [name, value(facts)]));
+  }
+  const whole = compile(sources, "arguments");
+  return (facts) => {
+    const args = whole(facts);
+    if (isObject(args)) return args;
+    throw new WaybillError("INVALID_ARGUMENTS", "The expression for arguments must give a map.");
+  };
+}
+
+/** The steps that an expression names as `results.name`. */
+export function resultsNamedIn(source: string): string[] {
+  const code = source.replace(/"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/g, "");
+  return code.match(/(?<=(?<![.\w])results\.\??)\w+\b(?!\s*\()/g) ?? [];
+}
+
+function compile(source: string, name: string): (facts: StepFacts) => unknown {
+  const { evaluate } = celExpression(source, cel);
+  return (facts) => {
+    try {
+      return jsonOf(evaluate(facts));
+    } catch (error) {
+      const [cause] = messageOf(error).split("\n");
+      throw new WaybillError("INVALID_ARGUMENTS", `The expression for ${name} failed: ${cause?.slice(0, 200)}`);
+    }
+  };
+}
+
+function jsonOf(value: unknown): unknown {
+  if (typeof value === "bigint" || typeof value === "number") {
+    const number = Number(value);
+    if (typeof value === "bigint" ? Number.isSafeInteger(number) : Number.isFinite(number)) return number;
+    throw new Error("JSON has no such number");
+  }
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(jsonOf);
+  if (value instanceof Date) return value.toISOString();
+  if ([null, Object.prototype].includes(Object.getPrototypeOf(value))) {
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, jsonOf(item)]));
+  }
+  // CEL's unsigned integers are objects.
+  const primitive: unknown = value.valueOf();
+  if (typeof primitive === "bigint") return jsonOf(primitive);
+  throw new Error("JSON has no such type; convert it with string()");
+}

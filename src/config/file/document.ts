@@ -1,0 +1,90 @@
+/** A file's text as values, each with its line. */
+import stripJsonComments from "strip-json-comments";
+import { type Document, isMap, isNode, isPair, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { messageOf } from "../../../protocol/errors.ts";
+import { configError, type Locate } from "../parse.ts";
+
+/** Slips for which the parser's own message points the wrong way, or gives no mend. */
+const SYNTAX_HINTS = [
+  { sign: /[[,:-] ?\* ?([\],]|$)/, hint: 'A bare * means an alias in YAML. Put it in quotes: "*".' },
+  { sign: /^\s*```/, hint: "The line is a Markdown fence. Remove it, and the one at the end." },
+  { sign: /[\u00a0\u2007\u202f]/, hint: "The line has a no-break space. Type a plain one in its place." },
+  { sign: /[“”]/, hint: 'The line has typographic quotes. Type plain ones: ".' },
+  { sign: /^\s*\/\//, hint: "In YAML, a comment begins with #." },
+  { sign: /^[^[{]*[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },
+];
+
+/** What is left over when a client's JSON is pasted into YAML. */
+const PASTE_HINTS = [
+  { sign: /^\},\s*$/, hint: "Remove the comma after the pasted block." },
+  { sign: /^\{\s*("|$)/, hint: 'Paste the block without its outer braces, from "mcpServers": on.' },
+];
+
+const MENDS: Record<string, string> = {
+  TAB_AS_INDENT: "The line is indented with a tab, which YAML forbids. Use spaces.",
+  BAD_DQ_ESCAPE: "In double quotes, a backslash begins an escape. Double it, or write a path with /.",
+};
+
+/** Settings that are text, in which `007` or `1.10` must stay as it was typed. */
+const TEXT = /\.(args|key|bearer|clientId|clientSecret|password|(env|headers)\.[^.]+)$/;
+const FREE_FORM = /\.(params|inputSchema|output|schema)\./;
+
+export interface Written {
+  values: unknown;
+  locate: Locate;
+  isJson: boolean;
+}
+
+/** Reads YAML, or JSON with comments and trailing commas. `source` names the text in errors. */
+export function readDocument(text: string, source: string): Written {
+  const plain = text.replace(/^\ufeff+/, "").replace(/\r\r\n|\r\n?/g, "\n");
+  const isJson = /^\s*(\{\s*["/}]|\/[/*])/.test(plain);
+  const lines = new LineCounter();
+  const yaml = isJson ? stripJsonComments(plain, { trailingCommas: true }) : plain;
+  // Its warnings quote the text, which may hold secrets.
+  const options = { lineCounter: lines, logLevel: "error", merge: true, prettyErrors: false } as const;
+  const document = refusing(source, () => parseDocument(yaml, options));
+  const at = (offset: number) => `${source}:${lines.linePos(offset).line}`;
+
+  const [error] = document.errors;
+  if (error) {
+    const line = plain.split("\n")[lines.linePos(error.pos[0]).line - 1] ?? "";
+    const hints = isJson ? SYNTAX_HINTS : [...SYNTAX_HINTS, ...PASTE_HINTS];
+    const hint = MENDS[error.code] ?? hints.find(({ sign }) => sign.test(line))?.hint;
+    throw configError([`${at(error.pos[0])}: ${hint ?? `${error.message}.`}`]);
+  }
+  const values = refusing(source, () => valuesOf(document)) ?? {};
+  return { values, isJson, locate: (path) => at(offsetOf(document.contents, path) ?? 0) };
+}
+
+function valuesOf(document: Document): unknown {
+  visit(document, {
+    Scalar(role, scalar, above) {
+      if (role === "key" || typeof scalar.value !== "number") return;
+      const path = above.flatMap((node) => (isPair(node) ? String(node.key) : [])).join(".");
+      if (TEXT.test(path) && !FREE_FORM.test(path)) scalar.value = scalar.source;
+    },
+  });
+  const values = document.toJS();
+  JSON.stringify(values); // Throws if an alias holds itself.
+  return values;
+}
+
+/** The parser lists most mistakes, but throws at some, such as nesting without end. */
+function refusing<T>(source: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw configError([`${source}: ${messageOf(error).split("\n")[0]}`]);
+  }
+}
+
+/** Where the deepest step of a path that the text has begins. */
+function offsetOf(node: unknown, [step, ...rest]: readonly PropertyKey[]): number | undefined {
+  if (isMap(node)) {
+    const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === step);
+    return offsetOf(pair?.value, rest) ?? (isNode(pair?.key) ? pair.key.range?.[0] : undefined);
+  }
+  const item = isSeq(node) && typeof step === "number" ? node.items[step] : undefined;
+  return isNode(item) ? (offsetOf(item, rest) ?? item.range?.[0]) : undefined;
+}

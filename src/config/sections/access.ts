@@ -1,0 +1,101 @@
+import * as z from "zod";
+import { jsonObject } from "../../../protocol/json.ts";
+import { count, duration, flag, httpUrl, list, scalar } from "../units.ts";
+import { boardRights } from "./board.ts";
+
+/** Only those with a public key: whoever can check an HMAC can also forge one. */
+const ALGORITHMS = [
+  "RS256",
+  "RS384",
+  "RS512",
+  "PS256",
+  "PS384",
+  "PS512",
+  "ES256",
+  "ES384",
+  "ES512",
+  "EdDSA",
+  "Ed25519",
+] as const;
+
+const rate = scalar.transform((text, context) => {
+  const [, amount, length, unit] = /^\s*([1-9]\d{0,8})\s*\/\s*(\d*)([smhd])\s*$/.exec(text) ?? [];
+  const period = duration.safeParse(`${length || 1}${unit}`);
+  if (period.success) return { amount: Number(amount), period: period.data };
+  context.addIssue({ code: "custom", message: "expected a rate, such as 100/m or 5/10s" });
+  return z.NEVER;
+});
+
+/** `waybill/priority` runs from minus this to this. */
+export const MOST_PRIORITY = 9;
+
+const maxPriority = count(-MOST_PRIORITY).pipe(z.number().max(MOST_PRIORITY)).optional();
+
+const quotaSettings = { rate: rate.optional(), concurrency: count(1).optional() };
+
+const rightsSettings = {
+  allow: list(z.string()).default([]),
+  admin: flag.default(false),
+  board: boardRights.optional(),
+};
+const rights = z.strictObject(rightsSettings);
+
+const caller = z.strictObject({
+  key: scalar.pipe(
+    z
+      .string()
+      .trim()
+      .min(8, "a key needs 8 characters at least, or the boundary could not tell it from ordinary text")
+      .regex(/^[\x21-\x7e]*$/, "a key is ASCII without spaces, as a header takes"),
+  ),
+  ...rightsSettings,
+  register: list(z.string()).optional(),
+  ...quotaSettings,
+  maxPriority,
+});
+
+const oauth = z
+  .strictObject({
+    issuer: httpUrl,
+    discovery: httpUrl.optional(),
+    jwks: z
+      .union([httpUrl, z.object({ keys: z.array(jsonObject).min(1) })], { error: "expected a URL, or a set with keys" })
+      .optional(),
+    audience: list(z.string().min(1))
+      .refine((names) => names.length > 0, "expected an audience")
+      .optional(),
+    algorithms: list(z.enum(ALGORITHMS))
+      .refine((names) => names.length > 0, "expected an algorithm")
+      .default([...ALGORITHMS]),
+    allow: rightsSettings.allow,
+    board: rightsSettings.board,
+    scopes: z
+      .record(z.string().regex(/^[!#-[\]-~]+$/, "a scope is ASCII without spaces or quotes"), rights)
+      .default({}),
+    claims: z.record(z.string(), z.record(z.string(), rights)).default({}),
+    ...quotaSettings,
+    maxPriority,
+  })
+  .refine(
+    ({ allow, board, scopes, claims }) =>
+      board !== undefined || allow.length + Object.keys({ ...scopes, ...claims }).length > 0,
+    "no token would be granted anything: add allow, scopes or claims",
+  );
+
+export type Rate = z.output<typeof rate>;
+export type Rights = z.output<typeof rights>;
+export type OAuthConfig = z.output<typeof oauth>;
+
+export const accessSettings = {
+  callers: z
+    .record(z.string().regex(/^[\w.@-]{1,64}$/, "a caller's name is letters, digits and . _ @ -"), caller)
+    .optional(),
+  oauth: oauth.optional(),
+  anonymous: flag.default(false),
+};
+
+/** The settings of an agent that bound its use. */
+export const agentAccessSettings = {
+  ...quotaSettings,
+  perSkill: z.record(z.string(), z.strictObject(quotaSettings)).optional(),
+};

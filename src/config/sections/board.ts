@@ -1,0 +1,32 @@
+import * as z from "zod";
+import { faultOfKey, prefixOf } from "../../board/keys.ts";
+import { count, list, size } from "../units.ts";
+
+const prefix = z
+  .string()
+  .refine(
+    (written) => written === "*" || !faultOfKey(prefixOf(written)),
+    "expected whole segments of a key, such as plans/shared, or * for the whole board",
+  )
+  .transform(prefixOf);
+
+/** The `board` setting of a caller, a scope or a claim. Neither right implies the other. */
+export const boardRights = z.strictObject({ read: list(prefix).default([]), write: list(prefix).default([]) });
+
+export type BoardRights = z.output<typeof boardRights>;
+
+/** All that some rights grant together, or nothing if none grants anything. */
+export function joinRights(all: readonly (BoardRights | undefined)[]): BoardRights | undefined {
+  const joined = (right: keyof BoardRights) => [...new Set(all.flatMap((one) => one?.[right] ?? []))];
+  const [read, write] = [joined("read"), joined("write")];
+  return read.length + write.length > 0 ? { read, write } : undefined;
+}
+
+export const boardLimits = {
+  boardValueBytes: size.prefault("1MiB"),
+  // PostgreSQL indexes no more than 2,704 bytes of a row.
+  boardKeyBytes: size.pipe(z.number().min(256).max(2048)).prefault(512),
+  boardVersions: count(1).default(32),
+  boardKeys: count(0).default(100_000),
+  boardWatches: count(1).default(100),
+};

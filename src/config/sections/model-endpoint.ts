@@ -1,0 +1,45 @@
+import * as z from "zod";
+import { jsonObject } from "../../../protocol/json.ts";
+import { count, duration, headerValue, httpUrl, list, scalar } from "../units.ts";
+
+/** These are the conversation itself. */
+const OUR_PARAMS = ["model", "messages", "tools", "input", "n"];
+
+const price = scalar.pipe(z.string().regex(/^\d+(\.\d+)?$/, "expected a price per million tokens")).transform(Number);
+
+/** People paste the URL of an operation as often as the API's own. A query stays: Azure has its version there. */
+const baseUrl = httpUrl.transform((given) => {
+  const url = new URL(given);
+  url.pathname = url.pathname.replace(/(\/chat\/completions|\/embeddings)?\/*$/, "");
+  return url.href;
+});
+
+/** One model behind an OpenAI-compatible API. */
+export const endpointSetting = z
+  .strictObject({
+    url: baseUrl,
+    name: scalar.pipe(z.string().min(1, "expected the model's name")),
+    key: headerValue.optional(),
+    auth: z.strictObject({ bearer: headerValue }).optional(),
+    headers: z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue).optional(),
+    /** Per million tokens. */
+    price: z.strictObject({ input: price, output: price }).optional(),
+    /** For one attempt, to the reply's end. */
+    timeout: duration.optional(),
+    retries: count(0).optional(),
+    /** More fields of the request, such as `temperature`. `null` removes one of ours. */
+    params: jsonObject
+      .refine((params) => !OUR_PARAMS.some((key) => key in params), `params can't set ${OUR_PARAMS.join(", ")}`)
+      .optional(),
+  })
+  .refine(({ key, auth }) => !(key && auth), { path: ["auth"], error: "it has a key already; keep one" });
+
+export type Endpoint = z.output<typeof endpointSetting>;
+
+/** One model, or several to try in their order. */
+export const endpointsSetting = list(endpointSetting).refine((all) => all.length > 0, "expected at least one model");
+
+/** What a reply cost, in the currency of `price`. */
+export function costOf({ price }: Endpoint, usage: { input: number; output: number }): number {
+  return price ? (usage.input * price.input + usage.output * price.output) / 1e6 : 0;
+}

@@ -1,0 +1,16 @@
+import * as z from "zod";
+import { jsonObject } from "../../../protocol/json.ts";
+import { httpUrl } from "../units.ts";
+import { accessSettings } from "./access.ts";
+
+const caller = accessSettings.callers.unwrap().valueType;
+
+/** Another gateway that hands work to us. A handle is no login, so a peer has a key like any caller. */
+const peer = caller.omit({ admin: true }).extend({
+  issuer: httpUrl.transform((url) => new URL(url).href.replace(/\/+$/, "")),
+  jwks: z.union([httpUrl, z.object({ keys: z.array(jsonObject) })], { error: "expected a URL or a JWKS" }).optional(),
+});
+
+export type PeerConfig = z.output<typeof peer>;
+
+export const federationSettings = { peers: z.record(accessSettings.callers.unwrap().keyType, peer).default({}) };

@@ -1,0 +1,32 @@
+import * as z from "zod";
+import { count, duration, flag } from "../units.ts";
+
+export const STRATEGIES = ["round-robin", "least-connections", "weighted"] as const;
+
+const onFailure = z
+  .strictObject({
+    retries: count(0).pipe(z.number().max(100)).default(0),
+    backoff: duration.prefault("250ms"),
+    then: z
+      .union([z.enum(["fail", "continue", "escalate"]), z.strictObject({ reroute: z.string() })], {
+        error: "expected fail, continue, escalate or { reroute: AGENT }",
+      })
+      .default("fail"),
+  })
+  .transform(({ then: next, ...rest }) => ({ ...rest, next }));
+
+/** The settings of an agent that say how it is given work, and what happens when it fails. */
+export const workSettings = {
+  strategy: z.enum(STRATEGIES).optional(),
+  weight: count(1).default(1),
+  maxConcurrent: count(1).optional(),
+  repeatable: flag.optional(),
+  onFailure: onFailure.optional(),
+  health: z
+    .strictObject({
+      interval: duration.prefault("30s"),
+      failures: count(1).default(3),
+      cooldown: duration.prefault("5s"),
+    })
+    .prefault({}),
+};

@@ -1,0 +1,116 @@
+/** Where spans go: the `telemetry` setting, and behind it OpenTelemetry's own variables. */
+import * as z from "zod";
+import { PRODUCT } from "../../../protocol/product.ts";
+import { isCredentialName } from "../../boundary/text/places/names.ts";
+import { duration, headerValue, httpUrl, scalar } from "../units.ts";
+
+const DEFAULT_TIMEOUT_MS = 10_000;
+/** Vendors name their keys' headers freely. A shorter value is a tenant or a data set, and may be any word. */
+const SHORTEST_KEY = 16;
+
+const headers = z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue);
+const share = scalar.pipe(z.string().regex(/^(0?\.\d+|0|1(\.0+)?)$/, "expected a share from 0 to 1")).transform(Number);
+
+const telemetry = z.strictObject({
+  endpoint: httpUrl.optional().describe("An OTLP/HTTP collector, such as http://localhost:4318. It gets the spans."),
+  headers: headers.optional().describe("Sent to the collector."),
+  timeout: duration.optional().describe("For one request to the collector."),
+  service: scalar.optional().describe("The service.name of the spans."),
+  attributes: z.record(z.string(), scalar).optional().describe("More attributes of the resource."),
+  sample: share.optional().describe("The share of new traces that is exported. A caller's trace decides for itself."),
+});
+
+export const telemetrySettings = {
+  telemetry: telemetry.optional().describe("Exports traces. OpenTelemetry's OTEL_* variables fill what is left out."),
+};
+
+export type TelemetrySettings = z.output<typeof telemetry>;
+
+export interface Collector {
+  url: URL;
+  headers: Record<string, string>;
+  timeout: number;
+  resource: Record<string, string>;
+  sample: number;
+}
+
+/** What the variables say. As their specification asks, a bad one is warned of and ignored. */
+export interface Variables extends Omit<TelemetrySettings, "endpoint"> {
+  url?: URL;
+  isDisabled: boolean;
+  warnings: string[];
+}
+
+export function readVariables(env: Readonly<Record<string, unknown>> = {}): Variables {
+  const warnings: string[] = [];
+  const read = <T>(name: string, schema: z.ZodType<T>, prepare: (text: string) => unknown = String): T | undefined => {
+    const text = String(env[name] ?? "").trim();
+    const parsed = text ? schema.safeParse(prepare(text)) : undefined;
+    if (parsed?.error) warnings.push(`${name} is ignored: ${parsed.error.issues[0]?.message}.`);
+    return parsed?.data;
+  };
+  const readOtlp = <T>(name: string, schema: z.ZodType<T>, prepare?: (text: string) => unknown) =>
+    read(`OTEL_EXPORTER_OTLP_TRACES_${name}`, schema, prepare) ?? read(`OTEL_EXPORTER_OTLP_${name}`, schema, prepare);
+  const word = (name: string) => read(name, scalar)?.toLowerCase();
+
+  const exact = read("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", httpUrl);
+  let url = exact ? new URL(exact) : tracesUrl(read("OTEL_EXPORTER_OTLP_ENDPOINT", httpUrl));
+  if (url && readOtlp("PROTOCOL", scalar) === "grpc") {
+    warnings.push("OTLP over gRPC is not spoken. Set telemetry.endpoint to the collector's HTTP port, usually 4318.");
+    url = undefined;
+  }
+  const sampler = word("OTEL_TRACES_SAMPLER") ?? "";
+  const ratio = sampler.endsWith("traceidratio") ? read("OTEL_TRACES_SAMPLER_ARG", share) : undefined;
+  return {
+    url,
+    headers: readOtlp("HEADERS", headers, pairsIn),
+    timeout: readOtlp("TIMEOUT", duration, (ms) => `${ms}ms`),
+    service: read("OTEL_SERVICE_NAME", scalar),
+    attributes: read("OTEL_RESOURCE_ATTRIBUTES", telemetry.shape.attributes, pairsIn),
+    sample: sampler.endsWith("always_off") ? 0 : ratio,
+    isDisabled: word("OTEL_SDK_DISABLED") === "true" || word("OTEL_TRACES_EXPORTER") === "none",
+    warnings,
+  };
+}
+
+export function collectorOf(given: TelemetrySettings | undefined, variables: Variables): Collector | undefined {
+  const url = tracesUrl(given?.endpoint) ?? variables.url;
+  if (!url || variables.isDisabled) return undefined;
+  // The variables' headers are the key to the variables' collector, and no other's.
+  const inherited = !variables.url || variables.url.origin === url.origin ? variables.headers : undefined;
+  const named = Object.entries({ ...inherited, ...given?.headers });
+  const service = given?.service ?? variables.service;
+  return {
+    url,
+    headers: Object.fromEntries(named.map(([name, value]) => [name.toLowerCase(), value])),
+    timeout: given?.timeout ?? variables.timeout ?? DEFAULT_TIMEOUT_MS,
+    sample: given?.sample ?? variables.sample ?? 1,
+    resource: {
+      "service.name": PRODUCT.name,
+      "service.version": PRODUCT.version,
+      ...variables.attributes,
+      ...given?.attributes,
+      ...(service && { "service.name": service }),
+    },
+  };
+}
+
+export function collectorSecrets({ headers = {} }: Pick<TelemetrySettings, "headers"> = {}): string[] {
+  return Object.entries(headers)
+    .filter(([name, value]) => value.length >= SHORTEST_KEY || isCredentialName(name))
+    .map(([, value]) => value.replace(/^\w+ +/, ""));
+}
+
+/** People paste the address for traces as often as the collector's own. */
+function tracesUrl(endpoint: string | undefined): URL | undefined {
+  if (endpoint === undefined) return undefined;
+  const url = new URL(endpoint);
+  url.pathname = url.pathname.replace(/(\/v1\/traces)?\/*$/, "/v1/traces");
+  return url;
+}
+
+/** `a=1,b=2`, percent-encoded. A plus is no space here: Base64 has it. */
+function pairsIn(text: string): Record<string, string> {
+  const query = text.replace(/[+&]/g, encodeURIComponent).replaceAll(",", "&");
+  return Object.fromEntries([...new URLSearchParams(query)].map(([name, value]) => [name.trim(), value.trim()]));
+}

@@ -1,0 +1,94 @@
+/** Chooses what follows a failed handoff, by `onFailure`. It never repeats what may have run, unless that is safe. */
+import { splitName } from "../../cards/catalog.ts";
+import { backoff, jitter } from "../../protocol/timers.ts";
+import type { Roster } from "../agents/directory.ts";
+import type { AgentConfig } from "../config/agents.ts";
+import type { Settings } from "../settings.ts";
+import type { Failure, Recourse } from "../tasks/events.ts";
+import { type Detour, type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
+import type { Pools } from "./pools/pools.ts";
+
+const MOST_BACKOFF_MS = 30_000;
+
+export interface RecoursesOptions {
+  settings(): Settings;
+  roster: Roster;
+  pools: Pools;
+}
+
+export class Recourses {
+  readonly #options: RecoursesOptions;
+
+  constructor(options: RecoursesOptions) {
+    this.#options = options;
+  }
+
+  readonly decide = (task: TaskRecord, failure: Failure, now: number): Recourse => {
+    const { agents } = this.#options.settings().config;
+    const member = task.handoff?.isOpen ? task.handoff.agent : undefined;
+    const [target, own] = [targetOf(task).agent, member].map((name) => agents.get(name ?? ""));
+    const policy = target?.onFailure ?? own?.onFailure;
+    const isRepeatable = own?.repeatable ?? target?.repeatable ?? false;
+
+    const retry = (failure.fate === "unsent" || isRepeatable) && this.#retry(task, failure, { member, policy, now });
+    if (retry) return retry;
+    const next = policy?.next ?? "fail";
+    if (typeof next === "string") return { type: next };
+    const to = this.#targetFor(task, next.reroute);
+    const targets: Detour[] = [task.route, ...(task.detours ?? [])];
+    const sinceHandover = targets.slice(
+      Math.max(
+        0,
+        targets.findLastIndex(({ from }) => from !== undefined),
+      ),
+    );
+    const isNew = sinceHandover.every(({ agent }) => agent !== to.agent);
+    // A secret that `allow` let through was for one agent alone.
+    const mayGo = (failure.fate !== "unknown" || isRepeatable) && isNew && !task.held && now < task.clock.limit;
+    return mayGo ? { type: "reroute", target: to, time: this.#timeFor(to, task.clock.limit, now) } : { type: "fail" };
+  };
+
+  /** An operator's order to try an escalated task again, there or elsewhere. It gets its whole time anew. */
+  ordered(task: TaskRecord, reroute: string | undefined, now: number): Recourse {
+    const limit = now + this.#options.settings().config.limits.taskTime;
+    const target = reroute === undefined ? targetOf(task) : this.#targetFor(task, reroute);
+    const time = this.#timeFor(target, limit, now);
+    return reroute === undefined ? { type: "retry", time } : { type: "reroute", target, time };
+  }
+
+  #retry(task: TaskRecord, { fate, isRestart }: Failure, { member, policy, now }: Attempt): Recourse | undefined {
+    if (now >= task.clock.deadline) return undefined;
+    if (isRestart) return { type: "retry", tries: task.tries };
+    const { retries = 0, members = [] } = task.tries ?? {};
+    const tried = member === undefined ? members : [...members, member];
+    // Another member costs no retry and no wait. A member that said no has answered for the pool, though.
+    const mayMove = member !== undefined && fate !== "failed" && !(task.conversation && fate === "unsent");
+    if (mayMove && this.#options.pools.hasOther(targetOf(task), tried))
+      return { type: "retry", tries: { retries, members: tried } };
+
+    if (!policy || retries >= policy.retries) return undefined;
+    const at = Math.round(now + jitter(backoff(retries, { least: policy.backoff, most: MOST_BACKOFF_MS })));
+    return at < task.clock.deadline
+      ? { type: "retry", at, tries: { retries: retries + 1, members: member ? [member] : [] } }
+      : undefined;
+  }
+
+  /** A reroute keeps the task's skill, where it names none and the new agent has that one. */
+  #targetFor(task: TaskRecord, name: string): Target {
+    const { agent, skill = targetOf(task).skill } = splitName(name);
+    const offer = skill === undefined ? undefined : this.#options.roster.catalog.get(agent)?.offer(skill);
+    return { agent, skill: offer?.id ?? splitName(name).skill };
+  }
+
+  #timeFor({ agent }: Target, limit: number, now: number) {
+    const { timeout = Infinity, idleTimeout } = this.#options.settings().config.agents.get(agent) ?? {};
+    return { limit, deadline: Math.min(limit, now + timeout), idleTimeout };
+  }
+}
+
+interface Attempt {
+  /** The agent that failed, if the task got as far as one. */
+  member: string | undefined;
+  policy: AgentConfig["onFailure"];
+  now: number;
+}

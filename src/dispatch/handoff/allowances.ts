@@ -1,0 +1,50 @@
+/** The way that a task takes to an agent, as the boundary needs to know it. */
+
+import type { Roster } from "../../agents/directory.ts";
+import type { Route } from "../../agents/routing/route.ts";
+import {
+  type Allowance,
+  loosest,
+  NOTHING,
+  replyAllowance,
+  requestAllowance,
+  type Way,
+} from "../../boundary/allowance.ts";
+import type { Parties } from "../../boundary/markers/deposits.ts";
+import { type TaskRecord, targetOf } from "../../tasks/task.ts";
+
+/** `allow` holds where the caller or the operator has said which agent is meant. */
+const CHOSEN_BY: readonly Route["by"][] = ["skill", "address", "rule", "step"];
+
+type Routed = Pick<TaskRecord, "route" | "detours">;
+
+export function choiceOf({ route, detours }: Routed): "named" | "matched" | "detour" {
+  if (detours) return "detour";
+  return CHOSEN_BY.includes(route.by) ? "named" : "matched";
+}
+
+export function wayTo(agent: string, task: Routed, roster: Roster): Way {
+  const target = targetOf(task);
+  const names = target.agent === agent ? [agent] : [target.agent, agent];
+  return {
+    agents: names.map((name) => roster.config(name)),
+    skill: target.skill,
+    isChosen: choiceOf(task) === "named",
+  };
+}
+
+/** What a request may bring into its task. Which member of a pool gets it is not known yet, and may narrow this. */
+export function allowanceAtIntake(task: Routed | undefined, roster: Roster): Allowance {
+  if (!task || !roster.catalog.has(targetOf(task).agent)) return NOTHING;
+  return loosest(roster.members(targetOf(task).agent).map((member) => requestAllowance(wayTo(member, task, roster))));
+}
+
+export function allowanceOnReturn(agent: string, task: TaskRecord, roster: Roster): Allowance {
+  const allowance = replyAllowance(wayTo(agent, task, roster));
+  // A step's result goes on to other agents, and not to the caller.
+  return task.route.by === "step" ? { ...allowance, places: [] } : allowance;
+}
+
+export function partiesOf(task: TaskRecord, { name, address }: { name: string; address: string }): Parties {
+  return { owner: task.owner, delegator: task.delegator ?? task.above?.delegator, agent: name, address };
+}

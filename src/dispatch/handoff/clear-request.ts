@@ -1,0 +1,123 @@
+/** The boundary on the way out: what one agent is given of a request, and which secrets go with it. */
+
+import type { Roster } from "../../agents/directory.ts";
+import type { Party } from "../../agents/entry.ts";
+import { requestAllowance } from "../../boundary/allowance.ts";
+import type { Cleared, Content } from "../../boundary/boundary.ts";
+import type { Deposits } from "../../boundary/markers/deposits.ts";
+import { Held, release, WITHHELD } from "../../boundary/markers/held.ts";
+import { type Mention, markersIn } from "../../boundary/markers/mentions.ts";
+import { restore } from "../../boundary/markers/restore.ts";
+import { spellingsOf } from "../../boundary/markers/spelling.ts";
+import { permit } from "../../boundary/policy.ts";
+import { assertDeliverable, assertFits } from "../../boundary/refusals.ts";
+import type { BoundaryPolicy } from "../../config/sections/boundary.ts";
+import type { Vault } from "../../io/vault.ts";
+import type { Settings } from "../../settings.ts";
+import { type TaskRecord, targetOf } from "../../tasks/task.ts";
+import { choiceOf, partiesOf, wayTo } from "./allowances.ts";
+import type { Load } from "./payload.ts";
+
+export interface OutgoingOptions {
+  settings(): Settings;
+  roster: Roster;
+  vault: Vault;
+  deposits: Deposits;
+}
+
+export interface Addressed extends Load {
+  task: TaskRecord;
+  agent: string;
+}
+
+/** A request as it leaves. */
+export interface Outgoing extends Pick<Load, "findings"> {
+  /** For the handle: it has a marker for every secret. */
+  permitted: Cleared<Content>;
+  /** For the agent: the same, with the `secrets` that it may have. */
+  message: Content;
+  secrets: readonly string[];
+  policies: BoundaryPolicy[];
+}
+
+/** A load as far as the policies let it through, with no secret. A pool's policy holds beside its member's. */
+export function permitFor({ task, agent, content, findings }: Addressed, roster: Roster): Outgoing {
+  const recipients = [...new Set([targetOf(task).agent, agent])].map((name) => ({
+    agent: name,
+    policy: roster.config(name).boundary,
+  }));
+  const permitted = recipients.reduce((narrowed, to) => permit(narrowed, findings, to), content);
+  return { permitted, message: permitted, secrets: [], findings, policies: recipients.map(({ policy }) => policy) };
+}
+
+/** Gives a load its held secrets and those whose markers have come back, or refuses it. */
+export async function clearFor(given: Addressed, party: Party, options: OutgoingOptions): Promise<Outgoing> {
+  const { settings, roster, deposits } = options;
+  const { task, offer } = given;
+  const { boundary } = settings();
+  const { load, held } = isAdmittedFor(task, party) ? { load: given, held: [] } : await readmit(given, party, options);
+  const { permitted, findings, policies } = permitFor(load, roster);
+  const released = release(permitted, held);
+  const mentions = markersIn(released, boundary.names);
+  if (mentions.length + load.sightings.length === 0) {
+    return { permitted, message: released, secrets: held, findings, policies };
+  }
+
+  const tool = offer?.skill.tool && { ...offer.tool, name: targetOf(task).skill ?? offer.id };
+  const made = new Set([WITHHELD, ...findings.map(({ rule }) => rule), ...(task.above?.stripped ?? [])]);
+  const isMadeHere = ({ isPlain, rule }: Mention) => isPlain && made.has(rule);
+  const parties = partiesOf(task, party);
+  const found = await deposits.find(
+    parties,
+    mentions.filter((mention) => !isMadeHere(mention)),
+  );
+  const isOpenWorld = tool?.annotations?.openWorldHint === true;
+  const withdrawals = new Map([...found].filter(([, { isLiteral }]) => isLiteral || !isOpenWorld));
+  const strays = mentions
+    .map((mention) => ({ ...mention, isMadeHere: isMadeHere(mention) }))
+    .filter((mention) => (mention.isMadeHere || mention.standsForSecret) && !withdrawals.has(mention.text));
+  assertDeliverable({
+    agent: targetOf(task).agent,
+    tool,
+    question: task.conversation && (task.turns.at(-2)?.reply?.parts ?? []),
+    sightings: load.sightings,
+    strays,
+    isStrippingWanted: policies.some(({ onSecret }) => onSecret === "strip"),
+    choice: choiceOf(task),
+  });
+
+  const { value: message, exposed, misfit } = restore(released, withdrawals, boundary.scanner());
+  assertFits(tool, misfit);
+  await deposits.withdraw(parties, [...withdrawals.values()], exposed);
+  const restored = [...new Set([...withdrawals.values(), ...exposed])].flatMap((one) =>
+    one.isLiteral ? [] : spellingsOf(one),
+  );
+  return { permitted, message, secrets: [...held, ...restored], findings, policies };
+}
+
+/** The member of a pool that a task's markers came from, and so the only one that could get their secrets back. */
+export async function sourceOfMarkers(task: TaskRecord, options: OutgoingOptions): Promise<string | undefined> {
+  const { settings, roster, deposits } = options;
+  const contents = task.turns.map(({ content }) => content);
+  const mentions = markersIn(contents, settings().boundary.names);
+  if (mentions.length === 0) return undefined;
+  const members = roster.members(targetOf(task).agent);
+  return (await deposits.sources(task.owner, mentions)).find((agent) => members.includes(agent));
+}
+
+/** Whether what the intake let into a task is right for this agent too, which is so unless it let anything in. */
+function isAdmittedFor({ held, detours, turns }: TaskRecord, { secrets }: Party): boolean {
+  return !held && !detours && secrets.own.length === 0 && turns.every(({ reach }) => reach === undefined);
+}
+
+/** Passes a load through the boundary again, on the terms of the agent that gets it. */
+async function readmit(load: Addressed, party: Party, { settings, roster, vault }: OutgoingOptions) {
+  const { task, agent, content } = load;
+  const written = task.held ? release(content, await vault.unlock(task.held)) : content;
+  const held = new Held();
+  const allowance = requestAllowance(wayTo(agent, task, roster));
+  const crossing = settings().boundary.admit(written, { secrets: party.secrets.own, allowance, held });
+  const findings = [...load.findings, ...crossing.findings];
+  const sightings = [...load.sightings, ...crossing.sightings];
+  return { load: { ...load, content: crossing.value, findings, sightings }, held: held.values };
+}

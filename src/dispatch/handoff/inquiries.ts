@@ -1,0 +1,59 @@
+/** The way to an agent for what is not work, such as reading a resource. It leaves no task. */
+
+import { WaybillError } from "../../../protocol/errors.ts";
+import { isObject, type JsonObject } from "../../../protocol/json.ts";
+import { KEY, withoutOurKeys } from "../../../protocol/metadata.ts";
+import type { Inquiry } from "../../agents/agent.ts";
+import type { Caller } from "../../auth/callers/callers.ts";
+import { replyAllowance, requestAllowance } from "../../boundary/allowance.ts";
+import type { Cleared } from "../../boundary/boundary.ts";
+import { markersIn } from "../../boundary/markers/mentions.ts";
+import { restore } from "../../boundary/markers/restore.ts";
+import { spellingsOf } from "../../boundary/markers/spelling.ts";
+import type { OutgoingOptions } from "./clear-request.ts";
+
+export interface Asking {
+  agent: string;
+  caller: Caller;
+  signal: AbortSignal;
+}
+
+export async function inquire(
+  { method, params }: Inquiry,
+  { agent: name, caller, signal }: Asking,
+  { settings, roster, deposits }: Omit<OutgoingOptions, "vault">,
+): Promise<JsonObject> {
+  const { boundary } = settings();
+  const agent = roster.agent(name);
+  if ("conduct" in agent || !agent.ask) throw new WaybillError("METHOD_NOT_FOUND", `${name} has no ${method}.`);
+  const party = roster.party(name);
+  const parties = { owner: caller.name, agent: name, address: party.address };
+  const way = { agents: [roster.config(name)], skill: undefined, isChosen: false };
+  const call = { caller: caller.name, token: caller.isToken ? caller.credential : undefined, signal };
+  const shown = party.secrets.follow(call);
+  const secrets = () => (caller.credential ? [caller.credential, ...shown()] : shown());
+
+  const asked = boundary.exchange(params, { secrets: secrets(), reach: requestAllowance(way).reach });
+  const mentions = markersIn(asked.value, boundary.names);
+  const withdrawals = await deposits.find(parties, mentions);
+  const { value: restored, exposed } = restore(asked.value, withdrawals, boundary.scanner());
+  await deposits.withdraw(parties, [...withdrawals.values()], exposed);
+  if (party.isChild) party.secrets.give([...withdrawals.values(), ...exposed].flatMap(spellingsOf));
+
+  const depositor = deposits.depositor(parties, (marker) => mentions.some(({ text }) => text === marker));
+  await depositor.load();
+  const search = () => ({ secrets: secrets(), watched: depositor.watched(), reach: replyAllowance(way).reach });
+  const result = await agent
+    .ask({ method, params: restored as JsonObject } as Cleared<Inquiry>, call)
+    .catch((error: unknown) => {
+      if (!(error instanceof WaybillError)) throw error;
+      throw new WaybillError(error.code, boundary.strip(error.message, search()).value, { reason: error.reason });
+    });
+  const { value: answer } = boundary.exchange(result, search(), depositor);
+  depositor.noteMarkers(answer);
+  await depositor.commit();
+  // The agent answered another question than the caller asked, if anything was stripped from that.
+  const told = asked.findings.length > 0 && { [KEY.stripped]: asked.findings };
+  const meta = isObject(answer._meta) ? withoutOurKeys(answer._meta) : undefined;
+  return { ...answer, _meta: told ? { ...meta, ...told } : meta };
+}

@@ -1,0 +1,94 @@
+/** The seal: from a cleared request to what the agent is sent, and what is put on record. */
+
+import { STATE } from "../../../protocol/a2a/model.ts";
+import { sha256, shortHash } from "../../../protocol/encoding.ts";
+import type { Remote } from "../../agents/agent.ts";
+import type { Roster } from "../../agents/directory.ts";
+import type { Keyring } from "../../auth/keys/keyring.ts";
+import type { AgentConfig } from "../../config/agents.ts";
+import type { HandoffRecord, Store } from "../../tasks/store.ts";
+import { budgetOf, handoversOf, referencesOf } from "../../tasks/task.ts";
+import { traceFieldsFor } from "../../tasks/trace.ts";
+import type { Addressed, Outgoing } from "./clear-request.ts";
+import { refOf } from "./references.ts";
+import { type Sealed, seal } from "./seal.ts";
+import type { Blob } from "./spill.ts";
+import { Tickets } from "./tickets.ts";
+
+/** The record of a handoff, which shares the commit of its event. */
+export interface Papers {
+  handoff: HandoffRecord;
+  blobs: Blob[];
+}
+
+export interface Consignment extends Addressed {
+  remote: Remote | undefined;
+}
+
+export async function drawUp(
+  { task, agent, offer, remote }: Consignment,
+  { permitted, message, secrets, findings, policies }: Outgoing,
+  { roster, keyring, store }: { roster: Roster; keyring: Keyring; store: Store },
+): Promise<{ sealed: Sealed; papers: Papers }> {
+  const { id, owner, chain, turns } = task;
+
+  const number = (task.handoff?.number ?? 0) + 1;
+  const previous = task.handoff && (await store.handoff(id, task.handoff.number));
+  const now = Date.now();
+  const deadline = Math.ceil(task.clock.deadline / 1000);
+  const { hops, tokens } = budgetOf(task);
+  const tickets = new Tickets(task, number);
+  const handovers = handoversOf(task);
+  // An agent that gets a task back must not take it for a repeat.
+  const leg = handovers.length > 0 ? `.${handovers.length}` : "";
+  const references = task.conversation ? (turns.at(-1)?.references ?? []) : referencesOf(task);
+  const refs = policies.every(({ context }) => context.includes("refs")) ? references : [];
+  const { handoff: sealed, blobs } = await seal(permitted, {
+    claims: {
+      iat: Math.floor(now / 1000),
+      exp: deadline,
+      iss: task.issuer,
+      sub: owner,
+      to: agent,
+      aud: audienceOf(roster.config(agent)) ?? agent,
+      task: id,
+      contextId: task.contextId,
+      path: chain.path,
+      parents: previous ? [...new Set([...chain.parents, await sha256(previous.handle)])] : chain.parents,
+      budget: { hops: Math.max(0, hops - 1), deadline, tokens },
+    },
+    signer: keyring.signer,
+    oversize: policies.some(({ oversize }) => oversize === "reject") ? "reject" : "spill",
+    blobUrl: (digest) => tickets.urlFor(digest, `/blobs/${digest}?`),
+    refs: refs.map((reference) => refOf(reference, tickets)),
+    message,
+    hasSecrets: secrets.length > 0,
+    messageId: `${turns.at(-1)?.messageId}.${shortHash(owner)}${id.slice(-12)}${leg}`,
+    skill: offer?.skill,
+    trace: traceFieldsFor(task),
+    remote,
+  });
+  const { handle } = sealed;
+  const outcome = STATE.working;
+  const handoff = {
+    task: id,
+    number,
+    owner,
+    agent,
+    handle,
+    tickets: tickets.issued,
+    outcome,
+    stripped: findings,
+    startedAt: now,
+  };
+  return { sealed, papers: { handoff, blobs } };
+}
+
+const origins = new WeakMap<AgentConfig, string>();
+
+function audienceOf(config: AgentConfig): string | undefined {
+  const url = config.a2a ?? config.mcp;
+  if (config.audience !== undefined || !url) return config.audience;
+  if (!origins.has(config)) origins.set(config, new URL(url).origin);
+  return origins.get(config);
+}

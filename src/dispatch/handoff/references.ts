@@ -1,0 +1,24 @@
+/** What a handoff points to rather than carries. Only the gateway writes these, having checked the sender's right. */
+import type { JsonObject } from "../../../protocol/json.ts";
+import { boardPath } from "../../board/keys.ts";
+import type { Tickets } from "./tickets.ts";
+
+export type Reference =
+  /** One version of an entry on the board. */
+  | { key: string; version: number; sha256: string }
+  /** A task that is still making its output. */
+  | { task: string; agent: string };
+
+/** The name under which a ticket knows what it opens. */
+export function thingOf(reference: { key: string; version: number } | { task: string }): string {
+  return "task" in reference ? `task:${reference.task}` : `board:${reference.version}:${reference.key}`;
+}
+
+/** A reference as an agent finds it in `context.refs`, with a URL that opens it while the handoff is open. */
+export function refOf(reference: Reference, tickets: Tickets): JsonObject {
+  const path =
+    "task" in reference
+      ? `/a2a/tasks/${reference.task}:subscribe?`
+      : `${boardPath(reference.key)}?version=${reference.version}&`;
+  return { ...reference, url: tickets.urlFor(thingOf(reference), path) };
+}

@@ -1,0 +1,127 @@
+/** The way back: strip each report, and put what must stay secret in the vault. */
+import { isSettled } from "../../../protocol/a2a/model.ts";
+import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { pause } from "../../../protocol/timers.ts";
+import type { Remote, Report } from "../../agents/agent.ts";
+import type { Cleared, ContextBoundary } from "../../boundary/boundary.ts";
+import { Held } from "../../boundary/markers/held.ts";
+import type { ClearedReport, ReplyTerms } from "../../boundary/streams/reply-stream.ts";
+import type { Search } from "../../boundary/stripping/scanner.ts";
+import type { Vault } from "../../io/vault.ts";
+import { STORE_RETRY_MS } from "../../tasks/engine/live-task.ts";
+import type { Reported } from "../../tasks/events.ts";
+import type { TaskRecord } from "../../tasks/task.ts";
+
+const SILENCE = Symbol("silence");
+
+export interface ReturningOptions extends Omit<ReplyTerms, "held"> {
+  task: TaskRecord;
+  boundary: ContextBoundary;
+  vault: Vault;
+  /** Ends the wait for a store that is away. */
+  signal?: AbortSignal;
+  /** How the agent knew the work before this turn. */
+  known?: Remote;
+}
+
+export async function* returning(
+  reports: AsyncIterable<Report> | Report[],
+  { task, boundary, vault, signal, known, ...terms }: ReturningOptions,
+): AsyncGenerator<Reported> {
+  const { depositor } = terms;
+  const held = new Held(task.held ? await vault.unlock(task.held) : []);
+  const { way, keep } = boundary.wayBack(task.id, { ...terms, held });
+  let loading = patiently(() => depositor?.load(), signal);
+  loading?.catch(() => {});
+  let lockedCount = held.values.length;
+  let inherited = known?.taskId === undefined ? undefined : known;
+  let canResume = task.phase !== "queued" && task.handoff?.remote?.taskId !== undefined;
+
+  const source = Symbol.asyncIterator in reports ? reports[Symbol.asyncIterator]() : reports.values();
+  let next: Promise<IteratorResult<Report>> | IteratorResult<Report> | undefined;
+  let failure: { error: unknown } | undefined;
+  try {
+    for (;;) {
+      next ??= source.next();
+      const step = await (way.wakeAt === undefined ? next : unlessSilent(next, way.wakeAt));
+      if (step === SILENCE) {
+        for (const cleared of way.wake()) yield await eventOf(cleared);
+        continue;
+      }
+      next = undefined;
+      if (step.done) break;
+      const { remote = inherited, ...report } = step.value;
+      inherited = undefined;
+      if (remote) canResume = remote.taskId !== undefined;
+      if (report.status && isSettled(report.status.state)) canResume = false;
+      if (loading) loading = void (await loading);
+      const ready = way.clear(report);
+      // The agent's ids don't wait with its text, since a cancel or a restart needs them.
+      if (remote && ready.length === 0) ready.push({ report: {}, findings: [] });
+      for (const cleared of ready) yield await eventOf(cleared, remote);
+    }
+  } catch (error) {
+    canResume &&= hasCode(error, "AGENT_UNREACHABLE") || hasCode(error, "OUTCOME_UNKNOWN");
+    failure = { error };
+  } finally {
+    // A source that is being read ends only once that read does, which the run's signal sees to.
+    if (next) Promise.allSettled([next, source.return?.()]);
+    else await source.return?.();
+  }
+  for (const cleared of way.pause()) yield await eventOf(cleared);
+  // Where the work will be found again, what was held back may yet turn out to begin a secret.
+  if (canResume) keep();
+  if (!failure) return;
+  if (loading) await loading;
+  const search = { secrets: terms.secrets?.(), held: held.values, watched: depositor?.watched() };
+  throw withoutSecrets(failure.error, boundary, search);
+
+  async function eventOf({ report, findings }: ClearedReport, remote?: Remote): Promise<Reported> {
+    // A marker that the caller has seen can come back, whatever happens to this process.
+    const committing = patiently(() => depositor?.commit(), signal);
+    if (committing) await committing;
+    const isGrown = held.values.length > lockedCount;
+    lockedCount = held.values.length;
+    return {
+      type: "reported",
+      report: report as Cleared<Report>,
+      findings,
+      remote: remote && { ...remote, state: remote.state && (await vault.lock(remote.state)) },
+      held: isGrown ? await vault.lock(held.values) : undefined,
+    };
+  }
+}
+
+/** A team's reports have crossed already, on the way back from its members. */
+export async function* returningWithin(reports: AsyncIterable<Report>, vault: Vault): AsyncGenerator<Reported> {
+  for await (const { remote, ...report } of reports) {
+    const stored = remote && { ...remote, state: remote.state && (await vault.lock(remote.state)) };
+    yield { type: "reported", report: report as Cleared<Report>, findings: [], remote: stored };
+  }
+}
+
+async function unlessSilent<T>(next: Promise<T> | T, until: number): Promise<T | typeof SILENCE> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const silence = new Promise<typeof SILENCE>((resolve) => {
+    timer = setTimeout(() => resolve(SILENCE), Math.max(0, until - Date.now()));
+  });
+  return Promise.race([next, silence]).finally(() => clearTimeout(timer));
+}
+
+/** An agent's result is worth keeping until the store is back. Returns a promise only if there is work. */
+function patiently(work: () => Promise<void> | undefined, signal: AbortSignal | undefined): Promise<void> | undefined {
+  return work()?.catch(async (error: unknown) => {
+    if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
+    await pause(STORE_RETRY_MS, signal);
+    return patiently(work, signal);
+  });
+}
+
+/** An agent's error may quote a secret that only this task knows. */
+export function withoutSecrets(error: unknown, boundary: ContextBoundary, search: Search): unknown {
+  const said = { message: messageOf(error), reason: error instanceof WaybillError ? error.reason : undefined };
+  const { value, findings } = boundary.strip(said, search);
+  if (findings.length === 0) return error;
+  if (!(error instanceof WaybillError)) return new Error(value.message);
+  return new WaybillError(error.code, value.message, { reason: value.reason, retryAfter: error.retryAfter });
+}

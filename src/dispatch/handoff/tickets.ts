@@ -1,0 +1,33 @@
+/** A ticket opens one thing to whoever holds the handle, for as long as the handoff is open. */
+import { STATE } from "../../../protocol/a2a/model.ts";
+import type { Store } from "../../tasks/store.ts";
+import type { TaskRecord } from "../../tasks/task.ts";
+
+/** The tickets of one handoff. */
+export class Tickets {
+  /** What each opens: a blob's digest, or a reference's `thingOf`. */
+  readonly issued: Record<string, string> = {};
+  readonly #task: TaskRecord;
+  readonly #number: number;
+
+  constructor(task: TaskRecord, number: number) {
+    this.#task = task;
+    this.#number = number;
+  }
+
+  /** Issues a ticket for a thing, and gives the URL that carries it. `path` ends in `?` or `&`. */
+  urlFor(thing: string, path: string): string {
+    const secret = crypto.randomUUID();
+    this.issued[secret] = thing;
+    return `${this.#task.issuer}${path}ticket=${this.#task.id}.${this.#number}.${secret}`;
+  }
+}
+
+/** The owner of the handoff that a ticket belongs to, if it still opens this thing. */
+export async function redeem(store: Store, ticket: string, thing: string): Promise<string | undefined> {
+  const [, task, number, secret] = /^([\w-]+)\.(\d{1,9})\.([\w-]+)$/.exec(ticket) ?? [];
+  const handoff = task && (await store.handoff(task, Number(number)));
+  return handoff && secret && handoff.outcome === STATE.working && handoff.tickets[secret] === thing
+    ? handoff.owner
+    : undefined;
+}

@@ -1,0 +1,61 @@
+/** A context stays with the agent that it was handed over to. */
+import { hasCode } from "../../../protocol/errors.ts";
+import type { Roster } from "../../agents/directory.ts";
+import type { Route } from "../../agents/routing/route.ts";
+import type { Caller } from "../../auth/callers/callers.ts";
+import { Grants } from "../../auth/callers/grants.ts";
+import { handsOffTo, hasHandovers } from "../../auth/delegation-rights.ts";
+import type { Config } from "../../config/schema.ts";
+import type { Store } from "../../tasks/store.ts";
+import type { Target, TaskRecord } from "../../tasks/task.ts";
+
+export interface Conversation {
+  config: Config;
+  roster: Roster;
+  store: Store;
+  caller: Caller;
+  /** The agent at whose own address the new message arrived. */
+  agent: string | undefined;
+  contextId: string;
+}
+
+type Way = Pick<TaskRecord, "route" | "detours">;
+
+/** The latest task of a context, or the latest that was routed to one agent. */
+export async function latestOf({ store, caller, contextId }: Conversation, agent?: string) {
+  const [latest] = (await store.list({ owner: caller.name, contextId, agent, parent: null, limit: 1 })).tasks;
+  return latest && (await store.load(latest.id))?.snapshot;
+}
+
+/**
+ * Where a new message goes instead, if its context was handed over and its own route leads to either end of that,
+ * or nowhere in particular. The task keeps the first agent as its route, whose grant and pin it goes by.
+ */
+export async function sequelOf(conversation: Conversation, routing: Promise<Route>): Promise<Way | undefined> {
+  const { config, roster, caller, agent: address } = conversation;
+  const found = await routing.catch((error: unknown) => {
+    if (!hasCode(error, "NO_ROUTE", "UNKNOWN_SKILL")) throw error;
+    return undefined;
+  });
+  const own = found?.by === "default" ? undefined : found;
+  const isTool = ({ agent, skill = "" }: Target) => roster.catalog.get(agent)?.offer(skill)?.skill.tool !== undefined;
+  // A call of a tool by name stays what it is.
+  if (own?.by === "skill" && isTool(own)) return undefined;
+  if (!hasHandovers(config)) return undefined;
+
+  const earlier = (await latestOf(conversation, own?.agent ?? address)) ?? (own && (await latestOf(conversation)));
+  const last = earlier?.detours?.findLast(({ from }) => from !== undefined);
+  if (!earlier || last?.from === undefined || isTool(last) || last.agent === earlier.route.agent) return undefined;
+  const { agent, skill, from } = last;
+  const allowed = new Grants(handsOffTo(config, [from, ...roster.members(from)]));
+  if (!covers(allowed, last) || !covers(caller.grants, earlier.route)) return undefined;
+  if (own && own.agent !== agent && own.agent !== earlier.route.agent) return undefined;
+  return {
+    route: { agent: earlier.route.agent, skill: earlier.route.skill, by: "context" },
+    detours: [{ agent, skill: own?.agent === agent ? own.skill : skill, from }],
+  };
+}
+
+function covers(grants: Grants, { agent, skill }: Target): boolean {
+  return skill === undefined ? grants.coversAgent(agent) : grants.covers({ agent, id: skill });
+}

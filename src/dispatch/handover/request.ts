@@ -1,0 +1,38 @@
+/** What the next agent is given: the original request, the results so far, and the brief. */
+import { dataOf, type Part } from "../../../protocol/a2a/model.ts";
+import { isObject, pick, valueAt } from "../../../protocol/json.ts";
+import type { Tool } from "../../../protocol/mcp/tool.ts";
+import type { Cleared, Content } from "../../boundary/boundary.ts";
+import { withhold } from "../../boundary/markers/held.ts";
+import { outputOf, takeApart, withResults } from "../../tasks/results.ts";
+import { handoversOf, type TaskRecord, type Turn } from "../../tasks/task.ts";
+
+/** A request with all that handovers have added to it. A later brief's fields replace an earlier one's. */
+export function handedOn(task: TaskRecord, request: Cleared<Content>): Cleared<Content> {
+  const handovers = handoversOf(task);
+  if (handovers.length === 0) return request;
+  const results = handovers.map(({ from, artifacts }, index) => ({
+    source: from,
+    parts: outputOf({ ...task, artifacts: task.artifacts.slice(handovers[index - 1]?.artifacts ?? 0, artifacts) }),
+  }));
+  const briefed = { ...request, context: Object.assign({}, request.context, ...handovers.map(({ brief }) => brief)) };
+  const made = results.filter(({ parts }) => parts.length > 0);
+  return withhold(withResults(briefed, made));
+}
+
+/**
+ * The messages that a tool's arguments are gathered from. After a handover the first is the request's text, with
+ * those of its data that the tool declares and the brief's `params`. The rest answer our own questions.
+ */
+export function argumentMessages(task: TaskRecord, turns: Turn[], tool: Tool): Part[][] {
+  const messages = turns.map(({ content }) => content.parts);
+  const handover = handoversOf(task).at(-1);
+  if (!handover) return messages;
+  const request = takeApart(messages[0] ?? []).own;
+  const given = dataOf(request);
+  const isDeclared = (key: string) => valueAt(tool.inputSchema, ["properties", key]) !== undefined;
+  const params = handover.brief?.params;
+  const data = { ...(isObject(given) && pick(given, isDeclared)), ...(isObject(params) && params) };
+  const first = [{ data }, ...request.filter(({ text }) => text !== undefined)];
+  return withhold([first, ...messages.slice(handover.turns)]);
+}

@@ -1,0 +1,265 @@
+import { assertFits, fitArguments } from "../../cards/arguments.ts";
+import type { Offer } from "../../cards/catalog.ts";
+import { type Part, STATE } from "../../protocol/a2a/model.ts";
+import { isoTime, newId } from "../../protocol/encoding.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { pick } from "../../protocol/json.ts";
+import type { Tool } from "../../protocol/mcp/tool.ts";
+import type { Roster } from "../agents/directory.ts";
+import { type Route, routeByContent, routeByName } from "../agents/routing/route.ts";
+import type { Meaning } from "../agents/routing/semantic-router.ts";
+import type { Caller } from "../auth/callers/callers.ts";
+import type { Board } from "../board/board.ts";
+import { vouchFor } from "../board/references.ts";
+import type { Allowance } from "../boundary/allowance.ts";
+import type { Content } from "../boundary/boundary.ts";
+import { Held, release } from "../boundary/markers/held.ts";
+import { type Finding, MOST_FINDINGS } from "../boundary/stripping/sweep.ts";
+import { MOST_PRIORITY } from "../config/sections/access.ts";
+import { readContext, type SpanContext, withoutContext } from "../io/trace-context.ts";
+import type { Vault } from "../io/vault.ts";
+import type { Telemetry } from "../reporting/telemetry/telemetry.ts";
+import type { Settings } from "../settings.ts";
+import type { TaskEvent } from "../tasks/events.ts";
+import type { Store } from "../tasks/store.ts";
+import {
+  type Chain,
+  type PushTarget,
+  referencesOf,
+  type Target,
+  type TaskRecord,
+  type Turn,
+  targetOf,
+  workOf,
+} from "../tasks/task.ts";
+import { parentOf } from "../tasks/trace.ts";
+import { allowanceAtIntake } from "./handoff/allowances.ts";
+import type { Reference } from "./handoff/references.ts";
+import { latestOf, sequelOf } from "./handover/context-affinity.ts";
+import { argumentMessages } from "./handover/request.ts";
+import { chainFrom, lift, unmarked, within } from "./metadata.ts";
+
+/** A caller's message, as any door hands it in. */
+export interface Submission extends Omit<Content, "context"> {
+  caller: Caller;
+  /** Our public URL, as this request sees it. */
+  base: string;
+  /** The agent at whose own address the message arrived. */
+  agent?: string;
+  /** The skill, where the door has chosen it. Else `waybill/skill` in the metadata may name one. */
+  offer?: Offer;
+  /** A repeat of it gets the first task. */
+  messageId?: string;
+  contextId?: string;
+  /** The task whose question this answers. */
+  taskId?: string;
+  push?: PushTarget;
+  /** From the request's headers. One in the metadata belongs to this very message, and wins. */
+  trace?: SpanContext;
+  inherited?: Inherited;
+  /** The rest is for the gateway's own submissions, which are routed, checked and stripped once already. */
+  route?: Route;
+  references?: Reference[];
+  findings?: Finding[];
+  token?: TaskRecord["token"];
+}
+
+/** What a verified handle or a team passes on to the task that it starts. */
+export interface Inherited {
+  /** Names the work, in place of the `messageId`. */
+  work: string;
+  handleId?: string;
+  parent?: TaskRecord;
+  /** The login of the agent that delegates. */
+  delegator?: Caller;
+  /** Whether it goes on with a context. By default, if its parent does. */
+  continues?: boolean;
+  chain: Chain;
+  deadline: number;
+}
+
+export interface IntakeOptions {
+  settings(): Settings;
+  roster: Roster;
+  meaning: Meaning;
+  store: Store;
+  board: Board;
+  vault: Vault;
+  telemetry: Telemetry;
+  placeId?(id: string): string;
+}
+
+type Draft = Omit<Turn, "content" | "findings"> & { content: Content };
+
+/** Turns a submission into a task or an answer: strip, route, check. What it refuses leaves no task behind. */
+export class Intake {
+  readonly #options: IntakeOptions;
+
+  constructor(options: IntakeOptions) {
+    this.#options = options;
+  }
+
+  async open(submission: Submission): Promise<TaskRecord> {
+    const { settings, roster, meaning, store, vault, telemetry, placeId = (id: string) => id } = this.#options;
+    const { config } = settings();
+    const { caller, agent, offer, messageId, contextId, inherited } = submission;
+    const { skill, handle, context: brief, priority = 0 } = lift(submission.metadata);
+
+    const parent = inherited?.parent;
+    let asked = submission.route;
+    asked ??= offer && { agent: offer.agent, skill: offer.id, by: "skill" };
+    if (skill !== undefined) asked ??= await routeByName(roster, caller, skill, agent);
+    const draft = await this.#draft(submission, brief);
+    // Routing may show a message to a model, so one that names no skill is routed without any of its secrets.
+    let { turn, held } = this.#admit(draft, submission, allowanceAtIntake(asked && { route: asked }, roster));
+    const { parts, metadata } = turn.content;
+    const conversation =
+      contextId === undefined || parent ? undefined : { config, roster, store, caller, agent, contextId };
+    const earlier = conversation && (async () => (await latestOf(conversation))?.route.agent);
+    const routing = Promise.resolve(
+      asked ?? routeByContent({ roster, config, meaning, caller, agent, parts, metadata, earlier }),
+    );
+    // A secret that was let through is for the agent that was named.
+    const sequel = conversation && held.length === 0 ? await sequelOf(conversation, routing) : undefined;
+    const { route, detours } = sequel ?? { route: await routing };
+    if (!asked || sequel) {
+      const allowance = allowanceAtIntake({ route, detours }, roster);
+      const mayDiffer = sequel || turn.sightings || allowance.places.length > 0;
+      if (mayDiffer) ({ turn, held } = this.#admit(draft, submission, allowance));
+    }
+    if (!offer && !sequel) this.#checkArguments(route, () => [turn.content.parts], held);
+
+    const now = Date.now();
+    const id = placeId(newId(now));
+    const { timeout = Infinity, idleTimeout } = config.agents.get((detours?.[0] ?? route).agent) ?? {};
+    const { taskTime, retention, replyBytes, reconnect } = config.limits;
+    const limit = Math.min(now + taskTime, Math.round(inherited?.deadline ?? Infinity));
+    return {
+      id,
+      owner: caller.name,
+      contextId: contextId ?? newId(now),
+      continues: inherited?.continues ?? parent?.continues ?? contextId !== undefined,
+      messageId: inherited?.work ?? messageId,
+      root: parent?.root ?? id,
+      parent: parent?.id,
+      delegator: inherited?.delegator?.name,
+      above: parent && aboveOf(parent),
+      issuer: submission.base,
+      route,
+      detours,
+      chain: inherited ? within(config.limits, inherited.chain) : chainFrom(handle, config.limits),
+      priority: parent?.priority ?? Math.max(-MOST_PRIORITY, Math.min(priority, caller.maxPriority ?? MOST_PRIORITY)),
+      createdAt: now,
+      span: telemetry.spanUnder(turn.trace),
+      sequence: 0,
+      phase: "queued",
+      clock: {
+        deadline: Math.min(limit, now + timeout),
+        limit,
+        reconnect,
+        idleTimeout,
+        heardAt: now,
+        patience: retention,
+      },
+      turns: [turn],
+      token: parent ? parent.token : await this.#tokenOf(caller),
+      push: submission.push && [submission.push],
+      held: held.length > 0 ? await vault.lock(held) : undefined,
+      status: { state: STATE.submitted, timestamp: isoTime(now) },
+      artifacts: [],
+      room: replyBytes,
+      findings: [],
+    };
+  }
+
+  async answer(task: TaskRecord, submission: Submission): Promise<TaskEvent> {
+    const { vault, roster } = this.#options;
+    submission.caller.grants.assertCovers(task.route, roster.catalog.get(task.route.agent));
+    const draft = await this.#draft(submission, lift(submission.metadata).context);
+    const earlier = task.held ? await vault.unlock(task.held) : [];
+    const { turn, held } = this.#admit(draft, submission, allowanceAtIntake(task, roster), earlier);
+    // Where no agent has the task, the question was ours: for missing arguments.
+    if (!workOf(task)) {
+      this.#checkArguments(targetOf(task), (tool) => argumentMessages(task, [...task.turns, turn], tool), held);
+    }
+    const token = submission.token ?? (await this.#tokenOf(submission.caller));
+    return { type: "answered", turn, token, held: held.length > 0 ? await vault.lock(held) : undefined };
+  }
+
+  #tokenOf({ credential, isToken }: Caller): Promise<TaskRecord["token"]> | undefined {
+    return isToken && credential ? this.#options.vault.lock(credential) : undefined;
+  }
+
+  /** A message as a turn, before the boundary. */
+  async #draft(submission: Submission, brief: Content["context"]): Promise<Draft> {
+    const { settings } = this.#options;
+    const { caller, extensions, acceptedOutputModes, messageId, contextId, inherited } = submission;
+    const mayBringResults = submission.route?.by === "step" || inherited?.handleId !== undefined;
+    const parts = mayBringResults ? submission.parts : submission.parts.map(unmarked);
+    const secrets = secretsOf(caller);
+    if (
+      (messageId ?? contextId) &&
+      settings().boundary.strip([messageId, contextId], { secrets }).findings.length > 0
+    ) {
+      throw new WaybillError("INVALID_PARAMS", "The messageId or the contextId holds a secret. Use a UUID.");
+    }
+    const context = pick(brief, (field) => field !== "refs");
+    const vouched = brief?.refs === undefined ? [] : await this.#vouchFor(brief.refs, submission);
+    const references = [...(submission.references ?? []), ...vouched];
+    const content = { parts, metadata: withoutContext(submission.metadata), context, extensions, acceptedOutputModes };
+    return {
+      messageId: messageId ?? newId(),
+      handleId: inherited?.handleId,
+      trace: parentOf(this.#traceOf(submission, secrets), inherited?.parent),
+      content,
+      references: references.length > 0 ? references : undefined,
+    };
+  }
+
+  #admit(draft: Draft, submission: Submission, allowance: Allowance, earlier: string[] = []) {
+    const held = new Held(earlier);
+    const terms = { secrets: secretsOf(submission.caller), allowance, held };
+    const { value, findings, sightings } = this.#options.settings().boundary.admit(draft.content, terms);
+    const turn: Turn = {
+      ...draft,
+      content: value,
+      findings: submission.findings ? [...findings, ...submission.findings].slice(0, MOST_FINDINGS) : findings,
+      sightings: sightings.length > 0 ? sightings : undefined,
+      reach: allowance.reach === "all" ? undefined : allowance.reach,
+    };
+    return { turn, held: held.values };
+  }
+
+  /** A `tracestate` is text that crosses, and with a marker in it would be of no use to its vendor. */
+  #traceOf({ metadata, trace }: Submission, secrets: string[]): SpanContext | undefined {
+    const sent = readContext(metadata) ?? trace;
+    const isClean =
+      !sent?.state || this.#options.settings().boundary.strip(sent.state, { secrets }).findings.length === 0;
+    return isClean ? sent : { ...sent, state: undefined };
+  }
+
+  /** A delegator points by its own rights, or to what it was handed. A peer's refs name another board than ours. */
+  async #vouchFor(refs: unknown, { caller, inherited }: Submission): Promise<Reference[]> {
+    if (inherited?.handleId !== undefined) return [];
+    const { delegator, parent } = inherited ?? {};
+    return vouchFor(this.#options.board, refs, { caller: delegator ?? caller, handed: parent && referencesOf(parent) });
+  }
+
+  #checkArguments({ agent, skill }: Target, messages: (tool: Tool) => Part[][], held: string[]): void {
+    const tool = skill === undefined ? undefined : this.#options.roster.catalog.get(agent)?.offer(skill)?.skill.tool;
+    if (tool) assertFits(tool, fitArguments(tool, release(messages(tool), held)));
+  }
+}
+
+function secretsOf({ credential }: Caller): string[] {
+  return credential ? [credential] : [];
+}
+
+function aboveOf({ delegator, above, turns }: TaskRecord): TaskRecord["above"] {
+  const rules = turns.flatMap(({ findings }) => findings.map(({ rule }) => rule));
+  const own = {
+    delegator: delegator ?? above?.delegator,
+    stripped: [...new Set([...(above?.stripped ?? []), ...rules])],
+  };
+  return own.delegator === undefined && own.stripped.length === 0 ? undefined : own;
+}

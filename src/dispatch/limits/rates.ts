@@ -1,0 +1,77 @@
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { Quota } from "../../auth/callers/callers.ts";
+import type { Rate } from "../../config/sections/access.ts";
+import { formatDuration } from "../../config/units.ts";
+import type { Phase } from "../../tasks/task.ts";
+
+const MOST_BUCKETS = 100_000;
+
+/** A quota, and the key under which its use is counted. */
+export interface Meter extends Partial<Quota> {
+  key: string;
+}
+
+/** The phases in which a task holds no slot of a `concurrency`. */
+export const AT_REST: readonly Phase[] = ["waiting", "escalated", "ended"];
+
+export function tooManyAtWork({ setting, concurrency }: Meter): WaybillError {
+  const message = `Too many tasks are at work (${setting}.concurrency is ${concurrency}). Try again when one ends.`;
+  return new WaybillError("RATE_LIMITED", message, { retryAfter: 1 });
+}
+
+/** Token buckets, each kept as the time at which it is full again. A full one needs no entry. */
+export class Rates {
+  /** The longest unused comes first. */
+  readonly #fullAt: Map<string, number>;
+
+  constructor(fullAt = new Map<string, number>()) {
+    this.#fullAt = fullAt;
+  }
+
+  /** Takes a token from each meter that has a rate, or refuses and takes none. */
+  spend(meters: Meter[], now: number): void {
+    this.check(meters, now);
+    for (const { key, rate } of meters) if (rate) this.take(key, rate, now);
+  }
+
+  /** Refuses as `spend` would. */
+  check(meters: Meter[], now: number): void {
+    if (!meters.some(({ rate }) => rate)) return;
+    const waits = meters.flatMap(({ key, setting, rate }) =>
+      rate ? [{ setting, rate, ms: this.wait(key, rate, now) }] : [],
+    );
+    const [longest] = waits.sort((a, b) => b.ms - a.ms);
+    if (!longest || longest.ms === 0) return;
+    const { setting, rate, ms } = longest;
+    const retryAfter = Math.ceil(ms / 1000);
+    const limit = `${setting}.rate is ${rate.amount} in ${formatDuration(rate.period)}`;
+    throw new WaybillError("RATE_LIMITED", `Too many requests (${limit}). Try again in ${retryAfter}s.`, {
+      retryAfter,
+    });
+  }
+
+  /** The milliseconds until a bucket has a token. */
+  wait(key: string, rate: Rate, now: number): number {
+    return Math.max(0, Math.floor(this.#afterTaking(key, rate, now) - now - rate.period));
+  }
+
+  take(key: string, rate: Rate, now: number): void {
+    const fullAt = this.#afterTaking(key, rate, now);
+    this.#fullAt.delete(key);
+    this.#fullAt.set(key, fullAt);
+    if (this.#fullAt.size > MOST_BUCKETS) this.#thin(now);
+  }
+
+  #afterTaking(key: string, { amount, period }: Rate, now: number): number {
+    return Math.max(this.#fullAt.get(key) ?? now, now) + period / amount;
+  }
+
+  /** Frees half of the room at once, so that the cost per request stays constant. */
+  #thin(now: number): void {
+    for (const [key, fullAt] of this.#fullAt) if (fullAt <= now) this.#fullAt.delete(key);
+    for (const key of this.#fullAt.keys()) {
+      if (this.#fullAt.size <= MOST_BUCKETS / 2) return;
+      this.#fullAt.delete(key);
+    }
+  }
+}

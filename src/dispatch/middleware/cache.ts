@@ -1,0 +1,108 @@
+/** The result cache: `agents.NAME.cache`. It is the innermost middleware, so its key is what would really be sent. */
+import { matches } from "../../../cards/selection.ts";
+import { STATE } from "../../../protocol/a2a/model.ts";
+import { canonicalJson } from "../../../protocol/canonical.ts";
+import { sha256 } from "../../../protocol/encoding.ts";
+import { KEY } from "../../../protocol/metadata.ts";
+import type { Roster } from "../../agents/directory.ts";
+import type { Settings } from "../../settings.ts";
+import { handoversOf, referencesOf, type TaskRecord, targetOf } from "../../tasks/task.ts";
+import type { Load } from "../handoff/payload.ts";
+import type { HandoffResult, Middleware } from "./middleware.ts";
+
+/** What an entry costs beside its text: its key, and its place in the map. */
+const ENTRY_BYTES = 256;
+
+interface Entry {
+  json: string;
+  storedAt: number;
+}
+
+export class ResultCache {
+  readonly #settings: () => Settings;
+  readonly #roster: Roster;
+  /** The least recently used comes first. */
+  readonly #entries = new Map<string, Entry>();
+  /** An agent that changes or is replaced gets a new listing, and so keys that nothing is stored under. */
+  readonly #editions = new WeakMap<object, string>();
+  #bytes = 0;
+
+  constructor(settings: () => Settings, roster: Roster) {
+    this.#settings = settings;
+    this.#roster = roster;
+  }
+
+  /** The cache as a middleware for one handoff, if that may be cached. */
+  middlewareFor(task: TaskRecord, agent: string, { offer, content, sightings }: Load): Middleware | undefined {
+    const { agents } = this.#settings().config;
+    const name = agents.get(agent)?.cache ? agent : targetOf(task).agent;
+    const cache = agents.get(name)?.cache;
+    // Arguments that lost a secret are about to be refused, and could match those of another call.
+    if (!cache || !offer || (offer.skill.tool && sightings.length > 0)) return undefined;
+    const { tool } = offer.skill;
+    const isChosen = cache.skills?.some((glob) => matches(glob, offer.id)) ?? tool?.annotations?.readOnlyHint === true;
+    // An agent may remember a context, where a tool has its arguments alone.
+    if (!isChosen || !standsAlone(task) || (task.continues && !tool)) return undefined;
+    const editions = this.#roster.members(name).map((member) => this.#editionOf(member));
+    const { extensions, acceptedOutputModes } = content;
+
+    return async ({ caller, skill, parts, context, metadata }, next) => {
+      const request = { parts, context, metadata, extensions, acceptedOutputModes };
+      const key = await sha256(canonicalJson({ caller, name, editions, skill, request }));
+      return this.#read(key, cache.ttl) ?? this.#write(key, await next());
+    };
+  }
+
+  #read(key: string, ttl: number): HandoffResult | undefined {
+    const entry = this.#remove(key);
+    const age = Date.now() - (entry?.storedAt ?? 0);
+    if (!entry || age >= ttl) return undefined;
+    this.#add(key, entry);
+    const result: HandoffResult = JSON.parse(entry.json);
+    return { ...result, metadata: { ...result.metadata, [KEY.cache]: { age: Math.floor(age / 1000) } } };
+  }
+
+  #write(key: string, result: HandoffResult): HandoffResult {
+    if (result.state !== STATE.completed || result.error) return result;
+    const json = JSON.stringify(result);
+    // A marker of a held secret, like a handover, means something in its own task alone.
+    if (json.includes("[held:") || json.includes(KEY.handoff)) return result;
+    this.#remove(key);
+    this.#add(key, { json, storedAt: Date.now() });
+    return result;
+  }
+
+  #add(key: string, entry: Entry): void {
+    const most = this.#settings().config.limits.cacheBytes;
+    if (bytesOf(entry) > most) return;
+    this.#entries.set(key, entry);
+    this.#bytes += bytesOf(entry);
+    for (const oldest of this.#entries.keys()) {
+      if (this.#bytes <= most) break;
+      this.#remove(oldest);
+    }
+  }
+
+  #remove(key: string): Entry | undefined {
+    const entry = this.#entries.get(key);
+    if (entry) this.#bytes -= bytesOf(entry);
+    this.#entries.delete(key);
+    return entry;
+  }
+
+  #editionOf(agent: string): string | undefined {
+    const listing = this.#roster.catalog.get(agent);
+    if (listing && !this.#editions.has(listing)) this.#editions.set(listing, crypto.randomUUID());
+    return listing && this.#editions.get(listing);
+  }
+}
+
+/** Whether the content of a task's handoff is all that its agent is given. */
+function standsAlone(task: TaskRecord): boolean {
+  return task.turns.length === 1 && !task.held && handoversOf(task).length === 0 && referencesOf(task).length === 0;
+}
+
+/** A string takes two bytes a character at most. */
+function bytesOf({ json }: Entry): number {
+  return ENTRY_BYTES + 2 * json.length;
+}

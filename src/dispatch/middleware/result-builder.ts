@@ -1,0 +1,54 @@
+import { type Artifact, STATE } from "../../../protocol/a2a/model.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+import { type Finding, MOST_FINDINGS } from "../../boundary/stripping/sweep.ts";
+import type { Reported } from "../../tasks/events.ts";
+import type { StoredRemote, TaskRecord } from "../../tasks/task.ts";
+import { assemble } from "../../tasks/transitions/artifacts.ts";
+import { handedArtifacts } from "../../tasks/transitions/handover.ts";
+import type { HandoffResult } from "./middleware.ts";
+
+/** Puts an agent's cleared reports together into the result that a middleware sees. */
+export class Gathering {
+  remote: StoredRemote | undefined;
+  held: TaskRecord["held"];
+  findings: Finding[] = [];
+  #artifacts: Artifact[];
+  #metadata: JsonObject | undefined;
+  #room: number;
+
+  constructor(task: TaskRecord, remote: StoredRemote | undefined) {
+    this.remote = remote;
+    this.held = task.held;
+    this.#room = task.room;
+    // Under the agent's own ids, to which its further chunks are appended.
+    this.#artifacts = task.artifacts
+      .slice(handedArtifacts(task).length)
+      .map((artifact) => ({ ...artifact, artifactId: artifact.artifactId.replace(/^handover-\d+\//, "") }));
+  }
+
+  add({ report, findings, remote = this.remote, held = this.held }: Reported): void {
+    const { artifacts, news, growth } = assemble(this.#artifacts, report.artifacts ?? []);
+    this.remote = remote;
+    this.held = held;
+    this.#room -= growth;
+    if (this.#room < 0) throw new WaybillError("REPLY_TOO_LARGE", "The artifacts are over limits.replyBytes in all.");
+    this.#artifacts = artifacts.filter(({ artifactId }) => report.keep?.includes(artifactId) ?? true);
+    if (report.metadata) this.#metadata = { ...this.#metadata, ...report.metadata };
+    // A poll repeats what the last one found.
+    if (news.length === 0 && (report.status?.state ?? STATE.working) === STATE.working) return;
+    this.findings = [...this.findings, ...findings, ...(report.stripped ?? [])].slice(0, MOST_FINDINGS);
+  }
+
+  result({ status, error }: Pick<Reported["report"], "status" | "error">): HandoffResult {
+    const { state = STATE.failed, parts = [], metadata } = status ?? {};
+    return {
+      state,
+      artifacts: this.#artifacts,
+      message: parts.length > 0 || metadata ? { parts, metadata } : undefined,
+      metadata: this.#metadata,
+      error: error && { code: error.code },
+      stripped: this.findings.length > 0 ? this.findings : undefined,
+    };
+  }
+}

@@ -1,0 +1,273 @@
+import { isSettled, STATE, textOf } from "../../../protocol/a2a/model.ts";
+import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { KEY } from "../../../protocol/metadata.ts";
+import { timerDelay } from "../../../protocol/timers.ts";
+import type { Roster } from "../../agents/directory.ts";
+import type { Keyring } from "../../auth/keys/keyring.ts";
+import { requestAllowance } from "../../boundary/allowance.ts";
+import { formatDuration } from "../../config/units.ts";
+import type { Log } from "../../io/log.ts";
+import { unlessAborted } from "../../io/unless-aborted.ts";
+import type { Settings } from "../../settings.ts";
+import type { Reported } from "../../tasks/events.ts";
+import { type TaskRecord, targetOf, type Work } from "../../tasks/task.ts";
+import { allowanceOnReturn, wayTo } from "../handoff/allowances.ts";
+import { permitFor } from "../handoff/clear-request.ts";
+import type { Load } from "../handoff/payload.ts";
+import { returning } from "../handoff/strip-reports.ts";
+import { changedLoad, fitted, isSameResult, reportOf, requestOf } from "./changes.ts";
+import { compose, type Handoff, type HandoffResult, type Middleware, Refusal } from "./middleware.ts";
+import { Gathering } from "./result-builder.ts";
+
+export interface PassageOptions {
+  chain: readonly Middleware[];
+  settings(): Settings;
+  roster: Roster;
+  keyring: Keyring;
+  stop(task: TaskRecord, work: Work): Promise<void>;
+  log: Log;
+}
+
+export interface Leg {
+  task: TaskRecord;
+  agent: string;
+  load: Load;
+  isResumed: boolean;
+  cache?: Middleware;
+}
+
+export type Deliver = (load: Load) => Promise<AsyncIterable<Reported>>;
+
+/** How the handoff itself ended: by its last report or by an error, and by neither if the cache answered. */
+type Ending = { result: HandoffResult; event?: Reported; error?: unknown };
+
+/** One handoff on its way through the middleware and back. It outlives a connection, to wait through polls. */
+export class Passage {
+  /** Whether the agent works on, to be looked at again. */
+  isPaused = false;
+  readonly #options: PassageOptions;
+  readonly #leg: Leg;
+  readonly #gathering: Gathering;
+  readonly #abandoned = new AbortController();
+  readonly #asked = deferred<Load>();
+  readonly #answered = deferred<HandoffResult>();
+  readonly #verdict: Promise<HandoffResult>;
+  #secrets: string[] = [];
+  #isBuffered = false;
+  #hasBegun: boolean;
+  #ending: Ending | undefined;
+
+  constructor(leg: Leg, options: PassageOptions) {
+    const { task, isResumed } = leg;
+    this.#options = options;
+    this.#leg = leg;
+    this.#hasBegun = isResumed;
+    this.#gathering = new Gathering(task, (isResumed ? task.handoff : task.conversation)?.remote);
+    this.#verdict = this.#run();
+  }
+
+  /** The handoff's reports as the middleware leaves them. Called again after a pause, it goes on from there. */
+  async *follow(deliver: Deliver, signal: AbortSignal): AsyncGenerator<Reported> {
+    this.isPaused = false;
+    try {
+      const load = await this.#inTime(Promise.race([this.#asked.promise, this.#verdict.then(() => {})]), signal);
+      if (load) yield* this.#relay(() => deliver(load), signal);
+      if (!this.isPaused) yield* this.#conclude(await this.#inTime(this.#verdict, signal));
+    } finally {
+      if (!this.isPaused) this.abandon(signal.reason ?? new WaybillError("CANCELED", "The handoff is over."));
+    }
+  }
+
+  /** Lets the middleware finish, though nobody waits for what it returns. */
+  abandon(reason: unknown): void {
+    this.#answered.resolve(structuredClone(this.#failure(reason)));
+    this.#abandoned.abort(reason);
+  }
+
+  async #run(): Promise<HandoffResult> {
+    const { task, agent, load, isResumed } = this.#leg;
+    const { chain, keyring } = this.#options;
+    const { id, contextId, root, parent, token, held } = task;
+    if (token) this.#secrets = [await keyring.vault.unlock(token)];
+    const secrets = [...this.#secrets, ...(held ? await keyring.vault.unlock(held) : [])];
+    const target = targetOf(task).agent;
+    const handoff: Handoff = {
+      ...structuredClone(requestOf(load.content)),
+      caller: task.owner,
+      agent,
+      pool: target === agent ? undefined : target,
+      skill: load.offer?.id,
+      isReadOnly: load.offer?.skill.tool?.annotations?.readOnlyHint === true,
+      task: { id, contextId, root, parent },
+      isAnswer: task.conversation !== undefined && task.turns.length > 1,
+      isResumed,
+      signal: this.#abandoned.signal,
+    };
+    return compose(chain, (changed, buffer) => this.#handOff(changed, buffer, secrets))(handoff, false);
+  }
+
+  /** What lies inside the user's middleware: the boundary, the agent's policy, the cache, and the agent. */
+  async #handOff(handoff: Handoff, buffer: boolean, secrets: string[]): Promise<HandoffResult> {
+    const { task, agent, load: given, isResumed, cache } = this.#leg;
+    const { settings, roster } = this.#options;
+    const allowance = isResumed ? undefined : requestAllowance(wayTo(agent, task, roster));
+    const changed = isResumed ? given : changedLoad(given, handoff, settings(), { secrets, allowance });
+    const load = changed === given || task.conversation ? changed : fitted(changed);
+    this.#isBuffered = buffer;
+    const send = () => {
+      this.#asked.resolve(load);
+      return this.#answered.promise;
+    };
+    if (!cache) return send();
+    let permitted: Load["content"];
+    try {
+      ({ permitted } = permitFor({ ...load, task, agent }, roster));
+    } catch {
+      // The handoff is refused on the usual way, and no stored result may stand in for it.
+      return send();
+    }
+    const result = await compose([cache], send)({ ...handoff, ...requestOf(permitted) }, buffer);
+    if (!this.#hasBegun) this.#ending = { result: structuredClone(result) };
+    return result;
+  }
+
+  /** Passes the agent's reports on as they come, but for the last. */
+  async *#relay(open: () => ReturnType<Deliver>, signal: AbortSignal): AsyncGenerator<Reported> {
+    this.#hasBegun = true;
+    try {
+      for await (const event of await open()) {
+        this.#gathering.add(event);
+        if (event.report.status && isSettled(event.report.status.state)) {
+          this.#ending = { event, result: this.#gathering.result(event.report) };
+          break;
+        }
+        yield this.#isBuffered ? withoutOutput(event) : event;
+      }
+      this.isPaused = !this.#ending;
+    } catch (error) {
+      const isAccepted = this.#gathering.remote?.taskId !== undefined;
+      this.isPaused = !signal.aborted && isAccepted && hasCode(error, "AGENT_UNREACHABLE", "OUTCOME_UNKNOWN");
+      if (signal.aborted || this.isPaused) throw error;
+      this.#ending = { error, result: this.#failure(error) };
+    }
+    if (this.#ending) this.#answered.resolve(structuredClone(this.#ending.result));
+  }
+
+  async *#conclude(verdict: HandoffResult): AsyncGenerator<Reported> {
+    const { task, agent } = this.#leg;
+    const { settings, roster, keyring, stop, log } = this.#options;
+    const { result, event, error } = this.#ending ?? {};
+    const { remote, held, findings } = this.#gathering;
+    const { isSame, report } = this.#blaming(() => {
+      if (verdict.state !== STATE.completed && verdict.state !== result?.state) {
+        throw new Error("A result is completed, or keeps its state. To fail a handoff, throw a Refusal.");
+      }
+      const isSame = result !== undefined && isSameResult(verdict, result);
+      const stands = isSame && (error !== undefined || (event !== undefined && !this.#isBuffered));
+      return { isSame, report: stands ? undefined : reportOf(verdict, settings().config.limits) };
+    });
+    const keepsState = verdict.state === result?.state;
+    if (error !== undefined && keepsState) {
+      if (isSame || !(error instanceof WaybillError)) throw error;
+      throw new WaybillError(error.code, textOf(report?.status?.parts ?? []), error);
+    }
+    if (!report) return yield* event ? [event] : [];
+
+    if (!keepsState && remote?.taskId !== undefined && event?.report.status?.state !== STATE.failed) {
+      stop(task, { agent, remote }).catch((cause) => log("warn", `Could not cancel work: ${messageOf(cause)}`));
+    }
+    const hit = this.#hasBegun ? undefined : result;
+    const own = event && (this.#isBuffered ? findings : [...event.findings, ...(event.report.stripped ?? [])]);
+    const last = {
+      ...report,
+      stripped: own ?? hit?.stripped,
+      direct: event?.report.direct && report.keep?.length === 0,
+      error: keepsState ? event?.report.error : undefined,
+    };
+    const way = {
+      task: { ...task, held },
+      boundary: settings().boundary,
+      vault: keyring.vault,
+      allowance: allowanceOnReturn(agent, task, roster),
+      secrets: () => this.#secrets,
+      isAgain: true,
+    };
+    for await (const cleared of returning([last], way)) {
+      const { metadata } = cleared.report;
+      const marked = hit ? { ...metadata, [KEY.cache]: hit.metadata?.[KEY.cache] } : metadata;
+      const report = { ...cleared.report, metadata: marked };
+      yield { ...cleared, report, remote: event?.remote, held: cleared.held ?? event?.held };
+    }
+  }
+
+  /** An error as a result. Its cause and its secrets stay behind. */
+  #failure(error: unknown): HandoffResult {
+    const { code, message } = error instanceof WaybillError ? error : new WaybillError("INTERNAL", "It failed.");
+    const text = this.#options.settings().boundary.strip(message, { secrets: this.#secrets }).value;
+    const state = code === "CANCELED" ? STATE.canceled : STATE.failed;
+    return this.#gathering.result({ status: { state, parts: [{ text }] }, error: { code } });
+  }
+
+  /** Waits for the middleware. The time that the agent takes is not its own. */
+  async #inTime<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+    const { middlewareTime } = this.#options.settings().config.limits;
+    const late = deferred<void>();
+    const timer = setTimeout(late.resolve, timerDelay(middlewareTime));
+    const overdue = late.promise.then(() => {
+      throw this.#fault(`A middleware took over ${formatDuration(middlewareTime)} (limits.middlewareTime).`);
+    });
+    const blamed = work.catch((error: unknown) => {
+      throw this.#blame(error);
+    });
+    return unlessAborted(Promise.race([blamed, overdue]), signal).finally(() => clearTimeout(timer));
+  }
+
+  #blaming<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      throw this.#blame(error);
+    }
+  }
+
+  #blame(error: unknown): WaybillError {
+    const { task, agent } = this.#leg;
+    const text = this.#options.settings().boundary.strip(messageOf(error), { secrets: this.#secrets }).value;
+    if (error instanceof Refusal) {
+      return this.#hasBegun ? this.#fault(text) : new WaybillError("HANDOFF_REFUSED", text);
+    }
+    if (!this.#abandoned.signal.aborted) {
+      this.#options.log("error", `A middleware failed: ${text}`, { task: task.id, agent });
+    }
+    return this.#fault("A middleware failed. The gateway's log says why.");
+  }
+
+  /** A middleware's failure, with what we know of the work. */
+  #fault(what: string): WaybillError {
+    const { agent } = this.#leg;
+    const isDone = this.#ending?.event?.report.status?.state === STATE.completed;
+    const begun = isDone ? `${agent} has done the work.` : `${agent} may have begun the work.`;
+    return new WaybillError("MIDDLEWARE_FAILED", `${what} ${this.#hasBegun ? begun : `Nothing was sent to ${agent}.`}`);
+  }
+}
+
+/** What the task must know to find the work again, and no more. */
+function withoutOutput({ report, ...event }: Reported): Reported {
+  const status = report.status && { state: report.status.state };
+  const bare = {
+    ...report,
+    status,
+    artifacts: undefined,
+    heldBack: undefined,
+    keep: undefined,
+    metadata: undefined,
+    stripped: undefined,
+  };
+  return { ...event, report: bare, findings: [] };
+}
+
+function deferred<T>() {
+  let resolve: (value: T) => void = () => {};
+  const promise = new Promise<T>((settle) => (resolve = settle));
+  return { promise, resolve };
+}

@@ -1,0 +1,109 @@
+import { createLocalJWKSet, createRemoteJWKSet, customFetch, type JWTVerifyGetKey } from "jose";
+import { sha256 } from "../../../protocol/encoding.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { wholePayloadSchema } from "../../../protocol/handle/claims.ts";
+import { verifyHandle } from "../../../protocol/handle/verify.ts";
+import { check, parseJson } from "../../../protocol/json.ts";
+import { KEY } from "../../../protocol/metadata.ts";
+import type { PeerConfig } from "../../config/sections/peers.ts";
+import { type Http, readText } from "../../io/http.ts";
+import type { Settings } from "../../settings.ts";
+import type { Submission } from "../intake.ts";
+import { lift } from "../metadata.ts";
+import { type FetchBlob, requestOf } from "./payload.ts";
+
+const CLOCK_TOLERANCE_S = 5;
+const FETCH_MS = 10_000;
+const JWKS_BYTES = 2 ** 20;
+/** A peer that has a new key is believed this soon after we last fetched its keys. */
+const JWKS_COOLDOWN_MS = 1000;
+
+const requestSchema = wholePayloadSchema.extend({ parts: wholePayloadSchema.shape.parts.min(1) });
+
+/** The gateways that hand work to us. */
+export class Peers {
+  readonly #settings: () => Settings;
+  readonly #http: Http;
+  readonly #keys = new WeakMap<PeerConfig, JWTVerifyGetKey>();
+
+  constructor(settings: () => Settings, http: Http) {
+    this.#settings = settings;
+    this.#http = http;
+  }
+
+  /** A peer's submission, as its verified handle has it. Anyone else's is given back as it is. */
+  async receive(submission: Submission): Promise<Submission> {
+    const { peers } = this.#settings().config;
+    const { caller, base, offer, parts, metadata } = submission;
+    const peer = Object.hasOwn(peers, caller.name) ? peers[caller.name] : undefined;
+    if (!peer) return submission;
+
+    const { handle = "", skill, context } = lift(metadata);
+    if (!handle) throw new WaybillError("HANDLE_MALFORMED", `A peer's message needs its handle under ${KEY.handle}.`);
+    const claims = await verifyHandle(handle, {
+      jwks: this.#keysOf(peer),
+      issuer: peer.issuer,
+      audience: [base, new URL(base).origin],
+      clockTolerance: CLOCK_TOLERANCE_S,
+    });
+    const sealed = await requestOf(claims, { skill, parts, context }, this.#blobsOf(peer));
+    const request = check(requestSchema, sealed, "HANDLE_MALFORMED", "payload");
+    if (offer && ![offer.id, offer.qualifiedName, offer.tool.name].includes(request.skill ?? "")) {
+      throw new WaybillError("HANDLE_MALFORMED", "The handle is for another tool than the one that is called.");
+    }
+
+    const { task, to, path, parents, budget, jti } = claims;
+    return {
+      ...submission,
+      parts: request.parts,
+      metadata: { ...metadata, [KEY.skill]: request.skill, [KEY.context]: request.context },
+      inherited: {
+        // A retry has a new handle, and a replay may have a new messageId. Both name the same step of the same task.
+        work: `${task}/${path.length}/${to}`,
+        handleId: jti,
+        chain: {
+          path: [...path, to],
+          parents: [...parents, await sha256(handle)],
+          hops: budget.hops,
+          tokens: budget.tokens,
+        },
+        deadline: budget.deadline * 1000,
+      },
+    };
+  }
+
+  #keysOf(peer: PeerConfig): JWTVerifyGetKey {
+    const { issuer, jwks = `${issuer}/.well-known/jwks.json` } = peer;
+    const keys =
+      this.#keys.get(peer) ??
+      (typeof jwks === "string"
+        ? createRemoteJWKSet(new URL(jwks), {
+            cooldownDuration: JWKS_COOLDOWN_MS,
+            [customFetch]: async (url) => new Response(await this.#get(new URL(url), JWKS_BYTES)),
+          })
+        : createLocalJWKSet(jwks));
+    this.#keys.set(peer, keys);
+    return keys;
+  }
+
+  /** Blobs are fetched from the configured issuer alone, and all of one handle's count as one request. */
+  #blobsOf({ issuer }: PeerConfig): FetchBlob {
+    const { requestBytes, jsonDepth } = this.#settings().config.limits;
+    let room = requestBytes;
+    return async ({ url, size, sha256: digest }) => {
+      room -= size;
+      if (room < 0) throw new WaybillError("REQUEST_TOO_LARGE", "The handle's blobs are over limits.requestBytes.");
+      const address = URL.canParse(url) ? new URL(url) : undefined;
+      const text = address?.href.startsWith(`${issuer}/blobs/`) && (await this.#get(address, size).catch(() => ""));
+      if (text && (await sha256(text)) === digest) return parseJson(text, jsonDepth);
+      throw new WaybillError("HANDLE_BAD_SIGNATURE", "The message is not the one that its handle seals.");
+    };
+  }
+
+  async #get(url: URL, limit: number): Promise<string> {
+    const response = await this.#http({ url, method: "GET", headers: {}, signal: AbortSignal.timeout(FETCH_MS) });
+    if (response.status === 200) return readText(response, limit);
+    response.discard();
+    throw new Error(`The peer answered HTTP ${response.status}.`);
+  }
+}

@@ -1,0 +1,223 @@
+import { STATE } from "../../../protocol/a2a/model.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { Roster } from "../../agents/directory.ts";
+import type { Health } from "../../agents/entry.ts";
+import type { Settings } from "../../settings.ts";
+import { type Target, type TaskRecord, targetOf } from "../../tasks/task.ts";
+import { Breakers } from "./breaker.ts";
+import type { Choice } from "./local-slots.ts";
+import type { Occupancy, Seating } from "./slots.ts";
+
+/** Health and settings change without a seat coming free, so those who wait look again this often. */
+const RECHECK_MS = 500;
+
+export interface Placing {
+  /** The member that has the task's context. */
+  pinned: string | undefined;
+  signal: AbortSignal;
+  /** Called if the task has to wait. */
+  onWait(): void;
+}
+
+/** How an agent or a pool is being used. */
+export interface Usage extends Occupancy {
+  /** Whether its circuit breaker keeps it out of its pools. */
+  isTripped: boolean;
+}
+
+/** Gives each task an agent with room for it. An agent that is called directly is a pool of one. */
+export class Pools {
+  readonly #settings: () => Settings;
+  readonly #roster: Roster;
+  readonly #seats: Seating;
+  readonly #breakers = new Breakers();
+  /** For each seated task, the number of the handoff that its seat is for. */
+  readonly #handoffs = new Map<string, number>();
+  /** For each task in line, what sends it away if nobody is left to wait for. */
+  readonly #reviews = new Map<string, () => void>();
+  #recheck: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(settings: () => Settings, roster: Roster, seats: Seating) {
+    this.#settings = settings;
+    this.#roster = roster;
+    this.#seats = seats;
+  }
+
+  /** The agent for a task's next handoff, once it has room. The seat is the task's until `observe` sees it done. */
+  async place(task: TaskRecord, { pinned, signal, onWait }: Placing): Promise<string> {
+    const { id, priority, createdAt, conversation, tries } = task;
+    const target = targetOf(task);
+    const { limits } = this.#settings().config;
+    const choices = () => this.#tree(target.agent, this.#eligible(task, pinned), conversation?.agent);
+    const seated = (agent: string) => {
+      this.#reviews.delete(id);
+      this.#handoffs.set(id, (task.handoff?.number ?? 0) + 1);
+      const health = this.#settings().config.agents.get(agent)?.health;
+      if (health) this.#breakers.sent(agent, health, Date.now());
+      return agent;
+    };
+
+    signal.throwIfAborted();
+    this.#release(id);
+    const refusal = this.#refusal(task);
+    if (refusal) throw refusal;
+    const agent = this.#seats.take(id, choices());
+    if (agent !== undefined) return seated(agent);
+
+    return new Promise((resolve, reject) => {
+      const sendAway = (reason: unknown) => {
+        signal.removeEventListener("abort", giveUp);
+        this.#release(id);
+        reject(reason);
+      };
+      const giveUp = () => sendAway(signal.reason);
+      signal.addEventListener("abort", giveUp);
+      this.#reviews.set(id, () => {
+        const stranded = this.#refusal(task);
+        if (stranded) sendAway(stranded);
+      });
+      this.#seats.wait({
+        task: id,
+        queue: target.agent,
+        // A step of priority is worth a fixed wait, so whatever waits long enough is first in the end.
+        rank: createdAt - priority * limits.aging,
+        key: JSON.stringify([target.agent, target.skill, pinned, conversation?.agent, tries?.members]),
+        // A task that was acknowledged once is never turned away.
+        mostWaiting: task.sequence === 0 ? limits.queue : undefined,
+        choices,
+        onWait,
+        onRefused: () => sendAway(queueFull(target.agent, limits.queue)),
+        onSeated(path) {
+          signal.removeEventListener("abort", giveUp);
+          resolve(seated(path.at(-1) ?? target.agent));
+        },
+      });
+      this.#keepLooking();
+    });
+  }
+
+  /** Follows the settings. An agent that has `left` takes its faults with it. */
+  update(left: readonly string[]): void {
+    for (const name of left) this.#breakers.reset(name);
+    for (const review of this.#reviews.values()) review();
+    this.#seats.advance();
+  }
+
+  /** An agent's health, counting its tasks too: it may answer for its card and still fail them all. */
+  health(name: string): Health | { state: "tripped"; problem: string } {
+    const health = this.#roster.health(name);
+    const up = this.#roster.members(name).filter((member) => this.#roster.health(member).state === "up");
+    if (health.state !== "up" || !up.every((member) => this.#breakers.isTripped(member))) return health;
+    return { state: "tripped", problem: `${name} answers, but its latest tasks failed (health.failures).` };
+  }
+
+  /** Whether a pool has a member for a task that it has not tried yet. */
+  hasOther(target: Target, tried: readonly string[]): boolean {
+    return this.#able(target).some((member) => !tried.includes(member));
+  }
+
+  /** Hears of each task as it is stored. One that this process has let go of is given as its id alone. */
+  observe(task: TaskRecord | string): void {
+    if (typeof task === "string") {
+      this.#release(task);
+      return;
+    }
+    const { id, phase, handoff } = task;
+    const isWithAgent = phase === "sent" || phase === "polling";
+    if (handoff && isWithAgent && !this.#seats.has(id)) {
+      this.#seats.occupy(id, [...new Set([targetOf(task).agent, handoff.agent])]);
+      this.#handoffs.set(id, handoff.number);
+    }
+    const isDone = handoff !== undefined && !handoff.isOpen && this.#handoffs.get(id) === handoff.number;
+    if (isDone && handoff.isFault) this.#faulted(handoff.agent);
+    else if (isDone && task.status.state !== STATE.canceled) this.#breakers.reset(handoff.agent);
+    if (isDone || (!isWithAgent && phase !== "queued")) this.#release(id);
+  }
+
+  /** For each agent or pool, in the order given. */
+  async usage(names: string[]): Promise<Usage[]> {
+    const counts = await this.#seats.occupancy(names);
+    return names.map((name, at) => ({
+      running: 0,
+      waiting: 0,
+      ...counts[at],
+      isTripped: this.#breakers.isTripped(name),
+    }));
+  }
+
+  /** Why nobody can take a task. An answer to an agent's question is no new work. */
+  #refusal(task: TaskRecord): WaybillError | undefined {
+    const { agent } = targetOf(task);
+    if (task.conversation || this.#members(agent).length > 0) return undefined;
+    const { config, membership } = this.#settings();
+    if (!config.agents.has(agent)) return new WaybillError("AGENT_REFUSED", `${agent} is no longer configured.`);
+    const why = membership.draining.has(agent) ? "is draining, and takes no new work" : "has no member that takes work";
+    return new WaybillError("AGENT_UNREACHABLE", `${agent} ${why}.`);
+  }
+
+  #faulted(agent: string): void {
+    const health = this.#settings().config.agents.get(agent)?.health;
+    if (health) this.#breakers.faulted(agent, health, Date.now());
+    this.#roster.check(agent);
+  }
+
+  #release(id: string): void {
+    this.#handoffs.delete(id);
+    this.#reviews.delete(id);
+    this.#seats.leave(id);
+  }
+
+  /** The members that have a skill. One that has never answered has none that we know of. */
+  #able({ agent, skill }: Target): string[] {
+    const { catalog } = this.#roster;
+    return this.#members(agent).filter((member) => {
+      const listing = catalog.get(member);
+      return listing?.profile && (skill === undefined || listing.offer(skill));
+    });
+  }
+
+  /** The members that a task may go to. Each wish gives way if nobody would be left: a try is better than a wait. */
+  #eligible(task: TaskRecord, pinned: string | undefined): Set<string> {
+    const target = targetOf(task);
+    if (!this.#settings().config.agents.get(target.agent)?.pool) return new Set([target.agent]);
+    const now = Date.now();
+    const able = this.#able(target);
+    const wishes = [
+      (member: string) => !task.tries?.members.includes(member),
+      (member: string) => this.#roster.health(member).state !== "down",
+      (member: string) => this.#breakers.admits(member, now),
+      (member: string) => member === pinned,
+    ];
+    const granted = wishes.reduce((left, wish) => (left.some(wish) ? left.filter(wish) : left), able);
+    return new Set(able.length > 0 ? granted : this.#members(target.agent));
+  }
+
+  /** `bound` is the agent that has asked the task a question. The answer goes there, even if it has left the pool. */
+  #tree(name: string, eligible: Set<string>, bound?: string): Choice {
+    const { pool, strategy, weight = 1, maxConcurrent } = this.#settings().config.agents.get(name) ?? {};
+    const open = () => pool?.filter((member) => this.#members(member).some((leaf) => eligible.has(leaf)));
+    const members = bound === undefined ? open() : bound === name ? undefined : [bound];
+    return { name, weight, maxConcurrent, strategy, members: members?.map((member) => this.#tree(member, eligible)) };
+  }
+
+  /** The agents behind a name that take new work. */
+  #members(name: string): string[] {
+    const { config, membership } = this.#settings();
+    const agent = config.agents.get(name);
+    if (!agent || membership.draining.has(name)) return [];
+    return agent.pool?.flatMap((member) => this.#members(member)) ?? [name];
+  }
+
+  #keepLooking(): void {
+    this.#recheck ??= setTimeout(() => {
+      this.#recheck = undefined;
+      this.#seats.advance();
+      if (this.#seats.hasLine) this.#keepLooking();
+    }, RECHECK_MS);
+  }
+}
+
+function queueFull(name: string, waiting: number): WaybillError {
+  const message = `${waiting} tasks wait for ${name} already (limits.queue). Try again shortly.`;
+  return new WaybillError("QUEUE_FULL", message, { retryAfter: 1 });
+}

@@ -1,0 +1,89 @@
+import { Seats } from "./local-slots.ts";
+import { type News, type Report, type SeatedTicket, type Ticket, taskOf, type WaitingTicket } from "./reservations.ts";
+
+export interface Stay {
+  node: string;
+  ticket: Ticket;
+}
+
+/** The tickets of all nodes, as one report changes them. A stay that changes is replaced. */
+export class SeatPlan {
+  /** By ticket. */
+  readonly stays: Map<string, Stay>;
+
+  constructor(stored: ReadonlyMap<string, Stay>) {
+    this.stays = new Map(stored);
+  }
+
+  /** Takes in a node's report, and gives the tickets of it that may still be turned away. */
+  read(node: string, { tickets, left }: Report): WaitingTicket[] {
+    const kept = new Set(tickets.map(({ id }) => id));
+    const omitted = () => [...this.stays].flatMap(([id, stay]) => (stay.node === node && !kept.has(id) ? id : []));
+    for (const id of left ?? omitted()) this.stays.delete(id);
+
+    const newcomers: WaitingTicket[] = [];
+    for (const ticket of tickets) {
+      const known = this.stays.get(ticket.id)?.ticket;
+      const current = "path" in ticket ? ticket : admitted(ticket);
+      if (!known && !("path" in ticket) && ticket.mostWaiting !== undefined) newcomers.push(ticket);
+      else if (!known || !("path" in known || JSON.stringify(known) === JSON.stringify(current))) {
+        this.stays.set(ticket.id, { node, ticket: current });
+      }
+    }
+    return newcomers;
+  }
+
+  /** Passes a dead node's seat to whoever has taken over its task. Only the old path has the pools in between. */
+  bequeath({ id, path }: SeatedTicket): void {
+    const task = taskOf({ id, path });
+    const heir = [...this.stays.values()].find(({ ticket }) => ticket.id !== id && taskOf(ticket) === task);
+    if (!heir) return;
+    this.stays.delete(id);
+    const { node, ticket } = heir;
+    if ("path" in ticket && ticket.path.at(-1) === path.at(-1)) {
+      this.stays.set(ticket.id, { node, ticket: { id: ticket.id, path } });
+    }
+  }
+
+  /** Seats those who wait, and then one node's newcomers. Gives that node's news, and the nodes that got a seat. */
+  seat(node: string, newcomers: WaitingTicket[], credits: Map<string, number>): { news: News; lucky: Set<string> } {
+    const seats = new Seats(credits);
+    const lucky = new Set<string>();
+    const refused: string[] = [];
+    const give = (to: string, ticket: SeatedTicket) => {
+      this.stays.set(ticket.id, { node: to, ticket });
+      lucky.add(to);
+    };
+    const lineUp = (owner: string, ticket: WaitingTicket) => {
+      const { id, choices, ...place } = ticket;
+      seats.wait({
+        ...place,
+        task: id,
+        key: JSON.stringify(choices),
+        choices: () => choices,
+        onWait: () => this.stays.has(id) || this.stays.set(id, { node: owner, ticket: admitted(ticket) }),
+        onRefused: () => refused.push(id),
+        onSeated: (path) => give(owner, { id, path }),
+      });
+    };
+
+    // In the order of the line, so that each joins at its end.
+    const rankOf = ({ ticket }: Stay) => ("rank" in ticket ? ticket.rank : 0);
+    for (const { node: owner, ticket } of [...this.stays.values()].sort((a, b) => rankOf(a) - rankOf(b))) {
+      if ("path" in ticket) seats.occupy(ticket.id, ticket.path);
+      else lineUp(owner, ticket);
+    }
+    seats.advance();
+    for (const ticket of newcomers) {
+      const path = seats.seat(ticket.id, ticket.choices);
+      if (path) give(node, { id: ticket.id, path });
+      else lineUp(node, ticket);
+    }
+    const own = [...this.stays.values()].filter((stay) => stay.node === node);
+    return { news: { seated: own.flatMap(({ ticket }) => ("path" in ticket ? ticket : [])), refused }, lucky };
+  }
+}
+
+function admitted(ticket: WaitingTicket): WaitingTicket {
+  return { ...ticket, mostWaiting: undefined };
+}

@@ -1,0 +1,224 @@
+import type { Task } from "../../protocol/a2a/model.ts";
+import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import type { Caller } from "../auth/callers/callers.ts";
+import { release } from "../boundary/markers/held.ts";
+import { InFlight } from "../io/in-flight.ts";
+import type { Vault } from "../io/vault.ts";
+import type { Settings } from "../settings.ts";
+import type { Engine } from "../tasks/engine/engine.ts";
+import type { Plan } from "../tasks/engine/live-task.ts";
+import type { TaskEvent } from "../tasks/events.ts";
+import type { Position, Store, TaskQuery } from "../tasks/store.ts";
+import type { PushTarget, TaskRecord } from "../tasks/task.ts";
+import { stepView, taskView, type ViewOptions } from "../tasks/view.ts";
+import type { Step, Watch } from "../tasks/watch.ts";
+import { asAnswerTo, type Delegations } from "./handover/delegations.ts";
+import type { Intake, Submission } from "./intake.ts";
+import type { Throttle } from "./limits/quotas.ts";
+import type { Peers } from "./peers/peers.ts";
+
+/** Each turn is stored with all those before it. */
+const MOST_TURNS = 1000;
+
+export interface TaskPage {
+  tasks: TaskRecord[];
+  total: number;
+  /** Where the next page begins, if there is one. */
+  next: Position | undefined;
+}
+
+export interface TasksOptions {
+  settings(): Settings;
+  delegations: Delegations;
+  engine: Engine;
+  intake: Intake;
+  peers: Peers;
+  store: Store;
+  throttle: Throttle;
+  vault: Vault;
+}
+
+/** What the doors can do with tasks, always as one caller. Another's task looks like none. */
+export class Tasks {
+  readonly #options: TasksOptions;
+  /** First messages on their way into the store, so that a repeat in the meantime waits for them. */
+  readonly #arriving = new InFlight<string, Promise<Watch>>();
+
+  constructor(options: TasksOptions) {
+    this.#options = options;
+  }
+
+  /** Starts a task, or answers one. It resolves once the message is durable. */
+  async send(sent: Submission): Promise<Watch> {
+    const { peers, delegations } = this.#options;
+    return this.submit(await delegations.receive(await peers.receive(sent)));
+  }
+
+  /** `send` for a submission whose origin is settled. */
+  async submit(submission: Submission): Promise<Watch> {
+    const { store } = this.#options;
+    const { caller, taskId } = submission;
+    const messageId = submission.inherited?.work ?? submission.messageId;
+    if (taskId !== undefined) return this.#answer(taskId, submission);
+    if (messageId === undefined) return this.#start(submission);
+
+    const key = `${caller.name}\n${messageId}`;
+    while (this.#arriving.get(key)) await this.#arriving.get(key)?.catch(() => {});
+    const arriving = store
+      .taskForMessage(caller.name, messageId)
+      .then((first) => (first ? this.#rejoin(first, submission) : this.#start(submission)))
+      .catch(async (error: unknown) => {
+        // Another node stored the same message first.
+        const first = hasCode(error, "CONFLICT") && (await store.taskForMessage(caller.name, messageId));
+        if (!first) throw error;
+        return this.#rejoin(first, submission);
+      })
+      .finally(() => this.#arriving.delete(key));
+    this.#arriving.set(key, arriving);
+    return arriving;
+  }
+
+  async get(caller: Caller, id: string): Promise<TaskRecord> {
+    return owned(caller, await this.#options.engine.read(id));
+  }
+
+  watch(caller: Caller, id: string): Promise<Watch> {
+    return this.#watch(caller, id, () => []);
+  }
+
+  cancel(caller: Caller, id: string): Promise<TaskRecord> {
+    return this.#change(caller, id, ({ phase }) => {
+      if (phase === "ended") throw new WaybillError("TASK_NOT_CANCELABLE", "The task has ended already.");
+      return [{ type: "canceled" }];
+    });
+  }
+
+  /** One page of the caller's tasks, latest status first. */
+  list(caller: Caller, query: Omit<TaskQuery, "owner">): Promise<TaskPage> {
+    return readPage(this.#options, { ...query, owner: caller.name, parent: null });
+  }
+
+  /** For an operator: a task, whoever owns it. */
+  async inspect(id: string): Promise<TaskRecord> {
+    return found(await this.#options.engine.read(id));
+  }
+
+  /** For an operator: one page of everyone's tasks. */
+  survey(query: TaskQuery): Promise<TaskPage> {
+    return readPage(this.#options, query);
+  }
+
+  /** Sets the push target with an id, or without `target` removes it. */
+  setPush(caller: Caller, taskId: string, id: string, target?: PushTarget): Promise<TaskRecord> {
+    return this.#change(caller, taskId, (task) => [this.#pushSet(task, id, target)]);
+  }
+
+  /** The A2A task that a record's owner gets, with the results that `allow` let through. */
+  async show(task: TaskRecord, options?: ViewOptions): Promise<Task> {
+    const view = taskView(task, options);
+    return task.held ? { ...view, artifacts: await this.#released(task, view.artifacts) } : view;
+  }
+
+  showStep(step: Step): Promise<ReturnType<typeof stepView>> {
+    return this.#released(step.task, stepView(step));
+  }
+
+  #pushSet({ push = [] }: TaskRecord, id: string, target: PushTarget | undefined): TaskEvent {
+    const { pushTargets } = this.#options.settings().config.limits;
+    if (target && push.filter((other) => other.id !== id).length >= pushTargets) {
+      throw new WaybillError("INVALID_PARAMS", `A task has ${pushTargets} push targets at most (limits.pushTargets).`);
+    }
+    return { type: "push-set", id, target };
+  }
+
+  async #released<T>({ held }: TaskRecord, view: T): Promise<T> {
+    return held ? release(view, await this.#options.vault.unlock(held)) : view;
+  }
+
+  async #start(submission: Submission): Promise<Watch> {
+    const { delegations, engine, intake, throttle } = this.#options;
+    const task = await intake.open(submission);
+    await throttle.admit(submission.caller, task);
+    try {
+      const start = (opened: TaskRecord) => engine.start(opened);
+      return await (task.delegator === undefined ? start(task) : delegations.start(task, start));
+    } catch (error) {
+      throttle.observe(task.id);
+      throw error;
+    }
+  }
+
+  /** A repeated message starts nothing, but its sender still wants to hear how the task ends. */
+  #rejoin(id: string, { caller, push }: Submission): Promise<Watch> {
+    return this.#watch(caller, id, (task) => (push ? [this.#pushSet(task, push.id, push)] : []));
+  }
+
+  async #answer(id: string, sent: Submission): Promise<Watch> {
+    const task = await this.get(sent.caller, id);
+    const submission = asAnswerTo(task, sent);
+    const { caller, messageId, contextId, push, inherited } = submission;
+    if (contextId !== undefined && contextId !== task.contextId) {
+      throw new WaybillError(
+        "INVALID_PARAMS",
+        "The contextId is not that of the task. Leave it out, or send the task's.",
+      );
+    }
+    const isRepeat = ({ turns }: TaskRecord) =>
+      turns.some(
+        (turn) => turn.messageId === messageId || (inherited?.handleId && turn.handleId === inherited.handleId),
+      );
+    if (isRepeat(task)) return this.#rejoin(id, submission);
+    if (inherited && inherited.work !== task.messageId) {
+      throw new WaybillError("HANDLE_MALFORMED", "The handle belongs to another task than the one that is answered.");
+    }
+    assertAsking(task);
+    if (task.turns.length >= MOST_TURNS) {
+      throw new WaybillError("LIMIT_REACHED", `A task has ${MOST_TURNS} turns at most. Cancel it, and start another.`);
+    }
+    const answered = await this.#options.intake.answer(task, submission);
+    return this.#watch(caller, id, (latest) => {
+      if (isRepeat(latest)) return [];
+      assertAsking(latest, task.turns.length);
+      return push ? [this.#pushSet(latest, push.id, push), answered] : [answered];
+    });
+  }
+
+  async #change(caller: Caller, id: string, plan: Plan): Promise<TaskRecord> {
+    return found(await this.#options.engine.change(id, (task) => plan(owned(caller, task))));
+  }
+
+  async #watch(caller: Caller, id: string, plan: Plan): Promise<Watch> {
+    return found(await this.#options.engine.watch(id, (task) => plan(owned(caller, task))));
+  }
+}
+
+export async function readPage(
+  { store, engine }: Pick<TasksOptions, "store" | "engine">,
+  query: TaskQuery,
+): Promise<TaskPage> {
+  const [listed, total] = await Promise.all([store.list({ ...query, limit: query.limit + 1 }), store.count(query)]);
+  const page = listed.tasks.slice(0, query.limit);
+  const tasks = await Promise.all(page.map(({ id }) => engine.read(id)));
+  const next = listed.tasks.length > page.length ? page.at(-1)?.position : undefined;
+  return { tasks: tasks.filter((task) => task !== undefined), total, next };
+}
+
+function assertAsking(task: TaskRecord, turns = task.turns.length): void {
+  if (task.phase === "waiting" && task.turns.length === turns) return;
+  const why = task.phase === "ended" ? "has ended" : "is at work and has asked nothing";
+  throw new WaybillError("UNSUPPORTED_OPERATION", `The task ${why}. Send a new message with its contextId alone.`);
+}
+
+function owned(caller: Caller, task: TaskRecord | undefined): TaskRecord {
+  if (!task || (task.owner !== caller.name && task.delegator !== caller.name)) throw notFound();
+  return task;
+}
+
+function found<T>(result: T | undefined): T {
+  if (result === undefined) throw notFound();
+  return result;
+}
+
+export function notFound(): WaybillError {
+  return new WaybillError("TASK_NOT_FOUND", "There is no such task.");
+}

@@ -1,0 +1,89 @@
+/** `/board/{key}`: one entry of the blackboard. */
+import { fromUtf8, utf8 } from "../../../protocol/encoding.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { Found } from "../../board/board.ts";
+import { namesVersion } from "../../board/condition.ts";
+import { boardPath } from "../../board/keys.ts";
+import type { Entry } from "../../board/store.ts";
+import { BoardView, fieldOf, noSuchEntry, shown } from "../../board/view.ts";
+import { thingOf } from "../../dispatch/handoff/references.ts";
+import { redeem } from "../../dispatch/handoff/tickets.ts";
+import { callerOf, type Door, expectMethod, type Visit } from "../http/request-context.ts";
+import { json, problem } from "../http/respond.ts";
+import { INERT } from "../records.ts";
+import { servePrefix } from "./prefixes.ts";
+import { conditionOf, keyOf, numberIn, readValue, ttlOf } from "./request.ts";
+
+const MEDIA_TYPES = { json: "application/json", text: "text/plain; charset=utf-8" };
+
+export const boardDoor: Door = {
+  serve(visit) {
+    const { c } = visit;
+    const key = keyOf(visit);
+    if (key === "") return servePrefix(visit);
+    expectMethod(c, "GET", "PUT", "DELETE");
+    if (c.req.method === "PUT") return write(visit, key);
+    if (c.req.method === "DELETE") return remove(visit, key);
+    return c.req.query("history") === undefined ? read(visit, key) : history(visit, key);
+  },
+  refuse: problem,
+};
+
+function viewOf(visit: Visit): BoardView {
+  return new BoardView(visit.core.board, callerOf(visit));
+}
+
+async function read(visit: Visit, key: string): Promise<Response> {
+  const { req } = visit.c;
+  const version = numberIn(req.query("version"), "version", 1);
+  const found = (await byTicket(visit, key, version)) ?? (await viewOf(visit).get(key, version));
+  const pointer = req.query("pointer");
+  const body = pointer === undefined ? found.text : JSON.stringify(fieldOf(found.value, pointer));
+  const headers = { ...headersOf(found), ...INERT, "content-disposition": "attachment" };
+  if (namesVersion(conditionOf(visit).ifNoneMatch, found.version)) return new Response(null, { status: 304, headers });
+  const type = MEDIA_TYPES[pointer === undefined ? found.format : "json"];
+  return new Response(body, { headers: { ...headers, "content-type": type } });
+}
+
+async function byTicket({ c, core, caller }: Visit, key: string, version?: number): Promise<Found | undefined> {
+  const ticket = c.req.query("ticket");
+  if (!ticket) return undefined;
+  if (version !== undefined && (await redeem(core.store, ticket, thingOf({ key, version })))) {
+    const found = await core.board.get(key, { version });
+    if (found) return found;
+    throw new WaybillError("REF_DANGLING", `The reference dangles. ${noSuchEntry(version).message}`);
+  }
+  if (caller) return undefined;
+  throw new WaybillError("FORBIDDEN", "The ticket does not open this version of this key, or its handoff is over.");
+}
+
+async function history(visit: Visit, key: string): Promise<Response> {
+  const versions = await viewOf(visit).history(key);
+  return json({ versions: versions.map(shown) }, 200, { "cache-control": "no-store" });
+}
+
+async function write(visit: Visit, key: string): Promise<Response> {
+  const view = viewOf(visit);
+  view.assertWrites(key);
+  const terms = { ...conditionOf(visit), ttl: ttlOf(visit) };
+  const written = await view.putText(key, await readValue(visit), terms);
+  const location = `${visit.base}${boardPath(key)}?version=${written.version}`;
+  return json(shown(written), written.isNew ? 201 : 200, { ...headersOf(written), "content-location": location });
+}
+
+async function remove(visit: Visit, key: string): Promise<Response> {
+  await viewOf(visit).delete(key, conditionOf(visit));
+  return new Response(null, { status: 204 });
+}
+
+function headersOf({ version, author, sha256, writtenAt, expiresAt }: Entry): Record<string, string> {
+  return {
+    etag: `"${version}"`,
+    "last-modified": new Date(writtenAt).toUTCString(),
+    "waybill-version": String(version),
+    // An OAuth subject may have any character, and a header may not.
+    "waybill-author": encodeURI(fromUtf8(utf8(author))),
+    "waybill-sha256": sha256,
+    ...(expiresAt !== undefined && { "waybill-expires": new Date(expiresAt).toISOString() }),
+  };
+}

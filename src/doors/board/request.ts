@@ -1,0 +1,77 @@
+import { WaybillError } from "../../../protocol/errors.ts";
+import { check } from "../../../protocol/json.ts";
+import { valueTooLarge } from "../../board/board.ts";
+import type { Body, Condition } from "../../board/store.ts";
+import { duration } from "../../config/units.ts";
+import { mountOf, type Visit } from "../http/request-context.ts";
+
+const ENTITY_TAG = /^(W\/)?"([^"]*)"$/;
+
+/** From the URL as it was sent, since the router has decoded some of its path and not the rest. */
+export function keyOf({ c }: Visit): string {
+  const segments = new URL(c.req.url).pathname.split("/").slice(`${mountOf(c)}/board`.split("/").length);
+  return segments.map(decodeSegment).join("/");
+}
+
+function decodeSegment(segment: string): string {
+  if (/%2f/i.test(segment)) {
+    throw new WaybillError("INVALID_PARAMS", "The key has an encoded slash. Encode each segment by itself.");
+  }
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    throw new WaybillError("INVALID_PARAMS", "The key is not percent-encoded UTF-8. Write a % as %25.");
+  }
+}
+
+export function numberIn(text: string | undefined, name: string, least: number): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^\d{1,15}$/.test(text) && Number(text) >= least) return Number(text);
+  throw new WaybillError("INVALID_PARAMS", `${name} must be a whole number, ${least} or more.`);
+}
+
+export function ttlOf({ c }: Visit): number | undefined {
+  return check(duration.optional(), c.req.query("ttl"), "INVALID_PARAMS", "ttl");
+}
+
+export function conditionOf({ c: { req } }: Visit): Condition {
+  return { ifMatch: versionsIn(req.header("if-match")), ifNoneMatch: versionsIn(req.header("if-none-match")) };
+}
+
+/** A weak tag counts as its version, since a proxy that compresses weakens ours. A tag that is none of ours matches nothing. */
+function versionsIn(header: string | undefined): Condition["ifMatch"] {
+  if (header === undefined || header === "*") return header;
+  return header.split(",").flatMap((tag) => {
+    const version = ENTITY_TAG.exec(tag.trim())?.[2] ?? tag.trim();
+    return /^[1-9]\d{0,14}$/.test(version) ? Number(version) : [];
+  });
+}
+
+export async function readValue({ c: { req }, core }: Visit): Promise<Body> {
+  const { boardValueBytes } = core.settings().config.limits;
+  const format = formatOf(req.header("content-type") ?? "");
+  if (Number(req.header("content-length")) > boardValueBytes) throw valueTooLarge(boardValueBytes);
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  // Canceling the stream would close the connection before the refusal is sent.
+  for await (const chunk of req.raw.body?.values({ preventCancel: true }) ?? []) {
+    size += chunk.length;
+    if (size > boardValueBytes) throw valueTooLarge(boardValueBytes);
+    chunks.push(chunk);
+  }
+  const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: format === "text" });
+  try {
+    return { format, text: chunks.map((chunk) => decoder.decode(chunk, { stream: true })).join("") + decoder.decode() };
+  } catch {
+    throw new WaybillError("PARSE_ERROR", "The value is not UTF-8. Send bytes as base64.");
+  }
+}
+
+function formatOf(type: string): Body["format"] {
+  if (/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(type)) return "json";
+  if (/^text\//i.test(type)) return "text";
+  throw new WaybillError(
+    "UNSUPPORTED_MEDIA_TYPE",
+    "A value is JSON or text. Send Content-Type: application/json or text/plain.",
+  );
+}

@@ -1,0 +1,61 @@
+/** The gateway, as the page calls it. The key stays in this tab, and travels only in a header. */
+import { valueAt } from "../../../../protocol/json.ts";
+
+const BASE = new URL("..", import.meta.url);
+const KEY_ITEM = `waybill ${BASE.pathname}`;
+
+export class Refusal extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const adminKey = {
+  get: () => sessionStorage.getItem(KEY_ITEM),
+  set: (key: string) => sessionStorage.setItem(KEY_ITEM, key),
+  forget: () => sessionStorage.removeItem(KEY_ITEM),
+};
+
+/** Encodes each value as one step of a path. */
+export function path(fixed: TemplateStringsArray, ...values: string[]): string {
+  return String.raw(fixed, ...values.map(encodeURIComponent));
+}
+
+export async function get<Reply>(address: string, signal?: AbortSignal): Promise<Reply> {
+  return (await request(address, { signal })).json();
+}
+
+export async function post<Reply>(address: string, body: object = {}): Promise<Reply> {
+  return (await request(address, { method: "POST", body: JSON.stringify(body) })).json();
+}
+
+/** The events of one of our own streams, each of which is one line of JSON. */
+export async function* stream<Event>(address: string, body: object, signal: AbortSignal): AsyncGenerator<Event> {
+  const response = await request(address, { method: "POST", body: JSON.stringify(body), signal });
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let unread = "";
+  for (let chunk = await reader?.read(); chunk?.value !== undefined; chunk = await reader?.read()) {
+    const [rest = "", ...lines] = chunk.value.split("\n");
+    unread += rest;
+    for (const next of lines) {
+      if (unread.startsWith("data:")) yield JSON.parse(unread.slice("data:".length));
+      unread = next;
+    }
+  }
+}
+
+async function request(address: string, init: RequestInit): Promise<Response> {
+  const key = adminKey.get();
+  const headers = new Headers({ "content-type": "application/json", "a2a-version": "1.0" });
+  if (key) headers.set("authorization", `Bearer ${key}`);
+  const response = await fetch(new URL(address, BASE), { ...init, headers, cache: "no-store" }).catch(() => {
+    throw new Refusal(0, "The gateway does not answer. Check that it is running.");
+  });
+  if (response.ok) return response;
+  const body: unknown = await response.json().catch(() => undefined);
+  const detail = valueAt(body, ["detail"]) ?? valueAt(body, ["error", "message"]);
+  throw new Refusal(response.status, typeof detail === "string" ? detail : `The gateway answered ${response.status}.`);
+}

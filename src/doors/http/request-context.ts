@@ -1,0 +1,105 @@
+import type { Context } from "hono";
+import { basePath } from "hono/route";
+import { messageOf, WaybillError } from "../../../protocol/errors.ts";
+import type { Caller } from "../../auth/callers/callers.ts";
+import type { Grants } from "../../auth/callers/grants.ts";
+import type { Place } from "../../auth/callers/resource.ts";
+import { sightOf } from "../../auth/delegation-rights.ts";
+import type { Core } from "../../core.ts";
+import type { Submission } from "../../dispatch/intake.ts";
+import { readContext } from "../../io/trace-context.ts";
+
+/** One request that has passed the checks of host and origin. */
+export interface Visit {
+  c: Context;
+  core: Core;
+  /** Our public URL, as this request sees it. */
+  base: string;
+  /** Nobody, if the request has no key where one is needed. */
+  caller: Caller | undefined;
+}
+
+/** How one family of routes answers, and how it spells a refusal. */
+export interface Door {
+  /** Whether it ignores `Authorization`, as it must to tell a client with a bad token how to get a good one. */
+  isOpen?: boolean;
+  serve(visit: Visit): Promise<Response> | Response;
+  refuse(error: WaybillError, c: Context): Response;
+}
+
+export function callerOf(visit: Visit): Caller {
+  if (visit.caller) return visit.caller;
+  throw visit.core.settings().callers.missingLogin(placeOf(visit));
+}
+
+/** What a message takes from the request that it came in. */
+export function senderOf(visit: Visit): Pick<Submission, "caller" | "base" | "trace"> {
+  const { req } = visit.c;
+  const traceparent = req.header("traceparent");
+  const trace = traceparent ? readContext({ traceparent, tracestate: req.header("tracestate") }) : undefined;
+  return { caller: callerOf(visit), base: visit.base, trace };
+}
+
+/** The agents and skills that a caller may see and name. It is for `Tasks` to say which a message may go to. */
+export function inSight(visit: Visit): Grants {
+  return sightOf(visit.core.settings().config, callerOf(visit));
+}
+
+/** The path under which an app has mounted the gateway. At the root it is empty. */
+export function mountOf(c: Context): string {
+  return basePath(c).replace(/\/$/, "");
+}
+
+/** A class, since V8 keeps a literal's getter in the old generation, and with it the whole request. */
+class VisitPlace implements Place {
+  readonly base: string;
+  readonly #c: Context;
+
+  constructor({ c, base }: Visit) {
+    this.base = base;
+    this.#c = c;
+  }
+
+  get path(): string {
+    return this.#c.req.path.slice(mountOf(this.#c).length);
+  }
+}
+
+export function placeOf(visit: Visit): Place {
+  return new VisitPlace(visit);
+}
+
+/** The agent at whose own address a request arrived. One that the caller may not use looks like none. */
+export function agentOf(visit: Visit): string | undefined {
+  const name = visit.c.req.param("agent");
+  if (name === undefined || (visit.core.roster.catalog.has(name) && inSight(visit).reveals(name))) return name;
+  throw noSuchAgent(name);
+}
+
+export function noSuchAgent(name: string): WaybillError {
+  return new WaybillError("NOT_FOUND", `There is no agent ${JSON.stringify(name.slice(0, 64))}. /agents lists them.`);
+}
+
+export function expectMethod({ req }: Context, ...methods: string[]): void {
+  if (!methods.includes(req.method === "HEAD" ? "GET" : req.method)) throw takesOnly(methods);
+}
+
+export function takesOnly(methods: string[]): WaybillError {
+  return new WaybillError("METHOD_NOT_ALLOWED", `This address takes ${methods.join(" or ")}.`, {
+    reason: methods.join(", "),
+  });
+}
+
+/** Anything thrown, as an error that a caller may see: stripped, and without a stack. It counts as a refusal. */
+export function publicError({ core, caller }: Pick<Visit, "core" | "caller">, error: unknown): WaybillError {
+  core.telemetry.refused(error instanceof WaybillError ? error.code : "INTERNAL");
+  if (error instanceof WaybillError) {
+    const secrets = caller?.credential ? [caller.credential] : [];
+    const message = core.settings().boundary.strip(error.message, { secrets }).value;
+    return message === error.message ? error : new WaybillError(error.code, message, error);
+  }
+  core.log("error", `A request failed: ${messageOf(error)}`, {
+    stack: error instanceof Error ? error.stack : undefined,
+  });
+  return new WaybillError("INTERNAL", "The gateway failed at this request. Its log says why.");
+}

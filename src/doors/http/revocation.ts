@@ -1,0 +1,49 @@
+/** A stream outlives the login that opened it, so it is ended if a reload takes its caller away. */
+import type { Caller } from "../../auth/callers/callers.ts";
+import type { Core } from "../../core.ts";
+import { openStreamOf } from "./event-stream.ts";
+import type { Visit } from "./request-context.ts";
+
+function onRevoked(core: Core, caller: Caller, listener: () => void): () => void {
+  return core.roster.onChange(() => {
+    if (!core.settings().callers.renew(caller)) listener();
+  });
+}
+
+/** For a response of our own. */
+export function cutOnRevocation({ core, caller }: Visit, response: Response): void {
+  const stream = openStreamOf(response);
+  if (stream && caller) stream.onEnd = onRevoked(core, caller, stream.cut);
+}
+
+/** For a response that a library made. It takes a second Web stream, which is much of an open stream's memory. */
+export function whileAdmitted({ c, core, caller }: Visit, response: Response): Response {
+  if (!caller || response.headers.get("content-type") !== "text/event-stream" || !response.body) return response;
+  const reader = response.body.getReader();
+  let hasLeft = false;
+  const stop = onRevoked(core, caller, () => void leave());
+  // A client may go before anything has begun to read the response, which then is never canceled.
+  if (c.req.raw.signal.aborted) stop();
+  else c.req.raw.signal.addEventListener("abort", stop, { once: true });
+  const leave = () => {
+    stop();
+    return reader.cancel().catch(() => {});
+  };
+  const source = {
+    async pull(controller: ReadableStreamDefaultController<Uint8Array>) {
+      const { done, value } = await reader.read().catch((error: unknown) => {
+        stop();
+        throw error;
+      });
+      if (hasLeft) return;
+      if (!done) return controller.enqueue(value);
+      stop();
+      controller.close();
+    },
+    cancel() {
+      hasLeft = true;
+      return leave();
+    },
+  };
+  return new Response(new ReadableStream(source, { highWaterMark: 0 }), response);
+}

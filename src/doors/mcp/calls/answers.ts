@@ -1,0 +1,148 @@
+/** A client's input responses, on their way to the task that asked. */
+import * as z from "zod";
+import type { Part } from "../../../../protocol/a2a/model.ts";
+import { hasCode } from "../../../../protocol/errors.ts";
+import { check, type JsonObject, jsonObject } from "../../../../protocol/json.ts";
+import { ELICIT } from "../../../../protocol/mcp/forms.ts";
+import type { Core } from "../../../core.ts";
+import { Notes } from "../../../io/expiring.ts";
+import type { TaskRecord } from "../../../tasks/task.ts";
+import type { Watch } from "../../../tasks/watch.ts";
+import { callerOf, senderOf, type Visit } from "../../http/request-context.ts";
+import { type Client, riderOf } from "../envelope.ts";
+import { LIFE_MS, Recent } from "../sessions/recent.ts";
+import { ANSWER, type Question, questionOf, uniqueKey } from "./question.ts";
+
+export const inputResponsesSchema = z.record(z.string(), jsonObject);
+
+export type InputResponses = z.infer<typeof inputResponsesSchema>;
+
+const elicitResult = z.object({ action: z.enum(["accept", "decline", "cancel"]), content: jsonObject.nullish() });
+
+export interface Answer {
+  client: Client;
+  task: TaskRecord;
+  question: Question;
+  /** Under the keys of the question's requests. */
+  responses: InputResponses;
+}
+
+/** The responses that a question asked for, under its own keys. Any other is ignored. */
+export function responsesTo({ requests }: Question, given: InputResponses, keyFor = (key: string) => key) {
+  const entries = Object.entries(requests).flatMap(([key, { method }]) => {
+    const response = Object.hasOwn(given, keyFor(key)) ? given[keyFor(key)] : undefined;
+    if (response && method === ELICIT) check(elicitResult, response, "INVALID_PARAMS", "answer");
+    return response ? [[key, response] as const] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Gives a task its answer, and watches what follows. */
+export async function deliver(visit: Visit, answer: Answer): Promise<Watch> {
+  const { client, task, question, responses } = answer;
+  const { core } = visit;
+  const caller = callerOf(visit);
+  const parts = partsOf(answer);
+  if (!parts) {
+    await cancel(visit, task.id);
+    return core.tasks.watch(caller, task.id);
+  }
+  const metadata = riderOf(client, question.kind === "relayed" ? responses : undefined);
+  // One messageId for each turn, so of two answers that race only one reaches the agent.
+  const messageId = `${task.id}.answer-${task.turns.length}`;
+  return core.tasks
+    .send({ ...senderOf(visit), taskId: task.id, messageId, parts, metadata })
+    .catch((error: unknown) => {
+      // The task went on or ended meanwhile.
+      if (hasCode(error, "UNSUPPORTED_OPERATION")) return core.tasks.watch(caller, task.id);
+      throw error;
+    });
+}
+
+/** Cancels a task, unless its end came first. */
+export function cancel(visit: Visit, taskId: string): Promise<void> {
+  return canceler(visit, taskId)();
+}
+
+/** `cancel` for later. It keeps nothing of the request. */
+export function canceler(visit: Visit, taskId: string): () => Promise<void> {
+  const [{ tasks }, caller] = [visit.core, callerOf(visit)];
+  return async () => {
+    await tasks.cancel(caller, taskId).catch((error: unknown) => {
+      if (!hasCode(error, "TASK_NOT_CANCELABLE")) throw error;
+    });
+  };
+}
+
+/** An answer as an agent that knows no riders reads it, or nothing if the task can't go on. */
+function partsOf({ task, question: { kind }, responses }: Answer): Part[] | undefined {
+  const { action, content } = elicitResult.safeParse(Object.values(responses)[0]).data ?? {};
+  if (kind === "relayed") return [action === "accept" && content ? { data: content } : { text: action ?? "accept" }];
+  if (action === "accept") {
+    if (kind === "sign-in") return [{ text: "The user has opened the link to sign in." }];
+    return [kind === "form" ? { data: content ?? {} } : { text: String(content?.[ANSWER] ?? "") }];
+  }
+  // An agent may do without an answer. It can't without a sign-in, nor a tool without its arguments.
+  const goesOn = action === "decline" && kind !== "sign-in" && task.handoff;
+  return goesOn ? [{ text: "The user declined to answer." }] : undefined;
+}
+
+/** Answers that come apart from their call. Those to a question of several requests wait here until they are whole. */
+export class Answers {
+  readonly #partial = new Recent<InputResponses>();
+  #shared: Notes<InputResponses> | undefined;
+
+  /** Keeps them where every node finds them. */
+  share({ store, keyring }: Core): void {
+    this.#shared = new Notes({ store, vault: keyring.vault, kind: "answers", life: LIFE_MS });
+  }
+
+  /** Takes responses under their unique keys. Those to a question that is over are ignored. */
+  async take(visit: Visit, client: Client, taskId: string, given: InputResponses): Promise<void> {
+    const task = await visit.core.tasks.get(callerOf(visit), taskId);
+    const question = questionOf(task);
+    if (!question) return;
+    const fresh = responsesTo(question, given, (key) => uniqueKey(question.round, key));
+    if (Object.keys(fresh).length === 0) return;
+
+    const key = uniqueKey(task.id, question.round);
+    const kept = this.#keeperFor(question);
+    const responses = await kept.update(key, (earlier) => ({ ...fresh, ...earlier }));
+    if (Object.keys(responses).length < Object.keys(question.requests).length) return;
+    try {
+      (await deliver(visit, { client, task, question, responses })).close();
+    } catch (error) {
+      // The client may answer otherwise next time.
+      await kept.update(key, () => Object.fromEntries(Object.entries(responses).filter(([one]) => !(one in fresh))));
+      throw error;
+    }
+    await kept.delete(key);
+  }
+
+  /** A legacy client's response to a request of ours, whose id is the task's and then the unique key. */
+  async takeResponse(visit: Visit, client: Client, { id, result }: JsonObject): Promise<void> {
+    const [, taskId, key] = /^([^/]+)\/(.+)$/s.exec(typeof id === "string" ? id : "") ?? [];
+    if (!taskId || !key) return;
+    const question = questionOf(await visit.core.tasks.get(callerOf(visit), taskId));
+    const asked = Object.entries(question?.requests ?? {}).find(
+      ([own]) => uniqueKey(question?.round ?? "", own) === key,
+    );
+    if (!asked) return;
+
+    // The client won't try again, and its call waits: so an error, or nonsense, must end the question too.
+    const response =
+      asked[1].method === ELICIT && !elicitResult.safeParse(result).success
+        ? { action: "cancel" }
+        : jsonObject.safeParse(result).data;
+    await (response ? this.take(visit, client, taskId, { [key]: response }) : cancel(visit, taskId));
+  }
+
+  async received(task: TaskRecord, question: Question): Promise<InputResponses> {
+    return (await this.#keeperFor(question).get(uniqueKey(task.id, question.round))) ?? {};
+  }
+
+  /** The answer to a single request is whole at once. */
+  #keeperFor({ requests }: Question): Notes<InputResponses> | Recent<InputResponses> {
+    return this.#shared && Object.keys(requests).length > 1 ? this.#shared : this.#partial;
+  }
+}

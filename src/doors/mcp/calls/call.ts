@@ -1,0 +1,174 @@
+/** `tools/call`. It is not left to the SDK: a call must outlive its request, and a server per request is slow. */
+import * as z from "zod";
+import type { Offer } from "../../../../cards/catalog.ts";
+import { messageFromArguments } from "../../../../cards/message-tool.ts";
+import { violation } from "../../../../cards/schema.ts";
+import { type ErrorCode, hasCode, messageOf, WaybillError } from "../../../../protocol/errors.ts";
+import { check, type JsonObject } from "../../../../protocol/json.ts";
+import type { RpcId } from "../../../../protocol/jsonrpc.ts";
+import { mismatchedParam } from "../../../../protocol/mcp/headers.ts";
+import { portableMeta } from "../../../../protocol/mcp/results.ts";
+import { toolCallSchema } from "../../../../protocol/mcp/tool.ts";
+import { MODERN_ERROR } from "../../../../protocol/mcp/versions.ts";
+import { KEY } from "../../../../protocol/metadata.ts";
+import { findNamed } from "../../../agents/routing/route.ts";
+import type { Command } from "../../../io/cluster.ts";
+import type { Commons } from "../../../io/sync.ts";
+import { agentOf, callerOf, inSight, publicError, senderOf, type Visit } from "../../http/request-context.ts";
+import { type Client, riderOf } from "../envelope.ts";
+import { type Outcome, respond, toMcpError } from "../errors.ts";
+import { Reply } from "../reply.ts";
+import { Recent } from "../sessions/recent.ts";
+import type { ClientSession } from "../sessions/session.ts";
+import { ownTool, readArguments } from "../tools/own-calls.ts";
+import { callInput, isMcpServer, isSearchMode, OWN } from "../tools/own-tools.ts";
+import { cancel, canceler, inputResponsesSchema } from "./answers.ts";
+import { type Following, follow } from "./follow.ts";
+import { requestStateSchema, resume } from "./request-state.ts";
+import { complete } from "./result.ts";
+
+const paramsSchema = toolCallSchema.extend({
+  inputResponses: z.optional(inputResponsesSchema),
+  requestState: z.optional(requestStateSchema),
+});
+
+/** What a model can mend or work around is a result, so that the model gets to read it. */
+const MENDABLE: ErrorCode[] = ["INVALID_ARGUMENTS", "AGENT_UNREACHABLE"];
+/** The same, where the name or the task id is an argument of one of our own tools. */
+const MENDABLE_OWN: ErrorCode[] = [
+  "UNKNOWN_SKILL",
+  "NO_ROUTE",
+  "TASK_NOT_FOUND",
+  "TASK_NOT_CANCELABLE",
+  "UNSUPPORTED_OPERATION",
+];
+
+/** One `tools/call` while it is open. */
+export interface Call {
+  visit: Visit;
+  client: Client;
+  params: z.infer<typeof paramsSchema>;
+  reply: Reply;
+  startedAt: number;
+}
+
+/** A legacy call as `notifications/cancelled` finds it, which may be before it has a task or after its client left. */
+interface Running {
+  /** Cancels its task. */
+  stop?(): Promise<void>;
+  isCanceled: boolean;
+}
+
+/** `notifications/cancelled`, for whichever node has the call. */
+const CANCEL: Command<string> = { name: "mcp/cancel" };
+
+export class Calls {
+  readonly #running = new Recent<Running>();
+
+  share({ cluster }: Commons): void {
+    cluster.handle(CANCEL, (key) => this.#cancel(key));
+  }
+
+  serve(visit: Visit, request: { id: RpcId; params: JsonObject; client: Client }): Promise<Response> {
+    const { id, client } = request;
+    const params = check(paramsSchema, request.params, "INVALID_PARAMS", "params");
+    const reply = new Reply(visit);
+    const running: Running = { isCanceled: false };
+    const key = client.session && keyOf(client.session, id);
+    if (key) this.#running.set(key, running);
+
+    void run({ visit, client, params, reply, startedAt: Date.now() }, running)
+      .catch((error: unknown) => publicError(visit, error))
+      .then((outcome) => {
+        if (key && !reply.hasLeft) this.#running.delete(key);
+        const last = outcome instanceof WaybillError ? { error: toMcpError(outcome) } : outcome;
+        // A canceled request gets no response (Cancellation, "Behavior Requirements").
+        reply.end(running.isCanceled ? [] : [{ jsonrpc: "2.0", id, ...last }], () => respond(id, outcome));
+      });
+    return reply.response;
+  }
+
+  /** `notifications/cancelled`. Only a session tells one client's request ids from another's. */
+  async cancel(visit: Visit, session: ClientSession, requestId: unknown): Promise<void> {
+    const key = keyOf(session, requestId);
+    await (this.#running.get(key) ? this.#cancel(key) : visit.core.commons?.announce(CANCEL, key));
+  }
+
+  async #cancel(key: string): Promise<void> {
+    const running = this.#running.get(key);
+    if (!running) return;
+    this.#running.delete(key);
+    running.isCanceled = true;
+    await running.stop?.();
+  }
+}
+
+function keyOf(session: ClientSession, id: unknown): string {
+  // An id may be of any length, and a key must not.
+  return `${session.id}\n${JSON.stringify(id)?.slice(0, 256)}`;
+}
+
+async function run(call: Call, running: Running): Promise<Outcome> {
+  const { visit, client, params, reply } = call;
+  const begun = await begin(call).catch((error: unknown) => {
+    const isOwn = params.name.startsWith("waybill__") && (isSearchMode(visit) || ownTool(call, params.name));
+    if (!hasCode(error, ...MENDABLE, ...(isOwn ? MENDABLE_OWN : []))) throw error;
+    const { code, message: text } = publicError(visit, error);
+    return complete(client, { content: [{ type: "text", text }], isError: true, _meta: { [KEY.error]: { code } } });
+  });
+  if (!("watch" in begun)) return begun;
+
+  const { watch, onlyLooks } = begun;
+  const stop = () => {
+    if (onlyLooks) return;
+    cancel(visit, watch.task.id).catch((error: unknown) => {
+      if (hasCode(error, "SHUTTING_DOWN")) return;
+      visit.core.log("warn", `Could not cancel a call: ${messageOf(error)}`, { task: watch.task.id });
+    });
+  };
+  if (!onlyLooks) running.stop = canceler(visit, watch.task.id);
+  if (running.isCanceled) stop();
+  reply.onLeave(() => {
+    // Only in the modern era does a dropped connection mean a cancel.
+    if (client.era === "modern") stop();
+    watch.close();
+  });
+  return follow(call, begun);
+}
+
+/** Starts the call's task, or finds the one that it goes on with. */
+async function begin(call: Call): Promise<Following | Outcome> {
+  const { visit, client, params } = call;
+  const { c, core } = visit;
+  const isWrapped = params.name === OWN.call && isSearchMode(visit);
+  const { name, arguments: given } = isWrapped ? readArguments(callInput, params.arguments ?? {}) : params;
+  const args = given ?? {};
+  const state = client.era === "modern" ? params.requestState : undefined;
+
+  const own = ownTool(call, name);
+  if (own) return state === undefined ? own(call, args) : { watch: await resume(call, state) };
+
+  const caller = callerOf(visit);
+  const offer = await findNamed(core.roster, { ...caller, grants: inSight(visit) }, name, agentOf(visit));
+  const mirrored = client.era === "modern" && !isWrapped ? offer.mirrored : [];
+  const header = mismatchedParam(mirrored, args, (header) => c.req.header(header));
+  if (header) {
+    const message = `The ${header} header is missing or differs from the body.`;
+    return { error: { code: MODERN_ERROR.headerMismatch, message } };
+  }
+  const metadata = { ...portableMeta(params._meta), ...riderOf(client, params.inputResponses) };
+  return {
+    watch: await (state === undefined
+      ? core.tasks.send({ ...senderOf(visit), offer, metadata, ...contentOf(offer, args) })
+      : resume(call, state)),
+    isHeld: isMcpServer(visit, offer.agent),
+    isTyped: !isWrapped && offer.tool.outputSchema !== undefined,
+  };
+}
+
+function contentOf({ skill, tool }: Offer, args: JsonObject) {
+  if (!skill.tool) return messageFromArguments(args);
+  const problem = violation(tool.inputSchema, args);
+  if (problem) throw new WaybillError("INVALID_ARGUMENTS", `Invalid arguments for ${tool.name}: ${problem}`);
+  return { parts: [{ data: args }] };
+}

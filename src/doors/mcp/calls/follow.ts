@@ -1,0 +1,82 @@
+/** Follows a call's task until there is something to end the call with. */
+
+import { ELICIT } from "../../../../protocol/mcp/forms.ts";
+import { timerDelay } from "../../../../protocol/timers.ts";
+import type { TaskRecord } from "../../../tasks/task.ts";
+import type { Watch } from "../../../tasks/watch.ts";
+import { takesTasks } from "../envelope.ts";
+import type { Outcome } from "../errors.ts";
+import type { Call } from "./call.ts";
+import { notice } from "./notice.ts";
+import { notifier } from "./progress.ts";
+import { canAsk, type Question, questionOf, uniqueRequests } from "./question.ts";
+import { inputRequired } from "./request-state.ts";
+import { complete, outcomeOf } from "./result.ts";
+import { canAskByTask, taskResult } from "./tasks.ts";
+
+/** The revision that gave elicitation its modes. */
+const MODES_SINCE = "2025-11-25";
+
+export interface Following {
+  watch: Watch;
+  /** The call only looks at a task, which goes on whatever becomes of the call. */
+  onlyLooks?: boolean;
+  /** An MCP server's own call, which a client without tasks expects to last as long as it takes. */
+  isHeld?: boolean;
+  /** The tool has an `outputSchema`, which a notice doesn't fit. */
+  isTyped?: boolean;
+}
+
+export async function follow(call: Call, { watch, isHeld, isTyped }: Following): Promise<Outcome> {
+  const { visit, client } = call;
+  const { callWait } = visit.core.settings().config.limits;
+  const left = timerDelay(Math.max(0, call.startedAt + callWait - Date.now()));
+  const timer = isHeld && !takesTasks(client) ? undefined : setTimeout(() => watch.close(), left);
+  try {
+    await relay(call, watch);
+  } finally {
+    clearTimeout(timer);
+    watch.close();
+  }
+
+  const { task } = watch;
+  if (task.phase === "ended") return outcomeOf(visit, client, task);
+  const question = questionOf(task);
+  if (question && client.era === "modern" && canAsk(question, client.capabilities)) {
+    return { result: await inputRequired(call, task, question) };
+  }
+  if (question ? canAskByTask(question, client) : takesTasks(client)) return { result: taskResult(visit, task) };
+  return complete(client, { ...notice(visit, task), ...(isTyped && { isError: true }) });
+}
+
+/** Passes on progress, log messages and a legacy client's questions, for as long as the call can go on. */
+async function relay(call: Call, watch: Watch): Promise<void> {
+  const { client, reply, params } = call;
+  const notificationsFor = notifier(params._meta?.progressToken, client.logLevel);
+  let asked: string | undefined;
+  const goesOn = (task: TaskRecord): boolean => {
+    const question = questionOf(task);
+    if (!question) return task.phase !== "ended";
+    if (client.era === "modern" || !reply.streams || !canAsk(question, client.capabilities)) return false;
+    if (asked !== question.round) ask(call, task, question);
+    asked = question.round;
+    return true;
+  };
+
+  if (!goesOn(watch.task)) return;
+  for await (const { task, update } of watch) {
+    if (task.phase !== "ended") for (const notification of notificationsFor(update)) reply.notify(notification);
+    if (!goesOn(task)) return;
+  }
+}
+
+/** Each request's id names its task and question, so whichever process gets the response knows what it answers. */
+function ask({ client, reply }: Call, task: TaskRecord, question: Question): void {
+  for (const [key, { method, params }] of Object.entries(uniqueRequests(question))) {
+    const id = `${task.id}/${key}`;
+    const legacy = { ...params };
+    if (method === ELICIT && legacy.mode === "url") legacy.elicitationId ??= id;
+    else if (method === ELICIT && client.version < MODES_SINCE) legacy.mode = undefined;
+    reply.send({ jsonrpc: "2.0", id, method, params: legacy });
+  }
+}

@@ -1,0 +1,49 @@
+/** An unfinished task, in words that a model can act on. */
+import { STATE, textOf } from "../../../../protocol/a2a/model.ts";
+import { blockFromPart } from "../../../../protocol/mcp/content.ts";
+import { portableMeta } from "../../../../protocol/mcp/results.ts";
+import type { ToolResult } from "../../../../protocol/mcp/tool.ts";
+import type { TaskRecord } from "../../../tasks/task.ts";
+import { taskView } from "../../../tasks/view.ts";
+import type { Visit } from "../../http/request-context.ts";
+import { isSearchMode, OWN } from "../tools/own-tools.ts";
+
+export function notice(visit: Visit, task: TaskRecord): ToolResult {
+  const attachments = task.phase === "waiting" ? (task.status.message?.parts ?? []) : [];
+  return {
+    content: [
+      { type: "text", text: noticeText(visit, task) },
+      ...attachments.filter(({ text }) => text === undefined).map(blockFromPart),
+    ],
+    _meta: portableMeta(taskView(task, { historyLength: 0 }).metadata),
+  };
+}
+
+export function noticeText(visit: Visit, { id, contextId, route, status }: TaskRecord): string {
+  const said = textOf(status.message?.parts ?? []);
+  const call = (tool: string, more?: object) =>
+    `call ${tool}${isSearchMode(visit) ? ` through ${OWN.call}` : ""} with ${JSON.stringify({ taskId: id, ...more })}`;
+  const lines = [];
+  if (status.state === STATE.inputRequired) {
+    lines.push(
+      `${route.agent} needs an answer${said ? `: ${said}` : "."}`,
+      `To answer, ${call(OWN.reply, { message: "…" })}. The fields of a form go in "data".`,
+    );
+  } else if (status.state === STATE.authRequired) {
+    lines.push(
+      `${route.agent} needs the user to sign in${said ? `: ${said}` : "."}`,
+      `Tell the user, and never send a credential. Afterwards, ${call(OWN.status)}.`,
+      `If it still waits, ${call(OWN.reply, { message: "Signed in." })}.`,
+    );
+  } else {
+    lines.push(
+      `${route.agent} is still working${said ? `: ${said}` : "."}`,
+      `Don't repeat the call. To wait for the result, ${call(OWN.status)}.`,
+    );
+  }
+  lines.push(`To stop it, ${call(OWN.cancel)}.`);
+  if (!visit.core.roster.catalog.get(route.agent)?.offer(route.skill ?? "")?.skill.tool) {
+    lines.push(`Once it has ended, the contextId ${JSON.stringify(contextId)} continues the conversation.`);
+  }
+  return lines.join("\n");
+}

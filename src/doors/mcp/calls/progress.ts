@@ -1,0 +1,29 @@
+import { STATE, textOf } from "../../../../protocol/a2a/model.ts";
+import type { JsonObject } from "../../../../protocol/json.ts";
+import { LOG_LEVELS, type LogLevel, readStatusRider } from "../../../../protocol/mcp/metadata.ts";
+import type { Update } from "../../../tasks/events.ts";
+
+/** Turns the updates of one call's task into the notifications that its client asked for. */
+export function notifier(progressToken: unknown, logLevel: LogLevel | undefined): (update: Update) => JsonObject[] {
+  const wantsProgress = typeof progressToken === "string" || typeof progressToken === "number";
+  let last: number | undefined;
+
+  function progress(numbers = { progress: (last ?? 0) + 1 }, message?: string): JsonObject[] {
+    // Each value must be above the one before (Progress, "Behavior Requirements").
+    if (!wantsProgress || numbers.progress <= (last ?? -Infinity)) return [];
+    last = numbers.progress;
+    const params = { progressToken, ...numbers, message: message || undefined };
+    return [{ jsonrpc: "2.0", method: "notifications/progress", params }];
+  }
+
+  return (update) => {
+    // A piece of an artifact can't stream to MCP, but that it came keeps the client's time-out at bay.
+    if ("artifact" in update) return update.append ? progress() : [];
+    const { state, message } = update.status;
+    if (state !== STATE.working || !message) return [];
+    const { log, progress: numbers } = readStatusRider(message.metadata);
+    if (!log) return progress(numbers, textOf(message.parts));
+    const isWanted = logLevel !== undefined && LOG_LEVELS.indexOf(log.level) >= LOG_LEVELS.indexOf(logLevel);
+    return isWanted ? [{ jsonrpc: "2.0", method: "notifications/message", params: log }] : [];
+  };
+}

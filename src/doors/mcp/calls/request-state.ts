@@ -1,0 +1,57 @@
+/** A modern call's question and its repeat with the answer (Multi Round-Trip Requests). */
+import * as z from "zod";
+import { WaybillError } from "../../../../protocol/errors.ts";
+import type { JsonObject } from "../../../../protocol/json.ts";
+import type { Locked } from "../../../io/vault.ts";
+import type { TaskRecord } from "../../../tasks/task.ts";
+import type { Watch } from "../../../tasks/watch.ts";
+import { callerOf } from "../../http/request-context.ts";
+import { deliver, responsesTo } from "./answers.ts";
+import type { Call } from "./call.ts";
+import { type Question, questionOf } from "./question.ts";
+
+const stateSchema = z.strictObject({
+  caller: z.string(),
+  tool: z.string(),
+  task: z.string(),
+  turn: z.number(),
+  round: z.string(),
+});
+
+/** Any text may claim to be locked. The vault finds out. */
+export const requestStateSchema = z.custom<Locked<unknown>>((value) => typeof value === "string", "expected a string");
+
+export async function inputRequired(
+  { visit, params }: Call,
+  task: TaskRecord,
+  question: Question,
+): Promise<JsonObject> {
+  const state: z.infer<typeof stateSchema> = {
+    caller: callerOf(visit).name,
+    tool: params.name,
+    task: task.id,
+    turn: task.turns.length,
+    round: question.round,
+  };
+  const requestState = await visit.core.keyring.vault.lock(state);
+  return { resultType: "input_required", inputRequests: question.requests, requestState };
+}
+
+/** Goes on with the task that a state names. An answer opens the next turn, so a state is good for one. */
+export async function resume({ visit, client, params }: Call, requestState: Locked<unknown>): Promise<Watch> {
+  const { tasks, keyring } = visit.core;
+  const caller = callerOf(visit);
+  const state = stateSchema.safeParse(await keyring.vault.unlock(requestState).catch(() => undefined)).data;
+  if (state?.caller !== caller.name || state.tool !== params.name) {
+    throw new WaybillError("INVALID_PARAMS", "The requestState is not one that we gave you for this tool.");
+  }
+  const task = await tasks.get(caller, state.task);
+  if (task.turns.length !== state.turn) {
+    throw new WaybillError("INVALID_PARAMS", "The requestState has been used. Call again without it.");
+  }
+  const question = questionOf(task);
+  const responses = question?.round === state.round ? responsesTo(question, params.inputResponses ?? {}) : {};
+  // Without an answer, the client is asked again.
+  if (!question || Object.keys(responses).length === 0) return tasks.watch(caller, task.id);
+  return deliver(visit, { client, task, question, responses });
+}

@@ -1,0 +1,77 @@
+/** The tasks extension. An MCP task is one of our tasks, under the same id. */
+import * as z from "zod";
+import { STATE, textOf } from "../../../../protocol/a2a/model.ts";
+import { check, type JsonObject, pick, valueAt } from "../../../../protocol/json.ts";
+import type { RpcRequest } from "../../../../protocol/jsonrpc.ts";
+import { TASKS_EXTENSION } from "../../../../protocol/mcp/versions.ts";
+import type { TaskRecord } from "../../../tasks/task.ts";
+import { callerOf, type Visit } from "../../http/request-context.ts";
+import { type Client, takesTasks } from "../envelope.ts";
+import { missingCapability, type Outcome } from "../errors.ts";
+import { type Answers, cancel, inputResponsesSchema } from "./answers.ts";
+import { noticeText } from "./notice.ts";
+import { canAsk, type Question, questionOf, uniqueKey, uniqueRequests } from "./question.ts";
+import { outcomeOf } from "./result.ts";
+
+export const TASK_METHODS: readonly unknown[] = ["tasks/get", "tasks/update", "tasks/cancel"];
+const POLL_INTERVAL_MS = 1000;
+
+const taskParams = z.object({ taskId: z.string() });
+const updateParams = z.object({ inputResponses: inputResponsesSchema });
+
+export async function serveTaskMethod(
+  visit: Visit,
+  { client, answers, method, params }: RpcRequest & { client: Client; answers: Answers },
+): Promise<Outcome> {
+  if (!takesTasks(client)) {
+    const required = { extensions: { [TASKS_EXTENSION]: {} } };
+    return missingCapability(`${method} needs the extension ${TASKS_EXTENSION}. Declare it.`, required);
+  }
+  const { taskId } = check(taskParams, params, "INVALID_PARAMS", "params");
+  if (method === "tasks/get") {
+    const task = await visit.core.tasks.get(callerOf(visit), taskId);
+    const details = await detailsOf(visit, client, task, answers);
+    return { result: { ...summaryOf(visit, task), ...details, resultType: "complete" } };
+  }
+  if (method === "tasks/cancel") await cancel(visit, taskId);
+  else
+    await answers.take(visit, client, taskId, check(updateParams, params, "INVALID_PARAMS", "params").inputResponses);
+  return { result: { resultType: "complete" } };
+}
+
+/** The result by which a call becomes a task. */
+export function taskResult(visit: Visit, task: TaskRecord): JsonObject {
+  return { ...summaryOf(visit, task), resultType: "task" };
+}
+
+/** A task has no way to ask but its input requests, so a client that takes tasks is given forms. */
+export function canAskByTask(question: Question, client: Client): boolean {
+  const elicitation = { form: {}, url: valueAt(client.capabilities, ["elicitation", "url"]) };
+  return takesTasks(client) && canAsk(question, { ...client.capabilities, elicitation });
+}
+
+function summaryOf({ core }: Visit, { id, phase, status, createdAt }: TaskRecord): JsonObject {
+  return {
+    taskId: id,
+    status: phase === "waiting" ? "input_required" : "working",
+    statusMessage: textOf(status.message?.parts ?? []) || undefined,
+    createdAt: new Date(createdAt).toISOString(),
+    lastUpdatedAt: status.timestamp,
+    ttlMs: Math.floor(core.settings().config.limits.retention),
+    pollIntervalMs: POLL_INTERVAL_MS,
+  };
+}
+
+async function detailsOf(visit: Visit, client: Client, task: TaskRecord, answers: Answers): Promise<JsonObject> {
+  if (task.status.state === STATE.canceled) return { status: "cancelled" };
+  if (task.phase === "ended") {
+    // `failed` is for JSON-RPC errors alone. A tool that fails has completed, with `isError`.
+    const outcome = await outcomeOf(visit, client, task);
+    return { status: "error" in outcome ? "failed" : "completed", ...outcome };
+  }
+  const question = questionOf(task);
+  if (!question) return {};
+  if (!canAskByTask(question, client)) return { inputRequests: {}, statusMessage: noticeText(visit, task) };
+  const answered = Object.keys(await answers.received(task, question)).map((key) => uniqueKey(question.round, key));
+  return { inputRequests: pick(uniqueRequests(question), (key) => !answered.includes(key)) ?? {} };
+}

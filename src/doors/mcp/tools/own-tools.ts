@@ -1,0 +1,91 @@
+/** The gateway's own tools, and where they are listed. */
+import * as z from "zod";
+import { messageTool } from "../../../../cards/message-tool.ts";
+import type { Tool } from "../../../../protocol/mcp/tool.ts";
+import { agentOf, callerOf, inSight, type Visit } from "../../http/request-context.ts";
+import { boardToolsOf } from "./board-tools.ts";
+
+export const OWN = {
+  status: "waybill__task_status",
+  reply: "waybill__task_reply",
+  cancel: "waybill__task_cancel",
+  search: "waybill__search",
+  call: "waybill__call",
+  route: "waybill__route",
+} as const;
+
+export const taskInput = z.object({ taskId: z.string().describe("The id that an unfinished call gave.") });
+
+export const replyInput = taskInput.extend({
+  message: z.string().optional().describe("The answer, in plain words."),
+  data: z.looseObject({}).optional().describe("Or the fields of the form that the question came with."),
+});
+
+export const searchInput = z.object({
+  query: z.string().describe("Words for what you want to do. Leave it empty to browse."),
+  limit: z.number().int().min(1).max(50).default(10),
+});
+
+export const callInput = z.object({
+  name: z.string().describe(`A tool's name, as ${OWN.search} gave it.`),
+  arguments: z.looseObject({}).optional().describe("Its arguments, by its inputSchema."),
+});
+
+const READS = { annotations: { readOnlyHint: true } };
+
+const TASK_TOOLS = [
+  {
+    ...define(OWN.status, "Waits a while for an unfinished task, and gives its result or its state.", taskInput),
+    ...READS,
+  },
+  define(OWN.reply, "Answers the question of a task, and gives what follows.", replyInput),
+  define(OWN.cancel, "Stops an unfinished task.", taskInput),
+];
+
+const SEARCH_TOOLS = [
+  { ...define(OWN.search, `Finds tools, with their schemas. Use them through ${OWN.call}.`, searchInput), ...READS },
+  define(OWN.call, `Calls a tool that ${OWN.search} found, or that a result names.`, callInput),
+];
+
+const ROUTE_TOOL = messageTool({
+  id: OWN.route,
+  name: "Send to the right agent",
+  description: "Sends a request to whichever agent fits it best. Use it when you don't know which tool to call.",
+  tags: [],
+});
+
+function define(name: string, description: string, input: z.ZodType): Tool {
+  const { $schema: _dialect, ...inputSchema } = z.toJSONSchema(input, { io: "input" });
+  return { name, description, inputSchema };
+}
+
+/** What a client is shown of the agents' tools, and of ours. */
+export function listedTools(visit: Visit, tools: Tool[]): Tool[] {
+  // The board is the gateway's, and no part of one agent.
+  const board = agentOf(visit) === undefined ? boardToolsOf(callerOf(visit)) : [];
+  return [...(isSearchMode(visit) ? SEARCH_TOOLS : withTaskTools(visit, tools)), ...board];
+}
+
+function withTaskTools(visit: Visit, tools: Tool[]): Tool[] {
+  const grants = inSight(visit);
+  const agent = agentOf(visit);
+  const inView = agent === undefined ? [...visit.core.roster.catalog.keys()] : [agent];
+  const open = inView.filter((name) => grants.reveals(name));
+  if (open.every((name) => isMcpServer(visit, name))) return tools;
+  // Routing has a use where some agent takes free messages, and there is a choice to make.
+  const hasChoice = agent === undefined && (open.length > 1 || visit.core.settings().config.routes.length > 0);
+  const ours = hasChoice ? [ROUTE_TOOL, ...TASK_TOOLS] : TASK_TOOLS;
+  return [...tools, ...ours.filter((own) => !tools.some(({ name }) => name === own.name))];
+}
+
+export function isSearchMode({ c }: Visit): boolean {
+  return c.req.query("mode") === "search";
+}
+
+/** Whether all of an agent's work is done by MCP servers. */
+export function isMcpServer({ core: { roster } }: Visit, agent: string): boolean {
+  return roster.members(agent).every((member) => {
+    const { mcp, command } = roster.config(member);
+    return mcp !== undefined || command !== undefined;
+  });
+}

@@ -1,0 +1,66 @@
+/** The port for gateways that share one store. The store decides everything, so there is no leader and no vote. */
+
+import type { SharedTasks } from "../tasks/cluster/shared-tasks.ts";
+import type { Log } from "./log.ts";
+import type { Vault } from "./vault.ts";
+
+/** The name of a command, with the types of its JSON. */
+export interface Command<Body, Reply = void> {
+  readonly name: string;
+  /** Never set. */
+  readonly types?: (body: Body) => Reply;
+}
+
+export interface Joining {
+  /** How long this node may be silent before the others take it for dead, in milliseconds. */
+  lease: number;
+  /** Locks every command and reply, so that no row holds a secret. */
+  vault: Vault;
+  log: Log;
+}
+
+/** What one heartbeat found. */
+export interface Beat {
+  /** The nodes that were alive at the beat before, and are no longer. */
+  gone: string[];
+  /** This node's lease had run out, so it may have lost tasks and missed commands. */
+  hadLapsed: boolean;
+}
+
+export interface Cluster {
+  /** This process, and the `holder` of its tasks. */
+  readonly node: string;
+  /** Who was alive at the latest heartbeat, this node included. */
+  readonly nodes: readonly string[];
+  /** Whether no other node can have taken this one for dead. It reads the clock, so it holds after a pause too. */
+  readonly holdsLease: boolean;
+  /** Whether the latest heartbeat reached the store, and no other is overdue. */
+  readonly isInTouch: boolean;
+  readonly tasks: SharedTasks;
+
+  join(joining: Joining): Promise<void>;
+  /** Tells the others that all this node held is theirs. */
+  leave(): Promise<void>;
+  /** Asks the store, where `nodes` doesn't have it. */
+  isAlive(node: string): Promise<boolean>;
+  /** Hears each heartbeat, about ten to a lease, until the returned function is called. */
+  onBeat(listener: (beat: Beat) => void): () => void;
+
+  /** Sets the one handler of a command. Handlers begin in the order of sending, and may overlap. */
+  handle<Body, Reply>(
+    command: Command<Body, Reply>,
+    handler: (body: Body, from: string) => Promise<Reply> | Reply,
+  ): void;
+  /**
+   * Has one node carry out a command, at most once, and gives its reply or throws its `WaybillError`. If that node dies
+   * first, or is silent for two leases, it throws `STORE_UNAVAILABLE` with the reason `NODE_GONE` or `NO_REPLY`, and the
+   * command may or may not have been carried out.
+   */
+  ask<Body, Reply>(node: string, command: Command<Body, Reply>, body: Body): Promise<Reply>;
+  /** Stores a command for one node, or by default for each other that is alive. Nobody replies. */
+  tell<Body>(command: Command<Body>, body: Body, node?: string): Promise<void>;
+
+  /** Tells every node, this one too, that something stored is worth a look. It may be lost: also look at each beat. */
+  hint(topic: string): void;
+  onHint(topic: string, listener: () => void): () => void;
+}

@@ -1,0 +1,51 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import { timeLimit } from "../../protocol/timers.ts";
+import { USER_AGENT } from "../agents/link.ts";
+import type { Http } from "./http.ts";
+
+const TIMEOUT_MS = 10_000;
+const MOST_BYTES = 2 ** 20;
+/** The port has no list of a response's headers. These are the ones that OAuth and JOSE libraries read. */
+const PASSED_HEADERS = ["content-type", "www-authenticate", "cache-control", "retry-after"];
+const BODILESS = [204, 205, 304];
+
+export interface FetchOptions {
+  method?: string;
+  headers?: Record<string, string> | Headers;
+  body?: string | URLSearchParams;
+  signal?: AbortSignal | null;
+}
+
+export type Fetch = (url: string | URL, options?: FetchOptions) => Promise<Response>;
+
+/**
+ * An `Http` in the shape of `fetch`, for libraries that read small documents. It follows no redirect, and bounds the
+ * reply's size and time.
+ *
+ * @example oauth.discoveryRequest(issuer, { [oauth.customFetch]: fetchOver(http) })
+ */
+export function fetchOver(http: Http): Fetch {
+  return async (url, { method, headers, body, signal } = {}) => {
+    const response = await http({
+      url: new URL(url),
+      method: method === "POST" ? "POST" : "GET",
+      headers: { ...Object.fromEntries(new Headers(headers)), "user-agent": USER_AGENT },
+      body: body?.toString(),
+      signal: timeLimit(TIMEOUT_MS, signal ?? undefined),
+    });
+    const chunks: Uint8Array[] = [];
+    let bytes = 0;
+    for await (const chunk of response.body) {
+      bytes += chunk.length;
+      if (bytes > MOST_BYTES) throw new WaybillError("REPLY_TOO_LARGE", `The reply is over ${MOST_BYTES} bytes.`);
+      chunks.push(chunk);
+    }
+    const passed = new Headers();
+    for (const name of PASSED_HEADERS) {
+      const value = response.header(name);
+      if (value !== undefined) passed.set(name, value);
+    }
+    const { status } = response;
+    return new Response(BODILESS.includes(status) ? null : new Blob(chunks), { status, headers: passed });
+  };
+}

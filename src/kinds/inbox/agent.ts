@@ -1,0 +1,111 @@
+import { decodeJwt } from "jose";
+import { readTool, skillFromTool } from "../../../cards/from-tools.ts";
+import type { Skill } from "../../../cards/profile.ts";
+import { isSettled, STATE } from "../../../protocol/a2a/model.ts";
+import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import type { Claim } from "../../../protocol/inbox/wire.ts";
+import type { Agent, Report } from "../../agents/agent.ts";
+import type { InboxSetting } from "../../config/kinds/inbox.ts";
+import { handedOn } from "../../dispatch/handover/request.ts";
+import type { Vault } from "../../io/vault.ts";
+import type { Settings } from "../../settings.ts";
+import { handoversOf, type TaskRecord } from "../../tasks/task.ts";
+import { Feed } from "./feed.ts";
+import type { InboxStore } from "./store.ts";
+import type { MessageTransport } from "./transport.ts";
+
+export interface InboxAgentOptions {
+  name: string;
+  inbox: InboxSetting;
+  settings(): Settings;
+  store: InboxStore;
+  transport: MessageTransport;
+  vault: Vault;
+}
+
+/** An inbox as its tasks see it. Each turn is an item, whose id is all that it takes to find the work again. */
+export function inboxAgent({ name, inbox, settings, store, transport, vault }: InboxAgentOptions): Agent {
+  const feed = new Feed(store);
+
+  /** `after` is the number of the last report that the task has had, if that is known. */
+  async function* follow(id: string, after: number | undefined, signal: AbortSignal): AsyncGenerator<Report> {
+    try {
+      await transport.publish(id);
+      let isFirst = true;
+      for await (const _ of feed.follow(id, signal)) {
+        for (let hasMore = true; hasMore; ) {
+          const { reports, ending } = await store.read(id, after);
+          for (const { number, report: locked } of reports) {
+            const report = await vault.unlock(locked);
+            const state = report.status?.state ?? STATE.working;
+            // A worker that asks for a sign-in has given up its lease, so polling would find nothing new.
+            const pollInterval = state === STATE.authRequired ? settings().config.limits.retention : undefined;
+            yield isFirst || pollInterval ? { ...report, remote: { taskId: id, pollInterval } } : report;
+            if (isSettled(state)) return;
+            [after, isFirst] = [number, false];
+          }
+          if (ending) {
+            // With an id, the gateway would keep looking for this work.
+            yield { remote: {} };
+            throw lost(name, ending === "expired");
+          }
+          after ??= 0;
+          hasMore = reports.length > 0;
+        }
+      }
+    } catch (error) {
+      // The item outlasts an outage of its store, as an agent's work outlasts a broken connection.
+      throw hasCode(error, "STORE_UNAVAILABLE") ? new WaybillError("AGENT_UNREACHABLE", error.message) : error;
+    }
+  }
+
+  return {
+    describe: async () => ({ name, skills: inbox.skills.map(skillOf) }),
+
+    async reserve({ handle, parts, hasSecrets, skill, remote }, task) {
+      const { agents, limits } = settings().config;
+      const { jti: id = "", exp = 0 } = decodeJwt(handle);
+      const isAnswer = remote?.taskId !== undefined;
+      const load = { handle, parts: hasSecrets ? parts : undefined, history: isAnswer ? historyOf(task) : undefined };
+      const item = {
+        id,
+        task: task.id,
+        skill: inbox.skills.length > 0 ? skill?.id : undefined,
+        rank: Math.round(task.createdAt - task.priority * limits.aging),
+        deliveries: agents.get(name)?.repeatable === false ? 1 : inbox.deliveries,
+        deadline: exp * 1000,
+        load: await vault.lock<Pick<Claim, keyof typeof load>>(load),
+      };
+      // An answer is no new work, so it is never turned away.
+      if (await store.reserve(item, isAnswer ? Number.MAX_SAFE_INTEGER : inbox.capacity)) return { taskId: id };
+      const message = `${name} has ${inbox.capacity} tasks already (its inbox.capacity). Try again shortly.`;
+      throw new WaybillError("QUEUE_FULL", message, { retryAfter: 1 });
+    },
+
+    send: ({ handle }, { signal }) => follow(decodeJwt(handle).jti ?? "", 0, signal),
+    resume: ({ taskId = "" }, { signal }) => follow(taskId, undefined, signal),
+    cancel: ({ taskId = "" }) => store.withdraw(taskId),
+    close: transport.close,
+  };
+}
+
+function skillOf({ id, description = id, tags, examples, inputSchema }: InboxSetting["skills"][number]): Skill {
+  const asTool = inputSchema && skillFromTool(readTool({ name: id, description, inputSchema }).tool);
+  return { ...asTool, id, name: id, description, tags, examples };
+}
+
+/** The results that a handover brought are part of the request that a worker asked about. */
+function historyOf(task: TaskRecord): Claim["history"] {
+  const handedAt = handoversOf(task).at(-1)?.turns;
+  return task.turns.slice(0, -1).flatMap(({ content, reply }, index) => [
+    { role: "ROLE_USER", parts: (index + 1 === handedAt ? handedOn(task, content) : content).parts },
+    { role: "ROLE_AGENT", parts: reply?.parts ?? [] },
+  ]);
+}
+
+function lost(name: string, hasExpired: boolean): WaybillError {
+  const what = hasExpired
+    ? `The last lease that ${name} may give ran out (its inbox.lease, inbox.deliveries and repeatable).`
+    : `${name} no longer has the task.`;
+  return new WaybillError("OUTCOME_UNKNOWN", `${what} The work may or may not have been done.`);
+}

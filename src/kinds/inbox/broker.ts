@@ -1,0 +1,34 @@
+import type { BrokerSetting } from "../../config/kinds/broker.ts";
+
+/** One connection to one stream or topic. It never tries again: after a failure it is closed, and another is opened. */
+export interface Broker {
+  /** What each partition holds now. A stream is one partition. */
+  spans(): Promise<Span[]>;
+  /** Gives the place of each message. A broker that we must trim keeps at least its latest `keep`. */
+  append(messages: BrokerMessage[], keep: number): Promise<Place[]>;
+  close(): Promise<void>;
+}
+
+export type OpenBroker = (setting: BrokerSetting, topic: string) => Promise<Broker>;
+
+/** What a worker reads. */
+export interface BrokerMessage {
+  jti: string;
+  handle: string;
+  skill?: string;
+  /** Which delivery a claim would be, from 1. */
+  delivery: number;
+}
+
+/** `position` counts all the messages that its partition has had before, so it goes back only when data is lost. */
+export interface Place {
+  partition: string;
+  position: number;
+}
+
+/** The positions from `start` up to, but without, `end`. */
+export interface Span {
+  partition: string;
+  start: number;
+  end: number;
+}

@@ -1,0 +1,126 @@
+import { isSettled } from "../../../protocol/a2a/model.ts";
+import { shuttingDown, WaybillError } from "../../../protocol/errors.ts";
+import type { Claim, Wanted, WorkReport } from "../../../protocol/inbox/wire.ts";
+import type { Agent } from "../../agents/agent.ts";
+import type { Caller } from "../../auth/callers/callers.ts";
+import type { InboxSetting } from "../../config/kinds/inbox.ts";
+import type { Log } from "../../io/log.ts";
+import type { Vault } from "../../io/vault.ts";
+import type { Settings } from "../../settings.ts";
+import type { Store } from "../../tasks/store.ts";
+import { inboxAgent } from "./agent.ts";
+import type { OpenBroker } from "./broker.ts";
+import type { InboxStore, Patience } from "./store.ts";
+import { brokerTransport, embeddedTransport, type MessageTransport } from "./transport.ts";
+import { reportOf } from "./worker-report.ts";
+
+export interface InboxesOptions {
+  settings(): Settings;
+  store: Pick<Store, "inbox">;
+  vault: Vault;
+  log: Log;
+  openBroker?: OpenBroker;
+}
+
+/** A caller that comes for the work of one inbox. */
+export interface Shift {
+  agent: string;
+  worker: Caller;
+}
+
+/** Both ends of every inbox: the agent that tasks are handed to, and what its workers can do. */
+export class Inboxes {
+  readonly #options: InboxesOptions;
+  /** Ends the wait of each claim. */
+  readonly #waits = new Set<AbortController>();
+  readonly #transports = new Map<string, MessageTransport>();
+  #isDismissed = false;
+
+  constructor(options: InboxesOptions) {
+    this.#options = options;
+  }
+
+  agent(name: string, inbox: InboxSetting): Agent {
+    const store = this.#options.store.inbox(name);
+    const transport = this.#transportOf(name, inbox, store);
+    // An agent that is replaced stays for its tasks, but their handles go where the settings now say.
+    void this.#transports.get(name)?.close?.();
+    this.#transports.set(name, transport);
+    return inboxAgent({ ...this.#options, store, transport, name, inbox });
+  }
+
+  /** The settings of an inbox, for one who may work there. Anyone else is not told whether it exists. */
+  admit({ agent, worker }: Shift): InboxSetting {
+    const { config, callers } = this.#options.settings();
+    const inbox = config.agents.get(agent)?.inbox;
+    const { admin, name = "" } = callers.renew(worker) ?? {};
+    if (inbox && (admin || inbox.workers.includes(name))) return inbox;
+    const quoted = JSON.stringify(agent.slice(0, 64));
+    if (admin) throw new WaybillError("NOT_FOUND", `There is no inbox ${quoted}.`);
+    throw new WaybillError("FORBIDDEN", `No inbox ${quoted} has this caller among its inbox.workers.`);
+  }
+
+  /** Waiting takes nothing, so a worker that leaves meanwhile takes nothing with it. */
+  async claim(shift: Shift, wanted: Wanted, { wait, signal }: Patience): Promise<Claim | undefined> {
+    if (this.#isDismissed) {
+      throw shuttingDown();
+    }
+    const { store, transport } = this.#open(shift.agent);
+    const worker = shift.worker.name;
+    const deadline = Date.now() + wait;
+    const waiting = new AbortController();
+    const leave = () => waiting.abort();
+    const patience = () => ({ wait: deadline - Date.now(), signal: waiting.signal });
+    signal?.addEventListener("abort", leave);
+    this.#waits.add(waiting);
+    try {
+      while (!signal?.aborted) {
+        const { lease: length } = this.admit(shift);
+        const claimed = await store.claim(worker, wanted, length);
+        if (claimed) {
+          const { load, ...delivery } = claimed;
+          const claim = { ...delivery, ...(await this.#options.vault.unlock(load)), ttl: length / 1000 };
+          if (!signal?.aborted) return claim;
+          await store.giveBack({ worker, lease: delivery.lease });
+        } else if (Date.now() >= deadline || !(await transport.arrival(wanted, patience()))) break;
+      }
+      return undefined;
+    } finally {
+      signal?.removeEventListener("abort", leave);
+      this.#waits.delete(waiting);
+    }
+  }
+
+  /** Resolves once the report is durable, with the seconds for which the lease holds, if it still does. */
+  async report(shift: Shift, lease: string, said: WorkReport): Promise<{ ttl?: number }> {
+    const { settings, vault } = this.#options;
+    const { lease: length } = this.admit(shift);
+    const { store } = this.#open(shift.agent);
+    const { state, parts = [] } = said;
+    const { name: worker, credential, isToken } = shift.worker;
+    const token = isToken ? credential : undefined;
+    const isNews = isSettled(state) || parts.length > 0;
+    const report = isNews ? await vault.lock(reportOf(said, settings().boundary, token)) : undefined;
+    await store.report({ worker, lease }, { state, report }, length);
+    return isSettled(state) ? {} : { ttl: length / 1000 };
+  }
+
+  /** Sends away the workers that wait, and those that come to claim. Those at work may still report. */
+  dismiss(): void {
+    this.#isDismissed = true;
+    for (const waiting of this.#waits) waiting.abort();
+  }
+
+  #open(name: string): { store: InboxStore; transport: MessageTransport } {
+    const store = this.#options.store.inbox(name);
+    return { store, transport: this.#transports.get(name) ?? embeddedTransport(store) };
+  }
+
+  #transportOf(agent: string, { transport: setting }: InboxSetting, store: InboxStore): MessageTransport {
+    if (!setting) return embeddedTransport(store);
+    const { openBroker, vault, log } = this.#options;
+    const outbox = store.outbox?.();
+    if (openBroker && outbox) return brokerTransport(store, { agent, setting, openBroker, outbox, vault, log });
+    throw new WaybillError("INVALID_CONFIG", `This platform reaches no broker. Remove inbox.transport from ${agent}.`);
+  }
+}

@@ -1,0 +1,144 @@
+import { messageOf } from "../../../protocol/errors.ts";
+import { backoff, jitter, rest } from "../../../protocol/timers.ts";
+import type { BrokerSetting } from "../../config/kinds/broker.ts";
+import type { Log } from "../../io/log.ts";
+import { unlessAborted } from "../../io/unless-aborted.ts";
+import type { Vault } from "../../io/vault.ts";
+import type { Broker, OpenBroker } from "./broker.ts";
+import type { Outbox } from "./store.ts";
+
+/** So many of the largest handles fit into the megabyte that Kafka takes at once. */
+const PAGE = 15;
+const AUDIT_MS = 1000;
+const TURN_MS = 6000;
+const ANSWER_MS = 10_000;
+const RETRY_MS = { least: 250, most: 5000 };
+/** A stream keeps this many messages, and two for each open item: what is trimmed and sent again then always fits. */
+const LEAST_KEPT = 1000;
+
+export interface RelayOptions {
+  agent: string;
+  setting: BrokerSetting;
+  openBroker: OpenBroker;
+  outbox: Outbox;
+  vault: Pick<Vault, "unlock">;
+  log: Log;
+}
+
+/** Keeps the handle of each waiting item at a broker. Of the gateways on one store, one has the turn to do so. */
+export class Relay {
+  readonly #options: RelayOptions;
+  readonly #id = crypto.randomUUID();
+  readonly #topic: string;
+  /** Names the stream or topic, without credentials. */
+  readonly #address: string;
+  readonly #closing = new AbortController();
+  readonly #running: Promise<void>;
+  #broker: Broker | undefined;
+  #problem: string | undefined;
+  #failures = 0;
+
+  constructor(options: RelayOptions) {
+    const { kind, servers, database, prefix } = options.setting;
+    this.#options = options;
+    this.#topic = prefix + options.agent;
+    const hosts = servers.map(({ host, port }) => `${host}:${port}`);
+    this.#address = `${kind}://${hosts}/${database ? `${database}/` : ""}${this.#topic}`;
+    this.#running = this.#run();
+  }
+
+  close(): Promise<void> {
+    this.#closing.abort();
+    return this.#running;
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#closing;
+    while (!signal.aborted) {
+      let wait = AUDIT_MS;
+      try {
+        await this.#serveTurn();
+      } catch (error) {
+        if (!signal.aborted) this.#complain(error);
+        wait = jitter(backoff(this.#failures++, RETRY_MS));
+        // Another gateway may reach what this one can't.
+        await this.#yieldTurn();
+      }
+      this.#broker?.close().catch(() => {});
+      this.#broker = undefined;
+      await rest(wait, signal);
+    }
+    await this.#yieldTurn();
+  }
+
+  /** Returns once the turn is another's. */
+  async #serveTurn(): Promise<void> {
+    const { outbox, openBroker, setting } = this.#options;
+    const { signal } = this.#closing;
+    while (!signal.aborted && (await outbox.takeTurn(this.#id, TURN_MS))) {
+      this.#broker ??= await openBroker(setting, this.#topic);
+      await this.#audit(this.#broker);
+      for (const next = Date.now() + AUDIT_MS; !signal.aborted && Date.now() < next; ) {
+        if (!(await this.#publish(this.#broker, next - Date.now()))) return;
+        this.#recover();
+      }
+    }
+  }
+
+  async #audit(broker: Broker): Promise<void> {
+    const { outbox, agent, log } = this.#options;
+    const spans = await this.#answerTo(broker.spans());
+    if (!(await outbox.reconcile(this.#id, spans.map(this.#qualify)))) return;
+    log("info", `${this.#address} lacks handles that still wait. They are published again.`, { agent });
+  }
+
+  /** Publishes one page, as soon as there is one. It gives false if the turn has been lost. */
+  async #publish(broker: Broker, wait: number): Promise<boolean> {
+    const { outbox, vault } = this.#options;
+    const { items, size } = await outbox.unpublished(PAGE, { wait, signal: this.#closing.signal });
+    if (items.length === 0) return true;
+    const messages = await Promise.all(
+      items.map(async ({ id: jti, skill, delivery, load }) => {
+        return { jti, skill, delivery, handle: (await vault.unlock(load)).handle };
+      }),
+    );
+    const places = await this.#answerTo(broker.append(messages, LEAST_KEPT + 2 * size));
+    const receipts = items.flatMap(({ id, change }, index) => {
+      const place = places[index];
+      return place ? { id, change, ...this.#qualify(place) } : [];
+    });
+    return outbox.record(this.#id, receipts);
+  }
+
+  /** A position means nothing at another broker, so the stored name of a partition says whose it is. */
+  readonly #qualify = <T extends { partition: string }>(place: T): T => ({
+    ...place,
+    partition: `${this.#address}#${place.partition}`,
+  });
+
+  async #answerTo<T>(request: Promise<T>): Promise<T> {
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(new Error("It gives no answer.")), ANSWER_MS);
+    return unlessAborted(unlessAborted(request, late.signal), this.#closing.signal).finally(() => clearTimeout(timer));
+  }
+
+  async #yieldTurn(): Promise<void> {
+    // If the store is away, the turn runs out by itself.
+    await this.#options.outbox.yieldTurn(this.#id).catch(() => {});
+  }
+
+  #complain(error: unknown): void {
+    const { agent, setting, log } = this.#options;
+    // The boundary leaves a password that is too short to tell from a word.
+    const cause = setting.password ? messageOf(error).replaceAll(setting.password, "…") : messageOf(error);
+    if (cause === this.#problem) return;
+    this.#problem = cause;
+    log("warn", `Handles wait in the store, since they can't be published to ${this.#address}: ${cause}`, { agent });
+  }
+
+  #recover(): void {
+    const { agent, log } = this.#options;
+    if (this.#problem !== undefined) log("info", `Handles are published to ${this.#address} again.`, { agent });
+    [this.#problem, this.#failures] = [undefined, 0];
+  }
+}

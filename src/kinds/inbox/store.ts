@@ -1,0 +1,118 @@
+/** The port for what one inbox must keep. Any number of processes may use it at once, and all that crosses it is JSON. */
+import type { TaskState } from "../../../protocol/a2a/model.ts";
+import type { Claim, Wanted } from "../../../protocol/inbox/wire.ts";
+import type { Report } from "../../agents/agent.ts";
+import type { Locked } from "../../io/vault.ts";
+import type { Place, Span } from "./broker.ts";
+
+export interface InboxStore {
+  /** Keeps a place for an item, which nobody can claim yet. It gives false if `capacity` items are unfinished. */
+  reserve(item: Item, capacity: number): Promise<boolean>;
+  /** Lets workers have a reserved item. It does nothing to any other. */
+  offer(id: string): Promise<void>;
+  /** Closes an item, and so ends its lease. */
+  withdraw(id: string): Promise<void>;
+
+  /** Leases the first item in line for `length` ms. */
+  claim(worker: string, wanted: Wanted, length: number): Promise<Delivery | undefined>;
+  /** Undoes a claim that never reached its worker. */
+  giveBack(holder: Holder): Promise<void>;
+  /**
+   * Renews a lease for `length` ms, or with a settled state closes its item. A repeat does nothing, and a lease that is
+   * over fails with `LEASE_LOST`.
+   */
+  report(holder: Holder, entry: Entry, length: number): Promise<void>;
+  /** Whether there is something to claim, as soon as there is. */
+  hasWork(wanted: Wanted, patience: Patience): Promise<boolean>;
+
+  /** An item's reports after the one with a number. Without a number, its latest. */
+  read(id: string, after: number | undefined): Promise<Progress>;
+  /**
+   * The items that have changed since a cursor, in order, as soon as any has. Without a cursor, it gives the present
+   * one at once. Leases expire while someone waits here or claims, so they need no alarm.
+   */
+  changes(cursor: number | undefined, patience: Patience): Promise<Changes>;
+
+  /** Missing on a platform that reaches no broker. */
+  outbox?(): Outbox;
+}
+
+/** Which offered items a broker has, and where. Each offer of an item, the first or a later one, begins unpublished. */
+export interface Outbox {
+  /** Gives a relay the only turn to publish, for half of `length` ms at least, unless another has it. */
+  takeTurn(relay: string, length: number): Promise<boolean>;
+  yieldTurn(relay: string): Promise<void>;
+  /** The first in line of those that the broker lacks, as soon as there are any. */
+  unpublished(limit: number, patience: Patience): Promise<Unpublished>;
+  /**
+   * Notes where handles went, and gives false if the turn is another's. What was noted before at these positions or
+   * later is unpublished again, since a broker gives a position twice only when it has lost data.
+   */
+  record(relay: string, receipts: Receipt[]): Promise<boolean>;
+  /** Makes unpublished again what lies outside all that the broker holds, and gives whether there was any. */
+  reconcile(relay: string, spans: Span[]): Promise<boolean>;
+}
+
+export interface Unpublished {
+  /** `change` tells one offer of an item from the next. */
+  items: (Pick<Item, "id" | "skill" | "load"> & { delivery: number; change: number })[];
+  /** How many items are unfinished. */
+  size: number;
+}
+
+export interface Receipt extends Place {
+  id: string;
+  change: number;
+}
+
+/** One handoff in an inbox. */
+export interface Item {
+  /** The `jti` of its handle. */
+  id: string;
+  task: string;
+  skill?: string;
+  /** The lowest is first in line. */
+  rank: number;
+  /** How often it may be claimed. */
+  deliveries: number;
+  deadline: number;
+  /** A handle holds tickets, and `parts` the secrets that `allow` lets through. */
+  load: Locked<Pick<Claim, "handle" | "parts" | "history">>;
+}
+
+export interface Delivery extends Pick<Item, "load"> {
+  lease: string;
+  delivery: number;
+}
+
+/** A lease is no credential: it is good only with the login of the worker that it was given to. */
+export interface Holder {
+  worker: string;
+  lease: string;
+}
+
+export interface Entry {
+  state: TaskState;
+  /** Missing where the worker only says that it is still there. */
+  report?: Locked<Report>;
+}
+
+/** How an item was closed: by its worker's state, by its last lease running out, or because nobody wants it any more. */
+export type Ending = TaskState | "expired" | "withdrawn";
+
+export interface Progress {
+  reports: { number: number; report: Locked<Report> }[];
+  /** Given only once no report is left to read. An item that is not known counts as withdrawn. */
+  ending?: Ending;
+}
+
+export interface Changes {
+  cursor: number;
+  /** `isOffered` says that the item waits for a worker, for the first time or again. */
+  items: { id: string; isOffered: boolean }[];
+}
+
+export interface Patience {
+  wait: number;
+  signal?: AbortSignal;
+}

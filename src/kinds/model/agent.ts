@@ -1,0 +1,50 @@
+import type { Skill } from "../../../cards/profile.ts";
+import type { Roster } from "../../agents/directory.ts";
+import type { Models } from "../../agents/models/models.ts";
+import type { Board } from "../../board/board.ts";
+import { type ModelSettings, type WrittenSettings, withDefaults } from "../../config/kinds/model.ts";
+import type { Log } from "../../io/log.ts";
+import type { Vault } from "../../io/vault.ts";
+import type { Settings } from "../../settings.ts";
+import type { Store } from "../../tasks/store.ts";
+import { targetOf } from "../../tasks/task.ts";
+import type { Conductor } from "../workflow/workflow.ts";
+import { Guardrails } from "./guardrails.ts";
+import { Loop } from "./loop.ts";
+
+export interface ModelSetup {
+  name: string;
+  agent: ModelSettings;
+  settings(): Settings;
+  roster(): Roster;
+  models: Models;
+  board: Board;
+  store: Store;
+  vault: Vault;
+  log: Log;
+}
+
+/** A model with other agents as its tools. */
+export function modelAgent(written: WrittenSettings, options: Omit<ModelSetup, "agent">): Conductor {
+  const { name, roster } = options;
+  const agent = withDefaults(written);
+  const setup = { ...options, agent };
+  const guardrails = { input: new Guardrails("input", setup), output: new Guardrails("output", setup) };
+  const skills = agent.skills.map((skill): Skill => ({ ...skill, name: skill.name ?? skill.id }));
+  const profile = {
+    name,
+    description: `Answers with a language model${agent.tools.length > 0 ? " and its tools" : ""}.`,
+    outputModes: [agent.output ? "application/json" : "text/plain"],
+    skills,
+  };
+  return {
+    isSealed: true,
+    describe: async () => profile,
+    conduct(crew) {
+      const named = roster()
+        .catalog.get(name)
+        ?.offer(targetOf(crew.task).skill ?? "")?.skill.id;
+      return new Loop({ setup, crew, guardrails, skill: skills.find(({ id }) => id === named) }).run();
+    },
+  };
+}

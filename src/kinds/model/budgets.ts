@@ -1,0 +1,61 @@
+/** What ends a loop that doesn't end itself. Time is not here: the task's own clock ends it. */
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { Crew } from "../workflow/context.ts";
+import type { ModelSetup } from "./agent.ts";
+
+/** Providers refuse a `max_tokens` that is over their model's own. None has less than this. */
+const SURE_REPLY_TOKENS = 4096;
+
+export class Valves {
+  readonly #setup: ModelSetup;
+  readonly #crew: Crew;
+  readonly #used = { steps: 0, tokens: 0, cost: 0 };
+
+  constructor(setup: ModelSetup, crew: Crew) {
+    this.#setup = setup;
+    this.#crew = crew;
+  }
+
+  /** Counts a step of this task, also one that is replayed. */
+  count({ tokens, cost }: { tokens: number; cost: number }): void {
+    this.#used.steps++;
+    this.#used.tokens += tokens;
+    this.#used.cost += cost;
+  }
+
+  /** Throws if a valve is closed. Else it gives the most tokens that the next reply may take, if few are left. */
+  async allowance(): Promise<number | undefined> {
+    const { name, agent } = this.#setup;
+    const { maxSteps, maxCost = Infinity } = agent;
+    if (this.#used.steps >= maxSteps) {
+      throw new WaybillError("STEP_LIMIT", `${name} has no answer after ${maxSteps} steps (agents.${name}.maxSteps).`);
+    }
+    if (this.#used.cost >= maxCost) {
+      throw new WaybillError("COST_LIMIT", `${name} has spent the ${maxCost} that it may (agents.${name}.maxCost).`);
+    }
+    const { left, refusal } = await this.#tokens();
+    if (left <= 0) throw refusal;
+    return left < SURE_REPLY_TOKENS ? left : undefined;
+  }
+
+  /** Why a reply was cut off: by our budget, or else by the model's own limit. */
+  async cutOff(): Promise<WaybillError> {
+    const { name } = this.#setup;
+    const { left, refusal } = await this.#tokens();
+    if (left <= 0) return refusal;
+    const message = `The reply of ${name} was cut off at its model's limit of length (agents.${name}.model).`;
+    return new WaybillError("TOKEN_LIMIT", message, { reason: "LENGTH" });
+  }
+
+  /** The tighter of the two budgets. */
+  async #tokens(): Promise<{ left: number; refusal: WaybillError }> {
+    const { name, agent } = this.#setup;
+    const own = (agent.maxTokens ?? Infinity) - this.#used.tokens;
+    const shared = (await this.#crew.tokensLeft()) ?? Infinity;
+    const message =
+      own < shared
+        ? `${name} has used its ${agent.maxTokens} tokens (agents.${name}.maxTokens).`
+        : "The request has used its tokens (limits.tokens, or the budget of its handle).";
+    return { left: Math.min(own, shared), refusal: new WaybillError("TOKEN_LIMIT", message) };
+  }
+}

@@ -1,0 +1,80 @@
+/** What the caller sees of a loop: its steps, its tools' results, and the answer as it is written. */
+import { type Part, STATE } from "../../../protocol/a2a/model.ts";
+import type { WaybillError } from "../../../protocol/errors.ts";
+import type { Report } from "../../agents/agent.ts";
+import type { ModelSettings } from "../../config/kinds/model.ts";
+import type { Crew } from "../workflow/context.ts";
+import type { CallResult, PlannedCall } from "./toolbox.ts";
+
+const ANSWER = "answer";
+
+/** The artifacts are at all times the partial result, since a time-out keeps them as they are. */
+export class Showing {
+  /** Nothing that a model or a tool wrote may be shown before it has passed. */
+  readonly isGuarded: boolean;
+  readonly #crew: Crew;
+  readonly #streams: boolean;
+  readonly #results: string[] = [];
+  /** The text that the caller has of the answer. Unknown where an earlier run has left some. */
+  #shown: string | undefined;
+
+  constructor(crew: Crew, { guardrails, output }: ModelSettings) {
+    this.#crew = crew;
+    this.isGuarded = guardrails.output.length > 0;
+    this.#streams = !this.isGuarded && !output;
+    this.#shown = crew.task.artifacts.some(({ name }) => name === ANSWER) ? undefined : "";
+  }
+
+  text(text: string): void {
+    if (!this.#streams || !text) return;
+    this.#crew.report({ artifacts: [{ artifact: answerOf([{ text }]), append: Boolean(this.#shown) }] });
+    this.#shown = (this.#shown ?? "") + text;
+  }
+
+  /** Takes back text that has turned out to be no answer. A client that assembles the stream sees it emptied. */
+  retract(): void {
+    if (this.#shown === "") return;
+    this.#shown = "";
+    const artifacts = [{ artifact: answerOf([{ text: "" }]), lastChunk: true }];
+    this.#crew.report({ artifacts, keep: [...this.#results] });
+  }
+
+  /** Only the names of tools that exist are shown: any other is the model's own word. */
+  step(number: number, calls: PlannedCall[]): void {
+    const names = new Set(calls.flatMap(({ name, mistake }) => (mistake === undefined ? name : [])));
+    this.progress(`Step ${number}: ${names.size > 0 ? `calling ${[...names].join(", ")}` : "a call was mistaken"}.`);
+  }
+
+  progress(text: string): void {
+    this.#crew.report({ status: { state: STATE.working, parts: [{ text }] } });
+  }
+
+  result({ step: artifactId, call, text, isOutput }: CallResult): void {
+    if (this.isGuarded || !isOutput) return;
+    this.#results.push(artifactId);
+    const artifact = { artifactId, name: call.name, parts: [{ text }] };
+    this.#crew.report({ artifacts: [{ artifact, lastChunk: true }] });
+  }
+
+  completed(part: Part): Report {
+    return { artifacts: [this.#lastChunk(part)], keep: [ANSWER], status: { state: STATE.completed } };
+  }
+
+  /** Ends without an answer, or with the `beginning` of one. */
+  failed({ code, reason, message }: WaybillError, beginning = ""): Report {
+    const state = code === "INPUT_REFUSED" || reason === "REFUSAL" ? STATE.rejected : STATE.failed;
+    const report = { status: { state, parts: [{ text: message }] }, error: { code, reason } };
+    if (beginning && !this.isGuarded) return { ...report, artifacts: [this.#lastChunk({ text: beginning })] };
+    this.retract();
+    return report;
+  }
+
+  #lastChunk(part: Part) {
+    const append = Boolean(this.#shown) && part.text === this.#shown;
+    return { artifact: answerOf([append ? { text: "" } : part]), append, lastChunk: true };
+  }
+}
+
+function answerOf(parts: Part[]) {
+  return { artifactId: ANSWER, name: ANSWER, parts };
+}

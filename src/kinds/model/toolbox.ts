@@ -1,0 +1,172 @@
+/** A model's tools: what it is offered, what its calls mean, and what it reads of their results. */
+
+import * as z from "zod";
+import { type Offer, splitName } from "../../../cards/catalog.ts";
+import { messageFromArguments } from "../../../cards/message-tool.ts";
+import { didYouMean } from "../../../cards/names.ts";
+import { violation } from "../../../cards/schema.ts";
+import { STATE } from "../../../protocol/a2a/model.ts";
+import { hasCode, messageOf } from "../../../protocol/errors.ts";
+import { isObject, type JsonObject, jsonObject, parseJson, pick } from "../../../protocol/json.ts";
+import type { ChatRequest, ToolCall } from "../../agents/models/provider.ts";
+import type { Locked } from "../../io/vault.ts";
+import { saidIn } from "../../tasks/results.ts";
+import { hasResult } from "../teams/stage.ts";
+import type { Crew } from "../workflow/context.ts";
+import type { ModelSetup } from "./agent.ts";
+import { type Memory, REMEMBER } from "./memory.ts";
+import { cut, wordsOf } from "./prompt.ts";
+
+const MOST_CALLS = 64;
+const MOST_AT_ONCE = 8;
+const MOST_QUOTED = 500;
+
+/** A call with its meaning. That is stored with it, since the catalog may change before the step is replayed. */
+export const plannedCall = z.object({
+  id: z.string(),
+  name: z.string(),
+  arguments: z.string(),
+  /** The arguments as the model wrote them, if they hold a secret. */
+  written: z.custom<Locked<JsonObject>>((value) => typeof value === "string").optional(),
+  mistake: z.string().optional(),
+  /** Missing for a note. */
+  to: z.object({ agent: z.string(), skill: z.string(), takesMessage: z.boolean() }).optional(),
+});
+export type PlannedCall = z.output<typeof plannedCall>;
+
+export interface CallResult {
+  call: PlannedCall;
+  /** Unique in the task. */
+  step: string;
+  text: string;
+  /** Whether it is what a tool made, rather than word of a failure or a note. */
+  isOutput: boolean;
+}
+
+type Declaration = NonNullable<ChatRequest["tools"]>[number];
+
+export class Toolbox {
+  readonly #setup: ModelSetup;
+  readonly #crew: Crew;
+  readonly #memory: Memory;
+  #tools: Map<string, { declaration: Declaration; offer?: Offer }> | undefined;
+
+  constructor(setup: ModelSetup, crew: Crew, memory: Memory) {
+    this.#setup = setup;
+    this.#crew = crew;
+    this.#memory = memory;
+  }
+
+  /** The tools stay the same for one run, which keeps a provider's cache of the prompt valid. */
+  async declarations(): Promise<Declaration[]> {
+    if (!this.#tools) {
+      const { tools, memory } = this.#setup.agent;
+      const offers = (await Promise.all(tools.map((name) => this.#offersOf(name)))).flat();
+      this.#tools = new Map(offers.map((offer) => [offer.qualifiedName, { declaration: declare(offer), offer }]));
+      if (memory.notes) this.#tools.set(REMEMBER.name, { declaration: REMEMBER });
+    }
+    return [...this.#tools.values()].map(({ declaration }) => declaration);
+  }
+
+  /** `written` are the call's arguments before the boundary. The tool's own task says whether they may go. */
+  async plan(call: ToolCall, index: number, written = call.arguments): Promise<PlannedCall> {
+    const planned = this.#plan(call, index);
+    const isChanged = planned.to?.takesMessage === false && written !== call.arguments;
+    const args = isChanged ? this.#argumentsOf({ ...call, arguments: written }) : undefined;
+    return args ? { ...planned, written: await this.#setup.vault.lock(args) } : planned;
+  }
+
+  /** A provider refuses a conversation with a malformed call in it, so such a call is kept in a form that it takes. */
+  #plan(call: ToolCall, index: number): PlannedCall {
+    const args = this.#argumentsOf(call);
+    const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "_";
+    const sound = { id: call.id, name, arguments: JSON.stringify(args ?? {}) };
+    if (!args) return { ...sound, mistake: `The arguments are no JSON object: ${cut(call.arguments, MOST_QUOTED)}` };
+    if (index >= MOST_CALLS) return { ...sound, mistake: `A step has ${MOST_CALLS} calls at most.` };
+    const tool = this.#tools?.get(call.name);
+    if (!tool)
+      return { ...sound, mistake: `There is no such tool.${didYouMean(call.name, this.#tools?.keys() ?? [])}` };
+    const { declaration, offer } = tool;
+    const to = offer && { agent: offer.agent, skill: offer.id, takesMessage: !offer.skill.tool };
+    const problem = violation(declaration.parameters, args) ?? (to?.takesMessage ? faultOfMessage(args) : undefined);
+    return problem ? { ...sound, mistake: `The arguments don't fit the schema: ${problem}` } : { ...sound, to };
+  }
+
+  /** Runs the calls of one step, some at once, and gives their results in order. A question ends the run. */
+  async run(number: number, calls: PlannedCall[], onResult: (result: CallResult) => void): Promise<CallResult[]> {
+    const results: CallResult[] = [];
+    const line = calls.entries();
+    const work = async () => {
+      for (const [index, call] of line) {
+        const step = `step-${number}.${index + 1}`;
+        const { text, isOutput = false } = await this.#call(call, step);
+        const result = { call, step, text: cut(text, this.#setup.agent.maxResultLength), isOutput };
+        results[index] = result;
+        onResult(result);
+      }
+    };
+    await Promise.all(Array.from({ length: MOST_AT_ONCE }, work));
+    return results;
+  }
+
+  async #call(call: PlannedCall, step: string): Promise<{ text: string; isOutput?: boolean }> {
+    const crew = this.#crew;
+    if (call.mistake !== undefined) return { text: `Error: the call was not made. ${call.mistake}` };
+    const args = call.written
+      ? await this.#setup.vault.unlock(call.written)
+      : jsonObject.parse(JSON.parse(call.arguments));
+    if (!call.to) {
+      return { text: await crew.once(step, z.string(), () => crew.patiently(() => this.#memory.remember(args))) };
+    }
+    const { takesMessage, ...target } = call.to;
+    const parts = takesMessage ? messageFromArguments(args).parts : [{ data: args }];
+    // The metadata says what an MCP server may ask this caller.
+    const content = { parts, metadata: crew.request.metadata };
+    const settled = await crew.run({ step, target, content, findings: [], isQuiet: true });
+    if (hasResult(settled)) return { text: wordsOf(settled.parts) || "(The tool gave no output.)", isOutput: true };
+    const code = settled.error?.code ?? (settled.state === STATE.canceled ? "CANCELED" : "AGENT_ERROR");
+    const partial = wordsOf(settled.task?.artifacts.flatMap(saidIn) ?? []);
+    const failure = `Error: the tool failed (${code}). ${wordsOf(settled.task?.status.message?.parts ?? settled.parts)}`;
+    return { text: partial ? `${failure}\nIts partial result:\n${partial}` : failure };
+  }
+
+  #argumentsOf(call: ToolCall): JsonObject | undefined {
+    try {
+      const args = parseJson(call.arguments.trim() || "{}", this.#setup.settings().config.limits.jsonDepth);
+      return isObject(args) ? args : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** An agent that has never answered has no skills that we know of. */
+  async #offersOf(name: string): Promise<readonly Offer[]> {
+    const { agent, skill } = splitName(name);
+    const { roster, log } = this.#setup;
+    try {
+      const listing = await roster().listing(agent);
+      const offers = skill === undefined ? listing.offers : [listing.offer(skill) ?? []].flat();
+      if (offers.length > 0) return offers;
+    } catch (error) {
+      if (!hasCode(error, "AGENT_UNREACHABLE", "CARD_BAD_SIGNATURE")) throw error;
+    }
+    log("warn", `${this.#setup.name} works without its tool ${name}, which is not on offer.`, { agent });
+    return [];
+  }
+}
+
+/** A tool shares its task's context, so the model has none to choose. */
+function declare({ qualifiedName: name, skill, tool: { description, inputSchema } }: Offer): Declaration {
+  if (skill.tool) return { name, description, parameters: inputSchema };
+  const properties = pick(jsonObject.parse(inputSchema.properties), (key) => key !== "contextId");
+  return { name, description, parameters: { ...inputSchema, properties } };
+}
+
+function faultOfMessage(args: JsonObject): string | undefined {
+  try {
+    messageFromArguments(args);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}

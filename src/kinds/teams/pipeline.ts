@@ -1,0 +1,60 @@
+import type { Report } from "../../agents/agent.ts";
+import { stepsOf, type TeamSettings } from "../../config/kinds/team.ts";
+import type { Crew, Settled, Started } from "../workflow/context.ts";
+import type { Conductor } from "../workflow/workflow.ts";
+import { endingAs, endingWithout, hasResult, Stage, type TeamSetup } from "./stage.ts";
+import type { Passed } from "./step-input.ts";
+
+/** Steps in turn. Each gets the request and the results before it, and the last result is the pipeline's. */
+export function pipeline(settings: TeamSettings, team: TeamSetup): Conductor {
+  const stages = stepsOf(settings).map((step) => new Stage(step, team));
+  const description = `Passes a request through ${stages.map(({ step }) => step.name).join(", then ")}.`;
+
+  async function conduct(crew: Crew): Promise<Report> {
+    const results: Passed[] = [];
+    let last: Settled | undefined;
+    let ahead: (Started | undefined)[] = [];
+    let take = 1;
+    for (const [index, stage] of stages.entries()) {
+      if (ahead.length === 0) ahead = await begin(crew, stages.slice(index), results, take);
+      const started = ahead.shift();
+      if (!started) continue;
+      const settled = await crew.finish(started);
+      if (hasResult(settled)) {
+        results.push(await stage.passed(crew, settled));
+        last = settled;
+      } else if (stage.isExcused(settled)) await stage.recordFailure(crew, settled);
+      else return stage.failure(settled);
+
+      // Those who read along may have read what is no part of the result, so they begin again.
+      if (ahead.length > 0 && !(hasResult(settled) && tookOneTry(settled))) {
+        await Promise.all(ahead.splice(0).map((reader) => reader && crew.cancel(reader)));
+        take++;
+      }
+    }
+    return last ? endingAs(last) : endingWithout(team.name);
+  }
+
+  return { describe: async () => ({ name: team.name, description, skills: [] }), conduct };
+}
+
+/** Begins the first of these steps, and after each one that passes a stream, the next. */
+async function begin(crew: Crew, stages: Stage[], before: Passed[], take: number): Promise<(Started | undefined)[]> {
+  const begun: (Started | undefined)[] = [];
+  const results = [...before];
+  for (const stage of stages) {
+    const { name: source, agent, pass } = stage.step;
+    const started = await stage.begin(crew, { results }, take);
+    begun.push(started);
+    if (!started) continue;
+    const task = started.id;
+    if (pass !== "stream" || task === undefined) break;
+    results.push({ source, parts: [{ data: { task } }], reference: { task, agent } });
+  }
+  return begun;
+}
+
+/** Each turn is one handoff, and one that has failed is marked, whoever was at fault. */
+function tookOneTry({ task }: Settled): boolean {
+  return task?.handoff !== undefined && task.handoff.number <= task.turns.length && task.handoff.isFault === undefined;
+}

@@ -1,0 +1,90 @@
+/** What a step is given: from the request and the results so far, to a message or a tool's arguments. */
+import { fitArguments } from "../../../cards/arguments.ts";
+import { violation } from "../../../cards/schema.ts";
+import { dataOf, type Part, textOf } from "../../../protocol/a2a/model.ts";
+import { isObject, type JsonObject, pick } from "../../../protocol/json.ts";
+import type { Tool } from "../../../protocol/mcp/tool.ts";
+import type { Content } from "../../boundary/boundary.ts";
+import type { Seen, StepFacts } from "../../config/expressions/steps.ts";
+import type { Reference } from "../../dispatch/handoff/references.ts";
+import { isLabel, type Result, takeApart, withResults } from "../../tasks/results.ts";
+
+/** A step's result, as the steps after it get it. */
+export interface Passed extends Result {
+  reference?: Reference;
+  /** What it made, where `parts` only point to that. */
+  output?: Part[];
+  /** Where the step was handed over: the data of the agent that finished it. */
+  data?: unknown;
+}
+
+export interface Briefing {
+  request: Content;
+  results: readonly Passed[];
+  /** The results are a fork's, so none of them comes before another. */
+  isJoin?: boolean;
+}
+
+export function factsOf(briefing: Briefing, caller: string): StepFacts {
+  const request = seen(takeApart(briefing.request.parts).own);
+  const results = briefing.results.map(({ source, parts, output = parts, data }) => ({ source, parts: output, data }));
+  return {
+    request,
+    previous: previousOf({ ...briefing, results }) ?? request,
+    results: Object.fromEntries(results.map((result) => [result.source, seenIn(result)])),
+    caller,
+  };
+}
+
+/** A tool, or `unseen` for one whose server has not yet told us its schema. */
+export type Taker = Tool | "unseen";
+
+/** A step's message. Mapped arguments take the place of the request's own data. */
+export function contentOf(briefing: Briefing, tool: Taker | undefined, mapped: JsonObject | undefined): Content {
+  const { request } = briefing;
+  const results = briefing.results.map(({ source, parts }) => ({ source, parts }));
+  const { own, results: inherited } = takeApart(request.parts);
+  if (!tool) {
+    const rest = inherited.flatMap(({ parts }) => parts);
+    const parts = mapped ? [...own.filter(({ data }) => data === undefined), { data: mapped }, ...rest] : request.parts;
+    return withResults({ ...request, parts }, results);
+  }
+  const previous = previousOf(briefing);
+  const parts = mapped ? [{ data: mapped }] : previous ? partsFrom(previous, tool) : own;
+  return { ...withResults(request, results), parts };
+}
+
+/** A team that is itself a step finds the result before it in its request. */
+function previousOf({ request, results, isJoin }: Briefing): Seen | undefined {
+  if (isJoin && results.length > 1) {
+    const data = Object.fromEntries(results.map((result) => [result.source, seenIn(result).data]));
+    return { text: seen(results.flatMap(({ parts }) => parts)).text, data };
+  }
+  const latest = results.at(-1) ?? takeApart(request.parts).results.at(-1);
+  return latest && seenIn(latest);
+}
+
+function seenIn({ parts, output, data }: Passed): Seen {
+  return output || data === undefined ? seen(parts) : { ...seen(parts), data };
+}
+
+function seen(parts: Part[]): Seen {
+  return { text: textOf(parts.filter((part) => !isLabel(part))), data: dataOf(parts) ?? {} };
+}
+
+/**
+ * The fields of a result that a tool takes. Its text, or else its JSON, fills the one string that is still required.
+ * Without a schema both go as they are, and the step's task fits them once its server answers.
+ */
+function partsFrom({ text, data }: Seen, tool: Taker): Part[] {
+  const fields = isObject(data) ? data : {};
+  const json = JSON.stringify(data);
+  const words = { text: text || (json === "{}" ? "" : json) };
+  if (tool === "unseen") return [{ data: fields }, words];
+  const { inputSchema } = tool;
+  const { properties, additionalProperties } = inputSchema;
+  const isWanted = (key: string) => !isObject(properties) || Object.hasOwn(properties, key) || additionalProperties;
+  const partial = { ...inputSchema, required: [] };
+  const taken = pick(fields, (key) => Boolean(isWanted(key)) && !violation(partial, { [key]: fields[key] })) ?? {};
+  return [{ data: fitArguments(tool, [[{ data: taken }, words]]).args }];
+}

@@ -1,0 +1,269 @@
+import type * as z from "zod";
+import { isInterrupted, isSettled, type Part, STATE, type TaskState } from "../../../protocol/a2a/model.ts";
+import { type ErrorCode, hasCode, WaybillError } from "../../../protocol/errors.ts";
+import { pause } from "../../../protocol/timers.ts";
+import type { Remote, Report } from "../../agents/agent.ts";
+import type { Cleared, Content } from "../../boundary/boundary.ts";
+import type { Finding } from "../../boundary/stripping/sweep.ts";
+import type { Children, Order } from "../../dispatch/children.ts";
+import { Channel } from "../../io/channel.ts";
+import { outputOf } from "../../tasks/results.ts";
+import { type Chain, journalOf, type TaskRecord } from "../../tasks/task.ts";
+import type { Watch } from "../../tasks/watch.ts";
+import { artifactIdOf, Relay } from "./relay.ts";
+import type { Conductor } from "./workflow.ts";
+
+const LEAST_PAUSE_MS = 10;
+/** Refusals that time mends. The team's deadline ends the wait. */
+const PASSING: ErrorCode[] = ["RATE_LIMITED", "QUEUE_FULL", "STORE_UNAVAILABLE", "SLOW_READER", "SHUTTING_DOWN"];
+
+export interface StepOrder extends Order {
+  /** What its chunks and progress are marked with. By default, its agent. */
+  source?: string;
+  /** Whether the step's chunks and progress are kept from the caller. */
+  isQuiet?: boolean;
+}
+
+/** A step that has ended, asks a question, or was refused. */
+export interface Settled {
+  state: TaskState;
+  /** Its output, if it completed. Else its question, or why it failed. */
+  parts: Part[];
+  error?: { code: ErrorCode; reason?: string };
+  /** Missing where it was refused before it became a task. */
+  task?: TaskRecord;
+  /** The ids that its artifacts have in the team's task. */
+  artifacts: string[];
+}
+
+/** A step under way. */
+export interface Started {
+  /** Its task. Missing where it was refused. */
+  id?: string;
+  settled: Promise<Settled>;
+}
+
+/** A step that never became a task. */
+export function refused({ code, reason, message }: WaybillError): Started {
+  const parts = [{ text: message }];
+  return { settled: Promise.resolve({ state: STATE.rejected, parts, error: { code, reason }, artifacts: [] }) };
+}
+
+export interface CrewOptions {
+  task: TaskRecord;
+  children: Children;
+  request: Cleared<Content>;
+  /** What its steps inherit. */
+  chain: Chain;
+  /** `taskId` names this try of the task. `state` says which step has asked, and in which turn. */
+  remote: Remote & { taskId: string };
+  signal: AbortSignal;
+}
+
+/** The tasks under one task, as its conductor sees them for the length of one run. */
+export class Crew {
+  readonly task: TaskRecord;
+  /** What the caller first asked, as far as the conductor's own policy lets it through. */
+  readonly request: Cleared<Content>;
+  /** Aborted once this run is over, for whatever reason. */
+  readonly signal: AbortSignal;
+  readonly #options: CrewOptions;
+  readonly #over = new AbortController();
+  readonly #reports: Channel<Report>;
+  readonly #relay: Relay;
+  readonly #watches = new Set<Watch>();
+  readonly #findings = new Map<string, Finding[]>();
+
+  constructor(options: CrewOptions) {
+    this.#options = options;
+    this.task = options.task;
+    this.request = options.request;
+    this.signal = this.#over.signal;
+    this.#reports = new Channel(options.signal);
+    this.#relay = new Relay(options.task, (report) => this.report(report));
+  }
+
+  /** Runs a conductor, until it is done or a step's question must go to the caller. */
+  async *follow(conductor: Conductor): AsyncGenerator<Report> {
+    this.#passAnswer()
+      .then(() => conductor.conduct(this))
+      .then(
+        (report) => this.#close({ ...report, stripped: [...this.#findings.values()].flat() }),
+        (error: unknown) => this.#reports.fail(error),
+      );
+    try {
+      yield* this.#reports;
+    } finally {
+      this.#over.abort(new WaybillError("CANCELED", "The run is over."));
+      for (const watch of this.#watches) watch.close();
+    }
+  }
+
+  /** Tells the caller something. */
+  report(report: Report): void {
+    this.#reports.push(report);
+  }
+
+  /** Has the task's end list what was stripped in work that is no step. */
+  noteStripped(name: string, findings: Finding[]): void {
+    this.#findings.set(name, findings);
+  }
+
+  /** Runs a step to its end. Its questions go to the caller. */
+  async run(order: StepOrder): Promise<Settled> {
+    return this.finish(await this.start(order));
+  }
+
+  /** Waits for a step's end. Its questions go to the caller. */
+  async finish(started: Started): Promise<Settled> {
+    const settled = await started.settled;
+    return isInterrupted(settled.state) ? this.ask(settled) : settled;
+  }
+
+  /** Starts a step, or finds the one that an earlier run started. It resolves once the step is on record. */
+  async start(order: StepOrder): Promise<Started> {
+    const { children, remote, chain } = this.#options;
+    try {
+      const watch = await this.patiently(() => children.start(this.task, remote.taskId, { ...order, chain }));
+      const settled = this.#watch(order, watch);
+      // A fork that has what it needs never looks at the rest.
+      settled.catch(() => {});
+      return { id: watch.task.id, settled };
+    } catch (error) {
+      if (this.signal.aborted || !(error instanceof WaybillError)) throw error;
+      return refused(error);
+    }
+  }
+
+  /** Puts a step's question to the caller. That ends this run: the answer begins the next. */
+  async ask({ task: step, state, parts }: Settled): Promise<never> {
+    const remote = { ...this.#options.remote, state: { asking: step?.id, turn: this.task.turns.length } };
+    this.#close({ remote, status: { state, parts, metadata: step?.status.message?.metadata } });
+    throw new WaybillError("CANCELED", "The run is over.");
+  }
+
+  /** Cancels a step unless it has ended, and gives it as it ended. */
+  async cancel({ id, settled: ending }: Started): Promise<Settled> {
+    if (id === undefined) return ending;
+    const task = await this.patiently(() => this.#options.children.cancel(id));
+    const settled = await ending;
+    return task && isInterrupted(settled.state) ? { ...settled, ...outcomeOf(task) } : settled;
+  }
+
+  /** Does work that is no step, and stores its outcome. A later run gets that instead. */
+  async once<T>(name: string, outcome: z.ZodType<T>, work: () => Promise<T>): Promise<T> {
+    const { children, remote } = this.#options;
+    const stored = journalOf(this.task, remote.taskId)[name];
+    if (stored !== undefined) return outcome.parse(stored);
+    const value = await work();
+    await this.patiently(() => children.journal(this.task, { round: remote.taskId, entries: { [name]: value } }));
+    return value;
+  }
+
+  /** The tokens that the task's tree has left, if it has a budget of them. */
+  async tokensLeft(): Promise<number | undefined> {
+    const { children, chain } = this.#options;
+    return chain.tokens && (await this.patiently(() => children.spend(this.task, {}))).tokens;
+  }
+
+  async spend(tokens: number): Promise<void> {
+    const { children, chain } = this.#options;
+    if (chain.tokens === undefined) return;
+    await this.patiently(() =>
+      children.spend(this.task, { tokens }).catch((error: unknown) => {
+        // The spending waits for the store, and a second try would count twice.
+        if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
+      }),
+    );
+  }
+
+  /** Does work again for as long as it is refused for a passing reason. */
+  async patiently<T>(work: () => Promise<T>): Promise<T> {
+    for (;;) {
+      this.signal.throwIfAborted();
+      try {
+        return await work();
+      } catch (error) {
+        if (!hasCode(error, ...PASSING)) throw error;
+        // Node warns of a signal with more than ten listeners, and a fork may have more branches.
+        await pause(Math.max(LEAST_PAUSE_MS, (error.retryAfter ?? 0) * 1000), AbortSignal.any([this.signal]));
+      }
+    }
+  }
+
+  #close(report: Report): void {
+    this.#reports.push(report);
+    this.#reports.end();
+  }
+
+  async #passAnswer(): Promise<void> {
+    const { children, remote } = this.#options;
+    const { asking, turn } = remote.state ?? {};
+    if (typeof asking !== "string") return;
+    if (turn !== this.task.turns.length) return this.patiently(() => children.answer(this.task, asking));
+    if (this.task.phase === "waiting") await this.patiently(() => this.#awaitSignIn(asking));
+  }
+
+  /** Credentials arrive out of band, and the step may then go on without an answer (A2A §7.6). */
+  async #awaitSignIn(id: string): Promise<void> {
+    const isAsAsked = ({ status }: TaskRecord) =>
+      status.state === STATE.authRequired &&
+      JSON.stringify(status.message?.parts) === JSON.stringify(this.task.status.message?.parts);
+    const watch = await this.#options.children.watch(this.task, id);
+    await this.#within(watch, async () => {
+      if (isAsAsked(watch.task)) for await (const { task } of watch) if (!isAsAsked(task)) break;
+    });
+    if (!isInterrupted(watch.task.status.state)) this.report({ status: { state: STATE.working } });
+  }
+
+  async #watch(order: StepOrder, first: Watch): Promise<Settled> {
+    const { id } = first.task;
+    let unread: Watch | undefined = first;
+    let task = first.task;
+    do {
+      task = await this.patiently(async () => {
+        const watch = unread ?? (await this.#options.children.watch(this.task, id));
+        unread = undefined;
+        return this.#read(order, watch);
+      });
+    } while (!isSettled(task.status.state));
+
+    const inherited = this.task.turns.flatMap((turn) => turn.findings);
+    const own = task.turns.flatMap((turn) => turn.findings).filter((found) => !inherited.some(isSame(found)));
+    this.#findings.set(id, [...own, ...task.findings]);
+    const artifacts = order.isQuiet ? [] : task.artifacts.map((artifact) => artifactIdOf(order, artifact));
+    return { ...outcomeOf(task), artifacts };
+  }
+
+  /** Relays what a step has made and goes on to make, until it settles or the watch is closed. */
+  async #read(order: StepOrder, watch: Watch): Promise<TaskRecord> {
+    await this.#within(watch, async () => {
+      this.#relay.catchUp(order, watch.task);
+      if (isSettled(watch.task.status.state)) return;
+      for await (const step of watch) {
+        this.#relay.pass(order, step);
+        if ("status" in step.update && isSettled(step.update.status.state)) break;
+      }
+    });
+    return watch.task;
+  }
+
+  /** Closes a watch when the reading ends, or this run does. */
+  async #within(watch: Watch, read: () => Promise<void>): Promise<void> {
+    this.#watches.add(watch);
+    try {
+      this.signal.throwIfAborted();
+      await read();
+    } finally {
+      this.#watches.delete(watch);
+      watch.close();
+    }
+  }
+}
+
+function outcomeOf(task: TaskRecord): Omit<Settled, "artifacts"> {
+  const { state, message } = task.status;
+  return { state, parts: state === STATE.completed ? outputOf(task) : (message?.parts ?? []), error: task.error, task };
+}
+
+const isSame = (one: Finding) => (other: Finding) => one.path === other.path && one.rule === other.rule;

@@ -1,0 +1,117 @@
+/** Push notifications (A2A §4.3.3). Each is a job in the commit of its update, so none is lost and none comes early. */
+import { type StreamResponse, taskToLegacy } from "../../../protocol/a2a/legacy.ts";
+import { isSettled } from "../../../protocol/a2a/model.ts";
+import { messageOf } from "../../../protocol/errors.ts";
+import { backoff } from "../../../protocol/timers.ts";
+import { release } from "../../boundary/markers/held.ts";
+import type { Http } from "../../io/http.ts";
+import type { Log } from "../../io/log.ts";
+import type { Vault } from "../../io/vault.ts";
+import type { Settings } from "../../settings.ts";
+import type { Applied } from "../../tasks/engine/commit.ts";
+import type { JobHandler } from "../../tasks/engine/scheduler.ts";
+import type { Job } from "../../tasks/store.ts";
+import type { TaskRecord } from "../../tasks/task.ts";
+import { stepView, taskView } from "../../tasks/view.ts";
+import { unlockTarget, type Webhook } from "./targets.ts";
+
+export const PUSH_JOB = "push";
+
+const TIMEOUT_MS = 15_000;
+const BACKOFF_MS = { least: 500, most: 600_000 };
+/** An older update gets one attempt, so that a long lane behind a dead receiver empties. */
+const RETRIED_FOR_MS = 86_400_000;
+const STEPS_PER_EVENT = 2 ** 24;
+
+interface Delivery {
+  task: string;
+  target: string;
+  at: number;
+  event: StreamResponse;
+}
+
+/** An event's deliveries. Each target has a lane, so it gets its updates in order and holds up no other. */
+export function pushJobs({ task, event, steps, at }: Applied): Job[] {
+  if (!task.push?.length) return [];
+  // A target that comes too late for the end of the task still hears of it.
+  const isLate = event.type === "push-set" && task.phase === "ended";
+  const targets = isLate ? task.push.filter(({ id }) => id === event.id) : task.push;
+  const news = isLate ? [{ task, update: { status: task.status } }] : steps;
+  return news.flatMap((step, place) =>
+    targets.map(({ id }) => ({
+      kind: PUSH_JOB,
+      lane: `${PUSH_JOB}/${task.id}/${id}`,
+      number: task.sequence * STEPS_PER_EVENT + place,
+      owner: task.owner,
+      wakeAt: at,
+      attempts: 0,
+      body: { task: task.id, target: id, at, event: stepView(step) } satisfies Delivery,
+    })),
+  );
+}
+
+export interface PushOptions {
+  settings(): Settings;
+  readTask(id: string): Promise<TaskRecord | undefined>;
+  vault: Vault;
+  http: Http;
+  log: Log;
+}
+
+/** Makes one attempt at a delivery. Its target is looked up each time, so one that was removed gets nothing more. */
+export function pushHandler({ settings, readTask, vault, http, log }: PushOptions): JobHandler {
+  return async ({ body, attempts }, closing) => {
+    const delivery = body as Delivery;
+    const task = await readTask(delivery.task);
+    const target = task?.push?.find(({ id }) => id === delivery.target);
+    if (!task || !target) return undefined;
+    try {
+      const webhook = await unlockTarget(vault, target);
+      const payload = webhook.version === "1.0" ? delivery.event : legacyPayload(task, delivery.event);
+      const held = task.held ? await vault.unlock(task.held) : [];
+      if (payload) await post(http, webhook, JSON.stringify(release(payload, held)), closing);
+      return undefined;
+    } catch (error) {
+      const now = Date.now();
+      if (closing.aborted) return now;
+      const { pushAttempts } = settings().config.limits;
+      if (attempts + 1 < pushAttempts && now - delivery.at < RETRIED_FOR_MS) return now + delayAfter(attempts);
+      const fields = { task: task.id, attempts: attempts + 1 };
+      log("warn", `A push notification was given up (limits.pushAttempts): ${messageOf(error)}`, fields);
+      return undefined;
+    }
+  };
+}
+
+/** 0.3 pushes the whole task, so it is spared chunks, and progress that is out of date by now. */
+function legacyPayload(task: TaskRecord, event: StreamResponse): unknown {
+  if (!("statusUpdate" in event)) return undefined;
+  const { status, metadata } = event.statusUpdate;
+  if (isSettled(status.state)) return taskToLegacy({ ...taskView(task), status, metadata });
+  return JSON.stringify(status) === JSON.stringify(task.status) ? taskToLegacy(taskView(task)) : undefined;
+}
+
+async function post(http: Http, webhook: Webhook, body: string, closing: AbortSignal): Promise<void> {
+  const { version, url, token, authentication: { scheme = "Bearer", credentials } = {} } = webhook;
+  const headers = {
+    "content-type": version === "1.0" ? "application/a2a+json" : "application/json",
+    ...(token && { "x-a2a-notification-token": token }),
+    ...(credentials && { authorization: `${scheme} ${credentials}` }),
+  };
+  // Node 20 may collect an AbortSignal.timeout that only AbortSignal.any refers to, which then never fires.
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(new Error("the receiver did not answer in time")), TIMEOUT_MS);
+  const signal = AbortSignal.any([closing, timeout.signal]);
+  try {
+    const response = await http({ url: new URL(url), method: "POST", headers, body, signal });
+    response.discard();
+    if (response.status >= 300) throw new Error(`the receiver answered ${response.status}`);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Doubles each time, and varies so that the tasks behind one receiver don't all return at once. */
+function delayAfter(attempts: number): number {
+  return backoff(attempts, BACKOFF_MS) * (1 + Math.random() / 4);
+}

@@ -1,0 +1,47 @@
+/** Where a task's updates are pushed. A target's URL and credentials are kept in the vault, and nowhere else. */
+import * as z from "zod";
+import type { PushConfig } from "../../../protocol/a2a/requests.ts";
+import type { A2aVersion } from "../../../protocol/a2a/versions.ts";
+import { newId } from "../../../protocol/encoding.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+import { guardOf } from "../../auth/address-guard.ts";
+import type { Core } from "../../core.ts";
+import type { Vault } from "../../io/vault.ts";
+import type { PushTarget } from "../../tasks/task.ts";
+
+const webhook = z.object({
+  /** The version that registered it, and so the one that it can read. */
+  version: z.enum(["1.0", "0.3"]),
+  url: z.string(),
+  token: z.string().optional(),
+  authentication: z.object({ scheme: z.string().optional(), credentials: z.string().optional() }).optional(),
+});
+
+export type Webhook = z.infer<typeof webhook>;
+
+function readPushUrl(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol !== "https:" && url?.protocol !== "http:") {
+    throw new WaybillError("INVALID_PARAMS", "A push URL must be an absolute http or https URL.");
+  }
+  if (url.username || url.password) {
+    throw new WaybillError("INVALID_PARAMS", "A push URL can't hold a login. Put that under authentication.");
+  }
+  return url;
+}
+
+/** The guard refuses here what the URL gives away, and sees what its name resolves to at each delivery. */
+export async function lockTarget(
+  { keyring: { vault }, settings }: Core,
+  config: PushConfig,
+  version: A2aVersion,
+): Promise<PushTarget> {
+  const { id = newId(), url, token, authentication } = config;
+  guardOf(settings().config).checkUrl(readPushUrl(url));
+  return { id, config: await vault.lock<JsonObject>({ version, url, token, authentication } satisfies Webhook) };
+}
+
+export async function unlockTarget(vault: Vault, { config }: PushTarget): Promise<Webhook> {
+  return webhook.parse(await vault.unlock(config));
+}

@@ -1,0 +1,190 @@
+import { STATE, type TaskState } from "../../../protocol/a2a/model.ts";
+import { type ErrorCode, WaybillError } from "../../../protocol/errors.ts";
+import type { Provider, Reply } from "../../agents/models/provider.ts";
+import type { Endpoint } from "../../config/sections/model-endpoint.ts";
+import { type Collector, collectorOf, type Variables } from "../../config/sections/telemetry.ts";
+import type { Http } from "../../io/http.ts";
+import type { Log, LogLevel } from "../../io/log.ts";
+import { isSampled, type SpanContext, spanUnder } from "../../io/trace-context.ts";
+import type { Settings } from "../../settings.ts";
+import type { Move } from "../../tasks/events.ts";
+import type { Handoff, TaskRecord } from "../../tasks/task.ts";
+import { traceIdOf } from "../../tasks/trace.ts";
+import { Exporter } from "./exporter.ts";
+import { OTHER, type Series, Tally } from "./metrics.ts";
+import { type ModelCall, spanOfHandoff, spanOfModelCall, spanOfTask, wordFor } from "./spans.ts";
+
+/** Any other end is the usual, and is logged at `debug`. */
+const LEVELS: Partial<Record<TaskState, LogLevel>> = { [STATE.failed]: "warn", [STATE.rejected]: "info" };
+
+/** Where several processes answer at one address, and so are scraped as one. */
+export interface SharedTally {
+  own: Tally;
+  /** What they all have counted. */
+  gather(): Promise<Series[]>;
+}
+
+export interface TelemetryOptions {
+  settings(): Settings;
+  variables: Variables;
+  shared: SharedTally | undefined;
+  http: Http;
+  log: Log;
+  /** The log behind the boundary, for lines that are made of cleared names and our own codes alone. */
+  sink: Log;
+}
+
+/** Turns what has happened into metrics, spans and a line in the log. */
+export class Telemetry {
+  readonly #options: TelemetryOptions;
+  readonly #tally: Tally;
+  readonly #exporter: Exporter;
+  #configured: { by: Settings; collector: Collector | undefined } | undefined;
+
+  constructor(options: TelemetryOptions) {
+    const { variables, shared, http, log } = options;
+    this.#options = options;
+    this.#tally = shared?.own ?? new Tally();
+    const count = (result: string, spans: number) => this.#tally.add("spans_total", [result], spans);
+    this.#exporter = new Exporter({ collector: () => this.#collector, count, http, log });
+    for (const warning of variables.warnings) log("warn", warning);
+  }
+
+  /** The span of a new task. Without a collector there is none, since nobody would ever see it. */
+  spanUnder(parent: SpanContext | undefined): SpanContext | undefined {
+    const collector = this.#collector;
+    return collector && spanUnder(parent, collector.sample);
+  }
+
+  /** Hears of each event once, on the node that stored it. */
+  stored(move: Move): void {
+    const { before, task } = move;
+    this.#countFindings(move);
+    if (before.handoff?.isOpen && !task.handoff?.isOpen) this.#handoffClosed(before.handoff, move);
+    if (task.phase === "ended" && before.phase !== "ended") this.#taskEnded(move);
+  }
+
+  refused(code: ErrorCode): void {
+    this.#tally.add("refusals_total", [code]);
+  }
+
+  /** A provider whose every attempt is counted and traced. */
+  watching(provider: Provider, endpoint: Endpoint): Provider {
+    return {
+      chat: (request, options) =>
+        this.#attempt({ endpoint, operation: "chat", ...options }, provider.chat(request, options)),
+      embed: (texts, signal) =>
+        this.#attempt({ endpoint, operation: "embeddings", signal }, provider.embed(texts, signal)),
+    };
+  }
+
+  async counted(): Promise<Series[]> {
+    return this.#options.shared?.gather() ?? this.#tally.series;
+  }
+
+  /** An agent's name, if it is the operator's. Those that register come and go, under names of their own making. */
+  labelFor(agent: string): string {
+    const { config, membership } = this.#options.settings();
+    return config.agents.has(agent) && !membership.registered.has(agent) ? agent : OTHER;
+  }
+
+  close(): Promise<void> {
+    return this.#exporter.close();
+  }
+
+  get #collector(): Collector | undefined {
+    const by = this.#options.settings();
+    if (this.#configured?.by !== by) {
+      this.#configured = { by, collector: collectorOf(by.config.telemetry, this.#options.variables) };
+    }
+    return this.#configured.collector;
+  }
+
+  /** A step repeats the findings of its team's request, and a team those of its steps' replies. */
+  #countFindings({ before, task }: Move): void {
+    const known = before.sequence === 0 ? 0 : before.turns.length;
+    if (task.turns.length > known && task.route.by !== "step") {
+      for (const { rule } of task.turns.at(-1)?.findings ?? []) this.#tally.add("stripped_total", ["request", rule]);
+    }
+    if (task.findings.length === before.findings.length) return;
+    const { pipeline, fork, model } = this.#options.settings().config.agents.get(task.handoff?.agent ?? "") ?? {};
+    if (pipeline || fork || model) return;
+    for (const { rule } of task.findings.slice(before.findings.length))
+      this.#tally.add("stripped_total", ["reply", rule]);
+  }
+
+  #handoffClosed(handoff: Handoff, move: Move): void {
+    const { before, outcome, at } = move;
+    // One that waited for a sign-in is closed by the answer, without another outcome.
+    const state = outcome?.state ?? STATE.authRequired;
+    const code = isFailure(state) ? causeOf(move) : undefined;
+    const agent = this.labelFor(handoff.agent);
+    this.#tally.add("handoffs_total", [agent, wordFor(state), code ?? ""]);
+    if (handoff.startedAt !== undefined) {
+      this.#tally.add("handoff_duration_seconds", [agent], Math.max(0, at - handoff.startedAt) / 1000);
+    }
+    if (!before.span || !isSampled(before.span)) return;
+    const config = this.#options.settings().config.agents.get(handoff.agent);
+    this.#exporter.add(spanOfHandoff(before, before.span, { handoff, config, state, code, at }));
+  }
+
+  #taskEnded({ task, at }: Move): void {
+    const { id, route, status, span } = task;
+    const { state } = status;
+    const word = wordFor(state);
+    const code = isFailure(state) ? codeOf(task) : undefined;
+    this.#tally.add("tasks_total", [this.labelFor(route.agent), word, code ?? ""]);
+    if (span && isSampled(span)) this.#exporter.add(spanOfTask(task, span, { state, code, at }));
+    this.#options.sink(LEVELS[state] ?? "debug", "A task has ended.", {
+      task: id,
+      parent: task.parent,
+      caller: task.owner,
+      agent: route.agent,
+      skill: route.skill,
+      state: word,
+      code,
+      ms: at - task.createdAt,
+      trace_id: traceIdOf(task),
+      span_id: span?.spanId,
+    });
+  }
+
+  async #attempt<T extends Reply | number[][]>(
+    asked: Pick<ModelCall, "endpoint" | "operation"> & { signal: AbortSignal; trace?: SpanContext },
+    answer: Promise<T>,
+  ): Promise<T> {
+    const { endpoint, operation, signal, trace } = asked;
+    const start = Date.now();
+    const note = ({ usage, code }: Pick<ModelCall, "usage" | "code">) => {
+      this.#tally.add("model_calls_total", [endpoint.name, operation, code ?? ""]);
+      for (const [type, tokens] of Object.entries(usage ?? {})) {
+        this.#tally.add("model_tokens_total", [endpoint.name, type], tokens);
+      }
+      if (!trace || !isSampled(trace)) return;
+      this.#exporter.add(spanOfModelCall(trace, { endpoint, operation, start, end: Date.now(), usage, code }));
+    };
+    try {
+      const reply: Reply | number[][] = await answer;
+      note({ usage: Array.isArray(reply) ? undefined : reply.usage });
+    } catch (error) {
+      note({ code: signal.aborted ? "CANCELED" : error instanceof WaybillError ? error.code : "INTERNAL" });
+    }
+    return answer;
+  }
+}
+
+function isFailure(state: TaskState): boolean {
+  return state === STATE.failed || state === STATE.rejected;
+}
+
+function codeOf({ error }: TaskRecord): ErrorCode {
+  return error?.code ?? "AGENT_ERROR";
+}
+
+/** Why a handoff failed. A task that is tried again keeps no error, so there the event must say. */
+function causeOf({ task, event }: Move): ErrorCode {
+  if (task.phase === "ended") return codeOf(task);
+  if (event.type === "failed") return event.code;
+  if (event.type === "reported") return event.report.error?.code ?? "AGENT_ERROR";
+  return event.type === "woke" ? "TIMEOUT" : "OUTCOME_UNKNOWN";
+}

@@ -1,0 +1,194 @@
+import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import { backoff, jitter, pause, timeLimit } from "../../../protocol/timers.ts";
+import type { Command } from "../../io/cluster.ts";
+import type { InFlight } from "../../io/in-flight.ts";
+import type { Log } from "../../io/log.ts";
+import type { Commit } from "../engine/commit.ts";
+import { type LiveTask, type Plan, replay } from "../engine/live-task.ts";
+import type { TaskEvent } from "../events.ts";
+import type { StoredTask, Write } from "../store.ts";
+import { isRunning, type TaskRecord, wakeTime } from "../task.ts";
+import { type CommitOptions, commit, isLeased } from "./commits.ts";
+import { Followers } from "./followers.ts";
+import { isOvertaken, Leases, type LeasesOptions, overtaken } from "./leases.ts";
+
+const MOST_TRIES = 24;
+const BACKOFF_MS = { least: 2, most: 400 };
+
+/** Events for a task's holder, which apply only if the task still has the footing that they were planned on. */
+const CHANGE: Command<{ id: string; events: TaskEvent[]; footing: string }, TaskRecord | undefined> = {
+  name: "task/change",
+};
+
+export interface SharingOptions extends CommitOptions {
+  live: InFlight<string, LiveTask>;
+  /** Brings a stored task into memory. It throws once the engine is closed. */
+  adopt(stored: StoredTask): LiveTask;
+  lost: LeasesOptions["lost"];
+  isDraining(): boolean;
+  log: Log;
+}
+
+/** What to do about a task that is leased to another node. */
+type Elsewhere = (task: TaskRecord, holder: string) => Promise<TaskRecord | undefined>;
+
+/**
+ * The engine's part in a store that it shares. A leased task is changed by its holder alone. Any other is changed by
+ * whoever writes first, and is in memory only for that write.
+ */
+export class Sharing {
+  readonly followers: Followers;
+  readonly leases: Leases;
+  readonly #options: SharingOptions;
+  #deafen: (() => void) | undefined;
+
+  constructor(options: SharingOptions) {
+    this.#options = options;
+    this.followers = new Followers(options.cluster);
+    this.leases = new Leases({ ...options, takeUp: (id) => this.#takeUp(id) });
+  }
+
+  /** Takes over from the nodes that are gone, now and at every beat. */
+  open(): Promise<void> {
+    const { cluster } = this.#options;
+    cluster.handle(CHANGE, ({ id, events, footing }) => this.#receive(id, events, footing));
+    this.#deafen = cluster.onBeat((beat) => {
+      this.followers.lookAtAll();
+      void this.leases.tend(beat);
+    });
+    return this.leases.tend({ hadLapsed: false });
+  }
+
+  close(reason: WaybillError): void {
+    this.#deafen?.();
+    this.followers.dismiss(reason);
+  }
+
+  /** Leaves a running task to the other nodes, if there are any and nobody waits for it here. */
+  handOn(live: LiveTask): void {
+    const { cluster } = this.#options;
+    const { task, lease, backlog } = live;
+    if (!lease || backlog > 0 || !isRunning(task) || cluster.nodes.length === 1) return;
+    if (this.followers.has(task.id) || this.followers.has(task.root)) return;
+    live.drop(overtaken());
+    // Failing that, it is theirs once this node has left.
+    cluster.tasks.release(task.id, lease).catch(() => {});
+  }
+
+  async write(write: Write, details: Commit): Promise<void> {
+    try {
+      await commit(write, details, this.#options);
+    } catch (error) {
+      if (details.isInDoubt) this.leases.suspectStrays();
+      throw error;
+    }
+    this.leases.written(write);
+    this.followers.committed(write.task.id, details.changes);
+  }
+
+  /** Has a plan carried out wherever the task is. It is made again whenever another node was faster. */
+  async change(id: string, plan: Plan): Promise<TaskRecord | undefined> {
+    for (let tries = 1; ; tries++) {
+      let events: TaskEvent[] = [];
+      const noted: Plan = (task) => (events = plan(task));
+      try {
+        return await this.#attempt(id, noted, (task, holder) => this.#forward(task, holder, noted(task)));
+      } catch (error) {
+        if (tries === MOST_TRIES || !mayRepeat(events, error)) throw error;
+        await pause(jitter(backoff(tries, BACKOFF_MS)));
+      }
+    }
+  }
+
+  /** Every node sees that a task without a holder is due, and the first to write wakes it. */
+  async wake(id: string): Promise<void> {
+    const isDue = (task: TaskRecord) =>
+      isLeased(task, this.#options.settings()) || (wakeTime(task) ?? Infinity) <= Date.now();
+    const plan: Plan = (task) => (isDue(task) ? [{ type: "woke" }] : []);
+    await this.#attempt(id, plan, async (task) => {
+      // A row that is still locked stays due, and is not worth asking for without a rest.
+      await ((await this.#options.cluster.tasks.claim(id)) ? this.#takeUp(id) : pause(BACKOFF_MS.most));
+      return task;
+    }).catch(unlessOvertaken);
+  }
+
+  async #attempt(id: string, plan: Plan, elsewhere: Elsewhere): Promise<TaskRecord | undefined> {
+    const { live: inMemory, store, cluster, adopt } = this.#options;
+    if (!this.leases.areSure) await this.#awaitLeases();
+    let live = inMemory.get(id);
+    if (!live) {
+      const stored = await store.load(id);
+      if (!stored) return undefined;
+      live = inMemory.get(id);
+      const { holder = cluster.node } = stored;
+      if (!live && holder !== cluster.node) return elsewhere(replay(stored), holder);
+      if (!live) {
+        live = adopt(stored);
+        // Its run would have kept it in memory, so it has none.
+        if (live.task.phase === "queued" || live.task.phase === "sent") live.apply({ type: "recovered" });
+      }
+    }
+    try {
+      return await live.enact(plan).stored();
+    } finally {
+      live.releaseIfIdle();
+    }
+  }
+
+  async #forward(task: TaskRecord, holder: string, events: TaskEvent[]): Promise<TaskRecord | undefined> {
+    const { cluster } = this.#options;
+    if (events.length === 0) return task;
+    if (await cluster.isAlive(holder))
+      return cluster.ask(holder, CHANGE, { id: task.id, events, footing: footingOf(task) });
+    if (await cluster.tasks.claim(task.id)) await this.#takeUp(task.id);
+    throw overtaken();
+  }
+
+  async #receive(id: string, events: TaskEvent[], footing: string): Promise<TaskRecord | undefined> {
+    const plan: Plan = (task) => {
+      if (footingOf(task) !== footing) throw overtaken();
+      return events;
+    };
+    try {
+      return await this.#attempt(id, plan, () => Promise.reject(overtaken()));
+    } catch (error) {
+      // The task is about to be another's.
+      throw hasCode(error, "SHUTTING_DOWN") ? overtaken() : error;
+    }
+  }
+
+  async #takeUp(id: string): Promise<void> {
+    const plan: Plan = ({ phase }) => (phase === "polling" ? [{ type: "recovered" }] : []);
+    await this.#attempt(id, plan, async (task) => task).catch((error) => {
+      this.leases.suspectStrays();
+      unlessOvertaken(error);
+    });
+  }
+
+  /** A node that was paused is sure again within a beat. Longer than that, it is the store that is away. */
+  async #awaitLeases(): Promise<void> {
+    const patience = timeLimit(this.#options.settings().config.limits.lease / 4);
+    await this.leases.sure(patience).catch(() => {
+      throw new WaybillError("STORE_UNAVAILABLE", "The store is out of reach. Try again shortly.", { retryAfter: 1 });
+    });
+  }
+}
+
+/** All that a plan may depend on, of what changes under a task that is at work. */
+function footingOf({ phase, turns, push = [] }: TaskRecord): string {
+  const isAtRest = phase === "waiting" || phase === "escalated" || phase === "ended";
+  return `${isAtRest ? phase : "at work"} ${turns.length} ${push.length}`;
+}
+
+/** A journal is its holder's alone. What a node that died may have stored must not count twice. */
+function mayRepeat(events: TaskEvent[], error: unknown): boolean {
+  if (events.some(({ type }) => type === "journaled")) return false;
+  if (isOvertaken(error)) return true;
+  return (
+    hasCode(error, "STORE_UNAVAILABLE") && error.reason === "NODE_GONE" && events.every(({ type }) => type !== "spent")
+  );
+}
+
+function unlessOvertaken(error: unknown): void {
+  if (!isOvertaken(error)) throw error;
+}

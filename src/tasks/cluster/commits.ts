@@ -1,0 +1,48 @@
+import { hasCode } from "../../../protocol/errors.ts";
+import type { Cluster } from "../../io/cluster.ts";
+import type { Settings } from "../../settings.ts";
+import type { Applied, Commit } from "../engine/commit.ts";
+import type { Store, Write } from "../store.ts";
+import { isRunning, type TaskRecord, workOf } from "../task.ts";
+import { overtaken } from "./leases.ts";
+
+export interface CommitOptions {
+  settings(): Settings;
+  store: Store;
+  cluster: Cluster;
+}
+
+/** Stores a task's events where other nodes can follow them. */
+export async function commit(write: Write, { changes, isInDoubt }: Commit, options: CommitOptions): Promise<void> {
+  const { settings, store, cluster } = options;
+  const { task, lease } = write;
+  if (isInDoubt && !lease) {
+    // Its caller was refused, so a new task goes on only if it is stored already.
+    if (await store.load(task.id)) return;
+    throw overtaken();
+  }
+  // Nobody follows a task from before its first commit.
+  const entries = lease ? changes.map(entryOf) : [];
+  try {
+    await cluster.tasks.write(write, { entries, isKept: !isRunning(task) && isLeased(task, settings()) });
+  } catch (error) {
+    if (!hasCode(error, "CONFLICT")) throw error;
+    // The try before may have gone through although its connection broke.
+    if (!isInDoubt || !(await cluster.tasks.wrote(task.id, task.sequence))) throw overtaken();
+  }
+}
+
+/**
+ * Whether a task belongs to one node. Beyond those that run, these do: one between two tries, one whose agent is
+ * watched for a sign-in, and one whose question came from a child process or over a connection that is held open.
+ */
+export function isLeased(task: TaskRecord, { config }: Settings): boolean {
+  if (task.phase === "ended") return false;
+  if (isRunning(task) || task.resumeAt !== undefined) return true;
+  const work = workOf(task);
+  return work !== undefined && (work.remote?.isHeld === true || config.agents.get(work.agent)?.command !== undefined);
+}
+
+function entryOf({ sequence, at, event, recourse }: Applied) {
+  return { sequence, at, event, recourse };
+}

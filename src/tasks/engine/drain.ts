@@ -1,0 +1,78 @@
+import { pause } from "../../../protocol/timers.ts";
+import type { InFlight } from "../../io/in-flight.ts";
+import type { Settings } from "../../settings.ts";
+import type { Sharing } from "../cluster/cluster-engine.ts";
+import { canResume, type TaskRecord } from "../task.ts";
+import type { LiveTask } from "./live-task.ts";
+
+const LOOK_MS = 20;
+
+/** What a gateway that is about to stop still waits for: work that it would lose, and work that a caller waits on. */
+export class Drain {
+  readonly #settings: () => Settings;
+  readonly #sharing: Sharing | undefined;
+  /** The tasks whose work would end with this process, and the cancels that are on their way to agents. */
+  readonly #perishable = new Set<string | Promise<void>>();
+  #done: Promise<void> | undefined;
+
+  constructor(settings: () => Settings, sharing?: Sharing) {
+    this.#settings = settings;
+    this.#sharing = sharing;
+  }
+
+  get hasBegun(): boolean {
+    return this.#done !== undefined;
+  }
+
+  /** Hears of each task as it is stored. One that this process has let go of is given as its id alone. */
+  observe(task: TaskRecord | string): void {
+    if (typeof task === "string") this.#perishable.delete(task);
+    else if (this.#wouldBeLost(task)) this.#perishable.add(task.id);
+    else this.#perishable.delete(task.id);
+  }
+
+  include(errand: Promise<void>): void {
+    this.#perishable.add(errand);
+    void errand.finally(() => this.#perishable.delete(errand));
+  }
+
+  /** Whether a queued task is better left to the next process. An answer is not: its question may not last. */
+  defers(live: LiveTask): boolean {
+    return this.hasBegun && !live.isWatched && !live.task.conversation;
+  }
+
+  /** Gives other nodes a task that they can go on with, so that it need not wait until this one has stopped. */
+  handOn(live: LiveTask): void {
+    if (!this.#perishable.has(live.task.id) && !isAwaited(live)) this.#sharing?.handOn(live);
+  }
+
+  /** Resolves once nothing is left to wait for, or after `limits.drain`. */
+  wait(tasks: InFlight<string, LiveTask>): Promise<void> {
+    this.#done ??= this.#wait(tasks);
+    return this.#done;
+  }
+
+  async #wait(tasks: InFlight<string, LiveTask>): Promise<void> {
+    const deadline = Date.now() + this.#settings().config.limits.drain;
+    const isBusy = () =>
+      this.#perishable.size > 0 || this.#sharing?.followers.isAwaiting || [...tasks.values()].some(isAwaited);
+    while (isBusy() && Date.now() < deadline) {
+      for (const live of tasks.values()) this.handOn(live);
+      await pause(LOOK_MS);
+    }
+    // Each caller that still waits gets its task as it stands, and so the id to ask the next process for.
+    for (const live of tasks.values()) live.dismiss();
+    this.#sharing?.followers.dismiss();
+  }
+
+  #wouldBeLost(task: TaskRecord): boolean {
+    if (task.phase !== "sent" && task.phase !== "polling") return false;
+    return !canResume(task) || this.#settings().config.agents.get(task.handoff?.agent ?? "")?.command !== undefined;
+  }
+}
+
+function isAwaited({ task, backlog, run, isWatched }: LiveTask): boolean {
+  if (backlog > 0) return true;
+  if (task.phase === "queued") return run !== undefined && (isWatched || task.conversation !== undefined);
+  return isWatched && (task.phase === "sent" || task.phase === "polling" || task.phase === "delayed");
+}

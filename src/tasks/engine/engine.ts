@@ -1,0 +1,230 @@
+import { fromIsoTime } from "../../../protocol/encoding.ts";
+import { hasCode, shuttingDown, WaybillError } from "../../../protocol/errors.ts";
+import type { Handoffs } from "../../dispatch/handoff/send.ts";
+import { InFlight } from "../../io/in-flight.ts";
+import type { Log } from "../../io/log.ts";
+import type { Settings } from "../../settings.ts";
+import { Sharing } from "../cluster/cluster-engine.ts";
+import type { Store, StoredTask } from "../store.ts";
+import { type TaskRecord, wakeTime } from "../task.ts";
+import type { Watch } from "../watch.ts";
+import { Drain } from "./drain.ts";
+import { type Host, LiveTask, type Plan, replay, STORE_RETRY_MS } from "./live-task.ts";
+import { Outage } from "./outage.ts";
+import { endOf, Runs } from "./runs.ts";
+import type { Scheduler } from "./scheduler.ts";
+
+export interface EngineOptions {
+  settings(): Settings;
+  store: Store;
+  scheduler: Scheduler;
+  handoffs: Handoffs;
+  outbox: Host["outbox"];
+  stored: Host["stored"];
+  decide: Host["decide"];
+  /** Hears of each task as it is stored. One that is given up without a write is given as its id alone. */
+  observe(task: TaskRecord | string): void;
+  log: Log;
+}
+
+/** Keeps tasks moving: applies their events, and has the effects carried out. */
+export class Engine {
+  readonly #options: EngineOptions;
+  readonly #host: Host;
+  readonly #drain: Drain;
+  readonly #runs: Runs;
+  readonly #sharing: Sharing | undefined;
+  readonly #live = new InFlight<string, LiveTask>();
+  readonly #loading = new Map<string, Promise<LiveTask | undefined>>();
+  #closed = false;
+
+  constructor(options: EngineOptions) {
+    const { settings, store, scheduler, handoffs, outbox, decide, log } = options;
+    this.#options = options;
+    const { cluster } = store;
+    const observe = (task: TaskRecord | string) => {
+      options.observe(task);
+      this.#drain.observe(task);
+    };
+    this.#sharing =
+      cluster &&
+      new Sharing({
+        settings,
+        store,
+        cluster,
+        log,
+        live: this.#live,
+        adopt: (stored) => this.#adopt(stored),
+        lost: observe,
+        isDraining: () => this.#closed || this.#drain.hasBegun,
+      });
+    this.#drain = new Drain(settings, this.#sharing);
+    this.#host = {
+      store,
+      sharing: this.#sharing,
+      outage: new Outage(store, log),
+      outbox,
+      stored: options.stored,
+      decide,
+      dropped: (live) => observe(live.task.id),
+      holder: cluster?.node ?? crypto.randomUUID(),
+      committed: (live, effects, jobs) => {
+        observe(live.task);
+        scheduler.wakeAt(wakeTime(live.task));
+        for (const job of jobs) scheduler.wakeAt(job.wakeAt);
+        if (live.task.phase === "ended") {
+          live.run?.abort(endOf(live.task));
+          scheduler.ended(fromIsoTime(live.task.status.timestamp));
+        }
+        for (const effect of effects) this.#runs.perform(live, effect);
+      },
+      released: (live) => this.#live.get(live.task.id) === live && this.#live.delete(live.task.id),
+    };
+    const { dropped } = this.#host;
+    const leases = this.#sharing?.leases;
+    this.#runs = new Runs({ handoffs, drain: this.#drain, leases, dropped, isClosed: () => this.#closed, log });
+  }
+
+  /** Starts a new task. It is first stored together with its handoff, and this resolves once it is. */
+  async start(task: TaskRecord): Promise<Watch> {
+    const refusal = await this.#host.outage.refusal();
+    if (this.#closed || (this.#drain.hasBegun && task.parent === undefined)) throw shuttingDown();
+    if (refusal) throw refusal;
+    const live = new LiveTask(this.#host, task);
+    this.#live.set(task.id, live);
+    const followed = this.#sharing?.followers.watch(task);
+    this.#runs.perform(live, { type: "send" });
+    if (!followed) return live.watch();
+    await live.stored().catch((error) => {
+      followed.close();
+      throw error;
+    });
+    return followed;
+  }
+
+  /** Why new tasks are refused, if they are. */
+  async refusal(): Promise<WaybillError | undefined> {
+    return this.#closed || this.#drain.hasBegun ? shuttingDown() : this.#host.outage.refusal();
+  }
+
+  /** Applies the events of a plan to a task, and gives it once they are durable. Gives nothing if there is none. */
+  async change(id: string, plan: Plan): Promise<TaskRecord | undefined> {
+    if (!this.#sharing) return this.#use(id, (live) => live.enact(plan).stored());
+    if (this.#closed) throw shuttingDown();
+    return this.#sharing.change(id, plan);
+  }
+
+  /** `change`, and a watch from then on. */
+  async watch(id: string, plan: Plan): Promise<Watch | undefined> {
+    if (!this.#sharing) return this.#use(id, (live) => live.enact(plan).watch());
+    const task = await this.change(id, plan);
+    if (this.#closed) throw shuttingDown();
+    return task && this.#sharing.followers.watch(task);
+  }
+
+  /** A task's latest durable state. */
+  async read(id: string): Promise<TaskRecord | undefined> {
+    const live = this.#sharing?.leases.areSure === false ? undefined : this.#live.get(id);
+    const current = live?.isStalled ? undefined : await live?.stored().catch(() => undefined);
+    if (current) return current;
+    const stored = await this.#options.store.load(id);
+    return stored && replay(stored);
+  }
+
+  /** A task with every event that this process has applied to it, stored or not. */
+  async latest(id: string): Promise<TaskRecord | undefined> {
+    return this.#live.get(id)?.task ?? this.read(id);
+  }
+
+  /** Whether a caller of this process watches a task. */
+  isWatched(id: string): boolean {
+    return this.#sharing?.followers.has(id) ?? this.#live.get(id)?.isWatched ?? false;
+  }
+
+  /** Resolves once this node is sure to run a task still, and throws if it has lost it. */
+  async assure(id: string): Promise<void> {
+    if (!this.#sharing) return;
+    const run = this.#live.get(id)?.run;
+    if (!run) throw new WaybillError("CANCELED", "The run is over.");
+    await this.#sharing.leases.sure(run.signal);
+  }
+
+  async wake(id: string): Promise<void> {
+    const live = this.#live.get(id);
+    if (live?.isStalled) await live.stored();
+    else await (this.#sharing?.wake(id) ?? this.change(id, () => [{ type: "woke" }]));
+  }
+
+  /** Takes over the tasks that an earlier process left running. Loading one is all that it takes. */
+  async recover(): Promise<void> {
+    if (this.#sharing) return this.#sharing.open();
+    try {
+      const orphans = await this.#options.store.orphans(this.#host.holder);
+      // Those at work take their seats back before those that wait are given any.
+      for (const isQueued of [false, true]) {
+        const ids = orphans.filter(({ phase }) => (phase === "queued") === isQueued).map(({ id }) => id);
+        await Promise.all(ids.map((id) => this.#use(id, (live) => live.stored())));
+      }
+    } catch (error) {
+      if (this.#closed) return;
+      if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
+      // A gateway that starts on a full disk serves reads, and takes over once there is room.
+      this.#host.outage.failed(error);
+      setTimeout(() => this.#closed || this.recover(), STORE_RETRY_MS);
+    }
+  }
+
+  /** Refuses new tasks, and waits for the work that `close` would lose or that a caller waits on. */
+  drain(): Promise<void> {
+    return this.#drain.wait(this.#live);
+  }
+
+  /** Lets go of every task. Agents work on, and the next process finds their work again. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.allSettled([...this.#live.values()].filter((live) => live.backlog > 0).map((live) => live.stored()));
+    for (const live of this.#live.values()) live.drop(shuttingDown());
+    this.#sharing?.close(shuttingDown());
+  }
+
+  /** Works on a task of a store that is this process's alone, loading it if need be. */
+  async #use<T>(id: string, work: (live: LiveTask) => T): Promise<Awaited<T> | undefined> {
+    const found = this.#live.get(id) ?? (await this.#load(id));
+    if (this.#closed) throw shuttingDown();
+    if (!found) return undefined;
+    const live = this.#live.get(id) ?? found;
+    this.#live.set(id, live);
+    try {
+      return await work(live);
+    } finally {
+      live.releaseIfIdle();
+    }
+  }
+
+  #load(id: string): Promise<LiveTask | undefined> {
+    const loading = this.#loading.get(id) ?? this.#revive(id).finally(() => this.#loading.delete(id));
+    this.#loading.set(id, loading);
+    return loading;
+  }
+
+  async #revive(id: string): Promise<LiveTask | undefined> {
+    const { store, holder } = this.#host;
+    let stored = await store.load(id);
+    const orphaned = stored?.holder !== undefined && stored.holder !== holder;
+    if (orphaned) {
+      await store.claim(id, holder);
+      stored = await store.load(id);
+    }
+    if (!stored) return undefined;
+    const live = new LiveTask(this.#host, replay(stored), stored);
+    if (orphaned) live.apply({ type: "recovered" });
+    return live;
+  }
+
+  #adopt(stored: StoredTask): LiveTask {
+    if (this.#closed) throw shuttingDown();
+    const live = new LiveTask(this.#host, replay(stored), stored);
+    this.#live.set(live.task.id, live);
+    return live;
+  }
+}

@@ -1,0 +1,229 @@
+import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { pause } from "../../../protocol/timers.ts";
+import type { Papers } from "../../dispatch/handoff/prepare.ts";
+import type { Effect, Move, Recourse, TaskEvent } from "../events.ts";
+import type { Job, Lease, Store, StoredTask, Write } from "../store.ts";
+import type { TaskRecord } from "../task.ts";
+import type { Decide } from "../transitions/failure.ts";
+import { transition } from "../transitions/transition.ts";
+import { Watch } from "../watch.ts";
+import { type Change, type Commit, gather, needsSnapshot, type Outbox } from "./commit.ts";
+import type { Outage } from "./outage.ts";
+
+export const STORE_RETRY_MS = 1000;
+
+/** What a live task needs from its engine. */
+export interface Host {
+  store: Store;
+  /** On a store that is shared, it does the writing and has the watches. */
+  sharing: { write(write: Write, commit: Commit): Promise<void>; followers: { has(id: string): boolean } } | undefined;
+  outage: Outage;
+  holder: string;
+  decide: Decide;
+  outbox: Outbox;
+  /** Hears of each event that this process has stored. */
+  stored(move: Move): void;
+  committed(live: LiveTask, effects: Effect[], jobs: Job[]): void;
+  /** Nothing holds the task in memory any longer, or nothing may. */
+  released(live: LiveTask): void;
+  /** It was given up without a write. */
+  dropped(live: LiveTask): void;
+}
+
+/** The events that a task is to get, given how it stands. It may be made more than once, and may throw to refuse. */
+export type Plan = (task: TaskRecord) => TaskEvent[];
+
+export function replay({ snapshot, tail }: StoredTask): TaskRecord {
+  return tail.reduce((task, { event, at }) => transition(task, event, at).task, snapshot);
+}
+
+/**
+ * A task while this process has to do with it. Events apply at once and in order; watchers hear of
+ * them, and their effects begin, only when they are stored.
+ */
+export class LiveTask {
+  /** With every event applied, stored or not. */
+  task: TaskRecord;
+  /** Aborts the conversation with the agent that is under way. */
+  run: AbortController | undefined;
+  readonly #host: Host;
+  readonly #watches = new Set<Watch>();
+  #lease: Lease | undefined;
+  #hasTail: boolean;
+  #changes: Change[] = [];
+  #writing = false;
+  #waiters: { task: TaskRecord; resolve(task: TaskRecord): void; reject(error: unknown): void }[] = [];
+  #storedSequence: number;
+  #dropped: { error: unknown } | undefined;
+  #isStalled = false;
+
+  /** Without `stored`, the task is new, and its first event stores it. */
+  constructor(host: Host, task: TaskRecord, stored?: StoredTask) {
+    this.#host = host;
+    this.task = task;
+    this.#lease = stored?.lease;
+    this.#hasTail = (stored?.tail.length ?? 0) > 0;
+    this.#storedSequence = stored ? task.sequence : -1;
+  }
+
+  get backlog(): number {
+    return this.#changes.length;
+  }
+
+  get isWatched(): boolean {
+    return this.#host.sharing?.followers.has(this.task.id) ?? this.#watches.size > 0;
+  }
+
+  /** Missing until it is first stored. */
+  get lease(): Lease | undefined {
+    return this.#lease;
+  }
+
+  /** Whether the store has refused its latest events, which wait here for another try. */
+  get isStalled(): boolean {
+    return this.#isStalled;
+  }
+
+  apply(event: TaskEvent, papers?: Papers): void {
+    const before = this.task;
+    const at = Date.now();
+    const { sharing, decide } = this.#host;
+    let recourse: Recourse | undefined;
+    const noting: Decide = sharing ? (...failure) => (recourse = decide(...failure)) : decide;
+    const { task, effects = [], updates = [], outcome, leaves } = transition(before, event, at, noting);
+    if (task === before || this.#dropped) return;
+    this.task = task;
+    if (leaves)
+      this.leave(event.type === "answered" ? undefined : new WaybillError("TIMEOUT", "The handoff was given up."));
+    const steps = updates.map((update) => ({ task, update }));
+    const { sequence } = task;
+    this.#changes.push({ sequence, at, event, recourse, before, task, steps, effects, outcome, papers });
+    if (!this.#writing) void this.#write();
+  }
+
+  enact(plan: Plan): this {
+    for (const event of plan(this.task)) this.apply(event);
+    return this;
+  }
+
+  /** The task as it is now, once that is durable. */
+  stored(): Promise<TaskRecord> {
+    const { task } = this;
+    if (this.#dropped) return Promise.reject(this.#dropped.error);
+    if (task.sequence <= this.#storedSequence) return Promise.resolve(task);
+    return new Promise((resolve, reject) => this.#waiters.push({ task, resolve, reject }));
+  }
+
+  /** Resolves once the task is durable, however long the store is away. */
+  async storedAtLast(): Promise<TaskRecord> {
+    for (;;) {
+      try {
+        return await this.stored();
+      } catch {
+        if (this.#dropped) throw this.#dropped.error;
+      }
+    }
+  }
+
+  /** Watches from now on. It resolves once the watch's first state may be shown. */
+  async watch(): Promise<Watch> {
+    const watch = new Watch(this.task, () => this.#watches.delete(watch) && this.releaseIfIdle());
+    this.#watches.add(watch);
+    await this.stored();
+    if (watch.task.phase === "ended") watch.close();
+    return watch;
+  }
+
+  /** Ends every watch. The task goes on. */
+  dismiss(): void {
+    for (const watch of this.#watches) watch.close();
+  }
+
+  /** Stops following the agent. By default its work goes on. */
+  leave(reason?: WaybillError): void {
+    this.run?.abort(reason ?? new WaybillError("SHUTTING_DOWN", "Another connection follows the task now."));
+    this.run = undefined;
+  }
+
+  releaseIfIdle(): void {
+    if (!this.run && !this.#writing && this.#watches.size === 0) this.#host.released(this);
+  }
+
+  /** Gives the task up without a write. What is stored stands, for whoever has the task next. */
+  drop(error: unknown): void {
+    this.#dropped = { error };
+    this.#changes = [];
+    this.run?.abort(error);
+    this.#disappoint(error);
+    this.#host.outage.cleared(this.task.id);
+    this.#host.dropped(this);
+    this.#host.released(this);
+  }
+
+  async #write(): Promise<void> {
+    this.#writing = true;
+    const { sharing } = this.#host;
+    let doubted: Change[] | undefined;
+    while (this.#changes.length > 0) {
+      const changes = doubted ?? [...this.#changes];
+      try {
+        await this.#commit(changes, doubted !== undefined);
+        doubted = undefined;
+        this.#isStalled = false;
+        this.#host.outage.cleared(this.task.id);
+      } catch (error) {
+        if (hasCode(error, "STORE_UNAVAILABLE")) this.#host.outage.failed(error, this.task.id);
+        if (sharing && hasCode(error, "STORE_UNAVAILABLE")) doubted = changes;
+        if (!(this.#lease || doubted) || this.#dropped || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
+        else {
+          this.#isStalled = true;
+          // An agent's result is worth keeping until the store is back. Nobody is left to wait for that.
+          const message = `${messageOf(error)} Task ${this.task.id} goes on: get it later.`;
+          const stalled = new WaybillError("STORE_UNAVAILABLE", message, { cause: error, retryAfter: 1 });
+          this.#disappoint(this.#lease ? stalled : error);
+          await pause(STORE_RETRY_MS);
+        }
+      }
+    }
+    this.#writing = false;
+    this.releaseIfIdle();
+  }
+
+  async #commit(changes: Change[], isInDoubt: boolean): Promise<void> {
+    const { task } = changes.at(-1) ?? this;
+    const lease = this.#lease;
+    const appends = lease !== undefined && !changes.some(needsSnapshot);
+    const { steps, effects, jobs, handoffs, blobs, outcomes } = gather(changes, this.#host.outbox);
+    const write: Write = {
+      task,
+      lease,
+      holder: this.#host.holder,
+      append: appends ? changes.map(({ sequence, at, event }) => ({ sequence, at, event })) : undefined,
+      hasTail: this.#hasTail,
+      wasOpen: changes[0]?.before.phase !== "ended",
+      handoffs,
+      blobs,
+      outcomes,
+      jobs,
+    };
+    await (this.#host.sharing?.write(write, { changes, isInDoubt }) ?? this.#host.store.write(write));
+    if (this.#dropped) return;
+
+    this.#changes.splice(0, changes.length);
+    this.#hasTail = appends;
+    if (!appends) this.#lease = lease ? { ...lease, version: lease.version + 1 } : { version: 1, epoch: 1 };
+    this.#storedSequence = task.sequence;
+    for (const waiter of this.#waiters.splice(0)) {
+      if (waiter.task.sequence <= task.sequence) waiter.resolve(waiter.task);
+      else this.#waiters.push(waiter);
+    }
+    for (const watch of this.#watches) watch.deliver(steps);
+    for (const change of changes) this.#host.stored(change);
+    this.#host.committed(this, effects, jobs);
+  }
+
+  #disappoint(error: unknown): void {
+    for (const { reject } of this.#waiters.splice(0)) reject(error);
+    for (const watch of this.#watches) watch.fail(error);
+  }
+}

@@ -1,0 +1,59 @@
+import { messageOf, WaybillError } from "../../../protocol/errors.ts";
+import type { Log } from "../../io/log.ts";
+import type { Store } from "../store.ts";
+
+/** A store with less room than this has none to speak of. */
+const PROBE_BYTES = 65_536;
+
+/** Knows whether the store takes writes. It finds out when asked, so it recovers with no timer and no traffic. */
+export class Outage {
+  readonly #store: Store;
+  readonly #log: Log;
+  /** The tasks with events that the store has refused. What room there is belongs to them first. */
+  readonly #stalled = new Set<string>();
+  #isOn = false;
+  #probing: Promise<void> | undefined;
+
+  constructor(store: Store, log: Log) {
+    this.#store = store;
+    this.#log = log;
+  }
+
+  /** A write failed. With `task`, it will be tried again. */
+  failed(error: unknown, task?: string): void {
+    if (!this.#isOn) this.#log("error", `New tasks are refused until the store takes writes. ${messageOf(error)}`);
+    this.#isOn = true;
+    if (task !== undefined) this.#stalled.add(task);
+  }
+
+  /** A task has nothing more that waits for the store. */
+  cleared(task: string): void {
+    this.#stalled.delete(task);
+  }
+
+  async refusal(): Promise<WaybillError | undefined> {
+    if (this.#store.cluster?.isInTouch === false) {
+      const message = "The store is out of reach, so the gateway takes no tasks. Try again shortly.";
+      return new WaybillError("STORE_UNAVAILABLE", message, { retryAfter: 1 });
+    }
+    if (this.#isOn && this.#stalled.size === 0) {
+      this.#probing ??= this.#probe().finally(() => (this.#probing = undefined));
+      await this.#probing;
+    }
+    if (!this.#isOn) return undefined;
+    const message = "The store takes no writes, so the gateway takes no tasks. It may be down, or its disk full.";
+    return new WaybillError("STORE_UNAVAILABLE", message, { retryAfter: 1 });
+  }
+
+  async #probe(): Promise<void> {
+    const shelf = this.#store.shelf<string>("probe");
+    try {
+      await shelf.put("room", " ".repeat(PROBE_BYTES));
+      await shelf.delete("room");
+    } catch {
+      return;
+    }
+    this.#isOn = this.#stalled.size > 0;
+    if (!this.#isOn) this.#log("info", "The store takes writes again.");
+  }
+}

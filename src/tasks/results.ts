@@ -1,0 +1,73 @@
+/** How the work of earlier agents reaches the next one. */
+import { type Artifact, type Part, STATE } from "../../protocol/a2a/model.ts";
+import { isThought } from "../../protocol/a2a/thoughts.ts";
+import { KEY } from "../../protocol/metadata.ts";
+import type { Content } from "../boundary/boundary.ts";
+import type { TaskRecord } from "./task.ts";
+
+const LABEL = /^Result from [\w/-]+:$/;
+
+/** What one agent made. */
+export interface Result {
+  /** The agent, or the name of its step. */
+  source: string;
+  parts: Part[];
+}
+
+/** An artifact's parts, less its reasoning. */
+export function saidIn(artifact: Artifact): Part[] {
+  return isThought(artifact) ? [] : artifact.parts.filter((part) => !isThought(part));
+}
+
+/** A completed task's closing message, where that holds its only text. */
+export function closingOf({ artifacts, status }: Pick<TaskRecord, "artifacts" | "status">): Part[] {
+  const hasText = artifacts.flatMap(saidIn).some(({ text }) => text !== undefined);
+  const closing = hasText || status.state !== STATE.completed ? undefined : status.message;
+  return closing?.parts.filter((part) => !isThought(part)) ?? [];
+}
+
+/** A task's output. Never its progress or its reasoning. */
+export function outputOf(task: Pick<TaskRecord, "artifacts" | "status">): Part[] {
+  return [...task.artifacts.flatMap(saidIn), ...closingOf(task)];
+}
+
+/** A result as plain parts, under a line that names its source. */
+export function labeled({ source, parts }: Result): Part[] {
+  return [{ text: `Result from ${source}:` }, ...parts].map(
+    (part: Part): Part => ({ ...part, metadata: { ...part.metadata, [KEY.source]: source } }),
+  );
+}
+
+export function isLabel(part: Part): boolean {
+  return sourceOf(part) !== undefined && LABEL.test(part.text ?? "");
+}
+
+/**
+ * A request with the results so far. An agent that knows us reads them from the brief. Any other gets them as
+ * plain parts after the request's.
+ */
+export function withResults<T extends Content>(request: T, results: readonly Result[]): T {
+  if (results.length === 0) return request;
+  const earlier = request.context?.results ?? [];
+  const context = { ...request.context, results: [earlier, results].flat() };
+  return { ...request, parts: [...request.parts, ...results.flatMap(labeled)], context };
+}
+
+/** Tells a message's own parts from the results that `withResults` has added to them. */
+export function takeApart(parts: readonly Part[]): { own: Part[]; results: Result[] } {
+  const own: Part[] = [];
+  const results: Result[] = [];
+  for (const part of parts) {
+    const source = sourceOf(part);
+    const latest = results.at(-1);
+    if (source === undefined) own.push(part);
+    else if (latest?.source === source) latest.parts.push(part);
+    else results.push({ source, parts: [part] });
+  }
+  return { own, results };
+}
+
+function sourceOf({ metadata }: Part): string | undefined {
+  const source = metadata?.[KEY.source];
+  return typeof source === "string" ? source : undefined;
+}

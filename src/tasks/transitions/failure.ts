@@ -1,0 +1,130 @@
+/** What becomes of a task whose handoff has failed. Which way it takes is decided in `recourse.ts`. */
+import { STATE } from "../../../protocol/a2a/model.ts";
+import type { ErrorCode } from "../../../protocol/errors.ts";
+import type { Failure, Recourse, Transition } from "../events.ts";
+import { type TaskRecord, workOf } from "../task.ts";
+import { weigh, withHeldBack } from "./artifacts.ts";
+import { handedArtifacts } from "./handover.ts";
+import { closeHandoff, enter, type Status, startClock } from "./status.ts";
+
+/** Chooses a recourse. The transition stays pure by being given this. */
+export type Decide = (task: TaskRecord, failure: Failure, now: number) => Recourse;
+
+/** Our own refusals. They make a task rejected, and no other try would go better. */
+const REFUSALS: ErrorCode[] = [
+  "HANDLE_TOO_LARGE",
+  "SECRET_REJECTED",
+  "SECRET_IN_ARGUMENTS",
+  "STRIPPING_DESTROYS_DATA",
+  "HOP_LIMIT",
+  "INVALID_ARGUMENTS",
+  "UNKNOWN_SKILL",
+  "SKILL_WITHHELD",
+  "HANDOFF_REFUSED",
+  "INPUT_REFUSED",
+];
+/** What says that an agent is unwell, rather than that the request was wrong. */
+const FAULTS: ErrorCode[] = [
+  "AGENT_UNREACHABLE",
+  "AGENT_REFUSED",
+  "OUTCOME_UNKNOWN",
+  "TIMEOUT",
+  "INVALID_AGENT_RESPONSE",
+];
+
+/** `said` is the agent's own status, where it is the agent that gave up. */
+export function fail(
+  before: TaskRecord,
+  failure: Failure,
+  { now, decide, said }: { now: number; decide: Decide; said?: { status: Status; error: TaskRecord["error"] } },
+): Transition {
+  const { handoff } = before;
+  const task = handoff?.isOpen
+    ? { ...before, handoff: { ...handoff, isFault: FAULTS.includes(failure.code) } }
+    : before;
+  const recourse: Recourse = REFUSALS.includes(failure.code) ? { type: "fail" } : decide(task, failure, now);
+  if (said && recourse.type === "fail") return enter({ ...task, error: said.error }, said.status, now);
+  return take(task, failure, recourse, now);
+}
+
+export function take(before: TaskRecord, failure: Failure, recourse: Recourse, now: number): Transition {
+  const { code, reason, message, fate } = failure;
+  const whole = withHeldBack(before);
+  const { task, outcome } = closeHandoff(whole.task, STATE.failed);
+  // An answer that was never sent can be sent again, to an agent that still waits for it.
+  const keepsWork = fate === "unsent" && (recourse.type === "retry" || recourse.type === "escalate");
+  const work = keepsWork || (fate === "failed" && !task.leads) ? undefined : workOf(task);
+  const next = proceed(keepsWork ? task : { ...task, conversation: undefined });
+  return {
+    ...next,
+    updates: [...whole.updates, ...(next.updates ?? [])],
+    outcome,
+    leaves: true,
+    effects: [...(work ? [{ type: "stop" as const, work }] : []), ...(next.effects ?? [])],
+  };
+
+  function proceed(task: TaskRecord): Transition {
+    const error = { code, reason };
+    switch (recourse.type) {
+      case "fail": {
+        const state = REFUSALS.includes(code) ? STATE.rejected : STATE.failed;
+        return enter({ ...task, error }, { state, parts: [{ text: message }] }, now);
+      }
+      case "continue":
+        return enter(
+          { ...task, error },
+          { state: STATE.completed, parts: [{ text: `Went on without a result: ${message}` }] },
+          now,
+        );
+      case "answer": {
+        const artifact = { artifactId: "answer", parts: recourse.parts };
+        const ended = enter(
+          { ...afresh(task), artifacts: [...handedArtifacts(task), artifact] },
+          { state: STATE.completed },
+          now,
+        );
+        return { ...ended, updates: [{ artifact }, ...(ended.updates ?? [])] };
+      }
+      case "escalate": {
+        const told = enter(
+          task,
+          { state: STATE.working, parts: [{ text: `Waiting for an operator: ${message}` }] },
+          now,
+        );
+        const clock = { ...told.task.clock, stoppedAt: now };
+        return { ...told, task: { ...told.task, phase: "escalated", escalation: failure, clock } };
+      }
+      case "retry":
+        return again({ ...afresh(task), tries: recourse.tries }, recourse, now);
+      case "reroute":
+        return again(
+          { ...afresh(task), tries: undefined, detours: [...(task.detours ?? []), recourse.target] },
+          recourse,
+          now,
+        );
+    }
+  }
+}
+
+/** A task without what a failed try left in it. */
+function afresh(task: TaskRecord): TaskRecord {
+  const cleared = { ...task, escalation: undefined, handoff: task.handoff && { ...task.handoff, remote: undefined } };
+  if (task.conversation) return cleared;
+  const artifacts = handedArtifacts(task);
+  const room = task.artifacts.slice(artifacts.length).reduce((sum, artifact) => sum + weigh(artifact), task.room);
+  return { ...cleared, artifacts, room, metadata: undefined, direct: undefined, directive: undefined };
+}
+
+function again(
+  before: TaskRecord,
+  { at = 0, time }: Extract<Recourse, { type: "retry" | "reroute" }>,
+  now: number,
+): Transition {
+  const clock = { ...startClock(before.clock, now), ...time, lostAt: undefined };
+  const { task, updates } =
+    before.status.state === STATE.working && !before.status.message
+      ? { task: before, updates: [] }
+      : enter(before, { state: STATE.working }, now);
+  if (at > now) return { task: { ...task, clock, phase: "delayed", resumeAt: at }, updates };
+  return { task: { ...task, clock, phase: "queued", resumeAt: undefined }, updates, effects: [{ type: "send" }] };
+}

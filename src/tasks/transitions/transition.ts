@@ -1,0 +1,236 @@
+import { STATE, textOf } from "../../../protocol/a2a/model.ts";
+import type { ErrorCode } from "../../../protocol/errors.ts";
+import { MOST_FINDINGS } from "../../boundary/stripping/sweep.ts";
+import { formatDuration } from "../../config/units.ts";
+import type { Failed, Failure, Reported, TaskEvent, Transition } from "../events.ts";
+import { canResume, journalOf, type Spending, type TaskRecord, targetOf, workOf } from "../task.ts";
+import { assemble, heldBackNotice, withHeldBack } from "./artifacts.ts";
+import { type Decide, fail, take } from "./failure.ts";
+import { amongOthers, handOver } from "./handover.ts";
+import { closeHandoff, enter, isNews, POLL_MS, pollTime } from "./status.ts";
+
+/** Failures of the connection. Work that the agent has accepted outlives them. */
+const PASSING: ErrorCode[] = ["AGENT_UNREACHABLE", "OUTCOME_UNKNOWN"];
+/** By these an adapter promises that the work never began. */
+const UNSENT: ErrorCode[] = [
+  "AGENT_UNREACHABLE",
+  "AGENT_REFUSED",
+  "LIMIT_REACHED",
+  "CARD_BAD_SIGNATURE",
+  "STORE_UNAVAILABLE",
+];
+const MOST_REASON = 500;
+
+interface Moment {
+  now: number;
+  decide: Decide;
+}
+
+/** Moves a task. It is pure, so stored events can be played again; one that doesn't apply changes nothing. */
+export function transition(
+  before: TaskRecord,
+  event: TaskEvent,
+  now: number,
+  decide: Decide = () => ({ type: "fail" }),
+): Transition {
+  if (!appliesTo(before, event)) return { task: before };
+  const task = { ...before, sequence: before.sequence + 1 };
+  const moment = { now, decide };
+  switch (event.type) {
+    case "push-set": {
+      const others = task.push?.filter(({ id }) => id !== event.id) ?? [];
+      return { task: { ...task, push: event.target ? [...others, event.target] : others } };
+    }
+    case "queued":
+      return { task };
+    case "spent": {
+      const sum = (key: keyof Spending) => (task.spent?.[key] ?? 0) + (event.spending[key] ?? 0);
+      return { task: { ...task, leads: true, spent: { hops: sum("hops"), tokens: sum("tokens") } } };
+    }
+    case "journaled": {
+      const { round, entries } = event;
+      if (workOf(task)?.remote?.taskId !== round) return { task: before };
+      return { task: { ...task, journal: { round, entries: { ...journalOf(task, round), ...entries } } } };
+    }
+    case "answered": {
+      const { task: closed } = closeHandoff(task, STATE.inputRequired);
+      const { turn, held = task.held, token } = event;
+      const answered = {
+        ...closed,
+        turns: [...task.turns, turn],
+        held,
+        token,
+        conversation: workOf(task),
+        tries: undefined,
+      };
+      const next = enter(answered, { state: STATE.working }, now);
+      return { ...next, task: { ...next.task, phase: "queued" }, effects: [{ type: "send" }], leaves: true };
+    }
+    case "handed-off": {
+      const handoff = { ...event.handoff, startedAt: now, isOpen: true, findingsFrom: task.findings.length };
+      const sent: TaskRecord = {
+        ...task,
+        phase: "sent",
+        handoff,
+        leads: task.leads ?? event.leads,
+        amended: event.amended,
+        clock: { ...task.clock, heardAt: now },
+      };
+      return task.status.state === STATE.working ? { task: sent } : enter(sent, { state: STATE.working }, now);
+    }
+    case "reported":
+      return report(task, event, moment);
+    case "paused":
+      return canResume(task)
+        ? poll(task, now)
+        : fail(task, lost(`${agentOf(task)} stopped reporting before the task ended.`), moment);
+    case "failed":
+      return failed(task, event, moment);
+    case "resolved":
+      return task.escalation ? take(task, task.escalation, event.recourse, now) : { task };
+    case "canceled": {
+      const work = workOf(task);
+      const whole = withHeldBack(task);
+      const { updates = [], ...ended } = enter(whole.task, { state: STATE.canceled }, now);
+      return { ...ended, updates: [...whole.updates, ...updates], effects: work ? [{ type: "stop", work }] : [] };
+    }
+    case "woke":
+      return wake(task, moment);
+    case "recovered":
+      if (task.phase === "queued") return { task, effects: [{ type: "send" }] };
+      if (!canResume(task)) {
+        const failure = lost(`The gateway restarted while ${agentOf(task)} had the task.`);
+        return fail(task, { ...failure, isRestart: true }, moment);
+      }
+      return resume({ ...task, clock: { ...task.clock, heardAt: now, lostAt: undefined } });
+  }
+}
+
+function appliesTo({ phase }: TaskRecord, { type }: TaskEvent): boolean {
+  switch (type) {
+    case "push-set":
+      return true;
+    case "answered":
+      return phase === "waiting";
+    case "resolved":
+      return phase === "escalated";
+    case "queued":
+    case "handed-off":
+      return phase === "queued";
+    case "recovered":
+      return phase === "queued" || phase === "sent" || phase === "polling";
+    case "reported":
+    case "paused":
+    case "failed":
+      return phase === "queued" || phase === "sent" || phase === "waiting";
+    default:
+      return phase !== "ended";
+  }
+}
+
+function report(before: TaskRecord, event: Reported, moment: Moment): Transition {
+  const { now } = moment;
+  const { remote, findings, held, directive = before.directive, onward } = event;
+  const report = amongOthers(before, event);
+  const { keep, error, stripped = [] } = report;
+  const { artifacts, news, growth } = assemble(before.artifacts, report.artifacts ?? []);
+  if (growth > before.room) {
+    const message = `The artifacts of ${agentOf(before)} are over limits.replyBytes in all.`;
+    return fail(before, { code: "REPLY_TOO_LARGE", message, fate: "unknown" }, moment);
+  }
+  const status = report.status && isNews(before, report.status) ? report.status : undefined;
+  const changed =
+    status !== undefined || news.length > 0 || (directive !== undefined && before.directive === undefined);
+  const task: TaskRecord = {
+    ...before,
+    artifacts: keep ? artifacts.filter(({ artifactId }) => keep.includes(artifactId)) : artifacts,
+    heldBack: report.heldBack ?? (report.artifacts?.length ? undefined : before.heldBack),
+    room: before.room - growth,
+    handoff: remote && before.handoff ? { ...before.handoff, remote } : before.handoff,
+    held: held ?? before.held,
+    directive,
+    metadata: report.metadata ? { ...before.metadata, ...report.metadata } : before.metadata,
+    findings: changed ? [...before.findings, ...findings, ...stripped].slice(0, MOST_FINDINGS) : before.findings,
+    direct: report.direct,
+    clock: { ...before.clock, heardAt: changed ? now : before.clock.heardAt, lostAt: undefined },
+  };
+  const chunks = news.length > 0 ? news : heldBackNotice(task, report);
+  if (!status) return { task, updates: chunks };
+
+  const gaveUp = status.state === STATE.failed || status.state === STATE.rejected;
+  const message =
+    gaveUp && `${agentOf(task)} failed: ${textOf(status.parts ?? []).slice(0, MOST_REASON) || "no reason given."}`;
+  const fate = error?.code === "OUTCOME_UNKNOWN" || error?.code === "TIMEOUT" ? "unknown" : "failed";
+  const next = message
+    ? fail(task, { code: "AGENT_ERROR", ...error, message, fate }, { ...moment, said: { status, error } })
+    : onward
+      ? handOver(task, onward, now)
+      : enter(task, status, now);
+  if (report.stopsClock && status.state === STATE.working) next.task.clock = { ...next.task.clock, stoppedAt: now };
+  return { ...next, updates: [...chunks, ...(next.updates ?? [])] };
+}
+
+function failed(task: TaskRecord, { code, message, reason }: Failed, moment: Moment): Transition {
+  const isAccepted = task.phase !== "queued" && canResume(task);
+  if (isAccepted && PASSING.includes(code)) {
+    const { lostAt = moment.now, reconnect } = task.clock;
+    if (moment.now < lostAt + reconnect) return poll({ ...task, clock: { ...task.clock, lostAt } }, moment.now);
+    return fail(
+      task,
+      lost(`${agentOf(task)} has been out of reach for ${formatDuration(reconnect)} (limits.reconnect).`),
+      moment,
+    );
+  }
+  const isUnsent = task.phase === "queued" || (!isAccepted && UNSENT.includes(code));
+  const isDefinite = code === "AGENT_ERROR" && !isAccepted;
+  return fail(task, { code, message, reason, fate: isUnsent ? "unsent" : isDefinite ? "failed" : "unknown" }, moment);
+}
+
+function wake(task: TaskRecord, moment: Moment): Transition {
+  const { now } = moment;
+  const { stoppedAt, patience } = task.clock;
+  const fate = task.phase === "queued" || task.phase === "delayed" ? "unsent" : "unknown";
+  if (stoppedAt !== undefined && now >= stoppedAt + patience) {
+    const message = `Nobody answered within ${formatDuration(patience)} (limits.retention).`;
+    return take(task, { code: "TIMEOUT", message, fate }, { type: "fail" }, now);
+  }
+  const overdue = stoppedAt === undefined && overdueBy(task, now);
+  if (overdue) return fail(task, { code: "TIMEOUT", message: overdue, fate }, moment);
+
+  if (task.resumeAt === undefined || now < task.resumeAt) return { task };
+  if (task.phase === "delayed")
+    return { task: { ...task, phase: "queued", resumeAt: undefined }, effects: [{ type: "send" }] };
+  // A waiting task holds no lease, so its next look is on record before this one begins.
+  if (task.phase === "waiting")
+    return { task: { ...task, resumeAt: now + POLL_MS.most }, effects: [{ type: "resume" }] };
+  return resume(task);
+}
+
+function overdueBy(task: TaskRecord, now: number): string | undefined {
+  const { deadline, idleTimeout, heardAt } = task.clock;
+  const isWithAgent = task.phase === "sent" || task.phase === "polling";
+  if (now >= deadline) {
+    const what = isWithAgent ? `${agentOf(task)} did not finish` : `${targetOf(task).agent} did not take the task`;
+    return `${what} in time (its timeout, or limits.taskTime).`;
+  }
+  const isSilent = isWithAgent && idleTimeout !== undefined && now >= heardAt + idleTimeout;
+  return isSilent
+    ? `${agentOf(task)} made no progress for ${formatDuration(idleTimeout)} (its idleTimeout).`
+    : undefined;
+}
+
+function poll(task: TaskRecord, now: number): Transition {
+  return { task: { ...task, phase: task.phase === "sent" ? "polling" : task.phase, resumeAt: pollTime(task, now) } };
+}
+
+function resume(task: TaskRecord): Transition {
+  return { task: { ...task, phase: "sent", resumeAt: undefined }, effects: [{ type: "resume" }] };
+}
+
+function lost(what: string): Failure {
+  return { code: "OUTCOME_UNKNOWN", message: `${what} The work may or may not have been done.`, fate: "unknown" };
+}
+
+function agentOf(task: TaskRecord): string {
+  return task.handoff?.agent ?? targetOf(task).agent;
+}
