@@ -22,10 +22,10 @@ async function over(profiles, measure) {
     return [profile.name, { adapter: { describe: async () => profile, send() {} } }];
   });
   const config = parseConfig({ store: "sqlite::memory:", agents: Object.fromEntries(agents), default: "fallback" });
-  const { roster, close } = await openCore(config, nodePlatform(), () => {});
-  await roster.ready;
+  const { directory, close } = await openCore(config, nodePlatform(), () => {});
+  await directory.ready;
   const caller = { name: "bench", grants: new Grants(["*"]) };
-  const route = (text) => routeByContent({ roster, config, caller, parts: [{ text }] });
+  const route = (text) => routeByContent({ directory, config, caller, parts: [{ text }] });
 
   const delay = monitorEventLoopDelay();
   delay.enable();

@@ -28,7 +28,7 @@ export function withoutOurKeys(metadata: JsonObject | undefined): JsonObject | u
 }
 
 /** What rides under `MCP_KEY`. A caller or an agent may have written it, so its fields still need checking. */
-export function mcpRider(metadata: JsonObject | undefined): JsonObject | undefined {
-  const rider = metadata?.[MCP_KEY];
-  return isObject(rider) ? rider : undefined;
+export function mcpMetadata(metadata: JsonObject | undefined): JsonObject | undefined {
+  const mcpFields = metadata?.[MCP_KEY];
+  return isObject(mcpFields) ? mcpFields : undefined;
 }

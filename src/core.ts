@@ -1,9 +1,9 @@
 import { WaybillError } from "../protocol/errors.ts";
-import { Roster } from "./agents/directory.ts";
+import { AgentDirectory } from "./agents/directory.ts";
 import { Models } from "./agents/models/models.ts";
 import type { Provider, ProviderSetup } from "./agents/models/provider.ts";
 import { Registry } from "./agents/registry/registry.ts";
-import { Meaning } from "./agents/routing/semantic-router.ts";
+import { SemanticRouter } from "./agents/routing/semantic-router.ts";
 import { gatewayIdOf } from "./agents/via.ts";
 import { guardedHttp } from "./auth/address-guard.ts";
 import { type Keyring, openKeyring, PUBLIC_KEYS, secretsOf } from "./auth/keys/keyring.ts";
@@ -13,7 +13,7 @@ import { collectorSecrets, readVariables } from "./config/sections/telemetry.ts"
 import { DISMISS_JOB } from "./dispatch/children.ts";
 import type { Escalations } from "./dispatch/escalations.ts";
 import type { Handoffs } from "./dispatch/handoff/send.ts";
-import type { Throttle } from "./dispatch/limits/quotas.ts";
+import type { Quotas } from "./dispatch/limits/quotas.ts";
 import type { Middleware } from "./dispatch/middleware/middleware.ts";
 import type { Pools } from "./dispatch/pools/pools.ts";
 import { readPage, type Tasks } from "./dispatch/tasks.ts";
@@ -39,16 +39,16 @@ export interface Core {
   id: string;
   settings(): Settings;
   registry: Registry;
-  roster: Roster;
+  directory: AgentDirectory;
   tasks: Tasks;
   handoffs: Handoffs;
   models: Models;
-  meaning: Meaning;
+  semanticRouter: SemanticRouter;
   pools: Pools;
   inboxes: Inboxes;
   board: Board;
   escalations: Escalations;
-  throttle: Throttle;
+  throttle: Quotas;
   telemetry: Telemetry;
   /** Reaches the addresses that the operator configured. */
   http: Http;
@@ -110,8 +110,8 @@ export async function openCore(
       log,
       createProvider: (setup) => telemetry.watching(providerOn(platform, setup), setup.endpoint),
     });
-    const meaning = new Meaning({ settings, models, store, log });
-    closers.push(() => meaning.close());
+    const semanticRouter = new SemanticRouter({ settings, models, store, log });
+    closers.push(() => semanticRouter.close());
     let follow = () => {};
     const swap = (next: Settings) => {
       current = next;
@@ -120,7 +120,7 @@ export async function openCore(
     const registry = new Registry({ file: config, settings, swap, store, commons, vault, log });
     closers.push(() => registry.close());
     await registry.sync();
-    const roster: Roster = await Roster.open({
+    const directory: AgentDirectory = await AgentDirectory.open({
       settings,
       log,
       shelf: store.shelf("profile"),
@@ -138,29 +138,29 @@ export async function openCore(
         keyring,
         egress,
         log,
-        roster: () => roster,
+        directory: () => directory,
       }),
     });
-    const parts = { settings, roster, meaning, board, keyring, store, commons, telemetry, http, log };
+    const parts = { settings, directory, semanticRouter, board, keyring, store, commons, telemetry, http, log };
     const work = wireWork({ ...parts, platform, chain });
-    const { scheduler, seating, pools, passages, handoffs, throttle, engine, tasks, children, escalations } = work;
+    const { scheduler, slots, pools, middleware, handoffs, throttle, engine, tasks, children, escalations } = work;
     closers.push(
-      () => roster.close(),
-      async () => passages.close(),
+      () => directory.close(),
+      async () => middleware.close(),
       // The other nodes take over while this one still stops its child processes.
       leave,
       () => engine.close(),
       async () => inboxes.dismiss(),
-      async () => seating.close?.(),
+      async () => slots.close?.(),
       () => scheduler.close(),
       () => registry.close(),
     );
-    follow = () => pools.update(roster.update());
+    follow = () => pools.update(directory.update());
     // A registration may have expired while the roster opened.
     follow();
 
     await engine.recover();
-    seating.open?.();
+    slots.open?.();
     const push = pushHandler({ settings, readTask: (id) => engine.read(id), vault, http: egress, log });
     await scheduler.start((id) => engine.wake(id), { [PUSH_JOB]: push, [DISMISS_JOB]: children.dismissal });
     return {

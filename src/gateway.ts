@@ -2,7 +2,7 @@ import type { Hono } from "hono";
 import { WaybillError } from "../protocol/errors.ts";
 import type { AgentStatus } from "./agents/directory.ts";
 import { isLocalOnly } from "./auth/callers/callers.ts";
-import { Passes } from "./auth/callers/console-login.ts";
+import { ConsoleLogins } from "./auth/callers/console-login.ts";
 import { isLoopback } from "./auth/callers/host-and-origin.ts";
 import { takesAudienceFromHost } from "./auth/callers/resource.ts";
 import { parseConfig } from "./config/parse.ts";
@@ -69,7 +69,7 @@ export function createGateway({ platform, log, middleware, ...settings }: Gatewa
 export function startGateway(config: Config, { platform, log = consoleLog, middleware = [] }: Runtime): StartedGateway {
   assertClosed(config, platform);
   const opening = openCore(config, platform, log, checkMiddleware(middleware));
-  const passes = new Passes();
+  const passes = new ConsoleLogins();
   const { app, closeDoors } = createApp(opening, platform, passes);
   const reconfigure = async (read: () => Config) => {
     const { registry, settings } = await opening;
@@ -85,15 +85,15 @@ export function startGateway(config: Config, { platform, log = consoleLog, middl
     opened: opening,
     consoleToken: () => passes.issue(),
     async sync() {
-      const { roster, registry } = await opening;
-      await roster.sync();
+      const { directory, registry } = await opening;
+      await directory.sync();
       await registry.sync();
     },
     reconfigure,
     reload: (settings) => reconfigure(() => parseConfig(settings)),
-    ready: opening.then(async ({ roster }) => {
-      await roster.ready;
-      return roster.statuses();
+    ready: opening.then(async ({ directory }) => {
+      await directory.ready;
+      return directory.statuses();
     }),
     drain: async () => (await opening.catch(() => undefined))?.drain(),
     async close() {

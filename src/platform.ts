@@ -4,7 +4,7 @@ import type { Keys } from "./auth/keys/keyring.ts";
 import type { CreateSign } from "./auth/keys/signing-key.ts";
 import type { Config } from "./config/schema.ts";
 import type { SpendShared } from "./dispatch/limits/quotas.ts";
-import type { Seating } from "./dispatch/pools/slots.ts";
+import type { Slots } from "./dispatch/pools/slots.ts";
 import type { Http } from "./io/http.ts";
 import type { OpenBroker } from "./kinds/inbox/broker.ts";
 import type { SharedTally } from "./reporting/telemetry/telemetry.ts";
@@ -33,7 +33,7 @@ export interface Platform {
   /** Writes into a new task's id where that task lives, on a platform with more than one store. */
   placeId?(id: string): string;
   /** Makes `maxConcurrent` and the queues hold across processes, on a platform that runs several as one gateway. */
-  seating?(settings: () => Settings): Seating;
+  slots?(settings: () => Settings): Slots;
   /** Resolves once the gateway is in use, on a platform that unloads an idle one. Health checks wait for it. */
   whenInUse?(): Promise<void>;
   /** Makes the rates of agents and skills hold across those processes. */

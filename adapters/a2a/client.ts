@@ -5,7 +5,7 @@ import { isObject, valueAt } from "../../protocol/json.ts";
 import { readError } from "../../protocol/jsonrpc.ts";
 import type { AgentSetup, Call } from "../../src/agents/agent.ts";
 import type { HttpResponse } from "../../src/io/http.ts";
-import { type Endpoint, type Operation, requestFor } from "./dialects.ts";
+import { type A2aEndpoint, type ClientOperation, requestFor } from "./dialects.ts";
 
 /** Errors by which an agent shows that it did not understand the request, and so never began. */
 const NOT_UNDERSTOOD = ["METHOD_NOT_FOUND", "VERSION_NOT_SUPPORTED"];
@@ -14,25 +14,25 @@ const STREAM_ENDED = ["SHUTTING_DOWN", "SLOW_READER"];
 /** Statuses that mean the same whatever the body says. */
 const PLAIN_STATUSES = [401, 403, 429, 503];
 
-export interface Exchange {
+export interface A2aExchange {
   signal: AbortSignal;
   behalf?: Omit<Call, "signal">;
   extensions?: readonly string[];
 }
 
 /** Puts operations to one agent, and hides which dialect it speaks. */
-export class Client {
+export class A2aClient {
   readonly #setup: AgentSetup;
-  #endpoints: Endpoint[];
+  #endpoints: A2aEndpoint[];
 
   /** A later endpoint is tried only if the agent does not understand an earlier one. */
-  constructor(setup: AgentSetup, endpoints: Endpoint[]) {
+  constructor(setup: AgentSetup, endpoints: A2aEndpoint[]) {
     this.#setup = setup;
     this.#endpoints = endpoints;
   }
 
   /** The events of a reply, whether it is a stream or not. Those that we don't know are skipped. */
-  async *events(operation: Operation, exchange: Exchange): AsyncGenerator<AgentEvent> {
+  async *events(operation: ClientOperation, exchange: A2aExchange): AsyncGenerator<AgentEvent> {
     const { name } = this.#setup;
     let results = 0;
     let events = 0;
@@ -47,12 +47,12 @@ export class Client {
     if (events === 0) throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} gave neither a task nor a message.`);
   }
 
-  async result(operation: Operation, exchange: Exchange): Promise<unknown> {
+  async result(operation: ClientOperation, exchange: A2aExchange): Promise<unknown> {
     for await (const result of this.#results(operation, exchange)) return result;
     return undefined;
   }
 
-  async *#results(operation: Operation, exchange: Exchange): AsyncGenerator<unknown> {
+  async *#results(operation: ClientOperation, exchange: A2aExchange): AsyncGenerator<unknown> {
     let refusal: unknown;
     for (const endpoint of this.#endpoints) {
       try {
@@ -69,7 +69,7 @@ export class Client {
     throw refusal;
   }
 
-  async *#attempt(endpoint: Endpoint, operation: Operation, exchange: Exchange): AsyncGenerator<unknown> {
+  async *#attempt(endpoint: A2aEndpoint, operation: ClientOperation, exchange: A2aExchange): AsyncGenerator<unknown> {
     const { link } = this.#setup;
     const { signal, behalf, extensions = [] } = exchange;
     const request = requestFor(endpoint, operation, extensions);

@@ -4,13 +4,13 @@ import type { Message } from "../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { HttpRequest } from "../../src/io/http.ts";
 
-export type Operation =
+export type ClientOperation =
   | { name: "send" | "stream"; message: Message; acceptedOutputModes: string[] | undefined; waits: boolean }
   | { name: "get" | "subscribe" | "cancel"; id: string }
   | { name: "card" };
 
 /** One of the interfaces on an agent's card. */
-export interface Endpoint {
+export interface A2aEndpoint {
   dialect: "jsonrpc" | "rest" | "legacy";
   url: URL;
   tenant: string | undefined;
@@ -28,7 +28,7 @@ const METHODS = {
 } as const;
 
 /** `extensions` are the URIs of those to activate. */
-export function requestFor(endpoint: Endpoint, operation: Operation, extensions: readonly string[]): Request {
+export function requestFor(endpoint: A2aEndpoint, operation: ClientOperation, extensions: readonly string[]): Request {
   const { dialect, url, tenant } = endpoint;
   const isLegacy = dialect === "legacy";
   const streams = operation.name === "stream" || operation.name === "subscribe";
@@ -45,7 +45,7 @@ export function requestFor(endpoint: Endpoint, operation: Operation, extensions:
 }
 
 /** We keep a task's history ourselves, so we ask for none. */
-function paramsOf(operation: Operation): JsonObject | undefined {
+function paramsOf(operation: ClientOperation): JsonObject | undefined {
   if ("message" in operation) {
     const { message, acceptedOutputModes, waits } = operation;
     return { message, configuration: { acceptedOutputModes, historyLength: 0, returnImmediately: !waits } };
@@ -54,7 +54,7 @@ function paramsOf(operation: Operation): JsonObject | undefined {
   return { id: operation.id, historyLength: operation.name === "get" ? 0 : undefined };
 }
 
-function legacyParams(operation: Operation): JsonObject | undefined {
+function legacyParams(operation: ClientOperation): JsonObject | undefined {
   if (!("message" in operation)) return paramsOf(operation);
   // Agents from before 0.3 require the list, even an empty one.
   const { message, acceptedOutputModes = [], waits } = operation;
@@ -64,7 +64,11 @@ function legacyParams(operation: Operation): JsonObject | undefined {
   };
 }
 
-function restRequest({ url: base, tenant }: Endpoint, operation: Operation, headers: Request["headers"]): Request {
+function restRequest(
+  { url: base, tenant }: A2aEndpoint,
+  operation: ClientOperation,
+  headers: Request["headers"],
+): Request {
   const url = new URL(base);
   url.pathname =
     base.pathname.replace(/\/$/, "") + (tenant ? `/${encodeURIComponent(tenant)}` : "") + pathOf(operation);
@@ -74,7 +78,7 @@ function restRequest({ url: base, tenant }: Endpoint, operation: Operation, head
   return { url, method: "POST", headers: { ...headers, "content-type": "application/a2a+json" }, body };
 }
 
-function pathOf(operation: Operation): string {
+function pathOf(operation: ClientOperation): string {
   if ("message" in operation) return `/message:${operation.name}`;
   if (operation.name === "card") return "/extendedAgentCard";
   return `/tasks/${encodeURIComponent(operation.id)}${operation.name === "get" ? "" : `:${operation.name}`}`;

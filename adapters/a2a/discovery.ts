@@ -4,14 +4,14 @@ import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
 import type { AgentSetup } from "../../src/agents/agent.ts";
 import { checkCard } from "./card-trust.ts";
-import { Client } from "./client.ts";
-import type { Endpoint } from "./dialects.ts";
+import { A2aClient } from "./client.ts";
+import type { A2aEndpoint } from "./dialects.ts";
 
 type Interface = ForeignCard["supportedInterfaces"][number];
 
 export interface Discovery {
   card: ForeignCard;
-  client: Client;
+  client: A2aClient;
   warnings: string[];
 }
 
@@ -23,7 +23,7 @@ export async function discover(setup: AgentSetup, address: URL, signal: AbortSig
   const card = readCard(name, wire);
   const { endpoints, warnings } = chooseEndpoints(name, card, address, cardUrl);
   warnings.push(...doubts);
-  const client = new Client(setup, endpoints);
+  const client = new A2aClient(setup, endpoints);
   const hasMore = card.capabilities?.extendedAgentCard || card.supportsAuthenticatedExtendedCard;
   if (!hasMore || !(config.auth || config.headers)) return { card, client, warnings };
   try {
@@ -89,7 +89,7 @@ function chooseEndpoints(name: string, card: ForeignCard, address: URL, cardUrl:
   const url = new URL(address.origin);
   url.pathname = claimed.pathname;
   url.search = claimed.search || address.search;
-  const endpoint: Endpoint = { dialect: chosen.dialect, url, tenant: chosen.tenant || undefined };
+  const endpoint: A2aEndpoint = { dialect: chosen.dialect, url, tenant: chosen.tenant || undefined };
   const endpoints = [endpoint];
   // A card in the shape of 0.3 is often wrong or silent about its version.
   if (card.supportedInterfaces.length === 0 && chosen.dialect !== "rest") {
@@ -112,7 +112,7 @@ function interfacesOf(card: ForeignCard): Interface[] {
   ];
 }
 
-function dialectOf({ protocolBinding, protocolVersion }: Interface): Endpoint["dialect"] | undefined {
+function dialectOf({ protocolBinding, protocolVersion }: Interface): A2aEndpoint["dialect"] | undefined {
   const binding = (protocolBinding || "JSONRPC").toUpperCase().replace(/[^A-Z]/g, "");
   const major = Number(/\d+/.exec(protocolVersion ?? "")?.[0] ?? 1);
   if (major > 1) return undefined;

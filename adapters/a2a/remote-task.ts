@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { isInterrupted, isSettled, isTerminal, STATE, type TaskState } from "../../protocol/a2a/model.ts";
-import type { AgentEvent, AgentStatus } from "../../protocol/a2a/replies.ts";
+import type { AgentEvent, ReplyStatus } from "../../protocol/a2a/replies.ts";
 import { shortHash } from "../../protocol/encoding.ts";
 import type { Remote, Report } from "../../src/agents/agent.ts";
 
@@ -13,13 +13,13 @@ const questionSchema = z.object({
   isAnonymous: z.boolean(),
 });
 
-type Question = z.infer<typeof questionSchema>;
+type RemoteQuestion = z.infer<typeof questionSchema>;
 
 /** An agent's task as one exchange sees it. It turns the agent's events into reports. */
 export class RemoteTask {
   id: string | undefined;
   #contextId: string | undefined;
-  #question: Question | undefined;
+  #question: RemoteQuestion | undefined;
   #state: TaskState | undefined;
   #reported: string;
   #hasEvents = false;
@@ -92,7 +92,7 @@ export class RemoteTask {
     return { status, direct: isFirst && this.id === undefined ? true : undefined };
   }
 
-  #enter(status: AgentStatus): Report["status"] {
+  #enter(status: ReplyStatus): Report["status"] {
     const { state, message } = status;
     this.#state = state;
     this.#question = isInterrupted(state) ? questionOf(status) : undefined;
@@ -103,7 +103,7 @@ export class RemoteTask {
    * The SDKs show a task with its old status until the agent sets a new one, even once it has the answer.
    * Python's moves the old question to the history meanwhile.
    */
-  #isStale(status: AgentStatus): boolean {
+  #isStale(status: ReplyStatus): boolean {
     const asked = this.#question;
     if (asked?.state !== status.state) return false;
     const { timestamp, digest } = questionOf(status);
@@ -112,7 +112,7 @@ export class RemoteTask {
   }
 }
 
-function questionOf({ state, message, timestamp }: AgentStatus): Question {
+function questionOf({ state, message, timestamp }: ReplyStatus): RemoteQuestion {
   // Not all of the parts: an agent's store may give back data with its keys in another order.
   const digest = message && shortHash(JSON.stringify([message.messageId, message.parts.map(({ text }) => text)]));
   return { state, timestamp, digest, isAnonymous: !message?.messageId && !timestamp };

@@ -2,7 +2,7 @@ import { isSettled } from "../../protocol/a2a/model.ts";
 import type { AgentEvent } from "../../protocol/a2a/replies.ts";
 import { hasCode } from "../../protocol/errors.ts";
 import type { Report } from "../../src/agents/agent.ts";
-import type { Exchange } from "./client.ts";
+import type { A2aExchange } from "./client.ts";
 import type { Discovery } from "./discovery.ts";
 import type { RemoteTask } from "./remote-task.ts";
 
@@ -13,7 +13,7 @@ import type { RemoteTask } from "./remote-task.ts";
 export async function* rejoin(
   { card, client }: Discovery,
   id: string,
-  { task, signal, behalf }: Exchange & { task: RemoteTask },
+  { task, signal, behalf }: A2aExchange & { task: RemoteTask },
 ): AsyncGenerator<Report> {
   const read = () => task.follow(client.events({ name: "get", id }, { signal, behalf }));
   yield* read();

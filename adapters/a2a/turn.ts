@@ -4,7 +4,7 @@ import { hasCode } from "../../protocol/errors.ts";
 import { EXTENSION_URI, KEY, MCP_KEY } from "../../protocol/metadata.ts";
 import type { Report } from "../../src/agents/agent.ts";
 import type { Sealed } from "../../src/dispatch/handoff/seal.ts";
-import { type Exchange, isNotUnderstood } from "./client.ts";
+import { type A2aExchange, isNotUnderstood } from "./client.ts";
 import type { Discovery } from "./discovery.ts";
 import type { RemoteTask } from "./remote-task.ts";
 
@@ -12,7 +12,7 @@ import type { RemoteTask } from "./remote-task.ts";
 export async function* takeTurn(
   { card, client }: Discovery,
   handoff: Sealed,
-  { task, signal, behalf }: Exchange & { task: RemoteTask },
+  { task, signal, behalf }: A2aExchange & { task: RemoteTask },
 ): AsyncGenerator<Report> {
   const extensions = sharedExtensions(card, handoff);
   const exchange = { signal, behalf, extensions };

@@ -1,6 +1,6 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
-import { readCallRider } from "../../protocol/mcp/metadata.ts";
+import { readCallMetadata } from "../../protocol/mcp/metadata.ts";
 import type { Agent, AgentSetup, Call, Inquiry } from "../../src/agents/agent.ts";
 import { readContext, withoutContext, writeContext } from "../../src/io/trace-context.ts";
 import { ToolCalls } from "./calls/tool-calls.ts";
@@ -29,7 +29,7 @@ export function mcpAgent(transport: Transport, setup: AgentSetup): Agent {
       const parent = readContext(meta);
       const trace = parent && writeContext(parent);
       // An inquiry has no task that could put a question in words, so only what the client declares counts.
-      const { capabilities = {} } = readCallRider(meta);
+      const { capabilities = {} } = readCallMetadata(meta);
       return connections.request(
         method,
         withPortableMeta({ ...params, _meta: { ...withoutContext(meta), ...trace } }),

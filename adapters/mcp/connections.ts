@@ -7,7 +7,7 @@ import { Connection } from "./connection.ts";
 import type { RequestOptions } from "./session.ts";
 import type { Transport } from "./wires/wire.ts";
 
-interface Seat {
+interface CallerConnection {
   connection: Connection;
   /** With the caller's latest token, for what belongs to no one request: handshakes, standing streams and goodbyes. */
   owner: Behalf;
@@ -23,7 +23,7 @@ export class Connections {
   readonly #setup: AgentSetup;
   readonly #transport: Transport;
   /** By caller, the longest idle first. */
-  readonly #seats = new Map<string, Seat>();
+  readonly #seats = new Map<string, CallerConnection>();
   readonly #leaving = new Set<Promise<void>>();
 
   constructor(transport: Transport, setup: AgentSetup) {
@@ -66,7 +66,7 @@ export class Connections {
     await Promise.all([this.common.close(), ...this.#leaving]);
   }
 
-  #seat(caller: string): Seat {
+  #seat(caller: string): CallerConnection {
     const setup = this.#setup;
     const { sessions } = setup.limits;
     let vacated: Promise<void> | undefined;
@@ -97,6 +97,6 @@ export class Connections {
   }
 }
 
-function isIdle({ users, connection }: Seat): boolean {
+function isIdle({ users, connection }: CallerConnection): boolean {
   return users === 0 && connection.subscriptions.isEmpty;
 }

@@ -2,20 +2,20 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject, valueAt } from "../../protocol/json.ts";
 import { capabilityFor } from "../../protocol/mcp/forms.ts";
 import { methodHeaders } from "../../protocol/mcp/headers.ts";
-import { type CallRider, LOG_LEVELS } from "../../protocol/mcp/metadata.ts";
+import { type CallMetadata, LOG_LEVELS } from "../../protocol/mcp/metadata.ts";
 import { ENVELOPE, MODERN_VERSION, TASKS_EXTENSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
 import type { Behalf } from "../../src/auth/upstream/tokens.ts";
 import type { TraceFields } from "../../src/io/trace-context.ts";
 import { ServerError } from "./server-error.ts";
-import { type Listener, Switchboard } from "./switchboard.ts";
+import { type RequestListener, Switchboard } from "./switchboard.ts";
 import type { Dial, Wire } from "./wires/wire.ts";
 
 const POST_TIMEOUT_MS = 10_000;
 /** A handshake can't be canceled (*Cancellation*). */
 const HANDSHAKES = ["initialize", "server/discover"];
 
-export interface RequestOptions extends Pick<CallRider, "capabilities" | "logLevel"> {
+export interface RequestOptions extends Pick<CallMetadata, "capabilities" | "logLevel"> {
   signal: AbortSignal;
   /** On whose behalf we ask. Missing for the gateway's own requests. */
   caller?: string;
@@ -24,7 +24,7 @@ export interface RequestOptions extends Pick<CallRider, "capabilities" | "logLev
   trace?: TraceFields;
   /** The `Mcp-Param-*` headers. */
   headers?: Record<string, string>;
-  listener?: Listener;
+  listener?: RequestListener;
 }
 
 export interface SessionOptions {
@@ -140,7 +140,7 @@ export class Session {
     return this.#logging.set;
   }
 
-  #receive({ id, ...message }: JsonObject, listener: Listener | undefined): void {
+  #receive({ id, ...message }: JsonObject, listener: RequestListener | undefined): void {
     const method = String(message.method);
     const params = isObject(message.params) ? message.params : {};
     if (id === undefined || id === null) {

@@ -6,7 +6,7 @@ import { InFlight } from "../../src/io/in-flight.ts";
 const ECHO_MS = 30_000;
 
 /** Whoever waits for one request. */
-export interface Listener {
+export interface RequestListener {
   /** Whether a question of its request is still unanswered. */
   readonly isAsking: boolean;
   /** Takes progress or a log message. */
@@ -15,18 +15,18 @@ export interface Listener {
   ask(request: InputRequest, respond: (result: JsonObject) => void): boolean;
 }
 
-interface Line {
+interface OpenRequest {
   caller: string;
-  listener: Listener | undefined;
+  listener: RequestListener | undefined;
 }
 
 /** Tells whose request a server's message is about, where the wire doesn't. In doubt it is nobody's. */
 export class Switchboard {
-  readonly #lines = new InFlight<string, Line>();
+  readonly #lines = new InFlight<string, OpenRequest>();
   /** Until when each caller's abandoned requests count as running. */
   readonly #echoes = new Map<string, number>();
 
-  connect(id: number, line: Line): void {
+  connect(id: number, line: OpenRequest): void {
     this.#lines.set(String(id), line);
   }
 
@@ -39,7 +39,7 @@ export class Switchboard {
   }
 
   /** A request's id is also its progress token. */
-  listenerFor({ method, params }: JsonObject): Listener | undefined {
+  listenerFor({ method, params }: JsonObject): RequestListener | undefined {
     if (method === "notifications/progress") {
       return isObject(params) ? this.#lines.get(String(params.progressToken))?.listener : undefined;
     }

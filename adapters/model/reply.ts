@@ -3,7 +3,7 @@ import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check, jsonObject, spare } from "../../protocol/json.ts";
 import { replyTooLarge } from "../../src/agents/link.ts";
-import type { Reply, ToolCall } from "../../src/agents/models/provider.ts";
+import type { ModelReply, ToolCall } from "../../src/agents/models/provider.ts";
 import { ThinkingFilter } from "./thinking.ts";
 
 export const CHARACTERS_PER_TOKEN = 4;
@@ -47,7 +47,7 @@ export class ReplyBuilder {
   #text = "";
   #refusal = "";
   #finish: string | undefined;
-  #usage: Reply["usage"] | undefined;
+  #usage: ModelReply["usage"] | undefined;
   /** All that the model wrote, its reasoning too. */
   #bytes = 0;
 
@@ -72,7 +72,7 @@ export class ReplyBuilder {
   }
 
   /** The reply, and the end of its text that `add` has not returned. `input` stands in for a missing count of tokens. */
-  end(input: number): { reply: Reply; rest: string } {
+  end(input: number): { reply: ModelReply; rest: string } {
     if (this.#finish === undefined || this.#finish === "error" || this.#finish === "abort") {
       throw new WaybillError("MODEL_UNAVAILABLE", `The reply of ${this.#name} ended before it was finished.`);
     }

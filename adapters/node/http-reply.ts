@@ -1,6 +1,6 @@
 import type { Dispatcher } from "undici";
 import type { HttpResponse } from "../../src/io/http.ts";
-import type { Cohort } from "./micro-batch.ts";
+import type { MicroBatch } from "./micro-batch.ts";
 
 /** How long a body that nobody reads may take to end, before its connection is closed. */
 const DRAIN_MS = 250;
@@ -13,7 +13,7 @@ type Controller = Dispatcher.DispatchController;
 export class HttpReply implements Dispatcher.DispatchHandler, AsyncIterableIterator<Uint8Array> {
   readonly response: Promise<HttpResponse>;
   readonly #signal: AbortSignal | undefined;
-  readonly #readers: Cohort;
+  readonly #readers: MicroBatch;
   readonly #abort = () => this.#controller?.abort(this.#signal?.reason);
   #resolve: (response: HttpResponse) => void = () => {};
   #reject: (error: unknown) => void = () => {};
@@ -25,7 +25,7 @@ export class HttpReply implements Dispatcher.DispatchHandler, AsyncIterableItera
   #wake: (() => void) | undefined;
 
   /** A reader that had to wait for a chunk goes on with the other `readers`. */
-  constructor(signal: AbortSignal | undefined, readers: Cohort) {
+  constructor(signal: AbortSignal | undefined, readers: MicroBatch) {
     this.#signal = signal;
     this.#readers = readers;
     this.response = new Promise((resolve, reject) => {

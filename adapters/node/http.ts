@@ -6,7 +6,7 @@ import { Agent, buildConnector } from "undici";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Http, HttpRequest } from "../../src/io/http.ts";
 import { HttpReply } from "./http-reply.ts";
-import { Cohort } from "./micro-batch.ts";
+import { MicroBatch } from "./micro-batch.ts";
 
 type CheckAddress = NonNullable<HttpRequest["checkAddress"]>;
 
@@ -20,7 +20,7 @@ export function createHttp(resolve: Resolve = (name) => lookup(name, { all: true
 } {
   // A connection that was made without a guard, or under another, must not serve a guarded request.
   const dispatchers = new Map<CheckAddress | undefined, Agent>();
-  const replies = new Cohort();
+  const replies = new MicroBatch();
   return {
     async http({ url, method, headers, body, signal, checkAddress }) {
       const dispatcher =

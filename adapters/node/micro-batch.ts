@@ -14,7 +14,7 @@ const ENOUGH = 0.8;
  * A cohort leaves after the first turn of the event loop that brings no new member, so a lone call waits for no timer.
  * Under load, one that has under half the members of those before it lingers for the rest.
  */
-export class Cohort {
+export class MicroBatch {
   readonly #lingerMs: number;
   #leaving: Promise<void> | undefined;
   #leave = () => {};

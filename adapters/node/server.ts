@@ -6,7 +6,7 @@ import { isLoopback } from "../../src/auth/callers/host-and-origin.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { problem } from "../../src/doors/http/respond.ts";
 import { assertClosed, type Runtime, type StartedGateway, startGateway } from "../../src/gateway.ts";
-import { Cohort } from "./micro-batch.ts";
+import { MicroBatch } from "./micro-batch.ts";
 
 export interface Serving extends Omit<StartedGateway, "app" | "reload" | "opened" | "sync" | "consoleToken"> {
   /** The public URL. */
@@ -31,7 +31,7 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
   const published = (next: Config) => ({ ...next, publicUrl: next.publicUrl ?? (isWildcard ? undefined : own) });
   const gateway = startGateway(published(config), runtime);
   const errorHandler = () => problem(new WaybillError("INVALID_REQUEST", "The request's URL or Host is malformed."));
-  const arrivals = new Cohort();
+  const arrivals = new MicroBatch();
   const listener = getRequestListener(
     async (request, bindings) => {
       await arrivals.join();

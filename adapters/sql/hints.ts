@@ -1,4 +1,4 @@
-import type { Patience } from "../../src/kinds/inbox/store.ts";
+import type { LongPoll } from "../../src/kinds/inbox/store.ts";
 
 const LOOK_MS = 1000;
 
@@ -24,7 +24,7 @@ export class Hints {
   async until<T>(
     topic: string,
     look: () => Promise<T | undefined>,
-    { wait, signal }: Patience,
+    { wait, signal }: LongPoll,
   ): Promise<T | undefined> {
     const deadline = Date.now() + wait;
     let wake = () => {};

@@ -33,20 +33,20 @@ export function shardOfId(id: string): number | undefined {
   return SHARDS[Number.parseInt(id.slice(15, 17), 16)];
 }
 
-type Answer = { value?: unknown; error?: { code: ErrorCode; message: string; retryAfter?: number } };
+type CallResult = { value?: unknown; error?: { code: ErrorCode; message: string; retryAfter?: number } };
 
 /** The methods of another object's role. Arguments and results are JSON, in which a missing argument is `null`. */
-export type Remote<Role> = {
+export type Stub<Role> = {
   [Method in keyof Role]: Role[Method] extends (...args: infer Args) => infer Result
     ? (...args: Args) => Promise<Awaited<Result>>
     : never;
 };
 
-export function remote<Role>(
+export function stubOf<Role>(
   namespace: ObjectNamespace,
   name: string,
   { timeout }: { timeout?: number } = {},
-): Remote<Role> {
+): Stub<Role> {
   const call = async (method: string, args: unknown[]) => {
     const init = {
       method: "POST",
@@ -55,10 +55,10 @@ export function remote<Role>(
       signal: timeout === undefined ? undefined : AbortSignal.timeout(timeout),
     };
     // A stub is made anew each time, since one that has failed stays broken.
-    const { value, error }: Answer = await namespace
+    const { value, error }: CallResult = await namespace
       .get(namespace.idFromName(name))
       .fetch("https://object/", init)
-      .then((response) => response.json() as Promise<Answer>)
+      .then((response) => response.json() as Promise<CallResult>)
       .catch((cause: unknown) => ({
         error: { code: "STORE_UNAVAILABLE", message: `The object ${name} failed: ${messageOf(cause)}`, retryAfter: 1 },
       }));
@@ -68,18 +68,18 @@ export function remote<Role>(
   return new Proxy(
     {},
     { get: (_, method) => (method === "then" ? undefined : (...args: unknown[]) => call(String(method), args)) },
-  ) as Remote<Role>;
+  ) as Stub<Role>;
 }
 
 /** The other end of `remote`. */
 export async function answer(role: object, method: string, request: Request): Promise<Response> {
   const args = ((await request.json()) as unknown[]).map((arg) => arg ?? undefined);
   try {
-    return Response.json({ value: await Reflect.apply(Reflect.get(role, method), role, args) } satisfies Answer);
+    return Response.json({ value: await Reflect.apply(Reflect.get(role, method), role, args) } satisfies CallResult);
   } catch (error) {
     if (!(error instanceof WaybillError)) throw error;
     return Response.json({
       error: { code: error.code, message: error.message, retryAfter: error.retryAfter },
-    } satisfies Answer);
+    } satisfies CallResult);
   }
 }

@@ -6,7 +6,7 @@ import { isDelegator } from "../../src/auth/delegation-rights.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { problem } from "../../src/doors/http/respond.ts";
 import { shardOfDelegated } from "./delegated.ts";
-import { CALL_HEADER, NAME_HEADER, remote, SHARDS, shardName, shardOfId, shardOfOwner } from "./objects.ts";
+import { CALL_HEADER, NAME_HEADER, SHARDS, shardName, shardOfId, shardOfOwner, stubOf } from "./objects.ts";
 import type { Bindings } from "./runtime.ts";
 import { settingsOf } from "./settings.ts";
 import type { Shard } from "./shard/shard.ts";
@@ -34,7 +34,7 @@ export async function serve(request: Request, env: Bindings): Promise<Response> 
     const response = await stub.fetch(new Request(request, { headers, redirect: "manual" }));
     // An operator's change is in force on every shard by the time that it is acknowledged.
     if (response.ok && request.method !== "GET" && pathname.startsWith("/admin/") && !ESCALATION.test(pathname)) {
-      await Promise.all(SHARDS.map((each) => remote<Shard>(env.WAYBILL, shardName(each)).sync()));
+      await Promise.all(SHARDS.map((each) => stubOf<Shard>(env.WAYBILL, shardName(each)).sync()));
     }
     return response;
   } catch (error) {

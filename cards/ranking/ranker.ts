@@ -30,7 +30,7 @@ export type Ranker = (text: string) => Match[];
 export type Descriptions = (agent: string) => string | undefined;
 
 /** An offer, the places of its two models, and the least score that fits it. */
-interface Entry {
+interface RankedEntry {
   offer: Offer;
   skill: number;
   agent: number;
@@ -85,7 +85,7 @@ export function* buildRanker(offers: readonly Offer[], describe?: Descriptions):
     agentModels.set(agent, fit(texts));
     yield;
   }
-  const entries: Entry[] = [];
+  const entries: RankedEntry[] = [];
   for (const { offer, texts } of skills) {
     const skill = fit(texts);
     const least = FIT.bare + (FIT.taught - FIT.bare) * Math.sqrt(Math.min(1, (texts.length - 1) / FIT.examples));
@@ -95,7 +95,7 @@ export function* buildRanker(offers: readonly Offer[], describe?: Descriptions):
   return rankerOf(vocabulary, models, entries);
 }
 
-function rankerOf(vocabulary: Vocabulary, models: ModelTable, entries: Entry[]): Ranker {
+function rankerOf(vocabulary: Vocabulary, models: ModelTable, entries: RankedEntry[]): Ranker {
   return (text) => {
     const words = wordsOf(excerpt(text));
     const scores = models.score(vocabulary.vector(bagOfWords(words)));

@@ -89,7 +89,7 @@ const eventSchema = z.object({
 
 /** A `StreamResponse`, of which one member is present. */
 export type AgentEvent = z.infer<typeof eventSchema>;
-export type AgentStatus = z.infer<typeof status>;
+export type ReplyStatus = z.infer<typeof status>;
 
 /** Reads the result of a send or a `GetTask`, or one event of a stream. Gives nothing if it is none of them. */
 export function readEvent(result: unknown): AgentEvent | undefined {

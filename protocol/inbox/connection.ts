@@ -6,7 +6,7 @@ const BACKOFF_MS = { least: 100, most: 5000 };
 const SILENCE_MS = 60_000;
 
 /** The gateway said no, and would say so again. */
-export class Refusal extends Error {
+export class RequestRefusal extends Error {
   override readonly name = "Refusal";
   readonly code: unknown;
 
@@ -17,7 +17,7 @@ export class Refusal extends Error {
   }
 }
 
-export interface ConnectionOptions {
+export interface InboxConnectionOptions {
   fetch: typeof fetch;
   /** Hears of each failure that is tried again. */
   onError(error: unknown): void;
@@ -26,7 +26,7 @@ export interface ConnectionOptions {
 export type Send = (url: string, init: RequestInit & { signal: AbortSignal }) => Promise<string>;
 
 /** Gives the body of a successful response. It tries until there is one, a `Refusal`, or the signal aborts. */
-export function connect({ fetch, onError }: ConnectionOptions): Send {
+export function connect({ fetch, onError }: InboxConnectionOptions): Send {
   return async (url, { signal, ...init }) => {
     for (let failures = 0; ; failures++) {
       signal.throwIfAborted();
@@ -40,13 +40,13 @@ export function connect({ fetch, onError }: ConnectionOptions): Send {
         const response = await fetch(url, { ...init, signal: attempt.signal });
         if (response.ok) return await response.text();
         const { status, headers } = response;
-        const refusal = new Refusal(status, await response.json().catch(() => undefined));
+        const refusal = new RequestRefusal(status, await response.json().catch(() => undefined));
         if (status < 500 && status !== 408 && status !== 429) throw refusal;
         least = Number(headers.get("retry-after")) * 1000 || 0;
         onError(refusal);
       } catch (error) {
         signal.throwIfAborted();
-        if (error instanceof Refusal) throw error;
+        if (error instanceof RequestRefusal) throw error;
         onError(error);
       } finally {
         clearTimeout(timer);

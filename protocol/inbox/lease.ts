@@ -1,7 +1,7 @@
 import { STATE } from "../a2a/model.ts";
 import { messageOf, WaybillError } from "../errors.ts";
 import { rest, timerDelay } from "../timers.ts";
-import { Refusal } from "./connection.ts";
+import { RequestRefusal } from "./connection.ts";
 import type { WorkReport } from "./wire.ts";
 
 type Post = (report: WorkReport, signal: AbortSignal) => Promise<unknown>;
@@ -61,7 +61,7 @@ export class Lease {
     } catch (error) {
       // A renewal that the last report has overtaken is refused too.
       const isTelling = isLast || !this.#isEnding;
-      if (isTelling && error instanceof Refusal && error.code === "LEASE_LOST") this.#lose(messageOf(error));
+      if (isTelling && error instanceof RequestRefusal && error.code === "LEASE_LOST") this.#lose(messageOf(error));
       throw this.signal.reason ?? error;
     }
   }

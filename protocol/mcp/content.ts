@@ -2,7 +2,7 @@
 import type { Part } from "../a2a/model.ts";
 import { isBase64, standardBase64 } from "../encoding.ts";
 import { isObject, type JsonObject } from "../json.ts";
-import { MCP_KEY, mcpRider } from "../metadata.ts";
+import { MCP_KEY, mcpMetadata } from "../metadata.ts";
 
 export function partFromBlock(block: JsonObject): Part {
   const { type, ...fields } = block;
@@ -33,7 +33,7 @@ export function partFromBlock(block: JsonObject): Part {
 }
 
 export function blockFromPart(part: Part): JsonObject {
-  const { type, resource, ...rest } = mcpRider(part.metadata) ?? {};
+  const { type, resource, ...rest } = mcpMetadata(part.metadata) ?? {};
   const mimeType = part.mediaType ? { mimeType: part.mediaType } : {};
   const embed = (content: JsonObject) => {
     const described = { uri: inventUri(part), ...(isObject(resource) && resource), ...mimeType };
@@ -72,7 +72,7 @@ export function blockForVersion(block: JsonObject, version: string): JsonObject 
 
 /** Whether a part is structured content, rather than a block that we could only carry as data. */
 export function isStructured(part: Part): boolean {
-  return part.data !== undefined && mcpRider(part.metadata)?.type !== "unknown";
+  return part.data !== undefined && mcpMetadata(part.metadata)?.type !== "unknown";
 }
 
 /** Base64 less the line breaks that MIME encoders add, or nothing for what is not base64. */

@@ -2,12 +2,12 @@
 
 import * as z from "zod";
 import { type JsonObject, jsonObject, spare } from "../json.ts";
-import { mcpRider } from "../metadata.ts";
+import { mcpMetadata } from "../metadata.ts";
 import { inputRequestsSchema } from "./forms.ts";
 
 export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"] as const;
 
-export type LogLevel = (typeof LOG_LEVELS)[number];
+export type McpLogLevel = (typeof LOG_LEVELS)[number];
 
 const callRider = z.object({
   /** An MCP caller's `elicitation`, `sampling` and `roots`. Missing for an A2A caller, who can be asked in words. */
@@ -26,16 +26,16 @@ const statusRider = z.object({
 });
 
 /** In the metadata of a caller's message. */
-export type CallRider = z.infer<typeof callRider>;
+export type CallMetadata = z.infer<typeof callRider>;
 /** In the metadata of a status message. */
-export type StatusRider = z.infer<typeof statusRider>;
+export type StatusMetadata = z.infer<typeof statusRider>;
 
-export function readCallRider(metadata: JsonObject | undefined): CallRider {
-  const rider = mcpRider(metadata);
-  return rider ? callRider.parse(rider) : {};
+export function readCallMetadata(metadata: JsonObject | undefined): CallMetadata {
+  const mcpFields = mcpMetadata(metadata);
+  return mcpFields ? callRider.parse(mcpFields) : {};
 }
 
-export function readStatusRider(metadata: JsonObject | undefined): StatusRider {
-  const rider = mcpRider(metadata);
-  return rider ? statusRider.parse(rider) : {};
+export function readStatusMetadata(metadata: JsonObject | undefined): StatusMetadata {
+  const mcpFields = mcpMetadata(metadata);
+  return mcpFields ? statusRider.parse(mcpFields) : {};
 }

@@ -1,7 +1,7 @@
 /** A tool's result to a task's outcome, and a task's outcome to a tool's result. */
 import { type Part, STATE, type Task } from "../a2a/model.ts";
 import { isObject, type JsonObject, pick } from "../json.ts";
-import { MCP_KEY, mcpRider } from "../metadata.ts";
+import { MCP_KEY, mcpMetadata } from "../metadata.ts";
 import { blockForVersion, blockFromPart, isStructured, partFromBlock } from "./content.ts";
 import type { ToolResult } from "./tool.ts";
 import { RESERVED_PREFIX } from "./versions.ts";
@@ -31,13 +31,13 @@ export function partsFromResult(result: ToolResult): { parts: Part[]; metadata: 
 
 /** The result for a task that has ended. The legacy era takes only an object as structured content. */
 export function resultFromTask(task: Task, era: "modern" | "legacy"): ToolResult {
-  const rider = mcpRider(task.metadata);
+  const mcpFields = mcpMetadata(task.metadata);
   const parts = outcomeParts(task);
   const data = parts.filter(isStructured).map((part) => part.data);
   // A server's own result already holds the text twin of its structured content, if it wanted one.
   const result: ToolResult = {
-    ...pick(rider, (key) => !PROTOCOL_FIELDS.has(key) && (key !== "isError" || rider?.isError === false)),
-    content: parts.filter((part) => !(rider && isStructured(part))).map(blockFromPart),
+    ...pick(mcpFields, (key) => !PROTOCOL_FIELDS.has(key) && (key !== "isError" || mcpFields?.isError === false)),
+    content: parts.filter((part) => !(mcpFields && isStructured(part))).map(blockFromPart),
     _meta: portableMeta(task.metadata),
   };
   if (data.length > 0) {

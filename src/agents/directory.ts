@@ -6,24 +6,24 @@ import { secretsOfAgent } from "../boundary/configured-secrets.ts";
 import { type AgentConfig, type AgentKind, kindOf } from "../config/agents.ts";
 import type { Log } from "../io/log.ts";
 import type { Commons } from "../io/sync.ts";
-import type { Conductor } from "../kinds/workflow/workflow.ts";
+import type { Workflow } from "../kinds/workflow/workflow.ts";
 import type { Settings } from "../settings.ts";
 import type { Shelf } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { Agent, AgentSetup, Notice } from "./agent.ts";
 import { Drift, type DriftReport } from "./drift/drift.ts";
 import { PROFILES, type StoredProfile, saveProfile } from "./drift/stored-profile.ts";
-import { type Health, type Party, Registration } from "./entry.ts";
+import { AgentEntry, type Health, type SecretHolder } from "./entry.ts";
 import { poolHealth, teamHealth } from "./health.ts";
-import { addressOf, isSameAgent, type Terms, termsIn } from "./identity.ts";
+import { addressOf, isSameAgent, type Trust, trustIn } from "./identity.ts";
 import { poolListing } from "./pool-listing.ts";
 import { Retirement, type RetirementOptions } from "./retirement.ts";
 
-export interface RosterOptions {
+export interface AgentDirectoryOptions {
   settings(): Settings;
   createAgent(
-    setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify"> & Pick<Party, "secrets">,
-  ): Agent | Conductor;
+    setup: Pick<AgentSetup, "name" | "config" | "changed" | "notify"> & Pick<SecretHolder, "secrets">,
+  ): Agent | Workflow;
   shelf: Shelf<StoredProfile>;
   commons?: Commons;
   waitingTasks: RetirementOptions["waitingTasks"];
@@ -34,11 +34,11 @@ export interface RosterOptions {
 export type AgentStatus = Health & { name: string; kind: AgentKind; skills: number; warnings: string[] };
 
 /** Every agent that the gateway knows, and the catalog that they make. */
-export class Roster {
+export class AgentDirectory {
   /** Resolves once every agent has been tried, in five seconds at most. */
   readonly ready: Promise<void>;
-  readonly #options: RosterOptions;
-  readonly #registrations = new Map<string, Registration>();
+  readonly #options: AgentDirectoryOptions;
+  readonly #registrations = new Map<string, AgentEntry>();
   readonly #listeners = new Set<() => void>();
   readonly #hearers = new Set<(notice: Notice) => void>();
   readonly #poolListings = new Map<string, { members: Listing[]; listing: Listing }>();
@@ -49,11 +49,11 @@ export class Roster {
   #catalog: Catalog | undefined;
   #firstTries: Promise<unknown> | undefined;
 
-  static async open(options: RosterOptions): Promise<Roster> {
-    return new Roster(options, await options.shelf.all());
+  static async open(options: AgentDirectoryOptions): Promise<AgentDirectory> {
+    return new AgentDirectory(options, await options.shelf.all());
   }
 
-  private constructor(options: RosterOptions, stored: Map<string, StoredProfile>) {
+  private constructor(options: AgentDirectoryOptions, stored: Map<string, StoredProfile>) {
     this.#options = options;
     this.#stored = stored;
     this.#retirement = new Retirement({ ...options, current: (name) => this.#registrations.get(name) });
@@ -66,7 +66,7 @@ export class Roster {
   update(): string[] {
     const { settings, shelf, log } = this.#options;
     const { config, membership } = settings();
-    const termsOf = termsIn(config, membership);
+    const termsOf = trustIn(config, membership);
     const leaving = [...this.#registrations.values()].filter((before) => {
       const after = config.agents.get(before.name);
       return !after || !isSameAgent(before, { config: after, terms: termsOf(before.name) });
@@ -147,14 +147,14 @@ export class Roster {
   }
 
   /** With a task, the agent that has its work, even if that one has since been removed or replaced. */
-  agent(name: string, task?: string): Agent | Conductor {
+  agent(name: string, task?: string): Agent | Workflow {
     const registration = this.#registration(name, task);
     if (registration.distrust) throw registration.distrust;
     return registration.agent;
   }
 
   /** The same agent, as one that secrets pass to and from. */
-  party(name: string, task?: string): Party {
+  party(name: string, task?: string): SecretHolder {
     return this.#registration(name, task).party;
   }
 
@@ -217,7 +217,7 @@ export class Roster {
     await Promise.allSettled([...closing, this.#retirement.close()]);
   }
 
-  #registration(name: string, task: string | undefined): Registration {
+  #registration(name: string, task: string | undefined): AgentEntry {
     const registration = this.#retirement.find(name, task);
     if (!registration) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
     return registration;
@@ -229,7 +229,7 @@ export class Roster {
     for (const listener of this.#listeners) listener();
   }
 
-  #register(name: string, config: AgentConfig, terms: Terms): void {
+  #register(name: string, config: AgentConfig, terms: Trust): void {
     const stored = this.#stored.get(name);
     const { settings, createAgent, log } = this.#options;
     const address = shortHash(JSON.stringify([config.a2a, config.mcp, config.command, config.args]));
@@ -243,7 +243,7 @@ export class Roster {
     };
     // A new address keeps the record: another version of a server is the drift that a pin is for.
     const drift = new Drift({ name, pin: terms.pin, stored, log });
-    const registration = new Registration({
+    const registration = new AgentEntry({
       name,
       config,
       terms,

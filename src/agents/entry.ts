@@ -5,10 +5,10 @@ import type { AgentSecrets } from "../boundary/agent-secrets.ts";
 import type { ContextBoundary } from "../boundary/boundary.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Log } from "../io/log.ts";
-import type { Conductor } from "../kinds/workflow/workflow.ts";
+import type { Workflow } from "../kinds/workflow/workflow.ts";
 import type { Agent } from "./agent.ts";
 import type { Drift, DriftRecord } from "./drift/drift.ts";
-import type { Terms } from "./identity.ts";
+import type { Trust } from "./identity.ts";
 
 /** Nobody waits longer than this for an agent to describe itself. */
 const PATIENCE_MS = 5000;
@@ -19,7 +19,7 @@ const RETRY_MS = { least: 250, most: 10_000 };
 export type Health = { state: "starting" | "up" } | { state: "down"; problem: string };
 
 /** An agent as one that secrets pass to and from. */
-export interface Party {
+export interface SecretHolder {
   name: string;
   /** A digest of where it is, which tells it from another agent that has had its name. */
   address: string;
@@ -27,12 +27,12 @@ export interface Party {
   secrets: AgentSecrets;
 }
 
-export interface RegistrationOptions {
+export interface AgentEntryOptions {
   name: string;
   config: AgentConfig;
-  terms: Terms;
-  party: Party;
-  createAgent(changed: () => void): Agent | Conductor;
+  terms: Trust;
+  party: SecretHolder;
+  createAgent(changed: () => void): Agent | Workflow;
   drift: Drift;
   /** Whether what it last said of itself may be served before it answers. */
   isKnown: boolean;
@@ -46,12 +46,12 @@ export interface RegistrationOptions {
 }
 
 /** One agent that is not a pool: its adapter, its health, and its latest listing, which it keeps fresh. */
-export class Registration {
+export class AgentEntry {
   readonly name: string;
   readonly config: AgentConfig;
-  readonly terms: Terms;
-  readonly party: Party;
-  readonly agent: Agent | Conductor;
+  readonly terms: Trust;
+  readonly party: SecretHolder;
+  readonly agent: Agent | Workflow;
   /** Resolves when the agent has first answered, failed, or kept us waiting too long. */
   readonly tried: Promise<void>;
   listing: Listing;
@@ -59,14 +59,14 @@ export class Registration {
   /** Set from a card that fails its `cardKey` until one passes. */
   distrust: WaybillError | undefined;
   readonly drift: Drift;
-  readonly #options: RegistrationOptions;
+  readonly #options: AgentEntryOptions;
   #trying: { patience: Promise<void>; abort: AbortController } | undefined;
   #stale = false;
   #closed = false;
   #failures = 0;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(options: RegistrationOptions) {
+  constructor(options: AgentEntryOptions) {
     this.#options = options;
     this.name = options.name;
     this.config = options.config;

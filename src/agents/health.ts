@@ -1,5 +1,5 @@
 import type { AgentConfig } from "../config/agents.ts";
-import { quorumOf, type Step, stepsOf } from "../config/kinds/team.ts";
+import { quorumOf, stepsOf, type TeamStep } from "../config/kinds/team.ts";
 import type { Health } from "./entry.ts";
 
 interface Agents {
@@ -23,9 +23,9 @@ export function poolHealth(name: string, agents: Agents): Health {
 export function teamHealth(name: string, agents: Agents): Health {
   const team = agents.config(name);
   const steps = stepsOf(team);
-  const isDown = ({ agent }: Step) =>
+  const isDown = ({ agent }: TeamStep) =>
     agents.health(agent).state === "down" && (agents.config(agent).onFailure?.next ?? "fail") === "fail";
-  const isNeeded = ({ optional, when }: Step) => !optional && when === undefined;
+  const isNeeded = ({ optional, when }: TeamStep) => !optional && when === undefined;
 
   const contenders = (team.wait ?? "all") === "all" ? [] : steps.splice(0, team.fork?.length);
   const lost = contenders.filter(isDown);

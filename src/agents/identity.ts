@@ -11,26 +11,26 @@ import type { Membership } from "../settings.ts";
 const LIVE = ["weight", "maxConcurrent", "onFailure", "repeatable", "rate", "concurrency", "perSkill", "public"];
 
 /** The pin and the trust under which an agent runs. Its own configuration doesn't tell them. */
-export interface Terms {
+export interface Trust {
   pin: boolean;
   isRegistered: boolean;
 }
 
-interface Setup {
+interface AgentIdentity {
   config: AgentConfig;
-  terms: Terms;
+  terms: Trust;
 }
 
 /** Gives each agent's terms. A pin holds for all members below it. */
-export function termsIn({ agents }: Config, { registered }: Membership): (name: string) => Terms {
+export function trustIn({ agents }: Config, { registered }: Membership): (name: string) => Trust {
   const pinned = new Set([...agents].flatMap(([name, { pin }]) => (pin ? [name] : [])));
   for (const name of pinned) for (const member of membersOf(agents.get(name))) pinned.add(member);
   return (name) => ({ pin: pinned.has(name), isRegistered: registered.has(name) });
 }
 
 /** Whether an agent that was started with one setup can serve under another. */
-export function isSameAgent(before: Setup, after: Setup): boolean {
-  const fixed = ({ config: { adapter: _, ...config }, terms }: Setup) =>
+export function isSameAgent(before: AgentIdentity, after: AgentIdentity): boolean {
+  const fixed = ({ config: { adapter: _, ...config }, terms }: AgentIdentity) =>
     JSON.stringify([terms, Object.entries(config).filter(([key]) => !LIVE.includes(key))]);
   const isSameCode = before.config.run === after.config.run && before.config.adapter === after.config.adapter;
   return isSameCode && fixed(before) === fixed(after);

@@ -3,13 +3,13 @@ import type { Ledgers } from "../io/documents.ts";
 import type { Log } from "../io/log.ts";
 import type { Commons } from "../io/sync.ts";
 import type { TaskRecord } from "../tasks/task.ts";
-import type { Registration } from "./entry.ts";
+import type { AgentEntry } from "./entry.ts";
 
 /** A task that ends may yet have to cancel its work, and an inquiry may be under way. */
 const LINGER_MS = 10_000;
 
 export interface RetirementOptions {
-  current(name: string): Registration | undefined;
+  current(name: string): AgentEntry | undefined;
   /** The stored tasks that wait for an answer, which this process may never have seen. */
   waitingTasks(): Promise<TaskRecord[]>;
   commons?: Commons;
@@ -19,11 +19,11 @@ export interface RetirementOptions {
 /** Keeps an agent that was removed or replaced for as long as a task has work there. */
 export class Retirement {
   readonly #options: RetirementOptions;
-  readonly #work = new Map<string, { registration: Registration; handoff: number }>();
-  readonly #retired = new Set<Registration>();
+  readonly #work = new Map<string, { registration: AgentEntry; handoff: number }>();
+  readonly #retired = new Set<AgentEntry>();
   /** Where ended tasks had their work, if that agent is retired. */
-  readonly #ended = new Map<string, Registration>();
-  readonly #timers = new Map<Registration, ReturnType<typeof setTimeout>>();
+  readonly #ended = new Map<string, AgentEntry>();
+  readonly #timers = new Map<AgentEntry, ReturnType<typeof setTimeout>>();
 
   constructor(options: RetirementOptions) {
     const { commons } = options;
@@ -32,7 +32,7 @@ export class Retirement {
   }
 
   /** The agent of a name that has a task's work. Without one, the present agent, or else the last that left. */
-  find(name: string, task?: string): Registration | undefined {
+  find(name: string, task?: string): AgentEntry | undefined {
     const own = task === undefined ? undefined : (this.#work.get(task)?.registration ?? this.#ended.get(task));
     if (own?.name === name) return own;
     return this.#options.current(name) ?? [...this.#retired].findLast((retired) => retired.name === name);
@@ -49,7 +49,7 @@ export class Retirement {
     this.#linger(before.registration);
   }
 
-  retire(registrations: Registration[]): void {
+  retire(registrations: AgentEntry[]): void {
     if (registrations.length === 0) return;
     for (const registration of registrations) {
       registration.retire();
@@ -63,7 +63,7 @@ export class Retirement {
     await Promise.allSettled([...this.#retired].map((registration) => this.#dismiss(registration)));
   }
 
-  async #adoptWaiting(registrations: Registration[]): Promise<void> {
+  async #adoptWaiting(registrations: AgentEntry[]): Promise<void> {
     for (const { id, handoff } of await this.#options.waitingTasks()) {
       const registration = registrations.find(({ name }) => name === handoff?.agent);
       if (handoff && registration && !this.#work.has(id)) this.#work.set(id, { registration, handoff: handoff.number });
@@ -81,7 +81,7 @@ export class Retirement {
     }
   }
 
-  #linger(registration: Registration): void {
+  #linger(registration: AgentEntry): void {
     clearTimeout(this.#timers.get(registration));
     const dismissIfIdle = () => {
       if ([...this.#work.values()].some((work) => work.registration === registration)) return;
@@ -90,7 +90,7 @@ export class Retirement {
     this.#timers.set(registration, setTimeout(dismissIfIdle, LINGER_MS));
   }
 
-  async #dismiss(registration: Registration): Promise<void> {
+  async #dismiss(registration: AgentEntry): Promise<void> {
     clearTimeout(this.#timers.get(registration));
     this.#timers.delete(registration);
     this.#retired.delete(registration);

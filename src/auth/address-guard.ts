@@ -5,7 +5,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { list } from "../config/units.ts";
 import type { Http } from "../io/http.ts";
 
-type Range = ReturnType<typeof ipaddr.parseCIDR>;
+type AddressRange = ReturnType<typeof ipaddr.parseCIDR>;
 
 /** Names that never lead to the public internet. Where the platform shows us no DNS, the name is all we see. */
 const LOCAL_NAME = /(^|\.)(localhost|local|internal|home\.arpa)$|^[^.]*$/;
@@ -22,7 +22,7 @@ const allowed = z
 export const egressSettings = { egress: z.strictObject({ allow: list(allowed).default([]) }).prefault({}) };
 
 export class AddressGuard {
-  readonly #ranges: Range[];
+  readonly #ranges: AddressRange[];
   readonly #names: string[];
 
   constructor(allow: readonly string[]) {
@@ -33,7 +33,7 @@ export class AddressGuard {
   /** Refuses an IP address that is not public. A platform calls this with what a name resolved to, as it connects. */
   readonly checkAddress = (text: string): void => {
     const address = ipaddr.process(text);
-    const within = (range: Range) => range[0].kind() === address.kind() && address.match(range);
+    const within = (range: AddressRange) => range[0].kind() === address.kind() && address.match(range);
     const isPublic = address.range() === "unicast" && (address.kind() === "ipv4" || within(GLOBAL_IPV6));
     if (!isPublic && !this.#ranges.some(within)) throw refused();
   };
@@ -70,7 +70,7 @@ export function guardedHttp(http: Http, settings: () => { config: Parameters<typ
   };
 }
 
-function rangeOf(entry: string): Range | undefined {
+function rangeOf(entry: string): AddressRange | undefined {
   const cidr = entry.includes("/") ? entry : `${entry}/${entry.includes(":") ? 128 : 32}`;
   return /[.:]/.test(entry) && ipaddr.isValidCIDR(cidr) ? ipaddr.parseCIDR(cidr) : undefined;
 }

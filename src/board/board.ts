@@ -5,7 +5,7 @@ import type { Finding } from "../boundary/stripping/sweep.ts";
 import type { Settings } from "../settings.ts";
 import type { Result } from "../tasks/results.ts";
 import { checkKey } from "./keys.ts";
-import type { BoardStore, Body, Condition, Entry } from "./store.ts";
+import type { BoardStore, Condition, Entry, EntryBody } from "./store.ts";
 
 export interface Writing extends Condition {
   author: string;
@@ -18,7 +18,7 @@ export interface Writing extends Condition {
 }
 
 export type Written = Entry & { isNew: boolean; stripped: Finding[] };
-export type Found = Entry & Body & { readonly value: unknown };
+export type Found = Entry & EntryBody & { readonly value: unknown };
 
 /** The blackboard as the gateway itself uses it, with no check of rights. Callers get a `BoardView`. */
 export class Board {
@@ -38,7 +38,7 @@ export class Board {
   }
 
   /** Writes a key's next version as it was spelled, unless something must be stripped. */
-  putText(key: string, { format, text }: Body, writing: Writing): Promise<Written> {
+  putText(key: string, { format, text }: EntryBody, writing: Writing): Promise<Written> {
     if (format === "text") return this.put(key, text, writing);
     const { config, boundary } = this.settings();
     const { value, findings } = boundary.strip(parseJson(text, config.limits.jsonDepth), { secrets: writing.secrets });
@@ -104,7 +104,7 @@ export class Board {
     }
   }
 
-  async #write(key: string, body: Body, stripped: Finding[], writing: Writing): Promise<Written> {
+  async #write(key: string, body: EntryBody, stripped: Finding[], writing: Writing): Promise<Written> {
     const { config, boundary } = this.settings();
     const { boardValueBytes, boardVersions: versions, boardKeys: keys, retention } = config.limits;
     const { author, owner, secrets, ifMatch, ifNoneMatch, ttl = owner === undefined ? undefined : retention } = writing;
@@ -129,7 +129,7 @@ export function valueTooLarge(limit: number): WaybillError {
   return new WaybillError("REQUEST_TOO_LARGE", `The value is over ${limit} bytes (limits.boardValueBytes).`);
 }
 
-function bodyOf(value: unknown): Body {
+function bodyOf(value: unknown): EntryBody {
   return typeof value === "string"
     ? { format: "text", text: value }
     : { format: "json", text: JSON.stringify(value ?? null) };

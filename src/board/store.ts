@@ -4,11 +4,11 @@ import type { Alarm } from "../tasks/engine/scheduler.ts";
 
 export interface BoardStore {
   /** Adds a key's next version. It fails with `PRECONDITION_FAILED`, or with `LIMIT_REACHED` for one key too many. */
-  put(draft: Draft, condition: Condition, bounds: Bounds): Promise<Entry & { isNew: boolean }>;
+  put(draft: EntryDraft, condition: Condition, bounds: Bounds): Promise<Entry & { isNew: boolean }>;
   /** Removes a key with all of its versions, and says whether there was one. */
   delete(key: string, author: string, condition: Condition): Promise<boolean>;
   /** Without a version, the latest. A key that has expired has none, whether or not it is swept yet. */
-  get(key: string, version?: number): Promise<(Entry & Body) | undefined>;
+  get(key: string, version?: number): Promise<(Entry & EntryBody) | undefined>;
   /** Latest first. */
   history(key: string): Promise<Entry[]>;
   /** The latest version of each key, in the order of the keys' bytes. */
@@ -19,12 +19,12 @@ export interface BoardStore {
    * The next changes, in order. It waits for one if there is none. A version that is no longer kept is left out, but
    * a key's last change never is: if that can't be promised, it fails with `WATCH_EXPIRED`.
    */
-  changes(query: ChangeQuery, signal?: AbortSignal): Promise<Changes>;
+  changes(query: ChangeQuery, signal?: AbortSignal): Promise<BoardChanges>;
   /** Deletes what expires, until the returned function is called. A store that sees to that itself has no such method. */
   tend?(createAlarm: (wake: () => Promise<void>) => Alarm, log: Log): () => Promise<void>;
 }
 
-export interface Body {
+export interface EntryBody {
   format: "json" | "text";
   text: string;
 }
@@ -37,7 +37,7 @@ export interface Entry {
   /** Of the value's text. */
   sha256: string;
   size: number;
-  format: Body["format"];
+  format: EntryBody["format"];
   author: string;
   /** A caller who may read it without a grant. */
   owner?: string;
@@ -46,7 +46,7 @@ export interface Entry {
   expiresAt?: number;
 }
 
-export type Draft = Omit<Entry, "version"> & Body;
+export type EntryDraft = Omit<Entry, "version"> & EntryBody;
 
 /** As in RFC 9110, section 13.1. */
 export interface Condition {
@@ -80,11 +80,11 @@ export interface ChangeQuery {
   wait: number;
 }
 
-export interface Changes {
-  changes: Change[];
+export interface BoardChanges {
+  changes: BoardChange[];
   /** Where to go on from. */
   sequence: number;
 }
 
-export type Ending = Pick<Entry, "key" | "version" | "author" | "owner" | "writtenAt">;
-export type Change = { sequence: number } & (({ kind: "put" } & Entry) | ({ kind: "delete" | "expire" } & Ending));
+export type KeyEnd = Pick<Entry, "key" | "version" | "author" | "owner" | "writtenAt">;
+export type BoardChange = { sequence: number } & (({ kind: "put" } & Entry) | ({ kind: "delete" | "expire" } & KeyEnd));

@@ -4,13 +4,13 @@ import type { Caller } from "../auth/callers/callers.ts";
 import type { BoardRights } from "../config/sections/board.ts";
 import type { Board, Found, Writing, Written } from "./board.ts";
 import { compareKeys, isUnder, prefixOf } from "./keys.ts";
-import type { Body, Changes, Condition, Entry } from "./store.ts";
+import type { BoardChanges, Condition, Entry, EntryBody } from "./store.ts";
 
 const WHOLE: BoardRights = { read: [""], write: [""] };
 const CLOSED: BoardRights = { read: [], write: [] };
 const CHANGES_AT_ONCE = 256;
 
-export type Terms = Pick<Writing, "ttl" | keyof Condition>;
+export type WriteOptions = Pick<Writing, "ttl" | keyof Condition>;
 
 export interface Page {
   entries: Entry[];
@@ -52,11 +52,11 @@ export class BoardView {
     throw this.#mayRead({ key }) ? noSuchEntry() : forbidden("read");
   }
 
-  put(key: string, value: unknown, terms: Terms): Promise<Written> {
+  put(key: string, value: unknown, terms: WriteOptions): Promise<Written> {
     return this.#board.put(key, value, this.#writing(key, terms));
   }
 
-  putText(key: string, body: Body, terms: Terms): Promise<Written> {
+  putText(key: string, body: EntryBody, terms: WriteOptions): Promise<Written> {
     return this.#board.putText(key, body, this.#writing(key, terms));
   }
 
@@ -93,7 +93,7 @@ export class BoardView {
   }
 
   /** The changes after a number, or the next ones to come within `wait` ms. */
-  changes(query: { prefix?: string; after: number; wait: number }, signal?: AbortSignal): Promise<Changes> {
+  changes(query: { prefix?: string; after: number; wait: number }, signal?: AbortSignal): Promise<BoardChanges> {
     return this.#board.store.changes({ ...query, prefix: this.#prefix(query.prefix), limit: CHANGES_AT_ONCE }, signal);
   }
 
@@ -112,7 +112,7 @@ export class BoardView {
     return prefix;
   }
 
-  #writing(key: string, { ttl, ifMatch, ifNoneMatch }: Terms): Writing {
+  #writing(key: string, { ttl, ifMatch, ifNoneMatch }: WriteOptions): Writing {
     this.assertWrites(key);
     const { name: author, credential } = this.#caller;
     return { author, secrets: credential ? [credential] : [], ttl, ifMatch, ifNoneMatch };

@@ -7,7 +7,7 @@ import { type Allowance, covers, NOTHING, names } from "./allowance.ts";
 import type { Held } from "./markers/held.ts";
 import type { Steps } from "./markers/rewrite.ts";
 import { ArtifactStreams } from "./streams/artifact-streams.ts";
-import { type ReplyTerms, WayBack } from "./streams/reply-stream.ts";
+import { ReplyStream, type ReplyTerms } from "./streams/reply-stream.ts";
 import { type Scanner, type ScannerOptions, Scanners, type Search } from "./stripping/scanner.ts";
 import { type Finding, findingsOf, type Sighting, Sweep, type Treatment } from "./stripping/sweep.ts";
 import type { CredentialNames } from "./text/places/names.ts";
@@ -88,11 +88,11 @@ export class ContextBoundary {
   }
 
   /** Clears what an agent reports of a task. `keep` saves what is held back for the task's next connection. */
-  wayBack(task: string, terms: ReplyTerms): { way: WayBack; keep(): void } {
+  replyStream(task: string, terms: ReplyTerms): { way: ReplyStream; keep(): void } {
     const streams = this.#paused.get(task) ?? new ArtifactStreams();
     this.#paused.delete(task);
     return {
-      way: new WayBack((search) => this.scanner(search), streams, terms),
+      way: new ReplyStream((search) => this.scanner(search), streams, terms),
       keep: () => void (streams.isOpen && this.#paused.set(task, streams)),
     };
   }

@@ -23,7 +23,7 @@ export interface Stray extends Mention {
   isMadeHere: boolean;
 }
 
-export interface Delivery {
+export interface OutgoingRequest {
   /** The agent or pool that the call named, whose settings the operator would change. */
   agent: string;
   tool: Tool | undefined;
@@ -38,7 +38,7 @@ export interface Delivery {
   choice: "named" | "matched" | "detour";
 }
 
-export function assertDeliverable(delivery: Delivery): void {
+export function assertDeliverable(delivery: OutgoingRequest): void {
   const { tool, question, strays } = delivery;
   if (question) assertKeepsForm(delivery);
   if (!tool) return;
@@ -57,7 +57,7 @@ export function assertFits(tool: Tool | undefined, misfit: Misfit | undefined): 
   );
 }
 
-type ToolDelivery = Delivery & { tool: Tool };
+type ToolDelivery = OutgoingRequest & { tool: Tool };
 
 function assertAsWritten(delivery: ToolDelivery): void {
   const { tool, sightings, strays, isStrippingWanted } = delivery;
@@ -113,7 +113,7 @@ function assertKeepsData({ agent, tool, strays, isStrippingWanted }: ToolDeliver
   );
 }
 
-function assertKeepsForm({ agent, question = [], strays }: Delivery): void {
+function assertKeepsForm({ agent, question = [], strays }: OutgoingRequest): void {
   const form = dataOf(question);
   const isForm = isObject(form) && isObject(form.properties);
   const stray = strays.find(

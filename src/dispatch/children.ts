@@ -29,7 +29,7 @@ export const DISMISS_JOB = "dismiss";
 const BATCH = 100;
 
 /** What a conductor wants of one agent. */
-export interface Order {
+export interface ChildRequest {
   /** Unique within the conductor's task, and the same in every run. */
   step: string;
   target: Target;
@@ -55,7 +55,7 @@ export class Children {
   }
 
   /** Starts a step of one try of a task, unless it has been started. */
-  async start(parent: TaskRecord, round: string, order: Order & { chain: Chain }): Promise<Watch> {
+  async start(parent: TaskRecord, round: string, order: ChildRequest & { chain: Chain }): Promise<Watch> {
     const [request] = parent.turns;
     const { step, target, content, references, findings = request?.findings, continues } = order;
     await this.#assertWanted(parent);

@@ -4,20 +4,20 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { Caller } from "../auth/callers/callers.ts";
 import type { Settings } from "../settings.ts";
 import type { Engine } from "../tasks/engine/engine.ts";
-import type { Recourse } from "../tasks/events.ts";
+import type { FailureAction } from "../tasks/events.ts";
 import type { Position, Store } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
-import type { Recourses } from "./failure-policy.ts";
+import type { FailurePolicy } from "./failure-policy.ts";
 import { notFound, readPage, type TaskPage } from "./tasks.ts";
 
-export type Order =
+export type Resolution =
   { action: "retry" | "fail" } | { action: "reroute"; to: string } | { action: "answer"; parts: Part[] };
 
 export interface EscalationsOptions {
   settings(): Settings;
   engine: Engine;
   store: Store;
-  recourses: Recourses;
+  failurePolicy: FailurePolicy;
 }
 
 /** The tasks that wait for an operator, whoever owns them. */
@@ -32,22 +32,22 @@ export class Escalations {
     return readPage(this.#options, { ...page, phase: "escalated" });
   }
 
-  async resolve(operator: Caller, id: string, order: Order): Promise<TaskRecord> {
+  async resolve(operator: Caller, id: string, order: Resolution): Promise<TaskRecord> {
     const resolved = await this.#options.engine.change(id, (task) => {
       if (task.phase !== "escalated") throw new WaybillError("CONFLICT", "The task is not waiting for an operator.");
-      return [{ type: "resolved", recourse: this.#recourseFor(operator, task, order) }];
+      return [{ type: "resolved", failureAction: this.#actionFor(operator, task, order) }];
     });
     if (!resolved) throw notFound();
     return resolved;
   }
 
-  #recourseFor({ credential }: Caller, task: TaskRecord, order: Order): Recourse {
-    const { recourses, settings } = this.#options;
+  #actionFor({ credential }: Caller, task: TaskRecord, order: Resolution): FailureAction {
+    const { failurePolicy, settings } = this.#options;
     switch (order.action) {
       case "fail":
         return { type: "fail" };
       case "retry":
-        return recourses.ordered(task, undefined, Date.now());
+        return failurePolicy.ordered(task, undefined, Date.now());
       case "answer":
         return {
           type: "answer",
@@ -60,7 +60,7 @@ export class Escalations {
         }
         if (task.held)
           throw new WaybillError("INVALID_PARAMS", "The task holds a secret that only its own agent may have.");
-        return recourses.ordered(task, order.to, Date.now());
+        return failurePolicy.ordered(task, order.to, Date.now());
     }
   }
 }

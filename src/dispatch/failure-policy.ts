@@ -1,29 +1,29 @@
 /** Chooses what follows a failed handoff, by `onFailure`. It never repeats what may have run, unless that is safe. */
 import { splitName } from "../../cards/catalog.ts";
 import { backoff, jitter } from "../../protocol/timers.ts";
-import type { Roster } from "../agents/directory.ts";
+import type { AgentDirectory } from "../agents/directory.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Settings } from "../settings.ts";
-import type { Failure, Recourse } from "../tasks/events.ts";
+import type { Failure, FailureAction } from "../tasks/events.ts";
 import { type Detour, type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
 import type { Pools } from "./pools/pools.ts";
 
 const MOST_BACKOFF_MS = 30_000;
 
-export interface RecoursesOptions {
+export interface FailurePolicyOptions {
   settings(): Settings;
-  roster: Roster;
+  directory: AgentDirectory;
   pools: Pools;
 }
 
-export class Recourses {
-  readonly #options: RecoursesOptions;
+export class FailurePolicy {
+  readonly #options: FailurePolicyOptions;
 
-  constructor(options: RecoursesOptions) {
+  constructor(options: FailurePolicyOptions) {
     this.#options = options;
   }
 
-  readonly decide = (task: TaskRecord, failure: Failure, now: number): Recourse => {
+  readonly decide = (task: TaskRecord, failure: Failure, now: number): FailureAction => {
     const { agents } = this.#options.settings().config;
     const member = task.handoff?.isOpen ? task.handoff.agent : undefined;
     const [target, own] = [targetOf(task).agent, member].map((name) => agents.get(name ?? ""));
@@ -49,14 +49,18 @@ export class Recourses {
   };
 
   /** An operator's order to try an escalated task again, there or elsewhere. It gets its whole time anew. */
-  ordered(task: TaskRecord, reroute: string | undefined, now: number): Recourse {
+  ordered(task: TaskRecord, reroute: string | undefined, now: number): FailureAction {
     const limit = now + this.#options.settings().config.limits.taskTime;
     const target = reroute === undefined ? targetOf(task) : this.#targetFor(task, reroute);
     const time = this.#timeFor(target, limit, now);
     return reroute === undefined ? { type: "retry", time } : { type: "reroute", target, time };
   }
 
-  #retry(task: TaskRecord, { fate, isRestart }: Failure, { member, policy, now }: Attempt): Recourse | undefined {
+  #retry(
+    task: TaskRecord,
+    { fate, isRestart }: Failure,
+    { member, policy, now }: FailedAttempt,
+  ): FailureAction | undefined {
     if (now >= task.clock.deadline) return undefined;
     if (isRestart) return { type: "retry", tries: task.tries };
     const { retries = 0, members = [] } = task.tries ?? {};
@@ -76,7 +80,7 @@ export class Recourses {
   /** A reroute keeps the task's skill, where it names none and the new agent has that one. */
   #targetFor(task: TaskRecord, name: string): Target {
     const { agent, skill = targetOf(task).skill } = splitName(name);
-    const offer = skill === undefined ? undefined : this.#options.roster.catalog.get(agent)?.offer(skill);
+    const offer = skill === undefined ? undefined : this.#options.directory.catalog.get(agent)?.offer(skill);
     return { agent, skill: offer?.id ?? splitName(name).skill };
   }
 
@@ -86,7 +90,7 @@ export class Recourses {
   }
 }
 
-interface Attempt {
+interface FailedAttempt {
   /** The agent that failed, if the task got as far as one. */
   member: string | undefined;
   policy: AgentConfig["onFailure"];

@@ -5,9 +5,9 @@ import { isoTime, newId } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { pick } from "../../protocol/json.ts";
 import type { Tool } from "../../protocol/mcp/tool.ts";
-import type { Roster } from "../agents/directory.ts";
+import type { AgentDirectory } from "../agents/directory.ts";
 import { type Route, routeByContent, routeByName } from "../agents/routing/route.ts";
-import type { Meaning } from "../agents/routing/semantic-router.ts";
+import type { SemanticRouter } from "../agents/routing/semantic-router.ts";
 import type { Caller } from "../auth/callers/callers.ts";
 import type { Board } from "../board/board.ts";
 import { vouchFor } from "../board/references.ts";
@@ -35,7 +35,7 @@ import {
 import { parentOf } from "../tasks/trace.ts";
 import { allowanceAtIntake } from "./handoff/allowances.ts";
 import type { Reference } from "./handoff/references.ts";
-import { latestOf, sequelOf } from "./handover/context-affinity.ts";
+import { affinityOf, latestOf } from "./handover/context-affinity.ts";
 import { argumentMessages } from "./handover/request.ts";
 import { chainFrom, lift, unmarked, within } from "./metadata.ts";
 
@@ -80,8 +80,8 @@ export interface Inherited {
 
 export interface IntakeOptions {
   settings(): Settings;
-  roster: Roster;
-  meaning: Meaning;
+  directory: AgentDirectory;
+  semanticRouter: SemanticRouter;
   store: Store;
   board: Board;
   vault: Vault;
@@ -89,7 +89,7 @@ export interface IntakeOptions {
   placeId?(id: string): string;
 }
 
-type Draft = Omit<Turn, "content" | "findings"> & { content: Content };
+type DraftTurn = Omit<Turn, "content" | "findings"> & { content: Content };
 
 /** Turns a submission into a task or an answer: strip, route, check. What it refuses leaves no task behind. */
 export class Intake {
@@ -100,7 +100,15 @@ export class Intake {
   }
 
   async open(submission: Submission): Promise<TaskRecord> {
-    const { settings, roster, meaning, store, vault, telemetry, placeId = (id: string) => id } = this.#options;
+    const {
+      settings,
+      directory,
+      semanticRouter,
+      store,
+      vault,
+      telemetry,
+      placeId = (id: string) => id,
+    } = this.#options;
     const { config } = settings();
     const { caller, agent, offer, messageId, contextId, inherited } = submission;
     const { skill, handle, context: brief, priority = 0 } = lift(submission.metadata);
@@ -108,26 +116,26 @@ export class Intake {
     const parent = inherited?.parent;
     let asked = submission.route;
     asked ??= offer && { agent: offer.agent, skill: offer.id, by: "skill" };
-    if (skill !== undefined) asked ??= await routeByName(roster, caller, skill, agent);
+    if (skill !== undefined) asked ??= await routeByName(directory, caller, skill, agent);
     const draft = await this.#draft(submission, brief);
     // Routing may show a message to a model, so one that names no skill is routed without any of its secrets.
-    let { turn, held } = this.#admit(draft, submission, allowanceAtIntake(asked && { route: asked }, roster));
+    let { turn, held } = this.#admit(draft, submission, allowanceAtIntake(asked && { route: asked }, directory));
     const { parts, metadata } = turn.content;
     const conversation =
-      contextId === undefined || parent ? undefined : { config, roster, store, caller, agent, contextId };
+      contextId === undefined || parent ? undefined : { config, directory, store, caller, agent, contextId };
     const earlier = conversation && (async () => (await latestOf(conversation))?.route.agent);
     const routing = Promise.resolve(
-      asked ?? routeByContent({ roster, config, meaning, caller, agent, parts, metadata, earlier }),
+      asked ?? routeByContent({ directory, config, semanticRouter, caller, agent, parts, metadata, earlier }),
     );
     // A secret that was let through is for the agent that was named.
-    const sequel = conversation && held.length === 0 ? await sequelOf(conversation, routing) : undefined;
-    const { route, detours } = sequel ?? { route: await routing };
-    if (!asked || sequel) {
-      const allowance = allowanceAtIntake({ route, detours }, roster);
-      const mayDiffer = sequel || turn.sightings || allowance.places.length > 0;
+    const affinity = conversation && held.length === 0 ? await affinityOf(conversation, routing) : undefined;
+    const { route, detours } = affinity ?? { route: await routing };
+    if (!asked || affinity) {
+      const allowance = allowanceAtIntake({ route, detours }, directory);
+      const mayDiffer = affinity || turn.sightings || allowance.places.length > 0;
       if (mayDiffer) ({ turn, held } = this.#admit(draft, submission, allowance));
     }
-    if (!offer && !sequel) this.#checkArguments(route, () => [turn.content.parts], held);
+    if (!offer && !affinity) this.#checkArguments(route, () => [turn.content.parts], held);
 
     const now = Date.now();
     const id = placeId(newId(now));
@@ -173,11 +181,11 @@ export class Intake {
   }
 
   async answer(task: TaskRecord, submission: Submission): Promise<TaskEvent> {
-    const { vault, roster } = this.#options;
-    submission.caller.grants.assertCovers(task.route, roster.catalog.get(task.route.agent));
+    const { vault, directory } = this.#options;
+    submission.caller.grants.assertCovers(task.route, directory.catalog.get(task.route.agent));
     const draft = await this.#draft(submission, lift(submission.metadata).context);
     const earlier = task.held ? await vault.unlock(task.held) : [];
-    const { turn, held } = this.#admit(draft, submission, allowanceAtIntake(task, roster), earlier);
+    const { turn, held } = this.#admit(draft, submission, allowanceAtIntake(task, directory), earlier);
     // Where no agent has the task, the question was ours: for missing arguments.
     if (!workOf(task)) {
       this.#checkArguments(targetOf(task), (tool) => argumentMessages(task, [...task.turns, turn], tool), held);
@@ -191,7 +199,7 @@ export class Intake {
   }
 
   /** A message as a turn, before the boundary. */
-  async #draft(submission: Submission, brief: Content["context"]): Promise<Draft> {
+  async #draft(submission: Submission, brief: Content["context"]): Promise<DraftTurn> {
     const { settings } = this.#options;
     const { caller, extensions, acceptedOutputModes, messageId, contextId, inherited } = submission;
     const mayBringResults = submission.route?.by === "step" || inherited?.handleId !== undefined;
@@ -216,7 +224,7 @@ export class Intake {
     };
   }
 
-  #admit(draft: Draft, submission: Submission, allowance: Allowance, earlier: string[] = []) {
+  #admit(draft: DraftTurn, submission: Submission, allowance: Allowance, earlier: string[] = []) {
     const held = new Held(earlier);
     const terms = { secrets: secretsOf(submission.caller), allowance, held };
     const { value, findings, sightings } = this.#options.settings().boundary.admit(draft.content, terms);
@@ -246,7 +254,7 @@ export class Intake {
   }
 
   #checkArguments({ agent, skill }: Target, messages: (tool: Tool) => Part[][], held: string[]): void {
-    const tool = skill === undefined ? undefined : this.#options.roster.catalog.get(agent)?.offer(skill)?.skill.tool;
+    const tool = skill === undefined ? undefined : this.#options.directory.catalog.get(agent)?.offer(skill)?.skill.tool;
     if (tool) assertFits(tool, fitArguments(tool, release(messages(tool), held)));
   }
 }

@@ -10,11 +10,11 @@ import type { Plan } from "../tasks/engine/live-task.ts";
 import type { TaskEvent } from "../tasks/events.ts";
 import type { Position, Store, TaskQuery } from "../tasks/store.ts";
 import type { PushTarget, TaskRecord } from "../tasks/task.ts";
-import { stepView, taskView, type ViewOptions } from "../tasks/view.ts";
-import type { Step, Watch } from "../tasks/watch.ts";
+import { taskView, updateView, type ViewOptions } from "../tasks/view.ts";
+import type { TaskStep, Watch } from "../tasks/watch.ts";
 import { asAnswerTo, type Delegations } from "./handover/delegations.ts";
 import type { Intake, Submission } from "./intake.ts";
-import type { Throttle } from "./limits/quotas.ts";
+import type { Quotas } from "./limits/quotas.ts";
 import type { Peers } from "./peers/peers.ts";
 
 /** Each turn is stored with all those before it. */
@@ -34,7 +34,7 @@ export interface TasksOptions {
   intake: Intake;
   peers: Peers;
   store: Store;
-  throttle: Throttle;
+  throttle: Quotas;
   vault: Vault;
 }
 
@@ -119,8 +119,8 @@ export class Tasks {
     return task.held ? { ...view, artifacts: await this.#released(task, view.artifacts) } : view;
   }
 
-  showStep(step: Step): Promise<ReturnType<typeof stepView>> {
-    return this.#released(step.task, stepView(step));
+  showStep(step: TaskStep): Promise<ReturnType<typeof updateView>> {
+    return this.#released(step.task, updateView(step));
   }
 
   #pushSet({ push = [] }: TaskRecord, id: string, target: PushTarget | undefined): TaskEvent {

@@ -2,7 +2,7 @@ import { type Context, Hono } from "hono";
 import { CARD_PATH } from "../../protocol/a2a/card.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { isLocalOnly } from "../auth/callers/callers.ts";
-import type { Passes } from "../auth/callers/console-login.ts";
+import type { ConsoleLogins } from "../auth/callers/console-login.ts";
 import { checkHost, checkOrigin, isLoopback } from "../auth/callers/host-and-origin.ts";
 import { METADATA_PATH, takesAudienceFromHost } from "../auth/callers/resource.ts";
 import type { Config } from "../config/schema.ts";
@@ -14,7 +14,7 @@ import { adminRoutes } from "./admin/routes.ts";
 import { boardDoor } from "./board/entries.ts";
 import { serveAgents, serveCard } from "./cards.ts";
 import { consoleRoutes } from "./console/routes.ts";
-import { type Door, expectMethod, mountOf, placeOf, publicError, type Visit } from "./http/request-context.ts";
+import { type Door, expectMethod, mountOf, placeOf, publicError, type RequestContext } from "./http/request-context.ts";
 import { json, problem } from "./http/respond.ts";
 import { cutOnRevocation } from "./http/revocation.ts";
 import { inboxRoutes } from "./inbox.ts";
@@ -32,14 +32,14 @@ const IP_ADDRESS = /^([\d.]+|\[[\da-f:.]+\])(:\d+)?$/i;
 export function createApp(
   opening: Promise<Core>,
   platform: Platform,
-  passes: Passes,
+  passes: ConsoleLogins,
 ): { app: Hono; closeDoors(): Promise<void> } {
   const app = new Hono();
   const mcpDoor = createMcpDoor();
   let isReady = false;
   const opened = opening.catch(() => undefined);
   opening
-    .then(({ roster }) => roster.ready)
+    .then(({ directory }) => directory.ready)
     .then(
       () => (isReady = true),
       () => {},
@@ -87,9 +87,9 @@ export function createApp(
 /** One of our own routes, to be read. */
 function page(serve: Door["serve"]): Door {
   return {
-    serve(visit) {
-      expectMethod(visit.c, "GET");
-      return serve(visit);
+    serve(request) {
+      expectMethod(request.c, "GET");
+      return serve(request);
     },
     refuse: problem,
   };
@@ -101,7 +101,7 @@ async function enter(
   door: Door,
   opened: Promise<Core | undefined>,
   platform: Platform,
-  passes: Passes,
+  passes: ConsoleLogins,
 ): Promise<Response> {
   const core = await opened;
   if (!core)
@@ -111,7 +111,7 @@ async function enter(
   const origin = url.slice(0, url.indexOf("/", "https://".length));
   const host = origin.slice(origin.indexOf("//") + 2);
   const page = c.req.header("origin");
-  const visit: Visit = {
+  const request: RequestContext = {
     c,
     core,
     base: config.publicUrl ?? origin + mountOf(c),
@@ -126,12 +126,13 @@ async function enter(
     if (page !== undefined && c.req.method === "OPTIONS") response = preflight(c);
     else {
       const login = c.req.header("authorization");
-      if (!door.isOpen) visit.caller = passes.identify(login) ?? (await callers.identify(login, placeOf(visit), core));
-      response = await door.serve(visit);
-      cutOnRevocation(visit, response);
+      if (!door.isOpen)
+        request.caller = passes.identify(login) ?? (await callers.identify(login, placeOf(request), core));
+      response = await door.serve(request);
+      cutOnRevocation(request, response);
     }
   } catch (error) {
-    response = door.refuse(publicError(visit, error), c);
+    response = door.refuse(publicError(request, error), c);
   } finally {
     core.throttle.load.release(c);
   }

@@ -10,7 +10,7 @@ import { sha256 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { PRODUCT } from "../../protocol/product.ts";
-import { agentOf, callerOf, inSight, noSuchAgent, type Visit } from "./http/request-context.ts";
+import { agentOf, callerOf, noSuchAgent, type RequestContext, visibleGrants } from "./http/request-context.ts";
 import { json } from "./http/respond.ts";
 import { pageOf } from "./mcp/lists/pages.ts";
 
@@ -31,17 +31,17 @@ const gatewayEditions = new Views<Promise<Edition>>(8);
 const agentPages = new Views<Promise<(JsonObject | undefined)[]>>(8);
 
 /** One agent's card, or the gateway's own. Stock clients fetch it without a key, and get it less its skills. */
-export async function serveCard(visit: Visit): Promise<Response> {
-  const { c, core, caller } = visit;
+export async function serveCard(request: RequestContext): Promise<Response> {
+  const { c, core, caller } = request;
   const name = c.req.param("agent");
-  if (name !== undefined && !core.roster.catalog.has(name)) throw noSuchAgent(name);
-  if (name !== undefined && caller && !core.roster.config(name).public) agentOf(visit);
+  if (name !== undefined && !core.directory.catalog.has(name)) throw noSuchAgent(name);
+  if (name !== undefined && caller && !core.directory.config(name).public) agentOf(request);
 
   // A version that we don't speak gets the card that lists those we do.
   const version = /^(0\.|$)/.test(askedVersion(c) || core.settings().config.cardVersion) ? "0.3" : "1.0";
   const { etag, body } = await (name === undefined
-    ? gatewayEdition(visit, version)
-    : editionOf(visit, await cardOf(visit, name), version));
+    ? gatewayEdition(request, version)
+    : editionOf(request, await cardOf(request, name), version));
   const headers = {
     etag,
     "cache-control": `${caller?.credential ? "private" : "public"}, max-age=30`,
@@ -51,29 +51,29 @@ export async function serveCard(visit: Visit): Promise<Response> {
   return new Response(body, { headers: { "content-type": "application/json", ...headers } });
 }
 
-async function gatewayEdition(visit: Visit, version: A2aVersion): Promise<Edition> {
-  const catalog = await visit.core.roster.fullCatalog();
-  const make = () => editionOf(visit, gatewayCard(visit, catalog), version);
-  return gatewayEditions.of(catalog, [...viewpoint(visit), version], make);
+async function gatewayEdition(request: RequestContext, version: A2aVersion): Promise<Edition> {
+  const catalog = await request.core.directory.fullCatalog();
+  const make = () => editionOf(request, gatewayCard(request, catalog), version);
+  return gatewayEditions.of(catalog, [...viewpoint(request), version], make);
 }
 
-async function editionOf(visit: Visit, card: JsonObject, version: A2aVersion): Promise<Edition> {
-  const { kid } = visit.core.keyring.signer;
-  const body = JSON.stringify(await signed(visit, card, version));
+async function editionOf(request: RequestContext, card: JsonObject, version: A2aVersion): Promise<Edition> {
+  const { kid } = request.core.keyring.signer;
+  const body = JSON.stringify(await signed(request, card, version));
   return { etag: `"${await sha256(kid + version + JSON.stringify(card))}"`, body };
 }
 
 /** All that a card depends on beside the catalog. */
-function viewpoint(visit: Visit): (string | undefined)[] {
-  return [visit.caller && inSight(visit).key, visit.base, visit.core.keyring.signer.kid];
+function viewpoint(request: RequestContext): (string | undefined)[] {
+  return [request.caller && visibleGrants(request).key, request.base, request.core.keyring.signer.kid];
 }
 
 /** The card with every skill that the caller may use. */
-export async function extendedCard(visit: Visit, version: A2aVersion): Promise<JsonObject> {
-  if (!visit.core.settings().callers.cardSecurity) {
+export async function extendedCard(request: RequestContext, version: A2aVersion): Promise<JsonObject> {
+  if (!request.core.settings().callers.cardSecurity) {
     throw new WaybillError("UNSUPPORTED_OPERATION", "No key is needed here, so the public card is complete. Use that.");
   }
-  return signed(visit, await cardOf(visit, agentOf(visit)), version);
+  return signed(request, await cardOf(request, agentOf(request)), version);
 }
 
 export function askedVersion({ req }: Context): string | undefined {
@@ -81,71 +81,71 @@ export function askedVersion({ req }: Context): string | undefined {
 }
 
 /** A page of the agents that the caller may see, each with its state and, once it has answered, its card. */
-export async function serveAgents(visit: Visit): Promise<Response> {
-  const { admin } = callerOf(visit);
-  const grants = inSight(visit);
-  const { roster, pools } = visit.core;
-  await roster.fullCatalog();
-  const { catalog } = roster;
-  const visible = roster.statuses().filter(({ name }) => grants.reveals(name) || roster.config(name).public);
-  const cursor = visit.c.req.query("cursor");
-  const size = visit.core.settings().config.limits.pageSize;
+export async function serveAgents(request: RequestContext): Promise<Response> {
+  const { admin } = callerOf(request);
+  const grants = visibleGrants(request);
+  const { directory, pools } = request.core;
+  await directory.fullCatalog();
+  const { catalog } = directory;
+  const visible = directory.statuses().filter(({ name }) => grants.reveals(name) || directory.config(name).public);
+  const cursor = request.c.req.query("cursor");
+  const size = request.core.settings().config.limits.pageSize;
   const { entries, nextCursor } = pageOf(visible, { cursor, size, keyOf: ({ name }) => name });
   const cardFor = async ({ name }: { name: string }) => {
     const listing = catalog.get(name);
-    return listing?.profile && signed(visit, agentCard(visit, listing), "1.0");
+    return listing?.profile && signed(request, agentCard(request, listing), "1.0");
   };
-  const facts = [...viewpoint(visit), entries[0]?.name];
+  const facts = [...viewpoint(request), entries[0]?.name];
   const cards = await agentPages.of(catalog, facts, () => Promise.all(entries.map(cardFor)));
   const agents = entries.map((listed, index) => {
     const status = { ...listed, ...pools.health(listed.name) };
     const { name, state } = status;
     const card = cards[index];
     // Why an agent is down names its inner address, which is the operator's business.
-    return { ...(admin ? status : { name, state }), cardUrl: `${visit.base}/agents/${name}${CARD_PATH}`, card };
+    return { ...(admin ? status : { name, state }), cardUrl: `${request.base}/agents/${name}${CARD_PATH}`, card };
   });
   return json({ agents, nextCursor });
 }
 
-async function cardOf(visit: Visit, name: string | undefined): Promise<JsonObject> {
-  if (name === undefined) return gatewayCard(visit, await visit.core.roster.fullCatalog());
-  const listing = await visit.core.roster.listing(name).catch((error: unknown) => {
+async function cardOf(request: RequestContext, name: string | undefined): Promise<JsonObject> {
+  if (name === undefined) return gatewayCard(request, await request.core.directory.fullCatalog());
+  const listing = await request.core.directory.listing(name).catch((error: unknown) => {
     // The cause may name an inner address, or hold what a child process wrote.
-    const mayKnow = visit.caller?.grants.reveals(name);
+    const mayKnow = request.caller?.grants.reveals(name);
     throw mayKnow ? error : new WaybillError("AGENT_UNREACHABLE", `${name} is down.`);
   });
-  return agentCard(visit, listing);
+  return agentCard(request, listing);
 }
 
-function agentCard(visit: Visit, listing: Listing): JsonObject {
+function agentCard(request: RequestContext, listing: Listing): JsonObject {
   return createCard({
     name: listing.name,
     profile: listing.profile ?? {},
-    url: `${visit.base}/agents/${listing.name}/a2a`,
-    skills: visibleOffers(visit, listing).map((offer) => ({ id: offer.id, offer })),
-    gatewayId: visit.core.id,
-    security: visit.core.settings().callers.cardSecurity,
+    url: `${request.base}/agents/${listing.name}/a2a`,
+    skills: visibleOffers(request, listing).map((offer) => ({ id: offer.id, offer })),
+    gatewayId: request.core.id,
+    security: request.core.settings().callers.cardSecurity,
   });
 }
 
-function gatewayCard(visit: Visit, catalog: Catalog): JsonObject {
-  const offers = [...catalog.values()].flatMap((listing) => visibleOffers(visit, listing));
+function gatewayCard(request: RequestContext, catalog: Catalog): JsonObject {
+  const offers = [...catalog.values()].flatMap((listing) => visibleOffers(request, listing));
   return createCard({
     name: PRODUCT.name,
     profile: GATEWAY_PROFILE,
-    url: `${visit.base}/a2a`,
+    url: `${request.base}/a2a`,
     skills: offers.map((offer) => ({ id: offer.qualifiedName, offer })),
-    gatewayId: visit.core.id,
-    security: visit.core.settings().callers.cardSecurity,
+    gatewayId: request.core.id,
+    security: request.core.settings().callers.cardSecurity,
   });
 }
 
-function visibleOffers(visit: Visit, listing: Listing): readonly Offer[] {
-  if (visit.core.roster.config(listing.name).public) return listing.offers;
-  return visit.caller ? inSight(visit).offersOf(listing) : [];
+function visibleOffers(request: RequestContext, listing: Listing): readonly Offer[] {
+  if (request.core.directory.config(listing.name).public) return listing.offers;
+  return request.caller ? visibleGrants(request).offersOf(listing) : [];
 }
 
-function signed({ core, base }: Visit, card: JsonObject, version: A2aVersion): Promise<JsonObject> {
+function signed({ core, base }: RequestContext, card: JsonObject, version: A2aVersion): Promise<JsonObject> {
   return signCard(card, {
     signer: core.keyring.signer,
     jwksUrl: `${base}/.well-known/jwks.json`,

@@ -3,7 +3,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { sealTrail } from "../auth/keys/trail-seal.ts";
 import { redeem } from "../dispatch/handoff/tickets.ts";
 import { notFound } from "../dispatch/tasks.ts";
-import { callerOf, type Visit } from "./http/request-context.ts";
+import { callerOf, type RequestContext } from "./http/request-context.ts";
 import { json } from "./http/respond.ts";
 
 /** With `Content-Disposition: attachment`, these keep a browser from rendering or running someone else's content. */
@@ -13,10 +13,10 @@ export const INERT = {
   "cache-control": "no-store",
 };
 
-export async function serveTrail(visit: Visit): Promise<Response> {
-  const { name, admin } = callerOf(visit);
-  const { store, keyring } = visit.core;
-  const id = visit.c.req.param("task") ?? "";
+export async function serveTrail(request: RequestContext): Promise<Response> {
+  const { name, admin } = callerOf(request);
+  const { store, keyring } = request.core;
+  const id = request.c.req.param("task") ?? "";
   const task = (await store.load(id))?.snapshot;
   if (!task || !(admin || task.owner === name)) throw notFound();
   const handoffs = (await store.trail(id)).map(({ handle, agent, outcome, stripped, task, startedAt, endedAt }) => ({
@@ -33,15 +33,15 @@ export async function serveTrail(visit: Visit): Promise<Response> {
 }
 
 /** A blob, for a ticket, its owner or an admin. */
-export async function serveBlob(visit: Visit): Promise<Response> {
-  const { c, core } = visit;
+export async function serveBlob(request: RequestContext): Promise<Response> {
+  const { c, core } = request;
   const sha256 = c.req.param("sha256") ?? "";
   const ticket = c.req.query("ticket");
   const ticketOwner = ticket && (await redeem(core.store, ticket, sha256));
-  if (ticket && !ticketOwner && !visit.caller) {
+  if (ticket && !ticketOwner && !request.caller) {
     throw new WaybillError("FORBIDDEN", "The ticket does not open this blob, or its handoff is over.");
   }
-  const owner = ticketOwner || (callerOf(visit).admin ? undefined : callerOf(visit).name);
+  const owner = ticketOwner || (callerOf(request).admin ? undefined : callerOf(request).name);
   const blob = await core.store.blob(sha256, owner);
   if (blob === undefined) throw new WaybillError("NOT_FOUND", "There is no such blob.");
   if ((await digestOf(blob)) !== sha256) {

@@ -50,7 +50,7 @@ export interface Failure extends Omit<Failed, "type"> {
 type Time = Pick<Clock, "deadline" | "limit" | "idleTimeout">;
 
 /** What may follow a failure. */
-export type Recourse =
+export type FailureAction =
   | { type: "fail" | "continue" | "escalate" }
   | { type: "retry"; at?: number; tries?: Tries; time?: Time }
   | { type: "reroute"; at?: undefined; target: Target; time: Time }
@@ -71,7 +71,7 @@ export type TaskEvent =
   | { type: "paused" }
   | Failed
   /** An operator says what becomes of an escalated task. */
-  | { type: "resolved"; recourse: Recourse }
+  | { type: "resolved"; failureAction: FailureAction }
   | { type: "canceled" }
   /** Sets the push target with this id, or without `target` removes it. */
   | { type: "push-set"; id: string; target?: PushTarget }
@@ -88,10 +88,10 @@ export type Effect =
   | { type: "stop"; work: Work };
 
 /** What those who watch a task are told. */
-export type Update = { status: TaskStatus } | ArtifactChunk;
+export type TaskUpdate = { status: TaskStatus } | ArtifactChunk;
 
 /** How a handoff ended, for the trail. */
-export interface Outcome {
+export interface HandoffOutcome {
   number: number;
   state: TaskState;
   findings: Finding[];
@@ -103,14 +103,14 @@ export interface Move {
   at: number;
   before: TaskRecord;
   task: TaskRecord;
-  outcome: Outcome | undefined;
+  outcome: HandoffOutcome | undefined;
 }
 
 export interface Transition {
   task: TaskRecord;
   effects?: Effect[];
-  updates?: Update[];
-  outcome?: Outcome;
+  updates?: TaskUpdate[];
+  outcome?: HandoffOutcome;
   /** Whether the conversation with the agent that is under way no longer speaks for the task. */
   leaves?: boolean;
 }

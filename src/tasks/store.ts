@@ -9,7 +9,7 @@ import type { Blob } from "../dispatch/handoff/spill.ts";
 import type { Cluster } from "../io/cluster.ts";
 import type { Ledgers } from "../io/documents.ts";
 import type { InboxStore } from "../kinds/inbox/store.ts";
-import type { Outcome, TaskEvent } from "./events.ts";
+import type { HandoffOutcome, TaskEvent } from "./events.ts";
 import type { Phase, TaskRecord } from "./task.ts";
 
 export interface Store {
@@ -65,7 +65,7 @@ export interface Store {
 }
 
 /** A write succeeds only against the version and the epoch that its writer last saw. */
-export interface Lease {
+export interface TaskLease {
   /** Rises with each snapshot. */
   version: number;
   /** Rises with each takeover. */
@@ -82,7 +82,7 @@ export interface StoredTask {
   snapshot: TaskRecord;
   /** What has happened since the snapshot. */
   tail: NumberedEvent[];
-  lease: Lease;
+  lease: TaskLease;
   /** The process that runs it, if it is running. */
   holder: string | undefined;
 }
@@ -91,7 +91,7 @@ export interface StoredTask {
 export interface Write {
   task: TaskRecord;
   /** Missing for a new task. */
-  lease: Lease | undefined;
+  lease: TaskLease | undefined;
   holder: string;
   /** Events to add to the tail, which costs their size and not the task's. Without them, `task` is the new snapshot. */
   append?: NumberedEvent[];
@@ -100,7 +100,7 @@ export interface Write {
   /** Says that the task is not stored as ended yet, which spares the store a look. */
   wasOpen?: boolean;
   handoffs: HandoffRecord[];
-  outcomes: Outcome[];
+  outcomes: HandoffOutcome[];
   blobs: Blob[];
   jobs: Job[];
 }

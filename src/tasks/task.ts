@@ -54,7 +54,7 @@ export interface Work {
   remote?: StoredRemote;
 }
 
-export interface Handoff extends Work {
+export interface HandoffState extends Work {
   /** Counts from 1 within the task. */
   number: number;
   startedAt?: number;
@@ -175,7 +175,7 @@ export interface TaskRecord {
   resumeAt?: number;
   turns: Turn[];
   /** The latest. Its `remote` has a task id only once the agent has taken this very turn. */
-  handoff?: Handoff;
+  handoff?: HandoffState;
   /** The work that the latest turn is an answer to. */
   conversation?: Work;
   tries?: Tries;

@@ -3,7 +3,7 @@ import { isSettled, type Message, type Task } from "../../protocol/a2a/model.ts"
 import type { JsonObject } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import { handoversOf, type TaskRecord, targetOf } from "./task.ts";
-import type { Step } from "./watch.ts";
+import type { TaskStep } from "./watch.ts";
 
 export interface ViewOptions {
   /** How many of the latest messages to give. By default, all. */
@@ -23,7 +23,7 @@ export function taskView(task: TaskRecord, { historyLength }: ViewOptions = {}):
 }
 
 /** A step as A2A's `StreamResponse`. The status that ends a turn brings the task's metadata. */
-export function stepView({ task, update }: Step) {
+export function updateView({ task, update }: TaskStep) {
   const ids = { taskId: task.id, contextId: task.contextId };
   if ("artifact" in update) return { artifactUpdate: { ...ids, ...update } };
   return {

@@ -2,30 +2,30 @@ import { isSettled } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { Backlog } from "../io/backlog.ts";
 import { Channel } from "../io/channel.ts";
-import type { Update } from "./events.ts";
+import type { TaskUpdate } from "./events.ts";
 import type { TaskRecord } from "./task.ts";
 
 /** How many commits a reader may fall behind before it is dropped. */
 const MOST_BACKLOG = 4096;
 
 /** One update, with the task as it stood after the event that made it. */
-export interface Step {
+export interface TaskStep {
   task: TaskRecord;
-  update: Update;
+  update: TaskUpdate;
 }
 
 /**
  * A task from one moment on: its state then, and each later step once that is stored. The steps end
  * with the task. Leaving a loop over them closes the watch; one that is never read needs `close`.
  */
-export class Watch implements AsyncIterableIterator<Step> {
+export class Watch implements AsyncIterableIterator<TaskStep> {
   /** The task as of the last step read. */
   task: TaskRecord;
   /** The latest event that it has had. */
   #from: number;
   /** What is left of the commit that is being read, with the next at the end. */
-  #steps: Step[] = [];
-  readonly #commits = new Channel<Step[]>();
+  #steps: TaskStep[] = [];
+  readonly #commits = new Channel<TaskStep[]>();
   readonly #backlog = new Backlog(MOST_BACKLOG);
   readonly #onClose: () => void;
 
@@ -40,7 +40,7 @@ export class Watch implements AsyncIterableIterator<Step> {
     return this;
   }
 
-  async next(): Promise<IteratorResult<Step>> {
+  async next(): Promise<IteratorResult<TaskStep>> {
     if (this.#steps.length === 0) this.#steps = (await this.#commits.next()).value?.reverse() ?? [];
     const step = this.#steps.pop();
     if (!step) return this.return();
@@ -48,7 +48,7 @@ export class Watch implements AsyncIterableIterator<Step> {
     return { done: false, value: step };
   }
 
-  async return(): Promise<IteratorResult<Step>> {
+  async return(): Promise<IteratorResult<TaskStep>> {
     this.close();
     return { done: true, value: undefined };
   }
@@ -66,7 +66,7 @@ export class Watch implements AsyncIterableIterator<Step> {
     this.#onClose();
   }
 
-  deliver(steps: Step[]): void {
+  deliver(steps: TaskStep[]): void {
     const news = steps.filter(({ task }) => task.sequence > this.#from);
     const updates = news.map(({ update }) => update);
     if (!this.#backlog.admits(this.#commits, updates)) {

@@ -1,5 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import type { Roster, RosterOptions } from "../agents/directory.ts";
+import type { AgentDirectory, AgentDirectoryOptions } from "../agents/directory.ts";
 import { Link } from "../agents/link.ts";
 import { withoutOwnSkills } from "../agents/via.ts";
 import { tokensFor } from "../auth/upstream/grants.ts";
@@ -16,17 +16,17 @@ import type { Platform } from "../platform.ts";
 export interface AgentFactoryOptions
   extends Pick<Core, "id" | "settings" | "models" | "board" | "inboxes" | "store" | "keyring" | "egress" | "log"> {
   platform: Platform;
-  roster(): Roster;
+  directory(): AgentDirectory;
 }
 
 /** Makes each kind of agent from its settings. Those that speak a protocol are the platform's to make. */
-export function agentFactory(options: AgentFactoryOptions): RosterOptions["createAgent"] {
-  const { id, platform, settings, models, board, inboxes, store, keyring, egress, log, roster } = options;
+export function agentFactory(options: AgentFactoryOptions): AgentDirectoryOptions["createAgent"] {
+  const { id, platform, settings, models, board, inboxes, store, keyring, egress, log, directory } = options;
   return ({ name, config, secrets, ...hooks }) => {
     if (config.model)
-      return modelAgent(config, { name, settings, models, board, store, vault: keyring.vault, log, roster });
-    if (config.pipeline) return pipeline(config, { name, board, roster });
-    if (config.fork) return fork(config, { name, board, roster });
+      return modelAgent(config, { name, settings, models, board, store, vault: keyring.vault, log, directory });
+    if (config.pipeline) return pipeline(config, { name, board, directory });
+    if (config.fork) return fork(config, { name, board, directory });
     if (config.inbox) return inboxes.agent(name, config.inbox);
 
     // The address of a registered agent is not the operator's word, so it passes the guard.

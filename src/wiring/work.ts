@@ -2,19 +2,19 @@ import { Deposits } from "../boundary/markers/deposits.ts";
 import type { Core } from "../core.ts";
 import { Children, dismissJobs } from "../dispatch/children.ts";
 import { Escalations } from "../dispatch/escalations.ts";
-import { Recourses } from "../dispatch/failure-policy.ts";
+import { FailurePolicy } from "../dispatch/failure-policy.ts";
 import { Handoffs } from "../dispatch/handoff/send.ts";
 import { Delegations } from "../dispatch/handover/delegations.ts";
 import { Intake } from "../dispatch/intake.ts";
-import { Throttle } from "../dispatch/limits/quotas.ts";
+import { Quotas } from "../dispatch/limits/quotas.ts";
 import { SharedQuotas } from "../dispatch/limits/shared-quotas.ts";
-import { Passages } from "../dispatch/middleware/chain.ts";
+import { MiddlewareChain } from "../dispatch/middleware/chain.ts";
 import type { Middleware } from "../dispatch/middleware/middleware.ts";
 import { Peers } from "../dispatch/peers/peers.ts";
-import { NodeSeats } from "../dispatch/pools/cluster-slots.ts";
-import { Seats } from "../dispatch/pools/local-slots.ts";
+import { ClusterSlots } from "../dispatch/pools/cluster-slots.ts";
+import { LocalSlots } from "../dispatch/pools/local-slots.ts";
 import { Pools } from "../dispatch/pools/pools.ts";
-import type { Seating } from "../dispatch/pools/slots.ts";
+import type { Slots } from "../dispatch/pools/slots.ts";
 import { Tasks } from "../dispatch/tasks.ts";
 import type { Platform } from "../platform.ts";
 import { pushJobs } from "../reporting/push/deliveries.ts";
@@ -24,7 +24,16 @@ import { Scheduler } from "../tasks/engine/scheduler.ts";
 export interface WorkOptions
   extends Pick<
     Core,
-    "settings" | "roster" | "meaning" | "board" | "keyring" | "store" | "commons" | "telemetry" | "http" | "log"
+    | "settings"
+    | "directory"
+    | "semanticRouter"
+    | "board"
+    | "keyring"
+    | "store"
+    | "commons"
+    | "telemetry"
+    | "http"
+    | "log"
   > {
   platform: Platform;
   chain: readonly Middleware[];
@@ -32,17 +41,18 @@ export interface WorkOptions
 
 /** The parts that take a task from its message to its end. They call one another, and none is started here. */
 export function wireWork(options: WorkOptions) {
-  const { settings, roster, meaning, board, keyring, store, commons, telemetry, http, log, platform, chain } = options;
+  const { settings, directory, semanticRouter, board, keyring, store, commons, telemetry, http, log, platform, chain } =
+    options;
   const { vault } = keyring;
   const scheduler = new Scheduler({ settings, store, log, createAlarm: platform.createAlarm });
-  const seating: Seating = commons
-    ? new NodeSeats({ settings, commons, store, log })
-    : (platform.seating?.(settings) ?? new Seats());
-  const pools = new Pools(settings, roster, seating);
-  const passages: Passages = new Passages({
+  const slots: Slots = commons
+    ? new ClusterSlots({ settings, commons, store, log })
+    : (platform.slots?.(settings) ?? new LocalSlots());
+  const pools = new Pools(settings, directory, slots);
+  const middleware: MiddlewareChain = new MiddlewareChain({
     chain,
     settings,
-    roster,
+    directory,
     keyring,
     log,
     stop: (task, work) => handoffs.stop(task, work),
@@ -58,10 +68,10 @@ export function wireWork(options: WorkOptions) {
   const handoffs = new Handoffs({
     vault,
     deposits,
-    meaning,
-    passages,
+    semanticRouter,
+    middleware,
     settings,
-    roster,
+    directory,
     pools,
     keyring,
     store,
@@ -69,8 +79,8 @@ export function wireWork(options: WorkOptions) {
     log,
     children: () => children,
   });
-  const throttle = new Throttle(settings, platform.spendShared, commons && new SharedQuotas(commons.ledgers));
-  const recourses = new Recourses({ settings, roster, pools });
+  const throttle = new Quotas(settings, platform.spendShared, commons && new SharedQuotas(commons.ledgers));
+  const failurePolicy = new FailurePolicy({ settings, directory, pools });
   const engine: Engine = new Engine({
     settings,
     store,
@@ -79,12 +89,12 @@ export function wireWork(options: WorkOptions) {
     log,
     outbox: (applied) => [...pushJobs(applied), ...dismissJobs(applied)],
     stored: (move) => telemetry.stored(move),
-    decide: recourses.decide,
+    decide: failurePolicy.decide,
     observe(task) {
       throttle.observe(task);
       pools.observe(task);
-      passages.observe(task);
-      if (typeof task !== "string") roster.observe(task);
+      middleware.observe(task);
+      if (typeof task !== "string") directory.observe(task);
     },
   });
   const tasks: Tasks = new Tasks({
@@ -95,9 +105,18 @@ export function wireWork(options: WorkOptions) {
     store,
     throttle,
     vault,
-    intake: new Intake({ meaning, settings, roster, store, board, vault, telemetry, placeId: platform.placeId }),
+    intake: new Intake({
+      semanticRouter,
+      settings,
+      directory,
+      store,
+      board,
+      vault,
+      telemetry,
+      placeId: platform.placeId,
+    }),
   });
   const children: Children = new Children({ tasks, engine, store });
-  const escalations = new Escalations({ settings, engine, store, recourses });
-  return { scheduler, seating, pools, passages, handoffs, throttle, engine, tasks, children, escalations };
+  const escalations = new Escalations({ settings, engine, store, failurePolicy });
+  return { scheduler, slots, pools, middleware, handoffs, throttle, engine, tasks, children, escalations };
 }

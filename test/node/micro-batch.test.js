@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Cohort } from "../../adapters/node/micro-batch.ts";
+import { MicroBatch } from "../../adapters/node/micro-batch.ts";
 
 /** It lingers for longer than a test may take. */
-const patient = () => new Cohort({ lingerMs: 600_000 });
-const joinAll = (cohort, members) => Promise.all(Array.from({ length: members }, () => cohort.join()));
+const patient = () => new MicroBatch({ lingerMs: 600_000 });
+const joinAll = (batch, members) => Promise.all(Array.from({ length: members }, () => batch.join()));
 
 async function hasLeft(joined) {
   let left = false;
@@ -14,9 +14,9 @@ async function hasLeft(joined) {
 }
 
 test("calls that arrive in turns of their own take each step one after another", async () => {
-  const [cohort, steps] = [patient(), []];
+  const [batch, steps] = [patient(), []];
   const call = async (name) => {
-    await cohort.join();
+    await batch.join();
     steps.push(`strip ${name}`);
     await null;
     steps.push(`seal ${name}`);
@@ -27,34 +27,34 @@ test("calls that arrive in turns of their own take each step one after another",
 });
 
 test("calls that come one at a time wait for no timer", async () => {
-  const cohort = patient();
-  for (let call = 0; call < 3; call++) expect(await hasLeft(cohort.join())).toBe(true);
+  const batch = patient();
+  for (let call = 0; call < 3; call++) expect(await hasLeft(batch.join())).toBe(true);
 });
 
 test("a steady trickle does not keep the first waiting", async () => {
-  const cohort = patient();
+  const batch = patient();
   let [left, turns] = [false, 0];
   const trickle = () => {
-    void cohort.join();
+    void batch.join();
     if (!left && ++turns < 40) setImmediate(trickle);
   };
   setImmediate(trickle);
-  await cohort.join();
+  await batch.join();
   left = true;
   expect(turns).toBeLessThanOrEqual(8);
 });
 
 test("under load a straggler lingers, and leaves as soon as the rest have come", async () => {
-  const cohort = patient();
-  await joinAll(cohort, 32);
-  const straggler = cohort.join();
+  const batch = patient();
+  await joinAll(batch, 32);
+  const straggler = batch.join();
   expect(await hasLeft(straggler)).toBe(false);
-  expect(await hasLeft(Promise.all([straggler, joinAll(cohort, 31)]))).toBe(true);
+  expect(await hasLeft(Promise.all([straggler, joinAll(batch, 31)]))).toBe(true);
 });
 
 test("once the load is over, one call lingers in vain, and the next does not", async () => {
-  const cohort = new Cohort({ lingerMs: 300 });
-  await joinAll(cohort, 32);
-  await cohort.join();
-  expect(await hasLeft(cohort.join())).toBe(true);
+  const batch = new MicroBatch({ lingerMs: 300 });
+  await joinAll(batch, 32);
+  await batch.join();
+  expect(await hasLeft(batch.join())).toBe(true);
 });

@@ -3,7 +3,7 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { nodePlatform } from "../../adapters/node/index.ts";
-import { Passes } from "../../src/auth/callers/console-login.ts";
+import { ConsoleLogins } from "../../src/auth/callers/console-login.ts";
 import { createGateway } from "../../src/index.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import buildWorker from "../support/build-worker.js";
@@ -59,7 +59,7 @@ test("without callers, the link opens the console as the local caller", async ()
 test("a token lasts ten minutes and is no key, and its key lasts twelve hours", () => {
   vi.useFakeTimers({ toFake: ["Date"] });
   onTestFinished(() => vi.useRealTimers());
-  const passes = new Passes();
+  const passes = new ConsoleLogins();
   const [used, unused] = [passes.issue(), passes.issue()];
   const login = `Bearer ${passes.redeem(used)}`;
   expect(passes.identify(`Bearer ${unused}`)).toBeUndefined();

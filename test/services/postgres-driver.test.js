@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Session } from "../../adapters/node/postgres/connection.ts";
+import { PostgresSession } from "../../adapters/node/postgres/connection.ts";
 import { PostgresDriver } from "../../adapters/node/postgres/driver.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
 import { NOTHING } from "../store/contract.js";
@@ -22,7 +22,7 @@ async function open(url) {
 }
 
 async function transaction(url, text) {
-  const session = await Session.open(url);
+  const session = await PostgresSession.open(url);
   later(() => session.close());
   await session.query({ sql: `BEGIN; ${text}` });
   return session;

@@ -13,7 +13,7 @@ const text = `first ${known} then ${token} and gh`;
 const cutAt = (cuts) => [0, ...cuts.toSorted((a, b) => a - b)].map((from, i, all) => text.slice(from, all[i + 1]));
 
 const wayOf = (from = boundary, task = crypto.randomUUID()) =>
-  from.wayBack(task, { allowance: NOTHING, held: new Held() });
+  from.replyStream(task, { allowance: NOTHING, held: new Held() });
 const chunk = (piece, more) => ({
   artifacts: [{ artifact: { artifactId: "a", parts: [{ text: piece }] }, append: true, ...more }],
 });
@@ -134,7 +134,7 @@ test("a marker stands for the rest of a secret whose first letters were shown in
   const values = [];
   const mark = ({ value }) => `[stripped:token:${values.push(value)}]`;
   const depositor = { mark, watched: () => [], noteMarkers() {} };
-  const { way } = boundary.wayBack("slow", { allowance: NOTHING, held: new Held(), depositor });
+  const { way } = boundary.replyStream("slow", { allowance: NOTHING, held: new Held(), depositor });
   const rest = chunk(`${token.slice(3)} is it`, { lastChunk: true });
   const cleared = [...way.clear(chunk("Token ghp")), ...way.pause(), ...way.pause(), ...way.clear(rest)];
   const shown = shownIn(cleared).join("");

@@ -11,8 +11,8 @@ test.each([
   ["the previous result", { request, results }, undefined, { text: "le résultat", lang: "fr" }],
   ["the request", { request, results: [] }, undefined, { text: "the request", lang: "en" }],
   ["its mapping alone", { request, results }, { lang: "de" }, { lang: "de" }],
-])("a tool gets its arguments from %s, even if its schema comes late", (_, briefing, mapped, args) => {
+])("a tool gets its arguments from %s, even if its schema comes late", (_, input, mapped, args) => {
   for (const taker of [tool, "unseen"]) {
-    expect(fitArguments(tool, [contentOf(briefing, taker, mapped).parts]).args).toEqual(args);
+    expect(fitArguments(tool, [contentOf(input, taker, mapped).parts]).args).toEqual(args);
   }
 });

@@ -57,9 +57,9 @@ test("whatever happens, a task ends once, keeps what was handed over, and until 
     (events) => {
       let task = newTask();
       let now = 0;
-      for (const [drawn, delay, recourse] of events) {
-        const event = drawn.type === "resolved" ? { ...drawn, recourse: recourse(now + delay) } : drawn;
-        const decide = (_task, _failure, at) => recourse(at);
+      for (const [drawn, delay, failureAction] of events) {
+        const event = drawn.type === "resolved" ? { ...drawn, failureAction: failureAction(now + delay) } : drawn;
+        const decide = (_task, _failure, at) => failureAction(at);
         now += delay;
         const frozen = JSON.stringify(task);
         const next = transition(task, event, now, decide).task;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { remote } from "../../adapters/workers/objects.ts";
+import { stubOf } from "../../adapters/workers/objects.ts";
 import { storeContract } from "../store/contract.js";
 import { newTask } from "../support/records.js";
 import { startWorker } from "../support/worker-runtime.js";
@@ -7,7 +7,7 @@ import { build } from "./build.js";
 
 const { url } = await startWorker({ script: await build("store-object", "test/workers/store-object.js") });
 const namespace = { idFromName: (name) => name, get: (id) => ({ fetch: (_, init) => fetch(`${url}/${id}`, init) }) };
-const open = () => remote(namespace, crypto.randomUUID());
+const open = () => stubOf(namespace, crypto.randomUUID());
 
 storeContract(open);
 

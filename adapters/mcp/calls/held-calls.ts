@@ -2,29 +2,29 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import { timerDelay } from "../../../protocol/timers.ts";
 import type { Interruption, OpenCall } from "./open-call.ts";
 
-export interface Held {
+export interface HeldCall {
   call: OpenCall;
   interruption: Interruption;
 }
 
 /** Legacy calls that wait for an answer. Each occupies its connection, so it waits only as long as a session may idle. */
 export class HeldCalls {
-  readonly #calls = new Map<string, Held & { timer: ReturnType<typeof setTimeout> }>();
+  readonly #calls = new Map<string, HeldCall & { timer: ReturnType<typeof setTimeout> }>();
   readonly #patience: number;
 
   constructor(patience: number) {
     this.#patience = timerDelay(patience);
   }
 
-  hold(id: string, held: Held): void {
+  hold(id: string, held: HeldCall): void {
     this.#calls.set(id, { ...held, timer: setTimeout(() => this.cancel(id), this.#patience) });
   }
 
-  find(id: string): Held | undefined {
+  find(id: string): HeldCall | undefined {
     return this.#calls.get(id);
   }
 
-  take(id: string): Held | undefined {
+  take(id: string): HeldCall | undefined {
     const held = this.#calls.get(id);
     clearTimeout(held?.timer);
     this.#calls.delete(id);

@@ -1,12 +1,12 @@
 import { STATE } from "../../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import { capabilityFor, ELICIT, type InputRequest } from "../../../protocol/mcp/forms.ts";
-import { type CallRider, LOG_LEVELS, readStatusRider } from "../../../protocol/mcp/metadata.ts";
+import { type CallMetadata, LOG_LEVELS, readStatusMetadata } from "../../../protocol/mcp/metadata.ts";
 import { MCP_KEY } from "../../../protocol/metadata.ts";
 import type { Report } from "../../../src/agents/agent.ts";
 import { Channel } from "../../../src/io/channel.ts";
 import { withPortableMeta } from "../connection.ts";
-import type { Listener } from "../switchboard.ts";
+import type { RequestListener } from "../switchboard.ts";
 
 /** Past this many unread messages, a call's progress and logs are dropped and its questions refused. */
 const MOST_BACKLOG = 10_000;
@@ -19,19 +19,19 @@ export interface Interruption {
   respond(result: JsonObject): void;
 }
 
-type Event = { report: Report } | { interruption: Interruption } | { result: JsonObject };
+type CallEvent = { report: Report } | { interruption: Interruption } | { result: JsonObject };
 
 /** One `tools/call` request under way. It can be followed over several turns of its task. */
-export class OpenCall implements Listener {
+export class OpenCall implements RequestListener {
   /** Resolves when the server has answered, or no longer can. */
   readonly over: Promise<void>;
-  readonly #client: CallRider;
-  readonly #events = new Channel<Event>();
+  readonly #client: CallMetadata;
+  readonly #events = new Channel<CallEvent>();
   readonly #abort = new AbortController();
   #messages = 0;
   #unanswered = 0;
 
-  constructor(client: CallRider, send: (listener: Listener, signal: AbortSignal) => Promise<JsonObject>) {
+  constructor(client: CallMetadata, send: (listener: RequestListener, signal: AbortSignal) => Promise<JsonObject>) {
     this.#client = client;
     this.over = send(this, this.#abort.signal).then(
       (result) => this.#events.push({ result }),
@@ -44,7 +44,7 @@ export class OpenCall implements Listener {
   }
 
   /** Yields the call's reports up to its next question or its result. Until then, the signal cancels it. */
-  async *follow(signal: AbortSignal): AsyncGenerator<Report, Exclude<Event, { report: Report }>> {
+  async *follow(signal: AbortSignal): AsyncGenerator<Report, Exclude<CallEvent, { report: Report }>> {
     const cancel = () => this.cancel(signal.reason);
     if (signal.aborted) cancel();
     signal.addEventListener("abort", cancel);
@@ -66,7 +66,7 @@ export class OpenCall implements Listener {
 
   hear(method: string, params: JsonObject): void {
     const kind = method === "notifications/progress" ? "progress" : "log";
-    const { progress, log } = readStatusRider({ [MCP_KEY]: { [kind]: withPortableMeta(params) } });
+    const { progress, log } = readStatusMetadata({ [MCP_KEY]: { [kind]: withPortableMeta(params) } });
     const isWanted = log && LOG_LEVELS.indexOf(log.level) >= LOG_LEVELS.indexOf(this.#client.logLevel ?? "debug");
     if ((!progress && !isWanted) || this.#events.backlog >= MOST_BACKLOG) return;
     const text = log ? log.data : params.message;
@@ -90,7 +90,7 @@ export class OpenCall implements Listener {
 }
 
 /** Anyone can be asked in words. The rest takes a client that has declared it, and an agent with `relay`. */
-export function canAnswer({ capabilities = {} }: CallRider, method: string): boolean {
+export function canAnswer({ capabilities = {} }: CallMetadata, method: string): boolean {
   const needed = capabilityFor(method);
   return method === ELICIT || (needed !== undefined && capabilities[needed] !== undefined);
 }

@@ -3,7 +3,7 @@ import { STATE } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { check, isObject, type JsonObject, pick, valueAt } from "../../../protocol/json.ts";
 import { ELICIT, type InputRequests, inputRequestsSchema } from "../../../protocol/mcp/forms.ts";
-import type { CallRider } from "../../../protocol/mcp/metadata.ts";
+import type { CallMetadata } from "../../../protocol/mcp/metadata.ts";
 import { partsFromResult } from "../../../protocol/mcp/results.ts";
 import { toolResultSchema } from "../../../protocol/mcp/tool.ts";
 import { LEGACY_ERROR } from "../../../protocol/mcp/versions.ts";
@@ -51,7 +51,7 @@ export function reportOfTask(agent: string, task: JsonObject, bookmark: Bookmark
 }
 
 /** A modern result's `inputRequests`. Throws if one is for a capability that we did not declare. */
-export function requestsIn(agent: string, { inputRequests }: JsonObject, client: CallRider): InputRequests {
+export function requestsIn(agent: string, { inputRequests }: JsonObject, client: CallMetadata): InputRequests {
   const requests = check(inputRequestsSchema, inputRequests ?? {}, "INVALID_AGENT_RESPONSE", `question of ${agent}`);
   const refused = Object.values(requests).find(({ method }) => !canAnswer(client, method));
   if (!refused) return requests;

@@ -2,7 +2,7 @@ import { dataOf, STATE } from "../../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject, valueAt } from "../../../protocol/json.ts";
 import { mirroredArguments, paramHeaders } from "../../../protocol/mcp/headers.ts";
-import { readCallRider } from "../../../protocol/mcp/metadata.ts";
+import { readCallMetadata } from "../../../protocol/mcp/metadata.ts";
 import { portableMeta } from "../../../protocol/mcp/results.ts";
 import { MCP_KEY } from "../../../protocol/metadata.ts";
 import { backoff, rest } from "../../../protocol/timers.ts";
@@ -21,7 +21,7 @@ import { reportOfResult, reportOfTask, requestsIn, visitsIn } from "./outcomes.t
 const SILENT_RETRIES = { most: 20, pauseMs: { least: 10, most: 1000 } };
 
 /** One turn of a task. */
-interface Turn extends Call {
+interface CallTurn extends Call {
   /** Our id for the task, under which its call is held. */
   id: string;
   /** What each bookmark of the call carries on. */
@@ -83,27 +83,27 @@ export class ToolCalls {
     const { name, config } = this.#setup;
     if (!skill?.tool) throw new WaybillError("UNKNOWN_SKILL", `${name} takes only calls to its tools.`);
     const bookmark = bookmarkOf(remote);
-    const rider = readCallRider(metadata);
+    const mcpFields = readCallMetadata(metadata);
     const client = {
-      capabilities: declaredFor(rider.capabilities ?? bookmark?.client.capabilities, config),
-      logLevel: rider.logLevel ?? bookmark?.client.logLevel,
+      capabilities: declaredFor(mcpFields.capabilities ?? bookmark?.client.capabilities, config),
+      logLevel: mcpFields.logLevel ?? bookmark?.client.logLevel,
     };
     const first: JsonObject = bookmark ? { ...bookmark.params } : { arguments: dataOf(parts) };
     const _meta = isObject(first._meta) ? { ...first._meta, ...portableMeta(metadata) } : portableMeta(metadata);
     const params = { name: skill.id, ...first, _meta };
     const headers = paramHeaders(mirroredArguments(skill.tool.inputSchema), first.arguments);
     const turn = { ...call, id: task.id, kept: { params, client }, headers };
-    if (!bookmark) return this.#call(turn, { inputResponses: rider.inputResponses });
+    if (!bookmark) return this.#call(turn, { inputResponses: mcpFields.inputResponses });
 
     if (bookmark.via === "held" && !this.#held.find(task.id)) throw this.#lost("OUTCOME_UNKNOWN");
-    const answer = rider.inputResponses
-      ? { responses: { ...bookmark.responses, ...rider.inputResponses } }
+    const answer = mcpFields.inputResponses
+      ? { responses: { ...bookmark.responses, ...mcpFields.inputResponses } }
       : takeAnswer(bookmark, remote, parts);
     return "question" in answer ? [answer.question] : this.#goOn(turn, { ...remote }, bookmark, answer.responses);
   }
 
   /** Gives the server the caller's answers. */
-  async *#goOn(turn: Turn, remote: Remote, bookmark: Bookmark, inputResponses: Responses): AsyncGenerator<Report> {
+  async *#goOn(turn: CallTurn, remote: Remote, bookmark: Bookmark, inputResponses: Responses): AsyncGenerator<Report> {
     const { via, requestState, delivered = [] } = bookmark;
     const { client } = turn.kept;
     if (via === "retry") return yield* this.#call(turn, { inputResponses, requestState });
@@ -133,7 +133,7 @@ export class ToolCalls {
     yield* this.#follow(turn, held.call);
   }
 
-  #call(turn: Turn, round: JsonObject, retries = 0): AsyncGenerator<Report> {
+  #call(turn: CallTurn, round: JsonObject, retries = 0): AsyncGenerator<Report> {
     const { caller, token, trace, headers, kept } = turn;
     const call = new OpenCall(kept.client, (listener, signal) => {
       const { capabilities, logLevel } = kept.client;
@@ -143,7 +143,7 @@ export class ToolCalls {
     return this.#follow(turn, call, retries);
   }
 
-  async *#follow(turn: Turn, call: OpenCall, retries = 0): AsyncGenerator<Report> {
+  async *#follow(turn: CallTurn, call: OpenCall, retries = 0): AsyncGenerator<Report> {
     const { name } = this.#setup;
     const { params, client } = turn.kept;
     try {

@@ -14,7 +14,7 @@ const LONGEST_RETRY_MS = 60_000;
 const MOST_RESUMPTIONS = 5;
 
 /** How far a stream has been read (*Resumability and Redelivery*). */
-interface Position {
+interface StreamPosition {
   eventId?: string;
   /** The milliseconds that the server wants before we come back. */
   retry?: number;
@@ -88,7 +88,7 @@ export class HttpWire implements Wire {
 
   async #awaitReply({ id }: RpcCall, first: HttpResponse, exchange: Exchange): Promise<JsonObject> {
     const { signal, onMessage = this.#onMessage } = exchange;
-    const position: Position = {};
+    const position: StreamPosition = {};
     const backoff = new Backoff();
     let response: HttpResponse | undefined = first;
     let failure: unknown;
@@ -119,7 +119,7 @@ export class HttpWire implements Wire {
   }
 
   async #keepListening(exchange: Exchange, tried: () => void): Promise<void> {
-    const position: Position = {};
+    const position: StreamPosition = {};
     const backoff = new Backoff();
     for (let hasListened = false; !this.ended.aborted; ) {
       const startedAt = Date.now();
@@ -145,7 +145,7 @@ export class HttpWire implements Wire {
     tried();
   }
 
-  async *#read(response: HttpResponse, position: Position): AsyncGenerator<JsonObject> {
+  async *#read(response: HttpResponse, position: StreamPosition): AsyncGenerator<JsonObject> {
     const { link } = this.#setup;
     if (!isStream(response)) {
       for (const message of messagesIn(await link.json(response))) yield message;
@@ -177,7 +177,7 @@ export class HttpWire implements Wire {
   }
 
   /** Gives nothing if the server can't be reached. */
-  #get({ eventId }: Position, exchange: Exchange): Promise<HttpResponse | undefined> {
+  #get({ eventId }: StreamPosition, exchange: Exchange): Promise<HttpResponse | undefined> {
     const from = eventId ? { "last-event-id": eventId } : undefined;
     const headers = { accept: "text/event-stream", ...this.#session, ...exchange.headers, ...from };
     return this.#setup.link

@@ -1,6 +1,6 @@
 import kafkajs, { type SASLOptions } from "kafkajs";
 import type { BrokerSetting } from "../../../src/config/kinds/broker.ts";
-import type { Broker, Place } from "../../../src/kinds/inbox/broker.ts";
+import type { Broker, BrokerPosition } from "../../../src/kinds/inbox/broker.ts";
 
 const CONNECT_MS = 3000;
 const REQUEST_MS = 5000;
@@ -50,7 +50,7 @@ export function kafkaBroker(setting: BrokerSetting, topic: string): Broker {
         });
         const batches = await producer.send({ topic, messages: records, acks: -1, timeout: REQUEST_MS });
         const next = new Map(batches.map(({ partition, baseOffset }) => [partition, Number(baseOffset)]));
-        return records.map(({ partition }): Place => {
+        return records.map(({ partition }): BrokerPosition => {
           const position = next.get(partition);
           if (position === undefined) throw new Error(`Partition ${partition} has no leader.`);
           next.set(partition, position + 1);

@@ -3,7 +3,7 @@ import { createClient, MultiErrorReply } from "@redis/client";
 import { messageOf } from "../../../protocol/errors.ts";
 import { valueAt } from "../../../protocol/json.ts";
 import type { BrokerSetting } from "../../../src/config/kinds/broker.ts";
-import type { Broker, Span } from "../../../src/kinds/inbox/broker.ts";
+import type { Broker, BrokerRange } from "../../../src/kinds/inbox/broker.ts";
 
 const CONNECT_MS = 3000;
 const PARTITION = "0";
@@ -50,7 +50,7 @@ export function redisBroker(
   };
 }
 
-function spanOf(info: unknown): Span {
+function spanOf(info: unknown): BrokerRange {
   const [end, length] = [valueAt(info, ["entries-added"]), valueAt(info, ["length"])];
   if (typeof end !== "number" || typeof length !== "number") throw new Error("It takes Redis 7 or later, or Valkey.");
   return { partition: PARTITION, start: end - length, end };

@@ -25,7 +25,7 @@ interface RotateFlags extends StoreFlags {
 }
 
 /** Either the key file has changed, or the variable is to take each of `values` in turn. */
-type Rotation = { text: string } & ({ file: string; kid?: string } | { variable: string; values: string[] });
+type RotationResult = { text: string } & ({ file: string; kid?: string } | { variable: string; values: string[] });
 
 const algOption = () => new Option("--alg <name>", "what the signing key is for").choices(HANDLE_ALGORITHMS);
 
@@ -75,7 +75,7 @@ withManual(withStoreFlags(keys.command("adopt")), {
     else print("The store now takes these keys. Logins and tokens that another vault key locked can't be read.");
   });
 
-async function rotateFile(flags: RotateFlags): Promise<Rotation> {
+async function rotateFile(flags: RotateFlags): Promise<RotationResult> {
   const { config, directory } = findStore(flags);
   if (isPostgres(config.store)) return stepsFor(undefined, flags);
   const file = keyFileOf(placeOf(config, directory));
@@ -98,7 +98,7 @@ async function rotateFile(flags: RotateFlags): Promise<Rotation> {
   return { file, kid, text: `Rotated the signing key in ${file} to ${kid}.\n${effect}` };
 }
 
-async function stepsFor(present: string | undefined, { vault, alg }: RotateFlags): Promise<Rotation> {
+async function stepsFor(present: string | undefined, { vault, alg }: RotateFlags): Promise<RotationResult> {
   const deploy = "Set this, and restart the gateway (on Workers: wrangler secret put)";
   if (vault) {
     const value = rotateVaultKey(present ?? PRESENT);

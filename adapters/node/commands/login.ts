@@ -6,7 +6,7 @@ import { didYouMean } from "../../../cards/names.ts";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { guardedHttp } from "../../../src/auth/address-guard.ts";
 import { type Login, StoredLogin } from "../../../src/auth/upstream/logins.ts";
-import { Party } from "../../../src/auth/upstream/oauth-client.ts";
+import { OAuthClient } from "../../../src/auth/upstream/oauth-client.ts";
 import { beginSignIn } from "../../../src/auth/upstream/sign-in.ts";
 import { configError } from "../../../src/config/parse.ts";
 import { Vault } from "../../../src/io/vault.ts";
@@ -42,9 +42,9 @@ export const login = withManual(new Command("login"), {
     const { store, keys } = await openRecords(config, directory);
     const { http, close } = createHttp();
     try {
-      const party = new Party({ name, config: agent, http, egress: guardedHttp(http, () => ({ config })) });
-      const stored = new StoredLogin(party, { store, vault: new Vault(keys.WAYBILL_VAULT_KEY) });
-      const made = await signIn(party, flags.json ? remark : print);
+      const oauthClient = new OAuthClient({ name, config: agent, http, egress: guardedHttp(http, () => ({ config })) });
+      const stored = new StoredLogin(oauthClient, { store, vault: new Vault(keys.WAYBILL_VAULT_KEY) });
+      const made = await signIn(oauthClient, flags.json ? remark : print);
       await stored.save(made);
       const caveat = " The issuer gave no refresh token, so the login ends when its token does.";
       if (flags.json) printJson({ agent: name, renews: Boolean(made.refreshToken) });
@@ -54,16 +54,16 @@ export const login = withManual(new Command("login"), {
     }
   });
 
-async function signIn(party: Party, show: typeof print): Promise<Login> {
-  const fail = (error: unknown) => Promise.reject(party.failure(error));
-  const server = createServer().listen(party.auth.redirectPort ?? 0, LOOPBACK);
+async function signIn(oauthClient: OAuthClient, show: typeof print): Promise<Login> {
+  const fail = (error: unknown) => Promise.reject(oauthClient.failure(error));
+  const server = createServer().listen(oauthClient.auth.redirectPort ?? 0, LOOPBACK);
   await once(server, "listening").catch((error: unknown) => {
     throw configError([`Can't listen for the redirect: ${messageOf(error)}. Check auth.redirectPort.`]);
   });
   try {
     const redirectUri = `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/callback`;
-    const { url, state, finish } = await beginSignIn(party, redirectUri).catch(fail);
-    show(`To sign in to ${party.name}, open this in a browser on this machine:`, "", String(url), "");
+    const { url, state, finish } = await beginSignIn(oauthClient, redirectUri).catch(fail);
+    show(`To sign in to ${oauthClient.name}, open this in a browser on this machine:`, "", String(url), "");
     return await finish(await redirectTo(server, { redirectUri, state })).catch(fail);
   } finally {
     server.close();

@@ -49,22 +49,30 @@ function callerNamed({ callers = {} }: Config, name: string | undefined): Routin
   throw new WaybillError("INVALID_PARAMS", `No caller is named ${name}.${didYouMean(name, Object.keys(callers))}`);
 }
 
-async function decide({ roster, meaning, settings }: Core, caller: Routing["caller"], text: string) {
-  await roster.ready;
+async function decide({ directory, semanticRouter, settings }: Core, caller: Routing["caller"], text: string) {
+  await directory.ready;
   const { config, boundary } = settings();
   const parts = [{ text: boundary.strip(text).value }];
   let matches: Match[] = [];
   const onRanking = (ranked: Match[]) => {
     matches = ranked;
   };
-  const outcome = await routeByContent({ roster, config, meaning, caller, agent: undefined, parts, onRanking }).then(
+  const outcome = await routeByContent({
+    directory,
+    config,
+    semanticRouter,
+    caller,
+    agent: undefined,
+    parts,
+    onRanking,
+  }).then(
     (route) => ({ route, error: undefined }),
     (error: unknown) => {
       if (!(error instanceof WaybillError)) throw error;
       return { route: undefined, error: { code: error.code, message: error.message } };
     },
   );
-  if (matches.length === 0) matches = await rankSkills(roster, caller.grants, textOf(parts));
+  if (matches.length === 0) matches = await rankSkills(directory, caller.grants, textOf(parts));
   const ranking = matches.slice(0, MOST_SHOWN).map(({ offer, score, fits }) => {
     return { agent: offer.agent, skill: offer.id, score: Number(score.toFixed(3)), fits };
   });

@@ -29,7 +29,7 @@ interface StdioFlags extends ConfigFlags {
   verbose?: boolean;
 }
 
-interface Target {
+interface StdioTarget {
   base: string;
   key: string | undefined;
   close?(): Promise<void>;
@@ -48,7 +48,7 @@ export const stdio = withManual(withConfigFlags(new Command("stdio")), {
   .option("--search", "offer only a search tool and a call tool")
   .option("--verbose", "log more, such as what child processes print")
   .action(async (command: string[], flags: StdioFlags) => {
-    const target: Target = flags.url
+    const target: StdioTarget = flags.url
       ? { base: flags.url, key: process.env.WAYBILL_KEY }
       : await startOwn(flags, command);
     const path = flags.agent ? `/agents/${encodeURIComponent(flags.agent)}/mcp` : "/mcp";
@@ -71,7 +71,7 @@ export const stdio = withManual(withConfigFlags(new Command("stdio")), {
   });
 
 /** A gateway for this client alone. It listens on a free loopback port, so that the URLs in its handles work. */
-async function startOwn(flags: StdioFlags, command: string[]): Promise<Target> {
+async function startOwn(flags: StdioFlags, command: string[]): Promise<StdioTarget> {
   const { config, directory, file } = loadConfig(flags, command);
   if (flags.agent && !config.agents.has(flags.agent)) throw configError([`--agent: no agent is named ${flags.agent}.`]);
   if (isPostgres(config.store)) {

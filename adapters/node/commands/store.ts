@@ -5,7 +5,7 @@ import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { check } from "../../../protocol/json.ts";
 import { configShape, isPostgres } from "../../../src/config/schema.ts";
 import { backUpPostgres, backUpSqlite } from "../copying/backup.ts";
-import type { Progress } from "../copying/tables.ts";
+import type { CopyProgress } from "../copying/tables.ts";
 import { existingKeys } from "../store/key-file.ts";
 import { mayExist, openDriver, placeOf } from "../store/records.ts";
 import { lockDatabase } from "../store/sqlite.ts";
@@ -97,7 +97,7 @@ function failing<T>(what: string, work: () => Promise<T>): Promise<T> {
 }
 
 /** A line for each table that has rows, and more while a large one is under way. */
-function reporter(): (progress: Progress) => void {
+function reporter(): (progress: CopyProgress) => void {
   let last = Date.now();
   return ({ table, step, rows, total }) => {
     if (step === "done" ? total === 0 : Date.now() - last < REPORT_MS) return;

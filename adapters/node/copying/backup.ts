@@ -5,7 +5,7 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import { migrate, versionOf } from "../../sql/migrations.ts";
 import { SqliteDriver } from "../store/sqlite.ts";
 import { postgresRows, sqliteRows, tablesOf } from "./rows.ts";
-import { copyTable, type Progress } from "./tables.ts";
+import { type CopyProgress, copyTable } from "./tables.ts";
 
 /** Neither of these migrates its source, which an older gateway may be serving. */
 export function backUpSqlite(path: string, file: string): Promise<void> {
@@ -18,9 +18,9 @@ export function backUpSqlite(path: string, file: string): Promise<void> {
   });
 }
 
-export function backUpPostgres(url: string, file: string, report: (progress: Progress) => void): Promise<void> {
+export function backUpPostgres(url: string, file: string, report: (progress: CopyProgress) => void): Promise<void> {
   return produce(file, async (draft) => {
-    const session = await (await import("../postgres/connection.ts")).Session.open(url);
+    const session = await (await import("../postgres/connection.ts")).PostgresSession.open(url);
     await using(draft, async (copy) => {
       await session.query({ sql: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" });
       await session.query({ sql: "SET LOCAL enable_seqscan = off; SET LOCAL jit = off" });

@@ -2,21 +2,21 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import type { Keys } from "../../../src/auth/keys/keyring.ts";
 import type { Driver } from "../../sql/driver.ts";
 import { migrate } from "../../sql/migrations.ts";
-import { Session } from "../postgres/connection.ts";
+import { PostgresSession } from "../postgres/connection.ts";
 import { adoptKeys } from "../store/key-check.ts";
 import { IN_MEMORY, SqliteDriver } from "../store/sqlite.ts";
 import { postgresRows, sqliteRows, tablesOf } from "./rows.ts";
-import { copyTable, countRows, type Progress, type Rows, type Table } from "./tables.ts";
+import { type CopyProgress, copyTable, countRows, type Rows, type Table } from "./tables.ts";
 
 export interface CopyOptions {
   /** The source's, if they are known. The target then refuses a node with others. */
   keys: Keys | undefined;
-  report(progress: Progress): void;
+  report(progress: CopyProgress): void;
 }
 
 /** Copies a SQLite store into an empty PostgreSQL one, in one transaction. Gives the number of rows. */
 export async function copyStore(source: Driver, url: string, { keys, report }: CopyOptions): Promise<number> {
-  const session = await Session.open(url);
+  const session = await PostgresSession.open(url);
   try {
     await session.migrate();
     const [from, to] = [sqliteRows(source), postgresRows(session)];

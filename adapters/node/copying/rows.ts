@@ -1,11 +1,11 @@
 /** How each database finds its rows. */
 import type { Driver, SqlValue, Statement } from "../../sql/driver.ts";
-import { type Extent, PAGE_ROWS, type Row, type Rows, type Table } from "./tables.ts";
+import { PAGE_ROWS, type Rows, type Table, type TableExtent, type TableRow } from "./tables.ts";
 
-type Database = Pick<Driver, "query" | "batch">;
+type CopyDatabase = Pick<Driver, "query" | "batch">;
 
 /** All of a store's tables but the one that holds its version. */
-export async function tablesOf(sqlite: Database): Promise<Table[]> {
+export async function tablesOf(sqlite: CopyDatabase): Promise<Table[]> {
   const columns = await sqlite.query<{ owner: string; name: string; type: string }>({
     sql: `SELECT t.name AS owner, c.name, c.type FROM sqlite_master AS t, pragma_table_info(t.name) AS c
       WHERE t.type = 'table' AND t.name <> 'migrations' AND t.name NOT GLOB 'sqlite_*'
@@ -17,7 +17,7 @@ export async function tablesOf(sqlite: Database): Promise<Table[]> {
   }));
 }
 
-export function sqliteRows(database: Database): Rows {
+export function sqliteRows(database: CopyDatabase): Rows {
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   return {
     database,
@@ -26,7 +26,7 @@ export function sqliteRows(database: Database): Rows {
       const sql = `SELECT rowid AS address, ${bytesOf(table)} AS bytes FROM "${table.name}"
         WHERE rowid > ? ORDER BY rowid LIMIT ${PAGE_ROWS}`;
       for (let after: SqlValue | undefined = Number.MIN_SAFE_INTEGER; after !== undefined; ) {
-        const extents: Extent[] = await database.query({ sql, params: [after] });
+        const extents: TableExtent[] = await database.query({ sql, params: [after] });
         yield extents;
         after = extents.at(-1)?.address;
       }
@@ -45,7 +45,7 @@ export function sqliteRows(database: Database): Rows {
 }
 
 /** The session must be in a transaction, where cursors and the places of rows hold still. */
-export function postgresRows(database: Database): Rows {
+export function postgresRows(database: CopyDatabase): Rows {
   return {
     database,
     async write(table, rows) {
@@ -55,13 +55,13 @@ export function postgresRows(database: Database): Rows {
       const select = `SELECT ctid AS address, ${bytesOf(table)} AS bytes FROM "${table.name}"`;
       await database.query({ sql: `DECLARE extents NO SCROLL CURSOR FOR ${select}` });
       for (let isMore = true; isMore; ) {
-        const extents = await database.query<Extent>({ sql: `FETCH ${PAGE_ROWS} FROM extents` });
+        const extents = await database.query<TableExtent>({ sql: `FETCH ${PAGE_ROWS} FROM extents` });
         yield extents;
         isMore = extents.length > 0;
       }
       await database.query({ sql: "CLOSE extents" });
     },
-    async read({ name, columns }, addresses): Promise<Row[]> {
+    async read({ name, columns }, addresses): Promise<TableRow[]> {
       const sql = `SELECT ${columns.map(({ name }) => `"${name}"`).join(", ")} FROM "${name}"
         WHERE ctid = ANY (CAST(string_to_array(?, ' ') AS TID[]))`;
       return (await database.query<Record<string, SqlValue>>({ sql, params: [addresses.join(" ")] })).map(
@@ -71,7 +71,7 @@ export function postgresRows(database: Database): Rows {
   };
 }
 
-function insertion({ name, columns }: Table, rows: Row[]): Statement {
+function insertion({ name, columns }: Table, rows: TableRow[]): Statement {
   const tuple = `(${columns.map(() => "?").join(", ")})`;
   const into = `INSERT INTO "${name}" (${columns.map(({ name }) => `"${name}"`).join(", ")})`;
   return { sql: `${into} VALUES ${rows.map(() => tuple).join(", ")}`, params: rows.flat() };

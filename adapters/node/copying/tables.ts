@@ -6,7 +6,7 @@ import type { Driver, SqlValue } from "../../sql/driver.ts";
 export const PAGE_ROWS = 500;
 const PAGE_BYTES = 4 * 2 ** 20;
 
-export type Row = SqlValue[];
+export type TableRow = SqlValue[];
 
 export interface Table {
   name: string;
@@ -14,7 +14,7 @@ export interface Table {
 }
 
 /** Where a row lies, and how large it is. */
-export interface Extent {
+export interface TableExtent {
   address: SqlValue;
   bytes: number;
 }
@@ -23,12 +23,12 @@ export interface Extent {
 export interface Rows {
   readonly database: Pick<Driver, "query" | "batch">;
   /** Those of all rows, up to `PAGE_ROWS` at a time. */
-  extents(table: Table): AsyncIterable<Extent[]>;
-  read(table: Table, addresses: SqlValue[]): Promise<Row[]>;
-  write(table: Table, rows: Row[]): Promise<void>;
+  extents(table: Table): AsyncIterable<TableExtent[]>;
+  read(table: Table, addresses: SqlValue[]): Promise<TableRow[]>;
+  write(table: Table, rows: TableRow[]): Promise<void>;
 }
 
-export interface Progress {
+export interface CopyProgress {
   table: string;
   step: "copying" | "checking" | "done";
   rows: number;
@@ -42,7 +42,7 @@ export async function countRows({ database }: Pick<Rows, "database">, { name }: 
 /** Fills an empty table, then reads it back and compares. Gives the number of rows. */
 export async function copyTable(
   table: Table,
-  { from, to, report }: { from: Rows; to: Rows; report(progress: Progress): void },
+  { from, to, report }: { from: Rows; to: Rows; report(progress: CopyProgress): void },
 ): Promise<number> {
   const total = await countRows(from, table);
   const [sent, found] = [new Digest(), new Digest()];
@@ -64,7 +64,7 @@ export async function copyTable(
   return total;
 }
 
-async function* pagesOf(rows: Rows, table: Table): AsyncIterable<Row[]> {
+async function* pagesOf(rows: Rows, table: Table): AsyncIterable<TableRow[]> {
   for await (const extents of rows.extents(table)) {
     let addresses: SqlValue[] = [];
     let bytes = 0;
@@ -84,7 +84,7 @@ class Digest {
   sum = 0n;
 
   /** Gives the number of rows so far. */
-  add(rows: Row[]): number {
+  add(rows: TableRow[]): number {
     for (const row of rows) {
       const hash = createHash("sha256");
       // SQLite keeps half of a surrogate pair as U+FFFD, and so does this encoding.

@@ -60,17 +60,17 @@ export function textOf(sql: string): string {
 }
 
 /** One connection, for work that may take long or that needs one transaction. Its locks end with it. */
-export class Session {
+export class PostgresSession {
   readonly #client: pg.Client;
 
-  static async open(url: string): Promise<Session> {
+  static async open(url: string): Promise<PostgresSession> {
     const client = new pg.Client(optionsOf(url)).on("error", () => {});
     await client.connect().catch((error: unknown) => {
       void client.end();
       // Where a name has several addresses, the error has no message of its own.
       throw error instanceof AggregateError ? error.errors[0] : error;
     });
-    return new Session(client);
+    return new PostgresSession(client);
   }
 
   private constructor(client: pg.Client) {

@@ -3,7 +3,7 @@ import pg from "pg";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { SqlCluster } from "../../sql/cluster/cluster.ts";
 import { conflict, type Driver, type Statement } from "../../sql/driver.ts";
-import { optionsOf, Session, textOf, valuesOf } from "./connection.ts";
+import { optionsOf, PostgresSession, textOf, valuesOf } from "./connection.ts";
 import { NotifiedHints } from "./hints.ts";
 
 /** How many transactions one node has open at once. The batches that arrive meanwhile share the next. */
@@ -50,7 +50,7 @@ export class PostgresDriver implements Driver {
   readonly #commits = new Set<Promise<void>>();
 
   static async open(url: string): Promise<PostgresDriver> {
-    const session = await Session.open(url);
+    const session = await PostgresSession.open(url);
     await session.migrate().finally(() => session.close());
     return new PostgresDriver(url);
   }

@@ -7,7 +7,7 @@ import { keyList } from "../../../src/io/key-list.ts";
 import { Vault } from "../../../src/io/vault.ts";
 import type { Driver } from "../../sql/driver.ts";
 
-type Database = Pick<Driver, "query">;
+type KeyDatabase = Pick<Driver, "query">;
 type Prints = Record<keyof Keys, string[]>;
 
 const RECORD = "INSERT INTO shelves (kind, name, body) VALUES ('key-check', 'latest', ?) ON CONFLICT (kind, name) DO";
@@ -16,7 +16,7 @@ const RECORD = "INSERT INTO shelves (kind, name, body) VALUES ('key-check', 'lat
  * Keys pass if they can follow those that were last used: they hold the vault key that locked, and one of the signing
  * keys. So each step of a rotation can roll through the nodes.
  */
-export async function checkKeys(database: Database, keys: Keys): Promise<void> {
+export async function checkKeys(database: KeyDatabase, keys: Keys): Promise<void> {
   const ours = await printsOf(keys);
   // Of the nodes that start together on an empty store, the first sets the record and the others get it back.
   const sql = `${RECORD} UPDATE SET body = shelves.body RETURNING body`;
@@ -26,7 +26,7 @@ export async function checkKeys(database: Database, keys: Keys): Promise<void> {
 }
 
 /** As `checkKeys`, but it records nothing. */
-export async function assertKeysFit(database: Database, keys: Keys): Promise<void> {
+export async function assertKeysFit(database: KeyDatabase, keys: Keys): Promise<void> {
   const ours = await printsOf(keys);
   const [row] = await database.query<{ body: string }>({ sql: "SELECT body FROM shelves WHERE kind = 'key-check'" });
   if (row) assertFollows(JSON.parse(row.body), ours);
@@ -46,7 +46,7 @@ function assertFollows(latest: Prints, ours: Prints): void {
   );
 }
 
-export async function adoptKeys(database: Database, keys: Keys): Promise<void> {
+export async function adoptKeys(database: KeyDatabase, keys: Keys): Promise<void> {
   const params = [JSON.stringify(await printsOf(keys))];
   await database.query({ sql: `${RECORD} UPDATE SET body = excluded.body`, params });
 }

@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { conflict, type Driver, type SqlValue, type Statement, together } from "../../sql/driver.ts";
 import { Hints } from "../../sql/hints.ts";
-import { Cohort } from "../micro-batch.ts";
+import { MicroBatch } from "../micro-batch.ts";
 
 export const IN_MEMORY = ":memory:";
 
@@ -72,7 +72,7 @@ export class SqliteDriver implements Driver {
   readonly hints = new Hints();
   readonly #database: Database;
   readonly #prepared = new Map<string, Prepared>();
-  readonly #writers = new Cohort();
+  readonly #writers = new MicroBatch();
   #waiting: { statements: Statement[]; resolve(): void; reject(error: unknown): void }[] = [];
 
   constructor(path: string) {

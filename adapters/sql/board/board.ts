@@ -8,8 +8,8 @@ import { type Driver, type Query, queryOn, type Statement, unavailable } from ".
 import {
   changeOf,
   entryOf,
+  type KeyChange,
   type KeyRow,
-  type Step,
   statementsOfForgetting,
   statementsOfStep,
   VERSION_COLUMNS,
@@ -25,7 +25,7 @@ const MOST_TRIES = 64;
 const LIVE = `FROM board_keys AS k JOIN board_versions AS v ON v.name = k.name
   WHERE k.kind = 'put' AND v.kind = 'put' AND (k.due_at IS NULL OR k.due_at > ?)`;
 
-interface Clock {
+interface BoardClock {
   sequence: number;
   forgotten: number;
   unowned: number;
@@ -44,7 +44,11 @@ export class SqlBoard implements port.BoardStore {
     this.#query = queryOn(driver);
   }
 
-  put(draft: port.Draft, condition: port.Condition, bounds: port.Bounds): Promise<port.Entry & { isNew: boolean }> {
+  put(
+    draft: port.EntryDraft,
+    condition: port.Condition,
+    bounds: port.Bounds,
+  ): Promise<port.Entry & { isNew: boolean }> {
     const { text: _text, ...entry } = draft;
     const { key: name, owner = null, expiresAt: due_at = null } = draft;
     return this.#change(name, async (from) => {
@@ -67,7 +71,7 @@ export class SqlBoard implements port.BoardStore {
     });
   }
 
-  async get(key: string, version?: number): Promise<(port.Entry & port.Body) | undefined> {
+  async get(key: string, version?: number): Promise<(port.Entry & port.EntryBody) | undefined> {
     const sql = `SELECT ${VERSION_COLUMNS}, v.body ${LIVE} AND k.name = ? AND v.version = COALESCE(?, k.version)`;
     const [row] = await this.#query<VersionRow & { body: string }>(sql, Date.now(), key, version ?? null);
     return row && { ...entryOf(row), text: JSON.parse(row.body) };
@@ -90,7 +94,7 @@ export class SqlBoard implements port.BoardStore {
     return (await this.#clock()).sequence;
   }
 
-  async changes({ prefix, after, limit, wait }: port.ChangeQuery, signal?: AbortSignal): Promise<port.Changes> {
+  async changes({ prefix, after, limit, wait }: port.ChangeQuery, signal?: AbortSignal): Promise<port.BoardChanges> {
     // Joined to nothing, the name is no column, so that the planner goes by the few new numbers and not by the prefix.
     const under = within("(v.name || '')", prefix);
     const sql = `SELECT ${VERSION_COLUMNS} FROM board_versions AS v WHERE v.sequence > ? AND v.sequence <= ? ${under.sql}
@@ -160,14 +164,15 @@ export class SqlBoard implements port.BoardStore {
     return to;
   }
 
-  async #step(step: Step, made: Parameters<typeof statementsOfStep>[1]): Promise<void> {
+  async #step(step: KeyChange, made: Parameters<typeof statementsOfStep>[1]): Promise<void> {
     await this.#batch(statementsOfStep(step, made));
     this.#expiry?.dueAt(step.to.due_at ?? undefined);
     this.#driver.hints.send(TOPIC);
   }
 
-  async #clock(): Promise<Clock> {
-    const [clock = { sequence: 0, forgotten: 0, unowned: 0 }] = await this.#query<Clock>("SELECT * FROM board_clock");
+  async #clock(): Promise<BoardClock> {
+    const [clock = { sequence: 0, forgotten: 0, unowned: 0 }] =
+      await this.#query<BoardClock>("SELECT * FROM board_clock");
     return clock;
   }
 

@@ -1,5 +1,5 @@
 /** The blackboard's tables, and the statements that change a key. */
-import type { Change, Draft, Ending, Entry } from "../../../src/board/store.ts";
+import type { BoardChange, Entry, EntryDraft, KeyEnd } from "../../../src/board/store.ts";
 import type { Statement } from "../driver.ts";
 
 /** Prefixes are ranges of `name`, so it must sort by its bytes. */
@@ -24,7 +24,7 @@ const CLOCK_LOCK = "board";
 export interface KeyRow {
   name: string;
   version: number;
-  kind: Change["kind"];
+  kind: BoardChange["kind"];
   owner: string | null;
   due_at: number | null;
   retention: number;
@@ -33,7 +33,7 @@ export interface KeyRow {
 export interface VersionRow extends Pick<Entry, "version" | "author" | "format" | "sha256" | "size"> {
   name: string;
   sequence: number;
-  kind: Change["kind"];
+  kind: BoardChange["kind"];
   owner: string | null;
   written_at: number;
   expires_at: number | null;
@@ -47,12 +47,12 @@ export function entryOf(row: VersionRow): Entry {
   return { ...endingOf(row), sha256, size, format, expiresAt: expires_at ?? undefined };
 }
 
-export function changeOf(row: VersionRow): Change {
+export function changeOf(row: VersionRow): BoardChange {
   const { sequence, kind } = row;
   return kind === "put" ? { sequence, kind, ...entryOf(row) } : { sequence, kind, ...endingOf(row) };
 }
 
-function endingOf({ name, version, author, owner, written_at }: VersionRow): Ending {
+function endingOf({ name, version, author, owner, written_at }: VersionRow): KeyEnd {
   return { key: name, version, author, owner: owner ?? undefined, writtenAt: written_at };
 }
 
@@ -61,7 +61,7 @@ export function weightOf(row: KeyRow | undefined): number {
   return row?.kind === "put" && row.owner === null ? 1 : 0;
 }
 
-export interface Step {
+export interface KeyChange {
   /** The key's row as it was read. The statements fail with `CONFLICT` if it has changed since. */
   from: KeyRow | undefined;
   to: KeyRow;
@@ -71,8 +71,8 @@ export interface Step {
 }
 
 export function statementsOfStep(
-  { from, to, dropped, mostKeys = Number.MAX_SAFE_INTEGER }: Step,
-  made: Pick<Draft, "author" | "writtenAt"> & Partial<Draft>,
+  { from, to, dropped, mostKeys = Number.MAX_SAFE_INTEGER }: KeyChange,
+  made: Pick<EntryDraft, "author" | "writtenAt"> & Partial<EntryDraft>,
 ): Statement[] {
   const { name, version, kind, owner } = to;
   const { author, writtenAt, expiresAt = null, format = null, sha256 = null, size = null, text } = made;

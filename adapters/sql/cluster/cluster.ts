@@ -47,13 +47,13 @@ export class SqlCluster implements Cluster {
     this.#joining = joining;
     await this.#beat();
     const timer = setInterval(() => this.#pulse(), Math.min(joining.lease / BEATS_PER_LEASE, MOST_PAUSE_MS));
-    const deafen = [
+    const unsubscribe = [
       this.onHint(`commands/${this.node}`, () => this.#commands.read()),
       this.onHint("nodes", () => this.#pulse()),
     ];
     this.#stop = () => {
       clearInterval(timer);
-      for (const stop of deafen) stop();
+      for (const stop of unsubscribe) stop();
     };
     this.hint("nodes");
   }

@@ -14,7 +14,7 @@ type Letter =
       error?: { code: ErrorCode; message: string; reason?: string; retryAfter?: number };
     };
 
-interface Row {
+interface CommandRow {
   id: string;
   sender: string;
   body: string;
@@ -92,7 +92,7 @@ export class Commands {
     while (this.#isHinted) {
       this.#isHinted = false;
       const sql = "SELECT id, sender, body FROM commands WHERE node = ? ORDER BY id LIMIT ?";
-      const rows = await this.#driver.query<Row>({ sql, params: [this.#node, BATCH] });
+      const rows = await this.#driver.query<CommandRow>({ sql, params: [this.#node, BATCH] });
       for (const row of rows.filter(({ id }) => !this.#taken.has(id))) await this.#take(row);
       const deletion = "DELETE FROM commands WHERE node = ? AND id = ?";
       if (rows.length > 0)
@@ -103,7 +103,7 @@ export class Commands {
     this.#reading = undefined;
   }
 
-  async #take({ id, sender, body }: Row): Promise<void> {
+  async #take({ id, sender, body }: CommandRow): Promise<void> {
     const { vault, log } = this.#joining();
     this.#taken.add(id);
     const locked: Locked<Letter> = JSON.parse(body);

@@ -1,5 +1,5 @@
-import { FEED_MS, type FeedEntry, type Held, type SharedTasks } from "../../../src/tasks/cluster/shared-tasks.ts";
-import type { Lease, Write } from "../../../src/tasks/store.ts";
+import { FEED_MS, type FeedEntry, type LeasedTask, type SharedTasks } from "../../../src/tasks/cluster/shared-tasks.ts";
+import type { TaskLease, Write } from "../../../src/tasks/store.ts";
 import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "../driver.ts";
 import { FIRST_IN_LANE } from "../store.ts";
 import { statementsOf } from "../writes.ts";
@@ -65,17 +65,17 @@ export class SqlSharedTasks implements SharedTasks {
     return (await this.#claim("id = ?", id, 1)).length > 0;
   }
 
-  claimOrphans(limit: number): Promise<Held[]> {
+  claimOrphans(limit: number): Promise<LeasedTask[]> {
     return this.#claim(RUNNING, limit);
   }
 
-  async release(id: string, { version, epoch }: Lease): Promise<void> {
+  async release(id: string, { version, epoch }: TaskLease): Promise<void> {
     const sql = "UPDATE tasks SET holder = 'nobody', epoch = epoch + 1 WHERE id = ? AND version = ? AND epoch = ?";
     await this.#driver.batch([{ sql, params: [id, version, epoch] }]).catch(unavailable);
     this.#driver.hints.send("nodes");
   }
 
-  held(): Promise<Held[]> {
+  held(): Promise<LeasedTask[]> {
     return this.#query(`SELECT id, phase FROM tasks WHERE ${RUNNING} AND holder = ?`, this.#node);
   }
 
@@ -101,7 +101,7 @@ export class SqlSharedTasks implements SharedTasks {
   }
 
   /** A row that a paused node has locked is left for a later look. */
-  #claim(condition: string, ...params: SqlValue[]): Promise<Held[]> {
+  #claim(condition: string, ...params: SqlValue[]): Promise<LeasedTask[]> {
     return this.#query(
       `UPDATE tasks SET holder = ?, epoch = epoch + 1 WHERE id = ANY (ARRAY(
           SELECT id FROM tasks WHERE ${condition} AND ${ORPHANED} ORDER BY phase = 'queued' LIMIT ? FOR UPDATE SKIP LOCKED))

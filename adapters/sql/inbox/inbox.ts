@@ -2,15 +2,15 @@ import { isSettled, type TaskState } from "../../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import type { Wanted } from "../../../protocol/inbox/wire.ts";
 import type {
-  Changes,
   Delivery,
-  Entry,
   Holder,
+  InboxChanges,
+  InboxOutbox,
   InboxStore,
   Item,
-  Outbox,
-  Patience,
-  Progress,
+  ItemProgress,
+  LongPoll,
+  OutboxEntry,
 } from "../../../src/kinds/inbox/store.ts";
 import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "../driver.ts";
 import { SqlOutbox } from "./outbox.ts";
@@ -19,10 +19,10 @@ import {
   COLUMNS,
   closing,
   endingOf,
+  type ItemRow,
   lapse,
   locking,
   offering,
-  type Row,
   renewal,
   reservation,
 } from "./rows.ts";
@@ -87,12 +87,12 @@ export class SqlInbox implements InboxStore {
   }
 
   async giveBack({ worker, lease }: Holder): Promise<void> {
-    const undo = (row: Row | undefined) =>
+    const undo = (row: ItemRow | undefined) =>
       row?.state === "leased" && row.worker === worker && offering({ ...row, delivered: row.delivered - 1 });
     if (await this.#update("lease", lease, undo)) this.#hint("work");
   }
 
-  async report({ worker, lease }: Holder, { state, report }: Entry, length: number): Promise<void> {
+  async report({ worker, lease }: Holder, { state, report }: OutboxEntry, length: number): Promise<void> {
     await this.#update("lease", lease, (found) => {
       const row = held(found, worker, state);
       if (row.state === state) return false;
@@ -100,17 +100,17 @@ export class SqlInbox implements InboxStore {
     });
   }
 
-  async hasWork(wanted: Wanted, patience: Patience): Promise<boolean> {
+  async hasWork(wanted: Wanted, patience: LongPoll): Promise<boolean> {
     const look = async () => (await this.#hasOffer(wanted)) || undefined;
     return (await this.#driver.hints.until(this.#topics.work, look, patience)) ?? false;
   }
 
-  async read(id: string, after: number | undefined): Promise<Progress> {
+  async read(id: string, after: number | undefined): Promise<ItemProgress> {
     const row = await this.#find("id", id);
     if (!row) return { reports: [], ending: "withdrawn" };
     const from = after ?? Math.max(0, row.reports - 1);
     if (from >= row.reports) return { reports: [], ending: endingOf(row) };
-    const rows = await this.#query<{ number: number; body: Progress["reports"][number]["report"] }>(
+    const rows = await this.#query<{ number: number; body: ItemProgress["reports"][number]["report"] }>(
       "SELECT number, body FROM inbox_reports WHERE item = ? AND number > ? ORDER BY number LIMIT ?",
       id,
       from,
@@ -119,7 +119,7 @@ export class SqlInbox implements InboxStore {
     return { reports: rows.map(({ number, body }) => ({ number, report: body })) };
   }
 
-  async changes(cursor: number | undefined, patience: Patience): Promise<Changes> {
+  async changes(cursor: number | undefined, patience: LongPoll): Promise<InboxChanges> {
     if (cursor === undefined) {
       const sql = "SELECT sequence FROM inboxes WHERE agent = ?";
       const [inbox] = await this.#query<{ sequence: number }>(sql, this.#agent);
@@ -127,7 +127,7 @@ export class SqlInbox implements InboxStore {
     }
     const look = async () => {
       await this.#tidy();
-      const rows = await this.#query<Pick<Row, "id" | "state"> & { changed: number }>(
+      const rows = await this.#query<Pick<ItemRow, "id" | "state"> & { changed: number }>(
         "SELECT id, state, changed FROM inbox_items WHERE agent = ? AND changed > ? ORDER BY changed LIMIT ?",
         this.#agent,
         cursor,
@@ -140,7 +140,7 @@ export class SqlInbox implements InboxStore {
     return (await this.#driver.hints.until(this.#topics.changes, look, patience)) ?? { cursor, items: [] };
   }
 
-  outbox(): Outbox {
+  outbox(): InboxOutbox {
     return new SqlOutbox(this.#agent, {
       query: (sql, ...params) => this.#query(sql, ...params),
       write: (statements) => this.#write(statements),
@@ -159,7 +159,7 @@ export class SqlInbox implements InboxStore {
   /** Deals with the items that are due. If another writer is at it too, whatever it leaves is for the next look. */
   async #tidy(): Promise<void> {
     const now = Date.now();
-    const due = await this.#query<Row>(
+    const due = await this.#query<ItemRow>(
       `SELECT ${COLUMNS} FROM inbox_items WHERE agent = ? AND due_at <= ? ORDER BY due_at LIMIT ?`,
       this.#agent,
       now,
@@ -174,7 +174,7 @@ export class SqlInbox implements InboxStore {
   async #update(
     key: "id" | "lease",
     value: string,
-    decide: (row: Row | undefined) => Statement[] | false | undefined,
+    decide: (row: ItemRow | undefined) => Statement[] | false | undefined,
   ): Promise<boolean> {
     for (;;) {
       const statements = decide(await this.#find(key, value));
@@ -185,8 +185,8 @@ export class SqlInbox implements InboxStore {
     return true;
   }
 
-  async #find(key: "id" | "lease", value: string): Promise<Row | undefined> {
-    const [row] = await this.#query<Row>(`SELECT ${COLUMNS} FROM inbox_items WHERE ${key} = ?`, value);
+  async #find(key: "id" | "lease", value: string): Promise<ItemRow | undefined> {
+    const [row] = await this.#query<ItemRow>(`SELECT ${COLUMNS} FROM inbox_items WHERE ${key} = ?`, value);
     return row?.agent === this.#agent ? row : undefined;
   }
 
@@ -223,7 +223,7 @@ export class SqlInbox implements InboxStore {
 }
 
 /** The row of a lease that may report a state: one that holds, or one that has closed its item with that very state. */
-function held(row: Row | undefined, worker: string, state: TaskState): Row {
+function held(row: ItemRow | undefined, worker: string, state: TaskState): ItemRow {
   const own = row?.worker === worker ? row : undefined;
   if (own && (own.state === state || (own.state === "leased" && Date.now() < own.due_at))) return own;
   let why = "The lease has run out, or is not this worker's";

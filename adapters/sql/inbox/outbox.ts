@@ -1,5 +1,5 @@
-import type { Span } from "../../../src/kinds/inbox/broker.ts";
-import type { Item, Outbox, Patience, Receipt, Unpublished } from "../../../src/kinds/inbox/store.ts";
+import type { BrokerRange } from "../../../src/kinds/inbox/broker.ts";
+import type { InboxOutbox, Item, LongPoll, Receipt, Unpublished } from "../../../src/kinds/inbox/store.ts";
 import type { SqlValue, Statement } from "../driver.ts";
 import { ANY_SKILL, creation } from "./rows.ts";
 
@@ -12,11 +12,11 @@ export interface InboxTables {
   /** Gives false if a guard failed. */
   write(statements: Statement[]): Promise<boolean>;
   /** Looks again whenever an item is offered. */
-  untilOffered<T>(look: () => Promise<T | undefined>, patience: Patience): Promise<T | undefined>;
+  untilOffered<T>(look: () => Promise<T | undefined>, patience: LongPoll): Promise<T | undefined>;
 }
 
 /** Each offered item says where its handle is at the broker. Those that don't are the outbox. */
-export class SqlOutbox implements Outbox {
+export class SqlOutbox implements InboxOutbox {
   readonly #tables: InboxTables;
   readonly #agent: string;
 
@@ -43,9 +43,9 @@ export class SqlOutbox implements Outbox {
     await this.#tables.write([{ sql, params: [this.#agent, relay] }]);
   }
 
-  async unpublished(limit: number, patience: Patience): Promise<Unpublished> {
+  async unpublished(limit: number, patience: LongPoll): Promise<Unpublished> {
     const look = async () => {
-      const rows = await this.#tables.query<Found>(
+      const rows = await this.#tables.query<OutboxRow>(
         `SELECT id, skill, delivered, changed, body, (SELECT size FROM inboxes WHERE agent = ?) AS size FROM inbox_items
           WHERE agent = ? AND state = 'offered' AND sent_to IS NULL AND deadline > ? ORDER BY place, number LIMIT ?`,
         this.#agent,
@@ -82,7 +82,7 @@ export class SqlOutbox implements Outbox {
     ]);
   }
 
-  async reconcile(relay: string, spans: Span[]): Promise<boolean> {
+  async reconcile(relay: string, spans: BrokerRange[]): Promise<boolean> {
     const believed = await this.#tables.query<{ sent_to: string; low: number; high: number }>(
       `SELECT sent_to, MIN(sent_position) AS low, MAX(sent_position) AS high FROM inbox_items WHERE ${PUBLISHED} GROUP BY sent_to`,
       this.#agent,
@@ -105,7 +105,7 @@ export class SqlOutbox implements Outbox {
   }
 }
 
-interface Found {
+interface OutboxRow {
   id: string;
   skill: string;
   delivered: number;

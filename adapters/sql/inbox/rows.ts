@@ -1,5 +1,5 @@
 /** An inbox's tables, and the statements that change an item. */
-import type { Ending, Item } from "../../../src/kinds/inbox/store.ts";
+import type { Item, ItemEnd } from "../../../src/kinds/inbox/store.ts";
 import type { Statement } from "../driver.ts";
 
 export const INBOX_TABLES = [
@@ -36,11 +36,11 @@ const SEQUENCE = "(SELECT sequence FROM inboxes WHERE agent = ?)";
 export const COLUMNS =
   "id, agent, skill, state, version, due_at, deadline, delivered, deliveries, reports, worker, lease";
 
-export interface Row {
+export interface ItemRow {
   id: string;
   agent: string;
   skill: string;
-  state: "reserved" | "offered" | "leased" | Ending;
+  state: "reserved" | "offered" | "leased" | ItemEnd;
   version: number;
   /** When its lease or its time runs out, or once it is closed, when it is deleted. */
   due_at: number;
@@ -52,7 +52,7 @@ export interface Row {
   lease: string | null;
 }
 
-export function endingOf({ state }: Pick<Row, "state">): Ending | undefined {
+export function endingOf({ state }: Pick<ItemRow, "state">): ItemEnd | undefined {
   return state === "reserved" || state === "offered" || state === "leased" ? undefined : state;
 }
 
@@ -86,19 +86,19 @@ export function reservation(agent: string, item: Item, capacity: number): Statem
 }
 
 /** Puts an item in line, at the place that it has always had. */
-export function offering(row: Row): Statement[] {
+export function offering(row: ItemRow): Statement[] {
   return change({ ...row, state: "offered", due_at: row.deadline, worker: null, lease: null });
 }
 
 /** A renewal alone is no news, so it stays out of the inbox's changes. */
-export function renewal(row: Row, until: number, report: string | undefined): Statement[] {
+export function renewal(row: ItemRow, until: number, report: string | undefined): Statement[] {
   const due_at = Math.min(until, row.deadline);
   if (report !== undefined) return change({ ...row, due_at }, report);
   const sql = "UPDATE inbox_items SET due_at = ?, version = version + 1 WHERE id = ? AND version = ?";
   return [locking(row.agent), { sql, params: [due_at, row.id, row.version], guard: true }];
 }
 
-export function closing(row: Row, state: Ending, report?: string): Statement[] {
+export function closing(row: ItemRow, state: ItemEnd, report?: string): Statement[] {
   return [
     ...change({ ...row, state, due_at: row.deadline + GRACE_MS }, report),
     { sql: "UPDATE inbox_items SET body = '' WHERE id = ?", params: [row.id] },
@@ -106,7 +106,7 @@ export function closing(row: Row, state: Ending, report?: string): Statement[] {
 }
 
 /** What becomes of an item whose `due_at` has come. */
-export function lapse(row: Row, now: number): Statement[] {
+export function lapse(row: ItemRow, now: number): Statement[] {
   if (endingOf(row)) {
     return [
       { sql: "DELETE FROM inbox_items WHERE id = ?", params: [row.id] },
@@ -127,7 +127,7 @@ export function inboxDeletionOf(task: string): Statement[] {
 }
 
 /** Writes an open item as `row` has it, unless another writer came first. */
-function change(row: Row, report?: string): Statement[] {
+function change(row: ItemRow, report?: string): Statement[] {
   const { id, agent, state, version, due_at, delivered, worker, lease } = row;
   const reports = row.reports + (report === undefined ? 0 : 1);
   const statements: Statement[] = [

@@ -2,7 +2,7 @@
 const IDLE_AFTER_MS = 60_000;
 
 /** Whether an object is in use. Each request that it sends puts off its eviction, so an idle one must send none. */
-export class Use {
+export class Activity {
   #latest = 0;
   #waiting: (() => void)[] = [];
 

@@ -15,8 +15,8 @@ import type { Bindings, ObjectStorage } from "../runtime.ts";
 import { serviceBinding, settingsOf } from "../settings.ts";
 import { sharedRates } from "../shared/rate-ledger.ts";
 import { afterUpload } from "../upload.ts";
-import { Use } from "./activity.ts";
-import { type SeatHolder, ShardSeats } from "./slots.ts";
+import { Activity } from "./activity.ts";
+import { ShardSlots, type SlotHolder } from "./slots.ts";
 import { type Records, ShardStore } from "./store.ts";
 import { ShardTally, type TallyHolder } from "./tally.ts";
 
@@ -24,7 +24,7 @@ import { ShardTally, type TallyHolder } from "./tally.ts";
 const log: Log = (level, message, fields) => console[level](JSON.stringify({ level, message, ...fields }));
 
 /** The object that runs the gateway for some callers, and keeps their tasks. Reading its records starts nothing. */
-export class Shard implements Records, SeatHolder, TallyHolder {
+export class Shard implements Records, SlotHolder, TallyHolder {
   readonly #shard: number;
   readonly #env: Bindings;
   readonly #middleware: readonly Middleware[];
@@ -32,9 +32,9 @@ export class Shard implements Records, SeatHolder, TallyHolder {
   readonly #driver: ObjectDriver;
   readonly #records: Promise<SqlStore>;
   readonly #tally: ShardTally;
-  readonly #use = new Use();
+  readonly #use = new Activity();
   #started: StartedGateway | undefined;
-  #seats: ShardSeats | undefined;
+  #slots: ShardSlots | undefined;
   #wake: (() => Promise<void>) | undefined;
 
   constructor(shard: number, storage: ObjectStorage, env: Bindings, middleware: readonly Middleware[]) {
@@ -61,13 +61,13 @@ export class Shard implements Records, SeatHolder, TallyHolder {
     await this.#started?.sync();
   }
 
-  async reportSeats(): Promise<void> {
+  async reportSlots(): Promise<void> {
     await this.#gateway.opened;
-    this.#seats?.report();
+    this.#slots?.report();
   }
 
-  async countSeats(names: string[]) {
-    return this.#seats?.count(names) ?? [];
+  async countSlots(names: string[]) {
+    return this.#slots?.count(names) ?? [];
   }
 
   async counted() {
@@ -149,9 +149,9 @@ export class Shard implements Records, SeatHolder, TallyHolder {
         this.#wake = wake;
         return this.#alarm;
       },
-      seating: (settings) => {
-        this.#seats = new ShardSeats(place, settings);
-        return this.#seats;
+      slots: (settings) => {
+        this.#slots = new ShardSlots(place, settings);
+        return this.#slots;
       },
       spendShared: sharedRates(env.WAYBILL),
       tally: this.#tally,

@@ -1,20 +1,20 @@
-import type { News, Report } from "../../../src/dispatch/pools/reservations.ts";
-import { ReportedSeats } from "../../../src/dispatch/pools/shared-slots.ts";
+import type { SlotDecisions, SlotReport } from "../../../src/dispatch/pools/reservations.ts";
+import { SharedSlots } from "../../../src/dispatch/pools/shared-slots.ts";
 import type { Occupancy } from "../../../src/dispatch/pools/slots.ts";
 import type { Settings } from "../../../src/settings.ts";
-import { remote, SHARDS, shardName } from "../objects.ts";
+import { SHARDS, shardName, stubOf } from "../objects.ts";
 import type { ObjectNamespace } from "../runtime.ts";
-import { type Reporter, SEATS, type SeatLedger } from "../shared/slot-ledger.ts";
+import { type Reporter, SEATS, type SlotLedger } from "../shared/slot-ledger.ts";
 
 const CALL = { timeout: 5000 };
 
 /** What a shard tells other objects about its seats. */
-export interface SeatHolder extends Reporter {
-  countSeats(names: string[]): Promise<Occupancy[]>;
+export interface SlotHolder extends Reporter {
+  countSlots(names: string[]): Promise<Occupancy[]>;
 }
 
 /** One shard's seats. It gives those that have no limit itself, and gets the others from the `SeatLedger`. */
-export class ShardSeats extends ReportedSeats {
+export class ShardSlots extends SharedSlots {
   readonly #shard: number;
   readonly #namespace: ObjectNamespace;
   readonly #settings: () => Settings;
@@ -29,7 +29,7 @@ export class ShardSeats extends ReportedSeats {
 
   /** Asks every shard, since the ledger never hears of seats without a limit. One that is away counts for nothing. */
   async occupancy(names: string[]): Promise<Occupancy[]> {
-    const ask = (shard: number) => remote<SeatHolder>(this.#namespace, shardName(shard), CALL).countSeats(names);
+    const ask = (shard: number) => stubOf<SlotHolder>(this.#namespace, shardName(shard), CALL).countSlots(names);
     const counts = await Promise.all(
       SHARDS.map((shard) => (shard === this.#shard ? this.count(names) : ask(shard).catch(() => []))),
     );
@@ -41,8 +41,8 @@ export class ShardSeats extends ReportedSeats {
     return this.#settings().config.agents.get(name)?.maxConcurrent !== undefined;
   }
 
-  protected async send(report: Report): Promise<News | undefined> {
-    const ledger = remote<SeatLedger>(this.#namespace, SEATS, CALL);
+  protected async send(report: SlotReport): Promise<SlotDecisions | undefined> {
+    const ledger = stubOf<SlotLedger>(this.#namespace, SEATS, CALL);
     const { turn, news } = await ledger.report({ ...report, shard: this.#shard, turn: this.#turn });
     this.#turn = turn;
     return news;

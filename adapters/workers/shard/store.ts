@@ -13,7 +13,7 @@ import type {
 import type { Driver } from "../../sql/driver.ts";
 import { SqlStore } from "../../sql/store.ts";
 import type { ObjectAlarm } from "../alarm.ts";
-import { type Remote, remote, SHARDS, shardName, shardOfId, shardOfOwner } from "../objects.ts";
+import { SHARDS, type Stub, shardName, shardOfId, shardOfOwner, stubOf } from "../objects.ts";
 import type { ObjectNamespace } from "../runtime.ts";
 import { sharedBoard } from "../shared/board.ts";
 import { sharedShelf } from "../shared/documents.ts";
@@ -22,7 +22,7 @@ import { sharedInbox } from "../shared/inbox.ts";
 /** What one shard may read of another's. */
 export type Records = Pick<Store, "load" | "list" | "count" | "census" | "handoff" | "trail" | "blob">;
 
-export interface Place {
+export interface ShardPlace {
   shard: number;
   namespace: ObjectNamespace;
   alarm: ObjectAlarm;
@@ -31,10 +31,10 @@ export interface Place {
 /** One shard's store. It writes its own tasks alone; it reads others' where they live, and shelves at the registry. */
 export class ShardStore extends SqlStore {
   override readonly board: BoardStore;
-  readonly #place: Place;
+  readonly #place: ShardPlace;
 
   /** The driver's database must be migrated. */
-  constructor(driver: Driver, place: Place) {
+  constructor(driver: Driver, place: ShardPlace) {
     super(driver);
     this.#place = place;
     this.board = sharedBoard(place.namespace);
@@ -100,13 +100,13 @@ export class ShardStore extends SqlStore {
     return sharedShelf(this.#place.namespace, kind);
   }
 
-  #ownerOf({ owner }: TaskFilter): Remote<Records> | undefined {
+  #ownerOf({ owner }: TaskFilter): Stub<Records> | undefined {
     return owner === undefined ? undefined : this.#other(shardOfOwner(owner));
   }
 
-  #other(shard: number | undefined): Remote<Records> | undefined {
+  #other(shard: number | undefined): Stub<Records> | undefined {
     const { namespace, shard: own } = this.#place;
-    return shard === undefined || shard === own ? undefined : remote<Records>(namespace, shardName(shard));
+    return shard === undefined || shard === own ? undefined : stubOf<Records>(namespace, shardName(shard));
   }
 }
 

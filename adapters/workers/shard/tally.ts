@@ -1,6 +1,6 @@
 import { type Series, Tally } from "../../../src/reporting/telemetry/metrics.ts";
 import type { SharedTally } from "../../../src/reporting/telemetry/telemetry.ts";
-import { remote, SHARDS, shardName } from "../objects.ts";
+import { SHARDS, shardName, stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
 const KEY = "tally";
@@ -39,7 +39,7 @@ export class ShardTally implements SharedTally {
   /** It fails if any shard does. A sum without one would look like a reset. */
   async gather(): Promise<Series[]> {
     const { shard, namespace } = this.#place;
-    const ask = (other: number) => remote<TallyHolder>(namespace, shardName(other)).counted();
+    const ask = (other: number) => stubOf<TallyHolder>(namespace, shardName(other)).counted();
     return (await Promise.all(SHARDS.map((each) => (each === shard ? this.saved() : ask(each))))).flat();
   }
 }

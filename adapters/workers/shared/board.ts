@@ -1,10 +1,10 @@
-import type { BoardStore, Bounds, ChangeQuery, Condition, Draft, ListQuery } from "../../../src/board/store.ts";
+import type { BoardStore, Bounds, ChangeQuery, Condition, EntryDraft, ListQuery } from "../../../src/board/store.ts";
 import { unlessAborted } from "../../../src/io/unless-aborted.ts";
 import { SqlBoard } from "../../sql/board/board.ts";
 import { migrate } from "../../sql/migrations.ts";
 import { ObjectAlarm } from "../alarm.ts";
 import { ObjectDriver } from "../driver.ts";
-import { remote } from "../objects.ts";
+import { stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
 export const BOARD = "board";
@@ -33,7 +33,7 @@ export class BoardObject implements BoardStore {
     return this.#alarm.ring();
   }
 
-  async put(draft: Draft, condition: Condition, bounds: Bounds) {
+  async put(draft: EntryDraft, condition: Condition, bounds: Bounds) {
     return (await this.#board).put(draft, condition, bounds);
   }
 
@@ -63,7 +63,7 @@ export class BoardObject implements BoardStore {
 }
 
 export function sharedBoard(namespace: ObjectNamespace): BoardStore {
-  const board = remote<BoardObject>(namespace, BOARD);
+  const board = stubOf<BoardObject>(namespace, BOARD);
   const { put, get, history, list, sequence } = board;
   return {
     put,

@@ -2,13 +2,13 @@ import { gatewayIdOf } from "../../../src/agents/via.ts";
 import type { Shelf, Store } from "../../../src/tasks/store.ts";
 import { SqlStore } from "../../sql/store.ts";
 import { ObjectDriver } from "../driver.ts";
-import { remote } from "../objects.ts";
+import { stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
 export const REGISTRY = "registry";
 
 /** The object that holds what all callers share: registered agents, their cards and drift, and the public keys. */
-export class Registry {
+export class DocumentsObject {
   readonly #store: Promise<Store>;
 
   constructor(storage: ObjectStorage) {
@@ -37,7 +37,7 @@ export class Registry {
 }
 
 export function sharedShelf<T>(namespace: ObjectNamespace, kind: string): Shelf<T> {
-  const registry = remote<Registry>(namespace, REGISTRY);
+  const registry = stubOf<DocumentsObject>(namespace, REGISTRY);
   return {
     get: async (key) => (await registry.get(kind, key)) as T | undefined,
     all: async () => new Map((await registry.all(kind)) as [string, T][]),

@@ -1,12 +1,12 @@
 /** Tasks live in their owners' shards and workers arrive at their own, so each inbox is an object between them. */
 import { unlessAborted } from "../../../src/io/unless-aborted.ts";
-import type { InboxStore, Item, Patience } from "../../../src/kinds/inbox/store.ts";
+import type { InboxStore, Item, LongPoll } from "../../../src/kinds/inbox/store.ts";
 import type { Driver } from "../../sql/driver.ts";
 import { SqlInbox } from "../../sql/inbox/inbox.ts";
 import { migrate } from "../../sql/migrations.ts";
 import { ObjectAlarm } from "../alarm.ts";
 import { ObjectDriver } from "../driver.ts";
-import { remote } from "../objects.ts";
+import { stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
 /** Begins the name of an inbox's object. The agent's name follows. */
@@ -45,7 +45,7 @@ export class InboxObject extends SqlInbox {
 }
 
 export function sharedInbox(namespace: ObjectNamespace, agent: string): InboxStore {
-  const object = remote<InboxStore>(namespace, INBOX + agent);
+  const object = stubOf<InboxStore>(namespace, INBOX + agent);
   return {
     reserve: object.reserve,
     offer: object.offer,
@@ -61,7 +61,7 @@ export function sharedInbox(namespace: ObjectNamespace, agent: string): InboxSto
 }
 
 /** A signal can't cross to another object. The wait there takes nothing, so it is left to run out. */
-async function waitFor<T>(call: (wait: number) => Promise<T>, { wait, signal }: Patience, nothing: T): Promise<T> {
+async function waitFor<T>(call: (wait: number) => Promise<T>, { wait, signal }: LongPoll, nothing: T): Promise<T> {
   try {
     return await (signal ? unlessAborted(call(wait), signal) : call(wait));
   } catch (error) {

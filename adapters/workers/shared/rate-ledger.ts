@@ -1,6 +1,6 @@
 import type { SpendShared } from "../../../src/dispatch/limits/quotas.ts";
 import { type Meter, Rates } from "../../../src/dispatch/limits/rates.ts";
-import { remote } from "../objects.ts";
+import { stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
 export const RATES = "rates";
@@ -21,5 +21,5 @@ export class RateLedger {
 }
 
 export function sharedRates(namespace: ObjectNamespace): SpendShared {
-  return remote<RateLedger>(namespace, RATES, { timeout: 5000 }).spend;
+  return stubOf<RateLedger>(namespace, RATES, { timeout: 5000 }).spend;
 }

@@ -11,29 +11,29 @@ export interface Difference {
   after?: unknown;
 }
 
-export interface Change {
+export interface DriftChange {
   kind: "added" | "removed" | "changed";
   /** The agent's own name for the skill. Without it, the rest of the card changed. */
   skill?: string;
   fields: Difference[];
 }
 
-export function changesBetween(before: Profile, after: Profile): Change[] {
+export function changesBetween(before: Profile, after: Profile): DriftChange[] {
   const old = new Map(before.skills.map((skill) => [skill.id, skill]));
   const now = new Map(after.skills.map((skill) => [skill.id, skill]));
   const skills = [...new Set([...now.keys(), ...old.keys()])].map(
-    (skill): Change => ({
+    (skill): DriftChange => ({
       kind: !old.has(skill) ? "added" : now.has(skill) ? "changed" : "removed",
       skill,
       fields: differences(old.get(skill), now.get(skill), ""),
     }),
   );
-  const card: Change = { kind: "changed", fields: differences(cardOf(before), cardOf(after), "") };
+  const card: DriftChange = { kind: "changed", fields: differences(cardOf(before), cardOf(after), "") };
   return [card, ...skills].filter(({ fields }) => fields.length > 0);
 }
 
 /** A change cut to a bounded size, for the history. */
-export function brief(change: Change): Change {
+export function brief(change: DriftChange): DriftChange {
   const fields = change.fields.slice(0, BRIEF.fields).map(({ path, before, after }) => {
     return { path: clip(path), before: clipValue(before), after: clipValue(after) };
   });

@@ -4,7 +4,7 @@ import { canonicalJson } from "../../../protocol/canonical.ts";
 import { sha256 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { Log } from "../../io/log.ts";
-import { brief, type Change, changesBetween } from "./changes.ts";
+import { brief, changesBetween, type DriftChange } from "./changes.ts";
 
 const MOST_CHANGES_KEPT = 100;
 const MOST_CHANGES_LOGGED = 5;
@@ -16,7 +16,7 @@ export interface DriftRecord {
   /** Under a pin, the one that stands. At first sight, that is the one seen. */
   accepted?: Profile;
   /** Latest first. */
-  changes?: (Change & { at: string })[];
+  changes?: (DriftChange & { at: string })[];
 }
 
 export interface DriftReport {
@@ -25,7 +25,7 @@ export interface DriftReport {
   /** Names what the agent says now. An acceptance must quote it. */
   version: string;
   /** What awaits acceptance, in full. */
-  pending: Change[];
+  pending: DriftChange[];
   changes: NonNullable<DriftRecord["changes"]>;
 }
 
@@ -104,7 +104,7 @@ export class Drift {
     log("info", `The drift of ${name} is accepted.`, { agent: name, skill, version });
   }
 
-  get #pending(): Change[] {
+  get #pending(): DriftChange[] {
     return this.record?.accepted ? changesBetween(this.record.accepted, this.record.profile) : [];
   }
 }

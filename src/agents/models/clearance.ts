@@ -4,7 +4,7 @@ import type { Cleared, ContextBoundary } from "../../boundary/boundary.ts";
 import { type Finding, MOST_FINDINGS } from "../../boundary/stripping/sweep.ts";
 import type { ChatRequest, ToolCall } from "./provider.ts";
 
-interface Terms {
+interface Clearance {
   boundary: ContextBoundary;
   secrets: readonly string[];
   /** `limits.jsonDepth` */
@@ -16,7 +16,7 @@ interface Stripped<T> {
   findings: Finding[];
 }
 
-export function clearRequest({ messages, ...rest }: ChatRequest, terms: Terms): Cleared<ChatRequest> {
+export function clearRequest({ messages, ...rest }: ChatRequest, terms: Clearance): Cleared<ChatRequest> {
   const { boundary, secrets } = terms;
   return {
     ...boundary.strip(rest, { secrets }).value,
@@ -30,7 +30,7 @@ export function clearRequest({ messages, ...rest }: ChatRequest, terms: Terms): 
 }
 
 /** The findings point into the reply: at `/text`, or under `/calls`. */
-export function clearReply<T extends { text: string; calls?: ToolCall[] }>(reply: T, terms: Terms): Stripped<T> {
+export function clearReply<T extends { text: string; calls?: ToolCall[] }>(reply: T, terms: Clearance): Stripped<T> {
   const findings: Finding[] = [];
   const noted = <Value>(at: string, stripped: Stripped<Value>): Value => {
     findings.push(...findingsUnder(at, stripped.findings));
@@ -49,7 +49,7 @@ export function findingsUnder(pointer: string, findings: readonly Finding[]): Fi
 }
 
 /** JSON in a string is stripped as JSON, so that no escape hides a secret and it stays JSON. */
-function clearText(text: string, { boundary, secrets, depth }: Terms): Stripped<string> {
+function clearText(text: string, { boundary, secrets, depth }: Clearance): Stripped<string> {
   const asText = boundary.strip(text, { secrets });
   if (!/^\s*[[{]/.test(text)) return asText;
   try {

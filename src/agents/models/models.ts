@@ -7,7 +7,7 @@ import type { Log } from "../../io/log.ts";
 import type { SpanContext } from "../../io/trace-context.ts";
 import type { Settings } from "../../settings.ts";
 import { clearReply, clearRequest } from "./clearance.ts";
-import type { ChatRequest, Provider, ProviderSetup, Reply } from "./provider.ts";
+import type { ChatRequest, ModelReply, Provider, ProviderSetup } from "./provider.ts";
 
 const DEFAULTS = { timeout: 300_000, retries: 2 };
 const BACKOFF_MS = { least: 500, most: 30_000 };
@@ -39,7 +39,7 @@ export interface ChatOptions extends CallOptions {
   trace?: SpanContext;
 }
 
-export interface ClearedReply extends Reply {
+export interface ClearedReply extends ModelReply {
   /** The model that gave it. */
   endpoint: Endpoint;
   /** What the boundary took out of it. */

@@ -8,7 +8,7 @@ import type { SpanContext } from "../../io/trace-context.ts";
 
 /** One model. It makes one attempt, and fails with `MODEL_UNAVAILABLE` if another may help, else `MODEL_REFUSED`. */
 export interface Provider {
-  chat(request: Cleared<ChatRequest>, attempt: Attempt): Promise<Reply>;
+  chat(request: Cleared<ChatRequest>, attempt: Attempt): Promise<ModelReply>;
   /** One vector for each text, in their order. */
   embed(texts: Cleared<string[]>, signal: AbortSignal): Promise<number[][]>;
 }
@@ -50,7 +50,7 @@ export interface ToolCall {
   arguments: string;
 }
 
-export interface Reply {
+export interface ModelReply {
   /** Never its reasoning. */
   text: string;
   calls: ToolCall[];

@@ -13,12 +13,12 @@ const MOST_CHARACTERS = 16_384;
 const LEAST_INTERVAL_MS = 1000;
 const MOST_TTL_MS = 365 * 86_400_000;
 
-export const terms = z.looseObject({
+export const membershipFields = z.looseObject({
   pools: list(z.string()).default([]),
   ttl: duration.pipe(z.number().max(MOST_TTL_MS, "a ttl is 365d at most")).optional(),
 });
 
-export interface Application {
+export interface Registration {
   /** As they were written, which is how they are stored. */
   settings: JsonObject;
   agent: AgentConfig;
@@ -26,11 +26,11 @@ export interface Application {
   ttl: number | undefined;
 }
 
-export function readApplication(body: unknown): Application {
+export function readRegistration(body: unknown): Registration {
   const text = JSON.stringify(check(jsonObject, body, "INVALID_PARAMS", "registration"));
   if (text.length > MOST_CHARACTERS) throw refuse(`is ${MOST_CHARACTERS} characters long at most`);
   if (text.includes("${")) throw refuse("can't use variables or files. Send the value itself");
-  const { pools, ttl, ...settings } = check(terms, body, "INVALID_PARAMS", "registration");
+  const { pools, ttl, ...settings } = check(membershipFields, body, "INVALID_PARAMS", "registration");
   return { settings, agent: registeredAgent(settings), pools: [...new Set(pools)], ttl };
 }
 

@@ -12,14 +12,14 @@ import type { Locked, Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
 import type { Shelf, Store } from "../../tasks/store.ts";
 import { effective, type Override, type Registered } from "./effective.ts";
-import { type Application, registeredAgent } from "./registration.ts";
+import { type Registration, registeredAgent } from "./registration.ts";
 
 const LEDGER = "registry";
 const RETRY_MS = 1000;
 
 type Stored = Omit<Registered, "agent"> & { settings: Locked<JsonObject> };
 
-interface Books {
+interface Records {
   registrations: Shelf<Stored>;
   overrides: Shelf<Override>;
 }
@@ -77,7 +77,7 @@ export class Registry {
     }
   }
 
-  register(caller: Caller, name: string, { settings, agent, pools, ttl }: Application): Promise<"added" | "replaced"> {
+  register(caller: Caller, name: string, { settings, agent, pools, ttl }: Registration): Promise<"added" | "replaced"> {
     return this.#change(async (books) => {
       const file = this.#file;
       check(agentName, name, "INVALID_PARAMS", "name");
@@ -123,7 +123,7 @@ export class Registry {
     });
   }
 
-  seat(pool: string, name: string, { isMember }: { isMember: boolean }): Promise<void> {
+  setMember(pool: string, name: string, { isMember }: { isMember: boolean }): Promise<void> {
     return this.#change(async (books) => {
       this.#assertPool(pool);
       const agent = this.#options.settings().config.agents.get(name);
@@ -154,7 +154,7 @@ export class Registry {
   }
 
   /** The other nodes are waited for out of turn, since they may be waiting for this one. */
-  async #change<T>(write: (books: Books) => Promise<T>): Promise<T> {
+  async #change<T>(write: (books: Records) => Promise<T>): Promise<T> {
     const result = await this.#inTurn(async () => {
       const written = await this.#revise(write);
       await this.#load(this.#file);
@@ -164,8 +164,8 @@ export class Registry {
     return result;
   }
 
-  #revise<T>(write: (books: Books) => Promise<T>): Promise<T> {
-    return revise(this.#options.store, LEDGER, (shelves) => write(booksOf(shelves)));
+  #revise<T>(write: (books: Records) => Promise<T>): Promise<T> {
+    return revise(this.#options.store, LEDGER, (shelves) => write(recordsOf(shelves)));
   }
 
   /** Unless another node has renewed it meanwhile, whose revision then brings it back. */
@@ -180,7 +180,7 @@ export class Registry {
 
   async #load(file: Config): Promise<void> {
     const { settings, swap, store, vault, log } = this.#options;
-    const books = booksOf(store);
+    const books = recordsOf(store);
     const registered = new Map<string, Registered & Stored>();
     let nextExpiry = Infinity;
     for (const [name, stored] of await books.registrations.all()) {
@@ -221,13 +221,13 @@ export class Registry {
     this.#timer = setTimeout(() => this.sync().catch(() => this.#syncIn(RETRY_MS)), timerDelay(delay));
   }
 
-  async #forget(books: Books, name: string): Promise<void> {
+  async #forget(books: Records, name: string): Promise<void> {
     await books.registrations.delete(name);
     if (!this.#file.agents.has(name)) await books.overrides.delete(name);
   }
 
   /** Another's registration looks like none. */
-  async #owned(books: Books, caller: Caller, name: string): Promise<Stored> {
+  async #owned(books: Records, caller: Caller, name: string): Promise<Stored> {
     const isOfFile = this.#file.agents.has(name);
     const stored = isOfFile ? undefined : await books.registrations.get(name);
     if (stored && (caller.admin || stored.owner === caller.name)) return stored;
@@ -241,7 +241,7 @@ export class Registry {
   }
 }
 
-function booksOf(shelves: Shelves): Books {
+function recordsOf(shelves: Shelves): Records {
   return { registrations: shelves.shelf("registration"), overrides: shelves.shelf("override") };
 }
 

@@ -1,7 +1,7 @@
 /** How a model is asked to choose a skill, and how its answer is read. */
 import type { Catalog, Offer } from "../../../cards/catalog.ts";
 import type { Match } from "../../../cards/ranking/ranker.ts";
-import type { ChatRequest, Reply } from "../models/provider.ts";
+import type { ChatRequest, ModelReply } from "../models/provider.ts";
 import { cardText, opening } from "./card-vectors.ts";
 
 const NONE = "none";
@@ -35,7 +35,7 @@ export function choiceRequest(text: string, candidates: Offer[], catalog: Catalo
 }
 
 /** A candidate, none of them, or nothing if the reply names something else. Small models add fences, or say the bare name. */
-export function readChoice({ text, ending }: Reply, candidates: Offer[]): { offer?: Offer } | undefined {
+export function readChoice({ text, ending }: ModelReply, candidates: Offer[]): { offer?: Offer } | undefined {
   if (ending !== "stop") return undefined;
   const name = (/"skill"\s*:\s*"([^"]*)"/.exec(text) ?? /^[\s"'`]*([\w.-]+)[\s"'`]*$/.exec(text))?.[1];
   const offer = candidates.find(({ qualifiedName }) => qualifiedName === name);

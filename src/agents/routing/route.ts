@@ -8,7 +8,7 @@ import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import type { Caller } from "../../auth/callers/callers.ts";
 import { applies } from "../../config/sections/routing.ts";
-import type { Roster } from "../directory.ts";
+import type { AgentDirectory } from "../directory.ts";
 import { findMatch, type Matching } from "./match.ts";
 
 const MOST_NAMES_SHOWN = 10;
@@ -28,21 +28,26 @@ export interface Route {
   score?: number;
 }
 
-type Target = Pick<Route, "agent" | "skill">;
+type RouteTarget = Pick<Route, "agent" | "skill">;
 
 /** Finds a skill by the name that it has at an address. One that the caller may not use looks like none. */
-export async function findNamed(roster: Roster, { grants }: Caller, name: string, agent?: string): Promise<Offer> {
+export async function findNamed(
+  directory: AgentDirectory,
+  { grants }: Caller,
+  name: string,
+  agent?: string,
+): Promise<Offer> {
   const target = agent === undefined ? splitName(name) : { agent, skill: name };
-  const known = roster.catalog.has(target.agent) && grants.reveals(target.agent) && target.skill !== undefined;
-  const offer = known ? (await roster.listing(target.agent)).offer(target.skill ?? "") : undefined;
+  const known = directory.catalog.has(target.agent) && grants.reveals(target.agent) && target.skill !== undefined;
+  const offer = known ? (await directory.listing(target.agent)).offer(target.skill ?? "") : undefined;
   if (offer && grants.covers(offer)) return offer;
-  const withheld = (known && roster.catalog.get(target.agent)?.withheld) || [];
+  const withheld = (known && directory.catalog.get(target.agent)?.withheld) || [];
   refuseWithheld(
     withheld.filter((held) => grants.covers(held)),
     target.skill,
   );
 
-  const listings = [...roster.catalog.values()].filter((listing) => agent === undefined || listing.name === agent);
+  const listings = [...directory.catalog.values()].filter((listing) => agent === undefined || listing.name === agent);
   const offers = listings.flatMap((listing) => grants.offersOf(listing));
   const namesake = offers.find(({ id }) => id === name);
   const nameOf = (candidate: Offer) => (agent === undefined ? candidate.qualifiedName : candidate.id);
@@ -56,14 +61,19 @@ export async function findNamed(roster: Roster, { grants }: Caller, name: string
 }
 
 /** Routes a message that names a skill. */
-export async function routeByName(roster: Roster, caller: Caller, name: string, agent?: string): Promise<Route> {
+export async function routeByName(
+  directory: AgentDirectory,
+  caller: Caller,
+  name: string,
+  agent?: string,
+): Promise<Route> {
   const target = agent === undefined ? splitTarget(name) : { agent, skill: name };
   const mayUse = target.skill !== undefined && caller.grants.covers({ agent: target.agent, id: target.skill });
   try {
-    const offer = await findNamed(roster, caller, name, agent);
+    const offer = await findNamed(directory, caller, name, agent);
     return { agent: offer.agent, skill: offer.id, by: "skill" };
   } catch (error) {
-    if (mayUse && hasRecourse(roster, target.agent, error)) return { ...target, by: "skill" };
+    if (mayUse && hasFailurePolicy(directory, target.agent, error)) return { ...target, by: "skill" };
     throw error;
   }
 }
@@ -114,20 +124,20 @@ export async function routeByContent(routing: Routing): Promise<Route> {
 }
 
 /** `agent`, `agent/skill` or `agent__skill`, with the skill as its agent's own address has it. */
-function splitTarget(name: string): Target {
+function splitTarget(name: string): RouteTarget {
   const { agent, skill } = splitName(name);
   return { agent, skill: skill === name ? name.slice(agent.length + SEPARATOR.length) : skill };
 }
 
-function isOpen({ roster, caller: { grants } }: Routing, { agent, skill }: Target): boolean {
-  const listing = roster.catalog.get(agent);
+function isOpen({ directory, caller: { grants } }: Routing, { agent, skill }: RouteTarget): boolean {
+  const listing = directory.catalog.get(agent);
   if (!listing) return false;
   return skill === undefined ? grants.reveals(agent) : grants.covers({ agent, id: idOf(listing, skill) ?? skill });
 }
 
-function takesAnyMessage({ roster, caller }: Routing, agent: string): boolean {
+function takesAnyMessage({ directory, caller }: Routing, agent: string): boolean {
   return (
-    caller.grants.coversAgent(agent) && (roster.catalog.get(agent)?.offers.some(({ skill }) => !skill.tool) ?? false)
+    caller.grants.coversAgent(agent) && (directory.catalog.get(agent)?.offers.some(({ skill }) => !skill.tool) ?? false)
   );
 }
 
@@ -136,27 +146,27 @@ function idOf(listing: Listing, skill: string): string | undefined {
 }
 
 /** Settles which skill of an agent gets the message. */
-async function settle(routing: Routing, { agent, skill }: Target): Promise<Target> {
-  const { roster, caller, parts } = routing;
+async function settle(routing: Routing, { agent, skill }: RouteTarget): Promise<RouteTarget> {
+  const { directory, caller, parts } = routing;
   try {
-    const listing = await roster.listing(agent);
+    const listing = await directory.listing(agent);
     const name = skill && (idOf(listing, skill) ?? skill);
     return { agent, skill: chooseOffer(listing, caller.grants.offersOf(listing), name, parts)?.id };
   } catch (error) {
     const mayUse = skill === undefined ? caller.grants.coversAgent(agent) : isOpen(routing, { agent, skill });
-    if (mayUse && hasRecourse(roster, agent, error)) return { agent, skill };
+    if (mayUse && hasFailurePolicy(directory, agent, error)) return { agent, skill };
     throw error;
   }
 }
 
 /** An agent that has never answered has no skills to check. With `onFailure` it gets its task all the same. */
-function hasRecourse(roster: Roster, agent: string, error: unknown): boolean {
-  return hasCode(error, "AGENT_UNREACHABLE") && roster.config(agent).onFailure !== undefined;
+function hasFailurePolicy(directory: AgentDirectory, agent: string, error: unknown): boolean {
+  return hasCode(error, "AGENT_UNREACHABLE") && directory.config(agent).onFailure !== undefined;
 }
 
-function noRoute({ roster, caller: { grants } }: Routing, ranking: Match[]): WaybillError {
+function noRoute({ directory, caller: { grants } }: Routing, ranking: Match[]): WaybillError {
   const nearest = ranking.slice(0, MOST_NEAREST_SHOWN).map(({ offer }) => offer.qualifiedName);
-  const all = () => [...roster.catalog.values()].flatMap((listing) => grants.offersOf(listing));
+  const all = () => [...directory.catalog.values()].flatMap((listing) => grants.offersOf(listing));
   const hint =
     nearest.length > 0 ? ` The nearest are ${nearest.join(", ")}.` : choices(all().map((offer) => offer.qualifiedName));
   const cause = "No route or skill fits this message, and there is no default agent for you.";

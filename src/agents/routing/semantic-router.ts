@@ -2,7 +2,7 @@ import type { Catalog, Offer } from "../../../cards/catalog.ts";
 import type { Match } from "../../../cards/ranking/ranker.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import { pause } from "../../../protocol/timers.ts";
-import type { MeaningSettings } from "../../config/sections/routing.ts";
+import type { SemanticSettings } from "../../config/sections/routing.ts";
 import type { Log } from "../../io/log.ts";
 import type { Settings } from "../../settings.ts";
 import type { Store } from "../../tasks/store.ts";
@@ -15,7 +15,7 @@ import { choiceRequest, readChoice } from "./choice.ts";
 const DEFAULTS = { embeddings: { timeout: 2000, retries: 0 }, model: { timeout: 5000, retries: 0 } };
 const MIN_SCORE = 0.3;
 
-export interface MeaningOptions {
+export interface SemanticRouterOptions {
   settings(): Settings;
   models: Models;
   store: Store;
@@ -25,18 +25,18 @@ export interface MeaningOptions {
 /** What is kept for as long as `routing` stays the same. */
 interface Kept {
   key: string;
-  routing: MeaningSettings;
+  routing: SemanticSettings;
   vectors?: CardVectors;
   breakers: Record<keyof typeof DEFAULTS, Breaker>;
 }
 
 /** Routing by meaning. Each way gives nothing where it is not configured, or can't answer in time. */
-export class Meaning {
-  readonly #options: MeaningOptions;
+export class SemanticRouter {
+  readonly #options: SemanticRouterOptions;
   readonly #closing = new AbortController();
   #kept: Kept | undefined;
 
-  constructor(options: MeaningOptions) {
+  constructor(options: SemanticRouterOptions) {
     this.#options = options;
   }
 

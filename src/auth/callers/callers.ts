@@ -6,8 +6,8 @@ import type { BoardRights } from "../../config/sections/board.ts";
 import { Grants } from "./grants.ts";
 import type { Outside } from "./issuer-keys.ts";
 import { KeyTable } from "./key-table.ts";
-import { Tokens } from "./oauth.ts";
-import { cardScheme, challenge, type Place, publicScopes } from "./resource.ts";
+import { OAuthTokens } from "./oauth.ts";
+import { cardScheme, challenge, publicScopes, type RequestAddress } from "./resource.ts";
 
 /** The authenticated party that sent a request. It owns the tasks that it starts. */
 export interface Caller {
@@ -52,7 +52,7 @@ export class Callers {
   readonly #keys = new KeyTable<Caller>();
   readonly #named = new Map<string, Caller>();
   readonly #oauth: OAuthConfig | undefined;
-  readonly #tokens: Tokens | undefined;
+  readonly #tokens: OAuthTokens | undefined;
   /** The callers that `#tokens` has admitted. */
   readonly #bearers: WeakSet<Caller>;
   readonly #keyless: Caller | undefined;
@@ -69,7 +69,7 @@ export class Callers {
       this.#named.set(name, caller);
     }
     this.#oauth = config.oauth;
-    this.#tokens = sameIssuer ? sameIssuer.#tokens : config.oauth && new Tokens(config.oauth);
+    this.#tokens = sameIssuer ? sameIssuer.#tokens : config.oauth && new OAuthTokens(config.oauth);
     this.#bearers = sameIssuer ? sameIssuer.#bearers : new WeakSet();
     this.#keyless = isLocalOnly(config) ? LOCAL : config.anonymous ? ANONYMOUS : undefined;
     this.#hasKeys = config.callers !== undefined;
@@ -77,7 +77,11 @@ export class Callers {
   }
 
   /** Who sent an `Authorization` header. Nobody, if there is none and one is needed. A wrong one is refused. */
-  async identify(authorization: string | undefined, place: Place, outside: Outside): Promise<Caller | undefined> {
+  async identify(
+    authorization: string | undefined,
+    place: RequestAddress,
+    outside: Outside,
+  ): Promise<Caller | undefined> {
     if (!authorization) return this.#keyless;
     const credential = authorization.replace(/^\S+ +/, "");
     const isBearer = /^bearer /i.test(authorization);
@@ -108,7 +112,7 @@ export class Callers {
   }
 
   /** The refusal of a request that needs a caller and has none. */
-  missingLogin(place: Place): WaybillError {
+  missingLogin(place: RequestAddress): WaybillError {
     const oauth = this.#oauth;
     if (!oauth)
       return new WaybillError("UNAUTHENTICATED", "This needs a key. Send a caller's key as Authorization: Bearer.");

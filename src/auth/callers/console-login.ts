@@ -8,14 +8,14 @@ const KEY_MS = 12 * 3_600_000;
 
 const OPERATOR: Caller = { name: CONSOLE_CALLER, admin: true, grants: new Grants(["*"]) };
 
-interface Pass {
+interface Expiring {
   expiresAt: number;
 }
 
 /** Lets whoever started this process into its console: a one-time token buys an admin key. Neither is stored. */
-export class Passes {
-  readonly #tokens = new KeyTable<Pass>();
-  #keys: KeyTable<Pass> | undefined;
+export class ConsoleLogins {
+  readonly #tokens = new KeyTable<Expiring>();
+  #keys: KeyTable<Expiring> | undefined;
 
   issue(): string {
     return grant(this.#tokens, TOKEN_MS);
@@ -37,12 +37,12 @@ export class Passes {
   }
 }
 
-function grant(table: KeyTable<Pass>, lifetime: number): string {
+function grant(table: KeyTable<Expiring>, lifetime: number): string {
   const secret = toBase64Url(crypto.getRandomValues(new Uint8Array(24)));
   table.add(secret, { expiresAt: Date.now() + lifetime });
   return secret;
 }
 
-function isValid(pass: Pass | undefined): pass is Pass {
+function isValid(pass: Expiring | undefined): pass is Expiring {
   return pass !== undefined && pass.expiresAt > Date.now();
 }

@@ -6,7 +6,7 @@ import { joinRights } from "../../config/sections/board.ts";
 import type { Caller } from "./callers.ts";
 import { Grants } from "./grants.ts";
 import { IssuerKeys, type Outside } from "./issuer-keys.ts";
-import { challenge, isOurUrl, type Place } from "./resource.ts";
+import { challenge, isOurUrl, type RequestAddress } from "./resource.ts";
 
 const CLOCK_SKEW_SECONDS = 5;
 const SUBJECT = /^\P{Cc}{1,255}$/u;
@@ -16,7 +16,7 @@ const ACCESS_CLAIMS = ["scope", "scp", "client_id", "cid", "appid", "azpacr", "g
 const ID_CLAIMS = ["at_hash", "c_hash"];
 
 /** Turns the access tokens of one issuer into callers. */
-export class Tokens {
+export class OAuthTokens {
   readonly #config: OAuthConfig;
   readonly #keys: IssuerKeys;
 
@@ -25,7 +25,7 @@ export class Tokens {
     this.#keys = new IssuerKeys(config);
   }
 
-  async identify(token: string, place: Place, outside: Outside): Promise<Caller> {
+  async identify(token: string, place: RequestAddress, outside: Outside): Promise<Caller> {
     const { issuer, algorithms, audience, rate, concurrency } = this.#config;
     const refuse = (why: string): never => {
       const reason = challenge(this.#config, place, "invalid_token");

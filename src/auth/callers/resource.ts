@@ -8,7 +8,7 @@ export const METADATA_PATH = "/.well-known/oauth-protected-resource";
 const DOOR = /^(\/agents\/[\w-]+)?\/(mcp|a2a)(?=\/|$)/;
 
 /** Where a request arrived: our public URL, and the path below it. */
-export interface Place {
+export interface RequestAddress {
   base: string;
   readonly path: string;
 }
@@ -37,7 +37,7 @@ export function publicScopes({ scopes }: OAuthConfig): string[] {
 /** A `WWW-Authenticate` header (RFC 6750 §3). */
 export function challenge(
   oauth: OAuthConfig,
-  { base, path }: Place,
+  { base, path }: RequestAddress,
   error?: "invalid_token" | "insufficient_scope",
 ): string {
   const fields = {

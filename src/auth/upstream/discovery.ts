@@ -4,7 +4,7 @@ import * as z from "zod";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { USER_AGENT } from "../../agents/link.ts";
 import { httpUrl } from "../../config/units.ts";
-import { AGENT_DOWN, type Party } from "./oauth-client.ts";
+import { AGENT_DOWN, type OAuthClient } from "./oauth-client.ts";
 
 const CHALLENGE_TIMEOUT_MS = 10_000;
 const RESOURCE_PATH = "/.well-known/oauth-protected-resource";
@@ -23,49 +23,49 @@ export interface Authority {
   scopes: string[];
 }
 
-interface Hints {
+interface IssuerHints {
   issuer: string;
   resource?: string;
   scopes?: string[];
 }
 
-export async function findAuthority(party: Party): Promise<Authority> {
-  const { auth, url } = party;
+export async function findAuthority(oauthClient: OAuthClient): Promise<Authority> {
+  const { auth, url } = oauthClient;
   const given = auth.issuer ?? auth.tokenUrl;
-  const hints: Hints = given ? { issuer: given } : await askAgent(party);
+  const hints: IssuerHints = given ? { issuer: given } : await askAgent(oauthClient);
   const ownUrl = url.origin + (url.pathname === "/" ? "" : url.pathname);
   return {
     server: auth.tokenUrl
       ? { issuer: hints.issuer, token_endpoint: auth.tokenUrl }
-      : await describeIssuer(party, new URL(hints.issuer)),
+      : await describeIssuer(oauthClient, new URL(hints.issuer)),
     resource: auth.resource === false ? undefined : (auth.resource ?? hints.resource ?? ownUrl),
     scopes: auth.scopes ?? hints.scopes ?? [],
   };
 }
 
-async function askAgent(party: Party): Promise<Hints> {
-  const { url } = party;
-  const challenge = await challengeOf(party);
+async function askAgent(oauthClient: OAuthClient): Promise<IssuerHints> {
+  const { url } = oauthClient;
+  const challenge = await challengeOf(oauthClient);
   const named = /\bresource_metadata="([^"]+)"/.exec(challenge)?.[1];
   const response = await firstFound(
-    party,
+    oauthClient,
     named && URL.canParse(named) ? [named] : [url.origin + RESOURCE_PATH + pathOf(url), url.origin + RESOURCE_PATH],
   );
   // A server of MCP 2025-03-26 has no such metadata, and is its own issuer.
   if (!response) return { issuer: url.origin };
   const metadata = resourceMetadata.safeParse(await response.json().catch(() => undefined)).data;
-  if (!metadata) throw party.refusal("its resource metadata names no issuer. Set auth.issuer.");
+  if (!metadata) throw oauthClient.refusal("its resource metadata names no issuer. Set auth.issuer.");
   // Otherwise the agent could have us fetch a token that is good at another server (RFC 9728 §7.3).
   const resource = new URL(metadata.resource);
   if (resource.origin !== url.origin || !`${pathOf(url)}/`.startsWith(`${pathOf(resource)}/`)) {
-    throw party.refusal("its metadata is about another resource. Set auth.issuer and auth.resource.");
+    throw oauthClient.refusal("its metadata is about another resource. Set auth.issuer and auth.resource.");
   }
   const scopes = /\bscope="([^"]+)"/.exec(challenge)?.[1]?.split(" ") ?? metadata.scopes_supported;
   return { issuer: metadata.authorization_servers[0], resource: metadata.resource, scopes };
 }
 
 /** What the agent says to a request without a token. */
-async function challengeOf({ name, url, http }: Party): Promise<string> {
+async function challengeOf({ name, url, http }: OAuthClient): Promise<string> {
   const signal = AbortSignal.timeout(CHALLENGE_TIMEOUT_MS);
   const response = await http({ url, method: "GET", headers: { "user-agent": USER_AGENT }, signal }).catch(() => {
     throw new WaybillError("AGENT_UNREACHABLE", `${name} is down: it gives no answer.`, { reason: AGENT_DOWN });
@@ -74,24 +74,24 @@ async function challengeOf({ name, url, http }: Party): Promise<string> {
   return response.header("www-authenticate") ?? "";
 }
 
-async function describeIssuer(party: Party, issuer: URL): Promise<oauth.AuthorizationServer> {
+async function describeIssuer(oauthClient: OAuthClient, issuer: URL): Promise<oauth.AuthorizationServer> {
   const path = pathOf(issuer);
-  const response = await firstFound(party, [
+  const response = await firstFound(oauthClient, [
     `${issuer.origin}/.well-known/oauth-authorization-server${path}`,
     `${issuer.origin}/.well-known/openid-configuration${path}`,
     `${issuer.origin}${path}/.well-known/openid-configuration`,
   ]);
-  if (!response) throw party.refusal("no issuer's metadata was found. Check auth.issuer.");
+  if (!response) throw oauthClient.refusal("no issuer's metadata was found. Check auth.issuer.");
   const server = await oauth.processDiscoveryResponse(issuer, response);
   if (!httpUrl.safeParse(server.token_endpoint).success) {
-    throw party.refusal("the issuer has no token endpoint. Check auth.issuer.");
+    throw oauthClient.refusal("the issuer has no token endpoint. Check auth.issuer.");
   }
   return server;
 }
 
-async function firstFound(party: Party, urls: string[]): Promise<Response | undefined> {
+async function firstFound(oauthClient: OAuthClient, urls: string[]): Promise<Response | undefined> {
   for (const url of new Set(urls)) {
-    const response = await party.fetch(url, { headers: { accept: "application/json" } });
+    const response = await oauthClient.fetch(url, { headers: { accept: "application/json" } });
     if (response.status >= 500 || response.status === 429) throw new Error("No metadata.", { cause: response });
     if (response.status === 200 && !response.headers.get("content-type")?.includes("html")) return response;
   }

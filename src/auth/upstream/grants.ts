@@ -2,8 +2,8 @@ import { LRUCache } from "lru-cache";
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import { type Authority, findAuthority } from "./discovery.ts";
 import { type LoginRecords, StoredLogin } from "./logins.ts";
-import { Party, type PartyOptions } from "./oauth-client.ts";
-import { type Lease, TokenCache } from "./token-cache.ts";
+import { OAuthClient, type OAuthClientOptions } from "./oauth-client.ts";
+import { type AccessToken, TokenCache } from "./token-cache.ts";
 import { requestToken, type TokenRequest } from "./token-request.ts";
 import { type Behalf, noToken, type Tokens } from "./tokens.ts";
 
@@ -12,37 +12,37 @@ const MOST_EXCHANGED = 1000;
 const EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
 const ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token";
 
-export type GrantOptions = PartyOptions & LoginRecords;
+export type GrantOptions = OAuthClientOptions & LoginRecords;
 
-type Obtain = (refused: string | undefined) => Promise<Lease>;
-type Ask = (grantType: string, params?: TokenRequest["params"]) => Promise<Lease>;
+type Obtain = (refused: string | undefined) => Promise<AccessToken>;
+type Ask = (grantType: string, params?: TokenRequest["params"]) => Promise<AccessToken>;
 
 /** The tokens for an agent whose `auth` has a `grant`. */
 export function tokensFor(options: GrantOptions): Tokens | undefined {
   const { auth } = options.config;
   if (!auth?.grant) return undefined;
-  const party = new Party(options);
+  const oauthClient = new OAuthClient(options);
   const cached = (obtain: Obtain) =>
     new TokenCache((refused) =>
       obtain(refused).catch((error: unknown) => {
-        if (!hasCode(error, "STORE_UNAVAILABLE")) throw party.failure(error);
-        throw new WaybillError("AGENT_UNREACHABLE", `No token for ${party.name}: the store is unavailable.`);
+        if (!hasCode(error, "STORE_UNAVAILABLE")) throw oauthClient.failure(error);
+        throw new WaybillError("AGENT_UNREACHABLE", `No token for ${oauthClient.name}: the store is unavailable.`);
       }),
     );
 
   if (auth.grant === "login") {
-    const login = new StoredLogin(party, options);
+    const login = new StoredLogin(oauthClient, options);
     const cache = cached((refused) => login.lease(refused));
     return tokensIn(() => cache);
   }
-  const ask = tokenEndpoint(party);
+  const ask = tokenEndpoint(oauthClient);
   const own = cached(() => ask("client_credentials"));
   if (auth.grant === "client") return tokensIn(() => own);
 
   const exchanged = new LRUCache<string, TokenCache>({ max: MOST_EXCHANGED });
   const forDiscovery = auth.clientSecret && auth.discovery !== "anonymous" ? own : undefined;
   const cacheFor = (token: string) => {
-    const cache = exchanged.get(token) ?? cached(() => exchange(party, ask, token));
+    const cache = exchanged.get(token) ?? cached(() => exchange(oauthClient, ask, token));
     exchanged.set(token, cache);
     return cache;
   };
@@ -50,7 +50,9 @@ export function tokensFor(options: GrantOptions): Tokens | undefined {
     ...tokensIn((behalf) => {
       if (!behalf) return forDiscovery;
       if (behalf.token !== undefined) return cacheFor(behalf.token);
-      throw noToken(`${party.name} acts for each caller (auth.grant: exchange). Call it with an OAuth access token.`);
+      throw noToken(
+        `${oauthClient.name} acts for each caller (auth.grant: exchange). Call it with an OAuth access token.`,
+      );
     }),
     shown(behalf) {
       const token = behalf?.token;
@@ -71,24 +73,24 @@ function tokensIn(cacheFor: (behalf: Behalf | undefined) => TokenCache | undefin
 }
 
 /** RFC 8693 §2.1. */
-async function exchange(party: Party, ask: Ask, token: string): Promise<Lease> {
+async function exchange(oauthClient: OAuthClient, ask: Ask, token: string): Promise<AccessToken> {
   const params = { subject_token: token, subject_token_type: ACCESS_TOKEN, requested_token_type: ACCESS_TOKEN };
   const lease = await ask(EXCHANGE, params);
   if (lease.token !== token) return lease;
-  throw party.refusal("the issuer gave back the caller's own token. Check auth.resource and auth.audience.");
+  throw oauthClient.refusal("the issuer gave back the caller's own token. Check auth.resource and auth.audience.");
 }
 
 /** Asks for tokens as the configured client. The endpoint is found once for all, and a search that failed is repeated. */
-function tokenEndpoint(party: Party): Ask {
-  const client = { ...party.auth, clientId: party.auth.clientId ?? "" };
+function tokenEndpoint(oauthClient: OAuthClient): Ask {
+  const client = { ...oauthClient.auth, clientId: oauthClient.auth.clientId ?? "" };
   let found: Promise<Authority> | undefined;
   return async (grantType, params) => {
-    found ??= findAuthority(party).catch((error: unknown) => {
+    found ??= findAuthority(oauthClient).catch((error: unknown) => {
       found = undefined;
       throw error;
     });
     const authority = await found;
     const scope = authority.scopes.join(" ");
-    return (await requestToken(party, { authority, client, grantType, params: { scope, ...params } })).lease;
+    return (await requestToken(oauthClient, { authority, client, grantType, params: { scope, ...params } })).lease;
   };
 }

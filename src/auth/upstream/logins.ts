@@ -4,9 +4,9 @@ import { BRIEF } from "../../io/documents.ts";
 import type { Locked, Vault } from "../../io/vault.ts";
 import type { Shelf, Store } from "../../tasks/store.ts";
 import type { Authority } from "./discovery.ts";
-import { answerIn, type Party } from "./oauth-client.ts";
-import type { Lease } from "./token-cache.ts";
-import { type Client, type Issued, requestToken } from "./token-request.ts";
+import { answerIn, type OAuthClient } from "./oauth-client.ts";
+import type { AccessToken } from "./token-cache.ts";
+import { type ClientCredentials, type Issued, requestToken } from "./token-request.ts";
 import { noToken } from "./tokens.ts";
 
 /** How soon a gateway notices that a login which still works was replaced. */
@@ -21,7 +21,7 @@ export interface Login extends Issued {
   url: string;
   authority: Authority;
   /** Missing where the configuration names the client. */
-  registered: Client | undefined;
+  registered: ClientCredentials | undefined;
   clientId: string;
 }
 
@@ -32,7 +32,7 @@ export interface LoginRecords {
 
 /** One agent's login in the vault. */
 export class StoredLogin {
-  readonly #party: Party;
+  readonly #oauthClient: OAuthClient;
   readonly #shelf: Shelf<Locked<Login>>;
   readonly #store: Store;
   readonly #vault: Vault;
@@ -41,19 +41,19 @@ export class StoredLogin {
   /** A refresh token that the issuer no longer takes. */
   #ended: string | undefined;
 
-  constructor(party: Party, { store, vault }: LoginRecords) {
-    this.#party = party;
+  constructor(oauthClient: OAuthClient, { store, vault }: LoginRecords) {
+    this.#oauthClient = oauthClient;
     this.#shelf = store.shelf("login");
     this.#store = store;
     this.#vault = vault;
   }
 
   async save(login: Login): Promise<void> {
-    await this.#shelf.put(this.#party.name, await this.#vault.lock(login));
+    await this.#shelf.put(this.#oauthClient.name, await this.#vault.lock(login));
   }
 
   /** The login's access token, which is renewed if it is due or is the one that the agent `refused`. */
-  async lease(refused: string | undefined): Promise<Lease> {
+  async lease(refused: string | undefined): Promise<AccessToken> {
     await this.#flush();
     const login = await this.#read();
     if (!login || !this.#fits(login)) throw this.#needed();
@@ -68,10 +68,10 @@ export class StoredLogin {
    * Gives nothing if another node is renewing the login, or has. An issuer that sees a refresh token twice ends the
    * login (RFC 9700 §4.14.2).
    */
-  async #renewInTurn(login: Login): Promise<Lease | undefined> {
+  async #renewInTurn(login: Login): Promise<AccessToken | undefined> {
     const { ledgers } = this.#store;
     if (!ledgers) return this.#renew(login);
-    const { name } = this.#party;
+    const { name } = this.#oauthClient;
     const isOurTurn = await ledgers.revise(`${TURNS}/${name}`, async (shelves) => {
       const turns = shelves.shelf<{ until: number }>(TURNS);
       if (((await turns.get(name))?.until ?? 0) > Date.now()) return false;
@@ -87,12 +87,12 @@ export class StoredLogin {
     }
   }
 
-  async #renew(login: Login): Promise<Lease> {
+  async #renew(login: Login): Promise<AccessToken> {
     const { authority, registered, clientId, refreshToken: spent } = login;
     if (!spent || spent === this.#ended) throw this.#needed();
-    const client = registered ?? { ...this.#party.auth, clientId };
+    const client = registered ?? { ...this.#oauthClient.auth, clientId };
     const request = { authority, client, grantType: "refresh_token", params: { refresh_token: spent } };
-    const { lease, refreshToken = spent } = await requestToken(this.#party, request).catch((error: unknown) => {
+    const { lease, refreshToken = spent } = await requestToken(this.#oauthClient, request).catch((error: unknown) => {
       const { code } = answerIn(error);
       const hasEnded = code === "invalid_grant" || (code === "invalid_client" && registered);
       if (!hasEnded) throw error;
@@ -113,7 +113,7 @@ export class StoredLogin {
   }
 
   async #read(): Promise<Login | undefined> {
-    const locked = await this.#shelf.get(this.#party.name);
+    const locked = await this.#shelf.get(this.#oauthClient.name);
     if (!locked) return undefined;
     return this.#vault.unlock(locked).catch((error: unknown) => {
       throw hasCode(error, "INVALID_CONFIG") ? this.#needed() : error;
@@ -121,13 +121,13 @@ export class StoredLogin {
   }
 
   #fits({ url, authority, clientId }: Login): boolean {
-    const { auth } = this.#party;
+    const { auth } = this.#oauthClient;
     const isOurIssuer = !auth.issuer || new URL(auth.issuer).href === new URL(authority.server.issuer).href;
-    return url === this.#party.url.href && isOurIssuer && (auth.clientId ?? clientId) === clientId;
+    return url === this.#oauthClient.url.href && isOurIssuer && (auth.clientId ?? clientId) === clientId;
   }
 
   #needed(): WaybillError {
-    const { name } = this.#party;
+    const { name } = this.#oauthClient;
     return noToken(`${name} needs a login. Run: waybill login ${name}`);
   }
 }

@@ -20,7 +20,7 @@ const MENDS = new Map([
   ["invalid_client_metadata", "Register a client at the issuer, and set auth.clientId."],
 ]);
 
-export interface PartyOptions {
+export interface OAuthClientOptions {
   name: string;
   config: AgentConfig;
   /** Reaches the addresses that the operator configured. */
@@ -30,14 +30,14 @@ export interface PartyOptions {
 }
 
 /** The gateway as an OAuth client for one agent: its settings, its way to issuers, and its words for their failures. */
-export class Party {
+export class OAuthClient {
   readonly name: string;
   readonly url: URL;
   readonly auth: Auth;
   readonly http: Http;
   readonly fetch: Fetch;
 
-  constructor({ name, config, http, egress }: PartyOptions) {
+  constructor({ name, config, http, egress }: OAuthClientOptions) {
     this.name = name;
     this.url = new URL(config.a2a ?? config.mcp ?? "");
     this.auth = config.auth ?? {};

@@ -4,8 +4,8 @@ import { PRODUCT } from "../../../protocol/product.ts";
 import { httpUrl } from "../../config/units.ts";
 import { type Authority, findAuthority } from "./discovery.ts";
 import type { Login } from "./logins.ts";
-import type { Party } from "./oauth-client.ts";
-import { type Client, formOf, requestToken } from "./token-request.ts";
+import type { OAuthClient } from "./oauth-client.ts";
+import { type ClientCredentials, formOf, requestToken } from "./token-request.ts";
 
 const OFFLINE = "offline_access";
 
@@ -17,17 +17,19 @@ export interface SignIn {
   finish(redirect: URL): Promise<Login>;
 }
 
-export async function beginSignIn(party: Party, redirectUri: string): Promise<SignIn> {
-  const { auth } = party;
-  const authority = await findAuthority(party);
+export async function beginSignIn(oauthClient: OAuthClient, redirectUri: string): Promise<SignIn> {
+  const { auth } = oauthClient;
+  const authority = await findAuthority(oauthClient);
   const { server, resource } = authority;
   const endpoint = httpUrl.safeParse(server.authorization_endpoint).data;
   if (!endpoint || !server.code_challenge_methods_supported?.includes("S256")) {
-    throw party.refusal("the issuer offers no sign-in with PKCE (S256). Use another auth.grant, or auth.bearer.");
+    throw oauthClient.refusal("the issuer offers no sign-in with PKCE (S256). Use another auth.grant, or auth.bearer.");
   }
   const url = new URL(endpoint);
-  party.checkScheme(url);
-  const client = auth.clientId ? { ...auth, clientId: auth.clientId } : await register(party, authority, redirectUri);
+  oauthClient.checkScheme(url);
+  const client = auth.clientId
+    ? { ...auth, clientId: auth.clientId }
+    : await register(oauthClient, authority, redirectUri);
   const { clientId } = client;
   // Asked for alone, it would replace the issuer's default scopes.
   const addsOffline = authority.scopes.length > 0 && server.scopes_supported?.includes(OFFLINE);
@@ -52,8 +54,14 @@ export async function beginSignIn(party: Party, redirectUri: string): Promise<Si
   async function finish(redirect: URL): Promise<Login> {
     const code = codeIn(redirect);
     const params = { code, redirect_uri: redirectUri, code_verifier: verifier };
-    const issued = await requestToken(party, { authority, client, grantType: "authorization_code", params });
-    return { ...issued, url: party.url.href, authority, clientId, registered: auth.clientId ? undefined : client };
+    const issued = await requestToken(oauthClient, { authority, client, grantType: "authorization_code", params });
+    return {
+      ...issued,
+      url: oauthClient.url.href,
+      authority,
+      clientId,
+      registered: auth.clientId ? undefined : client,
+    };
   }
 
   function codeIn(redirect: URL): string | undefined {
@@ -61,7 +69,9 @@ export async function beginSignIn(party: Party, redirectUri: string): Promise<Si
       return oauth.validateAuthResponse(server, { client_id: clientId }, redirect, state).get("code") ?? undefined;
     } catch (error) {
       if (error instanceof oauth.AuthorizationResponseError) throw error;
-      throw party.refusal("the redirect did not come from the issuer that we asked (RFC 9207). Check auth.issuer.");
+      throw oauthClient.refusal(
+        "the redirect did not come from the issuer that we asked (RFC 9207). Check auth.issuer.",
+      );
     }
   }
 
@@ -69,9 +79,13 @@ export async function beginSignIn(party: Party, redirectUri: string): Promise<Si
 }
 
 /** RFC 7591. */
-async function register(party: Party, { server }: Authority, redirectUri: string): Promise<Client> {
+async function register(
+  oauthClient: OAuthClient,
+  { server }: Authority,
+  redirectUri: string,
+): Promise<ClientCredentials> {
   if (!server.registration_endpoint) {
-    throw party.refusal("the issuer lets no client register itself. Register one there, and set auth.clientId.");
+    throw oauthClient.refusal("the issuer lets no client register itself. Register one there, and set auth.clientId.");
   }
   const refreshes = server.grant_types_supported?.includes("refresh_token") ?? true;
   const metadata = {
@@ -82,9 +96,9 @@ async function register(party: Party, { server }: Authority, redirectUri: string
     grant_types: ["authorization_code", ...(refreshes ? ["refresh_token"] : [])],
     token_endpoint_auth_method: "none",
   };
-  const response = await oauth.dynamicClientRegistrationRequest(server, metadata, party.requestOptions);
+  const response = await oauth.dynamicClientRegistrationRequest(server, metadata, oauthClient.requestOptions);
   if (response.status === 401 || response.status === 403) {
-    throw party.refusal("the issuer does not let us register. Register a client there, and set auth.clientId.");
+    throw oauthClient.refusal("the issuer does not let us register. Register a client there, and set auth.clientId.");
   }
   const client = await oauth.processDynamicClientRegistrationResponse(response);
   const { client_id: clientId, client_secret: secret, token_endpoint_auth_method: method } = client;

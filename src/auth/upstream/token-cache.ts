@@ -5,7 +5,7 @@ const RETRY_MS = 5000;
 /** An older token has expired or was refused. */
 const MOST_RECENT = 4;
 
-export interface Lease {
+export interface AccessToken {
   token: string;
   /** From then on a new one is fetched, while this one is still used. */
   renewAt: number;
@@ -16,13 +16,13 @@ export interface Lease {
 export class TokenCache {
   /** The tokens that it has given out lately, which an agent may echo. */
   recent: readonly string[] = [];
-  readonly #obtain: (refused: string | undefined) => Promise<Lease>;
-  #lease: Lease | undefined;
-  #renewal: Promise<Lease> | undefined;
+  readonly #obtain: (refused: string | undefined) => Promise<AccessToken>;
+  #lease: AccessToken | undefined;
+  #renewal: Promise<AccessToken> | undefined;
   #refused: string | undefined;
 
   /** `obtain` hears which token the agent has refused since the last one was obtained. */
-  constructor(obtain: (refused: string | undefined) => Promise<Lease>) {
+  constructor(obtain: (refused: string | undefined) => Promise<AccessToken>) {
     this.#obtain = obtain;
   }
 
@@ -41,7 +41,7 @@ export class TokenCache {
     this.#refused = token;
   }
 
-  #renew(): Promise<Lease> {
+  #renew(): Promise<AccessToken> {
     this.#renewal ??= this.#obtain(this.#refused)
       .then((lease) => {
         this.#lease = lease;

@@ -1,8 +1,8 @@
 import * as oauth from "oauth4webapi";
 import type { Auth } from "../../config/sections/upstream-auth.ts";
 import type { Authority } from "./discovery.ts";
-import type { Party } from "./oauth-client.ts";
-import type { Lease } from "./token-cache.ts";
+import type { OAuthClient } from "./oauth-client.ts";
+import type { AccessToken } from "./token-cache.ts";
 
 /** For a token that doesn't say. If it lasts less, the agent's 401 renews it. */
 const ASSUMED_LIFETIME_S = 3600;
@@ -11,31 +11,38 @@ const RENEW_AHEAD_MS = 60_000;
 const TRAVEL_MS = 5000;
 
 /** Who we are to an issuer. */
-export type Client = Pick<Auth, "clientSecret" | "clientAuth"> & { clientId: string };
+export type ClientCredentials = Pick<Auth, "clientSecret" | "clientAuth"> & { clientId: string };
 
 export interface TokenRequest {
   authority: Authority;
-  client: Client;
+  client: ClientCredentials;
   grantType: string;
   params?: Record<string, string | undefined>;
 }
 
 export interface Issued {
-  lease: Lease;
+  lease: AccessToken;
   refreshToken: string | undefined;
 }
 
-export async function requestToken(party: Party, request: TokenRequest): Promise<Issued> {
+export async function requestToken(oauthClient: OAuthClient, request: TokenRequest): Promise<Issued> {
   const { authority, client, grantType, params } = request;
   const { server, resource } = authority;
   const us = { client_id: client.clientId };
-  const form = formOf({ resource, audience: party.auth.audience, ...params });
+  const form = formOf({ resource, audience: oauthClient.auth.audience, ...params });
   const askedAt = Date.now();
   const proof = proofOf(client, server);
-  const response = await oauth.genericTokenEndpointRequest(server, us, proof, grantType, form, party.requestOptions);
+  const response = await oauth.genericTokenEndpointRequest(
+    server,
+    us,
+    proof,
+    grantType,
+    form,
+    oauthClient.requestOptions,
+  );
   const issued = await oauth.processGenericTokenEndpointResponse(server, us, await withoutIdToken(response));
   if (issued.token_type !== "bearer" || !/^[!-~]+$/.test(issued.access_token)) {
-    throw party.refusal("the issuer gave no bearer token. Check the client's settings there.");
+    throw oauthClient.refusal("the issuer gave no bearer token. Check the client's settings there.");
   }
   const lifetime = (issued.expires_in ?? ASSUMED_LIFETIME_S) * 1000;
   const lease = {
@@ -53,7 +60,7 @@ export function formOf(params: Record<string, string | undefined>): URLSearchPar
   return form;
 }
 
-function proofOf({ clientSecret, clientAuth }: Client, server: oauth.AuthorizationServer): oauth.ClientAuth {
+function proofOf({ clientSecret, clientAuth }: ClientCredentials, server: oauth.AuthorizationServer): oauth.ClientAuth {
   if (!clientSecret) return oauth.None();
   const takesBasic = server.token_endpoint_auth_methods_supported?.includes("client_secret_basic") ?? true;
   const isBasic = clientAuth ? clientAuth === "basic" : takesBasic;

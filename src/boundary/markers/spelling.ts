@@ -97,8 +97,8 @@ function respell(secret: Spelled, to: Syntax): string | undefined {
   // Both kinds of double quotes have JSON's escapes, of which an edit must find the very same.
   const staysQuoted = [secret.syntax, to].every((syntax) => syntax === "json" || syntax === "double");
   if (staysQuoted && codecOf("json").read(secret.value) !== undefined) return secret.value;
-  const meaning = meaningOf(secret);
-  return meaning === undefined ? undefined : codecOf(to).write(meaning);
+  const semanticRouter = meaningOf(secret);
+  return semanticRouter === undefined ? undefined : codecOf(to).write(semanticRouter);
 }
 
 function meaningOf({ value, syntax }: Spelled): string | undefined {

@@ -4,7 +4,7 @@ import { withoutOurKeys } from "../../../protocol/metadata.ts";
 import type { Steps } from "../markers/rewrite.ts";
 import type { Sweep } from "../stripping/sweep.ts";
 import { continues, type Run, runsOf } from "../stripping/text-runs.ts";
-import { type Draft, type Piece, Pieces, type Silence } from "./pieces.ts";
+import { type Piece, type PieceDraft, Pieces, type Silence } from "./pieces.ts";
 
 /** More artifacts than this are not written at once. Beyond it, the oldest counts as whole. */
 const MOST_OPEN = 256;
@@ -30,7 +30,7 @@ export class ArtifactStreams {
   push(
     chunk: ArtifactChunk,
     { sweep, at, isLast }: { sweep: Sweep; at: Steps; isLast: boolean },
-  ): Draft<ArtifactChunk[]> {
+  ): PieceDraft<ArtifactChunk[]> {
     const { parts: given, ...about } = chunk.artifact;
     const header = sweep.json({ ...about, metadata: withoutOurKeys(about.metadata) }, at);
     const id = header.artifactId;

@@ -149,7 +149,7 @@ export class Pieces {
 }
 
 /** Something to show once its pieces are cleared. Until then, `finish` gives it as it is shown if nothing more comes. */
-export interface Draft<T> {
+export interface PieceDraft<T> {
   pieces: Piece[];
   finish(): T;
 }

@@ -11,7 +11,7 @@ import type { Scanner, Search } from "../stripping/scanner.ts";
 import { type Finding, findingsOf, NAMED_VALUE, type Sighting, Sweep, type Treatment } from "../stripping/sweep.ts";
 import { withMarker } from "../text/finder.ts";
 import type { ArtifactStreams } from "./artifact-streams.ts";
-import { Replies } from "./status-messages.ts";
+import { StatusMessages } from "./status-messages.ts";
 
 /** So many of the secrets that a name gave away are looked for in the rest of the result. */
 const MOST_REPEATED = 256;
@@ -36,10 +36,10 @@ export interface ClearedReport {
   findings: Finding[];
 }
 
-export class WayBack {
+export class ReplyStream {
   readonly #scannerFor: (search: Search) => Scanner;
   readonly #terms: ReplyTerms;
-  readonly #replies: Replies;
+  readonly #replies: StatusMessages;
   /** A report that waits takes its findings with it. */
   readonly #sightings: Sighting[] = [];
   /** The secrets that only a name gave away. */
@@ -50,7 +50,7 @@ export class WayBack {
   constructor(scannerFor: (search: Search) => Scanner, streams: ArtifactStreams, terms: ReplyTerms) {
     this.#scannerFor = scannerFor;
     this.#terms = terms;
-    this.#replies = new Replies(streams);
+    this.#replies = new StatusMessages(streams);
   }
 
   /** When `wake` is due, unless a report comes first. */

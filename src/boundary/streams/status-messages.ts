@@ -1,23 +1,23 @@
 import { type ArtifactChunk, isSettled, STATE } from "../../../protocol/a2a/model.ts";
-import { mcpRider, withoutOurKeys } from "../../../protocol/metadata.ts";
+import { mcpMetadata, withoutOurKeys } from "../../../protocol/metadata.ts";
 import type { Report } from "../../agents/agent.ts";
 import type { Sweep } from "../stripping/sweep.ts";
 import type { ArtifactStreams } from "./artifact-streams.ts";
-import { type Draft, Pieces, type Silence } from "./pieces.ts";
+import { type PieceDraft, Pieces, type Silence } from "./pieces.ts";
 
 const MESSAGE = ["status", "message"];
 const STATUS_TEXT = [...MESSAGE, "parts", 0, "text"];
 /** How long an agent's silence is before it counts as short, and how much longer before it counts as long. */
 const SILENCE_MS = { short: 400, long: 1600 };
 
-type Status = NonNullable<Report["status"]>;
+type ReportStatus = NonNullable<Report["status"]>;
 
 /** Clears one stream of an agent's reports, and keeps their order while some wait for the text that follows. */
-export class Replies {
+export class StatusMessages {
   readonly #artifacts: ArtifactStreams;
   /** Some agents stream tokens as the text of working statuses. */
   #statuses: Pieces | undefined;
-  readonly #queue: (Draft<Report> & { since: number })[] = [];
+  readonly #queue: (PieceDraft<Report> & { since: number })[] = [];
   /** The silence that text which belongs to no waiting report is waiting for. */
   #next: { silence: Silence; at: number } | undefined;
 
@@ -83,7 +83,11 @@ export class Replies {
     this.#next = { silence, at: Date.now() + SILENCE_MS[silence] };
   }
 
-  #status({ state, parts = [], metadata }: Status, token: string | undefined, sweep: Sweep): Draft<Status> {
+  #status(
+    { state, parts = [], metadata }: ReportStatus,
+    token: string | undefined,
+    sweep: Sweep,
+  ): PieceDraft<ReportStatus> {
     const cleared = {
       state,
       metadata: sweep.json(withoutOurKeys(metadata), [...MESSAGE, "metadata"]),
@@ -106,7 +110,7 @@ export class Replies {
     if (text) this.#enqueue(ready({ status: { state: STATE.working, parts: [{ text }] } }));
   }
 
-  #enqueue(draft: Draft<Report>): void {
+  #enqueue(draft: PieceDraft<Report>): void {
     this.#queue.push({ ...draft, since: Date.now() });
   }
 
@@ -116,12 +120,12 @@ export class Replies {
   }
 }
 
-function ready<T>(value: T): Draft<T> {
+function ready<T>(value: T): PieceDraft<T> {
   return { pieces: [], finish: () => value };
 }
 
 /** The text of a status that may be a piece of a longer one. MCP's progress is whole, and so is a whole secret. */
-function tokenIn({ state, parts = [], metadata }: Status, { scanner }: Sweep): string | undefined {
-  const text = state === STATE.working && parts.length === 1 && !mcpRider(metadata) ? parts[0]?.text : undefined;
+function tokenIn({ state, parts = [], metadata }: ReportStatus, { scanner }: Sweep): string | undefined {
+  const text = state === STATE.working && parts.length === 1 && !mcpMetadata(metadata) ? parts[0]?.text : undefined;
   return text !== undefined && scanner.strip(text) === text ? text : undefined;
 }

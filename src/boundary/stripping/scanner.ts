@@ -123,7 +123,7 @@ export class Scanners {
     return true;
   }
 
-  #cached(secrets: readonly string[] | undefined, kind: Kind): Finder[] {
+  #cached(secrets: readonly string[] | undefined, kind: ScannerKind): Finder[] {
     if (!secrets?.length) return [];
     const key = `${kind}\0${secrets.join("\0")}`;
     const known = this.#finders.get(key);
@@ -133,7 +133,7 @@ export class Scanners {
     return finders;
   }
 
-  #findersOf(secrets: readonly string[], kind: Kind): Finder[] {
+  #findersOf(secrets: readonly string[], kind: ScannerKind): Finder[] {
     const certainty: Certainty = kind === "secrets" ? "configured" : "certain";
     const long = secrets.filter(({ length }) => length >= SHORTEST_SECRET);
     const isWord = (secret: string) => secret.length < SHORTEST_SECRET || isOrdinaryWord(secret);
@@ -149,7 +149,7 @@ export class Scanners {
   }
 }
 
-type Kind = Exclude<keyof Search, "reach">;
+type ScannerKind = Exclude<keyof Search, "reach">;
 
 /** A secret as it is, as a file holds it, and line by line, as a log shows it. */
 function formsOf(secret: string): string[] {

@@ -10,7 +10,7 @@ import { lineNumberAt } from "./line-number.ts";
  */
 export type Certainty = "configured" | "certain" | "doubtful";
 
-export interface Span {
+export interface TextSpan {
   start: number;
   end: number;
   rule: string;
@@ -25,13 +25,13 @@ export interface Finder {
    * Of a part, that is the first place whose verdict depends on what follows. Otherwise it is the text's length.
    * A verdict may rest on at most `LOOKBEHIND` earlier characters.
    */
-  find(text: string, from: number, extent: Extent, spans: Span[]): number;
+  find(text: string, from: number, extent: TextExtent, spans: TextSpan[]): number;
 }
 
 /** A text is `whole`, a `part` that more will follow, or `cut` off, so that it may end in the start of a secret. */
-export type Extent = "whole" | "part" | "cut";
+export type TextExtent = "whole" | "part" | "cut";
 
-export interface Secret extends Omit<Span, "start" | "end"> {
+export interface Secret extends Omit<TextSpan, "start" | "end"> {
   /** As it is spelled in the text. */
   value: string;
   syntax?: Syntax;
@@ -66,7 +66,7 @@ export const withMarker: Replace = ({ rule }) => marker(rule);
 export function stripWith(finders: readonly Finder[], text: string, replace: Replace): string {
   let rest = text;
   for (const finder of finders) {
-    const spans: Span[] = [];
+    const spans: TextSpan[] = [];
     finder.find(rest, 0, "whole", spans);
     if (spans.length > 0) rest = replaceSpans(rest, { from: 0, to: rest.length, spans }, replace);
   }
@@ -75,8 +75,8 @@ export function stripWith(finders: readonly Finder[], text: string, replace: Rep
 
 /** However the text is cut into chunks, the output, joined, is that of `stripWith`, unless the text begins within a key. */
 export function streamWith(finders: readonly Finder[]): TextStream {
-  const stages = finders.map((finder) => new Stage(finder));
-  const feed = (text: string, extent: Extent, replace: Replace) =>
+  const stages = finders.map((finder) => new FinderStage(finder));
+  const feed = (text: string, extent: TextExtent, replace: Replace) =>
     stages.reduce((rest, stage) => stage.feed(rest, extent, replace), text);
   return {
     push: (text, replace) => feed(text, "part", replace),
@@ -87,7 +87,7 @@ export function streamWith(finders: readonly Finder[]): TextStream {
 }
 
 /** One finder's place in a stream. */
-class Stage {
+class FinderStage {
   held = "";
   readonly #finder: Finder;
   #passed = "";
@@ -97,7 +97,7 @@ class Stage {
     this.#finder = finder;
   }
 
-  feed(chunk: string, extent: Extent, replace: Replace): string {
+  feed(chunk: string, extent: TextExtent, replace: Replace): string {
     if (extent === "part" && this.held.length + chunk.length < this.#awaited) {
       this.held += chunk;
       return "";
@@ -109,10 +109,10 @@ class Stage {
     return output;
   }
 
-  read(chunk: string, extent: Extent, replace: Replace): { text: string; settled: number; output: string } {
+  read(chunk: string, extent: TextExtent, replace: Replace): { text: string; settled: number; output: string } {
     const text = this.#passed + this.held + chunk;
     const from = this.#passed.length;
-    const spans: Span[] = [];
+    const spans: TextSpan[] = [];
     const settled = this.#finder.find(text, from, extent, spans);
     return { text, settled, output: replaceSpans(text, { from, to: settled, spans }, replace) };
   }
@@ -120,7 +120,7 @@ class Stage {
 
 function replaceSpans(
   text: string,
-  { from, to, spans }: { from: number; to: number; spans: readonly Span[] },
+  { from, to, spans }: { from: number; to: number; spans: readonly TextSpan[] },
   replace: Replace,
 ): string {
   let output = "";
@@ -140,7 +140,7 @@ function replaceSpans(
 }
 
 /** The pieces of a span that lie outside markers, so that a marker never becomes part of another secret. */
-function besideMarkers(text: string, span: Span): Span[] {
+function besideMarkers(text: string, span: TextSpan): TextSpan[] {
   if (span.certainty === "configured") return [span];
   const origin = Math.max(0, span.start - LONGEST_MARKER);
   const around = text.slice(origin, span.end + LONGEST_MARKER);

@@ -1,6 +1,6 @@
 /** An operator's own patterns. RE2 makes one search linear, and windows keep the number of searches so. */
 import { RE2JS } from "re2js";
-import type { Extent, Finder, Span } from "./finder.ts";
+import type { Finder, TextExtent, TextSpan } from "./finder.ts";
 
 /** A match up to this long is always seen whole. */
 const LONGEST_MATCH = 512;
@@ -34,7 +34,7 @@ export class OperatorPattern implements Finder {
     this.#prefix = RE2JS.compile(source.replace(/^\\b(?![*+?{])/, "")).re2().prefix;
   }
 
-  find(text: string, from: number, extent: Extent, spans: Span[]): number {
+  find(text: string, from: number, extent: TextExtent, spans: TextSpan[]): number {
     let at = from;
     while (at < text.length) {
       const start = text.indexOf(this.#prefix, at);
@@ -50,7 +50,7 @@ export class OperatorPattern implements Finder {
   }
 
   /** Searches one window, and returns where the next may begin. */
-  #search(text: string, start: number, end: number, spans: Span[]): number {
+  #search(text: string, start: number, end: number, spans: TextSpan[]): number {
     const limit = end - start < 2 * LONGEST_MATCH ? end + 1 : start + LONGEST_MATCH;
     // One character of what came before, for \b and ^.
     const origin = start === 0 || text[start - 1] === "\n" ? start : start - 1;
@@ -68,7 +68,7 @@ export class OperatorPattern implements Finder {
   }
 
   /** A last word that begins with the prefix may be a match that was cut short. */
-  #cutOff(text: string, from: number, spans: Span[]): void {
+  #cutOff(text: string, from: number, spans: TextSpan[]): void {
     const start = text.lastIndexOf(this.#prefix);
     LAST_WORD.lastIndex = start + this.#prefix.length;
     if (start < from || LAST_WORD.lastIndex === text.length || !LAST_WORD.test(text)) return;

@@ -8,7 +8,7 @@ export interface SignRule {
 }
 
 /** What the automaton knows: the last character, and how much of a prefix ends with it. */
-interface State {
+interface IndexState {
   last: string;
   begun: string;
 }
@@ -43,7 +43,7 @@ export class PrefixIndex<Rule extends { prefix: string }> {
   /** Each beginning of a prefix, and whether it is enough to stop at. */
   readonly #beginnings = new Map<string, boolean>();
   /** The first states are those in which nothing is begun, by the code of their character. */
-  readonly #states: State[] = Array.from({ length: ASCII }, (_, code) => ({
+  readonly #states: IndexState[] = Array.from({ length: ASCII }, (_, code) => ({
     last: String.fromCharCode(code),
     begun: "",
   }));

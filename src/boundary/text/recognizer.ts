@@ -1,6 +1,6 @@
 /** One pass that finds all that needs no telling: shapes by their prefixes, names by a separator. */
 
-import type { Extent, Finder, Span } from "./finder.ts";
+import type { Finder, TextExtent, TextSpan } from "./finder.ts";
 import { isIdleSeparator } from "./places/idle.ts";
 import { kubernetesSecrets } from "./places/kubernetes.ts";
 import { LEADS } from "./places/leads.ts";
@@ -18,9 +18,9 @@ import { markedValue } from "./values/quoted.ts";
 /** What gives a secret away: its shape alone, or its name and its place too. */
 type Clues = "all" | "shapes";
 
-interface Rule {
+interface RecognizerRule {
   prefix: string;
-  read(reader: Reader, start: number, names: CredentialNames): Span | undefined;
+  read(reader: Reader, start: number, names: CredentialNames): TextSpan | undefined;
 }
 
 const [COLON, EQUALS, BRACKET] = [58, 61, 62];
@@ -31,15 +31,17 @@ const SEPARATORS: readonly SignRule[] = [
 ];
 const INFIX_SIGNS = INFIX_SHAPES.flatMap(({ signs, after }) => [...signs].map((sign) => ({ sign, after })));
 
-const BY_SHAPE: readonly Rule[] = [
-  ...SHAPES.map((shape): Rule => ({ prefix: shape.prefix, read: (reader, at) => prefixedToken(reader, at, shape) })),
+const BY_SHAPE: readonly RecognizerRule[] = [
+  ...SHAPES.map(
+    (shape): RecognizerRule => ({ prefix: shape.prefix, read: (reader, at) => prefixedToken(reader, at, shape) }),
+  ),
   { prefix: BEGIN, read: privateKey },
   { prefix: END, read: endOfPrivateKey },
 ];
-const BY_LEAD: readonly Rule[] = [
+const BY_LEAD: readonly RecognizerRule[] = [
   { prefix: MARKED_PREFIX, read: markedValue },
   ...LEADS.map(
-    (lead): Rule => ({
+    (lead): RecognizerRule => ({
       prefix: lead.prefix,
       read(reader, at, names) {
         const place = lead.place(reader, at, names);
@@ -48,14 +50,14 @@ const BY_LEAD: readonly Rule[] = [
     }),
   ),
 ];
-const INDEXES: Record<Clues, PrefixIndex<Rule>> = {
+const INDEXES: Record<Clues, PrefixIndex<RecognizerRule>> = {
   shapes: new PrefixIndex(BY_SHAPE, INFIX_SIGNS),
   all: new PrefixIndex([...BY_SHAPE, ...BY_LEAD], [...INFIX_SIGNS, ...SEPARATORS]),
 };
 
 export class Recognizer implements Finder {
   readonly #names: CredentialNames;
-  readonly #index: PrefixIndex<Rule>;
+  readonly #index: PrefixIndex<RecognizerRule>;
   readonly #readsPlaces: boolean;
 
   constructor(names: CredentialNames, clues: Clues) {
@@ -64,7 +66,7 @@ export class Recognizer implements Finder {
     this.#readsPlaces = clues === "all";
   }
 
-  find(text: string, from: number, extent: Extent, spans: Span[]): number {
+  find(text: string, from: number, extent: TextExtent, spans: TextSpan[]): number {
     const index = this.#index;
     let at = index.next(text, from);
     if (at === text.length && extent !== "part") return at;
@@ -85,7 +87,7 @@ export class Recognizer implements Finder {
   }
 
   /** The secrets that the sign or the prefix at `at` shows. */
-  #secrets(reader: Reader, at: number): Span[] | undefined {
+  #secrets(reader: Reader, at: number): TextSpan[] | undefined {
     const token = infixToken(reader, at);
     if (token) return [token];
     const code = reader.text.charCodeAt(at);
@@ -105,12 +107,12 @@ export class Recognizer implements Finder {
   }
 
   /** A shape tells the caller more than a name does, and may reach further. */
-  #byItsShape(reader: Reader, span: Span): Span {
+  #byItsShape(reader: Reader, span: TextSpan): TextSpan {
     const shape = this.#byPrefix(reader, span.start, INDEXES.shapes);
     return shape ? { ...shape, start: span.start, end: Math.max(span.end, shape.end) } : span;
   }
 
-  #byPrefix(reader: Reader, at: number, index: PrefixIndex<Rule>): Span | undefined {
+  #byPrefix(reader: Reader, at: number, index: PrefixIndex<RecognizerRule>): TextSpan | undefined {
     for (const { prefix, read } of index.rulesAt(reader.text, at)) {
       const span = reader.has(at, prefix) ? read(reader, at, this.#names) : undefined;
       if (span) return span;
@@ -119,10 +121,10 @@ export class Recognizer implements Finder {
   }
 
   /** Secrets that were found together, with those in the text between them. */
-  #withGaps(text: string, from: number, secrets: readonly Span[]): Span[] {
+  #withGaps(text: string, from: number, secrets: readonly TextSpan[]): TextSpan[] {
     return secrets.flatMap((secret, index) => {
       const gap = secrets[index - 1]?.end ?? from;
-      const within: Span[] = [];
+      const within: TextSpan[] = [];
       this.find(text.slice(gap, secret.start), 0, "whole", within);
       const shifted = within.map((span) => ({ ...span, start: span.start + gap, end: span.end + gap }));
       // What touches the secret is only its own quote, read without the rest.

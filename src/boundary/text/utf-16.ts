@@ -1,5 +1,5 @@
 /** A file in UTF-16 that was read as UTF-8 has a NUL beside each letter. A model reads it all the same. */
-import type { Finder, Span } from "./finder.ts";
+import type { Finder, TextSpan } from "./finder.ts";
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
 const WIDE = /(?:[^\x00]\x00){8,65536}/g;
@@ -9,7 +9,7 @@ export function inUtf16(finder: Finder): Finder {
   return {
     find(text, _from, _extent, spans) {
       for (const { 0: wide, index } of text.matchAll(WIDE)) {
-        const found: Span[] = [];
+        const found: TextSpan[] = [];
         finder.find(wide.replaceAll("\0", ""), 0, "whole", found);
         for (const { start, end, rule, certainty } of found) {
           spans.push({ start: index + 2 * start, end: index + 2 * end, rule, certainty });

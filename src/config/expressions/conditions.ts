@@ -15,12 +15,12 @@ export interface Facts {
   metadata: JsonObject;
 }
 
-export type Condition = (facts: Facts) => boolean;
+export type RouteCondition = (facts: Facts) => boolean;
 
 const spaced = (text: string) => ` ${wordsOf(text.slice(0, MOST_READ)).join(" ")} `;
 const spacedTexts = new WeakMap<Facts, string>();
 
-export function keywordCondition(keywords: string[]): Condition {
+export function keywordCondition(keywords: string[]): RouteCondition {
   const phrases = keywords.map(spaced);
   if (phrases.length === 0 || phrases.some((phrase) => !phrase.trim())) {
     throw new Error("expected words; for other signs, use pattern");

@@ -4,7 +4,7 @@ import { isObject, type JsonObject, valueAt } from "../../../protocol/json.ts";
 import { agentName, nameForServer } from "../agents.ts";
 import { configShape } from "../schema.ts";
 import { agentOfServer, blocksIn, isDisabled, serverSettings } from "../servers.ts";
-import { readDocument, type Written } from "./document.ts";
+import { type ConfigDocument, readDocument } from "./document.ts";
 import { inputOf, replaceVariables, type Variable } from "./variables.ts";
 
 /** Claude Desktop's, which come along when its file is pasted into ours. */
@@ -25,7 +25,7 @@ export interface ClientPlace {
  * Settings without what only a client reads. In a file of ours, an unknown key stays to be refused:
  * passing over a misspelled `callers` would open the gateway.
  */
-export function withoutClientKeys({ values, isJson }: Written, place: ClientPlace): unknown {
+export function withoutClientKeys({ values, isJson }: ConfigDocument, place: ClientPlace): unknown {
   if (!isObject(values)) return values;
   const keys = Object.keys(values);
   const isOurs = (key: string) => OUR_KEYS.includes(key) || didYouMean(key, OUR_KEYS) !== "";

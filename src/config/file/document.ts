@@ -29,14 +29,14 @@ const MENDS: Record<string, string> = {
 const TEXT = /\.(args|key|bearer|clientId|clientSecret|password|(env|headers)\.[^.]+)$/;
 const FREE_FORM = /\.(params|inputSchema|output|schema)\./;
 
-export interface Written {
+export interface ConfigDocument {
   values: unknown;
   locate: Locate;
   isJson: boolean;
 }
 
 /** Reads YAML, or JSON with comments and trailing commas. `source` names the text in errors. */
-export function readDocument(text: string, source: string): Written {
+export function readDocument(text: string, source: string): ConfigDocument {
   const plain = text.replace(/^\ufeff+/, "").replace(/\r\r\n|\r\n?/g, "\n");
   const isJson = /^\s*(\{\s*["/}]|\/[/*])/.test(plain);
   const lines = new LineCounter();

@@ -41,7 +41,7 @@ export const teamSettings = {
 export type TeamSettings = z.output<z.ZodObject<typeof teamSettings>>;
 
 /** A step with its defaults filled in. */
-export interface Step extends Omit<z.output<typeof step>, "name" | "pass"> {
+export interface TeamStep extends Omit<z.output<typeof step>, "name" | "pass"> {
   /** Unique in its team. */
   name: string;
   skill: string | undefined;
@@ -51,7 +51,7 @@ export interface Step extends Omit<z.output<typeof step>, "name" | "pass"> {
 }
 
 /** A team's steps, with `join` last. One without a name has its agent's, and a number if that is taken. */
-export function stepsOf({ pipeline, fork, join, pass = "value" }: TeamSettings): Step[] {
+export function stepsOf({ pipeline, fork, join, pass = "value" }: TeamSettings): TeamStep[] {
   const written = [
     ...(pipeline ?? fork ?? []).map((step, index) => ({ ...step, path: [pipeline ? "pipeline" : "fork", index] })),
     ...(join ? [{ ...join, path: ["join"] }] : []),

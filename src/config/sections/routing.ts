@@ -3,17 +3,17 @@ import { splitName } from "../../../cards/catalog.ts";
 import { didYouMean } from "../../../cards/names.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import {
-  type Condition,
   celCondition,
   type Facts,
   keywordCondition,
   patternCondition,
+  type RouteCondition,
 } from "../expressions/conditions.ts";
 import type { Complain } from "../schema.ts";
 import { count, list, scalar } from "../units.ts";
 import { endpointSetting, endpointsSetting } from "./model-endpoint.ts";
 
-function compiles<T>(compile: (source: T) => Condition) {
+function compiles<T>(compile: (source: T) => RouteCondition) {
   return (source: T, context: z.RefinementCtx) => {
     try {
       compile(source);
@@ -34,7 +34,7 @@ const rule = z
 
 export type Rule = z.output<typeof rule>;
 
-const meaning = z
+const semantic = z
   .strictObject({
     embeddings: endpointSetting.optional(),
     /** The cosine below which a card doesn't fit. */
@@ -48,9 +48,9 @@ const meaning = z
     error: "this needs routing.embeddings",
   });
 
-export type MeaningSettings = z.output<typeof meaning>;
+export type SemanticSettings = z.output<typeof semantic>;
 
-export const routingSettings = { routes: z.array(rule).default([]), routing: meaning.prefault({}) };
+export const routingSettings = { routes: z.array(rule).default([]), routing: semantic.prefault({}) };
 
 /** Checks that every rule leads to an agent. */
 export function checkRoutes(
@@ -64,7 +64,7 @@ export function checkRoutes(
   }
 }
 
-const compiled = new WeakMap<Rule, Condition[]>();
+const compiled = new WeakMap<Rule, RouteCondition[]>();
 
 /** Whether a message meets every condition of a rule. */
 export function applies(rule: Rule, facts: Facts): boolean {

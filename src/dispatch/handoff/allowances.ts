@@ -1,6 +1,6 @@
 /** The way that a task takes to an agent, as the boundary needs to know it. */
 
-import type { Roster } from "../../agents/directory.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Route } from "../../agents/routing/route.ts";
 import {
   type Allowance,
@@ -23,24 +23,26 @@ export function choiceOf({ route, detours }: Routed): "named" | "matched" | "det
   return CHOSEN_BY.includes(route.by) ? "named" : "matched";
 }
 
-export function wayTo(agent: string, task: Routed, roster: Roster): Way {
+export function wayTo(agent: string, task: Routed, directory: AgentDirectory): Way {
   const target = targetOf(task);
   const names = target.agent === agent ? [agent] : [target.agent, agent];
   return {
-    agents: names.map((name) => roster.config(name)),
+    agents: names.map((name) => directory.config(name)),
     skill: target.skill,
     isChosen: choiceOf(task) === "named",
   };
 }
 
 /** What a request may bring into its task. Which member of a pool gets it is not known yet, and may narrow this. */
-export function allowanceAtIntake(task: Routed | undefined, roster: Roster): Allowance {
-  if (!task || !roster.catalog.has(targetOf(task).agent)) return NOTHING;
-  return loosest(roster.members(targetOf(task).agent).map((member) => requestAllowance(wayTo(member, task, roster))));
+export function allowanceAtIntake(task: Routed | undefined, directory: AgentDirectory): Allowance {
+  if (!task || !directory.catalog.has(targetOf(task).agent)) return NOTHING;
+  return loosest(
+    directory.members(targetOf(task).agent).map((member) => requestAllowance(wayTo(member, task, directory))),
+  );
 }
 
-export function allowanceOnReturn(agent: string, task: TaskRecord, roster: Roster): Allowance {
-  const allowance = replyAllowance(wayTo(agent, task, roster));
+export function allowanceOnReturn(agent: string, task: TaskRecord, directory: AgentDirectory): Allowance {
+  const allowance = replyAllowance(wayTo(agent, task, directory));
   // A step's result goes on to other agents, and not to the caller.
   return task.route.by === "step" ? { ...allowance, places: [] } : allowance;
 }

@@ -1,7 +1,7 @@
 /** The boundary on the way out: what one agent is given of a request, and which secrets go with it. */
 
-import type { Roster } from "../../agents/directory.ts";
-import type { Party } from "../../agents/entry.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
+import type { SecretHolder } from "../../agents/entry.ts";
 import { requestAllowance } from "../../boundary/allowance.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
 import type { Deposits } from "../../boundary/markers/deposits.ts";
@@ -16,22 +16,22 @@ import type { Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { choiceOf, partiesOf, wayTo } from "./allowances.ts";
-import type { Load } from "./payload.ts";
+import type { Payload } from "./payload.ts";
 
-export interface OutgoingOptions {
+export interface ClearingOptions {
   settings(): Settings;
-  roster: Roster;
+  directory: AgentDirectory;
   vault: Vault;
   deposits: Deposits;
 }
 
-export interface Addressed extends Load {
+export interface Addressed extends Payload {
   task: TaskRecord;
   agent: string;
 }
 
 /** A request as it leaves. */
-export interface Outgoing extends Pick<Load, "findings"> {
+export interface ClearedRequest extends Pick<Payload, "findings"> {
   /** For the handle: it has a marker for every secret. */
   permitted: Cleared<Content>;
   /** For the agent: the same, with the `secrets` that it may have. */
@@ -41,25 +41,31 @@ export interface Outgoing extends Pick<Load, "findings"> {
 }
 
 /** A load as far as the policies let it through, with no secret. A pool's policy holds beside its member's. */
-export function permitFor({ task, agent, content, findings }: Addressed, roster: Roster): Outgoing {
+export function permitFor({ task, agent, content, findings }: Addressed, directory: AgentDirectory): ClearedRequest {
   const recipients = [...new Set([targetOf(task).agent, agent])].map((name) => ({
     agent: name,
-    policy: roster.config(name).boundary,
+    policy: directory.config(name).boundary,
   }));
   const permitted = recipients.reduce((narrowed, to) => permit(narrowed, findings, to), content);
   return { permitted, message: permitted, secrets: [], findings, policies: recipients.map(({ policy }) => policy) };
 }
 
 /** Gives a load its held secrets and those whose markers have come back, or refuses it. */
-export async function clearFor(given: Addressed, party: Party, options: OutgoingOptions): Promise<Outgoing> {
-  const { settings, roster, deposits } = options;
+export async function clearFor(
+  given: Addressed,
+  party: SecretHolder,
+  options: ClearingOptions,
+): Promise<ClearedRequest> {
+  const { settings, directory, deposits } = options;
   const { task, offer } = given;
   const { boundary } = settings();
-  const { load, held } = isAdmittedFor(task, party) ? { load: given, held: [] } : await readmit(given, party, options);
-  const { permitted, findings, policies } = permitFor(load, roster);
+  const { payload, held } = isAdmittedFor(task, party)
+    ? { payload: given, held: [] }
+    : await readmit(given, party, options);
+  const { permitted, findings, policies } = permitFor(payload, directory);
   const released = release(permitted, held);
   const mentions = markersIn(released, boundary.names);
-  if (mentions.length + load.sightings.length === 0) {
+  if (mentions.length + payload.sightings.length === 0) {
     return { permitted, message: released, secrets: held, findings, policies };
   }
 
@@ -80,7 +86,7 @@ export async function clearFor(given: Addressed, party: Party, options: Outgoing
     agent: targetOf(task).agent,
     tool,
     question: task.conversation && (task.turns.at(-2)?.reply?.parts ?? []),
-    sightings: load.sightings,
+    sightings: payload.sightings,
     strays,
     isStrippingWanted: policies.some(({ onSecret }) => onSecret === "strip"),
     choice: choiceOf(task),
@@ -96,28 +102,28 @@ export async function clearFor(given: Addressed, party: Party, options: Outgoing
 }
 
 /** The member of a pool that a task's markers came from, and so the only one that could get their secrets back. */
-export async function sourceOfMarkers(task: TaskRecord, options: OutgoingOptions): Promise<string | undefined> {
-  const { settings, roster, deposits } = options;
+export async function sourceOfMarkers(task: TaskRecord, options: ClearingOptions): Promise<string | undefined> {
+  const { settings, directory, deposits } = options;
   const contents = task.turns.map(({ content }) => content);
   const mentions = markersIn(contents, settings().boundary.names);
   if (mentions.length === 0) return undefined;
-  const members = roster.members(targetOf(task).agent);
+  const members = directory.members(targetOf(task).agent);
   return (await deposits.sources(task.owner, mentions)).find((agent) => members.includes(agent));
 }
 
 /** Whether what the intake let into a task is right for this agent too, which is so unless it let anything in. */
-function isAdmittedFor({ held, detours, turns }: TaskRecord, { secrets }: Party): boolean {
+function isAdmittedFor({ held, detours, turns }: TaskRecord, { secrets }: SecretHolder): boolean {
   return !held && !detours && secrets.own.length === 0 && turns.every(({ reach }) => reach === undefined);
 }
 
 /** Passes a load through the boundary again, on the terms of the agent that gets it. */
-async function readmit(load: Addressed, party: Party, { settings, roster, vault }: OutgoingOptions) {
-  const { task, agent, content } = load;
+async function readmit(payload: Addressed, party: SecretHolder, { settings, directory, vault }: ClearingOptions) {
+  const { task, agent, content } = payload;
   const written = task.held ? release(content, await vault.unlock(task.held)) : content;
   const held = new Held();
-  const allowance = requestAllowance(wayTo(agent, task, roster));
+  const allowance = requestAllowance(wayTo(agent, task, directory));
   const crossing = settings().boundary.admit(written, { secrets: party.secrets.own, allowance, held });
-  const findings = [...load.findings, ...crossing.findings];
-  const sightings = [...load.sightings, ...crossing.sightings];
-  return { load: { ...load, content: crossing.value, findings, sightings }, held: held.values };
+  const findings = [...payload.findings, ...crossing.findings];
+  const sightings = [...payload.sightings, ...crossing.sightings];
+  return { payload: { ...payload, content: crossing.value, findings, sightings }, held: held.values };
 }

@@ -10,7 +10,7 @@ import type { Cleared } from "../../boundary/boundary.ts";
 import { markersIn } from "../../boundary/markers/mentions.ts";
 import { restore } from "../../boundary/markers/restore.ts";
 import { spellingsOf } from "../../boundary/markers/spelling.ts";
-import type { OutgoingOptions } from "./clear-request.ts";
+import type { ClearingOptions } from "./clear-request.ts";
 
 export interface Asking {
   agent: string;
@@ -21,14 +21,14 @@ export interface Asking {
 export async function inquire(
   { method, params }: Inquiry,
   { agent: name, caller, signal }: Asking,
-  { settings, roster, deposits }: Omit<OutgoingOptions, "vault">,
+  { settings, directory, deposits }: Omit<ClearingOptions, "vault">,
 ): Promise<JsonObject> {
   const { boundary } = settings();
-  const agent = roster.agent(name);
+  const agent = directory.agent(name);
   if ("conduct" in agent || !agent.ask) throw new WaybillError("METHOD_NOT_FOUND", `${name} has no ${method}.`);
-  const party = roster.party(name);
+  const party = directory.party(name);
   const parties = { owner: caller.name, agent: name, address: party.address };
-  const way = { agents: [roster.config(name)], skill: undefined, isChosen: false };
+  const way = { agents: [directory.config(name)], skill: undefined, isChosen: false };
   const call = { caller: caller.name, token: caller.isToken ? caller.credential : undefined, signal };
   const shown = party.secrets.follow(call);
   const secrets = () => (caller.credential ? [caller.credential, ...shown()] : shown());

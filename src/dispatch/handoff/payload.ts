@@ -8,7 +8,7 @@ import type { Finding, Sighting } from "../../boundary/stripping/sweep.ts";
 import { handoversOf, type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { argumentMessages, handedOn } from "../handover/request.ts";
 
-export interface Load {
+export interface Payload {
   offer: Offer | undefined;
   content: Cleared<Content>;
   findings: Finding[];
@@ -17,7 +17,7 @@ export interface Load {
 }
 
 /** An agent that has asked a question gets the answer. Any other begins from nothing, and so gets all the turns. */
-export function messageFor(task: TaskRecord, listing: Listing): Load {
+export function messageFor(task: TaskRecord, listing: Listing): Payload {
   const { turns, conversation } = task;
   const first = turns[0];
   const latest = turns.at(-1);
@@ -29,20 +29,20 @@ export function messageFor(task: TaskRecord, listing: Listing): Load {
 }
 
 /** The same, but a tool gets the turns as its arguments, which are asked for until they are whole. */
-export function loadFor(task: TaskRecord, listing: Listing): Load | { question: Part[] } {
-  const load = messageFor(task, listing);
-  const tool = load.offer?.skill.tool;
-  if (!tool || task.conversation) return load;
+export function payloadFor(task: TaskRecord, listing: Listing): Payload | { question: Part[] } {
+  const payload = messageFor(task, listing);
+  const tool = payload.offer?.skill.tool;
+  if (!tool || task.conversation) return payload;
   const fit = fitArguments(tool, argumentMessages(task, task.turns, tool));
   // A caller's arguments were checked as they came in.
   if (handoversOf(task).length > 0) assertFits(tool, fit);
   return fit.missing.length > 0
     ? { question: askFor(tool, fit.missing) }
-    : { ...load, content: { ...load.content, parts: [{ data: fit.args }] } };
+    : { ...payload, content: { ...payload.content, parts: [{ data: fit.args }] } };
 }
 
 /** The first turns of a task as one message, with what handovers have added. */
-export function wholeOf(task: TaskRecord, count: number): Omit<Load, "offer"> {
+export function wholeOf(task: TaskRecord, count: number): Omit<Payload, "offer"> {
   const turns = task.turns.slice(0, count);
   const [first] = turns;
   if (!first) throw new Error("A task has no turn.");

@@ -3,33 +3,33 @@
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { sha256, shortHash } from "../../../protocol/encoding.ts";
 import type { Remote } from "../../agents/agent.ts";
-import type { Roster } from "../../agents/directory.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
 import type { AgentConfig } from "../../config/agents.ts";
 import type { HandoffRecord, Store } from "../../tasks/store.ts";
 import { budgetOf, handoversOf, referencesOf } from "../../tasks/task.ts";
 import { traceFieldsFor } from "../../tasks/trace.ts";
-import type { Addressed, Outgoing } from "./clear-request.ts";
+import type { Addressed, ClearedRequest } from "./clear-request.ts";
 import { refOf } from "./references.ts";
 import { type Sealed, seal } from "./seal.ts";
 import type { Blob } from "./spill.ts";
 import { Tickets } from "./tickets.ts";
 
 /** The record of a handoff, which shares the commit of its event. */
-export interface Papers {
+export interface PreparedHandoff {
   handoff: HandoffRecord;
   blobs: Blob[];
 }
 
-export interface Consignment extends Addressed {
+export interface HandoffInput extends Addressed {
   remote: Remote | undefined;
 }
 
-export async function drawUp(
-  { task, agent, offer, remote }: Consignment,
-  { permitted, message, secrets, findings, policies }: Outgoing,
-  { roster, keyring, store }: { roster: Roster; keyring: Keyring; store: Store },
-): Promise<{ sealed: Sealed; papers: Papers }> {
+export async function prepareHandoff(
+  { task, agent, offer, remote }: HandoffInput,
+  { permitted, message, secrets, findings, policies }: ClearedRequest,
+  { directory, keyring, store }: { directory: AgentDirectory; keyring: Keyring; store: Store },
+): Promise<{ sealed: Sealed; prepared: PreparedHandoff }> {
   const { id, owner, chain, turns } = task;
 
   const number = (task.handoff?.number ?? 0) + 1;
@@ -50,7 +50,7 @@ export async function drawUp(
       iss: task.issuer,
       sub: owner,
       to: agent,
-      aud: audienceOf(roster.config(agent)) ?? agent,
+      aud: audienceOf(directory.config(agent)) ?? agent,
       task: id,
       contextId: task.contextId,
       path: chain.path,
@@ -81,7 +81,7 @@ export async function drawUp(
     stripped: findings,
     startedAt: now,
   };
-  return { sealed, papers: { handoff, blobs } };
+  return { sealed, prepared: { handoff, blobs } };
 }
 
 const origins = new WeakMap<AgentConfig, string>();

@@ -3,8 +3,8 @@ import { STATE } from "../../../protocol/a2a/model.ts";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import type { Agent, Call, Inquiry, Remote, Report } from "../../agents/agent.ts";
-import type { Roster } from "../../agents/directory.ts";
-import type { Meaning } from "../../agents/routing/semantic-router.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
+import type { SemanticRouter } from "../../agents/routing/semantic-router.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
 import type { Board } from "../../board/board.ts";
 import { NOTHING } from "../../boundary/allowance.ts";
@@ -13,7 +13,7 @@ import { markersIn } from "../../boundary/markers/mentions.ts";
 import type { Log } from "../../io/log.ts";
 import type { Vault } from "../../io/vault.ts";
 import { conducting } from "../../kinds/workflow/agent.ts";
-import type { Conductor } from "../../kinds/workflow/workflow.ts";
+import type { Workflow } from "../../kinds/workflow/workflow.ts";
 import type { Settings } from "../../settings.ts";
 import type { Failed, Reported } from "../../tasks/events.ts";
 import type { Store } from "../../tasks/store.ts";
@@ -21,23 +21,23 @@ import { type StoredRemote, type TaskRecord, targetOf, type Work } from "../../t
 import { traceFieldsFor, traceIdOf } from "../../tasks/trace.ts";
 import type { Children } from "../children.ts";
 import { Handovers, outOfHops } from "../handover/handovers.ts";
-import type { Passages } from "../middleware/chain.ts";
+import type { MiddlewareChain } from "../middleware/chain.ts";
 import type { Placing, Pools } from "../pools/pools.ts";
 import { allowanceOnReturn, partiesOf } from "./allowances.ts";
 import { clearFor, permitFor, sourceOfMarkers } from "./clear-request.ts";
 import { type Asking, inquire } from "./inquiries.ts";
-import { type Load, loadFor, messageFor } from "./payload.ts";
-import { type Consignment, drawUp, type Papers } from "./prepare.ts";
-import { returning, withoutSecrets } from "./strip-reports.ts";
+import { messageFor, type Payload, payloadFor } from "./payload.ts";
+import { type HandoffInput, type PreparedHandoff, prepareHandoff } from "./prepare.ts";
+import { stripReports, withoutSecrets } from "./strip-reports.ts";
 
 const STOP_TIMEOUT_MS = 10_000;
 
 export interface HandoffsOptions {
   settings(): Settings;
-  roster: Roster;
-  meaning: Meaning;
+  directory: AgentDirectory;
+  semanticRouter: SemanticRouter;
   pools: Pools;
-  passages: Passages;
+  middleware: MiddlewareChain;
   keyring: Keyring;
   vault: Vault;
   deposits: Deposits;
@@ -57,7 +57,7 @@ export interface Sending extends Omit<Placing, "pinned">, Resuming {
   /** Stores a handoff, and resolves once it is durable. */
   record(
     sent: { handoff: Work & { number: number }; leads?: boolean; amended?: TaskRecord["amended"] },
-    papers?: Papers,
+    prepared?: PreparedHandoff,
   ): Promise<unknown>;
 }
 
@@ -73,48 +73,48 @@ export class Handoffs {
 
   /** Hands off a task's latest turn: team, middleware, policy, seal, record, adapter. */
   async send(task: TaskRecord, { signal, assure, onWait, record }: Sending): Promise<AsyncIterable<Reported>> {
-    const { settings, roster, pools, passages, store, vault } = this.#options;
+    const { settings, directory, pools, middleware, store, vault } = this.#options;
     const { owner, contextId, route, conversation } = task;
     const target = targetOf(task).agent;
     if (task.chain.hops <= 0) throw outOfHops([...task.chain.path, target]);
     const pin = task.continues && !conversation ? await store.pin(owner, contextId, route.agent) : undefined;
     // A pool chooses by its members' skills, so one of them must have answered once.
-    if (!conversation && !roster.catalog.get(target)?.profile) await roster.listing(target);
+    if (!conversation && !directory.catalog.get(target)?.profile) await directory.listing(target);
     const isPooled = !conversation && settings().config.agents.get(target)?.pool !== undefined;
     const source = isPooled ? await sourceOfMarkers(task, this.#options) : undefined;
     const agent = await pools.place(task, { pinned: source ?? pin?.agent, signal, onWait });
 
-    const listing = await roster.listing(agent, conversation && task.id);
-    const taker = roster.agent(agent, conversation && task.id);
+    const listing = await directory.listing(agent, conversation && task.id);
+    const taker = directory.agent(agent, conversation && task.id);
     if ("conduct" in taker) return this.#engage(task, listing, taker, { signal, assure, record });
-    const load = loadFor(task, listing);
-    if ("question" in load) {
-      const question = { status: { state: STATE.inputRequired, parts: load.question } };
-      return returning([question], { task, boundary: settings().boundary, vault, allowance: NOTHING });
+    const payload = payloadFor(task, listing);
+    if ("question" in payload) {
+      const question = { status: { state: STATE.inputRequired, parts: payload.question } };
+      return stripReports([question], { task, boundary: settings().boundary, vault, allowance: NOTHING });
     }
     const stored = conversation?.remote ?? (pin?.agent === agent ? { contextId: pin.contextId } : undefined);
     const remote = stored && (await this.#unlock(stored));
-    const reports = await passages.send({ task, agent, signal }, load, (load) =>
-      this.#deliver({ task, agent, remote, ...load }, { signal, assure, record }),
+    const reports = await middleware.send({ task, agent, signal }, payload, (payload) =>
+      this.#deliver({ task, agent, remote, ...payload }, { signal, assure, record }),
     );
     return this.#handovers.read(reports, { task, agent, number: (task.handoff?.number ?? 0) + 1 });
   }
 
-  async #deliver(consignment: Consignment, { signal, assure, record }: Omit<Sending, "onWait">) {
-    const { task, agent, remote } = consignment;
-    const { roster } = this.#options;
-    const party = roster.party(agent, task.conversation && task.id);
-    const outgoing = await clearFor(consignment, party, this.#options);
-    const { sealed, papers } = await drawUp(consignment, outgoing, this.#options);
+  async #deliver(input: HandoffInput, { signal, assure, record }: Omit<Sending, "onWait">) {
+    const { task, agent, remote } = input;
+    const { directory } = this.#options;
+    const party = directory.party(agent, task.conversation && task.id);
+    const outgoing = await clearFor(input, party, this.#options);
+    const { sealed, prepared } = await prepareHandoff(input, outgoing, this.#options);
     const reserved = await this.#adapter(agent, task.id).reserve?.(sealed, task);
     // Until the agent has taken this turn, its task id would lead a restart to the turn before.
     const handoff = {
-      number: papers.handoff.number,
+      number: prepared.handoff.number,
       agent,
       remote: reserved ? { taskId: reserved.taskId } : remote && { contextId: remote.contextId },
     };
     try {
-      await record({ handoff }, papers);
+      await record({ handoff }, prepared);
     } catch (error) {
       // A place that can't be given up now lapses at the deadline.
       if (reserved) await this.stop(task, handoff).catch(() => {});
@@ -124,7 +124,7 @@ export class Handoffs {
     if (assure) await assure();
     signal.throwIfAborted();
     if (sealed.hasSecrets) {
-      const { address, isChild, secrets } = roster.party(agent, task.id);
+      const { address, isChild, secrets } = directory.party(agent, task.id);
       if (address !== party.address) throw new WaybillError("AGENT_UNREACHABLE", `${agent} has just been replaced.`);
       if (isChild) secrets.give(outgoing.secrets);
     }
@@ -135,13 +135,13 @@ export class Handoffs {
   async resume(task: TaskRecord, { signal, assure }: Resuming): Promise<AsyncIterable<Reported>> {
     if (assure) await assure();
     const { handoff } = task;
-    const agent = handoff && this.#options.roster.agent(handoff.agent, task.id);
+    const agent = handoff && this.#options.directory.agent(handoff.agent, task.id);
     if (handoff && agent && "conduct" in agent) {
       const sent = agent.isSealed ? await this.#options.store.handoff(task.id, handoff.number) : undefined;
       const remote = await this.#unlock(handoff.remote ?? {});
       const engagement = { task, agent: handoff.agent, conductor: agent, remote, handle: sent?.handle, signal };
       const own = await conducting(engagement, this.#options);
-      const reports = agent.isSealed ? this.#options.passages.resume(engagement, own) : own;
+      const reports = agent.isSealed ? this.#options.middleware.resume(engagement, own) : own;
       return this.#handovers.read(reports, { task, ...handoff });
     }
     if (!handoff?.remote || !agent || "conduct" in agent || !agent.resume) {
@@ -150,15 +150,15 @@ export class Handoffs {
     const call = await this.#callFor(task, signal);
     const reported = agent.resume(await this.#unlock(handoff.remote), call);
     const own = this.#returning({ task, agent: handoff.agent, call }, reported);
-    const reports = this.#options.passages.resume({ task, agent: handoff.agent, signal }, own);
+    const reports = this.#options.middleware.resume({ task, agent: handoff.agent, signal }, own);
     return this.#handovers.read(reports, { task, ...handoff });
   }
 
   async stop(task: TaskRecord, { agent, remote = {} }: Work): Promise<void> {
-    if ("conduct" in this.#options.roster.agent(agent, task.id))
+    if ("conduct" in this.#options.directory.agent(agent, task.id))
       return this.#options.children().dismiss(task, remote.taskId);
     const call = await this.#callFor(task, AbortSignal.timeout(STOP_TIMEOUT_MS));
-    const secrets = this.#options.roster.party(agent, task.id).secrets.follow(call);
+    const secrets = this.#options.directory.party(agent, task.id).secrets.follow(call);
     await this.#adapter(agent, task.id)
       .cancel?.(await this.#unlock(remote), call)
       .catch((error: unknown) => {
@@ -184,34 +184,33 @@ export class Handoffs {
   }
 
   /** Hands off to a conductor. Its work is named after the handoff that began it. */
-  async #engage(task: TaskRecord, listing: Listing, conductor: Conductor, sending: Omit<Sending, "onWait">) {
+  async #engage(task: TaskRecord, listing: Listing, conductor: Workflow, sending: Omit<Sending, "onWait">) {
     const { signal, assure, record } = sending;
     const agent = listing.name;
     const number = (task.handoff?.number ?? 0) + 1;
     const handoff = { number, agent, remote: task.conversation?.remote ?? { taskId: String(number) } };
     const remote = await this.#unlock(handoff.remote);
     const message = conductor.isSealed ? messageFor(task, listing) : undefined;
-    const deliver = async (load?: Load) => {
-      const consignment = load && { ...load, task, agent, remote };
-      const drawn =
-        consignment && (await drawUp(consignment, permitFor(consignment, this.#options.roster), this.#options));
+    const deliver = async (payload?: Payload) => {
+      const input = payload && { ...payload, task, agent, remote };
+      const drawn = input && (await prepareHandoff(input, permitFor(input, this.#options.directory), this.#options));
       const earlier = task.conversation && task.amended;
       const turn = task.conversation ? task.turns.length - 1 : 0;
-      const amended = load && load !== message ? { ...earlier, [turn]: load.content } : earlier;
+      const amended = payload && payload !== message ? { ...earlier, [turn]: payload.content } : earlier;
       const engagement = { task: { ...task, amended }, agent, conductor, remote, handle: drawn?.sealed.handle, signal };
       const reports = await conducting(engagement, this.#options);
-      await record({ handoff, leads: true, amended }, drawn?.papers);
+      await record({ handoff, leads: true, amended }, drawn?.prepared);
       if (assure) await assure();
       return reports;
     };
     const reports = await (message
-      ? this.#options.passages.send({ task, agent, signal }, message, deliver)
+      ? this.#options.middleware.send({ task, agent, signal }, message, deliver)
       : deliver());
     return this.#handovers.read(reports, { task, ...handoff });
   }
 
   #adapter(name: string, task?: string): Agent {
-    const agent = this.#options.roster.agent(name, task);
+    const agent = this.#options.directory.agent(name, task);
     if ("conduct" in agent) throw new WaybillError("METHOD_NOT_FOUND", `${name} takes tasks alone.`);
     return agent;
   }
@@ -220,21 +219,21 @@ export class Handoffs {
     { task, agent, call, known }: { task: TaskRecord; agent: string; call: Call; known?: Remote },
     reports: AsyncIterable<Report>,
   ) {
-    const { settings, roster, vault, deposits } = this.#options;
+    const { settings, directory, vault, deposits } = this.#options;
     const { boundary } = settings();
-    const party = roster.party(agent, task.id);
+    const party = directory.party(agent, task.id);
     let sent: Set<string> | undefined;
     const isEcho = (marker: string) => {
       sent ??= new Set(task.turns.flatMap(({ content }) => markersIn(content, boundary.names).map(({ text }) => text)));
       return sent.has(marker);
     };
-    return returning(reports, {
+    return stripReports(reports, {
       task,
       boundary,
       vault,
       known,
       signal: call.signal,
-      allowance: allowanceOnReturn(agent, task, roster),
+      allowance: allowanceOnReturn(agent, task, directory),
       secrets: party.secrets.follow(call),
       depositor: deposits.depositor(partiesOf(task, party), isEcho),
     });

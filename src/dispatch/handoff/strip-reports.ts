@@ -14,7 +14,7 @@ import type { TaskRecord } from "../../tasks/task.ts";
 
 const SILENCE = Symbol("silence");
 
-export interface ReturningOptions extends Omit<ReplyTerms, "held"> {
+export interface StripOptions extends Omit<ReplyTerms, "held"> {
   task: TaskRecord;
   boundary: ContextBoundary;
   vault: Vault;
@@ -24,14 +24,14 @@ export interface ReturningOptions extends Omit<ReplyTerms, "held"> {
   known?: Remote;
 }
 
-export async function* returning(
+export async function* stripReports(
   reports: AsyncIterable<Report> | Report[],
-  { task, boundary, vault, signal, known, ...terms }: ReturningOptions,
+  { task, boundary, vault, signal, known, ...terms }: StripOptions,
 ): AsyncGenerator<Reported> {
   const { depositor } = terms;
   const held = new Held(task.held ? await vault.unlock(task.held) : []);
-  const { way, keep } = boundary.wayBack(task.id, { ...terms, held });
-  let loading = patiently(() => depositor?.load(), signal);
+  const { way, keep } = boundary.replyStream(task.id, { ...terms, held });
+  let loading = untilStored(() => depositor?.load(), signal);
   loading?.catch(() => {});
   let lockedCount = held.values.length;
   let inherited = known?.taskId === undefined ? undefined : known;
@@ -78,7 +78,7 @@ export async function* returning(
 
   async function eventOf({ report, findings }: ClearedReport, remote?: Remote): Promise<Reported> {
     // A marker that the caller has seen can come back, whatever happens to this process.
-    const committing = patiently(() => depositor?.commit(), signal);
+    const committing = untilStored(() => depositor?.commit(), signal);
     if (committing) await committing;
     const isGrown = held.values.length > lockedCount;
     lockedCount = held.values.length;
@@ -93,7 +93,7 @@ export async function* returning(
 }
 
 /** A team's reports have crossed already, on the way back from its members. */
-export async function* returningWithin(reports: AsyncIterable<Report>, vault: Vault): AsyncGenerator<Reported> {
+export async function* passReports(reports: AsyncIterable<Report>, vault: Vault): AsyncGenerator<Reported> {
   for await (const { remote, ...report } of reports) {
     const stored = remote && { ...remote, state: remote.state && (await vault.lock(remote.state)) };
     yield { type: "reported", report: report as Cleared<Report>, findings: [], remote: stored };
@@ -109,11 +109,14 @@ async function unlessSilent<T>(next: Promise<T> | T, until: number): Promise<T |
 }
 
 /** An agent's result is worth keeping until the store is back. Returns a promise only if there is work. */
-function patiently(work: () => Promise<void> | undefined, signal: AbortSignal | undefined): Promise<void> | undefined {
+function untilStored(
+  work: () => Promise<void> | undefined,
+  signal: AbortSignal | undefined,
+): Promise<void> | undefined {
   return work()?.catch(async (error: unknown) => {
     if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
     await pause(STORE_RETRY_MS, signal);
-    return patiently(work, signal);
+    return untilStored(work, signal);
   });
 }
 

@@ -1,6 +1,6 @@
 /** A context stays with the agent that it was handed over to. */
 import { hasCode } from "../../../protocol/errors.ts";
-import type { Roster } from "../../agents/directory.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Route } from "../../agents/routing/route.ts";
 import type { Caller } from "../../auth/callers/callers.ts";
 import { Grants } from "../../auth/callers/grants.ts";
@@ -11,7 +11,7 @@ import type { Target, TaskRecord } from "../../tasks/task.ts";
 
 export interface Conversation {
   config: Config;
-  roster: Roster;
+  directory: AgentDirectory;
   store: Store;
   caller: Caller;
   /** The agent at whose own address the new message arrived. */
@@ -19,7 +19,7 @@ export interface Conversation {
   contextId: string;
 }
 
-type Way = Pick<TaskRecord, "route" | "detours">;
+type Destination = Pick<TaskRecord, "route" | "detours">;
 
 /** The latest task of a context, or the latest that was routed to one agent. */
 export async function latestOf({ store, caller, contextId }: Conversation, agent?: string) {
@@ -31,14 +31,18 @@ export async function latestOf({ store, caller, contextId }: Conversation, agent
  * Where a new message goes instead, if its context was handed over and its own route leads to either end of that,
  * or nowhere in particular. The task keeps the first agent as its route, whose grant and pin it goes by.
  */
-export async function sequelOf(conversation: Conversation, routing: Promise<Route>): Promise<Way | undefined> {
-  const { config, roster, caller, agent: address } = conversation;
+export async function affinityOf(
+  conversation: Conversation,
+  routing: Promise<Route>,
+): Promise<Destination | undefined> {
+  const { config, directory, caller, agent: address } = conversation;
   const found = await routing.catch((error: unknown) => {
     if (!hasCode(error, "NO_ROUTE", "UNKNOWN_SKILL")) throw error;
     return undefined;
   });
   const own = found?.by === "default" ? undefined : found;
-  const isTool = ({ agent, skill = "" }: Target) => roster.catalog.get(agent)?.offer(skill)?.skill.tool !== undefined;
+  const isTool = ({ agent, skill = "" }: Target) =>
+    directory.catalog.get(agent)?.offer(skill)?.skill.tool !== undefined;
   // A call of a tool by name stays what it is.
   if (own?.by === "skill" && isTool(own)) return undefined;
   if (!hasHandovers(config)) return undefined;
@@ -47,7 +51,7 @@ export async function sequelOf(conversation: Conversation, routing: Promise<Rout
   const last = earlier?.detours?.findLast(({ from }) => from !== undefined);
   if (!earlier || last?.from === undefined || isTool(last) || last.agent === earlier.route.agent) return undefined;
   const { agent, skill, from } = last;
-  const allowed = new Grants(handsOffTo(config, [from, ...roster.members(from)]));
+  const allowed = new Grants(handsOffTo(config, [from, ...directory.members(from)]));
   if (!covers(allowed, last) || !covers(caller.grants, earlier.route)) return undefined;
   if (own && own.agent !== agent && own.agent !== earlier.route.agent) return undefined;
   return {

@@ -3,9 +3,9 @@ import { splitName } from "../../../cards/catalog.ts";
 import { type Part, STATE, textOf } from "../../../protocol/a2a/model.ts";
 import { sha256 } from "../../../protocol/encoding.ts";
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
-import type { Roster } from "../../agents/directory.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
 import { type Routing, routeByContent, routeByName } from "../../agents/routing/route.ts";
-import type { Meaning } from "../../agents/routing/semantic-router.ts";
+import type { SemanticRouter } from "../../agents/routing/semantic-router.ts";
 import { Grants } from "../../auth/callers/grants.ts";
 import { handsOffTo } from "../../auth/delegation-rights.ts";
 import type { Board } from "../../board/board.ts";
@@ -20,15 +20,15 @@ import { type Directive, liftDirective, readDirective } from "./directive.ts";
 
 export interface HandoversOptions {
   settings(): Settings;
-  roster: Roster;
-  meaning: Meaning;
+  directory: AgentDirectory;
+  semanticRouter: SemanticRouter;
   store: Store;
   board: Board;
   children(): Children;
 }
 
 /** The handoff whose reports are read. */
-export interface Source {
+export interface ReportSource {
   task: TaskRecord;
   agent: string;
   number: number;
@@ -42,12 +42,12 @@ export class Handovers {
   }
 
   /** An agent's cleared reports, with its handover if it makes one. Without `handsOffTo`, a directive is plain data. */
-  read(reports: AsyncIterable<Reported>, source: Source): AsyncIterable<Reported> {
+  read(reports: AsyncIterable<Reported>, source: ReportSource): AsyncIterable<Reported> {
     const allowed = handsOffTo(this.#options.settings().config, [targetOf(source.task).agent, source.agent]);
     return allowed.length === 0 ? reports : this.#follow(reports, source, allowed);
   }
 
-  async *#follow(reports: AsyncIterable<Reported>, source: Source, allowed: string[]): AsyncGenerator<Reported> {
+  async *#follow(reports: AsyncIterable<Reported>, source: ReportSource, allowed: string[]): AsyncGenerator<Reported> {
     let said = source.task.directive;
     for await (const report of reports) {
       const event = liftDirective(report);
@@ -57,7 +57,7 @@ export class Handovers {
     }
   }
 
-  async #settle(said: unknown, source: Source, allowed: string[]): Promise<Onward> {
+  async #settle(said: unknown, source: ReportSource, allowed: string[]): Promise<Onward> {
     const { settings, store, board } = this.#options;
     const { task, agent, number } = source;
     const directive = readDirective(said, agent);
@@ -87,7 +87,7 @@ export class Handovers {
   }
 
   /** The task's hops after the handover. A root's are the budget itself, and any other task's come out of that. */
-  async #spendHop({ task, agent }: Source, to: string): Promise<number> {
+  async #spendHop({ task, agent }: ReportSource, to: string): Promise<number> {
     const isRoot = task.parent === undefined;
     const shared = await this.#options.children().spend(task, isRoot ? {} : { hops: 1 });
     const own = task.chain.hops - 1;
@@ -96,12 +96,12 @@ export class Handovers {
     return isRoot ? own : left;
   }
 
-  async #route({ to, skill, context }: Directive, { task, agent }: Source, allowed: string[]): Promise<Target> {
-    const { roster, meaning, settings } = this.#options;
+  async #route({ to, skill, context }: Directive, { task, agent }: ReportSource, allowed: string[]): Promise<Target> {
+    const { directory, semanticRouter, settings } = this.#options;
     const grants = new Grants(allowed);
     const caller = { name: task.owner, admin: false, grants };
-    const open = [...roster.catalog.keys()].filter((name) => grants.reveals(name));
-    const having = skill === undefined ? [] : open.filter((name) => roster.catalog.get(name)?.offer(skill));
+    const open = [...directory.catalog.keys()].filter((name) => grants.reveals(name));
+    const having = skill === undefined ? [] : open.filter((name) => directory.catalog.get(name)?.offer(skill));
     const [only, another] = having.length > 0 ? having : open;
     const named = to === undefined ? { agent: another ? undefined : only, skill } : splitName(to);
     const wanted = skill ?? named.skill;
@@ -114,12 +114,12 @@ export class Handovers {
     if (named.agent !== undefined && !open.includes(named.agent)) throw refuse(named.agent);
     if (wanted !== undefined) {
       const at = named.agent ?? having[0];
-      const offer = roster.catalog.get(at ?? "")?.offer(wanted);
+      const offer = directory.catalog.get(at ?? "")?.offer(wanted);
       if (offer && !grants.covers(offer)) throw refuse(`${offer.agent}/${offer.id}`);
-      return routeByName(roster, caller, wanted, at);
+      return routeByName(directory, caller, wanted, at);
     }
     const [request] = task.turns;
-    const routing = { roster, meaning, config: settings().config, caller, agent: named.agent };
+    const routing = { directory, semanticRouter, config: settings().config, caller, agent: named.agent };
     const briefed = [context?.remaining, context?.summary].map((field) => [field].flat().filter(isText).join("\n"));
     return firstRoute(routing, [
       ...briefed.map((text) => [{ text }]).filter(textOf),

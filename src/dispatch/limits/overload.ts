@@ -6,7 +6,7 @@ import type { TaskRecord } from "../../tasks/task.ts";
 const LIGHT_BYTES = 16 * 1024;
 
 /** All that this process has taken on, whoever asked for it. What is too much is refused before it is stored or sent. */
-export class Load {
+export class OverloadGuard {
   readonly #settings: () => Settings;
   readonly #tasks = new Set<string>();
   readonly #bodies = new Map<object, number>();

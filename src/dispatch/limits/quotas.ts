@@ -1,7 +1,7 @@
 import type { Caller, Quota } from "../../auth/callers/callers.ts";
 import type { Settings } from "../../settings.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
-import { Load } from "./overload.ts";
+import { OverloadGuard } from "./overload.ts";
 import { AT_REST, type Meter, Rates, tooManyAtWork } from "./rates.ts";
 import type { SharedQuotas } from "./shared-quotas.ts";
 
@@ -12,8 +12,8 @@ const INQUIRIES: unknown[] = ["resources/read", "resources/subscribe", "prompts/
 export type SpendShared = (meters: Meter[]) => Promise<void>;
 
 /** Rate and concurrency limits, per caller, agent and skill. All that is not shared is counted in this process. */
-export class Throttle {
-  readonly load: Load;
+export class Quotas {
+  readonly load: OverloadGuard;
   readonly #settings: () => Settings;
   readonly #spendShared: SpendShared | undefined;
   readonly #quotas: SharedQuotas | undefined;
@@ -26,7 +26,7 @@ export class Throttle {
     this.#quotas = quotas;
     this.#settings = settings;
     this.#spendShared = spendShared;
-    this.load = new Load(settings);
+    this.load = new OverloadGuard(settings);
   }
 
   /** Counts a new task, or refuses it. One that is refused counts towards nothing. */

@@ -11,14 +11,14 @@ const MOST_RESTING = 1000;
 const LONGEST_TASK_MS = 30 * 86_400_000;
 
 /** The use of one meter. */
-interface Account {
+interface MeterUse {
   until: number;
   fullAt: number;
   /** When each task was admitted. Its stored phase tells whether it is at work, so nobody writes to free a slot. */
   tasks: Record<string, number>;
 }
 
-interface Spending {
+interface QuotaRequest {
   meters: Meter[];
   task: string | undefined;
   resolve(): void;
@@ -30,7 +30,7 @@ export class SharedQuotas {
   readonly #ledgers: Ledgers;
   /** The tasks that we admitted to a slot and that are not yet stored. */
   readonly #unstored = new Map<string, Meter[]>();
-  readonly #requests: Spending[] = [];
+  readonly #requests: QuotaRequest[] = [];
   /** Those of them that never will be. */
   readonly #abandoned = new Map<string, Meter[]>();
   #isBusy = false;
@@ -79,8 +79,8 @@ export class SharedQuotas {
   }
 
   /** Gives each request's refusal, if it is refused. */
-  async #decide(shelves: Shelves, requests: Spending[], abandoned: Map<string, Meter[]>): Promise<unknown[]> {
-    const shelf = shelves.shelf<Account>(QUOTAS);
+  async #decide(shelves: Shelves, requests: QuotaRequest[], abandoned: Map<string, Meter[]>): Promise<unknown[]> {
+    const shelf = shelves.shelf<MeterUse>(QUOTAS);
     const keysOf = (lists: Meter[][]) => new Set(lists.flat().map(({ key }) => key));
     const read = async (key: string) => {
       const name = await sha256(key);
@@ -94,7 +94,7 @@ export class SharedQuotas {
     const now = Date.now();
     const buckets = new Map(accounts.map(({ key, fullAt }) => [key, fullAt]));
     const slots = new Map(accounts.map(({ key, tasks }) => [key, sortOut(tasks, { phases, abandoned, now })]));
-    const admit = ({ meters, task }: Spending) => {
+    const admit = ({ meters, task }: QuotaRequest) => {
       const limited = task === undefined ? [] : meters.filter(({ concurrency }) => concurrency !== undefined);
       const full = limited.find(({ key, concurrency = 0 }) => (slots.get(key)?.busy.length ?? 0) >= concurrency);
       if (full) throw tooManyAtWork(full);

@@ -4,36 +4,36 @@ import { STATE } from "../../../protocol/a2a/model.ts";
 import { canonicalJson } from "../../../protocol/canonical.ts";
 import { sha256 } from "../../../protocol/encoding.ts";
 import { KEY } from "../../../protocol/metadata.ts";
-import type { Roster } from "../../agents/directory.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Settings } from "../../settings.ts";
 import { handoversOf, referencesOf, type TaskRecord, targetOf } from "../../tasks/task.ts";
-import type { Load } from "../handoff/payload.ts";
+import type { Payload } from "../handoff/payload.ts";
 import type { HandoffResult, Middleware } from "./middleware.ts";
 
 /** What an entry costs beside its text: its key, and its place in the map. */
 const ENTRY_BYTES = 256;
 
-interface Entry {
+interface CachedResult {
   json: string;
   storedAt: number;
 }
 
 export class ResultCache {
   readonly #settings: () => Settings;
-  readonly #roster: Roster;
+  readonly #directory: AgentDirectory;
   /** The least recently used comes first. */
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, CachedResult>();
   /** An agent that changes or is replaced gets a new listing, and so keys that nothing is stored under. */
   readonly #editions = new WeakMap<object, string>();
   #bytes = 0;
 
-  constructor(settings: () => Settings, roster: Roster) {
+  constructor(settings: () => Settings, directory: AgentDirectory) {
     this.#settings = settings;
-    this.#roster = roster;
+    this.#directory = directory;
   }
 
   /** The cache as a middleware for one handoff, if that may be cached. */
-  middlewareFor(task: TaskRecord, agent: string, { offer, content, sightings }: Load): Middleware | undefined {
+  middlewareFor(task: TaskRecord, agent: string, { offer, content, sightings }: Payload): Middleware | undefined {
     const { agents } = this.#settings().config;
     const name = agents.get(agent)?.cache ? agent : targetOf(task).agent;
     const cache = agents.get(name)?.cache;
@@ -43,7 +43,7 @@ export class ResultCache {
     const isChosen = cache.skills?.some((glob) => matches(glob, offer.id)) ?? tool?.annotations?.readOnlyHint === true;
     // An agent may remember a context, where a tool has its arguments alone.
     if (!isChosen || !standsAlone(task) || (task.continues && !tool)) return undefined;
-    const editions = this.#roster.members(name).map((member) => this.#editionOf(member));
+    const editions = this.#directory.members(name).map((member) => this.#editionOf(member));
     const { extensions, acceptedOutputModes } = content;
 
     return async ({ caller, skill, parts, context, metadata }, next) => {
@@ -72,7 +72,7 @@ export class ResultCache {
     return result;
   }
 
-  #add(key: string, entry: Entry): void {
+  #add(key: string, entry: CachedResult): void {
     const most = this.#settings().config.limits.cacheBytes;
     if (bytesOf(entry) > most) return;
     this.#entries.set(key, entry);
@@ -83,7 +83,7 @@ export class ResultCache {
     }
   }
 
-  #remove(key: string): Entry | undefined {
+  #remove(key: string): CachedResult | undefined {
     const entry = this.#entries.get(key);
     if (entry) this.#bytes -= bytesOf(entry);
     this.#entries.delete(key);
@@ -91,7 +91,7 @@ export class ResultCache {
   }
 
   #editionOf(agent: string): string | undefined {
-    const listing = this.#roster.catalog.get(agent);
+    const listing = this.#directory.catalog.get(agent);
     if (listing && !this.#editions.has(listing)) this.#editions.set(listing, crypto.randomUUID());
     return listing && this.#editions.get(listing);
   }
@@ -103,6 +103,6 @@ function standsAlone(task: TaskRecord): boolean {
 }
 
 /** A string takes two bytes a character at most. */
-function bytesOf({ json }: Entry): number {
+function bytesOf({ json }: CachedResult): number {
   return ENTRY_BYTES + 2 * json.length;
 }

@@ -2,44 +2,49 @@ import { STATE } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { Reported } from "../../tasks/events.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
-import { type Load, loadFor, wholeOf } from "../handoff/payload.ts";
+import { type Payload, payloadFor, wholeOf } from "../handoff/payload.ts";
 import { ResultCache } from "./cache.ts";
-import { type Deliver, Passage, type PassageOptions } from "./run.ts";
+import { type Deliver, type MiddlewareOptions, MiddlewareRun } from "./run.ts";
 
-interface Trip {
+interface HandoffRef {
   task: TaskRecord;
   agent: string;
   signal: AbortSignal;
 }
 
 /** Takes handoffs through the middleware and the cache. Where there is neither, it stays out of their way. */
-export class Passages {
-  readonly #options: PassageOptions;
+export class MiddlewareChain {
+  readonly #options: MiddlewareOptions;
   readonly #cache: ResultCache;
   /** By task, those that wait for their agent's next poll. */
-  readonly #paused = new Map<string, Passage>();
+  readonly #paused = new Map<string, MiddlewareRun>();
 
-  constructor(options: PassageOptions) {
+  constructor(options: MiddlewareOptions) {
     this.#options = options;
-    this.#cache = new ResultCache(options.settings, options.roster);
+    this.#cache = new ResultCache(options.settings, options.directory);
   }
 
   /** `deliver` seals, records and sends a load, and gives the agent's cleared reports. */
-  send(trip: Trip, load: Load, deliver: Deliver): ReturnType<Deliver> | AsyncIterable<Reported> {
+  send(trip: HandoffRef, payload: Payload, deliver: Deliver): ReturnType<Deliver> | AsyncIterable<Reported> {
     const { task, agent } = trip;
-    const cache = this.#cache.middlewareFor(task, agent, load);
-    if (!cache && this.#options.chain.length === 0) return deliver(load);
-    return this.#follow(new Passage({ task, agent, load, cache, isResumed: false }, this.#options), trip, deliver);
+    const cache = this.#cache.middlewareFor(task, agent, payload);
+    if (!cache && this.#options.chain.length === 0) return deliver(payload);
+    return this.#follow(
+      new MiddlewareRun({ task, agent, payload, cache, isResumed: false }, this.#options),
+      trip,
+      deliver,
+    );
   }
 
   /** The middleware that began a handoff sees its end. If that went with its process, it is run anew. */
-  resume(trip: Trip, reports: AsyncIterable<Reported>): AsyncIterable<Reported> {
+  resume(trip: HandoffRef, reports: AsyncIterable<Reported>): AsyncIterable<Reported> {
     const { task, agent } = trip;
     const paused = this.#paused.get(task.id);
     if (!paused && this.#options.chain.length === 0) return reports;
     this.#paused.delete(task.id);
-    const passage = paused ?? new Passage({ task, agent, load: this.#sentTo(trip), isResumed: true }, this.#options);
-    return this.#follow(passage, trip, async () => reports);
+    const run =
+      paused ?? new MiddlewareRun({ task, agent, payload: this.#sentTo(trip), isResumed: true }, this.#options);
+    return this.#follow(run, trip, async () => reports);
   }
 
   /** Hears of each task as it is stored. One that this process has let go of is given as its id alone. */
@@ -56,12 +61,12 @@ export class Passages {
     for (const id of this.#paused.keys()) this.observe(id);
   }
 
-  async *#follow(passage: Passage, { task, signal }: Trip, deliver: Deliver): AsyncGenerator<Reported> {
+  async *#follow(run: MiddlewareRun, { task, signal }: HandoffRef, deliver: Deliver): AsyncGenerator<Reported> {
     try {
-      yield* passage.follow(deliver, signal);
+      yield* run.follow(deliver, signal);
     } finally {
-      if (passage.isPaused && signal.aborted) passage.abandon(signal.reason);
-      else if (passage.isPaused) this.#paused.set(task.id, passage);
+      if (run.isPaused && signal.aborted) run.abandon(signal.reason);
+      else if (run.isPaused) this.#paused.set(task.id, run);
     }
   }
 
@@ -71,11 +76,11 @@ export class Passages {
   }
 
   /** The load as it was before any middleware. The agent may have changed its skills since, or have left. */
-  #sentTo({ task, agent }: Trip): Load {
-    const listing = this.#options.roster.catalog.get(agent);
+  #sentTo({ task, agent }: HandoffRef): Payload {
+    const listing = this.#options.directory.catalog.get(agent);
     try {
-      const load = listing && loadFor(task, listing);
-      if (load && !("question" in load)) return load;
+      const payload = listing && payloadFor(task, listing);
+      if (payload && !("question" in payload)) return payload;
     } catch (error) {
       if (!(error instanceof WaybillError)) throw error;
     }

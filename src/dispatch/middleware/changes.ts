@@ -9,7 +9,7 @@ import type { RequestTerms } from "../../boundary/boundary.ts";
 import { heldMarkersIn } from "../../boundary/markers/held.ts";
 import type { Limits } from "../../config/schema.ts";
 import type { Settings } from "../../settings.ts";
-import type { Load } from "../handoff/payload.ts";
+import type { Payload } from "../handoff/payload.ts";
 import { briefSchema } from "../metadata.ts";
 import type { HandoffRequest, HandoffResult } from "./middleware.ts";
 
@@ -43,9 +43,14 @@ export function isSameResult(one: HandoffResult, other: HandoffResult): boolean 
 }
 
 /** A load with a middleware's changes. The terms have the task's own secrets, such as its caller's token. */
-export function changedLoad(load: Load, changed: HandoffRequest, settings: Settings, terms: RequestTerms): Load {
-  const { content, findings } = load;
-  if (JSON.stringify(requestOf(changed)) === JSON.stringify(requestOf(content))) return load;
+export function changedPayload(
+  payload: Payload,
+  changed: HandoffRequest,
+  settings: Settings,
+  terms: RequestTerms,
+): Payload {
+  const { content, findings } = payload;
+  if (JSON.stringify(requestOf(changed)) === JSON.stringify(requestOf(content))) return payload;
   const json = asJson(requestOf(changed), settings.config.limits, "requestBytes");
   const request = check(requestSchema, json, "MIDDLEWARE_FAILED", "request");
   const allowed = new Set(heldPlaces(content.parts, ""));
@@ -58,16 +63,16 @@ export function changedLoad(load: Load, changed: HandoffRequest, settings: Setti
     check(briefSchema, context, "MIDDLEWARE_FAILED", "context");
   }
   const crossing = settings.boundary.admit({ ...content, metadata: undefined, ...request, context }, terms);
-  return { ...load, content: crossing.value, findings: [...findings, ...crossing.findings] };
+  return { ...payload, content: crossing.value, findings: [...findings, ...crossing.findings] };
 }
 
 /** A changed load for a tool, whose arguments must still fit its schema. */
-export function fitted(load: Load): Load {
-  const tool = load.offer?.skill.tool;
-  if (!tool) return load;
-  const fit = fitArguments(tool, [load.content.parts]);
+export function fitted(payload: Payload): Payload {
+  const tool = payload.offer?.skill.tool;
+  if (!tool) return payload;
+  const fit = fitArguments(tool, [payload.content.parts]);
   assertFits(tool, { ...fit, missing: [] });
-  return { ...load, content: { ...load.content, parts: [{ data: fit.args }] } };
+  return { ...payload, content: { ...payload.content, parts: [{ data: fit.args }] } };
 }
 
 /** A middleware's result as an agent's last report, which takes the place of all that came before. */

@@ -78,14 +78,14 @@ export function checkMiddleware(chain: readonly Middleware[]): readonly Middlewa
   throw new WaybillError("INVALID_CONFIG", "middleware is a list of functions: [async (handoff, next) => …].");
 }
 
-type Step = (handoff: Handoff, buffer: boolean) => Promise<HandoffResult>;
+type Handler = (handoff: Handoff, buffer: boolean) => Promise<HandoffResult>;
 
 /** Nests middleware around a last step. The first in the list is the outermost. */
-export function compose(chain: readonly Middleware[], last: Step): Step {
+export function compose(chain: readonly Middleware[], last: Handler): Handler {
   return chain.reduceRight(around, last);
 }
 
-function around(inner: Step, middleware: Middleware): Step {
+function around(inner: Handler, middleware: Middleware): Handler {
   return async (handoff, isBuffered) => {
     const own = { ...handoff };
     let passed: Promise<HandoffResult> | undefined;

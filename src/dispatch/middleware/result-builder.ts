@@ -9,7 +9,7 @@ import { handedArtifacts } from "../../tasks/transitions/handover.ts";
 import type { HandoffResult } from "./middleware.ts";
 
 /** Puts an agent's cleared reports together into the result that a middleware sees. */
-export class Gathering {
+export class ResultBuilder {
   remote: StoredRemote | undefined;
   held: TaskRecord["held"];
   findings: Finding[] = [];

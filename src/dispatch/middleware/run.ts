@@ -2,7 +2,7 @@ import { isSettled, STATE, textOf } from "../../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { KEY } from "../../../protocol/metadata.ts";
 import { timerDelay } from "../../../protocol/timers.ts";
-import type { Roster } from "../../agents/directory.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
 import { requestAllowance } from "../../boundary/allowance.ts";
 import { formatDuration } from "../../config/units.ts";
@@ -13,56 +13,56 @@ import type { Reported } from "../../tasks/events.ts";
 import { type TaskRecord, targetOf, type Work } from "../../tasks/task.ts";
 import { allowanceOnReturn, wayTo } from "../handoff/allowances.ts";
 import { permitFor } from "../handoff/clear-request.ts";
-import type { Load } from "../handoff/payload.ts";
-import { returning } from "../handoff/strip-reports.ts";
-import { changedLoad, fitted, isSameResult, reportOf, requestOf } from "./changes.ts";
+import type { Payload } from "../handoff/payload.ts";
+import { stripReports } from "../handoff/strip-reports.ts";
+import { changedPayload, fitted, isSameResult, reportOf, requestOf } from "./changes.ts";
 import { compose, type Handoff, type HandoffResult, type Middleware, Refusal } from "./middleware.ts";
-import { Gathering } from "./result-builder.ts";
+import { ResultBuilder } from "./result-builder.ts";
 
-export interface PassageOptions {
+export interface MiddlewareOptions {
   chain: readonly Middleware[];
   settings(): Settings;
-  roster: Roster;
+  directory: AgentDirectory;
   keyring: Keyring;
   stop(task: TaskRecord, work: Work): Promise<void>;
   log: Log;
 }
 
-export interface Leg {
+export interface RunInput {
   task: TaskRecord;
   agent: string;
-  load: Load;
+  payload: Payload;
   isResumed: boolean;
   cache?: Middleware;
 }
 
-export type Deliver = (load: Load) => Promise<AsyncIterable<Reported>>;
+export type Deliver = (payload: Payload) => Promise<AsyncIterable<Reported>>;
 
 /** How the handoff itself ended: by its last report or by an error, and by neither if the cache answered. */
-type Ending = { result: HandoffResult; event?: Reported; error?: unknown };
+type HandoffEnd = { result: HandoffResult; event?: Reported; error?: unknown };
 
 /** One handoff on its way through the middleware and back. It outlives a connection, to wait through polls. */
-export class Passage {
+export class MiddlewareRun {
   /** Whether the agent works on, to be looked at again. */
   isPaused = false;
-  readonly #options: PassageOptions;
-  readonly #leg: Leg;
-  readonly #gathering: Gathering;
+  readonly #options: MiddlewareOptions;
+  readonly #leg: RunInput;
+  readonly #builder: ResultBuilder;
   readonly #abandoned = new AbortController();
-  readonly #asked = deferred<Load>();
+  readonly #asked = deferred<Payload>();
   readonly #answered = deferred<HandoffResult>();
   readonly #verdict: Promise<HandoffResult>;
   #secrets: string[] = [];
   #isBuffered = false;
   #hasBegun: boolean;
-  #ending: Ending | undefined;
+  #ending: HandoffEnd | undefined;
 
-  constructor(leg: Leg, options: PassageOptions) {
+  constructor(leg: RunInput, options: MiddlewareOptions) {
     const { task, isResumed } = leg;
     this.#options = options;
     this.#leg = leg;
     this.#hasBegun = isResumed;
-    this.#gathering = new Gathering(task, (isResumed ? task.handoff : task.conversation)?.remote);
+    this.#builder = new ResultBuilder(task, (isResumed ? task.handoff : task.conversation)?.remote);
     this.#verdict = this.#run();
   }
 
@@ -70,8 +70,8 @@ export class Passage {
   async *follow(deliver: Deliver, signal: AbortSignal): AsyncGenerator<Reported> {
     this.isPaused = false;
     try {
-      const load = await this.#inTime(Promise.race([this.#asked.promise, this.#verdict.then(() => {})]), signal);
-      if (load) yield* this.#relay(() => deliver(load), signal);
+      const payload = await this.#inTime(Promise.race([this.#asked.promise, this.#verdict.then(() => {})]), signal);
+      if (payload) yield* this.#relay(() => deliver(payload), signal);
       if (!this.isPaused) yield* this.#conclude(await this.#inTime(this.#verdict, signal));
     } finally {
       if (!this.isPaused) this.abandon(signal.reason ?? new WaybillError("CANCELED", "The handoff is over."));
@@ -85,19 +85,19 @@ export class Passage {
   }
 
   async #run(): Promise<HandoffResult> {
-    const { task, agent, load, isResumed } = this.#leg;
+    const { task, agent, payload, isResumed } = this.#leg;
     const { chain, keyring } = this.#options;
     const { id, contextId, root, parent, token, held } = task;
     if (token) this.#secrets = [await keyring.vault.unlock(token)];
     const secrets = [...this.#secrets, ...(held ? await keyring.vault.unlock(held) : [])];
     const target = targetOf(task).agent;
     const handoff: Handoff = {
-      ...structuredClone(requestOf(load.content)),
+      ...structuredClone(requestOf(payload.content)),
       caller: task.owner,
       agent,
       pool: target === agent ? undefined : target,
-      skill: load.offer?.id,
-      isReadOnly: load.offer?.skill.tool?.annotations?.readOnlyHint === true,
+      skill: payload.offer?.id,
+      isReadOnly: payload.offer?.skill.tool?.annotations?.readOnlyHint === true,
       task: { id, contextId, root, parent },
       isAnswer: task.conversation !== undefined && task.turns.length > 1,
       isResumed,
@@ -108,20 +108,20 @@ export class Passage {
 
   /** What lies inside the user's middleware: the boundary, the agent's policy, the cache, and the agent. */
   async #handOff(handoff: Handoff, buffer: boolean, secrets: string[]): Promise<HandoffResult> {
-    const { task, agent, load: given, isResumed, cache } = this.#leg;
-    const { settings, roster } = this.#options;
-    const allowance = isResumed ? undefined : requestAllowance(wayTo(agent, task, roster));
-    const changed = isResumed ? given : changedLoad(given, handoff, settings(), { secrets, allowance });
-    const load = changed === given || task.conversation ? changed : fitted(changed);
+    const { task, agent, payload: given, isResumed, cache } = this.#leg;
+    const { settings, directory } = this.#options;
+    const allowance = isResumed ? undefined : requestAllowance(wayTo(agent, task, directory));
+    const changed = isResumed ? given : changedPayload(given, handoff, settings(), { secrets, allowance });
+    const payload = changed === given || task.conversation ? changed : fitted(changed);
     this.#isBuffered = buffer;
     const send = () => {
-      this.#asked.resolve(load);
+      this.#asked.resolve(payload);
       return this.#answered.promise;
     };
     if (!cache) return send();
-    let permitted: Load["content"];
+    let permitted: Payload["content"];
     try {
-      ({ permitted } = permitFor({ ...load, task, agent }, roster));
+      ({ permitted } = permitFor({ ...payload, task, agent }, directory));
     } catch {
       // The handoff is refused on the usual way, and no stored result may stand in for it.
       return send();
@@ -136,16 +136,16 @@ export class Passage {
     this.#hasBegun = true;
     try {
       for await (const event of await open()) {
-        this.#gathering.add(event);
+        this.#builder.add(event);
         if (event.report.status && isSettled(event.report.status.state)) {
-          this.#ending = { event, result: this.#gathering.result(event.report) };
+          this.#ending = { event, result: this.#builder.result(event.report) };
           break;
         }
         yield this.#isBuffered ? withoutOutput(event) : event;
       }
       this.isPaused = !this.#ending;
     } catch (error) {
-      const isAccepted = this.#gathering.remote?.taskId !== undefined;
+      const isAccepted = this.#builder.remote?.taskId !== undefined;
       this.isPaused = !signal.aborted && isAccepted && hasCode(error, "AGENT_UNREACHABLE", "OUTCOME_UNKNOWN");
       if (signal.aborted || this.isPaused) throw error;
       this.#ending = { error, result: this.#failure(error) };
@@ -155,9 +155,9 @@ export class Passage {
 
   async *#conclude(verdict: HandoffResult): AsyncGenerator<Reported> {
     const { task, agent } = this.#leg;
-    const { settings, roster, keyring, stop, log } = this.#options;
+    const { settings, directory, keyring, stop, log } = this.#options;
     const { result, event, error } = this.#ending ?? {};
-    const { remote, held, findings } = this.#gathering;
+    const { remote, held, findings } = this.#builder;
     const { isSame, report } = this.#blaming(() => {
       if (verdict.state !== STATE.completed && verdict.state !== result?.state) {
         throw new Error("A result is completed, or keeps its state. To fail a handoff, throw a Refusal.");
@@ -188,11 +188,11 @@ export class Passage {
       task: { ...task, held },
       boundary: settings().boundary,
       vault: keyring.vault,
-      allowance: allowanceOnReturn(agent, task, roster),
+      allowance: allowanceOnReturn(agent, task, directory),
       secrets: () => this.#secrets,
       isAgain: true,
     };
-    for await (const cleared of returning([last], way)) {
+    for await (const cleared of stripReports([last], way)) {
       const { metadata } = cleared.report;
       const marked = hit ? { ...metadata, [KEY.cache]: hit.metadata?.[KEY.cache] } : metadata;
       const report = { ...cleared.report, metadata: marked };
@@ -205,7 +205,7 @@ export class Passage {
     const { code, message } = error instanceof WaybillError ? error : new WaybillError("INTERNAL", "It failed.");
     const text = this.#options.settings().boundary.strip(message, { secrets: this.#secrets }).value;
     const state = code === "CANCELED" ? STATE.canceled : STATE.failed;
-    return this.#gathering.result({ status: { state, parts: [{ text }] }, error: { code } });
+    return this.#builder.result({ status: { state, parts: [{ text }] }, error: { code } });
   }
 
   /** Waits for the middleware. The time that the agent takes is not its own. */

@@ -3,14 +3,14 @@ import type { Shelves } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
 import type { Commons } from "../../io/sync.ts";
 import type { Settings } from "../../settings.ts";
-import { type News, type Report, taskOf } from "./reservations.ts";
-import { ReportedSeats } from "./shared-slots.ts";
-import { SeatPlan, type Stay } from "./slot-plan.ts";
+import { type SlotDecisions, type SlotReport, taskOf } from "./reservations.ts";
+import { SharedSlots } from "./shared-slots.ts";
+import { type PlanEntry, SlotPlan } from "./slot-plan.ts";
 import type { Occupancy } from "./slots.ts";
 
 const SEATS = "seat";
 
-export interface NodeSeatsOptions {
+export interface ClusterSlotsOptions {
   settings(): Settings;
   commons: Commons;
   store: Shelves;
@@ -18,20 +18,20 @@ export interface NodeSeatsOptions {
 }
 
 /** One node's seats. The ledger is a shelf, and whichever node reports seats the tasks of all. */
-export class NodeSeats extends ReportedSeats {
-  readonly #options: NodeSeatsOptions;
+export class ClusterSlots extends SharedSlots {
+  readonly #options: ClusterSlotsOptions;
   readonly #counted = new WeakMap<Config, Set<string>>();
   #credits = new Map<string, number>();
-  #deafen: (() => void)[] = [];
+  #unsubscribe: (() => void)[] = [];
 
-  constructor(options: NodeSeatsOptions) {
+  constructor(options: ClusterSlotsOptions) {
     super((message) => options.log("warn", message));
     this.#options = options;
   }
 
   override open(): void {
     const { cluster } = this.#options.commons;
-    this.#deafen = [
+    this.#unsubscribe = [
       cluster.onHint(topicOf(cluster.node), () => this.hasLine && this.report()),
       cluster.onBeat(({ gone, hadLapsed }) => (hadLapsed || (gone.length > 0 && this.hasLine)) && this.report("all")),
     ];
@@ -39,15 +39,15 @@ export class NodeSeats extends ReportedSeats {
   }
 
   override close(): void {
-    for (const deafen of this.#deafen) deafen();
+    for (const unsubscribe of this.#unsubscribe) unsubscribe();
     super.close();
   }
 
   /** The ledger never hears of seats without a limit, so the stored tasks count too. */
   async occupancy(names: string[]): Promise<Occupancy[]> {
     const { commons, store } = this.#options;
-    const [atWork, stays] = await Promise.all([commons.ledgers.atWork(), store.shelf<Stay>(SEATS).all()]);
-    const plan = new SeatPlan(stays);
+    const [atWork, stays] = await Promise.all([commons.ledgers.atWork(), store.shelf<PlanEntry>(SEATS).all()]);
+    const plan = new SlotPlan(stays);
     await this.#strikeStale(plan);
     const tickets = [...plan.stays.values()].map(({ ticket }) => ticket);
     return names.map((name) => {
@@ -66,16 +66,16 @@ export class NodeSeats extends ReportedSeats {
     return counted.has(name);
   }
 
-  protected async send(report: Report): Promise<News> {
+  protected async send(report: SlotReport): Promise<SlotDecisions> {
     const { cluster, ledgers } = this.#options.commons;
     const { news, lucky, credits } = await ledgers.revise(SEATS, async (shelves) => {
-      const shelf = shelves.shelf<Stay>(SEATS);
+      const shelf = shelves.shelf<PlanEntry>(SEATS);
       const before = await shelf.all();
-      const plan = new SeatPlan(before);
+      const plan = new SlotPlan(before);
       const newcomers = plan.read(cluster.node, report);
       await this.#strikeStale(plan);
       const credits = new Map(this.#credits);
-      const outcome = plan.seat(cluster.node, newcomers, credits);
+      const outcome = plan.assign(cluster.node, newcomers, credits);
       for (const id of before.keys()) if (!plan.stays.has(id)) await shelf.delete(id);
       for (const [id, stay] of plan.stays) if (stay !== before.get(id)) await shelf.put(id, stay);
       return { ...outcome, credits };
@@ -86,7 +86,7 @@ export class NodeSeats extends ReportedSeats {
   }
 
   /** An ended task's seat is free before its node says so. A dead node's is not, while the agent has the work. */
-  async #strikeStale(plan: SeatPlan): Promise<void> {
+  async #strikeStale(plan: SlotPlan): Promise<void> {
     const { cluster, ledgers } = this.#options.commons;
     const theirs = [...plan.stays.values()].filter(({ node }) => node !== cluster.node);
     const phases = await ledgers.phases(theirs.flatMap(({ ticket }) => ("path" in ticket ? taskOf(ticket) : [])));

@@ -1,18 +1,18 @@
 /** Who works where, and who waits. It knows agents only as the trees that it is shown. */
 
 import type { STRATEGIES } from "../../config/sections/scheduling.ts";
-import type { Occupancy, Seating } from "./slots.ts";
+import type { Occupancy, Slots } from "./slots.ts";
 
 /** An agent, or a pool with those of its members that a task may go to. */
-export interface Choice {
+export interface Candidate {
   name: string;
   weight: number;
   maxConcurrent?: number;
   strategy?: (typeof STRATEGIES)[number];
-  members?: Choice[];
+  members?: Candidate[];
 }
 
-export interface Claim {
+export interface Waiter {
   task: string;
   /** The agent or pool that it waits for. */
   queue: string;
@@ -22,22 +22,22 @@ export interface Claim {
   key: string;
   /** It is turned away if this many wait in its queue already. */
   mostWaiting?: number;
-  choices(): Choice;
+  choices(): Candidate;
   onWait(): void;
   onRefused(): void;
-  onSeated(path: string[]): void;
+  onGranted(path: string[]): void;
 }
 
-export class Seats implements Seating {
+export class LocalSlots implements Slots {
   /** For each seated task, the pools that it went through, and last its agent. */
   readonly #paths = new Map<string, string[]>();
   readonly #loads = new Map<string, number>();
   /** For smooth weighted round-robin: how far each member of each pool is behind its share. */
   readonly #credits: Map<string, number>;
   readonly #queues = new Map<string, number>();
-  readonly #claims = new Map<string, Claim>();
+  readonly #claims = new Map<string, Waiter>();
   /** By rank. */
-  #line: Claim[] = [];
+  #line: Waiter[] = [];
 
   constructor(credits = new Map<string, number>()) {
     this.#credits = credits;
@@ -55,12 +55,12 @@ export class Seats implements Seating {
     return this.#paths.has(task);
   }
 
-  take(task: string, choices: Choice): string | undefined {
-    return this.seat(task, choices)?.at(-1);
+  take(task: string, choices: Candidate): string | undefined {
+    return this.assign(task, choices)?.at(-1);
   }
 
   /** Seats a task if there is room, and gives its path. */
-  seat(task: string, choices: Choice): string[] | undefined {
+  assign(task: string, choices: Candidate): string[] | undefined {
     if (!this.#hasRoom(choices)) return undefined;
     const path = this.#choose(choices);
     this.occupy(task, path);
@@ -72,7 +72,7 @@ export class Seats implements Seating {
     for (const name of path) add(this.#loads, name, 1);
   }
 
-  wait(claim: Claim): void {
+  wait(claim: Waiter): void {
     if (this.#waiting(claim.queue) >= (claim.mostWaiting ?? Infinity)) {
       claim.onRefused();
       return;
@@ -98,11 +98,11 @@ export class Seats implements Seating {
     if (!this.hasLine) return;
     const stuck = new Set<string>();
     for (const claim of this.#line.slice()) {
-      const path = stuck.has(claim.key) ? undefined : this.seat(claim.task, claim.choices());
+      const path = stuck.has(claim.key) ? undefined : this.assign(claim.task, claim.choices());
       if (path === undefined) stuck.add(claim.key);
       else {
         this.#remove(claim);
-        claim.onSeated(path);
+        claim.onGranted(path);
       }
     }
   }
@@ -115,26 +115,26 @@ export class Seats implements Seating {
     return this.#queues.get(queue) ?? 0;
   }
 
-  #remove(claim: Claim): void {
+  #remove(claim: Waiter): void {
     this.#claims.delete(claim.task);
     this.#line.splice(this.#line.indexOf(claim), 1);
     add(this.#queues, claim.queue, -1);
   }
 
-  #hasRoom({ name, maxConcurrent = Infinity, members }: Choice): boolean {
+  #hasRoom({ name, maxConcurrent = Infinity, members }: Candidate): boolean {
     return this.#load(name) < maxConcurrent && (members?.some((member) => this.#hasRoom(member)) ?? true);
   }
 
-  #choose({ name, strategy, members }: Choice): string[] {
+  #choose({ name, strategy, members }: Candidate): string[] {
     if (!members) return [name];
     const free = members.filter((member) => this.#hasRoom(member));
-    const shareOf = (member: Choice) => this.#load(member.name) / member.weight;
+    const shareOf = (member: Candidate) => this.#load(member.name) / member.weight;
     const least = Math.min(...free.map(shareOf));
     const candidates = strategy === "least-connections" ? free.filter((member) => shareOf(member) === least) : free;
 
-    const weightOf = (member: Choice) => (strategy === "weighted" ? member.weight : 1);
-    const keyOf = (member: Choice) => `${name}/${member.name}`;
-    const creditOf = (member: Choice) => this.#credits.get(keyOf(member)) ?? 0;
+    const weightOf = (member: Candidate) => (strategy === "weighted" ? member.weight : 1);
+    const keyOf = (member: Candidate) => `${name}/${member.name}`;
+    const creditOf = (member: Candidate) => this.#credits.get(keyOf(member)) ?? 0;
     for (const member of candidates) add(this.#credits, keyOf(member), weightOf(member));
     const chosen = candidates.reduce((best, member) => (creditOf(member) > creditOf(best) ? member : best));
     add(this.#credits, keyOf(chosen), -candidates.reduce((sum, member) => sum + weightOf(member), 0));

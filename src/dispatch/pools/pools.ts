@@ -1,12 +1,12 @@
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Roster } from "../../agents/directory.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Health } from "../../agents/entry.ts";
 import type { Settings } from "../../settings.ts";
 import { type Target, type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { Breakers } from "./breaker.ts";
-import type { Choice } from "./local-slots.ts";
-import type { Occupancy, Seating } from "./slots.ts";
+import type { Candidate } from "./local-slots.ts";
+import type { Occupancy, Slots } from "./slots.ts";
 
 /** Health and settings change without a seat coming free, so those who wait look again this often. */
 const RECHECK_MS = 500;
@@ -28,8 +28,8 @@ export interface Usage extends Occupancy {
 /** Gives each task an agent with room for it. An agent that is called directly is a pool of one. */
 export class Pools {
   readonly #settings: () => Settings;
-  readonly #roster: Roster;
-  readonly #seats: Seating;
+  readonly #directory: AgentDirectory;
+  readonly #slots: Slots;
   readonly #breakers = new Breakers();
   /** For each seated task, the number of the handoff that its seat is for. */
   readonly #handoffs = new Map<string, number>();
@@ -37,10 +37,10 @@ export class Pools {
   readonly #reviews = new Map<string, () => void>();
   #recheck: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(settings: () => Settings, roster: Roster, seats: Seating) {
+  constructor(settings: () => Settings, directory: AgentDirectory, slots: Slots) {
     this.#settings = settings;
-    this.#roster = roster;
-    this.#seats = seats;
+    this.#directory = directory;
+    this.#slots = slots;
   }
 
   /** The agent for a task's next handoff, once it has room. The seat is the task's until `observe` sees it done. */
@@ -61,7 +61,7 @@ export class Pools {
     this.#release(id);
     const refusal = this.#refusal(task);
     if (refusal) throw refusal;
-    const agent = this.#seats.take(id, choices());
+    const agent = this.#slots.take(id, choices());
     if (agent !== undefined) return seated(agent);
 
     return new Promise((resolve, reject) => {
@@ -76,7 +76,7 @@ export class Pools {
         const stranded = this.#refusal(task);
         if (stranded) sendAway(stranded);
       });
-      this.#seats.wait({
+      this.#slots.wait({
         task: id,
         queue: target.agent,
         // A step of priority is worth a fixed wait, so whatever waits long enough is first in the end.
@@ -87,7 +87,7 @@ export class Pools {
         choices,
         onWait,
         onRefused: () => sendAway(queueFull(target.agent, limits.queue)),
-        onSeated(path) {
+        onGranted(path) {
           signal.removeEventListener("abort", giveUp);
           resolve(seated(path.at(-1) ?? target.agent));
         },
@@ -100,13 +100,13 @@ export class Pools {
   update(left: readonly string[]): void {
     for (const name of left) this.#breakers.reset(name);
     for (const review of this.#reviews.values()) review();
-    this.#seats.advance();
+    this.#slots.advance();
   }
 
   /** An agent's health, counting its tasks too: it may answer for its card and still fail them all. */
   health(name: string): Health | { state: "tripped"; problem: string } {
-    const health = this.#roster.health(name);
-    const up = this.#roster.members(name).filter((member) => this.#roster.health(member).state === "up");
+    const health = this.#directory.health(name);
+    const up = this.#directory.members(name).filter((member) => this.#directory.health(member).state === "up");
     if (health.state !== "up" || !up.every((member) => this.#breakers.isTripped(member))) return health;
     return { state: "tripped", problem: `${name} answers, but its latest tasks failed (health.failures).` };
   }
@@ -124,8 +124,8 @@ export class Pools {
     }
     const { id, phase, handoff } = task;
     const isWithAgent = phase === "sent" || phase === "polling";
-    if (handoff && isWithAgent && !this.#seats.has(id)) {
-      this.#seats.occupy(id, [...new Set([targetOf(task).agent, handoff.agent])]);
+    if (handoff && isWithAgent && !this.#slots.has(id)) {
+      this.#slots.occupy(id, [...new Set([targetOf(task).agent, handoff.agent])]);
       this.#handoffs.set(id, handoff.number);
     }
     const isDone = handoff !== undefined && !handoff.isOpen && this.#handoffs.get(id) === handoff.number;
@@ -136,7 +136,7 @@ export class Pools {
 
   /** For each agent or pool, in the order given. */
   async usage(names: string[]): Promise<Usage[]> {
-    const counts = await this.#seats.occupancy(names);
+    const counts = await this.#slots.occupancy(names);
     return names.map((name, at) => ({
       running: 0,
       waiting: 0,
@@ -158,18 +158,18 @@ export class Pools {
   #faulted(agent: string): void {
     const health = this.#settings().config.agents.get(agent)?.health;
     if (health) this.#breakers.faulted(agent, health, Date.now());
-    this.#roster.check(agent);
+    this.#directory.check(agent);
   }
 
   #release(id: string): void {
     this.#handoffs.delete(id);
     this.#reviews.delete(id);
-    this.#seats.leave(id);
+    this.#slots.leave(id);
   }
 
   /** The members that have a skill. One that has never answered has none that we know of. */
   #able({ agent, skill }: Target): string[] {
-    const { catalog } = this.#roster;
+    const { catalog } = this.#directory;
     return this.#members(agent).filter((member) => {
       const listing = catalog.get(member);
       return listing?.profile && (skill === undefined || listing.offer(skill));
@@ -184,7 +184,7 @@ export class Pools {
     const able = this.#able(target);
     const wishes = [
       (member: string) => !task.tries?.members.includes(member),
-      (member: string) => this.#roster.health(member).state !== "down",
+      (member: string) => this.#directory.health(member).state !== "down",
       (member: string) => this.#breakers.admits(member, now),
       (member: string) => member === pinned,
     ];
@@ -193,7 +193,7 @@ export class Pools {
   }
 
   /** `bound` is the agent that has asked the task a question. The answer goes there, even if it has left the pool. */
-  #tree(name: string, eligible: Set<string>, bound?: string): Choice {
+  #tree(name: string, eligible: Set<string>, bound?: string): Candidate {
     const { pool, strategy, weight = 1, maxConcurrent } = this.#settings().config.agents.get(name) ?? {};
     const open = () => pool?.filter((member) => this.#members(member).some((leaf) => eligible.has(leaf)));
     const members = bound === undefined ? open() : bound === name ? undefined : [bound];
@@ -211,8 +211,8 @@ export class Pools {
   #keepLooking(): void {
     this.#recheck ??= setTimeout(() => {
       this.#recheck = undefined;
-      this.#seats.advance();
-      if (this.#seats.hasLine) this.#keepLooking();
+      this.#slots.advance();
+      if (this.#slots.hasLine) this.#keepLooking();
     }, RECHECK_MS);
   }
 }

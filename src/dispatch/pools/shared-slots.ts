@@ -1,26 +1,33 @@
 import { messageOf } from "../../../protocol/errors.ts";
-import { type Choice, type Claim, Seats } from "./local-slots.ts";
-import { type News, newTicketId, RECONCILE_MS, type Report, type Ticket, type WaitingTicket } from "./reservations.ts";
-import type { Occupancy, Seating } from "./slots.ts";
+import { type Candidate, LocalSlots, type Waiter } from "./local-slots.ts";
+import {
+  newReservationId,
+  RECONCILE_MS,
+  type Reservation,
+  type SlotDecisions,
+  type SlotReport,
+  type WaitingReservation,
+} from "./reservations.ts";
+import type { Occupancy, Slots } from "./slots.ts";
 
-interface Waiter {
-  claim: Claim;
-  ticket: WaitingTicket;
+interface Pending {
+  claim: Waiter;
+  ticket: WaitingReservation;
   /** Whether it has been told to wait, after which it can't be refused. */
   isInLine: boolean;
 }
 
 /** The seats of one process among several. It gives those that nobody counts itself, and gets the others from a ledger. */
-export abstract class ReportedSeats implements Seating {
+export abstract class SharedSlots implements Slots {
   readonly #warn: (message: string) => void;
   /** Every seat that our tasks have, whoever gave it. */
-  readonly #seats = new Seats();
+  readonly #slots = new LocalSlots();
   /** By task. */
-  readonly #tickets = new Map<string, Ticket>();
+  readonly #tickets = new Map<string, Reservation>();
   /** By ticket. */
-  readonly #waiters = new Map<string, Waiter>();
+  readonly #waiters = new Map<string, Pending>();
   /** By ticket, what the ledger has yet to hear. Nothing stands for one that was given up. */
-  readonly #changes = new Map<string, Ticket | undefined>();
+  readonly #changes = new Map<string, Reservation | undefined>();
   #owes: "changes" | "all" | undefined = "all";
   #isOpen = false;
   #isReporting = false;
@@ -36,34 +43,34 @@ export abstract class ReportedSeats implements Seating {
   protected abstract isCounted(name: string): boolean;
 
   /** Gives nothing if the ledger did not read the report, and wants a whole one. */
-  protected abstract send(report: Report): Promise<News | undefined>;
+  protected abstract send(report: SlotReport): Promise<SlotDecisions | undefined>;
 
   get hasLine(): boolean {
     return this.#waiters.size > 0;
   }
 
   has(task: string): boolean {
-    return this.#seats.has(task);
+    return this.#slots.has(task);
   }
 
-  take(task: string, choices: Choice): string | undefined {
-    return this.#needsLedger(choices) ? undefined : this.#seats.take(task, choices);
+  take(task: string, choices: Candidate): string | undefined {
+    return this.#needsLedger(choices) ? undefined : this.#slots.take(task, choices);
   }
 
   occupy(task: string, path: string[]): void {
-    this.#seats.occupy(task, path);
-    if (path.some((name) => this.isCounted(name))) this.#hold(task, { id: newTicketId(task), path });
+    this.#slots.occupy(task, path);
+    if (path.some((name) => this.isCounted(name))) this.#hold(task, { id: newReservationId(task), path });
   }
 
-  wait(claim: Claim): void {
+  wait(claim: Waiter): void {
     const { task, queue, rank, mostWaiting } = claim;
-    const ticket = { id: newTicketId(task), queue, rank, mostWaiting, choices: claim.choices() };
+    const ticket = { id: newReservationId(task), queue, rank, mostWaiting, choices: claim.choices() };
     this.#waiters.set(ticket.id, { claim, ticket, isInLine: false });
     this.#hold(task, ticket);
   }
 
   leave(task: string): void {
-    this.#seats.leave(task);
+    this.#slots.leave(task);
     const ticket = this.#tickets.get(task);
     if (!ticket) return;
     this.#tickets.delete(task);
@@ -73,7 +80,7 @@ export abstract class ReportedSeats implements Seating {
   }
 
   advance(): void {
-    const byKey = new Map<string, Choice>();
+    const byKey = new Map<string, Candidate>();
     for (const { claim, ticket } of this.#waiters.values()) {
       const choices = byKey.get(claim.key) ?? claim.choices();
       byKey.set(claim.key, choices);
@@ -86,7 +93,7 @@ export abstract class ReportedSeats implements Seating {
   /** This process's share of `occupancy`. */
   async count(names: string[]): Promise<Occupancy[]> {
     const lines = this.#lines();
-    const seated = await this.#seats.occupancy(names);
+    const seated = await this.#slots.occupancy(names);
     return names.map((name, at) => ({ running: seated[at]?.running ?? 0, waiting: lines.get(name) ?? 0 }));
   }
 
@@ -107,11 +114,11 @@ export abstract class ReportedSeats implements Seating {
     if (this.#isOpen && !this.#isReporting) void this.#keepReporting();
   }
 
-  #needsLedger({ name, members }: Choice): boolean {
+  #needsLedger({ name, members }: Candidate): boolean {
     return this.isCounted(name) || (members?.some((member) => this.#needsLedger(member)) ?? false);
   }
 
-  #hold(task: string, ticket: Ticket): void {
+  #hold(task: string, ticket: Reservation): void {
     this.#tickets.set(task, ticket);
     this.#changes.set(ticket.id, ticket);
     this.report();
@@ -143,15 +150,15 @@ export abstract class ReportedSeats implements Seating {
     else this.#owes = "all";
   }
 
-  #hear({ seated, refused }: News, reported: Ticket[]): void {
+  #hear({ seated, refused }: SlotDecisions, reported: Reservation[]): void {
     for (const ticket of seated) {
       const claim = this.#waiters.get(ticket.id)?.claim;
       // A task that has left meanwhile gives the seat up in the next report.
       if (!claim) continue;
       this.#waiters.delete(ticket.id);
       this.#tickets.set(claim.task, ticket);
-      this.#seats.occupy(claim.task, ticket.path);
-      claim.onSeated(ticket.path);
+      this.#slots.occupy(claim.task, ticket.path);
+      claim.onGranted(ticket.path);
     }
     for (const id of refused) this.#waiters.get(id)?.claim.onRefused();
     for (const { id } of reported) this.#lineUp(this.#waiters.get(id));
@@ -172,7 +179,7 @@ export abstract class ReportedSeats implements Seating {
     }
   }
 
-  #lineUp(waiter: Waiter | undefined): void {
+  #lineUp(waiter: Pending | undefined): void {
     if (!waiter || waiter.isInLine) return;
     waiter.isInLine = true;
     waiter.ticket.mostWaiting = undefined;

@@ -1,27 +1,34 @@
-import { Seats } from "./local-slots.ts";
-import { type News, type Report, type SeatedTicket, type Ticket, taskOf, type WaitingTicket } from "./reservations.ts";
+import { LocalSlots } from "./local-slots.ts";
+import {
+  type HeldReservation,
+  type Reservation,
+  type SlotDecisions,
+  type SlotReport,
+  taskOf,
+  type WaitingReservation,
+} from "./reservations.ts";
 
-export interface Stay {
+export interface PlanEntry {
   node: string;
-  ticket: Ticket;
+  ticket: Reservation;
 }
 
 /** The tickets of all nodes, as one report changes them. A stay that changes is replaced. */
-export class SeatPlan {
+export class SlotPlan {
   /** By ticket. */
-  readonly stays: Map<string, Stay>;
+  readonly stays: Map<string, PlanEntry>;
 
-  constructor(stored: ReadonlyMap<string, Stay>) {
+  constructor(stored: ReadonlyMap<string, PlanEntry>) {
     this.stays = new Map(stored);
   }
 
   /** Takes in a node's report, and gives the tickets of it that may still be turned away. */
-  read(node: string, { tickets, left }: Report): WaitingTicket[] {
+  read(node: string, { tickets, left }: SlotReport): WaitingReservation[] {
     const kept = new Set(tickets.map(({ id }) => id));
     const omitted = () => [...this.stays].flatMap(([id, stay]) => (stay.node === node && !kept.has(id) ? id : []));
     for (const id of left ?? omitted()) this.stays.delete(id);
 
-    const newcomers: WaitingTicket[] = [];
+    const newcomers: WaitingReservation[] = [];
     for (const ticket of tickets) {
       const known = this.stays.get(ticket.id)?.ticket;
       const current = "path" in ticket ? ticket : admitted(ticket);
@@ -34,7 +41,7 @@ export class SeatPlan {
   }
 
   /** Passes a dead node's seat to whoever has taken over its task. Only the old path has the pools in between. */
-  bequeath({ id, path }: SeatedTicket): void {
+  bequeath({ id, path }: HeldReservation): void {
     const task = taskOf({ id, path });
     const heir = [...this.stays.values()].find(({ ticket }) => ticket.id !== id && taskOf(ticket) === task);
     if (!heir) return;
@@ -46,36 +53,40 @@ export class SeatPlan {
   }
 
   /** Seats those who wait, and then one node's newcomers. Gives that node's news, and the nodes that got a seat. */
-  seat(node: string, newcomers: WaitingTicket[], credits: Map<string, number>): { news: News; lucky: Set<string> } {
-    const seats = new Seats(credits);
+  assign(
+    node: string,
+    newcomers: WaitingReservation[],
+    credits: Map<string, number>,
+  ): { news: SlotDecisions; lucky: Set<string> } {
+    const slots = new LocalSlots(credits);
     const lucky = new Set<string>();
     const refused: string[] = [];
-    const give = (to: string, ticket: SeatedTicket) => {
+    const give = (to: string, ticket: HeldReservation) => {
       this.stays.set(ticket.id, { node: to, ticket });
       lucky.add(to);
     };
-    const lineUp = (owner: string, ticket: WaitingTicket) => {
+    const lineUp = (owner: string, ticket: WaitingReservation) => {
       const { id, choices, ...place } = ticket;
-      seats.wait({
+      slots.wait({
         ...place,
         task: id,
         key: JSON.stringify(choices),
         choices: () => choices,
         onWait: () => this.stays.has(id) || this.stays.set(id, { node: owner, ticket: admitted(ticket) }),
         onRefused: () => refused.push(id),
-        onSeated: (path) => give(owner, { id, path }),
+        onGranted: (path) => give(owner, { id, path }),
       });
     };
 
     // In the order of the line, so that each joins at its end.
-    const rankOf = ({ ticket }: Stay) => ("rank" in ticket ? ticket.rank : 0);
+    const rankOf = ({ ticket }: PlanEntry) => ("rank" in ticket ? ticket.rank : 0);
     for (const { node: owner, ticket } of [...this.stays.values()].sort((a, b) => rankOf(a) - rankOf(b))) {
-      if ("path" in ticket) seats.occupy(ticket.id, ticket.path);
+      if ("path" in ticket) slots.occupy(ticket.id, ticket.path);
       else lineUp(owner, ticket);
     }
-    seats.advance();
+    slots.advance();
     for (const ticket of newcomers) {
-      const path = seats.seat(ticket.id, ticket.choices);
+      const path = slots.assign(ticket.id, ticket.choices);
       if (path) give(node, { id: ticket.id, path });
       else lineUp(node, ticket);
     }
@@ -84,6 +95,6 @@ export class SeatPlan {
   }
 }
 
-function admitted(ticket: WaitingTicket): WaitingTicket {
+function admitted(ticket: WaitingReservation): WaitingReservation {
   return { ...ticket, mostWaiting: undefined };
 }

@@ -1,4 +1,4 @@
-import type { Choice, Claim } from "./local-slots.ts";
+import type { Candidate, Waiter } from "./local-slots.ts";
 
 export interface Occupancy {
   running: number;
@@ -6,16 +6,16 @@ export interface Occupancy {
 }
 
 /** Where pools keep their seats. `Seats` keeps them in this process; a platform with several may share them. */
-export interface Seating {
+export interface Slots {
   /** Whether one of our own tasks waits. */
   readonly hasLine: boolean;
   has(task: string): boolean;
   /** Seats a task if it can at once, and gives its agent. */
-  take(task: string, choices: Choice): string | undefined;
+  take(task: string, choices: Candidate): string | undefined;
   /** Seats a task that is at work already, room or not. */
   occupy(task: string, path: string[]): void;
   /** For a task that `take` did not seat. Its claim hears what becomes of it, now or later. */
-  wait(claim: Claim): void;
+  wait(claim: Waiter): void;
   /** Frees a task's seat, or its place in line. */
   leave(task: string): void;
   /** Looks at the choices of those who wait again. */

@@ -5,14 +5,21 @@ import { valueAt } from "../../../protocol/json.ts";
 import { httpStatusOf, idOf, parseRequest, type RpcId } from "../../../protocol/jsonrpc.ts";
 import { askedVersion } from "../cards.ts";
 import { readJson } from "../http/body.ts";
-import { agentOf, callerOf, type Door, expectMethod, publicError, type Visit } from "../http/request-context.ts";
+import {
+  agentOf,
+  callerOf,
+  type Door,
+  expectMethod,
+  publicError,
+  type RequestContext,
+} from "../http/request-context.ts";
 import { json, refusalHeaders } from "../http/respond.ts";
-import { type Envelope, type Operation, perform } from "./call.ts";
+import { type A2aOperation, type Envelope, perform } from "./call.ts";
 import { LEGACY_OPERATIONS, OPERATIONS } from "./operations.ts";
 
-export type Methods = Record<A2aVersion, ReadonlyMap<string, Operation>>;
+export type RpcMethods = Record<A2aVersion, ReadonlyMap<string, A2aOperation>>;
 
-const METHODS: Methods = {
+const METHODS: RpcMethods = {
   "1.0": new Map(Object.entries(OPERATIONS)),
   "0.3": new Map(Object.entries(LEGACY_OPERATIONS)),
 };
@@ -22,28 +29,28 @@ const LEGACY_STREAMS: unknown[] = ["message/stream", "tasks/resubscribe"];
 
 /** A2A 1.0 and 0.3 over JSON-RPC. */
 export const jsonRpcDoor: Door = {
-  async serve(visit) {
-    expectMethod(visit.c, "POST");
-    callerOf(visit);
-    agentOf(visit);
-    return answerRpc(visit, await readJson(visit), METHODS);
+  async serve(request) {
+    expectMethod(request.c, "POST");
+    callerOf(request);
+    agentOf(request);
+    return answerRpc(request, await readJson(request), METHODS);
   },
   refuse: (error) => refuse(error, null),
 };
 
-export async function answerRpc(visit: Visit, body: unknown, methods: Methods): Promise<Response> {
+export async function answerRpc(request: RequestContext, body: unknown, methods: RpcMethods): Promise<Response> {
   try {
     const { method, params } = parseRequest(body);
     // No version means 0.3 (§3.6.2), but the two share no method name, so one of 1.0 can only mean 1.0.
-    const version = parseVersion(askedVersion(visit.c)) ?? (/^[A-Z]/.test(method) ? "1.0" : "0.3");
+    const version = parseVersion(askedVersion(request.c)) ?? (/^[A-Z]/.test(method) ? "1.0" : "0.3");
     const operation = methods[version].get(method);
     if (!operation) {
       const known = [...methods[version].keys()].join(", ");
       throw new WaybillError("METHOD_NOT_FOUND", `A2A ${version} has no such method. It has ${known}.`);
     }
-    return await perform(operation, { visit, version, params }, envelopeFor(idOf(body)));
+    return await perform(operation, { request, version, params }, envelopeFor(idOf(body)));
   } catch (error) {
-    const refusal = publicError(visit, error);
+    const refusal = publicError(request, error);
     const wantsStream = LEGACY_STREAMS.includes(valueAt(body, ["method"])) && httpStatusOf(refusal) === 200;
     return wantsStream ? refuseAsEvent(refusal, idOf(body)) : refuse(refusal, idOf(body));
   }

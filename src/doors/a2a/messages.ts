@@ -7,27 +7,27 @@ import { lockTarget } from "../../reporting/push/targets.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { ViewOptions } from "../../tasks/view.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import { agentOf, callerOf, senderOf, type Visit } from "../http/request-context.ts";
-import { type Call, paramsOf } from "./call.ts";
+import { agentOf, callerOf, type RequestContext, senderOf } from "../http/request-context.ts";
+import { type OperationCall, paramsOf } from "./call.ts";
 import { Feed } from "./feed.ts";
 
-export async function sendMessage(call: Call): Promise<StreamResponse> {
+export async function sendMessage(call: OperationCall): Promise<StreamResponse> {
   const { watch, configuration } = await submit(call);
   if (configuration.returnImmediately) watch.close();
-  return replyOf(call.visit, await watch.settled(), configuration);
+  return replyOf(call.request, await watch.settled(), configuration);
 }
 
-export async function sendStreamingMessage(call: Call): Promise<Feed<StreamResponse>> {
+export async function sendStreamingMessage(call: OperationCall): Promise<Feed<StreamResponse>> {
   const { watch, configuration } = await submit(call);
   // A repeated message may find its turn over already.
   if (isSettled(watch.task.status.state)) watch.close();
-  return feedOf(call.visit, watch, configuration);
+  return feedOf(call.request, watch, configuration);
 }
 
 /** On a task that waits for its caller, the stream stays open for the next turn. */
-export async function subscribeToTask(call: Call): Promise<Feed<StreamResponse>> {
-  const { visit } = call;
-  const watch = await visit.core.tasks.watch(callerOf(visit), paramsOf(call, taskRequest).id);
+export async function subscribeToTask(call: OperationCall): Promise<Feed<StreamResponse>> {
+  const { request } = call;
+  const watch = await request.core.tasks.watch(callerOf(request), paramsOf(call, taskRequest).id);
   // Refusing is a rule of 1.0. A 0.3 client that reconnects just too late expects the task as it ended.
   if (watch.task.phase === "ended" && call.version === "1.0") {
     throw new WaybillError(
@@ -35,17 +35,17 @@ export async function subscribeToTask(call: Call): Promise<Feed<StreamResponse>>
       "The task has ended, so there is nothing to follow. Get it instead.",
     );
   }
-  closeOnLeaving(visit, watch);
-  return feedOf(visit, watch, {});
+  closeOnLeaving(request, watch);
+  return feedOf(request, watch, {});
 }
 
-async function submit(call: Call) {
-  const { visit, version } = call;
+async function submit(call: OperationCall) {
+  const { request, version } = call;
   const { message, configuration = {}, metadata } = paramsOf(call, sendMessageRequest);
   const push = configuration.taskPushNotificationConfig;
-  const watch = await visit.core.tasks.send({
-    ...senderOf(visit),
-    agent: agentOf(visit),
+  const watch = await request.core.tasks.send({
+    ...senderOf(request),
+    agent: agentOf(request),
     messageId: message.messageId,
     contextId: message.contextId,
     taskId: message.taskId,
@@ -53,33 +53,33 @@ async function submit(call: Call) {
     metadata: metadata ? { ...metadata, ...message.metadata } : message.metadata,
     extensions: message.extensions,
     acceptedOutputModes: configuration.acceptedOutputModes,
-    push: push && (await lockTarget(visit.core, push, version)),
+    push: push && (await lockTarget(request.core, push, version)),
   });
-  closeOnLeaving(visit, watch);
+  closeOnLeaving(request, watch);
   return { watch, configuration };
 }
 
 /** A caller that leaves lets go of the task, which goes on (§3.5.2). */
-function closeOnLeaving({ c }: Visit, watch: Watch): void {
+function closeOnLeaving({ c }: RequestContext, watch: Watch): void {
   const { signal } = c.req.raw;
   if (signal.aborted) watch.close();
   else signal.addEventListener("abort", () => watch.close(), { once: true });
 }
 
 /** The task, or the bare message that its agent answered with. */
-async function replyOf({ core }: Visit, record: TaskRecord, options: ViewOptions): Promise<StreamResponse> {
+async function replyOf({ core }: RequestContext, record: TaskRecord, options: ViewOptions): Promise<StreamResponse> {
   const task = await core.tasks.show(record, options);
   const reply = record.direct && task.status.message;
   return reply ? { message: { ...reply, metadata: { ...reply.metadata, ...task.metadata } } } : { task };
 }
 
 /** The task as it stands, then its updates until it ends or asks. */
-function feedOf(visit: Visit, watch: Watch, options: ViewOptions): Feed<StreamResponse> {
+function feedOf(request: RequestContext, watch: Watch, options: ViewOptions): Feed<StreamResponse> {
   const events = async function* () {
     try {
-      yield await replyOf(visit, watch.task, options);
+      yield await replyOf(request, watch.task, options);
       for await (const step of watch) {
-        yield await visit.core.tasks.showStep(step);
+        yield await request.core.tasks.showStep(step);
         if ("status" in step.update && isSettled(step.update.status.state)) return;
       }
     } finally {

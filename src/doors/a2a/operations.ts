@@ -8,12 +8,12 @@ import {
 } from "../../../protocol/a2a/legacy-requests.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import { extendedCard } from "../cards.ts";
-import type { Call, Operation } from "./call.ts";
+import type { A2aOperation, OperationCall } from "./call.ts";
 import { sendMessage, sendStreamingMessage, subscribeToTask } from "./messages.ts";
 import { createPushConfig, deletePushConfig, getPushConfig, listPushConfigs } from "./push-configs.ts";
 import { cancelTask, getTask, listTasks } from "./tasks.ts";
 
-const getExtendedCard: Operation = ({ visit, version }) => extendedCard(visit, version);
+const getExtendedCard: A2aOperation = ({ request, version }) => extendedCard(request, version);
 
 export const OPERATIONS = {
   SendMessage: sendMessage,
@@ -27,7 +27,7 @@ export const OPERATIONS = {
   ListTaskPushNotificationConfigs: listPushConfigs,
   DeleteTaskPushNotificationConfig: deletePushConfig,
   GetExtendedAgentCard: getExtendedCard,
-} satisfies Record<string, Operation>;
+} satisfies Record<string, A2aOperation>;
 
 const unchanged = (params: JsonObject) => params;
 
@@ -44,12 +44,12 @@ export const LEGACY_OPERATIONS = {
   ),
   "tasks/pushNotificationConfig/delete": translated(pushIdsFromLegacy, deletePushConfig, () => null),
   "agent/getAuthenticatedExtendedCard": getExtendedCard,
-} satisfies Record<string, Operation>;
+} satisfies Record<string, A2aOperation>;
 
 function translated<T>(
   read: (params: JsonObject) => JsonObject,
-  operation: (call: Call) => Promise<T>,
+  operation: (call: OperationCall) => Promise<T>,
   write: (result: T) => unknown,
-): Operation {
+): A2aOperation {
   return async (call) => write(await operation({ ...call, params: read(call.params) }));
 }

@@ -13,10 +13,10 @@ import { answerRpc } from "./json-rpc.ts";
 import { OPERATIONS } from "./operations.ts";
 import { subscribeByTicket, TICKETED_METHODS } from "./ticketed.ts";
 
-type Name = keyof typeof OPERATIONS;
+type OperationName = keyof typeof OPERATIONS;
 
 /** Each resource's operations by HTTP method (§11.3). The prose subscribes by POST, and the proto by GET. */
-const RESOURCES: Record<string, Record<string, Name>> = {
+const RESOURCES: Record<string, Record<string, OperationName>> = {
   "/message:send": { POST: "SendMessage" },
   "/message:stream": { POST: "SendStreamingMessage" },
   "/tasks": { GET: "ListTasks" },
@@ -35,7 +35,7 @@ const RESOURCES: Record<string, Record<string, Name>> = {
 };
 
 /** The rest have all that they need in their URL, and clients send them with a body or without. */
-const WITH_BODY: Name[] = ["SendMessage", "SendStreamingMessage", "CreateTaskPushNotificationConfig"];
+const WITH_BODY: OperationName[] = ["SendMessage", "SendStreamingMessage", "CreateTaskPushNotificationConfig"];
 
 /** Any path may begin with a tenant, which means nothing to us. A reading without one comes first. */
 const ROUTES = ["", "/[^/]+"].flatMap((tenant) =>
@@ -47,26 +47,26 @@ const ROUTES = ["", "/[^/]+"].flatMap((tenant) =>
 
 /** A2A 1.0 over HTTP+JSON, on a route that ends in `/*`. */
 export const restDoor: Door = {
-  async serve(visit) {
-    const { c } = visit;
+  async serve(request) {
+    const { c } = request;
     const isTicketed = c.req.query("ticket") !== undefined && c.req.path.endsWith(":subscribe");
     if (!isTicketed) {
-      callerOf(visit);
-      agentOf(visit);
+      callerOf(request);
+      agentOf(request);
     } else if (c.req.method === "POST") {
-      const body = await readJson(visit, { ifEmpty: {} });
-      if (isObject(body) && "jsonrpc" in body) return answerRpc(visit, body, TICKETED_METHODS);
+      const body = await readJson(request, { ifEmpty: {} });
+      if (isObject(body) && "jsonrpc" in body) return answerRpc(request, body, TICKETED_METHODS);
     }
     if (!isTicketed && parseVersion(askedVersion(c)) === "0.3") {
       throw new WaybillError("VERSION_NOT_SUPPORTED", "A2A 0.3 is served over JSON-RPC alone. Send A2A-Version: 1.0.");
     }
     const { name, ids } = route(c);
     const fields = WITH_BODY.includes(name)
-      ? check(jsonObject, await readJson(visit), "INVALID_REQUEST", "body")
+      ? check(jsonObject, await readJson(request), "INVALID_REQUEST", "body")
       : c.req.query();
     return perform(
       isTicketed ? subscribeByTicket : OPERATIONS[name],
-      { visit, version: "1.0", params: { ...fields, ...ids } },
+      { request, version: "1.0", params: { ...fields, ...ids } },
       { contentType: contentTypeFor(c), result: (result) => result, error: (error) => ({ error: toRestError(error) }) },
     );
   },
@@ -76,7 +76,7 @@ export const restDoor: Door = {
   },
 };
 
-function route(c: Context): { name: Name; ids: JsonObject } {
+function route(c: Context): { name: OperationName; ids: JsonObject } {
   // Hono's own path is partly decoded, which would split an id that holds a slash.
   const steps = new URL(c.req.url).pathname.split("/").slice(routePath(c).split("/").length - 1);
   const path = `/${steps.join("/")}`;

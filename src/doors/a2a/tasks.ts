@@ -5,34 +5,34 @@ import { listTasksRequest, taskRequest } from "../../../protocol/a2a/requests.ts
 import { WaybillError } from "../../../protocol/errors.ts";
 import { PAGE_TOKEN, pageTokenOf, positionOf } from "../http/page-token.ts";
 import { agentOf, callerOf } from "../http/request-context.ts";
-import { type Call, paramsOf } from "./call.ts";
+import { type OperationCall, paramsOf } from "./call.ts";
 
-export async function getTask(call: Call): Promise<Task> {
-  const { tasks } = call.visit.core;
-  const request = paramsOf(call, taskRequest);
-  return tasks.show(await tasks.get(callerOf(call.visit), request.id), request);
+export async function getTask(call: OperationCall): Promise<Task> {
+  const { tasks } = call.request.core;
+  const query = paramsOf(call, taskRequest);
+  return tasks.show(await tasks.get(callerOf(call.request), query.id), query);
 }
 
-export async function cancelTask(call: Call): Promise<Task> {
-  const { tasks } = call.visit.core;
-  return tasks.show(await tasks.cancel(callerOf(call.visit), paramsOf(call, taskRequest).id));
+export async function cancelTask(call: OperationCall): Promise<Task> {
+  const { tasks } = call.request.core;
+  return tasks.show(await tasks.cancel(callerOf(call.request), paramsOf(call, taskRequest).id));
 }
 
-export async function listTasks(call: Call) {
-  const { visit } = call;
-  const { tasks } = visit.core;
-  const request = paramsOf(call, listTasksRequest);
-  const { pageSize = 50, pageToken, includeArtifacts } = request;
+export async function listTasks(call: OperationCall) {
+  const { request } = call;
+  const { tasks } = request.core;
+  const query = paramsOf(call, listTasksRequest);
+  const { pageSize = 50, pageToken, includeArtifacts } = query;
   if (pageToken !== undefined && !PAGE_TOKEN.test(pageToken)) throw unknownPage();
-  const page = await tasks.list(callerOf(visit), {
-    agent: agentOf(visit),
-    contextId: request.contextId,
-    state: request.status,
-    updatedSince: request.statusTimestampAfter,
+  const page = await tasks.list(callerOf(request), {
+    agent: agentOf(request),
+    contextId: query.contextId,
+    state: query.status,
+    updatedSince: query.statusTimestampAfter,
     after: pageToken === undefined ? undefined : positionOf(pageToken),
     limit: pageSize,
   });
-  const shown = await Promise.all(page.tasks.map((task) => tasks.show(task, request)));
+  const shown = await Promise.all(page.tasks.map((task) => tasks.show(task, query)));
   return {
     tasks: shown.map(({ artifacts = [], ...task }) => (includeArtifacts ? { ...task, artifacts } : task)),
     nextPageToken: pageTokenOf(page.next) ?? "",

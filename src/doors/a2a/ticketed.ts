@@ -8,12 +8,15 @@ import { thingOf } from "../../dispatch/handoff/references.ts";
 import { redeem } from "../../dispatch/handoff/tickets.ts";
 import { closingOf, saidIn } from "../../tasks/results.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import type { Call, Operation } from "./call.ts";
+import type { A2aOperation, OperationCall } from "./call.ts";
 import { Feed } from "./feed.ts";
-import type { Methods } from "./json-rpc.ts";
+import type { RpcMethods } from "./json-rpc.ts";
 
 /** `SubscribeToTask` for whoever holds a ticket. It needs no login, and opens a task that has ended too. */
-export async function subscribeByTicket({ visit: { c, core }, params }: Call): Promise<Feed<StreamResponse>> {
+export async function subscribeByTicket({
+  request: { c, core },
+  params,
+}: OperationCall): Promise<Feed<StreamResponse>> {
   const id = typeof params.id === "string" ? params.id : "";
   const owner = await redeem(core.store, c.req.query("ticket") ?? "", thingOf({ task: id }));
   if (!owner) throw new WaybillError("FORBIDDEN", "The ticket does not open this task, or its handoff is over.");
@@ -21,10 +24,10 @@ export async function subscribeByTicket({ visit: { c, core }, params }: Call): P
   return new Feed(outputIn(watch), () => watch.close());
 }
 
-const resubscribeByTicket: Operation = async (call) => (await subscribeByTicket(call)).map(eventToLegacy);
+const resubscribeByTicket: A2aOperation = async (call) => (await subscribeByTicket(call)).map(eventToLegacy);
 
 /** A stock client can take a ticketed URL only as a JSON-RPC endpoint: for REST it would append a path to the query. */
-export const TICKETED_METHODS: Methods = {
+export const TICKETED_METHODS: RpcMethods = {
   "1.0": new Map([["SubscribeToTask", subscribeByTicket]]),
   "0.3": new Map([["tasks/resubscribe", resubscribeByTicket]]),
 };

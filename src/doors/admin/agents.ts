@@ -1,58 +1,62 @@
 import type { AgentStatus } from "../../agents/directory.ts";
-import { readApplication } from "../../agents/registry/registration.ts";
+import { readRegistration } from "../../agents/registry/registration.ts";
 import type { Core } from "../../core.ts";
 import { readJson } from "../http/body.ts";
-import { callerOf, noSuchAgent, type Visit } from "../http/request-context.ts";
+import { callerOf, noSuchAgent, type RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 
-export async function listAgents(visit: Visit): Promise<Response> {
-  const problem = callerOf(visit).admin ? visit.core.registry.reloadProblem : undefined;
-  return json({ agents: await withUsage(visit.core, visibleAgents(visit)), reloadProblem: problem });
+export async function listAgents(request: RequestContext): Promise<Response> {
+  const problem = callerOf(request).admin ? request.core.registry.reloadProblem : undefined;
+  return json({ agents: await withUsage(request.core, visibleAgents(request)), reloadProblem: problem });
 }
 
-export async function showAgent(visit: Visit, status = 200): Promise<Response> {
-  const named = visibleAgents(visit).filter(({ name }) => name === nameOf(visit));
-  const [agent] = await withUsage(visit.core, named);
-  if (!agent) throw noSuchAgent(nameOf(visit));
+export async function showAgent(request: RequestContext, status = 200): Promise<Response> {
+  const named = visibleAgents(request).filter(({ name }) => name === nameOf(request));
+  const [agent] = await withUsage(request.core, named);
+  if (!agent) throw noSuchAgent(nameOf(request));
   return json(agent, status);
 }
 
-export async function putAgent(visit: Visit): Promise<Response> {
-  const { registry, roster } = visit.core;
-  const outcome = await registry.register(callerOf(visit), nameOf(visit), readApplication(await readJson(visit)));
-  await roster.tried(nameOf(visit));
-  return showAgent(visit, outcome === "added" ? 201 : 200);
+export async function putAgent(request: RequestContext): Promise<Response> {
+  const { registry, directory } = request.core;
+  const outcome = await registry.register(
+    callerOf(request),
+    nameOf(request),
+    readRegistration(await readJson(request)),
+  );
+  await directory.tried(nameOf(request));
+  return showAgent(request, outcome === "added" ? 201 : 200);
 }
 
-export async function renewAgent(visit: Visit): Promise<Response> {
-  await visit.core.registry.renew(callerOf(visit), nameOf(visit));
-  return showAgent(visit);
+export async function renewAgent(request: RequestContext): Promise<Response> {
+  await request.core.registry.renew(callerOf(request), nameOf(request));
+  return showAgent(request);
 }
 
-export async function removeAgent(visit: Visit): Promise<Response> {
-  await visit.core.registry.remove(callerOf(visit), nameOf(visit));
+export async function removeAgent(request: RequestContext): Promise<Response> {
+  await request.core.registry.remove(callerOf(request), nameOf(request));
   return new Response(null, { status: 204 });
 }
 
-export async function drainAgent(visit: Visit, change: { draining: boolean }): Promise<Response> {
-  await visit.core.registry.drain(callerOf(visit), nameOf(visit), change);
-  return showAgent(visit);
+export async function drainAgent(request: RequestContext, change: { draining: boolean }): Promise<Response> {
+  await request.core.registry.drain(callerOf(request), nameOf(request), change);
+  return showAgent(request);
 }
 
-export async function seatMember(visit: Visit, change: { isMember: boolean }): Promise<Response> {
-  await visit.core.registry.seat(nameOf(visit), visit.c.req.param("member") ?? "", change);
-  return showAgent(visit);
+export async function setMember(request: RequestContext, change: { isMember: boolean }): Promise<Response> {
+  await request.core.registry.setMember(nameOf(request), request.c.req.param("member") ?? "", change);
+  return showAgent(request);
 }
 
-function nameOf({ c }: Visit): string {
+function nameOf({ c }: RequestContext): string {
   return c.req.param("agent") ?? "";
 }
 
 /** A registrant sees only what it has registered. */
-function visibleAgents(visit: Visit) {
-  const { core } = visit;
-  const caller = callerOf(visit);
-  return core.roster
+function visibleAgents(request: RequestContext) {
+  const { core } = request;
+  const caller = callerOf(request);
+  return core.directory
     .statuses()
     .filter(({ name }) => caller.admin || core.registry.registration(name)?.owner === caller.name)
     .map((status) => viewOf(core, status));
@@ -64,14 +68,14 @@ async function withUsage({ pools }: Core, agents: { name: string }[]) {
 }
 
 /** It holds neither credentials nor the address, which may hold one. */
-function viewOf({ registry, roster, pools, settings }: Core, status: AgentStatus) {
+function viewOf({ registry, directory, pools, settings }: Core, status: AgentStatus) {
   const { name } = status;
   const { owner, expiresAt } = registry.registration(name) ?? {};
-  const { pool, weight, maxConcurrent } = roster.config(name);
+  const { pool, weight, maxConcurrent } = directory.config(name);
   return {
     ...status,
     ...pools.health(name),
-    description: roster.catalog.get(name)?.profile?.description,
+    description: directory.catalog.get(name)?.profile?.description,
     source: owner === undefined ? "file" : "api",
     registeredBy: owner,
     expiresAt: expiresAt && new Date(expiresAt).toISOString(),

@@ -1,12 +1,12 @@
 import { createCard } from "../../../cards/card.ts";
-import { callerOf, noSuchAgent, type Visit } from "../http/request-context.ts";
+import { callerOf, noSuchAgent, type RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 
 /** An agent's card with every skill, and which of them the admin's own grants cover. It has none until it answers. */
-export function showCard(visit: Visit): Response {
-  const { c, core, base } = visit;
+export function showCard(request: RequestContext): Response {
+  const { c, core, base } = request;
   const name = c.req.param("agent") ?? "";
-  const listing = core.roster.catalog.get(name);
+  const listing = core.directory.catalog.get(name);
   if (!listing) throw noSuchAgent(name);
   const card =
     listing.profile &&
@@ -18,6 +18,6 @@ export function showCard(visit: Visit): Response {
       gatewayId: core.id,
       security: core.settings().callers.cardSecurity,
     });
-  const granted = callerOf(visit).grants.offersOf(listing);
+  const granted = callerOf(request).grants.offersOf(listing);
   return json({ card, granted: granted.map(({ id }) => id) });
 }

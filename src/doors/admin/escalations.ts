@@ -4,7 +4,7 @@ import { check } from "../../../protocol/json.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { readJson } from "../http/body.ts";
 import { pageTokenOf } from "../http/page-token.ts";
-import { callerOf, type Visit } from "../http/request-context.ts";
+import { callerOf, type RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 import { pageSchema } from "./pages.ts";
 
@@ -14,15 +14,17 @@ export const orderSchema = z.discriminatedUnion("action", [
   z.strictObject({ action: z.literal("answer"), parts: z.array(partSchema).min(1) }),
 ]);
 
-export async function listEscalations({ c, core }: Visit): Promise<Response> {
+export async function listEscalations({ c, core }: RequestContext): Promise<Response> {
   const { pageSize, pageToken } = check(pageSchema, c.req.query(), "INVALID_PARAMS", "query");
   const { tasks, total, next } = await core.escalations.list({ limit: pageSize, after: pageToken });
   return json({ escalations: tasks.map(viewOf), total, nextPageToken: pageTokenOf(next) });
 }
 
-export async function resolveEscalation(visit: Visit): Promise<Response> {
-  const order = check(orderSchema, await readJson(visit), "INVALID_PARAMS", "order");
-  return json(viewOf(await visit.core.escalations.resolve(callerOf(visit), visit.c.req.param("task") ?? "", order)));
+export async function resolveEscalation(request: RequestContext): Promise<Response> {
+  const order = check(orderSchema, await readJson(request), "INVALID_PARAMS", "order");
+  return json(
+    viewOf(await request.core.escalations.resolve(callerOf(request), request.c.req.param("task") ?? "", order)),
+  );
 }
 
 function viewOf(task: TaskRecord) {

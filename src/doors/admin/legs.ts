@@ -14,15 +14,15 @@ export interface Tree {
 }
 
 /** A handoff, or a team's work, which stays inside the gateway and so has no handle. */
-type Work = Omit<HandoffRecord, "handle" | "owner" | "tickets"> & { handle?: string };
+type LegWork = Omit<HandoffRecord, "handle" | "owner" | "tickets"> & { handle?: string };
 
-export type PlacedWork = Work & Pick<Leg, "depth" | "cause" | "from">;
+export type PlacedWork = LegWork & Pick<Leg, "depth" | "cause" | "from">;
 
 /** Puts each task's legs after that leg of its parent during which it began. */
 export function legsOf({ task: top, sender, descendants, handoffs }: Tree): PlacedWork[] {
   const handoffsOf = groupBy(handoffs, ({ task }) => task);
   const childrenOf = groupBy(descendants, ({ parent }) => parent);
-  const visit = (task: TaskRecord, origin: string, depth: number): PlacedWork[] => {
+  const request = (task: TaskRecord, origin: string, depth: number): PlacedWork[] => {
     const works = withTeams(task, handoffsOf.get(task.id) ?? []);
     const startedBy = groupBy(
       childrenOf.get(task.id) ?? [],
@@ -35,21 +35,21 @@ export function legsOf({ task: top, sender, descendants, handoffs }: Tree): Plac
       if (before && cause === "handover") holder = before.agent;
       return [
         { ...work, depth, cause, from: cause === "answer" ? origin : holder },
-        ...(startedBy.get(work) ?? []).flatMap((child) => visit(child, work.agent, depth + 1)),
+        ...(startedBy.get(work) ?? []).flatMap((child) => request(child, work.agent, depth + 1)),
       ];
     });
   };
-  return visit(top, sender, 0);
+  return request(top, sender, 0);
 }
 
 /** A team's work takes a number and leaves no record, so it is where the numbers have a gap. */
-function withTeams(task: TaskRecord, handoffs: HandoffRecord[]): Work[] {
+function withTeams(task: TaskRecord, handoffs: HandoffRecord[]): LegWork[] {
   const { id, leads, handoff: latest, route, detours = [], status, turns, createdAt } = task;
   if (!leads || !latest) return handoffs;
   const sealed = new Set(handoffs.map(({ agent }) => agent));
   const earlier = [route, ...detours].find(({ agent }) => !sealed.has(agent))?.agent ?? route.agent;
   const end = isSettled(status.state) ? Date.parse(status.timestamp) : undefined;
-  return [...handoffs, undefined].flatMap((next, index): Work | Work[] => {
+  return [...handoffs, undefined].flatMap((next, index): LegWork | LegWork[] => {
     const before = handoffs[index - 1];
     const number = (before?.number ?? 0) + 1;
     if (number >= (next?.number ?? latest.number + 1)) return next ?? [];
@@ -65,7 +65,7 @@ function withTeams(task: TaskRecord, handoffs: HandoffRecord[]): Work[] {
   });
 }
 
-function causeOf({ parent, delegator }: TaskRecord, before: Work | undefined): Leg["cause"] {
+function causeOf({ parent, delegator }: TaskRecord, before: LegWork | undefined): Leg["cause"] {
   if (!before) return delegator !== undefined ? "delegation" : parent !== undefined ? "step" : "request";
   if (before.outcome === STATE.completed) return "handover";
   return isInterrupted(before.outcome) ? "answer" : "retry";

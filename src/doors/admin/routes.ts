@@ -2,7 +2,7 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import type { Caller } from "../../auth/callers/callers.ts";
 import { callerOf, type Door, expectMethod } from "../http/request-context.ts";
 import { problem } from "../http/respond.ts";
-import { drainAgent, listAgents, putAgent, removeAgent, renewAgent, seatMember, showAgent } from "./agents.ts";
+import { drainAgent, listAgents, putAgent, removeAgent, renewAgent, setMember, showAgent } from "./agents.ts";
 import { showCard } from "./card.ts";
 import { acceptDrift, serveDrift } from "./drift.ts";
 import { listEscalations, resolveEscalation } from "./escalations.ts";
@@ -16,11 +16,11 @@ export const adminRoutes: Record<string, Door> = {
   "/admin/agents/:agent": forRegistrants({ GET: showAgent, PUT: putAgent, DELETE: removeAgent }),
   "/admin/agents/:agent/card": forAdmins({ GET: showCard }),
   "/admin/agents/:agent/renew": forRegistrants({ POST: renewAgent }),
-  "/admin/agents/:agent/drain": forRegistrants({ POST: (visit) => drainAgent(visit, { draining: true }) }),
-  "/admin/agents/:agent/undrain": forAdmins({ POST: (visit) => drainAgent(visit, { draining: false }) }),
+  "/admin/agents/:agent/drain": forRegistrants({ POST: (request) => drainAgent(request, { draining: true }) }),
+  "/admin/agents/:agent/undrain": forAdmins({ POST: (request) => drainAgent(request, { draining: false }) }),
   "/admin/agents/:agent/members/:member": forAdmins({
-    PUT: (visit) => seatMember(visit, { isMember: true }),
-    DELETE: (visit) => seatMember(visit, { isMember: false }),
+    PUT: (request) => setMember(request, { isMember: true }),
+    DELETE: (request) => setMember(request, { isMember: false }),
   }),
   "/admin/drift": forAdmins({ GET: serveDrift }),
   "/admin/drift/:agent/accept": forAdmins({ POST: acceptDrift }),
@@ -40,11 +40,11 @@ function forRegistrants(methods: Methods): Door {
 
 function restricted(methods: Methods, right: string, admits: (caller: Caller) => boolean): Door {
   return {
-    async serve(visit) {
-      if (!admits(callerOf(visit)))
+    async serve(request) {
+      if (!admits(callerOf(request)))
         throw new WaybillError("FORBIDDEN", `This needs the key of a caller with ${right}.`);
-      expectMethod(visit.c, ...Object.keys(methods));
-      const response = await (methods[visit.c.req.method] ?? methods.GET)?.(visit);
+      expectMethod(request.c, ...Object.keys(methods));
+      const response = await (methods[request.c.req.method] ?? methods.GET)?.(request);
       if (!response) throw new WaybillError("INTERNAL", "The route has no such method.");
       response.headers.set("cache-control", "no-store");
       return response;

@@ -6,7 +6,7 @@ import { check } from "../../../protocol/json.ts";
 import type { Core } from "../../core.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { pageTokenOf } from "../http/page-token.ts";
-import type { Visit } from "../http/request-context.ts";
+import type { RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 import { pageSchema } from "./pages.ts";
 import type { TaskDetail, TaskList, TaskSummary } from "./task-replies.ts";
@@ -23,14 +23,14 @@ export const taskQuerySchema = pageSchema.extend({
   since: z.iso.datetime({ offset: true }).transform(Date.parse).optional(),
 });
 
-export async function listTasks({ c, core }: Visit): Promise<Response> {
+export async function listTasks({ c, core }: RequestContext): Promise<Response> {
   const { pageSize, pageToken, since, ...filter } = check(taskQuerySchema, c.req.query(), "INVALID_PARAMS", "query");
   const query = { ...filter, parent: null, updatedSince: since, after: pageToken, limit: pageSize };
   const { tasks, total, next } = await core.tasks.survey(query);
   return json({ tasks: tasks.map(summaryOf), total, nextPageToken: pageTokenOf(next) } satisfies TaskList);
 }
 
-export async function showTask({ c, core }: Visit): Promise<Response> {
+export async function showTask({ c, core }: RequestContext): Promise<Response> {
   const task = await core.tasks.inspect(c.req.param("task") ?? "");
   const descendants = await descendantsOf(core, task);
   // Read last, so that no handoff that these tasks know of is missing.

@@ -8,7 +8,7 @@ import type { Entry } from "../../board/store.ts";
 import { BoardView, fieldOf, noSuchEntry, shown } from "../../board/view.ts";
 import { thingOf } from "../../dispatch/handoff/references.ts";
 import { redeem } from "../../dispatch/handoff/tickets.ts";
-import { callerOf, type Door, expectMethod, type Visit } from "../http/request-context.ts";
+import { callerOf, type Door, expectMethod, type RequestContext } from "../http/request-context.ts";
 import { json, problem } from "../http/respond.ts";
 import { INERT } from "../records.ts";
 import { servePrefix } from "./prefixes.ts";
@@ -17,35 +17,40 @@ import { conditionOf, keyOf, numberIn, readValue, ttlOf } from "./request.ts";
 const MEDIA_TYPES = { json: "application/json", text: "text/plain; charset=utf-8" };
 
 export const boardDoor: Door = {
-  serve(visit) {
-    const { c } = visit;
-    const key = keyOf(visit);
-    if (key === "") return servePrefix(visit);
+  serve(request) {
+    const { c } = request;
+    const key = keyOf(request);
+    if (key === "") return servePrefix(request);
     expectMethod(c, "GET", "PUT", "DELETE");
-    if (c.req.method === "PUT") return write(visit, key);
-    if (c.req.method === "DELETE") return remove(visit, key);
-    return c.req.query("history") === undefined ? read(visit, key) : history(visit, key);
+    if (c.req.method === "PUT") return write(request, key);
+    if (c.req.method === "DELETE") return remove(request, key);
+    return c.req.query("history") === undefined ? read(request, key) : history(request, key);
   },
   refuse: problem,
 };
 
-function viewOf(visit: Visit): BoardView {
-  return new BoardView(visit.core.board, callerOf(visit));
+function viewOf(request: RequestContext): BoardView {
+  return new BoardView(request.core.board, callerOf(request));
 }
 
-async function read(visit: Visit, key: string): Promise<Response> {
-  const { req } = visit.c;
+async function read(request: RequestContext, key: string): Promise<Response> {
+  const { req } = request.c;
   const version = numberIn(req.query("version"), "version", 1);
-  const found = (await byTicket(visit, key, version)) ?? (await viewOf(visit).get(key, version));
+  const found = (await byTicket(request, key, version)) ?? (await viewOf(request).get(key, version));
   const pointer = req.query("pointer");
   const body = pointer === undefined ? found.text : JSON.stringify(fieldOf(found.value, pointer));
   const headers = { ...headersOf(found), ...INERT, "content-disposition": "attachment" };
-  if (namesVersion(conditionOf(visit).ifNoneMatch, found.version)) return new Response(null, { status: 304, headers });
+  if (namesVersion(conditionOf(request).ifNoneMatch, found.version))
+    return new Response(null, { status: 304, headers });
   const type = MEDIA_TYPES[pointer === undefined ? found.format : "json"];
   return new Response(body, { headers: { ...headers, "content-type": type } });
 }
 
-async function byTicket({ c, core, caller }: Visit, key: string, version?: number): Promise<Found | undefined> {
+async function byTicket(
+  { c, core, caller }: RequestContext,
+  key: string,
+  version?: number,
+): Promise<Found | undefined> {
   const ticket = c.req.query("ticket");
   if (!ticket) return undefined;
   if (version !== undefined && (await redeem(core.store, ticket, thingOf({ key, version })))) {
@@ -57,22 +62,22 @@ async function byTicket({ c, core, caller }: Visit, key: string, version?: numbe
   throw new WaybillError("FORBIDDEN", "The ticket does not open this version of this key, or its handoff is over.");
 }
 
-async function history(visit: Visit, key: string): Promise<Response> {
-  const versions = await viewOf(visit).history(key);
+async function history(request: RequestContext, key: string): Promise<Response> {
+  const versions = await viewOf(request).history(key);
   return json({ versions: versions.map(shown) }, 200, { "cache-control": "no-store" });
 }
 
-async function write(visit: Visit, key: string): Promise<Response> {
-  const view = viewOf(visit);
+async function write(request: RequestContext, key: string): Promise<Response> {
+  const view = viewOf(request);
   view.assertWrites(key);
-  const terms = { ...conditionOf(visit), ttl: ttlOf(visit) };
-  const written = await view.putText(key, await readValue(visit), terms);
-  const location = `${visit.base}${boardPath(key)}?version=${written.version}`;
+  const terms = { ...conditionOf(request), ttl: ttlOf(request) };
+  const written = await view.putText(key, await readValue(request), terms);
+  const location = `${request.base}${boardPath(key)}?version=${written.version}`;
   return json(shown(written), written.isNew ? 201 : 200, { ...headersOf(written), "content-location": location });
 }
 
-async function remove(visit: Visit, key: string): Promise<Response> {
-  await viewOf(visit).delete(key, conditionOf(visit));
+async function remove(request: RequestContext, key: string): Promise<Response> {
+  await viewOf(request).delete(key, conditionOf(request));
   return new Response(null, { status: 204 });
 }
 

@@ -1,30 +1,30 @@
 /** `/board?prefix=…`: the keys under a prefix, as a page or as a stream of their changes. */
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Changes } from "../../board/store.ts";
+import type { BoardChanges } from "../../board/store.ts";
 import { BoardView, shown } from "../../board/view.ts";
 import { eventStream } from "../http/event-stream.ts";
-import { callerOf, expectMethod, publicError, type Visit } from "../http/request-context.ts";
+import { callerOf, expectMethod, publicError, type RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 import { numberIn } from "./request.ts";
 
 /** On Workers a wait is a call to another object, which a watcher that leaves can't take back. */
 const WAIT_MS = 20_000;
 
-export async function servePrefix(visit: Visit): Promise<Response> {
-  const { c, core } = visit;
+export async function servePrefix(request: RequestContext): Promise<Response> {
+  const { c, core } = request;
   expectMethod(c, "GET");
-  const view = new BoardView(core.board, callerOf(visit));
+  const view = new BoardView(core.board, callerOf(request));
   const { prefix, after, limit } = c.req.query();
   const watches = c.req.query("watch") !== undefined || c.req.header("accept")?.startsWith("text/event-stream");
-  if (watches && c.req.method === "GET") return watch(visit, view);
+  if (watches && c.req.method === "GET") return watch(request, view);
   const page = await view.list({ prefix, after, limit: numberIn(limit, "limit", 1) });
   return json({ ...page, entries: page.entries.map(shown) }, 200, { "cache-control": "no-store" });
 }
 
-type Event = { kind: string; sequence: number };
+type WatchEvent = { kind: string; sequence: number };
 
-async function watch(visit: Visit, view: BoardView): Promise<Response> {
-  const { c, core } = visit;
+async function watch(request: RequestContext, view: BoardView): Promise<Response> {
+  const { c, core } = request;
   const { prefix, since } = c.req.query();
   const after =
     numberIn(c.req.header("last-event-id") || undefined, "Last-Event-ID", 0) ??
@@ -33,21 +33,21 @@ async function watch(visit: Visit, view: BoardView): Promise<Response> {
   // Before the response, so that a bad prefix or a lost place is refused with a status.
   const first = await view.changes({ prefix, after, wait: 0 });
   const left = new AbortController();
-  core.board.countWatch(callerOf(visit).name, left.signal);
+  core.board.countWatch(callerOf(request).name, left.signal);
 
-  async function* events(found: Changes): AsyncGenerator<Event & { code?: string; detail?: string }> {
+  async function* events(found: BoardChanges): AsyncGenerator<WatchEvent & { code?: string; detail?: string }> {
     yield { kind: "ready", sequence: after };
     try {
       while (!left.signal.aborted) {
         // A reload may have changed the caller's rights.
-        const caller = core.settings().callers.renew(callerOf(visit));
+        const caller = core.settings().callers.renew(callerOf(request));
         if (!caller) throw new WaybillError("UNAUTHENTICATED", "The login no longer holds. Log in again.");
         yield* new BoardView(core.board, caller).visible(found.changes).map(shown);
         found = await view.changes({ prefix, after: found.sequence, wait: WAIT_MS }, left.signal);
       }
     } catch (error) {
       if (left.signal.aborted) return;
-      const { code, message: detail } = publicError(visit, error);
+      const { code, message: detail } = publicError(request, error);
       yield { kind: "error", sequence: found.sequence, code, detail };
     } finally {
       left.abort();

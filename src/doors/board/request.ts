@@ -1,14 +1,14 @@
 import { WaybillError } from "../../../protocol/errors.ts";
 import { check } from "../../../protocol/json.ts";
 import { valueTooLarge } from "../../board/board.ts";
-import type { Body, Condition } from "../../board/store.ts";
+import type { Condition, EntryBody } from "../../board/store.ts";
 import { duration } from "../../config/units.ts";
-import { mountOf, type Visit } from "../http/request-context.ts";
+import { mountOf, type RequestContext } from "../http/request-context.ts";
 
 const ENTITY_TAG = /^(W\/)?"([^"]*)"$/;
 
 /** From the URL as it was sent, since the router has decoded some of its path and not the rest. */
-export function keyOf({ c }: Visit): string {
+export function keyOf({ c }: RequestContext): string {
   const segments = new URL(c.req.url).pathname.split("/").slice(`${mountOf(c)}/board`.split("/").length);
   return segments.map(decodeSegment).join("/");
 }
@@ -30,11 +30,11 @@ export function numberIn(text: string | undefined, name: string, least: number):
   throw new WaybillError("INVALID_PARAMS", `${name} must be a whole number, ${least} or more.`);
 }
 
-export function ttlOf({ c }: Visit): number | undefined {
+export function ttlOf({ c }: RequestContext): number | undefined {
   return check(duration.optional(), c.req.query("ttl"), "INVALID_PARAMS", "ttl");
 }
 
-export function conditionOf({ c: { req } }: Visit): Condition {
+export function conditionOf({ c: { req } }: RequestContext): Condition {
   return { ifMatch: versionsIn(req.header("if-match")), ifNoneMatch: versionsIn(req.header("if-none-match")) };
 }
 
@@ -47,7 +47,7 @@ function versionsIn(header: string | undefined): Condition["ifMatch"] {
   });
 }
 
-export async function readValue({ c: { req }, core }: Visit): Promise<Body> {
+export async function readValue({ c: { req }, core }: RequestContext): Promise<EntryBody> {
   const { boardValueBytes } = core.settings().config.limits;
   const format = formatOf(req.header("content-type") ?? "");
   if (Number(req.header("content-length")) > boardValueBytes) throw valueTooLarge(boardValueBytes);
@@ -67,7 +67,7 @@ export async function readValue({ c: { req }, core }: Visit): Promise<Body> {
   }
 }
 
-function formatOf(type: string): Body["format"] {
+function formatOf(type: string): EntryBody["format"] {
   if (/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(type)) return "json";
   if (/^text\//i.test(type)) return "text";
   throw new WaybillError(

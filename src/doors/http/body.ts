@@ -1,9 +1,9 @@
 import { WaybillError } from "../../../protocol/errors.ts";
 import { parseJson } from "../../../protocol/json.ts";
-import type { Visit } from "./request-context.ts";
+import type { RequestContext } from "./request-context.ts";
 
 /** A request's body as JSON, within the limits. With `ifEmpty`, it may have none. */
-export async function readJson({ c, core }: Visit, { ifEmpty }: { ifEmpty?: object } = {}): Promise<unknown> {
+export async function readJson({ c, core }: RequestContext, { ifEmpty }: { ifEmpty?: object } = {}): Promise<unknown> {
   const { req } = c;
   const { requestBytes, jsonDepth } = core.settings().config.limits;
   if (!ifEmpty) assertJson(req);
@@ -21,7 +21,7 @@ export async function readJson({ c, core }: Visit, { ifEmpty }: { ifEmpty?: obje
   return parseJson(text, jsonDepth);
 }
 
-function assertJson(req: Visit["c"]["req"]): void {
+function assertJson(req: RequestContext["c"]["req"]): void {
   if (!/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(req.header("content-type") ?? "")) {
     throw new WaybillError("UNSUPPORTED_MEDIA_TYPE", "The body must be JSON. Send Content-Type: application/json.");
   }

@@ -3,14 +3,14 @@ import { basePath } from "hono/route";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { Caller } from "../../auth/callers/callers.ts";
 import type { Grants } from "../../auth/callers/grants.ts";
-import type { Place } from "../../auth/callers/resource.ts";
+import type { RequestAddress } from "../../auth/callers/resource.ts";
 import { sightOf } from "../../auth/delegation-rights.ts";
 import type { Core } from "../../core.ts";
 import type { Submission } from "../../dispatch/intake.ts";
 import { readContext } from "../../io/trace-context.ts";
 
 /** One request that has passed the checks of host and origin. */
-export interface Visit {
+export interface RequestContext {
   c: Context;
   core: Core;
   /** Our public URL, as this request sees it. */
@@ -23,26 +23,26 @@ export interface Visit {
 export interface Door {
   /** Whether it ignores `Authorization`, as it must to tell a client with a bad token how to get a good one. */
   isOpen?: boolean;
-  serve(visit: Visit): Promise<Response> | Response;
+  serve(request: RequestContext): Promise<Response> | Response;
   refuse(error: WaybillError, c: Context): Response;
 }
 
-export function callerOf(visit: Visit): Caller {
-  if (visit.caller) return visit.caller;
-  throw visit.core.settings().callers.missingLogin(placeOf(visit));
+export function callerOf(request: RequestContext): Caller {
+  if (request.caller) return request.caller;
+  throw request.core.settings().callers.missingLogin(placeOf(request));
 }
 
 /** What a message takes from the request that it came in. */
-export function senderOf(visit: Visit): Pick<Submission, "caller" | "base" | "trace"> {
-  const { req } = visit.c;
+export function senderOf(request: RequestContext): Pick<Submission, "caller" | "base" | "trace"> {
+  const { req } = request.c;
   const traceparent = req.header("traceparent");
   const trace = traceparent ? readContext({ traceparent, tracestate: req.header("tracestate") }) : undefined;
-  return { caller: callerOf(visit), base: visit.base, trace };
+  return { caller: callerOf(request), base: request.base, trace };
 }
 
 /** The agents and skills that a caller may see and name. It is for `Tasks` to say which a message may go to. */
-export function inSight(visit: Visit): Grants {
-  return sightOf(visit.core.settings().config, callerOf(visit));
+export function visibleGrants(request: RequestContext): Grants {
+  return sightOf(request.core.settings().config, callerOf(request));
 }
 
 /** The path under which an app has mounted the gateway. At the root it is empty. */
@@ -51,11 +51,11 @@ export function mountOf(c: Context): string {
 }
 
 /** A class, since V8 keeps a literal's getter in the old generation, and with it the whole request. */
-class VisitPlace implements Place {
+class VisitPlace implements RequestAddress {
   readonly base: string;
   readonly #c: Context;
 
-  constructor({ c, base }: Visit) {
+  constructor({ c, base }: RequestContext) {
     this.base = base;
     this.#c = c;
   }
@@ -65,14 +65,15 @@ class VisitPlace implements Place {
   }
 }
 
-export function placeOf(visit: Visit): Place {
-  return new VisitPlace(visit);
+export function placeOf(request: RequestContext): RequestAddress {
+  return new VisitPlace(request);
 }
 
 /** The agent at whose own address a request arrived. One that the caller may not use looks like none. */
-export function agentOf(visit: Visit): string | undefined {
-  const name = visit.c.req.param("agent");
-  if (name === undefined || (visit.core.roster.catalog.has(name) && inSight(visit).reveals(name))) return name;
+export function agentOf(request: RequestContext): string | undefined {
+  const name = request.c.req.param("agent");
+  if (name === undefined || (request.core.directory.catalog.has(name) && visibleGrants(request).reveals(name)))
+    return name;
   throw noSuchAgent(name);
 }
 
@@ -91,7 +92,7 @@ export function takesOnly(methods: string[]): WaybillError {
 }
 
 /** Anything thrown, as an error that a caller may see: stripped, and without a stack. It counts as a refusal. */
-export function publicError({ core, caller }: Pick<Visit, "core" | "caller">, error: unknown): WaybillError {
+export function publicError({ core, caller }: Pick<RequestContext, "core" | "caller">, error: unknown): WaybillError {
   core.telemetry.refused(error instanceof WaybillError ? error.code : "INTERNAL");
   if (error instanceof WaybillError) {
     const secrets = caller?.credential ? [caller.credential] : [];

@@ -2,22 +2,22 @@
 import type { Caller } from "../../auth/callers/callers.ts";
 import type { Core } from "../../core.ts";
 import { openStreamOf } from "./event-stream.ts";
-import type { Visit } from "./request-context.ts";
+import type { RequestContext } from "./request-context.ts";
 
 function onRevoked(core: Core, caller: Caller, listener: () => void): () => void {
-  return core.roster.onChange(() => {
+  return core.directory.onChange(() => {
     if (!core.settings().callers.renew(caller)) listener();
   });
 }
 
 /** For a response of our own. */
-export function cutOnRevocation({ core, caller }: Visit, response: Response): void {
+export function cutOnRevocation({ core, caller }: RequestContext, response: Response): void {
   const stream = openStreamOf(response);
   if (stream && caller) stream.onEnd = onRevoked(core, caller, stream.cut);
 }
 
 /** For a response that a library made. It takes a second Web stream, which is much of an open stream's memory. */
-export function whileAdmitted({ c, core, caller }: Visit, response: Response): Response {
+export function whileAdmitted({ c, core, caller }: RequestContext, response: Response): Response {
   if (!caller || response.headers.get("content-type") !== "text/event-stream" || !response.body) return response;
   const reader = response.body.getReader();
   let hasLeft = false;

@@ -3,17 +3,17 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { isObject } from "../../../protocol/json.ts";
 import { idOf } from "../../../protocol/jsonrpc.ts";
-import { publicError, type Visit } from "../http/request-context.ts";
+import { publicError, type RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 import { accepted, toMcpError } from "./errors.ts";
-import { Reply } from "./reply.ts";
+import { McpReply } from "./reply.ts";
 
 export const LAST_BATCH_VERSION = "2025-03-26";
 const MOST_MESSAGES = 100;
 
 /** Serves each message as if it came alone, and merges the replies. */
 export async function serveBatch(
-  visit: Visit,
+  request: RequestContext,
   batch: unknown[],
   serve: (message: unknown) => Promise<Response>,
 ): Promise<Response> {
@@ -28,16 +28,16 @@ export async function serveBatch(
     return accepted();
   }
 
-  const reply = new Reply(visit);
-  const serving = batch.map(async (request) => {
+  const reply = new McpReply(request);
+  const serving = batch.map(async (sent) => {
     const responses: unknown[] = [];
     try {
-      for await (const message of messagesOf(await serve(request))) {
+      for await (const message of messagesOf(await serve(sent))) {
         if (isObject(message) && "method" in message) reply.send(message);
         else responses.push(message);
       }
     } catch (error) {
-      responses.push({ jsonrpc: "2.0", id: idOf(request), error: toMcpError(publicError(visit, error)) });
+      responses.push({ jsonrpc: "2.0", id: idOf(sent), error: toMcpError(publicError(request, error)) });
     }
     return responses;
   });

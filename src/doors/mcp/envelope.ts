@@ -4,7 +4,7 @@ import * as z from "zod";
 import { check, isObject, type JsonObject, pick, valueAt } from "../../../protocol/json.ts";
 import type { RpcRequest } from "../../../protocol/jsonrpc.ts";
 import { decodeHeaderValue } from "../../../protocol/mcp/headers.ts";
-import { type CallRider, LOG_LEVELS, type LogLevel } from "../../../protocol/mcp/metadata.ts";
+import { type CallMetadata, LOG_LEVELS, type McpLogLevel } from "../../../protocol/mcp/metadata.ts";
 import { ENVELOPE, LEGACY_VERSIONS, MODERN_VERSION, TASKS_EXTENSION } from "../../../protocol/mcp/versions.ts";
 import { MCP_KEY } from "../../../protocol/metadata.ts";
 import type { ClientSession } from "./sessions/session.ts";
@@ -16,17 +16,17 @@ const ASKING = ["elicitation", "sampling", "roots"];
 
 const logLevel = z.enum(LOG_LEVELS).optional();
 
-export interface Client {
+export interface McpClient {
   era: "modern" | "legacy";
   version: string;
   capabilities: JsonObject;
   /** Without one, it gets no log messages. */
-  logLevel?: LogLevel;
+  logLevel?: McpLogLevel;
   session?: ClientSession;
 }
 
 /** Gives nothing unless the envelope and the headers are in order. The SDK words the refusal of any other request. */
-export function modernClient(req: HonoRequest, { method, params }: RpcRequest): Client | undefined {
+export function modernClient(req: HonoRequest, { method, params }: RpcRequest): McpClient | undefined {
   const meta = isObject(params._meta) ? params._meta : {};
   const capabilities = meta[ENVELOPE.capabilities];
   const name = method === "tools/call" ? params.name : params.taskId;
@@ -48,16 +48,19 @@ export function legacyVersion(req: HonoRequest, body: unknown): string | undefin
   return LEGACY_VERSIONS.find((version) => version === header);
 }
 
-export function takesTasks({ capabilities }: Client): boolean {
+export function takesTasks({ capabilities }: McpClient): boolean {
   return isObject(valueAt(capabilities, ["extensions", TASKS_EXTENSION]));
 }
 
 /** The metadata that tells an MCP server's adapter what this client can do, and what it has answered. */
-export function riderOf({ capabilities, logLevel }: Client, inputResponses?: CallRider["inputResponses"]): JsonObject {
-  const rider: CallRider = {
+export function callMetadataOf(
+  { capabilities, logLevel }: McpClient,
+  inputResponses?: CallMetadata["inputResponses"],
+): JsonObject {
+  const mcpFields: CallMetadata = {
     capabilities: pick(capabilities, (name) => ASKING.includes(name)) ?? {},
     ...(logLevel && { logLevel }),
     ...(inputResponses && { inputResponses }),
   };
-  return { [MCP_KEY]: rider };
+  return { [MCP_KEY]: mcpFields };
 }

@@ -5,7 +5,7 @@ import { MODERN_ERROR } from "../../../protocol/mcp/versions.ts";
 import { json, refusalHeaders } from "../http/respond.ts";
 
 /** How a request ends. */
-export type Outcome = { result: JsonObject } | { error: RpcError };
+export type RpcOutcome = { result: JsonObject } | { error: RpcError };
 
 export function toMcpError(error: WaybillError): RpcError {
   return { code: standardCode(error), message: error.message, data: { code: error.code } };
@@ -22,7 +22,7 @@ export function refuse(error: WaybillError, id: RpcId | null): Response {
 }
 
 /** An outcome as a plain reply. The errors that only the modern era has travel with 400. */
-export function respond(id: RpcId, outcome: Outcome | WaybillError): Response {
+export function respond(id: RpcId, outcome: RpcOutcome | WaybillError): Response {
   if (outcome instanceof WaybillError) return refuse(outcome, id);
   return json({ jsonrpc: "2.0", id, ...outcome }, "error" in outcome ? 400 : 200);
 }

@@ -2,13 +2,13 @@ import { timerDelay } from "../../../protocol/timers.ts";
 import { Backlog } from "../../io/backlog.ts";
 import { Channel } from "../../io/channel.ts";
 import { eventStream } from "../http/event-stream.ts";
-import type { Visit } from "../http/request-context.ts";
+import type { RequestContext } from "../http/request-context.ts";
 
 /** How many messages a client may fall behind before it misses notifications. */
 const MOST_BACKLOG = 4096;
 
 /** The reply to one POST. It is plain JSON, unless there is something to send before the end, or the end is slow. */
-export class Reply {
+export class McpReply {
   readonly response: Promise<Response>;
   /** Whether the client takes a stream. If not, it gets nothing but the end. */
   readonly streams: boolean;
@@ -21,7 +21,7 @@ export class Reply {
   #state: "open" | "left" | "ended" = "open";
   #onLeave: (() => void) | undefined;
 
-  constructor({ c: { req }, core }: Visit) {
+  constructor({ c: { req }, core }: RequestContext) {
     this.response = new Promise((resolve) => (this.#respond = resolve));
     this.streams = req.header("accept")?.includes("text/event-stream") ?? false;
     this.#keepAlive = core.settings().config.limits.keepAlive;

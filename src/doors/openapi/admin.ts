@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { OPEN_SETTINGS, terms } from "../../agents/registry/registration.ts";
+import { membershipFields, OPEN_SETTINGS } from "../../agents/registry/registration.ts";
 import { agentFields } from "../../config/agents.ts";
 import { acceptanceSchema } from "../admin/drift.ts";
 import { orderSchema } from "../admin/escalations.ts";
@@ -10,7 +10,7 @@ import type { Operation, Operations } from "./operation.ts";
 import { agent, agentList, drift, escalation, escalationList, fullCard } from "./replies.ts";
 
 const open = Object.entries(agentFields.shape).filter(([key]) => OPEN_SETTINGS.includes(key));
-export const registration = z.strictObject({ ...Object.fromEntries(open), ...terms.shape });
+export const registration = z.strictObject({ ...Object.fromEntries(open), ...membershipFields.shape });
 
 const FOR_REGISTRANTS = "A caller with `register` may do this for the agents that it has registered.";
 

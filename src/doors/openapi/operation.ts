@@ -3,7 +3,7 @@ import * as z from "zod";
 import { jsonSchemaOf } from "../../config/json-schema.ts";
 
 /** A schema stands for JSON of that shape, and text for the media type of a body that has none of ours. */
-type Body = z.ZodType | string;
+type ApiBody = z.ZodType | string;
 
 export interface Operation {
   id: string;
@@ -15,10 +15,10 @@ export interface Operation {
   isOpen?: boolean;
   query?: z.ZodObject;
   headers?: z.ZodObject;
-  body?: Body[];
+  body?: ApiBody[];
   isBodyOptional?: boolean;
   /** By status: what it means, then its bodies. */
-  replies: Record<number, [string, ...Body[]]>;
+  replies: Record<number, [string, ...ApiBody[]]>;
 }
 
 /** By method and path, as in `GET /trails/{task}`. */
@@ -26,12 +26,12 @@ export type Operations = Record<string, Operation>;
 
 export function render(path: string, operation: Operation, names: ReadonlyMap<z.ZodType, string>) {
   const { id, summary, description, spec, isOpen, query, headers, body, isBodyOptional, replies } = operation;
-  const mediaOf = (body: Body) => {
+  const mediaOf = (body: ApiBody) => {
     if (typeof body === "string") return [body, {}];
     const name = names.get(body);
     return ["application/json", { schema: name ? { $ref: `#/components/schemas/${name}` } : jsonSchemaOf(body) }];
   };
-  const contentOf = (bodies: Body[]) => (bodies.length > 0 ? Object.fromEntries(bodies.map(mediaOf)) : undefined);
+  const contentOf = (bodies: ApiBody[]) => (bodies.length > 0 ? Object.fromEntries(bodies.map(mediaOf)) : undefined);
   const steps = z.object(Object.fromEntries(path.match(/(?<=\{)\w+/g)?.map((name) => [name, z.string()]) ?? []));
   const responses = Object.entries(replies).map(([status, [description, ...bodies]]) => [
     status,

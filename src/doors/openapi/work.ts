@@ -5,8 +5,8 @@ import { duration } from "../../config/units.ts";
 import type { Operations } from "./operation.ts";
 import { agentPage, entryPage, trail, writtenEntry } from "./replies.ts";
 
-const text = (meaning: string) => z.string().optional().describe(meaning);
-const number = (meaning: string) => z.int().nonnegative().optional().describe(meaning);
+const text = (description: string) => z.string().optional().describe(description);
+const number = (description: string) => z.int().nonnegative().optional().describe(description);
 
 const KEY = "A key may have slashes, which must not be percent-encoded.";
 const VALUE = ["application/json", "text/plain"];

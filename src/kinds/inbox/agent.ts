@@ -10,7 +10,7 @@ import { handedOn } from "../../dispatch/handover/request.ts";
 import type { Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
 import { handoversOf, type TaskRecord } from "../../tasks/task.ts";
-import { Feed } from "./feed.ts";
+import { InboxFeed } from "./feed.ts";
 import type { InboxStore } from "./store.ts";
 import type { MessageTransport } from "./transport.ts";
 
@@ -25,7 +25,7 @@ export interface InboxAgentOptions {
 
 /** An inbox as its tasks see it. Each turn is an item, whose id is all that it takes to find the work again. */
 export function inboxAgent({ name, inbox, settings, store, transport, vault }: InboxAgentOptions): Agent {
-  const feed = new Feed(store);
+  const feed = new InboxFeed(store);
 
   /** `after` is the number of the last report that the task has had, if that is known. */
   async function* follow(id: string, after: number | undefined, signal: AbortSignal): AsyncGenerator<Report> {

@@ -6,7 +6,7 @@ const WAIT_MS = 20_000;
 const RETRY_MS = 1000;
 
 /** Waits on an inbox's changes for all the tasks that this process has there, so that a task costs nothing while it waits. */
-export class Feed {
+export class InboxFeed {
   readonly #store: InboxStore;
   readonly #bells = new Map<string, Channel<void>>();
   #listening: AbortController | undefined;

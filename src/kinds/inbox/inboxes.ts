@@ -10,7 +10,7 @@ import type { Settings } from "../../settings.ts";
 import type { Store } from "../../tasks/store.ts";
 import { inboxAgent } from "./agent.ts";
 import type { OpenBroker } from "./broker.ts";
-import type { InboxStore, Patience } from "./store.ts";
+import type { InboxStore, LongPoll } from "./store.ts";
 import { brokerTransport, embeddedTransport, type MessageTransport } from "./transport.ts";
 import { reportOf } from "./worker-report.ts";
 
@@ -23,7 +23,7 @@ export interface InboxesOptions {
 }
 
 /** A caller that comes for the work of one inbox. */
-export interface Shift {
+export interface InboxWorker {
   agent: string;
   worker: Caller;
 }
@@ -50,7 +50,7 @@ export class Inboxes {
   }
 
   /** The settings of an inbox, for one who may work there. Anyone else is not told whether it exists. */
-  admit({ agent, worker }: Shift): InboxSetting {
+  admit({ agent, worker }: InboxWorker): InboxSetting {
     const { config, callers } = this.#options.settings();
     const inbox = config.agents.get(agent)?.inbox;
     const { admin, name = "" } = callers.renew(worker) ?? {};
@@ -61,7 +61,7 @@ export class Inboxes {
   }
 
   /** Waiting takes nothing, so a worker that leaves meanwhile takes nothing with it. */
-  async claim(shift: Shift, wanted: Wanted, { wait, signal }: Patience): Promise<Claim | undefined> {
+  async claim(shift: InboxWorker, wanted: Wanted, { wait, signal }: LongPoll): Promise<Claim | undefined> {
     if (this.#isDismissed) {
       throw shuttingDown();
     }
@@ -92,7 +92,7 @@ export class Inboxes {
   }
 
   /** Resolves once the report is durable, with the seconds for which the lease holds, if it still does. */
-  async report(shift: Shift, lease: string, said: WorkReport): Promise<{ ttl?: number }> {
+  async report(shift: InboxWorker, lease: string, said: WorkReport): Promise<{ ttl?: number }> {
     const { settings, vault } = this.#options;
     const { lease: length } = this.admit(shift);
     const { store } = this.#open(shift.agent);

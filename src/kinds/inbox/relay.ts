@@ -5,7 +5,7 @@ import type { Log } from "../../io/log.ts";
 import { unlessAborted } from "../../io/unless-aborted.ts";
 import type { Vault } from "../../io/vault.ts";
 import type { Broker, OpenBroker } from "./broker.ts";
-import type { Outbox } from "./store.ts";
+import type { InboxOutbox } from "./store.ts";
 
 /** So many of the largest handles fit into the megabyte that Kafka takes at once. */
 const PAGE = 15;
@@ -16,18 +16,18 @@ const RETRY_MS = { least: 250, most: 5000 };
 /** A stream keeps this many messages, and two for each open item: what is trimmed and sent again then always fits. */
 const LEAST_KEPT = 1000;
 
-export interface RelayOptions {
+export interface BrokerRelayOptions {
   agent: string;
   setting: BrokerSetting;
   openBroker: OpenBroker;
-  outbox: Outbox;
+  outbox: InboxOutbox;
   vault: Pick<Vault, "unlock">;
   log: Log;
 }
 
 /** Keeps the handle of each waiting item at a broker. Of the gateways on one store, one has the turn to do so. */
-export class Relay {
-  readonly #options: RelayOptions;
+export class BrokerRelay {
+  readonly #options: BrokerRelayOptions;
   readonly #id = crypto.randomUUID();
   readonly #topic: string;
   /** Names the stream or topic, without credentials. */
@@ -38,7 +38,7 @@ export class Relay {
   #problem: string | undefined;
   #failures = 0;
 
-  constructor(options: RelayOptions) {
+  constructor(options: BrokerRelayOptions) {
     const { kind, servers, database, prefix } = options.setting;
     this.#options = options;
     this.#topic = prefix + options.agent;

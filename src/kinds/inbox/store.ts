@@ -3,7 +3,7 @@ import type { TaskState } from "../../../protocol/a2a/model.ts";
 import type { Claim, Wanted } from "../../../protocol/inbox/wire.ts";
 import type { Report } from "../../agents/agent.ts";
 import type { Locked } from "../../io/vault.ts";
-import type { Place, Span } from "./broker.ts";
+import type { BrokerPosition, BrokerRange } from "./broker.ts";
 
 export interface InboxStore {
   /** Keeps a place for an item, which nobody can claim yet. It gives false if `capacity` items are unfinished. */
@@ -21,36 +21,36 @@ export interface InboxStore {
    * Renews a lease for `length` ms, or with a settled state closes its item. A repeat does nothing, and a lease that is
    * over fails with `LEASE_LOST`.
    */
-  report(holder: Holder, entry: Entry, length: number): Promise<void>;
+  report(holder: Holder, entry: OutboxEntry, length: number): Promise<void>;
   /** Whether there is something to claim, as soon as there is. */
-  hasWork(wanted: Wanted, patience: Patience): Promise<boolean>;
+  hasWork(wanted: Wanted, patience: LongPoll): Promise<boolean>;
 
   /** An item's reports after the one with a number. Without a number, its latest. */
-  read(id: string, after: number | undefined): Promise<Progress>;
+  read(id: string, after: number | undefined): Promise<ItemProgress>;
   /**
    * The items that have changed since a cursor, in order, as soon as any has. Without a cursor, it gives the present
    * one at once. Leases expire while someone waits here or claims, so they need no alarm.
    */
-  changes(cursor: number | undefined, patience: Patience): Promise<Changes>;
+  changes(cursor: number | undefined, patience: LongPoll): Promise<InboxChanges>;
 
   /** Missing on a platform that reaches no broker. */
-  outbox?(): Outbox;
+  outbox?(): InboxOutbox;
 }
 
 /** Which offered items a broker has, and where. Each offer of an item, the first or a later one, begins unpublished. */
-export interface Outbox {
+export interface InboxOutbox {
   /** Gives a relay the only turn to publish, for half of `length` ms at least, unless another has it. */
   takeTurn(relay: string, length: number): Promise<boolean>;
   yieldTurn(relay: string): Promise<void>;
   /** The first in line of those that the broker lacks, as soon as there are any. */
-  unpublished(limit: number, patience: Patience): Promise<Unpublished>;
+  unpublished(limit: number, patience: LongPoll): Promise<Unpublished>;
   /**
    * Notes where handles went, and gives false if the turn is another's. What was noted before at these positions or
    * later is unpublished again, since a broker gives a position twice only when it has lost data.
    */
   record(relay: string, receipts: Receipt[]): Promise<boolean>;
   /** Makes unpublished again what lies outside all that the broker holds, and gives whether there was any. */
-  reconcile(relay: string, spans: Span[]): Promise<boolean>;
+  reconcile(relay: string, spans: BrokerRange[]): Promise<boolean>;
 }
 
 export interface Unpublished {
@@ -60,7 +60,7 @@ export interface Unpublished {
   size: number;
 }
 
-export interface Receipt extends Place {
+export interface Receipt extends BrokerPosition {
   id: string;
   change: number;
 }
@@ -91,28 +91,28 @@ export interface Holder {
   lease: string;
 }
 
-export interface Entry {
+export interface OutboxEntry {
   state: TaskState;
   /** Missing where the worker only says that it is still there. */
   report?: Locked<Report>;
 }
 
 /** How an item was closed: by its worker's state, by its last lease running out, or because nobody wants it any more. */
-export type Ending = TaskState | "expired" | "withdrawn";
+export type ItemEnd = TaskState | "expired" | "withdrawn";
 
-export interface Progress {
+export interface ItemProgress {
   reports: { number: number; report: Locked<Report> }[];
   /** Given only once no report is left to read. An item that is not known counts as withdrawn. */
-  ending?: Ending;
+  ending?: ItemEnd;
 }
 
-export interface Changes {
+export interface InboxChanges {
   cursor: number;
   /** `isOffered` says that the item waits for a worker, for the first time or again. */
   items: { id: string; isOffered: boolean }[];
 }
 
-export interface Patience {
+export interface LongPoll {
   wait: number;
   signal?: AbortSignal;
 }

@@ -1,6 +1,6 @@
 import type { Wanted } from "../../../protocol/inbox/wire.ts";
-import { Relay, type RelayOptions } from "./relay.ts";
-import type { InboxStore, Patience } from "./store.ts";
+import { BrokerRelay, type BrokerRelayOptions } from "./relay.ts";
+import type { InboxStore, LongPoll } from "./store.ts";
 
 /**
  * How sealed handles reach an inbox's workers. The store stays the truth: a transport may repeat a handle, since only
@@ -11,7 +11,7 @@ export interface MessageTransport {
   /** Sends the handle of a reserved item on its way, durably. It is called once the handoff is on record, at least once. */
   publish(id: string): Promise<void>;
   /** Whether a claim is worth trying, as soon as it is. */
-  arrival(wanted: Wanted, patience: Patience): Promise<boolean>;
+  arrival(wanted: Wanted, patience: LongPoll): Promise<boolean>;
   close?(): Promise<void>;
 }
 
@@ -24,7 +24,7 @@ export function embeddedTransport(store: InboxStore): MessageTransport {
 }
 
 /** An offer is also a row of the outbox, which a relay takes to the broker. So publishing never waits for a broker. */
-export function brokerTransport(store: InboxStore, options: RelayOptions): MessageTransport {
-  const relay = new Relay(options);
+export function brokerTransport(store: InboxStore, options: BrokerRelayOptions): MessageTransport {
+  const relay = new BrokerRelay(options);
   return { ...embeddedTransport(store), close: () => relay.close() };
 }

@@ -1,5 +1,5 @@
 import type { Skill } from "../../../cards/profile.ts";
-import type { Roster } from "../../agents/directory.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Models } from "../../agents/models/models.ts";
 import type { Board } from "../../board/board.ts";
 import { type ModelSettings, type WrittenSettings, withDefaults } from "../../config/kinds/model.ts";
@@ -8,7 +8,7 @@ import type { Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
 import type { Store } from "../../tasks/store.ts";
 import { targetOf } from "../../tasks/task.ts";
-import type { Conductor } from "../workflow/workflow.ts";
+import type { Workflow } from "../workflow/workflow.ts";
 import { Guardrails } from "./guardrails.ts";
 import { Loop } from "./loop.ts";
 
@@ -16,7 +16,7 @@ export interface ModelSetup {
   name: string;
   agent: ModelSettings;
   settings(): Settings;
-  roster(): Roster;
+  directory(): AgentDirectory;
   models: Models;
   board: Board;
   store: Store;
@@ -25,8 +25,8 @@ export interface ModelSetup {
 }
 
 /** A model with other agents as its tools. */
-export function modelAgent(written: WrittenSettings, options: Omit<ModelSetup, "agent">): Conductor {
-  const { name, roster } = options;
+export function modelAgent(written: WrittenSettings, options: Omit<ModelSetup, "agent">): Workflow {
+  const { name, directory } = options;
   const agent = withDefaults(written);
   const setup = { ...options, agent };
   const guardrails = { input: new Guardrails("input", setup), output: new Guardrails("output", setup) };
@@ -40,11 +40,11 @@ export function modelAgent(written: WrittenSettings, options: Omit<ModelSetup, "
   return {
     isSealed: true,
     describe: async () => profile,
-    conduct(crew) {
-      const named = roster()
+    conduct(workflow) {
+      const named = directory()
         .catalog.get(name)
-        ?.offer(targetOf(crew.task).skill ?? "")?.skill.id;
-      return new Loop({ setup, crew, guardrails, skill: skills.find(({ id }) => id === named) }).run();
+        ?.offer(targetOf(workflow.task).skill ?? "")?.skill.id;
+      return new Loop({ setup, workflow, guardrails, skill: skills.find(({ id }) => id === named) }).run();
     },
   };
 }

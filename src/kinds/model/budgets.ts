@@ -1,19 +1,19 @@
 /** What ends a loop that doesn't end itself. Time is not here: the task's own clock ends it. */
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Crew } from "../workflow/context.ts";
+import type { WorkflowContext } from "../workflow/context.ts";
 import type { ModelSetup } from "./agent.ts";
 
 /** Providers refuse a `max_tokens` that is over their model's own. None has less than this. */
 const SURE_REPLY_TOKENS = 4096;
 
-export class Valves {
+export class Budgets {
   readonly #setup: ModelSetup;
-  readonly #crew: Crew;
+  readonly #workflow: WorkflowContext;
   readonly #used = { steps: 0, tokens: 0, cost: 0 };
 
-  constructor(setup: ModelSetup, crew: Crew) {
+  constructor(setup: ModelSetup, workflow: WorkflowContext) {
     this.#setup = setup;
-    this.#crew = crew;
+    this.#workflow = workflow;
   }
 
   /** Counts a step of this task, also one that is replayed. */
@@ -51,7 +51,7 @@ export class Valves {
   async #tokens(): Promise<{ left: number; refusal: WaybillError }> {
     const { name, agent } = this.#setup;
     const own = (agent.maxTokens ?? Infinity) - this.#used.tokens;
-    const shared = (await this.#crew.tokensLeft()) ?? Infinity;
+    const shared = (await this.#workflow.tokensLeft()) ?? Infinity;
     const message =
       own < shared
         ? `${name} has used its ${agent.maxTokens} tokens (agents.${name}.maxTokens).`

@@ -1,7 +1,7 @@
 /** What a request must pass before the model reads it, and a draft before the caller does. */
 import { RE2JS } from "re2js";
 import type { Guardrail } from "../../config/kinds/model.ts";
-import type { Crew } from "../workflow/context.ts";
+import type { WorkflowContext } from "../workflow/context.ts";
 import type { ModelSetup } from "./agent.ts";
 import { type Case, objectionOf } from "./judge.ts";
 import { schemaCheck } from "./structured.ts";
@@ -25,11 +25,11 @@ export interface Objection {
   reason: string;
 }
 
-type Check = (subject: Subject, crew: Crew) => Promise<string | undefined> | string | undefined;
+type GuardrailCheck = (subject: Subject, workflow: WorkflowContext) => Promise<string | undefined> | string | undefined;
 
 /** One side's guardrails, compiled. They are tried in the order in which they are written. */
 export class Guardrails {
-  readonly #checks: { setting: string; check: Check }[];
+  readonly #checks: { setting: string; check: GuardrailCheck }[];
 
   constructor(side: keyof typeof RULES, setup: ModelSetup) {
     const { guardrails, output } = setup.agent;
@@ -41,21 +41,21 @@ export class Guardrails {
     }));
   }
 
-  async objection(subject: Subject, crew: Crew): Promise<Objection | undefined> {
+  async objection(subject: Subject, workflow: WorkflowContext): Promise<Objection | undefined> {
     for (const { setting, check } of this.#checks) {
-      const reason = await check(subject, crew);
+      const reason = await check(subject, workflow);
       if (reason !== undefined) return { setting, reason };
     }
     return undefined;
   }
 }
 
-function compile(guardrail: Guardrail, standard: { key: string; rule: string }, setup: ModelSetup): Check {
+function compile(guardrail: Guardrail, standard: { key: string; rule: string }, setup: ModelSetup): GuardrailCheck {
   const { match, forbid, schema, judge, rule } = guardrail;
   if (judge !== undefined) {
-    return ({ number, request, retrieved, draft }, crew) => {
+    return ({ number, request, retrieved, draft }, workflow) => {
       const matter = { rule: rule ?? standard.rule, request, retrieved, draft };
-      return objectionOf({ judge, step: `${standard.key}.${number}`, matter }, setup, crew);
+      return objectionOf({ judge, step: `${standard.key}.${number}`, matter }, setup, workflow);
     };
   }
   if (schema) {

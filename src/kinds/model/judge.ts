@@ -7,7 +7,7 @@ import { hasCode } from "../../../protocol/errors.ts";
 import { isObject, pick } from "../../../protocol/json.ts";
 import { ANY_MARKER } from "../../boundary/markers/markers.ts";
 import { hasResult } from "../teams/stage.ts";
-import type { Crew } from "../workflow/context.ts";
+import type { WorkflowContext } from "../workflow/context.ts";
 import type { ModelSetup } from "./agent.ts";
 import { cut } from "./prompt.ts";
 import { jsonIn } from "./structured.ts";
@@ -33,18 +33,18 @@ export interface Case {
 /** Gives the judge's objection, or nothing if the case passes. */
 export async function objectionOf(
   { judge, step, matter }: { judge: string; step: string; matter: Case },
-  { roster, settings }: ModelSetup,
-  crew: Crew,
+  { directory, settings }: ModelSetup,
+  workflow: WorkflowContext,
 ): Promise<string | undefined> {
   const { agent, skill } = splitName(judge);
-  const listing = await roster()
+  const listing = await directory()
     .listing(agent)
     .catch((error: unknown) => {
       if (!hasCode(error, "AGENT_UNREACHABLE", "CARD_BAD_SIGNATURE")) throw error;
     });
   const [only, another] = listing?.offers ?? [];
   const offer = skill === undefined ? (another ? undefined : only) : listing?.offer(skill);
-  const started = await crew.start({
+  const started = await workflow.start({
     step,
     target: { agent, skill: offer?.id ?? skill },
     content: { parts: partsFor(offer, matter) },
@@ -55,7 +55,7 @@ export async function objectionOf(
   const settled = await started.settled;
   if (!hasResult(settled)) {
     // Its question is not for the caller, who could read the draft in it.
-    await crew.cancel(started);
+    await workflow.cancel(started);
     return UNCLEAR;
   }
   return objectionIn(settled.parts, settings().config.limits.jsonDepth);

@@ -8,12 +8,12 @@ import type { ChatMessage } from "../../agents/models/provider.ts";
 import { costOf } from "../../config/sections/model-endpoint.ts";
 import { parentFor } from "../../tasks/trace.ts";
 import { startClock } from "../../tasks/transitions/status.ts";
-import type { Crew } from "../workflow/context.ts";
+import type { WorkflowContext } from "../workflow/context.ts";
 import type { ModelSetup } from "./agent.ts";
-import { Valves } from "./budgets.ts";
+import { Budgets } from "./budgets.ts";
 import type { Guardrails } from "./guardrails.ts";
 import { Memory, recollection } from "./memory.ts";
-import { Showing } from "./progress.ts";
+import { LoopProgress } from "./progress.ts";
 import { cut, imagesOf, instructionsFor, wordsOfRequest } from "./prompt.ts";
 import { jsonIn } from "./structured.ts";
 import { plannedCall, Toolbox } from "./toolbox.ts";
@@ -30,11 +30,11 @@ const storedStep = z.object({
   /** Missing where nothing was. */
   stripped: z.array(z.object({ path: z.string(), rule: z.string() })).optional(),
 });
-type Step = z.output<typeof storedStep>;
+type ModelTurn = z.output<typeof storedStep>;
 
 export interface LoopOptions {
   setup: ModelSetup;
-  crew: Crew;
+  workflow: WorkflowContext;
   guardrails: Record<"input" | "output", Guardrails>;
   /** The one that the caller named. */
   skill: Skill | undefined;
@@ -45,98 +45,100 @@ export class Loop {
   readonly #options: LoopOptions;
   readonly #memory: Memory;
   readonly #toolbox: Toolbox;
-  readonly #valves: Valves;
-  readonly #showing: Showing;
+  readonly #budgets: Budgets;
+  readonly #progress: LoopProgress;
   readonly #request: string;
   readonly #messages: ChatMessage[] = [];
   readonly #retrieved: string[] = [];
   #refusedDrafts = 0;
 
   constructor(options: LoopOptions) {
-    const { setup, crew } = options;
+    const { setup, workflow } = options;
     this.#options = options;
-    this.#memory = new Memory(setup, crew.task);
-    this.#toolbox = new Toolbox(setup, crew, this.#memory);
-    this.#valves = new Valves(setup, crew);
-    this.#showing = new Showing(crew, setup.agent);
-    this.#request = wordsOfRequest(crew.request);
+    this.#memory = new Memory(setup, workflow.task);
+    this.#toolbox = new Toolbox(setup, workflow, this.#memory);
+    this.#budgets = new Budgets(setup, workflow);
+    this.#progress = new LoopProgress(workflow, setup.agent);
+    this.#request = wordsOfRequest(workflow.request);
   }
 
   async run(): Promise<Report> {
-    const { crew } = this.#options;
+    const { workflow } = this.#options;
     try {
       await this.#admit();
       await this.#open();
       for (let number = 1; ; number++) {
         const name = `step-${number}`;
-        const step = await crew.once(name, storedStep, () => this.#ask(number));
-        crew.noteStripped(name, findingsUnder(`/${name}`, step.stripped ?? []));
+        const step = await workflow.once(name, storedStep, () => this.#ask(number));
+        workflow.noteStripped(name, findingsUnder(`/${name}`, step.stripped ?? []));
         const ending = await this.#take(number, step);
         if (ending) return ending;
       }
     } catch (error) {
-      if (crew.signal.aborted || !(error instanceof WaybillError)) throw error;
-      return this.#showing.failed(error);
+      if (workflow.signal.aborted || !(error instanceof WaybillError)) throw error;
+      return this.#progress.failed(error);
     }
   }
 
   async #admit(): Promise<void> {
-    const { setup, crew, guardrails } = this.#options;
-    const { parts } = crew.request;
+    const { setup, workflow, guardrails } = this.#options;
+    const { parts } = workflow.request;
     const subject = { number: 0, request: this.#request, data: dataOf(parts) ?? this.#jsonIn(textOf(parts)) };
-    const objection = await guardrails.input.objection(subject, crew);
+    const objection = await guardrails.input.objection(subject, workflow);
     if (!objection) return;
     throw new WaybillError("INPUT_REFUSED", `${setup.name} does not take this request (${objection.setting}).`);
   }
 
   async #open(): Promise<void> {
-    const { setup, crew, skill } = this.#options;
-    const { turns, notes } = await crew.once("memory", recollection, () => crew.patiently(() => this.#memory.recall()));
+    const { setup, workflow, skill } = this.#options;
+    const { turns, notes } = await workflow.once("memory", recollection, () =>
+      workflow.retrying(() => this.#memory.recall()),
+    );
     const instructions = instructionsFor(setup.agent, skill);
     if (instructions) this.#messages.push({ role: "system", text: instructions });
     for (const { asked, answered } of turns) {
       this.#messages.push({ role: "user", text: asked }, { role: "assistant", text: answered });
     }
     const noted = Object.keys(notes).length > 0 ? `Your notes on this user: ${JSON.stringify(notes)}\n\n` : "";
-    const images = imagesOf(crew.request.parts);
+    const images = imagesOf(workflow.request.parts);
     this.#messages.push({ role: "user", text: noted + this.#request, images: images.length > 0 ? images : undefined });
   }
 
-  async #ask(number: number): Promise<Step> {
-    const { setup, crew } = this.#options;
+  async #ask(number: number): Promise<ModelTurn> {
+    const { setup, workflow } = this.#options;
     const { model, output } = setup.agent;
-    const showing = this.#showing;
-    showing.retract();
-    const maxTokens = await this.#valves.allowance();
+    const progress = this.#progress;
+    progress.retract();
+    const maxTokens = await this.#budgets.allowance();
     const tools = await this.#toolbox.declarations();
     const request = { messages: this.#messages, tools, output, maxTokens };
     const reply = await setup.models.chat(model, request, {
-      signal: crew.signal,
-      deadline: startClock(crew.task.clock, Date.now()).deadline,
-      trace: crew.task.span && parentFor(crew.task),
-      onText: (text) => showing.text(text),
-      onRestart: () => showing.retract(),
+      signal: workflow.signal,
+      deadline: startClock(workflow.task.clock, Date.now()).deadline,
+      trace: workflow.task.span && parentFor(workflow.task),
+      onText: (text) => progress.text(text),
+      onRestart: () => progress.retract(),
     });
     const { text, ending, usage, endpoint, stripped } = reply;
     const calls = await Promise.all(
       reply.calls.map((call, index) => this.#toolbox.plan(call, index, reply.written[index])),
     );
     if (calls.length > 0) {
-      showing.retract();
-      showing.step(number, calls);
+      progress.retract();
+      progress.step(number, calls);
     }
     const tokens = usage.input + usage.output;
-    await crew.spend(tokens);
+    await workflow.spend(tokens);
     return { text, calls, ending, tokens, cost: costOf(endpoint, usage), ...(stripped.length > 0 && { stripped }) };
   }
 
   /** Acts on a step, and gives the task's end if it is one. */
-  async #take(number: number, step: Step): Promise<Report | undefined> {
+  async #take(number: number, step: ModelTurn): Promise<Report | undefined> {
     const { text, calls, ending } = step;
-    this.#valves.count(step);
-    if (ending === "length") return this.#showing.failed(await this.#valves.cutOff(), text);
+    this.#budgets.count(step);
+    if (ending === "length") return this.#progress.failed(await this.#budgets.cutOff(), text);
     if (ending === "refusal") {
-      const why = this.#showing.isGuarded || !text ? "." : `: ${cut(text, MOST_REASON)}`;
+      const why = this.#progress.isGuarded || !text ? "." : `: ${cut(text, MOST_REASON)}`;
       throw new WaybillError("MODEL_REFUSED", `The model of ${this.#options.setup.name} refused${why}`, {
         reason: "REFUSAL",
       });
@@ -148,7 +150,7 @@ export class Loop {
       text,
       calls: calls.map(({ mistake: _mistake, to: _to, written: _written, ...call }) => call),
     });
-    for (const result of await this.#toolbox.run(number, calls, (result) => this.#showing.result(result))) {
+    for (const result of await this.#toolbox.run(number, calls, (result) => this.#progress.result(result))) {
       this.#messages.push({ role: "tool", call: result.call.id, text: result.text });
       if (result.isOutput) this.#retrieved.push(result.text);
     }
@@ -157,20 +159,20 @@ export class Loop {
 
   /** Gives the answer if a draft passes, and else tells the model why it didn't. */
   async #offer(number: number, reply: string): Promise<Report | undefined> {
-    const { setup, crew, guardrails } = this.#options;
+    const { setup, workflow, guardrails } = this.#options;
     const { name, agent } = setup;
     const data = this.#jsonIn(reply);
     // The guardrails read what the caller would get, and no escape of JSON hides a word from them.
     const draft = agent.output && data !== undefined ? JSON.stringify(data) : reply;
     const subject = { number, request: this.#request, retrieved: this.#retrieved, draft, data };
-    const objection = await guardrails.output.objection(subject, crew);
-    if (!objection) return this.#showing.completed(agent.output ? { data } : { text: draft });
+    const objection = await guardrails.output.objection(subject, workflow);
+    if (!objection) return this.#progress.completed(agent.output ? { data } : { text: draft });
 
     if (++this.#refusedDrafts > agent.guardrails.retries) {
       const tries = `${this.#refusedDrafts} ${this.#refusedDrafts === 1 ? "try" : "tries"}`;
       throw new WaybillError("OUTPUT_REFUSED", `No answer of ${name} passed in ${tries} (${objection.setting}).`);
     }
-    this.#showing.progress(`Step ${number}: the draft did not pass.`);
+    this.#progress.progress(`Step ${number}: the draft did not pass.`);
     this.#messages.push(
       { role: "assistant", text: reply },
       { role: "user", text: `Your answer did not pass a check. Write it again. The check said: ${objection.reason}` },

@@ -71,7 +71,7 @@ export class Memory {
 
   /** Only those that this agent or its pool answered: another's were never let through to it. */
   async #turns(): Promise<Recollection["turns"]> {
-    const { store, roster, agent } = this.#setup;
+    const { store, directory, agent } = this.#setup;
     const { owner, contextId, continues, route, parent } = this.#task;
     if (!continues || agent.memory.turns === 0) return [];
     const { tasks } = await store.list({
@@ -82,7 +82,7 @@ export class Memory {
       state: STATE.completed,
       limit: agent.memory.turns,
     });
-    const ours = roster().members(targetOf(this.#task).agent);
+    const ours = directory().members(targetOf(this.#task).agent);
     const turns: Recollection["turns"] = [];
     for (const { id } of tasks) {
       const earlier = (await store.load(id))?.snapshot;

@@ -3,31 +3,31 @@ import { type Part, STATE } from "../../../protocol/a2a/model.ts";
 import type { WaybillError } from "../../../protocol/errors.ts";
 import type { Report } from "../../agents/agent.ts";
 import type { ModelSettings } from "../../config/kinds/model.ts";
-import type { Crew } from "../workflow/context.ts";
+import type { WorkflowContext } from "../workflow/context.ts";
 import type { CallResult, PlannedCall } from "./toolbox.ts";
 
 const ANSWER = "answer";
 
 /** The artifacts are at all times the partial result, since a time-out keeps them as they are. */
-export class Showing {
+export class LoopProgress {
   /** Nothing that a model or a tool wrote may be shown before it has passed. */
   readonly isGuarded: boolean;
-  readonly #crew: Crew;
+  readonly #workflow: WorkflowContext;
   readonly #streams: boolean;
   readonly #results: string[] = [];
   /** The text that the caller has of the answer. Unknown where an earlier run has left some. */
   #shown: string | undefined;
 
-  constructor(crew: Crew, { guardrails, output }: ModelSettings) {
-    this.#crew = crew;
+  constructor(workflow: WorkflowContext, { guardrails, output }: ModelSettings) {
+    this.#workflow = workflow;
     this.isGuarded = guardrails.output.length > 0;
     this.#streams = !this.isGuarded && !output;
-    this.#shown = crew.task.artifacts.some(({ name }) => name === ANSWER) ? undefined : "";
+    this.#shown = workflow.task.artifacts.some(({ name }) => name === ANSWER) ? undefined : "";
   }
 
   text(text: string): void {
     if (!this.#streams || !text) return;
-    this.#crew.report({ artifacts: [{ artifact: answerOf([{ text }]), append: Boolean(this.#shown) }] });
+    this.#workflow.report({ artifacts: [{ artifact: answerOf([{ text }]), append: Boolean(this.#shown) }] });
     this.#shown = (this.#shown ?? "") + text;
   }
 
@@ -36,7 +36,7 @@ export class Showing {
     if (this.#shown === "") return;
     this.#shown = "";
     const artifacts = [{ artifact: answerOf([{ text: "" }]), lastChunk: true }];
-    this.#crew.report({ artifacts, keep: [...this.#results] });
+    this.#workflow.report({ artifacts, keep: [...this.#results] });
   }
 
   /** Only the names of tools that exist are shown: any other is the model's own word. */
@@ -46,14 +46,14 @@ export class Showing {
   }
 
   progress(text: string): void {
-    this.#crew.report({ status: { state: STATE.working, parts: [{ text }] } });
+    this.#workflow.report({ status: { state: STATE.working, parts: [{ text }] } });
   }
 
   result({ step: artifactId, call, text, isOutput }: CallResult): void {
     if (this.isGuarded || !isOutput) return;
     this.#results.push(artifactId);
     const artifact = { artifactId, name: call.name, parts: [{ text }] };
-    this.#crew.report({ artifacts: [{ artifact, lastChunk: true }] });
+    this.#workflow.report({ artifacts: [{ artifact, lastChunk: true }] });
   }
 
   completed(part: Part): Report {

@@ -12,7 +12,7 @@ import type { ChatRequest, ToolCall } from "../../agents/models/provider.ts";
 import type { Locked } from "../../io/vault.ts";
 import { saidIn } from "../../tasks/results.ts";
 import { hasResult } from "../teams/stage.ts";
-import type { Crew } from "../workflow/context.ts";
+import type { WorkflowContext } from "../workflow/context.ts";
 import type { ModelSetup } from "./agent.ts";
 import { type Memory, REMEMBER } from "./memory.ts";
 import { cut, wordsOf } from "./prompt.ts";
@@ -47,13 +47,13 @@ type Declaration = NonNullable<ChatRequest["tools"]>[number];
 
 export class Toolbox {
   readonly #setup: ModelSetup;
-  readonly #crew: Crew;
+  readonly #workflow: WorkflowContext;
   readonly #memory: Memory;
   #tools: Map<string, { declaration: Declaration; offer?: Offer }> | undefined;
 
-  constructor(setup: ModelSetup, crew: Crew, memory: Memory) {
+  constructor(setup: ModelSetup, workflow: WorkflowContext, memory: Memory) {
     this.#setup = setup;
-    this.#crew = crew;
+    this.#workflow = workflow;
     this.#memory = memory;
   }
 
@@ -110,19 +110,21 @@ export class Toolbox {
   }
 
   async #call(call: PlannedCall, step: string): Promise<{ text: string; isOutput?: boolean }> {
-    const crew = this.#crew;
+    const workflow = this.#workflow;
     if (call.mistake !== undefined) return { text: `Error: the call was not made. ${call.mistake}` };
     const args = call.written
       ? await this.#setup.vault.unlock(call.written)
       : jsonObject.parse(JSON.parse(call.arguments));
     if (!call.to) {
-      return { text: await crew.once(step, z.string(), () => crew.patiently(() => this.#memory.remember(args))) };
+      return {
+        text: await workflow.once(step, z.string(), () => workflow.retrying(() => this.#memory.remember(args))),
+      };
     }
     const { takesMessage, ...target } = call.to;
     const parts = takesMessage ? messageFromArguments(args).parts : [{ data: args }];
     // The metadata says what an MCP server may ask this caller.
-    const content = { parts, metadata: crew.request.metadata };
-    const settled = await crew.run({ step, target, content, findings: [], isQuiet: true });
+    const content = { parts, metadata: workflow.request.metadata };
+    const settled = await workflow.runStep({ step, target, content, findings: [], isQuiet: true });
     if (hasResult(settled)) return { text: wordsOf(settled.parts) || "(The tool gave no output.)", isOutput: true };
     const code = settled.error?.code ?? (settled.state === STATE.canceled ? "CANCELED" : "AGENT_ERROR");
     const partial = wordsOf(settled.task?.artifacts.flatMap(saidIn) ?? []);
@@ -142,9 +144,9 @@ export class Toolbox {
   /** An agent that has never answered has no skills that we know of. */
   async #offersOf(name: string): Promise<readonly Offer[]> {
     const { agent, skill } = splitName(name);
-    const { roster, log } = this.#setup;
+    const { directory, log } = this.#setup;
     try {
-      const listing = await roster().listing(agent);
+      const listing = await directory().listing(agent);
       const offers = skill === undefined ? listing.offers : [listing.offer(skill) ?? []].flat();
       if (offers.length > 0) return offers;
     } catch (error) {

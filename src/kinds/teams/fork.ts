@@ -2,8 +2,8 @@ import { isInterrupted, STATE } from "../../../protocol/a2a/model.ts";
 import type { Report } from "../../agents/agent.ts";
 import { quorumOf, stepsOf, type TeamSettings } from "../../config/kinds/team.ts";
 import { labeled } from "../../tasks/results.ts";
-import type { Crew, Settled, Started } from "../workflow/context.ts";
-import type { Conductor } from "../workflow/workflow.ts";
+import type { Settled, Started, WorkflowContext } from "../workflow/context.ts";
+import type { Workflow } from "../workflow/workflow.ts";
 import { endingAs, endingWithout, hasResult, Stage, type TeamSetup } from "./stage.ts";
 
 const RESULTS = "results";
@@ -13,42 +13,42 @@ interface Branch {
   started: Started;
 }
 
-interface Outcome extends Branch {
+interface SettledBranch extends Branch {
   settled: Settled;
 }
 
 /** Branches at once. When enough have a result the rest are canceled, and `join` gets what there is. */
-export function fork(settings: TeamSettings, team: TeamSetup): Conductor {
+export function fork(settings: TeamSettings, team: TeamSetup): Workflow {
   const stages = stepsOf(settings).map((step) => new Stage(step, team));
   const join = settings.join && stages.pop();
   const description = `Puts a request to ${stages.map(({ step }) => step.name).join(", ")} at once.`;
 
-  async function conduct(crew: Crew): Promise<Report> {
+  async function conduct(workflow: WorkflowContext): Promise<Report> {
     const begun = await Promise.all(
-      stages.map(async (stage) => ({ stage, started: await stage.begin(crew, { results: [] }) })),
+      stages.map(async (stage) => ({ stage, started: await stage.begin(workflow, { results: [] }) })),
     );
     const branches = begun.flatMap(({ stage, started }) => (started ? [{ stage, started }] : []));
-    const quorum = await awaitQuorum(crew, branches, settings);
+    const quorum = await awaitQuorum(workflow, branches, settings);
     if (typeof quorum !== "number") return quorum;
 
     // The winners are chosen from tasks that have all ended, so that every run chooses the same.
     const outcomes = await Promise.all(
-      branches.map(async (branch) => ({ ...branch, settled: await crew.cancel(branch.started) })),
+      branches.map(async (branch) => ({ ...branch, settled: await workflow.cancel(branch.started) })),
     );
     const inTime = outcomes.filter(({ settled }) => hasResult(settled));
     const first = new Set(inTime.toSorted((a, b) => endOf(a) - endOf(b)).slice(0, quorum));
     const winners = inTime.filter((outcome) => first.has(outcome));
     for (const { stage, settled } of outcomes) {
-      if (!hasResult(settled) && settled.state !== STATE.canceled) await stage.recordFailure(crew, settled);
+      if (!hasResult(settled) && settled.state !== STATE.canceled) await stage.recordFailure(workflow, settled);
     }
 
-    const results = await Promise.all(winners.map(({ stage, settled }) => stage.passed(crew, settled)));
-    const joining = await join?.begin(crew, { results, isJoin: true });
+    const results = await Promise.all(winners.map(({ stage, settled }) => stage.passed(workflow, settled)));
+    const joining = await join?.begin(workflow, { results, isJoin: true });
     if (join && joining) {
-      const settled = await crew.finish(joining);
+      const settled = await workflow.finish(joining);
       if (hasResult(settled)) return endingAs(settled);
       if (!join.isExcused(settled)) return join.failure(settled);
-      await join.recordFailure(crew, settled);
+      await join.recordFailure(workflow, settled);
     }
     if (results.length === 0) return endingWithout(team.name);
     const parts = results.flatMap(({ source, parts, output = parts }) => labeled({ source, parts: output }));
@@ -60,11 +60,15 @@ export function fork(settings: TeamSettings, team: TeamSetup): Conductor {
 }
 
 /** Gives the quorum once it is reached, or the fork's failure once it can't be. */
-async function awaitQuorum(crew: Crew, branches: Branch[], settings: TeamSettings): Promise<number | Report> {
+async function awaitQuorum(
+  workflow: WorkflowContext,
+  branches: Branch[],
+  settings: TeamSettings,
+): Promise<number | Report> {
   const working = new Map(branches.map((one) => [one, one.started.settled.then((settled) => ({ one, settled }))]));
   // A fork that has what it needs never looks at the rest.
   for (const waiting of working.values()) waiting.catch(() => {});
-  const outcomes: Outcome[] = [];
+  const outcomes: SettledBranch[] = [];
   for (;;) {
     const done = outcomes.filter(({ settled }) => hasResult(settled)).length;
     const asking = outcomes.filter(({ settled }) => isInterrupted(settled.state));
@@ -73,7 +77,7 @@ async function awaitQuorum(crew: Crew, branches: Branch[], settings: TeamSetting
     const quorum = quorumOf(settings, branches.length - excused.length);
     if (done >= quorum) return quorum;
     if (done + working.size + asking.length < quorum) return shortfall(failed.at(-1), quorum, settings);
-    if (done + working.size < quorum && asking[0]) return crew.ask(asking[0].settled);
+    if (done + working.size < quorum && asking[0]) return workflow.ask(asking[0].settled);
 
     const { one, settled } = await Promise.race(working.values());
     working.delete(one);
@@ -81,13 +85,13 @@ async function awaitQuorum(crew: Crew, branches: Branch[], settings: TeamSetting
   }
 }
 
-function shortfall(last: Outcome | undefined, quorum: number, { wait = "all" }: TeamSettings): Report {
+function shortfall(last: SettledBranch | undefined, quorum: number, { wait = "all" }: TeamSettings): Report {
   const short = `Fewer than ${quorum} branches can give a result (wait).`;
   if (last) return last.stage.failure(last.settled, wait === "all" ? "" : `${short} `);
   const parts = [{ text: `${short} The rest were skipped (when).` }];
   return { keep: [], status: { state: STATE.failed, parts }, error: { code: "NO_ROUTE" } };
 }
 
-function endOf({ settled }: Outcome): number {
+function endOf({ settled }: SettledBranch): number {
   return Date.parse(settled.task?.status.timestamp ?? "");
 }

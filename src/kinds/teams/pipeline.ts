@@ -1,34 +1,34 @@
 import type { Report } from "../../agents/agent.ts";
 import { stepsOf, type TeamSettings } from "../../config/kinds/team.ts";
-import type { Crew, Settled, Started } from "../workflow/context.ts";
-import type { Conductor } from "../workflow/workflow.ts";
+import type { Settled, Started, WorkflowContext } from "../workflow/context.ts";
+import type { Workflow } from "../workflow/workflow.ts";
 import { endingAs, endingWithout, hasResult, Stage, type TeamSetup } from "./stage.ts";
-import type { Passed } from "./step-input.ts";
+import type { StepResult } from "./step-input.ts";
 
 /** Steps in turn. Each gets the request and the results before it, and the last result is the pipeline's. */
-export function pipeline(settings: TeamSettings, team: TeamSetup): Conductor {
+export function pipeline(settings: TeamSettings, team: TeamSetup): Workflow {
   const stages = stepsOf(settings).map((step) => new Stage(step, team));
   const description = `Passes a request through ${stages.map(({ step }) => step.name).join(", then ")}.`;
 
-  async function conduct(crew: Crew): Promise<Report> {
-    const results: Passed[] = [];
+  async function conduct(workflow: WorkflowContext): Promise<Report> {
+    const results: StepResult[] = [];
     let last: Settled | undefined;
     let ahead: (Started | undefined)[] = [];
     let take = 1;
     for (const [index, stage] of stages.entries()) {
-      if (ahead.length === 0) ahead = await begin(crew, stages.slice(index), results, take);
+      if (ahead.length === 0) ahead = await begin(workflow, stages.slice(index), results, take);
       const started = ahead.shift();
       if (!started) continue;
-      const settled = await crew.finish(started);
+      const settled = await workflow.finish(started);
       if (hasResult(settled)) {
-        results.push(await stage.passed(crew, settled));
+        results.push(await stage.passed(workflow, settled));
         last = settled;
-      } else if (stage.isExcused(settled)) await stage.recordFailure(crew, settled);
+      } else if (stage.isExcused(settled)) await stage.recordFailure(workflow, settled);
       else return stage.failure(settled);
 
       // Those who read along may have read what is no part of the result, so they begin again.
       if (ahead.length > 0 && !(hasResult(settled) && tookOneTry(settled))) {
-        await Promise.all(ahead.splice(0).map((reader) => reader && crew.cancel(reader)));
+        await Promise.all(ahead.splice(0).map((reader) => reader && workflow.cancel(reader)));
         take++;
       }
     }
@@ -39,12 +39,17 @@ export function pipeline(settings: TeamSettings, team: TeamSetup): Conductor {
 }
 
 /** Begins the first of these steps, and after each one that passes a stream, the next. */
-async function begin(crew: Crew, stages: Stage[], before: Passed[], take: number): Promise<(Started | undefined)[]> {
+async function begin(
+  workflow: WorkflowContext,
+  stages: Stage[],
+  before: StepResult[],
+  take: number,
+): Promise<(Started | undefined)[]> {
   const begun: (Started | undefined)[] = [];
   const results = [...before];
   for (const stage of stages) {
     const { name: source, agent, pass } = stage.step;
-    const started = await stage.begin(crew, { results }, take);
+    const started = await stage.begin(workflow, { results }, take);
     begun.push(started);
     if (!started) continue;
     const task = started.id;

@@ -10,7 +10,7 @@ import type { Reference } from "../../dispatch/handoff/references.ts";
 import { isLabel, type Result, takeApart, withResults } from "../../tasks/results.ts";
 
 /** A step's result, as the steps after it get it. */
-export interface Passed extends Result {
+export interface StepResult extends Result {
   reference?: Reference;
   /** What it made, where `parts` only point to that. */
   output?: Part[];
@@ -18,44 +18,44 @@ export interface Passed extends Result {
   data?: unknown;
 }
 
-export interface Briefing {
+export interface StepInput {
   request: Content;
-  results: readonly Passed[];
+  results: readonly StepResult[];
   /** The results are a fork's, so none of them comes before another. */
   isJoin?: boolean;
 }
 
-export function factsOf(briefing: Briefing, caller: string): StepFacts {
-  const request = seen(takeApart(briefing.request.parts).own);
-  const results = briefing.results.map(({ source, parts, output = parts, data }) => ({ source, parts: output, data }));
+export function factsOf(input: StepInput, caller: string): StepFacts {
+  const request = seen(takeApart(input.request.parts).own);
+  const results = input.results.map(({ source, parts, output = parts, data }) => ({ source, parts: output, data }));
   return {
     request,
-    previous: previousOf({ ...briefing, results }) ?? request,
+    previous: previousOf({ ...input, results }) ?? request,
     results: Object.fromEntries(results.map((result) => [result.source, seenIn(result)])),
     caller,
   };
 }
 
 /** A tool, or `unseen` for one whose server has not yet told us its schema. */
-export type Taker = Tool | "unseen";
+export type StepTool = Tool | "unseen";
 
 /** A step's message. Mapped arguments take the place of the request's own data. */
-export function contentOf(briefing: Briefing, tool: Taker | undefined, mapped: JsonObject | undefined): Content {
-  const { request } = briefing;
-  const results = briefing.results.map(({ source, parts }) => ({ source, parts }));
+export function contentOf(input: StepInput, tool: StepTool | undefined, mapped: JsonObject | undefined): Content {
+  const { request } = input;
+  const results = input.results.map(({ source, parts }) => ({ source, parts }));
   const { own, results: inherited } = takeApart(request.parts);
   if (!tool) {
     const rest = inherited.flatMap(({ parts }) => parts);
     const parts = mapped ? [...own.filter(({ data }) => data === undefined), { data: mapped }, ...rest] : request.parts;
     return withResults({ ...request, parts }, results);
   }
-  const previous = previousOf(briefing);
+  const previous = previousOf(input);
   const parts = mapped ? [{ data: mapped }] : previous ? partsFrom(previous, tool) : own;
   return { ...withResults(request, results), parts };
 }
 
 /** A team that is itself a step finds the result before it in its request. */
-function previousOf({ request, results, isJoin }: Briefing): Seen | undefined {
+function previousOf({ request, results, isJoin }: StepInput): Seen | undefined {
   if (isJoin && results.length > 1) {
     const data = Object.fromEntries(results.map((result) => [result.source, seenIn(result).data]));
     return { text: seen(results.flatMap(({ parts }) => parts)).text, data };
@@ -64,7 +64,7 @@ function previousOf({ request, results, isJoin }: Briefing): Seen | undefined {
   return latest && seenIn(latest);
 }
 
-function seenIn({ parts, output, data }: Passed): Seen {
+function seenIn({ parts, output, data }: StepResult): Seen {
   return output || data === undefined ? seen(parts) : { ...seen(parts), data };
 }
 
@@ -76,7 +76,7 @@ function seen(parts: Part[]): Seen {
  * The fields of a result that a tool takes. Its text, or else its JSON, fills the one string that is still required.
  * Without a schema both go as they are, and the step's task fits them once its server answers.
  */
-function partsFrom({ text, data }: Seen, tool: Taker): Part[] {
+function partsFrom({ text, data }: Seen, tool: StepTool): Part[] {
   const fields = isObject(data) ? data : {};
   const json = JSON.stringify(data);
   const words = { text: text || (json === "{}" ? "" : json) };

@@ -2,23 +2,23 @@
 
 import { sha256 } from "../../../protocol/encoding.ts";
 import type { Remote } from "../../agents/agent.ts";
-import type { Roster } from "../../agents/directory.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
 import { NOTHING } from "../../boundary/allowance.ts";
 import { withhold } from "../../boundary/markers/held.ts";
 import type { Children } from "../../dispatch/children.ts";
 import { permitFor } from "../../dispatch/handoff/clear-request.ts";
 import { wholeOf } from "../../dispatch/handoff/payload.ts";
-import { returning, returningWithin } from "../../dispatch/handoff/strip-reports.ts";
+import { passReports, stripReports } from "../../dispatch/handoff/strip-reports.ts";
 import type { Settings } from "../../settings.ts";
 import type { Reported } from "../../tasks/events.ts";
 import { type Chain, handoversOf, type TaskRecord } from "../../tasks/task.ts";
-import { Crew } from "./context.ts";
-import type { Conductor } from "./workflow.ts";
+import { WorkflowContext } from "./context.ts";
+import type { Workflow } from "./workflow.ts";
 
 export interface ConductingOptions {
   settings(): Settings;
-  roster: Roster;
+  directory: AgentDirectory;
   keyring: Keyring;
   children(): Children;
 }
@@ -26,7 +26,7 @@ export interface ConductingOptions {
 export interface Engagement {
   task: TaskRecord;
   agent: string;
-  conductor: Conductor;
+  conductor: Workflow;
   remote: Remote;
   /** A team has none. */
   handle: string | undefined;
@@ -36,16 +36,16 @@ export interface Engagement {
 /** A conductor's reports. Its policy is applied at once, and its work begins when they are first read. */
 export async function conducting(
   { task, agent, conductor, remote: { taskId, ...remote }, handle, signal }: Engagement,
-  { roster, settings, keyring, children }: ConductingOptions,
+  { directory, settings, keyring, children }: ConductingOptions,
 ): Promise<AsyncIterable<Reported>> {
   if (taskId === undefined) throw new Error(`The work of ${agent} has no name.`);
   const whole = wholeOf(task, handoversOf(task).at(-1)?.turns ?? 1);
   // In a pool, a secret may have been held for another member.
   const content = task.held ? withhold(task.amended?.[0] ?? whole.content) : (task.amended?.[0] ?? whole.content);
-  const { permitted: request } = permitFor({ task, agent, offer: undefined, ...whole, content }, roster);
+  const { permitted: request } = permitFor({ task, agent, offer: undefined, ...whole, content }, directory);
   const turns = task.turns.map((turn, index) => ({ ...turn, content: task.amended?.[index] ?? turn.content }));
   const chain = handle === undefined ? task.chain : await below(task.chain, agent, handle);
-  const crew = new Crew({
+  const workflow = new WorkflowContext({
     task: { ...task, turns },
     children: children(),
     request,
@@ -54,8 +54,8 @@ export async function conducting(
     signal,
   });
   const { vault } = keyring;
-  if (!conductor.isSealed) return returningWithin(crew.follow(conductor), vault);
-  return returning(crew.follow(conductor), { task, boundary: settings().boundary, vault, allowance: NOTHING });
+  if (!conductor.isSealed) return passReports(workflow.follow(conductor), vault);
+  return stripReports(workflow.follow(conductor), { task, boundary: settings().boundary, vault, allowance: NOTHING });
 }
 
 async function below({ path, parents, hops, tokens }: Chain, agent: string, handle: string): Promise<Chain> {

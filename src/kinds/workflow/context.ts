@@ -5,19 +5,19 @@ import { pause } from "../../../protocol/timers.ts";
 import type { Remote, Report } from "../../agents/agent.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
 import type { Finding } from "../../boundary/stripping/sweep.ts";
-import type { Children, Order } from "../../dispatch/children.ts";
+import type { ChildRequest, Children } from "../../dispatch/children.ts";
 import { Channel } from "../../io/channel.ts";
 import { outputOf } from "../../tasks/results.ts";
 import { type Chain, journalOf, type TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import { artifactIdOf, Relay } from "./relay.ts";
-import type { Conductor } from "./workflow.ts";
+import { artifactIdOf, StepRelay } from "./relay.ts";
+import type { Workflow } from "./workflow.ts";
 
 const LEAST_PAUSE_MS = 10;
 /** Refusals that time mends. The team's deadline ends the wait. */
 const PASSING: ErrorCode[] = ["RATE_LIMITED", "QUEUE_FULL", "STORE_UNAVAILABLE", "SLOW_READER", "SHUTTING_DOWN"];
 
-export interface StepOrder extends Order {
+export interface StepOrder extends ChildRequest {
   /** What its chunks and progress are marked with. By default, its agent. */
   source?: string;
   /** Whether the step's chunks and progress are kept from the caller. */
@@ -49,7 +49,7 @@ export function refused({ code, reason, message }: WaybillError): Started {
   return { settled: Promise.resolve({ state: STATE.rejected, parts, error: { code, reason }, artifacts: [] }) };
 }
 
-export interface CrewOptions {
+export interface WorkflowContextOptions {
   task: TaskRecord;
   children: Children;
   request: Cleared<Content>;
@@ -61,30 +61,30 @@ export interface CrewOptions {
 }
 
 /** The tasks under one task, as its conductor sees them for the length of one run. */
-export class Crew {
+export class WorkflowContext {
   readonly task: TaskRecord;
   /** What the caller first asked, as far as the conductor's own policy lets it through. */
   readonly request: Cleared<Content>;
   /** Aborted once this run is over, for whatever reason. */
   readonly signal: AbortSignal;
-  readonly #options: CrewOptions;
+  readonly #options: WorkflowContextOptions;
   readonly #over = new AbortController();
   readonly #reports: Channel<Report>;
-  readonly #relay: Relay;
+  readonly #relay: StepRelay;
   readonly #watches = new Set<Watch>();
   readonly #findings = new Map<string, Finding[]>();
 
-  constructor(options: CrewOptions) {
+  constructor(options: WorkflowContextOptions) {
     this.#options = options;
     this.task = options.task;
     this.request = options.request;
     this.signal = this.#over.signal;
     this.#reports = new Channel(options.signal);
-    this.#relay = new Relay(options.task, (report) => this.report(report));
+    this.#relay = new StepRelay(options.task, (report) => this.report(report));
   }
 
   /** Runs a conductor, until it is done or a step's question must go to the caller. */
-  async *follow(conductor: Conductor): AsyncGenerator<Report> {
+  async *follow(conductor: Workflow): AsyncGenerator<Report> {
     this.#passAnswer()
       .then(() => conductor.conduct(this))
       .then(
@@ -110,7 +110,7 @@ export class Crew {
   }
 
   /** Runs a step to its end. Its questions go to the caller. */
-  async run(order: StepOrder): Promise<Settled> {
+  async runStep(order: StepOrder): Promise<Settled> {
     return this.finish(await this.start(order));
   }
 
@@ -124,7 +124,7 @@ export class Crew {
   async start(order: StepOrder): Promise<Started> {
     const { children, remote, chain } = this.#options;
     try {
-      const watch = await this.patiently(() => children.start(this.task, remote.taskId, { ...order, chain }));
+      const watch = await this.retrying(() => children.start(this.task, remote.taskId, { ...order, chain }));
       const settled = this.#watch(order, watch);
       // A fork that has what it needs never looks at the rest.
       settled.catch(() => {});
@@ -145,7 +145,7 @@ export class Crew {
   /** Cancels a step unless it has ended, and gives it as it ended. */
   async cancel({ id, settled: ending }: Started): Promise<Settled> {
     if (id === undefined) return ending;
-    const task = await this.patiently(() => this.#options.children.cancel(id));
+    const task = await this.retrying(() => this.#options.children.cancel(id));
     const settled = await ending;
     return task && isInterrupted(settled.state) ? { ...settled, ...outcomeOf(task) } : settled;
   }
@@ -156,20 +156,20 @@ export class Crew {
     const stored = journalOf(this.task, remote.taskId)[name];
     if (stored !== undefined) return outcome.parse(stored);
     const value = await work();
-    await this.patiently(() => children.journal(this.task, { round: remote.taskId, entries: { [name]: value } }));
+    await this.retrying(() => children.journal(this.task, { round: remote.taskId, entries: { [name]: value } }));
     return value;
   }
 
   /** The tokens that the task's tree has left, if it has a budget of them. */
   async tokensLeft(): Promise<number | undefined> {
     const { children, chain } = this.#options;
-    return chain.tokens && (await this.patiently(() => children.spend(this.task, {}))).tokens;
+    return chain.tokens && (await this.retrying(() => children.spend(this.task, {}))).tokens;
   }
 
   async spend(tokens: number): Promise<void> {
     const { children, chain } = this.#options;
     if (chain.tokens === undefined) return;
-    await this.patiently(() =>
+    await this.retrying(() =>
       children.spend(this.task, { tokens }).catch((error: unknown) => {
         // The spending waits for the store, and a second try would count twice.
         if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
@@ -178,7 +178,7 @@ export class Crew {
   }
 
   /** Does work again for as long as it is refused for a passing reason. */
-  async patiently<T>(work: () => Promise<T>): Promise<T> {
+  async retrying<T>(work: () => Promise<T>): Promise<T> {
     for (;;) {
       this.signal.throwIfAborted();
       try {
@@ -200,8 +200,8 @@ export class Crew {
     const { children, remote } = this.#options;
     const { asking, turn } = remote.state ?? {};
     if (typeof asking !== "string") return;
-    if (turn !== this.task.turns.length) return this.patiently(() => children.answer(this.task, asking));
-    if (this.task.phase === "waiting") await this.patiently(() => this.#awaitSignIn(asking));
+    if (turn !== this.task.turns.length) return this.retrying(() => children.answer(this.task, asking));
+    if (this.task.phase === "waiting") await this.retrying(() => this.#awaitSignIn(asking));
   }
 
   /** Credentials arrive out of band, and the step may then go on without an answer (A2A §7.6). */
@@ -221,7 +221,7 @@ export class Crew {
     let unread: Watch | undefined = first;
     let task = first.task;
     do {
-      task = await this.patiently(async () => {
+      task = await this.retrying(async () => {
         const watch = unread ?? (await this.#options.children.watch(this.task, id));
         unread = undefined;
         return this.#read(order, watch);

@@ -1,9 +1,9 @@
 import { type Artifact, type ArtifactChunk, STATE, type TaskStatus } from "../../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
-import { KEY, MCP_KEY, mcpRider } from "../../../protocol/metadata.ts";
+import { KEY, MCP_KEY, mcpMetadata } from "../../../protocol/metadata.ts";
 import type { Report } from "../../agents/agent.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
-import type { Step } from "../../tasks/watch.ts";
+import type { TaskStep } from "../../tasks/watch.ts";
 import type { StepOrder } from "./context.ts";
 
 /** The id that a step's artifact has in its team's task. */
@@ -12,7 +12,7 @@ export function artifactIdOf({ step }: StepOrder, { artifactId }: Artifact): str
 }
 
 /** Makes a team's reports of its steps' chunks and progress, and stops its clock while one waits for an operator. */
-export class Relay {
+export class StepRelay {
   readonly #report: (report: Report) => void;
   /** The steps whose clocks stand still. */
   readonly #held = new Set<string>();
@@ -31,7 +31,7 @@ export class Relay {
     this.#status(order, task, isHeld(task) ? task.status : undefined);
   }
 
-  pass(order: StepOrder, { task, update }: Step): void {
+  pass(order: StepOrder, { task, update }: TaskStep): void {
     if ("artifact" in update) this.#chunk(order, task, update);
     else this.#status(order, task, update.status);
   }
@@ -69,8 +69,8 @@ function isHeld({ status, clock }: TaskRecord): boolean {
 
 /** Each step counts from its own beginning, and MCP passes on no number that is not above the one before. */
 function withoutProgress(metadata: JsonObject | undefined): JsonObject | undefined {
-  const { progress, ...rider } = mcpRider(metadata) ?? {};
-  return progress === undefined ? metadata : { ...metadata, [MCP_KEY]: { ...rider, stepProgress: progress } };
+  const { progress, ...mcpFields } = mcpMetadata(metadata) ?? {};
+  return progress === undefined ? metadata : { ...metadata, [MCP_KEY]: { ...mcpFields, stepProgress: progress } };
 }
 
 function sourceOf({ source, target }: StepOrder): string {

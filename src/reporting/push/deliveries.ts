@@ -12,7 +12,7 @@ import type { Applied } from "../../tasks/engine/commit.ts";
 import type { JobHandler } from "../../tasks/engine/scheduler.ts";
 import type { Job } from "../../tasks/store.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
-import { stepView, taskView } from "../../tasks/view.ts";
+import { taskView, updateView } from "../../tasks/view.ts";
 import { unlockTarget, type Webhook } from "./targets.ts";
 
 export const PUSH_JOB = "push";
@@ -23,7 +23,7 @@ const BACKOFF_MS = { least: 500, most: 600_000 };
 const RETRIED_FOR_MS = 86_400_000;
 const STEPS_PER_EVENT = 2 ** 24;
 
-interface Delivery {
+interface PushDelivery {
   task: string;
   target: string;
   at: number;
@@ -45,7 +45,7 @@ export function pushJobs({ task, event, steps, at }: Applied): Job[] {
       owner: task.owner,
       wakeAt: at,
       attempts: 0,
-      body: { task: task.id, target: id, at, event: stepView(step) } satisfies Delivery,
+      body: { task: task.id, target: id, at, event: updateView(step) } satisfies PushDelivery,
     })),
   );
 }
@@ -61,7 +61,7 @@ export interface PushOptions {
 /** Makes one attempt at a delivery. Its target is looked up each time, so one that was removed gets nothing more. */
 export function pushHandler({ settings, readTask, vault, http, log }: PushOptions): JobHandler {
   return async ({ body, attempts }, closing) => {
-    const delivery = body as Delivery;
+    const delivery = body as PushDelivery;
     const task = await readTask(delivery.task);
     const target = task?.push?.find(({ id }) => id === delivery.target);
     if (!task || !target) return undefined;

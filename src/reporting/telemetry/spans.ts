@@ -1,10 +1,10 @@
 /** The spans that we make, named by OpenTelemetry's conventions for GenAI and MCP. They hold names, ids and codes. */
 import type { TaskState } from "../../../protocol/a2a/model.ts";
-import type { Reply } from "../../agents/models/provider.ts";
+import type { ModelReply } from "../../agents/models/provider.ts";
 import type { AgentConfig } from "../../config/agents.ts";
 import type { Endpoint } from "../../config/sections/model-endpoint.ts";
 import { type SpanContext, spanUnder } from "../../io/trace-context.ts";
-import { type Handoff, type TaskRecord, targetOf } from "../../tasks/task.ts";
+import { type HandoffState, type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { handoffSpan } from "../../tasks/trace.ts";
 import type { Attributes, Span } from "./otlp.ts";
 
@@ -12,7 +12,7 @@ import type { Attributes, Span } from "./otlp.ts";
 const LONGEST_ID = 128;
 
 /** How a task or a handoff ended. */
-export interface Ending {
+export interface SpanEnd {
   state: TaskState;
   code: string | undefined;
   at: number;
@@ -24,7 +24,7 @@ export interface ModelCall {
   operation: "chat" | "embeddings";
   start: number;
   end: number;
-  usage?: Reply["usage"];
+  usage?: ModelReply["usage"];
   code?: string;
 }
 
@@ -33,7 +33,7 @@ export function wordFor(state: TaskState): string {
   return state.slice("TASK_STATE_".length).toLowerCase();
 }
 
-export function spanOfTask(task: TaskRecord, context: SpanContext, { state, code, at }: Ending): Span {
+export function spanOfTask(task: TaskRecord, context: SpanContext, { state, code, at }: SpanEnd): Span {
   const { route, turns } = task;
   return {
     context,
@@ -60,7 +60,7 @@ export function spanOfTask(task: TaskRecord, context: SpanContext, { state, code
 export function spanOfHandoff(
   task: TaskRecord,
   parent: SpanContext,
-  { handoff, config, state, code, at }: Ending & { handoff: Handoff; config: AgentConfig | undefined },
+  { handoff, config, state, code, at }: SpanEnd & { handoff: HandoffState; config: AgentConfig | undefined },
 ): Span {
   const { agent, number, startedAt = at } = handoff;
   const { skill } = targetOf(task);

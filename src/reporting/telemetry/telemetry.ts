@@ -1,6 +1,6 @@
 import { STATE, type TaskState } from "../../../protocol/a2a/model.ts";
 import { type ErrorCode, WaybillError } from "../../../protocol/errors.ts";
-import type { Provider, Reply } from "../../agents/models/provider.ts";
+import type { ModelReply, Provider } from "../../agents/models/provider.ts";
 import type { Endpoint } from "../../config/sections/model-endpoint.ts";
 import { type Collector, collectorOf, type Variables } from "../../config/sections/telemetry.ts";
 import type { Http } from "../../io/http.ts";
@@ -8,7 +8,7 @@ import type { Log, LogLevel } from "../../io/log.ts";
 import { isSampled, type SpanContext, spanUnder } from "../../io/trace-context.ts";
 import type { Settings } from "../../settings.ts";
 import type { Move } from "../../tasks/events.ts";
-import type { Handoff, TaskRecord } from "../../tasks/task.ts";
+import type { HandoffState, TaskRecord } from "../../tasks/task.ts";
 import { traceIdOf } from "../../tasks/trace.ts";
 import { Exporter } from "./exporter.ts";
 import { OTHER, type Series, Tally } from "./metrics.ts";
@@ -113,7 +113,7 @@ export class Telemetry {
       this.#tally.add("stripped_total", ["reply", rule]);
   }
 
-  #handoffClosed(handoff: Handoff, move: Move): void {
+  #handoffClosed(handoff: HandoffState, move: Move): void {
     const { before, outcome, at } = move;
     // One that waited for a sign-in is closed by the answer, without another outcome.
     const state = outcome?.state ?? STATE.authRequired;
@@ -149,7 +149,7 @@ export class Telemetry {
     });
   }
 
-  async #attempt<T extends Reply | number[][]>(
+  async #attempt<T extends ModelReply | number[][]>(
     asked: Pick<ModelCall, "endpoint" | "operation"> & { signal: AbortSignal; trace?: SpanContext },
     answer: Promise<T>,
   ): Promise<T> {
@@ -164,7 +164,7 @@ export class Telemetry {
       this.#exporter.add(spanOfModelCall(trace, { endpoint, operation, start, end: Date.now(), usage, code }));
     };
     try {
-      const reply: Reply | number[][] = await answer;
+      const reply: ModelReply | number[][] = await answer;
       note({ usage: Array.isArray(reply) ? undefined : reply.usage });
     } catch (error) {
       note({ code: signal.aborted ? "CANCELED" : error instanceof WaybillError ? error.code : "INTERNAL" });

@@ -16,11 +16,11 @@ const MOST_TRIES = 24;
 const BACKOFF_MS = { least: 2, most: 400 };
 
 /** Events for a task's holder, which apply only if the task still has the footing that they were planned on. */
-const CHANGE: Command<{ id: string; events: TaskEvent[]; footing: string }, TaskRecord | undefined> = {
+const CHANGE: Command<{ id: string; events: TaskEvent[]; precondition: string }, TaskRecord | undefined> = {
   name: "task/change",
 };
 
-export interface SharingOptions extends CommitOptions {
+export interface ClusterEngineOptions extends CommitOptions {
   live: InFlight<string, LiveTask>;
   /** Brings a stored task into memory. It throws once the engine is closed. */
   adopt(stored: StoredTask): LiveTask;
@@ -36,13 +36,13 @@ type Elsewhere = (task: TaskRecord, holder: string) => Promise<TaskRecord | unde
  * The engine's part in a store that it shares. A leased task is changed by its holder alone. Any other is changed by
  * whoever writes first, and is in memory only for that write.
  */
-export class Sharing {
+export class ClusterEngine {
   readonly followers: Followers;
   readonly leases: Leases;
-  readonly #options: SharingOptions;
-  #deafen: (() => void) | undefined;
+  readonly #options: ClusterEngineOptions;
+  #unsubscribe: (() => void) | undefined;
 
-  constructor(options: SharingOptions) {
+  constructor(options: ClusterEngineOptions) {
     this.#options = options;
     this.followers = new Followers(options.cluster);
     this.leases = new Leases({ ...options, takeUp: (id) => this.#takeUp(id) });
@@ -51,8 +51,8 @@ export class Sharing {
   /** Takes over from the nodes that are gone, now and at every beat. */
   open(): Promise<void> {
     const { cluster } = this.#options;
-    cluster.handle(CHANGE, ({ id, events, footing }) => this.#receive(id, events, footing));
-    this.#deafen = cluster.onBeat((beat) => {
+    cluster.handle(CHANGE, ({ id, events, precondition }) => this.#receive(id, events, precondition));
+    this.#unsubscribe = cluster.onBeat((beat) => {
       this.followers.lookAtAll();
       void this.leases.tend(beat);
     });
@@ -60,7 +60,7 @@ export class Sharing {
   }
 
   close(reason: WaybillError): void {
-    this.#deafen?.();
+    this.#unsubscribe?.();
     this.followers.dismiss(reason);
   }
 
@@ -139,14 +139,14 @@ export class Sharing {
     const { cluster } = this.#options;
     if (events.length === 0) return task;
     if (await cluster.isAlive(holder))
-      return cluster.ask(holder, CHANGE, { id: task.id, events, footing: footingOf(task) });
+      return cluster.ask(holder, CHANGE, { id: task.id, events, precondition: preconditionOf(task) });
     if (await cluster.tasks.claim(task.id)) await this.#takeUp(task.id);
     throw overtaken();
   }
 
-  async #receive(id: string, events: TaskEvent[], footing: string): Promise<TaskRecord | undefined> {
+  async #receive(id: string, events: TaskEvent[], precondition: string): Promise<TaskRecord | undefined> {
     const plan: Plan = (task) => {
-      if (footingOf(task) !== footing) throw overtaken();
+      if (preconditionOf(task) !== precondition) throw overtaken();
       return events;
     };
     try {
@@ -175,7 +175,7 @@ export class Sharing {
 }
 
 /** All that a plan may depend on, of what changes under a task that is at work. */
-function footingOf({ phase, turns, push = [] }: TaskRecord): string {
+function preconditionOf({ phase, turns, push = [] }: TaskRecord): string {
   const isAtRest = phase === "waiting" || phase === "escalated" || phase === "ended";
   return `${isAtRest ? phase : "at work"} ${turns.length} ${push.length}`;
 }

@@ -43,6 +43,6 @@ export function isLeased(task: TaskRecord, { config }: Settings): boolean {
   return work !== undefined && (work.remote?.isHeld === true || config.agents.get(work.agent)?.command !== undefined);
 }
 
-function entryOf({ sequence, at, event, recourse }: Applied) {
-  return { sequence, at, event, recourse };
+function entryOf({ sequence, at, event, failureAction }: Applied) {
+  return { sequence, at, event, failureAction };
 }

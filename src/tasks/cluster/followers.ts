@@ -3,7 +3,7 @@ import type { Cluster } from "../../io/cluster.ts";
 import type { Applied } from "../engine/commit.ts";
 import { isRunning, type TaskRecord } from "../task.ts";
 import { transition } from "../transitions/transition.ts";
-import { type Step, Watch } from "../watch.ts";
+import { type TaskStep, Watch } from "../watch.ts";
 import { FEED_MS, type FeedEntry } from "./shared-tasks.ts";
 
 const BATCH = 512;
@@ -14,7 +14,7 @@ interface Followed {
   watches: Set<Watch>;
   /** When it was last known to have missed nothing. */
   currentAt: number;
-  deafen(): void;
+  unsubscribe(): void;
 }
 
 /**
@@ -49,7 +49,7 @@ export class Followers {
     if (task.sequence < followed.task.sequence) followed.task = task;
     const watch: Watch = new Watch(task, () => {
       if (!followed.watches.delete(watch) || followed.watches.size > 0) return;
-      followed.deafen();
+      followed.unsubscribe();
       this.#followed.delete(id);
     });
     followed.watches.add(watch);
@@ -86,8 +86,11 @@ export class Followers {
   }
 
   #follow(task: TaskRecord): Followed {
-    const deafen = this.#cluster.onHint(topicOf(task.id), () => this.#announced === task.id || this.#look(task.id));
-    const followed = { task, watches: new Set<Watch>(), currentAt: Date.now(), deafen };
+    const unsubscribe = this.#cluster.onHint(
+      topicOf(task.id),
+      () => this.#announced === task.id || this.#look(task.id),
+    );
+    const followed = { task, watches: new Set<Watch>(), currentAt: Date.now(), unsubscribe };
     this.#followed.set(task.id, followed);
     return followed;
   }
@@ -124,10 +127,10 @@ export class Followers {
 
   #play(followed: Followed, entries: FeedEntry[]): void {
     let { task } = followed;
-    const steps: Step[] = [];
-    for (const { sequence, event, at, recourse } of entries) {
+    const steps: TaskStep[] = [];
+    for (const { sequence, event, at, failureAction } of entries) {
       if (sequence <= task.sequence) continue;
-      const next = transition(task, event, at, recourse && (() => recourse));
+      const next = transition(task, event, at, failureAction && (() => failureAction));
       if (next.task.sequence !== sequence) {
         this.#lose(followed);
         return;
@@ -138,7 +141,7 @@ export class Followers {
     this.#advance(followed, task, steps);
   }
 
-  #advance(followed: Followed, task: TaskRecord, steps: Step[]): void {
+  #advance(followed: Followed, task: TaskRecord, steps: TaskStep[]): void {
     followed.task = task;
     for (const watch of followed.watches) watch.deliver(steps);
   }

@@ -5,7 +5,7 @@ import type { InFlight } from "../../io/in-flight.ts";
 import type { Log } from "../../io/log.ts";
 import type { LiveTask } from "../engine/live-task.ts";
 import type { Write } from "../store.ts";
-import type { Held } from "./shared-tasks.ts";
+import type { LeasedTask } from "./shared-tasks.ts";
 
 /** Small, so that the nodes that are left share a dead node's tasks. */
 const CLAIM_BATCH = 64;
@@ -106,7 +106,7 @@ export class Leases {
   }
 
   /** Those at work take their seats back before those that wait are given any. */
-  async #takeUp(tasks: Held[]): Promise<void> {
+  async #takeUp(tasks: LeasedTask[]): Promise<void> {
     const { live, takeUp } = this.#options;
     for (const isQueued of [false, true]) {
       const group = tasks.filter(({ id, phase }) => !live.get(id) && (phase === "queued") === isQueued);

@@ -1,6 +1,6 @@
 /** What a shared store does for tasks beyond `Store`, as one node sees it. */
-import type { Recourse } from "../events.ts";
-import type { Lease, NumberedEvent, Store, Write } from "../store.ts";
+import type { FailureAction } from "../events.ts";
+import type { NumberedEvent, Store, TaskLease, Write } from "../store.ts";
 import type { Phase } from "../task.ts";
 
 /** How long an event stays in the feed. */
@@ -8,7 +8,7 @@ export const FEED_MS = 120_000;
 
 /** An event, with all that another node needs to arrive at the same task and the same steps. */
 export interface FeedEntry extends NumberedEvent {
-  recourse?: Recourse;
+  failureAction?: FailureAction;
 }
 
 /** What is due leaves out the tasks of other nodes that are alive. */
@@ -17,7 +17,7 @@ export interface SharedTasks extends Pick<Store, "dueTasks" | "nextWake"> {
    * `Store.write`, with the write's events added to the feed. Of two nodes that write an event of the same number, one
    * gets `CONFLICT`. A task that `isKept` stays leased although it is not running.
    */
-  write(write: Write, sharing: { entries: FeedEntry[]; isKept: boolean }): Promise<void>;
+  write(write: Write, clusterEngine: { entries: FeedEntry[]; isKept: boolean }): Promise<void>;
   /** Whether it was this node that stored an event. */
   wrote(id: string, sequence: number): Promise<boolean>;
   /** Up to `limit` events that follow the given one of each task, in order. */
@@ -27,15 +27,15 @@ export interface SharedTasks extends Pick<Store, "dueTasks" | "nextWake"> {
   /** Takes over one task if its node is gone, and gives whether it did. The old holder's writes fail from then on. */
   claim(id: string): Promise<boolean>;
   /** Takes over up to `limit` running tasks whose nodes are gone. */
-  claimOrphans(limit: number): Promise<Held[]>;
+  claimOrphans(limit: number): Promise<LeasedTask[]>;
   /** Makes an orphan of a running task, unless it has changed. */
-  release(id: string, lease: Lease): Promise<void>;
+  release(id: string, lease: TaskLease): Promise<void>;
   /** The running tasks that are leased to this node. */
-  held(): Promise<Held[]>;
+  held(): Promise<LeasedTask[]>;
   epochs(ids: string[]): Promise<Map<string, number>>;
 }
 
-export interface Held {
+export interface LeasedTask {
   id: string;
   phase: Phase;
 }

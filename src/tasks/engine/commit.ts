@@ -1,10 +1,10 @@
 /** The events of one task that are stored together, and all that is stored with them. */
-import type { Papers } from "../../dispatch/handoff/prepare.ts";
+import type { PreparedHandoff } from "../../dispatch/handoff/prepare.ts";
 import type { Blob } from "../../dispatch/handoff/spill.ts";
-import type { Effect, Outcome, Recourse, TaskEvent } from "../events.ts";
+import type { Effect, FailureAction, HandoffOutcome, TaskEvent } from "../events.ts";
 import type { HandoffRecord, Job, NumberedEvent } from "../store.ts";
 import type { TaskRecord } from "../task.ts";
-import type { Step } from "../watch.ts";
+import type { TaskStep } from "../watch.ts";
 
 /** The events that come often, and so are stored at their own size. */
 const APPENDED: TaskEvent["type"][] = ["reported", "journaled", "spent"];
@@ -12,9 +12,9 @@ const APPENDED: TaskEvent["type"][] = ["reported", "journaled", "spent"];
 /** An event, with the task and the steps that it led to. */
 export interface Applied extends NumberedEvent {
   task: TaskRecord;
-  steps: Step[];
+  steps: TaskStep[];
   /** What was decided about a failure. It is noted on a shared store alone. */
-  recourse: Recourse | undefined;
+  failureAction: FailureAction | undefined;
 }
 
 export interface Commit {
@@ -24,18 +24,18 @@ export interface Commit {
 }
 
 /** One event that is applied but not yet stored. */
-export interface Change extends Applied {
+export interface TaskChange extends Applied {
   before: TaskRecord;
   effects: Effect[];
-  outcome: Outcome | undefined;
-  papers: Papers | undefined;
+  outcome: HandoffOutcome | undefined;
+  prepared: PreparedHandoff | undefined;
 }
 
 /** The jobs to store with an event. */
 export type Outbox = (applied: Applied) => Job[];
 
 /** Whether an event calls for a new snapshot of its task, rather than a row in the tail. */
-export function needsSnapshot({ event, before, task }: Change): boolean {
+export function needsSnapshot({ event, before, task }: TaskChange): boolean {
   return (
     !APPENDED.includes(event.type) ||
     task.leads !== before.leads ||
@@ -47,21 +47,21 @@ export function needsSnapshot({ event, before, task }: Change): boolean {
 }
 
 /** All that the changes of one commit bring with them. */
-export function gather(changes: Change[], outbox: Outbox) {
-  const steps: Step[] = [];
+export function gather(changes: TaskChange[], outbox: Outbox) {
+  const steps: TaskStep[] = [];
   const effects: Effect[] = [];
   const jobs: Job[] = [];
   const handoffs: HandoffRecord[] = [];
   const blobs: Blob[] = [];
-  const outcomes: Outcome[] = [];
+  const outcomes: HandoffOutcome[] = [];
   for (const change of changes) {
     for (const step of change.steps) steps.push(step);
     effects.push(...change.effects);
     for (const job of outbox(change)) jobs.push(job);
     if (change.outcome) outcomes.push(change.outcome);
-    if (!change.papers) continue;
-    handoffs.push(change.papers.handoff);
-    blobs.push(...change.papers.blobs);
+    if (!change.prepared) continue;
+    handoffs.push(change.prepared.handoff);
+    blobs.push(...change.prepared.blobs);
   }
   return { steps, effects, jobs, handoffs, blobs, outcomes };
 }

@@ -1,7 +1,7 @@
 import { pause } from "../../../protocol/timers.ts";
 import type { InFlight } from "../../io/in-flight.ts";
 import type { Settings } from "../../settings.ts";
-import type { Sharing } from "../cluster/cluster-engine.ts";
+import type { ClusterEngine } from "../cluster/cluster-engine.ts";
 import { canResume, type TaskRecord } from "../task.ts";
 import type { LiveTask } from "./live-task.ts";
 
@@ -10,14 +10,14 @@ const LOOK_MS = 20;
 /** What a gateway that is about to stop still waits for: work that it would lose, and work that a caller waits on. */
 export class Drain {
   readonly #settings: () => Settings;
-  readonly #sharing: Sharing | undefined;
+  readonly #clusterEngine: ClusterEngine | undefined;
   /** The tasks whose work would end with this process, and the cancels that are on their way to agents. */
   readonly #perishable = new Set<string | Promise<void>>();
   #done: Promise<void> | undefined;
 
-  constructor(settings: () => Settings, sharing?: Sharing) {
+  constructor(settings: () => Settings, clusterEngine?: ClusterEngine) {
     this.#settings = settings;
-    this.#sharing = sharing;
+    this.#clusterEngine = clusterEngine;
   }
 
   get hasBegun(): boolean {
@@ -43,7 +43,7 @@ export class Drain {
 
   /** Gives other nodes a task that they can go on with, so that it need not wait until this one has stopped. */
   handOn(live: LiveTask): void {
-    if (!this.#perishable.has(live.task.id) && !isAwaited(live)) this.#sharing?.handOn(live);
+    if (!this.#perishable.has(live.task.id) && !isAwaited(live)) this.#clusterEngine?.handOn(live);
   }
 
   /** Resolves once nothing is left to wait for, or after `limits.drain`. */
@@ -55,14 +55,14 @@ export class Drain {
   async #wait(tasks: InFlight<string, LiveTask>): Promise<void> {
     const deadline = Date.now() + this.#settings().config.limits.drain;
     const isBusy = () =>
-      this.#perishable.size > 0 || this.#sharing?.followers.isAwaiting || [...tasks.values()].some(isAwaited);
+      this.#perishable.size > 0 || this.#clusterEngine?.followers.isAwaiting || [...tasks.values()].some(isAwaited);
     while (isBusy() && Date.now() < deadline) {
       for (const live of tasks.values()) this.handOn(live);
       await pause(LOOK_MS);
     }
     // Each caller that still waits gets its task as it stands, and so the id to ask the next process for.
     for (const live of tasks.values()) live.dismiss();
-    this.#sharing?.followers.dismiss();
+    this.#clusterEngine?.followers.dismiss();
   }
 
   #wouldBeLost(task: TaskRecord): boolean {

@@ -4,7 +4,7 @@ import type { Handoffs } from "../../dispatch/handoff/send.ts";
 import { InFlight } from "../../io/in-flight.ts";
 import type { Log } from "../../io/log.ts";
 import type { Settings } from "../../settings.ts";
-import { Sharing } from "../cluster/cluster-engine.ts";
+import { ClusterEngine } from "../cluster/cluster-engine.ts";
 import type { Store, StoredTask } from "../store.ts";
 import { type TaskRecord, wakeTime } from "../task.ts";
 import type { Watch } from "../watch.ts";
@@ -33,7 +33,7 @@ export class Engine {
   readonly #host: Host;
   readonly #drain: Drain;
   readonly #runs: Runs;
-  readonly #sharing: Sharing | undefined;
+  readonly #clusterEngine: ClusterEngine | undefined;
   readonly #live = new InFlight<string, LiveTask>();
   readonly #loading = new Map<string, Promise<LiveTask | undefined>>();
   #closed = false;
@@ -46,9 +46,9 @@ export class Engine {
       options.observe(task);
       this.#drain.observe(task);
     };
-    this.#sharing =
+    this.#clusterEngine =
       cluster &&
-      new Sharing({
+      new ClusterEngine({
         settings,
         store,
         cluster,
@@ -58,10 +58,10 @@ export class Engine {
         lost: observe,
         isDraining: () => this.#closed || this.#drain.hasBegun,
       });
-    this.#drain = new Drain(settings, this.#sharing);
+    this.#drain = new Drain(settings, this.#clusterEngine);
     this.#host = {
       store,
-      sharing: this.#sharing,
+      clusterEngine: this.#clusterEngine,
       outage: new Outage(store, log),
       outbox,
       stored: options.stored,
@@ -81,7 +81,7 @@ export class Engine {
       released: (live) => this.#live.get(live.task.id) === live && this.#live.delete(live.task.id),
     };
     const { dropped } = this.#host;
-    const leases = this.#sharing?.leases;
+    const leases = this.#clusterEngine?.leases;
     this.#runs = new Runs({ handoffs, drain: this.#drain, leases, dropped, isClosed: () => this.#closed, log });
   }
 
@@ -92,7 +92,7 @@ export class Engine {
     if (refusal) throw refusal;
     const live = new LiveTask(this.#host, task);
     this.#live.set(task.id, live);
-    const followed = this.#sharing?.followers.watch(task);
+    const followed = this.#clusterEngine?.followers.watch(task);
     this.#runs.perform(live, { type: "send" });
     if (!followed) return live.watch();
     await live.stored().catch((error) => {
@@ -109,22 +109,22 @@ export class Engine {
 
   /** Applies the events of a plan to a task, and gives it once they are durable. Gives nothing if there is none. */
   async change(id: string, plan: Plan): Promise<TaskRecord | undefined> {
-    if (!this.#sharing) return this.#use(id, (live) => live.enact(plan).stored());
+    if (!this.#clusterEngine) return this.#use(id, (live) => live.enact(plan).stored());
     if (this.#closed) throw shuttingDown();
-    return this.#sharing.change(id, plan);
+    return this.#clusterEngine.change(id, plan);
   }
 
   /** `change`, and a watch from then on. */
   async watch(id: string, plan: Plan): Promise<Watch | undefined> {
-    if (!this.#sharing) return this.#use(id, (live) => live.enact(plan).watch());
+    if (!this.#clusterEngine) return this.#use(id, (live) => live.enact(plan).watch());
     const task = await this.change(id, plan);
     if (this.#closed) throw shuttingDown();
-    return task && this.#sharing.followers.watch(task);
+    return task && this.#clusterEngine.followers.watch(task);
   }
 
   /** A task's latest durable state. */
   async read(id: string): Promise<TaskRecord | undefined> {
-    const live = this.#sharing?.leases.areSure === false ? undefined : this.#live.get(id);
+    const live = this.#clusterEngine?.leases.areSure === false ? undefined : this.#live.get(id);
     const current = live?.isStalled ? undefined : await live?.stored().catch(() => undefined);
     if (current) return current;
     const stored = await this.#options.store.load(id);
@@ -138,26 +138,26 @@ export class Engine {
 
   /** Whether a caller of this process watches a task. */
   isWatched(id: string): boolean {
-    return this.#sharing?.followers.has(id) ?? this.#live.get(id)?.isWatched ?? false;
+    return this.#clusterEngine?.followers.has(id) ?? this.#live.get(id)?.isWatched ?? false;
   }
 
   /** Resolves once this node is sure to run a task still, and throws if it has lost it. */
   async assure(id: string): Promise<void> {
-    if (!this.#sharing) return;
+    if (!this.#clusterEngine) return;
     const run = this.#live.get(id)?.run;
     if (!run) throw new WaybillError("CANCELED", "The run is over.");
-    await this.#sharing.leases.sure(run.signal);
+    await this.#clusterEngine.leases.sure(run.signal);
   }
 
   async wake(id: string): Promise<void> {
     const live = this.#live.get(id);
     if (live?.isStalled) await live.stored();
-    else await (this.#sharing?.wake(id) ?? this.change(id, () => [{ type: "woke" }]));
+    else await (this.#clusterEngine?.wake(id) ?? this.change(id, () => [{ type: "woke" }]));
   }
 
   /** Takes over the tasks that an earlier process left running. Loading one is all that it takes. */
   async recover(): Promise<void> {
-    if (this.#sharing) return this.#sharing.open();
+    if (this.#clusterEngine) return this.#clusterEngine.open();
     try {
       const orphans = await this.#options.store.orphans(this.#host.holder);
       // Those at work take their seats back before those that wait are given any.
@@ -184,7 +184,7 @@ export class Engine {
     this.#closed = true;
     await Promise.allSettled([...this.#live.values()].filter((live) => live.backlog > 0).map((live) => live.stored()));
     for (const live of this.#live.values()) live.drop(shuttingDown());
-    this.#sharing?.close(shuttingDown());
+    this.#clusterEngine?.close(shuttingDown());
   }
 
   /** Works on a task of a store that is this process's alone, loading it if need be. */

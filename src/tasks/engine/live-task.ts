@@ -1,13 +1,13 @@
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { pause } from "../../../protocol/timers.ts";
-import type { Papers } from "../../dispatch/handoff/prepare.ts";
-import type { Effect, Move, Recourse, TaskEvent } from "../events.ts";
-import type { Job, Lease, Store, StoredTask, Write } from "../store.ts";
+import type { PreparedHandoff } from "../../dispatch/handoff/prepare.ts";
+import type { Effect, FailureAction, Move, TaskEvent } from "../events.ts";
+import type { Job, Store, StoredTask, TaskLease, Write } from "../store.ts";
 import type { TaskRecord } from "../task.ts";
 import type { Decide } from "../transitions/failure.ts";
 import { transition } from "../transitions/transition.ts";
 import { Watch } from "../watch.ts";
-import { type Change, type Commit, gather, needsSnapshot, type Outbox } from "./commit.ts";
+import { type Commit, gather, needsSnapshot, type Outbox, type TaskChange } from "./commit.ts";
 import type { Outage } from "./outage.ts";
 
 export const STORE_RETRY_MS = 1000;
@@ -16,7 +16,9 @@ export const STORE_RETRY_MS = 1000;
 export interface Host {
   store: Store;
   /** On a store that is shared, it does the writing and has the watches. */
-  sharing: { write(write: Write, commit: Commit): Promise<void>; followers: { has(id: string): boolean } } | undefined;
+  clusterEngine:
+    | { write(write: Write, commit: Commit): Promise<void>; followers: { has(id: string): boolean } }
+    | undefined;
   outage: Outage;
   holder: string;
   decide: Decide;
@@ -48,9 +50,9 @@ export class LiveTask {
   run: AbortController | undefined;
   readonly #host: Host;
   readonly #watches = new Set<Watch>();
-  #lease: Lease | undefined;
+  #lease: TaskLease | undefined;
   #hasTail: boolean;
-  #changes: Change[] = [];
+  #changes: TaskChange[] = [];
   #writing = false;
   #waiters: { task: TaskRecord; resolve(task: TaskRecord): void; reject(error: unknown): void }[] = [];
   #storedSequence: number;
@@ -71,11 +73,11 @@ export class LiveTask {
   }
 
   get isWatched(): boolean {
-    return this.#host.sharing?.followers.has(this.task.id) ?? this.#watches.size > 0;
+    return this.#host.clusterEngine?.followers.has(this.task.id) ?? this.#watches.size > 0;
   }
 
   /** Missing until it is first stored. */
-  get lease(): Lease | undefined {
+  get lease(): TaskLease | undefined {
     return this.#lease;
   }
 
@@ -84,12 +86,12 @@ export class LiveTask {
     return this.#isStalled;
   }
 
-  apply(event: TaskEvent, papers?: Papers): void {
+  apply(event: TaskEvent, prepared?: PreparedHandoff): void {
     const before = this.task;
     const at = Date.now();
-    const { sharing, decide } = this.#host;
-    let recourse: Recourse | undefined;
-    const noting: Decide = sharing ? (...failure) => (recourse = decide(...failure)) : decide;
+    const { clusterEngine, decide } = this.#host;
+    let failureAction: FailureAction | undefined;
+    const noting: Decide = clusterEngine ? (...failure) => (failureAction = decide(...failure)) : decide;
     const { task, effects = [], updates = [], outcome, leaves } = transition(before, event, at, noting);
     if (task === before || this.#dropped) return;
     this.task = task;
@@ -97,7 +99,7 @@ export class LiveTask {
       this.leave(event.type === "answered" ? undefined : new WaybillError("TIMEOUT", "The handoff was given up."));
     const steps = updates.map((update) => ({ task, update }));
     const { sequence } = task;
-    this.#changes.push({ sequence, at, event, recourse, before, task, steps, effects, outcome, papers });
+    this.#changes.push({ sequence, at, event, failureAction, before, task, steps, effects, outcome, prepared });
     if (!this.#writing) void this.#write();
   }
 
@@ -162,8 +164,8 @@ export class LiveTask {
 
   async #write(): Promise<void> {
     this.#writing = true;
-    const { sharing } = this.#host;
-    let doubted: Change[] | undefined;
+    const { clusterEngine } = this.#host;
+    let doubted: TaskChange[] | undefined;
     while (this.#changes.length > 0) {
       const changes = doubted ?? [...this.#changes];
       try {
@@ -173,7 +175,7 @@ export class LiveTask {
         this.#host.outage.cleared(this.task.id);
       } catch (error) {
         if (hasCode(error, "STORE_UNAVAILABLE")) this.#host.outage.failed(error, this.task.id);
-        if (sharing && hasCode(error, "STORE_UNAVAILABLE")) doubted = changes;
+        if (clusterEngine && hasCode(error, "STORE_UNAVAILABLE")) doubted = changes;
         if (!(this.#lease || doubted) || this.#dropped || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
         else {
           this.#isStalled = true;
@@ -189,7 +191,7 @@ export class LiveTask {
     this.releaseIfIdle();
   }
 
-  async #commit(changes: Change[], isInDoubt: boolean): Promise<void> {
+  async #commit(changes: TaskChange[], isInDoubt: boolean): Promise<void> {
     const { task } = changes.at(-1) ?? this;
     const lease = this.#lease;
     const appends = lease !== undefined && !changes.some(needsSnapshot);
@@ -206,7 +208,7 @@ export class LiveTask {
       outcomes,
       jobs,
     };
-    await (this.#host.sharing?.write(write, { changes, isInDoubt }) ?? this.#host.store.write(write));
+    await (this.#host.clusterEngine?.write(write, { changes, isInDoubt }) ?? this.#host.store.write(write));
     if (this.#dropped) return;
 
     this.#changes.splice(0, changes.length);

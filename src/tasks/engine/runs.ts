@@ -52,7 +52,7 @@ export class Runs {
             signal: run.signal,
             assure,
             onWait: () => live.apply({ type: "queued" }),
-            record: (sent, papers) => {
+            record: (sent, prepared) => {
               if (live.run === run && drain.defers(live)) {
                 live.leave();
                 dropped(live);
@@ -60,7 +60,7 @@ export class Runs {
               }
               run.signal.throwIfAborted();
               if (live.task.phase !== "queued") throw endOf(live.task);
-              live.apply({ type: "handed-off", ...sent }, papers);
+              live.apply({ type: "handed-off", ...sent }, prepared);
               return live.storedAtLast();
             },
           });

@@ -1,14 +1,14 @@
 /** What becomes of a task whose handoff has failed. Which way it takes is decided in `recourse.ts`. */
 import { STATE } from "../../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../../protocol/errors.ts";
-import type { Failure, Recourse, Transition } from "../events.ts";
+import type { Failure, FailureAction, Transition } from "../events.ts";
 import { type TaskRecord, workOf } from "../task.ts";
 import { weigh, withHeldBack } from "./artifacts.ts";
 import { handedArtifacts } from "./handover.ts";
-import { closeHandoff, enter, type Status, startClock } from "./status.ts";
+import { closeHandoff, enter, type ReportedStatus, startClock } from "./status.ts";
 
 /** Chooses a recourse. The transition stays pure by being given this. */
-export type Decide = (task: TaskRecord, failure: Failure, now: number) => Recourse;
+export type Decide = (task: TaskRecord, failure: Failure, now: number) => FailureAction;
 
 /** Our own refusals. They make a task rejected, and no other try would go better. */
 const REFUSALS: ErrorCode[] = [
@@ -36,23 +36,23 @@ const FAULTS: ErrorCode[] = [
 export function fail(
   before: TaskRecord,
   failure: Failure,
-  { now, decide, said }: { now: number; decide: Decide; said?: { status: Status; error: TaskRecord["error"] } },
+  { now, decide, said }: { now: number; decide: Decide; said?: { status: ReportedStatus; error: TaskRecord["error"] } },
 ): Transition {
   const { handoff } = before;
   const task = handoff?.isOpen
     ? { ...before, handoff: { ...handoff, isFault: FAULTS.includes(failure.code) } }
     : before;
-  const recourse: Recourse = REFUSALS.includes(failure.code) ? { type: "fail" } : decide(task, failure, now);
-  if (said && recourse.type === "fail") return enter({ ...task, error: said.error }, said.status, now);
-  return take(task, failure, recourse, now);
+  const failureAction: FailureAction = REFUSALS.includes(failure.code) ? { type: "fail" } : decide(task, failure, now);
+  if (said && failureAction.type === "fail") return enter({ ...task, error: said.error }, said.status, now);
+  return take(task, failure, failureAction, now);
 }
 
-export function take(before: TaskRecord, failure: Failure, recourse: Recourse, now: number): Transition {
+export function take(before: TaskRecord, failure: Failure, failureAction: FailureAction, now: number): Transition {
   const { code, reason, message, fate } = failure;
   const whole = withHeldBack(before);
   const { task, outcome } = closeHandoff(whole.task, STATE.failed);
   // An answer that was never sent can be sent again, to an agent that still waits for it.
-  const keepsWork = fate === "unsent" && (recourse.type === "retry" || recourse.type === "escalate");
+  const keepsWork = fate === "unsent" && (failureAction.type === "retry" || failureAction.type === "escalate");
   const work = keepsWork || (fate === "failed" && !task.leads) ? undefined : workOf(task);
   const next = proceed(keepsWork ? task : { ...task, conversation: undefined });
   return {
@@ -65,7 +65,7 @@ export function take(before: TaskRecord, failure: Failure, recourse: Recourse, n
 
   function proceed(task: TaskRecord): Transition {
     const error = { code, reason };
-    switch (recourse.type) {
+    switch (failureAction.type) {
       case "fail": {
         const state = REFUSALS.includes(code) ? STATE.rejected : STATE.failed;
         return enter({ ...task, error }, { state, parts: [{ text: message }] }, now);
@@ -77,7 +77,7 @@ export function take(before: TaskRecord, failure: Failure, recourse: Recourse, n
           now,
         );
       case "answer": {
-        const artifact = { artifactId: "answer", parts: recourse.parts };
+        const artifact = { artifactId: "answer", parts: failureAction.parts };
         const ended = enter(
           { ...afresh(task), artifacts: [...handedArtifacts(task), artifact] },
           { state: STATE.completed },
@@ -95,11 +95,11 @@ export function take(before: TaskRecord, failure: Failure, recourse: Recourse, n
         return { ...told, task: { ...told.task, phase: "escalated", escalation: failure, clock } };
       }
       case "retry":
-        return again({ ...afresh(task), tries: recourse.tries }, recourse, now);
+        return again({ ...afresh(task), tries: failureAction.tries }, failureAction, now);
       case "reroute":
         return again(
-          { ...afresh(task), tries: undefined, detours: [...(task.detours ?? []), recourse.target] },
-          recourse,
+          { ...afresh(task), tries: undefined, detours: [...(task.detours ?? []), failureAction.target] },
+          failureAction,
           now,
         );
     }
@@ -117,7 +117,7 @@ function afresh(task: TaskRecord): TaskRecord {
 
 function again(
   before: TaskRecord,
-  { at = 0, time }: Extract<Recourse, { type: "retry" | "reroute" }>,
+  { at = 0, time }: Extract<FailureAction, { type: "retry" | "reroute" }>,
   now: number,
 ): Transition {
   const clock = { ...startClock(before.clock, now), ...time, lostAt: undefined };

@@ -13,12 +13,12 @@ import type { Report } from "../../agents/agent.ts";
 import type { Transition } from "../events.ts";
 import { type Clock, canResume, type TaskRecord } from "../task.ts";
 
-export type Status = NonNullable<Report["status"]>;
+export type ReportedStatus = NonNullable<Report["status"]>;
 
 export const POLL_MS = { least: 50, most: 5000 };
 
 /** A poll repeats the last status, and an agent may call a task submitted that is working for us. */
-export function isNews({ status: current }: TaskRecord, { state, parts = [], metadata }: Status): boolean {
+export function isNews({ status: current }: TaskRecord, { state, parts = [], metadata }: ReportedStatus): boolean {
   if ((state === STATE.submitted ? STATE.working : state) !== current.state) return true;
   if (parts.length === 0 && !metadata) return false;
   return (
@@ -26,7 +26,7 @@ export function isNews({ status: current }: TaskRecord, { state, parts = [], met
   );
 }
 
-export function enter(before: TaskRecord, reported: Status, now: number): Transition {
+export function enter(before: TaskRecord, reported: ReportedStatus, now: number): Transition {
   const status = statusOf(before, reported, now);
   const { state, message } = status;
   const updates = [{ status }];
@@ -54,7 +54,7 @@ export function enter(before: TaskRecord, reported: Status, now: number): Transi
 
 export function statusOf(
   { id, contextId, sequence }: TaskRecord,
-  { state, parts = [], metadata }: Status,
+  { state, parts = [], metadata }: ReportedStatus,
   now: number,
 ): TaskStatus {
   const said = parts.length > 0 ? parts : metadata && [{ text: "" }];

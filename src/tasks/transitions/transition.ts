@@ -87,7 +87,7 @@ export function transition(
     case "failed":
       return failed(task, event, moment);
     case "resolved":
-      return task.escalation ? take(task, task.escalation, event.recourse, now) : { task };
+      return task.escalation ? take(task, task.escalation, event.failureAction, now) : { task };
     case "canceled": {
       const work = workOf(task);
       const whole = withHeldBack(task);

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { print, printJson, shortened, table } from "../output.ts";
-import { type Card, cardOf, cardSchema, inputSchemaOf } from "./cards.ts";
+import { cardOf, cardSchema, inputSchemaOf, type ListedCard } from "./cards.ts";
 import { fieldsOf, shapeOf } from "./fields.ts";
-import { type Gateway, type GatewayFlags, path, withGateway } from "./gateway.ts";
+import { type GatewayClient, type GatewayFlags, path, withGateway } from "./gateway.ts";
 
 const LONGEST_DESCRIPTION = 200;
 
@@ -33,7 +33,7 @@ export function listAgents(name: string | undefined, flags: GatewayFlags): Promi
   });
 }
 
-async function allAgents(gateway: Gateway): Promise<z.infer<typeof agentSchema>[]> {
+async function allAgents(gateway: GatewayClient): Promise<z.infer<typeof agentSchema>[]> {
   let page = await gateway.ask("agents", pageSchema);
   const pages = [page];
   while (page.nextCursor) {
@@ -44,7 +44,7 @@ async function allAgents(gateway: Gateway): Promise<z.infer<typeof agentSchema>[
 }
 
 /** Each skill as `call` takes it. */
-function describeSkills(name: string, card: Card): string[] {
+function describeSkills(name: string, card: ListedCard): string[] {
   const skills = card.skills.flatMap(({ id, description }) => {
     const schema = inputSchemaOf(card, id);
     const words = fieldsOf(schema).map(({ key, schema, isRequired }) => {

@@ -13,10 +13,10 @@ import { Prompt } from "../prompt.ts";
 import { cardOf, inputSchemaOf } from "./cards.ts";
 import { fieldsOf, shapeOf } from "./fields.ts";
 import { FollowedTask, type ShownTask } from "./followed-task.ts";
-import { type Gateway, type GatewayFlags, path, withGateway } from "./gateway.ts";
+import { type GatewayClient, type GatewayFlags, path, withGateway } from "./gateway.ts";
 import { partsOf, readTyped, type Typed } from "./message.ts";
-import { Progress } from "./progress.ts";
-import { answerTo, formIn, type Question, showQuestion } from "./questions.ts";
+import { ProgressPrinter } from "./progress.ts";
+import { answerTo, formIn, type PromptQuestion, showQuestion } from "./questions.ts";
 import { printResult } from "./result.ts";
 import { stateName } from "./tasks.ts";
 
@@ -30,8 +30,8 @@ interface CallFlags extends GatewayFlags {
   input: boolean;
 }
 
-interface Call {
-  gateway: Gateway;
+interface CallRequest {
+  gateway: GatewayClient;
   target: string;
   typed: Typed;
   flags: CallFlags;
@@ -42,9 +42,9 @@ interface Call {
 export async function call(target: string, words: string[], flags: CallFlags): Promise<void> {
   const typed = await readTyped(words, flags);
   await withGateway(flags, async (gateway) => {
-    const progress = new Progress();
+    const progress = new ProgressPrinter();
     const task = new FollowedTask(gateway, progress, flags.task);
-    const own: Call = { gateway, target, typed, flags, task, prompt: new Prompt() };
+    const own: CallRequest = { gateway, target, typed, flags, task, prompt: new Prompt() };
     try {
       const conversation = converse(own);
       const settled = await Promise.race([conversation, nextSignal(["SIGINT"])]);
@@ -62,7 +62,7 @@ export async function call(target: string, words: string[], flags: CallFlags): P
 }
 
 /** Gives the task once it has ended, or has a question that gets no answer here. */
-async function converse(own: Call): Promise<ShownTask> {
+async function converse(own: CallRequest): Promise<ShownTask> {
   const { flags, task, typed, prompt } = own;
   let shown = flags.task ? await task.settled() : await begin(own);
   const given = flags.task ? partsOf(typed, formIn(questionOf(shown))) : [];
@@ -80,7 +80,7 @@ async function converse(own: Call): Promise<ShownTask> {
   return shown;
 }
 
-async function begin({ gateway, target, typed, flags, task }: Call): Promise<ShownTask> {
+async function begin({ gateway, target, typed, flags, task }: CallRequest): Promise<ShownTask> {
   const { agent, skill } = splitName(target);
   const isRouted = target === PRODUCT.name;
   const isBare = !typed.text && typed.data === undefined && typed.pairs.size === 0;
@@ -96,7 +96,11 @@ async function begin({ gateway, target, typed, flags, task }: Call): Promise<Sho
 }
 
 /** An agent that is down has no card, and may still take a task. */
-async function schemaFor(gateway: Gateway, agent: string, skill: string | undefined): Promise<JsonObject | undefined> {
+async function schemaFor(
+  gateway: GatewayClient,
+  agent: string,
+  skill: string | undefined,
+): Promise<JsonObject | undefined> {
   const card = await cardOf(gateway, agent).catch((error: unknown) => {
     if (!hasCode(error, "AGENT_UNREACHABLE")) throw error;
   });
@@ -114,7 +118,7 @@ async function interrupt(task: FollowedTask, conversation: Promise<unknown>): Pr
   return task.cancel();
 }
 
-function report(own: Call, shown: ShownTask): void {
+function report(own: CallRequest, shown: ShownTask): void {
   const { id, status, artifacts = [], metadata } = shown;
   const said = status.message?.parts ?? [];
   for (const { rule, path } of findingsSchema.parse(metadata?.[KEY.stripped])) remark(`Stripped ${rule} at ${path}.`);
@@ -135,7 +139,7 @@ function report(own: Call, shown: ShownTask): void {
   }
 }
 
-function withAdvice(own: Call, error: unknown): unknown {
+function withAdvice(own: CallRequest, error: unknown): unknown {
   const advised = ({ code, message }: WaybillError, advice: string) => new WaybillError(code, `${message}\n${advice}`);
   if (hasCode(error, "UNKNOWN_SKILL", "NO_ROUTE", "NOT_FOUND")) {
     return advised(error, "The target is AGENT or AGENT/SKILL. `waybill agents [AGENT]` lists them.");
@@ -145,12 +149,12 @@ function withAdvice(own: Call, error: unknown): unknown {
   return advised(error, `The task may go on. Take it up with: ${goOn(own)}`);
 }
 
-function goOn({ target, task, flags: { url, config } }: Call): string {
+function goOn({ target, task, flags: { url, config } }: CallRequest): string {
   const quoted = (word: string) => (/^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
   const where = url ? ["--url", url] : config ? ["--config", config] : [];
   return ["waybill", "call", target, ...where, "--task", task.id ?? ""].map(quoted).join(" ");
 }
 
-function questionOf({ status }: ShownTask): Question {
+function questionOf({ status }: ShownTask): PromptQuestion {
   return { state: status.state, parts: status.message?.parts ?? [] };
 }

@@ -3,13 +3,13 @@ import { valueFromText } from "../../../../cards/arguments.ts";
 import { requiredOf } from "../../../../cards/schema.ts";
 import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
 
-export interface Field {
+export interface FormField {
   key: string;
   schema: JsonObject;
   isRequired: boolean;
 }
 
-export function fieldsOf(form: JsonObject | undefined): Field[] {
+export function fieldsOf(form: JsonObject | undefined): FormField[] {
   if (!isObject(form?.properties)) return [];
   const required = new Set(requiredOf(form));
   return Object.entries(form.properties).map(([key, schema]) => {

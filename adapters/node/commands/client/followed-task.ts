@@ -6,8 +6,8 @@ import { type ErrorCode, hasCode, WaybillError } from "../../../../protocol/erro
 import { type JsonObject, jsonObject, valueAt } from "../../../../protocol/json.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { backoff } from "../../../../protocol/timers.ts";
-import { errorIn, type Gateway, path } from "./gateway.ts";
-import type { Progress } from "./progress.ts";
+import { errorIn, type GatewayClient, path } from "./gateway.ts";
+import type { ProgressPrinter } from "./progress.ts";
 
 /** About ten seconds in all, which sees a task through a restart of its gateway. */
 const MOST_RETRIES = 8;
@@ -36,13 +36,13 @@ export class FollowedTask {
   id: string | undefined;
   /** Resolves once the task has an id. */
   readonly begun: Promise<void>;
-  readonly #gateway: Gateway;
-  readonly #progress: Progress;
+  readonly #gateway: GatewayClient;
+  readonly #progress: ProgressPrinter;
   #onBegun = () => {};
   #lastStatus: string | undefined;
   #wasSeen = false;
 
-  constructor(gateway: Gateway, progress: Progress, id: string | undefined) {
+  constructor(gateway: GatewayClient, progress: ProgressPrinter, id: string | undefined) {
     this.#gateway = gateway;
     this.#progress = progress;
     this.id = id;

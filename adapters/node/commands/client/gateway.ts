@@ -21,8 +21,8 @@ export interface GatewayFlags {
   json?: boolean;
 }
 
-export async function withGateway(flags: GatewayFlags, use: (gateway: Gateway) => Promise<void>): Promise<void> {
-  const gateway = new Gateway(flags.url ? givenUrl(flags.url) : configuredUrl(flags));
+export async function withGateway(flags: GatewayFlags, use: (gateway: GatewayClient) => Promise<void>): Promise<void> {
+  const gateway = new GatewayClient(flags.url ? givenUrl(flags.url) : configuredUrl(flags));
   await use(gateway).finally(() => gateway.close());
 }
 
@@ -31,7 +31,7 @@ export function path(fixed: TemplateStringsArray, ...values: string[]): string {
   return String.raw(fixed, ...values.map(encodeURIComponent));
 }
 
-export class Gateway {
+export class GatewayClient {
   readonly #closing = new AbortController();
   readonly closed: AbortSignal = this.#closing.signal;
   readonly #url: string;

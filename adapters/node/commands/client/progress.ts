@@ -6,7 +6,7 @@ const LONGEST_LINE = 500;
 const CLEAR_LINE = "\r\x1b[K";
 
 /** A task's progress on standard error: a line for each status, and on a terminal the end of what is being written. */
-export class Progress {
+export class ProgressPrinter {
   #tail = "";
 
   status(parts: Part[]): void {

@@ -4,19 +4,19 @@ import { dataOf, type Part, STATE, type TaskState } from "../../../../protocol/a
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
 import { remark } from "../output.ts";
 import type { Prompt } from "../prompt.ts";
-import { type Field, fieldsOf, shapeOf, valueFor } from "./fields.ts";
+import { type FormField, fieldsOf, shapeOf, valueFor } from "./fields.ts";
 
-export interface Question {
+export interface PromptQuestion {
   state: TaskState;
   parts: Part[];
 }
 
-export function formIn({ parts }: Question): JsonObject | undefined {
+export function formIn({ parts }: PromptQuestion): JsonObject | undefined {
   const data = dataOf(parts);
   return isObject(data) && data.type === "object" && isObject(data.properties) ? data : undefined;
 }
 
-export function showQuestion(question: Question): void {
+export function showQuestion(question: PromptQuestion): void {
   const form = formIn(question);
   const texts = question.parts.map(({ text, url, data }) => text ?? url ?? (data !== form && JSON.stringify(data)));
   const lines = texts.flatMap((text) => (text ? text.split(/\r?\n/) : []));
@@ -24,7 +24,7 @@ export function showQuestion(question: Question): void {
 }
 
 /** Gives nothing if the input ends, or if what was piped in doesn't fit: its next line is for another field. */
-export async function answerTo(question: Question, prompt: Prompt): Promise<Part[] | undefined> {
+export async function answerTo(question: PromptQuestion, prompt: Prompt): Promise<Part[] | undefined> {
   const form = formIn(question);
   const fields = fieldsOf(form);
   if (fields.length > 0) return fill(fields, prompt);
@@ -44,7 +44,7 @@ function consentIn(line: string): string | undefined {
   return typeof value === "boolean" ? (value ? "yes" : "no") : undefined;
 }
 
-async function fill(fields: Field[], prompt: Prompt): Promise<Part[] | undefined> {
+async function fill(fields: FormField[], prompt: Prompt): Promise<Part[] | undefined> {
   const values: [string, unknown][] = [];
   for (const field of fields) {
     const answer = await askField(field, prompt);
@@ -54,7 +54,10 @@ async function fill(fields: Field[], prompt: Prompt): Promise<Part[] | undefined
   return [{ data: Object.fromEntries(values) }];
 }
 
-async function askField({ key, schema, isRequired }: Field, prompt: Prompt): Promise<{ value: unknown } | undefined> {
+async function askField(
+  { key, schema, isRequired }: FormField,
+  prompt: Prompt,
+): Promise<{ value: unknown } | undefined> {
   const about = schema.description ?? schema.title;
   if (typeof about === "string") remark(`  ${about}`);
   const ifEmpty =

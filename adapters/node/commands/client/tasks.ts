@@ -3,7 +3,7 @@ import { WaybillError } from "../../../../protocol/errors.ts";
 import { duration } from "../../../../src/config/units.ts";
 import { type TaskList, type TaskSummary, taskListSchema } from "../../../../src/doors/admin/task-replies.ts";
 import { print, printJson, remark, table } from "../output.ts";
-import { type Gateway, type GatewayFlags, withGateway } from "./gateway.ts";
+import { type GatewayClient, type GatewayFlags, withGateway } from "./gateway.ts";
 
 const LARGEST_PAGE = 100;
 
@@ -41,7 +41,7 @@ export function targetOf({ agent, skill }: TaskSummary): string {
   return skill === undefined ? agent : `${agent}/${skill}`;
 }
 
-async function gather(gateway: Gateway, { agent, owner, limit, ...flags }: TasksFlags): Promise<TaskList> {
+async function gather(gateway: GatewayClient, { agent, owner, limit, ...flags }: TasksFlags): Promise<TaskList> {
   const state = flags.state && `TASK_STATE_${flags.state.toUpperCase().replace("-", "_")}`;
   const since = flags.since && timeOf(flags.since);
   const tasks: TaskSummary[] = [];

@@ -5,23 +5,23 @@ import type { AgentConfig } from "../../../../src/config/agents.ts";
 import type { Endpoint } from "../../../../src/config/sections/model-endpoint.ts";
 import type { Core } from "../../../../src/core.ts";
 import { counted } from "../output.ts";
-import type { Finding } from "./finding.ts";
+import type { CheckFinding } from "./finding.ts";
 
 const POLL_MS = 100;
 const GREETING = { messages: [{ role: "user" as const, text: "Say OK." }], maxTokens: 16 };
 
 /** Waits longer than a gateway's start does, since `npx` may install a server first. */
 export async function tryAgents(
-  { roster }: Core,
+  { directory }: Core,
   { patience, logins }: { patience: number; logins: string[] },
-): Promise<Finding[]> {
-  for (const deadline = Date.now() + patience; Date.now() < deadline && roster.statuses().some(isSilent); ) {
+): Promise<CheckFinding[]> {
+  for (const deadline = Date.now() + patience; Date.now() < deadline && directory.statuses().some(isSilent); ) {
     await sleep(POLL_MS);
   }
-  return roster.statuses().flatMap((status) => {
+  return directory.statuses().flatMap((status) => {
     const subject = `agents.${status.name}`;
-    const warnings = status.warnings.map((message): Finding => ({ level: "warning", subject, message }));
-    const config = roster.config(status.name);
+    const warnings = status.warnings.map((message): CheckFinding => ({ level: "warning", subject, message }));
+    const config = directory.config(status.name);
     if (config.auth?.grant !== "login" || !logins.includes(status.name)) {
       return [{ subject, ...verdictOn(status, config) }, ...warnings];
     }
@@ -34,7 +34,7 @@ function isSilent(status: AgentStatus): boolean {
   return status.state === "starting" || (status.state === "down" && status.problem.endsWith("gives no answer."));
 }
 
-function verdictOn(status: AgentStatus, config: AgentConfig): Omit<Finding, "subject"> {
+function verdictOn(status: AgentStatus, config: AgentConfig): Omit<CheckFinding, "subject"> {
   const { name, kind, skills } = status;
   if (status.state === "up") {
     const message = `${kind}, ${counted(skills, "skill")}${config.inbox?.transport ? "; its broker was not tried" : ""}.`;
@@ -55,10 +55,10 @@ function mendFor({ command, a2a, mcp }: AgentConfig, problem: string): string {
 }
 
 /** Only a request shows that a model's address, key and name are all right. Equal endpoints share one. */
-export function tryModels({ models, settings }: Core, timeout: number): Promise<Finding[]> {
+export function tryModels({ models, settings }: Core, timeout: number): Promise<CheckFinding[]> {
   const { agents, routing } = settings().config;
   const tries = new Map<string, Promise<unknown>>();
-  const attempt = async (subject: string, endpoint: Endpoint, use: "chat" | "embed"): Promise<Finding> => {
+  const attempt = async (subject: string, endpoint: Endpoint, use: "chat" | "embed"): Promise<CheckFinding> => {
     const once = { ...endpoint, timeout, retries: 0 };
     const key = JSON.stringify([use, once]);
     const answer = tries.get(key) ?? (use === "chat" ? models.chat([once], GREETING) : models.embed(once, ["OK"]));

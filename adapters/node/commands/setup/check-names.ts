@@ -5,11 +5,11 @@ import type { AgentConfig } from "../../../../src/config/agents.ts";
 import { helpersOf } from "../../../../src/config/kinds/model.ts";
 import { stepsOf } from "../../../../src/config/kinds/team.ts";
 import type { Config } from "../../../../src/config/schema.ts";
-import type { Finding } from "./finding.ts";
+import type { CheckFinding } from "./finding.ts";
 
 const MOST_NAMES_SHOWN = 10;
 
-interface Mention {
+interface NameUse {
   path: (string | number)[];
   agent: string;
   skill: string | undefined;
@@ -17,7 +17,7 @@ interface Mention {
   kind: "target" | "grant" | "setting";
 }
 
-export function checkSkillNames(config: Config, catalog: Catalog): Finding[] {
+export function checkSkillNames(config: Config, catalog: Catalog): CheckFinding[] {
   return mentionsIn(config).flatMap(({ path, agent, skill, kind }) => {
     const listing = catalog.get(agent);
     if (skill === undefined || !listing?.profile) return [];
@@ -30,7 +30,7 @@ export function checkSkillNames(config: Config, catalog: Catalog): Finding[] {
   });
 }
 
-function mentionsIn({ agents, routes, callers = {}, oauth, default: fallback }: Config): Mention[] {
+function mentionsIn({ agents, routes, callers = {}, oauth, default: fallback }: Config): NameUse[] {
   const claims = Object.entries(oauth?.claims ?? {}).flatMap(([claim, values]) =>
     Object.entries(values).flatMap(([value, { allow }]) => grants(allow, ["oauth", "claims", claim, value, "allow"])),
   );
@@ -45,11 +45,11 @@ function mentionsIn({ agents, routes, callers = {}, oauth, default: fallback }: 
   ];
 }
 
-function mentionsBy(name: string, config: AgentConfig): Mention[] {
+function mentionsBy(name: string, config: AgentConfig): NameUse[] {
   const { onFailure, handsOffTo = [], perSkill = {}, boundary } = config;
-  const own = (skill: string, path: Mention["path"]): Mention => ({ path, agent: name, skill, kind: "setting" });
+  const own = (skill: string, path: NameUse["path"]): NameUse => ({ path, agent: name, skill, kind: "setting" });
   const mentions = [
-    ...stepsOf(config).map(({ agent, skill, path }): Mention => ({ path, agent, skill, kind: "target" })),
+    ...stepsOf(config).map(({ agent, skill, path }): NameUse => ({ path, agent, skill, kind: "target" })),
     ...helpersOf(config).map((helper) => target(helper.name, helper.path)),
     ...(typeof onFailure?.next === "object" ? [target(onFailure.next.reroute, ["onFailure"])] : []),
     ...grants(handsOffTo, ["handsOffTo"]),
@@ -61,11 +61,11 @@ function mentionsBy(name: string, config: AgentConfig): Mention[] {
   return mentions.map((mention) => ({ ...mention, path: ["agents", name, ...mention.path] }));
 }
 
-function target(name: string, path: Mention["path"]): Mention {
+function target(name: string, path: NameUse["path"]): NameUse {
   return { path, ...splitName(name), kind: "target" };
 }
 
-function grants(allow: string[], path: Mention["path"]): Mention[] {
+function grants(allow: string[], path: NameUse["path"]): NameUse[] {
   return allow.flatMap((grant, index) => {
     const [, agent, skill] = /^([^/]+)\/(.*)$/s.exec(grant) ?? [];
     return agent && skill !== "*" ? { path: [...path, index], agent, skill, kind: "grant" } : [];

@@ -7,12 +7,15 @@ import { assertKeysFit } from "../../store/key-check.ts";
 import { environmentKeys } from "../../store/key-file.ts";
 import { mayExist, openDriver, placeOf, unusableStore } from "../../store/records.ts";
 import { IN_MEMORY } from "../../store/sqlite.ts";
-import type { Finding } from "./finding.ts";
+import type { CheckFinding } from "./finding.ts";
 
 /** Opens the store without its lock, and makes none. `logins` has the agents that someone has signed in to. */
-export async function tryStore({ config, directory }: LoadedConfig): Promise<{ finding: Finding; logins: string[] }> {
+export async function tryStore({
+  config,
+  directory,
+}: LoadedConfig): Promise<{ finding: CheckFinding; logins: string[] }> {
   const place = placeOf(config, directory);
-  const found = (level: Finding["level"], message: string, logins: string[] = []) => {
+  const found = (level: CheckFinding["level"], message: string, logins: string[] = []) => {
     return { finding: { level, subject: "store", message }, logins };
   };
   if (place === IN_MEMORY) return found("warning", "It is in memory, so a restart loses every task.");

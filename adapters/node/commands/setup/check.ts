@@ -11,7 +11,7 @@ import { counted, print, printJson } from "../output.ts";
 import { tryAgents, tryModels } from "./check-agents.ts";
 import { checkSkillNames } from "./check-names.ts";
 import { tryStore } from "./check-store.ts";
-import type { Finding } from "./finding.ts";
+import type { CheckFinding } from "./finding.ts";
 
 interface CheckFlags extends ConfigFlags {
   wait: string;
@@ -21,7 +21,7 @@ interface CheckFlags extends ConfigFlags {
 
 export async function check(command: string[], flags: CheckFlags): Promise<void> {
   const patience = checked(duration, flags.wait, "INVALID_PARAMS", "--wait");
-  const findings: Finding[] = [];
+  const findings: CheckFinding[] = [];
   try {
     const loaded = loadConfig(flags, command);
     assertClosed(loaded.config, {});
@@ -32,7 +32,7 @@ export async function check(command: string[], flags: CheckFlags): Promise<void>
     try {
       const models = flags.models ? tryModels(core, patience) : [];
       const tried = await Promise.all([tryAgents(core, { patience, logins: store.logins }), models]);
-      findings.push(...tried.flat(), ...checkSkillNames(core.settings().config, core.roster.catalog));
+      findings.push(...tried.flat(), ...checkSkillNames(core.settings().config, core.directory.catalog));
     } finally {
       await core.close();
     }
@@ -54,8 +54,8 @@ function openQuietly(loaded: LoadedConfig): Promise<Core> {
   return openCopy(loaded, () => {});
 }
 
-function report(findings: Finding[], { json }: CheckFlags): void {
-  const count = (level: Finding["level"]) => findings.filter((finding) => finding.level === level).length;
+function report(findings: CheckFinding[], { json }: CheckFlags): void {
+  const count = (level: CheckFinding["level"]) => findings.filter((finding) => finding.level === level).length;
   const ok = count("problem") === 0;
   if (!ok) process.exitCode = EXIT.faulty;
   if (json) {

@@ -1,6 +1,6 @@
 /** Known secrets that are too short or too common to be looked for everywhere. They count as whole words alone. */
 
-import type { Certainty, Extent, Finder, Span } from "../finder.ts";
+import type { Certainty, Finder, TextExtent, TextSpan } from "../finder.ts";
 import { looksGenerated } from "../values/generated.ts";
 import { blindFrom, breaksIn } from "./hold-back.ts";
 import { KNOWN_SECRET } from "./known.ts";
@@ -27,7 +27,7 @@ export class KnownWords implements Finder {
     this.#counts = counts;
   }
 
-  find(text: string, from: number, extent: Extent, spans: Span[]): number {
+  find(text: string, from: number, extent: TextExtent, spans: TextSpan[]): number {
     const settled = extent === "part" ? Math.max(from, blindFrom(text, this.#breaks)) : text.length;
     this.#words.lastIndex = from;
     for (const { index: start, 0: word } of text.matchAll(this.#words)) {

@@ -1,7 +1,7 @@
 /** Secrets that the gateway was told, in the spellings that they take on the way. */
 import { LRUCache } from "lru-cache";
 import { Automaton, ROOT } from "../automaton.ts";
-import type { Certainty, Extent, Finder, Span } from "../finder.ts";
+import type { Certainty, Finder, TextExtent, TextSpan } from "../finder.ts";
 import { encodingsOf } from "./encodings.ts";
 import { blindFrom, breaksIn, cutOffSecretAt } from "./hold-back.ts";
 
@@ -50,7 +50,7 @@ export class KnownSecrets implements Finder {
     }
   }
 
-  find(text: string, from: number, extent: Extent, spans: Span[]): number {
+  find(text: string, from: number, extent: TextExtent, spans: TextSpan[]): number {
     const settled = this.#search(text, from, extent, spans);
     if (extent === "whole") return settled;
     const after = Math.max(from, spans.at(-1)?.end ?? 0);
@@ -62,7 +62,7 @@ export class KnownSecrets implements Finder {
     return text.length;
   }
 
-  #search(text: string, from: number, extent: Extent, spans: Span[]): number {
+  #search(text: string, from: number, extent: TextExtent, spans: TextSpan[]): number {
     let at = from;
     for (let head = this.#nextHead(text, at); head >= 0; head = this.#nextHead(text, at)) {
       const { next, undecided } = this.#follow(text, head, extent, spans);
@@ -72,7 +72,7 @@ export class KnownSecrets implements Finder {
     return text.length;
   }
 
-  #span(start: number, end: number): Span {
+  #span(start: number, end: number): TextSpan {
     return { start, end, rule: KNOWN_SECRET, certainty: this.#certainty };
   }
 
@@ -93,10 +93,10 @@ export class KnownSecrets implements Finder {
   }
 
   /** Runs the automaton from a head until nothing is under way. Secrets that overlap become one span. */
-  #follow(text: string, head: number, extent: Extent, spans: Span[]): { next: number; undecided: boolean } {
+  #follow(text: string, head: number, extent: TextExtent, spans: TextSpan[]): { next: number; undecided: boolean } {
     this.#automaton ??= new Automaton(this.#spellings);
     const automaton = this.#automaton;
-    const open: Span[] = [];
+    const open: TextSpan[] = [];
     let state = ROOT;
     let end = head;
     do {

@@ -1,6 +1,6 @@
 /** The values of a Kubernetes Secret in YAML or JSON text, whether its `kind` comes before its data or after. */
 
-import type { Span } from "../finder.ts";
+import type { TextSpan } from "../finder.ts";
 import { breakAt, entryOf, indentAt, type Line, lineAfter, type Range } from "../lines.ts";
 import { isQuote, type Reader } from "../reader.ts";
 import { certaintyOf } from "../values/certainty.ts";
@@ -28,7 +28,7 @@ const FLOW_VALUE = /: +\\*["']?([^\s,"'}\\]+)/g;
 const ASIDE = /^(?:#|\{\{|$)/;
 
 /** A field of a manifest, with its value if that is a scalar, or the values in it if it holds data. */
-interface Field {
+interface ManifestField {
   key: string;
   values: Range[];
 }
@@ -37,13 +37,13 @@ export const MANIFEST_KEYS = ["kind", "data"];
 const [KIND_ENDING, DATA_ENDING] = MANIFEST_KEYS.map((word) => endingAt(word, word.length));
 
 /** The secrets of the manifest whose `kind`, `data` or `stringData` comes before a colon, if it has any. */
-export function kubernetesSecrets(reader: Reader, sign: Sign): Span[] | undefined {
+export function kubernetesSecrets(reader: Reader, sign: Sign): TextSpan[] | undefined {
   if (sign.ending !== KIND_ENDING && sign.ending !== DATA_ENDING) return undefined;
   const secrets = secretsFrom(reader, { start: nameStart(reader.text, sign.end), end: sign.end }, sign.separator);
   return secrets.length > 0 ? secrets : undefined;
 }
 
-function secretsFrom(reader: Reader, key: Range, colon: number): Span[] {
+function secretsFrom(reader: Reader, key: Range, colon: number): TextSpan[] {
   const { text } = reader;
   const word = text.slice(key.start, key.end);
   if (word !== "kind" && !holdsData(word)) return [];
@@ -81,7 +81,7 @@ function holdsData(key: string): boolean {
 }
 
 /** The fields of a YAML mapping from the one at `start` on, for as long as they may be those of a Secret. */
-function* yamlFields(reader: Reader, start: number): Generator<Field> {
+function* yamlFields(reader: Reader, start: number): Generator<ManifestField> {
   const indent = indentAt(reader.text, start);
   if (indent < 0 || indent > DEEPEST_INDENT) return;
   const after = ({ end }: Line) => (end < start + LONGEST_MANIFEST ? lineAfter(reader, end) : undefined);
@@ -119,7 +119,7 @@ function yamlData(text: string, inline: Range, lines: readonly Line[]): Range[] 
 }
 
 /** The fields of a JSON object from the one at `first` on, for as long as they may be those of a Secret. */
-function* jsonFields(reader: Reader, first: Range): Generator<Field> {
+function* jsonFields(reader: Reader, first: Range): Generator<ManifestField> {
   const quote = quoteAt(reader, first.end);
   const limit = first.start + LONGEST_MANIFEST;
   let member = quote ? memberAt(reader, first.start - 1, quote) : undefined;

@@ -4,7 +4,7 @@ import { GAP, indentAt } from "../lines.ts";
 import { behind, isSpace, type Reader } from "../reader.ts";
 import { openingAt, QUOTE } from "../values/quoted.ts";
 import { type CredentialNames, ifGenerated, nameOf } from "./names.ts";
-import type { Place, Syntax } from "./places.ts";
+import type { Place, PlaceSyntax } from "./places.ts";
 
 /** Words that say, without a separator, that a credential follows. */
 export interface Lead {
@@ -56,7 +56,7 @@ export const LEADS: readonly Lead[] = [
 ];
 
 /** A lead whose name follows it, and then a space: `ENV NAME value`, `--name value`, `#define NAME "value"`. */
-function namedBy(prefix: string, syntax: Syntax, accepted = /./): Lead {
+function namedBy(prefix: string, syntax: PlaceSyntax, accepted = /./): Lead {
   return {
     prefix,
     place(reader, start, names) {
@@ -90,7 +90,11 @@ function definition(reader: Reader, start: number, names: CredentialNames): Plac
 
 /** The word `password` in a `.netrc` file or in SQL, or first on its line, as `grep` or Gradle has it. */
 function afterPassword(reader: Reader, start: number): Place | undefined {
-  const place = (syntax: Syntax) => ({ name: PASSWORD, syntax, value: reader.skipSpaces(start + "password".length) });
+  const place = (syntax: PlaceSyntax) => ({
+    name: PASSWORD,
+    syntax,
+    value: reader.skipSpaces(start + "password".length),
+  });
   if (reader.text[start] === "P" || reader.follows(start, AFTER_SQL_USER)) return place("literal");
   if (reader.follows(start, AFTER_NETRC_LOGIN)) return place("line");
   return indentAt(reader.text, start) >= 0 ? { ...place("line"), name: GENERATED_PASSWORD } : undefined;

@@ -1,5 +1,5 @@
 /** Reads the value at a credential's place, to the end that its quotes or its syntax give it. */
-import type { Span } from "../finder.ts";
+import type { TextSpan } from "../finder.ts";
 import { blockAfter, indentAt, lineAfter, trimmed } from "../lines.ts";
 import type { Reader } from "../reader.ts";
 import { urlPassword } from "../shapes/url-password.ts";
@@ -8,10 +8,10 @@ import { argument, bare, connection, flow, npmrc, pgpass, query, tight, word } f
 import { isEncodedToken, judged, MARKER, spanOf } from "../values/values.ts";
 import { continuesWord, endsLine } from "../values/words.ts";
 import { bearer, header } from "./headers.ts";
-import type { Place, Syntax } from "./places.ts";
+import type { Place, PlaceSyntax } from "./places.ts";
 import { elementText } from "./xml.ts";
 
-type Read = (reader: Reader, place: Place) => Span | undefined;
+type Read = (reader: Reader, place: Place) => TextSpan | undefined;
 
 const IN_SINGLE_QUOTES = /[^\s']{0,128}/y;
 const AFTER_STRING = /^[\s;,)}/>"\\]?$/;
@@ -20,9 +20,9 @@ const BLOCK_INDICATOR = /[|>\d+-]{0,3}/y;
 const DOCUMENT = /^(?:-----|[[{#]|[\w.-]+(?::(?: |$)| = ))/;
 const LONE_WORD = /^(\\*["']|)([\w+/=-]+)\1[,;]?$/;
 /** In these, a quote is a character like any other. */
-const UNQUOTED: ReadonlySet<Syntax> = new Set(["element", "url", "pgpass", "bearer"]);
+const UNQUOTED: ReadonlySet<PlaceSyntax> = new Set(["element", "url", "pgpass", "bearer"]);
 
-const READERS: Record<Syntax, Read> = {
+const READERS: Record<PlaceSyntax, Read> = {
   assignment,
   literal: onNextLine,
   query,
@@ -38,7 +38,7 @@ const READERS: Record<Syntax, Read> = {
 };
 
 /** The secret at a place, if its value is one. */
-export function secretAt(reader: Reader, place: Place): Span | undefined {
+export function secretAt(reader: Reader, place: Place): TextSpan | undefined {
   const opening = UNQUOTED.has(place.syntax) ? undefined : openingAt(reader, place.value);
   const isQuoted = opening && !beginsPassword(reader, place, opening);
   return isQuoted ? quoted(reader, place, opening) : READERS[place.syntax](reader, place);
@@ -51,7 +51,7 @@ function beginsPassword(reader: Reader, { isTight }: Place, { quote, end }: Open
   return close < 0 || !AFTER_STRING.test(reader.at(close + 1));
 }
 
-function quoted(reader: Reader, place: Place, { quote, end: start, isLong }: Opening): Span | undefined {
+function quoted(reader: Reader, place: Place, { quote, end: start, isLong }: Opening): TextSpan | undefined {
   const closed = (isLong ? closingQuotes : closingQuote)(reader, start, quote);
   const end = closed < 0 && quote === "'" ? literalEnd(reader, start) : closed;
   if (end < 0 || continuesWord(reader, end + quote.length)) return undefined;
@@ -66,13 +66,13 @@ function literalEnd(reader: Reader, start: number): number {
   return reader.has(end, "'") && endsLine(reader, end + 1) ? end : -1;
 }
 
-function assignment(reader: Reader, place: Place): Span | undefined {
+function assignment(reader: Reader, place: Place): TextSpan | undefined {
   if (place.isTight) return header(reader, place) ?? tight(reader, place);
   return header(reader, place) ?? block(reader, place) ?? onNextLine(reader, place) ?? bare(reader, place);
 }
 
 /** A YAML block scalar. One that holds armor or a whole document is left to be scanned for what is in it. */
-function block(reader: Reader, place: Place): Span | undefined {
+function block(reader: Reader, place: Place): TextSpan | undefined {
   const { value, key = 0 } = place;
   if (reader.at(value) !== "|" && reader.at(value) !== ">") return undefined;
   const indent = indentAt(reader.text, key);
@@ -86,7 +86,7 @@ function block(reader: Reader, place: Place): Span | undefined {
 }
 
 /** A formatter moves a long value to the line after its name, perhaps in parentheses. */
-function onNextLine(reader: Reader, place: Place): Span | undefined {
+function onNextLine(reader: Reader, place: Place): TextSpan | undefined {
   const isWrapped = reader.at(place.value) === "(";
   const line = lineAfter(reader, isWrapped ? place.value + 1 : place.value);
   const [, opening = "", word = ""] = (line && LONE_WORD.exec(reader.text.slice(line.start, line.end))) ?? [];

@@ -9,7 +9,7 @@ import { type CredentialNames, endingAt, type Name, nameOf } from "./names.ts";
 import { elementAfter } from "./xml.ts";
 
 /** Says where a value without quotes ends. A `literal` has quotes, and an `assignment` is any other `name: value`. */
-export type Syntax =
+export type PlaceSyntax =
   | "assignment"
   | "literal"
   | "query"
@@ -25,7 +25,7 @@ export type Syntax =
 
 export interface Place {
   name: Name;
-  syntax: Syntax;
+  syntax: PlaceSyntax;
   /** Where the value begins, or its opening quote. */
   value: number;
   /** Where the name begins, for an assignment. */
@@ -172,7 +172,7 @@ function afterName(
   const afterSign = reader.skipSpaces(separator + (isArrow ? 2 : 1));
   const value = isEquals ? afterSign : afterAnnotation(reader, afterSign);
   const isTight = isEquals && end === separator && value === separator + 1;
-  const place = (syntax: Syntax): Place => ({ name, syntax, value, key, isTight });
+  const place = (syntax: PlaceSyntax): Place => ({ name, syntax, value, key, isTight });
 
   if ((isArrow && !name.isVariable) || isQuote(text.charAt(separator - 1))) return place("literal");
   if (isTight && inQuery) return place("query");

@@ -1,6 +1,6 @@
 /** Credentials in the text of XML elements. An attribute is read as any other `name="value"`. */
 
-import type { Span } from "../finder.ts";
+import type { TextSpan } from "../finder.ts";
 import { GAP, trimmed } from "../lines.ts";
 import { behind, isQuote, type Reader } from "../reader.ts";
 import { LABEL, LONGEST_VALUE, QUOTE } from "../values/quoted.ts";
@@ -39,7 +39,7 @@ export function elementAfter(reader: Reader, bracket: number, names: CredentialN
   return name ? { name, syntax: "element", value: bracket + 1 } : undefined;
 }
 
-export function elementText(reader: Reader, place: Place): Span | undefined {
+export function elementText(reader: Reader, place: Place): TextSpan | undefined {
   const text = { start: place.value, end: reader.skip(place.value, IN_ELEMENT) };
   const range = trimmed(reader, text);
   if (range.start === range.end && reader.has(text.end, CDATA)) {

@@ -1,5 +1,5 @@
 /** Private keys in PEM (RFC 7468) or OpenPGP armor (RFC 9580), however their lines are quoted, escaped or numbered. */
-import type { Span } from "../finder.ts";
+import type { TextSpan } from "../finder.ts";
 import type { Reader } from "../reader.ts";
 
 export const BEGIN = "-----BEGIN ";
@@ -18,7 +18,7 @@ const FULL_LINE = /(?:(?<![A-Za-z0-9+/\\])|(?<=\\[nt]))[A-Za-z0-9+/]{44,77}={0,2
 /** OpenPGP has a checksum after its last line. */
 const MOST_SHORT_LINES = 2;
 
-export function privateKey(reader: Reader, start: number): Span | undefined {
+export function privateKey(reader: Reader, start: number): TextSpan | undefined {
   const { text } = reader;
   const body = afterLabel(reader, start + BEGIN.length);
   if (body === undefined) return undefined;
@@ -44,7 +44,7 @@ export function privateKey(reader: Reader, start: number): Span | undefined {
 }
 
 /** The last lines of a key whose start is out of view, as in the tail of a file or in a diff. */
-export function endOfPrivateKey(reader: Reader, at: number): Span | undefined {
+export function endOfPrivateKey(reader: Reader, at: number): TextSpan | undefined {
   const end = afterLabel(reader, at + END.length);
   if (end === undefined) return undefined;
   const before = reader.text.slice(Math.max(0, at - LONGEST_BODY), at);
@@ -66,6 +66,6 @@ function afterLabel(reader: Reader, label: number): number | undefined {
   return isPrivate && reader.has(end, DASHES) ? end + DASHES.length : undefined;
 }
 
-function keyAt(start: number, end: number): Span {
+function keyAt(start: number, end: number): TextSpan {
   return { start, end, rule: "private-key", certainty: "certain" };
 }

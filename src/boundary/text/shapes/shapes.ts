@@ -27,7 +27,7 @@ export const TOKEN_CHARACTER = /[\w.+/=:~@-]/;
 /** No body reads further. */
 export const LONGEST_TOKEN = 32_768;
 
-type Row = [prefixes: string, body: string, prefixIs?: "common"];
+type ShapeRow = [prefixes: string, body: string, prefixIs?: "common"];
 
 const run =
   (set: string) =>
@@ -44,7 +44,7 @@ const padded = run("\\w=-");
 const UUID = `${hex(8, 8)}-${run("a-f0-9-")(27, 27)}`;
 
 /** Where prefixes overlap, the first rule that matches names the finding. */
-const TOKENS: Record<string, Row> = {
+const TOKENS: Record<string, ShapeRow> = {
   jwt: ["ey ewo", `${urlSafe(9, 8192)}\\.e[wy3]${run("\\w/-")(1, 16_384)}={0,2}\\.${urlSafe(0, 4096)}`, "common"],
   "encoded-jwt": ["ZXlK", run("\\w+/=-")(48, 16_384)],
   // A PEM file in base64, as a kubeconfig or a Kubernetes secret holds it: PKCS #8, RSA, EC or OpenSSH.
@@ -193,7 +193,7 @@ const TOKENS: Record<string, Row> = {
 };
 
 /** Secrets that are known by what stands before them. A webhook's path is all that it takes to post to it. */
-const AFTER_A_LABEL: Record<string, Row> = {
+const AFTER_A_LABEL: Record<string, ShapeRow> = {
   "slack-webhook": [
     "hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/",
     `(?:(?:[A-Z0-9]{8,20}/){2,3}${alnum(20)}|${run("A-Za-z0-9+/")(43)})`,
@@ -241,7 +241,7 @@ export const INFIX_SHAPES: readonly InfixShape[] = [
   },
 ];
 
-function shapesOf(rows: Record<string, Row>, kind: Pick<Shape, "keepsPrefix">): Shape[] {
+function shapesOf(rows: Record<string, ShapeRow>, kind: Pick<Shape, "keepsPrefix">): Shape[] {
   return Object.entries(rows).flatMap(([rule, [prefixes, source, prefixIs]]) => {
     const body = new RegExp(source, "y");
     return prefixes.split(" ").map((prefix) => ({ rule, prefix, body, isCommon: prefixIs === "common", ...kind }));

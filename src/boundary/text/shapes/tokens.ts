@@ -1,6 +1,6 @@
 /** Reads a token of a known shape. */
 
-import type { Span } from "../finder.ts";
+import type { TextSpan } from "../finder.ts";
 import { characterTable, type Reader } from "../reader.ts";
 import { looksGenerated } from "../values/generated.ts";
 import { INFIX_SHAPES, LONGEST_TOKEN, type Shape, TOKEN_CHARACTER } from "./shapes.ts";
@@ -17,7 +17,7 @@ const BEGINS_WORDS = /^[A-Za-z]{2,3}$/;
 /** The rules whose tokens sign a link. */
 const SIGNS_LINKS = new Set(["jwt", "aws-access-key", "alibaba-access-key"]);
 
-export function prefixedToken(reader: Reader, at: number, shape: Shape): Span | undefined {
+export function prefixedToken(reader: Reader, at: number, shape: Shape): TextSpan | undefined {
   const { rule, prefix, body, keepsPrefix, isCommon } = shape;
   const bodyStart = at + prefix.length;
   const start = keepsPrefix ? bodyStart : at;
@@ -37,7 +37,7 @@ const INFIXES = Array.from({ length: 128 }, (_, code) => {
   return shape && { ...shape, previous: characterTable(shape.after) };
 });
 
-export function infixToken(reader: Reader, sign: number): Span | undefined {
+export function infixToken(reader: Reader, sign: number): TextSpan | undefined {
   const { text } = reader;
   const code = text.charCodeAt(sign);
   const shape = code < INFIXES.length ? INFIXES[code] : undefined;

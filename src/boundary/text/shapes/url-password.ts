@@ -1,4 +1,4 @@
-import type { Span } from "../finder.ts";
+import type { TextSpan } from "../finder.ts";
 import { isPlaceholder } from "../places/names.ts";
 import type { Reader } from "../reader.ts";
 import { certaintyOf } from "../values/certainty.ts";
@@ -14,7 +14,7 @@ const PORT_AND_PATH = /^\d{0,5}\//;
 const PORT = /^\d{0,5}\W?$/;
 
 /** The password at `start` in `scheme://user:password@host`. */
-export function urlPassword(reader: Reader, start: number): Span | undefined {
+export function urlPassword(reader: Reader, start: number): TextSpan | undefined {
   const stop = authorityEnd(reader, start);
   const authority = reader.text.slice(start, stop);
   const at = authority.lastIndexOf("@");

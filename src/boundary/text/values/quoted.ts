@@ -1,6 +1,6 @@
 /** Quoted text, also where it sits within other strings and its quotes are escaped. */
 
-import type { Span } from "../finder.ts";
+import type { TextSpan } from "../finder.ts";
 import { isMarkedKey, isPlaceholder } from "../places/names.ts";
 import { isQuote, type Reader } from "../reader.ts";
 import { MARKER } from "./values.ts";
@@ -79,7 +79,7 @@ export function closingQuotes(reader: Reader, start: number, quotes: string): nu
 }
 
 /** The value of a `"_secret…"` key in JSON text: the inside of a string, or any other value whole. */
-export function markedValue(reader: Reader, key: number): Span | undefined {
+export function markedValue(reader: Reader, key: number): TextSpan | undefined {
   const { text } = reader;
   if (key === 0 || text[key - 1] !== '"') return undefined;
   const keyEnd = reader.skip(key, KEY);

@@ -1,5 +1,5 @@
 /** Values without quotes, in settings, commands, queries and connection strings, where a program's code may be too. */
-import type { Span } from "../finder.ts";
+import type { TextSpan } from "../finder.ts";
 import { indentAt, lineAfter, type Range } from "../lines.ts";
 import type { Place } from "../places/places.ts";
 import { isSpace, type Reader } from "../reader.ts";
@@ -33,7 +33,7 @@ const FLAG_OR_NUMBER = /^-|^\d+$/;
 const CLOSES_CODE = /[})]/;
 
 /** A value without quotes after `name:` or `name =`. Only a plain token is one in the middle of a line. */
-export function bare(reader: Reader, place: Place): Span | undefined {
+export function bare(reader: Reader, place: Place): TextSpan | undefined {
   const range = { start: place.value, end: valueEnd(reader, place.value) };
   if (range.end === range.start) return undefined;
   const word = reader.text.slice(range.start, range.end).replace(LAST_PUNCTUATION, "");
@@ -61,7 +61,7 @@ function isScalar(reader: Reader, { key = 0, value }: Place, end: number): boole
 }
 
 /** A value without quotes in `NAME=value`, which ends its line or is a word of a command or a log. */
-export function tight(reader: Reader, place: Place): Span | undefined {
+export function tight(reader: Reader, place: Place): TextSpan | undefined {
   const { text } = reader;
   const { name, value: start, key = 0 } = place;
   const first = !name.isVariable && CAPITAL_FIRST.test(name.text) ? pairEnd(reader, start) : undefined;
@@ -98,7 +98,7 @@ function beginsPair(reader: Reader, index: number): boolean {
 }
 
 /** A value among others on its line: in a YAML flow mapping, a call or a log's record. */
-export function flow(reader: Reader, place: Place): Span | undefined {
+export function flow(reader: Reader, place: Place): TextSpan | undefined {
   const inMapping = reader.follows(place.value, IN_FLOW_MAPPING);
   const end = reader.skip(place.value, inMapping ? IN_MAPPING : IN_ARGUMENTS);
   const next = reader.at(reader.skipSpaces(end));
@@ -112,24 +112,24 @@ function closesLine(reader: Reader, index: number): boolean {
   return reader.at(brace) === "}" && endsLine(reader, reader.skip(brace, CLOSING_BRACES));
 }
 
-export function query(reader: Reader, place: Place): Span | undefined {
+export function query(reader: Reader, place: Place): TextSpan | undefined {
   const span = judged(reader, place, { start: place.value, end: reader.skip(place.value, IN_QUERY) }, "setting");
   return span && !isInSignedLink(reader, span) ? span : undefined;
 }
 
-export function connection(reader: Reader, place: Place): Span | undefined {
+export function connection(reader: Reader, place: Place): TextSpan | undefined {
   // Minified code has `;password=value;` too, but seldom with a capital.
   const isSetting = CAPITAL_FIRST.test(place.name.text) || reader.follows(place.value, AFTER_DATABASE);
   const end = (isSetting ? pairEnd(reader, place.value) : undefined) ?? reader.skip(place.value, IN_CONNECTION_STRING);
   return judged(reader, place, { start: place.value, end }, isSetting ? "setting" : "expression");
 }
 
-export function npmrc(reader: Reader, place: Place): Span | undefined {
+export function npmrc(reader: Reader, place: Place): TextSpan | undefined {
   return judged(reader, place, { start: place.value, end: reader.skip(place.value, IN_NPMRC) }, "setting");
 }
 
 /** The word after a flag, where a help text has a description. */
-export function argument(reader: Reader, place: Place): Span | undefined {
+export function argument(reader: Reader, place: Place): TextSpan | undefined {
   const range = { start: place.value, end: wordEnd(reader, place.value) };
   const word = reader.text.slice(range.start, range.end);
   const isValue = isTokenLike(word) || NUMBERED.test(word) || reader.isCutAt(range.end);
@@ -137,11 +137,11 @@ export function argument(reader: Reader, place: Place): Span | undefined {
 }
 
 /** Any word, where nothing but a value stands: in a `.netrc` file, or after a Dockerfile's `ENV NAME`. */
-export function word(reader: Reader, place: Place): Span | undefined {
+export function word(reader: Reader, place: Place): TextSpan | undefined {
   return judged(reader, place, { start: place.value, end: valueEnd(reader, place.value) }, "setting");
 }
 
-export function pgpass(reader: Reader, place: Place): Span | undefined {
+export function pgpass(reader: Reader, place: Place): TextSpan | undefined {
   const end = reader.skip(place.value, IN_PGPASS);
   if (!endsLine(reader, end)) return undefined;
   const isEchoed = reader.text[end - 1] === "'";

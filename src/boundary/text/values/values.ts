@@ -1,6 +1,6 @@
 /** Whether the text under a credential's name is a secret, or code, prose or a stand-in. In doubt, it is no secret. */
 import { ANY_MARKER } from "../../markers/markers.ts";
-import type { Span } from "../finder.ts";
+import type { TextSpan } from "../finder.ts";
 import type { Range } from "../lines.ts";
 import { isPlaceholder, type Name } from "../places/names.ts";
 import type { Reader } from "../reader.ts";
@@ -163,12 +163,17 @@ function isLiteral(value: string, { words, isVariable }: Name, form: "scalar" | 
 }
 
 /** The span of a named value, if it is a secret. */
-export function judged(reader: Reader, { name }: { name: Name }, { start, end }: Range, form: Form): Span | undefined {
+export function judged(
+  reader: Reader,
+  { name }: { name: Name },
+  { start, end }: Range,
+  form: Form,
+): TextSpan | undefined {
   const value = reader.text.slice(start, end);
   const found = isSecret(value, name, form) || (reader.isCutAt(end) && mayBeginSecret(value, name));
   return found ? spanOf(reader, { start, end }, "credential-name") : undefined;
 }
 
-export function spanOf(reader: Reader, { start, end }: Range, rule: string): Span {
+export function spanOf(reader: Reader, { start, end }: Range, rule: string): TextSpan {
   return { start, end, rule, certainty: certaintyOf(reader.text.slice(start, end)) };
 }

@@ -8,8 +8,8 @@ import type { Core } from "../../../core.ts";
 import { Notes } from "../../../io/expiring.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
 import type { Watch } from "../../../tasks/watch.ts";
-import { callerOf, senderOf, type Visit } from "../../http/request-context.ts";
-import { type Client, riderOf } from "../envelope.ts";
+import { callerOf, type RequestContext, senderOf } from "../../http/request-context.ts";
+import { callMetadataOf, type McpClient } from "../envelope.ts";
 import { LIFE_MS, Recent } from "../sessions/recent.ts";
 import { ANSWER, type Question, questionOf, uniqueKey } from "./question.ts";
 
@@ -19,8 +19,8 @@ export type InputResponses = z.infer<typeof inputResponsesSchema>;
 
 const elicitResult = z.object({ action: z.enum(["accept", "decline", "cancel"]), content: jsonObject.nullish() });
 
-export interface Answer {
-  client: Client;
+export interface ClientAnswer {
+  client: McpClient;
   task: TaskRecord;
   question: Question;
   /** Under the keys of the question's requests. */
@@ -38,20 +38,20 @@ export function responsesTo({ requests }: Question, given: InputResponses, keyFo
 }
 
 /** Gives a task its answer, and watches what follows. */
-export async function deliver(visit: Visit, answer: Answer): Promise<Watch> {
+export async function deliver(request: RequestContext, answer: ClientAnswer): Promise<Watch> {
   const { client, task, question, responses } = answer;
-  const { core } = visit;
-  const caller = callerOf(visit);
+  const { core } = request;
+  const caller = callerOf(request);
   const parts = partsOf(answer);
   if (!parts) {
-    await cancel(visit, task.id);
+    await cancel(request, task.id);
     return core.tasks.watch(caller, task.id);
   }
-  const metadata = riderOf(client, question.kind === "relayed" ? responses : undefined);
+  const metadata = callMetadataOf(client, question.kind === "relayed" ? responses : undefined);
   // One messageId for each turn, so of two answers that race only one reaches the agent.
   const messageId = `${task.id}.answer-${task.turns.length}`;
   return core.tasks
-    .send({ ...senderOf(visit), taskId: task.id, messageId, parts, metadata })
+    .send({ ...senderOf(request), taskId: task.id, messageId, parts, metadata })
     .catch((error: unknown) => {
       // The task went on or ended meanwhile.
       if (hasCode(error, "UNSUPPORTED_OPERATION")) return core.tasks.watch(caller, task.id);
@@ -60,13 +60,13 @@ export async function deliver(visit: Visit, answer: Answer): Promise<Watch> {
 }
 
 /** Cancels a task, unless its end came first. */
-export function cancel(visit: Visit, taskId: string): Promise<void> {
-  return canceler(visit, taskId)();
+export function cancel(request: RequestContext, taskId: string): Promise<void> {
+  return canceler(request, taskId)();
 }
 
 /** `cancel` for later. It keeps nothing of the request. */
-export function canceler(visit: Visit, taskId: string): () => Promise<void> {
-  const [{ tasks }, caller] = [visit.core, callerOf(visit)];
+export function canceler(request: RequestContext, taskId: string): () => Promise<void> {
+  const [{ tasks }, caller] = [request.core, callerOf(request)];
   return async () => {
     await tasks.cancel(caller, taskId).catch((error: unknown) => {
       if (!hasCode(error, "TASK_NOT_CANCELABLE")) throw error;
@@ -75,7 +75,7 @@ export function canceler(visit: Visit, taskId: string): () => Promise<void> {
 }
 
 /** An answer as an agent that knows no riders reads it, or nothing if the task can't go on. */
-function partsOf({ task, question: { kind }, responses }: Answer): Part[] | undefined {
+function partsOf({ task, question: { kind }, responses }: ClientAnswer): Part[] | undefined {
   const { action, content } = elicitResult.safeParse(Object.values(responses)[0]).data ?? {};
   if (kind === "relayed") return [action === "accept" && content ? { data: content } : { text: action ?? "accept" }];
   if (action === "accept") {
@@ -98,8 +98,8 @@ export class Answers {
   }
 
   /** Takes responses under their unique keys. Those to a question that is over are ignored. */
-  async take(visit: Visit, client: Client, taskId: string, given: InputResponses): Promise<void> {
-    const task = await visit.core.tasks.get(callerOf(visit), taskId);
+  async take(request: RequestContext, client: McpClient, taskId: string, given: InputResponses): Promise<void> {
+    const task = await request.core.tasks.get(callerOf(request), taskId);
     const question = questionOf(task);
     if (!question) return;
     const fresh = responsesTo(question, given, (key) => uniqueKey(question.round, key));
@@ -110,7 +110,7 @@ export class Answers {
     const responses = await kept.update(key, (earlier) => ({ ...fresh, ...earlier }));
     if (Object.keys(responses).length < Object.keys(question.requests).length) return;
     try {
-      (await deliver(visit, { client, task, question, responses })).close();
+      (await deliver(request, { client, task, question, responses })).close();
     } catch (error) {
       // The client may answer otherwise next time.
       await kept.update(key, () => Object.fromEntries(Object.entries(responses).filter(([one]) => !(one in fresh))));
@@ -120,10 +120,10 @@ export class Answers {
   }
 
   /** A legacy client's response to a request of ours, whose id is the task's and then the unique key. */
-  async takeResponse(visit: Visit, client: Client, { id, result }: JsonObject): Promise<void> {
+  async takeResponse(request: RequestContext, client: McpClient, { id, result }: JsonObject): Promise<void> {
     const [, taskId, key] = /^([^/]+)\/(.+)$/s.exec(typeof id === "string" ? id : "") ?? [];
     if (!taskId || !key) return;
-    const question = questionOf(await visit.core.tasks.get(callerOf(visit), taskId));
+    const question = questionOf(await request.core.tasks.get(callerOf(request), taskId));
     const asked = Object.entries(question?.requests ?? {}).find(
       ([own]) => uniqueKey(question?.round ?? "", own) === key,
     );
@@ -134,7 +134,7 @@ export class Answers {
       asked[1].method === ELICIT && !elicitResult.safeParse(result).success
         ? { action: "cancel" }
         : jsonObject.safeParse(result).data;
-    await (response ? this.take(visit, client, taskId, { [key]: response }) : cancel(visit, taskId));
+    await (response ? this.take(request, client, taskId, { [key]: response }) : cancel(request, taskId));
   }
 
   async received(task: TaskRecord, question: Question): Promise<InputResponses> {

@@ -14,10 +14,17 @@ import { KEY } from "../../../../protocol/metadata.ts";
 import { findNamed } from "../../../agents/routing/route.ts";
 import type { Command } from "../../../io/cluster.ts";
 import type { Commons } from "../../../io/sync.ts";
-import { agentOf, callerOf, inSight, publicError, senderOf, type Visit } from "../../http/request-context.ts";
-import { type Client, riderOf } from "../envelope.ts";
-import { type Outcome, respond, toMcpError } from "../errors.ts";
-import { Reply } from "../reply.ts";
+import {
+  agentOf,
+  callerOf,
+  publicError,
+  type RequestContext,
+  senderOf,
+  visibleGrants,
+} from "../../http/request-context.ts";
+import { callMetadataOf, type McpClient } from "../envelope.ts";
+import { type RpcOutcome, respond, toMcpError } from "../errors.ts";
+import { McpReply } from "../reply.ts";
 import { Recent } from "../sessions/recent.ts";
 import type { ClientSession } from "../sessions/session.ts";
 import { ownTool, readArguments } from "../tools/own-calls.ts";
@@ -44,11 +51,11 @@ const MENDABLE_OWN: ErrorCode[] = [
 ];
 
 /** One `tools/call` while it is open. */
-export interface Call {
-  visit: Visit;
-  client: Client;
+export interface ToolCallRequest {
+  request: RequestContext;
+  client: McpClient;
   params: z.infer<typeof paramsSchema>;
-  reply: Reply;
+  reply: McpReply;
   startedAt: number;
 }
 
@@ -69,16 +76,16 @@ export class Calls {
     cluster.handle(CANCEL, (key) => this.#cancel(key));
   }
 
-  serve(visit: Visit, request: { id: RpcId; params: JsonObject; client: Client }): Promise<Response> {
-    const { id, client } = request;
-    const params = check(paramsSchema, request.params, "INVALID_PARAMS", "params");
-    const reply = new Reply(visit);
+  serve(request: RequestContext, rpc: { id: RpcId; params: JsonObject; client: McpClient }): Promise<Response> {
+    const { id, client } = rpc;
+    const params = check(paramsSchema, rpc.params, "INVALID_PARAMS", "params");
+    const reply = new McpReply(request);
     const running: Running = { isCanceled: false };
     const key = client.session && keyOf(client.session, id);
     if (key) this.#running.set(key, running);
 
-    void run({ visit, client, params, reply, startedAt: Date.now() }, running)
-      .catch((error: unknown) => publicError(visit, error))
+    void run({ request, client, params, reply, startedAt: Date.now() }, running)
+      .catch((error: unknown) => publicError(request, error))
       .then((outcome) => {
         if (key && !reply.hasLeft) this.#running.delete(key);
         const last = outcome instanceof WaybillError ? { error: toMcpError(outcome) } : outcome;
@@ -89,9 +96,9 @@ export class Calls {
   }
 
   /** `notifications/cancelled`. Only a session tells one client's request ids from another's. */
-  async cancel(visit: Visit, session: ClientSession, requestId: unknown): Promise<void> {
+  async cancel(request: RequestContext, session: ClientSession, requestId: unknown): Promise<void> {
     const key = keyOf(session, requestId);
-    await (this.#running.get(key) ? this.#cancel(key) : visit.core.commons?.announce(CANCEL, key));
+    await (this.#running.get(key) ? this.#cancel(key) : request.core.commons?.announce(CANCEL, key));
   }
 
   async #cancel(key: string): Promise<void> {
@@ -108,12 +115,12 @@ function keyOf(session: ClientSession, id: unknown): string {
   return `${session.id}\n${JSON.stringify(id)?.slice(0, 256)}`;
 }
 
-async function run(call: Call, running: Running): Promise<Outcome> {
-  const { visit, client, params, reply } = call;
+async function run(call: ToolCallRequest, running: Running): Promise<RpcOutcome> {
+  const { request, client, params, reply } = call;
   const begun = await begin(call).catch((error: unknown) => {
-    const isOwn = params.name.startsWith("waybill__") && (isSearchMode(visit) || ownTool(call, params.name));
+    const isOwn = params.name.startsWith("waybill__") && (isSearchMode(request) || ownTool(call, params.name));
     if (!hasCode(error, ...MENDABLE, ...(isOwn ? MENDABLE_OWN : []))) throw error;
-    const { code, message: text } = publicError(visit, error);
+    const { code, message: text } = publicError(request, error);
     return complete(client, { content: [{ type: "text", text }], isError: true, _meta: { [KEY.error]: { code } } });
   });
   if (!("watch" in begun)) return begun;
@@ -121,12 +128,12 @@ async function run(call: Call, running: Running): Promise<Outcome> {
   const { watch, onlyLooks } = begun;
   const stop = () => {
     if (onlyLooks) return;
-    cancel(visit, watch.task.id).catch((error: unknown) => {
+    cancel(request, watch.task.id).catch((error: unknown) => {
       if (hasCode(error, "SHUTTING_DOWN")) return;
-      visit.core.log("warn", `Could not cancel a call: ${messageOf(error)}`, { task: watch.task.id });
+      request.core.log("warn", `Could not cancel a call: ${messageOf(error)}`, { task: watch.task.id });
     });
   };
-  if (!onlyLooks) running.stop = canceler(visit, watch.task.id);
+  if (!onlyLooks) running.stop = canceler(request, watch.task.id);
   if (running.isCanceled) stop();
   reply.onLeave(() => {
     // Only in the modern era does a dropped connection mean a cancel.
@@ -137,10 +144,10 @@ async function run(call: Call, running: Running): Promise<Outcome> {
 }
 
 /** Starts the call's task, or finds the one that it goes on with. */
-async function begin(call: Call): Promise<Following | Outcome> {
-  const { visit, client, params } = call;
-  const { c, core } = visit;
-  const isWrapped = params.name === OWN.call && isSearchMode(visit);
+async function begin(call: ToolCallRequest): Promise<Following | RpcOutcome> {
+  const { request, client, params } = call;
+  const { c, core } = request;
+  const isWrapped = params.name === OWN.call && isSearchMode(request);
   const { name, arguments: given } = isWrapped ? readArguments(callInput, params.arguments ?? {}) : params;
   const args = given ?? {};
   const state = client.era === "modern" ? params.requestState : undefined;
@@ -148,20 +155,20 @@ async function begin(call: Call): Promise<Following | Outcome> {
   const own = ownTool(call, name);
   if (own) return state === undefined ? own(call, args) : { watch: await resume(call, state) };
 
-  const caller = callerOf(visit);
-  const offer = await findNamed(core.roster, { ...caller, grants: inSight(visit) }, name, agentOf(visit));
+  const caller = callerOf(request);
+  const offer = await findNamed(core.directory, { ...caller, grants: visibleGrants(request) }, name, agentOf(request));
   const mirrored = client.era === "modern" && !isWrapped ? offer.mirrored : [];
   const header = mismatchedParam(mirrored, args, (header) => c.req.header(header));
   if (header) {
     const message = `The ${header} header is missing or differs from the body.`;
     return { error: { code: MODERN_ERROR.headerMismatch, message } };
   }
-  const metadata = { ...portableMeta(params._meta), ...riderOf(client, params.inputResponses) };
+  const metadata = { ...portableMeta(params._meta), ...callMetadataOf(client, params.inputResponses) };
   return {
     watch: await (state === undefined
-      ? core.tasks.send({ ...senderOf(visit), offer, metadata, ...contentOf(offer, args) })
+      ? core.tasks.send({ ...senderOf(request), offer, metadata, ...contentOf(offer, args) })
       : resume(call, state)),
-    isHeld: isMcpServer(visit, offer.agent),
+    isHeld: isMcpServer(request, offer.agent),
     isTyped: !isWrapped && offer.tool.outputSchema !== undefined,
   };
 }

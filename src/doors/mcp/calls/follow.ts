@@ -5,8 +5,8 @@ import { timerDelay } from "../../../../protocol/timers.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
 import type { Watch } from "../../../tasks/watch.ts";
 import { takesTasks } from "../envelope.ts";
-import type { Outcome } from "../errors.ts";
-import type { Call } from "./call.ts";
+import type { RpcOutcome } from "../errors.ts";
+import type { ToolCallRequest } from "./call.ts";
 import { notice } from "./notice.ts";
 import { notifier } from "./progress.ts";
 import { canAsk, type Question, questionOf, uniqueRequests } from "./question.ts";
@@ -27,9 +27,9 @@ export interface Following {
   isTyped?: boolean;
 }
 
-export async function follow(call: Call, { watch, isHeld, isTyped }: Following): Promise<Outcome> {
-  const { visit, client } = call;
-  const { callWait } = visit.core.settings().config.limits;
+export async function follow(call: ToolCallRequest, { watch, isHeld, isTyped }: Following): Promise<RpcOutcome> {
+  const { request, client } = call;
+  const { callWait } = request.core.settings().config.limits;
   const left = timerDelay(Math.max(0, call.startedAt + callWait - Date.now()));
   const timer = isHeld && !takesTasks(client) ? undefined : setTimeout(() => watch.close(), left);
   try {
@@ -40,17 +40,17 @@ export async function follow(call: Call, { watch, isHeld, isTyped }: Following):
   }
 
   const { task } = watch;
-  if (task.phase === "ended") return outcomeOf(visit, client, task);
+  if (task.phase === "ended") return outcomeOf(request, client, task);
   const question = questionOf(task);
   if (question && client.era === "modern" && canAsk(question, client.capabilities)) {
     return { result: await inputRequired(call, task, question) };
   }
-  if (question ? canAskByTask(question, client) : takesTasks(client)) return { result: taskResult(visit, task) };
-  return complete(client, { ...notice(visit, task), ...(isTyped && { isError: true }) });
+  if (question ? canAskByTask(question, client) : takesTasks(client)) return { result: taskResult(request, task) };
+  return complete(client, { ...notice(request, task), ...(isTyped && { isError: true }) });
 }
 
 /** Passes on progress, log messages and a legacy client's questions, for as long as the call can go on. */
-async function relay(call: Call, watch: Watch): Promise<void> {
+async function relay(call: ToolCallRequest, watch: Watch): Promise<void> {
   const { client, reply, params } = call;
   const notificationsFor = notifier(params._meta?.progressToken, client.logLevel);
   let asked: string | undefined;
@@ -71,7 +71,7 @@ async function relay(call: Call, watch: Watch): Promise<void> {
 }
 
 /** Each request's id names its task and question, so whichever process gets the response knows what it answers. */
-function ask({ client, reply }: Call, task: TaskRecord, question: Question): void {
+function ask({ client, reply }: ToolCallRequest, task: TaskRecord, question: Question): void {
   for (const [key, { method, params }] of Object.entries(uniqueRequests(question))) {
     const id = `${task.id}/${key}`;
     const legacy = { ...params };

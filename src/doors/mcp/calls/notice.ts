@@ -5,24 +5,24 @@ import { portableMeta } from "../../../../protocol/mcp/results.ts";
 import type { ToolResult } from "../../../../protocol/mcp/tool.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
 import { taskView } from "../../../tasks/view.ts";
-import type { Visit } from "../../http/request-context.ts";
+import type { RequestContext } from "../../http/request-context.ts";
 import { isSearchMode, OWN } from "../tools/own-tools.ts";
 
-export function notice(visit: Visit, task: TaskRecord): ToolResult {
+export function notice(request: RequestContext, task: TaskRecord): ToolResult {
   const attachments = task.phase === "waiting" ? (task.status.message?.parts ?? []) : [];
   return {
     content: [
-      { type: "text", text: noticeText(visit, task) },
+      { type: "text", text: noticeText(request, task) },
       ...attachments.filter(({ text }) => text === undefined).map(blockFromPart),
     ],
     _meta: portableMeta(taskView(task, { historyLength: 0 }).metadata),
   };
 }
 
-export function noticeText(visit: Visit, { id, contextId, route, status }: TaskRecord): string {
+export function noticeText(request: RequestContext, { id, contextId, route, status }: TaskRecord): string {
   const said = textOf(status.message?.parts ?? []);
   const call = (tool: string, more?: object) =>
-    `call ${tool}${isSearchMode(visit) ? ` through ${OWN.call}` : ""} with ${JSON.stringify({ taskId: id, ...more })}`;
+    `call ${tool}${isSearchMode(request) ? ` through ${OWN.call}` : ""} with ${JSON.stringify({ taskId: id, ...more })}`;
   const lines = [];
   if (status.state === STATE.inputRequired) {
     lines.push(
@@ -42,7 +42,7 @@ export function noticeText(visit: Visit, { id, contextId, route, status }: TaskR
     );
   }
   lines.push(`To stop it, ${call(OWN.cancel)}.`);
-  if (!visit.core.roster.catalog.get(route.agent)?.offer(route.skill ?? "")?.skill.tool) {
+  if (!request.core.directory.catalog.get(route.agent)?.offer(route.skill ?? "")?.skill.tool) {
     lines.push(`Once it has ended, the contextId ${JSON.stringify(contextId)} continues the conversation.`);
   }
   return lines.join("\n");

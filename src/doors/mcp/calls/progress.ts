@@ -1,10 +1,13 @@
 import { STATE, textOf } from "../../../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../../../protocol/json.ts";
-import { LOG_LEVELS, type LogLevel, readStatusRider } from "../../../../protocol/mcp/metadata.ts";
-import type { Update } from "../../../tasks/events.ts";
+import { LOG_LEVELS, type McpLogLevel, readStatusMetadata } from "../../../../protocol/mcp/metadata.ts";
+import type { TaskUpdate } from "../../../tasks/events.ts";
 
 /** Turns the updates of one call's task into the notifications that its client asked for. */
-export function notifier(progressToken: unknown, logLevel: LogLevel | undefined): (update: Update) => JsonObject[] {
+export function notifier(
+  progressToken: unknown,
+  logLevel: McpLogLevel | undefined,
+): (update: TaskUpdate) => JsonObject[] {
   const wantsProgress = typeof progressToken === "string" || typeof progressToken === "number";
   let last: number | undefined;
 
@@ -21,7 +24,7 @@ export function notifier(progressToken: unknown, logLevel: LogLevel | undefined)
     if ("artifact" in update) return update.append ? progress() : [];
     const { state, message } = update.status;
     if (state !== STATE.working || !message) return [];
-    const { log, progress: numbers } = readStatusRider(message.metadata);
+    const { log, progress: numbers } = readStatusMetadata(message.metadata);
     if (!log) return progress(numbers, textOf(message.parts));
     const isWanted = logLevel !== undefined && LOG_LEVELS.indexOf(log.level) >= LOG_LEVELS.indexOf(logLevel);
     return isWanted ? [{ jsonrpc: "2.0", method: "notifications/message", params: log }] : [];

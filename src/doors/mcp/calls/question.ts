@@ -4,7 +4,7 @@ import { type Part, STATE, textOf } from "../../../../protocol/a2a/model.ts";
 import { shortHash } from "../../../../protocol/encoding.ts";
 import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
 import { ELICIT, type InputRequest, type InputRequests } from "../../../../protocol/mcp/forms.ts";
-import { readStatusRider } from "../../../../protocol/mcp/metadata.ts";
+import { readStatusMetadata } from "../../../../protocol/mcp/metadata.ts";
 import { isCredentialName } from "../../../boundary/text/places/names.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
 
@@ -72,7 +72,7 @@ export function questionOf({ phase, status, turns }: TaskRecord): Question | und
   if (phase !== "waiting") return undefined;
   // An agent that goes on unprompted after a sign-in may ask again within one turn.
   const round = `${turns.length}-${shortHash(status.timestamp + status.message?.messageId)}`;
-  const { inputRequests = {} } = readStatusRider(status.message?.metadata);
+  const { inputRequests = {} } = readStatusMetadata(status.message?.metadata);
   const relayed = Object.values(inputRequests);
   if (relayed.length > 0) {
     const isSecret = relayed.some(({ params }) => asksForSecret(params?.requestedSchema));

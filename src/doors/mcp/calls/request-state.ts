@@ -7,7 +7,7 @@ import type { TaskRecord } from "../../../tasks/task.ts";
 import type { Watch } from "../../../tasks/watch.ts";
 import { callerOf } from "../../http/request-context.ts";
 import { deliver, responsesTo } from "./answers.ts";
-import type { Call } from "./call.ts";
+import type { ToolCallRequest } from "./call.ts";
 import { type Question, questionOf } from "./question.ts";
 
 const stateSchema = z.strictObject({
@@ -22,25 +22,28 @@ const stateSchema = z.strictObject({
 export const requestStateSchema = z.custom<Locked<unknown>>((value) => typeof value === "string", "expected a string");
 
 export async function inputRequired(
-  { visit, params }: Call,
+  { request, params }: ToolCallRequest,
   task: TaskRecord,
   question: Question,
 ): Promise<JsonObject> {
   const state: z.infer<typeof stateSchema> = {
-    caller: callerOf(visit).name,
+    caller: callerOf(request).name,
     tool: params.name,
     task: task.id,
     turn: task.turns.length,
     round: question.round,
   };
-  const requestState = await visit.core.keyring.vault.lock(state);
+  const requestState = await request.core.keyring.vault.lock(state);
   return { resultType: "input_required", inputRequests: question.requests, requestState };
 }
 
 /** Goes on with the task that a state names. An answer opens the next turn, so a state is good for one. */
-export async function resume({ visit, client, params }: Call, requestState: Locked<unknown>): Promise<Watch> {
-  const { tasks, keyring } = visit.core;
-  const caller = callerOf(visit);
+export async function resume(
+  { request, client, params }: ToolCallRequest,
+  requestState: Locked<unknown>,
+): Promise<Watch> {
+  const { tasks, keyring } = request.core;
+  const caller = callerOf(request);
   const state = stateSchema.safeParse(await keyring.vault.unlock(requestState).catch(() => undefined)).data;
   if (state?.caller !== caller.name || state.tool !== params.name) {
     throw new WaybillError("INVALID_PARAMS", "The requestState is not one that we gave you for this tool.");
@@ -53,5 +56,5 @@ export async function resume({ visit, client, params }: Call, requestState: Lock
   const responses = question?.round === state.round ? responsesTo(question, params.inputResponses ?? {}) : {};
   // Without an answer, the client is asked again.
   if (!question || Object.keys(responses).length === 0) return tasks.watch(caller, task.id);
-  return deliver(visit, { client, task, question, responses });
+  return deliver(request, { client, task, question, responses });
 }

@@ -5,9 +5,9 @@ import { check, type JsonObject, pick, valueAt } from "../../../../protocol/json
 import type { RpcRequest } from "../../../../protocol/jsonrpc.ts";
 import { TASKS_EXTENSION } from "../../../../protocol/mcp/versions.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
-import { callerOf, type Visit } from "../../http/request-context.ts";
-import { type Client, takesTasks } from "../envelope.ts";
-import { missingCapability, type Outcome } from "../errors.ts";
+import { callerOf, type RequestContext } from "../../http/request-context.ts";
+import { type McpClient, takesTasks } from "../envelope.ts";
+import { missingCapability, type RpcOutcome } from "../errors.ts";
 import { type Answers, cancel, inputResponsesSchema } from "./answers.ts";
 import { noticeText } from "./notice.ts";
 import { canAsk, type Question, questionOf, uniqueKey, uniqueRequests } from "./question.ts";
@@ -20,37 +20,37 @@ const taskParams = z.object({ taskId: z.string() });
 const updateParams = z.object({ inputResponses: inputResponsesSchema });
 
 export async function serveTaskMethod(
-  visit: Visit,
-  { client, answers, method, params }: RpcRequest & { client: Client; answers: Answers },
-): Promise<Outcome> {
+  request: RequestContext,
+  { client, answers, method, params }: RpcRequest & { client: McpClient; answers: Answers },
+): Promise<RpcOutcome> {
   if (!takesTasks(client)) {
     const required = { extensions: { [TASKS_EXTENSION]: {} } };
     return missingCapability(`${method} needs the extension ${TASKS_EXTENSION}. Declare it.`, required);
   }
   const { taskId } = check(taskParams, params, "INVALID_PARAMS", "params");
   if (method === "tasks/get") {
-    const task = await visit.core.tasks.get(callerOf(visit), taskId);
-    const details = await detailsOf(visit, client, task, answers);
-    return { result: { ...summaryOf(visit, task), ...details, resultType: "complete" } };
+    const task = await request.core.tasks.get(callerOf(request), taskId);
+    const details = await detailsOf(request, client, task, answers);
+    return { result: { ...summaryOf(request, task), ...details, resultType: "complete" } };
   }
-  if (method === "tasks/cancel") await cancel(visit, taskId);
+  if (method === "tasks/cancel") await cancel(request, taskId);
   else
-    await answers.take(visit, client, taskId, check(updateParams, params, "INVALID_PARAMS", "params").inputResponses);
+    await answers.take(request, client, taskId, check(updateParams, params, "INVALID_PARAMS", "params").inputResponses);
   return { result: { resultType: "complete" } };
 }
 
 /** The result by which a call becomes a task. */
-export function taskResult(visit: Visit, task: TaskRecord): JsonObject {
-  return { ...summaryOf(visit, task), resultType: "task" };
+export function taskResult(request: RequestContext, task: TaskRecord): JsonObject {
+  return { ...summaryOf(request, task), resultType: "task" };
 }
 
 /** A task has no way to ask but its input requests, so a client that takes tasks is given forms. */
-export function canAskByTask(question: Question, client: Client): boolean {
+export function canAskByTask(question: Question, client: McpClient): boolean {
   const elicitation = { form: {}, url: valueAt(client.capabilities, ["elicitation", "url"]) };
   return takesTasks(client) && canAsk(question, { ...client.capabilities, elicitation });
 }
 
-function summaryOf({ core }: Visit, { id, phase, status, createdAt }: TaskRecord): JsonObject {
+function summaryOf({ core }: RequestContext, { id, phase, status, createdAt }: TaskRecord): JsonObject {
   return {
     taskId: id,
     status: phase === "waiting" ? "input_required" : "working",
@@ -62,16 +62,21 @@ function summaryOf({ core }: Visit, { id, phase, status, createdAt }: TaskRecord
   };
 }
 
-async function detailsOf(visit: Visit, client: Client, task: TaskRecord, answers: Answers): Promise<JsonObject> {
+async function detailsOf(
+  request: RequestContext,
+  client: McpClient,
+  task: TaskRecord,
+  answers: Answers,
+): Promise<JsonObject> {
   if (task.status.state === STATE.canceled) return { status: "cancelled" };
   if (task.phase === "ended") {
     // `failed` is for JSON-RPC errors alone. A tool that fails has completed, with `isError`.
-    const outcome = await outcomeOf(visit, client, task);
+    const outcome = await outcomeOf(request, client, task);
     return { status: "error" in outcome ? "failed" : "completed", ...outcome };
   }
   const question = questionOf(task);
   if (!question) return {};
-  if (!canAskByTask(question, client)) return { inputRequests: {}, statusMessage: noticeText(visit, task) };
+  if (!canAskByTask(question, client)) return { inputRequests: {}, statusMessage: noticeText(request, task) };
   const answered = Object.keys(await answers.received(task, question)).map((key) => uniqueKey(question.round, key));
   return { inputRequests: pick(uniqueRequests(question), (key) => !answered.includes(key)) ?? {} };
 }

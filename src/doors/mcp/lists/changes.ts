@@ -1,19 +1,19 @@
 import type { Listing } from "../../../../cards/catalog.ts";
-import type { Roster } from "../../../agents/directory.ts";
+import type { AgentDirectory } from "../../../agents/directory.ts";
 import type { Grants } from "../../../auth/callers/grants.ts";
-import { LISTS, type List, type Listener } from "./listener.ts";
+import { LISTS, type List, type Subscriber } from "./listener.ts";
 import { metaOf } from "./relay.ts";
 import type { Scope } from "./scope.ts";
 
 /** Tells listeners of what changes within their grants, until the returned function is called. */
-export function announceChanges(roster: Roster, listeners: () => Iterable<Listener>): () => void {
-  let known = roster.catalog;
-  const stopChanges = roster.onChange(() => {
+export function announceChanges(directory: AgentDirectory, listeners: () => Iterable<Subscriber>): () => void {
+  let known = directory.catalog;
+  const stopChanges = directory.onChange(() => {
     // The whole catalog is compared, because a pool changes with its members.
-    const names = new Set([...known.keys(), ...roster.catalog.keys()]);
-    const pairs = [...names].map((name) => ({ before: known.get(name), after: roster.catalog.get(name) }));
+    const names = new Set([...known.keys(), ...directory.catalog.keys()]);
+    const pairs = [...names].map((name) => ({ before: known.get(name), after: directory.catalog.get(name) }));
     const changes = pairs.filter(({ before, after }) => before !== after);
-    known = roster.catalog;
+    known = directory.catalog;
 
     const byView = new Map<string, List[]>();
     for (const listener of listeners()) {
@@ -30,7 +30,7 @@ export function announceChanges(roster: Roster, listeners: () => Iterable<Listen
       for (const list of lists) listener.listChanged(list);
     }
   });
-  const stopNotices = roster.onNotice((notice) => {
+  const stopNotices = directory.onNotice((notice) => {
     const params = { ...notice.params, _meta: metaOf(notice.params) };
     for (const listener of listeners()) listener.hear({ ...notice, params });
   });

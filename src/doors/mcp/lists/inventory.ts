@@ -27,7 +27,7 @@ export const TEMPLATES: ListKind = {
 };
 
 /** One agent's whole list, by each entry's name or URI. */
-export interface Stock {
+export interface AgentList {
   agent: string;
   entries: ReadonlyMap<string, JsonObject>;
 }
@@ -35,7 +35,7 @@ export interface Stock {
 export type Freshness = "fresh" | "recent";
 
 interface Copy {
-  entries: Stock["entries"];
+  entries: AgentList["entries"];
   askedAt: number;
   /** While a fetch is under way: resolves when it ends or has taken too long. */
   patience?: Promise<void>;
@@ -50,7 +50,7 @@ export class Inventory {
   readonly #copies = new Map<string, Copy>();
   readonly #closing = new AbortController();
 
-  gather(scope: Scope, kind: ListKind, freshness: Freshness): Promise<Stock[]> {
+  gather(scope: Scope, kind: ListKind, freshness: Freshness): Promise<AgentList[]> {
     return Promise.all(
       scope.providers(kind.feature).map(async (agent) => {
         const copy = this.#copyFor(scope, agent, kind);

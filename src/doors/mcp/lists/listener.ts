@@ -14,7 +14,7 @@ export const LISTS = ["tools", "prompts", "resources"] as const;
 export type List = (typeof LISTS)[number];
 
 /** A client that wants to hear of changes: a legacy session, or one `subscriptions/listen` request. */
-export class Listener {
+export class Subscriber {
   readonly scope: Scope;
   readonly lists: readonly List[];
   /** By the URI as the client knows it. */

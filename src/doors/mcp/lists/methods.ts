@@ -10,7 +10,7 @@ import { KEY } from "../../../../protocol/metadata.ts";
 import { PRODUCT } from "../../../../protocol/product.ts";
 import { sightOf } from "../../../auth/delegation-rights.ts";
 import { MARKER_INSTRUCTIONS } from "../../../boundary/markers/markers.ts";
-import { publicError, type Visit } from "../../http/request-context.ts";
+import { publicError, type RequestContext } from "../../http/request-context.ts";
 import { toMcpError } from "../errors.ts";
 import type { ClientSession } from "../sessions/session.ts";
 import type { SharedSessions } from "../sessions/shared-sessions.ts";
@@ -19,11 +19,11 @@ import { capabilitiesOf } from "./capabilities.ts";
 import { type Inventory, type ListKind, PROMPTS, RESOURCES, TEMPLATES } from "./inventory.ts";
 import { pageOf } from "./pages.ts";
 import { findPrompt, mergePrompts, promptForVersion } from "./prompts.ts";
-import { type Errand, relay } from "./relay.ts";
+import { type ListRequest, relay } from "./relay.ts";
 import { locate, readResource } from "./resources.ts";
 import { Scope } from "./scope.ts";
 import { subscribe } from "./streams.ts";
-import type { Audience } from "./subscribers.ts";
+import type { Subscribers } from "./subscribers.ts";
 import { mergeUris } from "./uris.ts";
 
 const jsonSchemaValidator = new CfWorkerJsonSchemaValidator();
@@ -40,57 +40,68 @@ const completing = z.looseObject({
 });
 
 export interface ServerSetup {
-  visit: Visit;
+  request: RequestContext;
   session: ClientSession | undefined;
   era: "modern" | "legacy";
   inventory: Inventory;
-  audience: Audience;
+  subscribers: Subscribers;
   shared: SharedSessions | undefined;
 }
 
 /** The SDK's server for one request, with a method for each capability that it declares. */
-export async function createServer({ visit, session, era, inventory, audience, shared }: ServerSetup): Promise<Server> {
-  const scope = new Scope(visit);
+export async function createServer({
+  request,
+  session,
+  era,
+  inventory,
+  subscribers,
+  shared,
+}: ServerSetup): Promise<Server> {
+  const scope = new Scope(request);
   await scope.settle();
   const capabilities = capabilitiesOf(scope, era);
-  const own = scope.agent && visit.core.roster.catalog.get(scope.agent)?.profile?.mcp?.instructions;
+  const own = scope.agent && request.core.directory.catalog.get(scope.agent)?.profile?.mcp?.instructions;
   const instructions = own ? `${own}\n\n${MARKER_INSTRUCTIONS}` : MARKER_INSTRUCTIONS;
   const inputRequired = { legacyShim: false };
   const server = new Server(PRODUCT, { capabilities, instructions, jsonSchemaValidator, inputRequired });
 
-  function serve<T>(method: string, params: z.ZodType<T>, answer: (errand: Errand, params: T) => Promise<JsonObject>) {
-    server.setRequestHandler(method, { params }, (given, { mcpReq: request }) =>
-      answer({ scope, inventory, request }, given).catch((error: unknown) => {
-        if (request.signal.aborted) throw error;
-        const { code, message, data } = toMcpError(publicError(visit, error));
+  function serve<T>(
+    method: string,
+    params: z.ZodType<T>,
+    answer: (listRequest: ListRequest, params: T) => Promise<JsonObject>,
+  ) {
+    server.setRequestHandler(method, { params }, (given, { mcpReq: rpc }) =>
+      answer({ scope, inventory, rpc }, given).catch((error: unknown) => {
+        if (rpc.signal.aborted) throw error;
+        const { code, message, data } = toMcpError(publicError(request, error));
         throw new ProtocolError(code, message, Object.assign({ uri: valueAt(given, ["uri"]) }, data));
       }),
     );
   }
 
-  serve("tools/list", paged, (_, { cursor }) => listTools(visit, scope, cursor));
+  serve("tools/list", paged, (_, { cursor }) => listTools(request, scope, cursor));
   if (capabilities.prompts) {
-    serve(PROMPTS.method, paged, (errand, params) => list(errand, PROMPTS, params));
-    serve("prompts/get", named, async (errand, params) => {
+    serve(PROMPTS.method, paged, (listRequest, params) => list(listRequest, PROMPTS, params));
+    serve("prompts/get", named, async (listRequest, params) => {
       const { agent, name } = findPrompt(scope, params.name);
-      const prompt = await relay(errand, agent, { ...params, name });
+      const prompt = await relay(listRequest, agent, { ...params, name });
       return session ? promptForVersion(prompt, session.version) : prompt;
     });
   }
   if (capabilities.resources) {
     for (const kind of [RESOURCES, TEMPLATES])
-      serve(kind.method, paged, (errand, params) => list(errand, kind, params));
+      serve(kind.method, paged, (listRequest, params) => list(listRequest, kind, params));
     serve("resources/read", located, readResource);
   }
   if (capabilities.resources?.subscribe && era === "legacy") {
-    serve("resources/subscribe", located, async ({ request: { signal } }, { uri }) => {
+    serve("resources/subscribe", located, async ({ rpc: { signal } }, { uri }) => {
       if (!session) throw new WaybillError("INVALID_REQUEST", "Subscribing needs the Mcp-Session-Id from initialize.");
-      const source = await subscribe({ scope, inventory, audience, signal }, session.id, uri);
+      const source = await subscribe({ scope, inventory, subscribers, signal }, session.id, uri);
       await shared?.subscribe(session.id, uri, source);
       return {};
     });
     serve("resources/unsubscribe", located, async (_, { uri }) => {
-      if (session) audience.unsubscribe(session.id, uri);
+      if (session) subscribers.unsubscribe(session.id, uri);
       if (session) await shared?.unsubscribe(session.id, uri);
       return {};
     });
@@ -102,23 +113,23 @@ export async function createServer({ visit, session, era, inventory, audience, s
 /** The agents' tools as each of the latest callers saw them. */
 const toolLists = new Views<Tool[]>(32);
 
-async function listTools(visit: Visit, { core, caller, agent }: Scope, cursor: string | undefined) {
+async function listTools(request: RequestContext, { core, caller, agent }: Scope, cursor: string | undefined) {
   const { config } = core.settings();
   const grants = sightOf(config, caller);
   // Only another gateway has a use for `via`, and anyone else gets a server's tools as they are.
-  const isGateway = visit.c.req.header("user-agent")?.startsWith(`${PRODUCT.name}/`) ?? false;
+  const isGateway = request.c.req.header("user-agent")?.startsWith(`${PRODUCT.name}/`) ?? false;
   const toolOf = ({ tool, qualifiedName, skill }: Offer): Tool => {
     const shown = { ...tool, name: agent === undefined ? qualifiedName : tool.name };
     return isGateway ? withVia(shown, [...(skill.via ?? []), core.id]) : shown;
   };
   const toolsOf = (listing: Listing) => grants.offersOf(listing).map(toolOf);
-  const { catalog } = core.roster;
+  const { catalog } = core.directory;
   const theirs =
     agent === undefined
       ? toolLists.of(catalog, [grants.key, isGateway], () => [...catalog.values()].flatMap(toolsOf))
-      : toolsOf(await core.roster.listing(agent));
+      : toolsOf(await core.directory.listing(agent));
   const size = config.limits.pageSize;
-  const { entries, nextCursor } = pageOf(listedTools(visit, theirs), { cursor, size, keyOf: ({ name }) => name });
+  const { entries, nextCursor } = pageOf(listedTools(request, theirs), { cursor, size, keyOf: ({ name }) => name });
   if (!isGateway) return { tools: entries, nextCursor };
   // Our own tools have come through this gateway alone.
   const marked = new Set(theirs);
@@ -130,9 +141,9 @@ function withVia(tool: Tool, via: string[]): Tool {
 }
 
 /** At an agent's own address, its own pages. At `/mcp`, our pages of all the agents' lists. */
-async function list(errand: Errand, kind: ListKind, params: z.infer<typeof paged>): Promise<JsonObject> {
-  const { scope, inventory } = errand;
-  if (scope.agent !== undefined) return relay(errand, scope.agent, params);
+async function list(listRequest: ListRequest, kind: ListKind, params: z.infer<typeof paged>): Promise<JsonObject> {
+  const { scope, inventory } = listRequest;
+  if (scope.agent !== undefined) return relay(listRequest, scope.agent, params);
   const { cursor } = params;
   const stocks = await inventory.gather(scope, kind, cursor ? "recent" : "fresh");
   const all = kind === PROMPTS ? mergePrompts(stocks) : mergeUris(stocks, kind.key);
@@ -141,10 +152,12 @@ async function list(errand: Errand, kind: ListKind, params: z.infer<typeof paged
   return { [kind.field]: entries, nextCursor };
 }
 
-async function complete(errand: Errand, params: z.infer<typeof completing>): Promise<JsonObject> {
+async function complete(listRequest: ListRequest, params: z.infer<typeof completing>): Promise<JsonObject> {
   const { ref } = params;
-  const [found] = ref.type === "ref/prompt" ? [findPrompt(errand.scope, ref.name)] : await locate(errand, ref.uri);
-  if (!found || !errand.scope.providers("completions").includes(found.agent)) return { completion: { values: [] } };
+  const [found] =
+    ref.type === "ref/prompt" ? [findPrompt(listRequest.scope, ref.name)] : await locate(listRequest, ref.uri);
+  if (!found || !listRequest.scope.providers("completions").includes(found.agent))
+    return { completion: { values: [] } };
   const { agent, ...own } = found;
-  return relay(errand, agent, { ...params, ref: { ...ref, ...own } });
+  return relay(listRequest, agent, { ...params, ref: { ...ref, ...own } });
 }

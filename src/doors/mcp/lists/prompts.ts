@@ -2,11 +2,11 @@ import { SEPARATOR } from "../../../../cards/names.ts";
 import { WaybillError } from "../../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
 import { blockForVersion } from "../../../../protocol/mcp/content.ts";
-import type { Stock } from "./inventory.ts";
+import type { AgentList } from "./inventory.ts";
 import type { Scope } from "./scope.ts";
 
 /** One list of all, as `{agent}__{name}`. */
-export function mergePrompts(stocks: Stock[]): JsonObject[] {
+export function mergePrompts(stocks: AgentList[]): JsonObject[] {
   return stocks.flatMap(({ agent, entries }) =>
     [...entries].map(([name, prompt]) => ({ ...prompt, name: agent + SEPARATOR + name })),
   );

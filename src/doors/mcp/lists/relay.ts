@@ -3,25 +3,29 @@ import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts
 import { portableMeta } from "../../../../protocol/mcp/results.ts";
 import { ENVELOPE, MODERN_VERSION } from "../../../../protocol/mcp/versions.ts";
 import { withoutOurKeys } from "../../../../protocol/metadata.ts";
-import { riderOf } from "../envelope.ts";
+import { callMetadataOf } from "../envelope.ts";
 import type { Inventory } from "./inventory.ts";
 import type { Scope } from "./scope.ts";
 
 /** One request of a client, on its way to the agents. */
-export interface Errand {
+export interface ListRequest {
   scope: Scope;
   inventory: Inventory;
-  request: Pick<ServerContext["mcpReq"], "method" | "signal" | "envelope" | "inputResponses" | "requestState">;
+  rpc: Pick<ServerContext["mcpReq"], "method" | "signal" | "envelope" | "inputResponses" | "requestState">;
 }
 
 /** Puts the client's request to one agent. The result keeps every field but those that speak of one connection. */
-export async function relay({ scope, request }: Errand, agent: string, params: JsonObject): Promise<JsonObject> {
-  const { method, signal, envelope, inputResponses } = request;
+export async function relay({ scope, rpc }: ListRequest, agent: string, params: JsonObject): Promise<JsonObject> {
+  const { method, signal, envelope, inputResponses } = rpc;
   // Outside a tool call only a modern client can be asked, so a legacy one declares nothing.
   const declared = valueAt(envelope, [ENVELOPE.capabilities]);
-  const rider = riderOf({ era: "modern", version: MODERN_VERSION, capabilities: isObject(declared) ? declared : {} });
-  const _meta = { ...metaOf(params), ...rider };
-  const sent = { ...params, inputResponses, requestState: request.requestState(), _meta };
+  const mcpFields = callMetadataOf({
+    era: "modern",
+    version: MODERN_VERSION,
+    capabilities: isObject(declared) ? declared : {},
+  });
+  const _meta = { ...metaOf(params), ...mcpFields };
+  const sent = { ...params, inputResponses, requestState: rpc.requestState(), _meta };
 
   const { resultType, ttlMs, cacheScope, ...result } = await scope.ask(agent, method, sent, signal);
   return {

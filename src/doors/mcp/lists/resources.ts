@@ -1,13 +1,13 @@
 import { hasCode, WaybillError } from "../../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
 import { type Freshness, RESOURCES, TEMPLATES } from "./inventory.ts";
-import { type Errand, relay } from "./relay.ts";
-import { aliasOf, claimants, readAlias, type Source, suspects } from "./uris.ts";
+import { type ListRequest, relay } from "./relay.ts";
+import { aliasOf, claimants, type ResourceSource, readAlias, suspects } from "./uris.ts";
 
-type Search = Pick<Errand, "scope" | "inventory">;
+type ResourceSearch = Pick<ListRequest, "scope" | "inventory">;
 
 /** Where a URI or template may be, the likeliest place first. */
-export async function locate({ scope, inventory }: Search, uri: string): Promise<Source[]> {
+export async function locate({ scope, inventory }: ResourceSearch, uri: string): Promise<ResourceSource[]> {
   const providers = scope.providers("resources");
   const alias = scope.agent === undefined && readAlias(uri);
   if (alias) return providers.includes(alias.agent) ? [alias] : [];
@@ -24,7 +24,7 @@ export async function locate({ scope, inventory }: Search, uri: string): Promise
 }
 
 /** The one place of a URI. Where the lists leave doubt, a read settles it: servers take any URI in a subscription. */
-export async function sourceOf(search: Search, uri: string, signal: AbortSignal): Promise<Source> {
+export async function sourceOf(search: ResourceSearch, uri: string, signal: AbortSignal): Promise<ResourceSource> {
   const sources = await locate(search, uri);
   return firstOf(sources, async (source) => {
     if (sources.length > 1) await search.scope.ask(source.agent, "resources/read", { uri: source.uri }, signal);
@@ -32,9 +32,12 @@ export async function sourceOf(search: Search, uri: string, signal: AbortSignal)
   });
 }
 
-export async function readResource(errand: Errand, params: JsonObject & { uri: string }): Promise<JsonObject> {
-  return firstOf(await locate(errand, params.uri), async ({ agent, uri }) => {
-    const result = await relay(errand, agent, { ...params, uri });
+export async function readResource(
+  listRequest: ListRequest,
+  params: JsonObject & { uri: string },
+): Promise<JsonObject> {
+  return firstOf(await locate(listRequest, params.uri), async ({ agent, uri }) => {
+    const result = await relay(listRequest, agent, { ...params, uri });
     if (uri === params.uri || !Array.isArray(result.contents)) return result;
     const contents = result.contents.filter(isObject);
     return {
@@ -45,7 +48,7 @@ export async function readResource(errand: Errand, params: JsonObject & { uri: s
 }
 
 /** The first answer. Failing that, the likeliest source's error, unless another says more than "not here". */
-async function firstOf<T>(sources: Source[], attempt: (source: Source) => Promise<T>): Promise<T> {
+async function firstOf<T>(sources: ResourceSource[], attempt: (source: ResourceSource) => Promise<T>): Promise<T> {
   const errors: unknown[] = [];
   for (const source of sources) {
     try {

@@ -3,7 +3,7 @@ import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts
 import type { Caller, Callers } from "../../../auth/callers/callers.ts";
 import { Grants } from "../../../auth/callers/grants.ts";
 import type { Core } from "../../../core.ts";
-import { agentOf, callerOf, type Visit } from "../../http/request-context.ts";
+import { agentOf, callerOf, type RequestContext } from "../../http/request-context.ts";
 
 /** What an MCP server may offer beside its tools. */
 export type Feature = "prompts" | "resources" | "completions";
@@ -15,10 +15,10 @@ export class Scope {
   readonly agent: string | undefined;
   #login: { caller: Caller; under: Callers | undefined };
 
-  constructor(visit: Visit) {
-    this.core = visit.core;
-    this.#login = { caller: callerOf(visit), under: undefined };
-    this.agent = agentOf(visit);
+  constructor(request: RequestContext) {
+    this.core = request.core;
+    this.#login = { caller: callerOf(request), under: undefined };
+    this.agent = agentOf(request);
   }
 
   /** With the grants that it has now, since a listener's scope outlives a reload. */
@@ -32,8 +32,8 @@ export class Scope {
 
   /** Waits for the first try of the agents in view, since only they can say what they offer. */
   async settle(): Promise<void> {
-    const { roster } = this.core;
-    await (this.agent === undefined ? roster.fullCatalog() : roster.listing(this.agent).catch(() => {}));
+    const { directory } = this.core;
+    await (this.agent === undefined ? directory.fullCatalog() : directory.listing(this.agent).catch(() => {}));
   }
 
   shows(agent: string): boolean {
@@ -42,14 +42,15 @@ export class Scope {
 
   /** A grant of single skills opens nothing but those, and a pool has only its members' tools. */
   offers({ name, profile }: Listing, feature: Feature, ...option: string[]): boolean {
-    if (!this.shows(name) || !this.caller.grants.coversAgent(name) || this.core.roster.config(name).pool) return false;
+    if (!this.shows(name) || !this.caller.grants.coversAgent(name) || this.core.directory.config(name).pool)
+      return false;
     const declared = valueAt(profile?.mcp?.capabilities, [feature, ...option]);
     return declared === true || isObject(declared);
   }
 
   /** The agents in view that offer a feature, or an option of it, in the order of the configuration. */
   providers(feature: Feature, ...option: string[]): string[] {
-    const listings = [...this.core.roster.catalog.values()];
+    const listings = [...this.core.directory.catalog.values()];
     return listings.filter((listing) => this.offers(listing, feature, ...option)).map(({ name }) => name);
   }
 

@@ -12,8 +12,8 @@ import type { Inventory } from "./inventory.ts";
 import { LISTS } from "./listener.ts";
 import { sourceOf } from "./resources.ts";
 import type { Scope } from "./scope.ts";
-import type { Audience } from "./subscribers.ts";
-import type { Source } from "./uris.ts";
+import type { Subscribers } from "./subscribers.ts";
+import type { ResourceSource } from "./uris.ts";
 
 const listenParams = z.object({
   notifications: z.object({
@@ -25,24 +25,24 @@ const listenParams = z.object({
 });
 
 /** A request that may subscribe. `signal` aborts when its client goes. */
-export interface Hearing {
+export interface StreamSetup {
   scope: Scope;
   inventory: Inventory;
-  audience: Audience;
+  subscribers: Subscribers;
   signal: AbortSignal;
 }
 
-export function sessionStream(hearing: Hearing, session: string): Response {
-  const { changes, leave } = hearing.audience.open(session, hearing.scope);
+export function sessionStream(setup: StreamSetup, session: string): Response {
+  const { changes, leave } = setup.subscribers.open(session, setup.scope);
   async function* messages() {
     for await (const change of changes) yield { jsonrpc: "2.0", ...change };
   }
-  return respond(hearing, messages(), leave);
+  return respond(setup, messages(), leave);
 }
 
 /** Not left to the SDK, whose one bus tells every caller of everything and never waits for a slow reader. */
-export async function listenStream(hearing: Hearing, id: RpcId, params: JsonObject): Promise<Response> {
-  const { scope, audience } = hearing;
+export async function listenStream(setup: StreamSetup, id: RpcId, params: JsonObject): Promise<Response> {
+  const { scope, subscribers } = setup;
   const wanted = check(listenParams, params, "INVALID_PARAMS", "params").notifications;
   const most = scope.core.settings().config.limits.subscriptions;
   if (wanted.resourceSubscriptions.length > most) {
@@ -53,16 +53,16 @@ export async function listenStream(hearing: Hearing, id: RpcId, params: JsonObje
   const lists = LISTS.filter((list) => wanted[`${list}ListChanged`] && offered[list]?.listChanged);
 
   const listener = newId();
-  const { changes } = audience.open(listener, scope, lists);
-  const leave = () => audience.drop(listener);
+  const { changes } = subscribers.open(listener, scope, lists);
+  const leave = () => subscribers.drop(listener);
   const uris: string[] = [];
   for (const uri of new Set(offered.resources?.subscribe ? wanted.resourceSubscriptions : [])) {
     try {
-      await subscribe(hearing, listener, uri);
+      await subscribe(setup, listener, uri);
       uris.push(uri);
     } catch (error) {
       // The acknowledgment leaves out what can't be had, but a bound must be named.
-      if (!hasCode(error, "LIMIT_REACHED") && !hearing.signal.aborted) continue;
+      if (!hasCode(error, "LIMIT_REACHED") && !setup.signal.aborted) continue;
       leave();
       throw error;
     }
@@ -81,21 +81,21 @@ export async function listenStream(hearing: Hearing, id: RpcId, params: JsonObje
     }
     yield { jsonrpc: "2.0", id, result: { resultType: "complete", _meta: { ...tag, [ENVELOPE.serverInfo]: PRODUCT } } };
   }
-  return respond(hearing, messages(), leave);
+  return respond(setup, messages(), leave);
 }
 
-export async function subscribe(hearing: Hearing, listener: string, uri: string): Promise<Source> {
-  const { scope, audience, signal } = hearing;
-  const source = await sourceOf(hearing, uri, signal);
+export async function subscribe(setup: StreamSetup, listener: string, uri: string): Promise<ResourceSource> {
+  const { scope, subscribers, signal } = setup;
+  const source = await sourceOf(setup, uri, signal);
   signal.throwIfAborted();
   if (!scope.providers("resources", "subscribe").includes(source.agent)) {
     throw new WaybillError("UNSUPPORTED_OPERATION", `${source.agent} takes no subscriptions. Read the resource again.`);
   }
-  await audience.subscribe(listener, scope, uri, source);
+  await subscribers.subscribe(listener, scope, uri, source);
   return source;
 }
 
-function respond({ scope, signal }: Hearing, messages: AsyncIterable<unknown>, leave: () => void): Response {
+function respond({ scope, signal }: StreamSetup, messages: AsyncIterable<unknown>, leave: () => void): Response {
   async function* untilEnd() {
     yield* messages;
     leave();

@@ -2,23 +2,23 @@ import { WaybillError } from "../../../../protocol/errors.ts";
 import { timerDelay } from "../../../../protocol/timers.ts";
 import type { Inquiry } from "../../../agents/agent.ts";
 import { announceChanges } from "./changes.ts";
-import { LISTS, type List, Listener } from "./listener.ts";
+import { LISTS, type List, Subscriber } from "./listener.ts";
 import type { Scope } from "./scope.ts";
-import { Subscriptions } from "./subscriptions.ts";
-import type { Source } from "./uris.ts";
+import { SharedSubscriptions } from "./subscriptions.ts";
+import type { ResourceSource } from "./uris.ts";
 
 /**
  * Every listener, under its session's id or one of its own. A listener and each resource that it subscribes to
  * count towards its caller's `limits.subscriptions`; one without a stream is dropped after `limits.sessionIdle`.
  */
-export class Audience {
-  readonly #listeners = new Map<string, Listener>();
+export class Subscribers {
+  readonly #listeners = new Map<string, Subscriber>();
   readonly #idle = new Map<string, ReturnType<typeof setTimeout>>();
   readonly #used = new Map<string, number>();
-  readonly #subscriptions = new Subscriptions();
+  readonly #subscriptions = new SharedSubscriptions();
   #stopAnnouncing: (() => void) | undefined;
 
-  find(id: string): Listener | undefined {
+  find(id: string): Subscriber | undefined {
     return this.#listeners.get(id);
   }
 
@@ -35,7 +35,7 @@ export class Audience {
     return { changes, leave };
   }
 
-  async subscribe(id: string, scope: Scope, uri: string, source: Source): Promise<void> {
+  async subscribe(id: string, scope: Scope, uri: string, source: ResourceSource): Promise<void> {
     const { holds } = this.#admit(id, scope);
     let hold = holds.get(uri);
     try {
@@ -93,12 +93,12 @@ export class Audience {
     for (const id of this.#listeners.keys()) this.drop(id);
   }
 
-  #admit(id: string, scope: Scope, lists: readonly List[] = LISTS): Listener {
+  #admit(id: string, scope: Scope, lists: readonly List[] = LISTS): Subscriber {
     const known = this.#listeners.get(id);
     if (known) return known;
     this.#take(scope);
-    this.#stopAnnouncing ??= announceChanges(scope.core.roster, () => this.#listeners.values());
-    const listener = new Listener(scope, lists);
+    this.#stopAnnouncing ??= announceChanges(scope.core.directory, () => this.#listeners.values());
+    const listener = new Subscriber(scope, lists);
     this.#listeners.set(id, listener);
     return listener;
   }

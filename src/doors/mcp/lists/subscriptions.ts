@@ -1,6 +1,6 @@
 import { messageOf } from "../../../../protocol/errors.ts";
 import type { Scope } from "./scope.ts";
-import type { Source } from "./uris.ts";
+import type { ResourceSource } from "./uris.ts";
 
 const TIMEOUT_MS = 10_000;
 
@@ -12,17 +12,17 @@ interface Subscription {
 
 /** One client's share in a subscription. */
 export interface Hold {
-  source: Source;
+  source: ResourceSource;
   /** Rejects if the agent refuses. The hold must be released either way. */
   ready: Promise<unknown>;
   release(): void;
 }
 
 /** Our subscriptions at the agents: one for each caller and resource, however many of its clients want it. */
-export class Subscriptions {
+export class SharedSubscriptions {
   readonly #subscriptions = new Map<string, Subscription>();
 
-  hold(scope: Scope, source: Source): Hold {
+  hold(scope: Scope, source: ResourceSource): Hold {
     const { agent, uri } = source;
     const key = JSON.stringify([scope.caller.name, agent, uri]);
     const subscription = this.#subscriptions.get(key) ?? { holders: 0, latest: Promise.resolve() };

@@ -1,28 +1,28 @@
 /** Whose a URI is at `/mcp`, where every agent's resources share one list. */
 import type { JsonObject } from "../../../../protocol/json.ts";
-import type { Stock } from "./inventory.ts";
+import type { AgentList } from "./inventory.ts";
 
 const ALIAS = /^waybill:\/\/([^/]+)\/(.*)$/s;
 const EXPRESSION = /\{[^{}]*\}/g;
 
 /** A resource or template as its agent knows it. */
-export interface Source {
+export interface ResourceSource {
   agent: string;
   uri: string;
 }
 
 /** A name that reaches one agent's resource whatever the others have. Nothing is escaped, so a template stays one. */
-export function aliasOf({ agent, uri }: Source): string {
+export function aliasOf({ agent, uri }: ResourceSource): string {
   return `waybill://${agent}/${uri}`;
 }
 
-export function readAlias(alias: string): Source | undefined {
+export function readAlias(alias: string): ResourceSource | undefined {
   const [, agent, uri] = ALIAS.exec(alias) ?? [];
   return agent === undefined || uri === undefined ? undefined : { agent, uri };
 }
 
 /** One list of all. The first agent to have a URI keeps it; a later one, or a gateway's own alias, gets an alias. */
-export function mergeUris(stocks: Stock[], key: string): JsonObject[] {
+export function mergeUris(stocks: AgentList[], key: string): JsonObject[] {
   const owners = new Map<string, string>();
   return stocks.flatMap(({ agent, entries }) =>
     [...entries].map(([uri, entry]) => {
@@ -34,7 +34,7 @@ export function mergeUris(stocks: Stock[], key: string): JsonObject[] {
 }
 
 /** The agent that lists a URI, or else those with a template for it, the closest fit first. */
-export function claimants(uri: string, resources: Stock[], templates: Stock[]): string[] {
+export function claimants(uri: string, resources: AgentList[], templates: AgentList[]): string[] {
   const lister = [...resources, ...templates].find(({ entries }) => entries.has(uri));
   if (lister) return [lister.agent];
   return templates
@@ -51,7 +51,7 @@ export function claimants(uri: string, resources: Stock[], templates: Stock[]): 
  * Who may have a URI that nobody claims, such as a link in a tool's result: the agents that use its scheme,
  * then those that list nothing. Only a scheme that nobody uses is put to the rest.
  */
-export function suspects(uri: string, resources: Stock[], templates: Stock[]): string[] {
+export function suspects(uri: string, resources: AgentList[], templates: AgentList[]): string[] {
   const scheme = uri.slice(0, uri.indexOf(":") + 1);
   const agents = resources.map(({ agent, entries }) => ({
     agent,

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { shortHash } from "../../../../protocol/encoding.ts";
 import { WaybillError } from "../../../../protocol/errors.ts";
 import { check, isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
-import { LOG_LEVELS, type LogLevel } from "../../../../protocol/mcp/metadata.ts";
+import { LOG_LEVELS, type McpLogLevel } from "../../../../protocol/mcp/metadata.ts";
 import { LEGACY_VERSIONS } from "../../../../protocol/mcp/versions.ts";
 import type { Caller } from "../../../auth/callers/callers.ts";
 import { Recent } from "./recent.ts";
@@ -53,7 +53,7 @@ export function readHeader(caller: Caller, header: string): { id?: string; versi
 /** The little about sessions that their ids can't hold. */
 export class Sessions {
   readonly #ended = new Recent<true>();
-  readonly #logLevels = new Recent<LogLevel>();
+  readonly #logLevels = new Recent<McpLogLevel>();
 
   /** Throws the 404 that makes a client initialize again (Streamable HTTP, "Session Management"). */
   find(caller: Caller, header: string): ClientSession {
@@ -73,16 +73,16 @@ export class Sessions {
     this.#logLevels.delete(id);
   }
 
-  logLevel({ id }: ClientSession): LogLevel {
+  logLevel({ id }: ClientSession): McpLogLevel {
     return this.#logLevels.get(id) ?? "info";
   }
 
-  setLogLevel(id: string, level: LogLevel): void {
+  setLogLevel(id: string, level: McpLogLevel): void {
     this.#logLevels.set(id, level);
   }
 }
 
 /** The level that a `logging/setLevel` asks for. */
-export function readLogLevel(params: JsonObject): LogLevel {
+export function readLogLevel(params: JsonObject): McpLogLevel {
   return check(setLevel, params, "INVALID_PARAMS", "params").level;
 }

@@ -10,9 +10,9 @@ import { BoardView, fieldOf, shown } from "../../../board/view.ts";
 import type { BoardRights } from "../../../config/sections/board.ts";
 import { duration } from "../../../config/units.ts";
 import { callerOf, publicError } from "../../http/request-context.ts";
-import type { Call } from "../calls/call.ts";
+import type { ToolCallRequest } from "../calls/call.ts";
 import { complete } from "../calls/result.ts";
-import type { Outcome } from "../errors.ts";
+import type { RpcOutcome } from "../errors.ts";
 
 /** A model can mend these, so they are results that it gets to read. */
 const MENDABLE = [
@@ -36,7 +36,7 @@ interface BoardTool {
   name: string;
   right: keyof BoardRights;
   describe(prefixes: readonly string[]): Tool;
-  run(call: Call, args: JsonObject): Promise<Outcome>;
+  run(call: ToolCallRequest, args: JsonObject): Promise<RpcOutcome>;
 }
 
 function define<T>(
@@ -54,15 +54,15 @@ function define<T>(
       inputSchema,
       annotations: { readOnlyHint: right === "read" },
     }),
-    async run({ visit, client }, args) {
-      const view = new BoardView(visit.core.board, callerOf(visit));
+    async run({ request, client }, args) {
+      const view = new BoardView(request.core.board, callerOf(request));
       try {
         const structuredContent = await use(view, check(input, args, "INVALID_ARGUMENTS", "arguments"));
         const text = JSON.stringify(structuredContent);
         return complete(client, { content: [{ type: "text", text }], structuredContent });
       } catch (error) {
         if (!hasCode(error, ...MENDABLE)) throw error;
-        const { code, message: text } = publicError(visit, error);
+        const { code, message: text } = publicError(request, error);
         return complete(client, { content: [{ type: "text", text }], isError: true, _meta: { [KEY.error]: { code } } });
       }
     },

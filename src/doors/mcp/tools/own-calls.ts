@@ -7,48 +7,51 @@ import { WaybillError } from "../../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../../protocol/json.ts";
 import { portableMeta } from "../../../../protocol/mcp/results.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
-import { agentOf, callerOf, inSight, senderOf } from "../../http/request-context.ts";
-import type { Call } from "../calls/call.ts";
+import { agentOf, callerOf, senderOf, visibleGrants } from "../../http/request-context.ts";
+import type { ToolCallRequest } from "../calls/call.ts";
 import type { Following } from "../calls/follow.ts";
 import { complete } from "../calls/result.ts";
-import { riderOf } from "../envelope.ts";
-import type { Outcome } from "../errors.ts";
+import { callMetadataOf } from "../envelope.ts";
+import type { RpcOutcome } from "../errors.ts";
 import { BOARD_TOOLS } from "./board-tools.ts";
 import { isSearchMode, OWN, replyInput, searchInput, taskInput } from "./own-tools.ts";
 
-type OwnTool = (call: Call, args: JsonObject) => Promise<Following | Outcome>;
+type OwnTool = (call: ToolCallRequest, args: JsonObject) => Promise<Following | RpcOutcome>;
 
 export function readArguments<T>(input: z.ZodType<T>, args: JsonObject): T {
   return check(input, args, "INVALID_ARGUMENTS", "arguments");
 }
 
-const status: OwnTool = async ({ visit }, args) => {
+const status: OwnTool = async ({ request }, args) => {
   const { taskId } = readArguments(taskInput, args);
-  return { watch: await visit.core.tasks.watch(callerOf(visit), taskId), onlyLooks: true };
+  return { watch: await request.core.tasks.watch(callerOf(request), taskId), onlyLooks: true };
 };
 
-const reply: OwnTool = async ({ visit, client }, args) => {
+const reply: OwnTool = async ({ request, client }, args) => {
   const { taskId, message, data } = readArguments(replyInput, args);
   const parts: Part[] = [...(message ? [{ text: message }] : []), ...(data ? [{ data }] : [])];
   if (parts.length === 0) throw new WaybillError("INVALID_ARGUMENTS", "The reply is empty. Give message or data.");
-  return { watch: await visit.core.tasks.send({ ...senderOf(visit), taskId, parts, metadata: riderOf(client) }) };
+  return {
+    watch: await request.core.tasks.send({ ...senderOf(request), taskId, parts, metadata: callMetadataOf(client) }),
+  };
 };
 
-const cancel: OwnTool = async ({ visit, client }, args) => {
+const cancel: OwnTool = async ({ request, client }, args) => {
   const { taskId } = readArguments(taskInput, args);
-  const { id, contextId, status } = await visit.core.tasks.cancel(callerOf(visit), taskId);
+  const { id, contextId, status } = await request.core.tasks.cancel(callerOf(request), taskId);
   return complete(client, {
     content: [{ type: "text", text: `The task ${id} is canceled.` }],
     _meta: { [KEY.task]: { id, contextId, state: status.state } },
   });
 };
 
-const find: OwnTool = async ({ visit, client }, args) => {
+const find: OwnTool = async ({ request, client }, args) => {
   const { query, limit } = readArguments(searchInput, args);
-  const { roster } = visit.core;
-  const grants = inSight(visit);
-  const agent = agentOf(visit);
-  const listings = agent === undefined ? [...(await roster.fullCatalog()).values()] : [await roster.listing(agent)];
+  const { directory } = request.core;
+  const grants = visibleGrants(request);
+  const agent = agentOf(request);
+  const listings =
+    agent === undefined ? [...(await directory.fullCatalog()).values()] : [await directory.listing(agent)];
   const offers = listings.flatMap((listing) => grants.offersOf(listing));
   const found = query.trim() ? (await search(offers, query)).map(({ offer }) => offer) : offers;
   const tools = found.slice(0, limit).map(({ tool, qualifiedName }) => {
@@ -59,9 +62,9 @@ const find: OwnTool = async ({ visit, client }, args) => {
   return complete(client, { content: [{ type: "text", text: JSON.stringify(structuredContent) }], structuredContent });
 };
 
-const route: OwnTool = async ({ visit, client, params }, args) => {
-  const metadata = { ...portableMeta(params._meta), ...riderOf(client, params.inputResponses) };
-  return { watch: await visit.core.tasks.send({ ...senderOf(visit), metadata, ...messageFromArguments(args) }) };
+const route: OwnTool = async ({ request, client, params }, args) => {
+  const metadata = { ...portableMeta(params._meta), ...callMetadataOf(client, params.inputResponses) };
+  return { watch: await request.core.tasks.send({ ...senderOf(request), metadata, ...messageFromArguments(args) }) };
 };
 
 const TOOLS = new Map<string, OwnTool>([
@@ -74,10 +77,10 @@ const TOOLS = new Map<string, OwnTool>([
 ]);
 
 /** The task tools work even where they are not listed, since any call's notice may name them. */
-export function ownTool({ visit }: Call, name: string): OwnTool | undefined {
+export function ownTool({ request }: ToolCallRequest, name: string): OwnTool | undefined {
   const tool = TOOLS.get(name);
-  if (!tool || (name === OWN.search && !isSearchMode(visit))) return undefined;
-  if (name === OWN.route && agentOf(visit) !== undefined) return undefined;
+  if (!tool || (name === OWN.search && !isSearchMode(request))) return undefined;
+  if (name === OWN.route && agentOf(request) !== undefined) return undefined;
   // An agent that is itself a gateway keeps its tools' names at its own address.
-  return visit.core.roster.catalog.get(agentOf(visit) ?? "")?.offer(name) ? undefined : tool;
+  return request.core.directory.catalog.get(agentOf(request) ?? "")?.offer(name) ? undefined : tool;
 }
