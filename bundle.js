@@ -53,7 +53,8 @@ const { output } = await build({
 const built = (path) => import(pathToFileURL(join(dist, path)).href);
 const publish = (name, content) => writeFileSync(join(dist, name), `${JSON.stringify(content, undefined, 2)}\n`);
 publish("waybill.schema.json", (await built("src/config/json-schema.js")).configJsonSchema());
-publish("openapi.json", (await built("src/doors/openapi/document.js")).openApiDocument());
+const { ROUTE_GROUPS } = await built("src/doors/routes.js");
+publish("openapi.json", (await built("src/doors/openapi/document.js")).openApiDocument(ROUTE_GROUPS));
 
 function licenseOf(folder) {
   const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));

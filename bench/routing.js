@@ -6,7 +6,7 @@ import { nodePlatform } from "../dist/adapters/node/platform.js";
 import { routeByContent } from "../dist/src/agents/routing/route.js";
 import { Grants } from "../dist/src/auth/callers/grants.js";
 import { parseConfig } from "../dist/src/config/parse.js";
-import { openCore } from "../dist/src/core.js";
+import { openServices } from "../dist/src/wiring/services.js";
 
 const [folder] = process.argv.slice(2);
 if (!folder) throw new Error("Give the folder that holds agents.json and requests.jsonl.");
@@ -22,7 +22,7 @@ async function over(profiles, measure) {
     return [profile.name, { adapter: { describe: async () => profile, send() {} } }];
   });
   const config = parseConfig({ store: "sqlite::memory:", agents: Object.fromEntries(agents), default: "fallback" });
-  const { directory, close } = await openCore(config, nodePlatform(), () => {});
+  const { directory, close } = await openServices(config, { platform: nodePlatform(), log: () => {} });
   await directory.ready;
   const caller = { name: "bench", grants: new Grants(["*"]) };
   const route = (text) => routeByContent({ directory, config, caller, parts: [{ text }] });

@@ -1,24 +1,25 @@
+import { LRUCache } from "lru-cache";
 import type { Catalog } from "./catalog.ts";
 
-/** Keeps what was lately made of a catalog, such as one caller's list, until the catalog is swapped. */
-export class Views<T> {
-  readonly #most: number;
-  /** In the order of their last use. */
-  readonly #kept = new WeakMap<Catalog, Map<string, T>>();
+/** Caches what is made of a catalog, such as one caller's list, until the catalog is replaced. */
+export class Views<T extends {}> {
+  readonly #max: number;
+  readonly #caches = new WeakMap<Catalog, LRUCache<string, Promise<T>>>();
 
-  constructor(most: number) {
-    this.#most = most;
+  constructor(max: number) {
+    this.#max = max;
   }
 
-  /** `facts` are all that `make` depends on beside the catalog and the settings, which change only with it. */
-  of(catalog: Catalog, facts: readonly (string | boolean | undefined)[], make: () => T): T {
+  /** `facts` are all that `make` depends on beside the catalog and the settings. A failure is not cached. */
+  of(catalog: Catalog, facts: readonly (string | boolean | undefined)[], make: () => T | Promise<T>): Promise<T> {
+    const cache = this.#caches.get(catalog) ?? new LRUCache<string, Promise<T>>({ max: this.#max });
+    this.#caches.set(catalog, cache);
     const key = JSON.stringify(facts);
-    const kept = this.#kept.get(catalog) ?? new Map<string, T>();
-    const view = kept.get(key) ?? make();
-    kept.delete(key);
-    const [oldest] = kept.keys();
-    if (oldest !== undefined && kept.size >= this.#most) kept.delete(oldest);
-    this.#kept.set(catalog, kept.set(key, view));
+    const cached = cache.get(key);
+    if (cached) return cached;
+    const view = Promise.resolve(make());
+    cache.set(key, view);
+    view.catch(() => cache.delete(key));
     return view;
   }
 }

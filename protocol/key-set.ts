@@ -5,8 +5,10 @@ const publicKey = z
   .looseObject({ kty: z.enum(["OKP", "EC", "RSA"]), kid: z.string().optional() })
   .refine((key) => !("d" in key), "expected a public key, and this one is private");
 
-/** A JWKS, or a lone JWK as a set of one. */
-export const keySetSchema = z.preprocess(
-  (value) => (isObject(value) && !("keys" in value) ? { keys: [value] } : value),
-  z.object({ keys: z.array(publicKey).min(1) }),
-);
+/** Makes a set of one of a lone JWK, and leaves anything else as it is. */
+export function asKeySet(value: unknown): unknown {
+  return isObject(value) && !("keys" in value) ? { keys: [value] } : value;
+}
+
+/** A JWKS of public keys, or a lone JWK as a set of one. */
+export const keySetSchema = z.preprocess(asKeySet, z.object({ keys: z.array(publicKey).min(1) }));

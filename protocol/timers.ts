@@ -1,4 +1,4 @@
-/** Waiting, and how long to wait before another try. */
+/** Time limits, pauses, and how long to wait before another try. */
 
 /** About 24 days. A timer that is set for longer fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -15,6 +15,27 @@ export function timeLimit(ms: number, signal?: AbortSignal): AbortSignal {
   // Without a listener, Node 20 may collect a timeout that only `any` refers to, which then never fires.
   limit.addEventListener("abort", () => {}, { once: true });
   return AbortSignal.any([signal, limit]);
+}
+
+/** Stops waiting when the signal aborts. The work goes on, since others may be waiting for it too. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    else signal.addEventListener("abort", abort, { once: true });
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+/** Stops waiting after a time, and then gives what `onTimeout` returns or throws. The work goes on. */
+export async function withTimeout<T, Late>(work: Promise<T> | T, ms: number, onTimeout: () => Late): Promise<T | Late> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const late = new Promise((resolve) => (timer = setTimeout(resolve, timerDelay(Math.max(0, ms))))).then(onTimeout);
+  try {
+    return await Promise.race([work, late]);
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 /** Resolves after a time, or rejects with the signal's reason. */

@@ -1,17 +1,21 @@
 import type { Hono } from "hono";
 import { WaybillError } from "../protocol/errors.ts";
+import type { Agent } from "./agents/agent.ts";
 import type { AgentStatus } from "./agents/directory.ts";
 import { isLocalOnly } from "./auth/callers/callers.ts";
 import { ConsoleLogins } from "./auth/callers/console-login.ts";
 import { isLoopback } from "./auth/callers/host-and-origin.ts";
 import { takesAudienceFromHost } from "./auth/callers/resource.ts";
+import type { AgentInput } from "./config/agents.ts";
 import { parseConfig } from "./config/parse.ts";
 import type { Config, ConfigInput } from "./config/schema.ts";
-import { openCore } from "./core.ts";
 import { checkMiddleware, type Middleware } from "./dispatch/middleware/middleware.ts";
 import { createApp } from "./doors/app.ts";
+import { createMcpDoor } from "./doors/mcp/door.ts";
 import { consoleLog, type Log } from "./io/log.ts";
+import type { AgentFunction } from "./kinds/function.ts";
 import type { Platform } from "./platform.ts";
+import { openServices } from "./wiring/services.ts";
 
 export interface Runtime {
   platform: Platform;
@@ -21,8 +25,12 @@ export interface Runtime {
   middleware?: readonly Middleware[];
 }
 
-/** The settings of the configuration file, where an agent may also be a function. */
-export type GatewayOptions = ConfigInput & Runtime;
+type CodeAgent = Omit<AgentInput, "run" | "adapter"> & { run?: AgentFunction; adapter?: Agent };
+
+/** The settings of the configuration file, where an agent may also be a function or an `Agent`. */
+export type GatewaySettings = Omit<ConfigInput, "agents"> & { agents?: Record<string, CodeAgent | AgentFunction> };
+
+export type GatewayOptions = GatewaySettings & Runtime;
 
 export interface Gateway {
   /** Serve it, or mount it in an app of your own. Requests may come before `ready`. */
@@ -30,7 +38,7 @@ export interface Gateway {
   /** Resolves once every agent has been tried, with how each stands. Rejects if the gateway can't start. */
   ready: Promise<AgentStatus[]>;
   /** Puts new settings in force, and drops no running task. If it rejects, the old ones stay. */
-  reload(settings: ConfigInput): Promise<void>;
+  reload(settings: GatewaySettings): Promise<void>;
   /** Refuses new tasks, and waits up to `limits.drain` for the work that `close` would lose. */
   drain(): Promise<void>;
   close(): Promise<void>;
@@ -41,7 +49,7 @@ export interface StartedGateway extends Gateway {
   opened: Promise<unknown>;
   /** Makes a token that opens the console as an admin, once. */
   consoleToken(): string;
-  /** Takes up the registrations and the acceptances that another process has stored. */
+  /** Takes up what another process has written to the watched collections, such as registrations. */
   sync(): Promise<void>;
   /** `reload` for a configuration that `read` checks. What that throws is logged, and shown at `/admin/agents`. */
   reconfigure(read: () => Config): Promise<void>;
@@ -68,9 +76,20 @@ export function createGateway({ platform, log, middleware, ...settings }: Gatewa
 /** `createGateway` for a configuration that has been read and checked. */
 export function startGateway(config: Config, { platform, log = consoleLog, middleware = [] }: Runtime): StartedGateway {
   assertClosed(config, platform);
-  const opening = openCore(config, platform, log, checkMiddleware(middleware));
-  const passes = new ConsoleLogins();
-  const { app, closeDoors } = createApp(opening, platform, passes);
+  const consoleLogins = new ConsoleLogins();
+  const options = { platform, log, middleware: checkMiddleware(middleware), authenticators: [consoleLogins] };
+  const opening = openServices(config, options).then((services) => {
+    const { cluster, directory } = services;
+    let isReady = false;
+    void directory.ready.then(() => (isReady = true));
+    return {
+      ...services,
+      consoleLogins,
+      mcp: createMcpDoor(cluster && { ...services, cluster }),
+      isReady: () => isReady,
+    };
+  });
+  const opened = opening.catch(() => undefined);
   const reconfigure = async (read: () => Config) => {
     const { registry, settings } = await opening;
     await registry.reload(() => {
@@ -81,25 +100,23 @@ export function startGateway(config: Config, { platform, log = consoleLog, middl
     });
   };
   return {
-    app,
+    app: createApp(opening),
     opened: opening,
-    consoleToken: () => passes.issue(),
-    async sync() {
-      const { directory, registry } = await opening;
-      await directory.sync();
-      await registry.sync();
-    },
+    consoleToken: () => consoleLogins.issue(),
+    sync: async () => (await opening).documents.sync(),
     reconfigure,
     reload: (settings) => reconfigure(() => parseConfig(settings)),
     ready: opening.then(async ({ directory }) => {
       await directory.ready;
       return directory.statuses();
     }),
-    drain: async () => (await opening.catch(() => undefined))?.drain(),
+    async drain() {
+      const services = await opened;
+      await services?.engine.drain().finally(() => services.inboxes.dismiss());
+    },
     async close() {
-      const core = await opening.catch(() => undefined);
-      await closeDoors();
-      await core?.close();
+      const services = await opened;
+      await services?.mcp.close().finally(services.close);
     },
   };
 }

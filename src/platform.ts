@@ -2,15 +2,31 @@ import type { Agent, AgentSetup } from "./agents/agent.ts";
 import type { Provider, ProviderSetup } from "./agents/models/provider.ts";
 import type { Keys } from "./auth/keys/keyring.ts";
 import type { CreateSign } from "./auth/keys/signing-key.ts";
+import type { BoardStore } from "./board/store.ts";
+import type { DepositStore } from "./boundary/markers/deposit-store.ts";
 import type { Config } from "./config/schema.ts";
-import type { SpendShared } from "./dispatch/limits/quotas.ts";
+import type { SharedMeters } from "./dispatch/limits/rates.ts";
 import type { Slots } from "./dispatch/pools/slots.ts";
+import type { CreateAlarm } from "./io/alarm.ts";
+import type { DocumentStore } from "./io/document-store.ts";
 import type { Http } from "./io/http.ts";
 import type { OpenBroker } from "./kinds/inbox/broker.ts";
+import type { InboxStore } from "./kinds/inbox/store.ts";
 import type { SharedTally } from "./reporting/telemetry/telemetry.ts";
 import type { Settings } from "./settings.ts";
-import type { Alarm } from "./tasks/engine/scheduler.ts";
-import type { Store } from "./tasks/store.ts";
+import type { TaskCluster } from "./tasks/cluster/shared-tasks.ts";
+import type { TaskStore } from "./tasks/store.ts";
+
+/** The port for all that must last. */
+export interface Store extends TaskStore {
+  readonly documents: DocumentStore;
+  readonly board: BoardStore;
+  readonly deposits: DepositStore;
+  inbox(agent: string): InboxStore;
+  /** Only where several nodes may share the store. */
+  readonly cluster?: TaskCluster;
+  close(): Promise<void>;
+}
 
 /** All that the gateway needs from the runtime under it. `waybill-gateway/node` exports one. */
 export interface Platform {
@@ -23,13 +39,13 @@ export interface Platform {
   http: Http;
   /** The `Http` of a service binding, on a platform that has them. */
   bindingHttp?(name: string): Http | undefined;
-  /** Makes the adapter for an `a2a`, `mcp` or `command` agent. */
+  /** Makes the adapter for an agent of the kinds `a2a`, `mcp` and `command`. */
   createAgent(setup: AgentSetup): Agent;
   /** Makes the adapter for a model's endpoint. Without it, each call to a model fails. */
   createProvider?(setup: ProviderSetup): Provider;
   /** Connects to the broker of an `inbox.transport`, on a platform that can. */
   openBroker?: OpenBroker;
-  createAlarm(wake: () => Promise<void>): Alarm;
+  createAlarm: CreateAlarm;
   /** Writes into a new task's id where that task lives, on a platform with more than one store. */
   placeId?(id: string): string;
   /** Makes `maxConcurrent` and the queues hold across processes, on a platform that runs several as one gateway. */
@@ -37,7 +53,7 @@ export interface Platform {
   /** Resolves once the gateway is in use, on a platform that unloads an idle one. Health checks wait for it. */
   whenInUse?(): Promise<void>;
   /** Makes the rates of agents and skills hold across those processes. */
-  spendShared?: SpendShared;
+  meters?: SharedMeters;
   /** Makes `/metrics` cover those processes. */
   tally?: SharedTally;
   createSign?: CreateSign;

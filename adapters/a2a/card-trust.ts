@@ -5,6 +5,7 @@ import { check, isObject } from "../../protocol/json.ts";
 import { keySetSchema } from "../../protocol/key-set.ts";
 import { timeLimit } from "../../protocol/timers.ts";
 import type { AgentSetup } from "../../src/agents/agent.ts";
+import { fetchKeySet } from "../../src/auth/discovery.ts";
 import type { Http } from "../../src/io/http.ts";
 
 /** Well within the time that anyone waits for an agent to describe itself. */
@@ -22,8 +23,7 @@ export async function checkCard(setup: AgentSetup, card: unknown, signal: AbortS
   const unavailable = (error: unknown) => {
     throw new WaybillError("AGENT_UNREACHABLE", `The JWKS at agents.${name}.cardKey can't be had (${causeOf(error)}).`);
   };
-  const keys =
-    typeof cardKey === "string" ? await fetchKeys(setup, setup.http, cardKey, signal).catch(unavailable) : cardKey;
+  const keys = typeof cardKey === "string" ? await fetchKeys(setup.http, cardKey, signal).catch(unavailable) : cardKey;
   const form = await signedForm(card, keys);
   if (!form) throw refuse(`was altered, or signed by another key. If its key changed, update agents.${name}.cardKey.`);
   if (form === "sdk" && cardSignature !== "sdk") {
@@ -37,7 +37,7 @@ async function checkUnpinned(setup: AgentSetup, card: unknown, signal: AbortSign
   const jku = signaturesOf(card).find(({ jku }) => jku)?.jku;
   if (!jku || !isObject(card)) return [];
   try {
-    const form = await signedForm(card, await fetchKeys(setup, setup.egress, jku, signal));
+    const form = await signedForm(card, await fetchKeys(setup.egress, jku, signal));
     return form ? [] : ["Its card's signature does not verify against the keys that it names."];
   } catch (error) {
     signal.throwIfAborted();
@@ -45,19 +45,9 @@ async function checkUnpinned(setup: AgentSetup, card: unknown, signal: AbortSign
   }
 }
 
-/** The agent's credential stays out of it, and no redirect is followed. */
-async function fetchKeys({ link }: AgentSetup, http: Http, url: string, signal: AbortSignal): Promise<JSONWebKeySet> {
-  const response = await http({
-    url: new URL(url),
-    method: "GET",
-    headers: { accept: "application/json" },
-    signal: timeLimit(JWKS_TIMEOUT_MS, signal),
-  });
-  if (response.status !== 200) {
-    response.discard();
-    throw new WaybillError("AGENT_UNREACHABLE", "No JWKS is there.", { reason: `HTTP ${response.status}` });
-  }
-  return check(keySetSchema, await link.json(response), "INVALID_AGENT_RESPONSE", "JWKS");
+async function fetchKeys(http: Http, url: string, signal: AbortSignal): Promise<JSONWebKeySet> {
+  const keys = await fetchKeySet(http, url, timeLimit(JWKS_TIMEOUT_MS, signal));
+  return check(keySetSchema, keys, "INVALID_AGENT_RESPONSE", "JWKS");
 }
 
 function causeOf(error: unknown): string {

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { isInterrupted, isSettled, isTerminal, STATE, type TaskState } from "../../protocol/a2a/model.ts";
 import type { AgentEvent, ReplyStatus } from "../../protocol/a2a/replies.ts";
 import { shortHash } from "../../protocol/encoding.ts";
-import type { Remote, Report } from "../../src/agents/agent.ts";
+import type { Remote, Report } from "../../src/boundary/report.ts";
 
 /** The marks of the question that the caller has been asked. They are kept as `Remote.state`. */
 const questionSchema = z.object({

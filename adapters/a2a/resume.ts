@@ -1,7 +1,7 @@
 import { isSettled } from "../../protocol/a2a/model.ts";
 import type { AgentEvent } from "../../protocol/a2a/replies.ts";
 import { hasCode } from "../../protocol/errors.ts";
-import type { Report } from "../../src/agents/agent.ts";
+import type { Report } from "../../src/boundary/report.ts";
 import type { A2aExchange } from "./client.ts";
 import type { Discovery } from "./discovery.ts";
 import type { RemoteTask } from "./remote-task.ts";

@@ -1,10 +1,9 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { portableMeta } from "../../protocol/mcp/results.ts";
-import { rest } from "../../protocol/timers.ts";
+import { rest, unlessAborted } from "../../protocol/timers.ts";
 import type { AgentSetup } from "../../src/agents/agent.ts";
 import type { Behalf } from "../../src/auth/upstream/tokens.ts";
-import { unlessAborted } from "../../src/io/unless-aborted.ts";
 import { Backoff } from "./backoff.ts";
 import { declaredToLegacy } from "./capabilities.ts";
 import { openSession } from "./handshake.ts";

@@ -3,8 +3,8 @@ import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
+import { unlessAborted } from "../../protocol/timers.ts";
 import { isNoToken } from "../../src/auth/upstream/tokens.ts";
-import { unlessAborted } from "../../src/io/unless-aborted.ts";
 import { Session, type SessionOptions } from "./session.ts";
 import type { Dial, Transport } from "./wires/wire.ts";
 

@@ -1,6 +1,5 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
-import { rest } from "../../protocol/timers.ts";
-import { unlessAborted } from "../../src/io/unless-aborted.ts";
+import { rest, unlessAborted } from "../../protocol/timers.ts";
 import { Backoff } from "./backoff.ts";
 import type { Session } from "./session.ts";
 

@@ -1,7 +1,11 @@
 /** What a provider's errors mean. */
+
+import { fromUtf8 } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { valueAt } from "../../protocol/json.ts";
-import { type HttpResponse, readText } from "../../src/io/http.ts";
+import { atMost, readBody } from "../../src/io/body.ts";
+import type { HttpResponse } from "../../src/io/http.ts";
+import { secondsToWait } from "../../src/io/http.ts";
 
 const MOST_ERROR_BYTES = 65_536;
 /** With every 5xx, these are the statuses that OpenAI's own clients try again. */
@@ -18,8 +22,8 @@ export function complaintIn(body: unknown): string | undefined {
 /** The error for a status that is no answer, and the server's own words. */
 export async function readFailure(response: HttpResponse, name: string) {
   const { status } = response;
-  const body: unknown = await readText(response, MOST_ERROR_BYTES)
-    .then(JSON.parse)
+  const body: unknown = await readBody(response.body, atMost(MOST_ERROR_BYTES))
+    .then((bytes) => JSON.parse(fromUtf8(bytes)))
     .catch(() => undefined);
   const complaint = complaintIn(body) ?? (body === undefined ? "" : JSON.stringify(body));
   const isBroke = valueAt(body, ["error", "code"]) === "insufficient_quota";
@@ -39,18 +43,6 @@ function mendFor(status: number): string {
   if (status === 404 || status === 405 || status < 400) return "Check its name, and its url, which mostly ends in /v1.";
   if (status >= 500 || PASSING.includes(status)) return "Try later, or list another model after it.";
   return "Check its params, and that the model takes this much input, and tools if it has any.";
-}
-
-/** `Retry-After` is seconds or a date (RFC 9110, 10.2.3). OpenAI and Azure add a finer one. */
-function secondsToWait(response: HttpResponse): number | undefined {
-  const after = response.header("retry-after") ?? "";
-  const waits = [
-    Number(response.header("retry-after-ms") || Number.NaN) / 1000,
-    Number(after || Number.NaN),
-    (Date.parse(after) - Date.now()) / 1000,
-  ];
-  const seconds = waits.find(Number.isFinite);
-  return seconds === undefined ? undefined : Math.max(0, seconds);
 }
 
 /** Any failure of the link, as one of the port's two. Asking a model twice does no harm. */

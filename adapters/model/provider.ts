@@ -19,7 +19,7 @@ const embeddings = z.object({
 
 export function openAiProvider({ endpoint, limits, http }: ProviderSetup): Provider {
   const { name, url, key, auth = key ? { bearer: key } : undefined, headers, params } = endpoint;
-  const link = () => new Link({ name, config: { url, auth, headers }, limits: limits(), http });
+  const link = () => new Link({ name, url, config: { auth, headers }, limits: limits(), http });
   let learned = firstDialect(endpoint);
 
   function post(operation: string, body: JsonObject, signal: AbortSignal): Promise<HttpResponse> {

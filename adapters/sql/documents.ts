@@ -1,95 +1,65 @@
-import { WaybillError } from "../../protocol/errors.ts";
-import { pause } from "../../protocol/timers.ts";
-import { BRIEF, type Ledgers, type Shelves } from "../../src/io/documents.ts";
-import type { Shelf } from "../../src/tasks/store.ts";
-import type { Phase } from "../../src/tasks/task.ts";
-import { type Driver, type Query, queryOn } from "./driver.ts";
+import type { DocumentPage, DocumentStore, DocumentWrite, Guard } from "../../src/io/document-store.ts";
+import { EXPIRING } from "../../src/io/document-store.ts";
+import type { Driver, Query, Statement } from "./driver.ts";
+import { queryOn, unavailable, wins } from "./driver.ts";
 
-const REVISIONS = `${BRIEF}revision`;
-const REVISION_LIFE_MS = 86_400_000;
-const PATIENCE_MS = 10_000;
-const MOST_JITTER_MS = 8;
-const LISTED = "(SELECT json_array_elements_text(CAST(? AS json)))";
+const PUT = `INSERT INTO shelves (kind, name, body) VALUES (?, ?, ?)
+  ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body`;
 
-/** One statement, so a node that is paused holds no lock, and a lost race spoils no commit that tasks share. */
-const REVISE = `WITH won AS (
-    INSERT INTO shelves (kind, name, body) VALUES ('${REVISIONS}', ?, ?)
-      ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body WHERE shelves.body = ? RETURNING 1),
-  writes AS (SELECT given.* FROM won, json_to_recordset(CAST(? AS json)) AS given (kind text, name text, body text)),
+const SWAP = `${PUT} WHERE shelves.body = ?`;
+
+/** On PostgreSQL a guarded commit is one statement. So a paused node holds no lock, and a lost race fails no batch. */
+const SWAP_AND_WRITE = `WITH won AS (${SWAP} RETURNING 1),
+  writes AS (SELECT given.* FROM won, json_to_recordset(CAST(? AS json)) AS given (collection text, key text, body text)),
   put AS (
-    INSERT INTO shelves (kind, name, body) SELECT kind, name, body FROM writes WHERE body IS NOT NULL
+    INSERT INTO shelves (kind, name, body) SELECT collection, key, body FROM writes WHERE body IS NOT NULL
       ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body),
   deleted AS (
-    DELETE FROM shelves USING writes WHERE writes.body IS NULL AND shelves.kind = writes.kind AND shelves.name = writes.name)
+    DELETE FROM shelves USING writes WHERE writes.body IS NULL AND kind = writes.collection AND name = writes.key)
   SELECT 1 FROM won`;
 
-/** Ledgers on PostgreSQL. Each has a row among the shelves, which a revision must find as it read it. */
-export class SqlLedgers implements Ledgers {
+/** The number after `{"until":`. SQLite's cast stops at the first character that is no digit. */
+const UNTIL = "CAST(/*pg substring( */ substr(body, 10, 16) /*pg FROM '^[0-9]+') */ AS BIGINT)";
+
+/** Documents in the table `shelves`, whose `kind` is the collection and whose `name` is the key. */
+export class SqlDocuments implements DocumentStore {
+  readonly isShared: boolean;
+  readonly #driver: Driver;
   readonly #query: Query;
-  readonly #shelves: Shelves;
 
-  constructor(driver: Driver, shelves: Shelves) {
+  constructor(driver: Driver) {
+    this.isShared = driver.cluster !== undefined;
+    this.#driver = driver;
     this.#query = queryOn(driver);
-    this.#shelves = shelves;
   }
 
-  async revise<T>(ledger: string, work: (shelves: Shelves) => Promise<T>): Promise<T> {
-    const deadline = Date.now() + PATIENCE_MS;
-    for (let losses = 0; Date.now() < deadline; losses++) {
-      const seen = (await this.revisions([ledger])).get(ledger) ?? "";
-      const draft = new Draft(this.#shelves);
-      const result = await work(draft);
-      if (draft.writes.size === 0) return result;
-      const next = JSON.stringify({ until: Date.now() + REVISION_LIFE_MS, id: crypto.randomUUID() });
-      const won = await this.#query(REVISE, ledger, next, seen, JSON.stringify([...draft.writes.values()]));
-      if (won.length > 0) return result;
-      // The longer a node has been losing, the sooner it is back.
-      await pause((Math.random() * MOST_JITTER_MS) / (losses + 1));
-    }
-    throw new WaybillError("STORE_UNAVAILABLE", "Other nodes kept writing first. Try again.", { retryAfter: 1 });
+  async get(collection: string, key: string): Promise<string | undefined> {
+    const sql = "SELECT body FROM shelves WHERE kind = ? AND name = ?";
+    return (await this.#query<{ body: string }>(sql, collection, key))[0]?.body;
   }
 
-  async revisions(ledgers: string[]): Promise<Map<string, string>> {
-    const sql = `SELECT name, body FROM shelves WHERE kind = '${REVISIONS}' AND name = ANY (ARRAY ${LISTED})`;
-    const rows = await this.#query<{ name: string; body: string }>(sql, JSON.stringify(ledgers));
-    return new Map(rows.map(({ name, body }) => [name, body]));
+  list(collection: string, { after, limit }: DocumentPage): ReturnType<DocumentStore["list"]> {
+    const sql = `SELECT name AS key, body FROM shelves WHERE kind = ? AND name ${after === undefined ? ">=" : ">"} ?
+      ORDER BY name LIMIT ?`;
+    return this.#query(sql, collection, after ?? "", limit);
   }
 
-  async phases(tasks: string[]): Promise<Map<string, Phase>> {
-    if (tasks.length === 0) return new Map();
-    const sql = `SELECT id, phase FROM tasks WHERE id = ANY (ARRAY ${LISTED})`;
-    const rows = await this.#query<{ id: string; phase: Phase }>(sql, JSON.stringify(tasks));
-    return new Map(rows.map(({ id, phase }) => [id, phase]));
+  async commit(writes: DocumentWrite[], guard?: Guard): Promise<boolean> {
+    const statements = writes.map(statementOf);
+    if (!guard) return wins(this.#driver, statements);
+    const params = [guard.collection, guard.key, guard.body, guard.seen];
+    if (!this.#driver.cluster) return wins(this.#driver, [{ sql: SWAP, params, guard: true }, ...statements]);
+    return (await this.#query(SWAP_AND_WRITE, ...params, JSON.stringify(writes))).length > 0;
   }
 
-  atWork(): ReturnType<Ledgers["atWork"]> {
-    // PostgreSQL's JSON refuses some texts that an agent may put into a pin, so a pattern reads it.
-    return this.#query(`SELECT agent AS target, substring(pin FROM '"agent":"([^"]*)"') AS agent, COUNT(*) AS count
-      FROM tasks WHERE phase IN ('sent', 'polling') GROUP BY 1, 2`);
-  }
-
-  async sweep(now: number): Promise<void> {
-    const until = `CAST(substring(body FROM '^."until":([0-9]+)') AS BIGINT)`;
-    await this.#query(`DELETE FROM shelves WHERE kind LIKE '${BRIEF}%' AND ${until} < ?`, now);
+  sweep(now: number): Promise<void> {
+    const sql = `DELETE FROM shelves WHERE kind LIKE '${EXPIRING}%' AND ${UNTIL} < ?`;
+    return this.#driver.batch([{ sql, params: [now] }]).catch(unavailable);
   }
 }
 
-/** Shelves that keep their writes back. */
-class Draft implements Shelves {
-  /** One without a body deletes. */
-  readonly writes = new Map<string, { kind: string; name: string; body?: string }>();
-  readonly #stored: Shelves;
-
-  constructor(stored: Shelves) {
-    this.#stored = stored;
-  }
-
-  shelf<T>(kind: string): Shelf<T> {
-    const write = async (name: string, body?: string) => void this.writes.set(`${kind} ${name}`, { kind, name, body });
-    return {
-      ...this.#stored.shelf<T>(kind),
-      put: (name, value) => write(name, JSON.stringify(value)),
-      delete: (name) => write(name),
-    };
-  }
+function statementOf({ collection, key, body }: DocumentWrite): Statement {
+  return body === undefined
+    ? { sql: "DELETE FROM shelves WHERE kind = ? AND name = ?", params: [collection, key] }
+    : { sql: PUT, params: [collection, key, body] };
 }

@@ -1,5 +1,5 @@
-import { messageOf, WaybillError } from "../../protocol/errors.ts";
-import type { Cluster } from "../../src/io/cluster.ts";
+import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { TaskCluster } from "../../src/tasks/cluster/shared-tasks.ts";
 import type { Hints } from "./hints.ts";
 
 export type SqlValue = string | number | null;
@@ -24,7 +24,7 @@ export interface Driver {
   /** They reach every process that has this database open. */
   readonly hints: Hints;
   /** Only on a database that several nodes may serve from. */
-  readonly cluster?: Cluster;
+  readonly cluster?: TaskCluster;
   query<Row>(statement: Statement): Promise<Row[]>;
   /** Runs all of the statements or none, and resolves once they are durable. */
   batch(statements: Statement[]): Promise<void>;
@@ -67,4 +67,12 @@ export type Query = <Row>(sql: string, ...params: SqlValue[]) => Promise<Row[]>;
 /** Reads through a driver, whose failures become `STORE_UNAVAILABLE`. */
 export function queryOn(driver: Driver): Query {
   return <Row>(sql: string, ...params: SqlValue[]) => driver.query<Row>({ sql, params }).catch(unavailable);
+}
+
+/** Runs a batch that another writer may get to first. Returns false if one of its guards failed. */
+export function wins(driver: Driver, statements: Statement[]): Promise<boolean> {
+  return driver.batch(statements).then(
+    () => true,
+    (error: unknown) => (hasCode(error, "CONFLICT") ? false : unavailable(error)),
+  );
 }

@@ -92,3 +92,7 @@ function conditionOf(filter: TaskFilter): Clause {
   }).flatMap(([test, value]) => (value === undefined ? [] : [{ test, value }]));
   return { sql: given.map(({ test }) => test).join(" AND ") || "TRUE", params: given.map(({ value }) => value) };
 }
+
+/** Holds for a job that no earlier one of its lane is ahead of. */
+export const FIRST_IN_LANE =
+  "NOT EXISTS (SELECT 1 FROM jobs AS ahead WHERE ahead.lane = jobs.lane AND ahead.number < jobs.number)";

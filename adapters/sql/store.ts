@@ -1,32 +1,20 @@
 import type { TaskState } from "../../protocol/a2a/model.ts";
-import { hasCode } from "../../protocol/errors.ts";
 import type { BoardStore } from "../../src/board/store.ts";
-import type { Cluster } from "../../src/io/cluster.ts";
+import type { DocumentStore } from "../../src/io/document-store.ts";
 import type { InboxStore } from "../../src/kinds/inbox/store.ts";
-import type {
-  HandoffRecord,
-  Job,
-  Pin,
-  Shelf,
-  Store,
-  StoredTask,
-  TaskFilter,
-  TaskQuery,
-  Write,
-} from "../../src/tasks/store.ts";
+import type { Store } from "../../src/platform.ts";
+import type { TaskCluster } from "../../src/tasks/cluster/shared-tasks.ts";
+import type { HandoffRecord, Job, Pin, StoredTask, TaskFilter, TaskQuery, Write } from "../../src/tasks/store.ts";
 import type { Phase } from "../../src/tasks/task.ts";
 import { SqlBoard } from "./board/board.ts";
 import { SqlDeposits } from "./deposits.ts";
-import { SqlLedgers } from "./documents.ts";
-import { type Driver, type SqlValue, type Statement, unavailable } from "./driver.ts";
+import { SqlDocuments } from "./documents.ts";
+import { type Driver, type SqlValue, type Statement, unavailable, wins } from "./driver.ts";
 import { SqlInbox } from "./inbox/inbox.ts";
-import { countOf, pageOf } from "./lists.ts";
+import { countOf, FIRST_IN_LANE, pageOf } from "./lists.ts";
 import { migrate } from "./migrations.ts";
 import { type EndedRow, untally } from "./tallies.ts";
 import { deletionOf, statementsOf } from "./writes.ts";
-
-export const FIRST_IN_LANE =
-  "NOT EXISTS (SELECT 1 FROM jobs AS ahead WHERE ahead.lane = jobs.lane AND ahead.number < jobs.number)";
 
 interface HandoffRow {
   task: string;
@@ -46,8 +34,8 @@ interface HandoffRow {
 export class SqlStore implements Store {
   readonly board: BoardStore;
   readonly deposits: SqlDeposits;
-  readonly cluster: Cluster | undefined;
-  readonly ledgers: SqlLedgers | undefined;
+  readonly documents: DocumentStore;
+  readonly cluster: TaskCluster | undefined;
   readonly #driver: Driver;
 
   static async open(driver: Driver): Promise<SqlStore> {
@@ -58,7 +46,7 @@ export class SqlStore implements Store {
   protected constructor(driver: Driver) {
     this.#driver = driver;
     this.cluster = driver.cluster;
-    this.ledgers = driver.cluster && new SqlLedgers(driver, this);
+    this.documents = new SqlDocuments(driver);
     this.board = new SqlBoard(driver);
     this.deposits = new SqlDeposits(driver);
   }
@@ -161,7 +149,7 @@ export class SqlStore implements Store {
 
   takeJob({ lane, number, wakeAt }: Job, until: number): Promise<boolean> {
     const sql = "UPDATE jobs SET wake_at = ? WHERE lane = ? AND number = ? AND wake_at = ?";
-    return this.#wins({ sql, params: [until, lane, number, wakeAt], guard: true });
+    return wins(this.#driver, [{ sql, params: [until, lane, number, wakeAt], guard: true }]);
   }
 
   reschedule({ lane, number, attempts }: Job, wakeAt: number | undefined): Promise<void> {
@@ -189,38 +177,13 @@ export class SqlStore implements Store {
       limit + 1,
     );
     const expired = ended.slice(0, limit).filter(({ updated_at }) => updated_at <= cutoff);
-    const isPruned = expired.length === 0 || (await this.#wins(...expired.flatMap(deletionOf), ...untally(expired)));
+    const isPruned =
+      expired.length === 0 || (await wins(this.#driver, [...expired.flatMap(deletionOf), ...untally(expired)]));
     return ended[isPruned ? expired.length : 0]?.updated_at;
   }
 
   inbox(agent: string): InboxStore {
     return new SqlInbox(this.#driver, agent);
-  }
-
-  shelf<T>(kind: string): Shelf<T> {
-    return {
-      get: async (key) => {
-        const [row] = await this.#query<{ body: string }>(
-          "SELECT body FROM shelves WHERE kind = ? AND name = ?",
-          kind,
-          key,
-        );
-        return row && JSON.parse(row.body);
-      },
-      all: async () => {
-        const rows = await this.#query<{ name: string; body: string }>(
-          "SELECT name, body FROM shelves WHERE kind = ?",
-          kind,
-        );
-        return new Map(rows.map(({ name, body }) => [name, JSON.parse(body)]));
-      },
-      put: (key, value) =>
-        this.#batch({
-          sql: "INSERT INTO shelves (kind, name, body) VALUES (?, ?, ?) ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body",
-          params: [kind, key, JSON.stringify(value)],
-        }),
-      delete: (key) => this.#batch({ sql: "DELETE FROM shelves WHERE kind = ? AND name = ?", params: [kind, key] }),
-    };
   }
 
   close(): Promise<void> {
@@ -237,14 +200,6 @@ export class SqlStore implements Store {
 
   #rows<Row>(statement: Statement): Promise<Row[]> {
     return this.#driver.query<Row>(statement).catch(unavailable);
-  }
-
-  /** Runs a batch that another node may have run first. */
-  #wins(...statements: Statement[]): Promise<boolean> {
-    return this.#batch(...statements).then(
-      () => true,
-      (error) => (hasCode(error, "CONFLICT") ? false : Promise.reject(error)),
-    );
   }
 
   #batch(...statements: Statement[]): Promise<void> {

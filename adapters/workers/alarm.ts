@@ -1,4 +1,4 @@
-import type { Alarm } from "../../src/tasks/engine/scheduler.ts";
+import type { Alarm } from "../../src/io/alarm.ts";
 import type { ObjectStorage } from "./runtime.ts";
 
 /** Well within the 70 s after which an object that gets no event may be evicted. */

@@ -1,7 +1,10 @@
 /** A delegated task lives in its owner's shard, while the requests about it carry the delegator's key. */
+
 import { decodeJwt } from "jose";
+import { fromUtf8 } from "../../protocol/encoding.ts";
 import { valueAt } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";
+import { atMost, readBody } from "../../src/io/body.ts";
 import { shardOfId } from "./objects.ts";
 
 const TASK_ID = /^[\da-f]{8}-[\da-f]{4}-7[\da-f]{3}-/;
@@ -41,18 +44,13 @@ function taskOf(handle: unknown): unknown {
 
 /** The JSON of a body that stays unread for the shard, which refuses one that is too large or malformed. */
 async function peek(request: Request, limit: number): Promise<unknown> {
-  const reader = request.clone().body?.getReader();
-  if (!reader) return undefined;
-  const decoder = new TextDecoder();
-  let text = "";
+  const { body } = request.clone();
   try {
-    for (let read = await reader.read(); !read.done && text.length <= limit; read = await reader.read()) {
-      text += decoder.decode(read.value, { stream: true });
-    }
-    return JSON.parse(text);
+    return JSON.parse(fromUtf8(await readBody(body?.values({ preventCancel: true }) ?? [], atMost(limit))));
   } catch {
     return undefined;
   } finally {
-    reader.cancel().catch(() => {});
+    // Canceling one branch of a cloned body resolves only when the other ends, so it is not awaited.
+    body?.cancel().catch(() => {});
   }
 }

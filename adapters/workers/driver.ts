@@ -1,5 +1,6 @@
 import { conflict, type Driver, type SqlValue, type Statement } from "../sql/driver.ts";
 import { Hints } from "../sql/hints.ts";
+import { migrate } from "../sql/migrations.ts";
 import type { ObjectStorage } from "./runtime.ts";
 
 /** A row has 2 MB at most, and a character takes up to three bytes. */
@@ -80,6 +81,18 @@ export class ObjectDriver implements Driver {
     }
     this.#hasPieces = true;
   }
+}
+
+/** An object's driver, which holds every statement back until the tables are up to date. */
+export function migratedDriver(storage: ObjectStorage): Driver {
+  const driver = new ObjectDriver(storage);
+  const migrated = migrate(driver);
+  return {
+    hints: driver.hints,
+    query: (statement) => migrated.then(() => driver.query(statement)),
+    batch: (statements) => migrated.then(() => driver.batch(statements)),
+    close: () => driver.close(),
+  };
 }
 
 function isLarge(value: SqlValue): boolean {

@@ -3,10 +3,10 @@ import { answer, CALL_HEADER, NAME_HEADER, SHARDS, shardName } from "./objects.t
 import type { Bindings, ObjectState, ObjectStorage } from "./runtime.ts";
 import { Shard } from "./shard/shard.ts";
 import { BOARD, BoardObject } from "./shared/board.ts";
-import { DocumentsObject, REGISTRY } from "./shared/documents.ts";
+import { DOCUMENTS, documentsObject } from "./shared/documents.ts";
 import { INBOX, InboxObject, inboxObject } from "./shared/inbox.ts";
 import { RATES, RateLedger } from "./shared/rate-ledger.ts";
-import { SEATS, SlotLedger } from "./shared/slot-ledger.ts";
+import { SLOTS, SlotLedger } from "./shared/slot-ledger.ts";
 
 /** The one Durable Object class. An instance learns its name from its first request, and keeps it for its alarms. */
 export class WaybillObject {
@@ -38,8 +38,8 @@ export class WaybillObject {
     if (shard !== undefined) this.#role = new Shard(shard, this.#storage, this.#env, this.#middleware);
     else if (name === BOARD) this.#role = new BoardObject(this.#storage);
     else if (name.startsWith(INBOX)) this.#role = inboxObject(name, this.#storage);
-    else if (name === REGISTRY) this.#role = new DocumentsObject(this.#storage);
-    else if (name === SEATS) this.#role = new SlotLedger(this.#storage, this.#env.WAYBILL);
+    else if (name === DOCUMENTS) this.#role = documentsObject(this.#storage);
+    else if (name === SLOTS) this.#role = new SlotLedger(this.#storage, this.#env.WAYBILL);
     else if (name === RATES) this.#role = new RateLedger(this.#storage);
     else throw new Error("WaybillObject is reached through the Worker that waybill-gateway/workers exports.");
     if (this.#storage.kv.get("name") !== name) this.#storage.kv.put("name", name);

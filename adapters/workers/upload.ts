@@ -1,3 +1,5 @@
+import { withTimeout } from "../../protocol/timers.ts";
+
 /** How much more of a refused request is taken, and for how long, before its client must do without the reason. */
 const MOST_BYTES = 64 * 2 ** 20;
 const MOST_MS = 5000;
@@ -16,11 +18,7 @@ export async function afterUpload({ body, bodyUsed }: Request, response: Respons
       size += value.length;
     }
   };
-  await new Promise<void>((resolve) => {
-    const timer = setTimeout(resolve, MOST_MS);
-    const finish = () => resolve(clearTimeout(timer));
-    drop().then(finish, finish);
-  });
+  await withTimeout(drop(), MOST_MS, () => {}).catch(() => {});
   reader.cancel().catch(() => {});
   return response;
 }

@@ -1,13 +1,13 @@
 /** The one port for every agent. */
-import type { Profile } from "../../cards/profile.ts";
-import type { ArtifactChunk, Part, TaskState } from "../../protocol/a2a/model.ts";
-import type { ErrorCode } from "../../protocol/errors.ts";
+
+import type { Profile, Skill } from "../../cards/profile.ts";
+import type { SendHandle } from "../../protocol/handle/claims.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import type { Cleared } from "../boundary/boundary.ts";
-import type { Finding } from "../boundary/stripping/sweep.ts";
+import type { Behalf } from "../auth/upstream/tokens.ts";
+import type { Cleared, Content } from "../boundary/boundary.ts";
+import type { Remote, Report } from "../boundary/report.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
-import type { Sealed } from "../dispatch/handoff/seal.ts";
 import type { Http } from "../io/http.ts";
 import type { Log } from "../io/log.ts";
 import type { TraceFields } from "../io/trace-context.ts";
@@ -36,14 +36,40 @@ export interface Agent {
   cancel?(remote: Remote, call: Call): Promise<void>;
   /** Anything that is not work, such as reading a resource. */
   ask?(inquiry: Cleared<Inquiry>, call: Call): Promise<JsonObject>;
+  /** For an agent that is only as well as the agents that it works through. It replaces the result of `describe`. */
+  derivedHealth?(): Health;
   close?(): Promise<void>;
 }
 
-export interface Call {
-  /** The caller on whose behalf we come. */
-  caller: string;
-  /** Its OAuth access token, if it came with one. It is only ever exchanged, never sent to an agent. */
-  token?: string;
+export type Health = { state: "starting" | "up" } | { state: "down"; problem: string };
+
+declare const sealed: unique symbol;
+
+/** Where a handoff goes within its agent. */
+export interface HandoffAddress {
+  /** The same on a retry, so that an agent that deduplicates can. */
+  messageId: string;
+  skill: Skill | undefined;
+  /** The agent's ids for this task and its context, as far as it has given any. */
+  remote: Remote | undefined;
+}
+
+/** A handoff as an adapter gets it: the whole message, beside the handle that seals it. Only `seal` makes one. */
+export interface Sealed extends HandoffAddress, Omit<Content, "metadata"> {
+  readonly [sealed]: true;
+  handle: SendHandle;
+  /** Our ids for the task and its context. */
+  task: { id: string; contextId: string };
+  /** Whether `parts` may hold secrets that the agent may have, where the handle has markers. */
+  hasSecrets: boolean;
+  /** To send as it is: it holds the handle, the brief and the trace context. */
+  metadata: JsonObject;
+}
+
+/** One request to an agent, on a caller's behalf. */
+export interface Call extends Behalf {
+  /** Our id for the task. An inquiry has none. */
+  task?: string;
   /** To send as headers, where the wire has them. */
   trace?: TraceFields;
   /** Its reason is a `WaybillError`: `CANCELED`, `TIMEOUT`, or `SHUTTING_DOWN` when the work itself should go on. */
@@ -61,42 +87,6 @@ export interface Notice extends Inquiry {
   caller?: string;
 }
 
-/** How an agent knows its work. These ids stay inside the gateway. */
-export interface Remote {
-  /** With it, the work can be answered, canceled and found again. */
-  taskId?: string;
-  contextId?: string;
-  /** Whatever else the adapter needs, such as MCP's `requestState`. It is kept in the vault. */
-  state?: JsonObject;
-  /** The work lasts only as long as a connection of this process, so its answer or its cancel must come here. */
-  isHeld?: boolean;
-  /** Milliseconds that the agent wants between polls. */
-  pollInterval?: number;
-}
-
-/** News of a task. A single reply is one report. */
-export interface Report {
-  /** Replaces the one reported before. */
-  remote?: Remote;
-  artifacts?: ArtifactChunk[];
-  /** The state, with the parts and metadata of the message that goes with it. */
-  status?: { state: TaskState; parts?: Part[]; metadata?: JsonObject };
-  /** Merged into the task's metadata. */
-  metadata?: JsonObject;
-  /** The agent answered with a bare message, not a task. */
-  direct?: boolean;
-  /** The artifacts that are the task's result. The others were steps on the way, and are dropped. */
-  keep?: string[];
-  /** Our own code for a failed status. */
-  error?: { code: ErrorCode; reason?: string };
-  /** With a working status: a task under this one waits for an operator. The next status starts the clock again. */
-  stopsClock?: boolean;
-  /** The gateway's own: the end of the artifacts that still waits, as it is shown if the task is cut off here. */
-  heldBack?: ArtifactChunk[];
-  /** What was stripped already: in the tasks under this one, or before an inbox stored the report. */
-  stripped?: Finding[];
-}
-
 /** What the gateway gives an adapter to make an agent of. */
 export interface AgentSetup {
   name: string;
@@ -112,7 +102,7 @@ export interface AgentSetup {
   /** Says that the agent's profile may have changed. */
   changed(): void;
   /** Passes on a notification that belongs to no task, such as a resource's change. It passes the boundary first. */
-  notify(notice: Omit<Notice, "agent" | "caller">, behalf?: Pick<Call, "caller" | "token">): void;
+  notify(notice: Omit<Notice, "agent" | "caller">, behalf?: Behalf): void;
   /** A line that the agent's process printed, less the secrets that it has been given. */
   withoutSecrets(line: string): string;
 }

@@ -1,38 +1,31 @@
 import { createListing, type Listing } from "../../cards/catalog.ts";
 import { hasCode, messageOf, type WaybillError } from "../../protocol/errors.ts";
-import { backoff, timerDelay } from "../../protocol/timers.ts";
+import { backoff, timeLimit, timerDelay, withTimeout } from "../../protocol/timers.ts";
 import type { AgentSecrets } from "../boundary/agent-secrets.ts";
 import type { ContextBoundary } from "../boundary/boundary.ts";
 import type { AgentConfig } from "../config/agents.ts";
+import { kindOf } from "../config/agents.ts";
+import type { Traits } from "../config/kinds/kind.ts";
 import type { Log } from "../io/log.ts";
-import type { Workflow } from "../kinds/workflow/workflow.ts";
-import type { Agent } from "./agent.ts";
+import type { Agent, Health } from "./agent.ts";
 import type { Drift, DriftRecord } from "./drift/drift.ts";
 import type { Trust } from "./identity.ts";
+import { addressDigest } from "./identity.ts";
 
 /** Nobody waits longer than this for an agent to describe itself. */
-const PATIENCE_MS = 5000;
+const FIRST_ANSWER_MS = 5000;
 /** A command that installs its server first can take this long. */
 const DESCRIBE_TIMEOUT_MS = 60_000;
 const RETRY_MS = { least: 250, most: 10_000 };
 
-export type Health = { state: "starting" | "up" } | { state: "down"; problem: string };
-
-/** An agent as one that secrets pass to and from. */
-export interface SecretHolder {
-  name: string;
-  /** A digest of where it is, which tells it from another agent that has had its name. */
-  address: string;
-  isChild: boolean;
-  secrets: AgentSecrets;
-}
-
 export interface AgentEntryOptions {
   name: string;
   config: AgentConfig;
-  terms: Trust;
-  party: SecretHolder;
-  createAgent(changed: () => void): Agent | Workflow;
+  trust: Trust;
+  secrets: AgentSecrets;
+  createAgent(changed: () => void): Agent;
+  /** How other gateways know this one. */
+  gatewayId: string;
   drift: Drift;
   /** Whether what it last said of itself may be served before it answers. */
   isKnown: boolean;
@@ -49,9 +42,12 @@ export interface AgentEntryOptions {
 export class AgentEntry {
   readonly name: string;
   readonly config: AgentConfig;
-  readonly terms: Trust;
-  readonly party: SecretHolder;
-  readonly agent: Agent | Workflow;
+  readonly trust: Trust;
+  readonly kind: Traits;
+  /** A digest of where the agent is, which tells it from another that has had its name. */
+  readonly address: string;
+  readonly secrets: AgentSecrets;
+  readonly agent: Agent;
   /** Resolves when the agent has first answered, failed, or kept us waiting too long. */
   readonly tried: Promise<void>;
   listing: Listing;
@@ -60,7 +56,7 @@ export class AgentEntry {
   distrust: WaybillError | undefined;
   readonly drift: Drift;
   readonly #options: AgentEntryOptions;
-  #trying: { patience: Promise<void>; abort: AbortController } | undefined;
+  #trying: { waited: Promise<void>; abort: AbortController } | undefined;
   #stale = false;
   #closed = false;
   #failures = 0;
@@ -70,8 +66,10 @@ export class AgentEntry {
     this.#options = options;
     this.name = options.name;
     this.config = options.config;
-    this.terms = options.terms;
-    this.party = options.party;
+    this.trust = options.trust;
+    this.kind = kindOf(options.config);
+    this.address = addressDigest(options.config, options.boundary());
+    this.secrets = options.secrets;
     this.drift = options.drift;
     this.listing = options.isKnown ? this.#served() : createListing(options.name, undefined, options.config);
     this.agent = options.createAgent(() => {
@@ -85,25 +83,19 @@ export class AgentEntry {
 
   /** Asks the agent to describe itself, unless it is being asked. */
   refresh(): Promise<void> {
-    if (this.#trying || this.#closed) return this.#trying?.patience ?? Promise.resolve();
+    if (this.#trying || this.#closed) return this.#trying?.waited ?? Promise.resolve();
     clearTimeout(this.#timer);
     this.#stale = false;
     const abort = new AbortController();
-    const giveUp = setTimeout(() => abort.abort(), DESCRIBE_TIMEOUT_MS);
-    const patience = new Promise<void>((resolve) => {
-      const slow = setTimeout(() => resolve(this.#fail(`${this.#options.name} gives no answer.`)), PATIENCE_MS);
-      void this.#describe(abort.signal).finally(() => {
-        clearTimeout(slow);
-        clearTimeout(giveUp);
-        this.#trying = undefined;
-        const { interval } = this.config.health;
-        const retry = backoff(this.#failures, RETRY_MS);
-        this.#schedule(this.#stale || this.health.state === "down" ? Math.min(retry, interval) : interval);
-        resolve();
-      });
+    const described = this.#describe(timeLimit(DESCRIBE_TIMEOUT_MS, abort.signal)).finally(() => {
+      this.#trying = undefined;
+      const { interval } = this.config.health;
+      const retry = backoff(this.#failures, RETRY_MS);
+      this.#schedule(this.#stale || this.health.state === "down" ? Math.min(retry, interval) : interval);
     });
-    this.#trying = { patience, abort };
-    return patience;
+    const waited = withTimeout(described, FIRST_ANSWER_MS, () => this.#fail(`${this.name} gives no answer.`));
+    this.#trying = { waited, abort };
+    return waited;
   }
 
   accept(acceptance: Parameters<Drift["accept"]>[0]): Promise<void> {
@@ -131,10 +123,13 @@ export class AgentEntry {
   }
 
   async #describe(signal: AbortSignal): Promise<void> {
-    const { name, config, boundary, log } = this.#options;
+    const { name, config, gatewayId, boundary, log } = this.#options;
     try {
-      const secrets = this.party.secrets.follow();
-      const profile = boundary().profile(await this.agent.describe(signal), secrets());
+      const secrets = this.secrets.follow();
+      const described = await this.agent.describe(signal);
+      // A skill lists the gateways that it came through. Dropping our own keeps gateways that list each other finite.
+      const skills = described.skills.filter(({ via }) => !via?.includes(gatewayId));
+      const profile = boundary().profile({ ...described, skills }, secrets());
       this.distrust = undefined;
       if (this.health.state === "down") log("info", `${name} is up.`, { agent: name });
       this.health = { state: "up" };
@@ -170,8 +165,7 @@ export class AgentEntry {
     const { profile, withheld } = this.drift.served;
     const described = profile && {
       ...profile,
-      description:
-        boundary().strip(config.description, { secrets: this.party.secrets.own }).value ?? profile.description,
+      description: boundary().strip(config.description, { secrets: this.secrets.own }).value ?? profile.description,
     };
     return createListing(name, described, config, withheld);
   }
@@ -183,7 +177,7 @@ export class AgentEntry {
 
   #fail(cause: string): void {
     const { name, boundary, log } = this.#options;
-    const problem = boundary().strip(cause, { secrets: this.party.secrets.follow()() }).value;
+    const problem = boundary().strip(cause, { secrets: this.secrets.follow()() }).value;
     if (this.health.state !== "down" && !this.#closed) log("warn", problem, { agent: name });
     this.health = { state: "down", problem };
   }

@@ -1,9 +1,10 @@
 /** Which changes of the settings make an agent another one, so that it is started anew. */
+
 import { sha256 } from "@noble/hashes/sha2.js";
 import { toBase64Url, utf8 } from "../../protocol/encoding.ts";
 import type { ContextBoundary } from "../boundary/boundary.ts";
 import type { AgentConfig } from "../config/agents.ts";
-import { membersOf } from "../config/cycles.ts";
+import { CODE_ONLY, kindOf, membersOf } from "../config/agents.ts";
 import type { Config } from "../config/schema.ts";
 import type { Membership } from "../settings.ts";
 
@@ -18,26 +19,32 @@ export interface Trust {
 
 interface AgentIdentity {
   config: AgentConfig;
-  terms: Trust;
+  trust: Trust;
 }
 
-/** Gives each agent's terms. A pin holds for all members below it. */
+/** Gives the trust of each agent. A pin holds for all members below it. */
 export function trustIn({ agents }: Config, { registered }: Membership): (name: string) => Trust {
   const pinned = new Set([...agents].flatMap(([name, { pin }]) => (pin ? [name] : [])));
-  for (const name of pinned) for (const member of membersOf(agents.get(name))) pinned.add(member);
+  for (const name of pinned) for (const member of membersOf(agents.get(name))) pinned.add(member.agent);
   return (name) => ({ pin: pinned.has(name), isRegistered: registered.has(name) });
 }
 
 /** Whether an agent that was started with one setup can serve under another. */
 export function isSameAgent(before: AgentIdentity, after: AgentIdentity): boolean {
-  const fixed = ({ config: { adapter: _, ...config }, terms }: AgentIdentity) =>
-    JSON.stringify([terms, Object.entries(config).filter(([key]) => !LIVE.includes(key))]);
-  const isSameCode = before.config.run === after.config.run && before.config.adapter === after.config.adapter;
-  return isSameCode && fixed(before) === fixed(after);
+  const codeOf = ({ config }: AgentIdentity) => (kindOf(config).isCode ? config[kindOf(config).name] : undefined);
+  const isFixed = ([key]: [string, unknown]) => !LIVE.includes(key) && !CODE_ONLY.includes(key);
+  const fixed = ({ config, trust }: AgentIdentity) => JSON.stringify([trust, Object.entries(config).filter(isFixed)]);
+  return codeOf(before) === codeOf(after) && fixed(before) === fixed(after);
 }
 
-/** A digest of where an agent is. A new credential in its URL or its arguments leaves it the same. */
-export function addressOf({ a2a, mcp, binding, command, args, cwd }: AgentConfig, boundary: ContextBoundary): string {
-  const place = boundary.strip([a2a, mcp, binding, command, args, cwd]).value;
+/** The values of the settings that say where an agent is. Stored profiles hold a digest of them, in this order. */
+export function addressOf(config: AgentConfig): unknown[] {
+  const keys = new Set(["a2a", "mcp", "command", "args", ...(kindOf(config).address ?? [])]);
+  return [...keys].map((key) => Reflect.get(config, key));
+}
+
+/** A digest of where an agent is, to which its secrets are bound. A new credential in its address leaves it the same. */
+export function addressDigest(config: AgentConfig, boundary: ContextBoundary): string {
+  const place = boundary.strip([addressOf(config), config.binding, config.cwd]).value;
   return toBase64Url(sha256(utf8(JSON.stringify(place))).subarray(0, 16));
 }

@@ -2,20 +2,21 @@ import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { fromUtf8 } from "../../protocol/encoding.ts";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
-import { PRODUCT } from "../../protocol/product.ts";
+import { USER_AGENT } from "../../protocol/product.ts";
 import type { Behalf, Tokens } from "../auth/upstream/tokens.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
+import { readBody } from "../io/body.ts";
 import type { Http, HttpRequest, HttpResponse } from "../io/http.ts";
-
-export const USER_AGENT = `${PRODUCT.name}/${PRODUCT.version}`;
+import { secondsToWait } from "../io/http.ts";
 
 const MOST_REDIRECTS = 3;
 
 export interface LinkOptions {
   name: string;
-  /** A model has a `url`. */
-  config: Pick<AgentConfig, "a2a" | "mcp" | "auth" | "headers"> & { url?: string };
+  /** The configured address. An agent without one reaches nothing through its link. */
+  url: string | undefined;
+  config: Pick<AgentConfig, "auth" | "headers">;
   limits: Limits;
   http: Http;
   /** For an agent whose `auth` has a `grant`. */
@@ -29,7 +30,8 @@ export class Link {
   readonly #headers: Record<string, string>;
 
   constructor(options: LinkOptions) {
-    const { a2a, mcp, url = a2a ?? mcp, auth, headers = {} } = options.config;
+    const { url } = options;
+    const { auth, headers = {} } = options.config;
     this.#options = options;
     this.#origin = url && new URL(url).origin;
     this.#headers = { "user-agent": USER_AGENT };
@@ -74,17 +76,11 @@ export class Link {
   }
 
   async json(response: HttpResponse): Promise<unknown> {
-    const chunks: Uint8Array[] = [];
-    let bytes = 0;
     try {
-      for await (const chunk of response.body) {
-        bytes = this.#bounded(bytes + chunk.length);
-        chunks.push(chunk);
-      }
+      return this.parse(fromUtf8(await readBody(response.body, (size) => this.#bounded(size))));
     } catch (error) {
       throw this.#failure(error);
     }
-    return this.parse(fromUtf8(joined(chunks, bytes)));
   }
 
   /** The events of an SSE body; bare JSON under that label is one event. `limits.replyBytes` bounds each, not the stream. */
@@ -125,13 +121,16 @@ export class Link {
   }
 
   /** The error for an HTTP status that is no answer. Only a 4xx or a 503 says that the work never began. */
-  statusError({ status }: HttpResponse): WaybillError {
+  statusError(response: HttpResponse): WaybillError {
+    const { status } = response;
     const { name } = this.#options;
     if (status === 401 || status === 403) {
       return new WaybillError("AGENT_REFUSED", `${name} refused the gateway's login (HTTP ${status}). Check its auth.`);
     }
-    if (status === 429 || status === 503)
-      return new WaybillError("AGENT_UNREACHABLE", `${name} is busy (HTTP ${status}).`);
+    if (status === 429 || status === 503) {
+      const retryAfter = secondsToWait(response);
+      return new WaybillError("AGENT_UNREACHABLE", `${name} is busy (HTTP ${status}).`, { retryAfter });
+    }
     if (status === 413) {
       const mend = "Raise its body limit, or in a team use pass: pointer.";
       return new WaybillError("AGENT_REFUSED", `${name} refused the message as too large (HTTP 413). ${mend}`);
@@ -152,17 +151,6 @@ export class Link {
     if (error instanceof WaybillError) return error;
     return new WaybillError("OUTCOME_UNKNOWN", `The connection to ${name} broke: ${messageOf(error)}.`);
   }
-}
-
-function joined(chunks: Uint8Array[], bytes: number): Uint8Array {
-  if (chunks[0]?.length === bytes) return chunks[0];
-  const whole = new Uint8Array(bytes);
-  let at = 0;
-  for (const chunk of chunks) {
-    whole.set(chunk, at);
-    at += chunk.length;
-  }
-  return whole;
 }
 
 /** Ends every line with LF. The parser would hold back an event that ends in CR until the next byte came. */

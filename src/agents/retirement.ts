@@ -1,101 +1,109 @@
 import { messageOf } from "../../protocol/errors.ts";
-import type { Ledgers } from "../io/documents.ts";
 import type { Log } from "../io/log.ts";
-import type { Commons } from "../io/sync.ts";
+import type { SharedTasks, TaskCluster } from "../tasks/cluster/shared-tasks.ts";
+import type { TaskObserver } from "../tasks/observer.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { AgentEntry } from "./entry.ts";
 
 /** A task that ends may yet have to cancel its work, and an inquiry may be under way. */
 const LINGER_MS = 10_000;
+/** How often a node of a cluster asks which of its tasks have ended on another. */
+const RECHECK_MS = 60_000;
 
 export interface RetirementOptions {
   current(name: string): AgentEntry | undefined;
   /** The stored tasks that wait for an answer, which this process may never have seen. */
   waitingTasks(): Promise<TaskRecord[]>;
-  commons?: Commons;
+  cluster: TaskCluster | undefined;
   log: Log;
 }
 
 /** Keeps an agent that was removed or replaced for as long as a task has work there. */
-export class Retirement {
+export class Retirement implements TaskObserver {
   readonly #options: RetirementOptions;
-  readonly #work = new Map<string, { registration: AgentEntry; handoff: number }>();
+  readonly #work = new Map<string, { entry: AgentEntry; handoff: number }>();
   readonly #retired = new Set<AgentEntry>();
   /** Where ended tasks had their work, if that agent is retired. */
   readonly #ended = new Map<string, AgentEntry>();
   readonly #timers = new Map<AgentEntry, ReturnType<typeof setTimeout>>();
 
+  #checkedAt = Date.now();
+
   constructor(options: RetirementOptions) {
-    const { commons } = options;
+    const { cluster, log } = options;
     this.#options = options;
-    commons?.tidy(() => this.#forgetEnded(commons.ledgers));
+    cluster?.onBeat(() => {
+      if (Date.now() - this.#checkedAt < RECHECK_MS) return;
+      this.#checkedAt = Date.now();
+      this.#forgetEnded(cluster.tasks).catch((error: unknown) => log("debug", messageOf(error)));
+    });
   }
 
   /** The agent of a name that has a task's work. Without one, the present agent, or else the last that left. */
   find(name: string, task?: string): AgentEntry | undefined {
-    const own = task === undefined ? undefined : (this.#work.get(task)?.registration ?? this.#ended.get(task));
+    const own = task === undefined ? undefined : (this.#work.get(task)?.entry ?? this.#ended.get(task));
     if (own?.name === name) return own;
     return this.#options.current(name) ?? [...this.#retired].findLast((retired) => retired.name === name);
   }
 
-  observe({ id, phase, handoff, conversation }: TaskRecord): void {
+  committed({ id, phase, handoff, conversation }: TaskRecord): void {
     const before = this.#work.get(id);
     if (!handoff || (phase !== "ended" && before?.handoff === handoff.number)) return;
-    const registration = phase !== "ended" && this.find(handoff.agent, conversation && id);
-    if (registration) this.#work.set(id, { registration, handoff: handoff.number });
+    const entry = phase !== "ended" && this.find(handoff.agent, conversation && id);
+    if (entry) this.#work.set(id, { entry, handoff: handoff.number });
     else this.#work.delete(id);
-    if (!before || !this.#retired.has(before.registration)) return;
-    if (!registration) this.#ended.set(id, before.registration);
-    this.#linger(before.registration);
+    if (!before || !this.#retired.has(before.entry)) return;
+    if (!entry) this.#ended.set(id, before.entry);
+    this.#linger(before.entry);
   }
 
-  retire(registrations: AgentEntry[]): void {
-    if (registrations.length === 0) return;
-    for (const registration of registrations) {
-      registration.retire();
-      this.#retired.add(registration);
-      this.#linger(registration);
+  retire(entries: AgentEntry[]): void {
+    if (entries.length === 0) return;
+    for (const entry of entries) {
+      entry.retire();
+      this.#retired.add(entry);
+      this.#linger(entry);
     }
-    this.#adoptWaiting(registrations).catch((error: unknown) => this.#options.log("warn", messageOf(error)));
+    this.#adoptWaiting(entries).catch((error: unknown) => this.#options.log("warn", messageOf(error)));
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([...this.#retired].map((registration) => this.#dismiss(registration)));
+    await Promise.allSettled([...this.#retired].map((entry) => this.#dismiss(entry)));
   }
 
-  async #adoptWaiting(registrations: AgentEntry[]): Promise<void> {
+  async #adoptWaiting(entries: AgentEntry[]): Promise<void> {
     for (const { id, handoff } of await this.#options.waitingTasks()) {
-      const registration = registrations.find(({ name }) => name === handoff?.agent);
-      if (handoff && registration && !this.#work.has(id)) this.#work.set(id, { registration, handoff: handoff.number });
+      const entry = entries.find(({ name }) => name === handoff?.agent);
+      if (handoff && entry && !this.#work.has(id)) this.#work.set(id, { entry, handoff: handoff.number });
     }
   }
 
   /** A task that began here may end on another node. */
-  async #forgetEnded(ledgers: Ledgers): Promise<void> {
+  async #forgetEnded(tasks: SharedTasks): Promise<void> {
     const known = [...this.#work];
-    const phases = await ledgers.phases(known.map(([id]) => id));
-    for (const [id, { registration }] of known) {
+    const phases = await tasks.phases(known.map(([id]) => id));
+    for (const [id, { entry }] of known) {
       if ((phases.get(id) ?? "ended") !== "ended") continue;
       this.#work.delete(id);
-      if (this.#retired.has(registration)) this.#linger(registration);
+      if (this.#retired.has(entry)) this.#linger(entry);
     }
   }
 
-  #linger(registration: AgentEntry): void {
-    clearTimeout(this.#timers.get(registration));
+  #linger(entry: AgentEntry): void {
+    clearTimeout(this.#timers.get(entry));
     const dismissIfIdle = () => {
-      if ([...this.#work.values()].some((work) => work.registration === registration)) return;
-      this.#dismiss(registration).catch((error: unknown) => this.#options.log("warn", messageOf(error)));
+      if ([...this.#work.values()].some((work) => work.entry === entry)) return;
+      this.#dismiss(entry).catch((error: unknown) => this.#options.log("warn", messageOf(error)));
     };
-    this.#timers.set(registration, setTimeout(dismissIfIdle, LINGER_MS));
+    this.#timers.set(entry, setTimeout(dismissIfIdle, LINGER_MS));
   }
 
-  async #dismiss(registration: AgentEntry): Promise<void> {
-    clearTimeout(this.#timers.get(registration));
-    this.#timers.delete(registration);
-    this.#retired.delete(registration);
-    for (const [task, its] of this.#ended) if (its === registration) this.#ended.delete(task);
+  async #dismiss(entry: AgentEntry): Promise<void> {
+    clearTimeout(this.#timers.get(entry));
+    this.#timers.delete(entry);
+    this.#retired.delete(entry);
+    for (const [task, its] of this.#ended) if (its === entry) this.#ended.delete(task);
     // A program's own adapter may serve on under new settings.
-    if (this.#options.current(registration.name)?.agent !== registration.agent) await registration.close();
+    if (this.#options.current(entry.name)?.agent !== entry.agent) await entry.close();
   }
 }

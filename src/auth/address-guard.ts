@@ -1,25 +1,14 @@
 /** The one guard for addresses that come from callers or agents. A configured address is trusted, and skips it. */
-import ipaddr from "ipaddr.js";
-import * as z from "zod";
-import { WaybillError } from "../../protocol/errors.ts";
-import { list } from "../config/units.ts";
-import type { Http } from "../io/http.ts";
 
-type AddressRange = ReturnType<typeof ipaddr.parseCIDR>;
+import ipaddr from "ipaddr.js";
+import { WaybillError } from "../../protocol/errors.ts";
+import type { AddressRange } from "../config/sections/egress.ts";
+import { rangeOf } from "../config/sections/egress.ts";
+import type { Http } from "../io/http.ts";
 
 /** Names that never lead to the public internet. Where the platform shows us no DNS, the name is all we see. */
 const LOCAL_NAME = /(^|\.)(localhost|local|internal|home\.arpa)$|^[^.]*$/;
 const GLOBAL_IPV6 = ipaddr.parseCIDR("2000::/3");
-
-const allowed = z
-  .string()
-  .toLowerCase()
-  .refine(
-    (entry) => rangeOf(entry) !== undefined || /^(\*\.)?[\w-]+(\.[\w-]+)*$/.test(entry),
-    "expected an address, a range such as 10.0.0.0/8, or a host name",
-  );
-
-export const egressSettings = { egress: z.strictObject({ allow: list(allowed).default([]) }).prefault({}) };
 
 export class AddressGuard {
   readonly #ranges: AddressRange[];
@@ -68,11 +57,6 @@ export function guardedHttp(http: Http, settings: () => { config: Parameters<typ
     const guard = guardOf(settings().config);
     return http(guard.checkUrl(request.url) === "trusted" ? request : { ...request, checkAddress: guard.checkAddress });
   };
-}
-
-function rangeOf(entry: string): AddressRange | undefined {
-  const cidr = entry.includes("/") ? entry : `${entry}/${entry.includes(":") ? 128 : 32}`;
-  return /[.:]/.test(entry) && ipaddr.isValidCIDR(cidr) ? ipaddr.parseCIDR(cidr) : undefined;
 }
 
 /** It names no address, since what a name resolves to inside our network is not the caller's to learn. */

@@ -1,7 +1,7 @@
 /** Where an agent may pass work on to. */
 
 import type { Config } from "../config/schema.ts";
-import type { Caller } from "./callers/callers.ts";
+import type { Caller } from "./callers/caller.ts";
 import { Grants } from "./callers/grants.ts";
 
 /** The `handsOffTo` of some agents together: a pool's holds beside its member's. */

@@ -1,10 +1,10 @@
+import type { Part } from "../../protocol/a2a/model.ts";
+import { checkKey } from "../../protocol/board-keys.ts";
 import { sha256, utf8 } from "../../protocol/encoding.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
 import type { Finding } from "../boundary/stripping/sweep.ts";
 import type { Settings } from "../settings.ts";
-import type { Result } from "../tasks/results.ts";
-import { checkKey } from "./keys.ts";
 import type { BoardStore, Condition, Entry, EntryBody } from "./store.ts";
 
 export interface Writing extends Condition {
@@ -54,7 +54,11 @@ export class Board {
   }
 
   /** The same for an agent's output, which crosses as the parts of a message do: a file's URL keeps its query. */
-  createOutput(key: string, { source, parts }: Result, writing: Omit<Writing, keyof Condition>): Promise<Entry> {
+  createOutput(
+    key: string,
+    { source, parts }: { source: string; parts: Part[] },
+    writing: Omit<Writing, keyof Condition>,
+  ): Promise<Entry> {
     const { value, findings } = this.settings().boundary.admit({ parts }, { secrets: writing.secrets });
     const body = bodyOf({ source, parts: value.parts });
     return this.#orStanding(key, this.#write(key, body, findings, { ...writing, ifNoneMatch: "*" }));

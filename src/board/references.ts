@@ -2,8 +2,7 @@
 import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
-import type { Caller } from "../auth/callers/callers.ts";
-import type { Reference } from "../dispatch/handoff/references.ts";
+import type { Caller } from "../auth/callers/caller.ts";
 import type { Board } from "./board.ts";
 import type { Entry } from "./store.ts";
 import { BoardView } from "./view.ts";
@@ -17,6 +16,12 @@ const claim = z.object({
   sha256: z.string().optional(),
 });
 const claims = z.array(claim).max(MOST_REFS, `expected ${MOST_REFS} references at most`);
+
+export type Reference =
+  /** One version of an entry on the board. */
+  | { key: string; version: number; sha256: string }
+  /** A task that is still making its output. */
+  | { task: string; agent: string };
 
 export interface Sender {
   /** Whose rights count. An agent that has no `caller` has none. */

@@ -1,6 +1,6 @@
 /** The port for the blackboard's versions. It knows nothing of rights, and takes values that have passed the boundary. */
+import type { CreateAlarm } from "../io/alarm.ts";
 import type { Log } from "../io/log.ts";
-import type { Alarm } from "../tasks/engine/scheduler.ts";
 
 export interface BoardStore {
   /** Adds a key's next version. It fails with `PRECONDITION_FAILED`, or with `LIMIT_REACHED` for one key too many. */
@@ -21,7 +21,7 @@ export interface BoardStore {
    */
   changes(query: ChangeQuery, signal?: AbortSignal): Promise<BoardChanges>;
   /** Deletes what expires, until the returned function is called. A store that sees to that itself has no such method. */
-  tend?(createAlarm: (wake: () => Promise<void>) => Alarm, log: Log): () => Promise<void>;
+  tend?(createAlarm: CreateAlarm, log: Log): () => Promise<void>;
 }
 
 export interface EntryBody {

@@ -1,9 +1,9 @@
+import { compareKeys, isUnder, prefixOf } from "../../protocol/board-keys.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { pointerSteps, valueAt } from "../../protocol/json.ts";
-import type { Caller } from "../auth/callers/callers.ts";
+import type { Caller } from "../auth/callers/caller.ts";
 import type { BoardRights } from "../config/sections/board.ts";
 import type { Board, Found, Writing, Written } from "./board.ts";
-import { compareKeys, isUnder, prefixOf } from "./keys.ts";
 import type { BoardChanges, Condition, Entry, EntryBody } from "./store.ts";
 
 const WHOLE: BoardRights = { read: [""], write: [""] };

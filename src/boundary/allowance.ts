@@ -1,9 +1,12 @@
 /** What the settings of an agent, and of the pool that it is reached through, let across the boundary. */
+
 import { matches } from "../../cards/selection.ts";
 import { pointerSteps } from "../../protocol/json.ts";
 import type { AgentConfig } from "../config/agents.ts";
+import { traitsOf } from "../config/agents.ts";
+import type { Reach } from "../config/sections/boundary.ts";
+import { REACHES } from "../config/sections/boundary.ts";
 import type { Steps } from "./markers/rewrite.ts";
-import { REACHES, type Reach } from "./stripping/scanner.ts";
 
 export interface Allowance {
   reach: Reach;
@@ -26,12 +29,12 @@ export interface Way {
 
 export function requestAllowance(way: Way): Allowance {
   const { agents } = way;
-  const { command, pipeline, fork, model } = agents.at(-1) ?? {};
+  const { isChildProcess = false, hasSteps } = traitsOf(agents.at(-1));
   const reach = strictest(agents.map(({ boundary }) => boundary.requests));
   // A held secret stays with its task, so it can't reach the steps under one.
-  if (pipeline ?? fork ?? model) return { ...NOTHING, reach };
+  if (hasSteps) return { ...NOTHING, reach };
   // A program on this machine could read a test's password from the disk anyway.
-  const takesDoubtful = command !== undefined && agents.every(({ boundary }) => boundary.onSecret === undefined);
+  const takesDoubtful = isChildProcess && agents.every(({ boundary }) => boundary.onSecret === undefined);
   return { reach, places: placesOn(way, "arguments"), takesDoubtful };
 }
 

@@ -88,11 +88,11 @@ export class ContextBoundary {
   }
 
   /** Clears what an agent reports of a task. `keep` saves what is held back for the task's next connection. */
-  replyStream(task: string, terms: ReplyTerms): { way: ReplyStream; keep(): void } {
+  replyStream(task: string, terms: ReplyTerms): { stream: ReplyStream; keep(): void } {
     const streams = this.#paused.get(task) ?? new ArtifactStreams();
     this.#paused.delete(task);
     return {
-      way: new ReplyStream((search) => this.scanner(search), streams, terms),
+      stream: new ReplyStream((search) => this.scanner(search), streams, terms),
       keep: () => void (streams.isOpen && this.#paused.set(task, streams)),
     };
   }

@@ -1,13 +1,18 @@
 /** The secrets that a configuration holds. */
+
 import { isObject } from "../../protocol/json.ts";
 import type { AgentConfig } from "../config/agents.ts";
+import { kindOf } from "../config/agents.ts";
 import type { Config } from "../config/schema.ts";
-import { collectorSecrets } from "../config/sections/telemetry.ts";
-import { CredentialNames, isPlaceholder } from "./text/places/names.ts";
+import type { TelemetrySettings } from "../config/sections/telemetry.ts";
+import { CredentialNames, isCredentialName, isPlaceholder } from "./text/places/names.ts";
 import { looksGenerated } from "./text/values/generated.ts";
 
 /** `--token=X`, `TOKEN=X` and `Authorization: X` as one argument. */
 const ASSIGNMENT = /^-{0,2}([\w.-]+)(?:=|: *(?!\/\/))(.+)$/s;
+
+/** Vendors name their keys' headers freely. A shorter value is a tenant or a data set, and may be any word. */
+const SHORTEST_KEY = 16;
 
 /** Every secret that the configuration holds, but for those of the agents that it does not vouch for. */
 export function configuredSecrets(config: Config, registered: ReadonlySet<string> = new Set()): string[] {
@@ -18,9 +23,15 @@ export function configuredSecrets(config: Config, registered: ReadonlySet<string
 }
 
 export function secretsOfAgent(agent: AgentConfig, names: CredentialNames): string[] {
-  const { auth, headers, env, a2a, mcp, model, inbox, args = [] } = agent;
-  const settings = [auth, headers, env, a2a, mcp, model, inbox?.transport];
-  return distinct([...inSettings(settings, names), ...inArguments(args, names)]);
+  const settings = kindOf(agent).credentials?.(agent);
+  return distinct([...inSettings(settings, names), ...inArguments(agent.args ?? [], names)]);
+}
+
+/** The keys among the headers for a telemetry collector. */
+export function collectorSecrets({ headers = {} }: Pick<TelemetrySettings, "headers"> = {}): string[] {
+  return Object.entries(headers)
+    .filter(([name, value]) => value.length >= SHORTEST_KEY || isCredentialName(name))
+    .map(([, value]) => value.replace(/^\w+ +/, ""));
 }
 
 function distinct(secrets: string[]): string[] {

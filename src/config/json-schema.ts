@@ -2,8 +2,8 @@
 import * as z from "zod";
 import { isObject } from "../../protocol/json.ts";
 import { keySetSchema } from "../../protocol/key-set.ts";
+import { CODE_ONLY } from "./agents.ts";
 import { describeSetting } from "./descriptions.ts";
-import { CODE_ONLY } from "./parse.ts";
 import { configShape } from "./schema.ts";
 import { CLIENT_KEYS, URL_KEYS } from "./servers.ts";
 import { duration, flag, size } from "./units.ts";

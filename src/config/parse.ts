@@ -2,7 +2,9 @@ import type * as z from "zod";
 import { didYouMean } from "../../cards/names.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { isObject, valueAt } from "../../protocol/json.ts";
-import { type Config, configSchema, configShape } from "./schema.ts";
+import { CODE_ONLY } from "./agents.ts";
+import { configSchema } from "./resolve.ts";
+import { type Config, configShape } from "./schema.ts";
 import { CLIENT_KEYS, URL_KEYS } from "./servers.ts";
 
 type Path = readonly PropertyKey[];
@@ -11,8 +13,6 @@ type Path = readonly PropertyKey[];
 export type Locate = (path: Path) => string;
 
 const MOST_PROBLEMS = 10;
-/** Keys whose values are code, and so no help to someone who edits a file. */
-export const CODE_ONLY = ["run", "adapter"];
 
 /** Checks settings, and throws one error that lists what is wrong, each with its place. */
 export function parseConfig(input: unknown, locate: Locate = () => "configuration"): Config {

@@ -1,44 +1,34 @@
 import { splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
-import { kindOf } from "./agents.ts";
-import { findCycle } from "./cycles.ts";
-import { checkModel, helpersOf } from "./kinds/model.ts";
-import { checkTeam, stepsOf } from "./kinds/team.ts";
-import type { Complain, Config } from "./schema.ts";
-import { checkRoutes } from "./sections/routing.ts";
+import type { AgentConfig } from "./agents.ts";
+import { kindOf, membersOf, traitsOf } from "./agents.ts";
+import type { Complain, Path } from "./kinds/kind.ts";
+import type { Config } from "./schema.ts";
 
 /** Checks that every name in the configuration leads to an agent, and that no team holds itself. */
 export function checkReferences(config: Config, complain: Complain): void {
   const { agents, callers = {}, oauth } = config;
-  const expect = (name: string, path: (string | number)[]) => {
+  const expect = (name: string, path: Path) => {
     if (!agents.has(name)) complain(path, `no agent is named ${name}.${didYouMean(name, agents.keys())}`);
   };
 
   if (config.default !== undefined) expect(splitName(config.default).agent, ["default"]);
-  checkRoutes(config, complain);
-  for (const [name, { pool = [], onFailure }] of agents) {
-    const next = onFailure?.next;
+  for (const [index, { to }] of config.routes.entries()) expect(splitName(to).agent, ["routes", index, "to"]);
+  for (const [name, agent] of agents) {
+    const next = agent.onFailure?.next;
     if (typeof next === "object")
       expect(splitName(next.reroute).agent, ["agents", name, "onFailure", "then", "reroute"]);
-    for (const [index, member] of pool.entries()) expect(member, ["agents", name, "pool", index]);
-  }
-  for (const [name, agent] of agents) {
-    for (const step of stepsOf(agent)) expect(step.agent, ["agents", name, ...step.path]);
-    for (const helper of helpersOf(agent)) expect(splitName(helper.name).agent, ["agents", name, ...helper.path]);
-    for (const check of [checkTeam, checkModel]) check(agent, (path, why) => complain(["agents", name, ...path], why));
-    const { allow, requests, replies } = agent.boundary;
-    for (const [key, isSet] of Object.entries({ allow: allow.length > 0, requests, replies })) {
-      const path = ["agents", name, "boundary", key];
-      if (isSet && agent.model) complain(path, "no secret is let through to a model");
-      else if (isSet && key === "replies" && (agent.pipeline ?? agent.fork))
-        complain(path, "set it on the agents of its steps");
-    }
+    for (const member of membersOf(agent)) expect(member.agent, ["agents", name, ...member.path]);
+    kindOf(agent).check?.(agent, {
+      complain: (path, message) => complain(["agents", name, ...path], message),
+      hasSteps: (member) => hasSteps(agents, member),
+      mayBeCaller: (caller) => !config.callers || oauth !== undefined || Object.hasOwn(callers, caller),
+    });
   }
   const cycle = findCycle(agents) ?? [];
   const [name = ""] = cycle;
   const team = agents.get(name);
-  if (team) complain(["agents", name, kindOf(team)], `a team can't hold itself: ${cycle.join(" → ")}`);
-  else checkStreams(config, complain);
+  if (team) complain(["agents", name, kindOf(team).name], `a team can't hold itself: ${cycle.join(" → ")}`);
 
   const expectGrants = (grants: string[], path: string[]) => {
     for (const [index, grant] of grants.entries()) {
@@ -74,16 +64,28 @@ export function checkReferences(config: Config, complain: Complain): void {
   }
 }
 
-/** The stream of a team or a model agent has the chunks of all its steps, and so more than its result. */
-function checkStreams({ agents }: Config, complain: Complain): void {
-  const hasSteps = (name: string): boolean => {
-    const { pipeline, fork, model, pool = [] } = agents.get(name) ?? {};
-    return (pipeline ?? fork ?? model) !== undefined || pool.some(hasSteps);
-  };
-  for (const [name, team] of agents) {
-    for (const { agent, pass, path } of stepsOf(team).slice(0, -1)) {
-      if (pass !== "stream" || !hasSteps(agent)) continue;
-      complain(["agents", name, ...path], `${agent} has steps, so it can't pass a stream; give it pass: value`);
+/** Whether an agent is a workflow, or a pool that has one at any depth. Pools that hold each other end the search too. */
+function hasSteps(agents: Config["agents"], name: string): boolean {
+  const reached = new Set([name]);
+  for (const next of reached) for (const member of agents.get(next)?.pool ?? []) reached.add(member);
+  return [...reached].some((agent) => traitsOf(agents.get(agent)).hasSteps);
+}
+
+/**
+ * The way by which a team holds itself, if one does. A reroute counts on the way back to a pipeline or a fork,
+ * since each round would begin new tasks. Elsewhere it stays within one task, which never goes anywhere twice.
+ */
+function findCycle(agents: ReadonlyMap<string, AgentConfig>): string[] | undefined {
+  for (const [team, config] of agents) {
+    const paths = new Map(membersOf(config).map(({ agent: member }) => [member, [team, member]]));
+    for (const [name, path] of paths) {
+      if (name === team) return path;
+      const agent = agents.get(name);
+      const next = config.pool ? undefined : agent?.onFailure?.next;
+      const rerouted = typeof next === "object" ? [splitName(next.reroute).agent] : [];
+      for (const to of [...membersOf(agent).map((member) => member.agent), ...rerouted])
+        if (!paths.has(to)) paths.set(to, [...path, to]);
     }
   }
+  return undefined;
 }

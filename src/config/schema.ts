@@ -1,17 +1,14 @@
 import * as z from "zod";
-import { egressSettings } from "../auth/address-guard.ts";
-import { type AgentConfig, agentName, agentSchema, nameForServer } from "./agents.ts";
-import { checkWorkers } from "./kinds/inbox.ts";
-import { checkReferences } from "./references.ts";
+import { type AgentConfig, agentName, agentSchema } from "./agents.ts";
 import { accessSettings } from "./sections/access.ts";
 import { boardLimits } from "./sections/board.ts";
 import { boundarySettings } from "./sections/boundary.ts";
 import { middlewareLimits } from "./sections/cache.ts";
+import { egressSettings } from "./sections/egress.ts";
 import { federationSettings } from "./sections/peers.ts";
 import { routingSettings } from "./sections/routing.ts";
 import { telemetrySettings } from "./sections/telemetry.ts";
 import { serverSettings } from "./servers.ts";
-import { resolveTitles } from "./titles.ts";
 import { count, duration, httpUrl, list, size } from "./units.ts";
 
 const limits = z.strictObject({
@@ -88,39 +85,6 @@ export const configShape = z.strictObject({
   ...telemetrySettings,
 });
 
-export const configSchema = configShape.transform((written, context) => {
-  const { agents: named, mcpServers, servers, mcp, "mcp.servers": dotted, inputs: _inputs, ...rest } = written;
-  const complain: Complain = (path, message) => context.addIssue({ code: "custom", path, message });
-  const agents = new Map<string, AgentConfig>(Object.entries(named));
-  const names = new Map<string, string>();
-  for (const [block, path] of [
-    [mcpServers, ["mcpServers"]],
-    [servers, ["servers"]],
-    [mcp?.servers, ["mcp", "servers"]],
-    [dotted, ["mcp.servers"]],
-  ] as const) {
-    for (const [title, server] of Object.entries(block ?? {})) {
-      const name = nameForServer(title);
-      const [issue] = agentName.safeParse(name).error?.issues ?? [];
-      if (issue) complain([...path, title], `${issue.message}; rename it`);
-      else if (agents.has(name)) complain([...path, title], `another agent is named ${name}; rename one`);
-      else if (server) agents.set(name, server);
-      names.set(title, name);
-    }
-  }
-  if (agents.size === 0) complain([], "there is no agent: add one under agents or mcpServers");
-  const config = { ...rest, agents };
-  for (const [name, { issuer: _issuer, jwks: _jwks, ...caller }] of Object.entries(rest.peers)) {
-    if (rest.callers?.[name]) complain(["peers", name], "a peer is a caller already; remove it from callers");
-    config.callers = { ...config.callers, [name]: { ...caller, admin: false } };
-  }
-  resolveTitles(config, names);
-  checkReferences(config, complain);
-  checkWorkers(config, complain);
-  return config;
-});
-
-export type Complain = (path: (string | number)[], message: string) => void;
 export type ConfigInput = z.input<typeof configShape>;
 export type Config = Omit<z.output<typeof configShape>, "agents" | keyof typeof serverSettings> & {
   agents: ReadonlyMap<string, AgentConfig>;

@@ -1,3 +1,4 @@
+import { membersOf } from "./agents.ts";
 import type { Config } from "./schema.ts";
 
 /**
@@ -26,11 +27,9 @@ export function resolveTitles(config: Config, names: ReadonlyMap<string, string>
     if (rights) rights.allow = rights.allow.map(resolve);
   }
   for (const agent of agents.values()) {
-    const { pipeline = [], fork = [], join = [], guardrails, onFailure } = agent;
-    for (const key of ["pool", "tools", "handsOffTo"] as const) agent[key] &&= agent[key].map(resolve);
-    for (const step of [pipeline, fork, join].flat()) step.agent = resolve(step.agent);
-    for (const rail of guardrails ? [...guardrails.input, ...guardrails.output] : [])
-      rail.judge &&= resolve(rail.judge);
+    const { onFailure } = agent;
+    for (const member of membersOf(agent)) member.rewrite(resolve);
+    agent.handsOffTo &&= agent.handsOffTo.map(resolve);
     if (typeof onFailure?.next === "object") onFailure.next.reroute = resolve(onFailure.next.reroute);
   }
 }

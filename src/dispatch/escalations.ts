@@ -1,14 +1,14 @@
 import { splitName } from "../../cards/catalog.ts";
 import type { Part } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import type { Caller } from "../auth/callers/callers.ts";
+import type { Caller } from "../auth/callers/caller.ts";
 import type { Settings } from "../settings.ts";
-import type { Engine } from "../tasks/engine/engine.ts";
+import type { Engine, TaskPage } from "../tasks/engine/engine.ts";
 import type { FailureAction } from "../tasks/events.ts";
-import type { Position, Store } from "../tasks/store.ts";
+import type { Position } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { FailurePolicy } from "./failure-policy.ts";
-import { notFound, readPage, type TaskPage } from "./tasks.ts";
+import { notFound } from "./tasks.ts";
 
 export type Resolution =
   { action: "retry" | "fail" } | { action: "reroute"; to: string } | { action: "answer"; parts: Part[] };
@@ -16,7 +16,6 @@ export type Resolution =
 export interface EscalationsOptions {
   settings(): Settings;
   engine: Engine;
-  store: Store;
   failurePolicy: FailurePolicy;
 }
 
@@ -29,7 +28,7 @@ export class Escalations {
   }
 
   list(page: { limit: number; after?: Position }): Promise<TaskPage> {
-    return readPage(this.#options, { ...page, phase: "escalated" });
+    return this.#options.engine.page({ ...page, phase: "escalated" });
   }
 
   async resolve(operator: Caller, id: string, order: Resolution): Promise<TaskRecord> {

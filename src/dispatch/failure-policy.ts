@@ -4,7 +4,8 @@ import { backoff, jitter } from "../../protocol/timers.ts";
 import type { AgentDirectory } from "../agents/directory.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Settings } from "../settings.ts";
-import type { Failure, FailureAction } from "../tasks/events.ts";
+import type { FailureAction } from "../tasks/events.ts";
+import type { Failure } from "../tasks/task.ts";
 import { type Detour, type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
 import type { Pools } from "./pools/pools.ts";
 
@@ -58,7 +59,7 @@ export class FailurePolicy {
 
   #retry(
     task: TaskRecord,
-    { fate, isRestart }: Failure,
+    { fate, isRestart, retryAfter = 0 }: Failure,
     { member, policy, now }: FailedAttempt,
   ): FailureAction | undefined {
     if (now >= task.clock.deadline) return undefined;
@@ -71,7 +72,8 @@ export class FailurePolicy {
       return { type: "retry", tries: { retries, members: tried } };
 
     if (!policy || retries >= policy.retries) return undefined;
-    const at = Math.round(now + jitter(backoff(retries, { least: policy.backoff, most: MOST_BACKOFF_MS })));
+    const delay = jitter(backoff(retries, { least: policy.backoff, most: MOST_BACKOFF_MS }));
+    const at = Math.round(now + Math.max(delay, retryAfter * 1000));
     return at < task.clock.deadline
       ? { type: "retry", at, tries: { retries: retries + 1, members: member ? [member] : [] } }
       : undefined;

@@ -6,10 +6,12 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { pick } from "../../protocol/json.ts";
 import type { Tool } from "../../protocol/mcp/tool.ts";
 import type { AgentDirectory } from "../agents/directory.ts";
-import { type Route, routeByContent, routeByName } from "../agents/routing/route.ts";
+import { routeByContent, routeByName } from "../agents/routing/route.ts";
 import type { SemanticRouter } from "../agents/routing/semantic-router.ts";
-import type { Caller } from "../auth/callers/callers.ts";
+import type { Caller } from "../auth/callers/caller.ts";
+import { hasHandovers } from "../auth/delegation-rights.ts";
 import type { Board } from "../board/board.ts";
+import type { Reference } from "../board/references.ts";
 import { vouchFor } from "../board/references.ts";
 import type { Allowance } from "../boundary/allowance.ts";
 import type { Content } from "../boundary/boundary.ts";
@@ -18,10 +20,10 @@ import { type Finding, MOST_FINDINGS } from "../boundary/stripping/sweep.ts";
 import { MOST_PRIORITY } from "../config/sections/access.ts";
 import { readContext, type SpanContext, withoutContext } from "../io/trace-context.ts";
 import type { Vault } from "../io/vault.ts";
-import type { Telemetry } from "../reporting/telemetry/telemetry.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "../tasks/events.ts";
-import type { Store } from "../tasks/store.ts";
+import type { TaskStore } from "../tasks/store.ts";
+import type { TaskRoute } from "../tasks/task.ts";
 import {
   type Chain,
   type PushTarget,
@@ -34,7 +36,6 @@ import {
 } from "../tasks/task.ts";
 import { parentOf } from "../tasks/trace.ts";
 import { allowanceAtIntake } from "./handoff/allowances.ts";
-import type { Reference } from "./handoff/references.ts";
 import { affinityOf, latestOf } from "./handover/context-affinity.ts";
 import { argumentMessages } from "./handover/request.ts";
 import { chainFrom, lift, unmarked, within } from "./metadata.ts";
@@ -58,7 +59,7 @@ export interface Submission extends Omit<Content, "context"> {
   trace?: SpanContext;
   inherited?: Inherited;
   /** The rest is for the gateway's own submissions, which are routed, checked and stripped once already. */
-  route?: Route;
+  route?: TaskRoute;
   references?: Reference[];
   findings?: Finding[];
   token?: TaskRecord["token"];
@@ -82,10 +83,11 @@ export interface IntakeOptions {
   settings(): Settings;
   directory: AgentDirectory;
   semanticRouter: SemanticRouter;
-  store: Store;
+  store: TaskStore;
   board: Board;
   vault: Vault;
-  telemetry: Telemetry;
+  /** Makes the span of a new task, if spans are exported. */
+  spanUnder(parent: SpanContext | undefined): SpanContext | undefined;
   placeId?(id: string): string;
 }
 
@@ -106,7 +108,7 @@ export class Intake {
       semanticRouter,
       store,
       vault,
-      telemetry,
+      spanUnder,
       placeId = (id: string) => id,
     } = this.#options;
     const { config } = settings();
@@ -128,7 +130,8 @@ export class Intake {
       asked ?? routeByContent({ directory, config, semanticRouter, caller, agent, parts, metadata, earlier }),
     );
     // A secret that was let through is for the agent that was named.
-    const affinity = conversation && held.length === 0 ? await affinityOf(conversation, routing) : undefined;
+    const mayFollowHandover = conversation && held.length === 0 && hasHandovers(config);
+    const affinity = mayFollowHandover ? await affinityOf(conversation, routing) : undefined;
     const { route, detours } = affinity ?? { route: await routing };
     if (!asked || affinity) {
       const allowance = allowanceAtIntake({ route, detours }, directory);
@@ -158,7 +161,7 @@ export class Intake {
       chain: inherited ? within(config.limits, inherited.chain) : chainFrom(handle, config.limits),
       priority: parent?.priority ?? Math.max(-MOST_PRIORITY, Math.min(priority, caller.maxPriority ?? MOST_PRIORITY)),
       createdAt: now,
-      span: telemetry.spanUnder(turn.trace),
+      span: spanUnder(turn.trace),
       sequence: 0,
       phase: "queued",
       clock: {

@@ -1,40 +1,30 @@
 import type { Task } from "../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
-import type { Caller } from "../auth/callers/callers.ts";
+import type { Caller } from "../auth/callers/caller.ts";
 import { release } from "../boundary/markers/held.ts";
 import { InFlight } from "../io/in-flight.ts";
 import type { Vault } from "../io/vault.ts";
 import type { Settings } from "../settings.ts";
-import type { Engine } from "../tasks/engine/engine.ts";
+import type { Engine, TaskPage } from "../tasks/engine/engine.ts";
 import type { Plan } from "../tasks/engine/live-task.ts";
 import type { TaskEvent } from "../tasks/events.ts";
-import type { Position, Store, TaskQuery } from "../tasks/store.ts";
+import type { TaskQuery, TaskStore } from "../tasks/store.ts";
 import type { PushTarget, TaskRecord } from "../tasks/task.ts";
 import { taskView, updateView, type ViewOptions } from "../tasks/view.ts";
 import type { TaskStep, Watch } from "../tasks/watch.ts";
-import { asAnswerTo, type Delegations } from "./handover/delegations.ts";
+import { asAnswerTo } from "./handover/delegations.ts";
 import type { Intake, Submission } from "./intake.ts";
-import type { Quotas } from "./limits/quotas.ts";
-import type { Peers } from "./peers/peers.ts";
+import type { StartTask, SubmitStep } from "./steps.ts";
 
 /** Each turn is stored with all those before it. */
 const MOST_TURNS = 1000;
 
-export interface TaskPage {
-  tasks: TaskRecord[];
-  total: number;
-  /** Where the next page begins, if there is one. */
-  next: Position | undefined;
-}
-
 export interface TasksOptions {
   settings(): Settings;
-  delegations: Delegations;
+  steps(): readonly SubmitStep[];
   engine: Engine;
   intake: Intake;
-  peers: Peers;
-  store: Store;
-  throttle: Quotas;
+  store: TaskStore;
   vault: Vault;
 }
 
@@ -50,8 +40,9 @@ export class Tasks {
 
   /** Starts a task, or answers one. It resolves once the message is durable. */
   async send(sent: Submission): Promise<Watch> {
-    const { peers, delegations } = this.#options;
-    return this.submit(await delegations.receive(await peers.receive(sent)));
+    let submission = sent;
+    for (const step of this.#options.steps()) if (step.receive) submission = await step.receive(submission);
+    return this.submit(submission);
   }
 
   /** `send` for a submission whose origin is settled. */
@@ -95,7 +86,7 @@ export class Tasks {
 
   /** One page of the caller's tasks, latest status first. */
   list(caller: Caller, query: Omit<TaskQuery, "owner">): Promise<TaskPage> {
-    return readPage(this.#options, { ...query, owner: caller.name, parent: null });
+    return this.#options.engine.page({ ...query, owner: caller.name, parent: null });
   }
 
   /** For an operator: a task, whoever owns it. */
@@ -105,7 +96,7 @@ export class Tasks {
 
   /** For an operator: one page of everyone's tasks. */
   survey(query: TaskQuery): Promise<TaskPage> {
-    return readPage(this.#options, query);
+    return this.#options.engine.page(query);
   }
 
   /** Sets the push target with an id, or without `target` removes it. */
@@ -136,16 +127,12 @@ export class Tasks {
   }
 
   async #start(submission: Submission): Promise<Watch> {
-    const { delegations, engine, intake, throttle } = this.#options;
-    const task = await intake.open(submission);
-    await throttle.admit(submission.caller, task);
-    try {
-      const start = (opened: TaskRecord) => engine.start(opened);
-      return await (task.delegator === undefined ? start(task) : delegations.start(task, start));
-    } catch (error) {
-      throttle.observe(task.id);
-      throw error;
-    }
+    const { engine, intake, steps } = this.#options;
+    const around = (next: StartTask, step: SubmitStep): StartTask => {
+      return (task) => step.start?.(task, submission.caller, next) ?? next(task);
+    };
+    const start = steps().reduceRight(around, (task) => engine.start(task));
+    return start(await intake.open(submission));
   }
 
   /** A repeated message starts nothing, but its sender still wants to hear how the task ends. */
@@ -190,17 +177,6 @@ export class Tasks {
   async #watch(caller: Caller, id: string, plan: Plan): Promise<Watch> {
     return found(await this.#options.engine.watch(id, (task) => plan(owned(caller, task))));
   }
-}
-
-export async function readPage(
-  { store, engine }: Pick<TasksOptions, "store" | "engine">,
-  query: TaskQuery,
-): Promise<TaskPage> {
-  const [listed, total] = await Promise.all([store.list({ ...query, limit: query.limit + 1 }), store.count(query)]);
-  const page = listed.tasks.slice(0, query.limit);
-  const tasks = await Promise.all(page.map(({ id }) => engine.read(id)));
-  const next = listed.tasks.length > page.length ? page.at(-1)?.position : undefined;
-  return { tasks: tasks.filter((task) => task !== undefined), total, next };
 }
 
 function assertAsking(task: TaskRecord, turns = task.turns.length): void {

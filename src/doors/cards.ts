@@ -1,4 +1,5 @@
 import type { Context } from "hono";
+import * as z from "zod";
 import { createCard } from "../../cards/card.ts";
 import type { Catalog, Listing, Offer } from "../../cards/catalog.ts";
 import { legacyFieldsOf } from "../../cards/legacy-card.ts";
@@ -10,15 +11,45 @@ import { sha256 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { PRODUCT } from "../../protocol/product.ts";
+import type { Grants } from "../auth/callers/grants.ts";
+import { sightOf } from "../auth/delegation-rights.ts";
+import type { Keyring } from "../auth/keys/keyring.ts";
+import type { Pools } from "../dispatch/pools/pools.ts";
 import { agentOf, callerOf, noSuchAgent, type RequestContext, visibleGrants } from "./http/request-context.ts";
 import { json } from "./http/respond.ts";
+import type { Route } from "./http/route.ts";
 import { pageOf } from "./mcp/lists/pages.ts";
+import { textParam } from "./openapi/parameters.ts";
+import { agentPage } from "./openapi/replies.ts";
 
 const GATEWAY_PROFILE = {
   name: "Waybill",
   description: "One address for a team's agents and tools. It routes each message to the skill that it names.",
   version: PRODUCT.version,
 };
+
+export interface CardServices {
+  keyring: Keyring;
+  gatewayId: string;
+}
+
+/** Whom a card is made for. */
+type CardViewer = Pick<RequestContext<CardServices>, "services" | "base" | "caller">;
+
+export const agentListRoutes: Route<CardServices & { pools: Pools }>[] = [
+  {
+    method: "GET",
+    path: "/agents",
+    access: "caller",
+    serve: serveAgents,
+    doc: {
+      id: "listAgents",
+      summary: "The agents that the caller may see, with their cards",
+      query: z.object({ cursor: textParam("The last page's nextCursor.") }),
+      replies: { 200: ["One page. Only an admin gets more of an agent's status than its state.", agentPage] },
+    },
+  },
+];
 
 /** A card as it is sent. */
 interface Edition {
@@ -27,18 +58,18 @@ interface Edition {
 }
 
 /** With thousands of skills, these take far longer to write and sign than to send. */
-const gatewayEditions = new Views<Promise<Edition>>(8);
-const agentPages = new Views<Promise<(JsonObject | undefined)[]>>(8);
+const gatewayEditions = new Views<Edition>(8);
+const agentPages = new Views<(JsonObject | undefined)[]>(8);
 
 /** One agent's card, or the gateway's own. Stock clients fetch it without a key, and get it less its skills. */
-export async function serveCard(request: RequestContext): Promise<Response> {
-  const { c, core, caller } = request;
+export async function serveCard(request: RequestContext<CardServices>): Promise<Response> {
+  const { c, services, caller } = request;
   const name = c.req.param("agent");
-  if (name !== undefined && !core.directory.catalog.has(name)) throw noSuchAgent(name);
-  if (name !== undefined && caller && !core.directory.config(name).public) agentOf(request);
+  if (name !== undefined && !services.directory.catalog.has(name)) throw noSuchAgent(name);
+  if (name !== undefined && caller && !services.directory.config(name).public) agentOf(request);
 
   // A version that we don't speak gets the card that lists those we do.
-  const version = /^(0\.|$)/.test(askedVersion(c) || core.settings().config.cardVersion) ? "0.3" : "1.0";
+  const version = /^(0\.|$)/.test(askedVersion(c) || services.settings().config.cardVersion) ? "0.3" : "1.0";
   const { etag, body } = await (name === undefined
     ? gatewayEdition(request, version)
     : editionOf(request, await cardOf(request, name), version));
@@ -51,29 +82,33 @@ export async function serveCard(request: RequestContext): Promise<Response> {
   return new Response(body, { headers: { "content-type": "application/json", ...headers } });
 }
 
-async function gatewayEdition(request: RequestContext, version: A2aVersion): Promise<Edition> {
-  const catalog = await request.core.directory.fullCatalog();
-  const make = () => editionOf(request, gatewayCard(request, catalog), version);
-  return gatewayEditions.of(catalog, [...viewpoint(request), version], make);
+async function gatewayEdition(viewer: CardViewer, version: A2aVersion): Promise<Edition> {
+  const catalog = await viewer.services.directory.fullCatalog();
+  const make = () => editionOf(viewer, gatewayCard(viewer, catalog), version);
+  return gatewayEditions.of(catalog, [...viewpoint(viewer), version], make);
 }
 
-async function editionOf(request: RequestContext, card: JsonObject, version: A2aVersion): Promise<Edition> {
-  const { kid } = request.core.keyring.signer;
-  const body = JSON.stringify(await signed(request, card, version));
+async function editionOf(viewer: CardViewer, card: JsonObject, version: A2aVersion): Promise<Edition> {
+  const { kid } = viewer.services.keyring.signer;
+  const body = JSON.stringify(await signed(viewer, card, version));
   return { etag: `"${await sha256(kid + version + JSON.stringify(card))}"`, body };
 }
 
 /** All that a card depends on beside the catalog. */
-function viewpoint(request: RequestContext): (string | undefined)[] {
-  return [request.caller && visibleGrants(request).key, request.base, request.core.keyring.signer.kid];
+function viewpoint(viewer: CardViewer): (string | undefined)[] {
+  return [grantsOf(viewer)?.key, viewer.base, viewer.services.keyring.signer.kid];
 }
 
 /** The card with every skill that the caller may use. */
-export async function extendedCard(request: RequestContext, version: A2aVersion): Promise<JsonObject> {
-  if (!request.core.settings().callers.cardSecurity) {
+export async function extendedCard(
+  viewer: CardViewer,
+  agent: string | undefined,
+  version: A2aVersion,
+): Promise<JsonObject> {
+  if (!viewer.services.settings().callers.cardSecurity) {
     throw new WaybillError("UNSUPPORTED_OPERATION", "No key is needed here, so the public card is complete. Use that.");
   }
-  return signed(request, await cardOf(request, agentOf(request)), version);
+  return signed(viewer, await cardOf(viewer, agent), version);
 }
 
 export function askedVersion({ req }: Context): string | undefined {
@@ -81,15 +116,15 @@ export function askedVersion({ req }: Context): string | undefined {
 }
 
 /** A page of the agents that the caller may see, each with its state and, once it has answered, its card. */
-export async function serveAgents(request: RequestContext): Promise<Response> {
+async function serveAgents(request: RequestContext<CardServices & { pools: Pools }>): Promise<Response> {
   const { admin } = callerOf(request);
   const grants = visibleGrants(request);
-  const { directory, pools } = request.core;
+  const { directory, pools } = request.services;
   await directory.fullCatalog();
   const { catalog } = directory;
   const visible = directory.statuses().filter(({ name }) => grants.reveals(name) || directory.config(name).public);
   const cursor = request.c.req.query("cursor");
-  const size = request.core.settings().config.limits.pageSize;
+  const size = request.services.settings().config.limits.pageSize;
   const { entries, nextCursor } = pageOf(visible, { cursor, size, keyOf: ({ name }) => name });
   const cardFor = async ({ name }: { name: string }) => {
     const listing = catalog.get(name);
@@ -107,47 +142,51 @@ export async function serveAgents(request: RequestContext): Promise<Response> {
   return json({ agents, nextCursor });
 }
 
-async function cardOf(request: RequestContext, name: string | undefined): Promise<JsonObject> {
-  if (name === undefined) return gatewayCard(request, await request.core.directory.fullCatalog());
-  const listing = await request.core.directory.listing(name).catch((error: unknown) => {
+async function cardOf(viewer: CardViewer, name: string | undefined): Promise<JsonObject> {
+  if (name === undefined) return gatewayCard(viewer, await viewer.services.directory.fullCatalog());
+  const listing = await viewer.services.directory.listing(name).catch((error: unknown) => {
     // The cause may name an inner address, or hold what a child process wrote.
-    const mayKnow = request.caller?.grants.reveals(name);
+    const mayKnow = viewer.caller?.grants.reveals(name);
     throw mayKnow ? error : new WaybillError("AGENT_UNREACHABLE", `${name} is down.`);
   });
-  return agentCard(request, listing);
+  return agentCard(viewer, listing);
 }
 
-function agentCard(request: RequestContext, listing: Listing): JsonObject {
+function agentCard(viewer: CardViewer, listing: Listing): JsonObject {
   return createCard({
     name: listing.name,
     profile: listing.profile ?? {},
-    url: `${request.base}/agents/${listing.name}/a2a`,
-    skills: visibleOffers(request, listing).map((offer) => ({ id: offer.id, offer })),
-    gatewayId: request.core.id,
-    security: request.core.settings().callers.cardSecurity,
+    url: `${viewer.base}/agents/${listing.name}/a2a`,
+    skills: visibleOffers(viewer, listing).map((offer) => ({ id: offer.id, offer })),
+    gatewayId: viewer.services.gatewayId,
+    security: viewer.services.settings().callers.cardSecurity,
   });
 }
 
-function gatewayCard(request: RequestContext, catalog: Catalog): JsonObject {
-  const offers = [...catalog.values()].flatMap((listing) => visibleOffers(request, listing));
+function gatewayCard(viewer: CardViewer, catalog: Catalog): JsonObject {
+  const offers = [...catalog.values()].flatMap((listing) => visibleOffers(viewer, listing));
   return createCard({
     name: PRODUCT.name,
     profile: GATEWAY_PROFILE,
-    url: `${request.base}/a2a`,
+    url: `${viewer.base}/a2a`,
     skills: offers.map((offer) => ({ id: offer.qualifiedName, offer })),
-    gatewayId: request.core.id,
-    security: request.core.settings().callers.cardSecurity,
+    gatewayId: viewer.services.gatewayId,
+    security: viewer.services.settings().callers.cardSecurity,
   });
 }
 
-function visibleOffers(request: RequestContext, listing: Listing): readonly Offer[] {
-  if (request.core.directory.config(listing.name).public) return listing.offers;
-  return request.caller ? visibleGrants(request).offersOf(listing) : [];
+function visibleOffers(viewer: CardViewer, listing: Listing): readonly Offer[] {
+  if (viewer.services.directory.config(listing.name).public) return listing.offers;
+  return grantsOf(viewer)?.offersOf(listing) ?? [];
 }
 
-function signed({ core, base }: RequestContext, card: JsonObject, version: A2aVersion): Promise<JsonObject> {
+function grantsOf({ services, caller }: CardViewer): Grants | undefined {
+  return caller && sightOf(services.settings().config, caller);
+}
+
+function signed({ services, base }: CardViewer, card: JsonObject, version: A2aVersion): Promise<JsonObject> {
   return signCard(card, {
-    signer: core.keyring.signer,
+    signer: services.keyring.signer,
     jwksUrl: `${base}/.well-known/jwks.json`,
     legacyFields: version === "0.3" ? legacyFieldsOf(card) : undefined,
   });

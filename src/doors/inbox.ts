@@ -1,44 +1,79 @@
+import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
-import { wantedSchema, workReportSchema } from "../../protocol/inbox/wire.ts";
+import { claimSchema, wantedSchema, workReportSchema } from "../../protocol/inbox/wire.ts";
 import { check } from "../../protocol/json.ts";
 import { duration } from "../config/units.ts";
-import type { InboxWorker } from "../kinds/inbox/inboxes.ts";
+import type { Inboxes, InboxWorker } from "../kinds/inbox/inboxes.ts";
 import { readJson } from "./http/body.ts";
-import { callerOf, type Door, expectMethod, type RequestContext } from "./http/request-context.ts";
-import { json, problem } from "./http/respond.ts";
+import { callerOf, type RequestContext } from "./http/request-context.ts";
+import { json } from "./http/respond.ts";
+import type { Route } from "./http/route.ts";
+import { textParam } from "./openapi/parameters.ts";
 
 /** Proxies commonly give up on a silent request after a minute. */
 const MOST_WAIT_MS = 55_000;
 
-export const inboxRoutes: Record<string, Door> = {
-  "/inbox/:agent/claim": { serve: serveClaim, refuse: problem },
-  "/inbox/:agent/leases/:lease": { serve: serveReport, refuse: problem },
-};
+export interface InboxServices {
+  inboxes: Inboxes;
+}
 
-async function serveClaim(request: RequestContext): Promise<Response> {
+export const inboxRoutes: Route<InboxServices>[] = [
+  {
+    method: "POST",
+    path: "/inbox/:agent/claim",
+    access: "caller",
+    serve: serveClaim,
+    doc: {
+      id: "claimWork",
+      summary: "Take a task under a lease",
+      query: z.object({
+        wait: textParam("How long to wait for one, such as 25s. At most 55s."),
+        skills: textParam("As in the body, joined by commas."),
+      }),
+      body: [wantedSchema],
+      isBodyOptional: true,
+      replies: { 200: ["A task.", claimSchema], 204: ["There is none."] },
+    },
+  },
+  {
+    method: "POST",
+    path: "/inbox/:agent/leases/:lease",
+    access: "caller",
+    serve: serveReport,
+    doc: {
+      id: "reportWork",
+      summary: "Report progress, a question or the result",
+      body: [workReportSchema],
+      replies: {
+        200: ["For how many seconds the lease now holds, if it does.", z.object({ ttl: z.number().optional() })],
+      },
+    },
+  },
+];
+
+async function serveClaim(request: RequestContext<InboxServices>): Promise<Response> {
   const { req } = request.c;
-  const shift = shiftOf(request);
+  const worker = workerOf(request);
   const wait = readWait(req.query("wait"));
   const body = check(wantedSchema, await readJson(request, { ifEmpty: {} }), "INVALID_PARAMS", "claim");
   const named = ["skill", "skills"].flatMap((name) => req.queries(name) ?? []).flatMap((list) => list.split(","));
   const skills = [...(body.skills ?? []), ...named];
   const wanted = check(wantedSchema, { ...body, skills }, "INVALID_PARAMS", "claim");
-  const claim = await request.core.inboxes.claim(shift, wanted, { wait, signal: req.raw.signal });
+  const claim = await request.services.inboxes.claim(worker, wanted, { wait, signal: req.raw.signal });
   return claim ? json(claim, 200, { "cache-control": "no-store" }) : new Response(null, { status: 204 });
 }
 
-async function serveReport(request: RequestContext): Promise<Response> {
-  const shift = shiftOf(request);
+async function serveReport(request: RequestContext<InboxServices>): Promise<Response> {
+  const worker = workerOf(request);
   const report = check(workReportSchema, await readJson(request), "INVALID_PARAMS", "report");
-  return json(await request.core.inboxes.report(shift, request.c.req.param("lease") ?? "", report));
+  return json(await request.services.inboxes.report(worker, request.c.req.param("lease") ?? "", report));
 }
 
 /** Who may not work here is refused before the body is read. */
-function shiftOf(request: RequestContext): InboxWorker {
-  expectMethod(request.c, "POST");
-  const shift = { agent: request.c.req.param("agent") ?? "", worker: callerOf(request) };
-  request.core.inboxes.admit(shift);
-  return shift;
+function workerOf(request: RequestContext<InboxServices>): InboxWorker {
+  const worker = { agent: request.c.req.param("agent") ?? "", caller: callerOf(request) };
+  request.services.inboxes.admit(worker);
+  return worker;
 }
 
 function readWait(given = "0"): number {

@@ -1,17 +1,25 @@
-import { hasCode, WaybillError } from "../../protocol/errors.ts";
+import { hasCode } from "../../protocol/errors.ts";
 import { PRODUCT } from "../../protocol/product.ts";
 import { Tally } from "../reporting/telemetry/metrics.ts";
 import { exposition, PROMETHEUS_TYPE } from "../reporting/telemetry/prometheus.ts";
-import { callerOf, type RequestContext } from "./http/request-context.ts";
+import type { Telemetry } from "../reporting/telemetry/telemetry.ts";
+import type { Engine } from "../tasks/engine/engine.ts";
+import type { TaskStore } from "../tasks/store.ts";
+import type { RequestContext } from "./http/request-context.ts";
 
 const OPEN_PHASES = ["queued", "sent", "polling", "delayed", "waiting", "escalated"] as const;
 const HEALTHS = ["up", "starting", "down"];
 
+export interface MetricsServices {
+  telemetry: Telemetry;
+  store: TaskStore;
+  engine: Pick<Engine, "refusal">;
+}
+
 /** What has been counted, and how things stand now. It answers while the store is away, which is when it matters. */
-export async function serveMetrics(request: RequestContext): Promise<Response> {
-  if (!callerOf(request).admin) throw new WaybillError("FORBIDDEN", "This needs the key of a caller with admin: true.");
-  const { telemetry, directory, store, refusal: findRefusal } = request.core;
-  const [counted, refusal] = await Promise.all([telemetry.counted(), findRefusal()]);
+export async function serveMetrics(request: RequestContext<MetricsServices>): Promise<Response> {
+  const { telemetry, directory, store, engine } = request.services;
+  const [counted, refusal] = await Promise.all([telemetry.counted(), engine.refusal()]);
   const tally = new Tally(counted);
 
   const census = hasCode(refusal, "STORE_UNAVAILABLE") ? undefined : await store.census().catch(() => undefined);

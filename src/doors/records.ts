@@ -1,21 +1,51 @@
+import * as z from "zod";
 import { sha256 as digestOf } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
+import type { Keyring } from "../auth/keys/keyring.ts";
 import { sealTrail } from "../auth/keys/trail-seal.ts";
 import { redeem } from "../dispatch/handoff/tickets.ts";
 import { notFound } from "../dispatch/tasks.ts";
+import type { TaskStore } from "../tasks/store.ts";
 import { callerOf, type RequestContext } from "./http/request-context.ts";
-import { json } from "./http/respond.ts";
+import { INERT, json } from "./http/respond.ts";
+import type { Route } from "./http/route.ts";
+import { ticketParam } from "./openapi/parameters.ts";
+import { trailReply } from "./openapi/replies.ts";
 
-/** With `Content-Disposition: attachment`, these keep a browser from rendering or running someone else's content. */
-export const INERT = {
-  "x-content-type-options": "nosniff",
-  "content-security-policy": "default-src 'none'; sandbox",
-  "cache-control": "no-store",
-};
+export interface RecordServices {
+  store: TaskStore;
+  keyring: Keyring;
+}
 
-export async function serveTrail(request: RequestContext): Promise<Response> {
+export const recordRoutes: Route<RecordServices>[] = [
+  {
+    method: "GET",
+    path: "/trails/:task",
+    access: "caller",
+    serve: serveTrail,
+    doc: {
+      id: "getTrail",
+      summary: "A task's handoffs, sealed, for its owner or an admin",
+      replies: { 200: ["The trail.", trailReply] },
+    },
+  },
+  {
+    method: "GET",
+    path: "/blobs/:sha256",
+    access: "optional",
+    serve: serveBlob,
+    doc: {
+      id: "getBlob",
+      summary: "A payload that was too large for its handle",
+      query: z.object({ ticket: ticketParam }),
+      replies: { 200: ["The bytes that have this digest.", "application/json"] },
+    },
+  },
+];
+
+async function serveTrail(request: RequestContext<RecordServices>): Promise<Response> {
   const { name, admin } = callerOf(request);
-  const { store, keyring } = request.core;
+  const { store, keyring } = request.services;
   const id = request.c.req.param("task") ?? "";
   const task = (await store.load(id))?.snapshot;
   if (!task || !(admin || task.owner === name)) throw notFound();
@@ -33,16 +63,16 @@ export async function serveTrail(request: RequestContext): Promise<Response> {
 }
 
 /** A blob, for a ticket, its owner or an admin. */
-export async function serveBlob(request: RequestContext): Promise<Response> {
-  const { c, core } = request;
+async function serveBlob(request: RequestContext<RecordServices>): Promise<Response> {
+  const { c, services } = request;
   const sha256 = c.req.param("sha256") ?? "";
   const ticket = c.req.query("ticket");
-  const ticketOwner = ticket && (await redeem(core.store, ticket, sha256));
+  const ticketOwner = ticket && (await redeem(services.store, ticket, sha256));
   if (ticket && !ticketOwner && !request.caller) {
     throw new WaybillError("FORBIDDEN", "The ticket does not open this blob, or its handoff is over.");
   }
   const owner = ticketOwner || (callerOf(request).admin ? undefined : callerOf(request).name);
-  const blob = await core.store.blob(sha256, owner);
+  const blob = await services.store.blob(sha256, owner);
   if (blob === undefined) throw new WaybillError("NOT_FOUND", "There is no such blob.");
   if ((await digestOf(blob)) !== sha256) {
     throw new WaybillError("CONTENT_ALTERED", "The stored blob does not match its digest. Restore the store.");

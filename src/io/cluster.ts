@@ -1,8 +1,12 @@
 /** The port for gateways that share one store. The store decides everything, so there is no leader and no vote. */
 
-import type { SharedTasks } from "../tasks/cluster/shared-tasks.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { withTimeout } from "../../protocol/timers.ts";
 import type { Log } from "./log.ts";
 import type { Vault } from "./vault.ts";
+
+/** How long a broadcast waits for a node that is slow. */
+const BROADCAST_WAIT_MS = 1000;
 
 /** The name of a command, with the types of its JSON. */
 export interface Command<Body, Reply = void> {
@@ -36,7 +40,6 @@ export interface Cluster {
   readonly holdsLease: boolean;
   /** Whether the latest heartbeat reached the store, and no other is overdue. */
   readonly isInTouch: boolean;
-  readonly tasks: SharedTasks;
 
   join(joining: Joining): Promise<void>;
   /** Tells the others that all this node held is theirs. */
@@ -63,4 +66,18 @@ export interface Cluster {
   /** Tells every node, this one too, that something stored is worth a look. It may be lost: also look at each beat. */
   hint(topic: string): void;
   onHint(topic: string, listener: () => void): () => void;
+}
+
+/** Has every other node carry out a command. It never rejects, and waits for a slow node for a second at most. */
+export async function broadcast<Body>(
+  { cluster, log }: { cluster: Cluster; log: Log },
+  command: Command<Body>,
+  body: Body,
+): Promise<void> {
+  const ask = (node: string) =>
+    cluster.ask(node, command, body).catch((error: unknown) => {
+      log("debug", `A node missed ${command.name}: ${messageOf(error)}`, { node });
+    });
+  const others = cluster.nodes.filter((node) => node !== cluster.node);
+  await withTimeout(Promise.all(others.map(ask)), BROADCAST_WAIT_MS, () => {});
 }

@@ -1,6 +1,6 @@
-import { WaybillError } from "../../protocol/errors.ts";
+import { USER_AGENT } from "../../protocol/product.ts";
 import { timeLimit } from "../../protocol/timers.ts";
-import { USER_AGENT } from "../agents/link.ts";
+import { atMost, readBody } from "./body.ts";
 import type { Http } from "./http.ts";
 
 const TIMEOUT_MS = 10_000;
@@ -19,8 +19,8 @@ export interface FetchOptions {
 export type Fetch = (url: string | URL, options?: FetchOptions) => Promise<Response>;
 
 /**
- * An `Http` in the shape of `fetch`, for libraries that read small documents. It follows no redirect, and bounds the
- * reply's size and time.
+ * An `Http` in the shape of `fetch`, for small documents such as keys and metadata. It follows no redirect, and bounds
+ * the reply's size and time.
  *
  * @example oauth.discoveryRequest(issuer, { [oauth.customFetch]: fetchOver(http) })
  */
@@ -33,19 +33,13 @@ export function fetchOver(http: Http): Fetch {
       body: body?.toString(),
       signal: timeLimit(TIMEOUT_MS, signal ?? undefined),
     });
-    const chunks: Uint8Array[] = [];
-    let bytes = 0;
-    for await (const chunk of response.body) {
-      bytes += chunk.length;
-      if (bytes > MOST_BYTES) throw new WaybillError("REPLY_TOO_LARGE", `The reply is over ${MOST_BYTES} bytes.`);
-      chunks.push(chunk);
-    }
+    const bytes = await readBody(response.body, atMost(MOST_BYTES));
     const passed = new Headers();
     for (const name of PASSED_HEADERS) {
       const value = response.header(name);
       if (value !== undefined) passed.set(name, value);
     }
     const { status } = response;
-    return new Response(BODILESS.includes(status) ? null : new Blob(chunks), { status, headers: passed });
+    return new Response(BODILESS.includes(status) ? null : bytes, { status, headers: passed });
   };
 }

@@ -21,15 +21,14 @@ export interface HttpResponse {
   discard(): void;
 }
 
-/** The text of a small body. One over the limit is an error. */
-export async function readText({ body }: HttpResponse, limit: number): Promise<string> {
-  const decoder = new TextDecoder();
-  let text = "";
-  let size = 0;
-  for await (const chunk of body) {
-    size += chunk.length;
-    if (size > limit) throw new Error(`the reply is over ${limit} bytes`);
-    text += decoder.decode(chunk, { stream: true });
-  }
-  return text;
+/** `Retry-After` is seconds or a date (RFC 9110, 10.2.3). OpenAI and Azure add a finer one. */
+export function secondsToWait(response: HttpResponse): number | undefined {
+  const after = response.header("retry-after") ?? "";
+  const waits = [
+    Number(response.header("retry-after-ms") || Number.NaN) / 1000,
+    Number(after || Number.NaN),
+    (Date.parse(after) - Date.now()) / 1000,
+  ];
+  const seconds = waits.find(Number.isFinite);
+  return seconds === undefined ? undefined : Math.max(0, seconds);
 }

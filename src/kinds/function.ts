@@ -3,7 +3,8 @@ import { dataOf, type Part, partSchema, STATE, type TaskState, textOf } from "..
 import { messageOf } from "../../protocol/errors.ts";
 import type { SendHandle } from "../../protocol/handle/claims.ts";
 import { check, isObject, type JsonObject } from "../../protocol/json.ts";
-import type { Agent, AgentSetup, Call, Report } from "../agents/agent.ts";
+import type { Agent, AgentSetup, Call } from "../agents/agent.ts";
+import type { Report } from "../boundary/report.ts";
 import { Channel } from "../io/channel.ts";
 
 export interface AgentRequest {
@@ -31,7 +32,8 @@ export interface AgentRequest {
  */
 export type AgentFunction = (request: AgentRequest) => unknown;
 
-export function functionAgent(run: AgentFunction, { name, config }: AgentSetup): Agent {
+export function functionAgent({ name, config }: AgentSetup): Agent {
+  const run = config.run as AgentFunction;
   const { description, inputSchema } = config;
   return {
     async describe() {

@@ -1,11 +1,12 @@
 import type { ArtifactChunk, Part, TaskState, TaskStatus } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
-import type { Report } from "../agents/agent.ts";
 import type { Cleared } from "../boundary/boundary.ts";
+import type { Report } from "../boundary/report.ts";
 import type { Finding } from "../boundary/stripping/sweep.ts";
 import type {
   Chain,
   Clock,
+  Failure,
   Handover,
   Journal,
   PushTarget,
@@ -33,18 +34,20 @@ export type Onward =
   | (Pick<Handover, "brief" | "references"> & { target: Target; chain: Chain; timeout?: number; idleTimeout?: number })
   | { refusal: Pick<Failed, "code" | "message"> };
 
-export interface Failed {
-  type: "failed";
-  code: ErrorCode;
-  message: string;
-  reason?: string;
+export interface HandedOff extends Pick<TaskRecord, "leads" | "amended"> {
+  type: "handed-off";
+  handoff: Work & { number: number };
 }
 
-/** A failed handoff, with what we know of its work: it never began, the agent says that it failed, or neither. */
-export interface Failure extends Omit<Failed, "type"> {
-  fate: "unsent" | "failed" | "unknown";
-  /** It was the gateway that died, which says nothing about the agent. */
-  isRestart?: boolean;
+/** Who a task waits for before its handoff. The wait is stored, stops the task's clock, and holds no slot. */
+export type Wait =
+  /** The task asks a question. The answer becomes its next turn, and the handoff is tried again. */
+  | { for: "caller"; question: Part[] }
+  /** The task is escalated. When an operator retries it, the handoff is tried again. */
+  | { for: "operator"; code: ErrorCode; message: string };
+
+export interface Failed extends Omit<Failure, "fate" | "isRestart"> {
+  type: "failed";
 }
 
 type Time = Pick<Clock, "deadline" | "limit" | "idleTimeout">;
@@ -62,7 +65,9 @@ export type TaskEvent =
   | { type: "answered"; turn: Turn; held?: TaskRecord["held"]; token?: TaskRecord["token"] }
   /** No agent has room for it yet. */
   | { type: "queued" }
-  | { type: "handed-off"; handoff: Work & { number: number }; leads?: boolean; amended?: TaskRecord["amended"] }
+  /** A step before its handoff has it wait for a person. */
+  | { type: "suspended"; wait: Wait }
+  | HandedOff
   /** A task under it has used some of its budget. */
   | { type: "spent"; spending: Spending }
   | ({ type: "journaled" } & Journal)
@@ -95,15 +100,6 @@ export interface HandoffOutcome {
   number: number;
   state: TaskState;
   findings: Finding[];
-}
-
-/** An event, with the task before and after it. */
-export interface Move {
-  event: TaskEvent;
-  at: number;
-  before: TaskRecord;
-  task: TaskRecord;
-  outcome: HandoffOutcome | undefined;
 }
 
 export interface Transition {

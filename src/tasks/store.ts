@@ -1,18 +1,12 @@
-/** The port for all that must last. A failure is `STORE_UNAVAILABLE`, and a lost race `CONFLICT`. */
+/** The port for tasks and what belongs to them. A failure is `STORE_UNAVAILABLE`, and a lost race `CONFLICT`. */
 
 import type { TaskState } from "../../protocol/a2a/model.ts";
 import type { SendHandle } from "../../protocol/handle/claims.ts";
-import type { BoardStore } from "../board/store.ts";
-import type { DepositStore } from "../boundary/markers/deposit-store.ts";
 import type { Finding } from "../boundary/stripping/sweep.ts";
-import type { Blob } from "../dispatch/handoff/spill.ts";
-import type { Cluster } from "../io/cluster.ts";
-import type { Ledgers } from "../io/documents.ts";
-import type { InboxStore } from "../kinds/inbox/store.ts";
 import type { HandoffOutcome, TaskEvent } from "./events.ts";
 import type { Phase, TaskRecord } from "./task.ts";
 
-export interface Store {
+export interface TaskStore {
   /** Writes all of it or none. Writes that arrive together may share one commit. */
   write(write: Write): Promise<void>;
   load(id: string): Promise<StoredTask | undefined>;
@@ -51,17 +45,6 @@ export interface Store {
    * other task names. It spares those under a live root. Gives the time at which the next in line ended.
    */
   prune(cutoff: number, limit: number): Promise<number | undefined>;
-
-  /** Only where several nodes may share the store. */
-  readonly cluster?: Cluster;
-  /** Wherever there is a cluster. */
-  readonly ledgers?: Ledgers;
-  readonly board: BoardStore;
-  readonly deposits: DepositStore;
-  inbox(agent: string): InboxStore;
-  /** Small documents of one kind, by key. */
-  shelf<T>(kind: string): Shelf<T>;
-  close(): Promise<void>;
 }
 
 /** A write succeeds only against the version and the epoch that its writer last saw. */
@@ -121,6 +104,18 @@ export interface HandoffRecord {
   endedAt?: number;
 }
 
+/** A piece of a payload that was too large for its handle. */
+export interface Blob {
+  sha256: string;
+  text: string;
+}
+
+/** The record of a handoff, which shares the commit of its event. */
+export interface PreparedHandoff {
+  handoff: HandoffRecord;
+  blobs: Blob[];
+}
+
 export interface Pin {
   agent: string;
   /** The agent's id for the context. */
@@ -161,11 +156,4 @@ export interface Job {
   wakeAt: number;
   attempts: number;
   body: unknown;
-}
-
-export interface Shelf<T> {
-  get(key: string): Promise<T | undefined>;
-  all(): Promise<Map<string, T>>;
-  put(key: string, value: T): Promise<void>;
-  delete(key: string): Promise<void>;
 }

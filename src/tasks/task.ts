@@ -2,15 +2,13 @@
 import type { Artifact, ArtifactChunk, Message, TaskStatus } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import type { Remote } from "../agents/agent.ts";
-import type { Route } from "../agents/routing/route.ts";
+import type { Reference } from "../board/references.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
-import type { Reach } from "../boundary/stripping/scanner.ts";
+import type { Remote } from "../boundary/report.ts";
 import type { Finding, Sighting } from "../boundary/stripping/sweep.ts";
-import type { Reference } from "../dispatch/handoff/references.ts";
+import type { Reach } from "../config/sections/boundary.ts";
 import type { SpanContext } from "../io/trace-context.ts";
 import type { Locked } from "../io/vault.ts";
-import type { Failure } from "./events.ts";
 
 /** What the gateway is doing about a task, which its A2A state doesn't say. */
 export type Phase =
@@ -66,8 +64,24 @@ export interface HandoffState extends Work {
   findingsFrom: number;
 }
 
+/** Where a task went, and why. Its owner sees this as `waybill/route`. */
+export interface TaskRoute {
+  agent: string;
+  skill?: string;
+  /**
+   * What decided. The caller may have named a `skill` or used the agent's own `address`. Otherwise it was a `rule` of
+   * `routes`, the cards (by a `match` of words, by `embeddings` or by a `model`), the task's `context`, or the `default`
+   * agent. A `step` goes where its workflow sends it.
+   */
+  by: "skill" | "address" | "rule" | "match" | "embeddings" | "model" | "context" | "default" | "step";
+  /** The rule's index in `routes`. */
+  rule?: number;
+  /** How well the message matched. */
+  score?: number;
+}
+
 /** An agent or a pool, and one of its skills. */
-export type Target = Pick<Route, "agent" | "skill">;
+export type Target = Pick<TaskRoute, "agent" | "skill">;
 
 /** What an agent handed on with a task, and how many artifacts, turns and findings the task had by then. */
 export interface Handover {
@@ -116,8 +130,20 @@ export interface Journal {
 /** Where a task's updates are pushed. */
 export interface PushTarget {
   id: string;
-  /** Its URL and credentials, which only `src/push` reads. */
+  /** Its URL and credentials, which only `reporting/push` reads. */
   config: Locked<JsonObject>;
+}
+
+/** A failed handoff, with what we know of its work: it never began, the agent says that it failed, or neither. */
+export interface Failure {
+  code: ErrorCode;
+  message: string;
+  reason?: string;
+  /** The seconds after which the agent asks to be tried again. */
+  retryAfter?: number;
+  fate: "unsent" | "failed" | "unknown";
+  /** It was the gateway that died, which says nothing about the agent. */
+  isRestart?: boolean;
 }
 
 export interface Clock {
@@ -133,7 +159,7 @@ export interface Clock {
   reconnect: number;
   /** When the clock stopped, to wait for a person. */
   stoppedAt?: number;
-  /** How long a person may take. */
+  /** How long a person may take to answer. The field is stored under this name. */
   patience: number;
 }
 
@@ -159,7 +185,7 @@ export interface TaskRecord {
   journal?: Journal;
   /** Our public URL, as the request that started the task saw it. */
   issuer: string;
-  route: Route;
+  route: TaskRoute;
   /** Where it was rerouted or handed over to, in order. */
   detours?: Detour[];
   priority: number;

@@ -1,47 +1,77 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import type { AgentDirectory, AgentDirectoryOptions } from "../agents/directory.ts";
+import type { Agent, AgentSetup } from "../agents/agent.ts";
+import type { CreateAgent } from "../agents/directory.ts";
 import { Link } from "../agents/link.ts";
-import { withoutOwnSkills } from "../agents/via.ts";
 import { tokensFor } from "../auth/upstream/grants.ts";
-import type { AgentConfig } from "../config/agents.ts";
-import type { Core } from "../core.ts";
+import type { AgentConfig, KindName } from "../config/agents.ts";
+import { kindOf, urlOf } from "../config/agents.ts";
+import type { Documents } from "../io/documents.ts";
 import type { Http } from "../io/http.ts";
 import type { Log } from "../io/log.ts";
 import { functionAgent } from "../kinds/function.ts";
+import type { Inboxes } from "../kinds/inbox/inboxes.ts";
 import { modelAgent } from "../kinds/model/agent.ts";
+import type { ModelSetup } from "../kinds/model/setup.ts";
 import { fork } from "../kinds/teams/fork.ts";
 import { pipeline } from "../kinds/teams/pipeline.ts";
+import type { WorkflowServices } from "../kinds/workflow/agent.ts";
+import { workflowAgent } from "../kinds/workflow/agent.ts";
+import type { Workflow } from "../kinds/workflow/workflow.ts";
 import type { Platform } from "../platform.ts";
 
-export interface AgentFactoryOptions
-  extends Pick<Core, "id" | "settings" | "models" | "board" | "inboxes" | "store" | "keyring" | "egress" | "log"> {
+export interface KindServices extends WorkflowServices, Omit<ModelSetup, "name" | "agent"> {
   platform: Platform;
-  directory(): AgentDirectory;
+  inboxes: Inboxes;
+  documents: Documents;
+  egress: Http;
 }
 
-/** Makes each kind of agent from its settings. Those that speak a protocol are the platform's to make. */
-export function agentFactory(options: AgentFactoryOptions): AgentDirectoryOptions["createAgent"] {
-  const { id, platform, settings, models, board, inboxes, store, keyring, egress, log, directory } = options;
-  return ({ name, config, secrets, ...hooks }) => {
-    if (config.model)
-      return modelAgent(config, { name, settings, models, board, store, vault: keyring.vault, log, directory });
-    if (config.pipeline) return pipeline(config, { name, board, directory });
-    if (config.fork) return fork(config, { name, board, directory });
-    if (config.inbox) return inboxes.agent(name, config.inbox);
+type Factory = (setup: AgentSetup, services: KindServices) => Agent;
 
+/** What makes an agent of each kind. `config/agents.ts` lists the kinds, and the type checker asks for a line here. */
+const FACTORIES: Record<Exclude<KindName, "pool">, Factory> = {
+  a2a: (setup, { platform }) => platform.createAgent(setup),
+  mcp: (setup, { platform }) => platform.createAgent(setup),
+  command: (setup, { platform }) => platform.createAgent(setup),
+  inbox: (setup, { inboxes }) => inboxes.agent(setup),
+  pipeline: workflow(pipeline),
+  fork: workflow(fork),
+  model: workflow(modelAgent),
+  run: functionAgent,
+  adapter: ({ config }) => config.adapter as Agent,
+};
+
+/** Makes each agent from its settings, with its credentials and its way out. */
+export function agentFactory(services: KindServices): CreateAgent {
+  const { platform, settings, documents, vault, egress, log } = services;
+  return ({ name, config, secrets, ...hooks }) => {
+    const kind = kindOf(config).name;
+    if (kind === "pool") throw new Error("A pool is no agent.");
     // The address of a registered agent is not the operator's word, so it passes the guard.
     const http = settings().membership.registered.has(name) ? egress : platform.http;
     const { limits } = settings().config;
-    const tokens = tokensFor({ name, config, http, egress, store, vault: keyring.vault });
+    const tokens = tokensFor({ name, config, http, egress, documents, vault });
     secrets.tokens = tokens;
-    const link = new Link({ name, config, limits, http: boundHttp(config, platform) ?? http, tokens });
+    const link = new Link({
+      name,
+      url: urlOf(config),
+      config,
+      limits,
+      http: boundHttp(config, platform) ?? http,
+      tokens,
+    });
     const withoutSecrets = (line: string) => secrets.withoutGiven(line);
     const ownLog: Log = (level, message, fields) =>
       log(level, settings().boundary.strip(message, { secrets: secrets.follow()() }).value, fields);
-    const setup = { name, config, limits, link, http, egress, log: ownLog, withoutSecrets, ...hooks };
-    if (config.run) return functionAgent(config.run, setup);
-    return config.adapter ?? withoutOwnSkills(platform.createAgent(setup), id);
+    return FACTORIES[kind](
+      { name, config, limits, link, http, egress, log: ownLog, withoutSecrets, ...hooks },
+      services,
+    );
   };
+}
+
+function workflow(create: (config: AgentConfig, services: KindServices & { name: string }) => Workflow): Factory {
+  return (setup, services) => workflowAgent(create(setup.config, { ...services, name: setup.name }), setup, services);
 }
 
 function boundHttp({ binding }: AgentConfig, platform: Platform): Http | undefined {

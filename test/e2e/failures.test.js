@@ -1,8 +1,9 @@
 import { decodeJwt } from "jose";
 import { expect, test } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
-import { a2aClient, textOf } from "../support/clients.js";
+import { a2aClient, mcpClient, textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
+import { mcpStandIn } from "../support/http.js";
 import { worker } from "../support/worker.js";
 
 const PATIENT = { timeout: 15_000 };
@@ -36,6 +37,23 @@ test("work that never began is retried under the same messageId, each try a link
     "TASK_STATE_COMPLETED",
   ]);
   expect(new Set(handoffs.map(({ handle }) => decodeJwt(handle).exp)).size).toBe(1);
+});
+
+test("a retry waits for as long as a busy agent asks, and none is made if that would pass the deadline", async () => {
+  const calledAt = [];
+  const server = await mcpStandIn({
+    "tools/list": () => ({ tools: [{ name: "work", inputSchema: { type: "object" } }] }),
+    "tools/call"({ arguments: { wait } }, response) {
+      if (calledAt.push(Date.now()) === 2) return { content: [] };
+      response.writeHead(429, { "retry-after": wait }).end();
+    },
+  });
+  const { url } = await gateway({ agents: { busy: { mcp: server.url, onFailure: { retries: 5, backoff: "1ms" } } } });
+  const client = await mcpClient(`${url}/agents/busy/mcp`);
+  expect((await client.callTool({ name: "work", arguments: { wait: "1" } })).isError).toBeFalsy();
+  expect(calledAt[1] - calledAt[0]).toBeGreaterThanOrEqual(990);
+  expect((await client.callTool({ name: "work", arguments: { wait: "86400" } })).isError).toBe(true);
+  expect(calledAt).toHaveLength(3);
 });
 
 test.each([

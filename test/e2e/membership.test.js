@@ -188,3 +188,15 @@ test("a registrant's credential is stripped from its own agent's words, and from
   await admin("DELETE", "/agents/own");
   expect(await ask("other")).not.toContain("[stripped:");
 });
+
+test("of the callers that register one name at once, one gets it", async () => {
+  const keys = Array.from({ length: 8 }, fakeKey);
+  const callers = Object.fromEntries(keys.map((key, at) => [`admin${at}`, { key, admin: true }]));
+  const { url } = await gateway({ agents: { pool: { pool: [] } }, callers, egress: { allow: "127.0.0.1" } });
+  const admins = keys.map((key) => adminOf(url, key));
+  const { url: a2a } = await a2aAgent();
+  // On Workers the callers have different shards, and this starts them all.
+  await Promise.all(admins.map((admin) => admin("GET", "/agents")));
+  const replies = await Promise.all(admins.map((admin) => admin("PUT", "/agents/guest", { a2a })));
+  expect(replies.map(({ status }) => status).sort()).toEqual([201, ...Array(7).fill(409)]);
+});

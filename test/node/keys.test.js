@@ -7,6 +7,7 @@ import { audit } from "../../protocol/handle/audit.ts";
 import { verifyHandle } from "../../protocol/handle/index.ts";
 import { generateKeys, JWKS_CACHE_MS, openKeyring } from "../../src/auth/keys/keyring.ts";
 import { rotateSigningKey, rotateVaultKey } from "../../src/auth/keys/rotation.ts";
+import { Documents } from "../../src/io/documents.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { later, scratchFolder } from "../support/cleanup.js";
 import { a2aClient, textOf } from "../support/clients.js";
@@ -39,7 +40,7 @@ test("a running gateway moves to a key that receivers already have, and keeps it
 test("a key that is new to the JWKS waits out the caches, and the vault opens what it locked before", async () => {
   const { store, keys } = await openRecords({ store: "sqlite::memory:" }, ".", {});
   later(() => store.close());
-  const keyring = await openKeyring(keys, store);
+  const keyring = await openKeyring(keys, new Documents(store.documents));
   const locked = await keyring.vault.lock("kept");
   const { value, kid } = await rotateSigningKey(keys.WAYBILL_SIGNING_KEY, "ES256");
   const rotated = { WAYBILL_SIGNING_KEY: value, WAYBILL_VAULT_KEY: rotateVaultKey(keys.WAYBILL_VAULT_KEY) };
@@ -49,7 +50,7 @@ test("a key that is new to the JWKS waits out the caches, and the vault opens wh
   await keyring.adopt(rotated, 1 + JWKS_CACHE_MS);
   expect(keyring.signer.kid).toBe(kid);
   expect(await keyring.vault.unlock(locked)).toBe("kept");
-  const old = await openKeyring(keys, store);
+  const old = await openKeyring(keys, new Documents(store.documents));
   await expect(old.vault.unlock(await keyring.vault.lock("new"))).rejects.toThrow("another WAYBILL_VAULT_KEY");
 });
 

@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { nodePlatform } from "../../adapters/node/index.ts";
 import { createGateway } from "../../src/index.ts";
 import { later } from "../support/cleanup.js";
@@ -68,4 +68,45 @@ test("a platform without createProvider serves all but models, and says what tho
 test("wrong options throw at once", () => {
   expect(() => createGateway({ agents: { a: () => "" } })).toThrow(/nodePlatform/);
   expect(() => createGateway({ platform: nodePlatform(), agent: {} })).toThrow(/Did you mean agents\?/);
+});
+
+test("an agent that a platform makes may be an instance of a class", async () => {
+  class Echo {
+    #state = "TASK_STATE_COMPLETED";
+    async describe() {
+      return { skills: [] };
+    }
+    async *send({ parts }) {
+      yield { artifacts: [{ artifact: { artifactId: "echo", parts } }], status: { state: this.#state } };
+    }
+  }
+  const platform = { ...nodePlatform({ env: {} }), createAgent: () => new Echo() };
+  const { base } = await mounted({ echo: { a2a: "http://127.0.0.1:1" } }, { platform });
+  expect(textOf(await (await a2aClient(base)).send("again"))).toBe("again");
+});
+
+test("close reports a part that fails to close, and closes the platform all the same", async () => {
+  const node = nodePlatform({ env: {} });
+  const close = vi.fn(node.close);
+  const createAlarm = () => ({ wakeAt() {}, close: () => expect.unreachable("The alarm is stuck.") });
+  const gateway = createGateway({
+    platform: { ...node, createAlarm, close },
+    store: "sqlite::memory:",
+    agents: { a: () => "" },
+  });
+  await gateway.ready;
+  await expect(gateway.close()).rejects.toThrow("The alarm is stuck.");
+  expect(close).toHaveBeenCalledOnce();
+});
+
+test("a limit that a reload sets counts the tasks that are at work already", async () => {
+  const run = ({ signal }) => new Promise((resolve) => signal.addEventListener("abort", resolve));
+  const settings = { store: "sqlite::memory:", agents: { slow: { run } } };
+  const gateway = createGateway({ platform: nodePlatform({ env: {} }), ...settings });
+  later(gateway.close);
+  const client = await a2aClient((await listen(getRequestListener(gateway.app.fetch))).url);
+  const send = () => client.send("go", { configuration: { returnImmediately: true } });
+  await send();
+  await gateway.reload({ ...settings, agents: { slow: { run, concurrency: 1 } } });
+  await expect(send()).rejects.toThrow("agents.slow.concurrency is 1");
 });

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { Breaker } from "../../src/agents/routing/breaker.ts";
+import { SemanticRouter } from "../../src/agents/routing/semantic-router.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aClient } from "../support/clients.js";
 import { waybill } from "../support/command.js";
@@ -58,12 +58,17 @@ test("a failing endpoint is told of, and words decide", async () => {
 test("after a failure nothing waits on the endpoint, until one message tries it again", async () => {
   vi.useFakeTimers({ toFake: ["Date"] });
   const told = vi.fn();
-  const breaker = new Breaker(told);
-  const [fails, works] = [() => Promise.reject(new Error("down")), async () => "ok"];
-  const twice = (work) => Promise.all([breaker.attempt(work), breaker.attempt(work)]);
+  const offer = { qualifiedName: "a__b", agent: "a", skill: { name: "b", description: "", tags: [] } };
+  // A stand-in for the models, whose next answers the test chooses.
+  const models = {};
+  const settings = () => ({ config: { routing: { model: [{}] } } });
+  const router = new SemanticRouter({ settings, models, log: told });
+  const [fails, works] = [() => Promise.reject(new Error("down")), async () => ({ text: "a__b", ending: "stop" })];
+  const attempt = (chat) => Object.assign(models, { chat }) && router.choose([offer], "text", new Map());
+  const twice = (chat) => Promise.all([attempt(chat), attempt(chat)]);
   await twice(fails);
-  expect([told.mock.calls.length, await breaker.attempt(works)]).toEqual([1, undefined]);
+  expect([told.mock.calls.length, await attempt(works)]).toEqual([1, undefined]);
   vi.advanceTimersByTime(5000);
-  expect(await twice(works)).toEqual(["ok", undefined]);
-  expect(await twice(works)).toEqual(["ok", "ok"]);
+  expect(await twice(works)).toEqual([{ offer }, undefined]);
+  expect(await twice(works)).toEqual([{ offer }, { offer }]);
 });

@@ -61,13 +61,13 @@ test("a token lasts ten minutes and is no key, and its key lasts twelve hours", 
   onTestFinished(() => vi.useRealTimers());
   const passes = new ConsoleLogins();
   const [used, unused] = [passes.issue(), passes.issue()];
-  const login = `Bearer ${passes.redeem(used)}`;
-  expect(passes.identify(`Bearer ${unused}`)).toBeUndefined();
+  const login = passes.redeem(used);
+  expect(passes.authenticate(unused)).toBeUndefined();
   vi.setSystemTime(Date.now() + 10 * 60_000);
   expect(passes.redeem(unused)).toBeUndefined();
-  expect(passes.identify(login)).toMatchObject({ admin: true });
+  expect(passes.authenticate(login)).toMatchObject({ admin: true });
   vi.setSystemTime(Date.now() + 12 * 3_600_000);
-  expect(passes.identify(login)).toBeUndefined();
+  expect(passes.authenticate(login)).toBeUndefined();
 });
 
 test("under a base path it takes an admin's key alone, keeps it in the tab, and asks again once it is revoked", async () => {

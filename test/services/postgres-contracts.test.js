@@ -4,6 +4,7 @@ import { SqlBoard } from "../../adapters/sql/board/board.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
 import { boardContract } from "../store/board-contract.js";
 import { storeContract } from "../store/contract.js";
+import { sharedDocumentsContract } from "../store/documents-contract.js";
 import { later } from "../support/cleanup.js";
 import { emptyDatabase } from "./support/database.js";
 
@@ -29,4 +30,10 @@ describe("the store, with its calls dealt in turn to two nodes", () => {
 
 describe("the board", () => {
   boardContract(async () => (await openDrivers()).map((driver) => new SqlBoard(driver)));
+});
+
+describe("documents", () => {
+  sharedDocumentsContract(async () =>
+    Promise.all((await openDrivers()).map(async (driver) => (await SqlStore.open(driver)).documents)),
+  );
 });

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { PostgresSession } from "../../adapters/node/postgres/connection.ts";
 import { PostgresDriver } from "../../adapters/node/postgres/driver.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
+import { collection, Documents } from "../../src/io/documents.ts";
 import { NOTHING } from "../store/contract.js";
 import { later } from "../support/cleanup.js";
 import { newTask } from "../support/records.js";
@@ -13,12 +14,14 @@ import { sql, startPostgres } from "./support/postgres.js";
 import { relayTo } from "./support/relay.js";
 
 const UNAVAILABLE = { code: "STORE_UNAVAILABLE" };
+const KIND = collection("kind");
 const WAITING = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
 
 async function open(url) {
   const driver = await PostgresDriver.open(url);
   later(() => driver.close());
-  return { driver, store: await SqlStore.open(driver) };
+  const store = await SqlStore.open(driver);
+  return { driver, store, documents: new Documents(store.documents) };
 }
 
 async function transaction(url, text) {
@@ -40,12 +43,12 @@ test("any string comes back as it went", async () => {
 });
 
 test("a key that is too long for an index is the caller's fault, and spares the writes beside it", async () => {
-  const shelf = (await open(await emptyDatabase())).store.shelf("kind");
+  const { documents } = await open(await emptyDatabase());
   const results = await Promise.allSettled(
-    ["a", randomBytes(3000).toString("hex"), "b"].map((key) => shelf.put(key, 1)),
+    ["a", randomBytes(3000).toString("hex"), "b"].map((key) => documents.put(KIND, key, 1)),
   );
   expect(results.map(({ reason }) => reason?.code)).toEqual([undefined, "INVALID_PARAMS", undefined]);
-  expect([...(await shelf.all()).keys()].sort()).toEqual(["a", "b"]);
+  expect([...(await documents.all(KIND)).keys()].sort()).toEqual(["a", "b"]);
 });
 
 test("nodes that end the tasks of the same owners, in any order, never deadlock", async () => {
@@ -71,7 +74,7 @@ test("nodes that end the tasks of the same owners, in any order, never deadlock"
 test("a batch that loses a deadlock is run again", async () => {
   const url = await emptyDatabase();
   const { driver, store } = await open(url);
-  await Promise.all(["a", "b"].map((name) => store.shelf("kind").put(name, 0)));
+  await Promise.all(["a", "b"].map((name) => new Documents(store.documents).put(KIND, name, 0)));
   const add = (name) => ({ sql: `UPDATE shelves SET body = body || '1' WHERE name = '${name}'` });
   const other = await transaction(url, `SET deadlock_timeout = '1min'; ${add("b").sql}`);
   const batch = driver.batch([add("a"), add("b")]);
@@ -104,30 +107,33 @@ test("a commit whose answer is lost is reported as a failure, and not sent again
 
 test("while the database hangs, reads and all the writes in line are refused; then they work", async () => {
   const relay = await relayTo(await emptyDatabase());
-  const shelf = (await open(relay.url)).store.shelf("kind");
-  await shelf.put("kept", 1);
+  const { documents } = await open(relay.url);
+  await documents.put(KIND, "kept", 1);
   relay.hangs = true;
-  const calls = [shelf.get("kept"), ...Array.from({ length: 2000 }, (_, n) => shelf.put(`${n}`, n))];
+  const calls = [
+    documents.get(KIND, "kept"),
+    ...Array.from({ length: 2000 }, (_, n) => documents.put(KIND, `${n}`, n)),
+  ];
   expect(new Set((await Promise.allSettled(calls)).map(({ reason }) => reason?.code))).toEqual(
     new Set([UNAVAILABLE.code]),
   );
   relay.hangs = false;
-  await shelf.put("new", 2);
-  expect(Object.fromEntries(await shelf.all())).toEqual({ kept: 1, new: 2 });
+  await documents.put(KIND, "new", 2);
+  expect(Object.fromEntries(await documents.all(KIND))).toEqual({ kept: 1, new: 2 });
 });
 
 test("after the database crashes and restarts, what was acknowledged is there, and hints flow again", async () => {
   const server = await startPostgres();
   later(server.close);
   const [one, two] = await Promise.all([server.url, server.url].map(open));
-  await one.store.shelf("kind").put("kept", 1);
+  await one.documents.put(KIND, "kept", 1);
   await server.stop();
-  await expect(one.store.shelf("kind").put("lost", 1)).rejects.toMatchObject(UNAVAILABLE);
-  await expect(two.store.shelf("kind").get("kept")).rejects.toMatchObject(UNAVAILABLE);
+  await expect(one.documents.put(KIND, "lost", 1)).rejects.toMatchObject(UNAVAILABLE);
+  await expect(two.documents.get(KIND, "kept")).rejects.toMatchObject(UNAVAILABLE);
   const woken = new Promise((resolve) => two.driver.hints.on("missed", resolve));
   await server.start();
   await woken;
-  expect(Object.fromEntries(await two.store.shelf("kind").all())).toEqual({ kept: 1 });
+  expect(Object.fromEntries(await two.documents.all(KIND))).toEqual({ kept: 1 });
   let heard = 0;
   two.driver.hints.on("topic", () => heard++);
   await eventually(() => {

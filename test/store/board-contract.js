@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { compareKeys, isUnder } from "../../src/board/keys.ts";
-import { timerAlarm } from "../../src/tasks/engine/scheduler.ts";
+import { compareKeys, isUnder } from "../../protocol/board-keys.ts";
+import { timerAlarm } from "../../src/io/alarm.ts";
 import { later } from "../support/cleanup.js";
 import { eventually } from "../support/tool-tasks.js";
 

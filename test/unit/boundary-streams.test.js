@@ -12,7 +12,7 @@ const boundary = new ContextBoundary([known]);
 const text = `first ${known} then ${token} and gh`;
 const cutAt = (cuts) => [0, ...cuts.toSorted((a, b) => a - b)].map((from, i, all) => text.slice(from, all[i + 1]));
 
-const wayOf = (from = boundary, task = crypto.randomUUID()) =>
+const streamOf = (from = boundary, task = crypto.randomUUID()) =>
   from.replyStream(task, { allowance: NOTHING, held: new Held() });
 const chunk = (piece, more) => ({
   artifacts: [{ artifact: { artifactId: "a", parts: [{ text: piece }] }, append: true, ...more }],
@@ -38,8 +38,8 @@ test("however an artifact is cut, streamed or polled, only its secrets are missi
     const task = crypto.randomUUID();
     let [artifacts, shown] = [[], ""];
     for (const given of [...reports, COMPLETED]) {
-      const { way, keep } = wayOf(boundary, task);
-      for (const { report } of [...way.clear(given), ...way.pause()]) {
+      const { stream, keep } = streamOf(boundary, task);
+      for (const { report } of [...stream.clear(given), ...stream.pause()]) {
         ({ artifacts } = assemble(artifacts, report.artifacts ?? []));
       }
       keep();
@@ -56,11 +56,11 @@ test.each([
   ["statuses", status],
 ])("%s show no letter of a secret, wherever they are cut", (_, reportOf) => {
   const property = fc.property(fc.array(fc.nat(text.length), { maxLength: 40 }), (at) => {
-    const { way } = wayOf();
+    const { stream } = streamOf();
     const pieces = cutAt(at).filter((piece) => boundary.strip(piece).value === piece);
     fc.pre(pieces.join("") === text);
     const shown = shownIn(
-      [...pieces.map((piece) => reportOf(piece)), COMPLETED].flatMap((report) => way.clear(report)),
+      [...pieces.map((piece) => reportOf(piece)), COMPLETED].flatMap((report) => stream.clear(report)),
     );
     expect(shown.join("")).toBe("first [stripped:known-secret] then [stripped:github-token] and gh");
   });
@@ -72,12 +72,12 @@ test("chunks and statuses without a secret keep their cuts and their order, with
     fc.tuple(fc.constantFrom("once", " upon", " a time.\n", " reading file", "é🌍"), fc.boolean(), fc.boolean()),
   );
   const property = fc.property(pieces, (steps) => {
-    const { way } = wayOf();
+    const { stream } = streamOf();
     const cleared = steps.flatMap(([piece, isStatus, isSilent]) => [
-      ...way.clear(isStatus ? status(piece) : chunk(piece)),
-      ...(isSilent ? way.pause() : []),
+      ...stream.clear(isStatus ? status(piece) : chunk(piece)),
+      ...(isSilent ? stream.pause() : []),
     ]);
-    expect(shownIn([...cleared, ...way.clear(COMPLETED)])).toEqual(steps.map(([piece]) => piece));
+    expect(shownIn([...cleared, ...stream.clear(COMPLETED)])).toEqual(steps.map(([piece]) => piece));
   });
   fc.assert(property, { seed: 3, numRuns: 300 });
 });
@@ -85,8 +85,8 @@ test("chunks and statuses without a secret keep their cuts and their order, with
 test("what waits is the same for a right guess at a secret as for a wrong one", () => {
   const [secret, other] = [`k7Q${fakeKey()}`, `j4R${fakeKey()}`];
   const seen = (guess) => {
-    const { way } = wayOf(new ContextBoundary([secret]));
-    const [atOnce, later] = [way.clear(chunk(`try ${guess}`)), way.pause()];
+    const { stream } = streamOf(new ContextBoundary([secret]));
+    const [atOnce, later] = [stream.clear(chunk(`try ${guess}`)), stream.pause()];
     return [shownIn(atOnce), shownIn(later)];
   };
   for (let length = 1; length < secret.length; length++) {
@@ -101,9 +101,9 @@ test.each([
   ["the start of a known secret", `see ${known.slice(0, 12)}`, "[stripped:known-secret]"],
   ["its first letters", `see ${known.slice(0, 4)}`, "[stripped:known-secret]"],
 ])("a stream that is cut off in %s says what to show of it", (_, piece, expected) => {
-  const { way } = wayOf();
-  way.clear(chunk(piece));
-  const [{ report }] = way.pause();
+  const { stream } = streamOf();
+  stream.clear(chunk(piece));
+  const [{ report }] = stream.pause();
   expect(textsOf(report.artifacts)).toEqual([piece.slice(0, piece.lastIndexOf(" ") + 1)]);
   expect(textsOf(report.heldBack)).toEqual([expected]);
 });
@@ -112,7 +112,7 @@ test("wherever a stream is cut off, what was shown and what waits are its text",
   const words = fc.constantFrom("once", " upon", " a time.\n", " 3f5a9c1e77b24c1d ", "é🌍", " so");
   const steps = fc.array(fc.tuple(words, fc.integer({ min: 0, max: 3 })), { minLength: 1 });
   const property = fc.property(steps, (pieces) => {
-    const { way } = wayOf();
+    const { stream } = streamOf();
     let [artifacts, heldBack, sent] = [[], [], ""];
     const take = (cleared) => {
       for (const { report } of cleared) {
@@ -122,8 +122,8 @@ test("wherever a stream is cut off, what was shown and what waits are its text",
     };
     for (const [piece, silences] of pieces) {
       sent += piece;
-      take(way.clear(chunk(piece)));
-      for (let left = silences; left > 0 && way.wakeAt; left--) take(way.wake());
+      take(stream.clear(chunk(piece)));
+      for (let left = silences; left > 0 && stream.wakeAt; left--) take(stream.wake());
       if (silences > 0) expect(assemble(artifacts, heldBack).artifacts[0].parts).toEqual([{ text: sent }]);
     }
   });
@@ -134,9 +134,9 @@ test("a marker stands for the rest of a secret whose first letters were shown in
   const values = [];
   const mark = ({ value }) => `[stripped:token:${values.push(value)}]`;
   const depositor = { mark, watched: () => [], noteMarkers() {} };
-  const { way } = boundary.replyStream("slow", { allowance: NOTHING, held: new Held(), depositor });
+  const { stream } = boundary.replyStream("slow", { allowance: NOTHING, held: new Held(), depositor });
   const rest = chunk(`${token.slice(3)} is it`, { lastChunk: true });
-  const cleared = [...way.clear(chunk("Token ghp")), ...way.pause(), ...way.pause(), ...way.clear(rest)];
+  const cleared = [...stream.clear(chunk("Token ghp")), ...stream.pause(), ...stream.pause(), ...stream.clear(rest)];
   const shown = shownIn(cleared).join("");
   expect(shown).toMatch(/^Token ghp\[stripped:token:\d\] is it$/);
   expect(shown.replace(/\[stripped:token:(\d)\]/, (_, number) => values[number - 1])).toBe(`Token ${token} is it`);
@@ -144,13 +144,15 @@ test("a marker stands for the rest of a secret whose first letters were shown in
 
 test("a new configuration applies to open streams, and keeps old secrets and what was held back", () => {
   const [changing, added] = [new ContextBoundary([known]), fakeKey()];
-  const first = wayOf(changing, "task");
-  expect(shownIn([...first.way.clear(chunk(`see ${known.slice(0, 9)}`)), ...first.way.pause()])).toEqual(["see "]);
+  const first = streamOf(changing, "task");
+  expect(shownIn([...first.stream.clear(chunk(`see ${known.slice(0, 9)}`)), ...first.stream.pause()])).toEqual([
+    "see ",
+  ]);
   first.keep();
-  const { way } = wayOf(changing, "task");
+  const { stream } = streamOf(changing, "task");
   changing.reconfigure([added]);
   const both = "[stripped:known-secret] [stripped:known-secret]";
-  expect(shownIn(way.clear(chunk(`${known.slice(9)} ${added}`, { lastChunk: true })))).toEqual([both]);
+  expect(shownIn(stream.clear(chunk(`${known.slice(9)} ${added}`, { lastChunk: true })))).toEqual([both]);
   expect(changing.strip(`${known} ${added}`).value).toBe(both);
 });
 

@@ -45,8 +45,11 @@ test("allow takes wildcards, and holds a result's secret in its text too", () =>
   const [keys, held] = [[fakeKey(), fakeKey()], new Held()];
   const data = { users: [...keys, known].map((apiKey) => ({ apiKey })) };
   const parts = [{ data }, { text: JSON.stringify(data) }, { text: ` Yours is ${keys[1]}.` }];
-  const { way } = boundary.replyStream("task", { allowance: { ...NOTHING, places: [["users", "*", "apiKey"]] }, held });
-  const [{ report }] = way.clear({ artifacts: [{ artifact: { artifactId: "a", parts }, lastChunk: true }] });
+  const { stream } = boundary.replyStream("task", {
+    allowance: { ...NOTHING, places: [["users", "*", "apiKey"]] },
+    held,
+  });
+  const [{ report }] = stream.clear({ artifacts: [{ artifact: { artifactId: "a", parts }, lastChunk: true }] });
   const [first, twin, prose] = report.artifacts[0].artifact.parts;
   for (const { users } of [first.data, JSON.parse(twin.text)]) {
     expect(users.map(({ apiKey }) => held.values[/^\[held:(\d)\]$/.exec(apiKey)?.[1]])).toEqual([...keys, undefined]);

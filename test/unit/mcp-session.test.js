@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { LEGACY_VERSIONS } from "../../protocol/mcp/versions.ts";
-import { Recent } from "../../src/doors/mcp/sessions/recent.ts";
+import { recentlyUsed } from "../../src/doors/mcp/sessions/client-state.ts";
 import { newSessionId, Sessions } from "../../src/doors/mcp/sessions/session.ts";
 
 const some = (shape) => fc.record(shape, { requiredKeys: [], noNullPrototype: true });
@@ -23,7 +23,7 @@ test("a session's id gives any process what initialize settled", () => {
 });
 
 test("what clients abandon is forgotten before what is in use", () => {
-  const recent = new Recent();
+  const recent = recentlyUsed();
   recent.set("in use", true);
   for (let i = 0; i < 10_000; i++) {
     recent.set(`abandoned ${i}`, true);

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { schemaCheck } from "../../src/config/expressions/schemas.ts";
 import { parseConfig } from "../../src/config/parse.ts";
-import { jsonIn, schemaCheck } from "../../src/kinds/model/structured.ts";
+import { jsonIn } from "../../src/kinds/model/structured.ts";
 
 const model = { url: "http://127.0.0.1:1/v1", name: "local" };
 const a = { a2a: "http://127.0.0.1:1" };

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { nodePlatform } from "../../adapters/node/platform.ts";
 import { openApiDocument } from "../../src/doors/openapi/document.ts";
+import { ROUTE_GROUPS } from "../../src/doors/routes.ts";
 import { createGateway } from "../../src/gateway.ts";
 import { later } from "../support/cleanup.js";
 
@@ -14,5 +15,7 @@ test("the document has every route, and no other", async () => {
   const routes = gateway.app.routes
     .filter(({ path }) => !NOT_OURS.test(path))
     .map(({ path }) => path.replace(/\/\*?$/, "").replace(/:(\w+)/g, "{$1}"));
-  expect(Object.keys(openApiDocument().paths).sort()).toEqual([...new Set([...routes, "/board/{key}"])].sort());
+  expect(Object.keys(openApiDocument(ROUTE_GROUPS).paths).sort()).toEqual(
+    [...new Set([...routes, "/board/{key}"])].sort(),
+  );
 });

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { collectorOf, collectorSecrets, readVariables } from "../../src/config/sections/telemetry.ts";
+import { collectorSecrets } from "../../src/boundary/configured-secrets.ts";
+import { collectorOf, readVariables } from "../../src/config/sections/telemetry.ts";
 import { readContext, spanUnder, writeContext } from "../../src/io/trace-context.ts";
 import { Exporter } from "../../src/reporting/telemetry/exporter.ts";
 import { Tally } from "../../src/reporting/telemetry/metrics.ts";

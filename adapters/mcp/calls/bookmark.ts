@@ -6,7 +6,7 @@ import type { Part } from "../../../protocol/a2a/model.ts";
 import { type JsonObject, jsonObject } from "../../../protocol/json.ts";
 import { answerFrom, inputRequestsSchema, questionFrom } from "../../../protocol/mcp/forms.ts";
 import { LOG_LEVELS } from "../../../protocol/mcp/metadata.ts";
-import type { Remote, Report } from "../../../src/agents/agent.ts";
+import type { Remote, Report } from "../../../src/boundary/report.ts";
 
 const responses = z.record(z.string(), jsonObject);
 

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../../protocol/json.ts";
 import { capabilityFor, ELICIT, type InputRequest } from "../../../protocol/mcp/forms.ts";
 import { type CallMetadata, LOG_LEVELS, readStatusMetadata } from "../../../protocol/mcp/metadata.ts";
 import { MCP_KEY } from "../../../protocol/metadata.ts";
-import type { Report } from "../../../src/agents/agent.ts";
+import type { Report } from "../../../src/boundary/report.ts";
 import { Channel } from "../../../src/io/channel.ts";
 import { withPortableMeta } from "../connection.ts";
 import type { RequestListener } from "../switchboard.ts";

@@ -7,7 +7,7 @@ import type { CallMetadata } from "../../../protocol/mcp/metadata.ts";
 import { partsFromResult } from "../../../protocol/mcp/results.ts";
 import { toolResultSchema } from "../../../protocol/mcp/tool.ts";
 import { LEGACY_ERROR } from "../../../protocol/mcp/versions.ts";
-import type { Report } from "../../../src/agents/agent.ts";
+import type { Report } from "../../../src/boundary/report.ts";
 import { MISSING_CAPABILITY, ServerError } from "../server-error.ts";
 import { asking, type Bookmark } from "./bookmark.ts";
 import { canAnswer } from "./open-call.ts";

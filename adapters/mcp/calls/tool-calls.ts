@@ -5,10 +5,9 @@ import { mirroredArguments, paramHeaders } from "../../../protocol/mcp/headers.t
 import { readCallMetadata } from "../../../protocol/mcp/metadata.ts";
 import { portableMeta } from "../../../protocol/mcp/results.ts";
 import { MCP_KEY } from "../../../protocol/metadata.ts";
-import { backoff, rest } from "../../../protocol/timers.ts";
-import type { AgentSetup, Call, Remote, Report } from "../../../src/agents/agent.ts";
-import type { Sealed } from "../../../src/dispatch/handoff/seal.ts";
-import { unlessAborted } from "../../../src/io/unless-aborted.ts";
+import { backoff, rest, unlessAborted } from "../../../protocol/timers.ts";
+import type { AgentSetup, Call, Sealed } from "../../../src/agents/agent.ts";
+import type { Remote, Report } from "../../../src/boundary/report.ts";
 import { declaredFor } from "../capabilities.ts";
 import type { Connections } from "../connections.ts";
 import { ServerError } from "../server-error.ts";

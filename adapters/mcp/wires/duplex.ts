@@ -1,7 +1,7 @@
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
+import { unlessAborted } from "../../../protocol/timers.ts";
 import { InFlight } from "../../../src/io/in-flight.ts";
-import { unlessAborted } from "../../../src/io/unless-aborted.ts";
 import { messagesIn, type RpcCall } from "./wire.ts";
 
 /** How much of each end of an unreadable message is needed to find its id. */

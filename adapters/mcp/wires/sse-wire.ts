@@ -1,9 +1,8 @@
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
-import { timeLimit } from "../../../protocol/timers.ts";
+import { timeLimit, unlessAborted } from "../../../protocol/timers.ts";
 import type { AgentSetup } from "../../../src/agents/agent.ts";
 import { isNoToken } from "../../../src/auth/upstream/tokens.ts";
-import { unlessAborted } from "../../../src/io/unless-aborted.ts";
 import { Duplex, EDGE_LENGTH } from "./duplex.ts";
 import type { Dial, Exchange } from "./wire.ts";
 

@@ -9,6 +9,7 @@ import { type Login, StoredLogin } from "../../../src/auth/upstream/logins.ts";
 import { OAuthClient } from "../../../src/auth/upstream/oauth-client.ts";
 import { beginSignIn } from "../../../src/auth/upstream/sign-in.ts";
 import { configError } from "../../../src/config/parse.ts";
+import { Documents } from "../../../src/io/documents.ts";
 import { Vault } from "../../../src/io/vault.ts";
 import { type ConfigFlags, loadConfig } from "../config-source.ts";
 import { createHttp } from "../http.ts";
@@ -43,7 +44,10 @@ export const login = withManual(new Command("login"), {
     const { http, close } = createHttp();
     try {
       const oauthClient = new OAuthClient({ name, config: agent, http, egress: guardedHttp(http, () => ({ config })) });
-      const stored = new StoredLogin(oauthClient, { store, vault: new Vault(keys.WAYBILL_VAULT_KEY) });
+      const stored = new StoredLogin(oauthClient, {
+        documents: new Documents(store.documents),
+        vault: new Vault(keys.WAYBILL_VAULT_KEY),
+      });
       const made = await signIn(oauthClient, flags.json ? remark : print);
       await stored.save(made);
       const caveat = " The issuer gave no refresh token, so the login ends when its token does.";

@@ -1,6 +1,11 @@
-import { VECTOR_SHELF } from "../../../src/agents/routing/card-vectors.ts";
-import { type Core, openCore } from "../../../src/core.ts";
+import { PROFILES } from "../../../src/agents/drift/stored-profile.ts";
+import { OVERRIDES, REGISTRATIONS } from "../../../src/agents/registry/registry.ts";
+import { CARD_VECTORS } from "../../../src/agents/routing/card-vectors.ts";
+import type { Collection } from "../../../src/io/documents.ts";
+import { Documents } from "../../../src/io/documents.ts";
 import type { Log } from "../../../src/io/log.ts";
+import type { Services } from "../../../src/wiring/services.ts";
+import { openServices } from "../../../src/wiring/services.ts";
 import { SqlStore } from "../../sql/store.ts";
 import type { LoadedConfig } from "../config-source.ts";
 import { nodePlatform } from "../platform.ts";
@@ -8,10 +13,10 @@ import { keysOf, mayExist, openDriver } from "../store/records.ts";
 import { IN_MEMORY } from "../store/sqlite.ts";
 
 /** The records that say which agents there are, and what they can do. */
-const SHELVES = ["profile", "registration", "override", VECTOR_SHELF];
+const COPIED: Collection<unknown>[] = [PROFILES, REGISTRATIONS, OVERRIDES, CARD_VECTORS];
 
 /** A gateway in memory that starts from the stored agents and cards. It takes no lock, and finds no task to run. */
-export function openCopy({ config, directory }: LoadedConfig, log: Log): Promise<Core> {
+export function openCopy({ config, directory }: LoadedConfig, log: Log): Promise<Services> {
   const platform = nodePlatform({ directory });
   const open = async () => {
     const copy = await platform.open({ ...config, store: `sqlite:${IN_MEMORY}` });
@@ -19,13 +24,12 @@ export function openCopy({ config, directory }: LoadedConfig, log: Log): Promise
     const keys = await keysOf(config, directory);
     const store = await SqlStore.open(await openDriver(config, directory));
     try {
-      for (const kind of SHELVES) {
-        for (const [name, record] of await store.shelf(kind).all()) await copy.store.shelf(kind).put(name, record);
-      }
+      const [from, to] = [new Documents(store.documents), new Documents(copy.store.documents)];
+      for (const copied of COPIED) for (const [key, value] of await from.all(copied)) await to.put(copied, key, value);
     } finally {
       await store.close();
     }
     return { store: copy.store, keys };
   };
-  return openCore(config, { ...platform, open }, log);
+  return openServices(config, { platform: { ...platform, open }, log });
 }

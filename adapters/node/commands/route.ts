@@ -4,11 +4,12 @@ import type { Match } from "../../../cards/ranking/ranker.ts";
 import { textOf } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { rankSkills } from "../../../src/agents/routing/match.ts";
-import { type Route, type Routing, routeByContent } from "../../../src/agents/routing/route.ts";
+import { type Routing, routeByContent } from "../../../src/agents/routing/route.ts";
 import { LOCAL_CALLER } from "../../../src/auth/callers/callers.ts";
 import { Grants } from "../../../src/auth/callers/grants.ts";
 import type { Config } from "../../../src/config/schema.ts";
-import type { Core } from "../../../src/core.ts";
+import type { TaskRoute } from "../../../src/tasks/task.ts";
+import type { Services } from "../../../src/wiring/services.ts";
 import { type ConfigFlags, loadConfig, withConfigFlags } from "../config-source.ts";
 import { terminalLog } from "../terminal.ts";
 import { withManual } from "./manual.ts";
@@ -27,9 +28,9 @@ export const route = withManual(withConfigFlags(new Command("route").argument("<
   .action(async (text: string, command: string[], flags: ConfigFlags & { caller?: string; json?: boolean }) => {
     const loaded = loadConfig(flags, command);
     const caller = callerNamed(loaded.config, flags.caller);
-    const core = await openCopy(loaded, terminalLog({}));
+    const services = await openCopy(loaded, terminalLog({}));
     try {
-      const report = await decide(core, caller, text);
+      const report = await decide(services, caller, text);
       const rows = report.ranking.map(
         ({ agent, skill, score, fits }) => `  ${score.toFixed(3)}  ${agent}/${skill}${fits ? "" : "  (too weak)"}`,
       );
@@ -38,7 +39,7 @@ export const route = withManual(withConfigFlags(new Command("route").argument("<
       else print(...lines);
       if (!report.route) process.exitCode = 1;
     } finally {
-      await core.close();
+      await services.close();
     }
   });
 
@@ -49,7 +50,7 @@ function callerNamed({ callers = {} }: Config, name: string | undefined): Routin
   throw new WaybillError("INVALID_PARAMS", `No caller is named ${name}.${didYouMean(name, Object.keys(callers))}`);
 }
 
-async function decide({ directory, semanticRouter, settings }: Core, caller: Routing["caller"], text: string) {
+async function decide({ directory, semanticRouter, settings }: Services, caller: Routing["caller"], text: string) {
   await directory.ready;
   const { config, boundary } = settings();
   const parts = [{ text: boundary.strip(text).value }];
@@ -79,7 +80,7 @@ async function decide({ directory, semanticRouter, settings }: Core, caller: Rou
   return { ...outcome, ranking };
 }
 
-function explain({ agent, skill, by, rule, score }: Route): string {
+function explain({ agent, skill, by, rule, score }: TaskRoute): string {
   const how = by === "rule" ? `routes[${rule}]` : by === "match" ? "the best match" : by;
   const why = score === undefined ? how : `${how} (${score})`;
   return `To ${agent}${skill === undefined ? "" : `/${skill}`}, by ${why}.`;

@@ -6,7 +6,8 @@ import type { Exhibit, KeySource } from "../../../protocol/handle/audit.ts";
 import { trailSchema } from "../../../protocol/handle/trail.ts";
 import { check, parseJson } from "../../../protocol/json.ts";
 import { keySetSchema } from "../../../protocol/key-set.ts";
-import { publicKeys } from "../../../src/auth/keys/keyring.ts";
+import { PUBLIC_KEYS } from "../../../src/auth/keys/keyring.ts";
+import { Documents } from "../../../src/io/documents.ts";
 import { SqlStore } from "../../sql/store.ts";
 import { mayExist, openDriver, placeOf } from "../store/records.ts";
 import { encodingOf } from "../text-encoding.ts";
@@ -48,7 +49,7 @@ export async function localKeys(flags: StoreFlags): Promise<KeySource> {
   }
   const store = await SqlStore.open(await openDriver(config, directory));
   try {
-    return { source, jwks: { keys: [...(await publicKeys(store).all()).values()] } };
+    return { source, jwks: { keys: [...(await new Documents(store.documents).all(PUBLIC_KEYS)).values()] } };
   } finally {
     await store.close();
   }

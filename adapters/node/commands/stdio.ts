@@ -59,6 +59,7 @@ export const stdio = withManual(withConfigFlags(new Command("stdio")), {
     const link = new Link({
       name: "The gateway",
       limits: parseConfig({ agents: { url: door }, limits }, () => "flags").limits,
+      url,
       config: agentSchema.parse(door),
       http: createHttp().http,
     });

@@ -4,7 +4,7 @@ import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { Keys } from "../../../src/auth/keys/keyring.ts";
 import type { Environment } from "../../../src/config/file/read.ts";
 import { type Config, isPostgres } from "../../../src/config/schema.ts";
-import type { Store } from "../../../src/tasks/store.ts";
+import type { Store } from "../../../src/platform.ts";
 import type { Driver } from "../../sql/driver.ts";
 import { migrate } from "../../sql/migrations.ts";
 import { SqlStore } from "../../sql/store.ts";

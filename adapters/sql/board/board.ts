@@ -1,9 +1,9 @@
-import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { assertHolds } from "../../../src/board/condition.ts";
-import { Expiry } from "../../../src/board/expiry.ts";
 import type * as port from "../../../src/board/store.ts";
+import type { CreateAlarm } from "../../../src/io/alarm.ts";
+import { AlarmLoop } from "../../../src/io/alarm.ts";
 import type { Log } from "../../../src/io/log.ts";
-import type { Alarm } from "../../../src/tasks/engine/scheduler.ts";
 import { type Driver, type Query, queryOn, type Statement, unavailable } from "../driver.ts";
 import {
   changeOf,
@@ -18,6 +18,7 @@ import {
 } from "./rows.ts";
 
 const TOPIC = "board";
+const SWEEP_RETRY_MS = 5000;
 const SWEEP_BATCH = 64;
 /** Each lost race is another process's write, so only a key that many processes fight over gets near this. */
 const MOST_TRIES = 64;
@@ -37,7 +38,7 @@ export class SqlBoard implements port.BoardStore {
   readonly #query: Query;
   /** The last write in line for each key. */
   readonly #lines = new Map<string, Promise<unknown>>();
-  #expiry: Expiry | undefined;
+  #expiry: AlarmLoop | undefined;
 
   constructor(driver: Driver) {
     this.#driver = driver;
@@ -114,9 +115,15 @@ export class SqlBoard implements port.BoardStore {
     return { changes, sequence: seen };
   }
 
-  tend(createAlarm: (wake: () => Promise<void>) => Alarm, log: Log): () => Promise<void> {
-    const expiry = new Expiry({ sweep: (now) => this.#sweep(now), createAlarm, log });
+  tend(createAlarm: CreateAlarm, log: Log): () => Promise<void> {
+    const expiry: AlarmLoop = new AlarmLoop({
+      createAlarm,
+      run: async () => expiry.wakeAt(await this.#sweep(Date.now())),
+      onError: (error) => log("error", `Expired board entries could not be deleted: ${messageOf(error)}`),
+      retryMs: SWEEP_RETRY_MS,
+    });
     this.#expiry = expiry;
+    void expiry.runNow();
     return () => expiry.close();
   }
 
@@ -166,7 +173,7 @@ export class SqlBoard implements port.BoardStore {
 
   async #step(step: KeyChange, made: Parameters<typeof statementsOfStep>[1]): Promise<void> {
     await this.#batch(statementsOfStep(step, made));
-    this.#expiry?.dueAt(step.to.due_at ?? undefined);
+    this.#expiry?.wakeAt(step.to.due_at ?? undefined);
     this.#driver.hints.send(TOPIC);
   }
 

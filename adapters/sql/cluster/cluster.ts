@@ -1,5 +1,6 @@
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
-import type { Beat, Cluster, Command, Joining } from "../../../src/io/cluster.ts";
+import type { Beat, Command, Joining } from "../../../src/io/cluster.ts";
+import type { TaskCluster } from "../../../src/tasks/cluster/shared-tasks.ts";
 import { type Driver, type Query, queryOn } from "../driver.ts";
 import { Commands } from "./commands.ts";
 import { NOW } from "./rows.ts";
@@ -12,7 +13,7 @@ const BEAT = `WITH beat AS (
   SELECT id, expires_at < ${NOW} AS expired FROM nodes WHERE id <> ?`;
 
 /** Nodes on one PostgreSQL database. A node is alive for as long as it has a row. */
-export class SqlCluster implements Cluster {
+export class SqlCluster implements TaskCluster {
   readonly node = crypto.randomUUID();
   nodes: readonly string[] = [this.node];
   readonly tasks: SqlSharedTasks;

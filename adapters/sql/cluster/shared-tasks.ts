@@ -1,7 +1,8 @@
 import { FEED_MS, type FeedEntry, type LeasedTask, type SharedTasks } from "../../../src/tasks/cluster/shared-tasks.ts";
 import type { TaskLease, Write } from "../../../src/tasks/store.ts";
+import type { Phase } from "../../../src/tasks/task.ts";
 import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "../driver.ts";
-import { FIRST_IN_LANE } from "../store.ts";
+import { FIRST_IN_LANE } from "../lists.ts";
 import { statementsOf } from "../writes.ts";
 import { NOW } from "./rows.ts";
 
@@ -35,6 +36,19 @@ export class SqlSharedTasks implements SharedTasks {
         : []),
     ];
     return this.#driver.batch(statements).catch(unavailable);
+  }
+
+  async phases(tasks: string[]): Promise<Map<string, Phase>> {
+    if (tasks.length === 0) return new Map();
+    const sql = "SELECT id, phase FROM tasks WHERE id = ANY (ARRAY (SELECT json_array_elements_text(CAST(? AS json))))";
+    const rows = await this.#query<{ id: string; phase: Phase }>(sql, JSON.stringify(tasks));
+    return new Map(rows.map(({ id, phase }) => [id, phase]));
+  }
+
+  atWork(): ReturnType<SharedTasks["atWork"]> {
+    // PostgreSQL's JSON refuses some texts that an agent may put into a pin, so a pattern reads it.
+    return this.#query(`SELECT agent AS target, substring(pin FROM '"agent":"([^"]*)"') AS agent, COUNT(*) AS count
+      FROM tasks WHERE phase IN ('sent', 'polling') GROUP BY 1, 2`);
   }
 
   async wrote(id: string, sequence: number): Promise<boolean> {

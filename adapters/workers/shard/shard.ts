@@ -32,7 +32,7 @@ export class Shard implements Records, SlotHolder, TallyHolder {
   readonly #driver: ObjectDriver;
   readonly #records: Promise<SqlStore>;
   readonly #tally: ShardTally;
-  readonly #use = new Activity();
+  readonly #activity = new Activity();
   #started: StartedGateway | undefined;
   #slots: ShardSlots | undefined;
   #wake: (() => Promise<void>) | undefined;
@@ -48,7 +48,7 @@ export class Shard implements Records, SlotHolder, TallyHolder {
   }
 
   async serve(request: Request): Promise<Response> {
-    this.#use.note();
+    this.#activity.note();
     return afterUpload(request, await this.#gateway.app.fetch(request));
   }
 
@@ -103,7 +103,7 @@ export class Shard implements Records, SlotHolder, TallyHolder {
   }
 
   async #runDue(): Promise<void> {
-    this.#use.note();
+    this.#activity.note();
     try {
       const running = await (await this.#records).orphans("");
       if (running.length > 0) this.#alarm.keepAwake();
@@ -153,11 +153,11 @@ export class Shard implements Records, SlotHolder, TallyHolder {
         this.#slots = new ShardSlots(place, settings);
         return this.#slots;
       },
-      spendShared: sharedRates(env.WAYBILL),
+      meters: sharedRates(env.WAYBILL),
       tally: this.#tally,
       placeId: (id) => idInShard(id, place.shard),
       routesByHost: true,
-      whenInUse: () => this.#use.next(),
+      whenInUse: () => this.#activity.next(),
     };
   }
 }

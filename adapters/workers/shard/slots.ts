@@ -4,7 +4,7 @@ import type { Occupancy } from "../../../src/dispatch/pools/slots.ts";
 import type { Settings } from "../../../src/settings.ts";
 import { SHARDS, shardName, stubOf } from "../objects.ts";
 import type { ObjectNamespace } from "../runtime.ts";
-import { type Reporter, SEATS, type SlotLedger } from "../shared/slot-ledger.ts";
+import { type Reporter, SLOTS, type SlotLedger } from "../shared/slot-ledger.ts";
 
 const CALL = { timeout: 5000 };
 
@@ -42,9 +42,9 @@ export class ShardSlots extends SharedSlots {
   }
 
   protected async send(report: SlotReport): Promise<SlotDecisions | undefined> {
-    const ledger = stubOf<SlotLedger>(this.#namespace, SEATS, CALL);
-    const { turn, news } = await ledger.report({ ...report, shard: this.#shard, turn: this.#turn });
+    const ledger = stubOf<SlotLedger>(this.#namespace, SLOTS, CALL);
+    const { turn, decisions } = await ledger.report({ ...report, shard: this.#shard, turn: this.#turn });
     this.#turn = turn;
-    return news;
+    return decisions;
   }
 }

@@ -1,22 +1,16 @@
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { BoardStore } from "../../../src/board/store.ts";
+import type { DocumentStore } from "../../../src/io/document-store.ts";
 import type { InboxStore } from "../../../src/kinds/inbox/store.ts";
-import type {
-  HandoffRecord,
-  Shelf,
-  Store,
-  StoredTask,
-  TaskFilter,
-  TaskQuery,
-  Write,
-} from "../../../src/tasks/store.ts";
+import type { Store } from "../../../src/platform.ts";
+import type { HandoffRecord, StoredTask, TaskFilter, TaskQuery, Write } from "../../../src/tasks/store.ts";
 import type { Driver } from "../../sql/driver.ts";
 import { SqlStore } from "../../sql/store.ts";
 import type { ObjectAlarm } from "../alarm.ts";
 import { SHARDS, type Stub, shardName, shardOfId, shardOfOwner, stubOf } from "../objects.ts";
 import type { ObjectNamespace } from "../runtime.ts";
 import { sharedBoard } from "../shared/board.ts";
-import { sharedShelf } from "../shared/documents.ts";
+import { sharedDocuments } from "../shared/documents.ts";
 import { sharedInbox } from "../shared/inbox.ts";
 
 /** What one shard may read of another's. */
@@ -28,9 +22,10 @@ export interface ShardPlace {
   alarm: ObjectAlarm;
 }
 
-/** One shard's store. It writes its own tasks alone; it reads others' where they live, and shelves at the registry. */
+/** One shard's store. It writes its own tasks alone; it reads those of others from their shards. */
 export class ShardStore extends SqlStore {
   override readonly board: BoardStore;
+  override readonly documents: DocumentStore;
   readonly #place: ShardPlace;
 
   /** The driver's database must be migrated. */
@@ -38,6 +33,7 @@ export class ShardStore extends SqlStore {
     super(driver);
     this.#place = place;
     this.board = sharedBoard(place.namespace);
+    this.documents = sharedDocuments(place.namespace);
   }
 
   override async write(write: Write): Promise<void> {
@@ -94,10 +90,6 @@ export class ShardStore extends SqlStore {
 
   override inbox(agent: string): InboxStore {
     return sharedInbox(this.#place.namespace, agent);
-  }
-
-  override shelf<T>(kind: string): Shelf<T> {
-    return sharedShelf(this.#place.namespace, kind);
   }
 
   #ownerOf({ owner }: TaskFilter): Stub<Records> | undefined {

@@ -1,5 +1,5 @@
+import { unlessAborted } from "../../../protocol/timers.ts";
 import type { BoardStore, Bounds, ChangeQuery, Condition, EntryDraft, ListQuery } from "../../../src/board/store.ts";
-import { unlessAborted } from "../../../src/io/unless-aborted.ts";
 import { SqlBoard } from "../../sql/board/board.ts";
 import { migrate } from "../../sql/migrations.ts";
 import { ObjectAlarm } from "../alarm.ts";

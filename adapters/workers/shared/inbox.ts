@@ -1,11 +1,11 @@
 /** Tasks live in their owners' shards and workers arrive at their own, so each inbox is an object between them. */
-import { unlessAborted } from "../../../src/io/unless-aborted.ts";
+
+import { unlessAborted } from "../../../protocol/timers.ts";
 import type { InboxStore, Item, LongPoll } from "../../../src/kinds/inbox/store.ts";
 import type { Driver } from "../../sql/driver.ts";
 import { SqlInbox } from "../../sql/inbox/inbox.ts";
-import { migrate } from "../../sql/migrations.ts";
 import { ObjectAlarm } from "../alarm.ts";
-import { ObjectDriver } from "../driver.ts";
+import { migratedDriver } from "../driver.ts";
 import { stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
@@ -14,15 +14,7 @@ export const INBOX = "inbox/";
 
 /** The role of the object with such a name. */
 export function inboxObject(name: string, storage: ObjectStorage): InboxObject {
-  const driver = new ObjectDriver(storage);
-  const migrated = migrate(driver);
-  const ready: Driver = {
-    hints: driver.hints,
-    query: (statement) => migrated.then(() => driver.query(statement)),
-    batch: (statements) => migrated.then(() => driver.batch(statements)),
-    close: () => driver.close(),
-  };
-  return new InboxObject(ready, name.slice(INBOX.length), storage);
+  return new InboxObject(migratedDriver(storage), name.slice(INBOX.length), storage);
 }
 
 /** Its items lie apart from their tasks, and can't be pruned with them. So an alarm clears an inbox that nobody uses. */

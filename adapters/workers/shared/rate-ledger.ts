@@ -1,4 +1,4 @@
-import type { SpendShared } from "../../../src/dispatch/limits/quotas.ts";
+import type { SharedMeters } from "../../../src/dispatch/limits/rates.ts";
 import { type Meter, Rates } from "../../../src/dispatch/limits/rates.ts";
 import { stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
@@ -20,6 +20,11 @@ export class RateLedger {
   }
 }
 
-export function sharedRates(namespace: ObjectNamespace): SpendShared {
-  return stubOf<RateLedger>(namespace, RATES, { timeout: 5000 }).spend;
+/** Only the rates of agents and skills are shared. All requests of one caller reach the same shard anyway. */
+export function sharedRates(namespace: ObjectNamespace): SharedMeters {
+  const ledger = stubOf<RateLedger>(namespace, RATES, { timeout: 5000 });
+  return {
+    covers: ({ key, rate }) => rate !== undefined && key.startsWith("agents."),
+    spend: (meters) => ledger.spend(meters),
+  };
 }

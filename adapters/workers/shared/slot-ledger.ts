@@ -1,15 +1,11 @@
-import { LocalSlots } from "../../../src/dispatch/pools/local-slots.ts";
-import {
-  RECONCILE_MS,
-  type Reservation,
-  type SlotDecisions,
-  type SlotReport,
-  type WaitingReservation,
-} from "../../../src/dispatch/pools/reservations.ts";
+import { RECONCILE_MS, type SlotDecisions, type SlotReport } from "../../../src/dispatch/pools/reservations.ts";
+import type { PlanEntry } from "../../../src/dispatch/pools/slot-plan.ts";
+import { SlotPlan } from "../../../src/dispatch/pools/slot-plan.ts";
 import { shardName, stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
-export const SEATS = "seats";
+/** The name of the object. It is stored, so it can never change. */
+export const SLOTS = "seats";
 /** A shard that has missed two reports may be gone, and have no stored task to bring it back. */
 const SILENCE_MS = 3 * RECONCILE_MS;
 
@@ -22,7 +18,7 @@ export interface ShardReport extends SlotReport {
 export interface LedgerReply {
   turn: string;
   /** Missing if the report was out of turn, and so was not read. */
-  news?: SlotDecisions;
+  decisions?: SlotDecisions;
 }
 
 /** What the ledger asks of a shard. */
@@ -31,139 +27,78 @@ export interface Reporter {
   reportSlots(): Promise<void>;
 }
 
-interface ShardAccount {
-  shard: number;
-  tickets: Map<string, Reservation>;
+interface ShardContact {
   turn: string;
-  /** What the shard has yet to hear. */
-  news: SlotDecisions;
-  /** When it last reported, or was asked to. */
+  /** When the shard last reported, or was asked to. */
   contactAt: number;
 }
 
 /**
- * The object that seats the tasks of all shards at agents with a `maxConcurrent`. A seat is given in the reply to a
- * shard's report, and is freed by a report alone, never by time: a shard that is silent may still have work at an agent.
+ * The object that gives the tasks of all shards their slots at agents with a `maxConcurrent`. A slot is given in the
+ * reply to a shard's report. Only a report frees it, never time, since a silent shard may still have work at an agent.
  */
 export class SlotLedger {
   readonly #sql: ObjectStorage["sql"];
   readonly #namespace: ObjectNamespace;
-  readonly #slots = new LocalSlots();
-  readonly #accounts = new Map<number, ShardAccount>();
+  readonly #credits = new Map<string, number>();
+  readonly #contacts = new Map<string, ShardContact>();
+  #entries = new Map<string, PlanEntry>();
 
   constructor({ sql }: ObjectStorage, namespace: ObjectNamespace) {
     this.#sql = sql;
     this.#namespace = namespace;
     sql.exec("CREATE TABLE IF NOT EXISTS tickets (id TEXT PRIMARY KEY, shard INTEGER NOT NULL, ticket TEXT NOT NULL)");
-    const rows = sql.exec("SELECT shard, ticket FROM tickets ORDER BY rowid").toArray();
-    for (const row of rows as { shard: number; ticket: string }[]) {
-      const [account, ticket]: [ShardAccount, Reservation] = [this.#account(row.shard), JSON.parse(row.ticket)];
-      account.tickets.set(ticket.id, ticket);
-      this.#enter(account, ticket);
+    const rows = sql.exec("SELECT id, shard, ticket FROM tickets ORDER BY rowid").toArray();
+    for (const { id, shard, ticket } of rows as { id: string; shard: number; ticket: string }[]) {
+      this.#entries.set(id, { node: String(shard), ticket: JSON.parse(ticket) });
     }
   }
 
-  report({ shard, turn, tickets, left }: ShardReport): LedgerReply {
-    const account = this.#account(shard);
-    if (turn !== account.turn) return { turn: account.turn };
+  report({ shard, turn, ...report }: ShardReport): LedgerReply {
+    const node = String(shard);
+    const contact = this.#contact(node);
+    if (turn !== contact.turn) return { turn: contact.turn };
+    const plan = new SlotPlan(this.#entries);
+    const { decisions, grantees } = plan.assign(node, plan.read(node, report), this.#credits);
+    this.#store(plan);
+    for (const grantee of grantees) this.#contact(grantee).contactAt = 0;
+    contact.turn = crypto.randomUUID();
+    contact.contactAt = Date.now();
+    this.#askForReports();
+    return { turn: contact.turn, decisions };
+  }
 
-    // Those at work and those acknowledged come in before any seat is freed, so that a restart costs them nothing.
-    const newcomers: WaitingReservation[] = [];
-    for (const ticket of tickets) {
-      if ("path" in ticket || ticket.mostWaiting === undefined || account.tickets.has(ticket.id)) {
-        this.#reconcile(account, ticket);
-      } else newcomers.push(ticket);
+  /** The runtime holds back every reply until these writes are durable. */
+  #store({ entries, changes: { removed, written } }: SlotPlan): void {
+    for (const id of removed) this.#sql.exec("DELETE FROM tickets WHERE id = ?", id);
+    for (const { node, ticket } of written) {
+      this.#sql.exec(
+        "INSERT OR REPLACE INTO tickets VALUES (?, ?, ?)",
+        ticket.id,
+        Number(node),
+        JSON.stringify(ticket),
+      );
     }
-    const kept = new Set(tickets.map(({ id }) => id));
-    for (const id of left ?? [...account.tickets.keys()].filter((id) => !kept.has(id))) this.#strike(account, id);
-    this.#slots.advance();
-    for (const ticket of newcomers) this.#admit(account, ticket);
-
-    const { news } = account;
-    account.news = { seated: [], refused: [] };
-    account.turn = crypto.randomUUID();
-    account.contactAt = Date.now();
-    this.#callShards();
-    return { turn: account.turn, news };
+    this.#entries = entries;
   }
 
-  #reconcile(account: ShardAccount, ticket: Reservation): void {
-    const known = account.tickets.get(ticket.id);
-    if (known && "path" in known) {
-      // The reply that gave this seat may have been lost.
-      if (!("path" in ticket)) account.news.seated.push(known);
-      return;
-    }
-    const current = "path" in ticket ? ticket : { ...ticket, mostWaiting: undefined };
-    if (JSON.stringify(known) === JSON.stringify(current)) return;
-    this.#slots.leave(ticket.id);
-    this.#write(account, current);
-    this.#enter(account, current);
-  }
-
-  #admit(account: ShardAccount, ticket: WaitingReservation): void {
-    const path = this.#slots.assign(ticket.id, ticket.choices);
-    if (path) this.#give(account, ticket.id, path);
-    else this.#enter(account, ticket);
-  }
-
-  #enter(account: ShardAccount, ticket: Reservation): void {
-    if ("path" in ticket) {
-      this.#slots.occupy(ticket.id, ticket.path);
-      return;
-    }
-    const { id, choices, ...place } = ticket;
-    this.#slots.wait({
-      ...place,
-      task: id,
-      key: JSON.stringify(choices),
-      choices: () => choices,
-      onWait: () => account.tickets.has(id) || this.#write(account, { ...ticket, mostWaiting: undefined }),
-      onRefused: () => account.news.refused.push(id),
-      onGranted: (path) => this.#give(account, id, path),
-    });
-  }
-
-  #give(account: ShardAccount, id: string, path: string[]): void {
-    this.#write(account, { id, path });
-    account.news.seated.push({ id, path });
-    account.contactAt = 0;
-  }
-
-  /** The runtime holds back every reply until this is durable. */
-  #write({ shard, tickets }: ShardAccount, ticket: Reservation): void {
-    tickets.set(ticket.id, ticket);
-    this.#sql.exec("INSERT OR REPLACE INTO tickets VALUES (?, ?, ?)", ticket.id, shard, JSON.stringify(ticket));
-  }
-
-  #strike({ tickets }: ShardAccount, id: string): void {
-    if (!tickets.delete(id)) return;
-    this.#sql.exec("DELETE FROM tickets WHERE id = ?", id);
-    this.#slots.leave(id);
-  }
-
-  /** Asks for a report from those that have been given a seat, or are silent. Whoever waits reports, so this needs no alarm. */
-  #callShards(): void {
+  /** Asks the shards that have been given a slot, or are silent. A shard that waits keeps reporting, so no alarm is needed. */
+  #askForReports(): void {
     const now = Date.now();
-    for (const account of this.#accounts.values()) {
-      if (account.tickets.size === 0 || now - account.contactAt < SILENCE_MS) continue;
-      account.contactAt = now;
-      // If this is lost, the shard's next report or our next call makes up for it.
-      stubOf<Reporter>(this.#namespace, shardName(account.shard))
+    for (const { node } of this.#entries.values()) {
+      const contact = this.#contact(node);
+      if (now - contact.contactAt < SILENCE_MS) continue;
+      contact.contactAt = now;
+      // If this call is lost, the shard's next report or our next call makes up for it.
+      stubOf<Reporter>(this.#namespace, shardName(Number(node)))
         .reportSlots()
         .catch(() => {});
     }
   }
 
-  #account(shard: number): ShardAccount {
-    const account = this.#accounts.get(shard) ?? {
-      shard,
-      tickets: new Map(),
-      turn: crypto.randomUUID(),
-      news: { seated: [], refused: [] },
-      contactAt: 0,
-    };
-    this.#accounts.set(shard, account);
-    return account;
+  #contact(node: string): ShardContact {
+    const contact = this.#contacts.get(node) ?? { turn: crypto.randomUUID(), contactAt: 0 };
+    this.#contacts.set(node, contact);
+    return contact;
   }
 }

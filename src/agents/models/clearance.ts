@@ -16,30 +16,30 @@ interface Stripped<T> {
   findings: Finding[];
 }
 
-export function clearRequest({ messages, ...rest }: ChatRequest, terms: Clearance): Cleared<ChatRequest> {
-  const { boundary, secrets } = terms;
+export function clearRequest({ messages, ...rest }: ChatRequest, trust: Clearance): Cleared<ChatRequest> {
+  const { boundary, secrets } = trust;
   return {
     ...boundary.strip(rest, { secrets }).value,
     messages: messages.map((message) => {
-      if (message.role === "assistant") return clearReply(message, terms).value;
+      if (message.role === "assistant") return clearReply(message, trust).value;
       if (message.role !== "tool") return boundary.strip(message, { secrets }).value;
       const call = boundary.strip(message.call, { secrets }).value;
-      return { ...message, call, text: clearText(message.text, terms).value };
+      return { ...message, call, text: clearText(message.text, trust).value };
     }),
   };
 }
 
 /** The findings point into the reply: at `/text`, or under `/calls`. */
-export function clearReply<T extends { text: string; calls?: ToolCall[] }>(reply: T, terms: Clearance): Stripped<T> {
+export function clearReply<T extends { text: string; calls?: ToolCall[] }>(reply: T, trust: Clearance): Stripped<T> {
   const findings: Finding[] = [];
   const noted = <Value>(at: string, stripped: Stripped<Value>): Value => {
     findings.push(...findingsUnder(at, stripped.findings));
     return stripped.value;
   };
-  const text = noted("/text", clearText(reply.text, terms));
+  const text = noted("/text", clearText(reply.text, trust));
   const calls = reply.calls?.map(({ arguments: written, ...call }, index) => ({
-    ...noted(`/calls/${index}`, terms.boundary.strip(call, { secrets: terms.secrets })),
-    arguments: noted(`/calls/${index}/arguments`, clearText(written, terms)),
+    ...noted(`/calls/${index}`, trust.boundary.strip(call, { secrets: trust.secrets })),
+    arguments: noted(`/calls/${index}/arguments`, clearText(written, trust)),
   }));
   return { value: { ...reply, text, ...(calls && { calls }) }, findings: findings.slice(0, MOST_FINDINGS) };
 }

@@ -63,8 +63,8 @@ export class Models {
   chat(endpoints: readonly Endpoint[], request: ChatRequest, options: ChatOptions = {}): Promise<ClearedReply> {
     const { secrets = [], onText, onRestart } = options;
     const { boundary, config } = this.#options.settings();
-    const terms = { boundary, secrets, depth: config.limits.jsonDepth };
-    const cleared = clearRequest(request, terms);
+    const trust = { boundary, secrets, depth: config.limits.jsonDepth };
+    const cleared = clearRequest(request, trust);
     return this.#firstAnswer(endpoints, options, async (endpoint, signal) => {
       let hasShown = false;
       const show = (text: string) => {
@@ -78,7 +78,7 @@ export class Models {
           trace: options.trace,
           onText: show,
         });
-        const { value, findings } = clearReply(reply, terms);
+        const { value, findings } = clearReply(reply, trust);
         return { ...value, endpoint, stripped: findings, written: reply.calls.map((call) => call.arguments) };
       } catch (error) {
         if (hasShown && !options.signal?.aborted) onRestart?.();

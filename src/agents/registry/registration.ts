@@ -1,11 +1,12 @@
 /** What an agent may ask for when it is registered by API. Only the file is trusted with the rest. */
+
 import * as z from "zod";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { check, type JsonObject, jsonObject } from "../../../protocol/json.ts";
-import { type AgentConfig, agentSchema } from "../../config/agents.ts";
+import { type AgentConfig, agentFields, agentSchema } from "../../config/agents.ts";
 import { duration, list } from "../../config/units.ts";
 
-export const OPEN_SETTINGS = [
+const OPEN_SETTINGS = [
   ...["a2a", "mcp", "auth", "headers", "cardKey", "cardSignature", "description", "include", "exclude", "rename"],
   ...["weight", "maxConcurrent", "rate", "concurrency", "timeout", "idleTimeout", "repeatable", "health"],
 ];
@@ -13,10 +14,15 @@ const MOST_CHARACTERS = 16_384;
 const LEAST_INTERVAL_MS = 1000;
 const MOST_TTL_MS = 365 * 86_400_000;
 
-export const membershipFields = z.looseObject({
+const membershipFields = z.looseObject({
   pools: list(z.string()).default([]),
   ttl: duration.pipe(z.number().max(MOST_TTL_MS, "a ttl is 365d at most")).optional(),
 });
+
+const openFields = Object.entries(agentFields.shape).filter(([key]) => OPEN_SETTINGS.includes(key));
+
+/** The whole body of a registration, for the OpenAPI document. */
+export const registrationBody = z.strictObject({ ...Object.fromEntries(openFields), ...membershipFields.shape });
 
 export interface Registration {
   /** As they were written, which is how they are stored. */

@@ -2,35 +2,31 @@ import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../protocol/json.ts";
 import { timerDelay } from "../../../protocol/timers.ts";
 import { guardOf } from "../../auth/address-guard.ts";
-import type { Caller } from "../../auth/callers/callers.ts";
-import { agentName } from "../../config/agents.ts";
+import type { Caller } from "../../auth/callers/caller.ts";
+import { agentName, urlOf } from "../../config/agents.ts";
 import type { Config } from "../../config/schema.ts";
-import { revise, type Shelves } from "../../io/documents.ts";
+import type { Documents, Transaction } from "../../io/documents.ts";
+import { collection } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
-import type { Commons } from "../../io/sync.ts";
 import type { Locked, Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
-import type { Shelf, Store } from "../../tasks/store.ts";
 import { effective, type Override, type Registered } from "./effective.ts";
 import { type Registration, registeredAgent } from "./registration.ts";
 
-const LEDGER = "registry";
 const RETRY_MS = 1000;
 
 type Stored = Omit<Registered, "agent"> & { settings: Locked<JsonObject> };
 
-interface Records {
-  registrations: Shelf<Stored>;
-  overrides: Shelf<Override>;
-}
+/** By agent. Every change to the registry is a transaction with this as its scope, so watching it covers both. */
+export const REGISTRATIONS = collection<Stored>("registration", { isWatched: true });
+export const OVERRIDES = collection<Override>("override");
 
 export interface RegistryOptions {
   file: Config;
   settings(): Settings;
   /** Puts new settings in force. */
   swap(settings: Settings): void;
-  store: Store;
-  commons?: Commons;
+  documents: Documents;
   vault: Vault;
   log: Log;
 }
@@ -50,7 +46,7 @@ export class Registry {
   constructor(options: RegistryOptions) {
     this.#options = options;
     this.#file = options.file;
-    options.commons?.follow(LEDGER, () => this.sync());
+    options.documents.onChange(REGISTRATIONS, () => this.sync());
   }
 
   /** Nothing, for an agent of the file. */
@@ -78,10 +74,10 @@ export class Registry {
   }
 
   register(caller: Caller, name: string, { settings, agent, pools, ttl }: Registration): Promise<"added" | "replaced"> {
-    return this.#change(async (books) => {
+    return this.#change(async (records) => {
       const file = this.#file;
       check(agentName, name, "INVALID_PARAMS", "name");
-      const before = await books.registrations.get(name);
+      const before = await records.get(REGISTRATIONS, name);
       if (file.agents.has(name) || (before && before.owner !== caller.name)) {
         throw new WaybillError("CONFLICT", `The name ${name} is taken. Choose another.`);
       }
@@ -89,42 +85,42 @@ export class Registry {
         throw new WaybillError("FORBIDDEN", `Under pools, name one or more of ${caller.register?.join(", ")}.`);
       }
       for (const pool of pools) this.#assertPool(pool);
-      guardOf(file).checkUrl(new URL(agent.a2a ?? agent.mcp ?? ""));
+      guardOf(file).checkUrl(new URL(urlOf(agent) ?? ""));
       const most = file.limits.registrations;
-      if (!before && (await books.registrations.all()).size >= most) {
+      if (!before && (await records.all(REGISTRATIONS)).size >= most) {
         throw new WaybillError("LIMIT_REACHED", `${most} agents are registered (limits.registrations). Remove one.`);
       }
       const locked = await this.#options.vault.lock(settings);
       const expiresAt = ttl && Date.now() + ttl;
-      if (!before) await books.overrides.delete(name);
-      await books.registrations.put(name, { owner: caller.name, settings: locked, pools, ttl, expiresAt });
+      if (!before) records.delete(OVERRIDES, name);
+      records.put(REGISTRATIONS, name, { owner: caller.name, settings: locked, pools, ttl, expiresAt });
       return before ? "replaced" : "added";
     });
   }
 
   renew(caller: Caller, name: string): Promise<void> {
-    return this.#change(async (books) => {
-      const stored = await this.#owned(books, caller, name);
-      await books.registrations.put(name, { ...stored, expiresAt: stored.ttl && Date.now() + stored.ttl });
+    return this.#change(async (records) => {
+      const stored = await this.#owned(records, caller, name);
+      records.put(REGISTRATIONS, name, { ...stored, expiresAt: stored.ttl && Date.now() + stored.ttl });
     });
   }
 
   remove(caller: Caller, name: string): Promise<void> {
-    return this.#change(async (books) => {
-      await this.#owned(books, caller, name);
-      await this.#forget(books, name);
+    return this.#change(async (records) => {
+      await this.#owned(records, caller, name);
+      this.#forget(records, name);
     });
   }
 
   drain(caller: Caller, name: string, { draining }: { draining: boolean }): Promise<void> {
-    return this.#change(async (books) => {
-      if (!(caller.admin && this.#file.agents.has(name))) await this.#owned(books, caller, name);
-      await books.overrides.put(name, { ...(await books.overrides.get(name)), draining });
+    return this.#change(async (records) => {
+      if (!(caller.admin && this.#file.agents.has(name))) await this.#owned(records, caller, name);
+      records.put(OVERRIDES, name, { ...(await records.get(OVERRIDES, name)), draining });
     });
   }
 
   setMember(pool: string, name: string, { isMember }: { isMember: boolean }): Promise<void> {
-    return this.#change(async (books) => {
+    return this.#change(async (records) => {
       this.#assertPool(pool);
       const agent = this.#options.settings().config.agents.get(name);
       if (!agent) throw unknownAgent();
@@ -132,11 +128,11 @@ export class Registry {
       if (agent.pool && isMember && !isListed) {
         throw new WaybillError("INVALID_PARAMS", "Only the file can put a pool into a pool.");
       }
-      const { joins = [], leaves = [], ...rest } = (await books.overrides.get(name)) ?? {};
+      const { joins = [], leaves = [], ...rest } = (await records.get(OVERRIDES, name)) ?? {};
       const next = { joins: joins.filter((one) => one !== pool), leaves: leaves.filter((one) => one !== pool) };
       if (!isMember) next.leaves.push(pool);
       else if (!isListed) next.joins.push(pool);
-      await books.overrides.put(name, { ...rest, ...next });
+      records.put(OVERRIDES, name, { ...rest, ...next });
     });
   }
 
@@ -154,36 +150,31 @@ export class Registry {
   }
 
   /** The other nodes are waited for out of turn, since they may be waiting for this one. */
-  async #change<T>(write: (books: Records) => Promise<T>): Promise<T> {
+  async #change<T>(write: (records: Transaction) => Promise<T>): Promise<T> {
     const result = await this.#inTurn(async () => {
-      const written = await this.#revise(write);
+      const written = await this.#options.documents.transact(REGISTRATIONS, write);
       await this.#load(this.#file);
       return written;
     });
-    await this.#options.commons?.publish(LEDGER);
+    await this.#options.documents.announce(REGISTRATIONS);
     return result;
-  }
-
-  #revise<T>(write: (books: Records) => Promise<T>): Promise<T> {
-    return revise(this.#options.store, LEDGER, (shelves) => write(recordsOf(shelves)));
   }
 
   /** Unless another node has renewed it meanwhile, whose revision then brings it back. */
   async #expire(name: string): Promise<void> {
-    const hasExpired = await this.#revise(async (books) => {
-      const isOver = ((await books.registrations.get(name))?.expiresAt ?? Infinity) <= Date.now();
-      if (isOver) await this.#forget(books, name);
+    const hasExpired = await this.#options.documents.transact(REGISTRATIONS, async (records) => {
+      const isOver = ((await records.get(REGISTRATIONS, name))?.expiresAt ?? Infinity) <= Date.now();
+      if (isOver) this.#forget(records, name);
       return isOver;
     });
     if (hasExpired) this.#options.log("info", `The registration of ${name} has expired.`, { agent: name });
   }
 
   async #load(file: Config): Promise<void> {
-    const { settings, swap, store, vault, log } = this.#options;
-    const books = recordsOf(store);
+    const { settings, swap, documents, vault, log } = this.#options;
     const registered = new Map<string, Registered & Stored>();
     let nextExpiry = Infinity;
-    for (const [name, stored] of await books.registrations.all()) {
+    for (const [name, stored] of await documents.all(REGISTRATIONS)) {
       const { expiresAt = Infinity } = stored;
       const known = this.#registered.get(name);
       try {
@@ -199,7 +190,7 @@ export class Registry {
         log("warn", `The registration of ${name} is left out: ${messageOf(error)}`, { agent: name });
       }
     }
-    const overrides = await books.overrides.all();
+    const overrides = await documents.all(OVERRIDES);
     // A renewal changes nothing that the settings are made of.
     const stored = JSON.stringify([
       [...registered].map(([name, { agent, pools }]) => [name, agent, pools]),
@@ -221,15 +212,15 @@ export class Registry {
     this.#timer = setTimeout(() => this.sync().catch(() => this.#syncIn(RETRY_MS)), timerDelay(delay));
   }
 
-  async #forget(books: Records, name: string): Promise<void> {
-    await books.registrations.delete(name);
-    if (!this.#file.agents.has(name)) await books.overrides.delete(name);
+  #forget(records: Transaction, name: string): void {
+    records.delete(REGISTRATIONS, name);
+    if (!this.#file.agents.has(name)) records.delete(OVERRIDES, name);
   }
 
   /** Another's registration looks like none. */
-  async #owned(books: Records, caller: Caller, name: string): Promise<Stored> {
+  async #owned(records: Transaction, caller: Caller, name: string): Promise<Stored> {
     const isOfFile = this.#file.agents.has(name);
-    const stored = isOfFile ? undefined : await books.registrations.get(name);
+    const stored = isOfFile ? undefined : await records.get(REGISTRATIONS, name);
     if (stored && (caller.admin || stored.owner === caller.name)) return stored;
     if (!isOfFile || !caller.admin) throw unknownAgent();
     throw new WaybillError("CONFLICT", `${name} is in the file. Edit that, or drain the agent.`);
@@ -239,10 +230,6 @@ export class Registry {
     if (this.#file.agents.get(name)?.pool) return;
     throw new WaybillError("NOT_FOUND", `There is no pool ${JSON.stringify(name.slice(0, 64))} in the file.`);
   }
-}
-
-function recordsOf(shelves: Shelves): Records {
-  return { registrations: shelves.shelf("registration"), overrides: shelves.shelf("override") };
 }
 
 function unknownAgent(): WaybillError {

@@ -2,10 +2,11 @@ import type { Catalog, Offer } from "../../../cards/catalog.ts";
 import { fromBase64, sha256, toBase64 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { Endpoint } from "../../config/sections/model-endpoint.ts";
-import type { Shelf } from "../../tasks/store.ts";
+import type { Documents } from "../../io/documents.ts";
+import { collection } from "../../io/documents.ts";
 import type { Models } from "../models/models.ts";
 
-export const VECTOR_SHELF = "card-vector";
+export const CARD_VECTORS = collection<StoredVector>("card-vector");
 /** Small models read 512 tokens, and some servers refuse more. */
 export const MOST_CHARACTERS_EMBEDDED = 1000;
 const BATCH = { texts: 32, timeout: 60_000 };
@@ -21,7 +22,7 @@ export interface StoredVector {
 export interface CardVectorsOptions {
   endpoint: Endpoint;
   models: Models;
-  shelf: Shelf<StoredVector>;
+  documents: Documents;
   signal: AbortSignal;
 }
 
@@ -49,8 +50,8 @@ export class CardVectors {
   }
 
   async #fill(offers: Offer[], size: number, catalog: Catalog): Promise<void> {
-    const { endpoint, models, shelf, signal } = this.#options;
-    const stored = await shelf.all();
+    const { endpoint, models, documents, signal } = this.#options;
+    const stored = await documents.all(CARD_VECTORS);
     const wanted: { offer: Offer; text: string; digest: string }[] = [];
     for (const offer of offers) {
       const text = cardText(offer, catalog);
@@ -68,12 +69,12 @@ export class CardVectors {
         if (vector.length !== size)
           throw new WaybillError("MODEL_REFUSED", `The vectors of ${endpoint.name} vary in size.`);
         this.#vectors.set(offer, vector);
-        await shelf.put(keyOf(offer), { digest, vector: toBase64(new Uint8Array(vector.buffer)) });
+        await documents.put(CARD_VECTORS, keyOf(offer), { digest, vector: toBase64(new Uint8Array(vector.buffer)) });
       });
       await Promise.all(puts);
     }
     const current = new Set([...catalog.values()].flatMap((listing) => listing.offers.map(keyOf)));
-    for (const key of stored.keys()) if (!current.has(key)) await shelf.delete(key);
+    for (const key of stored.keys()) if (!current.has(key)) await documents.delete(CARD_VECTORS, key);
   }
 }
 

@@ -6,8 +6,9 @@ import { searchNow } from "../../../cards/ranking/search.ts";
 import { dataOf, type Part, textOf } from "../../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
-import type { Caller } from "../../auth/callers/callers.ts";
+import type { Caller } from "../../auth/callers/caller.ts";
 import { applies } from "../../config/sections/routing.ts";
+import type { Target, TaskRoute } from "../../tasks/task.ts";
 import type { AgentDirectory } from "../directory.ts";
 import { findMatch, type Matching } from "./match.ts";
 
@@ -15,20 +16,6 @@ const MOST_NAMES_SHOWN = 10;
 const MOST_NAMES_COMPARED = 500;
 const MOST_CHARACTERS_READ = 2000;
 const MOST_NEAREST_SHOWN = 5;
-
-/** Where a task went, and why. Its owner sees this as `waybill/route`. */
-export interface Route {
-  agent: string;
-  skill?: string;
-  /** The caller named the skill or used the agent's own address; else `routes`, the cards (by words, embeddings or a model), its context or `default` decided. A `step` is its team's choice. */
-  by: "skill" | "address" | "rule" | "match" | "embeddings" | "model" | "context" | "default" | "step";
-  /** The rule's index in `routes`. */
-  rule?: number;
-  /** How well the message matched. */
-  score?: number;
-}
-
-type RouteTarget = Pick<Route, "agent" | "skill">;
 
 /** Finds a skill by the name that it has at an address. One that the caller may not use looks like none. */
 export async function findNamed(
@@ -66,7 +53,7 @@ export async function routeByName(
   caller: Caller,
   name: string,
   agent?: string,
-): Promise<Route> {
+): Promise<TaskRoute> {
   const target = agent === undefined ? splitTarget(name) : { agent, skill: name };
   const mayUse = target.skill !== undefined && caller.grants.covers({ agent: target.agent, id: target.skill });
   try {
@@ -91,7 +78,7 @@ export interface Routing extends Matching {
 }
 
 /** Routes a message that names no skill: by its address, a rule, the best match, its context or the default. */
-export async function routeByContent(routing: Routing): Promise<Route> {
+export async function routeByContent(routing: Routing): Promise<TaskRoute> {
   const { config, caller, agent, parts, metadata = {} } = routing;
   if (agent !== undefined && isOpen(routing, { agent }))
     return { ...(await settle(routing, { agent })), by: "address" };
@@ -124,12 +111,12 @@ export async function routeByContent(routing: Routing): Promise<Route> {
 }
 
 /** `agent`, `agent/skill` or `agent__skill`, with the skill as its agent's own address has it. */
-function splitTarget(name: string): RouteTarget {
+function splitTarget(name: string): Target {
   const { agent, skill } = splitName(name);
   return { agent, skill: skill === name ? name.slice(agent.length + SEPARATOR.length) : skill };
 }
 
-function isOpen({ directory, caller: { grants } }: Routing, { agent, skill }: RouteTarget): boolean {
+function isOpen({ directory, caller: { grants } }: Routing, { agent, skill }: Target): boolean {
   const listing = directory.catalog.get(agent);
   if (!listing) return false;
   return skill === undefined ? grants.reveals(agent) : grants.covers({ agent, id: idOf(listing, skill) ?? skill });
@@ -146,7 +133,7 @@ function idOf(listing: Listing, skill: string): string | undefined {
 }
 
 /** Settles which skill of an agent gets the message. */
-async function settle(routing: Routing, { agent, skill }: RouteTarget): Promise<RouteTarget> {
+async function settle(routing: Routing, { agent, skill }: Target): Promise<Target> {
   const { directory, caller, parts } = routing;
   try {
     const listing = await directory.listing(agent);

@@ -1,24 +1,26 @@
 import type { Catalog, Offer } from "../../../cards/catalog.ts";
 import type { Match } from "../../../cards/ranking/ranker.ts";
 import { messageOf } from "../../../protocol/errors.ts";
-import { pause } from "../../../protocol/timers.ts";
+import { backoff, withTimeout } from "../../../protocol/timers.ts";
 import type { SemanticSettings } from "../../config/sections/routing.ts";
+import { CircuitBreaker } from "../../io/breaker.ts";
+import type { Documents } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
 import type { Settings } from "../../settings.ts";
-import type { Store } from "../../tasks/store.ts";
 import type { Models } from "../models/models.ts";
-import { Breaker } from "./breaker.ts";
-import { CardVectors, MOST_CHARACTERS_EMBEDDED, opening, unit, VECTOR_SHELF } from "./card-vectors.ts";
+import { CardVectors, MOST_CHARACTERS_EMBEDDED, opening, unit } from "./card-vectors.ts";
 import { choiceRequest, readChoice } from "./choice.ts";
 
 /** A message waits meanwhile, and words can route it at once. */
 const DEFAULTS = { embeddings: { timeout: 2000, retries: 0 }, model: { timeout: 5000, retries: 0 } };
 const MIN_SCORE = 0.3;
+/** How long an endpoint that has failed is left out. It doubles with each failure in a row. */
+const COOLDOWN_MS = { least: 5000, most: 120_000 };
 
 export interface SemanticRouterOptions {
   settings(): Settings;
   models: Models;
-  store: Store;
+  documents: Documents;
   log: Log;
 }
 
@@ -27,7 +29,7 @@ interface Kept {
   key: string;
   routing: SemanticSettings;
   vectors?: CardVectors;
-  breakers: Record<keyof typeof DEFAULTS, Breaker>;
+  breakers: Record<keyof typeof DEFAULTS, CircuitBreaker>;
 }
 
 /** Routing by meaning. Each way gives nothing where it is not configured, or can't answer in time. */
@@ -42,18 +44,18 @@ export class SemanticRouter {
 
   /** The offers by how near their cards are to a text, best first. */
   async rank(offers: readonly Offer[], text: string, catalog: Catalog): Promise<Match[] | undefined> {
-    const { routing, vectors, breakers } = this.#current();
+    const { routing, vectors } = this.#current();
     // Without a threshold of the operator's, a model that chooses also says if none fits.
     const { embeddings, minScore = routing.model ? -Infinity : MIN_SCORE } = routing;
     if (!embeddings || !vectors) return undefined;
     const defaults = DEFAULTS.embeddings;
-    const scoring = breakers.embeddings.attempt(async () => {
+    const scoring = this.#attempt("embeddings", async () => {
       const input = [opening(text.trim(), MOST_CHARACTERS_EMBEDDED)];
       const [query = []] = await this.#options.models.embed(embeddings, input, { defaults });
       return vectors.scores(offers, unit(query), catalog);
     });
     // New cards may take longer than a message can wait. Their vectors are then ready for a later one.
-    const scores = await unlessLate(scoring, embeddings.timeout ?? defaults.timeout);
+    const scores = await withTimeout(scoring, embeddings.timeout ?? defaults.timeout, () => undefined);
     if (!scores) return undefined;
     const matches = offers.map((offer, index) => ({ offer, score: scores[index] ?? 0 }));
     return matches.map((match) => ({ ...match, fits: match.score >= minScore })).sort((a, b) => b.score - a.score);
@@ -62,13 +64,13 @@ export class SemanticRouter {
   /** The candidate that a model picks for a text. An answer without an offer says that none fits. */
   async choose(candidates: Offer[], text: string, catalog: Catalog): Promise<{ offer?: Offer } | undefined> {
     const { models, log } = this.#options;
-    const { routing, breakers } = this.#current();
+    const { routing } = this.#current();
     const { model } = routing;
     if (!model) return undefined;
     if (candidates.length === 0) return {};
     const request = choiceRequest(text, candidates, catalog);
     const options = { defaults: DEFAULTS.model, deadline: Date.now() + DEFAULTS.model.timeout };
-    const reply = await breakers.model.attempt(() => models.chat(model, request, options));
+    const reply = await this.#attempt("model", () => models.chat(model, request, options));
     const choice = reply && readChoice(reply, candidates);
     if (reply && !choice) log("info", "routing.model named no candidate.", { model: reply.endpoint.name });
     return choice;
@@ -78,28 +80,33 @@ export class SemanticRouter {
     this.#closing.abort();
   }
 
+  /** Returns undefined if the work fails, or is not tried because its endpoint has just failed. */
+  async #attempt<T>(way: keyof typeof DEFAULTS, work: () => Promise<T>): Promise<T | undefined> {
+    const breaker = this.#current().breakers[way];
+    if (!breaker.admits(Date.now())) return undefined;
+    const { failures } = breaker;
+    breaker.attempted({ cooldown: Infinity }, Date.now());
+    try {
+      const result = await work();
+      breaker.succeeded();
+      return result;
+    } catch (error) {
+      // Messages that fail together count once.
+      if (breaker.failures !== failures || this.#closing.signal.aborted) return undefined;
+      breaker.failed({ failures: 1, cooldown: backoff(failures, COOLDOWN_MS) }, Date.now());
+      this.#options.log("warn", `routing.${way} failed, and is left out for a while. ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
   #current(): Kept {
-    const { settings, models, store, log } = this.#options;
+    const { settings, models, documents } = this.#options;
     const { routing } = settings().config;
     const key = JSON.stringify(routing);
     if (this.#kept?.key === key) return this.#kept;
-    const { signal } = this.#closing;
-    const breaker = (way: string) =>
-      new Breaker((error) => {
-        if (!signal.aborted) log("warn", `routing.${way} failed, and is left out for a while. ${messageOf(error)}`);
-      });
     const { embeddings: endpoint } = routing;
-    const vectors = endpoint && new CardVectors({ endpoint, models, shelf: store.shelf(VECTOR_SHELF), signal });
-    this.#kept = { key, routing, vectors, breakers: { embeddings: breaker("embeddings"), model: breaker("model") } };
+    const vectors = endpoint && new CardVectors({ endpoint, models, documents, signal: this.#closing.signal });
+    this.#kept = { key, routing, vectors, breakers: { embeddings: new CircuitBreaker(), model: new CircuitBreaker() } };
     return this.#kept;
-  }
-}
-
-async function unlessLate<T>(work: Promise<T>, ms: number): Promise<T | undefined> {
-  const done = new AbortController();
-  try {
-    return await Promise.race([work, pause(ms, done.signal).then(() => undefined)]);
-  } finally {
-    done.abort();
   }
 }

@@ -1,11 +1,14 @@
 import { toBase64Url } from "../../../protocol/encoding.ts";
-import { type Caller, CONSOLE_CALLER } from "./callers.ts";
+import type { Authenticator } from "./authenticator.ts";
+import type { Caller } from "./caller.ts";
 import { Grants } from "./grants.ts";
 import { KeyTable } from "./key-table.ts";
 
 const TOKEN_MS = 10 * 60_000;
 const KEY_MS = 12 * 3_600_000;
 
+/** Whoever followed the link to the console that this process printed. */
+const CONSOLE_CALLER = "(console)";
 const OPERATOR: Caller = { name: CONSOLE_CALLER, admin: true, grants: new Grants(["*"]) };
 
 interface Expiring {
@@ -13,7 +16,7 @@ interface Expiring {
 }
 
 /** Lets whoever started this process into its console: a one-time token buys an admin key. Neither is stored. */
-export class ConsoleLogins {
+export class ConsoleLogins implements Authenticator {
   readonly #tokens = new KeyTable<Expiring>();
   #keys: KeyTable<Expiring> | undefined;
 
@@ -30,10 +33,16 @@ export class ConsoleLogins {
     return grant(this.#keys, KEY_MS);
   }
 
-  identify(authorization: string | undefined): Caller | undefined {
-    if (!this.#keys) return undefined;
-    const credential = /^bearer +(.+)/i.exec(authorization ?? "")?.[1];
-    return credential && isValid(this.#keys.find(credential)) ? { ...OPERATOR, credential } : undefined;
+  authenticate(credential: string): Caller | undefined {
+    return isValid(this.#keys?.find(credential)) ? { ...OPERATOR, credential } : undefined;
+  }
+
+  claimedName(credential: string): string | undefined {
+    return this.authenticate(credential)?.name;
+  }
+
+  renew(caller: Caller): Caller | undefined {
+    return caller.name === CONSOLE_CALLER ? caller : undefined;
   }
 }
 

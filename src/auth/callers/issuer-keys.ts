@@ -1,10 +1,13 @@
 import { createLocalJWKSet, errors, type JWSHeaderParameters } from "jose";
 import * as z from "zod";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
-import { check, jsonObject, parseJson } from "../../../protocol/json.ts";
+import { check } from "../../../protocol/json.ts";
+import { timeLimit } from "../../../protocol/timers.ts";
 import type { OAuthConfig } from "../../config/sections/access.ts";
-import { type Http, readText } from "../../io/http.ts";
+import { fetchOver } from "../../io/fetch.ts";
+import type { Http } from "../../io/http.ts";
 import type { Log } from "../../io/log.ts";
+import { fetchKeySet, firstDocument } from "../discovery.ts";
 import { discoveryUrls } from "./resource.ts";
 
 /** After this long, keys are fetched again, so that a withdrawn one stops working. */
@@ -14,11 +17,8 @@ const STALE_MS = 60 * 60_000;
 /** The least time between fetches that strangers or an outage can cause. */
 const PAUSE_MS = 5000;
 const TIMEOUT_MS = 5000;
-const MOST_BYTES = 2 ** 20;
-const MOST_DEPTH = 16;
 
 const metadataSchema = z.object({ issuer: z.string(), jwks_uri: z.url({ protocol: /^https?$/ }) });
-const keySetSchema = z.object({ keys: z.array(jsonObject) });
 
 export interface Outside {
   http: Http;
@@ -85,33 +85,27 @@ export class IssuerKeys {
 
 async function fetchKeys(config: OAuthConfig, http: Http): Promise<KeySet> {
   if (typeof config.jwks === "object") return createLocalJWKSet(config.jwks);
-  const url = config.jwks ?? (await discover(config, http));
-  return createLocalJWKSet(check(keySetSchema, await fetchJson(url, http), "ISSUER_UNAVAILABLE", "key set"));
+  const url = config.jwks ?? (await discoverKeys(config, http));
+  return createLocalJWKSet(await fetchKeySet(http, url, timeLimit(TIMEOUT_MS)));
 }
 
-async function discover(config: OAuthConfig, http: Http): Promise<string> {
+async function discoverKeys(config: OAuthConfig, http: Http): Promise<string> {
   const urls = discoveryUrls(config);
-  for (const url of urls) {
-    const document = await fetchJson(url, http);
-    if (document === undefined) continue;
-    const { issuer, jwks_uri: keys } = check(metadataSchema, document, "ISSUER_UNAVAILABLE", "issuer metadata");
-    if (issuer !== config.issuer) throw new Error(`It calls itself ${issuer.slice(0, 200)}. The two must be equal.`);
-    if (/^https:/i.test(url) && !/^https:/i.test(keys)) throw new Error("Its jwks_uri is not HTTPS.");
-    return keys;
-  }
-  throw new Error(`There is no metadata at ${urls.join(" or ")}. Set oauth.discovery or oauth.jwks.`);
+  const response = await firstDocument(fetchOver(http), urls, timeLimit(TIMEOUT_MS));
+  if (!response) throw new Error(`There is no metadata at ${urls.join(" or ")}. Set oauth.discovery or oauth.jwks.`);
+  const { issuer, jwks_uri: keys } = check(
+    metadataSchema,
+    await response.json(),
+    "ISSUER_UNAVAILABLE",
+    "issuer metadata",
+  );
+  if (issuer !== config.issuer) throw new Error(`It calls itself ${issuer.slice(0, 200)}. The two must be equal.`);
+  if (urls.some(isHttps) && !isHttps(keys)) throw new Error("Its jwks_uri is not HTTPS.");
+  return keys;
 }
 
-/** Gives nothing if there is no such document. */
-async function fetchJson(url: string, http: Http): Promise<unknown> {
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await http({ url: new URL(url), method: "GET", headers: { accept: "application/json" }, signal });
-  if (response.status !== 200) {
-    response.discard();
-    if (response.status === 404) return undefined;
-    throw new Error(`${url} answered ${response.status}.`);
-  }
-  return parseJson(await readText(response, MOST_BYTES), MOST_DEPTH);
+function isHttps(url: string): boolean {
+  return /^https:/i.test(url);
 }
 
 function unavailable(): WaybillError {

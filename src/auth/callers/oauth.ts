@@ -1,9 +1,10 @@
-import { errors, type JWTPayload, jwtVerify } from "jose";
+import { decodeJwt, errors, type JWTPayload, jwtVerify } from "jose";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { valueAt } from "../../../protocol/json.ts";
 import type { OAuthConfig, Rights } from "../../config/sections/access.ts";
 import { joinRights } from "../../config/sections/board.ts";
-import type { Caller } from "./callers.ts";
+import type { Authenticator } from "./authenticator.ts";
+import type { Caller } from "./caller.ts";
 import { Grants } from "./grants.ts";
 import { IssuerKeys, type Outside } from "./issuer-keys.ts";
 import { challenge, isOurUrl, type RequestAddress } from "./resource.ts";
@@ -16,19 +17,21 @@ const ACCESS_CLAIMS = ["scope", "scp", "client_id", "cid", "appid", "azpacr", "g
 const ID_CLAIMS = ["at_hash", "c_hash"];
 
 /** Turns the access tokens of one issuer into callers. */
-export class OAuthTokens {
+export class OAuthTokens implements Authenticator {
   readonly #config: OAuthConfig;
   readonly #keys: IssuerKeys;
+  readonly #admitted = new WeakSet<Caller>();
 
   constructor(config: OAuthConfig) {
     this.#config = config;
     this.#keys = new IssuerKeys(config);
   }
 
-  async identify(token: string, place: RequestAddress, outside: Outside): Promise<Caller> {
+  /** It takes every credential for a token, and so is tried last. */
+  async authenticate(token: string, address: RequestAddress, outside: Outside): Promise<Caller> {
     const { issuer, algorithms, audience, rate, concurrency } = this.#config;
     const refuse = (why: string): never => {
-      const reason = challenge(this.#config, place, "invalid_token");
+      const reason = challenge(this.#config, address, "invalid_token");
       throw new WaybillError("UNAUTHENTICATED", `The token ${why}. Get a new one from ${issuer}.`, { reason });
     };
     const { payload, protectedHeader } = await jwtVerify(token, (header) => this.#keys.find(header, outside), {
@@ -42,8 +45,8 @@ export class OAuthTokens {
     });
 
     if (!isAccessToken(protectedHeader.typ, payload)) refuse("is not an access token");
-    const isOurs = (name: string) => (audience ? audience.includes(name) : isOurUrl(name, place.base));
-    if (!textsOf(payload.aud).some(isOurs)) refuse(`is not for the audience ${audience?.[0] ?? place.base}`);
+    const isOurs = (name: string) => (audience ? audience.includes(name) : isOurUrl(name, address.base));
+    if (!textsOf(payload.aud).some(isOurs)) refuse(`is not for the audience ${audience?.[0] ?? address.base}`);
     const name = oauthCallerName(payload) ?? refuse("names no subject");
 
     const rights = rightsOf(this.#config, payload);
@@ -52,10 +55,10 @@ export class OAuthTokens {
     const board = joinRights([this.#config, ...rights].map((one) => one.board));
     if (allow.length === 0 && !admin && !board) {
       throw new WaybillError("INSUFFICIENT_SCOPE", "The token's scopes and claims grant nothing here.", {
-        reason: challenge(this.#config, place, "insufficient_scope"),
+        reason: challenge(this.#config, address, "insufficient_scope"),
       });
     }
-    return {
+    const caller = {
       name,
       admin,
       board,
@@ -65,6 +68,20 @@ export class OAuthTokens {
       credential: token,
       isToken: true,
     };
+    this.#admitted.add(caller);
+    return caller;
+  }
+
+  claimedName(token: string): string | undefined {
+    try {
+      return oauthCallerName(decodeJwt(token));
+    } catch {
+      return undefined;
+    }
+  }
+
+  renew(caller: Caller): Caller | undefined {
+    return this.#admitted.has(caller) ? caller : undefined;
   }
 }
 
@@ -105,7 +122,7 @@ function textsOf(claim: unknown): string[] {
 }
 
 /** No configured name has a colon. */
-export function oauthCallerName({ sub, client_id }: JWTPayload): string | undefined {
+function oauthCallerName({ sub, client_id }: JWTPayload): string | undefined {
   const subject = sub ?? client_id;
   return typeof subject === "string" && SUBJECT.test(subject) ? `oauth:${subject}` : undefined;
 }

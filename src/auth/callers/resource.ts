@@ -1,7 +1,9 @@
 /** The gateway as a protected resource (RFC 9728): the names that it goes by, and how it says where to log in. */
+
 import type { JsonObject } from "../../../protocol/json.ts";
 import type { Config } from "../../config/schema.ts";
 import type { OAuthConfig } from "../../config/sections/access.ts";
+import { metadataUrls } from "../discovery.ts";
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
 
@@ -52,12 +54,8 @@ export function challenge(
 /** Where the issuer may describe itself: by OpenID Connect Discovery §4, and by RFC 8414 §3.1. */
 export function discoveryUrls({ issuer, discovery }: OAuthConfig): string[] {
   if (discovery) return [discovery];
-  const { origin, pathname } = new URL(issuer);
-  const path = pathname.replace(/\/$/, "");
-  return [
-    `${origin}${path}/.well-known/openid-configuration`,
-    `${origin}/.well-known/oauth-authorization-server${path}`,
-  ];
+  const { openId, oauth } = metadataUrls(issuer);
+  return [openId, oauth];
 }
 
 /** The security scheme of a card. An issuer whose keys are configured may have no discovery to point to. */

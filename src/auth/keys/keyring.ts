@@ -1,10 +1,10 @@
 import type { JSONWebKeySet, JWK } from "jose";
 import { messageOf } from "../../../protocol/errors.ts";
-import { revise, type Shelves } from "../../io/documents.ts";
+import type { Documents } from "../../io/documents.ts";
+import { collection } from "../../io/documents.ts";
 import { keyList } from "../../io/key-list.ts";
 import type { Log } from "../../io/log.ts";
 import { generateVaultKey, Vault } from "../../io/vault.ts";
-import type { Shelf, Store } from "../../tasks/store.ts";
 import {
   type CreateSign,
   generateSigningKey,
@@ -16,8 +16,8 @@ import {
 /** How long receivers may cache the JWKS, and so how long a key is published before it signs. */
 export const JWKS_CACHE_MS = 60_000;
 const FOLLOW_MS = 1000;
-/** The shelf, and its ledger. */
-export const PUBLIC_KEYS = "public-key";
+/** The public half of every key that has signed from a store, by its id. */
+export const PUBLIC_KEYS = collection<JWK>("public-key", { isWatched: true });
 
 /** The gateway's secrets, under the names that they have in the environment. Each is a list whose first key acts. */
 export interface Keys {
@@ -42,20 +42,12 @@ export function secretsOf(keys: Keys): string[] {
   return [...keyList(keys.WAYBILL_SIGNING_KEY), ...keyList(keys.WAYBILL_VAULT_KEY)];
 }
 
-/** The public half of every key that has signed from a store. */
-export function publicKeys(store: Shelves): Shelf<JWK> {
-  return store.shelf(PUBLIC_KEYS);
-}
-
-function publish(store: Store, { kid, publicJwk }: SigningKey): Promise<void> {
-  return revise(store, PUBLIC_KEYS, (shelves) => publicKeys(shelves).put(kid, publicJwk));
-}
-
-export async function openKeyring(keys: Keys, store: Store, createSign: CreateSign | undefined): Promise<Keyring> {
+export async function openKeyring(keys: Keys, documents: Documents, createSign?: CreateSign): Promise<Keyring> {
   const listed = await importAll(keys, createSign);
-  const [signer] = listed;
-  await publish(store, signer);
-  return new Keyring({ keys, listed, store, used: await publicKeys(store).all(), createSign });
+  const [{ kid, publicJwk }] = listed;
+  const used = await documents.all(PUBLIC_KEYS);
+  if (!used.has(kid)) await documents.put(PUBLIC_KEYS, kid, publicJwk);
+  return new Keyring({ keys, listed, documents, used: used.set(kid, publicJwk), createSign });
 }
 
 type Listed = [SigningKey, ...SigningKey[]];
@@ -63,7 +55,7 @@ type Listed = [SigningKey, ...SigningKey[]];
 interface Opened {
   keys: Keys;
   listed: Listed;
-  store: Store;
+  documents: Documents;
   used: Map<string, JWK>;
   createSign: CreateSign | undefined;
 }
@@ -81,6 +73,10 @@ export class Keyring {
     [this.signer] = opened.listed;
     this.vault = new Vault(opened.keys.WAYBILL_VAULT_KEY);
     this.#ripeAt = new Map(opened.listed.map(({ kid }) => [kid, 0]));
+    // Other nodes may sign with keys that this one has not been given.
+    opened.documents.onChange(PUBLIC_KEYS, async () => {
+      for (const [kid, key] of await opened.documents.all(PUBLIC_KEYS)) opened.used.set(kid, key);
+    });
   }
 
   /** The key that signs, those that will, and all that have, so that old trails still verify. */
@@ -88,12 +84,6 @@ export class Keyring {
     const { listed, used } = this.#state;
     const live = [this.signer, ...listed].map(({ kid, publicJwk }) => [kid, publicJwk] as const);
     return { keys: [...new Map([...live, ...used]).values()] };
-  }
-
-  /** Takes up the public keys with which other nodes sign. */
-  async sync(): Promise<void> {
-    const { store, used } = this.#state;
-    for (const [kid, key] of await publicKeys(store).all()) used.set(kid, key);
   }
 
   /** Takes up keys that may have been rotated. One that is new to the JWKS signs at a later call, once it is ripe. */
@@ -108,7 +98,7 @@ export class Keyring {
 
     const [first] = state.listed;
     if (first.kid === this.signer.kid || now < (this.#ripeAt.get(first.kid) ?? 0)) return;
-    await publish(state.store, first);
+    await state.documents.put(PUBLIC_KEYS, first.kid, first.publicJwk);
     state.used.set(first.kid, first.publicJwk);
     this.signer = first;
   }

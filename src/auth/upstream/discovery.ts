@@ -1,9 +1,11 @@
 /** Finds who issues an agent's tokens (MCP's *Authorization Server Discovery*, RFC 9728 and RFC 8414). */
+
 import * as oauth from "oauth4webapi";
 import * as z from "zod";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { USER_AGENT } from "../../agents/link.ts";
+import { USER_AGENT } from "../../../protocol/product.ts";
 import { httpUrl } from "../../config/units.ts";
+import { firstDocument, metadataUrls } from "../discovery.ts";
 import { AGENT_DOWN, type OAuthClient } from "./oauth-client.ts";
 
 const CHALLENGE_TIMEOUT_MS = 10_000;
@@ -47,8 +49,8 @@ async function askAgent(oauthClient: OAuthClient): Promise<IssuerHints> {
   const { url } = oauthClient;
   const challenge = await challengeOf(oauthClient);
   const named = /\bresource_metadata="([^"]+)"/.exec(challenge)?.[1];
-  const response = await firstFound(
-    oauthClient,
+  const response = await firstDocument(
+    oauthClient.fetch,
     named && URL.canParse(named) ? [named] : [url.origin + RESOURCE_PATH + pathOf(url), url.origin + RESOURCE_PATH],
   );
   // A server of MCP 2025-03-26 has no such metadata, and is its own issuer.
@@ -75,27 +77,13 @@ async function challengeOf({ name, url, http }: OAuthClient): Promise<string> {
 }
 
 async function describeIssuer(oauthClient: OAuthClient, issuer: URL): Promise<oauth.AuthorizationServer> {
-  const path = pathOf(issuer);
-  const response = await firstFound(oauthClient, [
-    `${issuer.origin}/.well-known/oauth-authorization-server${path}`,
-    `${issuer.origin}/.well-known/openid-configuration${path}`,
-    `${issuer.origin}${path}/.well-known/openid-configuration`,
-  ]);
+  const response = await firstDocument(oauthClient.fetch, Object.values(metadataUrls(issuer)));
   if (!response) throw oauthClient.refusal("no issuer's metadata was found. Check auth.issuer.");
   const server = await oauth.processDiscoveryResponse(issuer, response);
   if (!httpUrl.safeParse(server.token_endpoint).success) {
     throw oauthClient.refusal("the issuer has no token endpoint. Check auth.issuer.");
   }
   return server;
-}
-
-async function firstFound(oauthClient: OAuthClient, urls: string[]): Promise<Response | undefined> {
-  for (const url of new Set(urls)) {
-    const response = await oauthClient.fetch(url, { headers: { accept: "application/json" } });
-    if (response.status >= 500 || response.status === 429) throw new Error("No metadata.", { cause: response });
-    if (response.status === 200 && !response.headers.get("content-type")?.includes("html")) return response;
-  }
-  return undefined;
 }
 
 function pathOf({ pathname }: URL): string {

@@ -1,8 +1,8 @@
 import { hasCode, type WaybillError } from "../../../protocol/errors.ts";
 import { pause } from "../../../protocol/timers.ts";
-import { BRIEF } from "../../io/documents.ts";
+import type { Documents } from "../../io/documents.ts";
+import { collection, expiringCollection } from "../../io/documents.ts";
 import type { Locked, Vault } from "../../io/vault.ts";
-import type { Shelf, Store } from "../../tasks/store.ts";
 import type { Authority } from "./discovery.ts";
 import { answerIn, type OAuthClient } from "./oauth-client.ts";
 import type { AccessToken } from "./token-cache.ts";
@@ -12,7 +12,7 @@ import { noToken } from "./tokens.ts";
 /** How soon a gateway notices that a login which still works was replaced. */
 const REREAD_MS = 5000;
 /** The nodes' turns to renew a login. A turn outlasts a token request, and ends by itself if its node dies. */
-const TURNS = `${BRIEF}renewal`;
+const TURNS = expiringCollection<{ until: number }>("renewal");
 const TURN_MS = 30_000;
 const TURN_POLL_MS = 100;
 
@@ -25,31 +25,32 @@ export interface Login extends Issued {
   clientId: string;
 }
 
+/** The logins, by agent. */
+export const LOGINS = collection<Locked<Login>>("login");
+
 export interface LoginRecords {
-  store: Store;
+  documents: Documents;
   vault: Vault;
 }
 
 /** One agent's login in the vault. */
 export class StoredLogin {
   readonly #oauthClient: OAuthClient;
-  readonly #shelf: Shelf<Locked<Login>>;
-  readonly #store: Store;
+  readonly #documents: Documents;
   readonly #vault: Vault;
-  /** A renewal that the store has not taken. The refresh token on the shelf is spent, and must not be shown again. */
+  /** A renewal that the store has not taken. The refresh token in the store is spent, and must not be shown again. */
   #unsaved: { spent: string | undefined; login: Login } | undefined;
   /** A refresh token that the issuer no longer takes. */
   #ended: string | undefined;
 
-  constructor(oauthClient: OAuthClient, { store, vault }: LoginRecords) {
+  constructor(oauthClient: OAuthClient, { documents, vault }: LoginRecords) {
     this.#oauthClient = oauthClient;
-    this.#shelf = store.shelf("login");
-    this.#store = store;
+    this.#documents = documents;
     this.#vault = vault;
   }
 
   async save(login: Login): Promise<void> {
-    await this.#shelf.put(this.#oauthClient.name, await this.#vault.lock(login));
+    await this.#documents.put(LOGINS, this.#oauthClient.name, await this.#vault.lock(login));
   }
 
   /** The login's access token, which is renewed if it is due or is the one that the agent `refused`. */
@@ -69,21 +70,17 @@ export class StoredLogin {
    * login (RFC 9700 §4.14.2).
    */
   async #renewInTurn(login: Login): Promise<AccessToken | undefined> {
-    const { ledgers } = this.#store;
-    if (!ledgers) return this.#renew(login);
+    if (!this.#documents.isShared) return this.#renew(login);
     const { name } = this.#oauthClient;
-    const isOurTurn = await ledgers.revise(`${TURNS}/${name}`, async (shelves) => {
-      const turns = shelves.shelf<{ until: number }>(TURNS);
-      if (((await turns.get(name))?.until ?? 0) > Date.now()) return false;
-      if (JSON.stringify(await this.#read()) !== JSON.stringify(login)) return false;
-      await turns.put(name, { until: Date.now() + TURN_MS });
-      return true;
+    const turn = await this.#documents.update(TURNS, name, async (taken) => {
+      const isDue = !taken && JSON.stringify(await this.#read()) === JSON.stringify(login);
+      return isDue ? { until: Date.now() + TURN_MS } : undefined;
     });
-    if (!isOurTurn) return undefined;
+    if (!turn) return undefined;
     try {
       return await this.#renew(login);
     } finally {
-      if (!this.#unsaved) await this.#store.shelf(TURNS).delete(name);
+      if (!this.#unsaved) await this.#documents.delete(TURNS, name);
     }
   }
 
@@ -113,7 +110,7 @@ export class StoredLogin {
   }
 
   async #read(): Promise<Login | undefined> {
-    const locked = await this.#shelf.get(this.#oauthClient.name);
+    const locked = await this.#documents.get(LOGINS, this.#oauthClient.name);
     if (!locked) return undefined;
     return this.#vault.unlock(locked).catch((error: unknown) => {
       throw hasCode(error, "INVALID_CONFIG") ? this.#needed() : error;

@@ -1,6 +1,7 @@
 import * as oauth from "oauth4webapi";
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import type { AgentConfig } from "../../config/agents.ts";
+import { urlOf } from "../../config/agents.ts";
 import type { Auth } from "../../config/sections/upstream-auth.ts";
 import { type Fetch, fetchOver } from "../../io/fetch.ts";
 import type { Http } from "../../io/http.ts";
@@ -39,7 +40,7 @@ export class OAuthClient {
 
   constructor({ name, config, http, egress }: OAuthClientOptions) {
     this.name = name;
-    this.url = new URL(config.a2a ?? config.mcp ?? "");
+    this.url = new URL(urlOf(config) ?? "");
     this.auth = config.auth ?? {};
     this.http = (request) => {
       this.checkScheme(request.url);

@@ -1,4 +1,4 @@
-import { unlessAborted } from "../../io/unless-aborted.ts";
+import { unlessAborted } from "../../../protocol/timers.ts";
 
 /** How long a renewal that failed is not tried again, while the old token still serves. */
 const RETRY_MS = 5000;

@@ -1,10 +1,13 @@
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
-import type { Call } from "../../agents/agent.ts";
 
 const NO_TOKEN = "NO_TOKEN";
 
 /** On whose behalf a request goes. The gateway's own requests, such as discovery, have none. */
-export type Behalf = Pick<Call, "caller" | "token">;
+export interface Behalf {
+  caller: string;
+  /** The caller's OAuth access token, if it came with one. It is only ever exchanged, never sent to an agent. */
+  token?: string;
+}
 
 /** Where one agent's access tokens come from. It fails with `AGENT_UNREACHABLE` or `AGENT_REFUSED`. */
 export interface Tokens {

@@ -3,14 +3,14 @@ import { isThought } from "../../../protocol/a2a/thoughts.ts";
 import { withoutOurKeys } from "../../../protocol/metadata.ts";
 import type { Steps } from "../markers/rewrite.ts";
 import type { Sweep } from "../stripping/sweep.ts";
-import { continues, type Run, runsOf } from "../stripping/text-runs.ts";
+import { continues, runsOf, type TextRun } from "../stripping/text-runs.ts";
 import { type Piece, type PieceDraft, Pieces, type Silence } from "./pieces.ts";
 
 /** More artifacts than this are not written at once. Beyond it, the oldest counts as whole. */
 const MOST_OPEN = 256;
 
 /** The end of an artifact, to which more may be appended. Its one part says what kind of text it is. */
-interface OpenEnd extends Pick<Run, "field" | "parts"> {
+interface OpenEnd extends Pick<TextRun, "field" | "parts"> {
   pieces: Pieces;
 }
 
@@ -102,7 +102,7 @@ export class ArtifactStreams {
   }
 }
 
-function kindOf({ parts }: Run, sweep: Sweep): Part {
+function kindOf({ parts }: TextRun, sweep: Sweep): Part {
   const last = parts.at(-1) ?? {};
   const { filename, mediaType, metadata } = last;
   return sweep.json({ filename, mediaType, ...(isThought(last) && { metadata }) });

@@ -2,11 +2,11 @@
 
 import { type ArtifactChunk, dataOf } from "../../../protocol/a2a/model.ts";
 import { escapeJson, jsonIn } from "../../../protocol/json.ts";
-import type { Report } from "../../agents/agent.ts";
 import { type Allowance, covers, names } from "../allowance.ts";
 import type { Depositor } from "../markers/deposits.ts";
 import { Held } from "../markers/held.ts";
 import { needsWatching } from "../markers/watchlist.ts";
+import type { Report } from "../report.ts";
 import type { Scanner, Search } from "../stripping/scanner.ts";
 import { type Finding, findingsOf, NAMED_VALUE, type Sighting, Sweep, type Treatment } from "../stripping/sweep.ts";
 import { withMarker } from "../text/finder.ts";

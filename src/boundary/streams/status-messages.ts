@@ -1,6 +1,6 @@
 import { type ArtifactChunk, isSettled, STATE } from "../../../protocol/a2a/model.ts";
 import { mcpMetadata, withoutOurKeys } from "../../../protocol/metadata.ts";
-import type { Report } from "../../agents/agent.ts";
+import type { Report } from "../report.ts";
 import type { Sweep } from "../stripping/sweep.ts";
 import type { ArtifactStreams } from "./artifact-streams.ts";
 import { type PieceDraft, Pieces, type Silence } from "./pieces.ts";

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Reach } from "../../config/sections/boundary.ts";
 import {
   type Certainty,
   type Finder,
@@ -16,10 +17,6 @@ import { standsAsCredential } from "../text/places/places.ts";
 import { Recognizer } from "../text/recognizer.ts";
 import { inUtf16 } from "../text/utf-16.ts";
 import { spellingInFile } from "./files.ts";
-
-/** What is looked for, from the most to the least: everything, nothing by its name, or only the gateway's secrets. */
-export const REACHES = ["all", "shapes", "configured"] as const;
-export type Reach = (typeof REACHES)[number];
 
 const PLAIN_KEYS = { most: 512, longest: 64 };
 /** Making a finder costs more than all the scans of a call, so those for this many secrets are kept. */

@@ -8,7 +8,7 @@ import { type Replace, type Secret, withMarker } from "../text/finder.ts";
 import { type Name, nameOf } from "../text/places/names.ts";
 import { type Field, isFieldSecret, isMarkedSecret, nameOfField } from "./fields.ts";
 import type { Scanner } from "./scanner.ts";
-import { type Run, recut, runsOf } from "./text-runs.ts";
+import { recut, runsOf, type TextRun } from "./text-runs.ts";
 import { TextSweep } from "./text-sweep.ts";
 
 /** Something that was stripped: where, as a JSON Pointer, and by which rule. */
@@ -85,7 +85,7 @@ export class Sweep {
   }
 
   /** The parts of a run. `streamed` stands for all of its text, where a stream has scanned that. */
-  run(run: Run, at: Steps, streamed?: string): Part[] {
+  run(run: TextRun, at: Steps, streamed?: string): Part[] {
     const { field, start, parts, pieces } = run;
     const texts = streamed === undefined ? this.#pieces(run, at) : recut(pieces, streamed);
     return parts.map((part, index) => {
@@ -102,7 +102,7 @@ export class Sweep {
   }
 
   /** How a stream that goes on at a place reads its next text, and replaces its secrets. */
-  streamAt(at: Steps, field: Run["field"]): { read(text: string): string; replace: Replace } {
+  streamAt(at: Steps, field: TextRun["field"]): { read(text: string): string; replace: Replace } {
     const replace: Replace = (secret) => {
       this.#steps = [...at];
       return field === "raw" ? this.#texts.replaceInFile(secret) : this.#replace(secret);
@@ -111,7 +111,7 @@ export class Sweep {
   }
 
   /** The pieces of a run, less their secrets, which may lie across them. */
-  #pieces({ field, start, pieces }: Run, at: Steps): string[] {
+  #pieces({ field, start, pieces }: TextRun, at: Steps): string[] {
     if (!field) return pieces;
     const clear = (text: string, index = 0) => {
       this.#steps = [...at, start + index, field];

@@ -3,7 +3,7 @@ import type { Part } from "../../../protocol/a2a/model.ts";
 import { isThought } from "../../../protocol/a2a/thoughts.ts";
 import { textOfFile } from "./files.ts";
 
-export interface Run {
+export interface TextRun {
   /** The field that holds the text. Any other part is a run of its own, with none. */
   field: "text" | "raw" | undefined;
   /** The index of its first part. */
@@ -12,12 +12,12 @@ export interface Run {
   pieces: string[];
 }
 
-export function runsOf(parts: readonly Part[]): Run[] {
-  const runs: Run[] = [];
+export function runsOf(parts: readonly Part[]): TextRun[] {
+  const runs: TextRun[] = [];
   for (const [start, part] of parts.entries()) {
     const piece = part.text ?? (part.raw === undefined ? undefined : textOfFile(part.raw));
     const field = piece === undefined ? undefined : part.text === undefined ? "raw" : "text";
-    const run: Run = { field, start, parts: [part], pieces: [piece ?? ""] };
+    const run: TextRun = { field, start, parts: [part], pieces: [piece ?? ""] };
     const last = runs.at(-1);
     if (last && continues(last, run)) {
       last.parts.push(part);
@@ -27,7 +27,7 @@ export function runsOf(parts: readonly Part[]): Run[] {
   return runs;
 }
 
-export function continues(run: Pick<Run, "field" | "parts">, { field, parts: [next = {}] }: Run): boolean {
+export function continues(run: Pick<TextRun, "field" | "parts">, { field, parts: [next = {}] }: TextRun): boolean {
   const [first = {}] = run.parts;
   const isSameText = (next.filename ?? first.filename) === first.filename && isThought(next) === isThought(first);
   return field !== undefined && field === run.field && isSameText;

@@ -6,21 +6,8 @@ import type { Finder, TextExtent, TextSpan } from "./finder.ts";
 const LONGEST_MATCH = 512;
 /** Each search may read its whole window, so past this many matches the rest of the window goes as one. */
 const MOST_MATCHES = 16;
-const LARGEST_PROGRAM = 1000;
 const LINE = new RegExp(`[^\\n]{0,${2 * LONGEST_MATCH}}`, "y");
 const LAST_WORD = /\S*$/y;
-
-/** What is wrong with a pattern, if anything. */
-export function checkPattern(source: string): string | undefined {
-  try {
-    const pattern = RE2JS.compile(source);
-    if (pattern.test("")) return "the pattern matches empty text; make it require at least one character";
-    if (pattern.programSize() > LARGEST_PROGRAM) return "the pattern is too large; use smaller counts, or + for them";
-    return undefined;
-  } catch (error) {
-    return `expected RE2 syntax, which has no lookaround or backreference (${error instanceof Error ? error.message : error})`;
-  }
-}
 
 export class OperatorPattern implements Finder {
   readonly #rule: string;

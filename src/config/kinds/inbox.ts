@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { jsonObject } from "../../../protocol/json.ts";
-import type { Complain, Config } from "../schema.ts";
 import { count, duration, list } from "../units.ts";
 import { brokerSetting } from "./broker.ts";
+import { cacheSettings } from "./common.ts";
+import { defineKind } from "./kind.ts";
 
 const skillFields = z.strictObject({
   id: z.string().regex(/^[\w.-]{1,128}$/, "an id is letters, digits and . _ -"),
@@ -18,7 +19,7 @@ const skill = z.preprocess(
 );
 
 /** An agent's `inbox` setting. */
-export const inboxSetting = z.strictObject({
+const inboxSetting = z.strictObject({
   workers: list(z.string()).default([]),
   skills: list(skill)
     .refine((skills) => new Set(skills.map(({ id }) => id)).size === skills.length, "two skills have the same id")
@@ -31,13 +32,18 @@ export const inboxSetting = z.strictObject({
 
 export type InboxSetting = z.output<typeof inboxSetting>;
 
-/** With `oauth`, a worker may be the subject of a token, whom the configuration doesn't list. */
-export function checkWorkers({ agents, callers, oauth }: Config, complain: Complain): void {
-  if (!callers || oauth) return;
-  for (const [name, { inbox }] of agents) {
+/** An agent whose workers pull its tasks. */
+export const inboxKind = defineKind({
+  name: "inbox",
+  settings: { inbox: inboxSetting.optional(), ...cacheSettings },
+  isPulled: true,
+  credentials: ({ inbox }) => [inbox?.transport],
+  // A task whose lease runs out is delivered again, unless the operator says that this is not safe.
+  defaults: { repeatable: true },
+  check({ inbox }, { complain, mayBeCaller }) {
     for (const [index, worker] of inbox?.workers.entries() ?? []) {
-      if (Object.hasOwn(callers, worker)) continue;
-      complain(["agents", name, "inbox", "workers", index], `no caller is named ${worker}; add it, with a key`);
+      if (!mayBeCaller(worker))
+        complain(["inbox", "workers", index], `no caller is named ${worker}; add it, with a key`);
     }
-  }
-}
+  },
+});

@@ -1,16 +1,15 @@
 import * as z from "zod";
+import { splitName } from "../../../cards/catalog.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import { jsonObject } from "../../../protocol/json.ts";
-import { checkPattern } from "../../boundary/text/patterns.ts";
-import { schemaCheck } from "../../kinds/model/structured.ts";
-import type { Complain } from "../schema.ts";
+import { refinePattern } from "../expressions/patterns.ts";
+import { schemaCheck } from "../expressions/schemas.ts";
 import { endpointsSetting } from "../sections/model-endpoint.ts";
 import { count, flag, list, scalar } from "../units.ts";
+import type { Member } from "./kind.ts";
+import { defineKind } from "./kind.ts";
 
-const pattern = scalar.superRefine((source, context) => {
-  const message = checkPattern(source);
-  if (message) context.addIssue({ code: "custom", message });
-});
+const pattern = scalar.superRefine(refinePattern);
 
 const schema = jsonObject.superRefine((written, context) => {
   try {
@@ -53,7 +52,7 @@ const memory = z.strictObject({
 });
 
 /** The settings of model agents. None has a default here, since no other agent may have them. */
-export const modelSettings = {
+const modelSettings = {
   model: endpointsSetting.optional(),
   instructions: z.string().optional(),
   tools: list(z.string()).optional(),
@@ -72,7 +71,6 @@ export const modelSettings = {
 export type Guardrail = z.output<typeof guardrail>;
 export type WrittenSettings = z.output<z.ZodObject<typeof modelSettings>>;
 export type ModelSettings = ReturnType<typeof withDefaults>;
-type Path = (string | number)[];
 
 export function withDefaults(written: WrittenSettings) {
   return {
@@ -87,17 +85,39 @@ export function withDefaults(written: WrittenSettings) {
   };
 }
 
-/** The tools and judges of a model agent, as `agent` or `agent/skill`, each with the place where it is written. */
-export function helpersOf({ tools = [], guardrails }: WrittenSettings): { name: string; path: Path }[] {
-  const judges = (side: "input" | "output") =>
-    (guardrails?.[side] ?? []).flatMap(({ judge: name }, index) =>
-      name === undefined ? [] : { name, path: ["guardrails", side, index, "judge"] },
-    );
-  return [...tools.map((name, index) => ({ name, path: ["tools", index] })), ...judges("input"), ...judges("output")];
-}
+/** A model with other agents as its tools. */
+export const modelKind = defineKind({
+  name: "model",
+  settings: modelSettings,
+  hasSteps: true,
+  credentials: ({ model }) => [model],
+  members: ({ tools = [], guardrails }) => [
+    ...tools.map(
+      (tool, index): Member => ({
+        ...splitName(tool),
+        path: ["tools", index],
+        rewrite: (change) => (tools[index] = change(tool)),
+      }),
+    ),
+    ...judgesOf("input", guardrails?.input),
+    ...judgesOf("output", guardrails?.output),
+  ],
+  check({ model = [], maxCost, boundary: { allow, requests, replies } }, { complain }) {
+    // Without a price the cost would stay at zero, and `maxCost` would never be reached.
+    const unpriced = model.find(({ price }) => price === undefined);
+    if (maxCost !== undefined && unpriced)
+      complain(["maxCost"], `the model ${unpriced.name} has no price; give it one`);
+    for (const [key, isSet] of Object.entries({ allow: allow.length > 0, requests, replies })) {
+      if (isSet) complain(["boundary", key], "no secret is let through to a model");
+    }
+  },
+});
 
-/** A valve that could never close is a mistake. */
-export function checkModel({ model = [], maxCost }: WrittenSettings, complain: Complain): void {
-  const unpriced = model.find(({ price }) => price === undefined);
-  if (maxCost !== undefined && unpriced) complain(["maxCost"], `the model ${unpriced.name} has no price; give it one`);
+function judgesOf(side: "input" | "output", guardrails: Guardrail[] = []): Member[] {
+  return guardrails.flatMap((guardrail, index): Member[] => {
+    const { judge } = guardrail;
+    if (judge === undefined) return [];
+    const path = ["guardrails", side, index, "judge"];
+    return [{ ...splitName(judge), path, rewrite: (change) => (guardrail.judge = change(judge)) }];
+  });
 }

@@ -4,8 +4,10 @@ import { didYouMean } from "../../../cards/names.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import { isObject } from "../../../protocol/json.ts";
 import { resultsNamedIn, stepArguments, stepCondition } from "../expressions/steps.ts";
-import type { Complain } from "../schema.ts";
 import { count, flag, list, scalar } from "../units.ts";
+import type { CommonSettings } from "./common.ts";
+import type { CheckContext, Member, Path } from "./kind.ts";
+import { defineKind } from "./kind.ts";
 
 const pass = z.enum(["value", "pointer", "stream"]);
 
@@ -29,16 +31,24 @@ const step = z.preprocess(
 );
 const steps = list(step).refine(({ length }) => length > 0, "expected at least one agent");
 
-/** The settings of pipelines and forks. */
-export const teamSettings = {
-  pipeline: steps.optional(),
+const pipelineSettings = { pipeline: steps.optional(), pass: pass.optional() };
+
+const forkSettings = {
   fork: steps.optional(),
   join: step.optional(),
   wait: z.union([z.enum(["all", "first"]), count(1)], { error: "expected all, first or a number" }).optional(),
-  pass: pass.optional(),
+  pass: pipelineSettings.pass,
 };
 
-export type TeamSettings = z.output<z.ZodObject<typeof teamSettings>>;
+export type TeamSettings = z.output<z.ZodObject<typeof pipelineSettings & typeof forkSettings>>;
+
+const team = { hasSteps: true, staysInside: true, members: membersOf, check: checkTeam };
+
+/** Steps that run in a row. */
+export const pipelineKind = defineKind({ name: "pipeline", settings: pipelineSettings, ...team });
+
+/** Steps that run side by side. */
+export const forkKind = defineKind({ name: "fork", settings: forkSettings, ...team });
 
 /** A step with its defaults filled in. */
 export interface TeamStep extends Omit<z.output<typeof step>, "name" | "pass"> {
@@ -47,15 +57,13 @@ export interface TeamStep extends Omit<z.output<typeof step>, "name" | "pass"> {
   skill: string | undefined;
   pass: z.output<typeof pass>;
   /** Where it is written, within its team's settings. */
-  path: (string | number)[];
+  path: Path;
 }
 
 /** A team's steps, with `join` last. One without a name has its agent's, and a number if that is taken. */
-export function stepsOf({ pipeline, fork, join, pass = "value" }: TeamSettings): TeamStep[] {
-  const written = [
-    ...(pipeline ?? fork ?? []).map((step, index) => ({ ...step, path: [pipeline ? "pipeline" : "fork", index] })),
-    ...(join ? [{ ...join, path: ["join"] }] : []),
-  ];
+export function stepsOf(team: TeamSettings): TeamStep[] {
+  const { pass = "value" } = team;
+  const written = writtenSteps(team).map(({ step, path }) => ({ ...step, path }));
   const taken = new Set(written.map(({ name }) => name));
   return written.map((step) => {
     const target = splitName(step.agent);
@@ -66,18 +74,38 @@ export function stepsOf({ pipeline, fork, join, pass = "value" }: TeamSettings):
   });
 }
 
+function writtenSteps({ pipeline, fork, join }: TeamSettings) {
+  const key = pipeline ? "pipeline" : "fork";
+  const branches = (pipeline ?? fork ?? []).map((step, index) => ({ step, path: [key, index] }));
+  return join ? [...branches, { step: join, path: ["join"] }] : branches;
+}
+
+function membersOf(team: TeamSettings): Member[] {
+  return writtenSteps(team).map(({ step, path }) => ({
+    ...splitName(step.agent),
+    path,
+    rewrite: (change) => (step.agent = change(step.agent)),
+  }));
+}
+
 /** How many of a fork's branches must give a result. */
 export function quorumOf({ wait = "all" }: TeamSettings, branches: number): number {
   return wait === "all" ? branches : wait === "first" ? 1 : wait;
 }
 
 /** Checks what a team's settings say of each other, and their CEL. */
-export function checkTeam(team: TeamSettings, complain: Complain): void {
+function checkTeam(team: TeamSettings & CommonSettings, { complain, hasSteps }: CheckContext): void {
   const { fork, join } = team;
   const all = stepsOf(team);
   if (fork && quorumOf(team, fork.length) > fork.length) complain(["wait"], `the fork has ${fork.length} branches`);
   if (fork && all.some(({ pass }) => pass === "stream")) complain(["fork"], "only a pipeline's steps pass a stream");
 
+  if (team.boundary.replies) complain(["boundary", "replies"], "set it on the agents of its steps");
+  // A workflow's stream has the chunks of all its steps, and so more than its result.
+  for (const { agent, pass, path } of all.slice(0, -1)) {
+    if (pass === "stream" && hasSteps(agent))
+      complain(path, `${agent} has steps, so it can't pass a stream; give it pass: value`);
+  }
   for (const [index, { name, path, when, arguments: args = {} }] of all.entries()) {
     const before = all.slice(0, index).map((earlier) => earlier.name);
     if (before.includes(name)) complain([...path, "name"], `another step is named ${name}`);

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { faultOfKey, prefixOf } from "../../board/keys.ts";
+import { faultOfKey, prefixOf } from "../../../protocol/board-keys.ts";
 import { count, list, size } from "../units.ts";
 
 const prefix = z

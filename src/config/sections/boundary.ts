@@ -1,7 +1,11 @@
 import * as z from "zod";
-import { REACHES } from "../../boundary/stripping/scanner.ts";
-import { checkPattern } from "../../boundary/text/patterns.ts";
+import { refinePattern } from "../expressions/patterns.ts";
 import { list } from "../units.ts";
+
+/** What is looked for, from the most to the least: everything, nothing by its name, or only the gateway's secrets. */
+export const REACHES = ["all", "shapes", "configured"] as const;
+
+export type Reach = (typeof REACHES)[number];
 
 const CONTEXT_FIELDS = ["summary", "done", "remaining", "params", "results", "refs", "history"] as const;
 
@@ -24,10 +28,7 @@ export type BoundaryPolicy = z.output<typeof boundaryPolicy>;
 
 const pattern = z.strictObject({
   name: z.string().regex(/^[\w-]{1,64}$/, "a pattern's name is letters, digits, _ and -"),
-  pattern: z.string().superRefine((source, context) => {
-    const message = checkPattern(source);
-    if (message) context.addIssue({ code: "custom", message });
-  }),
+  pattern: z.string().superRefine(refinePattern),
 });
 
 /** The gateway's own `boundary` setting: what else to strip. */

@@ -1,6 +1,4 @@
 import * as z from "zod";
-import { splitName } from "../../../cards/catalog.ts";
-import { didYouMean } from "../../../cards/names.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import {
   celCondition,
@@ -9,7 +7,6 @@ import {
   patternCondition,
   type RouteCondition,
 } from "../expressions/conditions.ts";
-import type { Complain } from "../schema.ts";
 import { count, list, scalar } from "../units.ts";
 import { endpointSetting, endpointsSetting } from "./model-endpoint.ts";
 
@@ -51,18 +48,6 @@ const semantic = z
 export type SemanticSettings = z.output<typeof semantic>;
 
 export const routingSettings = { routes: z.array(rule).default([]), routing: semantic.prefault({}) };
-
-/** Checks that every rule leads to an agent. */
-export function checkRoutes(
-  { routes, agents }: { routes: Rule[]; agents: ReadonlyMap<string, unknown> },
-  complain: Complain,
-): void {
-  for (const [index, { to }] of routes.entries()) {
-    const { agent } = splitName(to);
-    if (agents.has(agent)) continue;
-    complain(["routes", index, "to"], `no agent is named ${agent}.${didYouMean(agent, agents.keys())}`);
-  }
-}
 
 const compiled = new WeakMap<Rule, RouteCondition[]>();
 

@@ -1,8 +1,6 @@
 import * as z from "zod";
 import { count, duration, flag } from "../units.ts";
 
-export const STRATEGIES = ["round-robin", "least-connections", "weighted"] as const;
-
 const onFailure = z
   .strictObject({
     retries: count(0).pipe(z.number().max(100)).default(0),
@@ -16,8 +14,7 @@ const onFailure = z
   .transform(({ then: next, ...rest }) => ({ ...rest, next }));
 
 /** The settings of an agent that say how it is given work, and what happens when it fails. */
-export const workSettings = {
-  strategy: z.enum(STRATEGIES).optional(),
+export const schedulingSettings = {
   weight: count(1).default(1),
   maxConcurrent: count(1).optional(),
   repeatable: flag.optional(),

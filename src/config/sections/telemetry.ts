@@ -1,12 +1,9 @@
 /** Where spans go: the `telemetry` setting, and behind it OpenTelemetry's own variables. */
 import * as z from "zod";
 import { PRODUCT } from "../../../protocol/product.ts";
-import { isCredentialName } from "../../boundary/text/places/names.ts";
 import { duration, headerValue, httpUrl, scalar } from "../units.ts";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
-/** Vendors name their keys' headers freely. A shorter value is a tenant or a data set, and may be any word. */
-const SHORTEST_KEY = 16;
 
 const headers = z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue);
 const share = scalar.pipe(z.string().regex(/^(0?\.\d+|0|1(\.0+)?)$/, "expected a share from 0 to 1")).transform(Number);
@@ -93,12 +90,6 @@ export function collectorOf(given: TelemetrySettings | undefined, variables: Var
       ...(service && { "service.name": service }),
     },
   };
-}
-
-export function collectorSecrets({ headers = {} }: Pick<TelemetrySettings, "headers"> = {}): string[] {
-  return Object.entries(headers)
-    .filter(([name, value]) => value.length >= SHORTEST_KEY || isCredentialName(name))
-    .map(([, value]) => value.replace(/^\w+ +/, ""));
 }
 
 /** People paste the address for traces as often as the collector's own. */

@@ -1,7 +1,6 @@
 /** The way that a task takes to an agent, as the boundary needs to know it. */
 
 import type { AgentDirectory } from "../../agents/directory.ts";
-import type { Route } from "../../agents/routing/route.ts";
 import {
   type Allowance,
   loosest,
@@ -11,10 +10,11 @@ import {
   type Way,
 } from "../../boundary/allowance.ts";
 import type { Parties } from "../../boundary/markers/deposits.ts";
+import type { TaskRoute } from "../../tasks/task.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 
 /** `allow` holds where the caller or the operator has said which agent is meant. */
-const CHOSEN_BY: readonly Route["by"][] = ["skill", "address", "rule", "step"];
+const CHOSEN_BY: readonly TaskRoute["by"][] = ["skill", "address", "rule", "step"];
 
 type Routed = Pick<TaskRecord, "route" | "detours">;
 

@@ -1,7 +1,7 @@
 /** The boundary on the way out: what one agent is given of a request, and which secrets go with it. */
 
 import type { AgentDirectory } from "../../agents/directory.ts";
-import type { SecretHolder } from "../../agents/entry.ts";
+import type { AgentEntry } from "../../agents/entry.ts";
 import { requestAllowance } from "../../boundary/allowance.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
 import type { Deposits } from "../../boundary/markers/deposits.ts";
@@ -16,7 +16,7 @@ import type { Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { choiceOf, partiesOf, wayTo } from "./allowances.ts";
-import type { Payload } from "./payload.ts";
+import type { HandoffInput, Payload } from "./payload.ts";
 
 export interface ClearingOptions {
   settings(): Settings;
@@ -25,10 +25,7 @@ export interface ClearingOptions {
   deposits: Deposits;
 }
 
-export interface Addressed extends Payload {
-  task: TaskRecord;
-  agent: string;
-}
+type Addressed = Omit<HandoffInput, "number">;
 
 /** A request as it leaves. */
 export interface ClearedRequest extends Pick<Payload, "findings"> {
@@ -51,17 +48,13 @@ export function permitFor({ task, agent, content, findings }: Addressed, directo
 }
 
 /** Gives a load its held secrets and those whose markers have come back, or refuses it. */
-export async function clearFor(
-  given: Addressed,
-  party: SecretHolder,
-  options: ClearingOptions,
-): Promise<ClearedRequest> {
+export async function clearFor(given: Addressed, entry: AgentEntry, options: ClearingOptions): Promise<ClearedRequest> {
   const { settings, directory, deposits } = options;
   const { task, offer } = given;
   const { boundary } = settings();
-  const { payload, held } = isAdmittedFor(task, party)
+  const { payload, held } = isAdmittedFor(task, entry)
     ? { payload: given, held: [] }
-    : await readmit(given, party, options);
+    : await readmit(given, entry, options);
   const { permitted, findings, policies } = permitFor(payload, directory);
   const released = release(permitted, held);
   const mentions = markersIn(released, boundary.names);
@@ -72,7 +65,7 @@ export async function clearFor(
   const tool = offer?.skill.tool && { ...offer.tool, name: targetOf(task).skill ?? offer.id };
   const made = new Set([WITHHELD, ...findings.map(({ rule }) => rule), ...(task.above?.stripped ?? [])]);
   const isMadeHere = ({ isPlain, rule }: Mention) => isPlain && made.has(rule);
-  const parties = partiesOf(task, party);
+  const parties = partiesOf(task, entry);
   const found = await deposits.find(
     parties,
     mentions.filter((mention) => !isMadeHere(mention)),
@@ -112,17 +105,17 @@ export async function sourceOfMarkers(task: TaskRecord, options: ClearingOptions
 }
 
 /** Whether what the intake let into a task is right for this agent too, which is so unless it let anything in. */
-function isAdmittedFor({ held, detours, turns }: TaskRecord, { secrets }: SecretHolder): boolean {
+function isAdmittedFor({ held, detours, turns }: TaskRecord, { secrets }: AgentEntry): boolean {
   return !held && !detours && secrets.own.length === 0 && turns.every(({ reach }) => reach === undefined);
 }
 
 /** Passes a load through the boundary again, on the terms of the agent that gets it. */
-async function readmit(payload: Addressed, party: SecretHolder, { settings, directory, vault }: ClearingOptions) {
+async function readmit(payload: Addressed, entry: AgentEntry, { settings, directory, vault }: ClearingOptions) {
   const { task, agent, content } = payload;
   const written = task.held ? release(content, await vault.unlock(task.held)) : content;
   const held = new Held();
   const allowance = requestAllowance(wayTo(agent, task, directory));
-  const crossing = settings().boundary.admit(written, { secrets: party.secrets.own, allowance, held });
+  const crossing = settings().boundary.admit(written, { secrets: entry.secrets.own, allowance, held });
   const findings = [...payload.findings, ...crossing.findings];
   const sightings = [...payload.sightings, ...crossing.sightings];
   return { payload: { ...payload, content: crossing.value, findings, sightings }, held: held.values };

@@ -4,7 +4,7 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { KEY, withoutOurKeys } from "../../../protocol/metadata.ts";
 import type { Inquiry } from "../../agents/agent.ts";
-import type { Caller } from "../../auth/callers/callers.ts";
+import type { Caller } from "../../auth/callers/caller.ts";
 import { replyAllowance, requestAllowance } from "../../boundary/allowance.ts";
 import type { Cleared } from "../../boundary/boundary.ts";
 import { markersIn } from "../../boundary/markers/mentions.ts";
@@ -24,13 +24,12 @@ export async function inquire(
   { settings, directory, deposits }: Omit<ClearingOptions, "vault">,
 ): Promise<JsonObject> {
   const { boundary } = settings();
-  const agent = directory.agent(name);
-  if ("conduct" in agent || !agent.ask) throw new WaybillError("METHOD_NOT_FOUND", `${name} has no ${method}.`);
-  const party = directory.party(name);
-  const parties = { owner: caller.name, agent: name, address: party.address };
+  const { agent, kind, address, secrets: own } = directory.entry(name);
+  if (!agent.ask) throw new WaybillError("METHOD_NOT_FOUND", `${name} has no ${method}.`);
+  const parties = { owner: caller.name, agent: name, address };
   const way = { agents: [directory.config(name)], skill: undefined, isChosen: false };
   const call = { caller: caller.name, token: caller.isToken ? caller.credential : undefined, signal };
-  const shown = party.secrets.follow(call);
+  const shown = own.follow(call);
   const secrets = () => (caller.credential ? [caller.credential, ...shown()] : shown());
 
   const asked = boundary.exchange(params, { secrets: secrets(), reach: requestAllowance(way).reach });
@@ -38,7 +37,7 @@ export async function inquire(
   const withdrawals = await deposits.find(parties, mentions);
   const { value: restored, exposed } = restore(asked.value, withdrawals, boundary.scanner());
   await deposits.withdraw(parties, [...withdrawals.values()], exposed);
-  if (party.isChild) party.secrets.give([...withdrawals.values(), ...exposed].flatMap(spellingsOf));
+  if (kind.isChildProcess) own.give([...withdrawals.values(), ...exposed].flatMap(spellingsOf));
 
   const depositor = deposits.depositor(parties, (marker) => mentions.some(({ text }) => text === marker));
   await depositor.load();
@@ -47,7 +46,8 @@ export async function inquire(
     .ask({ method, params: restored as JsonObject } as Cleared<Inquiry>, call)
     .catch((error: unknown) => {
       if (!(error instanceof WaybillError)) throw error;
-      throw new WaybillError(error.code, boundary.strip(error.message, search()).value, { reason: error.reason });
+      const { code, message, reason, retryAfter } = error;
+      throw new WaybillError(code, boundary.strip(message, search()).value, { reason, retryAfter });
     });
   const { value: answer } = boundary.exchange(result, search(), depositor);
   depositor.noteMarkers(answer);

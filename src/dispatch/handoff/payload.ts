@@ -1,7 +1,8 @@
 /** What a task's latest turn gives to one agent. */
-import { askFor, assertFits, fitArguments } from "../../../cards/arguments.ts";
+import type { Fit } from "../../../cards/arguments.ts";
+import { fitArguments } from "../../../cards/arguments.ts";
 import type { Listing, Offer } from "../../../cards/catalog.ts";
-import type { Part } from "../../../protocol/a2a/model.ts";
+import { violation } from "../../../cards/schema.ts";
 import { chooseOffer } from "../../agents/routing/route.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
 import type { Finding, Sighting } from "../../boundary/stripping/sweep.ts";
@@ -14,10 +15,34 @@ export interface Payload {
   findings: Finding[];
   /** The findings that were made in the caller's own words, and not in a task above. */
   sightings: Sighting[];
+  /** Set if it is for a tool whose arguments are incomplete or wrong. `checkArguments` then stops the handoff. */
+  misfit?: Fit;
+  /** Whether middleware has changed it. */
+  isAmended?: boolean;
+}
+
+/** A payload on its way to one agent. */
+export interface HandoffInput extends Payload {
+  task: TaskRecord;
+  /** The agent that was chosen, which is never a pool. */
+  agent: string;
+  /** The number that the handoff will have. It counts from 1 within the task. */
+  number: number;
+}
+
+/** What a task's latest turn gives to an agent. A tool gets all the turns, as its arguments. */
+export function payloadFor(task: TaskRecord, listing: Listing): Payload {
+  const payload = messageFor(task, listing);
+  const tool = payload.offer?.skill.tool;
+  if (!tool || task.conversation) return payload;
+  const fit = fitArguments(tool, argumentMessages(task, task.turns, tool));
+  // A caller's arguments were checked as they came in, but those of an agent that handed over were not.
+  const fits = fit.missing.length === 0 && !(handoversOf(task).length > 0 && violation(tool.inputSchema, fit.args));
+  return { ...payload, content: { ...payload.content, parts: [{ data: fit.args }] }, misfit: fits ? undefined : fit };
 }
 
 /** An agent that has asked a question gets the answer. Any other begins from nothing, and so gets all the turns. */
-export function messageFor(task: TaskRecord, listing: Listing): Payload {
+function messageFor(task: TaskRecord, listing: Listing): Payload {
   const { turns, conversation } = task;
   const first = turns[0];
   const latest = turns.at(-1);
@@ -26,19 +51,6 @@ export function messageFor(task: TaskRecord, listing: Listing): Payload {
   if (conversation)
     return { offer, content: latest.content, findings: latest.findings, sightings: latest.sightings ?? [] };
   return { offer, ...wholeOf(task, turns.length) };
-}
-
-/** The same, but a tool gets the turns as its arguments, which are asked for until they are whole. */
-export function payloadFor(task: TaskRecord, listing: Listing): Payload | { question: Part[] } {
-  const payload = messageFor(task, listing);
-  const tool = payload.offer?.skill.tool;
-  if (!tool || task.conversation) return payload;
-  const fit = fitArguments(tool, argumentMessages(task, task.turns, tool));
-  // A caller's arguments were checked as they came in.
-  if (handoversOf(task).length > 0) assertFits(tool, fit);
-  return fit.missing.length > 0
-    ? { question: askFor(tool, fit.missing) }
-    : { ...payload, content: { ...payload.content, parts: [{ data: fit.args }] } };
 }
 
 /** The first turns of a task as one message, with what handovers have added. */

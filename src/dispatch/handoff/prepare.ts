@@ -2,37 +2,29 @@
 
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { sha256, shortHash } from "../../../protocol/encoding.ts";
-import type { Remote } from "../../agents/agent.ts";
+import type { Sealed } from "../../agents/agent.ts";
 import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
+import type { Remote } from "../../boundary/report.ts";
 import type { AgentConfig } from "../../config/agents.ts";
-import type { HandoffRecord, Store } from "../../tasks/store.ts";
+import { urlOf } from "../../config/agents.ts";
+import type { PreparedHandoff, TaskStore } from "../../tasks/store.ts";
 import { budgetOf, handoversOf, referencesOf } from "../../tasks/task.ts";
 import { traceFieldsFor } from "../../tasks/trace.ts";
-import type { Addressed, ClearedRequest } from "./clear-request.ts";
+import type { ClearedRequest } from "./clear-request.ts";
+import type { HandoffInput } from "./payload.ts";
 import { refOf } from "./references.ts";
-import { type Sealed, seal } from "./seal.ts";
-import type { Blob } from "./spill.ts";
+import { seal } from "./seal.ts";
 import { Tickets } from "./tickets.ts";
 
-/** The record of a handoff, which shares the commit of its event. */
-export interface PreparedHandoff {
-  handoff: HandoffRecord;
-  blobs: Blob[];
-}
-
-export interface HandoffInput extends Addressed {
-  remote: Remote | undefined;
-}
-
 export async function prepareHandoff(
-  { task, agent, offer, remote }: HandoffInput,
+  { task, agent, number, offer }: HandoffInput,
+  remote: Remote | undefined,
   { permitted, message, secrets, findings, policies }: ClearedRequest,
-  { directory, keyring, store }: { directory: AgentDirectory; keyring: Keyring; store: Store },
+  { directory, keyring, store }: { directory: AgentDirectory; keyring: Keyring; store: TaskStore },
 ): Promise<{ sealed: Sealed; prepared: PreparedHandoff }> {
   const { id, owner, chain, turns } = task;
 
-  const number = (task.handoff?.number ?? 0) + 1;
   const previous = task.handoff && (await store.handoff(id, task.handoff.number));
   const now = Date.now();
   const deadline = Math.ceil(task.clock.deadline / 1000);
@@ -87,7 +79,7 @@ export async function prepareHandoff(
 const origins = new WeakMap<AgentConfig, string>();
 
 function audienceOf(config: AgentConfig): string | undefined {
-  const url = config.a2a ?? config.mcp;
+  const url = urlOf(config);
   if (config.audience !== undefined || !url) return config.audience;
   if (!origins.has(config)) origins.set(config, new URL(url).origin);
   return origins.get(config);

@@ -1,13 +1,9 @@
 /** What a handoff points to rather than carries. Only the gateway writes these, having checked the sender's right. */
-import type { JsonObject } from "../../../protocol/json.ts";
-import { boardPath } from "../../board/keys.ts";
-import type { Tickets } from "./tickets.ts";
 
-export type Reference =
-  /** One version of an entry on the board. */
-  | { key: string; version: number; sha256: string }
-  /** A task that is still making its output. */
-  | { task: string; agent: string };
+import { boardPath } from "../../../protocol/board-keys.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+import type { Reference } from "../../board/references.ts";
+import type { Tickets } from "./tickets.ts";
 
 /** The name under which a ticket knows what it opens. */
 export function thingOf(reference: { key: string; version: number } | { task: string }): string {

@@ -1,39 +1,16 @@
-import type { Skill } from "../../../cards/profile.ts";
 import type { Signer } from "../../../cards/signature.ts";
 import { toBase64Url } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { HANDLE_TYPE, type HandleClaims, MAX_HANDLE_BYTES, type SendHandle } from "../../../protocol/handle/claims.ts";
+import { HANDLE_TYPE, type HandleClaims, MAX_HANDLE_BYTES } from "../../../protocol/handle/claims.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import { KEY } from "../../../protocol/metadata.ts";
-import type { Remote } from "../../agents/agent.ts";
+import type { HandoffAddress, Sealed } from "../../agents/agent.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
 import type { TraceFields } from "../../io/trace-context.ts";
-import { type Blob, isSurelyLight, spill } from "./spill.ts";
+import type { Blob } from "../../tasks/store.ts";
+import { isSurelyLight, spill } from "./spill.ts";
 
-declare const sealed: unique symbol;
-
-/** Where a handoff goes within its agent. */
-interface Address {
-  /** The same on a retry, so that an agent that deduplicates can. */
-  messageId: string;
-  skill: Skill | undefined;
-  /** The agent's ids for this task and its context, as far as it has given any. */
-  remote: Remote | undefined;
-}
-
-/** A handoff as an adapter gets it: the whole message, beside the handle that seals it. Only `seal` makes one. */
-export interface Sealed extends Address, Omit<Content, "metadata"> {
-  readonly [sealed]: true;
-  handle: SendHandle;
-  /** Our ids for the task and its context. */
-  task: { id: string; contextId: string };
-  /** Whether `parts` may hold secrets that the agent may have, where the handle has markers. */
-  hasSecrets: boolean;
-  /** To send as it is: it holds the handle, the brief and the trace context. */
-  metadata: JsonObject;
-}
-
-export interface SealOptions extends Address {
+export interface SealOptions extends HandoffAddress {
   claims: Pick<
     HandleClaims,
     "iat" | "exp" | "iss" | "sub" | "to" | "aud" | "task" | "contextId" | "path" | "parents" | "budget"
@@ -72,7 +49,7 @@ export async function seal(
   const context = briefOf(message);
   const metadata = { ...message.metadata, ...options.trace, [KEY.context]: context, [KEY.handle]: handle };
   const task = { id: claims.task, contextId: claims.contextId };
-  const handoff: Omit<Sealed, typeof sealed> = {
+  const handoff: Omit<Sealed, symbol> = {
     extensions: content.extensions,
     acceptedOutputModes: content.acceptedOutputModes,
     context,

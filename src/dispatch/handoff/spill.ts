@@ -1,6 +1,7 @@
 import { canonicalJson } from "../../../protocol/canonical.ts";
 import { sha256, utf8 } from "../../../protocol/encoding.ts";
 import type { HandleClaims, HandlePayload, Ref } from "../../../protocol/handle/claims.ts";
+import type { Blob } from "../../tasks/store.ts";
 
 /** A stock agent gets the whole message beside the handle, and many refuse bodies over 100 kB. */
 const INLINE_BYTES = 16_384;
@@ -8,11 +9,6 @@ const INLINE_BYTES = 16_384;
 const REF_BYTES = 400;
 /** Past this many pieces, their refs alone would fill the handle. */
 const MOST_REFS = 32;
-
-export interface Blob {
-  sha256: string;
-  text: string;
-}
 
 function sizeOf(value: unknown): number {
   return utf8(JSON.stringify(value) ?? "").length;

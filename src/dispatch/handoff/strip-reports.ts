@@ -1,16 +1,23 @@
 /** The way back: strip each report, and put what must stay secret in the vault. */
+
 import { isSettled } from "../../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
-import { pause } from "../../../protocol/timers.ts";
-import type { Remote, Report } from "../../agents/agent.ts";
+import { pause, withTimeout } from "../../../protocol/timers.ts";
+import type { Call } from "../../agents/agent.ts";
+import type { AgentEntry } from "../../agents/entry.ts";
+import { NOTHING } from "../../boundary/allowance.ts";
 import type { Cleared, ContextBoundary } from "../../boundary/boundary.ts";
 import { Held } from "../../boundary/markers/held.ts";
+import { markersIn } from "../../boundary/markers/mentions.ts";
+import type { Remote, Report } from "../../boundary/report.ts";
 import type { ClearedReport, ReplyTerms } from "../../boundary/streams/reply-stream.ts";
 import type { Search } from "../../boundary/stripping/scanner.ts";
 import type { Vault } from "../../io/vault.ts";
 import { STORE_RETRY_MS } from "../../tasks/engine/live-task.ts";
 import type { Reported } from "../../tasks/events.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
+import { allowanceOnReturn, partiesOf } from "./allowances.ts";
+import type { ClearingOptions } from "./clear-request.ts";
 
 const SILENCE = Symbol("silence");
 
@@ -24,13 +31,48 @@ export interface StripOptions extends Omit<ReplyTerms, "held"> {
   known?: Remote;
 }
 
+/** One agent's work on a task. */
+export interface AgentWork {
+  task: TaskRecord;
+  entry: AgentEntry;
+  call: Call;
+  known?: Remote;
+}
+
+/** Strips an agent's reports on the terms of its kind and of its settings. */
+export function stripReportsOf(
+  { task, entry, call, known }: AgentWork,
+  reports: AsyncIterable<Report>,
+  { settings, directory, vault, deposits }: ClearingOptions,
+): AsyncIterable<Reported> {
+  const { boundary } = settings();
+  if (entry.kind.staysInside) return passReports(reports, vault);
+  // A workflow is given no secret, so none comes back to it and none is let through from it.
+  if (entry.kind.hasSteps) return stripReports(reports, { task, boundary, vault, allowance: NOTHING });
+  let sent: Set<string> | undefined;
+  const isEcho = (marker: string) => {
+    sent ??= new Set(task.turns.flatMap(({ content }) => markersIn(content, boundary.names).map(({ text }) => text)));
+    return sent.has(marker);
+  };
+  return stripReports(reports, {
+    task,
+    boundary,
+    vault,
+    known,
+    signal: call.signal,
+    allowance: allowanceOnReturn(entry.name, task, directory),
+    secrets: entry.secrets.follow(call),
+    depositor: deposits.depositor(partiesOf(task, entry), isEcho),
+  });
+}
+
 export async function* stripReports(
   reports: AsyncIterable<Report> | Report[],
   { task, boundary, vault, signal, known, ...terms }: StripOptions,
 ): AsyncGenerator<Reported> {
   const { depositor } = terms;
   const held = new Held(task.held ? await vault.unlock(task.held) : []);
-  const { way, keep } = boundary.replyStream(task.id, { ...terms, held });
+  const { stream, keep } = boundary.replyStream(task.id, { ...terms, held });
   let loading = untilStored(() => depositor?.load(), signal);
   loading?.catch(() => {});
   let lockedCount = held.values.length;
@@ -43,9 +85,11 @@ export async function* stripReports(
   try {
     for (;;) {
       next ??= source.next();
-      const step = await (way.wakeAt === undefined ? next : unlessSilent(next, way.wakeAt));
+      const step = await (stream.wakeAt === undefined
+        ? next
+        : withTimeout(next, stream.wakeAt - Date.now(), (): typeof SILENCE => SILENCE));
       if (step === SILENCE) {
-        for (const cleared of way.wake()) yield await eventOf(cleared);
+        for (const cleared of stream.wake()) yield await eventOf(cleared);
         continue;
       }
       next = undefined;
@@ -55,7 +99,7 @@ export async function* stripReports(
       if (remote) canResume = remote.taskId !== undefined;
       if (report.status && isSettled(report.status.state)) canResume = false;
       if (loading) loading = void (await loading);
-      const ready = way.clear(report);
+      const ready = stream.clear(report);
       // The agent's ids don't wait with its text, since a cancel or a restart needs them.
       if (remote && ready.length === 0) ready.push({ report: {}, findings: [] });
       for (const cleared of ready) yield await eventOf(cleared, remote);
@@ -68,7 +112,7 @@ export async function* stripReports(
     if (next) Promise.allSettled([next, source.return?.()]);
     else await source.return?.();
   }
-  for (const cleared of way.pause()) yield await eventOf(cleared);
+  for (const cleared of stream.pause()) yield await eventOf(cleared);
   // Where the work will be found again, what was held back may yet turn out to begin a secret.
   if (canResume) keep();
   if (!failure) return;
@@ -93,19 +137,11 @@ export async function* stripReports(
 }
 
 /** A team's reports have crossed already, on the way back from its members. */
-export async function* passReports(reports: AsyncIterable<Report>, vault: Vault): AsyncGenerator<Reported> {
+async function* passReports(reports: AsyncIterable<Report>, vault: Vault): AsyncGenerator<Reported> {
   for await (const { remote, ...report } of reports) {
     const stored = remote && { ...remote, state: remote.state && (await vault.lock(remote.state)) };
     yield { type: "reported", report: report as Cleared<Report>, findings: [], remote: stored };
   }
-}
-
-async function unlessSilent<T>(next: Promise<T> | T, until: number): Promise<T | typeof SILENCE> {
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const silence = new Promise<typeof SILENCE>((resolve) => {
-    timer = setTimeout(() => resolve(SILENCE), Math.max(0, until - Date.now()));
-  });
-  return Promise.race([next, silence]).finally(() => clearTimeout(timer));
 }
 
 /** An agent's result is worth keeping until the store is back. Returns a promise only if there is work. */

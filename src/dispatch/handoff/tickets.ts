@@ -1,6 +1,6 @@
 /** A ticket opens one thing to whoever holds the handle, for as long as the handoff is open. */
 import { STATE } from "../../../protocol/a2a/model.ts";
-import type { Store } from "../../tasks/store.ts";
+import type { TaskStore } from "../../tasks/store.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 
 /** The tickets of one handoff. */
@@ -24,7 +24,7 @@ export class Tickets {
 }
 
 /** The owner of the handoff that a ticket belongs to, if it still opens this thing. */
-export async function redeem(store: Store, ticket: string, thing: string): Promise<string | undefined> {
+export async function redeem(store: TaskStore, ticket: string, thing: string): Promise<string | undefined> {
   const [, task, number, secret] = /^([\w-]+)\.(\d{1,9})\.([\w-]+)$/.exec(ticket) ?? [];
   const handoff = task && (await store.handoff(task, Number(number)));
   return handoff && secret && handoff.outcome === STATE.working && handoff.tickets[secret] === thing

@@ -1,18 +1,17 @@
 /** A context stays with the agent that it was handed over to. */
 import { hasCode } from "../../../protocol/errors.ts";
 import type { AgentDirectory } from "../../agents/directory.ts";
-import type { Route } from "../../agents/routing/route.ts";
-import type { Caller } from "../../auth/callers/callers.ts";
+import type { Caller } from "../../auth/callers/caller.ts";
 import { Grants } from "../../auth/callers/grants.ts";
-import { handsOffTo, hasHandovers } from "../../auth/delegation-rights.ts";
+import { handsOffTo } from "../../auth/delegation-rights.ts";
 import type { Config } from "../../config/schema.ts";
-import type { Store } from "../../tasks/store.ts";
-import type { Target, TaskRecord } from "../../tasks/task.ts";
+import type { TaskStore } from "../../tasks/store.ts";
+import type { Target, TaskRecord, TaskRoute } from "../../tasks/task.ts";
 
 export interface Conversation {
   config: Config;
   directory: AgentDirectory;
-  store: Store;
+  store: TaskStore;
   caller: Caller;
   /** The agent at whose own address the new message arrived. */
   agent: string | undefined;
@@ -33,7 +32,7 @@ export async function latestOf({ store, caller, contextId }: Conversation, agent
  */
 export async function affinityOf(
   conversation: Conversation,
-  routing: Promise<Route>,
+  routing: Promise<TaskRoute>,
 ): Promise<Destination | undefined> {
   const { config, directory, caller, agent: address } = conversation;
   const found = await routing.catch((error: unknown) => {
@@ -45,7 +44,6 @@ export async function affinityOf(
     directory.catalog.get(agent)?.offer(skill)?.skill.tool !== undefined;
   // A call of a tool by name stays what it is.
   if (own?.by === "skill" && isTool(own)) return undefined;
-  if (!hasHandovers(config)) return undefined;
 
   const earlier = (await latestOf(conversation, own?.agent ?? address)) ?? (own && (await latestOf(conversation)));
   const last = earlier?.detours?.findLast(({ from }) => from !== undefined);

@@ -7,18 +7,21 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import type { HandleClaims } from "../../../protocol/handle/claims.ts";
 import { verifyHandle } from "../../../protocol/handle/verify.ts";
 import { KEY } from "../../../protocol/metadata.ts";
-import type { Caller } from "../../auth/callers/callers.ts";
+import type { Caller } from "../../auth/callers/caller.ts";
 import { Grants } from "../../auth/callers/grants.ts";
 import { handsOffTo, isDelegator, sightOf } from "../../auth/delegation-rights.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
+import type { Config } from "../../config/schema.ts";
 import type { Settings } from "../../settings.ts";
 import type { Engine } from "../../tasks/engine/engine.ts";
-import type { Store } from "../../tasks/store.ts";
+import type { TaskStore } from "../../tasks/store.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
-import type { Children } from "../children.ts";
+import type { Watch } from "../../tasks/watch.ts";
 import type { Submission } from "../intake.ts";
 import { lift } from "../metadata.ts";
-import { outOfHops } from "./handovers.ts";
+import type { StartTask, SubmitStep } from "../steps.ts";
+import type { TaskTree } from "../tree.ts";
+import { outOfHops } from "../tree.ts";
 
 /** How many hex digits set a delegator's contexts apart from the owner's. */
 const SCOPE_DIGITS = 16;
@@ -27,15 +30,19 @@ export interface DelegationsOptions {
   settings(): Settings;
   engine: Engine;
   keyring: Keyring;
-  store: Store;
-  children(): Children;
+  store: TaskStore;
+  tree: TaskTree;
 }
 
-export class Delegations {
+export class Delegations implements SubmitStep {
   readonly #options: DelegationsOptions;
 
   constructor(options: DelegationsOptions) {
     this.#options = options;
+  }
+
+  isConfigured({ agents }: Config): boolean {
+    return [...agents.values()].some(({ caller }) => caller !== undefined);
   }
 
   /** A delegator's new message, as its parent's owner would have to send it. Any other is given back as it is. */
@@ -76,16 +83,17 @@ export class Delegations {
   }
 
   /** Starts a delegated task with a hop from the budget that its whole tree shares. */
-  async start<T>(child: TaskRecord, start: (child: TaskRecord) => Promise<T>): Promise<T> {
-    const { engine, children } = this.#options;
+  async start(child: TaskRecord, _caller: Caller, next: StartTask): Promise<Watch> {
+    if (child.delegator === undefined) return next(child);
+    const { engine, tree } = this.#options;
     const { id, parent = "", chain, route } = child;
-    const { hops, tokens } = await children().spend(child, { hops: 1 });
+    const { hops, tokens } = await tree.spend(child, { hops: 1 });
     if (Math.min(hops, chain.hops) <= 0) throw outOfHops([...chain.path, route.agent]);
     // From here on, the parent's end dismisses its children.
     await engine.change(parent, ({ leads }) => (leads ? [] : [{ type: "spent", spending: {} }]));
-    const started = await start({ ...child, chain: { ...chain, hops: Math.min(hops, chain.hops), tokens } });
+    const started = await next({ ...child, chain: { ...chain, hops: Math.min(hops, chain.hops), tokens } });
     // A parent that ended meanwhile has not found this one.
-    if ((await engine.read(parent))?.phase === "ended") await children().cancel(id);
+    if ((await engine.read(parent))?.phase === "ended") await tree.cancel(id);
     return started;
   }
 

@@ -1,4 +1,5 @@
-/** Finds the handover in an agent's reports, and settles where it leads. `tasks/onward.ts` then moves the task. */
+/** Finds the handover in an agent's reports, and settles where it leads. `tasks/transitions/handover.ts` then moves the task. */
+
 import { splitName } from "../../../cards/catalog.ts";
 import { type Part, STATE, textOf } from "../../../protocol/a2a/model.ts";
 import { sha256 } from "../../../protocol/encoding.ts";
@@ -7,24 +8,26 @@ import type { AgentDirectory } from "../../agents/directory.ts";
 import { type Routing, routeByContent, routeByName } from "../../agents/routing/route.ts";
 import type { SemanticRouter } from "../../agents/routing/semantic-router.ts";
 import { Grants } from "../../auth/callers/grants.ts";
-import { handsOffTo } from "../../auth/delegation-rights.ts";
+import { handsOffTo, hasHandovers } from "../../auth/delegation-rights.ts";
 import type { Board } from "../../board/board.ts";
 import { vouchFor } from "../../board/references.ts";
-import type { Settings } from "../../settings.ts";
+import type { Config } from "../../config/schema.ts";
+import type { Optional, Settings } from "../../settings.ts";
 import type { Onward, Reported } from "../../tasks/events.ts";
 import { takeApart } from "../../tasks/results.ts";
-import type { Store } from "../../tasks/store.ts";
+import type { TaskStore } from "../../tasks/store.ts";
 import { referencesOf, type Target, type TaskRecord, targetOf } from "../../tasks/task.ts";
-import type { Children } from "../children.ts";
+import type { TaskTree } from "../tree.ts";
+import { outOfHops } from "../tree.ts";
 import { type Directive, liftDirective, readDirective } from "./directive.ts";
 
 export interface HandoversOptions {
   settings(): Settings;
   directory: AgentDirectory;
   semanticRouter: SemanticRouter;
-  store: Store;
+  store: TaskStore;
   board: Board;
-  children(): Children;
+  tree: TaskTree;
 }
 
 /** The handoff whose reports are read. */
@@ -34,11 +37,15 @@ export interface ReportSource {
   number: number;
 }
 
-export class Handovers {
+export class Handovers implements Optional {
   readonly #options: HandoversOptions;
 
   constructor(options: HandoversOptions) {
     this.#options = options;
+  }
+
+  isConfigured(config: Config): boolean {
+    return hasHandovers(config);
   }
 
   /** An agent's cleared reports, with its handover if it makes one. Without `handsOffTo`, a directive is plain data. */
@@ -89,7 +96,7 @@ export class Handovers {
   /** The task's hops after the handover. A root's are the budget itself, and any other task's come out of that. */
   async #spendHop({ task, agent }: ReportSource, to: string): Promise<number> {
     const isRoot = task.parent === undefined;
-    const shared = await this.#options.children().spend(task, isRoot ? {} : { hops: 1 });
+    const shared = await this.#options.tree.spend(task, isRoot ? {} : { hops: 1 });
     const own = task.chain.hops - 1;
     const left = Math.min(own, isRoot ? shared.hops - 1 : shared.hops);
     if (left <= 0) throw outOfHops([...task.chain.path, agent, to]);
@@ -131,11 +138,6 @@ export class Handovers {
     if (!(error instanceof WaybillError) || error.code === "SHUTTING_DOWN") throw error;
     return { refusal: { code: error.code, message: this.#options.settings().boundary.strip(error.message).value } };
   }
-}
-
-export function outOfHops(path: readonly string[]): WaybillError {
-  const message = `The request has used up its hops (limits.hops). Look for a loop of agents: ${path.join(" → ")}.`;
-  return new WaybillError("HOP_LIMIT", message);
 }
 
 /** Routes by the first content that leads anywhere. The default agent is the last resort. */

@@ -1,12 +1,17 @@
 import { WaybillError } from "../../../protocol/errors.ts";
+import type { Caller } from "../../auth/callers/caller.ts";
+import { traitsOf } from "../../config/agents.ts";
 import type { Settings } from "../../settings.ts";
+import type { TaskObserver } from "../../tasks/observer.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
+import type { Watch } from "../../tasks/watch.ts";
+import type { StartTask, SubmitStep } from "../steps.ts";
 
 /** A body this small weighs no more than its headers may. So a cancel or a read always gets through. */
 const LIGHT_BYTES = 16 * 1024;
 
 /** All that this process has taken on, whoever asked for it. What is too much is refused before it is stored or sent. */
-export class OverloadGuard {
+export class OverloadGuard implements SubmitStep, TaskObserver {
   readonly #settings: () => Settings;
   readonly #tasks = new Set<string>();
   readonly #bodies = new Map<object, number>();
@@ -17,23 +22,32 @@ export class OverloadGuard {
   }
 
   /** Counts a new task, or refuses it. One under another is never refused, which would waste its root's work. */
-  admit({ id, parent }: TaskRecord): void {
+  async start(task: TaskRecord, _caller: Caller, next: StartTask): Promise<Watch> {
+    const { id, parent } = task;
     const { inFlight } = this.#settings().config.limits;
     if (parent === undefined && this.#tasks.size >= inFlight) {
       throw overloaded(`${inFlight} tasks are in flight (limits.inFlight)`);
     }
     this.#tasks.add(id);
+    try {
+      return await next(task);
+    } catch (error) {
+      this.released(id);
+      throw error;
+    }
   }
 
-  /** Hears of each task as it is stored. One that this process has let go of is given as its id alone. */
-  observe(task: TaskRecord | string): void {
-    if (typeof task === "string") this.#tasks.delete(task);
-    else if (this.#isInFlight(task)) this.#tasks.add(task.id);
+  committed(task: TaskRecord): void {
+    if (this.#isInFlight(task)) this.#tasks.add(task.id);
     else this.#tasks.delete(task.id);
   }
 
-  /** Counts a request's body as this large until `release`, or refuses it. One that is alone always has room. */
-  hold(request: object, size: number): void {
+  released(id: string): void {
+    this.#tasks.delete(id);
+  }
+
+  /** Counts a request's body as this large until `releaseBody`, or refuses it. One that is alone always has room. */
+  holdBody(request: object, size: number): void {
     if (size <= LIGHT_BYTES) return;
     const { inFlightBytes } = this.#settings().config.limits;
     const others = this.#bytes - (this.#bodies.get(request) ?? 0);
@@ -44,7 +58,7 @@ export class OverloadGuard {
     this.#bytes = others + size;
   }
 
-  release(request: object): void {
+  releaseBody(request: object): void {
     this.#bytes -= this.#bodies.get(request) ?? 0;
     this.#bodies.delete(request);
   }
@@ -52,8 +66,8 @@ export class OverloadGuard {
   /** A task in an inbox only waits, and so does a pipeline or a fork, whose steps are counted. */
   #isInFlight({ phase, handoff }: TaskRecord): boolean {
     if (phase !== "sent" || !handoff) return false;
-    const { inbox, pipeline, fork } = this.#settings().config.agents.get(handoff.agent) ?? {};
-    return !(inbox || pipeline || fork);
+    const { isPulled, staysInside } = traitsOf(this.#settings().config.agents.get(handoff.agent));
+    return !(isPulled || staysInside);
   }
 }
 

@@ -1,85 +1,96 @@
-import type { Caller, Quota } from "../../auth/callers/callers.ts";
+import type { Caller, Quota } from "../../auth/callers/caller.ts";
+import type { Config } from "../../config/schema.ts";
 import type { Settings } from "../../settings.ts";
+import type { AppliedEvent, TaskObserver } from "../../tasks/observer.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
-import { OverloadGuard } from "./overload.ts";
+import type { Watch } from "../../tasks/watch.ts";
+import type { StartTask, SubmitStep } from "../steps.ts";
+import type { SharedMeters } from "./rates.ts";
 import { AT_REST, type Meter, Rates, tooManyAtWork } from "./rates.ts";
-import type { SharedQuotas } from "./shared-quotas.ts";
 
 /** The MCP methods that put an agent to work without a task. */
 const INQUIRIES: unknown[] = ["resources/read", "resources/subscribe", "prompts/get", "completion/complete"];
 
-/** Does what `Rates.spend` does, in buckets that several processes share. */
-export type SpendShared = (meters: Meter[]) => Promise<void>;
+export interface QuotasOptions {
+  settings(): Settings;
+  /** Where several processes are one gateway. */
+  shared: SharedMeters | undefined;
+  /** The tasks in memory. Some may have begun before a reload set the first limit. */
+  loaded(): TaskRecord[];
+}
 
 /** Rate and concurrency limits, per caller, agent and skill. All that is not shared is counted in this process. */
-export class Quotas {
-  readonly load: OverloadGuard;
-  readonly #settings: () => Settings;
-  readonly #spendShared: SpendShared | undefined;
-  readonly #quotas: SharedQuotas | undefined;
+export class Quotas implements SubmitStep, TaskObserver {
+  readonly #options: QuotasOptions;
   readonly #rates = new Rates();
   /** For each task at work, the keys under which it holds a slot. */
   readonly #slots = new Map<string, string[]>();
   readonly #busy = new Map<string, number>();
+  #hasCountedLoaded = false;
 
-  constructor(settings: () => Settings, spendShared?: SpendShared, quotas?: SharedQuotas) {
-    this.#quotas = quotas;
-    this.#settings = settings;
-    this.#spendShared = spendShared;
-    this.load = new OverloadGuard(settings);
+  constructor(options: QuotasOptions) {
+    this.#options = options;
   }
 
-  /** Counts a new task, or refuses it. One that is refused counts towards nothing. */
-  async admit(caller: Caller, task: TaskRecord): Promise<void> {
+  isConfigured({ callers = {}, oauth, agents }: Config): boolean {
+    const skills = [...agents.values()].flatMap(({ perSkill = {} }) => Object.values(perSkill));
+    const holders = [...Object.values(callers), oauth, ...agents.values(), ...skills];
+    return holders.some((holder) => holder?.rate !== undefined || holder?.concurrency !== undefined);
+  }
+
+  /** Counts a new task, or refuses it. A task that is refused counts towards nothing. */
+  async start(task: TaskRecord, caller: Caller, next: StartTask): Promise<Watch> {
+    const { shared, loaded } = this.#options;
+    if (!this.#hasCountedLoaded) for (const earlier of loaded()) this.committed(earlier);
+    this.#hasCountedLoaded = true;
     const meters = this.#metersOf(task, caller.quota);
     for (const meter of meters) {
       if ((this.#busy.get(meter.key) ?? 0) >= (meter.concurrency ?? Infinity)) throw tooManyAtWork(meter);
     }
-    const shared = this.#sharedOf(meters);
-    const own = meters.filter((meter) => !shared.includes(meter));
-    this.load.admit(task);
+    const common = meters.filter((meter) => shared?.covers(meter));
+    const own = meters.filter((meter) => !common.includes(meter));
     this.#hold(task.id, meters);
     try {
-      if (shared.length > 0) {
+      if (shared && common.length > 0) {
         this.#rates.check(own, Date.now());
-        await (this.#quotas?.spend(shared, task.id) ?? this.#spendShared?.(shared));
+        await shared.spend(common, task.id);
       }
       this.#rates.spend(own, Date.now());
+      return await next(task);
     } catch (error) {
-      this.observe(task.id);
+      this.released(task.id);
       throw error;
     }
   }
 
-  /** Counts an MCP request towards its caller's rate, if it is an inquiry, or refuses it. Only a shared rate is a wait. */
-  inquire({ name, quota }: Caller, method: unknown): Promise<void> | undefined {
-    if (!quota?.rate || !INQUIRIES.includes(method)) return undefined;
-    const meters = [callerMeter(name, quota)];
-    if (!this.#quotas) this.#rates.spend(meters, Date.now());
-    return this.#quotas?.spend(meters);
+  /**
+   * Counts an MCP request towards its caller's rate if it is an inquiry, or refuses it. Returns a promise only when the
+   * limit is shared between nodes.
+   */
+  countInquiry({ name, quota }: Caller, method: unknown): Promise<void> | undefined {
+    if (!INQUIRIES.includes(method)) return undefined;
+    const { shared } = this.#options;
+    const meter = callerMeter(name, quota);
+    if (meter.rate && shared?.covers(meter)) return shared.spend([meter]);
+    this.#rates.spend([meter], Date.now());
+    return undefined;
   }
 
-  /**
-   * Hears of each task as it is stored. One that could not be stored is given as its id alone.
-   * A task that was answered or recovered takes its slots back even above a limit, since it was admitted once.
-   */
-  observe(task: TaskRecord | string): void {
-    this.load.observe(task);
-    this.#quotas?.observe(task);
-    if (typeof task === "string") this.#release(task);
-    else if (AT_REST.includes(task.phase)) this.#release(task.id);
+  /** A task that was answered or recovered takes its slots back even above a limit, since it was admitted once. */
+  committed(task: TaskRecord, changes: readonly AppliedEvent[] = []): void {
+    this.#options.shared?.committed?.(task, changes);
+    if (AT_REST.includes(task.phase)) this.#release(task.id);
     else if (!this.#slots.has(task.id)) this.#hold(task.id, this.#metersOf(task));
   }
 
-  /** Where each caller has a process of its own, only the rates of agents and skills are shared. */
-  #sharedOf(meters: Meter[]): Meter[] {
-    if (this.#quotas) return meters.filter(({ rate, concurrency }) => rate || concurrency !== undefined);
-    return this.#spendShared ? meters.slice(1).filter(({ rate }) => rate) : [];
+  released(id: string): void {
+    this.#options.shared?.released?.(id);
+    this.#release(id);
   }
 
   /** The caller's comes first. A task under another doesn't count towards it, or it would wait for its own root. */
   #metersOf({ id, owner, parent, route: { agent, skill } }: TaskRecord, quota?: Quota): Meter[] {
-    const { rate, concurrency, perSkill } = this.#settings().config.agents.get(agent) ?? {};
+    const { rate, concurrency, perSkill } = this.#options.settings().config.agents.get(agent) ?? {};
     const meter = (setting: string, limits?: Partial<Quota>) => ({ key: setting, setting, ...limits });
     const meters = [
       parent === undefined ? callerMeter(owner, quota) : meter(id),

@@ -1,7 +1,9 @@
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Quota } from "../../auth/callers/callers.ts";
+import type { Quota } from "../../auth/callers/caller.ts";
 import type { Rate } from "../../config/sections/access.ts";
 import { formatDuration } from "../../config/units.ts";
+import { boundedCache } from "../../io/cache.ts";
+import type { TaskObserver } from "../../tasks/observer.ts";
 import type { Phase } from "../../tasks/task.ts";
 
 const MOST_BUCKETS = 100_000;
@@ -9,6 +11,14 @@ const MOST_BUCKETS = 100_000;
 /** A quota, and the key under which its use is counted. */
 export interface Meter extends Partial<Quota> {
   key: string;
+}
+
+/** The port for meters that several processes count together. */
+export interface SharedMeters extends TaskObserver {
+  /** Whether a meter is counted here. Any other is counted by each process for itself. */
+  covers(meter: Meter): boolean;
+  /** Takes a token from each meter with a rate, and for a task a slot of each with a concurrency. It takes all or none. */
+  spend(meters: Meter[], task?: string): Promise<void>;
 }
 
 /** The phases in which a task holds no slot of a `concurrency`. */
@@ -19,12 +29,16 @@ export function tooManyAtWork({ setting, concurrency }: Meter): WaybillError {
   return new WaybillError("RATE_LIMITED", message, { retryAfter: 1 });
 }
 
+interface Buckets {
+  get(key: string): number | undefined;
+  set(key: string, fullAt: number): unknown;
+}
+
 /** Token buckets, each kept as the time at which it is full again. A full one needs no entry. */
 export class Rates {
-  /** The longest unused comes first. */
-  readonly #fullAt: Map<string, number>;
+  readonly #fullAt: Buckets;
 
-  constructor(fullAt = new Map<string, number>()) {
+  constructor(fullAt: Buckets = boundedCache(MOST_BUCKETS)) {
     this.#fullAt = fullAt;
   }
 
@@ -56,22 +70,10 @@ export class Rates {
   }
 
   take(key: string, rate: Rate, now: number): void {
-    const fullAt = this.#afterTaking(key, rate, now);
-    this.#fullAt.delete(key);
-    this.#fullAt.set(key, fullAt);
-    if (this.#fullAt.size > MOST_BUCKETS) this.#thin(now);
+    this.#fullAt.set(key, this.#afterTaking(key, rate, now));
   }
 
   #afterTaking(key: string, { amount, period }: Rate, now: number): number {
     return Math.max(this.#fullAt.get(key) ?? now, now) + period / amount;
-  }
-
-  /** Frees half of the room at once, so that the cost per request stays constant. */
-  #thin(now: number): void {
-    for (const [key, fullAt] of this.#fullAt) if (fullAt <= now) this.#fullAt.delete(key);
-    for (const key of this.#fullAt.keys()) {
-      if (this.#fullAt.size <= MOST_BUCKETS / 2) return;
-      this.#fullAt.delete(key);
-    }
   }
 }

@@ -1,4 +1,5 @@
 /** The result cache: `agents.NAME.cache`. It is the innermost middleware, so its key is what would really be sent. */
+import { LRUCache } from "lru-cache";
 import { matches } from "../../../cards/selection.ts";
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { canonicalJson } from "../../../protocol/canonical.ts";
@@ -21,11 +22,9 @@ interface CachedResult {
 export class ResultCache {
   readonly #settings: () => Settings;
   readonly #directory: AgentDirectory;
-  /** The least recently used comes first. */
-  readonly #entries = new Map<string, CachedResult>();
+  #cache: LRUCache<string, CachedResult> | undefined;
   /** An agent that changes or is replaced gets a new listing, and so keys that nothing is stored under. */
   readonly #editions = new WeakMap<object, string>();
-  #bytes = 0;
 
   constructor(settings: () => Settings, directory: AgentDirectory) {
     this.#settings = settings;
@@ -54,10 +53,9 @@ export class ResultCache {
   }
 
   #read(key: string, ttl: number): HandoffResult | undefined {
-    const entry = this.#remove(key);
+    const entry = this.#entries.get(key);
     const age = Date.now() - (entry?.storedAt ?? 0);
     if (!entry || age >= ttl) return undefined;
-    this.#add(key, entry);
     const result: HandoffResult = JSON.parse(entry.json);
     return { ...result, metadata: { ...result.metadata, [KEY.cache]: { age: Math.floor(age / 1000) } } };
   }
@@ -67,27 +65,15 @@ export class ResultCache {
     const json = JSON.stringify(result);
     // A marker of a held secret, like a handover, means something in its own task alone.
     if (json.includes("[held:") || json.includes(KEY.handoff)) return result;
-    this.#remove(key);
-    this.#add(key, { json, storedAt: Date.now() });
+    this.#entries.set(key, { json, storedAt: Date.now() });
     return result;
   }
 
-  #add(key: string, entry: CachedResult): void {
-    const most = this.#settings().config.limits.cacheBytes;
-    if (bytesOf(entry) > most) return;
-    this.#entries.set(key, entry);
-    this.#bytes += bytesOf(entry);
-    for (const oldest of this.#entries.keys()) {
-      if (this.#bytes <= most) break;
-      this.#remove(oldest);
-    }
-  }
-
-  #remove(key: string): CachedResult | undefined {
-    const entry = this.#entries.get(key);
-    if (entry) this.#bytes -= bytesOf(entry);
-    this.#entries.delete(key);
-    return entry;
+  /** A reload that changes `limits.cacheBytes` empties the cache. */
+  get #entries(): LRUCache<string, CachedResult> {
+    const maxSize = this.#settings().config.limits.cacheBytes;
+    if (this.#cache?.maxSize !== maxSize) this.#cache = new LRUCache({ maxSize, sizeCalculation: bytesOf });
+    return this.#cache;
   }
 
   #editionOf(agent: string): string | undefined {

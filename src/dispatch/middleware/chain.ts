@@ -1,19 +1,20 @@
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
+import { kindOf } from "../../config/agents.ts";
+import type { Config } from "../../config/schema.ts";
+import type { Run } from "../../tasks/dispatcher.ts";
 import type { Reported } from "../../tasks/events.ts";
+import type { TaskObserver } from "../../tasks/observer.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
+import type { HandoffInput } from "../handoff/payload.ts";
 import { type Payload, payloadFor, wholeOf } from "../handoff/payload.ts";
 import { ResultCache } from "./cache.ts";
 import { type Deliver, type MiddlewareOptions, MiddlewareRun } from "./run.ts";
 
-interface HandoffRef {
-  task: TaskRecord;
-  agent: string;
-  signal: AbortSignal;
-}
+type HandoffRef = Pick<HandoffInput, "task" | "agent" | "number">;
 
-/** Takes handoffs through the middleware and the cache. Where there is neither, it stays out of their way. */
-export class MiddlewareChain {
+/** Takes handoffs through a program's middleware and through the cache. */
+export class MiddlewareChain implements TaskObserver {
   readonly #options: MiddlewareOptions;
   readonly #cache: ResultCache;
   /** By task, those that wait for their agent's next poll. */
@@ -24,50 +25,65 @@ export class MiddlewareChain {
     this.#cache = new ResultCache(options.settings, options.directory);
   }
 
-  /** `deliver` seals, records and sends a load, and gives the agent's cleared reports. */
-  send(trip: HandoffRef, payload: Payload, deliver: Deliver): ReturnType<Deliver> | AsyncIterable<Reported> {
-    const { task, agent } = trip;
-    const cache = this.#cache.middlewareFor(task, agent, payload);
-    if (!cache && this.#options.chain.length === 0) return deliver(payload);
-    return this.#follow(
-      new MiddlewareRun({ task, agent, payload, cache, isResumed: false }, this.#options),
-      trip,
-      deliver,
-    );
+  isConfigured({ agents }: Config): boolean {
+    return this.#options.chain.length > 0 || [...agents.values()].some(({ cache }) => cache);
   }
 
-  /** The middleware that began a handoff sees its end. If that went with its process, it is run anew. */
-  resume(trip: HandoffRef, reports: AsyncIterable<Reported>): AsyncIterable<Reported> {
-    const { task, agent } = trip;
+  /** Runs the middleware around `deliver`. Returns undefined for a handoff that no middleware sees. */
+  around(
+    handoff: HandoffInput,
+    signal: AbortSignal,
+    deliver: (handoff: HandoffInput) => ReturnType<Deliver>,
+  ): AsyncIterable<Reported> | undefined {
+    const { task, agent } = handoff;
+    if (handoff.misfit || this.#staysInside(handoff)) return undefined;
+    const cache = this.#cache.middlewareFor(task, agent, handoff);
+    if (!cache && this.#options.chain.length === 0) return undefined;
+    const run = new MiddlewareRun({ task, agent, payload: handoff, cache, isResumed: false }, this.#options);
+    return this.#follow(run, { task, signal }, (payload) => deliver({ ...handoff, ...payload }));
+  }
+
+  /** The middleware that began a handoff sees its end. If that run went with its process, a new one is made. */
+  resume(handoff: HandoffRef, signal: AbortSignal, reports: AsyncIterable<Reported>): AsyncIterable<Reported> {
+    const { task, agent } = handoff;
     const paused = this.#paused.get(task.id);
-    if (!paused && this.#options.chain.length === 0) return reports;
+    if (!paused && (this.#options.chain.length === 0 || this.#staysInside(handoff))) return reports;
     this.#paused.delete(task.id);
     const run =
-      paused ?? new MiddlewareRun({ task, agent, payload: this.#sentTo(trip), isResumed: true }, this.#options);
-    return this.#follow(run, trip, async () => reports);
+      paused ?? new MiddlewareRun({ task, agent, payload: this.#sentTo(handoff), isResumed: true }, this.#options);
+    return this.#follow(run, { task, signal }, async () => reports);
   }
 
-  /** Hears of each task as it is stored. One that this process has let go of is given as its id alone. */
-  observe(task: TaskRecord | string): void {
-    if (this.#paused.size === 0) return;
-    if (typeof task === "string") this.#abandon(task, new WaybillError("SHUTTING_DOWN", "The gateway let go of it."));
-    else if (task.phase !== "sent" && task.phase !== "polling") {
-      const code = task.status.state === STATE.canceled ? "CANCELED" : (task.error?.code ?? "OUTCOME_UNKNOWN");
-      this.#abandon(task.id, new WaybillError(code, "The handoff was given up."));
-    }
+  committed({ id, phase, status, error }: TaskRecord): void {
+    if (!this.#paused.has(id) || phase === "sent" || phase === "polling") return;
+    const code = status.state === STATE.canceled ? "CANCELED" : (error?.code ?? "OUTCOME_UNKNOWN");
+    this.#abandon(id, new WaybillError(code, "The handoff was given up."));
+  }
+
+  released(id: string): void {
+    if (this.#paused.has(id)) this.#abandon(id, new WaybillError("SHUTTING_DOWN", "The gateway let go of it."));
   }
 
   close(): void {
-    for (const id of this.#paused.keys()) this.observe(id);
+    for (const id of this.#paused.keys()) this.released(id);
   }
 
-  async *#follow(run: MiddlewareRun, { task, signal }: HandoffRef, deliver: Deliver): AsyncGenerator<Reported> {
+  async *#follow(
+    run: MiddlewareRun,
+    { task, signal }: Pick<Run, "task" | "signal">,
+    deliver: Deliver,
+  ): AsyncGenerator<Reported> {
     try {
       yield* run.follow(deliver, signal);
     } finally {
       if (run.isPaused && signal.aborted) run.abandon(signal.reason);
       else if (run.isPaused) this.#paused.set(task.id, run);
     }
+  }
+
+  /** Middleware sees the steps of a team, and not the team itself. */
+  #staysInside({ agent }: HandoffRef): boolean {
+    return kindOf(this.#options.directory.config(agent)).staysInside ?? false;
   }
 
   #abandon(id: string, reason: WaybillError): void {
@@ -80,7 +96,7 @@ export class MiddlewareChain {
     const listing = this.#options.directory.catalog.get(agent);
     try {
       const payload = listing && payloadFor(task, listing);
-      if (payload && !("question" in payload)) return payload;
+      if (payload && !payload.misfit) return payload;
     } catch (error) {
       if (!(error instanceof WaybillError)) throw error;
     }

@@ -4,9 +4,9 @@ import * as z from "zod";
 import { assertFits, fitArguments } from "../../../cards/arguments.ts";
 import { partSchema, STATE } from "../../../protocol/a2a/model.ts";
 import { check, jsonObject, parseJson, pick, pointerTo } from "../../../protocol/json.ts";
-import type { Report } from "../../agents/agent.ts";
 import type { RequestTerms } from "../../boundary/boundary.ts";
 import { heldMarkersIn } from "../../boundary/markers/held.ts";
+import type { Report } from "../../boundary/report.ts";
 import type { Limits } from "../../config/schema.ts";
 import type { Settings } from "../../settings.ts";
 import type { Payload } from "../handoff/payload.ts";
@@ -63,7 +63,7 @@ export function changedPayload(
     check(briefSchema, context, "MIDDLEWARE_FAILED", "context");
   }
   const crossing = settings.boundary.admit({ ...content, metadata: undefined, ...request, context }, terms);
-  return { ...payload, content: crossing.value, findings: [...findings, ...crossing.findings] };
+  return { ...payload, content: crossing.value, findings: [...findings, ...crossing.findings], isAmended: true };
 }
 
 /** A changed load for a tool, whose arguments must still fit its schema. */

@@ -1,13 +1,12 @@
 import { isSettled, STATE, textOf } from "../../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { KEY } from "../../../protocol/metadata.ts";
-import { timerDelay } from "../../../protocol/timers.ts";
+import { unlessAborted, withTimeout } from "../../../protocol/timers.ts";
 import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
 import { requestAllowance } from "../../boundary/allowance.ts";
 import { formatDuration } from "../../config/units.ts";
 import type { Log } from "../../io/log.ts";
-import { unlessAborted } from "../../io/unless-aborted.ts";
 import type { Settings } from "../../settings.ts";
 import type { Reported } from "../../tasks/events.ts";
 import { type TaskRecord, targetOf, type Work } from "../../tasks/task.ts";
@@ -211,15 +210,12 @@ export class MiddlewareRun {
   /** Waits for the middleware. The time that the agent takes is not its own. */
   async #inTime<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
     const { middlewareTime } = this.#options.settings().config.limits;
-    const late = deferred<void>();
-    const timer = setTimeout(late.resolve, timerDelay(middlewareTime));
-    const overdue = late.promise.then(() => {
-      throw this.#fault(`A middleware took over ${formatDuration(middlewareTime)} (limits.middlewareTime).`);
-    });
     const blamed = work.catch((error: unknown) => {
       throw this.#blame(error);
     });
-    return unlessAborted(Promise.race([blamed, overdue]), signal).finally(() => clearTimeout(timer));
+    return withTimeout(unlessAborted(blamed, signal), middlewareTime, () => {
+      throw this.#fault(`A middleware took over ${formatDuration(middlewareTime)} (limits.middlewareTime).`);
+    });
   }
 
   #blaming<T>(work: () => T): T {

@@ -1,27 +1,30 @@
 import { createLocalJWKSet, createRemoteJWKSet, customFetch, type JWTVerifyGetKey } from "jose";
-import { sha256 } from "../../../protocol/encoding.ts";
+import { fromUtf8, sha256 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { wholePayloadSchema } from "../../../protocol/handle/claims.ts";
 import { verifyHandle } from "../../../protocol/handle/verify.ts";
 import { check, parseJson } from "../../../protocol/json.ts";
 import { KEY } from "../../../protocol/metadata.ts";
+import { fetchKeySet } from "../../auth/discovery.ts";
+import type { Config } from "../../config/schema.ts";
 import type { PeerConfig } from "../../config/sections/peers.ts";
-import { type Http, readText } from "../../io/http.ts";
+import { atMost, readBody } from "../../io/body.ts";
+import type { Http } from "../../io/http.ts";
 import type { Settings } from "../../settings.ts";
 import type { Submission } from "../intake.ts";
 import { lift } from "../metadata.ts";
+import type { SubmitStep } from "../steps.ts";
 import { type FetchBlob, requestOf } from "./payload.ts";
 
 const CLOCK_TOLERANCE_S = 5;
 const FETCH_MS = 10_000;
-const JWKS_BYTES = 2 ** 20;
 /** A peer that has a new key is believed this soon after we last fetched its keys. */
 const JWKS_COOLDOWN_MS = 1000;
 
 const requestSchema = wholePayloadSchema.extend({ parts: wholePayloadSchema.shape.parts.min(1) });
 
 /** The gateways that hand work to us. */
-export class Peers {
+export class Peers implements SubmitStep {
   readonly #settings: () => Settings;
   readonly #http: Http;
   readonly #keys = new WeakMap<PeerConfig, JWTVerifyGetKey>();
@@ -29,6 +32,10 @@ export class Peers {
   constructor(settings: () => Settings, http: Http) {
     this.#settings = settings;
     this.#http = http;
+  }
+
+  isConfigured({ peers }: Config): boolean {
+    return Object.keys(peers).length > 0;
   }
 
   /** A peer's submission, as its verified handle has it. Anyone else's is given back as it is. */
@@ -79,7 +86,7 @@ export class Peers {
       (typeof jwks === "string"
         ? createRemoteJWKSet(new URL(jwks), {
             cooldownDuration: JWKS_COOLDOWN_MS,
-            [customFetch]: async (url) => new Response(await this.#get(new URL(url), JWKS_BYTES)),
+            [customFetch]: async (url, { signal }) => Response.json(await fetchKeySet(this.#http, url, signal)),
           })
         : createLocalJWKSet(jwks));
     this.#keys.set(peer, keys);
@@ -102,7 +109,7 @@ export class Peers {
 
   async #get(url: URL, limit: number): Promise<string> {
     const response = await this.#http({ url, method: "GET", headers: {}, signal: AbortSignal.timeout(FETCH_MS) });
-    if (response.status === 200) return readText(response, limit);
+    if (response.status === 200) return fromUtf8(await readBody(response.body, atMost(limit)));
     response.discard();
     throw new Error(`The peer answered HTTP ${response.status}.`);
   }

@@ -1,23 +1,24 @@
 import type { Config } from "../../config/schema.ts";
-import type { Shelves } from "../../io/documents.ts";
+import type { Documents } from "../../io/documents.ts";
+import { collection } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
-import type { Commons } from "../../io/sync.ts";
 import type { Settings } from "../../settings.ts";
-import { type SlotDecisions, type SlotReport, taskOf } from "./reservations.ts";
+import type { TaskCluster } from "../../tasks/cluster/shared-tasks.ts";
+import { isHeld, type SlotDecisions, type SlotReport, taskOf } from "./reservations.ts";
 import { SharedSlots } from "./shared-slots.ts";
 import { type PlanEntry, SlotPlan } from "./slot-plan.ts";
 import type { Occupancy } from "./slots.ts";
 
-const SEATS = "seat";
+const SLOTS = collection<PlanEntry>("seat");
 
 export interface ClusterSlotsOptions {
   settings(): Settings;
-  commons: Commons;
-  store: Shelves;
+  cluster: TaskCluster;
+  documents: Documents;
   log: Log;
 }
 
-/** One node's seats. The ledger is a shelf, and whichever node reports seats the tasks of all. */
+/** One node's slots. The ledger is a collection, and whichever node reports assigns slots to the tasks of all. */
 export class ClusterSlots extends SharedSlots {
   readonly #options: ClusterSlotsOptions;
   readonly #counted = new WeakMap<Config, Set<string>>();
@@ -30,10 +31,12 @@ export class ClusterSlots extends SharedSlots {
   }
 
   override open(): void {
-    const { cluster } = this.#options.commons;
+    const { cluster } = this.#options;
     this.#unsubscribe = [
-      cluster.onHint(topicOf(cluster.node), () => this.hasLine && this.report()),
-      cluster.onBeat(({ gone, hadLapsed }) => (hadLapsed || (gone.length > 0 && this.hasLine)) && this.report("all")),
+      cluster.onHint(topicOf(cluster.node), () => this.hasWaiters && this.report()),
+      cluster.onBeat(
+        ({ gone, hadLapsed }) => (hadLapsed || (gone.length > 0 && this.hasWaiters)) && this.report("all"),
+      ),
     ];
     super.open();
   }
@@ -45,17 +48,17 @@ export class ClusterSlots extends SharedSlots {
 
   /** The ledger never hears of seats without a limit, so the stored tasks count too. */
   async occupancy(names: string[]): Promise<Occupancy[]> {
-    const { commons, store } = this.#options;
-    const [atWork, stays] = await Promise.all([commons.ledgers.atWork(), store.shelf<PlanEntry>(SEATS).all()]);
-    const plan = new SlotPlan(stays);
-    await this.#strikeStale(plan);
-    const tickets = [...plan.stays.values()].map(({ ticket }) => ticket);
+    const { cluster, documents } = this.#options;
+    const [atWork, entries] = await Promise.all([cluster.tasks.atWork(), documents.all(SLOTS)]);
+    const plan = new SlotPlan(entries);
+    await this.#removeStale(plan);
+    const reservations = [...plan.entries.values()].map(({ ticket }) => ticket);
     return names.map((name) => {
       const stored = atWork.filter(({ target, agent }) => target === name || agent === name);
-      const seated = tickets.filter((ticket) => "path" in ticket && ticket.path.includes(name));
+      const granted = reservations.filter((one) => isHeld(one) && one.path.includes(name));
       const running = stored.reduce((sum, { count }) => sum + count, 0);
-      const waiting = tickets.filter((ticket) => "queue" in ticket && ticket.queue === name).length;
-      return { running: Math.max(running, seated.length), waiting };
+      const waiting = reservations.filter((one) => !isHeld(one) && one.queue === name).length;
+      return { running: Math.max(running, granted.length), waiting };
     });
   }
 
@@ -67,36 +70,35 @@ export class ClusterSlots extends SharedSlots {
   }
 
   protected async send(report: SlotReport): Promise<SlotDecisions> {
-    const { cluster, ledgers } = this.#options.commons;
-    const { news, lucky, credits } = await ledgers.revise(SEATS, async (shelves) => {
-      const shelf = shelves.shelf<PlanEntry>(SEATS);
-      const before = await shelf.all();
-      const plan = new SlotPlan(before);
+    const { cluster, documents } = this.#options;
+    const { decisions, grantees, credits } = await documents.transact(SLOTS, async (records) => {
+      const plan = new SlotPlan(await records.all(SLOTS));
       const newcomers = plan.read(cluster.node, report);
-      await this.#strikeStale(plan);
+      await this.#removeStale(plan);
       const credits = new Map(this.#credits);
       const outcome = plan.assign(cluster.node, newcomers, credits);
-      for (const id of before.keys()) if (!plan.stays.has(id)) await shelf.delete(id);
-      for (const [id, stay] of plan.stays) if (stay !== before.get(id)) await shelf.put(id, stay);
+      const { removed, written } = plan.changes;
+      for (const id of removed) records.delete(SLOTS, id);
+      for (const entry of written) records.put(SLOTS, entry.ticket.id, entry);
       return { ...outcome, credits };
     });
     this.#credits = credits;
-    for (const node of lucky) if (node !== cluster.node) cluster.hint(topicOf(node));
-    return news;
+    for (const node of grantees) if (node !== cluster.node) cluster.hint(topicOf(node));
+    return decisions;
   }
 
   /** An ended task's seat is free before its node says so. A dead node's is not, while the agent has the work. */
-  async #strikeStale(plan: SlotPlan): Promise<void> {
-    const { cluster, ledgers } = this.#options.commons;
-    const theirs = [...plan.stays.values()].filter(({ node }) => node !== cluster.node);
-    const phases = await ledgers.phases(theirs.flatMap(({ ticket }) => ("path" in ticket ? taskOf(ticket) : [])));
+  async #removeStale(plan: SlotPlan): Promise<void> {
+    const { cluster } = this.#options;
+    const theirs = [...plan.entries.values()].filter(({ node }) => node !== cluster.node);
+    const phases = await cluster.tasks.phases(theirs.flatMap(({ ticket }) => (isHeld(ticket) ? taskOf(ticket) : [])));
     const dead = new Set(theirs.map(({ node }) => node));
     for (const node of dead) if (await cluster.isAlive(node)) dead.delete(node);
     for (const { node, ticket } of theirs) {
       const phase = phases.get(taskOf(ticket));
-      const isWithAgent = "path" in ticket && (phase === "sent" || phase === "polling");
-      if (phase === "ended" || (dead.has(node) && !isWithAgent)) plan.stays.delete(ticket.id);
-      else if (dead.has(node) && "path" in ticket) plan.bequeath(ticket);
+      const isWithAgent = isHeld(ticket) && (phase === "sent" || phase === "polling");
+      if (phase === "ended" || (dead.has(node) && !isWithAgent)) plan.entries.delete(ticket.id);
+      else if (dead.has(node) && isHeld(ticket)) plan.transfer(ticket);
     }
   }
 }
@@ -112,5 +114,5 @@ function countedIn({ agents }: Config): Set<string> {
 }
 
 function topicOf(node: string): string {
-  return `seats/${node}`;
+  return `slots/${node}`;
 }

@@ -1,33 +1,6 @@
-/** Who works where, and who waits. It knows agents only as the trees that it is shown. */
+import type { Candidate, Occupancy, Slots, Waiter } from "./slots.ts";
 
-import type { STRATEGIES } from "../../config/sections/scheduling.ts";
-import type { Occupancy, Slots } from "./slots.ts";
-
-/** An agent, or a pool with those of its members that a task may go to. */
-export interface Candidate {
-  name: string;
-  weight: number;
-  maxConcurrent?: number;
-  strategy?: (typeof STRATEGIES)[number];
-  members?: Candidate[];
-}
-
-export interface Waiter {
-  task: string;
-  /** The agent or pool that it waits for. */
-  queue: string;
-  /** The lower goes first. */
-  rank: number;
-  /** Claims with the same key have the same choices, so one that finds no seat speaks for the rest. */
-  key: string;
-  /** It is turned away if this many wait in its queue already. */
-  mostWaiting?: number;
-  choices(): Candidate;
-  onWait(): void;
-  onRefused(): void;
-  onGranted(path: string[]): void;
-}
-
+/** The slot algorithm: which task works where, and which waits. It knows agents only as the trees that it is shown. */
 export class LocalSlots implements Slots {
   /** For each seated task, the pools that it went through, and last its agent. */
   readonly #paths = new Map<string, string[]>();
@@ -35,9 +8,9 @@ export class LocalSlots implements Slots {
   /** For smooth weighted round-robin: how far each member of each pool is behind its share. */
   readonly #credits: Map<string, number>;
   readonly #queues = new Map<string, number>();
-  readonly #claims = new Map<string, Waiter>();
+  readonly #waiters = new Map<string, Waiter>();
   /** By rank. */
-  #line: Waiter[] = [];
+  #queue: Waiter[] = [];
 
   constructor(credits = new Map<string, number>()) {
     this.#credits = credits;
@@ -47,8 +20,8 @@ export class LocalSlots implements Slots {
     return names.map((name) => ({ running: this.#load(name), waiting: this.#waiting(name) }));
   }
 
-  get hasLine(): boolean {
-    return this.#line.length > 0;
+  get hasWaiters(): boolean {
+    return this.#queue.length > 0;
   }
 
   has(task: string): boolean {
@@ -72,20 +45,20 @@ export class LocalSlots implements Slots {
     for (const name of path) add(this.#loads, name, 1);
   }
 
-  wait(claim: Waiter): void {
-    if (this.#waiting(claim.queue) >= (claim.mostWaiting ?? Infinity)) {
-      claim.onRefused();
+  wait(waiter: Waiter): void {
+    if (this.#waiting(waiter.queue) >= (waiter.mostWaiting ?? Infinity)) {
+      waiter.onRefused();
       return;
     }
-    claim.onWait();
-    this.#claims.set(claim.task, claim);
-    this.#line.splice(this.#line.findLastIndex(({ rank }) => rank <= claim.rank) + 1, 0, claim);
-    add(this.#queues, claim.queue, 1);
+    waiter.onWait();
+    this.#waiters.set(waiter.task, waiter);
+    this.#queue.splice(this.#queue.findLastIndex(({ rank }) => rank <= waiter.rank) + 1, 0, waiter);
+    add(this.#queues, waiter.queue, 1);
   }
 
   leave(task: string): void {
-    const claim = this.#claims.get(task);
-    if (claim) this.#remove(claim);
+    const waiter = this.#waiters.get(task);
+    if (waiter) this.#remove(waiter);
     const path = this.#paths.get(task);
     if (!path) return;
     this.#paths.delete(task);
@@ -95,14 +68,14 @@ export class LocalSlots implements Slots {
 
   /** Seats those who wait, as far as there is room. */
   advance(): void {
-    if (!this.hasLine) return;
+    if (!this.hasWaiters) return;
     const stuck = new Set<string>();
-    for (const claim of this.#line.slice()) {
-      const path = stuck.has(claim.key) ? undefined : this.assign(claim.task, claim.choices());
-      if (path === undefined) stuck.add(claim.key);
+    for (const waiter of this.#queue.slice()) {
+      const path = stuck.has(waiter.key) ? undefined : this.assign(waiter.task, waiter.choices());
+      if (path === undefined) stuck.add(waiter.key);
       else {
-        this.#remove(claim);
-        claim.onGranted(path);
+        this.#remove(waiter);
+        waiter.onGranted(path);
       }
     }
   }
@@ -115,10 +88,10 @@ export class LocalSlots implements Slots {
     return this.#queues.get(queue) ?? 0;
   }
 
-  #remove(claim: Waiter): void {
-    this.#claims.delete(claim.task);
-    this.#line.splice(this.#line.indexOf(claim), 1);
-    add(this.#queues, claim.queue, -1);
+  #remove(waiter: Waiter): void {
+    this.#waiters.delete(waiter.task);
+    this.#queue.splice(this.#queue.indexOf(waiter), 1);
+    add(this.#queues, waiter.queue, -1);
   }
 
   #hasRoom({ name, maxConcurrent = Infinity, members }: Candidate): boolean {

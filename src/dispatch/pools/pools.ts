@@ -1,23 +1,16 @@
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
+import type { Health } from "../../agents/agent.ts";
 import type { AgentDirectory } from "../../agents/directory.ts";
-import type { Health } from "../../agents/entry.ts";
+import { CircuitBreaker } from "../../io/breaker.ts";
 import type { Settings } from "../../settings.ts";
+import type { Run } from "../../tasks/dispatcher.ts";
+import type { TaskObserver } from "../../tasks/observer.ts";
 import { type Target, type TaskRecord, targetOf } from "../../tasks/task.ts";
-import { Breakers } from "./breaker.ts";
-import type { Candidate } from "./local-slots.ts";
-import type { Occupancy, Slots } from "./slots.ts";
+import type { Candidate, Occupancy, Slots } from "./slots.ts";
 
 /** Health and settings change without a seat coming free, so those who wait look again this often. */
 const RECHECK_MS = 500;
-
-export interface Placing {
-  /** The member that has the task's context. */
-  pinned: string | undefined;
-  signal: AbortSignal;
-  /** Called if the task has to wait. */
-  onWait(): void;
-}
 
 /** How an agent or a pool is being used. */
 export interface Usage extends Occupancy {
@@ -26,11 +19,11 @@ export interface Usage extends Occupancy {
 }
 
 /** Gives each task an agent with room for it. An agent that is called directly is a pool of one. */
-export class Pools {
+export class Pools implements TaskObserver {
   readonly #settings: () => Settings;
   readonly #directory: AgentDirectory;
   readonly #slots: Slots;
-  readonly #breakers = new Breakers();
+  readonly #breakers = new Map<string, CircuitBreaker>();
   /** For each seated task, the number of the handoff that its seat is for. */
   readonly #handoffs = new Map<string, number>();
   /** For each task in line, what sends it away if nobody is left to wait for. */
@@ -43,31 +36,33 @@ export class Pools {
     this.#slots = slots;
   }
 
-  /** The agent for a task's next handoff, once it has room. The seat is the task's until `observe` sees it done. */
-  async place(task: TaskRecord, { pinned, signal, onWait }: Placing): Promise<string> {
+  /**
+   * Returns the agent for a task's next handoff, once it has room. The task keeps the slot until a commit shows that the
+   * handoff is over. `pinned` is the member to prefer.
+   */
+  async place(run: Run, pinned: string | undefined): Promise<string> {
+    const { task, signal } = run;
     const { id, priority, createdAt, conversation, tries } = task;
     const target = targetOf(task);
-    const { limits } = this.#settings().config;
-    const choices = () => this.#tree(target.agent, this.#eligible(task, pinned), conversation?.agent);
-    const seated = (agent: string) => {
-      this.#reviews.delete(id);
-      this.#handoffs.set(id, (task.handoff?.number ?? 0) + 1);
-      const health = this.#settings().config.agents.get(agent)?.health;
-      if (health) this.#breakers.sent(agent, health, Date.now());
-      return agent;
-    };
-
+    const { limits, agents } = this.#settings().config;
     signal.throwIfAborted();
-    this.#release(id);
+    this.released(id);
     const refusal = this.#refusal(task);
     if (refusal) throw refusal;
+
+    const { pool, maxConcurrent } = agents.get(target.agent) ?? {};
+    if (!pool && maxConcurrent === undefined && !conversation) {
+      this.#slots.occupy(id, [target.agent]);
+      return this.#granted(task, target.agent);
+    }
+    const choices = () => this.#tree(target.agent, this.#eligible(task, pinned), conversation?.agent);
     const agent = this.#slots.take(id, choices());
-    if (agent !== undefined) return seated(agent);
+    if (agent !== undefined) return this.#granted(task, agent);
 
     return new Promise((resolve, reject) => {
       const sendAway = (reason: unknown) => {
         signal.removeEventListener("abort", giveUp);
-        this.#release(id);
+        this.released(id);
         reject(reason);
       };
       const giveUp = () => sendAway(signal.reason);
@@ -85,11 +80,11 @@ export class Pools {
         // A task that was acknowledged once is never turned away.
         mostWaiting: task.sequence === 0 ? limits.queue : undefined,
         choices,
-        onWait,
+        onWait: () => run.queue(),
         onRefused: () => sendAway(queueFull(target.agent, limits.queue)),
-        onGranted(path) {
+        onGranted: (path) => {
           signal.removeEventListener("abort", giveUp);
-          resolve(seated(path.at(-1) ?? target.agent));
+          resolve(this.#granted(task, path.at(-1) ?? target.agent));
         },
       });
       this.#keepLooking();
@@ -98,7 +93,7 @@ export class Pools {
 
   /** Follows the settings. An agent that has `left` takes its faults with it. */
   update(left: readonly string[]): void {
-    for (const name of left) this.#breakers.reset(name);
+    for (const name of left) this.#breakers.delete(name);
     for (const review of this.#reviews.values()) review();
     this.#slots.advance();
   }
@@ -107,7 +102,7 @@ export class Pools {
   health(name: string): Health | { state: "tripped"; problem: string } {
     const health = this.#directory.health(name);
     const up = this.#directory.members(name).filter((member) => this.#directory.health(member).state === "up");
-    if (health.state !== "up" || !up.every((member) => this.#breakers.isTripped(member))) return health;
+    if (health.state !== "up" || !up.every((member) => this.#breakers.get(member)?.isTripped)) return health;
     return { state: "tripped", problem: `${name} answers, but its latest tasks failed (health.failures).` };
   }
 
@@ -116,12 +111,7 @@ export class Pools {
     return this.#able(target).some((member) => !tried.includes(member));
   }
 
-  /** Hears of each task as it is stored. One that this process has let go of is given as its id alone. */
-  observe(task: TaskRecord | string): void {
-    if (typeof task === "string") {
-      this.#release(task);
-      return;
-    }
+  committed(task: TaskRecord): void {
     const { id, phase, handoff } = task;
     const isWithAgent = phase === "sent" || phase === "polling";
     if (handoff && isWithAgent && !this.#slots.has(id)) {
@@ -130,8 +120,14 @@ export class Pools {
     }
     const isDone = handoff !== undefined && !handoff.isOpen && this.#handoffs.get(id) === handoff.number;
     if (isDone && handoff.isFault) this.#faulted(handoff.agent);
-    else if (isDone && task.status.state !== STATE.canceled) this.#breakers.reset(handoff.agent);
-    if (isDone || (!isWithAgent && phase !== "queued")) this.#release(id);
+    else if (isDone && task.status.state !== STATE.canceled) this.#breakers.delete(handoff.agent);
+    if (isDone || (!isWithAgent && phase !== "queued")) this.released(id);
+  }
+
+  released(id: string): void {
+    this.#handoffs.delete(id);
+    this.#reviews.delete(id);
+    this.#slots.leave(id);
   }
 
   /** For each agent or pool, in the order given. */
@@ -141,7 +137,7 @@ export class Pools {
       running: 0,
       waiting: 0,
       ...counts[at],
-      isTripped: this.#breakers.isTripped(name),
+      isTripped: this.#breakers.get(name)?.isTripped ?? false,
     }));
   }
 
@@ -155,16 +151,20 @@ export class Pools {
     return new WaybillError("AGENT_UNREACHABLE", `${agent} ${why}.`);
   }
 
-  #faulted(agent: string): void {
+  #granted({ id, handoff }: TaskRecord, agent: string): string {
+    this.#reviews.delete(id);
+    this.#handoffs.set(id, (handoff?.number ?? 0) + 1);
     const health = this.#settings().config.agents.get(agent)?.health;
-    if (health) this.#breakers.faulted(agent, health, Date.now());
-    this.#directory.check(agent);
+    if (health) this.#breakers.get(agent)?.attempted(health, Date.now());
+    return agent;
   }
 
-  #release(id: string): void {
-    this.#handoffs.delete(id);
-    this.#reviews.delete(id);
-    this.#slots.leave(id);
+  #faulted(agent: string): void {
+    const health = this.#settings().config.agents.get(agent)?.health;
+    const breaker = this.#breakers.get(agent) ?? new CircuitBreaker();
+    this.#breakers.set(agent, breaker);
+    if (health) breaker.failed(health, Date.now());
+    this.#directory.check(agent);
   }
 
   /** The members that have a skill. One that has never answered has none that we know of. */
@@ -176,20 +176,20 @@ export class Pools {
     });
   }
 
-  /** The members that a task may go to. Each wish gives way if nobody would be left: a try is better than a wait. */
+  /** The members that a task may go to. A filter that would leave no member is skipped: a try is better than a wait. */
   #eligible(task: TaskRecord, pinned: string | undefined): Set<string> {
     const target = targetOf(task);
     if (!this.#settings().config.agents.get(target.agent)?.pool) return new Set([target.agent]);
     const now = Date.now();
     const able = this.#able(target);
-    const wishes = [
+    const filters = [
       (member: string) => !task.tries?.members.includes(member),
       (member: string) => this.#directory.health(member).state !== "down",
-      (member: string) => this.#breakers.admits(member, now),
+      (member: string) => this.#breakers.get(member)?.admits(now) ?? true,
       (member: string) => member === pinned,
     ];
-    const granted = wishes.reduce((left, wish) => (left.some(wish) ? left.filter(wish) : left), able);
-    return new Set(able.length > 0 ? granted : this.#members(target.agent));
+    const passed = filters.reduce((left, passes) => (left.some(passes) ? left.filter(passes) : left), able);
+    return new Set(able.length > 0 ? passed : this.#members(target.agent));
   }
 
   /** `bound` is the agent that has asked the task a question. The answer goes there, even if it has left the pool. */
@@ -212,7 +212,7 @@ export class Pools {
     this.#recheck ??= setTimeout(() => {
       this.#recheck = undefined;
       this.#slots.advance();
-      if (this.#slots.hasLine) this.#keepLooking();
+      if (this.#slots.hasWaiters) this.#keepLooking();
     }, RECHECK_MS);
   }
 }

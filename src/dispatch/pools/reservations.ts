@@ -1,5 +1,5 @@
 /** What a process and the ledger of seats tell each other. */
-import type { Candidate } from "./local-slots.ts";
+import type { Candidate } from "./slots.ts";
 
 /** How often a process that has tickets reports them all. */
 export const RECONCILE_MS = 3000;
@@ -21,14 +21,18 @@ export interface WaitingReservation {
 }
 
 export interface SlotReport {
-  tickets: Reservation[];
+  reservations: Reservation[];
   /** The tickets given up since the last report. Without this, the report is whole, and gives up all that it omits. */
   left?: string[];
 }
 
 export interface SlotDecisions {
-  seated: HeldReservation[];
+  granted: HeldReservation[];
   refused: string[];
+}
+
+export function isHeld(reservation: Reservation): reservation is HeldReservation {
+  return "path" in reservation;
 }
 
 export function newReservationId(task: string): string {

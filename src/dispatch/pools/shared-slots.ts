@@ -1,5 +1,5 @@
 import { messageOf } from "../../../protocol/errors.ts";
-import { type Candidate, LocalSlots, type Waiter } from "./local-slots.ts";
+import { LocalSlots } from "./local-slots.ts";
 import {
   newReservationId,
   RECONCILE_MS,
@@ -8,13 +8,13 @@ import {
   type SlotReport,
   type WaitingReservation,
 } from "./reservations.ts";
-import type { Occupancy, Slots } from "./slots.ts";
+import type { Candidate, Occupancy, Slots, Waiter } from "./slots.ts";
 
 interface Pending {
-  claim: Waiter;
-  ticket: WaitingReservation;
+  waiter: Waiter;
+  reservation: WaitingReservation;
   /** Whether it has been told to wait, after which it can't be refused. */
-  isInLine: boolean;
+  isQueued: boolean;
 }
 
 /** The seats of one process among several. It gives those that nobody counts itself, and gets the others from a ledger. */
@@ -23,9 +23,9 @@ export abstract class SharedSlots implements Slots {
   /** Every seat that our tasks have, whoever gave it. */
   readonly #slots = new LocalSlots();
   /** By task. */
-  readonly #tickets = new Map<string, Reservation>();
+  readonly #reservations = new Map<string, Reservation>();
   /** By ticket. */
-  readonly #waiters = new Map<string, Pending>();
+  readonly #pending = new Map<string, Pending>();
   /** By ticket, what the ledger has yet to hear. Nothing stands for one that was given up. */
   readonly #changes = new Map<string, Reservation | undefined>();
   #owes: "changes" | "all" | undefined = "all";
@@ -45,8 +45,8 @@ export abstract class SharedSlots implements Slots {
   /** Gives nothing if the ledger did not read the report, and wants a whole one. */
   protected abstract send(report: SlotReport): Promise<SlotDecisions | undefined>;
 
-  get hasLine(): boolean {
-    return this.#waiters.size > 0;
+  get hasWaiters(): boolean {
+    return this.#pending.size > 0;
   }
 
   has(task: string): boolean {
@@ -62,39 +62,39 @@ export abstract class SharedSlots implements Slots {
     if (path.some((name) => this.isCounted(name))) this.#hold(task, { id: newReservationId(task), path });
   }
 
-  wait(claim: Waiter): void {
-    const { task, queue, rank, mostWaiting } = claim;
-    const ticket = { id: newReservationId(task), queue, rank, mostWaiting, choices: claim.choices() };
-    this.#waiters.set(ticket.id, { claim, ticket, isInLine: false });
-    this.#hold(task, ticket);
+  wait(waiter: Waiter): void {
+    const { task, queue, rank, mostWaiting } = waiter;
+    const reservation = { id: newReservationId(task), queue, rank, mostWaiting, choices: waiter.choices() };
+    this.#pending.set(reservation.id, { waiter, reservation, isQueued: false });
+    this.#hold(task, reservation);
   }
 
   leave(task: string): void {
     this.#slots.leave(task);
-    const ticket = this.#tickets.get(task);
-    if (!ticket) return;
-    this.#tickets.delete(task);
-    this.#waiters.delete(ticket.id);
-    this.#changes.set(ticket.id, undefined);
-    this.report(this.#tickets.size > 0 ? "changes" : "all");
+    const reservation = this.#reservations.get(task);
+    if (!reservation) return;
+    this.#reservations.delete(task);
+    this.#pending.delete(reservation.id);
+    this.#changes.set(reservation.id, undefined);
+    this.report(this.#reservations.size > 0 ? "changes" : "all");
   }
 
   advance(): void {
     const byKey = new Map<string, Candidate>();
-    for (const { claim, ticket } of this.#waiters.values()) {
-      const choices = byKey.get(claim.key) ?? claim.choices();
-      byKey.set(claim.key, choices);
-      if (JSON.stringify(choices) === JSON.stringify(ticket.choices)) continue;
-      ticket.choices = choices;
-      this.#hold(claim.task, ticket);
+    for (const { waiter, reservation } of this.#pending.values()) {
+      const choices = byKey.get(waiter.key) ?? waiter.choices();
+      byKey.set(waiter.key, choices);
+      if (JSON.stringify(choices) === JSON.stringify(reservation.choices)) continue;
+      reservation.choices = choices;
+      this.#hold(waiter.task, reservation);
     }
   }
 
   /** This process's share of `occupancy`. */
   async count(names: string[]): Promise<Occupancy[]> {
-    const lines = this.#lines();
-    const seated = await this.#slots.occupancy(names);
-    return names.map((name, at) => ({ running: seated[at]?.running ?? 0, waiting: lines.get(name) ?? 0 }));
+    const queueLengths = this.#queueLengths();
+    const granted = await this.#slots.occupancy(names);
+    return names.map((name, at) => ({ running: granted[at]?.running ?? 0, waiting: queueLengths.get(name) ?? 0 }));
   }
 
   /** An earlier report would give up the seats of tasks that are still at their agents. */
@@ -118,9 +118,9 @@ export abstract class SharedSlots implements Slots {
     return this.isCounted(name) || (members?.some((member) => this.#needsLedger(member)) ?? false);
   }
 
-  #hold(task: string, ticket: Reservation): void {
-    this.#tickets.set(task, ticket);
-    this.#changes.set(ticket.id, ticket);
+  #hold(task: string, reservation: Reservation): void {
+    this.#reservations.set(task, reservation);
+    this.#changes.set(reservation.id, reservation);
     this.report();
   }
 
@@ -131,7 +131,7 @@ export abstract class SharedSlots implements Slots {
     } catch (error) {
       this.#warn(`Tasks wait for their seats until the next report: ${messageOf(error)}`);
       this.#owes = "all";
-      this.#lineUpAlone();
+      this.#enqueueAlone();
     }
     this.#isReporting = false;
     this.#keepReconciling();
@@ -140,62 +140,64 @@ export abstract class SharedSlots implements Slots {
   async #exchange(): Promise<void> {
     const changes = [...this.#changes];
     const isWhole = this.#owes === "all";
-    const tickets = isWhole ? [...this.#tickets.values()] : changes.flatMap(([, ticket]) => ticket ?? []);
-    const left = isWhole ? undefined : changes.flatMap(([id, ticket]) => (ticket ? [] : id));
+    const reservations = isWhole
+      ? [...this.#reservations.values()]
+      : changes.flatMap(([, reservation]) => reservation ?? []);
+    const left = isWhole ? undefined : changes.flatMap(([id, reservation]) => (reservation ? [] : id));
     this.#changes.clear();
     this.#owes = undefined;
     this.#keepReconciling();
-    const news = await this.send({ tickets, left });
-    if (news) this.#hear(news, tickets);
+    const decisions = await this.send({ reservations, left });
+    if (decisions) this.#hear(decisions, reservations);
     else this.#owes = "all";
   }
 
-  #hear({ seated, refused }: SlotDecisions, reported: Reservation[]): void {
-    for (const ticket of seated) {
-      const claim = this.#waiters.get(ticket.id)?.claim;
+  #hear({ granted, refused }: SlotDecisions, reported: Reservation[]): void {
+    for (const reservation of granted) {
+      const waiter = this.#pending.get(reservation.id)?.waiter;
       // A task that has left meanwhile gives the seat up in the next report.
-      if (!claim) continue;
-      this.#waiters.delete(ticket.id);
-      this.#tickets.set(claim.task, ticket);
-      this.#slots.occupy(claim.task, ticket.path);
-      claim.onGranted(ticket.path);
+      if (!waiter) continue;
+      this.#pending.delete(reservation.id);
+      this.#reservations.set(waiter.task, reservation);
+      this.#slots.occupy(waiter.task, reservation.path);
+      waiter.onGranted(reservation.path);
     }
-    for (const id of refused) this.#waiters.get(id)?.claim.onRefused();
-    for (const { id } of reported) this.#lineUp(this.#waiters.get(id));
+    for (const id of refused) this.#pending.get(id)?.waiter.onRefused();
+    for (const { id } of reported) this.#enqueue(this.#pending.get(id));
   }
 
   /** While the ledger is away, a queue is bounded by our own share of it. */
-  #lineUpAlone(): void {
-    const lines = this.#lines();
-    for (const waiter of this.#waiters.values()) {
-      if (waiter.isInLine) continue;
-      const { queue, mostWaiting = Infinity } = waiter.ticket;
-      const waiting = lines.get(queue) ?? 0;
-      if (waiting >= mostWaiting) waiter.claim.onRefused();
+  #enqueueAlone(): void {
+    const queueLengths = this.#queueLengths();
+    for (const pending of this.#pending.values()) {
+      if (pending.isQueued) continue;
+      const { queue, mostWaiting = Infinity } = pending.reservation;
+      const waiting = queueLengths.get(queue) ?? 0;
+      if (waiting >= mostWaiting) pending.waiter.onRefused();
       else {
-        lines.set(queue, waiting + 1);
-        this.#lineUp(waiter);
+        queueLengths.set(queue, waiting + 1);
+        this.#enqueue(pending);
       }
     }
   }
 
-  #lineUp(waiter: Pending | undefined): void {
-    if (!waiter || waiter.isInLine) return;
-    waiter.isInLine = true;
-    waiter.ticket.mostWaiting = undefined;
-    waiter.claim.onWait();
+  #enqueue(pending: Pending | undefined): void {
+    if (!pending || pending.isQueued) return;
+    pending.isQueued = true;
+    pending.reservation.mostWaiting = undefined;
+    pending.waiter.onWait();
   }
 
-  #lines(): Map<string, number> {
-    const lines = new Map<string, number>();
-    for (const { ticket, isInLine } of this.#waiters.values()) {
-      if (isInLine) lines.set(ticket.queue, (lines.get(ticket.queue) ?? 0) + 1);
+  #queueLengths(): Map<string, number> {
+    const queueLengths = new Map<string, number>();
+    for (const { reservation, isQueued } of this.#pending.values()) {
+      if (isQueued) queueLengths.set(reservation.queue, (queueLengths.get(reservation.queue) ?? 0) + 1);
     }
-    return lines;
+    return queueLengths;
   }
 
   #keepReconciling(): void {
-    if (!this.#isOpen || (this.#tickets.size === 0 && !this.#owes)) return;
+    if (!this.#isOpen || (this.#reservations.size === 0 && !this.#owes)) return;
     this.#reconcile ??= setTimeout(() => {
       this.#reconcile = undefined;
       this.report("all");

@@ -1,100 +1,107 @@
 import { LocalSlots } from "./local-slots.ts";
-import {
-  type HeldReservation,
-  type Reservation,
-  type SlotDecisions,
-  type SlotReport,
-  taskOf,
-  type WaitingReservation,
-} from "./reservations.ts";
+import type { HeldReservation, Reservation, SlotDecisions, SlotReport, WaitingReservation } from "./reservations.ts";
+import { isHeld, taskOf } from "./reservations.ts";
 
+/** One reservation, with the process that made it. The ledgers store it under these field names. */
 export interface PlanEntry {
   node: string;
   ticket: Reservation;
 }
 
-/** The tickets of all nodes, as one report changes them. A stay that changes is replaced. */
+/** The reservations of all processes, as one report changes them. Every ledger of slots decides through this. */
 export class SlotPlan {
-  /** By ticket. */
-  readonly stays: Map<string, PlanEntry>;
+  /** By the id of the reservation. An entry that changes is replaced. */
+  readonly entries: Map<string, PlanEntry>;
+  readonly #stored: ReadonlyMap<string, PlanEntry>;
 
   constructor(stored: ReadonlyMap<string, PlanEntry>) {
-    this.stays = new Map(stored);
+    this.#stored = stored;
+    this.entries = new Map(stored);
   }
 
-  /** Takes in a node's report, and gives the tickets of it that may still be turned away. */
-  read(node: string, { tickets, left }: SlotReport): WaitingReservation[] {
-    const kept = new Set(tickets.map(({ id }) => id));
-    const omitted = () => [...this.stays].flatMap(([id, stay]) => (stay.node === node && !kept.has(id) ? id : []));
-    for (const id of left ?? omitted()) this.stays.delete(id);
+  /** What the ledger must store now. */
+  get changes(): { removed: string[]; written: PlanEntry[] } {
+    return {
+      removed: [...this.#stored.keys()].filter((id) => !this.entries.has(id)),
+      written: [...this.entries.values()].filter((entry) => entry !== this.#stored.get(entry.ticket.id)),
+    };
+  }
 
+  /** Takes in a process's report. Returns its new reservations, which a full queue may still turn away. */
+  read(node: string, { reservations, left }: SlotReport): WaitingReservation[] {
+    const kept = new Set(reservations.map(({ id }) => id));
+    const omitted = () => [...this.entries].flatMap(([id, entry]) => (entry.node === node && !kept.has(id) ? id : []));
+    for (const id of left ?? omitted()) this.entries.delete(id);
     const newcomers: WaitingReservation[] = [];
-    for (const ticket of tickets) {
-      const known = this.stays.get(ticket.id)?.ticket;
-      const current = "path" in ticket ? ticket : admitted(ticket);
-      if (!known && !("path" in ticket) && ticket.mostWaiting !== undefined) newcomers.push(ticket);
-      else if (!known || !("path" in known || JSON.stringify(known) === JSON.stringify(current))) {
-        this.stays.set(ticket.id, { node, ticket: current });
-      }
+    for (const reservation of reservations) {
+      const known = this.entries.get(reservation.id)?.ticket;
+      const current = isHeld(reservation) ? reservation : admitted(reservation);
+      if (!known && !isHeld(reservation) && reservation.mostWaiting !== undefined) newcomers.push(reservation);
+      else if (!known || !(isHeld(known) || JSON.stringify(known) === JSON.stringify(current)))
+        this.#set(node, current);
     }
     return newcomers;
   }
 
-  /** Passes a dead node's seat to whoever has taken over its task. Only the old path has the pools in between. */
-  bequeath({ id, path }: HeldReservation): void {
-    const task = taskOf({ id, path });
-    const heir = [...this.stays.values()].find(({ ticket }) => ticket.id !== id && taskOf(ticket) === task);
-    if (!heir) return;
-    this.stays.delete(id);
-    const { node, ticket } = heir;
-    if ("path" in ticket && ticket.path.at(-1) === path.at(-1)) {
-      this.stays.set(ticket.id, { node, ticket: { id: ticket.id, path } });
-    }
+  /** Passes a dead node's slot to the node that has taken over its task. Only the old path has the pools in between. */
+  transfer(held: HeldReservation): void {
+    const { id, path } = held;
+    const successor = [...this.entries.values()].find(
+      ({ ticket }) => ticket.id !== id && taskOf(ticket) === taskOf(held),
+    );
+    if (!successor) return;
+    this.entries.delete(id);
+    const { node, ticket } = successor;
+    if (isHeld(ticket) && ticket.path.at(-1) === path.at(-1)) this.#set(node, { id: ticket.id, path });
   }
 
-  /** Seats those who wait, and then one node's newcomers. Gives that node's news, and the nodes that got a seat. */
-  assign(
-    node: string,
-    newcomers: WaitingReservation[],
-    credits: Map<string, number>,
-  ): { news: SlotDecisions; lucky: Set<string> } {
+  /**
+   * Gives the free slots to those who wait, and then to one process's newcomers. Returns the decisions for that process,
+   * and every process that was given a slot.
+   */
+  assign(node: string, newcomers: WaitingReservation[], credits: Map<string, number>) {
     const slots = new LocalSlots(credits);
-    const lucky = new Set<string>();
+    const grantees = new Set<string>();
     const refused: string[] = [];
-    const give = (to: string, ticket: HeldReservation) => {
-      this.stays.set(ticket.id, { node: to, ticket });
-      lucky.add(to);
+    const grant = (owner: string, reservation: HeldReservation) => {
+      this.#set(owner, reservation);
+      grantees.add(owner);
     };
-    const lineUp = (owner: string, ticket: WaitingReservation) => {
-      const { id, choices, ...place } = ticket;
+    const enqueue = (owner: string, reservation: WaitingReservation) => {
+      const { id, choices, ...place } = reservation;
       slots.wait({
         ...place,
         task: id,
         key: JSON.stringify(choices),
         choices: () => choices,
-        onWait: () => this.stays.has(id) || this.stays.set(id, { node: owner, ticket: admitted(ticket) }),
+        onWait: () => this.entries.has(id) || this.#set(owner, admitted(reservation)),
         onRefused: () => refused.push(id),
-        onGranted: (path) => give(owner, { id, path }),
+        onGranted: (path) => grant(owner, { id, path }),
       });
     };
-
-    // In the order of the line, so that each joins at its end.
-    const rankOf = ({ ticket }: PlanEntry) => ("rank" in ticket ? ticket.rank : 0);
-    for (const { node: owner, ticket } of [...this.stays.values()].sort((a, b) => rankOf(a) - rankOf(b))) {
-      if ("path" in ticket) slots.occupy(ticket.id, ticket.path);
-      else lineUp(owner, ticket);
+    // They are entered in the order of the queue, so that each joins at its end.
+    const rankOf = ({ ticket }: PlanEntry) => (isHeld(ticket) ? 0 : ticket.rank);
+    for (const { node: owner, ticket } of [...this.entries.values()].sort((a, b) => rankOf(a) - rankOf(b))) {
+      if (isHeld(ticket)) slots.occupy(ticket.id, ticket.path);
+      else enqueue(owner, ticket);
     }
     slots.advance();
-    for (const ticket of newcomers) {
-      const path = slots.assign(ticket.id, ticket.choices);
-      if (path) give(node, { id: ticket.id, path });
-      else lineUp(node, ticket);
+    for (const reservation of newcomers) {
+      const path = slots.assign(reservation.id, reservation.choices);
+      if (path) grant(node, { id: reservation.id, path });
+      else enqueue(node, reservation);
     }
-    const own = [...this.stays.values()].filter((stay) => stay.node === node);
-    return { news: { seated: own.flatMap(({ ticket }) => ("path" in ticket ? ticket : [])), refused }, lucky };
+    // Every slot of the process is named each time, since the reply that first named one may have been lost.
+    const own = [...this.entries.values()].filter((entry) => entry.node === node);
+    const decisions: SlotDecisions = { granted: own.map(({ ticket }) => ticket).filter(isHeld), refused };
+    return { decisions, grantees };
+  }
+
+  #set(node: string, ticket: Reservation): void {
+    this.entries.set(ticket.id, { node, ticket });
   }
 }
 
-function admitted(ticket: WaitingReservation): WaitingReservation {
-  return { ...ticket, mostWaiting: undefined };
+function admitted(reservation: WaitingReservation): WaitingReservation {
+  return { ...reservation, mostWaiting: undefined };
 }

@@ -3,16 +3,31 @@ import type { A2aVersion } from "../../../protocol/a2a/versions.ts";
 import type { WaybillError } from "../../../protocol/errors.ts";
 import { check, isObject, type JsonObject } from "../../../protocol/json.ts";
 import { EXTENSION_URI } from "../../../protocol/metadata.ts";
+import type { Submission } from "../../dispatch/intake.ts";
+import type { Tasks } from "../../dispatch/tasks.ts";
+import type { Vault } from "../../io/vault.ts";
+import type { TaskStore } from "../../tasks/store.ts";
+import type { CardServices } from "../cards.ts";
 import { eventStream } from "../http/event-stream.ts";
-import { publicError, type RequestContext } from "../http/request-context.ts";
+import { agentOf, publicError, type RequestContext, senderOf } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 import { Feed } from "./feed.ts";
 
-/** One request for an operation, whatever binding it came by. */
-export interface OperationCall {
-  request: RequestContext;
+export interface A2aServices extends CardServices {
+  tasks: Tasks;
+  store: TaskStore;
+  vault: Vault;
+}
+
+export type A2aRequest = RequestContext<A2aServices>;
+
+/** One request for an operation, with nothing left of the binding that it came by. */
+export interface OperationCall extends Pick<Submission, "caller" | "base" | "trace" | "agent"> {
+  services: A2aRequest["services"];
   version: A2aVersion;
   params: JsonObject;
+  /** Aborts when the caller leaves. */
+  signal: AbortSignal;
 }
 
 /** It gives a result, or a `Feed` of them. */
@@ -25,14 +40,17 @@ export interface Envelope {
   error(error: WaybillError): unknown;
 }
 
+export function callOf(request: A2aRequest, version: A2aVersion, params: JsonObject): OperationCall {
+  const { services, c } = request;
+  return { ...senderOf(request), agent: agentOf(request), services, version, params, signal: c.req.raw.signal };
+}
+
 export function paramsOf<T>({ params }: OperationCall, schema: z.ZodType<T>): T {
   return check(schema, params, "INVALID_PARAMS", "params");
 }
 
-/** Runs an operation. It throws a refusal before any header is sent; a stream that breaks later ends with its error. */
-export async function perform(operation: A2aOperation, call: OperationCall, envelope: Envelope): Promise<Response> {
-  const { request } = call;
-  const result = await operation(call);
+/** An operation's result over HTTP. A stream that breaks after its headers are sent ends with its error. */
+export function respondWith(request: RequestContext, result: unknown, envelope: Envelope): Response {
   const headers = activatedExtensions(request);
   if (!(result instanceof Feed)) {
     return json(envelope.result(result), 200, { "content-type": envelope.contentType, ...headers });
@@ -44,7 +62,7 @@ export async function perform(operation: A2aOperation, call: OperationCall, enve
       yield envelope.error(publicError(request, error));
     }
   };
-  const { keepAlive } = request.core.settings().config.limits;
+  const { keepAlive } = request.services.settings().config.limits;
   return eventStream(events(), { keepAlive, signal: request.c.req.raw.signal, headers, typeOf, onLeave: result.close });
 }
 

@@ -1,25 +1,24 @@
 import { toA2aError } from "../../../protocol/a2a/errors.ts";
 import { type A2aVersion, parseVersion } from "../../../protocol/a2a/versions.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
 import { valueAt } from "../../../protocol/json.ts";
 import { httpStatusOf, idOf, parseRequest, type RpcId } from "../../../protocol/jsonrpc.ts";
 import { askedVersion } from "../cards.ts";
 import { readJson } from "../http/body.ts";
-import {
-  agentOf,
-  callerOf,
-  type Door,
-  expectMethod,
-  publicError,
-  type RequestContext,
-} from "../http/request-context.ts";
+import { agentOf, publicError } from "../http/request-context.ts";
 import { json, refusalHeaders } from "../http/respond.ts";
-import { type A2aOperation, type Envelope, perform } from "./call.ts";
+import type { A2aRequest, Envelope, OperationCall } from "./call.ts";
+import { callOf, respondWith } from "./call.ts";
 import { LEGACY_OPERATIONS, OPERATIONS } from "./operations.ts";
 
-export type RpcMethods = Record<A2aVersion, ReadonlyMap<string, A2aOperation>>;
+/** Some operations by their JSON-RPC names, and how their call is made of a request. */
+export interface RpcMethods<Call> extends Record<A2aVersion, ReadonlyMap<string, (call: Call) => Promise<unknown>>> {
+  callOf(request: A2aRequest, version: A2aVersion, params: JsonObject): Call;
+}
 
-const METHODS: RpcMethods = {
+const METHODS: RpcMethods<OperationCall> = {
+  callOf,
   "1.0": new Map(Object.entries(OPERATIONS)),
   "0.3": new Map(Object.entries(LEGACY_OPERATIONS)),
 };
@@ -28,17 +27,17 @@ const METHODS: RpcMethods = {
 const LEGACY_STREAMS: unknown[] = ["message/stream", "tasks/resubscribe"];
 
 /** A2A 1.0 and 0.3 over JSON-RPC. */
-export const jsonRpcDoor: Door = {
-  async serve(request) {
-    expectMethod(request.c, "POST");
-    callerOf(request);
-    agentOf(request);
-    return answerRpc(request, await readJson(request), METHODS);
-  },
-  refuse: (error) => refuse(error, null),
-};
+export async function serveJsonRpc(request: A2aRequest): Promise<Response> {
+  // An agent that the caller may not use is refused before the body is read.
+  agentOf(request);
+  return answerRpc(request, await readJson(request), METHODS);
+}
 
-export async function answerRpc(request: RequestContext, body: unknown, methods: RpcMethods): Promise<Response> {
+export async function answerRpc<Call>(
+  request: A2aRequest,
+  body: unknown,
+  methods: RpcMethods<Call>,
+): Promise<Response> {
   try {
     const { method, params } = parseRequest(body);
     // No version means 0.3 (§3.6.2), but the two share no method name, so one of 1.0 can only mean 1.0.
@@ -48,11 +47,12 @@ export async function answerRpc(request: RequestContext, body: unknown, methods:
       const known = [...methods[version].keys()].join(", ");
       throw new WaybillError("METHOD_NOT_FOUND", `A2A ${version} has no such method. It has ${known}.`);
     }
-    return await perform(operation, { request, version, params }, envelopeFor(idOf(body)));
+    const result = await operation(methods.callOf(request, version, params));
+    return respondWith(request, result, envelopeFor(idOf(body)));
   } catch (error) {
     const refusal = publicError(request, error);
     const wantsStream = LEGACY_STREAMS.includes(valueAt(body, ["method"])) && httpStatusOf(refusal) === 200;
-    return wantsStream ? refuseAsEvent(refusal, idOf(body)) : refuse(refusal, idOf(body));
+    return wantsStream ? refuseAsEvent(refusal, idOf(body)) : refuseJsonRpc(refusal, idOf(body));
   }
 }
 
@@ -64,7 +64,7 @@ function envelopeFor(id: RpcId | null): Envelope {
   };
 }
 
-function refuse(error: WaybillError, id: RpcId | null): Response {
+export function refuseJsonRpc(error: WaybillError, id: RpcId | null): Response {
   return json(envelopeFor(id).error(error), httpStatusOf(error), refusalHeaders(error));
 }
 

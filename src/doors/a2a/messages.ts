@@ -7,27 +7,25 @@ import { lockTarget } from "../../reporting/push/targets.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { ViewOptions } from "../../tasks/view.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import { agentOf, callerOf, type RequestContext, senderOf } from "../http/request-context.ts";
 import { type OperationCall, paramsOf } from "./call.ts";
 import { Feed } from "./feed.ts";
 
 export async function sendMessage(call: OperationCall): Promise<StreamResponse> {
   const { watch, configuration } = await submit(call);
   if (configuration.returnImmediately) watch.close();
-  return replyOf(call.request, await watch.settled(), configuration);
+  return replyOf(call, await watch.settled(), configuration);
 }
 
 export async function sendStreamingMessage(call: OperationCall): Promise<Feed<StreamResponse>> {
   const { watch, configuration } = await submit(call);
   // A repeated message may find its turn over already.
   if (isSettled(watch.task.status.state)) watch.close();
-  return feedOf(call.request, watch, configuration);
+  return feedOf(call, watch, configuration);
 }
 
 /** On a task that waits for its caller, the stream stays open for the next turn. */
 export async function subscribeToTask(call: OperationCall): Promise<Feed<StreamResponse>> {
-  const { request } = call;
-  const watch = await request.core.tasks.watch(callerOf(request), paramsOf(call, taskRequest).id);
+  const watch = await call.services.tasks.watch(call.caller, paramsOf(call, taskRequest).id);
   // Refusing is a rule of 1.0. A 0.3 client that reconnects just too late expects the task as it ended.
   if (watch.task.phase === "ended" && call.version === "1.0") {
     throw new WaybillError(
@@ -35,17 +33,19 @@ export async function subscribeToTask(call: OperationCall): Promise<Feed<StreamR
       "The task has ended, so there is nothing to follow. Get it instead.",
     );
   }
-  closeOnLeaving(request, watch);
-  return feedOf(request, watch, {});
+  closeOnLeaving(call, watch);
+  return feedOf(call, watch, {});
 }
 
 async function submit(call: OperationCall) {
-  const { request, version } = call;
+  const { version, caller, base, trace, agent } = call;
   const { message, configuration = {}, metadata } = paramsOf(call, sendMessageRequest);
   const push = configuration.taskPushNotificationConfig;
-  const watch = await request.core.tasks.send({
-    ...senderOf(request),
-    agent: agentOf(request),
+  const watch = await call.services.tasks.send({
+    caller,
+    base,
+    trace,
+    agent,
     messageId: message.messageId,
     contextId: message.contextId,
     taskId: message.taskId,
@@ -53,33 +53,32 @@ async function submit(call: OperationCall) {
     metadata: metadata ? { ...metadata, ...message.metadata } : message.metadata,
     extensions: message.extensions,
     acceptedOutputModes: configuration.acceptedOutputModes,
-    push: push && (await lockTarget(request.core, push, version)),
+    push: push && (await lockTarget(call.services, push, version)),
   });
-  closeOnLeaving(request, watch);
+  closeOnLeaving(call, watch);
   return { watch, configuration };
 }
 
 /** A caller that leaves lets go of the task, which goes on (§3.5.2). */
-function closeOnLeaving({ c }: RequestContext, watch: Watch): void {
-  const { signal } = c.req.raw;
+function closeOnLeaving({ signal }: OperationCall, watch: Watch): void {
   if (signal.aborted) watch.close();
   else signal.addEventListener("abort", () => watch.close(), { once: true });
 }
 
 /** The task, or the bare message that its agent answered with. */
-async function replyOf({ core }: RequestContext, record: TaskRecord, options: ViewOptions): Promise<StreamResponse> {
-  const task = await core.tasks.show(record, options);
+async function replyOf({ services }: OperationCall, record: TaskRecord, options: ViewOptions): Promise<StreamResponse> {
+  const task = await services.tasks.show(record, options);
   const reply = record.direct && task.status.message;
   return reply ? { message: { ...reply, metadata: { ...reply.metadata, ...task.metadata } } } : { task };
 }
 
 /** The task as it stands, then its updates until it ends or asks. */
-function feedOf(request: RequestContext, watch: Watch, options: ViewOptions): Feed<StreamResponse> {
+function feedOf(call: OperationCall, watch: Watch, options: ViewOptions): Feed<StreamResponse> {
   const events = async function* () {
     try {
-      yield await replyOf(request, watch.task, options);
+      yield await replyOf(call, watch.task, options);
       for await (const step of watch) {
-        yield await request.core.tasks.showStep(step);
+        yield await call.services.tasks.showStep(step);
         if ("status" in step.update && isSettled(step.update.status.state)) return;
       }
     } finally {

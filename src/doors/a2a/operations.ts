@@ -13,7 +13,7 @@ import { sendMessage, sendStreamingMessage, subscribeToTask } from "./messages.t
 import { createPushConfig, deletePushConfig, getPushConfig, listPushConfigs } from "./push-configs.ts";
 import { cancelTask, getTask, listTasks } from "./tasks.ts";
 
-const getExtendedCard: A2aOperation = ({ request, version }) => extendedCard(request, version);
+const getExtendedCard: A2aOperation = (call) => extendedCard(call, call.agent, call.version);
 
 export const OPERATIONS = {
   SendMessage: sendMessage,

@@ -6,9 +6,10 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import { check, isObject, type JsonObject, jsonObject } from "../../../protocol/json.ts";
 import { askedVersion } from "../cards.ts";
 import { readJson } from "../http/body.ts";
-import { agentOf, callerOf, type Door, takesOnly } from "../http/request-context.ts";
+import { agentOf, callerOf, takesOnly } from "../http/request-context.ts";
 import { json, refusalHeaders } from "../http/respond.ts";
-import { perform } from "./call.ts";
+import type { A2aRequest } from "./call.ts";
+import { callOf, respondWith } from "./call.ts";
 import { answerRpc } from "./json-rpc.ts";
 import { OPERATIONS } from "./operations.ts";
 import { subscribeByTicket, TICKETED_METHODS } from "./ticketed.ts";
@@ -46,35 +47,38 @@ const ROUTES = ["", "/[^/]+"].flatMap((tenant) =>
 );
 
 /** A2A 1.0 over HTTP+JSON, on a route that ends in `/*`. */
-export const restDoor: Door = {
-  async serve(request) {
-    const { c } = request;
-    const isTicketed = c.req.query("ticket") !== undefined && c.req.path.endsWith(":subscribe");
-    if (!isTicketed) {
-      callerOf(request);
-      agentOf(request);
-    } else if (c.req.method === "POST") {
-      const body = await readJson(request, { ifEmpty: {} });
-      if (isObject(body) && "jsonrpc" in body) return answerRpc(request, body, TICKETED_METHODS);
-    }
-    if (!isTicketed && parseVersion(askedVersion(c)) === "0.3") {
-      throw new WaybillError("VERSION_NOT_SUPPORTED", "A2A 0.3 is served over JSON-RPC alone. Send A2A-Version: 1.0.");
-    }
-    const { name, ids } = route(c);
-    const fields = WITH_BODY.includes(name)
-      ? check(jsonObject, await readJson(request), "INVALID_REQUEST", "body")
-      : c.req.query();
-    return perform(
-      isTicketed ? subscribeByTicket : OPERATIONS[name],
-      { request, version: "1.0", params: { ...fields, ...ids } },
-      { contentType: contentTypeFor(c), result: (result) => result, error: (error) => ({ error: toRestError(error) }) },
-    );
-  },
-  refuse(error, c) {
-    const status = toRestError(error);
-    return json({ error: status }, status.code, { "content-type": contentTypeFor(c), ...refusalHeaders(error) });
-  },
-};
+export async function serveRest(request: A2aRequest): Promise<Response> {
+  const { c } = request;
+  const isTicketed = c.req.query("ticket") !== undefined && c.req.path.endsWith(":subscribe");
+  if (!isTicketed) {
+    callerOf(request);
+    agentOf(request);
+  } else if (c.req.method === "POST") {
+    const body = await readJson(request, { ifEmpty: {} });
+    if (isObject(body) && "jsonrpc" in body) return answerRpc(request, body, TICKETED_METHODS);
+  }
+  if (!isTicketed && parseVersion(askedVersion(c)) === "0.3") {
+    throw new WaybillError("VERSION_NOT_SUPPORTED", "A2A 0.3 is served over JSON-RPC alone. Send A2A-Version: 1.0.");
+  }
+  const { name, ids } = route(c);
+  const fields = WITH_BODY.includes(name)
+    ? check(jsonObject, await readJson(request), "INVALID_REQUEST", "body")
+    : c.req.query();
+  const params = { ...fields, ...ids };
+  const result = await (isTicketed
+    ? subscribeByTicket(TICKETED_METHODS.callOf(request, "1.0", params))
+    : OPERATIONS[name](callOf(request, "1.0", params)));
+  return respondWith(request, result, {
+    contentType: contentTypeFor(c),
+    result: (value) => value,
+    error: (error) => ({ error: toRestError(error) }),
+  });
+}
+
+export function refuseRest(error: WaybillError, c: Context): Response {
+  const status = toRestError(error);
+  return json({ error: status }, status.code, { "content-type": contentTypeFor(c), ...refusalHeaders(error) });
+}
 
 function route(c: Context): { name: OperationName; ids: JsonObject } {
   // Hono's own path is partly decoded, which would split an id that holds a slash.

@@ -4,28 +4,26 @@ import type { Task } from "../../../protocol/a2a/model.ts";
 import { listTasksRequest, taskRequest } from "../../../protocol/a2a/requests.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { PAGE_TOKEN, pageTokenOf, positionOf } from "../http/page-token.ts";
-import { agentOf, callerOf } from "../http/request-context.ts";
 import { type OperationCall, paramsOf } from "./call.ts";
 
 export async function getTask(call: OperationCall): Promise<Task> {
-  const { tasks } = call.request.core;
+  const { tasks } = call.services;
   const query = paramsOf(call, taskRequest);
-  return tasks.show(await tasks.get(callerOf(call.request), query.id), query);
+  return tasks.show(await tasks.get(call.caller, query.id), query);
 }
 
 export async function cancelTask(call: OperationCall): Promise<Task> {
-  const { tasks } = call.request.core;
-  return tasks.show(await tasks.cancel(callerOf(call.request), paramsOf(call, taskRequest).id));
+  const { tasks } = call.services;
+  return tasks.show(await tasks.cancel(call.caller, paramsOf(call, taskRequest).id));
 }
 
 export async function listTasks(call: OperationCall) {
-  const { request } = call;
-  const { tasks } = request.core;
+  const { tasks } = call.services;
   const query = paramsOf(call, listTasksRequest);
   const { pageSize = 50, pageToken, includeArtifacts } = query;
   if (pageToken !== undefined && !PAGE_TOKEN.test(pageToken)) throw unknownPage();
-  const page = await tasks.list(callerOf(request), {
-    agent: agentOf(request),
+  const page = await tasks.list(call.caller, {
+    agent: call.agent,
     contextId: query.contextId,
     state: query.status,
     updatedSince: query.statusTimestampAfter,

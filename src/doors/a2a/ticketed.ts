@@ -8,26 +8,33 @@ import { thingOf } from "../../dispatch/handoff/references.ts";
 import { redeem } from "../../dispatch/handoff/tickets.ts";
 import { closingOf, saidIn } from "../../tasks/results.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import type { A2aOperation, OperationCall } from "./call.ts";
+import type { OperationCall } from "./call.ts";
 import { Feed } from "./feed.ts";
 import type { RpcMethods } from "./json-rpc.ts";
 
+interface TicketedCall extends Pick<OperationCall, "services" | "params"> {
+  ticket: string;
+}
+
+/** The task that a ticketed subscription is for. Such a request has no login that would tell where it belongs. */
+export function ticketedTask(_params: unknown, { pathname, searchParams }: URL): string | undefined {
+  return searchParams.has("ticket") ? /\/tasks\/([^/]+):subscribe$/.exec(pathname)?.[1] : undefined;
+}
+
 /** `SubscribeToTask` for whoever holds a ticket. It needs no login, and opens a task that has ended too. */
-export async function subscribeByTicket({
-  request: { c, core },
-  params,
-}: OperationCall): Promise<Feed<StreamResponse>> {
+export async function subscribeByTicket({ services, ticket, params }: TicketedCall): Promise<Feed<StreamResponse>> {
   const id = typeof params.id === "string" ? params.id : "";
-  const owner = await redeem(core.store, c.req.query("ticket") ?? "", thingOf({ task: id }));
+  const owner = await redeem(services.store, ticket, thingOf({ task: id }));
   if (!owner) throw new WaybillError("FORBIDDEN", "The ticket does not open this task, or its handoff is over.");
-  const watch = await core.tasks.watch({ name: owner, admin: false, grants: new Grants([]) }, id);
+  const watch = await services.tasks.watch({ name: owner, admin: false, grants: new Grants([]) }, id);
   return new Feed(outputIn(watch), () => watch.close());
 }
 
-const resubscribeByTicket: A2aOperation = async (call) => (await subscribeByTicket(call)).map(eventToLegacy);
+const resubscribeByTicket = async (call: TicketedCall) => (await subscribeByTicket(call)).map(eventToLegacy);
 
 /** A stock client can take a ticketed URL only as a JSON-RPC endpoint: for REST it would append a path to the query. */
-export const TICKETED_METHODS: RpcMethods = {
+export const TICKETED_METHODS: RpcMethods<TicketedCall> = {
+  callOf: ({ c, services }, _version, params) => ({ services, params, ticket: c.req.query("ticket") ?? "" }),
   "1.0": new Map([["SubscribeToTask", subscribeByTicket]]),
   "0.3": new Map([["tasks/resubscribe", resubscribeByTicket]]),
 };

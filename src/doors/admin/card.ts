@@ -3,10 +3,10 @@ import { callerOf, noSuchAgent, type RequestContext } from "../http/request-cont
 import { json } from "../http/respond.ts";
 
 /** An agent's card with every skill, and which of them the admin's own grants cover. It has none until it answers. */
-export function showCard(request: RequestContext): Response {
-  const { c, core, base } = request;
+export function showCard(request: RequestContext<{ gatewayId: string }>): Response {
+  const { c, services, base } = request;
   const name = c.req.param("agent") ?? "";
-  const listing = core.directory.catalog.get(name);
+  const listing = services.directory.catalog.get(name);
   if (!listing) throw noSuchAgent(name);
   const card =
     listing.profile &&
@@ -15,8 +15,8 @@ export function showCard(request: RequestContext): Response {
       profile: listing.profile,
       url: `${base}/agents/${name}/a2a`,
       skills: listing.offers.map((offer) => ({ id: offer.id, offer })),
-      gatewayId: core.id,
-      security: core.settings().callers.cardSecurity,
+      gatewayId: services.gatewayId,
+      security: services.settings().callers.cardSecurity,
     });
   const granted = callerOf(request).grants.offersOf(listing);
   return json({ card, granted: granted.map(({ id }) => id) });

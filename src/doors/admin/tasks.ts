@@ -3,19 +3,23 @@
 import * as z from "zod";
 import { dataOf, type Part, STATE, textOf } from "../../../protocol/a2a/model.ts";
 import { check } from "../../../protocol/json.ts";
-import type { Core } from "../../core.ts";
+import type { Keyring } from "../../auth/keys/keyring.ts";
+import type { Tasks } from "../../dispatch/tasks.ts";
+import type { TaskStore } from "../../tasks/store.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { pageTokenOf } from "../http/page-token.ts";
 import type { RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
+import type { Route } from "../http/route.ts";
 import { pageSchema } from "./pages.ts";
 import type { TaskDetail, TaskList, TaskSummary } from "./task-replies.ts";
+import { taskDetailSchema, taskListSchema } from "./task-replies.ts";
 import { checkTrail } from "./trail.ts";
 
 const PREVIEW_CHARACTERS = 200;
 const MOST_DESCENDANTS = 500;
 
-export const taskQuerySchema = pageSchema.extend({
+const taskQuerySchema = pageSchema.extend({
   owner: z.string().optional(),
   /** The agent that the task was routed to. */
   agent: z.string().optional(),
@@ -23,35 +27,67 @@ export const taskQuerySchema = pageSchema.extend({
   since: z.iso.datetime({ offset: true }).transform(Date.parse).optional(),
 });
 
-export async function listTasks({ c, core }: RequestContext): Promise<Response> {
+export interface TaskAdminServices {
+  tasks: Tasks;
+  store: TaskStore;
+  keyring: Keyring;
+}
+
+export const taskAdminRoutes: Route<TaskAdminServices>[] = [
+  {
+    method: "GET",
+    path: "/admin/tasks",
+    access: "admin",
+    serve: listTasks,
+    doc: {
+      id: "listTasks",
+      summary: "Everyone's tasks",
+      query: taskQuerySchema,
+      replies: { 200: ["One page.", taskListSchema] },
+    },
+  },
+  {
+    method: "GET",
+    path: "/admin/tasks/:task",
+    access: "admin",
+    serve: showTask,
+    doc: {
+      id: "showTask",
+      summary: "One task, with the tasks under it and its checked trail",
+      replies: { 200: ["The task.", taskDetailSchema] },
+    },
+  },
+];
+
+async function listTasks({ c, services }: RequestContext<TaskAdminServices>): Promise<Response> {
   const { pageSize, pageToken, since, ...filter } = check(taskQuerySchema, c.req.query(), "INVALID_PARAMS", "query");
   const query = { ...filter, parent: null, updatedSince: since, after: pageToken, limit: pageSize };
-  const { tasks, total, next } = await core.tasks.survey(query);
+  const { tasks, total, next } = await services.tasks.survey(query);
   return json({ tasks: tasks.map(summaryOf), total, nextPageToken: pageTokenOf(next) } satisfies TaskList);
 }
 
-export async function showTask({ c, core }: RequestContext): Promise<Response> {
-  const task = await core.tasks.inspect(c.req.param("task") ?? "");
-  const descendants = await descendantsOf(core, task);
+async function showTask({ c, services }: RequestContext<TaskAdminServices>): Promise<Response> {
+  const task = await services.tasks.inspect(c.req.param("task") ?? "");
+  const descendants = await descendantsOf(services, task);
   // Read last, so that no handoff that these tasks know of is missing.
-  const handoffs = await core.store.trail(task.id);
-  const sender = task.parent === undefined ? task.owner : targetOf(await core.tasks.inspect(task.parent)).agent;
+  const handoffs = await services.store.trail(task.id);
+  const sender = task.parent === undefined ? task.owner : targetOf(await services.tasks.inspect(task.parent)).agent;
   return json({
     task: summaryOf(task),
     request: task.turns[0]?.content.parts ?? [],
     message: task.status.message?.parts ?? [],
     artifacts: task.artifacts.map(({ artifactId, name, parts }) => ({ artifactId, name, parts })),
     descendants: descendants.map(summaryOf),
-    trail: await checkTrail({ task, sender, descendants, handoffs }, core.keyring.jwks),
+    trail: await checkTrail({ task, sender, descendants, handoffs }, services.keyring.jwks),
     isCut: descendants.length >= MOST_DESCENDANTS,
   } satisfies TaskDetail);
 }
 
-async function descendantsOf(core: Core, task: TaskRecord): Promise<TaskRecord[]> {
+async function descendantsOf(services: TaskAdminServices, task: TaskRecord): Promise<TaskRecord[]> {
   const tree = [task];
   for (const { id, owner, leads } of tree) {
     const limit = MOST_DESCENDANTS + 1 - tree.length;
-    if (leads && limit > 0) tree.push(...(await core.tasks.survey({ owner, parent: id, limit })).tasks);
+    if (leads && limit > 0) tree.push(...(await services.tasks.survey({ owner, parent: id, limit })).tasks);
   }
   return tree.slice(1).sort((a, b) => a.createdAt - b.createdAt);
 }

@@ -1,40 +1,29 @@
 /** `/board/{key}`: one entry of the blackboard. */
+
+import { boardPath } from "../../../protocol/board-keys.ts";
 import { fromUtf8, utf8 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { Found } from "../../board/board.ts";
 import { namesVersion } from "../../board/condition.ts";
-import { boardPath } from "../../board/keys.ts";
 import type { Entry } from "../../board/store.ts";
 import { BoardView, fieldOf, noSuchEntry, shown } from "../../board/view.ts";
 import { thingOf } from "../../dispatch/handoff/references.ts";
 import { redeem } from "../../dispatch/handoff/tickets.ts";
-import { callerOf, type Door, expectMethod, type RequestContext } from "../http/request-context.ts";
-import { json, problem } from "../http/respond.ts";
-import { INERT } from "../records.ts";
-import { servePrefix } from "./prefixes.ts";
+import { callerOf } from "../http/request-context.ts";
+import { INERT, json } from "../http/respond.ts";
+import type { BoardRequest } from "./request.ts";
 import { conditionOf, keyOf, numberIn, readValue, ttlOf } from "./request.ts";
 
 const MEDIA_TYPES = { json: "application/json", text: "text/plain; charset=utf-8" };
 
-export const boardDoor: Door = {
-  serve(request) {
-    const { c } = request;
-    const key = keyOf(request);
-    if (key === "") return servePrefix(request);
-    expectMethod(c, "GET", "PUT", "DELETE");
-    if (c.req.method === "PUT") return write(request, key);
-    if (c.req.method === "DELETE") return remove(request, key);
-    return c.req.query("history") === undefined ? read(request, key) : history(request, key);
-  },
-  refuse: problem,
-};
-
-function viewOf(request: RequestContext): BoardView {
-  return new BoardView(request.core.board, callerOf(request));
+function viewOf(request: BoardRequest): BoardView {
+  return new BoardView(request.services.board, callerOf(request));
 }
 
-async function read(request: RequestContext, key: string): Promise<Response> {
+export async function readEntry(request: BoardRequest): Promise<Response> {
+  const key = keyOf(request);
   const { req } = request.c;
+  if (req.query("history") !== undefined) return history(request, key);
   const version = numberIn(req.query("version"), "version", 1);
   const found = (await byTicket(request, key, version)) ?? (await viewOf(request).get(key, version));
   const pointer = req.query("pointer");
@@ -47,14 +36,14 @@ async function read(request: RequestContext, key: string): Promise<Response> {
 }
 
 async function byTicket(
-  { c, core, caller }: RequestContext,
+  { c, services, caller }: BoardRequest,
   key: string,
   version?: number,
 ): Promise<Found | undefined> {
   const ticket = c.req.query("ticket");
   if (!ticket) return undefined;
-  if (version !== undefined && (await redeem(core.store, ticket, thingOf({ key, version })))) {
-    const found = await core.board.get(key, { version });
+  if (version !== undefined && (await redeem(services.store, ticket, thingOf({ key, version })))) {
+    const found = await services.board.get(key, { version });
     if (found) return found;
     throw new WaybillError("REF_DANGLING", `The reference dangles. ${noSuchEntry(version).message}`);
   }
@@ -62,12 +51,13 @@ async function byTicket(
   throw new WaybillError("FORBIDDEN", "The ticket does not open this version of this key, or its handoff is over.");
 }
 
-async function history(request: RequestContext, key: string): Promise<Response> {
+async function history(request: BoardRequest, key: string): Promise<Response> {
   const versions = await viewOf(request).history(key);
   return json({ versions: versions.map(shown) }, 200, { "cache-control": "no-store" });
 }
 
-async function write(request: RequestContext, key: string): Promise<Response> {
+export async function writeEntry(request: BoardRequest): Promise<Response> {
+  const key = keyOf(request);
   const view = viewOf(request);
   view.assertWrites(key);
   const terms = { ...conditionOf(request), ttl: ttlOf(request) };
@@ -76,7 +66,8 @@ async function write(request: RequestContext, key: string): Promise<Response> {
   return json(shown(written), written.isNew ? 201 : 200, { ...headersOf(written), "content-location": location });
 }
 
-async function remove(request: RequestContext, key: string): Promise<Response> {
+export async function deleteEntry(request: BoardRequest): Promise<Response> {
+  const key = keyOf(request);
   await viewOf(request).delete(key, conditionOf(request));
   return new Response(null, { status: 204 });
 }

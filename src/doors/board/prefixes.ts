@@ -1,19 +1,20 @@
 /** `/board?prefix=…`: the keys under a prefix, as a page or as a stream of their changes. */
+
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { BoardChanges } from "../../board/store.ts";
 import { BoardView, shown } from "../../board/view.ts";
 import { eventStream } from "../http/event-stream.ts";
-import { callerOf, expectMethod, publicError, type RequestContext } from "../http/request-context.ts";
+import { callerOf, publicError } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
+import type { BoardRequest } from "./request.ts";
 import { numberIn } from "./request.ts";
 
 /** On Workers a wait is a call to another object, which a watcher that leaves can't take back. */
 const WAIT_MS = 20_000;
 
-export async function servePrefix(request: RequestContext): Promise<Response> {
-  const { c, core } = request;
-  expectMethod(c, "GET");
-  const view = new BoardView(core.board, callerOf(request));
+export async function servePrefix(request: BoardRequest): Promise<Response> {
+  const { c, services } = request;
+  const view = new BoardView(services.board, callerOf(request));
   const { prefix, after, limit } = c.req.query();
   const watches = c.req.query("watch") !== undefined || c.req.header("accept")?.startsWith("text/event-stream");
   if (watches && c.req.method === "GET") return watch(request, view);
@@ -23,26 +24,26 @@ export async function servePrefix(request: RequestContext): Promise<Response> {
 
 type WatchEvent = { kind: string; sequence: number };
 
-async function watch(request: RequestContext, view: BoardView): Promise<Response> {
-  const { c, core } = request;
+async function watch(request: BoardRequest, view: BoardView): Promise<Response> {
+  const { c, services } = request;
   const { prefix, since } = c.req.query();
   const after =
     numberIn(c.req.header("last-event-id") || undefined, "Last-Event-ID", 0) ??
     numberIn(since, "since", 0) ??
-    (await core.board.store.sequence());
+    (await services.board.store.sequence());
   // Before the response, so that a bad prefix or a lost place is refused with a status.
   const first = await view.changes({ prefix, after, wait: 0 });
   const left = new AbortController();
-  core.board.countWatch(callerOf(request).name, left.signal);
+  services.board.countWatch(callerOf(request).name, left.signal);
 
   async function* events(found: BoardChanges): AsyncGenerator<WatchEvent & { code?: string; detail?: string }> {
     yield { kind: "ready", sequence: after };
     try {
       while (!left.signal.aborted) {
         // A reload may have changed the caller's rights.
-        const caller = core.settings().callers.renew(callerOf(request));
+        const caller = services.settings().callers.renew(callerOf(request));
         if (!caller) throw new WaybillError("UNAUTHENTICATED", "The login no longer holds. Log in again.");
-        yield* new BoardView(core.board, caller).visible(found.changes).map(shown);
+        yield* new BoardView(services.board, caller).visible(found.changes).map(shown);
         found = await view.changes({ prefix, after: found.sequence, wait: WAIT_MS }, left.signal);
       }
     } catch (error) {
@@ -55,7 +56,7 @@ async function watch(request: RequestContext, view: BoardView): Promise<Response
   }
 
   return eventStream(events(first), {
-    keepAlive: core.settings().config.limits.keepAlive,
+    keepAlive: services.settings().config.limits.keepAlive,
     signal: c.req.raw.signal,
     onLeave: () => left.abort(),
     typeOf: ({ kind }) => kind,

@@ -1,9 +1,19 @@
 import { WaybillError } from "../../../protocol/errors.ts";
 import { check } from "../../../protocol/json.ts";
+import type { Board } from "../../board/board.ts";
 import { valueTooLarge } from "../../board/board.ts";
 import type { Condition, EntryBody } from "../../board/store.ts";
 import { duration } from "../../config/units.ts";
+import type { TaskStore } from "../../tasks/store.ts";
+import { isJsonType, readRequestBody } from "../http/body.ts";
 import { mountOf, type RequestContext } from "../http/request-context.ts";
+
+export interface BoardServices {
+  board: Board;
+  store: TaskStore;
+}
+
+export type BoardRequest = RequestContext<BoardServices>;
 
 const ENTITY_TAG = /^(W\/)?"([^"]*)"$/;
 
@@ -47,28 +57,23 @@ function versionsIn(header: string | undefined): Condition["ifMatch"] {
   });
 }
 
-export async function readValue({ c: { req }, core }: RequestContext): Promise<EntryBody> {
-  const { boardValueBytes } = core.settings().config.limits;
+export async function readValue({ c: { req }, services }: RequestContext): Promise<EntryBody> {
+  const { boardValueBytes } = services.settings().config.limits;
   const format = formatOf(req.header("content-type") ?? "");
-  if (Number(req.header("content-length")) > boardValueBytes) throw valueTooLarge(boardValueBytes);
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  // Canceling the stream would close the connection before the refusal is sent.
-  for await (const chunk of req.raw.body?.values({ preventCancel: true }) ?? []) {
-    size += chunk.length;
+  const allow = (size: number) => {
     if (size > boardValueBytes) throw valueTooLarge(boardValueBytes);
-    chunks.push(chunk);
-  }
-  const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: format === "text" });
+  };
+  allow(Number(req.header("content-length")));
+  const bytes = await readRequestBody(req.raw, allow);
   try {
-    return { format, text: chunks.map((chunk) => decoder.decode(chunk, { stream: true })).join("") + decoder.decode() };
+    return { format, text: new TextDecoder("utf-8", { fatal: true, ignoreBOM: format === "text" }).decode(bytes) };
   } catch {
     throw new WaybillError("PARSE_ERROR", "The value is not UTF-8. Send bytes as base64.");
   }
 }
 
 function formatOf(type: string): EntryBody["format"] {
-  if (/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(type)) return "json";
+  if (isJsonType(type)) return "json";
   if (/^text\//i.test(type)) return "text";
   throw new WaybillError(
     "UNSUPPORTED_MEDIA_TYPE",

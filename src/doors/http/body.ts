@@ -1,43 +1,44 @@
+import { fromUtf8 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { parseJson } from "../../../protocol/json.ts";
+import { readBody } from "../../io/body.ts";
 import type { RequestContext } from "./request-context.ts";
 
 /** A request's body as JSON, within the limits. With `ifEmpty`, it may have none. */
-export async function readJson({ c, core }: RequestContext, { ifEmpty }: { ifEmpty?: object } = {}): Promise<unknown> {
+export async function readJson(
+  { c, services }: RequestContext,
+  { ifEmpty }: { ifEmpty?: object } = {},
+): Promise<unknown> {
   const { req } = c;
-  const { requestBytes, jsonDepth } = core.settings().config.limits;
+  const { requestBytes, jsonDepth } = services.settings().config.limits;
   if (!ifEmpty) assertJson(req);
   const allow = (size: number) => {
     if (size > requestBytes) throw tooLarge(requestBytes);
-    core.throttle.load.hold(c, size);
+    services.overload.holdBody(c, size);
   };
   const declared = req.header("content-length");
   allow(Number(declared) || 0);
   // The platform holds a body to its declared length, and reads it far quicker than a Web stream does.
-  const text = declared === undefined ? await readCounting(req.raw, allow) : await req.text();
+  const text = declared === undefined ? fromUtf8(await readRequestBody(req.raw, allow)) : await req.text();
   if (ifEmpty && text === "") return ifEmpty;
   // A body that may be missing needs a type only once it is there.
   if (ifEmpty) assertJson(req);
   return parseJson(text, jsonDepth);
 }
 
-function assertJson(req: RequestContext["c"]["req"]): void {
-  if (!/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(req.header("content-type") ?? "")) {
-    throw new WaybillError("UNSUPPORTED_MEDIA_TYPE", "The body must be JSON. Send Content-Type: application/json.");
-  }
+export function readRequestBody({ body }: Request, onSize: (size: number) => void): Promise<Uint8Array> {
+  // Canceling the stream would close the connection before the refusal is sent.
+  return readBody(body?.values({ preventCancel: true }) ?? [], onSize);
 }
 
-async function readCounting({ body }: Request, allow: (size: number) => void): Promise<string> {
-  const decoder = new TextDecoder();
-  let text = "";
-  let size = 0;
-  // Canceling the stream would close the connection before the refusal is sent.
-  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
-    size += chunk.length;
-    allow(size);
-    text += decoder.decode(chunk, { stream: true });
+export function isJsonType(type: string): boolean {
+  return /^application\/([\w.-]+\+)?json\s*(;|$)/i.test(type);
+}
+
+function assertJson(req: RequestContext["c"]["req"]): void {
+  if (!isJsonType(req.header("content-type") ?? "")) {
+    throw new WaybillError("UNSUPPORTED_MEDIA_TYPE", "The body must be JSON. Send Content-Type: application/json.");
   }
-  return text;
 }
 
 function tooLarge(limit: number): WaybillError {

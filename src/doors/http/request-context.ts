@@ -1,35 +1,38 @@
 import type { Context } from "hono";
 import { basePath } from "hono/route";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
-import type { Caller } from "../../auth/callers/callers.ts";
+import type { AgentDirectory } from "../../agents/directory.ts";
+import type { Caller } from "../../auth/callers/caller.ts";
 import type { Grants } from "../../auth/callers/grants.ts";
 import type { RequestAddress } from "../../auth/callers/resource.ts";
 import { sightOf } from "../../auth/delegation-rights.ts";
-import type { Core } from "../../core.ts";
 import type { Submission } from "../../dispatch/intake.ts";
+import type { OverloadGuard } from "../../dispatch/limits/overload.ts";
+import type { Log } from "../../io/log.ts";
 import { readContext } from "../../io/trace-context.ts";
+import type { Telemetry } from "../../reporting/telemetry/telemetry.ts";
+import type { Settings } from "../../settings.ts";
 
-/** One request that has passed the checks of host and origin. */
-export interface RequestContext {
-  c: Context;
-  core: Core;
-  /** Our public URL, as this request sees it. */
-  base: string;
-  /** Nobody, if the request has no key where one is needed. */
-  caller: Caller | undefined;
+/** What every request needs. Each door declares what else it does. */
+export interface RequestServices {
+  settings(): Settings;
+  directory: AgentDirectory;
+  overload: OverloadGuard;
+  telemetry: Pick<Telemetry, "refused">;
+  log: Log;
 }
 
-/** How one family of routes answers, and how it spells a refusal. */
-export interface Door {
-  /** Whether it ignores `Authorization`, as it must to tell a client with a bad token how to get a good one. */
-  isOpen?: boolean;
-  serve(request: RequestContext): Promise<Response> | Response;
-  refuse(error: WaybillError, c: Context): Response;
+/** One request that has passed the checks of host and origin. */
+export interface RequestContext<Services = unknown> extends RequestAddress {
+  c: Context;
+  services: RequestServices & Services;
+  /** Undefined if the request has no key where one is needed. */
+  caller: Caller | undefined;
 }
 
 export function callerOf(request: RequestContext): Caller {
   if (request.caller) return request.caller;
-  throw request.core.settings().callers.missingLogin(placeOf(request));
+  throw request.services.settings().callers.missingLogin(request);
 }
 
 /** What a message takes from the request that it came in. */
@@ -42,7 +45,7 @@ export function senderOf(request: RequestContext): Pick<Submission, "caller" | "
 
 /** The agents and skills that a caller may see and name. It is for `Tasks` to say which a message may go to. */
 export function visibleGrants(request: RequestContext): Grants {
-  return sightOf(request.core.settings().config, callerOf(request));
+  return sightOf(request.services.settings().config, callerOf(request));
 }
 
 /** The path under which an app has mounted the gateway. At the root it is empty. */
@@ -50,29 +53,10 @@ export function mountOf(c: Context): string {
   return basePath(c).replace(/\/$/, "");
 }
 
-/** A class, since V8 keeps a literal's getter in the old generation, and with it the whole request. */
-class VisitPlace implements RequestAddress {
-  readonly base: string;
-  readonly #c: Context;
-
-  constructor({ c, base }: RequestContext) {
-    this.base = base;
-    this.#c = c;
-  }
-
-  get path(): string {
-    return this.#c.req.path.slice(mountOf(this.#c).length);
-  }
-}
-
-export function placeOf(request: RequestContext): RequestAddress {
-  return new VisitPlace(request);
-}
-
 /** The agent at whose own address a request arrived. One that the caller may not use looks like none. */
 export function agentOf(request: RequestContext): string | undefined {
   const name = request.c.req.param("agent");
-  if (name === undefined || (request.core.directory.catalog.has(name) && visibleGrants(request).reveals(name)))
+  if (name === undefined || (request.services.directory.catalog.has(name) && visibleGrants(request).reveals(name)))
     return name;
   throw noSuchAgent(name);
 }
@@ -92,14 +76,17 @@ export function takesOnly(methods: string[]): WaybillError {
 }
 
 /** Anything thrown, as an error that a caller may see: stripped, and without a stack. It counts as a refusal. */
-export function publicError({ core, caller }: Pick<RequestContext, "core" | "caller">, error: unknown): WaybillError {
-  core.telemetry.refused(error instanceof WaybillError ? error.code : "INTERNAL");
+export function publicError(
+  { services, caller }: Pick<RequestContext, "services" | "caller">,
+  error: unknown,
+): WaybillError {
+  services.telemetry.refused(error instanceof WaybillError ? error.code : "INTERNAL");
   if (error instanceof WaybillError) {
     const secrets = caller?.credential ? [caller.credential] : [];
-    const message = core.settings().boundary.strip(error.message, { secrets }).value;
+    const message = services.settings().boundary.strip(error.message, { secrets }).value;
     return message === error.message ? error : new WaybillError(error.code, message, error);
   }
-  core.log("error", `A request failed: ${messageOf(error)}`, {
+  services.log("error", `A request failed: ${messageOf(error)}`, {
     stack: error instanceof Error ? error.stack : undefined,
   });
   return new WaybillError("INTERNAL", "The gateway failed at this request. Its log says why.");

@@ -1,5 +1,12 @@
 import type { WaybillError } from "../../../protocol/errors.ts";
 
+/** With `Content-Disposition: attachment`, these keep a browser from rendering or running someone else's content. */
+export const INERT = {
+  "x-content-type-options": "nosniff",
+  "content-security-policy": "default-src 'none'; sandbox",
+  "cache-control": "no-store",
+};
+
 export function json(body: unknown, status = 200, headers?: Record<string, string>): Response {
   return new Response(JSON.stringify(body), { status, headers: { "content-type": "application/json", ...headers } });
 }

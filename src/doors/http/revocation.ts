@@ -1,27 +1,27 @@
 /** A stream outlives the login that opened it, so it is ended if a reload takes its caller away. */
-import type { Caller } from "../../auth/callers/callers.ts";
-import type { Core } from "../../core.ts";
-import { openStreamOf } from "./event-stream.ts";
-import type { RequestContext } from "./request-context.ts";
 
-function onRevoked(core: Core, caller: Caller, listener: () => void): () => void {
-  return core.directory.onChange(() => {
-    if (!core.settings().callers.renew(caller)) listener();
+import type { Caller } from "../../auth/callers/caller.ts";
+import { openStreamOf } from "./event-stream.ts";
+import type { RequestContext, RequestServices } from "./request-context.ts";
+
+function onRevoked(services: RequestServices, caller: Caller, listener: () => void): () => void {
+  return services.directory.onChange(() => {
+    if (!services.settings().callers.renew(caller)) listener();
   });
 }
 
 /** For a response of our own. */
-export function cutOnRevocation({ core, caller }: RequestContext, response: Response): void {
+export function cutOnRevocation({ services, caller }: RequestContext, response: Response): void {
   const stream = openStreamOf(response);
-  if (stream && caller) stream.onEnd = onRevoked(core, caller, stream.cut);
+  if (stream && caller) stream.onEnd = onRevoked(services, caller, stream.cut);
 }
 
 /** For a response that a library made. It takes a second Web stream, which is much of an open stream's memory. */
-export function whileAdmitted({ c, core, caller }: RequestContext, response: Response): Response {
+export function whileAdmitted({ c, services, caller }: RequestContext, response: Response): Response {
   if (!caller || response.headers.get("content-type") !== "text/event-stream" || !response.body) return response;
   const reader = response.body.getReader();
   let hasLeft = false;
-  const stop = onRevoked(core, caller, () => void leave());
+  const stop = onRevoked(services, caller, () => void leave());
   // A client may go before anything has begun to read the response, which then is never canceled.
   if (c.req.raw.signal.aborted) stop();
   else c.req.raw.signal.addEventListener("abort", stop, { once: true });

@@ -1,19 +1,21 @@
 /** JSON-RPC batches, which MCP had in 2025-03-26 alone. */
+
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { isObject } from "../../../protocol/json.ts";
 import { idOf } from "../../../protocol/jsonrpc.ts";
-import { publicError, type RequestContext } from "../http/request-context.ts";
+import { publicError } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 import { accepted, toMcpError } from "./errors.ts";
 import { McpReply } from "./reply.ts";
+import type { McpRequest } from "./services.ts";
 
 export const LAST_BATCH_VERSION = "2025-03-26";
 const MOST_MESSAGES = 100;
 
 /** Serves each message as if it came alone, and merges the replies. */
 export async function serveBatch(
-  request: RequestContext,
+  request: McpRequest,
   batch: unknown[],
   serve: (message: unknown) => Promise<Response>,
 ): Promise<Response> {

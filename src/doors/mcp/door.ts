@@ -1,16 +1,8 @@
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { idOf, parseRequest } from "../../../protocol/jsonrpc.ts";
-import type { Core } from "../../core.ts";
 import { readJson } from "../http/body.ts";
-import {
-  agentOf,
-  callerOf,
-  type Door,
-  expectMethod,
-  publicError,
-  type RequestContext,
-} from "../http/request-context.ts";
+import { agentOf, callerOf, expectMethod, publicError } from "../http/request-context.ts";
 import { LAST_BATCH_VERSION, serveBatch } from "./batch.ts";
 import { Answers } from "./calls/answers.ts";
 import { Calls } from "./calls/call.ts";
@@ -19,35 +11,25 @@ import { legacyVersion, type McpClient, modernClient, VERSION_HEADER } from "./e
 import { accepted, refuse, respond } from "./errors.ts";
 import { Subscribers } from "./lists/subscribers.ts";
 import { createLists } from "./server.ts";
-import { newSessionId, readHeader, readLogLevel, SESSION_HEADER, Sessions } from "./sessions/session.ts";
+import type { ClusterServices, McpRequest } from "./services.ts";
+import { newSessionId, readLogLevel, SESSION_HEADER, Sessions } from "./sessions/session.ts";
 import { SharedSessions } from "./sessions/shared-sessions.ts";
 
+export interface McpDoor {
+  serve(request: McpRequest): Promise<Response>;
+  close(): Promise<void>;
+}
+
 /** MCP over Streamable HTTP, in both eras. It serves calls, tasks and sessions, and leaves the rest to the lists. */
-export function createMcpDoor(): Door & { close(): Promise<void> } {
-  let shared: SharedSessions | undefined;
+export function createMcpDoor(nodes: ClusterServices | undefined): McpDoor {
   const subscribers = new Subscribers();
-  const lists = createLists(subscribers, () => shared);
-  const sessions = new Sessions();
-  const calls = new Calls();
-  const answers = new Answers();
-
-  /** Until its first request, a node has nothing that another could ask of it. */
-  function share(core: Core): void {
-    const { commons } = core;
-    if (!commons) return;
-    shared = new SharedSessions({ core, commons, sessions, subscribers });
-    calls.share(commons);
-    answers.share(core);
-  }
-
-  /** Brings this node up to date on the session that a request names. What is no session is refused later. */
-  async function recall(request: RequestContext): Promise<void> {
-    const { id } = readHeader(callerOf(request), request.c.req.header(SESSION_HEADER) ?? "");
-    if (id) await shared?.recall(id);
-  }
+  const sessions = nodes ? new SharedSessions(nodes, subscribers) : new Sessions();
+  const lists = createLists(subscribers, sessions);
+  const calls = new Calls(nodes);
+  const answers = new Answers(nodes);
 
   /** Nobody, if the message is not of the legacy era. */
-  function legacyClient(request: RequestContext, body?: unknown): McpClient | undefined {
+  function legacyClient(request: McpRequest, body?: unknown): McpClient | undefined {
     const version = legacyVersion(request.c.req, body);
     if (!version) return undefined;
     const header = request.c.req.header(SESSION_HEADER);
@@ -58,10 +40,10 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
     return { era: "legacy", version: session.version, capabilities, session, logLevel: sessions.logLevel(session) };
   }
 
-  async function post(request: RequestContext, body: unknown): Promise<Response> {
+  async function post(request: McpRequest, body: unknown): Promise<Response> {
     try {
       if (!isObject(body)) throw new WaybillError("INVALID_REQUEST", "A JSON-RPC message is an object.");
-      const spending = request.core.throttle.inquire(callerOf(request), body.method);
+      const spending = request.services.quotas.countInquiry(callerOf(request), body.method);
       if (spending) await spending;
       const client = legacyClient(request, body);
       return await (client ? postLegacy(request, body, client) : postModern(request, body));
@@ -70,7 +52,7 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
     }
   }
 
-  async function postModern(request: RequestContext, body: JsonObject): Promise<Response> {
+  async function postModern(request: McpRequest, body: JsonObject): Promise<Response> {
     if (body.method !== "tools/call" && !TASK_METHODS.includes(body.method)) return lists.post(request, body);
     const rpc = parseRequest(body);
     const { id, method, params } = rpc;
@@ -80,7 +62,7 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
     return respond(id, await serveTaskMethod(request, { ...rpc, client, answers }));
   }
 
-  async function postLegacy(request: RequestContext, body: JsonObject, client: McpClient): Promise<Response> {
+  async function postLegacy(request: McpRequest, body: JsonObject, client: McpClient): Promise<Response> {
     const { session } = client;
     if (!("method" in body) && ("result" in body || "error" in body)) {
       await answers.takeResponse(request, client, body).catch((error: unknown) => {
@@ -90,14 +72,14 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
     }
     const { id, method, params } = parseRequest(body);
     if (method === "notifications/cancelled") {
-      if (session) await calls.cancel(request, session, params.requestId);
+      if (session) await calls.cancel(session, params.requestId);
       return accepted();
     }
     if (id !== undefined && method === "tools/call") return calls.serve(request, { id, params, client });
     if (id !== undefined && method === "logging/setLevel") {
       const level = readLogLevel(params);
       // Without a session there is nowhere to keep it.
-      if (session) await (shared ?? sessions).setLogLevel(session.id, level);
+      if (session) await sessions.setLogLevel(session.id, level);
       return respond(id, { result: {} });
     }
     const response = await lists.post(request, body, session);
@@ -107,7 +89,7 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
     return response;
   }
 
-  function postBatch(request: RequestContext, batch: unknown[]): Promise<Response> {
+  function postBatch(request: McpRequest, batch: unknown[]): Promise<Response> {
     const version =
       legacyClient(request)?.session?.version ?? request.c.req.header(VERSION_HEADER) ?? LAST_BATCH_VERSION;
     if (version > LAST_BATCH_VERSION) {
@@ -119,14 +101,12 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
   return {
     async serve(request) {
       const { c } = request;
-      callerOf(request);
       agentOf(request);
-      if (!shared) share(request.core);
-      if (shared) await recall(request);
+      if (sessions.recall) await sessions.recall(callerOf(request), c.req.header(SESSION_HEADER) ?? "");
       const session = c.req.method === "POST" ? undefined : legacyClient(request)?.session;
       if (session && c.req.method === "GET") return lists.listen(request, session);
       if (session && c.req.method === "DELETE") {
-        await (shared ?? sessions).end(session.id);
+        await sessions.end(session.id);
         lists.end(session);
         return new Response(null, { status: 200 });
       }
@@ -134,7 +114,6 @@ export function createMcpDoor(): Door & { close(): Promise<void> } {
       const body = await readJson(request);
       return Array.isArray(body) ? postBatch(request, body) : post(request, body);
     },
-    refuse: (error) => refuse(error, null),
     close: () => lists.close(),
   };
 }

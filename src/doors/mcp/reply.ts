@@ -2,7 +2,7 @@ import { timerDelay } from "../../../protocol/timers.ts";
 import { Backlog } from "../../io/backlog.ts";
 import { Channel } from "../../io/channel.ts";
 import { eventStream } from "../http/event-stream.ts";
-import type { RequestContext } from "../http/request-context.ts";
+import type { McpRequest } from "./services.ts";
 
 /** How many messages a client may fall behind before it misses notifications. */
 const MOST_BACKLOG = 4096;
@@ -21,10 +21,10 @@ export class McpReply {
   #state: "open" | "left" | "ended" = "open";
   #onLeave: (() => void) | undefined;
 
-  constructor({ c: { req }, core }: RequestContext) {
+  constructor({ c: { req }, services }: McpRequest) {
     this.response = new Promise((resolve) => (this.#respond = resolve));
     this.streams = req.header("accept")?.includes("text/event-stream") ?? false;
-    this.#keepAlive = core.settings().config.limits.keepAlive;
+    this.#keepAlive = services.settings().config.limits.keepAlive;
     this.#timer = this.streams ? setTimeout(() => this.#stream(), timerDelay(this.#keepAlive)) : undefined;
     this.#signal = req.raw.signal;
     if (this.#signal.aborted) this.#leave();

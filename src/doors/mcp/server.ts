@@ -1,7 +1,6 @@
 import { shuttingDown } from "../../../protocol/errors.ts";
 import { valueAt } from "../../../protocol/json.ts";
 import { parseRequest } from "../../../protocol/jsonrpc.ts";
-import type { RequestContext } from "../http/request-context.ts";
 import { whileAdmitted } from "../http/revocation.ts";
 import { modernClient } from "./envelope.ts";
 import { Inventory } from "./lists/inventory.ts";
@@ -9,25 +8,25 @@ import { Scope } from "./lists/scope.ts";
 import type { Sdk } from "./lists/sdk.ts";
 import { listenStream, type StreamSetup, sessionStream } from "./lists/streams.ts";
 import type { Subscribers } from "./lists/subscribers.ts";
-import type { ClientSession } from "./sessions/session.ts";
-import type { SharedSessions } from "./sessions/shared-sessions.ts";
+import type { McpRequest } from "./services.ts";
+import type { ClientSession, Sessions } from "./sessions/session.ts";
 
 /** All of MCP that is neither a call nor a task: negotiation, lists, resources, prompts, and news of their changes. */
 export interface Lists {
-  post(request: RequestContext, body: unknown, session?: ClientSession): Promise<Response>;
+  post(request: McpRequest, body: unknown, session?: ClientSession): Promise<Response>;
   /** A legacy session's GET stream. */
-  listen(request: RequestContext, session: ClientSession): Promise<Response>;
+  listen(request: McpRequest, session: ClientSession): Promise<Response>;
   end(session: ClientSession): void;
   close(): Promise<void>;
 }
 
-export function createLists(subscribers: Subscribers, shared: () => SharedSessions | undefined): Lists {
+export function createLists(subscribers: Subscribers, sessions: Sessions): Lists {
   const inventory = new Inventory();
   /** Loaded on demand, so that the agents start meanwhile, and callers of A2A never pay for it. */
   let sdk: Promise<Sdk> | undefined;
   let isClosed = false;
 
-  function setup(request: RequestContext): StreamSetup {
+  function setup(request: McpRequest): StreamSetup {
     return { scope: new Scope(request), inventory, subscribers, signal: request.c.req.raw.signal };
   }
 
@@ -42,20 +41,11 @@ export function createLists(subscribers: Subscribers, shared: () => SharedSessio
         }
       }
       if (isClosed) throw shuttingDown();
-      sdk ??= import("./lists/sdk.ts").then(({ createSdk }) => createSdk({ inventory, subscribers, shared }));
+      sdk ??= import("./lists/sdk.ts").then(({ createSdk }) => createSdk({ inventory, subscribers, sessions }));
       return whileAdmitted(request, await (await sdk).post(request, body, session));
     },
-    async listen(request, { id }) {
-      await shared()?.takeStream(id);
-      const response = sessionStream(setup(request), id);
-      await shared()
-        ?.read(id)
-        .catch((error: unknown) => {
-          subscribers.drop(id);
-          throw error;
-        });
-      return response;
-    },
+    listen: (request, { id }) => sessions.openStream(id, () => sessionStream(setup(request), id)),
+
     end: (session) => subscribers.drop(session.id),
     async close() {
       isClosed = true;

@@ -1,46 +1,38 @@
 /** The OpenAPI document of our own HTTP API. It is loaded on demand. */
+
 import type * as z from "zod";
 import { claimSchema } from "../../../protocol/inbox/wire.ts";
 import { PRODUCT } from "../../../protocol/product.ts";
+import { registrationBody } from "../../agents/registry/registration.ts";
 import { jsonSchemaOf } from "../../config/json-schema.ts";
 import { taskDetailSchema, taskListSchema } from "../admin/task-replies.ts";
-import { adminOperations, registration } from "./admin.ts";
+import type { RouteGroup } from "../http/route.ts";
 import { render } from "./operation.ts";
-import { agent, drift, entry, escalation, problem, trail } from "./replies.ts";
-import { protocolOperations, serviceOperations } from "./standard.ts";
-import { agentOperations, boardOperations, inboxOperations, recordOperations } from "./work.ts";
-
-const TAGS = [
-  { name: "Protocols", description: "A2A and MCP, as their specifications define them.", has: protocolOperations },
-  { name: "Agents", description: "What a caller can reach.", has: agentOperations },
-  { name: "Records", description: "What was handed over.", has: recordOperations },
-  { name: "Board", description: "The blackboard: versioned values that agents share.", has: boardOperations },
-  { name: "Inbox", description: "For the workers that pull an agent's tasks.", has: inboxOperations },
-  { name: "Admin", description: "For a caller with `admin: true`.", has: adminOperations },
-  { name: "Service", description: "Probes, metrics and descriptions.", has: serviceOperations },
-];
+import { agentReply, driftReply, entryReply, escalationReply, problemReply, trailReply } from "./replies.ts";
 
 const SCHEMAS: Record<string, z.ZodType> = {
-  Agent: agent,
+  Agent: agentReply,
   Claim: claimSchema,
-  Drift: drift,
-  Entry: entry,
-  Escalation: escalation,
-  Problem: problem,
-  Registration: registration,
+  Drift: driftReply,
+  Entry: entryReply,
+  Escalation: escalationReply,
+  Problem: problemReply,
+  Registration: registrationBody,
   TaskDetail: taskDetailSchema,
   TaskList: taskListSchema,
-  Trail: trail,
+  Trail: trailReply,
 };
 
 /** Its server is relative, so that it holds under any base path and behind any proxy. */
-export function openApiDocument() {
+export function openApiDocument(groups: RouteGroup<never>[]) {
   const names = new Map(Object.entries(SCHEMAS).map(([name, schema]) => [schema, name]));
   const paths: Record<string, Record<string, unknown>> = {};
-  for (const { name, has } of TAGS) {
-    for (const [address, operation] of Object.entries(has)) {
-      const [method = "", path = ""] = address.split(" ");
-      paths[path] = { ...paths[path], [method.toLowerCase()]: { tags: [name], ...render(path, operation, names) } };
+  for (const { name, routes } of groups) {
+    for (const { method, path: pattern, doc } of routes) {
+      if (!doc) continue;
+      const path = doc.path ?? pattern.replace(/:(\w+)/g, "{$1}");
+      const verb = method === "ALL" ? "post" : method.toLowerCase();
+      paths[path] = { ...paths[path], [verb]: { tags: [name], ...render(path, doc, names) } };
     }
   }
   const refusal = { "application/problem+json": { schema: { $ref: "#/components/schemas/Problem" } } };
@@ -50,7 +42,7 @@ export function openApiDocument() {
     servers: [{ url: "." }],
     // A gateway without callers asks for no login.
     security: [{ bearer: [] }, {}],
-    tags: TAGS.map(({ name, description }) => ({ name, description })),
+    tags: groups.map(({ name, description }) => ({ name, description })),
     paths,
     components: {
       schemas: Object.fromEntries([...names].map(([schema, name]) => [name, jsonSchemaOf(schema)])),

@@ -1,31 +1,11 @@
-/** One operation of the API, as we note it and as OpenAPI wants it. */
+/** One operation of the API, as OpenAPI wants it. */
+
 import * as z from "zod";
 import { jsonSchemaOf } from "../../config/json-schema.ts";
-
-/** A schema stands for JSON of that shape, and text for the media type of a body that has none of ours. */
-type ApiBody = z.ZodType | string;
-
-export interface Operation {
-  id: string;
-  summary: string;
-  description?: string;
-  /** Where another specification defines it. */
-  spec?: string;
-  /** It needs no login. */
-  isOpen?: boolean;
-  query?: z.ZodObject;
-  headers?: z.ZodObject;
-  body?: ApiBody[];
-  isBodyOptional?: boolean;
-  /** By status: what it means, then its bodies. */
-  replies: Record<number, [string, ...ApiBody[]]>;
-}
-
-/** By method and path, as in `GET /trails/{task}`. */
-export type Operations = Record<string, Operation>;
+import type { ApiBody, Operation } from "../http/route.ts";
 
 export function render(path: string, operation: Operation, names: ReadonlyMap<z.ZodType, string>) {
-  const { id, summary, description, spec, isOpen, query, headers, body, isBodyOptional, replies } = operation;
+  const { id, summary, description, spec, isPublic, query, headers, body, isBodyOptional, replies } = operation;
   const mediaOf = (body: ApiBody) => {
     if (typeof body === "string") return [body, {}];
     const name = names.get(body);
@@ -42,7 +22,7 @@ export function render(path: string, operation: Operation, names: ReadonlyMap<z.
     summary,
     description,
     externalDocs: spec && { url: spec },
-    security: isOpen ? [] : undefined,
+    security: isPublic ? [] : undefined,
     parameters: Object.entries({ path: steps, query, header: headers }).flatMap(parametersOf),
     requestBody: body && { required: !isBodyOptional, content: contentOf(body) },
     responses: {

@@ -1,14 +1,15 @@
 /** The replies that routes build by hand. A test holds real ones against these. */
+
 import * as z from "zod";
 import { partSchema, STATE } from "../../../protocol/a2a/model.ts";
 import { jsonObject } from "../../../protocol/json.ts";
-import { KINDS } from "../../config/agents.ts";
+import { KIND_NAMES } from "../../config/agents.ts";
 
 const time = z.iso.datetime();
 const stripped = z.array(z.object({ path: z.string(), rule: z.string() }));
 const card = jsonObject.describe("A signed A2A agent card.");
 
-export const problem = z.object({
+export const problemReply = z.object({
   type: z.string(),
   title: z.string(),
   status: z.int(),
@@ -18,7 +19,7 @@ export const problem = z.object({
 
 const status = z.object({
   name: z.string(),
-  kind: z.enum(KINDS),
+  kind: z.enum(KIND_NAMES),
   state: z.enum(["starting", "up", "down", "tripped"]),
   problem: z.string().optional(),
   skills: z.int(),
@@ -32,7 +33,7 @@ export const agentPage = z.object({
   nextCursor: z.string().optional(),
 });
 
-export const agent = status.extend({
+export const agentReply = status.extend({
   source: z.enum(["file", "api"]),
   registeredBy: z.string().optional(),
   expiresAt: time.optional(),
@@ -46,7 +47,7 @@ export const agent = status.extend({
 });
 
 export const agentList = z.object({
-  agents: z.array(agent),
+  agents: z.array(agentReply),
   reloadProblem: z.string().optional().describe("Why the latest configuration was refused."),
 });
 
@@ -58,7 +59,7 @@ const change = z.object({
   fields: z.array(z.object({ path: z.string(), before: z.unknown().optional(), after: z.unknown().optional() })),
 });
 
-export const drift = z.object({
+export const driftReply = z.object({
   agent: z.string(),
   pin: z.boolean(),
   version: z.string().describe("An acceptance must quote it."),
@@ -66,7 +67,7 @@ export const drift = z.object({
   changes: z.array(change.extend({ at: time })),
 });
 
-export const escalation = z.object({
+export const escalationReply = z.object({
   taskId: z.string(),
   owner: z.string(),
   agent: z.string(),
@@ -78,12 +79,12 @@ export const escalation = z.object({
 });
 
 export const escalationList = z.object({
-  escalations: z.array(escalation),
+  escalations: z.array(escalationReply),
   total: z.int(),
   nextPageToken: z.string().optional(),
 });
 
-export const trail = z.object({
+export const trailReply = z.object({
   handoffs: z.array(
     z.object({
       handle: z.string().describe("A compact JWS."),
@@ -98,7 +99,7 @@ export const trail = z.object({
   seal: z.string().describe("A JWS over the list, which `waybill verify` checks."),
 });
 
-export const entry = z.object({
+export const entryReply = z.object({
   key: z.string(),
   version: z.int(),
   sha256: z.string(),
@@ -109,12 +110,12 @@ export const entry = z.object({
   expiresAt: time.optional(),
 });
 
-export const writtenEntry = entry.extend({ isNew: z.boolean(), stripped });
+export const writtenEntry = entryReply.extend({ isNew: z.boolean(), stripped });
 
 export const entryPage = z.object({
-  entries: z.array(entry),
+  entries: z.array(entryReply),
   next: z.string().optional().describe("The `after` of the next page."),
   sequence: z.int().describe("A watch from here misses nothing that the page does not show."),
 });
 
-export const probe = z.object({ status: z.enum(["ok", "ready", "starting", "draining", "store-unavailable"]) });
+export const probeReply = z.object({ status: z.enum(["ok", "ready", "starting", "draining", "store-unavailable"]) });

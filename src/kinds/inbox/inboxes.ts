@@ -1,13 +1,12 @@
 import { isSettled } from "../../../protocol/a2a/model.ts";
 import { shuttingDown, WaybillError } from "../../../protocol/errors.ts";
 import type { Claim, Wanted, WorkReport } from "../../../protocol/inbox/wire.ts";
-import type { Agent } from "../../agents/agent.ts";
-import type { Caller } from "../../auth/callers/callers.ts";
+import type { Agent, AgentSetup } from "../../agents/agent.ts";
+import type { Caller } from "../../auth/callers/caller.ts";
 import type { InboxSetting } from "../../config/kinds/inbox.ts";
 import type { Log } from "../../io/log.ts";
 import type { Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
-import type { Store } from "../../tasks/store.ts";
 import { inboxAgent } from "./agent.ts";
 import type { OpenBroker } from "./broker.ts";
 import type { InboxStore, LongPoll } from "./store.ts";
@@ -16,7 +15,7 @@ import { reportOf } from "./worker-report.ts";
 
 export interface InboxesOptions {
   settings(): Settings;
-  store: Pick<Store, "inbox">;
+  store: { inbox(agent: string): InboxStore };
   vault: Vault;
   log: Log;
   openBroker?: OpenBroker;
@@ -25,7 +24,7 @@ export interface InboxesOptions {
 /** A caller that comes for the work of one inbox. */
 export interface InboxWorker {
   agent: string;
-  worker: Caller;
+  caller: Caller;
 }
 
 /** Both ends of every inbox: the agent that tasks are handed to, and what its workers can do. */
@@ -40,7 +39,8 @@ export class Inboxes {
     this.#options = options;
   }
 
-  agent(name: string, inbox: InboxSetting): Agent {
+  agent({ name, config: { inbox } }: AgentSetup): Agent {
+    if (!inbox) throw new Error(`${name} is no inbox.`);
     const store = this.#options.store.inbox(name);
     const transport = this.#transportOf(name, inbox, store);
     // An agent that is replaced stays for its tasks, but their handles go where the settings now say.
@@ -50,10 +50,10 @@ export class Inboxes {
   }
 
   /** The settings of an inbox, for one who may work there. Anyone else is not told whether it exists. */
-  admit({ agent, worker }: InboxWorker): InboxSetting {
+  admit({ agent, caller }: InboxWorker): InboxSetting {
     const { config, callers } = this.#options.settings();
     const inbox = config.agents.get(agent)?.inbox;
-    const { admin, name = "" } = callers.renew(worker) ?? {};
+    const { admin, name = "" } = callers.renew(caller) ?? {};
     if (inbox && (admin || inbox.workers.includes(name))) return inbox;
     const quoted = JSON.stringify(agent.slice(0, 64));
     if (admin) throw new WaybillError("NOT_FOUND", `There is no inbox ${quoted}.`);
@@ -61,28 +61,28 @@ export class Inboxes {
   }
 
   /** Waiting takes nothing, so a worker that leaves meanwhile takes nothing with it. */
-  async claim(shift: InboxWorker, wanted: Wanted, { wait, signal }: LongPoll): Promise<Claim | undefined> {
+  async claim(claimant: InboxWorker, wanted: Wanted, { wait, signal }: LongPoll): Promise<Claim | undefined> {
     if (this.#isDismissed) {
       throw shuttingDown();
     }
-    const { store, transport } = this.#open(shift.agent);
-    const worker = shift.worker.name;
+    const { store, transport } = this.#open(claimant.agent);
+    const worker = claimant.caller.name;
     const deadline = Date.now() + wait;
     const waiting = new AbortController();
     const leave = () => waiting.abort();
-    const patience = () => ({ wait: deadline - Date.now(), signal: waiting.signal });
+    const longPoll = () => ({ wait: deadline - Date.now(), signal: waiting.signal });
     signal?.addEventListener("abort", leave);
     this.#waits.add(waiting);
     try {
       while (!signal?.aborted) {
-        const { lease: length } = this.admit(shift);
+        const { lease: length } = this.admit(claimant);
         const claimed = await store.claim(worker, wanted, length);
         if (claimed) {
           const { load, ...delivery } = claimed;
           const claim = { ...delivery, ...(await this.#options.vault.unlock(load)), ttl: length / 1000 };
           if (!signal?.aborted) return claim;
           await store.giveBack({ worker, lease: delivery.lease });
-        } else if (Date.now() >= deadline || !(await transport.arrival(wanted, patience()))) break;
+        } else if (Date.now() >= deadline || !(await transport.arrival(wanted, longPoll()))) break;
       }
       return undefined;
     } finally {
@@ -92,12 +92,12 @@ export class Inboxes {
   }
 
   /** Resolves once the report is durable, with the seconds for which the lease holds, if it still does. */
-  async report(shift: InboxWorker, lease: string, said: WorkReport): Promise<{ ttl?: number }> {
+  async report(claimant: InboxWorker, lease: string, said: WorkReport): Promise<{ ttl?: number }> {
     const { settings, vault } = this.#options;
-    const { lease: length } = this.admit(shift);
-    const { store } = this.#open(shift.agent);
+    const { lease: length } = this.admit(claimant);
+    const { store } = this.#open(claimant.agent);
     const { state, parts = [] } = said;
-    const { name: worker, credential, isToken } = shift.worker;
+    const { name: worker, credential, isToken } = claimant.caller;
     const token = isToken ? credential : undefined;
     const isNews = isSettled(state) || parts.length > 0;
     const report = isNews ? await vault.lock(reportOf(said, settings().boundary, token)) : undefined;

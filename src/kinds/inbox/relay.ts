@@ -1,8 +1,7 @@
 import { messageOf } from "../../../protocol/errors.ts";
-import { backoff, jitter, rest } from "../../../protocol/timers.ts";
+import { backoff, jitter, rest, unlessAborted } from "../../../protocol/timers.ts";
 import type { BrokerSetting } from "../../config/kinds/broker.ts";
 import type { Log } from "../../io/log.ts";
-import { unlessAborted } from "../../io/unless-aborted.ts";
 import type { Vault } from "../../io/vault.ts";
 import type { Broker, OpenBroker } from "./broker.ts";
 import type { InboxOutbox } from "./store.ts";

@@ -1,7 +1,7 @@
 /** The port for what one inbox must keep. Any number of processes may use it at once, and all that crosses it is JSON. */
 import type { TaskState } from "../../../protocol/a2a/model.ts";
 import type { Claim, Wanted } from "../../../protocol/inbox/wire.ts";
-import type { Report } from "../../agents/agent.ts";
+import type { Report } from "../../boundary/report.ts";
 import type { Locked } from "../../io/vault.ts";
 import type { BrokerPosition, BrokerRange } from "./broker.ts";
 

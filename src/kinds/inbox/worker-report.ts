@@ -1,8 +1,8 @@
 import { STATE } from "../../../protocol/a2a/model.ts";
 import type { WorkReport } from "../../../protocol/inbox/wire.ts";
-import type { Report } from "../../agents/agent.ts";
 import { NOTHING } from "../../boundary/allowance.ts";
 import type { ContextBoundary } from "../../boundary/boundary.ts";
+import type { Report } from "../../boundary/report.ts";
 
 /**
  * A worker's report as it waits for its task, in the vault. It passes the boundary on its way from there, under terms

@@ -1,28 +1,10 @@
 import type { Skill } from "../../../cards/profile.ts";
-import type { AgentDirectory } from "../../agents/directory.ts";
-import type { Models } from "../../agents/models/models.ts";
-import type { Board } from "../../board/board.ts";
-import { type ModelSettings, type WrittenSettings, withDefaults } from "../../config/kinds/model.ts";
-import type { Log } from "../../io/log.ts";
-import type { Vault } from "../../io/vault.ts";
-import type { Settings } from "../../settings.ts";
-import type { Store } from "../../tasks/store.ts";
+import { type WrittenSettings, withDefaults } from "../../config/kinds/model.ts";
 import { targetOf } from "../../tasks/task.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import { Guardrails } from "./guardrails.ts";
 import { Loop } from "./loop.ts";
-
-export interface ModelSetup {
-  name: string;
-  agent: ModelSettings;
-  settings(): Settings;
-  directory(): AgentDirectory;
-  models: Models;
-  board: Board;
-  store: Store;
-  vault: Vault;
-  log: Log;
-}
+import type { ModelSetup } from "./setup.ts";
 
 /** A model with other agents as its tools. */
 export function modelAgent(written: WrittenSettings, options: Omit<ModelSetup, "agent">): Workflow {
@@ -38,12 +20,9 @@ export function modelAgent(written: WrittenSettings, options: Omit<ModelSetup, "
     skills,
   };
   return {
-    isSealed: true,
     describe: async () => profile,
-    conduct(workflow) {
-      const named = directory()
-        .catalog.get(name)
-        ?.offer(targetOf(workflow.task).skill ?? "")?.skill.id;
+    run(workflow) {
+      const named = directory.catalog.get(name)?.offer(targetOf(workflow.task).skill ?? "")?.skill.id;
       return new Loop({ setup, workflow, guardrails, skill: skills.find(({ id }) => id === named) }).run();
     },
   };

@@ -1,7 +1,7 @@
 /** What ends a loop that doesn't end itself. Time is not here: the task's own clock ends it. */
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { WorkflowContext } from "../workflow/context.ts";
-import type { ModelSetup } from "./agent.ts";
+import type { ModelSetup } from "./setup.ts";
 
 /** Providers refuse a `max_tokens` that is over their model's own. None has less than this. */
 const SURE_REPLY_TOKENS = 4096;

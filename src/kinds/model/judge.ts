@@ -8,8 +8,8 @@ import { isObject, pick } from "../../../protocol/json.ts";
 import { ANY_MARKER } from "../../boundary/markers/markers.ts";
 import { hasResult } from "../teams/stage.ts";
 import type { WorkflowContext } from "../workflow/context.ts";
-import type { ModelSetup } from "./agent.ts";
 import { cut } from "./prompt.ts";
+import type { ModelSetup } from "./setup.ts";
 import { jsonIn } from "./structured.ts";
 
 const MOST_REASON = 1000;
@@ -37,11 +37,9 @@ export async function objectionOf(
   workflow: WorkflowContext,
 ): Promise<string | undefined> {
   const { agent, skill } = splitName(judge);
-  const listing = await directory()
-    .listing(agent)
-    .catch((error: unknown) => {
-      if (!hasCode(error, "AGENT_UNREACHABLE", "CARD_BAD_SIGNATURE")) throw error;
-    });
+  const listing = await directory.listing(agent).catch((error: unknown) => {
+    if (!hasCode(error, "AGENT_UNREACHABLE", "CARD_BAD_SIGNATURE")) throw error;
+  });
   const [only, another] = listing?.offers ?? [];
   const offer = skill === undefined ? (another ? undefined : only) : listing?.offer(skill);
   const started = await workflow.start({

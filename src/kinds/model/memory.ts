@@ -6,8 +6,8 @@ import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import { outputOf } from "../../tasks/results.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
-import type { ModelSetup } from "./agent.ts";
 import { cut, wordsOf } from "./prompt.ts";
+import type { ModelSetup } from "./setup.ts";
 
 const TURN_LENGTH = 8000;
 const MOST_NOTES = 64;
@@ -82,7 +82,7 @@ export class Memory {
       state: STATE.completed,
       limit: agent.memory.turns,
     });
-    const ours = directory().members(targetOf(this.#task).agent);
+    const ours = directory.members(targetOf(this.#task).agent);
     const turns: Recollection["turns"] = [];
     for (const { id } of tasks) {
       const earlier = (await store.load(id))?.snapshot;

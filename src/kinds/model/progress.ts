@@ -1,7 +1,7 @@
 /** What the caller sees of a loop: its steps, its tools' results, and the answer as it is written. */
 import { type Part, STATE } from "../../../protocol/a2a/model.ts";
 import type { WaybillError } from "../../../protocol/errors.ts";
-import type { Report } from "../../agents/agent.ts";
+import type { Report } from "../../boundary/report.ts";
 import type { ModelSettings } from "../../config/kinds/model.ts";
 import type { WorkflowContext } from "../workflow/context.ts";
 import type { CallResult, PlannedCall } from "./toolbox.ts";

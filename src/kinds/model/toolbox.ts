@@ -13,9 +13,9 @@ import type { Locked } from "../../io/vault.ts";
 import { saidIn } from "../../tasks/results.ts";
 import { hasResult } from "../teams/stage.ts";
 import type { WorkflowContext } from "../workflow/context.ts";
-import type { ModelSetup } from "./agent.ts";
 import { type Memory, REMEMBER } from "./memory.ts";
 import { cut, wordsOf } from "./prompt.ts";
+import type { ModelSetup } from "./setup.ts";
 
 const MOST_CALLS = 64;
 const MOST_AT_ONCE = 8;
@@ -146,7 +146,7 @@ export class Toolbox {
     const { agent, skill } = splitName(name);
     const { directory, log } = this.#setup;
     try {
-      const listing = await directory().listing(agent);
+      const listing = await directory.listing(agent);
       const offers = skill === undefined ? listing.offers : [listing.offer(skill) ?? []].flat();
       if (offers.length > 0) return offers;
     } catch (error) {

@@ -1,9 +1,10 @@
 import { isInterrupted, STATE } from "../../../protocol/a2a/model.ts";
-import type { Report } from "../../agents/agent.ts";
+import type { Report } from "../../boundary/report.ts";
 import { quorumOf, stepsOf, type TeamSettings } from "../../config/kinds/team.ts";
 import { labeled } from "../../tasks/results.ts";
 import type { Settled, Started, WorkflowContext } from "../workflow/context.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { describeTeam } from "./description.ts";
 import { endingAs, endingWithout, hasResult, Stage, type TeamSetup } from "./stage.ts";
 
 const RESULTS = "results";
@@ -23,7 +24,7 @@ export function fork(settings: TeamSettings, team: TeamSetup): Workflow {
   const join = settings.join && stages.pop();
   const description = `Puts a request to ${stages.map(({ step }) => step.name).join(", ")} at once.`;
 
-  async function conduct(workflow: WorkflowContext): Promise<Report> {
+  async function run(workflow: WorkflowContext): Promise<Report> {
     const begun = await Promise.all(
       stages.map(async (stage) => ({ stage, started: await stage.begin(workflow, { results: [] }) })),
     );
@@ -56,7 +57,7 @@ export function fork(settings: TeamSettings, team: TeamSetup): Workflow {
     return { artifacts, keep: [RESULTS], status: { state: STATE.completed } };
   }
 
-  return { describe: async () => ({ name: team.name, description, skills: [] }), conduct };
+  return { ...describeTeam(team, description), run };
 }
 
 /** Gives the quorum once it is reached, or the fork's failure once it can't be. */

@@ -1,7 +1,8 @@
-import type { Report } from "../../agents/agent.ts";
+import type { Report } from "../../boundary/report.ts";
 import { stepsOf, type TeamSettings } from "../../config/kinds/team.ts";
 import type { Settled, Started, WorkflowContext } from "../workflow/context.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { describeTeam } from "./description.ts";
 import { endingAs, endingWithout, hasResult, Stage, type TeamSetup } from "./stage.ts";
 import type { StepResult } from "./step-input.ts";
 
@@ -10,7 +11,7 @@ export function pipeline(settings: TeamSettings, team: TeamSetup): Workflow {
   const stages = stepsOf(settings).map((step) => new Stage(step, team));
   const description = `Passes a request through ${stages.map(({ step }) => step.name).join(", then ")}.`;
 
-  async function conduct(workflow: WorkflowContext): Promise<Report> {
+  async function run(workflow: WorkflowContext): Promise<Report> {
     const results: StepResult[] = [];
     let last: Settled | undefined;
     let ahead: (Started | undefined)[] = [];
@@ -35,7 +36,7 @@ export function pipeline(settings: TeamSettings, team: TeamSetup): Workflow {
     return last ? endingAs(last) : endingWithout(team.name);
   }
 
-  return { describe: async () => ({ name: team.name, description, skills: [] }), conduct };
+  return { ...describeTeam(team, description), run };
 }
 
 /** Begins the first of these steps, and after each one that passes a stream, the next. */

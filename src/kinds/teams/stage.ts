@@ -1,14 +1,16 @@
 /** What pipelines and forks do alike with a step: begin it, take its result, and end with it. */
+
 import type { Offer } from "../../../cards/catalog.ts";
 import { dataOf, STATE, textOf } from "../../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
-import type { Report } from "../../agents/agent.ts";
 import type { AgentDirectory } from "../../agents/directory.ts";
 import { chooseOffer } from "../../agents/routing/route.ts";
 import type { Board } from "../../board/board.ts";
+import type { Reference } from "../../board/references.ts";
+import type { Report } from "../../boundary/report.ts";
+import { kindOf } from "../../config/agents.ts";
 import { stepArguments, stepCondition } from "../../config/expressions/steps.ts";
 import type { TeamStep } from "../../config/kinds/team.ts";
-import type { Reference } from "../../dispatch/handoff/references.ts";
 import { outputOf, takeApart } from "../../tasks/results.ts";
 import { handoversOf, referencesOf, type TaskRecord } from "../../tasks/task.ts";
 import { refused, type Settled, type Started, type WorkflowContext } from "../workflow/context.ts";
@@ -16,7 +18,7 @@ import { contentOf, factsOf, type StepInput, type StepResult } from "./step-inpu
 
 export interface TeamSetup {
   name: string;
-  directory(): AgentDirectory;
+  directory: AgentDirectory;
   board: Board;
 }
 
@@ -93,22 +95,22 @@ export class Stage {
 
   /** Those that the team was handed, where its own policy lets them on, and those of the results. */
   #references({ task }: WorkflowContext, results: readonly StepResult[]): Reference[] {
-    const { boundary } = this.#team.directory().config(this.#team.name);
+    const { boundary } = this.#team.directory.config(this.#team.name);
     const handed = boundary.context.includes("refs") ? referencesOf(task) : [];
     return [...handed, ...results.flatMap(({ reference }) => reference ?? [])];
   }
 
   #unseenTool(): "unseen" | undefined {
-    const directory = this.#team.directory();
+    const { directory } = this.#team;
     const members = directory.members(this.step.agent).map((member) => directory.config(member));
-    return members.every(({ mcp, command }) => mcp ?? command) ? "unseen" : undefined;
+    return members.every((member) => kindOf(member).speaksMcp) ? "unseen" : undefined;
   }
 
   /** An agent that has never answered gets its task all the same, so that its `onFailure` applies. */
   async #offer(workflow: WorkflowContext): Promise<Offer | undefined> {
     const { agent, skill } = this.step;
     try {
-      const listing = await this.#team.directory().listing(agent);
+      const listing = await this.#team.directory.listing(agent);
       // A skill that is missing is its task's to refuse: the step may have finished while it was there.
       if (skill !== undefined) return listing.offer(skill);
       return chooseOffer(listing, listing.offers, undefined, takeApart(workflow.request.parts).own);

@@ -4,9 +4,9 @@ import { violation } from "../../../cards/schema.ts";
 import { dataOf, type Part, textOf } from "../../../protocol/a2a/model.ts";
 import { isObject, type JsonObject, pick } from "../../../protocol/json.ts";
 import type { Tool } from "../../../protocol/mcp/tool.ts";
+import type { Reference } from "../../board/references.ts";
 import type { Content } from "../../boundary/boundary.ts";
 import type { Seen, StepFacts } from "../../config/expressions/steps.ts";
-import type { Reference } from "../../dispatch/handoff/references.ts";
 import { isLabel, type Result, takeApart, withResults } from "../../tasks/results.ts";
 
 /** A step's result, as the steps after it get it. */

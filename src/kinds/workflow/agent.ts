@@ -1,63 +1,69 @@
-/** The way to a conductor, which works inside the gateway through the tasks under its own. */
-
 import { sha256 } from "../../../protocol/encoding.ts";
-import type { Remote } from "../../agents/agent.ts";
+import type { Agent, AgentSetup, Call } from "../../agents/agent.ts";
 import type { AgentDirectory } from "../../agents/directory.ts";
-import type { Keyring } from "../../auth/keys/keyring.ts";
-import { NOTHING } from "../../boundary/allowance.ts";
+import type { Cleared, Content } from "../../boundary/boundary.ts";
 import { withhold } from "../../boundary/markers/held.ts";
+import type { Remote } from "../../boundary/report.ts";
+import { kindOf } from "../../config/agents.ts";
 import type { Children } from "../../dispatch/children.ts";
 import { permitFor } from "../../dispatch/handoff/clear-request.ts";
 import { wholeOf } from "../../dispatch/handoff/payload.ts";
-import { passReports, stripReports } from "../../dispatch/handoff/strip-reports.ts";
-import type { Settings } from "../../settings.ts";
-import type { Reported } from "../../tasks/events.ts";
-import { type Chain, handoversOf, type TaskRecord } from "../../tasks/task.ts";
+import type { TaskTree } from "../../dispatch/tree.ts";
+import type { Engine } from "../../tasks/engine/engine.ts";
+import type { TaskStore } from "../../tasks/store.ts";
+import type { Chain, TaskRecord } from "../../tasks/task.ts";
+import { handoversOf } from "../../tasks/task.ts";
 import { WorkflowContext } from "./context.ts";
 import type { Workflow } from "./workflow.ts";
 
-export interface ConductingOptions {
-  settings(): Settings;
+export interface WorkflowServices {
   directory: AgentDirectory;
-  keyring: Keyring;
-  children(): Children;
+  engine: Engine;
+  store: TaskStore;
+  children: Children;
+  tree: TaskTree;
 }
 
-export interface Engagement {
-  task: TaskRecord;
-  agent: string;
-  conductor: Workflow;
-  remote: Remote;
-  /** A team has none. */
-  handle: string | undefined;
-  signal: AbortSignal;
+/** Makes an ordinary agent of a workflow. Sending, answering and resuming are all the same: it is replayed. */
+export function workflowAgent(workflow: Workflow, { name, config }: AgentSetup, services: WorkflowServices): Agent {
+  const { directory, engine, store, children, tree } = services;
+
+  async function* replay({ taskId: round, ...remote }: Remote = {}, { task: id = "", signal }: Call) {
+    const task = await engine.latest(id);
+    if (!task?.handoff || round === undefined) throw new Error(`The work of ${name} is not on record.`);
+    const sent = kindOf(config).staysInside ? undefined : await store.handoff(id, task.handoff.number);
+    const turns = task.turns.map((turn, index) => ({ ...turn, content: task.amended?.[index] ?? turn.content }));
+    const context = new WorkflowContext({
+      task: { ...task, turns },
+      request: requestOf(task),
+      chain: sent ? await chainBelow(task.chain, name, sent.handle) : task.chain,
+      remote: { ...remote, taskId: round },
+      children,
+      tree,
+      signal,
+    });
+    yield* context.follow(workflow.run);
+  }
+
+  /** What the caller first asked, as middleware left it and as far as the workflow's policy lets it through. */
+  function requestOf(task: TaskRecord): Cleared<Content> {
+    const whole = wholeOf(task, handoversOf(task).at(-1)?.turns ?? 1);
+    const asked = task.amended?.[0] ?? whole.content;
+    // In a pool, a secret may have been held for another member.
+    const content = task.held ? withhold(asked) : asked;
+    return permitFor({ task, agent: name, offer: undefined, ...whole, content }, directory).permitted;
+  }
+
+  return {
+    describe: workflow.describe,
+    derivedHealth: workflow.derivedHealth,
+    send: ({ remote }, call) => replay(remote, call),
+    resume: replay,
+    cancel: ({ taskId: round }, { task: id = "", caller: owner }) => tree.dismiss({ id, owner }, round),
+  };
 }
 
-/** A conductor's reports. Its policy is applied at once, and its work begins when they are first read. */
-export async function conducting(
-  { task, agent, conductor, remote: { taskId, ...remote }, handle, signal }: Engagement,
-  { directory, settings, keyring, children }: ConductingOptions,
-): Promise<AsyncIterable<Reported>> {
-  if (taskId === undefined) throw new Error(`The work of ${agent} has no name.`);
-  const whole = wholeOf(task, handoversOf(task).at(-1)?.turns ?? 1);
-  // In a pool, a secret may have been held for another member.
-  const content = task.held ? withhold(task.amended?.[0] ?? whole.content) : (task.amended?.[0] ?? whole.content);
-  const { permitted: request } = permitFor({ task, agent, offer: undefined, ...whole, content }, directory);
-  const turns = task.turns.map((turn, index) => ({ ...turn, content: task.amended?.[index] ?? turn.content }));
-  const chain = handle === undefined ? task.chain : await below(task.chain, agent, handle);
-  const workflow = new WorkflowContext({
-    task: { ...task, turns },
-    children: children(),
-    request,
-    chain,
-    remote: { ...remote, taskId },
-    signal,
-  });
-  const { vault } = keyring;
-  if (!conductor.isSealed) return passReports(workflow.follow(conductor), vault);
-  return stripReports(workflow.follow(conductor), { task, boundary: settings().boundary, vault, allowance: NOTHING });
-}
-
-async function below({ path, parents, hops, tokens }: Chain, agent: string, handle: string): Promise<Chain> {
+/** The chain that the steps of a workflow with a handle of its own inherit. */
+async function chainBelow({ path, parents, hops, tokens }: Chain, agent: string, handle: string): Promise<Chain> {
   return { path: [...path, agent], parents: [...parents, await sha256(handle)], hops: hops - 1, tokens };
 }

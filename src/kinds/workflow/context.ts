@@ -2,27 +2,21 @@ import type * as z from "zod";
 import { isInterrupted, isSettled, type Part, STATE, type TaskState } from "../../../protocol/a2a/model.ts";
 import { type ErrorCode, hasCode, WaybillError } from "../../../protocol/errors.ts";
 import { pause } from "../../../protocol/timers.ts";
-import type { Remote, Report } from "../../agents/agent.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
+import type { Remote, Report } from "../../boundary/report.ts";
 import type { Finding } from "../../boundary/stripping/sweep.ts";
-import type { ChildRequest, Children } from "../../dispatch/children.ts";
+import type { Children } from "../../dispatch/children.ts";
+import type { TaskTree } from "../../dispatch/tree.ts";
 import { Channel } from "../../io/channel.ts";
 import { outputOf } from "../../tasks/results.ts";
 import { type Chain, journalOf, type TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
+import type { StepOrder } from "./relay.ts";
 import { artifactIdOf, StepRelay } from "./relay.ts";
-import type { Workflow } from "./workflow.ts";
 
 const LEAST_PAUSE_MS = 10;
 /** Refusals that time mends. The team's deadline ends the wait. */
 const PASSING: ErrorCode[] = ["RATE_LIMITED", "QUEUE_FULL", "STORE_UNAVAILABLE", "SLOW_READER", "SHUTTING_DOWN"];
-
-export interface StepOrder extends ChildRequest {
-  /** What its chunks and progress are marked with. By default, its agent. */
-  source?: string;
-  /** Whether the step's chunks and progress are kept from the caller. */
-  isQuiet?: boolean;
-}
 
 /** A step that has ended, asks a question, or was refused. */
 export interface Settled {
@@ -52,6 +46,7 @@ export function refused({ code, reason, message }: WaybillError): Started {
 export interface WorkflowContextOptions {
   task: TaskRecord;
   children: Children;
+  tree: TaskTree;
   request: Cleared<Content>;
   /** What its steps inherit. */
   chain: Chain;
@@ -84,9 +79,9 @@ export class WorkflowContext {
   }
 
   /** Runs a conductor, until it is done or a step's question must go to the caller. */
-  async *follow(conductor: Workflow): AsyncGenerator<Report> {
+  async *follow(run: (context: WorkflowContext) => Promise<Report>): AsyncGenerator<Report> {
     this.#passAnswer()
-      .then(() => conductor.conduct(this))
+      .then(() => run(this))
       .then(
         (report) => this.#close({ ...report, stripped: [...this.#findings.values()].flat() }),
         (error: unknown) => this.#reports.fail(error),
@@ -145,32 +140,32 @@ export class WorkflowContext {
   /** Cancels a step unless it has ended, and gives it as it ended. */
   async cancel({ id, settled: ending }: Started): Promise<Settled> {
     if (id === undefined) return ending;
-    const task = await this.retrying(() => this.#options.children.cancel(id));
+    const task = await this.retrying(() => this.#options.tree.cancel(id));
     const settled = await ending;
     return task && isInterrupted(settled.state) ? { ...settled, ...outcomeOf(task) } : settled;
   }
 
   /** Does work that is no step, and stores its outcome. A later run gets that instead. */
   async once<T>(name: string, outcome: z.ZodType<T>, work: () => Promise<T>): Promise<T> {
-    const { children, remote } = this.#options;
+    const { tree, remote } = this.#options;
     const stored = journalOf(this.task, remote.taskId)[name];
     if (stored !== undefined) return outcome.parse(stored);
     const value = await work();
-    await this.retrying(() => children.journal(this.task, { round: remote.taskId, entries: { [name]: value } }));
+    await this.retrying(() => tree.journal(this.task, { round: remote.taskId, entries: { [name]: value } }));
     return value;
   }
 
   /** The tokens that the task's tree has left, if it has a budget of them. */
   async tokensLeft(): Promise<number | undefined> {
-    const { children, chain } = this.#options;
-    return chain.tokens && (await this.retrying(() => children.spend(this.task, {}))).tokens;
+    const { tree, chain } = this.#options;
+    return chain.tokens && (await this.retrying(() => tree.spend(this.task, {}))).tokens;
   }
 
   async spend(tokens: number): Promise<void> {
-    const { children, chain } = this.#options;
+    const { tree, chain } = this.#options;
     if (chain.tokens === undefined) return;
     await this.retrying(() =>
-      children.spend(this.task, { tokens }).catch((error: unknown) => {
+      tree.spend(this.task, { tokens }).catch((error: unknown) => {
         // The spending waits for the store, and a second try would count twice.
         if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
       }),

@@ -1,10 +1,17 @@
 import { type Artifact, type ArtifactChunk, STATE, type TaskStatus } from "../../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import { KEY, MCP_KEY, mcpMetadata } from "../../../protocol/metadata.ts";
-import type { Report } from "../../agents/agent.ts";
+import type { Report } from "../../boundary/report.ts";
+import type { ChildRequest } from "../../dispatch/children.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { TaskStep } from "../../tasks/watch.ts";
-import type { StepOrder } from "./context.ts";
+
+export interface StepOrder extends ChildRequest {
+  /** What its chunks and progress are marked with. By default, its agent. */
+  source?: string;
+  /** Whether the step's chunks and progress are kept from the caller. */
+  isQuiet?: boolean;
+}
 
 /** The id that a step's artifact has in its team's task. */
 export function artifactIdOf({ step }: StepOrder, { artifactId }: Artifact): string {

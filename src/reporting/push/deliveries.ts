@@ -1,21 +1,21 @@
 /** Push notifications (A2A §4.3.3). Each is a job in the commit of its update, so none is lost and none comes early. */
+
 import { type StreamResponse, taskToLegacy } from "../../../protocol/a2a/legacy.ts";
 import { isSettled } from "../../../protocol/a2a/model.ts";
 import { messageOf } from "../../../protocol/errors.ts";
-import { backoff } from "../../../protocol/timers.ts";
+import { backoff, timeLimit } from "../../../protocol/timers.ts";
 import { release } from "../../boundary/markers/held.ts";
 import type { Http } from "../../io/http.ts";
 import type { Log } from "../../io/log.ts";
 import type { Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
-import type { Applied } from "../../tasks/engine/commit.ts";
-import type { JobHandler } from "../../tasks/engine/scheduler.ts";
+import type { AppliedEvent, JobHandler, TaskObserver } from "../../tasks/observer.ts";
 import type { Job } from "../../tasks/store.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import { taskView, updateView } from "../../tasks/view.ts";
 import { unlockTarget, type Webhook } from "./targets.ts";
 
-export const PUSH_JOB = "push";
+const PUSH_JOB = "push";
 
 const TIMEOUT_MS = 15_000;
 const BACKOFF_MS = { least: 500, most: 600_000 };
@@ -30,8 +30,20 @@ interface PushDelivery {
   event: StreamResponse;
 }
 
+export interface PushOptions {
+  settings(): Settings;
+  readTask(id: string): Promise<TaskRecord | undefined>;
+  vault: Vault;
+  http: Http;
+  log: Log;
+}
+
+export function pushNotifications(options: PushOptions): TaskObserver {
+  return { jobs: pushJobs, jobHandlers: { [PUSH_JOB]: pushHandler(options) } };
+}
+
 /** An event's deliveries. Each target has a lane, so it gets its updates in order and holds up no other. */
-export function pushJobs({ task, event, steps, at }: Applied): Job[] {
+function pushJobs({ task, event, steps, at }: AppliedEvent): Job[] {
   if (!task.push?.length) return [];
   // A target that comes too late for the end of the task still hears of it.
   const isLate = event.type === "push-set" && task.phase === "ended";
@@ -50,16 +62,8 @@ export function pushJobs({ task, event, steps, at }: Applied): Job[] {
   );
 }
 
-export interface PushOptions {
-  settings(): Settings;
-  readTask(id: string): Promise<TaskRecord | undefined>;
-  vault: Vault;
-  http: Http;
-  log: Log;
-}
-
 /** Makes one attempt at a delivery. Its target is looked up each time, so one that was removed gets nothing more. */
-export function pushHandler({ settings, readTask, vault, http, log }: PushOptions): JobHandler {
+function pushHandler({ settings, readTask, vault, http, log }: PushOptions): JobHandler {
   return async ({ body, attempts }, closing) => {
     const delivery = body as PushDelivery;
     const task = await readTask(delivery.task);
@@ -98,17 +102,15 @@ async function post(http: Http, webhook: Webhook, body: string, closing: AbortSi
     ...(token && { "x-a2a-notification-token": token }),
     ...(credentials && { authorization: `${scheme} ${credentials}` }),
   };
-  // Node 20 may collect an AbortSignal.timeout that only AbortSignal.any refers to, which then never fires.
-  const timeout = new AbortController();
-  const timer = setTimeout(() => timeout.abort(new Error("the receiver did not answer in time")), TIMEOUT_MS);
-  const signal = AbortSignal.any([closing, timeout.signal]);
-  try {
-    const response = await http({ url: new URL(url), method: "POST", headers, body, signal });
-    response.discard();
-    if (response.status >= 300) throw new Error(`the receiver answered ${response.status}`);
-  } finally {
-    clearTimeout(timer);
-  }
+  const response = await http({
+    url: new URL(url),
+    method: "POST",
+    headers,
+    body,
+    signal: timeLimit(TIMEOUT_MS, closing),
+  });
+  response.discard();
+  if (response.status >= 300) throw new Error(`the receiver answered ${response.status}`);
 }
 
 /** Doubles each time, and varies so that the tasks behind one receiver don't all return at once. */

@@ -1,4 +1,5 @@
 /** Where a task's updates are pushed. A target's URL and credentials are kept in the vault, and nowhere else. */
+
 import * as z from "zod";
 import type { PushConfig } from "../../../protocol/a2a/requests.ts";
 import type { A2aVersion } from "../../../protocol/a2a/versions.ts";
@@ -6,8 +7,8 @@ import { newId } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import { guardOf } from "../../auth/address-guard.ts";
-import type { Core } from "../../core.ts";
 import type { Vault } from "../../io/vault.ts";
+import type { Settings } from "../../settings.ts";
 import type { PushTarget } from "../../tasks/task.ts";
 
 const webhook = z.object({
@@ -33,7 +34,7 @@ function readPushUrl(text: string): URL {
 
 /** The guard refuses here what the URL gives away, and sees what its name resolves to at each delivery. */
 export async function lockTarget(
-  { keyring: { vault }, settings }: Core,
+  { vault, settings }: { vault: Vault; settings(): Settings },
   config: PushConfig,
   version: A2aVersion,
 ): Promise<PushTarget> {

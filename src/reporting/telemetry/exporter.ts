@@ -1,6 +1,6 @@
 import { messageOf } from "../../../protocol/errors.ts";
+import { USER_AGENT } from "../../../protocol/product.ts";
 import { backoff, jitter, rest, timerDelay } from "../../../protocol/timers.ts";
-import { USER_AGENT } from "../../agents/link.ts";
 import type { Collector } from "../../config/sections/telemetry.ts";
 import type { Http } from "../../io/http.ts";
 import type { Log } from "../../io/log.ts";

@@ -1,7 +1,9 @@
 /** The spans that we make, named by OpenTelemetry's conventions for GenAI and MCP. They hold names, ids and codes. */
+
 import type { TaskState } from "../../../protocol/a2a/model.ts";
 import type { ModelReply } from "../../agents/models/provider.ts";
 import type { AgentConfig } from "../../config/agents.ts";
+import { traitsOf, urlOf } from "../../config/agents.ts";
 import type { Endpoint } from "../../config/sections/model-endpoint.ts";
 import { type SpanContext, spanUnder } from "../../io/trace-context.ts";
 import { type HandoffState, type TaskRecord, targetOf } from "../../tasks/task.ts";
@@ -64,8 +66,8 @@ export function spanOfHandoff(
 ): Span {
   const { agent, number, startedAt = at } = handoff;
   const { skill } = targetOf(task);
-  const url = config?.a2a ?? config?.mcp;
-  const isTool = (config?.mcp ?? config?.command) !== undefined;
+  const url = config && urlOf(config);
+  const { speaksMcp: isTool, isPulled } = traitsOf(config);
   const operation: Attributes = isTool
     ? { "gen_ai.operation.name": "execute_tool", "mcp.method.name": "tools/call", "gen_ai.tool.name": skill }
     : { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": agent };
@@ -75,7 +77,7 @@ export function spanOfHandoff(
     // An answer may come in another trace than its task did.
     link: task.turns.length > 1 ? task.turns.at(-1)?.trace : undefined,
     name: isTool ? ["tools/call", skill ?? []].flat().join(" ") : `invoke_agent ${agent}`,
-    kind: config?.inbox ? "producer" : url || isTool ? "client" : "internal",
+    kind: isPulled ? "producer" : url || isTool ? "client" : "internal",
     start: startedAt,
     end: at,
     error: code,

@@ -1,13 +1,14 @@
 import { STATE, type TaskState } from "../../../protocol/a2a/model.ts";
 import { type ErrorCode, WaybillError } from "../../../protocol/errors.ts";
 import type { ModelReply, Provider } from "../../agents/models/provider.ts";
+import { traitsOf } from "../../config/agents.ts";
 import type { Endpoint } from "../../config/sections/model-endpoint.ts";
 import { type Collector, collectorOf, type Variables } from "../../config/sections/telemetry.ts";
 import type { Http } from "../../io/http.ts";
 import type { Log, LogLevel } from "../../io/log.ts";
 import { isSampled, type SpanContext, spanUnder } from "../../io/trace-context.ts";
 import type { Settings } from "../../settings.ts";
-import type { Move } from "../../tasks/events.ts";
+import type { AppliedEvent, TaskObserver } from "../../tasks/observer.ts";
 import type { HandoffState, TaskRecord } from "../../tasks/task.ts";
 import { traceIdOf } from "../../tasks/trace.ts";
 import { Exporter } from "./exporter.ts";
@@ -35,7 +36,7 @@ export interface TelemetryOptions {
 }
 
 /** Turns what has happened into metrics, spans and a line in the log. */
-export class Telemetry {
+export class Telemetry implements TaskObserver {
   readonly #options: TelemetryOptions;
   readonly #tally: Tally;
   readonly #exporter: Exporter;
@@ -56,12 +57,13 @@ export class Telemetry {
     return collector && spanUnder(parent, collector.sample);
   }
 
-  /** Hears of each event once, on the node that stored it. */
-  stored(move: Move): void {
-    const { before, task } = move;
-    this.#countFindings(move);
-    if (before.handoff?.isOpen && !task.handoff?.isOpen) this.#handoffClosed(before.handoff, move);
-    if (task.phase === "ended" && before.phase !== "ended") this.#taskEnded(move);
+  committed(_latest: TaskRecord, changes: readonly AppliedEvent[]): void {
+    for (const change of changes) {
+      const { before, task } = change;
+      this.#countFindings(change);
+      if (before.handoff?.isOpen && !task.handoff?.isOpen) this.#handoffClosed(before.handoff, change);
+      if (task.phase === "ended" && before.phase !== "ended") this.#taskEnded(change);
+    }
   }
 
   refused(code: ErrorCode): void {
@@ -101,23 +103,22 @@ export class Telemetry {
   }
 
   /** A step repeats the findings of its team's request, and a team those of its steps' replies. */
-  #countFindings({ before, task }: Move): void {
+  #countFindings({ before, task }: AppliedEvent): void {
     const known = before.sequence === 0 ? 0 : before.turns.length;
     if (task.turns.length > known && task.route.by !== "step") {
       for (const { rule } of task.turns.at(-1)?.findings ?? []) this.#tally.add("stripped_total", ["request", rule]);
     }
     if (task.findings.length === before.findings.length) return;
-    const { pipeline, fork, model } = this.#options.settings().config.agents.get(task.handoff?.agent ?? "") ?? {};
-    if (pipeline || fork || model) return;
+    if (traitsOf(this.#options.settings().config.agents.get(task.handoff?.agent ?? "")).hasSteps) return;
     for (const { rule } of task.findings.slice(before.findings.length))
       this.#tally.add("stripped_total", ["reply", rule]);
   }
 
-  #handoffClosed(handoff: HandoffState, move: Move): void {
-    const { before, outcome, at } = move;
+  #handoffClosed(handoff: HandoffState, change: AppliedEvent): void {
+    const { before, outcome, at } = change;
     // One that waited for a sign-in is closed by the answer, without another outcome.
     const state = outcome?.state ?? STATE.authRequired;
-    const code = isFailure(state) ? causeOf(move) : undefined;
+    const code = isFailure(state) ? causeOf(change) : undefined;
     const agent = this.labelFor(handoff.agent);
     this.#tally.add("handoffs_total", [agent, wordFor(state), code ?? ""]);
     if (handoff.startedAt !== undefined) {
@@ -128,7 +129,7 @@ export class Telemetry {
     this.#exporter.add(spanOfHandoff(before, before.span, { handoff, config, state, code, at }));
   }
 
-  #taskEnded({ task, at }: Move): void {
+  #taskEnded({ task, at }: AppliedEvent): void {
     const { id, route, status, span } = task;
     const { state } = status;
     const word = wordFor(state);
@@ -182,7 +183,7 @@ function codeOf({ error }: TaskRecord): ErrorCode {
 }
 
 /** Why a handoff failed. A task that is tried again keeps no error, so there the event must say. */
-function causeOf({ task, event }: Move): ErrorCode {
+function causeOf({ task, event }: AppliedEvent): ErrorCode {
   if (task.phase === "ended") return codeOf(task);
   if (event.type === "failed") return event.code;
   if (event.type === "reported") return event.report.error?.code ?? "AGENT_ERROR";

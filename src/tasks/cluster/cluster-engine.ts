@@ -131,7 +131,7 @@ export class ClusterEngine {
     try {
       return await live.enact(plan).stored();
     } finally {
-      live.releaseIfIdle();
+      live.unloadIfIdle();
     }
   }
 

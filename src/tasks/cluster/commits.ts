@@ -1,15 +1,16 @@
 import { hasCode } from "../../../protocol/errors.ts";
-import type { Cluster } from "../../io/cluster.ts";
+import { traitsOf } from "../../config/agents.ts";
 import type { Settings } from "../../settings.ts";
-import type { Applied, Commit } from "../engine/commit.ts";
-import type { Store, Write } from "../store.ts";
+import type { Commit, TaskChange } from "../engine/commit.ts";
+import type { TaskStore, Write } from "../store.ts";
 import { isRunning, type TaskRecord, workOf } from "../task.ts";
 import { overtaken } from "./leases.ts";
+import type { TaskCluster } from "./shared-tasks.ts";
 
 export interface CommitOptions {
   settings(): Settings;
-  store: Store;
-  cluster: Cluster;
+  store: TaskStore;
+  cluster: TaskCluster;
 }
 
 /** Stores a task's events where other nodes can follow them. */
@@ -40,9 +41,10 @@ export function isLeased(task: TaskRecord, { config }: Settings): boolean {
   if (task.phase === "ended") return false;
   if (isRunning(task) || task.resumeAt !== undefined) return true;
   const work = workOf(task);
-  return work !== undefined && (work.remote?.isHeld === true || config.agents.get(work.agent)?.command !== undefined);
+  if (!work) return false;
+  return Boolean(work.remote?.isHeld || traitsOf(config.agents.get(work.agent)).isChildProcess);
 }
 
-function entryOf({ sequence, at, event, failureAction }: Applied) {
+function entryOf({ sequence, at, event, failureAction }: TaskChange) {
   return { sequence, at, event, failureAction };
 }

@@ -1,9 +1,9 @@
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Cluster } from "../../io/cluster.ts";
-import type { Applied } from "../engine/commit.ts";
+import type { TaskChange } from "../engine/commit.ts";
 import { isRunning, type TaskRecord } from "../task.ts";
 import { transition } from "../transitions/transition.ts";
 import { type TaskStep, Watch } from "../watch.ts";
+import type { TaskCluster } from "./shared-tasks.ts";
 import { FEED_MS, type FeedEntry } from "./shared-tasks.ts";
 
 const BATCH = 512;
@@ -22,13 +22,13 @@ interface Followed {
  * playing the feed again. One query serves all the tasks that may have news.
  */
 export class Followers {
-  readonly #cluster: Cluster;
+  readonly #cluster: TaskCluster;
   readonly #followed = new Map<string, Followed>();
   readonly #behind = new Set<string>();
   #isReading = false;
   #announced: string | undefined;
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: TaskCluster) {
     this.#cluster = cluster;
   }
 
@@ -58,7 +58,7 @@ export class Followers {
   }
 
   /** Passes on what this node has stored. */
-  committed(id: string, changes: Applied[]): void {
+  committed(id: string, changes: TaskChange[]): void {
     const followed = this.#followed.get(id);
     const [first, last] = [changes[0], changes.at(-1)];
     if (!first || !last) return;

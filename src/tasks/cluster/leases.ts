@@ -1,11 +1,11 @@
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { pause } from "../../../protocol/timers.ts";
-import type { Beat, Cluster } from "../../io/cluster.ts";
+import type { Beat } from "../../io/cluster.ts";
 import type { InFlight } from "../../io/in-flight.ts";
 import type { Log } from "../../io/log.ts";
 import type { LiveTask } from "../engine/live-task.ts";
 import type { Write } from "../store.ts";
-import type { LeasedTask } from "./shared-tasks.ts";
+import type { LeasedTask, TaskCluster } from "./shared-tasks.ts";
 
 /** Small, so that the nodes that are left share a dead node's tasks. */
 const CLAIM_BATCH = 64;
@@ -13,7 +13,7 @@ const BEATS_PER_TRIM = 10;
 const LOOK_MS = 50;
 
 export interface LeasesOptions {
-  cluster: Cluster;
+  cluster: TaskCluster;
   live: InFlight<string, LiveTask>;
   /** Goes on with a task that is leased to this node. */
   takeUp(id: string): Promise<unknown>;

@@ -1,10 +1,16 @@
 /** What a shared store does for tasks beyond `Store`, as one node sees it. */
+import type { Cluster } from "../../io/cluster.ts";
 import type { FailureAction } from "../events.ts";
-import type { NumberedEvent, Store, TaskLease, Write } from "../store.ts";
+import type { NumberedEvent, TaskLease, TaskStore, Write } from "../store.ts";
 import type { Phase } from "../task.ts";
 
 /** How long an event stays in the feed. */
 export const FEED_MS = 120_000;
+
+/** The nodes that share a store, with what that store does for their tasks. */
+export interface TaskCluster extends Cluster {
+  readonly tasks: SharedTasks;
+}
 
 /** An event, with all that another node needs to arrive at the same task and the same steps. */
 export interface FeedEntry extends NumberedEvent {
@@ -12,7 +18,7 @@ export interface FeedEntry extends NumberedEvent {
 }
 
 /** What is due leaves out the tasks of other nodes that are alive. */
-export interface SharedTasks extends Pick<Store, "dueTasks" | "nextWake"> {
+export interface SharedTasks extends Pick<TaskStore, "dueTasks" | "nextWake"> {
   /**
    * `Store.write`, with the write's events added to the feed. Of two nodes that write an event of the same number, one
    * gets `CONFLICT`. A task that `isKept` stays leased although it is not running.
@@ -33,6 +39,10 @@ export interface SharedTasks extends Pick<Store, "dueTasks" | "nextWake"> {
   /** The running tasks that are leased to this node. */
   held(): Promise<LeasedTask[]>;
   epochs(ids: string[]): Promise<Map<string, number>>;
+  /** The phase of each of these tasks that is stored. */
+  phases(tasks: string[]): Promise<Map<string, Phase>>;
+  /** How many tasks are with each agent, by the name that they were routed to. */
+  atWork(): Promise<{ target: string; agent: string; count: number }[]>;
 }
 
 export interface LeasedTask {

@@ -1,38 +1,26 @@
 /** The events of one task that are stored together, and all that is stored with them. */
-import type { PreparedHandoff } from "../../dispatch/handoff/prepare.ts";
-import type { Blob } from "../../dispatch/handoff/spill.ts";
+
 import type { Effect, FailureAction, HandoffOutcome, TaskEvent } from "../events.ts";
-import type { HandoffRecord, Job, NumberedEvent } from "../store.ts";
-import type { TaskRecord } from "../task.ts";
+import type { AppliedEvent, TaskObserver } from "../observer.ts";
+import type { Blob, HandoffRecord, Job, PreparedHandoff } from "../store.ts";
 import type { TaskStep } from "../watch.ts";
 
 /** The events that come often, and so are stored at their own size. */
 const APPENDED: TaskEvent["type"][] = ["reported", "journaled", "spent"];
 
-/** An event, with the task and the steps that it led to. */
-export interface Applied extends NumberedEvent {
-  task: TaskRecord;
-  steps: TaskStep[];
-  /** What was decided about a failure. It is noted on a shared store alone. */
+/** An event that is applied but not yet stored, with all that its commit needs. */
+export interface TaskChange extends AppliedEvent {
+  effects: Effect[];
+  prepared: PreparedHandoff | undefined;
+  /** What was decided about a failure. Only a shared store notes it, so that other nodes can replay the event. */
   failureAction: FailureAction | undefined;
 }
 
 export interface Commit {
-  changes: Applied[];
+  changes: TaskChange[];
   /** Whether these very changes were tried before, and may be stored although that failed. */
   isInDoubt: boolean;
 }
-
-/** One event that is applied but not yet stored. */
-export interface TaskChange extends Applied {
-  before: TaskRecord;
-  effects: Effect[];
-  outcome: HandoffOutcome | undefined;
-  prepared: PreparedHandoff | undefined;
-}
-
-/** The jobs to store with an event. */
-export type Outbox = (applied: Applied) => Job[];
 
 /** Whether an event calls for a new snapshot of its task, rather than a row in the tail. */
 export function needsSnapshot({ event, before, task }: TaskChange): boolean {
@@ -47,7 +35,7 @@ export function needsSnapshot({ event, before, task }: TaskChange): boolean {
 }
 
 /** All that the changes of one commit bring with them. */
-export function gather(changes: TaskChange[], outbox: Outbox) {
+export function gather(changes: TaskChange[], observers: readonly TaskObserver[]) {
   const steps: TaskStep[] = [];
   const effects: Effect[] = [];
   const jobs: Job[] = [];
@@ -57,7 +45,7 @@ export function gather(changes: TaskChange[], outbox: Outbox) {
   for (const change of changes) {
     for (const step of change.steps) steps.push(step);
     effects.push(...change.effects);
-    for (const job of outbox(change)) jobs.push(job);
+    for (const observer of observers) for (const job of observer.jobs?.(change) ?? []) jobs.push(job);
     if (change.outcome) outcomes.push(change.outcome);
     if (!change.prepared) continue;
     handoffs.push(change.prepared.handoff);

@@ -1,14 +1,16 @@
 import { pause } from "../../../protocol/timers.ts";
+import { traitsOf } from "../../config/agents.ts";
 import type { InFlight } from "../../io/in-flight.ts";
 import type { Settings } from "../../settings.ts";
 import type { ClusterEngine } from "../cluster/cluster-engine.ts";
+import type { TaskObserver } from "../observer.ts";
 import { canResume, type TaskRecord } from "../task.ts";
 import type { LiveTask } from "./live-task.ts";
 
 const LOOK_MS = 20;
 
 /** What a gateway that is about to stop still waits for: work that it would lose, and work that a caller waits on. */
-export class Drain {
+export class Drain implements TaskObserver {
   readonly #settings: () => Settings;
   readonly #clusterEngine: ClusterEngine | undefined;
   /** The tasks whose work would end with this process, and the cancels that are on their way to agents. */
@@ -24,16 +26,18 @@ export class Drain {
     return this.#done !== undefined;
   }
 
-  /** Hears of each task as it is stored. One that this process has let go of is given as its id alone. */
-  observe(task: TaskRecord | string): void {
-    if (typeof task === "string") this.#perishable.delete(task);
-    else if (this.#wouldBeLost(task)) this.#perishable.add(task.id);
+  committed(task: TaskRecord): void {
+    if (this.#wouldBeLost(task)) this.#perishable.add(task.id);
     else this.#perishable.delete(task.id);
   }
 
-  include(errand: Promise<void>): void {
-    this.#perishable.add(errand);
-    void errand.finally(() => this.#perishable.delete(errand));
+  released(id: string): void {
+    this.#perishable.delete(id);
+  }
+
+  include(stopping: Promise<void>): void {
+    this.#perishable.add(stopping);
+    void stopping.finally(() => this.#perishable.delete(stopping));
   }
 
   /** Whether a queued task is better left to the next process. An answer is not: its question may not last. */
@@ -67,7 +71,8 @@ export class Drain {
 
   #wouldBeLost(task: TaskRecord): boolean {
     if (task.phase !== "sent" && task.phase !== "polling") return false;
-    return !canResume(task) || this.#settings().config.agents.get(task.handoff?.agent ?? "")?.command !== undefined;
+    const { isChildProcess = false } = traitsOf(this.#settings().config.agents.get(task.handoff?.agent ?? ""));
+    return isChildProcess || !canResume(task);
   }
 }
 

@@ -1,11 +1,14 @@
 import { fromIsoTime } from "../../../protocol/encoding.ts";
 import { hasCode, shuttingDown, WaybillError } from "../../../protocol/errors.ts";
-import type { Handoffs } from "../../dispatch/handoff/send.ts";
+import type { Documents } from "../../io/documents.ts";
 import { InFlight } from "../../io/in-flight.ts";
 import type { Log } from "../../io/log.ts";
 import type { Settings } from "../../settings.ts";
 import { ClusterEngine } from "../cluster/cluster-engine.ts";
-import type { Store, StoredTask } from "../store.ts";
+import type { TaskCluster } from "../cluster/shared-tasks.ts";
+import type { Dispatcher } from "../dispatcher.ts";
+import type { TaskObserver } from "../observer.ts";
+import type { Position, StoredTask, TaskQuery, TaskStore } from "../store.ts";
 import { type TaskRecord, wakeTime } from "../task.ts";
 import type { Watch } from "../watch.ts";
 import { Drain } from "./drain.ts";
@@ -16,15 +19,22 @@ import type { Scheduler } from "./scheduler.ts";
 
 export interface EngineOptions {
   settings(): Settings;
-  store: Store;
+  store: TaskStore;
+  documents: Documents;
+  /** Only where several nodes share the store. */
+  cluster: TaskCluster | undefined;
   scheduler: Scheduler;
-  handoffs: Handoffs;
-  outbox: Host["outbox"];
-  stored: Host["stored"];
-  decide: Host["decide"];
-  /** Hears of each task as it is stored. One that is given up without a write is given as its id alone. */
-  observe(task: TaskRecord | string): void;
+  /** The dispatcher and the observers use the engine themselves, so they are made after it and asked for later. */
+  dispatcher(): Dispatcher;
+  observers(): readonly TaskObserver[];
   log: Log;
+}
+
+export interface TaskPage {
+  tasks: TaskRecord[];
+  total: number;
+  /** Where the next page begins, if there is one. */
+  next: Position | undefined;
 }
 
 /** Keeps tasks moving: applies their events, and has the effects carried out. */
@@ -39,12 +49,11 @@ export class Engine {
   #closed = false;
 
   constructor(options: EngineOptions) {
-    const { settings, store, scheduler, handoffs, outbox, decide, log } = options;
+    const { settings, store, documents, cluster, dispatcher, observers, log } = options;
     this.#options = options;
-    const { cluster } = store;
-    const observe = (task: TaskRecord | string) => {
-      options.observe(task);
-      this.#drain.observe(task);
+    const released = (id: string) => {
+      for (const observer of observers()) observer.released?.(id);
+      this.#drain.released(id);
     };
     this.#clusterEngine =
       cluster &&
@@ -55,34 +64,28 @@ export class Engine {
         log,
         live: this.#live,
         adopt: (stored) => this.#adopt(stored),
-        lost: observe,
+        lost: released,
         isDraining: () => this.#closed || this.#drain.hasBegun,
       });
     this.#drain = new Drain(settings, this.#clusterEngine);
     this.#host = {
       store,
       clusterEngine: this.#clusterEngine,
-      outage: new Outage(store, log),
-      outbox,
-      stored: options.stored,
-      decide,
-      dropped: (live) => observe(live.task.id),
+      outage: new Outage({ documents, cluster, log }),
       holder: cluster?.node ?? crypto.randomUUID(),
-      committed: (live, effects, jobs) => {
-        observe(live.task);
-        scheduler.wakeAt(wakeTime(live.task));
-        for (const job of jobs) scheduler.wakeAt(job.wakeAt);
-        if (live.task.phase === "ended") {
-          live.run?.abort(endOf(live.task));
-          scheduler.ended(fromIsoTime(live.task.status.timestamp));
-        }
-        for (const effect of effects) this.#runs.perform(live, effect);
-      },
-      released: (live) => this.#live.get(live.task.id) === live && this.#live.delete(live.task.id),
+      decide: (task, failure, now) => dispatcher().decide(task, failure, now),
+      observers,
+      committed: (live, commit) => this.#committed(live, commit),
+      unload: (live) => this.#live.get(live.task.id) === live && this.#live.delete(live.task.id),
+      released,
     };
-    const { dropped } = this.#host;
     const leases = this.#clusterEngine?.leases;
-    this.#runs = new Runs({ handoffs, drain: this.#drain, leases, dropped, isClosed: () => this.#closed, log });
+    this.#runs = new Runs({ dispatcher, drain: this.#drain, leases, released, isClosed: () => this.#closed, log });
+  }
+
+  /** The tasks that this process has in memory. */
+  get loaded(): TaskRecord[] {
+    return [...this.#live.values()].map(({ task }) => task);
   }
 
   /** Starts a new task. It is first stored together with its handoff, and this resolves once it is. */
@@ -131,6 +134,16 @@ export class Engine {
     return stored && replay(stored);
   }
 
+  /** One page of tasks, latest status first. */
+  async page(query: TaskQuery): Promise<TaskPage> {
+    const { store } = this.#options;
+    const [listed, total] = await Promise.all([store.list({ ...query, limit: query.limit + 1 }), store.count(query)]);
+    const page = listed.tasks.slice(0, query.limit);
+    const tasks = await Promise.all(page.map(({ id }) => this.read(id)));
+    const next = listed.tasks.length > page.length ? page.at(-1)?.position : undefined;
+    return { tasks: tasks.filter((task) => task !== undefined), total, next };
+  }
+
   /** A task with every event that this process has applied to it, stored or not. */
   async latest(id: string): Promise<TaskRecord | undefined> {
     return this.#live.get(id)?.task ?? this.read(id);
@@ -142,7 +155,7 @@ export class Engine {
   }
 
   /** Resolves once this node is sure to run a task still, and throws if it has lost it. */
-  async assure(id: string): Promise<void> {
+  async confirmLease(id: string): Promise<void> {
     if (!this.#clusterEngine) return;
     const run = this.#live.get(id)?.run;
     if (!run) throw new WaybillError("CANCELED", "The run is over.");
@@ -187,6 +200,20 @@ export class Engine {
     this.#clusterEngine?.close(shuttingDown());
   }
 
+  #committed(live: LiveTask, { changes, effects, jobs }: Parameters<Host["committed"]>[1]): void {
+    const { scheduler, observers } = this.#options;
+    const { task } = live;
+    for (const observer of observers()) observer.committed?.(task, changes);
+    this.#drain.committed(task);
+    scheduler.wakeAt(wakeTime(task));
+    for (const job of jobs) scheduler.wakeAt(job.wakeAt);
+    if (task.phase === "ended") {
+      live.run?.abort(endOf(task));
+      scheduler.ended(fromIsoTime(task.status.timestamp));
+    }
+    for (const effect of effects) this.#runs.perform(live, effect);
+  }
+
   /** Works on a task of a store that is this process's alone, loading it if need be. */
   async #use<T>(id: string, work: (live: LiveTask) => T): Promise<Awaited<T> | undefined> {
     const found = this.#live.get(id) ?? (await this.#load(id));
@@ -197,7 +224,7 @@ export class Engine {
     try {
       return await work(live);
     } finally {
-      live.releaseIfIdle();
+      live.unloadIfIdle();
     }
   }
 

@@ -1,20 +1,20 @@
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { pause } from "../../../protocol/timers.ts";
-import type { PreparedHandoff } from "../../dispatch/handoff/prepare.ts";
-import type { Effect, FailureAction, Move, TaskEvent } from "../events.ts";
-import type { Job, Store, StoredTask, TaskLease, Write } from "../store.ts";
+import type { Effect, FailureAction, TaskEvent } from "../events.ts";
+import type { TaskObserver } from "../observer.ts";
+import type { Job, PreparedHandoff, StoredTask, TaskLease, TaskStore, Write } from "../store.ts";
 import type { TaskRecord } from "../task.ts";
 import type { Decide } from "../transitions/failure.ts";
 import { transition } from "../transitions/transition.ts";
 import { Watch } from "../watch.ts";
-import { type Commit, gather, needsSnapshot, type Outbox, type TaskChange } from "./commit.ts";
+import { type Commit, gather, needsSnapshot, type TaskChange } from "./commit.ts";
 import type { Outage } from "./outage.ts";
 
 export const STORE_RETRY_MS = 1000;
 
 /** What a live task needs from its engine. */
 export interface Host {
-  store: Store;
+  store: TaskStore;
   /** On a store that is shared, it does the writing and has the watches. */
   clusterEngine:
     | { write(write: Write, commit: Commit): Promise<void>; followers: { has(id: string): boolean } }
@@ -22,14 +22,12 @@ export interface Host {
   outage: Outage;
   holder: string;
   decide: Decide;
-  outbox: Outbox;
-  /** Hears of each event that this process has stored. */
-  stored(move: Move): void;
-  committed(live: LiveTask, effects: Effect[], jobs: Job[]): void;
-  /** Nothing holds the task in memory any longer, or nothing may. */
-  released(live: LiveTask): void;
-  /** It was given up without a write. */
-  dropped(live: LiveTask): void;
+  observers(): readonly TaskObserver[];
+  committed(live: LiveTask, commit: { changes: TaskChange[]; effects: Effect[]; jobs: Job[] }): void;
+  /** The task needs to be kept in memory no longer. */
+  unload(live: LiveTask): void;
+  /** This process has let go of the task without a commit. */
+  released(id: string): void;
 }
 
 /** The events that a task is to get, given how it stands. It may be made more than once, and may throw to refuse. */
@@ -129,7 +127,7 @@ export class LiveTask {
 
   /** Watches from now on. It resolves once the watch's first state may be shown. */
   async watch(): Promise<Watch> {
-    const watch = new Watch(this.task, () => this.#watches.delete(watch) && this.releaseIfIdle());
+    const watch = new Watch(this.task, () => this.#watches.delete(watch) && this.unloadIfIdle());
     this.#watches.add(watch);
     await this.stored();
     if (watch.task.phase === "ended") watch.close();
@@ -147,8 +145,8 @@ export class LiveTask {
     this.run = undefined;
   }
 
-  releaseIfIdle(): void {
-    if (!this.run && !this.#writing && this.#watches.size === 0) this.#host.released(this);
+  unloadIfIdle(): void {
+    if (!this.run && !this.#writing && this.#watches.size === 0) this.#host.unload(this);
   }
 
   /** Gives the task up without a write. What is stored stands, for whoever has the task next. */
@@ -158,8 +156,8 @@ export class LiveTask {
     this.run?.abort(error);
     this.#disappoint(error);
     this.#host.outage.cleared(this.task.id);
-    this.#host.dropped(this);
-    this.#host.released(this);
+    this.#host.released(this.task.id);
+    this.#host.unload(this);
   }
 
   async #write(): Promise<void> {
@@ -188,14 +186,14 @@ export class LiveTask {
       }
     }
     this.#writing = false;
-    this.releaseIfIdle();
+    this.unloadIfIdle();
   }
 
   async #commit(changes: TaskChange[], isInDoubt: boolean): Promise<void> {
     const { task } = changes.at(-1) ?? this;
     const lease = this.#lease;
     const appends = lease !== undefined && !changes.some(needsSnapshot);
-    const { steps, effects, jobs, handoffs, blobs, outcomes } = gather(changes, this.#host.outbox);
+    const { steps, effects, jobs, handoffs, blobs, outcomes } = gather(changes, this.#host.observers());
     const write: Write = {
       task,
       lease,
@@ -220,8 +218,7 @@ export class LiveTask {
       else this.#waiters.push(waiter);
     }
     for (const watch of this.#watches) watch.deliver(steps);
-    for (const change of changes) this.#host.stored(change);
-    this.#host.committed(this, effects, jobs);
+    this.#host.committed(this, { changes, effects, jobs });
   }
 
   #disappoint(error: unknown): void {

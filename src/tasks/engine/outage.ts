@@ -1,21 +1,26 @@
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
+import type { Cluster } from "../../io/cluster.ts";
+import type { Documents } from "../../io/documents.ts";
+import { collection } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
-import type { Store } from "../store.ts";
 
 /** A store with less room than this has none to speak of. */
 const PROBE_BYTES = 65_536;
+const PROBES = collection<string>("probe");
 
 /** Knows whether the store takes writes. It finds out when asked, so it recovers with no timer and no traffic. */
 export class Outage {
-  readonly #store: Store;
+  readonly #documents: Documents;
+  readonly #cluster: Cluster | undefined;
   readonly #log: Log;
   /** The tasks with events that the store has refused. What room there is belongs to them first. */
   readonly #stalled = new Set<string>();
   #isOn = false;
   #probing: Promise<void> | undefined;
 
-  constructor(store: Store, log: Log) {
-    this.#store = store;
+  constructor({ documents, cluster, log }: { documents: Documents; cluster?: Cluster; log: Log }) {
+    this.#documents = documents;
+    this.#cluster = cluster;
     this.#log = log;
   }
 
@@ -32,7 +37,7 @@ export class Outage {
   }
 
   async refusal(): Promise<WaybillError | undefined> {
-    if (this.#store.cluster?.isInTouch === false) {
+    if (this.#cluster?.isInTouch === false) {
       const message = "The store is out of reach, so the gateway takes no tasks. Try again shortly.";
       return new WaybillError("STORE_UNAVAILABLE", message, { retryAfter: 1 });
     }
@@ -46,10 +51,9 @@ export class Outage {
   }
 
   async #probe(): Promise<void> {
-    const shelf = this.#store.shelf<string>("probe");
     try {
-      await shelf.put("room", " ".repeat(PROBE_BYTES));
-      await shelf.delete("room");
+      await this.#documents.put(PROBES, "room", " ".repeat(PROBE_BYTES));
+      await this.#documents.delete(PROBES, "room");
     } catch {
       return;
     }

@@ -1,9 +1,10 @@
 import { isSettled } from "../../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
-import type { Handoffs } from "../../dispatch/handoff/send.ts";
 import type { Log } from "../../io/log.ts";
 import type { Leases } from "../cluster/leases.ts";
-import type { Effect, Reported } from "../events.ts";
+import type { Dispatcher, Run } from "../dispatcher.ts";
+import type { Effect, HandedOff, Reported, Wait } from "../events.ts";
+import type { PreparedHandoff } from "../store.ts";
 import type { TaskRecord } from "../task.ts";
 import type { Drain } from "./drain.ts";
 import type { Host, LiveTask } from "./live-task.ts";
@@ -12,11 +13,11 @@ import type { Host, LiveTask } from "./live-task.ts";
 const MOST_BACKLOG = 256;
 
 export interface RunsOptions {
-  handoffs: Handoffs;
+  dispatcher(): Dispatcher;
   drain: Drain;
   /** Only on a store that is shared. */
   leases: Leases | undefined;
-  dropped: Host["dropped"];
+  released: Host["released"];
   isClosed(): boolean;
   log: Log;
 }
@@ -30,46 +31,30 @@ export class Runs {
   }
 
   perform(live: LiveTask, effect: Effect): void {
-    const { handoffs, drain, leases, dropped, isClosed, log } = this.#options;
+    const { dispatcher, drain, isClosed, log } = this.#options;
+    const { task } = live;
     if (effect.type === "stop") {
-      const stopping = handoffs.stop(live.task, effect.work).catch((error) => {
-        log("warn", `Could not cancel work: ${messageOf(error)}`, { agent: effect.work.agent, task: live.task.id });
-      });
+      const stopping = dispatcher()
+        .stop(task, effect.work)
+        .catch((error) =>
+          log("warn", `Could not cancel work: ${messageOf(error)}`, { agent: effect.work.agent, task: task.id }),
+        );
       drain.include(stopping);
       return;
     }
     // Events that came while this one was being stored may have overtaken it.
-    const { phase } = live.task;
+    const { phase } = task;
     if (isClosed() || (effect.type === "send" ? phase !== "queued" : phase !== "sent" && phase !== "waiting")) return;
     live.leave();
-    const run = new AbortController();
-    live.run = run;
-    const assure = leases && (() => leases.sure(run.signal));
-    const reports =
-      effect.type === "resume"
-        ? handoffs.resume(live.task, { signal: run.signal, assure })
-        : handoffs.send(live.task, {
-            signal: run.signal,
-            assure,
-            onWait: () => live.apply({ type: "queued" }),
-            record: (sent, prepared) => {
-              if (live.run === run && drain.defers(live)) {
-                live.leave();
-                dropped(live);
-                drain.handOn(live);
-              }
-              run.signal.throwIfAborted();
-              if (live.task.phase !== "queued") throw endOf(live.task);
-              live.apply({ type: "handed-off", ...sent }, prepared);
-              return live.storedAtLast();
-            },
-          });
-    void this.#follow(live, run, reports);
+    const controller = new AbortController();
+    live.run = controller;
+    const run = new LiveRun(live, controller.signal, this.#options);
+    void this.#follow(live, controller, effect.type === "send" ? dispatcher().send(run) : dispatcher().resume(run));
   }
 
   /** Feeds an agent's reports to its task, until its turn is over. */
   async #follow(live: LiveTask, run: AbortController, reports: Promise<AsyncIterable<Reported>>): Promise<void> {
-    const { handoffs, leases } = this.#options;
+    const { dispatcher, leases } = this.#options;
     const isCurrent = () => live.run === run && !run.signal.aborted;
     try {
       for await (const event of await reports) {
@@ -85,11 +70,53 @@ export class Runs {
       if (isCurrent()) live.apply({ type: "paused" });
     } catch (error) {
       if (hasCode(error, "QUEUE_FULL") && live.task.sequence === 0) live.drop(error);
-      else if (isCurrent()) live.apply(handoffs.failure(live.task, error));
+      else if (isCurrent()) live.apply(dispatcher().failure(live.task, error));
     } finally {
       if (live.run === run) live.run = undefined;
-      live.releaseIfIdle();
+      live.unloadIfIdle();
     }
+  }
+}
+
+class LiveRun implements Run {
+  readonly task: TaskRecord;
+  readonly signal: AbortSignal;
+  readonly #live: LiveTask;
+  readonly #options: RunsOptions;
+
+  constructor(live: LiveTask, signal: AbortSignal, options: RunsOptions) {
+    this.task = live.task;
+    this.signal = signal;
+    this.#live = live;
+    this.#options = options;
+  }
+
+  queue(): void {
+    this.#live.apply({ type: "queued" });
+  }
+
+  suspend(wait: Wait): unknown {
+    if (!this.signal.aborted) this.#live.apply({ type: "suspended", wait });
+    return this.signal.reason ?? endOf(this.#live.task);
+  }
+
+  record(handedOff: Omit<HandedOff, "type">, prepared: PreparedHandoff | undefined): Promise<unknown> {
+    const live = this.#live;
+    const { drain, released } = this.#options;
+    if (live.run?.signal === this.signal && drain.defers(live)) {
+      live.leave();
+      released(live.task.id);
+      drain.handOn(live);
+    }
+    this.signal.throwIfAborted();
+    if (live.task.phase !== "queued") throw endOf(live.task);
+    live.apply({ type: "handed-off", ...handedOff }, prepared);
+    return live.storedAtLast();
+  }
+
+  confirm(): Promise<void> | undefined {
+    this.signal.throwIfAborted();
+    return this.#options.leases?.sure(this.signal);
   }
 }
 

@@ -1,8 +1,12 @@
 import { messageOf } from "../../../protocol/errors.ts";
-import { timerDelay } from "../../../protocol/timers.ts";
+import { backoff } from "../../../protocol/timers.ts";
+import type { CreateAlarm } from "../../io/alarm.ts";
+import { AlarmLoop } from "../../io/alarm.ts";
 import type { Log } from "../../io/log.ts";
-import type { Settings } from "../../settings.ts";
-import type { Job, Store } from "../store.ts";
+import type { TaskCluster } from "../cluster/shared-tasks.ts";
+import type { JobHandler } from "../observer.ts";
+import type { Job, TaskStore } from "../store.ts";
+import type { RetentionOptions } from "./retention.ts";
 import { Retention } from "./retention.ts";
 
 const BATCH = 256;
@@ -10,50 +14,46 @@ const MOST_RUNNING_JOBS = 64;
 /** A job whose process dies is run again after this long. */
 const JOB_LEASE_MS = 45_000;
 const RETRY_MS = 1000;
+/** The wait before a job whose handler threw, or is missing, runs again. */
+const JOB_BACKOFF_MS = { least: 1000, most: 600_000 };
 
-/** The port for time: one alarm, which a later call replaces. */
-export interface Alarm {
-  wakeAt(time: number): void;
-  close(): void;
-  /** How many tasks, and how many jobs, one wake-up may start. The rest get the next, which follows at once. */
-  readonly batch?: number;
-}
-
-/** Does a job, at least once. It gives the time of another attempt, or nothing when the job is over. */
-export type JobHandler = (job: Job, signal: AbortSignal) => Promise<number | undefined>;
-
-export interface SchedulerOptions {
-  settings(): Settings;
-  store: Store;
-  createAlarm(wake: () => Promise<void>): Alarm;
+export interface SchedulerOptions extends RetentionOptions {
+  cluster: TaskCluster | undefined;
+  createAlarm: CreateAlarm;
   log: Log;
 }
 
 /** Whatever must happen later is a stored row with a time. This turns those times into calls. */
 export class Scheduler {
-  readonly #store: Store;
-  readonly #times: Pick<Store, "dueTasks" | "nextWake">;
-  readonly #alarm: Alarm;
+  readonly #store: TaskStore;
+  readonly #times: Pick<TaskStore, "dueTasks" | "nextWake">;
+  readonly #cluster: TaskCluster | undefined;
+  readonly #loop: AlarmLoop;
   readonly #log: Log;
   readonly #retention: Retention;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<void>>();
   #duties: { wakeTask(id: string): Promise<void>; jobs: Record<string, JobHandler> } | undefined;
-  #next = Infinity;
-  #round: Promise<void> = Promise.resolve();
 
-  constructor({ settings, store, createAlarm, log }: SchedulerOptions) {
+  constructor(options: SchedulerOptions) {
+    const { store, cluster, createAlarm, log } = options;
     this.#store = store;
-    this.#times = store.cluster?.tasks ?? store;
+    this.#cluster = cluster;
+    this.#times = cluster?.tasks ?? store;
     this.#log = log;
-    this.#retention = new Retention(store, settings);
-    this.#alarm = createAlarm(() => this.#wake());
+    this.#retention = new Retention(options);
+    this.#loop = new AlarmLoop({
+      createAlarm,
+      run: () => this.#runDue(),
+      onError: (error) => log("error", `Scheduled work is delayed: ${messageOf(error)}`),
+      retryMs: RETRY_MS,
+    });
   }
 
   start(wakeTask: (id: string) => Promise<void>, jobs: Record<string, JobHandler>): Promise<void> {
     this.#duties = { wakeTask, jobs };
     // Each node wakes for the rows that it stored. This finds those of a node that is gone, or too busy.
-    this.#store.cluster?.onBeat(({ gone }) => {
+    this.#cluster?.onBeat(({ gone }) => {
       if (gone.length > 0) this.#retention.forget();
       this.wakeAt(this.#retention.dueAt);
       this.#times.nextWake().then(
@@ -61,14 +61,12 @@ export class Scheduler {
         () => {},
       );
     });
-    return this.#wake();
+    return this.#loop.runNow();
   }
 
   /** Says that a row was stored with this time. */
   wakeAt(time: number | undefined): void {
-    if (time === undefined || time >= this.#next || this.#closing.signal.aborted) return;
-    this.#next = time;
-    this.#alarm.wakeAt(time);
+    this.#loop.wakeAt(time);
   }
 
   /** Says that something was stored whose `limits.retention` begins at this time: a task that has ended, or a secret. */
@@ -79,31 +77,19 @@ export class Scheduler {
 
   async close(): Promise<void> {
     this.#closing.abort();
-    this.#alarm.close();
-    await this.#round;
+    await this.#loop.close();
     await Promise.all(this.#running);
   }
 
-  #wake(): Promise<void> {
-    this.#round = this.#round.then(() =>
-      this.#runDue().catch((error) => {
-        if (!this.#closing.signal.aborted) this.#log("error", `Scheduled work is delayed: ${messageOf(error)}`);
-        this.wakeAt(Date.now() + RETRY_MS);
-      }),
-    );
-    return this.#round;
-  }
-
   async #runDue(): Promise<void> {
-    if (!this.#duties || this.#closing.signal.aborted) return;
+    if (!this.#duties) return;
     const { wakeTask, jobs } = this.#duties;
-    this.#next = Infinity;
     // First, since on a full disk it is what makes room for the rest.
     await this.#retention.sweep(Date.now()).catch((error) => {
       this.#log("error", `Old tasks could not be deleted: ${messageOf(error)}`);
     });
     const now = Date.now();
-    const { batch = BATCH } = this.#alarm;
+    const { batch = BATCH } = this.#loop.alarm;
     const woken = await Promise.allSettled((await this.#times.dueTasks(now, batch)).map(wakeTask));
 
     const due = await this.#store.dueJobs(now, Math.min(batch, MOST_RUNNING_JOBS - this.#running.size));
@@ -126,24 +112,17 @@ export class Scheduler {
   }
 
   async #run(job: Job, handler: JobHandler | undefined): Promise<void> {
+    let again: number | undefined;
     try {
-      const again = await handler?.(job, this.#closing.signal);
-      await this.#store.reschedule({ ...job, attempts: job.attempts + 1 }, again);
+      // A newer release may have stored the job, and a node that runs it will know its kind.
+      if (!handler) throw new Error("This gateway has no handler for it.");
+      again = await handler(job, this.#closing.signal);
     } catch (error) {
       this.#log("error", `A ${job.kind} job failed, and will run again: ${messageOf(error)}`);
+      again = Date.now() + backoff(job.attempts, JOB_BACKOFF_MS);
     }
+    await this.#store.reschedule({ ...job, attempts: job.attempts + 1 }, again).catch((error: unknown) => {
+      this.#log("error", `A ${job.kind} job could not be updated, and will run again: ${messageOf(error)}`);
+    });
   }
-}
-
-/** An alarm on the runtime's own timers, for a process that stays up. */
-export function timerAlarm(wake: () => Promise<void>): Alarm {
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  return {
-    wakeAt(time) {
-      clearTimeout(timer);
-      // Waking early is harmless.
-      timer = setTimeout(wake, timerDelay(Math.max(0, time - Date.now())));
-    },
-    close: () => clearTimeout(timer),
-  };
 }

@@ -1,7 +1,8 @@
-/** What becomes of a task whose handoff has failed. Which way it takes is decided in `recourse.ts`. */
+/** What becomes of a task whose handoff has failed. Which way it takes is decided in `dispatch/failure-policy.ts`. */
 import { STATE } from "../../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../../protocol/errors.ts";
-import type { Failure, FailureAction, Transition } from "../events.ts";
+import type { FailureAction, Transition } from "../events.ts";
+import type { Failure } from "../task.ts";
 import { type TaskRecord, workOf } from "../task.ts";
 import { weigh, withHeldBack } from "./artifacts.ts";
 import { handedArtifacts } from "./handover.ts";

@@ -9,7 +9,7 @@ import {
   type TaskStatus,
 } from "../../../protocol/a2a/model.ts";
 import { isoTime } from "../../../protocol/encoding.ts";
-import type { Report } from "../../agents/agent.ts";
+import type { Report } from "../../boundary/report.ts";
 import type { Transition } from "../events.ts";
 import { type Clock, canResume, type TaskRecord } from "../task.ts";
 

@@ -2,7 +2,8 @@ import { STATE, textOf } from "../../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../../protocol/errors.ts";
 import { MOST_FINDINGS } from "../../boundary/stripping/sweep.ts";
 import { formatDuration } from "../../config/units.ts";
-import type { Failed, Failure, Reported, TaskEvent, Transition } from "../events.ts";
+import type { Failed, Reported, TaskEvent, Transition, Wait } from "../events.ts";
+import type { Failure } from "../task.ts";
 import { canResume, journalOf, type Spending, type TaskRecord, targetOf, workOf } from "../task.ts";
 import { assemble, heldBackNotice, withHeldBack } from "./artifacts.ts";
 import { type Decide, fail, take } from "./failure.ts";
@@ -43,6 +44,8 @@ export function transition(
     }
     case "queued":
       return { task };
+    case "suspended":
+      return suspend(task, event.wait, now);
     case "spent": {
       const sum = (key: keyof Spending) => (task.spent?.[key] ?? 0) + (event.spending[key] ?? 0);
       return { task: { ...task, leads: true, spent: { hops: sum("hops"), tokens: sum("tokens") } } };
@@ -115,6 +118,7 @@ function appliesTo({ phase }: TaskRecord, { type }: TaskEvent): boolean {
     case "resolved":
       return phase === "escalated";
     case "queued":
+    case "suspended":
     case "handed-off":
       return phase === "queued";
     case "recovered":
@@ -126,6 +130,12 @@ function appliesTo({ phase }: TaskRecord, { type }: TaskEvent): boolean {
     default:
       return phase !== "ended";
   }
+}
+
+function suspend(task: TaskRecord, wait: Wait, now: number): Transition {
+  if (wait.for === "caller")
+    return { ...enter(task, { state: STATE.inputRequired, parts: wait.question }, now), leaves: true };
+  return take(task, { code: wait.code, message: wait.message, fate: "unsent" }, { type: "escalate" }, now);
 }
 
 function report(before: TaskRecord, event: Reported, moment: Moment): Transition {
@@ -170,7 +180,7 @@ function report(before: TaskRecord, event: Reported, moment: Moment): Transition
   return { ...next, updates: [...chunks, ...(next.updates ?? [])] };
 }
 
-function failed(task: TaskRecord, { code, message, reason }: Failed, moment: Moment): Transition {
+function failed(task: TaskRecord, { code, message, reason, retryAfter }: Failed, moment: Moment): Transition {
   const isAccepted = task.phase !== "queued" && canResume(task);
   if (isAccepted && PASSING.includes(code)) {
     const { lostAt = moment.now, reconnect } = task.clock;
@@ -183,7 +193,8 @@ function failed(task: TaskRecord, { code, message, reason }: Failed, moment: Mom
   }
   const isUnsent = task.phase === "queued" || (!isAccepted && UNSENT.includes(code));
   const isDefinite = code === "AGENT_ERROR" && !isAccepted;
-  return fail(task, { code, message, reason, fate: isUnsent ? "unsent" : isDefinite ? "failed" : "unknown" }, moment);
+  const fate = isUnsent ? "unsent" : isDefinite ? "failed" : "unknown";
+  return fail(task, { code, message, reason, retryAfter, fate }, moment);
 }
 
 function wake(task: TaskRecord, moment: Moment): Transition {

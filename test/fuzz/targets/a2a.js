@@ -63,8 +63,7 @@ export const query = {
       assert.ok(Object.values(STATE).includes(state), "the store gets a state");
       return { tasks: [], total: 0 };
     };
-    const visit = { c: { req: { param: () => undefined } }, core: { tasks: { list } }, caller: { name: "me" } };
-    return listTasks({ params, visit }).catch(refusal);
+    return listTasks({ params, services: { tasks: { list } }, caller: { name: "me" } }).catch(refusal);
   },
 };
 

@@ -43,8 +43,8 @@ export class GatewayClient {
       throw new WaybillError("INVALID_PARAMS", "WAYBILL_KEY must be the key alone: ASCII without spaces.");
     }
     const { http, close } = createHttp();
-    const config = { url, auth: this.#key ? { bearer: this.#key } : undefined };
-    this.#link = new Link({ name: "the gateway", config, limits: configShape.shape.limits.parse(LIMITS), http });
+    const config = { auth: this.#key ? { bearer: this.#key } : undefined };
+    this.#link = new Link({ name: "the gateway", url, config, limits: configShape.shape.limits.parse(LIMITS), http });
     this.#url = url;
     this.closed.addEventListener("abort", () => void close());
   }

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.ts";
 import type { AgentStatus } from "../../../../src/agents/directory.ts";
 import type { AgentConfig } from "../../../../src/config/agents.ts";
+import { kindOf, urlOf } from "../../../../src/config/agents.ts";
 import type { Endpoint } from "../../../../src/config/sections/model-endpoint.ts";
-import type { Core } from "../../../../src/core.ts";
+import type { Services } from "../../../../src/wiring/services.ts";
 import { counted } from "../output.ts";
 import type { CheckFinding } from "./finding.ts";
 
@@ -12,7 +13,7 @@ const GREETING = { messages: [{ role: "user" as const, text: "Say OK." }], maxTo
 
 /** Waits longer than a gateway's start does, since `npx` may install a server first. */
 export async function tryAgents(
-  { directory }: Core,
+  { directory }: Services,
   { patience, logins }: { patience: number; logins: string[] },
 ): Promise<CheckFinding[]> {
   for (const deadline = Date.now() + patience; Date.now() < deadline && directory.statuses().some(isSilent); ) {
@@ -42,20 +43,22 @@ function verdictOn(status: AgentStatus, config: AgentConfig): Omit<CheckFinding,
   }
   const problem = status.state === "down" ? status.problem : `${name} gives no answer.`;
   // A team is down for a member that has a finding of its own, or until members register.
-  if (config.pool ?? config.pipeline ?? config.fork) return { level: "warning", message: problem };
+  if (config.pool || kindOf(config).staysInside) return { level: "warning", message: problem };
   const slow = isSilent(status) ? " If it is only slow, raise --wait." : "";
   return { level: "problem", message: `${problem} ${mendFor(config, problem)}${slow}`.trim() };
 }
 
 /** Most problems name their mend. These are the ones that a gateway expects to pass. */
-function mendFor({ command, a2a, mcp }: AgentConfig, problem: string): string {
-  if (command) return "Check its command, args and env: of your environment it gets only PATH, HOME and the like.";
-  if (!/no connection|no answer/.test(problem)) return "";
-  return `Check that it runs at ${new URL(a2a ?? mcp ?? "").origin}.`;
+function mendFor(config: AgentConfig, problem: string): string {
+  if (kindOf(config).isChildProcess)
+    return "Check its command, args and env: of your environment it gets only PATH, HOME and the like.";
+  const url = urlOf(config);
+  if (!url || !/no connection|no answer/.test(problem)) return "";
+  return `Check that it runs at ${new URL(url).origin}.`;
 }
 
 /** Only a request shows that a model's address, key and name are all right. Equal endpoints share one. */
-export function tryModels({ models, settings }: Core, timeout: number): Promise<CheckFinding[]> {
+export function tryModels({ models, settings }: Services, timeout: number): Promise<CheckFinding[]> {
   const { agents, routing } = settings().config;
   const tries = new Map<string, Promise<unknown>>();
   const attempt = async (subject: string, endpoint: Endpoint, use: "chat" | "embed"): Promise<CheckFinding> => {

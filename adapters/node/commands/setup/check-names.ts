@@ -1,9 +1,9 @@
 /** The skills that a configuration names. Only the agents' answers show whether they exist. */
+
 import { type Catalog, splitName } from "../../../../cards/catalog.ts";
 import { didYouMean } from "../../../../cards/names.ts";
 import type { AgentConfig } from "../../../../src/config/agents.ts";
-import { helpersOf } from "../../../../src/config/kinds/model.ts";
-import { stepsOf } from "../../../../src/config/kinds/team.ts";
+import { membersOf } from "../../../../src/config/agents.ts";
 import type { Config } from "../../../../src/config/schema.ts";
 import type { CheckFinding } from "./finding.ts";
 
@@ -49,8 +49,9 @@ function mentionsBy(name: string, config: AgentConfig): NameUse[] {
   const { onFailure, handsOffTo = [], perSkill = {}, boundary } = config;
   const own = (skill: string, path: NameUse["path"]): NameUse => ({ path, agent: name, skill, kind: "setting" });
   const mentions = [
-    ...stepsOf(config).map(({ agent, skill, path }): NameUse => ({ path, agent, skill, kind: "target" })),
-    ...helpersOf(config).map((helper) => target(helper.name, helper.path)),
+    ...(config.pool ? [] : membersOf(config)).map(
+      ({ agent, skill, path }): NameUse => ({ path, agent, skill, kind: "target" }),
+    ),
     ...(typeof onFailure?.next === "object" ? [target(onFailure.next.reroute, ["onFailure"])] : []),
     ...grants(handsOffTo, ["handsOffTo"]),
     ...Object.keys(perSkill).map((skill) => own(skill, ["perSkill"])),

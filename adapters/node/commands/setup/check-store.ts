@@ -1,6 +1,8 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
+import { LOGINS } from "../../../../src/auth/upstream/logins.ts";
 import { isPostgres } from "../../../../src/config/schema.ts";
+import { Documents } from "../../../../src/io/documents.ts";
 import { SqlStore } from "../../../sql/store.ts";
 import type { LoadedConfig } from "../../config-source.ts";
 import { assertKeysFit } from "../../store/key-check.ts";
@@ -26,7 +28,7 @@ export async function tryStore({
     const driver = await openDriver(config, directory);
     try {
       if (keys) await assertKeysFit(driver, keys);
-      const logins = await (await SqlStore.open(driver)).shelf("login").all();
+      const logins = await new Documents((await SqlStore.open(driver)).documents).all(LOGINS);
       return found("ok", `${place} opens.`, [...logins.keys()]);
     } finally {
       await driver.close();

@@ -1,8 +1,8 @@
 import { hasCode, WaybillError } from "../../../../protocol/errors.ts";
 import { check as checked } from "../../../../protocol/json.ts";
 import { duration } from "../../../../src/config/units.ts";
-import type { Core } from "../../../../src/core.ts";
 import { assertClosed } from "../../../../src/gateway.ts";
+import type { Services } from "../../../../src/wiring/services.ts";
 import { type ConfigFlags, type LoadedConfig, loadConfig } from "../../config-source.ts";
 import { IN_MEMORY } from "../../store/sqlite.ts";
 import { EXIT } from "../manual.ts";
@@ -28,13 +28,13 @@ export async function check(command: string[], flags: CheckFlags): Promise<void>
     findings.push({ level: "ok", subject: "configuration", message: `${loaded.file ?? "It"} is valid.` });
     const store = await tryStore(loaded);
     findings.push(store.finding);
-    const core = await openQuietly(store.finding.level === "problem" ? withoutStore(loaded) : loaded);
+    const services = await openQuietly(store.finding.level === "problem" ? withoutStore(loaded) : loaded);
     try {
-      const models = flags.models ? tryModels(core, patience) : [];
-      const tried = await Promise.all([tryAgents(core, { patience, logins: store.logins }), models]);
-      findings.push(...tried.flat(), ...checkSkillNames(core.settings().config, core.directory.catalog));
+      const models = flags.models ? tryModels(services, patience) : [];
+      const tried = await Promise.all([tryAgents(services, { patience, logins: store.logins }), models]);
+      findings.push(...tried.flat(), ...checkSkillNames(services.settings().config, services.directory.catalog));
     } finally {
-      await core.close();
+      await services.close();
     }
   } catch (error) {
     if (!(error instanceof WaybillError)) throw error;
@@ -49,7 +49,7 @@ function withoutStore(loaded: LoadedConfig): LoadedConfig {
 }
 
 /** What it would log comes as findings. Its children have process groups of their own, which only an exit ends. */
-function openQuietly(loaded: LoadedConfig): Promise<Core> {
+function openQuietly(loaded: LoadedConfig): Promise<Services> {
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(EXIT.interrupted));
   return openCopy(loaded, () => {});
 }

@@ -1,16 +1,17 @@
 /** A client's input responses, on their way to the task that asked. */
+
 import * as z from "zod";
 import type { Part } from "../../../../protocol/a2a/model.ts";
 import { hasCode } from "../../../../protocol/errors.ts";
 import { check, type JsonObject, jsonObject } from "../../../../protocol/json.ts";
 import { ELICIT } from "../../../../protocol/mcp/forms.ts";
-import type { Core } from "../../../core.ts";
-import { Notes } from "../../../io/expiring.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
 import type { Watch } from "../../../tasks/watch.ts";
-import { callerOf, type RequestContext, senderOf } from "../../http/request-context.ts";
+import { callerOf, senderOf } from "../../http/request-context.ts";
 import { callMetadataOf, type McpClient } from "../envelope.ts";
-import { LIFE_MS, Recent } from "../sessions/recent.ts";
+import type { ClusterServices, McpRequest } from "../services.ts";
+import type { ClientState } from "../sessions/client-state.ts";
+import { DAY_MS, localState, sharedState } from "../sessions/client-state.ts";
 import { ANSWER, type Question, questionOf, uniqueKey } from "./question.ts";
 
 export const inputResponsesSchema = z.record(z.string(), jsonObject);
@@ -38,35 +39,35 @@ export function responsesTo({ requests }: Question, given: InputResponses, keyFo
 }
 
 /** Gives a task its answer, and watches what follows. */
-export async function deliver(request: RequestContext, answer: ClientAnswer): Promise<Watch> {
+export async function deliver(request: McpRequest, answer: ClientAnswer): Promise<Watch> {
   const { client, task, question, responses } = answer;
-  const { core } = request;
+  const { services } = request;
   const caller = callerOf(request);
   const parts = partsOf(answer);
   if (!parts) {
     await cancel(request, task.id);
-    return core.tasks.watch(caller, task.id);
+    return services.tasks.watch(caller, task.id);
   }
   const metadata = callMetadataOf(client, question.kind === "relayed" ? responses : undefined);
   // One messageId for each turn, so of two answers that race only one reaches the agent.
   const messageId = `${task.id}.answer-${task.turns.length}`;
-  return core.tasks
+  return services.tasks
     .send({ ...senderOf(request), taskId: task.id, messageId, parts, metadata })
     .catch((error: unknown) => {
       // The task went on or ended meanwhile.
-      if (hasCode(error, "UNSUPPORTED_OPERATION")) return core.tasks.watch(caller, task.id);
+      if (hasCode(error, "UNSUPPORTED_OPERATION")) return services.tasks.watch(caller, task.id);
       throw error;
     });
 }
 
 /** Cancels a task, unless its end came first. */
-export function cancel(request: RequestContext, taskId: string): Promise<void> {
+export function cancel(request: McpRequest, taskId: string): Promise<void> {
   return canceler(request, taskId)();
 }
 
 /** `cancel` for later. It keeps nothing of the request. */
-export function canceler(request: RequestContext, taskId: string): () => Promise<void> {
-  const [{ tasks }, caller] = [request.core, callerOf(request)];
+export function canceler(request: McpRequest, taskId: string): () => Promise<void> {
+  const [{ tasks }, caller] = [request.services, callerOf(request)];
   return async () => {
     await tasks.cancel(caller, taskId).catch((error: unknown) => {
       if (!hasCode(error, "TASK_NOT_CANCELABLE")) throw error;
@@ -74,7 +75,7 @@ export function canceler(request: RequestContext, taskId: string): () => Promise
   };
 }
 
-/** An answer as an agent that knows no riders reads it, or nothing if the task can't go on. */
+/** An answer as an agent that knows no MCP metadata reads it, or nothing if the task can't go on. */
 function partsOf({ task, question: { kind }, responses }: ClientAnswer): Part[] | undefined {
   const { action, content } = elicitResult.safeParse(Object.values(responses)[0]).data ?? {};
   if (kind === "relayed") return [action === "accept" && content ? { data: content } : { text: action ?? "accept" }];
@@ -89,24 +90,23 @@ function partsOf({ task, question: { kind }, responses }: ClientAnswer): Part[] 
 
 /** Answers that come apart from their call. Those to a question of several requests wait here until they are whole. */
 export class Answers {
-  readonly #partial = new Recent<InputResponses>();
-  #shared: Notes<InputResponses> | undefined;
+  readonly #local = localState<InputResponses>();
+  readonly #shared: ClientState<InputResponses> | undefined;
 
-  /** Keeps them where every node finds them. */
-  share({ store, keyring }: Core): void {
-    this.#shared = new Notes({ store, vault: keyring.vault, kind: "answers", life: LIFE_MS });
+  constructor(nodes: ClusterServices | undefined) {
+    this.#shared = nodes && sharedState(nodes, "answers", DAY_MS);
   }
 
   /** Takes responses under their unique keys. Those to a question that is over are ignored. */
-  async take(request: RequestContext, client: McpClient, taskId: string, given: InputResponses): Promise<void> {
-    const task = await request.core.tasks.get(callerOf(request), taskId);
+  async take(request: McpRequest, client: McpClient, taskId: string, given: InputResponses): Promise<void> {
+    const task = await request.services.tasks.get(callerOf(request), taskId);
     const question = questionOf(task);
     if (!question) return;
     const fresh = responsesTo(question, given, (key) => uniqueKey(question.round, key));
     if (Object.keys(fresh).length === 0) return;
 
     const key = uniqueKey(task.id, question.round);
-    const kept = this.#keeperFor(question);
+    const kept = this.#stateFor(question);
     const responses = await kept.update(key, (earlier) => ({ ...fresh, ...earlier }));
     if (Object.keys(responses).length < Object.keys(question.requests).length) return;
     try {
@@ -120,10 +120,10 @@ export class Answers {
   }
 
   /** A legacy client's response to a request of ours, whose id is the task's and then the unique key. */
-  async takeResponse(request: RequestContext, client: McpClient, { id, result }: JsonObject): Promise<void> {
+  async takeResponse(request: McpRequest, client: McpClient, { id, result }: JsonObject): Promise<void> {
     const [, taskId, key] = /^([^/]+)\/(.+)$/s.exec(typeof id === "string" ? id : "") ?? [];
     if (!taskId || !key) return;
-    const question = questionOf(await request.core.tasks.get(callerOf(request), taskId));
+    const question = questionOf(await request.services.tasks.get(callerOf(request), taskId));
     const asked = Object.entries(question?.requests ?? {}).find(
       ([own]) => uniqueKey(question?.round ?? "", own) === key,
     );
@@ -138,11 +138,11 @@ export class Answers {
   }
 
   async received(task: TaskRecord, question: Question): Promise<InputResponses> {
-    return (await this.#keeperFor(question).get(uniqueKey(task.id, question.round))) ?? {};
+    return (await this.#stateFor(question).get(uniqueKey(task.id, question.round))) ?? {};
   }
 
   /** The answer to a single request is whole at once. */
-  #keeperFor({ requests }: Question): Notes<InputResponses> | Recent<InputResponses> {
-    return this.#shared && Object.keys(requests).length > 1 ? this.#shared : this.#partial;
+  #stateFor({ requests }: Question): ClientState<InputResponses> {
+    return this.#shared && Object.keys(requests).length > 1 ? this.#shared : this.#local;
   }
 }

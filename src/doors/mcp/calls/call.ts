@@ -1,5 +1,5 @@
 /** `tools/call`. It is not left to the SDK: a call must outlive its request, and a server per request is slow. */
-import * as z from "zod";
+
 import type { Offer } from "../../../../cards/catalog.ts";
 import { messageFromArguments } from "../../../../cards/message-tool.ts";
 import { violation } from "../../../../cards/schema.ts";
@@ -8,36 +8,26 @@ import { check, type JsonObject } from "../../../../protocol/json.ts";
 import type { RpcId } from "../../../../protocol/jsonrpc.ts";
 import { mismatchedParam } from "../../../../protocol/mcp/headers.ts";
 import { portableMeta } from "../../../../protocol/mcp/results.ts";
-import { toolCallSchema } from "../../../../protocol/mcp/tool.ts";
 import { MODERN_ERROR } from "../../../../protocol/mcp/versions.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { findNamed } from "../../../agents/routing/route.ts";
 import type { Command } from "../../../io/cluster.ts";
-import type { Commons } from "../../../io/sync.ts";
-import {
-  agentOf,
-  callerOf,
-  publicError,
-  type RequestContext,
-  senderOf,
-  visibleGrants,
-} from "../../http/request-context.ts";
+import { broadcast } from "../../../io/cluster.ts";
+import { agentOf, callerOf, publicError, senderOf, visibleGrants } from "../../http/request-context.ts";
 import { callMetadataOf, type McpClient } from "../envelope.ts";
 import { type RpcOutcome, respond, toMcpError } from "../errors.ts";
 import { McpReply } from "../reply.ts";
-import { Recent } from "../sessions/recent.ts";
+import type { ClusterServices, McpRequest } from "../services.ts";
+import { recentlyUsed } from "../sessions/client-state.ts";
 import type { ClientSession } from "../sessions/session.ts";
 import { ownTool, readArguments } from "../tools/own-calls.ts";
 import { callInput, isMcpServer, isSearchMode, OWN } from "../tools/own-tools.ts";
-import { cancel, canceler, inputResponsesSchema } from "./answers.ts";
+import { cancel, canceler } from "./answers.ts";
 import { type Following, follow } from "./follow.ts";
-import { requestStateSchema, resume } from "./request-state.ts";
+import type { ToolCallRequest } from "./request.ts";
+import { callParamsSchema } from "./request.ts";
+import { resume } from "./request-state.ts";
 import { complete } from "./result.ts";
-
-const paramsSchema = toolCallSchema.extend({
-  inputResponses: z.optional(inputResponsesSchema),
-  requestState: z.optional(requestStateSchema),
-});
 
 /** What a model can mend or work around is a result, so that the model gets to read it. */
 const MENDABLE: ErrorCode[] = ["INVALID_ARGUMENTS", "AGENT_UNREACHABLE"];
@@ -50,15 +40,6 @@ const MENDABLE_OWN: ErrorCode[] = [
   "UNSUPPORTED_OPERATION",
 ];
 
-/** One `tools/call` while it is open. */
-export interface ToolCallRequest {
-  request: RequestContext;
-  client: McpClient;
-  params: z.infer<typeof paramsSchema>;
-  reply: McpReply;
-  startedAt: number;
-}
-
 /** A legacy call as `notifications/cancelled` finds it, which may be before it has a task or after its client left. */
 interface Running {
   /** Cancels its task. */
@@ -70,15 +51,17 @@ interface Running {
 const CANCEL: Command<string> = { name: "mcp/cancel" };
 
 export class Calls {
-  readonly #running = new Recent<Running>();
+  readonly #running = recentlyUsed<Running>();
+  readonly #nodes: ClusterServices | undefined;
 
-  share({ cluster }: Commons): void {
-    cluster.handle(CANCEL, (key) => this.#cancel(key));
+  constructor(nodes: ClusterServices | undefined) {
+    this.#nodes = nodes;
+    nodes?.cluster.handle(CANCEL, (key) => this.#cancel(key));
   }
 
-  serve(request: RequestContext, rpc: { id: RpcId; params: JsonObject; client: McpClient }): Promise<Response> {
+  serve(request: McpRequest, rpc: { id: RpcId; params: JsonObject; client: McpClient }): Promise<Response> {
     const { id, client } = rpc;
-    const params = check(paramsSchema, rpc.params, "INVALID_PARAMS", "params");
+    const params = check(callParamsSchema, rpc.params, "INVALID_PARAMS", "params");
     const reply = new McpReply(request);
     const running: Running = { isCanceled: false };
     const key = client.session && keyOf(client.session, id);
@@ -96,9 +79,9 @@ export class Calls {
   }
 
   /** `notifications/cancelled`. Only a session tells one client's request ids from another's. */
-  async cancel(request: RequestContext, session: ClientSession, requestId: unknown): Promise<void> {
+  async cancel(session: ClientSession, requestId: unknown): Promise<void> {
     const key = keyOf(session, requestId);
-    await (this.#running.get(key) ? this.#cancel(key) : request.core.commons?.announce(CANCEL, key));
+    await (this.#running.get(key) ? this.#cancel(key) : this.#nodes && broadcast(this.#nodes, CANCEL, key));
   }
 
   async #cancel(key: string): Promise<void> {
@@ -130,7 +113,7 @@ async function run(call: ToolCallRequest, running: Running): Promise<RpcOutcome>
     if (onlyLooks) return;
     cancel(request, watch.task.id).catch((error: unknown) => {
       if (hasCode(error, "SHUTTING_DOWN")) return;
-      request.core.log("warn", `Could not cancel a call: ${messageOf(error)}`, { task: watch.task.id });
+      request.services.log("warn", `Could not cancel a call: ${messageOf(error)}`, { task: watch.task.id });
     });
   };
   if (!onlyLooks) running.stop = canceler(request, watch.task.id);
@@ -146,7 +129,7 @@ async function run(call: ToolCallRequest, running: Running): Promise<RpcOutcome>
 /** Starts the call's task, or finds the one that it goes on with. */
 async function begin(call: ToolCallRequest): Promise<Following | RpcOutcome> {
   const { request, client, params } = call;
-  const { c, core } = request;
+  const { c, services } = request;
   const isWrapped = params.name === OWN.call && isSearchMode(request);
   const { name, arguments: given } = isWrapped ? readArguments(callInput, params.arguments ?? {}) : params;
   const args = given ?? {};
@@ -156,7 +139,12 @@ async function begin(call: ToolCallRequest): Promise<Following | RpcOutcome> {
   if (own) return state === undefined ? own(call, args) : { watch: await resume(call, state) };
 
   const caller = callerOf(request);
-  const offer = await findNamed(core.directory, { ...caller, grants: visibleGrants(request) }, name, agentOf(request));
+  const offer = await findNamed(
+    services.directory,
+    { ...caller, grants: visibleGrants(request) },
+    name,
+    agentOf(request),
+  );
   const mirrored = client.era === "modern" && !isWrapped ? offer.mirrored : [];
   const header = mismatchedParam(mirrored, args, (header) => c.req.header(header));
   if (header) {
@@ -166,7 +154,7 @@ async function begin(call: ToolCallRequest): Promise<Following | RpcOutcome> {
   const metadata = { ...portableMeta(params._meta), ...callMetadataOf(client, params.inputResponses) };
   return {
     watch: await (state === undefined
-      ? core.tasks.send({ ...senderOf(request), offer, metadata, ...contentOf(offer, args) })
+      ? services.tasks.send({ ...senderOf(request), offer, metadata, ...contentOf(offer, args) })
       : resume(call, state)),
     isHeld: isMcpServer(request, offer.agent),
     isTyped: !isWrapped && offer.tool.outputSchema !== undefined,

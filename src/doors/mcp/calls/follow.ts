@@ -6,10 +6,10 @@ import type { TaskRecord } from "../../../tasks/task.ts";
 import type { Watch } from "../../../tasks/watch.ts";
 import { takesTasks } from "../envelope.ts";
 import type { RpcOutcome } from "../errors.ts";
-import type { ToolCallRequest } from "./call.ts";
 import { notice } from "./notice.ts";
 import { notifier } from "./progress.ts";
 import { canAsk, type Question, questionOf, uniqueRequests } from "./question.ts";
+import type { ToolCallRequest } from "./request.ts";
 import { inputRequired } from "./request-state.ts";
 import { complete, outcomeOf } from "./result.ts";
 import { canAskByTask, taskResult } from "./tasks.ts";
@@ -29,7 +29,7 @@ export interface Following {
 
 export async function follow(call: ToolCallRequest, { watch, isHeld, isTyped }: Following): Promise<RpcOutcome> {
   const { request, client } = call;
-  const { callWait } = request.core.settings().config.limits;
+  const { callWait } = request.services.settings().config.limits;
   const left = timerDelay(Math.max(0, call.startedAt + callWait - Date.now()));
   const timer = isHeld && !takesTasks(client) ? undefined : setTimeout(() => watch.close(), left);
   try {

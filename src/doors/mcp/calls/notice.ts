@@ -1,14 +1,15 @@
 /** An unfinished task, in words that a model can act on. */
+
 import { STATE, textOf } from "../../../../protocol/a2a/model.ts";
 import { blockFromPart } from "../../../../protocol/mcp/content.ts";
 import { portableMeta } from "../../../../protocol/mcp/results.ts";
 import type { ToolResult } from "../../../../protocol/mcp/tool.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
 import { taskView } from "../../../tasks/view.ts";
-import type { RequestContext } from "../../http/request-context.ts";
+import type { McpRequest } from "../services.ts";
 import { isSearchMode, OWN } from "../tools/own-tools.ts";
 
-export function notice(request: RequestContext, task: TaskRecord): ToolResult {
+export function notice(request: McpRequest, task: TaskRecord): ToolResult {
   const attachments = task.phase === "waiting" ? (task.status.message?.parts ?? []) : [];
   return {
     content: [
@@ -19,7 +20,7 @@ export function notice(request: RequestContext, task: TaskRecord): ToolResult {
   };
 }
 
-export function noticeText(request: RequestContext, { id, contextId, route, status }: TaskRecord): string {
+export function noticeText(request: McpRequest, { id, contextId, route, status }: TaskRecord): string {
   const said = textOf(status.message?.parts ?? []);
   const call = (tool: string, more?: object) =>
     `call ${tool}${isSearchMode(request) ? ` through ${OWN.call}` : ""} with ${JSON.stringify({ taskId: id, ...more })}`;
@@ -42,7 +43,7 @@ export function noticeText(request: RequestContext, { id, contextId, route, stat
     );
   }
   lines.push(`To stop it, ${call(OWN.cancel)}.`);
-  if (!request.core.directory.catalog.get(route.agent)?.offer(route.skill ?? "")?.skill.tool) {
+  if (!request.services.directory.catalog.get(route.agent)?.offer(route.skill ?? "")?.skill.tool) {
     lines.push(`Once it has ended, the contextId ${JSON.stringify(contextId)} continues the conversation.`);
   }
   return lines.join("\n");

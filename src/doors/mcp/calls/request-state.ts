@@ -7,8 +7,8 @@ import type { TaskRecord } from "../../../tasks/task.ts";
 import type { Watch } from "../../../tasks/watch.ts";
 import { callerOf } from "../../http/request-context.ts";
 import { deliver, responsesTo } from "./answers.ts";
-import type { ToolCallRequest } from "./call.ts";
 import { type Question, questionOf } from "./question.ts";
+import type { ToolCallRequest } from "./request.ts";
 
 const stateSchema = z.strictObject({
   caller: z.string(),
@@ -17,9 +17,6 @@ const stateSchema = z.strictObject({
   turn: z.number(),
   round: z.string(),
 });
-
-/** Any text may claim to be locked. The vault finds out. */
-export const requestStateSchema = z.custom<Locked<unknown>>((value) => typeof value === "string", "expected a string");
 
 export async function inputRequired(
   { request, params }: ToolCallRequest,
@@ -33,7 +30,7 @@ export async function inputRequired(
     turn: task.turns.length,
     round: question.round,
   };
-  const requestState = await request.core.keyring.vault.lock(state);
+  const requestState = await request.services.vault.lock(state);
   return { resultType: "input_required", inputRequests: question.requests, requestState };
 }
 
@@ -42,9 +39,9 @@ export async function resume(
   { request, client, params }: ToolCallRequest,
   requestState: Locked<unknown>,
 ): Promise<Watch> {
-  const { tasks, keyring } = request.core;
+  const { tasks, vault } = request.services;
   const caller = callerOf(request);
-  const state = stateSchema.safeParse(await keyring.vault.unlock(requestState).catch(() => undefined)).data;
+  const state = stateSchema.safeParse(await vault.unlock(requestState).catch(() => undefined)).data;
   if (state?.caller !== caller.name || state.tool !== params.name) {
     throw new WaybillError("INVALID_PARAMS", "The requestState is not one that we gave you for this tool.");
   }

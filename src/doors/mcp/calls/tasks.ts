@@ -1,13 +1,15 @@
 /** The tasks extension. An MCP task is one of our tasks, under the same id. */
+
 import * as z from "zod";
 import { STATE, textOf } from "../../../../protocol/a2a/model.ts";
 import { check, type JsonObject, pick, valueAt } from "../../../../protocol/json.ts";
 import type { RpcRequest } from "../../../../protocol/jsonrpc.ts";
 import { TASKS_EXTENSION } from "../../../../protocol/mcp/versions.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
-import { callerOf, type RequestContext } from "../../http/request-context.ts";
+import { callerOf } from "../../http/request-context.ts";
 import { type McpClient, takesTasks } from "../envelope.ts";
 import { missingCapability, type RpcOutcome } from "../errors.ts";
+import type { McpRequest } from "../services.ts";
 import { type Answers, cancel, inputResponsesSchema } from "./answers.ts";
 import { noticeText } from "./notice.ts";
 import { canAsk, type Question, questionOf, uniqueKey, uniqueRequests } from "./question.ts";
@@ -20,7 +22,7 @@ const taskParams = z.object({ taskId: z.string() });
 const updateParams = z.object({ inputResponses: inputResponsesSchema });
 
 export async function serveTaskMethod(
-  request: RequestContext,
+  request: McpRequest,
   { client, answers, method, params }: RpcRequest & { client: McpClient; answers: Answers },
 ): Promise<RpcOutcome> {
   if (!takesTasks(client)) {
@@ -29,7 +31,7 @@ export async function serveTaskMethod(
   }
   const { taskId } = check(taskParams, params, "INVALID_PARAMS", "params");
   if (method === "tasks/get") {
-    const task = await request.core.tasks.get(callerOf(request), taskId);
+    const task = await request.services.tasks.get(callerOf(request), taskId);
     const details = await detailsOf(request, client, task, answers);
     return { result: { ...summaryOf(request, task), ...details, resultType: "complete" } };
   }
@@ -40,7 +42,7 @@ export async function serveTaskMethod(
 }
 
 /** The result by which a call becomes a task. */
-export function taskResult(request: RequestContext, task: TaskRecord): JsonObject {
+export function taskResult(request: McpRequest, task: TaskRecord): JsonObject {
   return { ...summaryOf(request, task), resultType: "task" };
 }
 
@@ -50,20 +52,20 @@ export function canAskByTask(question: Question, client: McpClient): boolean {
   return takesTasks(client) && canAsk(question, { ...client.capabilities, elicitation });
 }
 
-function summaryOf({ core }: RequestContext, { id, phase, status, createdAt }: TaskRecord): JsonObject {
+function summaryOf({ services }: McpRequest, { id, phase, status, createdAt }: TaskRecord): JsonObject {
   return {
     taskId: id,
     status: phase === "waiting" ? "input_required" : "working",
     statusMessage: textOf(status.message?.parts ?? []) || undefined,
     createdAt: new Date(createdAt).toISOString(),
     lastUpdatedAt: status.timestamp,
-    ttlMs: Math.floor(core.settings().config.limits.retention),
+    ttlMs: Math.floor(services.settings().config.limits.retention),
     pollIntervalMs: POLL_INTERVAL_MS,
   };
 }
 
 async function detailsOf(
-  request: RequestContext,
+  request: McpRequest,
   client: McpClient,
   task: TaskRecord,
   answers: Answers,

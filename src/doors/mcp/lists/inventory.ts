@@ -1,10 +1,10 @@
 import { messageOf, WaybillError } from "../../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
-import { timeLimit, timerDelay } from "../../../../protocol/timers.ts";
+import { timeLimit, timerDelay, withTimeout } from "../../../../protocol/timers.ts";
 import type { Feature, Scope } from "./scope.ts";
 
 /** A gathered list waits this long for an agent. The agent's answer still counts for the next list. */
-const PATIENCE_MS = 2000;
+const WAIT_MS = 2000;
 const FETCH_TIMEOUT_MS = 60_000;
 const RECENT_MS = 30_000;
 const MOST_PAGES = 1000;
@@ -38,7 +38,7 @@ interface Copy {
   entries: AgentList["entries"];
   askedAt: number;
   /** While a fetch is under way: resolves when it ends or has taken too long. */
-  patience?: Promise<void>;
+  waited?: Promise<void>;
   expiry?: ReturnType<typeof setTimeout>;
 }
 
@@ -55,11 +55,11 @@ export class Inventory {
       scope.providers(kind.feature).map(async (agent) => {
         const copy = this.#copyFor(scope, agent, kind);
         // A fetch that is under way may have begun before the change that the client was told of.
-        if (freshness === "fresh") await copy.patience;
+        if (freshness === "fresh") await copy.waited;
         if (freshness === "fresh" || Date.now() - copy.askedAt > RECENT_MS) {
-          copy.patience ??= this.#refresh(copy, scope, agent, kind);
+          copy.waited ??= this.#refresh(copy, scope, agent, kind);
         }
-        await copy.patience;
+        await copy.waited;
         return { agent, entries: copy.entries };
       }),
     );
@@ -71,37 +71,33 @@ export class Inventory {
     this.#copies.clear();
   }
 
-  #copyFor({ caller, core }: Scope, agent: string, { method }: ListKind): Copy {
+  #copyFor({ caller, services }: Scope, agent: string, { method }: ListKind): Copy {
     this.#closing.signal.throwIfAborted();
     const key = JSON.stringify([caller.name, agent, method]);
     const copy: Copy = this.#copies.get(key) ?? { entries: new Map(), askedAt: 0 };
     this.#copies.set(key, copy);
     clearTimeout(copy.expiry);
-    copy.expiry = setTimeout(() => this.#copies.delete(key), timerDelay(core.settings().config.limits.sessionIdle));
+    copy.expiry = setTimeout(() => this.#copies.delete(key), timerDelay(services.settings().config.limits.sessionIdle));
     return copy;
   }
 
   #refresh(copy: Copy, scope: Scope, agent: string, kind: ListKind): Promise<void> {
     copy.askedAt = Date.now();
     const signal = timeLimit(FETCH_TIMEOUT_MS, this.#closing.signal);
-    return new Promise((resolve) => {
-      const slow = setTimeout(resolve, PATIENCE_MS);
-      void fetchList(scope, agent, kind, signal)
-        .then((entries) => (copy.entries = entries))
-        .catch((error) => scope.core.log("debug", `${kind.method} failed: ${messageOf(error)}`, { agent }))
-        .finally(() => {
-          clearTimeout(slow);
-          copy.patience = undefined;
-          resolve();
-        });
-    });
+    const fetching = fetchList(scope, agent, kind, signal)
+      .then((entries) => {
+        copy.entries = entries;
+      })
+      .catch((error) => scope.services.log("debug", `${kind.method} failed: ${messageOf(error)}`, { agent }))
+      .finally(() => (copy.waited = undefined));
+    return withTimeout(fetching, WAIT_MS, () => {});
   }
 }
 
 /** Every page of an agent's list, less the entries that would make a client refuse the whole of ours. */
 async function fetchList(scope: Scope, agent: string, { method, field, key }: ListKind, signal: AbortSignal) {
   const entries = new Map<string, JsonObject>();
-  const { replyBytes } = scope.core.settings().config.limits;
+  const { replyBytes } = scope.services.settings().config.limits;
   let size = 0;
   let cursor: unknown;
   for (let pages = 0; pages < MOST_PAGES && size <= replyBytes; pages++) {

@@ -10,10 +10,10 @@ import { KEY } from "../../../../protocol/metadata.ts";
 import { PRODUCT } from "../../../../protocol/product.ts";
 import { sightOf } from "../../../auth/delegation-rights.ts";
 import { MARKER_INSTRUCTIONS } from "../../../boundary/markers/markers.ts";
-import { publicError, type RequestContext } from "../../http/request-context.ts";
+import { publicError } from "../../http/request-context.ts";
 import { toMcpError } from "../errors.ts";
-import type { ClientSession } from "../sessions/session.ts";
-import type { SharedSessions } from "../sessions/shared-sessions.ts";
+import type { McpRequest } from "../services.ts";
+import type { ClientSession, Sessions } from "../sessions/session.ts";
 import { listedTools } from "../tools/own-tools.ts";
 import { capabilitiesOf } from "./capabilities.ts";
 import { type Inventory, type ListKind, PROMPTS, RESOURCES, TEMPLATES } from "./inventory.ts";
@@ -40,12 +40,12 @@ const completing = z.looseObject({
 });
 
 export interface ServerSetup {
-  request: RequestContext;
+  request: McpRequest;
   session: ClientSession | undefined;
   era: "modern" | "legacy";
   inventory: Inventory;
   subscribers: Subscribers;
-  shared: SharedSessions | undefined;
+  sessions: Sessions;
 }
 
 /** The SDK's server for one request, with a method for each capability that it declares. */
@@ -55,12 +55,12 @@ export async function createServer({
   era,
   inventory,
   subscribers,
-  shared,
+  sessions,
 }: ServerSetup): Promise<Server> {
   const scope = new Scope(request);
   await scope.settle();
   const capabilities = capabilitiesOf(scope, era);
-  const own = scope.agent && request.core.directory.catalog.get(scope.agent)?.profile?.mcp?.instructions;
+  const own = scope.agent && request.services.directory.catalog.get(scope.agent)?.profile?.mcp?.instructions;
   const instructions = own ? `${own}\n\n${MARKER_INSTRUCTIONS}` : MARKER_INSTRUCTIONS;
   const inputRequired = { legacyShim: false };
   const server = new Server(PRODUCT, { capabilities, instructions, jsonSchemaValidator, inputRequired });
@@ -97,12 +97,12 @@ export async function createServer({
     serve("resources/subscribe", located, async ({ rpc: { signal } }, { uri }) => {
       if (!session) throw new WaybillError("INVALID_REQUEST", "Subscribing needs the Mcp-Session-Id from initialize.");
       const source = await subscribe({ scope, inventory, subscribers, signal }, session.id, uri);
-      await shared?.subscribe(session.id, uri, source);
+      await sessions.subscribed?.(session.id, uri, source);
       return {};
     });
     serve("resources/unsubscribe", located, async (_, { uri }) => {
       if (session) subscribers.unsubscribe(session.id, uri);
-      if (session) await shared?.unsubscribe(session.id, uri);
+      if (session) await sessions.unsubscribed?.(session.id, uri);
       return {};
     });
   }
@@ -113,27 +113,27 @@ export async function createServer({
 /** The agents' tools as each of the latest callers saw them. */
 const toolLists = new Views<Tool[]>(32);
 
-async function listTools(request: RequestContext, { core, caller, agent }: Scope, cursor: string | undefined) {
-  const { config } = core.settings();
+async function listTools(request: McpRequest, { services, caller, agent }: Scope, cursor: string | undefined) {
+  const { config } = services.settings();
   const grants = sightOf(config, caller);
   // Only another gateway has a use for `via`, and anyone else gets a server's tools as they are.
   const isGateway = request.c.req.header("user-agent")?.startsWith(`${PRODUCT.name}/`) ?? false;
   const toolOf = ({ tool, qualifiedName, skill }: Offer): Tool => {
     const shown = { ...tool, name: agent === undefined ? qualifiedName : tool.name };
-    return isGateway ? withVia(shown, [...(skill.via ?? []), core.id]) : shown;
+    return isGateway ? withVia(shown, [...(skill.via ?? []), services.gatewayId]) : shown;
   };
   const toolsOf = (listing: Listing) => grants.offersOf(listing).map(toolOf);
-  const { catalog } = core.directory;
+  const { catalog } = services.directory;
   const theirs =
     agent === undefined
-      ? toolLists.of(catalog, [grants.key, isGateway], () => [...catalog.values()].flatMap(toolsOf))
-      : toolsOf(await core.directory.listing(agent));
+      ? await toolLists.of(catalog, [grants.key, isGateway], () => [...catalog.values()].flatMap(toolsOf))
+      : toolsOf(await services.directory.listing(agent));
   const size = config.limits.pageSize;
   const { entries, nextCursor } = pageOf(listedTools(request, theirs), { cursor, size, keyOf: ({ name }) => name });
   if (!isGateway) return { tools: entries, nextCursor };
   // Our own tools have come through this gateway alone.
   const marked = new Set(theirs);
-  return { tools: entries.map((tool) => (marked.has(tool) ? tool : withVia(tool, [core.id]))), nextCursor };
+  return { tools: entries.map((tool) => (marked.has(tool) ? tool : withVia(tool, [services.gatewayId]))), nextCursor };
 }
 
 function withVia(tool: Tool, via: string[]): Tool {
@@ -145,9 +145,9 @@ async function list(listRequest: ListRequest, kind: ListKind, params: z.infer<ty
   const { scope, inventory } = listRequest;
   if (scope.agent !== undefined) return relay(listRequest, scope.agent, params);
   const { cursor } = params;
-  const stocks = await inventory.gather(scope, kind, cursor ? "recent" : "fresh");
-  const all = kind === PROMPTS ? mergePrompts(stocks) : mergeUris(stocks, kind.key);
-  const size = scope.core.settings().config.limits.pageSize;
+  const lists = await inventory.gather(scope, kind, cursor ? "recent" : "fresh");
+  const all = kind === PROMPTS ? mergePrompts(lists) : mergeUris(lists, kind.key);
+  const size = scope.services.settings().config.limits.pageSize;
   const { entries, nextCursor } = pageOf(all, { cursor, size, keyOf: (entry) => String(entry[kind.key]) });
   return { [kind.field]: entries, nextCursor };
 }

@@ -1,29 +1,28 @@
 import { createMcpHandler } from "@modelcontextprotocol/server";
-import type { RequestContext } from "../../http/request-context.ts";
-import type { ClientSession } from "../sessions/session.ts";
-import type { SharedSessions } from "../sessions/shared-sessions.ts";
+import type { McpRequest } from "../services.ts";
+import type { ClientSession, Sessions } from "../sessions/session.ts";
 import type { Inventory } from "./inventory.ts";
 import { createServer } from "./methods.ts";
 import type { Subscribers } from "./subscribers.ts";
 
 /** The MCP SDK's handler, which has a server made for each request. */
 export interface Sdk {
-  post(request: RequestContext, body: unknown, session: ClientSession | undefined): Promise<Response>;
+  post(request: McpRequest, body: unknown, session: ClientSession | undefined): Promise<Response>;
   close(): Promise<void>;
 }
 
 export interface SdkOptions {
   inventory: Inventory;
   subscribers: Subscribers;
-  shared(): SharedSessions | undefined;
+  sessions: Sessions;
 }
 
-export function createSdk({ inventory, subscribers, shared }: SdkOptions): Sdk {
-  const posts = new WeakMap<Request, { request: RequestContext; session: ClientSession | undefined }>();
+export function createSdk({ inventory, subscribers, sessions }: SdkOptions): Sdk {
+  const posts = new WeakMap<Request, { request: McpRequest; session: ClientSession | undefined }>();
   const handler = createMcpHandler(({ requestInfo, era }) => {
     const post = requestInfo && posts.get(requestInfo);
     if (!post) throw new Error("The SDK asks for a server outside of a request.");
-    return createServer({ ...post, era, inventory, subscribers, shared: shared() });
+    return createServer({ ...post, era, inventory, subscribers, sessions });
   });
   return {
     async post(request, body, session) {

@@ -44,7 +44,7 @@ export function sessionStream(setup: StreamSetup, session: string): Response {
 export async function listenStream(setup: StreamSetup, id: RpcId, params: JsonObject): Promise<Response> {
   const { scope, subscribers } = setup;
   const wanted = check(listenParams, params, "INVALID_PARAMS", "params").notifications;
-  const most = scope.core.settings().config.limits.subscriptions;
+  const most = scope.services.settings().config.limits.subscriptions;
   if (wanted.resourceSubscriptions.length > most) {
     throw new WaybillError("INVALID_PARAMS", `The request names over ${most} resources (limits.subscriptions).`);
   }
@@ -100,5 +100,9 @@ function respond({ scope, signal }: StreamSetup, messages: AsyncIterable<unknown
     yield* messages;
     leave();
   }
-  return eventStream(untilEnd(), { keepAlive: scope.core.settings().config.limits.keepAlive, signal, onLeave: leave });
+  return eventStream(untilEnd(), {
+    keepAlive: scope.services.settings().config.limits.keepAlive,
+    signal,
+    onLeave: leave,
+  });
 }

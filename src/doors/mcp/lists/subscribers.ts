@@ -71,7 +71,7 @@ export class Subscribers {
     if (!listener || listener.stream) return;
     if (listener.holds.size === 0) this.drop(id);
     else {
-      const { sessionIdle } = listener.scope.core.settings().config.limits;
+      const { sessionIdle } = listener.scope.services.settings().config.limits;
       const timer = setTimeout(() => this.drop(id), timerDelay(sessionIdle));
       this.#idle.set(id, timer);
     }
@@ -97,14 +97,14 @@ export class Subscribers {
     const known = this.#listeners.get(id);
     if (known) return known;
     this.#take(scope);
-    this.#stopAnnouncing ??= announceChanges(scope.core.directory, () => this.#listeners.values());
+    this.#stopAnnouncing ??= announceChanges(scope.services.directory, () => this.#listeners.values());
     const listener = new Subscriber(scope, lists);
     this.#listeners.set(id, listener);
     return listener;
   }
 
-  #take({ caller, core }: Scope): void {
-    const most = core.settings().config.limits.subscriptions;
+  #take({ caller, services }: Scope): void {
+    const most = services.settings().config.limits.subscriptions;
     const used = this.#used.get(caller.name) ?? 0;
     if (used >= most) {
       const message = `The caller has ${most} streams and subscriptions (limits.subscriptions). End one first.`;

@@ -36,7 +36,7 @@ export class SharedSubscriptions {
     const release = async () => {
       if (--subscription.holders > 0) return;
       const sent = send("resources/unsubscribe");
-      await sent.catch((error) => scope.core.log("debug", `Unsubscribing failed: ${messageOf(error)}`, { agent }));
+      await sent.catch((error) => scope.services.log("debug", `Unsubscribing failed: ${messageOf(error)}`, { agent }));
       if (subscription.latest === sent) this.#subscriptions.delete(key);
     };
     const ready = subscription.holders++ === 0 ? send("resources/subscribe") : subscription.latest;

@@ -1,12 +1,14 @@
 /** Legacy sessions. What `initialize` settled is written into the session's id, so an abandoned one leaves nothing. */
+
 import * as z from "zod";
 import { shortHash } from "../../../../protocol/encoding.ts";
 import { WaybillError } from "../../../../protocol/errors.ts";
 import { check, isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
 import { LOG_LEVELS, type McpLogLevel } from "../../../../protocol/mcp/metadata.ts";
 import { LEGACY_VERSIONS } from "../../../../protocol/mcp/versions.ts";
-import type { Caller } from "../../../auth/callers/callers.ts";
-import { Recent } from "./recent.ts";
+import type { Caller } from "../../../auth/callers/caller.ts";
+import type { ResourceSource } from "../lists/uris.ts";
+import { recentlyUsed } from "./client-state.ts";
 
 export const SESSION_HEADER = "mcp-session-id";
 
@@ -50,10 +52,10 @@ export function readHeader(caller: Caller, header: string): { id?: string; versi
   return { id: isOurs ? `${random}.${caller.name}` : undefined, version, bits: Number(bits) };
 }
 
-/** The little about sessions that their ids can't hold. */
+/** The little about sessions that their ids can't hold, in this process's memory. `SharedSessions` has it on every node. */
 export class Sessions {
-  readonly #ended = new Recent<true>();
-  readonly #logLevels = new Recent<McpLogLevel>();
+  readonly #ended = recentlyUsed<true>();
+  readonly #logLevels = recentlyUsed<McpLogLevel>();
 
   /** Throws the 404 that makes a client initialize again (Streamable HTTP, "Session Management"). */
   find(caller: Caller, header: string): ClientSession {
@@ -68,7 +70,7 @@ export class Sessions {
     return { id, version, capabilities };
   }
 
-  end(id: string): void {
+  async end(id: string): Promise<void> {
     this.#ended.set(id, true);
     this.#logLevels.delete(id);
   }
@@ -77,9 +79,20 @@ export class Sessions {
     return this.#logLevels.get(id) ?? "info";
   }
 
-  setLogLevel(id: string, level: McpLogLevel): void {
+  async setLogLevel(id: string, level: McpLogLevel): Promise<void> {
     this.#logLevels.set(id, level);
   }
+
+  /** Opens a session's GET stream, in place of any that it has. */
+  async openStream(_id: string, open: () => Response): Promise<Response> {
+    return open();
+  }
+
+  /** Brings this node up to date on the session that a request names. */
+  recall?(caller: Caller, header: string): Promise<void>;
+  /** Notes a subscription that the agent has taken from this node, and its end. */
+  subscribed?(id: string, uri: string, source: ResourceSource): Promise<void>;
+  unsubscribed?(id: string, uri: string): Promise<void>;
 }
 
 /** The level that a `logging/setLevel` asks for. */

@@ -4,13 +4,13 @@ import { hasCode } from "../../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../../protocol/json.ts";
 import type { Tool } from "../../../../protocol/mcp/tool.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
-import type { Caller } from "../../../auth/callers/callers.ts";
+import type { Caller } from "../../../auth/callers/caller.ts";
 import type { Condition } from "../../../board/store.ts";
 import { BoardView, fieldOf, shown } from "../../../board/view.ts";
 import type { BoardRights } from "../../../config/sections/board.ts";
 import { duration } from "../../../config/units.ts";
 import { callerOf, publicError } from "../../http/request-context.ts";
-import type { ToolCallRequest } from "../calls/call.ts";
+import type { ToolCallRequest } from "../calls/request.ts";
 import { complete } from "../calls/result.ts";
 import type { RpcOutcome } from "../errors.ts";
 
@@ -55,7 +55,7 @@ function define<T>(
       annotations: { readOnlyHint: right === "read" },
     }),
     async run({ request, client }, args) {
-      const view = new BoardView(request.core.board, callerOf(request));
+      const view = new BoardView(request.services.board, callerOf(request));
       try {
         const structuredContent = await use(view, check(input, args, "INVALID_ARGUMENTS", "arguments"));
         const text = JSON.stringify(structuredContent);

@@ -8,8 +8,8 @@ import { check, type JsonObject } from "../../../../protocol/json.ts";
 import { portableMeta } from "../../../../protocol/mcp/results.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { agentOf, callerOf, senderOf, visibleGrants } from "../../http/request-context.ts";
-import type { ToolCallRequest } from "../calls/call.ts";
 import type { Following } from "../calls/follow.ts";
+import type { ToolCallRequest } from "../calls/request.ts";
 import { complete } from "../calls/result.ts";
 import { callMetadataOf } from "../envelope.ts";
 import type { RpcOutcome } from "../errors.ts";
@@ -24,7 +24,7 @@ export function readArguments<T>(input: z.ZodType<T>, args: JsonObject): T {
 
 const status: OwnTool = async ({ request }, args) => {
   const { taskId } = readArguments(taskInput, args);
-  return { watch: await request.core.tasks.watch(callerOf(request), taskId), onlyLooks: true };
+  return { watch: await request.services.tasks.watch(callerOf(request), taskId), onlyLooks: true };
 };
 
 const reply: OwnTool = async ({ request, client }, args) => {
@@ -32,13 +32,13 @@ const reply: OwnTool = async ({ request, client }, args) => {
   const parts: Part[] = [...(message ? [{ text: message }] : []), ...(data ? [{ data }] : [])];
   if (parts.length === 0) throw new WaybillError("INVALID_ARGUMENTS", "The reply is empty. Give message or data.");
   return {
-    watch: await request.core.tasks.send({ ...senderOf(request), taskId, parts, metadata: callMetadataOf(client) }),
+    watch: await request.services.tasks.send({ ...senderOf(request), taskId, parts, metadata: callMetadataOf(client) }),
   };
 };
 
 const cancel: OwnTool = async ({ request, client }, args) => {
   const { taskId } = readArguments(taskInput, args);
-  const { id, contextId, status } = await request.core.tasks.cancel(callerOf(request), taskId);
+  const { id, contextId, status } = await request.services.tasks.cancel(callerOf(request), taskId);
   return complete(client, {
     content: [{ type: "text", text: `The task ${id} is canceled.` }],
     _meta: { [KEY.task]: { id, contextId, state: status.state } },
@@ -47,7 +47,7 @@ const cancel: OwnTool = async ({ request, client }, args) => {
 
 const find: OwnTool = async ({ request, client }, args) => {
   const { query, limit } = readArguments(searchInput, args);
-  const { directory } = request.core;
+  const { directory } = request.services;
   const grants = visibleGrants(request);
   const agent = agentOf(request);
   const listings =
@@ -64,7 +64,9 @@ const find: OwnTool = async ({ request, client }, args) => {
 
 const route: OwnTool = async ({ request, client, params }, args) => {
   const metadata = { ...portableMeta(params._meta), ...callMetadataOf(client, params.inputResponses) };
-  return { watch: await request.core.tasks.send({ ...senderOf(request), metadata, ...messageFromArguments(args) }) };
+  return {
+    watch: await request.services.tasks.send({ ...senderOf(request), metadata, ...messageFromArguments(args) }),
+  };
 };
 
 const TOOLS = new Map<string, OwnTool>([
@@ -82,5 +84,5 @@ export function ownTool({ request }: ToolCallRequest, name: string): OwnTool | u
   if (!tool || (name === OWN.search && !isSearchMode(request))) return undefined;
   if (name === OWN.route && agentOf(request) !== undefined) return undefined;
   // An agent that is itself a gateway keeps its tools' names at its own address.
-  return request.core.directory.catalog.get(agentOf(request) ?? "")?.offer(name) ? undefined : tool;
+  return request.services.directory.catalog.get(agentOf(request) ?? "")?.offer(name) ? undefined : tool;
 }

@@ -1,8 +1,11 @@
 /** The gateway's own tools, and where they are listed. */
+
 import * as z from "zod";
 import { messageTool } from "../../../../cards/message-tool.ts";
 import type { Tool } from "../../../../protocol/mcp/tool.ts";
-import { agentOf, callerOf, type RequestContext, visibleGrants } from "../../http/request-context.ts";
+import { kindOf } from "../../../config/agents.ts";
+import { agentOf, callerOf, visibleGrants } from "../../http/request-context.ts";
+import type { McpRequest } from "../services.ts";
 import { boardToolsOf } from "./board-tools.ts";
 
 export const OWN = {
@@ -60,32 +63,29 @@ function define(name: string, description: string, input: z.ZodType): Tool {
 }
 
 /** What a client is shown of the agents' tools, and of ours. */
-export function listedTools(request: RequestContext, tools: Tool[]): Tool[] {
+export function listedTools(request: McpRequest, tools: Tool[]): Tool[] {
   // The board is the gateway's, and no part of one agent.
   const board = agentOf(request) === undefined ? boardToolsOf(callerOf(request)) : [];
   return [...(isSearchMode(request) ? SEARCH_TOOLS : withTaskTools(request, tools)), ...board];
 }
 
-function withTaskTools(request: RequestContext, tools: Tool[]): Tool[] {
+function withTaskTools(request: McpRequest, tools: Tool[]): Tool[] {
   const grants = visibleGrants(request);
   const agent = agentOf(request);
-  const inView = agent === undefined ? [...request.core.directory.catalog.keys()] : [agent];
+  const inView = agent === undefined ? [...request.services.directory.catalog.keys()] : [agent];
   const open = inView.filter((name) => grants.reveals(name));
   if (open.every((name) => isMcpServer(request, name))) return tools;
   // Routing has a use where some agent takes free messages, and there is a choice to make.
-  const hasChoice = agent === undefined && (open.length > 1 || request.core.settings().config.routes.length > 0);
+  const hasChoice = agent === undefined && (open.length > 1 || request.services.settings().config.routes.length > 0);
   const ours = hasChoice ? [ROUTE_TOOL, ...TASK_TOOLS] : TASK_TOOLS;
   return [...tools, ...ours.filter((own) => !tools.some(({ name }) => name === own.name))];
 }
 
-export function isSearchMode({ c }: RequestContext): boolean {
+export function isSearchMode({ c }: McpRequest): boolean {
   return c.req.query("mode") === "search";
 }
 
 /** Whether all of an agent's work is done by MCP servers. */
-export function isMcpServer({ core: { directory } }: RequestContext, agent: string): boolean {
-  return directory.members(agent).every((member) => {
-    const { mcp, command } = directory.config(member);
-    return mcp !== undefined || command !== undefined;
-  });
+export function isMcpServer({ services: { directory } }: McpRequest, agent: string): boolean {
+  return directory.members(agent).every((member) => kindOf(directory.config(member)).speaksMcp);
 }

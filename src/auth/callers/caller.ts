@@ -1,0 +1,27 @@
+import type { Rate } from "../../config/sections/access.ts";
+import type { BoardRights } from "../../config/sections/board.ts";
+import type { Grants } from "./grants.ts";
+
+/** The authenticated party that sent a request. It owns the tasks that it starts. */
+export interface Caller {
+  name: string;
+  admin: boolean;
+  grants: Grants;
+  /** The prefixes of the blackboard that are open to it. An admin needs none. */
+  board?: BoardRights;
+  /** The pools into which it may register agents. */
+  register?: readonly string[];
+  quota?: Quota;
+  maxPriority?: number;
+  /** What it logged in with, which the boundary keeps from every agent. */
+  credential?: string;
+  /** Whether the credential is an OAuth access token, which may be exchanged for one that an agent takes. */
+  isToken?: boolean;
+}
+
+export interface Quota {
+  /** Where the configuration sets it, for a refusal to name. */
+  setting: string;
+  rate?: Rate;
+  concurrency?: number;
+}

@@ -1,0 +1,25 @@
+import { type Schema, Validator } from "@cfworker/json-schema";
+import { draftOf, reviewSchema } from "../../../cards/schema.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+
+/**
+ * Gives why a value doesn't fit, or nothing if it does. Unlike an agent's schema, this one has nobody behind it to
+ * check again: so its patterns run, and what can't be checked doesn't fit. `format` is an annotation.
+ */
+export function schemaCheck(schema: JsonObject): (value: unknown) => string | undefined {
+  reviewSchema(schema);
+  const copy: Schema = JSON.parse(JSON.stringify(schema), (key, value) =>
+    key === "format" && typeof value === "string" ? undefined : value,
+  );
+  const validator = new Validator(copy, draftOf(schema));
+  return (value) => {
+    if (value === undefined) return "It is not JSON.";
+    try {
+      const { errors } = validator.validate(value);
+      const error = errors.find(({ keyword }) => keyword === "additionalProperties") ?? errors.at(-1);
+      return error && `At ${error.instanceLocation.slice(1) || "the top"}: ${error.error}`;
+    } catch {
+      return "The schema can't be applied to it.";
+    }
+  };
+}

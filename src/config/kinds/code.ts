@@ -1,0 +1,29 @@
+/** The kinds that a program brings. `gateway.ts` gives their settings the exact types, which lie above this folder. */
+
+import * as z from "zod";
+import { isObject, jsonObject } from "../../../protocol/json.ts";
+import { cacheSettings } from "./common.ts";
+import { defineKind } from "./kind.ts";
+
+/** A plain function. */
+export const functionKind = defineKind({
+  name: "run",
+  settings: {
+    run: z
+      .custom<(request: never) => unknown>((value) => typeof value === "function", "expected a function")
+      .optional(),
+    inputSchema: jsonObject.optional(),
+    ...cacheSettings,
+  },
+  isCode: true,
+});
+
+/** The program's own implementation of the `Agent` port. */
+export const adapterKind = defineKind({
+  name: "adapter",
+  settings: {
+    adapter: z.custom<object>((value) => isObject(value) && "send" in value, "expected an Agent").optional(),
+    ...cacheSettings,
+  },
+  isCode: true,
+});

@@ -1,0 +1,16 @@
+import * as z from "zod";
+import { list } from "../units.ts";
+import { cacheSettings } from "./common.ts";
+import { defineKind } from "./kind.ts";
+
+const strategy = z.enum(["round-robin", "least-connections", "weighted"]);
+
+export type Strategy = z.output<typeof strategy>;
+
+/** Agents that share the work of one name. A pool has no factory: dispatch chooses a member, and hands off to that. */
+export const poolKind = defineKind({
+  name: "pool",
+  settings: { pool: list(z.string()).optional(), strategy: strategy.optional(), ...cacheSettings },
+  members: ({ pool = [] }) =>
+    pool.map((agent, index) => ({ agent, path: ["pool", index], rewrite: (change) => (pool[index] = change(agent)) })),
+});

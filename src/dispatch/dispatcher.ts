@@ -1,0 +1,28 @@
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { Log } from "../io/log.ts";
+import type { Dispatcher } from "../tasks/dispatcher.ts";
+import { targetOf } from "../tasks/task.ts";
+import { traceIdOf } from "../tasks/trace.ts";
+import type { FailurePolicy } from "./failure-policy.ts";
+import { resumeHandoff, stopWork } from "./handoff/resume.ts";
+import { sendHandoff } from "./handoff/send.ts";
+import type { HandoffServices } from "./handoff/services.ts";
+
+/** The way from the engine to the agents. */
+export function createDispatcher(services: HandoffServices, { decide }: FailurePolicy, log: Log): Dispatcher {
+  return {
+    send: (run) => sendHandoff(run, services),
+    resume: (run) => resumeHandoff(run, services),
+    stop: (task, work) => stopWork(task, work, services),
+    decide,
+    failure(task, error) {
+      if (error instanceof WaybillError) {
+        const { code, message, reason, retryAfter } = error;
+        return { type: "failed", code, retryAfter, ...services.settings().boundary.strip({ message, reason }).value };
+      }
+      const fields = { task: task.id, agent: targetOf(task).agent, trace_id: traceIdOf(task) };
+      log("error", `A handoff failed: ${messageOf(error)}`, fields);
+      return { type: "failed", code: "INTERNAL", message: "The gateway failed at this task. Its log says why." };
+    },
+  };
+}

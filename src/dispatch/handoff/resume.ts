@@ -1,0 +1,49 @@
+/** What can be done about a handoff that is on record: find its work again, or stop it. */
+
+import { WaybillError } from "../../../protocol/errors.ts";
+import { timeLimit } from "../../../protocol/timers.ts";
+import type { Call } from "../../agents/agent.ts";
+import type { AgentEntry } from "../../agents/entry.ts";
+import type { Remote, Report } from "../../boundary/report.ts";
+import type { Run } from "../../tasks/dispatcher.ts";
+import type { Reported } from "../../tasks/events.ts";
+import type { TaskRecord, Work } from "../../tasks/task.ts";
+import { callFor, unlockRemote } from "./calls.ts";
+import type { ClearingOptions } from "./clear-request.ts";
+import type { HandoffServices } from "./services.ts";
+import { stripReportsOf, withoutSecrets } from "./strip-reports.ts";
+
+const STOP_TIMEOUT_MS = 10_000;
+
+/** Finds a task's work at its agent again, after a restart or to poll it. */
+export async function resumeHandoff(run: Run, services: HandoffServices): Promise<AsyncIterable<Reported>> {
+  const { task, signal } = run;
+  const { directory, vault } = services;
+  if (!task.handoff) throw new Error("The task has had no handoff.");
+  const { agent, number, remote } = task.handoff;
+  await run.confirm();
+  const entry = directory.entry(agent, task.id);
+  const call = await callFor(task, signal, vault);
+  const reported = resumeAt(entry, remote && (await unlockRemote(remote, vault)), call);
+  const stripped = stripReportsOf({ task, entry, call }, reported, services);
+  const reports = services.middleware()?.resume({ task, agent, number }, signal, stripped) ?? stripped;
+  return services.handovers()?.read(reports, { task, agent, number }) ?? reports;
+}
+
+export function resumeAt({ name, agent }: AgentEntry, remote: Remote | undefined, call: Call): AsyncIterable<Report> {
+  if (remote && agent.resume) return agent.resume(remote, call);
+  throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} left the task unfinished.`);
+}
+
+export async function stopWork(
+  task: TaskRecord,
+  { agent, remote = {} }: Work,
+  { settings, directory, vault }: Omit<ClearingOptions, "deposits">,
+): Promise<void> {
+  const entry = directory.entry(agent, task.id);
+  const call = await callFor(task, timeLimit(STOP_TIMEOUT_MS), vault);
+  const secrets = entry.secrets.follow(call);
+  await entry.agent.cancel?.(await unlockRemote(remote, vault), call).catch((error: unknown) => {
+    throw withoutSecrets(error, settings().boundary, { secrets: secrets() });
+  });
+}

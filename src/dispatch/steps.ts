@@ -1,0 +1,33 @@
+/** The extension points on a task's way. `wiring/dispatch.ts` lists the steps in their order. */
+
+import type { Caller } from "../auth/callers/caller.ts";
+import type { Optional } from "../settings.ts";
+import type { Wait } from "../tasks/events.ts";
+import type { TaskRecord } from "../tasks/task.ts";
+import type { Watch } from "../tasks/watch.ts";
+import type { HandoffInput } from "./handoff/payload.ts";
+import type { Submission } from "./intake.ts";
+
+/** A step between a door and the engine. It refuses by throwing a `WaybillError`, which leaves no task behind. */
+export interface SubmitStep extends Optional {
+  /** Sees each message from a door before it is stripped or routed, and returns it as it is or rewritten. */
+  receive?(submission: Submission): Promise<Submission>;
+  /** Runs around the start of each new task, the steps of workflows included. `next` stores the task. */
+  start?(task: TaskRecord, caller: Caller, next: StartTask): Promise<Watch>;
+}
+
+export type StartTask = (task: TaskRecord) => Promise<Watch>;
+
+/**
+ * A step before each handoff, inside workflows too. It sees what middleware has made of the request, and can change none
+ * of it. It runs again at each try, and after each wait.
+ *
+ * @example
+ * const officeHours: HandoffStep = {
+ *   beforeHandoff: () => (isNight() ? { for: "operator", code: "HANDOFF_REFUSED", message: "It is night." } : undefined),
+ * };
+ */
+export interface HandoffStep extends Optional {
+  /** Returns undefined to go on, and a `Wait` to wait for a person. It refuses by throwing a `WaybillError`. */
+  beforeHandoff(handoff: HandoffInput): Promise<Wait | undefined> | Wait | undefined;
+}

@@ -1,0 +1,76 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import type { Engine } from "../tasks/engine/engine.ts";
+import type { AppliedEvent, JobHandler, TaskObserver } from "../tasks/observer.ts";
+import type { Job, TaskStore } from "../tasks/store.ts";
+import type { Budget, Journal, Spending, TaskRecord } from "../tasks/task.ts";
+import { budgetOf } from "../tasks/task.ts";
+
+const DISMISS_JOB = "dismiss";
+/** How many children are read and canceled at a time. */
+const BATCH = 100;
+
+export interface TaskTreeOptions {
+  engine: Engine;
+  store: TaskStore;
+}
+
+/** What holds for a task and all the tasks under it, whether steps or delegations: one budget, and one end. */
+export class TaskTree implements TaskObserver {
+  readonly #options: TaskTreeOptions;
+
+  readonly jobHandlers: Record<string, JobHandler> = {
+    [DISMISS_JOB]: async ({ owner, body }) => {
+      await this.dismiss({ id: String(body), owner });
+      return undefined;
+    },
+  };
+
+  constructor(options: TaskTreeOptions) {
+    this.#options = options;
+  }
+
+  /** A task's children end with it. The job shares its commit, so no crash leaves them at work. */
+  jobs({ task, steps, sequence, at }: AppliedEvent): Job[] {
+    if (!task.leads || task.phase !== "ended" || steps.length === 0) return [];
+    const { id, owner } = task;
+    return [{ kind: DISMISS_JOB, lane: `${id}/children`, number: sequence, owner, wakeAt: at, attempts: 0, body: id }];
+  }
+
+  cancel(id: string): Promise<TaskRecord | undefined> {
+    return this.#options.engine.change(id, () => [{ type: "canceled" }]);
+  }
+
+  /** Cancels what is still at work under a task, or under one try of it. */
+  async dismiss({ id, owner }: Pick<TaskRecord, "id" | "owner">, round?: string): Promise<void> {
+    const { store, engine } = this.#options;
+    // All the ids at once: a child whose status changed between two pages would be on neither.
+    const { tasks } = await store.list({ owner, parent: id, limit: Number.MAX_SAFE_INTEGER });
+    for (let start = 0; start < tasks.length; start += BATCH) {
+      const children = await Promise.all(tasks.slice(start, start + BATCH).map((child) => engine.read(child.id)));
+      const open = children.filter((child) => child !== undefined).filter(({ phase }) => phase !== "ended");
+      const due = open.filter(({ messageId }) => round === undefined || messageId?.startsWith(`${id}/${round}/`));
+      await Promise.all(due.map((child) => this.cancel(child.id)));
+    }
+  }
+
+  /** Takes from the budget that a whole tree shares, and gives what is left of it. */
+  async spend({ root }: Pick<TaskRecord, "root">, spending: Spending): Promise<Budget> {
+    const task = await this.#options.engine.change(root, () =>
+      spending.hops || spending.tokens ? [{ type: "spent", spending }] : [],
+    );
+    if (!task || task.phase === "ended") throw new WaybillError("CANCELED", "The task that this is for has ended.");
+    return budgetOf(task);
+  }
+
+  /** Adds to a task's journal, and resolves once that is durable. */
+  async journal({ id }: TaskRecord, journal: Journal): Promise<void> {
+    const { engine } = this.#options;
+    await engine.confirmLease(id);
+    await engine.change(id, () => [{ type: "journaled", ...journal }]);
+  }
+}
+
+export function outOfHops(path: readonly string[]): WaybillError {
+  const message = `The request has used up its hops (limits.hops). Look for a loop of agents: ${path.join(" → ")}.`;
+  return new WaybillError("HOP_LIMIT", message);
+}

@@ -1,0 +1,56 @@
+/** What a client has told us, and may abandon without a word. */
+
+import type { LRUCache } from "lru-cache";
+import { sha256 } from "../../../../protocol/encoding.ts";
+import { boundedCache } from "../../../io/cache.ts";
+import { expiringCollection } from "../../../io/documents.ts";
+import type { Locked } from "../../../io/vault.ts";
+import type { ClusterServices } from "../services.ts";
+
+const MOST_ENTRIES = 10_000;
+export const DAY_MS = 86_400_000;
+
+/** A map in memory. It forgets what went unused for a day and, when it is full, what was used least recently. */
+export function recentlyUsed<T extends {}>(): LRUCache<string, T> {
+  return boundedCache(MOST_ENTRIES, DAY_MS);
+}
+
+/** State by key, in memory or where every node finds it. */
+export interface ClientState<T> {
+  get(key: string): Promise<T | undefined>;
+  /** No change is lost to another node's. `change` may run more than once. */
+  update(key: string, change: (value: T | undefined) => T): Promise<T>;
+  delete(key: string): Promise<void>;
+}
+
+export function localState<T extends {}>(): ClientState<T> {
+  const entries = recentlyUsed<T>();
+  return {
+    get: async (key) => entries.get(key),
+    async update(key, change) {
+      const next = change(entries.get(key));
+      entries.set(key, next);
+      return next;
+    },
+    delete: async (key) => void entries.delete(key),
+  };
+}
+
+/** Each value is locked, under a digest of its key, and lasts for `life` milliseconds after its latest change. */
+export function sharedState<T>({ documents, vault }: ClusterServices, name: string, life: number): ClientState<T> {
+  const states = expiringCollection<{ until: number; value: Locked<T> }>(name);
+  return {
+    async get(key) {
+      const stored = await documents.get(states, await sha256(key));
+      return stored && vault.unlock(stored.value);
+    },
+    async update(key, change) {
+      const { value } = await documents.update(states, await sha256(key), async (stored) => {
+        const next = change(stored && (await vault.unlock(stored.value)));
+        return { until: Date.now() + life, value: await vault.lock(next) };
+      });
+      return vault.unlock(value);
+    },
+    delete: async (key) => documents.delete(states, await sha256(key)),
+  };
+}

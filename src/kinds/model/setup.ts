@@ -1,0 +1,21 @@
+import type { AgentDirectory } from "../../agents/directory.ts";
+import type { Models } from "../../agents/models/models.ts";
+import type { Board } from "../../board/board.ts";
+import type { ModelSettings } from "../../config/kinds/model.ts";
+import type { Log } from "../../io/log.ts";
+import type { Vault } from "../../io/vault.ts";
+import type { Settings } from "../../settings.ts";
+import type { TaskStore } from "../../tasks/store.ts";
+
+/** One model agent, and what its parts use. */
+export interface ModelSetup {
+  name: string;
+  agent: ModelSettings;
+  settings(): Settings;
+  directory: AgentDirectory;
+  models: Models;
+  board: Board;
+  store: TaskStore;
+  vault: Vault;
+  log: Log;
+}

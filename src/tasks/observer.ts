@@ -1,0 +1,35 @@
+import type { Optional } from "../settings.ts";
+import type { HandoffOutcome } from "./events.ts";
+import type { Job, NumberedEvent } from "./store.ts";
+import type { TaskRecord } from "./task.ts";
+import type { TaskStep } from "./watch.ts";
+
+/**
+ * The extension point for whatever follows from a task's changes. `wiring/dispatch.ts` lists the observers.
+ *
+ * @example
+ * const counter: TaskObserver = { committed: ({ phase }) => phase === "ended" && ended++ };
+ */
+export interface TaskObserver extends Optional {
+  /** Returns jobs to store in the same commit as a change, so that no crash can lose them. It must not throw. */
+  jobs?(change: AppliedEvent): Job[];
+  /** What runs those jobs, by their kind. */
+  readonly jobHandlers?: Record<string, JobHandler>;
+  /** Hears of each commit, on the node that made it. `task` is the latest state, which may be ahead of the commit. */
+  committed?(task: TaskRecord, changes: readonly AppliedEvent[]): void;
+  /** Hears that this process has let go of a task without a commit: it was never stored, or another node has it now. */
+  released?(id: string): void;
+}
+
+/** An event, with the task before and after it. */
+export interface AppliedEvent extends NumberedEvent {
+  before: TaskRecord;
+  task: TaskRecord;
+  /** What those who watch the task are told. */
+  steps: TaskStep[];
+  /** How a handoff ended, if the event ended one. */
+  outcome: HandoffOutcome | undefined;
+}
+
+/** Does a job, at least once. Returns the time of another attempt, or undefined when the job is over. */
+export type JobHandler = (job: Job, signal: AbortSignal) => Promise<number | undefined>;

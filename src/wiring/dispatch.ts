@@ -1,0 +1,153 @@
+import type { Inquiry } from "../agents/agent.ts";
+import { AgentDirectory } from "../agents/directory.ts";
+import type { SemanticRouter } from "../agents/routing/semantic-router.ts";
+import type { Keyring } from "../auth/keys/keyring.ts";
+import type { Board } from "../board/board.ts";
+import { Deposits } from "../boundary/markers/deposits.ts";
+import { Children } from "../dispatch/children.ts";
+import { createDispatcher } from "../dispatch/dispatcher.ts";
+import { Escalations } from "../dispatch/escalations.ts";
+import { FailurePolicy } from "../dispatch/failure-policy.ts";
+import { checkArguments } from "../dispatch/handoff/arguments.ts";
+import type { Asking } from "../dispatch/handoff/inquiries.ts";
+import { inquire } from "../dispatch/handoff/inquiries.ts";
+import { stopWork } from "../dispatch/handoff/resume.ts";
+import { Delegations } from "../dispatch/handover/delegations.ts";
+import { Handovers } from "../dispatch/handover/handovers.ts";
+import { Intake } from "../dispatch/intake.ts";
+import { ClusterMeters } from "../dispatch/limits/cluster-meters.ts";
+import { OverloadGuard } from "../dispatch/limits/overload.ts";
+import { Quotas } from "../dispatch/limits/quotas.ts";
+import { MiddlewareChain } from "../dispatch/middleware/chain.ts";
+import type { Middleware } from "../dispatch/middleware/middleware.ts";
+import { Peers } from "../dispatch/peers/peers.ts";
+import { ClusterSlots } from "../dispatch/pools/cluster-slots.ts";
+import { LocalSlots } from "../dispatch/pools/local-slots.ts";
+import { Pools } from "../dispatch/pools/pools.ts";
+import type { Slots } from "../dispatch/pools/slots.ts";
+import type { HandoffStep, SubmitStep } from "../dispatch/steps.ts";
+import { Tasks } from "../dispatch/tasks.ts";
+import { TaskTree } from "../dispatch/tree.ts";
+import type { Documents } from "../io/documents.ts";
+import type { Http } from "../io/http.ts";
+import type { Log } from "../io/log.ts";
+import type { Platform, Store } from "../platform.ts";
+import { pushNotifications } from "../reporting/push/deliveries.ts";
+import type { Telemetry } from "../reporting/telemetry/telemetry.ts";
+import type { Optional, Settings } from "../settings.ts";
+import { inUse } from "../settings.ts";
+import { Engine } from "../tasks/engine/engine.ts";
+import { Scheduler } from "../tasks/engine/scheduler.ts";
+import type { JobHandler, TaskObserver } from "../tasks/observer.ts";
+
+/** How many unanswered questions an agent that leaves is kept for, of those asked before this process began. */
+const MOST_WAITING = 10_000;
+
+export interface DispatchOptions {
+  settings(): Settings;
+  platform: Platform;
+  store: Store;
+  documents: Documents;
+  keyring: Keyring;
+  board: Board;
+  semanticRouter: SemanticRouter;
+  telemetry: Telemetry;
+  egress: Http;
+  gatewayId: string;
+  chain: readonly Middleware[];
+  log: Log;
+}
+
+/** Makes the parts that take a task from its message to its end, and lists their steps and observers. It starts none. */
+export function wireDispatch(options: DispatchOptions) {
+  const { settings, platform, store, documents, keyring, board, semanticRouter, telemetry, egress, log } = options;
+  const { cluster } = store;
+  const { vault } = keyring;
+  const shared = { settings, store, documents, cluster, keyring, vault, board, semanticRouter, log };
+
+  const scheduler = new Scheduler({ ...shared, deposits: store.deposits, createAlarm: platform.createAlarm });
+  const engine: Engine = new Engine({
+    ...shared,
+    scheduler,
+    dispatcher: () => dispatcher,
+    observers: () => observing(),
+  });
+  const directory = new AgentDirectory({
+    ...shared,
+    gatewayId: options.gatewayId,
+    whenInUse: platform.whenInUse,
+    waitingTasks: async () => (await engine.page({ phase: "waiting", limit: MOST_WAITING })).tasks,
+  });
+  const tree = new TaskTree({ engine, store });
+  const deposits = new Deposits({
+    store: store.deposits,
+    isShared: cluster !== undefined,
+    vault,
+    names: () => settings().boundary.names,
+    retention: () => settings().config.limits.retention,
+    stored: (at) => scheduler.ended(at),
+  });
+  const parts = { ...shared, engine, directory, tree, deposits };
+
+  // Slots and meters are counted across the nodes of a cluster, across a platform's processes, or in this process alone.
+  const slots: Slots = cluster
+    ? new ClusterSlots({ ...shared, cluster })
+    : (platform.slots?.(settings) ?? new LocalSlots());
+  const meters = cluster ? new ClusterMeters(documents, cluster.tasks) : platform.meters;
+
+  const pools = new Pools(settings, directory, slots);
+  const overload = new OverloadGuard(settings);
+  const quotas = new Quotas({ settings, shared: meters, loaded: () => engine.loaded });
+  const middleware = new MiddlewareChain({
+    ...parts,
+    chain: options.chain,
+    stop: (task, work) => stopWork(task, work, parts),
+  });
+  const push = pushNotifications({ settings, readTask: (id) => engine.read(id), vault, http: egress, log });
+
+  const submitSteps: SubmitStep[] = [new Peers(settings, platform.http), overload, quotas, new Delegations(parts)];
+  const handoffSteps: HandoffStep[] = [checkArguments];
+  const observers: TaskObserver[] = [telemetry, overload, quotas, pools, middleware, directory, push, tree];
+
+  const observing = inUse(observers, settings);
+  const failurePolicy = new FailurePolicy({ settings, directory, pools });
+  const handoffServices = {
+    ...parts,
+    pools,
+    steps: inUse(handoffSteps, settings),
+    middleware: ifInUse(middleware, settings),
+    handovers: ifInUse(new Handovers(parts), settings),
+  };
+  const dispatcher = createDispatcher(handoffServices, failurePolicy, log);
+  const intake = new Intake({
+    ...parts,
+    spanUnder: (parent) => telemetry.spanUnder(parent),
+    placeId: platform.placeId,
+  });
+  const tasks = new Tasks({ ...parts, intake, steps: inUse(submitSteps, settings) });
+  const jobHandlers: Record<string, JobHandler> = Object.assign(
+    {},
+    ...observers.map((observer) => observer.jobHandlers),
+  );
+  return {
+    engine,
+    scheduler,
+    jobHandlers,
+    directory,
+    tree,
+    slots,
+    pools,
+    overload,
+    quotas,
+    middleware,
+    tasks,
+    children: new Children({ tasks, engine, tree }),
+    escalations: new Escalations({ settings, engine, failurePolicy }),
+    inquire: (inquiry: Inquiry, asking: Asking) => inquire(inquiry, asking, parts),
+  };
+}
+
+function ifInUse<Feature extends Optional>(feature: Feature, settings: () => Settings): () => Feature | undefined {
+  const used = inUse([feature], settings);
+  return () => used()[0];
+}
