@@ -21,7 +21,7 @@ const SDK_SHIMS = here("node_modules/@modelcontextprotocol/server/dist/shimsBrow
 const DRIVERS = ["@redis/client", "kafkajs", "pg"];
 
 const { output } = await build({
-  input: here("adapters/node/program.ts"),
+  input: here("adapters/node/main.ts"),
   platform: "node",
   resolve: { alias: { "@modelcontextprotocol/server/_shims": SDK_SHIMS } },
   plugins: [
@@ -39,15 +39,8 @@ const { output } = await build({
         id.startsWith("\0driver:") ? `module.exports = require("${id.slice("\0driver:".length)}");` : null,
     },
   ],
-  // One script, so that V8 can keep its compiled code. What is imported on demand is still run on demand.
-  output: {
-    file: join(dir, "program.cjs"),
-    format: "cjs",
-    strict: true,
-    charset: "ascii",
-    codeSplitting: false,
-    comments: false,
-  },
+  // The script takes the place of the `main.js` that tsc wrote. What is imported on demand is still run on demand.
+  output: { file: join(dir, "main.js"), charset: "ascii", codeSplitting: false, comments: false },
 });
 
 const built = (path) => import(pathToFileURL(join(dist, path)).href);

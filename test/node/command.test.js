@@ -1,8 +1,7 @@
 import { once } from "node:events";
-import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { a2aAgent } from "../support/a2a-agent.js";
@@ -66,27 +65,13 @@ test("a small body that comes in two chunks at once is read whole", async () => 
   expect(await text(socket)).toMatch(/^HTTP\/1.1 200 .*"result":\{\}/s);
 });
 
-test("the code that one start has compiled serves the next", async () => {
+test("the command is one script, which needs no package but SQLite's", async () => {
   const copy = scratchFolder();
-  for (const path of ["package.json", "dist/adapters/node"])
-    cpSync(ROOT + path, `${copy}/${path}`, { recursive: true });
+  for (const path of ["package.json", "dist/adapters/node/main.js"]) cpSync(ROOT + path, `${copy}/${path}`);
   mkdirSync(`${copy}/node_modules`);
   symlinkSync(`${ROOT}node_modules/@photostructure`, `${copy}/node_modules/@photostructure`);
-  const start = () =>
-    waybill(["serve", ...ANY_PORT, "--a2a", agent.url], { script: `${copy}/dist/adapters/node/main.js` });
-  const folder = `${copy}/node_modules/.cache/waybill/compiled`;
-  const written = () => readdirSync(folder).map((name) => statSync(`${folder}/${name}`).mtimeMs);
-
-  const first = start();
-  await first.ready();
-  await expect.poll(written, { timeout: 20_000 }).toHaveLength(1);
-  await first.kill("SIGTERM");
-  const before = written();
-  const url = await start().ready();
-  // A start that had to compile would have written by then.
-  await sleep(2000);
-  expect(textOf(await (await a2aClient(url)).send("again"))).toBe("again");
-  expect(written()).toEqual(before);
+  const run = waybill(["serve", ...ANY_PORT, "--a2a", agent.url], { script: `${copy}/dist/adapters/node/main.js` });
+  expect(textOf(await (await a2aClient(await run.ready())).send("alone"))).toBe("alone");
 });
 
 test("keys new prints two lines that a gateway takes", async () => {
