@@ -23,6 +23,8 @@ const DRIVERS = ["@redis/client", "kafkajs", "pg"];
 const { output } = await build({
   input: here("adapters/node/main.ts"),
   platform: "node",
+  // A native addon can't be bundled.
+  external: ["@photostructure/sqlite"],
   resolve: { alias: { "@modelcontextprotocol/server/_shims": SDK_SHIMS } },
   plugins: [
     {

@@ -32,7 +32,7 @@ export function sqliteRows(database: CopyDatabase): Rows {
       }
     },
     async read({ name, columns }, addresses) {
-      // As bytes, since some versions of Node end a text at its first NUL.
+      // As bytes, since SQLite's binding ends a text at its first NUL.
       const list = columns.map(({ name, isText }) => (isText ? `CAST("${name}" AS BLOB)` : `"${name}"`));
       const sql = `SELECT ${list.join(", ")} FROM "${name}" WHERE rowid BETWEEN ? AND ?`;
       const params = [addresses[0] ?? null, addresses.at(-1) ?? null];

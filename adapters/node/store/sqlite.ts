@@ -1,6 +1,6 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname } from "node:path";
+import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { conflict, type Driver, type SqlValue, type Statement, together } from "../../sql/driver.ts";
 import { Hints } from "../../sql/hints.ts";
@@ -8,21 +8,7 @@ import { MicroBatch } from "../micro-batch.ts";
 
 export const IN_MEMORY = ":memory:";
 
-/** As much of `node:sqlite` as we use. */
-interface Database {
-  exec(sql: string): void;
-  prepare(sql: string): Prepared;
-  close(): void;
-}
-
-type Bound = SqlValue | Uint8Array;
-
-interface Prepared {
-  all(...params: Bound[]): unknown[];
-  run(...params: Bound[]): { changes: number };
-}
-
-function openDatabase(path: string): Database {
+function openDatabase(path: string): DatabaseSyncInstance {
   if (path !== IN_MEMORY) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     // SQLite would create the file readable by all. Its journals take the same mode.
@@ -32,15 +18,13 @@ function openDatabase(path: string): Database {
       if (Reflect.get(Object(error), "code") !== "EEXIST") throw error;
     }
   }
-  const sqlite: { DatabaseSync: new (path: string) => Database } =
-    process.getBuiltinModule("node:sqlite") ?? createRequire(import.meta.url)("@photostructure/sqlite");
-  return new sqlite.DatabaseSync(path);
+  return new DatabaseSync(path);
 }
 
 const hasNul = (value: SqlValue | undefined): value is string => typeof value === "string" && value.includes("\0");
 
-/** Some builds of SQLite's binding end a text at its first NUL, so such a text goes as bytes. */
-function keepingNul(statement: Statement): { sql: string; params?: Bound[] } {
+/** The binding ends a text at its first NUL, so such a text goes as bytes. */
+function keepingNul(statement: Statement): { sql: string; params?: (SqlValue | Uint8Array)[] } {
   const { sql, params } = statement;
   if (!params?.some(hasNul)) return statement;
   let index = 0;
@@ -70,8 +54,8 @@ export function lockDatabase(path: string): () => void {
 /** SQLite, with a sync on every commit. Batches that arrive close together share that commit. */
 export class SqliteDriver implements Driver {
   readonly hints = new Hints();
-  readonly #database: Database;
-  readonly #prepared = new Map<string, Prepared>();
+  readonly #database: DatabaseSyncInstance;
+  readonly #prepared = new Map<string, StatementSyncInstance>();
   readonly #writers = new MicroBatch();
   #waiting: { statements: Statement[]; resolve(): void; reject(error: unknown): void }[] = [];
 
@@ -143,7 +127,7 @@ export class SqliteDriver implements Driver {
     }
   }
 
-  #prepare(sql: string): Prepared {
+  #prepare(sql: string): StatementSyncInstance {
     let prepared = this.#prepared.get(sql);
     if (!prepared) {
       prepared = this.#database.prepare(sql);
