@@ -4,7 +4,7 @@ import { entryOf, GAP, indentAt, lineAfter } from "../lines.ts";
 import { behind, type Reader } from "../reader.ts";
 import { LABEL, QUOTE, quoteAt } from "../values/quoted.ts";
 import { type CredentialNames, endingAt, ifGenerated, type Name } from "./names.ts";
-import type { Sign } from "./places.ts";
+import type { Sign } from "./place.ts";
 
 /** Gives the name of the field before a separator. */
 type Giver = (reader: Reader, sign: Sign, names: CredentialNames) => Name | null;

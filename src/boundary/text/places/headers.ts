@@ -7,7 +7,7 @@ import { LONGEST_VALUE } from "../values/quoted.ts";
 import { isCookieList, isTokenLike, mayBeginSecret, spanOf } from "../values/values.ts";
 import { runWithout } from "../values/words.ts";
 import { isPlaceholder } from "./names.ts";
-import type { Place } from "./places.ts";
+import type { Place } from "./place.ts";
 
 const COOKIES = runWithout("\\r\\n:");
 const REST_OF_LINE = runWithout("\\r\\n");

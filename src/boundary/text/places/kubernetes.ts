@@ -9,7 +9,8 @@ import { CIPHERTEXT, TEMPLATE } from "../values/lookalikes.ts";
 import { closingQuote, jsonEnd, quoteAt } from "../values/quoted.ts";
 import { MARKER } from "../values/values.ts";
 import { endingAt, isPlaceholder } from "./names.ts";
-import { nameStart, type Sign } from "./places.ts";
+import type { Sign } from "./place.ts";
+import { nameStart } from "./places.ts";
 
 export const SECRET_TYPE = /^(?:Opaque$|kubernetes\.io\/|helm\.sh\/release)/;
 

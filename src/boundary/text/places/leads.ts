@@ -4,7 +4,7 @@ import { GAP, indentAt } from "../lines.ts";
 import { behind, isSpace, type Reader } from "../reader.ts";
 import { openingAt, QUOTE } from "../values/quoted.ts";
 import { type CredentialNames, ifGenerated, nameOf } from "./names.ts";
-import type { Place, PlaceSyntax } from "./places.ts";
+import type { Place, PlaceSyntax } from "./place.ts";
 
 /** Words that say, without a separator, that a credential follows. */
 export interface Lead {

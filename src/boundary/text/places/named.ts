@@ -8,7 +8,7 @@ import { argument, bare, connection, flow, npmrc, pgpass, query, tight, word } f
 import { isEncodedToken, judged, MARKER, spanOf } from "../values/values.ts";
 import { continuesWord, endsLine } from "../values/words.ts";
 import { bearer, header } from "./headers.ts";
-import type { Place, PlaceSyntax } from "./places.ts";
+import type { Place, PlaceSyntax } from "./place.ts";
 import { elementText } from "./xml.ts";
 
 type Read = (reader: Reader, place: Place) => TextSpan | undefined;

@@ -6,41 +6,8 @@ import { MOST_BACKSLASHES, openingAt, QUOTE } from "../values/quoted.ts";
 import { givenName } from "./given-names.ts";
 import { LEADS, PASSWORD } from "./leads.ts";
 import { type CredentialNames, endingAt, type Name, nameOf } from "./names.ts";
+import type { Place, PlaceSyntax, Sign } from "./place.ts";
 import { elementAfter } from "./xml.ts";
-
-/** Says where a value without quotes ends. A `literal` has quotes, and an `assignment` is any other `name: value`. */
-export type PlaceSyntax =
-  | "assignment"
-  | "literal"
-  | "query"
-  | "connection"
-  | "npmrc"
-  | "flow"
-  | "argument"
-  | "line"
-  | "element"
-  | "url"
-  | "pgpass"
-  | "bearer";
-
-export interface Place {
-  name: Name;
-  syntax: PlaceSyntax;
-  /** Where the value begins, or its opening quote. */
-  value: number;
-  /** Where the name begins, for an assignment. */
-  key?: number;
-  /** No space lies around the `=`, as in a `.env` file or a command. */
-  isTight?: boolean;
-}
-
-/** A `:`, `=` or `>`, and where the name before it ends. */
-export interface Sign {
-  separator: number;
-  end: number;
-  /** The name's last letters, as `endingAt` gives them. */
-  ending: number;
-}
 
 const LONGEST_NAME = 64;
 /** The most that lies between a value and the separator or the lead of its place. */

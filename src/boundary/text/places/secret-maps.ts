@@ -5,7 +5,8 @@ import { entryOf, indentAt, lineAfter } from "../lines.ts";
 import type { Reader } from "../reader.ts";
 import { isEncodedToken, judged } from "../values/values.ts";
 import { endingAt, ifGenerated, isAttribute, nameOf } from "./names.ts";
-import { nameStart, type Sign } from "./places.ts";
+import type { Sign } from "./place.ts";
+import { nameStart } from "./places.ts";
 
 const LONGEST_MAP = 4096;
 const PLURAL = /^(?:secrets|passwords|api[-_]?keys)$/i;

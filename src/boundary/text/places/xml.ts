@@ -6,7 +6,7 @@ import { behind, isQuote, type Reader } from "../reader.ts";
 import { LABEL, LONGEST_VALUE, QUOTE } from "../values/quoted.ts";
 import { judged } from "../values/values.ts";
 import { type CredentialNames, endingAt } from "./names.ts";
-import type { Place } from "./places.ts";
+import type { Place } from "./place.ts";
 
 /** Where the element before or around gives the name: a plist, a property of Hadoop or Spring. */
 const NAMED_TAG = behind(

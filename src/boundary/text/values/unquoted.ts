@@ -1,7 +1,7 @@
 /** Values without quotes, in settings, commands, queries and connection strings, where a program's code may be too. */
 import type { TextSpan } from "../finder.ts";
 import { indentAt, lineAfter, type Range } from "../lines.ts";
-import type { Place } from "../places/places.ts";
+import type { Place } from "../places/place.ts";
 import { isSpace, type Reader } from "../reader.ts";
 import { isInSignedLink } from "../shapes/signed-link.ts";
 import { pairEnd, scrambledEnd } from "./scrambled.ts";
