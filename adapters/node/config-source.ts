@@ -1,4 +1,5 @@
 /** Where the command's configuration comes from: a file, or flags for a quick try. */
+import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, watchFile } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, resolve, sep } from "node:path";
@@ -9,7 +10,7 @@ import { readConfig } from "../../src/config/file/read.ts";
 import { configError, parseConfig } from "../../src/config/parse.ts";
 import { type Config, configShape } from "../../src/config/schema.ts";
 import { envFileBeside, envPathOf, lendKeys, realEnvironment } from "./env-file.ts";
-import { encodingOf } from "./text-encoding.ts";
+import { decodeText } from "./text-encoding.ts";
 
 const DEFAULT_FILES = ["waybill.yaml", "waybill.yml", "waybill.json", "waybill.jsonc"];
 const WATCH_INTERVAL_MS = 250;
@@ -122,12 +123,10 @@ function editorVariables(folder: string): Map<string, string> {
 }
 
 function decode(bytes: Buffer, name: string): string {
-  const encoding = encodingOf(bytes);
-  try {
-    return new TextDecoder(encoding, { fatal: encoding === "utf-8" }).decode(bytes);
-  } catch {
-    throw configError([`${name} is neither UTF-8 nor UTF-16. Save it as UTF-8.`]);
-  }
+  const text = decodeText(bytes, name);
+  // The decoder puts U+FFFD for what it can't read, but a file may also hold that character itself.
+  if (!text.includes("\ufffd") || isUtf8(bytes)) return text;
+  throw configError([`${name} is neither UTF-8 nor UTF-16. Save it as UTF-8.`]);
 }
 
 function agentsFromFlags({ a2a = [], mcp = [] }: ConfigFlags, [command, ...args]: string[]): Record<string, unknown> {

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { valueAt } from "../../protocol/json.ts";
 import { type EnvFile, readEnvFile } from "../../src/config/file/env-file.ts";
 import { configError } from "../../src/config/parse.ts";
-import { encodingOf } from "./text-encoding.ts";
+import { decodeText } from "./text-encoding.ts";
 
 const OWN_KEYS = ["WAYBILL_SIGNING_KEY", "WAYBILL_VAULT_KEY", "WAYBILL_KEY"];
 
@@ -14,16 +14,17 @@ export function envPathOf(configFile: string): string {
   return join(dirname(configFile), ".env");
 }
 
-/** It is empty if it can't be read: it may be another program's, or the folder of a Python environment. */
+/** It is empty if it can't be opened: it may be another program's, or the folder of a Python environment. */
 export function envFileBeside(configFile: string): EnvFile {
   const path = envPathOf(configFile);
+  let bytes: Buffer;
   try {
-    const bytes = readFileSync(path);
-    return readEnvFile(new TextDecoder(encodingOf(bytes)).decode(bytes), path);
+    bytes = readFileSync(path);
   } catch (error) {
     const code = valueAt(error, ["code"]);
     return readEnvFile("", code === "ENOENT" ? path : `${path}, which can't be read (${code})`);
   }
+  return readEnvFile(decodeText(bytes, path), path);
 }
 
 /** Puts our own keys into `process.env`, where every command looks. The rest stays out, or a child might inherit it. */

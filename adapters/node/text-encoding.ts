@@ -1,5 +1,9 @@
-/** PowerShell and Notepad save UTF-16. Text that begins in ASCII, or with a BOM, shows it in two bytes (YAML §5.2). */
-export function encodingOf([first, second]: Uint8Array): "utf-8" | "utf-16le" | "utf-16be" {
-  if (first === 0xfe || first === 0) return "utf-16be";
-  return first === 0xff || second === 0 ? "utf-16le" : "utf-8";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { configError } from "../../src/config/parse.ts";
+
+/** Decodes UTF-8, or the UTF-16 that a byte order mark announces. `name` stands for the file in the error. */
+export function decodeText(bytes: Uint8Array, name = "It"): string {
+  const text = legacyHookDecode(bytes);
+  if (!text.includes("\0")) return text;
+  throw configError([`${name} has NUL bytes, as UTF-16 without a byte order mark does. Save it as UTF-8.`]);
 }

@@ -25,8 +25,6 @@ const utf16 = (text) => Buffer.from(text, "utf16le");
 const SAVINGS = {
   "a BOM": (text) => `\ufeff${text}`,
   CRLF: (text) => text.replaceAll("\n", "\r\n"),
-  "UTF-16LE": utf16,
-  "UTF-16BE": (text) => utf16(text).swap16(),
   "UTF-16LE with a BOM": (text) => utf16(`\ufeff${text}`),
   "UTF-16BE with a BOM": (text) => utf16(`\ufeff${text}`).swap16(),
 };
@@ -44,6 +42,33 @@ test.each(Object.keys(SAVINGS))("a file and its .env may be saved with %s", (sav
     expect(agents.a).toMatchObject({ command: "run", description: "Café é", weight: 2, pin: true });
   }
   expect(() => load({ "waybill.yaml": save("agents:\n  a:\n    comand: run\n") })).toThrow(/waybill.yaml:3: .*command/);
+});
+
+test.each(Object.keys(SAVINGS))("a secret's file and a child's envFile may be saved with %s", (saving) => {
+  const { agents } = load({
+    "waybill.yaml": 'agents:\n  a: { command: run, args: ["${file:word}"], envFile: child.env }',
+    word: SAVINGS[saving]("Café\n"),
+    "child.env": SAVINGS[saving]("A=a#b\nB=2\n"),
+  });
+  expect(agents.a).toMatchObject({ args: ["Café"], env: { A: "a#b", B: "2" } });
+});
+
+test.each([
+  ["waybill.yaml", /waybill.yaml has NUL bytes.*UTF-16 without a byte order mark.*Save it as UTF-8/],
+  [".env", /\.env has NUL bytes.*Save it as UTF-8/],
+  ["word", /can't read word: .*has NUL bytes.*Save it as UTF-8/],
+])("%s in UTF-16 without a BOM is refused, even where a default could stand in", (name, message) => {
+  const files = {
+    "waybill.yaml": 'agents:\n  a: { command: run, args: ["${WHAT:-none}", "${file:word}"] }',
+    ".env": "WHAT=1\n",
+    word: "word",
+  };
+  for (const bytes of [utf16(files[name]), utf16(files[name]).swap16()])
+    expect(() => load({ ...files, [name]: bytes })).toThrow(message);
+});
+
+test("a file may hold the replacement character itself", () => {
+  expect(load({ "waybill.yaml": "agents:\n  a: { command: run } # \ufffd" }).agents.a.command).toBe("run");
 });
 
 test("what YAML takes for a number stays as typed, where text is meant", () => {

@@ -69,7 +69,7 @@ test("an empty callers section opens nothing", () => {
 test("a secret comes from a file, where the platform has files", () => {
   const text = 'agents:\n  a: { command: run, args: ["${file:C:/keys/a}"] }';
   const readWith = (readFile) => readConfig(text, { source: "waybill.yaml", env: {}, readFile });
-  expect(readWith((path) => `\ufeff${path} \${X}\r\n`).agents.get("a").args).toEqual(["C:/keys/a ${X}"]);
+  expect(readWith((path) => `${path} \${X}\r\n`).agents.get("a").args).toEqual(["C:/keys/a ${X}"]);
   expect(() => readWith(() => JSON.parse(""))).toThrow(/:2: agents.a.args.0: can't read C:\/keys\/a/);
   expect(() => readWith(undefined)).toThrow(/no files here/);
 });

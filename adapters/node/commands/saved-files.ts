@@ -9,7 +9,7 @@ import { keySetSchema } from "../../../protocol/key-set.ts";
 import { publicKeys } from "../../../src/auth/keys/keyring.ts";
 import { SqlStore } from "../../sql/store.ts";
 import { mayExist, openDriver, placeOf } from "../store/records.ts";
-import { encodingOf } from "../text-encoding.ts";
+import { decodeText } from "../text-encoding.ts";
 import { findStore, type StoreFlags } from "./local-store.ts";
 
 const MOST_BYTES = 256 * 2 ** 20;
@@ -69,8 +69,7 @@ async function readText(stream: AsyncIterable<Uint8Array>): Promise<string> {
     if (size > MOST_BYTES) throw new Error(`It is over ${MOST_BYTES} bytes.`);
     chunks.push(chunk);
   }
-  const bytes = Buffer.concat(chunks);
-  return new TextDecoder(encodingOf(bytes)).decode(bytes).trim();
+  return decodeText(Buffer.concat(chunks)).trim();
 }
 
 function naming<T>(source: string, read: () => Promise<T>): Promise<T> {

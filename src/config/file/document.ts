@@ -37,7 +37,7 @@ export interface ConfigDocument {
 
 /** Reads YAML, or JSON with comments and trailing commas. `source` names the text in errors. */
 export function readDocument(text: string, source: string): ConfigDocument {
-  const plain = text.replace(/^\ufeff+/, "").replace(/\r\r\n|\r\n?/g, "\n");
+  const plain = text.replace(/\r\r\n|\r\n?/g, "\n");
   const isJson = /^\s*(\{\s*["/}]|\/[/*])/.test(plain);
   const lines = new LineCounter();
   const yaml = isJson ? stripJsonComments(plain, { trailingCommas: true }) : plain;

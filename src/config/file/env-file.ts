@@ -17,7 +17,7 @@ export function readEnvFile(text: string, source: string): EnvFile {
   const faults: EnvFile["faults"] = [];
   let line = 1;
   let counted = 0;
-  const plain = text.replace(/^\ufeff+/, "").replace(/\r\r\n|\r\n?/g, "\n");
+  const plain = text.replace(/\r\r\n|\r\n?/g, "\n");
   for (const { 0: whole, 1: name, 2: double, 3: single, 4: ticked, 5: bare = "", index } of plain.matchAll(LINE)) {
     line += plain.slice(counted, index).split("\n").length - 1;
     counted = index;

@@ -39,7 +39,7 @@ export function readConfig(text: string, options: ReadOptions): Config {
   const fileText = (file: string, path: Path): string => {
     if (!readFile) return complain(path, "there are no files here. Use a variable: ${NAME}");
     try {
-      return readFile(file).replace(/^\ufeff|\r?\n$/g, "");
+      return readFile(file).replace(/\r?\n$/, "");
     } catch (error) {
       return complain(path, `can't read ${file}: ${messageOf(error)}`);
     }

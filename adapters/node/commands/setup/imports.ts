@@ -7,7 +7,7 @@ import { check, type JsonObject } from "../../../../protocol/json.ts";
 import { agentSchema } from "../../../../src/config/agents.ts";
 import { agentsOfClient, type ClientAgents } from "../../../../src/config/file/client-file.ts";
 import { replaceVariables } from "../../../../src/config/file/variables.ts";
-import { encodingOf } from "../../text-encoding.ts";
+import { decodeText } from "../../text-encoding.ts";
 import { counted, remark } from "../output.ts";
 import { Prompt } from "../prompt.ts";
 import { clientFiles } from "./clients.ts";
@@ -78,9 +78,7 @@ function readClient(file: string): ClientAgents {
   const folder = dirname(resolve(file));
   const workspace = [".vscode", ".cursor"].includes(basename(folder)) ? dirname(folder) : undefined;
   try {
-    const bytes = readFileSync(file);
-    const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
-    return agentsOfClient(text, { source: file, workspace, project: process.cwd() });
+    return agentsOfClient(decodeText(readFileSync(file)), { source: file, workspace, project: process.cwd() });
   } catch (error) {
     throw new WaybillError("INVALID_PARAMS", `Can't read ${file}: ${messageOf(error)}`);
   }

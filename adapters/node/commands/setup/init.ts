@@ -1,11 +1,11 @@
 import { appendFileSync, chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { Document, isSeq, visit } from "yaml";
 import { messageOf, WaybillError } from "../../../../protocol/errors.ts";
 import type { JsonObject } from "../../../../protocol/json.ts";
 import { configJsonSchema } from "../../../../src/config/json-schema.ts";
 import { envFileBeside, envPathOf } from "../../env-file.ts";
-import { encodingOf } from "../../text-encoding.ts";
 import { counted, print, printJson } from "../output.ts";
 import { Imports } from "./imports.ts";
 import { Secrets } from "./secrets.ts";
@@ -89,7 +89,7 @@ ${agents.size > 0 ? written : `agents:\n${PLACEHOLDER}`}  # planner: { a2a: "htt
 function addVariables(file: string, variables: ReadonlyMap<string, string>): void {
   appendFileSync(file, "", { mode: 0o600 });
   const before = readFileSync(file);
-  if (encodingOf(before) !== "utf-8") throw new Error(`${file} is UTF-16. Save it as UTF-8.`);
+  if (getBOMEncoding(before)?.startsWith("utf-16")) throw new Error(`${file} is UTF-16. Save it as UTF-8.`);
   chmodSync(file, 0o600);
   const lines = [...variables].map(([name, value]) => `${name}=${quoted(value)}\n`);
   appendFileSync(file, (before.length > 0 && before.at(-1) !== 0x0a ? "\n" : "") + lines.join(""));
