@@ -50,7 +50,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
     async *send(handoff, { signal, ...behalf }) {
       const found = await discovered(signal);
       signal.throwIfAborted();
-      const task = new RemoteTask(handoff.remote);
+      const task = new RemoteTask(name, handoff.remote);
       const connection = new AbortController();
       const hangUp = () => connection.abort(signal.reason);
       const isUnwanted = () => hasCode(signal.reason, "CANCELED", "TIMEOUT");
@@ -81,7 +81,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
     async *resume(remote, { signal, ...behalf }) {
       if (remote.taskId === undefined) return;
       try {
-        yield* rejoin(await discovered(signal), remote.taskId, { task: new RemoteTask(remote), signal, behalf });
+        yield* rejoin(await discovered(signal), remote.taskId, { task: new RemoteTask(name, remote), signal, behalf });
       } catch (error) {
         throw afterAcceptance(name, error);
       }

@@ -1,5 +1,4 @@
 import { reasonOf } from "../../protocol/a2a/errors.ts";
-import { type AgentEvent, readEvent } from "../../protocol/a2a/replies.ts";
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, valueAt } from "../../protocol/json.ts";
 import { readError } from "../../protocol/jsonrpc.ts";
@@ -31,34 +30,18 @@ export class A2aClient {
     this.#endpoints = endpoints;
   }
 
-  /** The events of a reply, whether it is a stream or not. Those that we don't know are skipped. */
-  async *events(operation: ClientOperation, exchange: A2aExchange): AsyncGenerator<AgentEvent> {
-    const { name } = this.#setup;
-    let results = 0;
-    let events = 0;
-    for await (const result of this.#results(operation, exchange)) {
-      results++;
-      const event = readEvent(result);
-      if (!event) continue;
-      events++;
-      yield event;
-    }
-    if (results === 0) throw new WaybillError("OUTCOME_UNKNOWN", `${name} ended its reply without a result.`);
-    if (events === 0) throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} gave neither a task nor a message.`);
-  }
-
-  async result(operation: ClientOperation, exchange: A2aExchange): Promise<unknown> {
-    for await (const result of this.#results(operation, exchange)) return result;
-    return undefined;
-  }
-
-  async *#results(operation: ClientOperation, exchange: A2aExchange): AsyncGenerator<unknown> {
+  /** The results in a reply, whether it is a stream or not. */
+  async *results(operation: ClientOperation, exchange: A2aExchange): AsyncGenerator<unknown> {
     let refusal: unknown;
     for (const endpoint of this.#endpoints) {
+      let hasBegun = false;
       try {
-        for await (const result of this.#attempt(endpoint, operation, exchange)) {
+        for await (const reply of this.#setup.link.messages(await this.#request(endpoint, operation, exchange))) {
+          // An unwrapped task may have an `error` of its own.
+          if (isObject(reply) && reply.error && !reply.status) throw this.#agentError(reply.error, { hasBegun });
+          hasBegun = true;
           this.#endpoints = [endpoint];
-          yield result;
+          yield valueAt(reply, ["result"]) ?? reply;
         }
         return;
       } catch (error) {
@@ -69,22 +52,18 @@ export class A2aClient {
     throw refusal;
   }
 
-  async *#attempt(endpoint: A2aEndpoint, operation: ClientOperation, exchange: A2aExchange): AsyncGenerator<unknown> {
-    const { link } = this.#setup;
+  async result(operation: ClientOperation, exchange: A2aExchange): Promise<unknown> {
+    for await (const result of this.results(operation, exchange)) return result;
+    return undefined;
+  }
+
+  async #request(endpoint: A2aEndpoint, operation: ClientOperation, exchange: A2aExchange): Promise<HttpResponse> {
     const { signal, behalf, extensions = [] } = exchange;
     const request = requestFor(endpoint, operation, extensions);
-    const response = await link.request(
-      { ...request, headers: { ...request.headers, ...behalf?.trace }, signal },
-      behalf,
-    );
+    const headers = { ...request.headers, ...behalf?.trace };
+    const response = await this.#setup.link.request({ ...request, headers, signal }, behalf);
     if (response.status >= 300) throw await this.#refusal(response);
-    let hasBegun = false;
-    for await (const reply of link.messages(response)) {
-      // An unwrapped task may have an `error` of its own.
-      if (isObject(reply) && reply.error && !reply.status) throw this.#agentError(reply.error, { hasBegun });
-      hasBegun = true;
-      yield valueAt(reply, ["result"]) ?? reply;
-    }
+    return response;
   }
 
   async #refusal(response: HttpResponse): Promise<WaybillError> {

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { isInterrupted, isSettled, isTerminal, STATE, type TaskState } from "../../protocol/a2a/model.ts";
-import type { AgentEvent, ReplyStatus } from "../../protocol/a2a/replies.ts";
+import { type AgentEvent, type ReplyStatus, readEvent } from "../../protocol/a2a/replies.ts";
 import { shortHash } from "../../protocol/encoding.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import type { Remote, Report } from "../../src/agents/agent.ts";
 
 /** The marks of the question that the caller has been asked. They are kept as `Remote.state`. */
@@ -18,13 +19,15 @@ type RemoteQuestion = z.infer<typeof questionSchema>;
 /** An agent's task as one exchange sees it. It turns the agent's events into reports. */
 export class RemoteTask {
   id: string | undefined;
+  readonly #agent: string;
   #contextId: string | undefined;
   #question: RemoteQuestion | undefined;
   #state: TaskState | undefined;
   #reported: string;
   #hasEvents = false;
 
-  constructor({ taskId, contextId, state }: Remote = {}) {
+  constructor(agent: string, { taskId, contextId, state }: Remote = {}) {
+    this.#agent = agent;
     this.id = taskId;
     this.#contextId = contextId;
     this.#question = state && questionSchema.safeParse(state).data;
@@ -48,16 +51,26 @@ export class RemoteTask {
     this.#question = undefined;
   }
 
-  /** The reports for one reply, up to the one that settles the task. */
-  async *follow(events: AsyncIterable<AgentEvent>): AsyncGenerator<Report> {
+  /** The reports for one reply, up to the one that settles the task. Results that we don't know are skipped. */
+  async *follow(results: AsyncIterable<unknown>, { isSubscription = false } = {}): AsyncGenerator<Report> {
+    let isEmpty = true;
+    let isWhole = !isSubscription;
     let last: AgentEvent | undefined;
-    for await (const event of events) {
+    for await (const result of results) {
+      isEmpty = false;
+      const event = readEvent(result);
+      if (!event) continue;
+      // A subscription without a snapshot may have missed pieces, so its end is left for a read to bring.
+      isWhole ||= event.task !== undefined;
+      if (!isWhole && event.statusUpdate && isSettled(event.statusUpdate.status.state)) return;
       last = event;
       yield this.#withRemote(this.#read(event));
       if (this.isSettled) return;
     }
+    if (isEmpty) throw new WaybillError("OUTCOME_UNKNOWN", `${this.#agent} ended its reply without a result.`);
+    if (!last) throw new WaybillError("INVALID_AGENT_RESPONSE", `${this.#agent} gave neither a task nor a message.`);
     // Some agents open a task, and end it with nothing but a message.
-    if (last?.message)
+    if (last.message)
       yield this.#withRemote({ status: this.#enter({ state: STATE.completed, message: last.message }) });
   }
 

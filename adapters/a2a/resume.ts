@@ -1,5 +1,3 @@
-import { isSettled } from "../../protocol/a2a/model.ts";
-import type { AgentEvent } from "../../protocol/a2a/replies.ts";
 import { hasCode } from "../../protocol/errors.ts";
 import type { Report } from "../../src/agents/agent.ts";
 import type { A2aExchange } from "./client.ts";
@@ -15,24 +13,14 @@ export async function* rejoin(
   id: string,
   { task, signal, behalf }: A2aExchange & { task: RemoteTask },
 ): AsyncGenerator<Report> {
-  const read = () => task.follow(client.events({ name: "get", id }, { signal, behalf }));
+  const read = () => task.follow(client.results({ name: "get", id }, { signal, behalf }));
   yield* read();
   if (task.isSettled || !card.capabilities?.streaming) return;
   try {
-    yield* task.follow(unlessPartial(client.events({ name: "subscribe", id }, { signal, behalf })));
+    yield* task.follow(client.results({ name: "subscribe", id }, { signal, behalf }), { isSubscription: true });
   } catch (error) {
     // The task has ended meanwhile, or the agent takes no subscriptions.
     if (signal.aborted || hasCode(error, "REPLY_TOO_LARGE")) throw error;
   }
   if (!task.isSettled) yield* read();
-}
-
-/** Without a snapshot, pieces may have been missed. So the end of such a stream is left for a read to bring. */
-async function* unlessPartial(events: AsyncIterable<AgentEvent>): AsyncGenerator<AgentEvent> {
-  let isWhole = false;
-  for await (const event of events) {
-    isWhole ||= event.task !== undefined;
-    if (!isWhole && event.statusUpdate && isSettled(event.statusUpdate.status.state)) return;
-    yield event;
-  }
 }

@@ -21,7 +21,7 @@ export async function* takeTurn(
 
   if (card.capabilities?.streaming) {
     try {
-      return yield* task.follow(client.events({ name: "stream", ...sending, waits: true }, exchange));
+      return yield* task.follow(client.results({ name: "stream", ...sending, waits: true }, exchange));
     } catch (error) {
       if (!deniesStreaming(error)) throw error;
     }
@@ -30,11 +30,11 @@ export async function* takeTurn(
   // Where polling could not tell the old question from a new one, only a reply that waited can.
   const waits = task.hasAnonymousQuestion;
   if (waits) task.forgetQuestion();
-  yield* task.follow(client.events({ name: "send", ...sending, waits }, exchange));
+  yield* task.follow(client.results({ name: "send", ...sending, waits }, exchange));
   if (task.isSettled || task.id === undefined) return;
   try {
     // The SDKs return a task's first state, however soon it ended. One look saves the wait for the first poll.
-    yield* task.follow(client.events({ name: "get", id: task.id }, exchange));
+    yield* task.follow(client.results({ name: "get", id: task.id }, exchange));
   } catch {
     // The agent may not have stored the task yet. What lasts, the first poll will meet.
   }
