@@ -1,7 +1,7 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { portableMeta } from "../../protocol/mcp/results.ts";
-import { rest } from "../../protocol/timers.ts";
+import { rest, timeLimit } from "../../protocol/timers.ts";
 import type { AgentSetup } from "../../src/agents/agent.ts";
 import type { Behalf } from "../../src/auth/upstream/tokens.ts";
 import { unlessAborted } from "../../src/io/unless-aborted.ts";
@@ -83,17 +83,18 @@ export class Connection {
     const beginRest = (failure?: unknown) => {
       if (transport.startsChild) this.#rest = { until: Date.now() + this.#backoff.after(startedAt), failure };
     };
-    const limit = AbortSignal.timeout(OPEN_TIMEOUT_MS);
+    const limit = timeLimit(OPEN_TIMEOUT_MS, closing);
     const session = await openSession({
       name: setup.name,
       transport,
       owner,
       capabilities: declaredToLegacy(setup.config),
       like: like?.(),
-      signal: AbortSignal.any([closing, limit]),
+      signal: limit,
       onNotice: (method, params) => this.#notice(method, params),
     }).catch((error: unknown) => {
-      const failure = limit.aborted ? new WaybillError("AGENT_UNREACHABLE", `${setup.name} gives no answer.`) : error;
+      const isLate = limit.aborted && !closing.aborted;
+      const failure = isLate ? new WaybillError("AGENT_UNREACHABLE", `${setup.name} gives no answer.`) : error;
       beginRest(failure);
       throw failure;
     });

@@ -3,6 +3,7 @@ import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
+import { timeLimit } from "../../protocol/timers.ts";
 import { isNoToken } from "../../src/auth/upstream/tokens.ts";
 import { unlessAborted } from "../../src/io/unless-aborted.ts";
 import { Session, type SessionOptions } from "./session.ts";
@@ -65,9 +66,9 @@ async function openOver(dial: Dial, options: HandshakeOptions): Promise<Session>
 
 async function probe(session: Session, signal: AbortSignal): Promise<boolean> {
   if (!session.wire.isDuplex) return discover(session, signal);
-  const patience = AbortSignal.timeout(PROBE_MS);
-  return discover(session, AbortSignal.any([signal, patience])).catch((error: unknown) => {
-    if (signal.aborted || !patience.aborted) throw error;
+  const limit = timeLimit(PROBE_MS, signal);
+  return discover(session, limit).catch((error: unknown) => {
+    if (signal.aborted || !limit.aborted) throw error;
     return false;
   });
 }

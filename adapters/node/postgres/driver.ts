@@ -1,6 +1,7 @@
-import { setTimeout } from "node:timers/promises";
 import pg from "pg";
 import { WaybillError } from "../../../protocol/errors.ts";
+import { timeLimit } from "../../../protocol/timers.ts";
+import { unlessAborted } from "../../../src/io/unless-aborted.ts";
 import { SqlCluster } from "../../sql/cluster/cluster.ts";
 import { conflict, type Driver, type Statement } from "../../sql/driver.ts";
 import { optionsOf, PostgresSession, textOf, valuesOf } from "./connection.ts";
@@ -82,7 +83,7 @@ export class PostgresDriver implements Driver {
     while (this.#commits.size > 0) await Promise.all(this.#commits);
     // A server that hangs never answers a goodbye.
     const ended = Promise.allSettled([this.hints.close(), this.#pool.end()]);
-    await Promise.race([ended, setTimeout(CLOSE_MS, undefined, { ref: false })]);
+    await unlessAborted(ended, timeLimit(CLOSE_MS)).catch(() => {});
   }
 
   #flush(): void {
