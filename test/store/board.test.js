@@ -22,7 +22,9 @@ async function openDriver() {
 
 async function openBoard(limits) {
   const driver = await openDriver();
-  const settings = Settings.first(parseConfig({ agents: { agent: { a2a: "http://127.0.0.1:1" } }, limits }), []);
+  const settings = Settings.first(parseConfig({ agents: { agent: { a2a: "http://127.0.0.1:1" } }, limits }), {
+    secrets: [],
+  });
   return { driver, board: new Board(new SqlBoard(driver), () => settings) };
 }
 

@@ -6,6 +6,9 @@ import { Scheduler } from "../../src/tasks/engine/scheduler.ts";
 import { later } from "../support/cleanup.js";
 import { newTask } from "../support/records.js";
 
+const retentionOf = (store) =>
+  new Retention({ store, deposits: store.deposits, settings: () => ({ config: { limits: { retention: 1000 } } }) });
+
 test("an empty store sets no alarm, and tasks that end together share one", async () => {
   const store = await SqlStore.open(new SqliteDriver(IN_MEMORY));
   later(() => store.close());
@@ -13,6 +16,7 @@ test("an empty store sets no alarm, and tasks that end together share one", asyn
   const scheduler = new Scheduler({
     settings: () => ({ config: { limits: { retention: 3_600_000 } } }),
     store,
+    deposits: store.deposits,
     createAlarm: () => ({ wakeAt: (time) => alarms.push(time), close() {} }),
     log: expect.unreachable,
   });
@@ -28,7 +32,7 @@ test("a sweep deletes few tasks when calls are few, and more than end when they 
   later(() => store.close());
   const write = { holder: "one", handoffs: [], outcomes: [], blobs: [], jobs: [] };
   await Promise.all(Array.from({ length: 100 }, () => store.write({ ...write, task: newTask({ phase: "ended" }) })));
-  const retention = new Retention(store, () => ({ config: { limits: { retention: 1000 } } }));
+  const retention = retentionOf(store);
   const leftAfterSweep = () => retention.sweep(2000).then(() => store.count({ owner: "owner", parent: null }));
   expect(await leftAfterSweep()).toBe(84);
   for (let task = 0; task < 50; task++) retention.ended(2000);
@@ -45,7 +49,7 @@ test("a secret is deleted once it was last seen longer ago than the retention", 
     1000,
   );
   await store.deposits.put("owner", [{ ...row("renewed"), isWatched: false }], 1500);
-  const retention = new Retention(store, () => ({ config: { limits: { retention: 1000 } } }));
+  const retention = retentionOf(store);
   await retention.sweep(2000);
   expect(await store.deposits.watched("scope", 0, 9)).toEqual([row("renewed")]);
   expect(retention.dueAt).toBe(2500);

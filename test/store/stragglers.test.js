@@ -2,7 +2,7 @@ import { expect, test, vi } from "vitest";
 import { IN_MEMORY, SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
 import { STATE } from "../../protocol/a2a/model.ts";
-import { Children } from "../../src/dispatch/children.ts";
+import { TaskTree } from "../../src/dispatch/tree.ts";
 import { Engine } from "../../src/tasks/engine/engine.ts";
 import { Scheduler } from "../../src/tasks/engine/scheduler.ts";
 import { later } from "../support/cleanup.js";
@@ -17,8 +17,8 @@ async function openEngine() {
   later(() => store.close());
   const [log, wakeAt] = [vi.fn(), vi.fn()];
   const shared = { settings: () => ({ config: { limits: { retention: 3_600_000 } } }), store, log };
-  const scheduler = new Scheduler({ ...shared, createAlarm: () => ({ wakeAt, close() {} }) });
-  const engine = new Engine({ ...shared, scheduler, outbox: () => [], stored() {}, observe() {} });
+  const scheduler = new Scheduler({ ...shared, deposits: store.deposits, createAlarm: () => ({ wakeAt, close() {} }) });
+  const engine = new Engine({ ...shared, scheduler, observers: () => [] });
   return { driver, store, scheduler, engine, log, wakeAt };
 }
 
@@ -50,7 +50,7 @@ test("a dismissal reaches the oldest of many children, though its status changes
 
   const report = { status: { state: STATE.inputRequired, parts: [{ text: "Still there?" }] } };
   await Promise.all([
-    new Children({ engine, store }).dismiss(parent),
+    new TaskTree({ engine, store }).dismiss(parent),
     engine.change(tasks[0].id, () => [{ type: "reported", report, findings: [] }]),
   ]);
   expect(await store.count({ parent: parent.id, state: STATE.canceled })).toBe(tasks.length);

@@ -83,7 +83,7 @@ describe("a stream that is left after an event", () => {
     });
     const { http, close } = createHttp();
     later(close);
-    const link = linkWith({ config: { a2a: server.url }, http });
+    const link = linkWith({ url: server.url, http });
     const request = { url: new URL(server.url), method: "GET", headers: {}, signal: new AbortController().signal };
     const visit = async () => {
       for await (const _ of link.messages(await link.request(request))) break;

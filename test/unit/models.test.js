@@ -19,7 +19,7 @@ afterEach(() => vi.useRealTimers());
 
 function setUp(endpoints, { limits, http } = {}) {
   const config = parseConfig({ agents: { a: { command: "unused" } }, limits, routing: { model: endpoints } });
-  const settings = Settings.first(config, []);
+  const settings = Settings.first(config, { secrets: [] });
   const outgoing = http ? undefined : createHttp();
   if (outgoing) later(() => outgoing.close());
   const models = new Models({
