@@ -10,7 +10,8 @@ function printed(command, secret) {
   const start = command.indexOf(MARKER);
   const spelled = spellingIn(command, ["parts", 0, "data", "command"])(secret, start, start + 1);
   const restored = command.slice(0, start) + spelled + command.slice(start + 1);
-  return execFileSync("bash", ["-c", restored], { encoding: "utf8", env: { PATH: process.env.PATH } });
+  // Its input is a socket, so bash would take this for a remote login and run ~/.bashrc.
+  return execFileSync("bash", ["--norc", "-c", restored], { encoding: "utf8", env: { PATH: process.env.PATH } });
 }
 
 const password = fc
