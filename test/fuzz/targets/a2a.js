@@ -63,8 +63,8 @@ export const query = {
       assert.ok(Object.values(STATE).includes(state), "the store gets a state");
       return { tasks: [], total: 0 };
     };
-    const visit = { c: { req: { param: () => undefined } }, core: { tasks: { list } }, caller: { name: "me" } };
-    return listTasks({ params, visit }).catch(refusal);
+    const request = { c: { req: { param: () => undefined } }, core: { tasks: { list } }, caller: { name: "me" } };
+    return listTasks({ params, request }).catch(refusal);
   },
 };
 
