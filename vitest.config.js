@@ -1,9 +1,47 @@
 import { defineConfig } from "vitest/config";
 
+const e2e = (...names) => names.map((name) => `test/e2e/${name}.test.js`);
+
+/** The slice of the end-to-end suite in `test:quick`: both doors, both kinds of agent, and the boundary. */
+const QUICK = e2e("a2a-door-wire", "access", "board", "boundary", "bridge", "cards", "handles", "streaming");
+
+/**
+ * These start many gateways, and under workerd each start compiles the bundle anew.
+ * `npm test` runs them on Node, and `test:services` on Workers.
+ */
+const SLOW_ON_WORKERS = e2e(
+  "a2a-agents-odd",
+  "arguments",
+  "boundary",
+  "cards",
+  "credentials",
+  "drift",
+  "escalations",
+  "failures",
+  "federation",
+  "limits",
+  "markers",
+  "mcp-lists",
+  "mcp-lists-changes",
+  "mcp-servers",
+  "mcp-servers-odd",
+  "mcp-servers-resources",
+  "membership",
+  "oauth",
+  "pools",
+  "push",
+  "routing*",
+  "selection",
+  "telemetry",
+);
+
+/** Seeded properties that make their first draws in `npm test`, and all of them in `test:services`. */
+const MANY_DRAWS = ["test/node/round-trip.test.js"];
+
 /** What of the end-to-end suite leans most on the store. `ALL_ON_POSTGRES=1` runs the whole of it there. */
-const onPostgres = process.env.ALL_ON_POSTGRES
-  ? "*"
-  : "{board,conversations,forks,handles,inbox-teams,markers,push,retention,streaming}";
+const ON_POSTGRES = process.env.ALL_ON_POSTGRES
+  ? e2e("**/*")
+  : e2e("board", "conversations", "forks", "handles", "inbox-teams", "markers", "push", "retention", "streaming");
 
 const shared = {
   // Loading the gateway anew for each file would take a fifth of the run.
@@ -19,39 +57,47 @@ const shared = {
     CLOUDFLARE_CF_FETCH_ENABLED: "false",
   },
 };
+const onWorkers = { globalSetup: "test/support/build-worker.js" };
+const withPostgres = { globalSetup: "test/services/support/start-postgres.js" };
+
+const project = (name, settings) => ({ test: { name, ...shared, ...settings } });
 
 export default defineConfig({
   test: {
     // One more than CI has cores, since most tests wait for a socket or a timer.
     maxWorkers: 3,
     silent: "passed-only",
+    coverage: {
+      include: ["{adapters,cards,protocol,src}/**/*.ts"],
+      // These run in workerd or in a browser, or are generated.
+      exclude: ["adapters/workers/**", "src/doors/console/{page/**,built.ts}"],
+      reporter: ["text-summary", "html"],
+      reportOnFailure: true,
+    },
     projects: [
-      { test: { name: "main", include: ["test/**/*.test.js"], exclude: ["test/{services,workers}/**"], ...shared } },
-      {
-        test: {
-          name: "workers",
-          include: ["test/{e2e,workers}/**/*.test.js"],
-          globalSetup: "test/support/build-worker.js",
-          ...shared,
-        },
-      },
-      {
-        test: {
-          name: "services",
-          include: ["test/services/**/*.test.js"],
-          globalSetup: "test/services/support/start-postgres.js",
-          ...shared,
-        },
-      },
-      {
-        test: {
-          name: "postgres",
-          include: [`test/e2e/${onPostgres}.test.js`],
-          globalSetup: "test/services/support/start-postgres.js",
-          provide: { onPostgres: true },
-          ...shared,
-        },
-      },
+      // test:quick and test:watch. It is a part of main that does not need dist/.
+      project("quick", {
+        include: ["test/unit/**/*.test.js", ...QUICK],
+        exclude: ["test/unit/{fuzz,scanner-corpus}.test.js"],
+      }),
+
+      // npm test. What is long by nature lies in a folder named long.
+      project("main", { include: ["test/**/*.test.js"], exclude: ["test/{services,workers}/**", "test/*/long/**"] }),
+      project("workers", {
+        include: ["test/{e2e,workers}/**/*.test.js"],
+        exclude: ["test/*/long/**", ...SLOW_ON_WORKERS],
+        ...onWorkers,
+      }),
+
+      // test:services
+      project("main-long", {
+        include: ["test/*/long/**/*.test.js", ...MANY_DRAWS],
+        exclude: ["test/{services,workers}/**"],
+        provide: { allDraws: true },
+      }),
+      project("workers-long", { include: ["test/{e2e,workers}/long/**/*.test.js", ...SLOW_ON_WORKERS], ...onWorkers }),
+      project("services", { include: ["test/services/**/*.test.js"], ...withPostgres }),
+      project("postgres", { include: ON_POSTGRES, provide: { onPostgres: true }, ...withPostgres }),
     ],
   },
 });

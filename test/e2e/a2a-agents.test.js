@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { describe, expect, test, vi } from "vitest";
 import { a2aAgent, DIALECTS } from "../support/a2a-agent.js";
 import { a2aClient, mcpClient, rpc, textOf } from "../support/clients.js";
-import { gateway } from "../support/gateway.js";
+import { gateway, platform } from "../support/gateway.js";
 import { fakeKey } from "../support/secrets.js";
 
 const AT_ONCE = { configuration: { returnImmediately: true } };
@@ -40,7 +40,13 @@ async function behindGateway(options, settings) {
   };
 }
 
-const KINDS = DIALECTS.flatMap((dialect) => [true, false].map((streaming) => ({ dialect, streaming })));
+/** A dialect is the same code on both platforms. What Workers does in its own way is to read a stream, and to poll. */
+const KINDS = platform.isWorker
+  ? [
+      { dialect: "jsonrpc", streaming: true },
+      { dialect: "rest", streaming: false },
+    ]
+  : DIALECTS.flatMap((dialect) => [true, false].map((streaming) => ({ dialect, streaming })));
 
 describe.each(KINDS)("an agent that speaks $dialect, streaming: $streaming", (kind) => {
   test("gets and gives every kind of part", async () => {

@@ -1,27 +1,11 @@
 import { describe, expect, test, vi } from "vitest";
-import { bearer, ERAS, mcpClient } from "../support/clients.js";
+import { ERAS, mcpClient } from "../support/clients.js";
 import { gateway, platform } from "../support/gateway.js";
-import { postJson } from "../support/http.js";
 import { mcpLibrary } from "../support/mcp-library.js";
+import { bareSession, EVERY_LIST, listener } from "../support/mcp-listeners.js";
 import { fakeKey } from "../support/secrets.js";
 
-const EVERY_LIST = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
 const eventually = (check) => vi.waitFor(check, { timeout: 20_000 });
-
-/** An official client that listens for every list and for `uris`. `heard` holds each notification as one line. */
-async function listener(url, { era = "modern", key, uris = [] } = {}) {
-  const client = await mcpClient(url, { era, key });
-  const heard = [];
-  client.fallbackNotificationHandler = async ({ method, params }) => {
-    heard.push(params?.uri ?? method.split("/")[1]);
-  };
-  if (era === "modern") {
-    const subscription = await client.listen({ ...EVERY_LIST, resourceSubscriptions: uris });
-    return { client, heard, subscription, stop: () => subscription.close() };
-  }
-  for (const uri of uris) await client.subscribeResource({ uri });
-  return { client, heard, stop: () => Promise.all(uris.map((uri) => client.unsubscribeResource({ uri }))) };
-}
 
 /** Repeats a change until it is heard: neither a legacy client nor the gateway tells when its stream is open. */
 function untilHeard(change, { heard }, line) {
@@ -29,20 +13,6 @@ function untilHeard(change, { heard }, line) {
     await change();
     expect(heard).toContain(line);
   });
-}
-
-/** A legacy session without an SDK, which opens no stream unless told to. */
-async function bareSession(url, key) {
-  const headers = bearer(key);
-  const post = (method, params) => postJson(url, { jsonrpc: "2.0", id: 1, method, params }, headers);
-  const clientInfo = { name: "bare", version: "1" };
-  const greeting = await post("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
-  await greeting.text();
-  headers["mcp-session-id"] = greeting.headers.get("mcp-session-id");
-  return {
-    subscribe: async (uri) => JSON.parse(/\{.*\}/.exec(await (await post("resources/subscribe", { uri })).text())[0]),
-    send: (method) => fetch(url, { method, headers: { ...headers, accept: "text/event-stream" } }),
-  };
 }
 
 describe.each(ERAS)("a %s client", (era) => {
@@ -144,26 +114,6 @@ test("limits.subscriptions bounds each caller alone, and ending a session makes 
   await first.send("DELETE");
   await stream.text();
   expect((await second.subscribe("doc://2")).result).toEqual({});
-});
-
-test("500 abandoned sessions leave nothing behind", { timeout: 120_000 }, async () => {
-  const a = await mcpLibrary("a");
-  const limits = { subscriptions: 1000, sessionIdle: "1s" };
-  const { url } = await gateway({ agents: { a: { mcp: a.url } }, limits });
-  const uris = Array.from({ length: 999 }, (_, index) => `doc://${index}`);
-  async function abandon(uri, index) {
-    const session = await bareSession(`${url}/mcp`);
-    expect((await session.subscribe(uri)).result).toEqual({});
-    if (index % 2) await (await session.send("GET")).body.cancel();
-  }
-  for (let at = 0; at < 500; at += 20) await Promise.all(uris.slice(at, at + 20).map(abandon));
-  // In a cluster, the node that opens a session's stream subscribes anew.
-  expect(a.asked("resources/subscribe").length).toBeGreaterThanOrEqual(500);
-  await eventually(() => expect(a.asked("resources/unsubscribe")).toHaveLength(a.asked("resources/subscribe").length));
-
-  // A listener and its 999 subscriptions take all the room that there is.
-  const { subscription } = await listener(`${url}/mcp`, { uris });
-  expect(subscription.honoredFilter.resourceSubscriptions).toHaveLength(999);
 });
 
 if (platform.closesGracefully)

@@ -3,13 +3,9 @@ import { ERAS, mcpClient, textOf } from "../support/clients.js";
 import { conversationTests } from "../support/conversations.js";
 import { gateway, platform } from "../support/gateway.js";
 import { mcpServer } from "../support/mcp-server.js";
+import { talkingServer, withSessions } from "../support/server-sessions.js";
 import { registerTalkingTools } from "../support/talking-tools.js";
-import { callersNamed, codeOf, eventually, sseServer, stateOf, toolCaller } from "../support/tool-tasks.js";
-
-function talkingServer(era) {
-  const seen = [];
-  return mcpServer({ era, register: (server) => registerTalkingTools(server, era, seen) });
-}
+import { codeOf, eventually, sseServer, stateOf, toolCaller } from "../support/tool-tasks.js";
 
 describe.each(ERAS)("a %s server over Streamable HTTP", (era) => {
   conversationTests(era, async () => ({ mcp: (await talkingServer(era)).url }));
@@ -50,18 +46,8 @@ test("a legacy server's log messages reach a caller from the level that it asked
 });
 
 describe("sessions with a stateful server", () => {
-  async function setUp(names, limits) {
-    const server = await talkingServer("legacy");
-    const callers = callersNamed(...names);
-    const waybill = await gateway({ agents: { tools: { mcp: server.url } }, callers, limits });
-    const forDiscovery = server.sessions.size;
-    if (platform.discoversOnce) expect(forDiscovery).toBe(1);
-    const ofCallers = () => server.sessions.size - forDiscovery;
-    return { server, waybill, ofCallers, as: (name) => toolCaller(waybill, callers[name].key) };
-  }
-
   test("each caller has its own, beside the one for discovery, and all end with the gateway", async () => {
-    const { server, waybill, ofCallers, as } = await setUp(["ann", "bob"]);
+    const { server, waybill, ofCallers, as } = await withSessions(["ann", "bob"]);
     const [ann, bob] = await Promise.all([as("ann").call("paint"), as("bob").call("paint")]);
     expect(ofCallers()).toBe(2);
     expect(textOf(await as("bob").answer(bob, "blue"))).toContain("blue");
@@ -72,25 +58,15 @@ describe("sessions with a stateful server", () => {
 
   test("the longest idle one makes room, and a busy one never does", async () => {
     // On Workers the limit is each shard's, and these two names share one.
-    const { ofCallers, as } = await setUp(["ann", "cat"], { sessions: 1 });
+    const { ofCallers, as } = await withSessions(["ann", "cat"], { sessions: 1 });
     await as("ann").call("pid");
     expect(stateOf(await as("cat").call("paint"))).toBe("input_required");
     expect(ofCallers()).toBe(1);
     expect(codeOf(await as("ann").call("pid"))).toBe("LIMIT_REACHED");
   });
 
-  test("500 abandoned ones leave none behind, even if they wait on a question", { timeout: 120_000 }, async () => {
-    const names = Array.from({ length: 500 }, (_, index) => `caller-${index}`);
-    const { ofCallers, as } = await setUp(names, { sessionIdle: "500ms" });
-    for (let first = 0; first < names.length; first += 20) {
-      const batch = names.slice(first, first + 20).map((name, index) => as(name).call(index ? "pid" : "paint"));
-      expect((await Promise.all(batch)).map(stateOf)).not.toContain("failed");
-    }
-    await eventually(() => expect(ofCallers()).toBe(0));
-  });
-
   test("one that the server has forgotten is opened again", async () => {
-    const { server, as } = await setUp(["ann"]);
+    const { server, as } = await withSessions(["ann"]);
     await as("ann").call("pid");
     server.sessions.clear();
     expect(stateOf(await as("ann").call("pid"))).toBe("completed");

@@ -6,10 +6,10 @@ import { expect, test } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aCaller, DIALECTS } from "../support/a2a-callers.js";
 import { scratchFolder } from "../support/cleanup.js";
-import { a2aClient, bearer, ERAS, mcpClient, rpc, textOf } from "../support/clients.js";
+import { a2aClient, ERAS, mcpClient, textOf } from "../support/clients.js";
 import { storedIn, toolsOf } from "../support/file-server.js";
 import { gateway } from "../support/gateway.js";
-import { listen, mcpStandIn, standIn } from "../support/http.js";
+import { mcpStandIn, standIn } from "../support/http.js";
 import { issuer } from "../support/issuer.js";
 import { fakeGitHubToken, fakeKey, markersIn, randomText, withRefs } from "../support/secrets.js";
 import { callerSpan, collectorStandIn, metricsText } from "../support/telemetry.js";
@@ -192,36 +192,3 @@ test("a child's log and last words show no secret that it was given, held or res
   expect(JSON.stringify(running.logs)).toContain("heard [stripped:known-secret] and was [stripped:known-secret]");
   expect(leaked([allowed.slice(0, -1), restored], died, running)).toEqual([]);
 });
-
-test("an exchanged token is stripped for as long as its call lasts, and from no other call", async () => {
-  const [server, first] = [await issuer(), fakeKey()];
-  let issued = 0;
-  const exchange = await listen((_, response) => {
-    response.setHeader("content-type", "application/json");
-    response.end(JSON.stringify({ access_token: issued++ === 0 ? first : fakeKey(), token_type: "Bearer" }));
-  });
-  let finish;
-  const finished = new Promise((resolve) => (finish = resolve));
-  const tools = await mcpStandIn({
-    "tools/list": () => ({ tools: [{ name: "t", inputSchema: { type: "object" } }] }),
-    async "tools/call"({ arguments: { waits } }) {
-      if (waits) await finished;
-      return { content: [{ type: "text", text: first }] };
-    },
-  });
-  const auth = { grant: "exchange", clientId: "gateway", tokenUrl: exchange.url, discovery: "anonymous" };
-  const { url } = await gateway({ agents: { a: { mcp: tools.url, auth } }, oauth: { issuer: server.url, allow: "*" } });
-  const call = async (args) => {
-    const key = await server.mint({ aud: url, sub: "ada", jti: crypto.randomUUID() });
-    const { result } = await rpc(`${url}/mcp`, "tools/call", { name: "a__t", arguments: args }, bearer(key));
-    return withRefs(result.content[0].text);
-  };
-  const waiting = call({ waits: true });
-  await expect.poll(() => tools.calls().length, { timeout: 15_000 }).toBe(1);
-  for (let round = 0; round < 26; round++) {
-    expect(await Promise.all(Array.from({ length: 40 }, () => call({})))).toEqual(Array(40).fill(first));
-  }
-  expect(issued).toBe(1041);
-  finish();
-  expect(await waiting).toBe("[stripped:known-secret:REF]");
-}, 90_000);

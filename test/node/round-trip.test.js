@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { mcpClient } from "../support/clients.js";
 import { fileServer, toolsOf } from "../support/file-server.js";
 import { gateway } from "../support/gateway.js";
@@ -36,7 +36,7 @@ const anyText = fc.oneof(
     .tuple(plain, encoded("base64"))
     .map(([password, file]) => JSON.stringify({ password, file, inner: JSON.stringify({ password }) })),
 );
-const RUNS = Number(process.env.RUNS ?? 200);
+const RUNS = Number(process.env.RUNS ?? (inject("allDraws") ? 200 : 40));
 
 test("any text, stripped and restored, is itself", async () => {
   let changed = 0;

@@ -4,6 +4,7 @@ const isWorker = inject("bundle") !== undefined;
 
 /** What a platform can do that the other can't. A case that needs one of these is left out where it is missing. */
 export const platform = {
+  isWorker,
   runsCommands: !isWorker,
   /** On Workers, each shard discovers the agents for itself. */
   discoversOnce: !isWorker,

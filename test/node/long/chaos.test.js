@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { killings, refusals } from "../../bench/chaos/scenes.js";
+import { killings, refusals } from "../../../bench/chaos/scenes.js";
 
 // A bound for a run that hangs, far above what a loaded machine needs.
 const limitMs = 150_000;
