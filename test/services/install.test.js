@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
-import { readdirSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
-import { expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { scratchFolder } from "../support/cleanup.js";
 import { mcpClient } from "../support/clients.js";
@@ -17,14 +17,18 @@ const SOURCES = {
   "a git URL": () => `git+file://${ROOT}`,
 };
 
-test.each(Object.keys(SOURCES))(
-  "installed from %s, waybill serve bridges a call",
-  { timeout: 400_000 },
-  async (source) => {
-    const cwd = scratchFolder();
-    writeFileSync(`${cwd}/package.json`, "{}");
-    await run("npm", ["install", "--prefer-offline", await SOURCES[source](cwd)], { cwd });
+const { name, exports, devDependencies } = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8"));
 
+describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
+  const cwd = scratchFolder();
+  const install = (what) => run("npm", ["install", "--prefer-offline", what], { cwd });
+
+  beforeAll(async () => {
+    writeFileSync(`${cwd}/package.json`, "{}");
+    await install(await SOURCES[source](cwd));
+  }, 400_000);
+
+  test("waybill serve bridges a call", { timeout: 120_000 }, async () => {
     const flags = ["serve", "--listen", "127.0.0.1:0", "--a2a", (await a2aAgent()).url];
     const client = await mcpClient(`${await waybill(flags, { cwd, script: "node_modules/.bin/waybill" }).ready()}/mcp`);
     expect((await client.callTool({ name: "a2a__echo", arguments: { message: "installed" } })).content[0].text).toBe(
@@ -33,5 +37,15 @@ test.each(Object.keys(SOURCES))(
 
     const imports = ["", "/node", "/workers", "/handle"].map((path) => `import "waybill-gateway${path}";`).join("");
     await run(process.execPath, ["--input-type=module", "--eval", imports], { cwd });
-  },
-);
+  });
+
+  test("a strict TypeScript program that uses every export compiles", { timeout: 400_000 }, async () => {
+    cpSync(`${ROOT}test/services/typed`, cwd, { recursive: true });
+    const program = readFileSync(`${cwd}/program.mts`, "utf8");
+    for (const entry of Object.keys(exports)) expect(program).toContain(`from "${name}${entry.slice(1)}"`);
+
+    await install(`@types/node@${devDependencies["@types/node"]}`);
+    const { stdout, code = 0 } = await run(`${ROOT}node_modules/.bin/tsc`, [], { cwd }).catch((failure) => failure);
+    expect({ stdout, code }).toEqual({ stdout: "", code: 0 });
+  });
+});
