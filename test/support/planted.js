@@ -4,15 +4,15 @@ import { randomInt } from "node:crypto";
 const DIGITS = "0123456789";
 const CAPITALS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const LETTERS = CAPITALS.toLowerCase();
-export const draw = (alphabet, length) => Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join("");
-export const digits = (length) => draw(DIGITS, length);
-export const hex = (length) => draw("0123456789abcdef", length);
-export const upper = (length) => draw(CAPITALS + DIGITS, length);
-export const lower = (length) => draw(LETTERS + DIGITS, length);
+const draw = (alphabet, length) => Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join("");
+const digits = (length) => draw(DIGITS, length);
+const hex = (length) => draw("0123456789abcdef", length);
+const upper = (length) => draw(CAPITALS + DIGITS, length);
+const lower = (length) => draw(LETTERS + DIGITS, length);
 /** Begins with more changes of kind than words have, so that every draw looks generated. */
 export const alnum = (length) =>
   `Q${digits(1)}z${digits(1)}xJ${digits(1)}q${draw(CAPITALS + LETTERS + DIGITS, length)}`.slice(0, length);
-export const uuid = () => [8, 4, 4, 4, 12].map(hex).join("-");
+const uuid = () => [8, 4, 4, 4, 12].map(hex).join("-");
 const encoded = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
 const armor = (edge) => `-----${edge} ${["RSA", "PRIVATE", "KEY"].join(" ")}-----`;
 

@@ -28,7 +28,7 @@ export function writeFiles(folder, files) {
 }
 
 /** Everything below a folder by its path: a file with one character for each byte, and a folder as null. */
-export function filesIn(folder) {
+function filesIn(folder) {
   const contentOf = (path) => (statSync(path).isDirectory() ? null : readFileSync(path, "latin1"));
   const names = readdirSync(folder, { recursive: true });
   return Object.fromEntries(names.map((name) => [name, contentOf(join(folder, name))]));
