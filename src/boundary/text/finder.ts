@@ -53,7 +53,7 @@ export interface TextStream {
   ifCut(): string;
 }
 
-export const LOOKBEHIND = 1024;
+const LOOKBEHIND = 1024;
 /** Past this length, held text is read again only once it has grown by an eighth, so small chunks take linear time. */
 const SHORT_HOLD = 256;
 /** Of a secret that holds markers, a shorter piece between them stays. */

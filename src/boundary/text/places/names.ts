@@ -102,7 +102,7 @@ const INSTRUCTION = new RegExp(
 const LONGEST_PLACEHOLDER = 256;
 
 /** A name without its case and separators. */
-export function squash(name: string): string {
+function squash(name: string): string {
   return name.toLowerCase().replace(/[-_. ]/g, "");
 }
 
