@@ -51,7 +51,7 @@ export interface StartedGateway extends Gateway {
   consoleToken(): string;
   /** Takes up what another process has written to the watched collections, such as registrations. */
   sync(): Promise<void>;
-  /** `reload` for a configuration that `read` checks. What that throws is logged, and shown at `/admin/agents`. */
+  /** Does what `reload` does, with a checked configuration. If `read` throws, `/admin/agents` shows the error. */
   reconfigure(read: () => Config): Promise<void>;
 }
 
@@ -73,7 +73,7 @@ export function createGateway({ platform, log, middleware, ...settings }: Gatewa
   return startGateway(parseConfig(settings), { platform, log, middleware });
 }
 
-/** `createGateway` for a configuration that has been read and checked. */
+/** Does what `createGateway` does, with a configuration that has been read and checked. */
 export function startGateway(config: Config, { platform, log = consoleLog, middleware = [] }: Runtime): StartedGateway {
   assertClosed(config, platform);
   const consoleLogins = new ConsoleLogins();

@@ -46,7 +46,7 @@ export class Settings {
     before?.boundary.reconfigure(secrets, config.boundary);
   }
 
-  /** The settings that follow these. They keep whatever has not changed, and the boundary, which changes at once. */
+  /** Makes the settings that follow these. They keep what has not changed, and the boundary is updated in place. */
   next(config: Config, membership: Membership): Settings {
     return new Settings(config, membership, this.#own, this);
   }

@@ -15,14 +15,14 @@ import type { Watch } from "../tasks/watch.ts";
 import type { Tasks } from "./tasks.ts";
 import type { TaskTree } from "./tree.ts";
 
-/** What a conductor wants of one agent. */
+/** What a workflow asks of one agent. */
 export interface ChildRequest {
-  /** Unique within the conductor's task, and the same in every run. */
+  /** Unique within the workflow's task, and the same in every replay. */
   step: string;
   target: Target;
   content: Content;
   references?: Reference[];
-  /** What was stripped from the content. By default, what was from the parent's request. */
+  /** What was stripped from the content. By default, what was stripped from the parent's request. */
   findings?: Finding[];
   /** Whether it goes on with the conversation of its context. By default, if the parent does. */
   continues?: boolean;
@@ -47,7 +47,7 @@ export class Children {
     const { step, target, content, references, findings = request?.findings, continues } = order;
     await this.#assertWanted(parent);
     const chain = { ...order.chain, tokens: order.chain.tokens && (await this.#options.tree.spend(parent, {})).tokens };
-    // The clock may have stood still since the conductor began.
+    // The clock may have been stopped since the workflow began.
     const { deadline } = startClock((await this.#latest(parent)).clock, Date.now());
     const watch = await this.#options.tasks.submit({
       ...submissionOf(parent, content),
@@ -61,7 +61,7 @@ export class Children {
       if (watch.task.parent !== parent.id) {
         throw new WaybillError("CONFLICT", "A message of yours has the id of one of this task's steps. Use UUIDs.");
       }
-      // A parent that ended in the meantime has dismissed its children without this one.
+      // A parent that ended in the meantime has canceled its children without finding this one.
       if ((await this.#latest(parent)).phase === "ended") await this.#options.tree.cancel(watch.task.id);
       return watch;
     } catch (error) {
@@ -86,7 +86,7 @@ export class Children {
     return this.#options.tasks.watch(ownerOf(parent), id);
   }
 
-  /** Gives a task's latest turn to the step that asked for it, unless that has it or has stopped asking. */
+  /** Passes a task's latest turn to the step that asked, unless the step has it already or no longer asks. */
   async answer(parent: TaskRecord, id: string): Promise<void> {
     const turn = parent.turns.at(-1);
     if (!turn) return;

@@ -8,7 +8,6 @@ import { resumeHandoff, stopWork } from "./handoff/resume.ts";
 import { sendHandoff } from "./handoff/send.ts";
 import type { HandoffServices } from "./handoff/services.ts";
 
-/** The way from the engine to the agents. */
 export function createDispatcher(services: HandoffServices, { decide }: FailurePolicy, log: Log): Dispatcher {
   return {
     send: (run) => sendHandoff(run, services),

@@ -44,12 +44,12 @@ export class FailurePolicy {
       ),
     );
     const isNew = sinceHandover.every(({ agent }) => agent !== to.agent);
-    // A secret that `allow` let through was for one agent alone.
+    // A secret that `allow` let through was meant for one agent, so its task is never rerouted.
     const mayGo = (failure.fate !== "unknown" || isRepeatable) && isNew && !task.held && now < task.clock.limit;
     return mayGo ? { type: "reroute", target: to, time: this.#timeFor(to, task.clock.limit, now) } : { type: "fail" };
   };
 
-  /** An operator's order to try an escalated task again, there or elsewhere. It gets its whole time anew. */
+  /** The action for an operator who retries or reroutes an escalated task. The task gets its full time again. */
   ordered(task: TaskRecord, reroute: string | undefined, now: number): FailureAction {
     const limit = now + this.#options.settings().config.limits.taskTime;
     const target = reroute === undefined ? targetOf(task) : this.#targetFor(task, reroute);
@@ -66,7 +66,7 @@ export class FailurePolicy {
     if (isRestart) return { type: "retry", tries: task.tries };
     const { retries = 0, members = [] } = task.tries ?? {};
     const tried = member === undefined ? members : [...members, member];
-    // Another member costs no retry and no wait. A member that said no has answered for the pool, though.
+    // Trying another member costs no retry and no wait. But a member's own failure stands for the whole pool.
     const mayMove = member !== undefined && fate !== "failed" && !(task.conversation && fate === "unsent");
     if (mayMove && this.#options.pools.hasOther(targetOf(task), tried))
       return { type: "retry", tries: { retries, members: tried } };

@@ -49,16 +49,16 @@ export interface Submission extends Omit<Content, "context"> {
   agent?: string;
   /** The skill, where the door has chosen it. Else `waybill/skill` in the metadata may name one. */
   offer?: Offer;
-  /** A repeat of it gets the first task. */
+  /** A message that repeats an id gets the task of the first. */
   messageId?: string;
   contextId?: string;
   /** The task whose question this answers. */
   taskId?: string;
   push?: PushTarget;
-  /** From the request's headers. One in the metadata belongs to this very message, and wins. */
+  /** The trace context from the request's headers. One in the message's metadata wins over it. */
   trace?: SpanContext;
   inherited?: Inherited;
-  /** The rest is for the gateway's own submissions, which are routed, checked and stripped once already. */
+  /** The remaining fields are for the gateway's own submissions, which have been routed and stripped already. */
   route?: TaskRoute;
   references?: Reference[];
   findings?: Finding[];
@@ -189,7 +189,7 @@ export class Intake {
     const draft = await this.#draft(submission, lift(submission.metadata).context);
     const earlier = task.held ? await vault.unlock(task.held) : [];
     const { turn, held } = this.#admit(draft, submission, allowanceAtIntake(task, directory), earlier);
-    // Where no agent has the task, the question was ours: for missing arguments.
+    // If no agent has the task, the question was our own, and asked for missing arguments.
     if (!workOf(task)) {
       this.#checkArguments(targetOf(task), (tool) => argumentMessages(task, [...task.turns, turn], tool), held);
     }
@@ -241,7 +241,7 @@ export class Intake {
     return { turn, held: held.values };
   }
 
-  /** A `tracestate` is text that crosses, and with a marker in it would be of no use to its vendor. */
+  /** Drops a `tracestate` that holds a secret. With a marker in it, it would be of no use to its vendor. */
   #traceOf({ metadata, trace }: Submission, secrets: string[]): SpanContext | undefined {
     const sent = readContext(metadata) ?? trace;
     const isClean =
@@ -249,7 +249,7 @@ export class Intake {
     return isClean ? sent : { ...sent, state: undefined };
   }
 
-  /** A delegator points by its own rights, or to what it was handed. A peer's refs name another board than ours. */
+  /** A delegator may refer to what it can read or was handed. A peer's refs name its own board, and are dropped. */
   async #vouchFor(refs: unknown, { caller, inherited }: Submission): Promise<Reference[]> {
     if (inherited?.handleId !== undefined) return [];
     const { delegator, parent } = inherited ?? {};

@@ -50,19 +50,19 @@ export function lift(metadata: JsonObject | undefined): Lifted {
   return { skill: keys[KEY.skill], priority: keys[KEY.priority], context: keys[KEY.context], handle: keys[KEY.handle] };
 }
 
-/** A part without the mark by which a team tells a step's result from its request. */
+/** Removes the mark by which a team tells a step's result from its request, so that no caller can forge it. */
 export function unmarked(part: Part): Part {
   if (part.metadata?.[KEY.source] === undefined) return part;
   return { ...part, metadata: pick(part.metadata, (key) => key !== KEY.source) };
 }
 
-/** A handle that we have not verified may lower the budget, and never raise it: so loops end. */
+/** An unverified handle may lower the budget but never raise it. That is enough to end loops between agents. */
 export function chainFrom(handle: string | undefined, limits: Budget): Chain {
   let claimed: unknown;
   try {
     if (handle && handle.length <= MAX_HANDLE_BYTES) claimed = decodeJwt(handle).budget;
   } catch {
-    // No handle, then, and it lowers nothing.
+    // A malformed handle lowers nothing.
   }
   const claim = (key: keyof Budget) => {
     const value = valueAt(claimed, [key]);

@@ -28,7 +28,7 @@ export interface TasksOptions {
   vault: Vault;
 }
 
-/** What the doors can do with tasks, always as one caller. Another's task looks like none. */
+/** What the doors can do with tasks, always as one caller. Another caller's task is reported as not found. */
 export class Tasks {
   readonly #options: TasksOptions;
   /** First messages on their way into the store, so that a repeat in the meantime waits for them. */
@@ -45,7 +45,7 @@ export class Tasks {
     return this.submit(submission);
   }
 
-  /** `send` for a submission whose origin is settled. */
+  /** Does what `send` does, for a submission that needs no `receive` step, such as a workflow's. */
   async submit(submission: Submission): Promise<Watch> {
     const { store } = this.#options;
     const { caller, taskId } = submission;

@@ -43,7 +43,7 @@ export class TaskTree implements TaskObserver {
   /** Cancels what is still at work under a task, or under one try of it. */
   async dismiss({ id, owner }: Pick<TaskRecord, "id" | "owner">, round?: string): Promise<void> {
     const { store, engine } = this.#options;
-    // All the ids at once: a child whose status changed between two pages would be on neither.
+    // The ids are read in one page, since a child whose status changed between two pages would be on neither.
     const { tasks } = await store.list({ owner, parent: id, limit: Number.MAX_SAFE_INTEGER });
     for (let start = 0; start < tasks.length; start += BATCH) {
       const children = await Promise.all(tasks.slice(start, start + BATCH).map((child) => engine.read(child.id)));
@@ -53,7 +53,7 @@ export class TaskTree implements TaskObserver {
     }
   }
 
-  /** Takes from the budget that a whole tree shares, and gives what is left of it. */
+  /** Takes from the budget that a whole tree shares, and returns what is left of it. */
   async spend({ root }: Pick<TaskRecord, "root">, spending: Spending): Promise<Budget> {
     const task = await this.#options.engine.change(root, () =>
       spending.hops || spending.tokens ? [{ type: "spent", spending }] : [],

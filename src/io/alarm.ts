@@ -27,7 +27,7 @@ export interface AlarmLoopOptions {
   createAlarm: CreateAlarm;
   /** Does what is due, and calls `wakeAt` for what is due next. */
   run(): Promise<void>;
-  /** Hears that a round failed. The next one follows after `retryMs`. */
+  /** Called when a round fails. The next one follows after `retryMs`. */
   onError(error: unknown): void;
   retryMs: number;
 }

@@ -1,9 +1,9 @@
 import type { Channel } from "./channel.ts";
 
-/** As much as an agent's whole reply by default, so a reader that is only slower than the agent gets it all. */
+/** The default of `limits.replyBytes`, so a reader that is merely slower than the agent still gets everything. */
 const MOST_CHARACTERS = 32 * 2 ** 20;
 
-/** Many readers may be behind on one event. */
+/** Sizes are cached, since many readers may be behind on one event. */
 const sizes = new WeakMap<object, number>();
 
 function sizeOf(event: object): number {
@@ -12,7 +12,7 @@ function sizeOf(event: object): number {
   return size;
 }
 
-/** How far the reader of a channel is behind, in items and in size. Nothing is weighed for one that keeps up. */
+/** How far the reader of a channel is behind, in items and in size. It measures nothing while the reader keeps up. */
 export class Backlog {
   readonly #mostItems: number;
   #size = 0;

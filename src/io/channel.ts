@@ -20,18 +20,18 @@ export class Channel<T> implements AsyncIterableIterator<T> {
   push(item: T): void {
     if (this.#ending) return;
     this.#items.push(item);
-    this.#rouse();
+    this.#wakeReader();
   }
 
   end(): void {
     this.#ending ??= {};
-    this.#rouse();
+    this.#wakeReader();
   }
 
   /** Ends with an error, which the reader gets after the items before it. */
   fail(error: unknown): void {
     this.#ending ??= { error };
-    this.#rouse();
+    this.#wakeReader();
   }
 
   [Symbol.asyncIterator](): this {
@@ -57,8 +57,8 @@ export class Channel<T> implements AsyncIterableIterator<T> {
     return { done: true, value: undefined };
   }
 
-  /** Once only, since on Node it is slow to resolve a promise again. */
-  #rouse(): void {
+  /** The resolver is called only once, since resolving a promise again is slow on Node. */
+  #wakeReader(): void {
     this.#wake?.();
     this.#wake = undefined;
   }

@@ -11,7 +11,7 @@ const BROADCAST_WAIT_MS = 1000;
 /** The name of a command, with the types of its JSON. */
 export interface Command<Body, Reply = void> {
   readonly name: string;
-  /** Never set. */
+  /** Never set. It carries the types of the body and the reply. */
   readonly types?: (body: Body) => Reply;
 }
 
@@ -44,9 +44,9 @@ export interface Cluster {
   join(joining: Joining): Promise<void>;
   /** Tells the others that all this node held is theirs. */
   leave(): Promise<void>;
-  /** Asks the store, where `nodes` doesn't have it. */
+  /** Asks the store about a node that is not in `nodes`. */
   isAlive(node: string): Promise<boolean>;
-  /** Hears each heartbeat, about ten to a lease, until the returned function is called. */
+  /** Calls the listener at each heartbeat, about ten times a lease, until the returned function is called. */
   onBeat(listener: (beat: Beat) => void): () => void;
 
   /** Sets the one handler of a command. Handlers begin in the order of sending, and may overlap. */
@@ -55,15 +55,15 @@ export interface Cluster {
     handler: (body: Body, from: string) => Promise<Reply> | Reply,
   ): void;
   /**
-   * Has one node carry out a command, at most once, and gives its reply or throws its `WaybillError`. If that node dies
-   * first, or is silent for two leases, it throws `STORE_UNAVAILABLE` with the reason `NODE_GONE` or `NO_REPLY`, and the
-   * command may or may not have been carried out.
+   * Has one node carry out a command, at most once, and returns its reply or throws its `WaybillError`. If that node
+   * dies first, or is silent for two leases, it throws `STORE_UNAVAILABLE` with the reason `NODE_GONE` or `NO_REPLY`,
+   * and the command may or may not have been carried out.
    */
   ask<Body, Reply>(node: string, command: Command<Body, Reply>, body: Body): Promise<Reply>;
   /** Stores a command for one node, or by default for each other that is alive. Nobody replies. */
   tell<Body>(command: Command<Body>, body: Body, node?: string): Promise<void>;
 
-  /** Tells every node, this one too, that something stored is worth a look. It may be lost: also look at each beat. */
+  /** Tells every node, this one too, that something stored has changed. A hint may be lost, so also check each beat. */
   hint(topic: string): void;
   onHint(topic: string, listener: () => void): () => void;
 }

@@ -65,7 +65,7 @@ export class Documents {
   #polling: Promise<void> | undefined;
   #sweptAt = Date.now();
 
-  /** With a cluster, watchers hear what other nodes write. Without one, they hear only when `sync` is called. */
+  /** With a cluster, watchers are told what other nodes write. Without one, they are told only by `sync`. */
   constructor(store: DocumentStore, nodes?: { cluster: Cluster; log: Log }) {
     this.#store = store;
     this.#nodes = nodes;

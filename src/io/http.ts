@@ -4,7 +4,7 @@ export type Http = (request: HttpRequest) => Promise<HttpResponse>;
 export interface HttpRequest {
   url: URL;
   method: "GET" | "POST" | "DELETE";
-  /** Under lower-case names. */
+  /** The names are in lower case. */
   headers: Record<string, string>;
   body?: string;
   signal: AbortSignal;

@@ -20,7 +20,7 @@ export interface SpanContext {
 /** The same as HTTP headers, or as keys of metadata. */
 export type TraceFields = { traceparent: string; tracestate?: string };
 
-/** Gives nothing for a `traceparent` that is missing or malformed, as §3.2 asks: that is no error. */
+/** Returns undefined for a `traceparent` that is missing or malformed, which §3.2 says is no error. */
 export function readContext(fields: { traceparent?: unknown; tracestate?: unknown } = {}): SpanContext | undefined {
   const { traceparent, tracestate } = fields;
   if (typeof traceparent !== "string") return undefined;
@@ -51,7 +51,7 @@ export function isSampled({ flags }: SpanContext): boolean {
   return (flags & SAMPLED) !== 0;
 }
 
-/** A new span, which is sampled if its parent is. Without one it begins a trace, of which a share `sample` is. */
+/** A new span, which is sampled if its parent is. Without a parent it begins a trace, sampled at the rate `sample`. */
 export function spanUnder(parent: SpanContext | undefined, sample = 1): SpanContext {
   if (parent) return { ...parent, spanId: randomDigits() };
   return {

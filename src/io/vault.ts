@@ -14,7 +14,7 @@ export function generateVaultKey(): string {
 
 /** Encrypts the secrets that we must keep, under a key that is held outside the database. */
 export class Vault {
-  /** The first locks, and any unlocks. */
+  /** The first key locks, and any of them unlocks. */
   #keys: [Uint8Array, ...Uint8Array[]];
 
   constructor(keys: string) {

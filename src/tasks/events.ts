@@ -107,6 +107,6 @@ export interface Transition {
   effects?: Effect[];
   updates?: TaskUpdate[];
   outcome?: HandoffOutcome;
-  /** Whether the conversation with the agent that is under way no longer speaks for the task. */
+  /** Whether the event ends the run that is under way. */
   leaves?: boolean;
 }

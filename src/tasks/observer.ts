@@ -15,9 +15,9 @@ export interface TaskObserver extends Optional {
   jobs?(change: AppliedEvent): Job[];
   /** What runs those jobs, by their kind. */
   readonly jobHandlers?: Record<string, JobHandler>;
-  /** Hears of each commit, on the node that made it. `task` is the latest state, which may be ahead of the commit. */
+  /** Called after each commit, on the node that made it. `task` is the latest state, and may be ahead of the commit. */
   committed?(task: TaskRecord, changes: readonly AppliedEvent[]): void;
-  /** Hears that this process has let go of a task without a commit: it was never stored, or another node has it now. */
+  /** Called when this process drops a task without a commit: it was never stored, or another node has it now. */
   released?(id: string): void;
 }
 

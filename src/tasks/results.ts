@@ -14,19 +14,19 @@ export interface Result {
   parts: Part[];
 }
 
-/** An artifact's parts, less its reasoning. */
+/** An artifact's parts, without those that hold reasoning. */
 export function saidIn(artifact: Artifact): Part[] {
   return isThought(artifact) ? [] : artifact.parts.filter((part) => !isThought(part));
 }
 
-/** A completed task's closing message, where that holds its only text. */
+/** The parts of a completed task's closing message, if its artifacts have no text. */
 export function closingOf({ artifacts, status }: Pick<TaskRecord, "artifacts" | "status">): Part[] {
   const hasText = artifacts.flatMap(saidIn).some(({ text }) => text !== undefined);
   const closing = hasText || status.state !== STATE.completed ? undefined : status.message;
   return closing?.parts.filter((part) => !isThought(part)) ?? [];
 }
 
-/** A task's output. Never its progress or its reasoning. */
+/** A task's output, without its progress or its reasoning. */
 export function outputOf(task: Pick<TaskRecord, "artifacts" | "status">): Part[] {
   return [...task.artifacts.flatMap(saidIn), ...closingOf(task)];
 }
@@ -43,8 +43,8 @@ export function isLabel(part: Part): boolean {
 }
 
 /**
- * A request with the results so far. An agent that knows us reads them from the brief. Any other gets them as
- * plain parts after the request's.
+ * Adds the results so far to a request. An agent that knows Waybill reads them from the brief. Any other reads them as
+ * plain parts after those of the request.
  */
 export function withResults<T extends Content>(request: T, results: readonly Result[]): T {
   if (results.length === 0) return request;

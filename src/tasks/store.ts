@@ -15,34 +15,34 @@ export interface TaskStore {
   /** The running tasks that are leased to anyone else. */
   orphans(holder: string): Promise<{ id: string; phase: Phase }[]>;
   taskForMessage(owner: string, messageId: string): Promise<string | undefined>;
-  /** Latest status first. */
+  /** Lists tasks with the latest status first. */
   list(query: TaskQuery): Promise<{ tasks: { id: string; position: Position }[] }>;
-  /** Cheap for the tasks of one owner that are under none, however many have ended. */
+  /** Counting one owner's top-level tasks is cheap, however many have ended. */
   count(filter: TaskFilter): Promise<number>;
   /** How many tasks have not ended, by their phase. A phase may come more than once. */
   census(): Promise<{ phase: Phase; total: number }[]>;
-  /** Where the latest task of a context that was routed to an agent went. */
+  /** The agent that took the latest task of a context, of those that were routed to `agent`. */
   pin(owner: string, contextId: string, agent: string): Promise<Pin | undefined>;
 
   handoff(task: string, number: number): Promise<HandoffRecord | undefined>;
   /** The handoffs of a task and of the tasks under it, oldest first. */
   trail(task: string): Promise<HandoffRecord[]>;
-  /** Without an owner, anyone's. */
+  /** Without an owner, it finds any owner's blob. */
   blob(sha256: string, owner: string | undefined): Promise<string | undefined>;
 
   dueTasks(now: number, limit: number): Promise<string[]>;
   /** The due jobs that are first in their lanes. */
   dueJobs(now: number, limit: number): Promise<Job[]>;
-  /** Keeps a due job from everyone else until a time. Of the nodes that found it due, one gets true. */
+  /** Leases a due job until a time. Of the nodes that try at once, one gets true. */
   takeJob(job: Job, until: number): Promise<boolean>;
-  /** Gives a job its next time and its count of attempts, or without a time removes it. */
+  /** Stores a job's next time and its count of attempts. Without a time, it deletes the job. */
   reschedule(job: Job, wakeAt: number | undefined): Promise<void>;
   /** The earliest time at which a task or a job is due. */
   nextWake(): Promise<number | undefined>;
 
   /**
    * Deletes up to `limit` tasks that ended by `cutoff`, with their events, handoffs and jobs, and the blobs that no
-   * other task names. It spares those under a live root. Gives the time at which the next in line ended.
+   * other task names. It keeps those under a root that has not ended. Returns the time at which the next to go ended.
    */
   prune(cutoff: number, limit: number): Promise<number | undefined>;
 }
@@ -80,7 +80,7 @@ export interface Write {
   append?: NumberedEvent[];
   /** Whether there is a tail for a snapshot to replace. */
   hasTail: boolean;
-  /** Says that the task is not stored as ended yet, which spares the store a look. */
+  /** Whether the stored task is known not to have ended, which saves the store a lookup. */
   wasOpen?: boolean;
   handoffs: HandoffRecord[];
   outcomes: HandoffOutcome[];
@@ -96,7 +96,7 @@ export interface HandoffRecord {
   handle: SendHandle;
   /** `TASK_STATE_WORKING` while the handoff is open. */
   outcome: TaskState;
-  /** On the way to the agent, and on the way back. */
+  /** What was stripped on the way to the agent, and on the way back. */
   stripped: Finding[];
   /** The thing that each ticket in the handle opens. */
   tickets: Record<string, string>;
@@ -128,9 +128,9 @@ export interface Position {
 }
 
 export interface TaskFilter {
-  /** Without it, everyone's. */
+  /** Without an owner, the tasks of all owners match. */
   owner?: string;
-  /** With `null`, the tasks that are under none. */
+  /** `null` matches the top-level tasks. */
   parent?: string | null;
   phase?: Phase;
   /** The agent that the task was routed to. */

@@ -16,13 +16,13 @@ export type Phase =
   | "queued"
   /** We hold a connection on which its agent reports. */
   | "sent"
-  /** Its agent works on, and we look again at `resumeAt`. */
+  /** Its agent is at work, and is polled again at `resumeAt`. */
   | "polling"
   /** A handoff failed, and the next try is at `resumeAt`. */
   | "delayed"
   /** It waits for its caller's answer, and its clock stands still. */
   | "waiting"
-  /** A handoff failed, and it waits for an operator. Its clock stands still. */
+  /** A handoff failed or a step stopped it, and it waits for an operator. Its clock stands still. */
   | "escalated"
   | "ended";
 
@@ -47,7 +47,7 @@ export type StoredRemote = Omit<Remote, "state"> & { state?: Locked<JsonObject> 
 
 /** A task's work at one agent. */
 export interface Work {
-  /** Never a pool. */
+  /** The agent's name, which is never a pool's. */
   agent: string;
   remote?: StoredRemote;
 }
@@ -56,7 +56,7 @@ export interface HandoffState extends Work {
   /** Counts from 1 within the task. */
   number: number;
   startedAt?: number;
-  /** Until it has its outcome. */
+  /** True until the handoff has its outcome. */
   isOpen: boolean;
   /** Whether its failure counts against the agent's health. */
   isFault?: boolean;
@@ -92,7 +92,7 @@ export interface Handover {
   findings: number;
 }
 
-/** Another target than the task's route. Without `from`, it is a reroute. */
+/** A target that the task went to after its route. Without `from` it is a reroute, and with it a handover. */
 export interface Detour extends Target {
   /** The agent or the pool that handed over. */
   from?: string;
@@ -121,7 +121,9 @@ export type Budget = Pick<Chain, "hops" | "tokens">;
 /** What the tasks of one tree take from their root's chain. */
 export type Spending = Partial<Budget>;
 
-/** What one try of a task has done that is no task itself and must not be done again, such as asking a model. */
+/**
+ * The stored results of work in one try of a workflow that is no task and must not be repeated, such as a model call.
+ */
 export interface Journal {
   round: string;
   entries: JsonObject;
@@ -147,9 +149,9 @@ export interface Failure {
 }
 
 export interface Clock {
-  /** For all the tries at the current target. */
+  /** When all tries at the current target must be over. */
   deadline: number;
-  /** For the task, wherever it is rerouted. */
+  /** When the task must be over, wherever it is rerouted. */
   limit: number;
   /** How long the agent may be silent. */
   idleTimeout?: number;
@@ -181,7 +183,7 @@ export interface TaskRecord {
   /** Whether there may be tasks under it. */
   leads?: boolean;
   spent?: Spending;
-  /** Until the task ends. No caller sees it. */
+  /** It is dropped when the task ends, and no caller sees it. */
   journal?: Journal;
   /** Our public URL, as the request that started the task saw it. */
   issuer: string;
@@ -191,7 +193,7 @@ export interface TaskRecord {
   priority: number;
   chain: Chain;
   createdAt: number;
-  /** Its own, if spans were exported when it began. */
+  /** The task's own span, if spans were exported when it began. */
   span?: SpanContext;
 
   /** The number of its latest event. */
@@ -200,12 +202,12 @@ export interface TaskRecord {
   clock: Clock;
   resumeAt?: number;
   turns: Turn[];
-  /** The latest. Its `remote` has a task id only once the agent has taken this very turn. */
+  /** The latest handoff. Its `remote` has a task id only once the agent has taken the latest turn. */
   handoff?: HandoffState;
   /** The work that the latest turn is an answer to. */
   conversation?: Work;
   tries?: Tries;
-  /** What middleware made of the request (0) and the answers, by turn. A conductor reads them at each replay. */
+  /** What middleware made of the request (0) and the answers, by turn. A workflow reads them at each replay. */
   amended?: Record<number, Cleared<Content>>;
   /** The agent's `waybill/handoff`, unchecked. It counts once the agent has completed. */
   directive?: unknown;
@@ -223,7 +225,7 @@ export interface TaskRecord {
   heldBack?: ArtifactChunk[];
   /** How many more characters of artifacts it will take. */
   room: number;
-  /** The agent's. */
+  /** The metadata that the agent reported. */
   metadata?: JsonObject;
   /** What was stripped from the agent's reports. */
   findings: Finding[];
@@ -246,14 +248,14 @@ export function handoversOf({ detours = [] }: TaskRecord): (Handover & { from: s
   return detours.flatMap(({ from, handover }) => (from !== undefined && handover ? { ...handover, from } : []));
 }
 
-/** All that the task's agent has been pointed to. */
+/** Every reference that the task's agent has been given. */
 export function referencesOf(task: TaskRecord): Reference[] {
   if (!task.detours && task.turns.every(({ references }) => !references)) return [];
   const all = [...task.turns, ...handoversOf(task)].flatMap(({ references = [] }) => references);
   return [...new Map(all.map((reference) => [JSON.stringify(reference), reference])).values()];
 }
 
-/** What is left of a task's budget. Its hops may be less than none. */
+/** What is left of a task's budget. `hops` may be negative. */
 export function budgetOf({ chain, spent }: TaskRecord): Budget {
   return {
     hops: chain.hops - (spent?.hops ?? 0),

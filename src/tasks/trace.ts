@@ -3,13 +3,13 @@
 import { type SpanContext, type TraceFields, writeContext } from "../io/trace-context.ts";
 import type { TaskRecord } from "./task.ts";
 
-/** The span of a task's handoff. Its id is counted on from the task's, and so needs no storing. */
+/** The span of a task's handoff. Its id is derived from the task's span, so it needs no storing. */
 export function handoffSpan(span: SpanContext, number: number): SpanContext {
   const low = (Number.parseInt(span.spanId.slice(8), 16) + number) >>> 0;
   return { ...span, spanId: span.spanId.slice(0, 8) + low.toString(16).padStart(8, "0") };
 }
 
-/** The parent of whatever is done for a task now: its handoff's span, or where we make none, the caller's. */
+/** The parent span for work that is done for a task now: its handoff's, or the caller's if we export no spans. */
 export function parentFor({ span, turns, handoff, phase }: TaskRecord): SpanContext | undefined {
   if (!span) return turns.findLast(({ trace }) => trace)?.trace;
   return handoffSpan(span, (handoff?.number ?? 0) + (phase === "queued" ? 1 : 0));
@@ -20,7 +20,7 @@ export function traceFieldsFor(task: TaskRecord): TraceFields | undefined {
   return parent && writeContext(parent);
 }
 
-/** The parent of a new task. One that is under another stays in that one's trace, whatever its sender says. */
+/** The parent span of a new task. A child task stays in its parent's trace, whatever its sender says. */
 export function parentOf(sent: SpanContext | undefined, above: TaskRecord | undefined): SpanContext | undefined {
   const inherited = above && parentFor(above);
   return inherited && inherited.traceId !== sent?.traceId ? inherited : sent;

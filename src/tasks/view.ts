@@ -1,4 +1,3 @@
-/** A task's record as its owner may see it. */
 import { isSettled, type Message, type Task } from "../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { KEY } from "../../protocol/metadata.ts";

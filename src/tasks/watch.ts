@@ -21,7 +21,7 @@ export interface TaskStep {
 export class Watch implements AsyncIterableIterator<TaskStep> {
   /** The task as of the last step read. */
   task: TaskRecord;
-  /** The latest event that it has had. */
+  /** The number of the latest event that the watch has been given. */
   #from: number;
   /** What is left of the commit that is being read, with the next at the end. */
   #steps: TaskStep[] = [];

@@ -1,5 +1,3 @@
-/** The way that a task takes to an agent, as the boundary needs to know it. */
-
 import type { AgentDirectory } from "../../agents/directory.ts";
 import {
   type Allowance,

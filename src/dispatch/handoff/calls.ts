@@ -1,5 +1,3 @@
-/** What an agent is told beside a handoff: on whose behalf it works, and how it knows the work. */
-
 import type { Call } from "../../agents/agent.ts";
 import type { Remote } from "../../boundary/report.ts";
 import type { Vault } from "../../io/vault.ts";

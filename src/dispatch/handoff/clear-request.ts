@@ -1,5 +1,3 @@
-/** The boundary on the way out: what one agent is given of a request, and which secrets go with it. */
-
 import type { AgentDirectory } from "../../agents/directory.ts";
 import type { AgentEntry } from "../../agents/entry.ts";
 import { requestAllowance } from "../../boundary/allowance.ts";
@@ -29,15 +27,15 @@ type Addressed = Omit<HandoffInput, "number">;
 
 /** A request as it leaves. */
 export interface ClearedRequest extends Pick<Payload, "findings"> {
-  /** For the handle: it has a marker for every secret. */
+  /** The request for the handle, with a marker for every secret. */
   permitted: Cleared<Content>;
-  /** For the agent: the same, with the `secrets` that it may have. */
+  /** The request for the agent: the same, with the `secrets` that it may have. */
   message: Content;
   secrets: readonly string[];
   policies: BoundaryPolicy[];
 }
 
-/** A load as far as the policies let it through, with no secret. A pool's policy holds beside its member's. */
+/** Narrows a payload to what the policies of the agent and of its pool let through. It restores no secret. */
 export function permitFor({ task, agent, content, findings }: Addressed, directory: AgentDirectory): ClearedRequest {
   const recipients = [...new Set([targetOf(task).agent, agent])].map((name) => ({
     agent: name,
@@ -47,7 +45,7 @@ export function permitFor({ task, agent, content, findings }: Addressed, directo
   return { permitted, message: permitted, secrets: [], findings, policies: recipients.map(({ policy }) => policy) };
 }
 
-/** Gives a load its held secrets and those whose markers have come back, or refuses it. */
+/** Does what `permitFor` does, and puts back held secrets and those whose markers have returned. It may refuse. */
 export async function clearFor(given: Addressed, entry: AgentEntry, options: ClearingOptions): Promise<ClearedRequest> {
   const { settings, directory, deposits } = options;
   const { task, offer } = given;
@@ -104,12 +102,12 @@ export async function sourceOfMarkers(task: TaskRecord, options: ClearingOptions
   return (await deposits.sources(task.owner, mentions)).find((agent) => members.includes(agent));
 }
 
-/** Whether what the intake let into a task is right for this agent too, which is so unless it let anything in. */
+/** Whether the intake's stripping also holds for this agent. It does unless some secret was let through. */
 function isAdmittedFor({ held, detours, turns }: TaskRecord, { secrets }: AgentEntry): boolean {
   return !held && !detours && secrets.own.length === 0 && turns.every(({ reach }) => reach === undefined);
 }
 
-/** Passes a load through the boundary again, on the terms of the agent that gets it. */
+/** Passes a payload through the boundary again, with the settings of the agent that gets it. */
 async function readmit(payload: Addressed, entry: AgentEntry, { settings, directory, vault }: ClearingOptions) {
   const { task, agent, content } = payload;
   const written = task.held ? release(content, await vault.unlock(task.held)) : content;

@@ -1,5 +1,3 @@
-/** The way to an agent for what is not work, such as reading a resource. It leaves no task. */
-
 import { WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { KEY, withoutOurKeys } from "../../../protocol/metadata.ts";
@@ -52,7 +50,7 @@ export async function inquire(
   const { value: answer } = boundary.exchange(result, search(), depositor);
   depositor.noteMarkers(answer);
   await depositor.commit();
-  // The agent answered another question than the caller asked, if anything was stripped from that.
+  // If anything was stripped from the question, the caller is told, since the agent answered a different one.
   const told = asked.findings.length > 0 && { [KEY.stripped]: asked.findings };
   const meta = isObject(answer._meta) ? withoutOurKeys(answer._meta) : undefined;
   return { ...answer, _meta: told ? { ...meta, ...told } : meta };

@@ -1,4 +1,3 @@
-/** What a task's latest turn gives to one agent. */
 import type { Fit } from "../../../cards/arguments.ts";
 import { fitArguments } from "../../../cards/arguments.ts";
 import type { Listing, Offer } from "../../../cards/catalog.ts";

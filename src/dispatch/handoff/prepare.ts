@@ -1,5 +1,3 @@
-/** The seal: from a cleared request to what the agent is sent, and what is put on record. */
-
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { sha256, shortHash } from "../../../protocol/encoding.ts";
 import type { Sealed } from "../../agents/agent.ts";

@@ -1,11 +1,9 @@
-/** What a handoff points to rather than carries. Only the gateway writes these, having checked the sender's right. */
-
 import { boardPath } from "../../../protocol/board-keys.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import type { Reference } from "../../board/references.ts";
 import type { Tickets } from "./tickets.ts";
 
-/** The name under which a ticket knows what it opens. */
+/** The name under which a ticket records what it opens. */
 export function thingOf(reference: { key: string; version: number } | { task: string }): string {
   return "task" in reference ? `task:${reference.task}` : `board:${reference.version}:${reference.key}`;
 }

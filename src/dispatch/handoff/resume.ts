@@ -1,5 +1,3 @@
-/** What can be done about a handoff that is on record: find its work again, or stop it. */
-
 import { WaybillError } from "../../../protocol/errors.ts";
 import { timeLimit } from "../../../protocol/timers.ts";
 import type { Call } from "../../agents/agent.ts";

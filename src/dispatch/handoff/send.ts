@@ -34,7 +34,7 @@ export async function sendHandoff(run: Run, services: HandoffServices): Promise<
   return services.handovers()?.read(reports, handoff) ?? reports;
 }
 
-/** `known` is how the agent knows the task or its context from before, if it does. */
+/** `known` has the agent's own ids for the task or its context, if an earlier handoff brought any. */
 async function deliver(handoff: HandoffInput, known: StoredRemote | undefined, run: Run, services: HandoffServices) {
   const { task, agent } = handoff;
   const { settings, directory, vault } = services;
@@ -97,7 +97,7 @@ async function chooseAgent(run: Run, services: HandoffServices) {
   return { agent, listing, known };
 }
 
-/** The agent's id for the task is left out until it has taken this turn. It would lead a restart to the turn before. */
+/** The agent's old task id is left out until it has taken this turn, or a restart would resume the turn before. */
 function agentRecord({ number, agent }: HandoffInput, known: StoredRemote | undefined, reserved: Remote | undefined) {
   const remote = reserved ? { taskId: reserved.taskId } : known && { contextId: known.contextId };
   return { handoff: { number, agent, remote } };

@@ -19,7 +19,7 @@ export function isSurelyLight(json: string): boolean {
   return json.length * 3 <= INLINE_BYTES;
 }
 
-/** Makes a payload light by putting refs in place of its largest pieces, or if need be of all of it. */
+/** Shrinks a payload by putting refs in place of its largest pieces or, if need be, of all of it. */
 export async function spill(
   whole: HandlePayload,
   urlOf: (sha256: string) => string,

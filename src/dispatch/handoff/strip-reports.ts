@@ -1,5 +1,3 @@
-/** The way back: strip each report, and put what must stay secret in the vault. */
-
 import { isSettled } from "../../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { pause, withTimeout } from "../../../protocol/timers.ts";
@@ -25,13 +23,12 @@ export interface StripOptions extends Omit<ReplyTerms, "held"> {
   task: TaskRecord;
   boundary: ContextBoundary;
   vault: Vault;
-  /** Ends the wait for a store that is away. */
+  /** Ends the wait for a store that is down. */
   signal?: AbortSignal;
   /** How the agent knew the work before this turn. */
   known?: Remote;
 }
 
-/** One agent's work on a task. */
 export interface AgentWork {
   task: TaskRecord;
   entry: AgentEntry;
@@ -100,7 +97,7 @@ export async function* stripReports(
       if (report.status && isSettled(report.status.state)) canResume = false;
       if (loading) loading = void (await loading);
       const ready = stream.clear(report);
-      // The agent's ids don't wait with its text, since a cancel or a restart needs them.
+      // The agent's ids are stored even while its text is held back, since a cancel or a restart needs them.
       if (remote && ready.length === 0) ready.push({ report: {}, findings: [] });
       for (const cleared of ready) yield await eventOf(cleared, remote);
     }
@@ -108,12 +105,12 @@ export async function* stripReports(
     canResume &&= hasCode(error, "AGENT_UNREACHABLE") || hasCode(error, "OUTCOME_UNKNOWN");
     failure = { error };
   } finally {
-    // A source that is being read ends only once that read does, which the run's signal sees to.
+    // A source with a read under way ends only once that read does. The run's signal aborts the read.
     if (next) Promise.allSettled([next, source.return?.()]);
     else await source.return?.();
   }
   for (const cleared of stream.pause()) yield await eventOf(cleared);
-  // Where the work will be found again, what was held back may yet turn out to begin a secret.
+  // If the work will be resumed, the held-back text stays held back: it may be the start of a secret.
   if (canResume) keep();
   if (!failure) return;
   if (loading) await loading;
@@ -121,7 +118,7 @@ export async function* stripReports(
   throw withoutSecrets(failure.error, boundary, search);
 
   async function eventOf({ report, findings }: ClearedReport, remote?: Remote): Promise<Reported> {
-    // A marker that the caller has seen can come back, whatever happens to this process.
+    // Secrets are stored before their markers are shown, so that a marker works even after a crash.
     const committing = untilStored(() => depositor?.commit(), signal);
     if (committing) await committing;
     const isGrown = held.values.length > lockedCount;
@@ -136,7 +133,7 @@ export async function* stripReports(
   }
 }
 
-/** A team's reports have crossed already, on the way back from its members. */
+/** A team's reports need no stripping, since they passed the boundary on the way back from its steps. */
 async function* passReports(reports: AsyncIterable<Report>, vault: Vault): AsyncGenerator<Reported> {
   for await (const { remote, ...report } of reports) {
     const stored = remote && { ...remote, state: remote.state && (await vault.lock(remote.state)) };
@@ -144,7 +141,7 @@ async function* passReports(reports: AsyncIterable<Report>, vault: Vault): Async
   }
 }
 
-/** An agent's result is worth keeping until the store is back. Returns a promise only if there is work. */
+/** Retries a write until the store is back, so that no result is lost. Returns a promise only if there is work. */
 function untilStored(
   work: () => Promise<void> | undefined,
   signal: AbortSignal | undefined,

@@ -1,9 +1,8 @@
-/** A ticket opens one thing to whoever holds the handle, for as long as the handoff is open. */
 import { STATE } from "../../../protocol/a2a/model.ts";
 import type { TaskStore } from "../../tasks/store.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 
-/** The tickets of one handoff. */
+/** The tickets of one handoff. Each opens one thing to whoever holds the handle, while the handoff is open. */
 export class Tickets {
   /** What each opens: a blob's digest, or a reference's `thingOf`. */
   readonly issued: Record<string, string> = {};
@@ -15,7 +14,7 @@ export class Tickets {
     this.#number = number;
   }
 
-  /** Issues a ticket for a thing, and gives the URL that carries it. `path` ends in `?` or `&`. */
+  /** Issues a ticket for a thing, and returns the URL that carries it. `path` ends in `?` or `&`. */
   urlFor(thing: string, path: string): string {
     const secret = crypto.randomUUID();
     this.issued[secret] = thing;

@@ -27,8 +27,8 @@ export async function latestOf({ store, caller, contextId }: Conversation, agent
 }
 
 /**
- * Where a new message goes instead, if its context was handed over and its own route leads to either end of that,
- * or nowhere in particular. The task keeps the first agent as its route, whose grant and pin it goes by.
+ * Returns where a new message goes instead of its own route, if its context was handed over and that route leads to
+ * either of the two agents or to none. The task keeps the first agent as its route, for its grant and its pin.
  */
 export async function affinityOf(
   conversation: Conversation,
@@ -42,7 +42,7 @@ export async function affinityOf(
   const own = found?.by === "default" ? undefined : found;
   const isTool = ({ agent, skill = "" }: Target) =>
     directory.catalog.get(agent)?.offer(skill)?.skill.tool !== undefined;
-  // A call of a tool by name stays what it is.
+  // A call of a tool by its name is never redirected.
   if (own?.by === "skill" && isTool(own)) return undefined;
 
   const earlier = (await latestOf(conversation, own?.agent ?? address)) ?? (own && (await latestOf(conversation)));

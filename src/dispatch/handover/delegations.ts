@@ -45,7 +45,7 @@ export class Delegations implements SubmitStep {
     return [...agents.values()].some(({ caller }) => caller !== undefined);
   }
 
-  /** A delegator's new message, as its parent's owner would have to send it. Any other is given back as it is. */
+  /** Rewrites a delegator's new message as a child task of the handle's owner. Any other is returned unchanged. */
   async receive(submission: Submission): Promise<Submission> {
     const { config } = this.#options.settings();
     const { caller, taskId, messageId, contextId } = submission;
@@ -89,7 +89,7 @@ export class Delegations implements SubmitStep {
     const { id, parent = "", chain, route } = child;
     const { hops, tokens } = await tree.spend(child, { hops: 1 });
     if (Math.min(hops, chain.hops) <= 0) throw outOfHops([...chain.path, route.agent]);
-    // From here on, the parent's end dismisses its children.
+    // Marking the parent as one with children makes its end cancel them.
     await engine.change(parent, ({ leads }) => (leads ? [] : [{ type: "spent", spending: {} }]));
     const started = await next({ ...child, chain: { ...chain, hops: Math.min(hops, chain.hops), tokens } });
     // A parent that ended meanwhile has not found this one.
@@ -102,7 +102,7 @@ export class Delegations implements SubmitStep {
     caller: Caller,
   ): Promise<{ parent: TaskRecord; claims: HandleClaims; agents: string[] }> {
     const { settings, engine, keyring, store } = this.#options;
-    // It is `to` that says whom the handle is for, and our own record that says it is ours.
+    // The claim `to` says whom the handle is for, and our own record proves that the handle is ours.
     const claims = await verifyHandle(handle, { jwks: keyring.jwks, audience: audienceOf(handle) });
     const parent = await engine.read(claims.task);
     const sent = parent?.handoff?.isOpen ? await store.handoff(parent.id, parent.handoff.number) : undefined;

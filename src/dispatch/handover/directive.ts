@@ -20,7 +20,7 @@ export function readDirective(said: unknown, agent: string): Directive {
   return check(directiveSchema, said, "HANDOVER_MALFORMED", `${KEY.handoff} of ${agent}`);
 }
 
-/** Takes the directive out of a report, in which it is no result. Of several, the last counts. */
+/** Takes the directive out of a report, so that it is not part of the result. Of several, the last counts. */
 export function liftDirective(event: Reported): Reported {
   let { directive } = event;
   const lift = (parts: Part[], counts = true): Part[] => {
@@ -45,7 +45,7 @@ function holdsDirective(data: unknown): data is JsonObject {
   return isObject(data) && Object.hasOwn(data, KEY.handoff);
 }
 
-/** An MCP server repeats its structured content as JSON in a text block, and that twin loses the directive too. */
+/** An MCP server repeats its structured content as JSON in a text block, so that copy loses the directive too. */
 function withoutDirective(part: Part): Part[] {
   const data = part.text === undefined ? part.data : jsonIn(part.text);
   if (!holdsDirective(data)) return [part];

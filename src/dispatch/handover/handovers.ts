@@ -93,7 +93,7 @@ export class Handovers implements Optional {
     };
   }
 
-  /** The task's hops after the handover. A root's are the budget itself, and any other task's come out of that. */
+  /** Returns the hops that a task has left after a handover. A child task's hop comes out of its root's budget. */
   async #spendHop({ task, agent }: ReportSource, to: string): Promise<number> {
     const isRoot = task.parent === undefined;
     const shared = await this.#options.tree.spend(task, isRoot ? {} : { hops: 1 });

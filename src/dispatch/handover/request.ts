@@ -21,8 +21,8 @@ export function handedOn(task: TaskRecord, request: Cleared<Content>): Cleared<C
 }
 
 /**
- * The messages that a tool's arguments are gathered from. After a handover the first is the request's text, with
- * those of its data that the tool declares and the brief's `params`. The rest answer our own questions.
+ * The messages that a tool's arguments are gathered from. After a handover the first has the request's text, the fields
+ * of its data that the tool declares, and the brief's `params`. The others are answers to our own questions.
  */
 export function argumentMessages(task: TaskRecord, turns: Turn[], tool: Tool): Part[][] {
   const messages = turns.map(({ content }) => content.parts);

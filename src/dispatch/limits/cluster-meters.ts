@@ -7,9 +7,9 @@ import type { SharedMeters } from "./rates.ts";
 import { AT_REST, type Meter, Rates, tooManyAtWork } from "./rates.ts";
 
 const QUOTAS = expiringCollection<MeterUse>("quota");
-/** How long a task counts that is not stored, since its node may have died before it could store it. */
+/** How long a task that is not stored keeps its slot. Its node may have died before it could store it. */
 const UNSTORED_MS = 15_000;
-/** Of the tasks that wait for an answer, so many count again once they have it. */
+/** This many of the tasks that wait for a person are remembered, to count again once they go on. */
 const MOST_RESTING = 1000;
 const LONGEST_TASK_MS = 30 * 86_400_000;
 
@@ -35,7 +35,7 @@ export class ClusterMeters implements SharedMeters {
   /** The tasks that we admitted to a slot and that are not yet stored. */
   readonly #unstored = new Map<string, Meter[]>();
   readonly #requests: QuotaRequest[] = [];
-  /** Those of them that never will be. */
+  /** The admitted tasks that will never be stored. */
   readonly #abandoned = new Map<string, Meter[]>();
   #isBusy = false;
 
@@ -88,7 +88,7 @@ export class ClusterMeters implements SharedMeters {
     this.#isBusy = false;
   }
 
-  /** Gives each request's refusal, if it is refused. */
+  /** Returns the refusal of each request, or undefined for one that is admitted. */
   async #decide(records: Transaction, requests: QuotaRequest[], abandoned: Map<string, Meter[]>): Promise<unknown[]> {
     const keysOf = (lists: Meter[][]) => new Set(lists.flat().map(({ key }) => key));
     const read = async (key: string) => {
@@ -102,7 +102,7 @@ export class ClusterMeters implements SharedMeters {
 
     const now = Date.now();
     const buckets = new Map(accounts.map(({ key, fullAt }) => [key, fullAt]));
-    const slots = new Map(accounts.map(({ key, tasks }) => [key, sortOut(tasks, { phases, abandoned, now })]));
+    const slots = new Map(accounts.map(({ key, tasks }) => [key, splitByPhase(tasks, { phases, abandoned, now })]));
     const admit = ({ meters, task }: QuotaRequest) => {
       const limited = task === undefined ? [] : meters.filter(({ concurrency }) => concurrency !== undefined);
       const full = limited.find(({ key, concurrency = 0 }) => (slots.get(key)?.busy.length ?? 0) >= concurrency);
@@ -132,7 +132,7 @@ export class ClusterMeters implements SharedMeters {
 type Admitted = [task: string, at: number][];
 
 /** The tasks that hold a slot, and those that may again. The rest are over. */
-function sortOut(
+function splitByPhase(
   tasks: Admitted,
   { phases, abandoned, now }: { phases: Map<string, Phase>; abandoned: Map<string, unknown>; now: number },
 ): { busy: Admitted; resting: Admitted } {

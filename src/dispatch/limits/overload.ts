@@ -7,10 +7,10 @@ import type { TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import type { StartTask, SubmitStep } from "../steps.ts";
 
-/** A body this small weighs no more than its headers may. So a cancel or a read always gets through. */
+/** A body up to this size is not counted, so that a cancel or a read always gets through. */
 const LIGHT_BYTES = 16 * 1024;
 
-/** All that this process has taken on, whoever asked for it. What is too much is refused before it is stored or sent. */
+/** Bounds the tasks and the bytes in flight in this process. It refuses the excess before it is stored or sent. */
 export class OverloadGuard implements SubmitStep, TaskObserver {
   readonly #settings: () => Settings;
   readonly #tasks = new Set<string>();
@@ -21,7 +21,7 @@ export class OverloadGuard implements SubmitStep, TaskObserver {
     this.#settings = settings;
   }
 
-  /** Counts a new task, or refuses it. One under another is never refused, which would waste its root's work. */
+  /** Counts a new task, or refuses it. A child task is never refused, since that would waste its root's work. */
   async start(task: TaskRecord, _caller: Caller, next: StartTask): Promise<Watch> {
     const { id, parent } = task;
     const { inFlight } = this.#settings().config.limits;
@@ -46,7 +46,7 @@ export class OverloadGuard implements SubmitStep, TaskObserver {
     this.#tasks.delete(id);
   }
 
-  /** Counts a request's body as this large until `releaseBody`, or refuses it. One that is alone always has room. */
+  /** Counts a request's body until `releaseBody`, or refuses it. The only body in flight is never refused. */
   holdBody(request: object, size: number): void {
     if (size <= LIGHT_BYTES) return;
     const { inFlightBytes } = this.#settings().config.limits;

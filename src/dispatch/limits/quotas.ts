@@ -13,7 +13,7 @@ const INQUIRIES: unknown[] = ["resources/read", "resources/subscribe", "prompts/
 
 export interface QuotasOptions {
   settings(): Settings;
-  /** Where several processes are one gateway. */
+  /** Undefined unless several processes act as one gateway. */
   shared: SharedMeters | undefined;
   /** The tasks in memory. Some may have begun before a reload set the first limit. */
   loaded(): TaskRecord[];
@@ -88,7 +88,7 @@ export class Quotas implements SubmitStep, TaskObserver {
     this.#release(id);
   }
 
-  /** The caller's comes first. A task under another doesn't count towards it, or it would wait for its own root. */
+  /** A child task doesn't count towards its caller's meter, or it could wait for its own root. */
   #metersOf({ id, owner, parent, route: { agent, skill } }: TaskRecord, quota?: Quota): Meter[] {
     const { rate, concurrency, perSkill } = this.#options.settings().config.agents.get(agent) ?? {};
     const meter = (setting: string, limits?: Partial<Quota>) => ({ key: setting, setting, ...limits });

@@ -40,7 +40,7 @@ export class ResultCache {
     if (!cache || !offer || (offer.skill.tool && sightings.length > 0)) return undefined;
     const { tool } = offer.skill;
     const isChosen = cache.skills?.some((glob) => matches(glob, offer.id)) ?? tool?.annotations?.readOnlyHint === true;
-    // An agent may remember a context, where a tool has its arguments alone.
+    // An agent may remember a context, while a tool has only its arguments.
     if (!isChosen || !standsAlone(task) || (task.continues && !tool)) return undefined;
     const editions = this.#directory.members(name).map((member) => this.#editionOf(member));
     const { extensions, acceptedOutputModes } = content;

@@ -17,7 +17,7 @@ type HandoffRef = Pick<HandoffInput, "task" | "agent" | "number">;
 export class MiddlewareChain implements TaskObserver {
   readonly #options: MiddlewareOptions;
   readonly #cache: ResultCache;
-  /** By task, those that wait for their agent's next poll. */
+  /** By task, the runs that wait for their agent's next poll. */
   readonly #paused = new Map<string, MiddlewareRun>();
 
   constructor(options: MiddlewareOptions) {
@@ -91,7 +91,7 @@ export class MiddlewareChain implements TaskObserver {
     this.#paused.delete(id);
   }
 
-  /** The load as it was before any middleware. The agent may have changed its skills since, or have left. */
+  /** The payload as it was before any middleware. The agent may have changed its skills since, or have left. */
   #sentTo({ task, agent }: HandoffRef): Payload {
     const listing = this.#options.directory.catalog.get(agent);
     try {

@@ -42,7 +42,7 @@ export function isSameResult(one: HandoffResult, other: HandoffResult): boolean 
   return textOf(one) === textOf(other);
 }
 
-/** A load with a middleware's changes. The terms have the task's own secrets, such as its caller's token. */
+/** Applies a middleware's changes to a payload. `terms` has the task's own secrets, such as its caller's token. */
 export function changedPayload(
   payload: Payload,
   changed: HandoffRequest,
@@ -66,7 +66,7 @@ export function changedPayload(
   return { ...payload, content: crossing.value, findings: [...findings, ...crossing.findings], isAmended: true };
 }
 
-/** A changed load for a tool, whose arguments must still fit its schema. */
+/** Checks that a changed payload still fits its tool's schema. */
 export function fitted(payload: Payload): Payload {
   const tool = payload.offer?.skill.tool;
   if (!tool) return payload;

@@ -16,7 +16,7 @@ export interface HandoffRequest {
 /** One turn of a task on its way to one agent. It has been stripped, and is the middleware's own copy. */
 export interface Handoff extends HandoffRequest {
   readonly caller: string;
-  /** Never a pool or a team. */
+  /** The agent's name, which is never a pool's or a team's. */
   readonly agent: string;
   /** The pool that chose the agent. */
   readonly pool?: string;

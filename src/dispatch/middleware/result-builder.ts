@@ -21,7 +21,7 @@ export class ResultBuilder {
     this.remote = remote;
     this.held = task.held;
     this.#room = task.room;
-    // Under the agent's own ids, to which its further chunks are appended.
+    // The artifacts get the agent's own ids back, since its further chunks are appended under those.
     this.#artifacts = task.artifacts
       .slice(handedArtifacts(task).length)
       .map((artifact) => ({ ...artifact, artifactId: artifact.artifactId.replace(/^handover-\d+\//, "") }));

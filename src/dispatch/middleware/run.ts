@@ -40,9 +40,9 @@ export type Deliver = (payload: Payload) => Promise<AsyncIterable<Reported>>;
 /** How the handoff itself ended: by its last report or by an error, and by neither if the cache answered. */
 type HandoffEnd = { result: HandoffResult; event?: Reported; error?: unknown };
 
-/** One handoff on its way through the middleware and back. It outlives a connection, to wait through polls. */
+/** One handoff on its way through the middleware and back. It lasts through the agent's polls. */
 export class MiddlewareRun {
-  /** Whether the agent works on, to be looked at again. */
+  /** Whether the agent is still at work, and will be polled again. */
   isPaused = false;
   readonly #options: MiddlewareOptions;
   readonly #leg: RunInput;
@@ -105,7 +105,7 @@ export class MiddlewareRun {
     return compose(chain, (changed, buffer) => this.#handOff(changed, buffer, secrets))(handoff, false);
   }
 
-  /** What lies inside the user's middleware: the boundary, the agent's policy, the cache, and the agent. */
+  /** What runs inside the program's middleware: the boundary, the agent's policy, the cache, and the agent. */
   async #handOff(handoff: Handoff, buffer: boolean, secrets: string[]): Promise<HandoffResult> {
     const { task, agent, payload: given, isResumed, cache } = this.#leg;
     const { settings, directory } = this.#options;
@@ -122,7 +122,7 @@ export class MiddlewareRun {
     try {
       ({ permitted } = permitFor({ ...payload, task, agent }, directory));
     } catch {
-      // The handoff is refused on the usual way, and no stored result may stand in for it.
+      // The policy will refuse the handoff, and no cached result may stand in for that refusal.
       return send();
     }
     const result = await compose([cache], send)({ ...handoff, ...requestOf(permitted) }, buffer);
@@ -130,7 +130,7 @@ export class MiddlewareRun {
     return result;
   }
 
-  /** Passes the agent's reports on as they come, but for the last. */
+  /** Passes the agent's reports on as they come, except for the last. */
   async *#relay(open: () => ReturnType<Deliver>, signal: AbortSignal): AsyncGenerator<Reported> {
     this.#hasBegun = true;
     try {
@@ -157,7 +157,7 @@ export class MiddlewareRun {
     const { settings, directory, keyring, stop, log } = this.#options;
     const { result, event, error } = this.#ending ?? {};
     const { remote, held, findings } = this.#builder;
-    const { isSame, report } = this.#blaming(() => {
+    const { isSame, report } = this.#guarded(() => {
       if (verdict.state !== STATE.completed && verdict.state !== result?.state) {
         throw new Error("A result is completed, or keeps its state. To fail a handoff, throw a Refusal.");
       }
@@ -199,7 +199,7 @@ export class MiddlewareRun {
     }
   }
 
-  /** An error as a result. Its cause and its secrets stay behind. */
+  /** Turns an error into a result, without its cause and its secrets. */
   #failure(error: unknown): HandoffResult {
     const { code, message } = error instanceof WaybillError ? error : new WaybillError("INTERNAL", "It failed.");
     const text = this.#options.settings().boundary.strip(message, { secrets: this.#secrets }).value;
@@ -207,26 +207,26 @@ export class MiddlewareRun {
     return this.#builder.result({ status: { state, parts: [{ text }] }, error: { code } });
   }
 
-  /** Waits for the middleware. The time that the agent takes is not its own. */
+  /** Waits for the middleware, within `limits.middlewareTime`. The agent's own time is not counted. */
   async #inTime<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
     const { middlewareTime } = this.#options.settings().config.limits;
-    const blamed = work.catch((error: unknown) => {
-      throw this.#blame(error);
+    const checked = work.catch((error: unknown) => {
+      throw this.#asFailure(error);
     });
-    return withTimeout(unlessAborted(blamed, signal), middlewareTime, () => {
+    return withTimeout(unlessAborted(checked, signal), middlewareTime, () => {
       throw this.#fault(`A middleware took over ${formatDuration(middlewareTime)} (limits.middlewareTime).`);
     });
   }
 
-  #blaming<T>(work: () => T): T {
+  #guarded<T>(work: () => T): T {
     try {
       return work();
     } catch (error) {
-      throw this.#blame(error);
+      throw this.#asFailure(error);
     }
   }
 
-  #blame(error: unknown): WaybillError {
+  #asFailure(error: unknown): WaybillError {
     const { task, agent } = this.#leg;
     const text = this.#options.settings().boundary.strip(messageOf(error), { secrets: this.#secrets }).value;
     if (error instanceof Refusal) {
@@ -247,7 +247,7 @@ export class MiddlewareRun {
   }
 }
 
-/** What the task must know to find the work again, and no more. */
+/** Reduces a report to what the task needs to find the work again. */
 function withoutOutput({ report, ...event }: Reported): Reported {
   const status = report.status && { state: report.status.state };
   const bare = {

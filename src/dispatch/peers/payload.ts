@@ -11,7 +11,7 @@ import { bytesOf } from "../../boundary/stripping/files.ts";
 
 const PLACE_OF_A_SECRET = new RegExp(`\\[(?:held:\\d+|stripped:[\\w-]+:\\w{${REF_LENGTH}})\\]`);
 
-/** Gives the blob that a ref names, parsed. It is asked only where the message doesn't have the piece. */
+/** Returns the parsed blob that a ref names. It is called only if the message doesn't have that piece. */
 export type FetchBlob = (ref: Ref["ref"]) => Promise<unknown>;
 
 function isRef(piece: unknown): piece is Ref {
@@ -33,7 +33,7 @@ export async function requestOf(
   return withHeld({ skill: payload.skill, parts, context: await open(payload.context, beside.context) }, beside);
 }
 
-/** A secret that may cross travels beside the handle, at the place that its marker has within. */
+/** Takes each secret that may cross from the message beside the handle, at the place of its marker in the handle. */
 function withHeld(sealed: unknown, beside: unknown): unknown {
   if (sealed === beside) return sealed;
   if (typeof sealed === "string") {
@@ -46,7 +46,7 @@ function withHeld(sealed: unknown, beside: unknown): unknown {
   return Object.fromEntries(Object.entries(sealed).map(([key, item]) => [key, withHeld(item, valueAt(beside, [key]))]));
 }
 
-/** Whether a text is a sealed one, but for what stands in place of its markers. */
+/** Whether a text equals a sealed one, except where that has markers. */
 function fills(sealed: string | undefined, text: string | undefined): boolean {
   const [first = "", ...others] = sealed?.split(PLACE_OF_A_SECRET) ?? [];
   const last = others.pop();

@@ -18,7 +18,7 @@ import { type FetchBlob, requestOf } from "./payload.ts";
 
 const CLOCK_TOLERANCE_S = 5;
 const FETCH_MS = 10_000;
-/** A peer that has a new key is believed this soon after we last fetched its keys. */
+/** The least time between two fetches of a peer's keys, and so how soon its new key is accepted. */
 const JWKS_COOLDOWN_MS = 1000;
 
 const requestSchema = wholePayloadSchema.extend({ parts: wholePayloadSchema.shape.parts.min(1) });
@@ -38,7 +38,7 @@ export class Peers implements SubmitStep {
     return Object.keys(peers).length > 0;
   }
 
-  /** A peer's submission, as its verified handle has it. Anyone else's is given back as it is. */
+  /** Rebuilds a peer's submission from its verified handle. Any other caller's is returned unchanged. */
   async receive(submission: Submission): Promise<Submission> {
     const { peers } = this.#settings().config;
     const { caller, base, offer, parts, metadata } = submission;

@@ -46,7 +46,7 @@ export class ClusterSlots extends SharedSlots {
     super.close();
   }
 
-  /** The ledger never hears of seats without a limit, so the stored tasks count too. */
+  /** The ledger has no slots of agents without a limit, so the stored tasks are counted too. */
   async occupancy(names: string[]): Promise<Occupancy[]> {
     const { cluster, documents } = this.#options;
     const [atWork, entries] = await Promise.all([cluster.tasks.atWork(), documents.all(SLOTS)]);
@@ -87,7 +87,7 @@ export class ClusterSlots extends SharedSlots {
     return decisions;
   }
 
-  /** An ended task's seat is free before its node says so. A dead node's is not, while the agent has the work. */
+  /** Frees the slots of ended tasks, and those of a dead node unless the agent still has the work. */
   async #removeStale(plan: SlotPlan): Promise<void> {
     const { cluster } = this.#options;
     const theirs = [...plan.entries.values()].filter(({ node }) => node !== cluster.node);

@@ -2,14 +2,14 @@ import type { Candidate, Occupancy, Slots, Waiter } from "./slots.ts";
 
 /** The slot algorithm: which task works where, and which waits. It knows agents only as the trees that it is shown. */
 export class LocalSlots implements Slots {
-  /** For each seated task, the pools that it went through, and last its agent. */
+  /** For each task with a slot, the pools that it went through, and last its agent. */
   readonly #paths = new Map<string, string[]>();
   readonly #loads = new Map<string, number>();
   /** For smooth weighted round-robin: how far each member of each pool is behind its share. */
   readonly #credits: Map<string, number>;
   readonly #queues = new Map<string, number>();
   readonly #waiters = new Map<string, Waiter>();
-  /** By rank. */
+  /** Sorted by rank. */
   #queue: Waiter[] = [];
 
   constructor(credits = new Map<string, number>()) {
@@ -32,7 +32,7 @@ export class LocalSlots implements Slots {
     return this.assign(task, choices)?.at(-1);
   }
 
-  /** Seats a task if there is room, and gives its path. */
+  /** Gives a task a slot if there is room, and returns its path. */
   assign(task: string, choices: Candidate): string[] | undefined {
     if (!this.#hasRoom(choices)) return undefined;
     const path = this.#choose(choices);
@@ -66,7 +66,7 @@ export class LocalSlots implements Slots {
     this.advance();
   }
 
-  /** Seats those who wait, as far as there is room. */
+  /** Gives slots to the waiting tasks, as far as there is room. */
   advance(): void {
     if (!this.hasWaiters) return;
     const stuck = new Set<string>();

@@ -9,7 +9,7 @@ import type { TaskObserver } from "../../tasks/observer.ts";
 import { type Target, type TaskRecord, targetOf } from "../../tasks/task.ts";
 import type { Candidate, Occupancy, Slots } from "./slots.ts";
 
-/** Health and settings change without a seat coming free, so those who wait look again this often. */
+/** Health and settings change without a slot coming free, so waiting tasks are checked again this often. */
 const RECHECK_MS = 500;
 
 /** How an agent or a pool is being used. */
@@ -24,9 +24,9 @@ export class Pools implements TaskObserver {
   readonly #directory: AgentDirectory;
   readonly #slots: Slots;
   readonly #breakers = new Map<string, CircuitBreaker>();
-  /** For each seated task, the number of the handoff that its seat is for. */
+  /** For each task with a slot, the number of the handoff that the slot is for. */
   readonly #handoffs = new Map<string, number>();
-  /** For each task in line, what sends it away if nobody is left to wait for. */
+  /** For each queued task, a function that refuses it if no member is left to wait for. */
   readonly #reviews = new Map<string, () => void>();
   #recheck: ReturnType<typeof setTimeout> | undefined;
 
@@ -60,16 +60,16 @@ export class Pools implements TaskObserver {
     if (agent !== undefined) return this.#granted(task, agent);
 
     return new Promise((resolve, reject) => {
-      const sendAway = (reason: unknown) => {
+      const refuse = (reason: unknown) => {
         signal.removeEventListener("abort", giveUp);
         this.released(id);
         reject(reason);
       };
-      const giveUp = () => sendAway(signal.reason);
+      const giveUp = () => refuse(signal.reason);
       signal.addEventListener("abort", giveUp);
       this.#reviews.set(id, () => {
         const stranded = this.#refusal(task);
-        if (stranded) sendAway(stranded);
+        if (stranded) refuse(stranded);
       });
       this.#slots.wait({
         task: id,
@@ -81,7 +81,7 @@ export class Pools implements TaskObserver {
         mostWaiting: task.sequence === 0 ? limits.queue : undefined,
         choices,
         onWait: () => run.queue(),
-        onRefused: () => sendAway(queueFull(target.agent, limits.queue)),
+        onRefused: () => refuse(queueFull(target.agent, limits.queue)),
         onGranted: (path) => {
           signal.removeEventListener("abort", giveUp);
           resolve(this.#granted(task, path.at(-1) ?? target.agent));
@@ -91,7 +91,7 @@ export class Pools implements TaskObserver {
     });
   }
 
-  /** Follows the settings. An agent that has `left` takes its faults with it. */
+  /** Takes up new settings, and forgets the failures of the agents that have `left`. */
   update(left: readonly string[]): void {
     for (const name of left) this.#breakers.delete(name);
     for (const review of this.#reviews.values()) review();
@@ -108,7 +108,7 @@ export class Pools implements TaskObserver {
 
   /** Whether a pool has a member for a task that it has not tried yet. */
   hasOther(target: Target, tried: readonly string[]): boolean {
-    return this.#able(target).some((member) => !tried.includes(member));
+    return this.#capable(target).some((member) => !tried.includes(member));
   }
 
   committed(task: TaskRecord): void {
@@ -141,7 +141,7 @@ export class Pools implements TaskObserver {
     }));
   }
 
-  /** Why nobody can take a task. An answer to an agent's question is no new work. */
+  /** Returns the error for a task that no member can take. An answer to an agent's question is never refused. */
   #refusal(task: TaskRecord): WaybillError | undefined {
     const { agent } = targetOf(task);
     if (task.conversation || this.#members(agent).length > 0) return undefined;
@@ -168,7 +168,7 @@ export class Pools implements TaskObserver {
   }
 
   /** The members that have a skill. One that has never answered has none that we know of. */
-  #able({ agent, skill }: Target): string[] {
+  #capable({ agent, skill }: Target): string[] {
     const { catalog } = this.#directory;
     return this.#members(agent).filter((member) => {
       const listing = catalog.get(member);
@@ -181,15 +181,15 @@ export class Pools implements TaskObserver {
     const target = targetOf(task);
     if (!this.#settings().config.agents.get(target.agent)?.pool) return new Set([target.agent]);
     const now = Date.now();
-    const able = this.#able(target);
+    const capable = this.#capable(target);
     const filters = [
       (member: string) => !task.tries?.members.includes(member),
       (member: string) => this.#directory.health(member).state !== "down",
       (member: string) => this.#breakers.get(member)?.admits(now) ?? true,
       (member: string) => member === pinned,
     ];
-    const passed = filters.reduce((left, passes) => (left.some(passes) ? left.filter(passes) : left), able);
-    return new Set(able.length > 0 ? passed : this.#members(target.agent));
+    const passed = filters.reduce((left, passes) => (left.some(passes) ? left.filter(passes) : left), capable);
+    return new Set(capable.length > 0 ? passed : this.#members(target.agent));
   }
 
   /** `bound` is the agent that has asked the task a question. The answer goes there, even if it has left the pool. */

@@ -1,10 +1,10 @@
-/** What a process and the ledger of seats tell each other. */
+/** What a process and a ledger of slots tell each other. */
 import type { Candidate } from "./slots.ts";
 
-/** How often a process that has tickets reports them all. */
+/** How often a process that has reservations reports them all. */
 export const RECONCILE_MS = 3000;
 
-/** One stay of a task: a place in line, and then a seat. A task that comes again gets a new ticket. */
+/** A task's place in a queue, and then its slot. A task that comes again gets a new reservation. */
 export type Reservation = HeldReservation | WaitingReservation;
 
 export interface HeldReservation {
@@ -22,7 +22,7 @@ export interface WaitingReservation {
 
 export interface SlotReport {
   reservations: Reservation[];
-  /** The tickets given up since the last report. Without this, the report is whole, and gives up all that it omits. */
+  /** The reservations given up since the last report. Without this, the report is whole, and gives up all it omits. */
   left?: string[];
 }
 

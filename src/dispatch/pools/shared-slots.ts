@@ -17,16 +17,16 @@ interface Pending {
   isQueued: boolean;
 }
 
-/** The seats of one process among several. It gives those that nobody counts itself, and gets the others from a ledger. */
+/** The slots of one process among several. It grants those without a limit itself, and asks a ledger for the rest. */
 export abstract class SharedSlots implements Slots {
   readonly #warn: (message: string) => void;
-  /** Every seat that our tasks have, whoever gave it. */
+  /** Every slot that our tasks have, whoever granted it. */
   readonly #slots = new LocalSlots();
   /** By task. */
   readonly #reservations = new Map<string, Reservation>();
-  /** By ticket. */
+  /** By the id of the reservation. */
   readonly #pending = new Map<string, Pending>();
-  /** By ticket, what the ledger has yet to hear. Nothing stands for one that was given up. */
+  /** The changes that the ledger has not been told yet. Undefined stands for a reservation that was given up. */
   readonly #changes = new Map<string, Reservation | undefined>();
   #owes: "changes" | "all" | undefined = "all";
   #isOpen = false;
@@ -42,7 +42,7 @@ export abstract class SharedSlots implements Slots {
   /** Whether the ledger counts the tasks of an agent or a pool. */
   protected abstract isCounted(name: string): boolean;
 
-  /** Gives nothing if the ledger did not read the report, and wants a whole one. */
+  /** Returns undefined if the ledger did not read the report, and wants a whole one. */
   protected abstract send(report: SlotReport): Promise<SlotDecisions | undefined>;
 
   get hasWaiters(): boolean {
@@ -97,7 +97,7 @@ export abstract class SharedSlots implements Slots {
     return names.map((name, at) => ({ running: granted[at]?.running ?? 0, waiting: queueLengths.get(name) ?? 0 }));
   }
 
-  /** An earlier report would give up the seats of tasks that are still at their agents. */
+  /** Starts reporting. A report before recovery would give up the slots of tasks that are still at their agents. */
   open(): void {
     this.#isOpen = true;
     this.report("all");
@@ -155,7 +155,7 @@ export abstract class SharedSlots implements Slots {
   #hear({ granted, refused }: SlotDecisions, reported: Reservation[]): void {
     for (const reservation of granted) {
       const waiter = this.#pending.get(reservation.id)?.waiter;
-      // A task that has left meanwhile gives the seat up in the next report.
+      // A task that has left meanwhile gives the slot up in the next report.
       if (!waiter) continue;
       this.#pending.delete(reservation.id);
       this.#reservations.set(waiter.task, reservation);
@@ -166,7 +166,7 @@ export abstract class SharedSlots implements Slots {
     for (const { id } of reported) this.#enqueue(this.#pending.get(id));
   }
 
-  /** While the ledger is away, a queue is bounded by our own share of it. */
+  /** While the ledger is out of reach, a queue is bounded by this process's own share of it. */
   #enqueueAlone(): void {
     const queueLengths = this.#queueLengths();
     for (const pending of this.#pending.values()) {

@@ -13,9 +13,9 @@ export interface Waiter {
   task: string;
   /** The agent or pool that it waits for. */
   queue: string;
-  /** The lower goes first. */
+  /** A lower rank goes first. */
   rank: number;
-  /** Claims with the same key have the same choices, so one that finds no seat speaks for the rest. */
+  /** Waiters with the same key have the same choices, so if one finds no slot, the others are not tried. */
   key: string;
   /** It is turned away if this many wait in its queue already. */
   mostWaiting?: number;
@@ -30,24 +30,24 @@ export interface Occupancy {
   waiting: number;
 }
 
-/** Where pools keep their seats. `Seats` keeps them in this process; a platform with several may share them. */
+/** The port for slots. `LocalSlots` keeps them in this process, and `SharedSlots` shares them with others. */
 export interface Slots {
   /** Whether one of our own tasks waits. */
   readonly hasWaiters: boolean;
   has(task: string): boolean;
-  /** Seats a task if it can at once, and gives its agent. */
+  /** Gives a task a slot if one is free at once, and returns its agent. */
   take(task: string, choices: Candidate): string | undefined;
-  /** Seats a task that is at work already, room or not. */
+  /** Gives a slot to a task that is at work already, whether or not there is room. */
   occupy(task: string, path: string[]): void;
-  /** For a task that `take` did not seat. Its claim hears what becomes of it, now or later. */
+  /** Queues a task that `take` found no slot for. The waiter is told the outcome, at once or later. */
   wait(waiter: Waiter): void;
-  /** Frees a task's seat, or its place in line. */
+  /** Frees a task's slot, or its place in the queue. */
   leave(task: string): void;
-  /** Looks at the choices of those who wait again. */
+  /** Checks again whether a waiting task can have a slot. */
   advance(): void;
   /** For each agent or pool, in the order given. */
   occupancy(names: string[]): Promise<Occupancy[]>;
-  /** Called once the tasks of an earlier process have their seats back. */
+  /** Called once the tasks of an earlier process have their slots back. */
   open?(): void;
   /** Called before this process lets go of its tasks, whose agents work on. */
   close?(): void;

@@ -15,7 +15,7 @@ import { isOvertaken, Leases, type LeasesOptions, overtaken } from "./leases.ts"
 const MOST_TRIES = 24;
 const BACKOFF_MS = { least: 2, most: 400 };
 
-/** Events for a task's holder, which apply only if the task still has the footing that they were planned on. */
+/** Sends events to the node that holds a task. They apply only if the precondition that they were planned on holds. */
 const CHANGE: Command<{ id: string; events: TaskEvent[]; precondition: string }, TaskRecord | undefined> = {
   name: "task/change",
 };
@@ -53,7 +53,7 @@ export class ClusterEngine {
     const { cluster } = this.#options;
     cluster.handle(CHANGE, ({ id, events, precondition }) => this.#receive(id, events, precondition));
     this.#unsubscribe = cluster.onBeat((beat) => {
-      this.followers.lookAtAll();
+      this.followers.readAll();
       void this.leases.tend(beat);
     });
     return this.leases.tend({ hadLapsed: false });
@@ -64,14 +64,14 @@ export class ClusterEngine {
     this.followers.dismiss(reason);
   }
 
-  /** Leaves a running task to the other nodes, if there are any and nobody waits for it here. */
+  /** Releases a running task to the other nodes, if there are any and no caller waits for it here. */
   handOn(live: LiveTask): void {
     const { cluster } = this.#options;
     const { task, lease, backlog } = live;
     if (!lease || backlog > 0 || !isRunning(task) || cluster.nodes.length === 1) return;
     if (this.followers.has(task.id) || this.followers.has(task.root)) return;
     live.drop(overtaken());
-    // Failing that, it is theirs once this node has left.
+    // If the release fails, the others take the task over once this node has left.
     cluster.tasks.release(task.id, lease).catch(() => {});
   }
 
@@ -79,14 +79,14 @@ export class ClusterEngine {
     try {
       await commit(write, details, this.#options);
     } catch (error) {
-      if (details.isInDoubt) this.leases.suspectStrays();
+      if (details.isInDoubt) this.leases.suspectUnrunLeases();
       throw error;
     }
     this.leases.written(write);
     this.followers.committed(write.task.id, details.changes);
   }
 
-  /** Has a plan carried out wherever the task is. It is made again whenever another node was faster. */
+  /** Applies a plan on whichever node has the task. The plan is made again whenever another node wrote first. */
   async change(id: string, plan: Plan): Promise<TaskRecord | undefined> {
     for (let tries = 1; ; tries++) {
       let events: TaskEvent[] = [];
@@ -106,7 +106,7 @@ export class ClusterEngine {
       isLeased(task, this.#options.settings()) || (wakeTime(task) ?? Infinity) <= Date.now();
     const plan: Plan = (task) => (isDue(task) ? [{ type: "woke" }] : []);
     await this.#attempt(id, plan, async (task) => {
-      // A row that is still locked stays due, and is not worth asking for without a rest.
+      // A task that is still locked stays due, so pause before the scheduler asks for it again.
       await ((await this.#options.cluster.tasks.claim(id)) ? this.#takeUp(id) : pause(BACKOFF_MS.most));
       return task;
     }).catch(unlessOvertaken);
@@ -114,7 +114,7 @@ export class ClusterEngine {
 
   async #attempt(id: string, plan: Plan, elsewhere: Elsewhere): Promise<TaskRecord | undefined> {
     const { live: inMemory, store, cluster, adopt } = this.#options;
-    if (!this.leases.areSure) await this.#awaitLeases();
+    if (!this.leases.areConfirmed) await this.#awaitLeases();
     let live = inMemory.get(id);
     if (!live) {
       const stored = await store.load(id);
@@ -124,7 +124,7 @@ export class ClusterEngine {
       if (!live && holder !== cluster.node) return elsewhere(replay(stored), holder);
       if (!live) {
         live = adopt(stored);
-        // Its run would have kept it in memory, so it has none.
+        // A task with a run would still be in memory, so this one has lost its run.
         if (live.task.phase === "queued" || live.task.phase === "sent") live.apply({ type: "recovered" });
       }
     }
@@ -152,7 +152,7 @@ export class ClusterEngine {
     try {
       return await this.#attempt(id, plan, () => Promise.reject(overtaken()));
     } catch (error) {
-      // The task is about to be another's.
+      // Another node is about to take the task over.
       throw hasCode(error, "SHUTTING_DOWN") ? overtaken() : error;
     }
   }
@@ -160,27 +160,27 @@ export class ClusterEngine {
   async #takeUp(id: string): Promise<void> {
     const plan: Plan = ({ phase }) => (phase === "polling" ? [{ type: "recovered" }] : []);
     await this.#attempt(id, plan, async (task) => task).catch((error) => {
-      this.leases.suspectStrays();
+      this.leases.suspectUnrunLeases();
       unlessOvertaken(error);
     });
   }
 
-  /** A node that was paused is sure again within a beat. Longer than that, it is the store that is away. */
+  /** A node that was paused confirms its leases within a heartbeat. If that takes longer, the store is down. */
   async #awaitLeases(): Promise<void> {
-    const patience = timeLimit(this.#options.settings().config.limits.lease / 4);
-    await this.leases.sure(patience).catch(() => {
+    const timeout = timeLimit(this.#options.settings().config.limits.lease / 4);
+    await this.leases.confirmed(timeout).catch(() => {
       throw new WaybillError("STORE_UNAVAILABLE", "The store is out of reach. Try again shortly.", { retryAfter: 1 });
     });
   }
 }
 
-/** All that a plan may depend on, of what changes under a task that is at work. */
+/** Everything about a running task that can change and that a plan may depend on. */
 function preconditionOf({ phase, turns, push = [] }: TaskRecord): string {
   const isAtRest = phase === "waiting" || phase === "escalated" || phase === "ended";
   return `${isAtRest ? phase : "at work"} ${turns.length} ${push.length}`;
 }
 
-/** A journal is its holder's alone. What a node that died may have stored must not count twice. */
+/** Only a task's holder writes its journal. Spending that a dead node may have stored must not count twice. */
 function mayRepeat(events: TaskEvent[], error: unknown): boolean {
   if (events.some(({ type }) => type === "journaled")) return false;
   if (isOvertaken(error)) return true;

@@ -18,11 +18,11 @@ export async function commit(write: Write, { changes, isInDoubt }: Commit, optio
   const { settings, store, cluster } = options;
   const { task, lease } = write;
   if (isInDoubt && !lease) {
-    // Its caller was refused, so a new task goes on only if it is stored already.
+    // The caller has been told that the task failed to start, so it goes on only if that write went through.
     if (await store.load(task.id)) return;
     throw overtaken();
   }
-  // Nobody follows a task from before its first commit.
+  // No node follows a task before its first commit, so that commit needs no feed entries.
   const entries = lease ? changes.map(entryOf) : [];
   try {
     await cluster.tasks.write(write, { entries, isKept: !isRunning(task) && isLeased(task, settings()) });
@@ -34,8 +34,8 @@ export async function commit(write: Write, { changes, isInDoubt }: Commit, optio
 }
 
 /**
- * Whether a task belongs to one node. Beyond those that run, these do: one between two tries, one whose agent is
- * watched for a sign-in, and one whose question came from a child process or over a connection that is held open.
+ * Whether a task belongs to one node. Besides a running task, that is one between two tries, one whose agent is polled
+ * for a sign-in, and one whose question came from a child process or over a connection that is held open.
  */
 export function isLeased(task: TaskRecord, { config }: Settings): boolean {
   if (task.phase === "ended") return false;

@@ -9,7 +9,7 @@ import { FEED_MS, type FeedEntry } from "./shared-tasks.ts";
 const BATCH = 512;
 
 interface Followed {
-  /** As the watch that is furthest behind has it. */
+  /** The task as the watch that is furthest behind has seen it. */
   task: TaskRecord;
   watches: Set<Watch>;
   /** When it was last known to have missed nothing. */
@@ -41,7 +41,7 @@ export class Followers {
     return this.#followed.has(id);
   }
 
-  /** Watches from a state that is stored, or from the first of a task that is about to be. */
+  /** Watches a task from a stored state, or a new task from its first state. */
   watch(task: TaskRecord): Watch {
     const { id } = task;
     if (task.phase === "ended") return new Watch(task, () => {});
@@ -53,7 +53,7 @@ export class Followers {
       this.#followed.delete(id);
     });
     followed.watches.add(watch);
-    if (task.sequence > 0) this.#look(id);
+    if (task.sequence > 0) this.#scheduleRead(id);
     return watch;
   }
 
@@ -65,7 +65,7 @@ export class Followers {
     if (followed?.task.sequence === first.sequence - 1) {
       const steps = changes.flatMap((change) => change.steps);
       this.#advance(followed, last.task, steps);
-    } else if (followed) this.#look(id);
+    } else if (followed) this.#scheduleRead(id);
     // No other node knows of a task before its first commit.
     if (first.sequence === 1) return;
     this.#announced = id;
@@ -73,9 +73,9 @@ export class Followers {
     this.#announced = undefined;
   }
 
-  /** Makes up for hints that were lost. */
-  lookAtAll(): void {
-    for (const id of this.#followed.keys()) this.#look(id);
+  /** Reads the feed of every followed task, to make up for hints that were lost. */
+  readAll(): void {
+    for (const id of this.#followed.keys()) this.#scheduleRead(id);
   }
 
   /** Ends every watch, with an error if one is given. The tasks go on. */
@@ -88,19 +88,19 @@ export class Followers {
   #follow(task: TaskRecord): Followed {
     const unsubscribe = this.#cluster.onHint(
       topicOf(task.id),
-      () => this.#announced === task.id || this.#look(task.id),
+      () => this.#announced === task.id || this.#scheduleRead(task.id),
     );
     const followed = { task, watches: new Set<Watch>(), currentAt: Date.now(), unsubscribe };
     this.#followed.set(task.id, followed);
     return followed;
   }
 
-  #look(id: string): void {
+  #scheduleRead(id: string): void {
     this.#behind.add(id);
     if (this.#isReading) return;
     this.#isReading = true;
     queueMicrotask(async () => {
-      // After a failure, the next beat looks at them all.
+      // After a failure, the next heartbeat reads the feeds of all tasks again.
       while (this.#behind.size > 0) await this.#read().catch(() => this.#behind.clear());
       this.#isReading = false;
     });
@@ -118,7 +118,7 @@ export class Followers {
     for (const followed of asked) {
       const { id, sequence } = followed.task;
       if (askedAt - followed.currentAt > FEED_MS) this.#lose(followed);
-      // A watch that began meanwhile may be further back, and has asked for another look.
+      // A watch that began during the read may be further behind. It has asked for another read.
       else if (sequence >= (after.get(id) ?? 0)) this.#play(followed, news.get(id) ?? []);
       if (rows.length === BATCH) this.#behind.add(id);
       else followed.currentAt = askedAt;

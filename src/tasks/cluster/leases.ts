@@ -7,17 +7,17 @@ import type { LiveTask } from "../engine/live-task.ts";
 import type { Write } from "../store.ts";
 import type { LeasedTask, TaskCluster } from "./shared-tasks.ts";
 
-/** Small, so that the nodes that are left share a dead node's tasks. */
+/** The batch is small, so that a dead node's tasks are spread over the remaining nodes. */
 const CLAIM_BATCH = 64;
 const BEATS_PER_TRIM = 10;
-const LOOK_MS = 50;
+const POLL_MS = 50;
 
 export interface LeasesOptions {
   cluster: TaskCluster;
   live: InFlight<string, LiveTask>;
   /** Goes on with a task that is leased to this node. */
   takeUp(id: string): Promise<unknown>;
-  /** Hears of a task that was lost while it was not in memory. */
+  /** Called for a task that another node took over while it was not in memory. */
   lost(id: string): void;
   isDraining(): boolean;
   log: Log;
@@ -26,12 +26,12 @@ export interface LeasesOptions {
 /** Keeps the tasks in this node's memory the same as those that the store has leased to it. */
 export class Leases {
   readonly #options: LeasesOptions;
-  /** The epochs of the tasks that take up room on this node between two looks or two tries, without being in memory. */
+  /** By task, the epochs of those that hold a slot here between two polls or two tries, but are not in memory. */
   readonly #resting = new Map<string, number>();
   #lapses = 0;
-  /** How many of the lapses the tasks in memory have been checked for. */
+  /** How many lapses of this node's lease the tasks in memory have been checked for. */
   #checked = 0;
-  #mayHaveStrays = false;
+  #mayHaveUnrunLeases = false;
   #beats = 0;
   #tending: Promise<void> | undefined;
 
@@ -39,14 +39,14 @@ export class Leases {
     this.#options = options;
   }
 
-  /** Whether no task in memory can have been taken over. Nothing is sent for a task while it is not. */
-  get areSure(): boolean {
+  /** Whether this node surely still holds every task that it has in memory. Nothing is sent while it is false. */
+  get areConfirmed(): boolean {
     return this.#options.cluster.holdsLease && this.#checked === this.#lapses;
   }
 
-  /** Resolves once the tasks that were lost are dropped, and the rest are sure. */
-  async sure(signal: AbortSignal): Promise<void> {
-    while (!this.areSure) await pause(LOOK_MS, signal);
+  /** Resolves once the tasks that were lost have been dropped, and the leases of the rest are confirmed. */
+  async confirmed(signal: AbortSignal): Promise<void> {
+    while (!this.areConfirmed) await pause(POLL_MS, signal);
     signal.throwIfAborted();
   }
 
@@ -55,16 +55,16 @@ export class Leases {
     else this.#resting.delete(id);
   }
 
-  /** Says that a task may be leased to this node, with nothing here to run it. */
-  suspectStrays(): void {
-    this.#mayHaveStrays = true;
+  /** Notes that a task may be leased to this node although nothing here runs it. */
+  suspectUnrunLeases(): void {
+    this.#mayHaveUnrunLeases = true;
   }
 
   tend({ hadLapsed }: Pick<Beat, "hadLapsed">): Promise<void> {
     if (hadLapsed) this.#lapses++;
     this.#tending ??= this.#tend()
       .catch((error) => {
-        this.suspectStrays();
+        this.suspectUnrunLeases();
         if (hasCode(error, "STORE_UNAVAILABLE", "SHUTTING_DOWN")) return;
         this.#options.log("error", `A takeover failed: ${messageOf(error)}`);
       })
@@ -76,11 +76,11 @@ export class Leases {
     const { cluster, isDraining } = this.#options;
     while (this.#checked !== this.#lapses) await this.#dropLost();
     if (isDraining()) return;
-    if (this.#mayHaveStrays) {
-      this.#mayHaveStrays = false;
+    if (this.#mayHaveUnrunLeases) {
+      this.#mayHaveUnrunLeases = false;
       await this.#takeUp(await cluster.tasks.held());
     }
-    for (let isMore = true; isMore && this.areSure && !isDraining(); ) {
+    for (let isMore = true; isMore && this.areConfirmed && !isDraining(); ) {
       const claimed = await cluster.tasks.claimOrphans(CLAIM_BATCH);
       await this.#takeUp(claimed);
       isMore = claimed.length === CLAIM_BATCH;
@@ -105,7 +105,7 @@ export class Leases {
     this.#checked = lapses;
   }
 
-  /** Those at work take their seats back before those that wait are given any. */
+  /** Running tasks take their slots back before queued ones are given any. */
   async #takeUp(tasks: LeasedTask[]): Promise<void> {
     const { live, takeUp } = this.#options;
     for (const isQueued of [false, true]) {
@@ -115,7 +115,7 @@ export class Leases {
   }
 }
 
-/** What was tried has changed nothing, and may be tried again on the task as it now is. */
+/** The error for a write that lost a race. It changed nothing, and may be tried again on the task as it now is. */
 export function overtaken(): WaybillError {
   return new WaybillError("CONFLICT", "Another node changed the task first. Try again.", { reason: "OVERTAKEN" });
 }

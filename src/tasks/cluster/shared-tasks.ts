@@ -1,4 +1,3 @@
-/** What a shared store does for tasks beyond `Store`, as one node sees it. */
 import type { Cluster } from "../../io/cluster.ts";
 import type { FailureAction } from "../events.ts";
 import type { NumberedEvent, TaskLease, TaskStore, Write } from "../store.ts";
@@ -17,11 +16,11 @@ export interface FeedEntry extends NumberedEvent {
   failureAction?: FailureAction;
 }
 
-/** What is due leaves out the tasks of other nodes that are alive. */
+/** What a shared store does for tasks, as one node sees it. Due tasks leave out those of other live nodes. */
 export interface SharedTasks extends Pick<TaskStore, "dueTasks" | "nextWake"> {
   /**
-   * `Store.write`, with the write's events added to the feed. Of two nodes that write an event of the same number, one
-   * gets `CONFLICT`. A task that `isKept` stays leased although it is not running.
+   * `TaskStore.write`, with the write's events added to the feed. Of two nodes that write an event of the same number,
+   * one gets `CONFLICT`. A task that `isKept` stays leased although it is not running.
    */
   write(write: Write, clusterEngine: { entries: FeedEntry[]; isKept: boolean }): Promise<void>;
   /** Whether it was this node that stored an event. */
@@ -30,7 +29,7 @@ export interface SharedTasks extends Pick<TaskStore, "dueTasks" | "nextWake"> {
   feed(after: Map<string, number>, limit: number): Promise<{ id: string; entry: FeedEntry }[]>;
   trimFeed(): Promise<void>;
 
-  /** Takes over one task if its node is gone, and gives whether it did. The old holder's writes fail from then on. */
+  /** Takes over one task if its node is gone, and returns whether it did. The old holder's writes then fail. */
   claim(id: string): Promise<boolean>;
   /** Takes over up to `limit` running tasks whose nodes are gone. */
   claimOrphans(limit: number): Promise<LeasedTask[]>;

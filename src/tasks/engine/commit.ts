@@ -1,11 +1,9 @@
-/** The events of one task that are stored together, and all that is stored with them. */
-
 import type { Effect, FailureAction, HandoffOutcome, TaskEvent } from "../events.ts";
 import type { AppliedEvent, TaskObserver } from "../observer.ts";
 import type { Blob, HandoffRecord, Job, PreparedHandoff } from "../store.ts";
 import type { TaskStep } from "../watch.ts";
 
-/** The events that come often, and so are stored at their own size. */
+/** Frequent events are appended to the task's tail, so that they cost their own size and not the task's. */
 const APPENDED: TaskEvent["type"][] = ["reported", "journaled", "spent"];
 
 /** An event that is applied but not yet stored, with all that its commit needs. */
@@ -18,7 +16,7 @@ export interface TaskChange extends AppliedEvent {
 
 export interface Commit {
   changes: TaskChange[];
-  /** Whether these very changes were tried before, and may be stored although that failed. */
+  /** Whether an earlier write of these changes failed in a way that may have stored them all the same. */
   isInDoubt: boolean;
 }
 
@@ -34,7 +32,7 @@ export function needsSnapshot({ event, before, task }: TaskChange): boolean {
   );
 }
 
-/** All that the changes of one commit bring with them. */
+/** Collects what the changes of one commit store and set off. */
 export function gather(changes: TaskChange[], observers: readonly TaskObserver[]) {
   const steps: TaskStep[] = [];
   const effects: Effect[] = [];

@@ -7,14 +7,14 @@ import type { TaskObserver } from "../observer.ts";
 import { canResume, type TaskRecord } from "../task.ts";
 import type { LiveTask } from "./live-task.ts";
 
-const LOOK_MS = 20;
+const POLL_MS = 20;
 
 /** What a gateway that is about to stop still waits for: work that it would lose, and work that a caller waits on. */
 export class Drain implements TaskObserver {
   readonly #settings: () => Settings;
   readonly #clusterEngine: ClusterEngine | undefined;
   /** The tasks whose work would end with this process, and the cancels that are on their way to agents. */
-  readonly #perishable = new Set<string | Promise<void>>();
+  readonly #atRisk = new Set<string | Promise<void>>();
   #done: Promise<void> | undefined;
 
   constructor(settings: () => Settings, clusterEngine?: ClusterEngine) {
@@ -27,27 +27,27 @@ export class Drain implements TaskObserver {
   }
 
   committed(task: TaskRecord): void {
-    if (this.#wouldBeLost(task)) this.#perishable.add(task.id);
-    else this.#perishable.delete(task.id);
+    if (this.#wouldBeLost(task)) this.#atRisk.add(task.id);
+    else this.#atRisk.delete(task.id);
   }
 
   released(id: string): void {
-    this.#perishable.delete(id);
+    this.#atRisk.delete(id);
   }
 
   include(stopping: Promise<void>): void {
-    this.#perishable.add(stopping);
-    void stopping.finally(() => this.#perishable.delete(stopping));
+    this.#atRisk.add(stopping);
+    void stopping.finally(() => this.#atRisk.delete(stopping));
   }
 
-  /** Whether a queued task is better left to the next process. An answer is not: its question may not last. */
+  /** Whether a queued task should be left to the next process. An answer is not: its agent may not wait that long. */
   defers(live: LiveTask): boolean {
     return this.hasBegun && !live.isWatched && !live.task.conversation;
   }
 
   /** Gives other nodes a task that they can go on with, so that it need not wait until this one has stopped. */
   handOn(live: LiveTask): void {
-    if (!this.#perishable.has(live.task.id) && !isAwaited(live)) this.#clusterEngine?.handOn(live);
+    if (!this.#atRisk.has(live.task.id) && !isAwaited(live)) this.#clusterEngine?.handOn(live);
   }
 
   /** Resolves once nothing is left to wait for, or after `limits.drain`. */
@@ -59,12 +59,12 @@ export class Drain implements TaskObserver {
   async #wait(tasks: InFlight<string, LiveTask>): Promise<void> {
     const deadline = Date.now() + this.#settings().config.limits.drain;
     const isBusy = () =>
-      this.#perishable.size > 0 || this.#clusterEngine?.followers.isAwaiting || [...tasks.values()].some(isAwaited);
+      this.#atRisk.size > 0 || this.#clusterEngine?.followers.isAwaiting || [...tasks.values()].some(isAwaited);
     while (isBusy() && Date.now() < deadline) {
       for (const live of tasks.values()) this.handOn(live);
-      await pause(LOOK_MS);
+      await pause(POLL_MS);
     }
-    // Each caller that still waits gets its task as it stands, and so the id to ask the next process for.
+    // Each caller that still waits gets its task as it stands, and with it the id to ask the next process for.
     for (const live of tasks.values()) live.dismiss();
     this.#clusterEngine?.followers.dismiss();
   }

@@ -37,7 +37,7 @@ export interface TaskPage {
   next: Position | undefined;
 }
 
-/** Keeps tasks moving: applies their events, and has the effects carried out. */
+/** Keeps tasks moving: it applies and stores their events, and then starts their effects. */
 export class Engine {
   readonly #options: EngineOptions;
   readonly #host: Host;
@@ -105,19 +105,19 @@ export class Engine {
     return followed;
   }
 
-  /** Why new tasks are refused, if they are. */
+  /** Returns the error with which new tasks are refused now, if they are. */
   async refusal(): Promise<WaybillError | undefined> {
     return this.#closed || this.#drain.hasBegun ? shuttingDown() : this.#host.outage.refusal();
   }
 
-  /** Applies the events of a plan to a task, and gives it once they are durable. Gives nothing if there is none. */
+  /** Applies a plan's events, and returns the task once they are durable, or undefined if there is no such task. */
   async change(id: string, plan: Plan): Promise<TaskRecord | undefined> {
     if (!this.#clusterEngine) return this.#use(id, (live) => live.enact(plan).stored());
     if (this.#closed) throw shuttingDown();
     return this.#clusterEngine.change(id, plan);
   }
 
-  /** `change`, and a watch from then on. */
+  /** Does what `change` does, and watches the task from then on. */
   async watch(id: string, plan: Plan): Promise<Watch | undefined> {
     if (!this.#clusterEngine) return this.#use(id, (live) => live.enact(plan).watch());
     const task = await this.change(id, plan);
@@ -127,7 +127,7 @@ export class Engine {
 
   /** A task's latest durable state. */
   async read(id: string): Promise<TaskRecord | undefined> {
-    const live = this.#clusterEngine?.leases.areSure === false ? undefined : this.#live.get(id);
+    const live = this.#clusterEngine?.leases.areConfirmed === false ? undefined : this.#live.get(id);
     const current = live?.isStalled ? undefined : await live?.stored().catch(() => undefined);
     if (current) return current;
     const stored = await this.#options.store.load(id);
@@ -154,12 +154,12 @@ export class Engine {
     return this.#clusterEngine?.followers.has(id) ?? this.#live.get(id)?.isWatched ?? false;
   }
 
-  /** Resolves once this node is sure to run a task still, and throws if it has lost it. */
+  /** Resolves once this node is sure that it still holds a running task, and throws if it has lost it. */
   async confirmLease(id: string): Promise<void> {
     if (!this.#clusterEngine) return;
     const run = this.#live.get(id)?.run;
     if (!run) throw new WaybillError("CANCELED", "The run is over.");
-    await this.#clusterEngine.leases.sure(run.signal);
+    await this.#clusterEngine.leases.confirmed(run.signal);
   }
 
   async wake(id: string): Promise<void> {
@@ -168,12 +168,12 @@ export class Engine {
     else await (this.#clusterEngine?.wake(id) ?? this.change(id, () => [{ type: "woke" }]));
   }
 
-  /** Takes over the tasks that an earlier process left running. Loading one is all that it takes. */
+  /** Takes over the tasks that an earlier process left running. Loading a task is enough to resume it. */
   async recover(): Promise<void> {
     if (this.#clusterEngine) return this.#clusterEngine.open();
     try {
       const orphans = await this.#options.store.orphans(this.#host.holder);
-      // Those at work take their seats back before those that wait are given any.
+      // Running tasks take their slots back before queued ones are given any.
       for (const isQueued of [false, true]) {
         const ids = orphans.filter(({ phase }) => (phase === "queued") === isQueued).map(({ id }) => id);
         await Promise.all(ids.map((id) => this.#use(id, (live) => live.stored())));
@@ -214,7 +214,7 @@ export class Engine {
     for (const effect of effects) this.#runs.perform(live, effect);
   }
 
-  /** Works on a task of a store that is this process's alone, loading it if need be. */
+  /** Works on a task when the store is not shared, loading the task if need be. */
   async #use<T>(id: string, work: (live: LiveTask) => T): Promise<Awaited<T> | undefined> {
     const found = this.#live.get(id) ?? (await this.#load(id));
     if (this.#closed) throw shuttingDown();

@@ -15,7 +15,7 @@ export const STORE_RETRY_MS = 1000;
 /** What a live task needs from its engine. */
 export interface Host {
   store: TaskStore;
-  /** On a store that is shared, it does the writing and has the watches. */
+  /** On a shared store, it makes the writes and holds the watches. */
   clusterEngine:
     | { write(write: Write, commit: Commit): Promise<void>; followers: { has(id: string): boolean } }
     | undefined;
@@ -30,7 +30,7 @@ export interface Host {
   released(id: string): void;
 }
 
-/** The events that a task is to get, given how it stands. It may be made more than once, and may throw to refuse. */
+/** Returns the events to apply to a task as it stands. It may be called more than once, and may throw to refuse. */
 export type Plan = (task: TaskRecord) => TaskEvent[];
 
 export function replay({ snapshot, tail }: StoredTask): TaskRecord {
@@ -38,11 +38,11 @@ export function replay({ snapshot, tail }: StoredTask): TaskRecord {
 }
 
 /**
- * A task while this process has to do with it. Events apply at once and in order; watchers hear of
- * them, and their effects begin, only when they are stored.
+ * A task while this process has it in memory. Events apply at once and in order. Watchers are told of them, and their
+ * effects begin, only once they are stored.
  */
 export class LiveTask {
-  /** With every event applied, stored or not. */
+  /** The task with every event applied, whether stored or not. */
   task: TaskRecord;
   /** Aborts the conversation with the agent that is under way. */
   run: AbortController | undefined;
@@ -74,7 +74,7 @@ export class LiveTask {
     return this.#host.clusterEngine?.followers.has(this.task.id) ?? this.#watches.size > 0;
   }
 
-  /** Missing until it is first stored. */
+  /** Undefined until the task is first stored. */
   get lease(): TaskLease | undefined {
     return this.#lease;
   }
@@ -114,7 +114,7 @@ export class LiveTask {
     return new Promise((resolve, reject) => this.#waiters.push({ task, resolve, reject }));
   }
 
-  /** Resolves once the task is durable, however long the store is away. */
+  /** Resolves once the task is durable, however long the store is down. */
   async storedAtLast(): Promise<TaskRecord> {
     for (;;) {
       try {
@@ -149,12 +149,12 @@ export class LiveTask {
     if (!this.run && !this.#writing && this.#watches.size === 0) this.#host.unload(this);
   }
 
-  /** Gives the task up without a write. What is stored stands, for whoever has the task next. */
+  /** Gives the task up without a write. Whoever has the task next goes on from what is stored. */
   drop(error: unknown): void {
     this.#dropped = { error };
     this.#changes = [];
     this.run?.abort(error);
-    this.#disappoint(error);
+    this.#rejectWaiters(error);
     this.#host.outage.cleared(this.task.id);
     this.#host.released(this.task.id);
     this.#host.unload(this);
@@ -177,10 +177,10 @@ export class LiveTask {
         if (!(this.#lease || doubted) || this.#dropped || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
         else {
           this.#isStalled = true;
-          // An agent's result is worth keeping until the store is back. Nobody is left to wait for that.
+          // The events are kept until the store is back, since they may hold a result. Callers don't wait for that.
           const message = `${messageOf(error)} Task ${this.task.id} goes on: get it later.`;
           const stalled = new WaybillError("STORE_UNAVAILABLE", message, { cause: error, retryAfter: 1 });
-          this.#disappoint(this.#lease ? stalled : error);
+          this.#rejectWaiters(this.#lease ? stalled : error);
           await pause(STORE_RETRY_MS);
         }
       }
@@ -221,7 +221,7 @@ export class LiveTask {
     this.#host.committed(this, { changes, effects, jobs });
   }
 
-  #disappoint(error: unknown): void {
+  #rejectWaiters(error: unknown): void {
     for (const { reject } of this.#waiters.splice(0)) reject(error);
     for (const watch of this.#watches) watch.fail(error);
   }

@@ -4,7 +4,7 @@ import type { Documents } from "../../io/documents.ts";
 import { collection } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
 
-/** A store with less room than this has none to speak of. */
+/** A store that can't take this many bytes counts as full. */
 const PROBE_BYTES = 65_536;
 const PROBES = collection<string>("probe");
 
@@ -13,7 +13,7 @@ export class Outage {
   readonly #documents: Documents;
   readonly #cluster: Cluster | undefined;
   readonly #log: Log;
-  /** The tasks with events that the store has refused. What room there is belongs to them first. */
+  /** The tasks with events that the store has refused. They get the first room that comes free. */
   readonly #stalled = new Set<string>();
   #isOn = false;
   #probing: Promise<void> | undefined;
@@ -24,14 +24,14 @@ export class Outage {
     this.#log = log;
   }
 
-  /** A write failed. With `task`, it will be tried again. */
+  /** Notes that a write failed. `task` names a task whose write will be tried again. */
   failed(error: unknown, task?: string): void {
     if (!this.#isOn) this.#log("error", `New tasks are refused until the store takes writes. ${messageOf(error)}`);
     this.#isOn = true;
     if (task !== undefined) this.#stalled.add(task);
   }
 
-  /** A task has nothing more that waits for the store. */
+  /** Notes that a task has no more events waiting for the store. */
   cleared(task: string): void {
     this.#stalled.delete(task);
   }

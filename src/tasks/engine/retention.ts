@@ -2,7 +2,7 @@ import type { DepositStore } from "../../boundary/markers/deposit-store.ts";
 import type { Settings } from "../../settings.ts";
 import type { TaskStore } from "../store.ts";
 
-/** Few enough that a call which shares their commit is not held up. */
+/** A small batch doesn't hold up a call that shares its commit. */
 const LEAST_BATCH = 16;
 const MOST_BATCH = 128;
 const MOST_PAUSE_MS = 60_000;
@@ -16,9 +16,9 @@ export interface RetentionOptions {
 /** Deletes the tasks that ended, and the secrets that were last seen, longer ago than `limits.retention`. */
 export class Retention {
   readonly #options: RetentionOptions;
-  /** No task that may be deleted ended before this. The first sweep finds out. */
+  /** A lower bound on when the oldest deletable task ended. The first sweep finds the real time. */
   #oldest = -Infinity;
-  #restsUntil = 0;
+  #pausedUntil = 0;
   /** How many tasks have ended since the last sweep. The next takes as many more, and so keeps up under load. */
   #arrivals = 0;
 
@@ -26,9 +26,9 @@ export class Retention {
     this.#options = options;
   }
 
-  /** When to sweep next. With nothing to delete, never. */
+  /** When to sweep next. It is `Infinity` while there is nothing to delete. */
   get dueAt(): number {
-    return Math.max(this.#oldest + this.#options.settings().config.limits.retention, this.#restsUntil);
+    return Math.max(this.#oldest + this.#options.settings().config.limits.retention, this.#pausedUntil);
   }
 
   ended(at: number): void {
@@ -36,7 +36,7 @@ export class Retention {
     this.#arrivals++;
   }
 
-  /** Says that tasks may have ended of which this process has not heard. */
+  /** Notes that tasks may have ended without this process being told. */
   forget(): void {
     this.#oldest = -Infinity;
   }
@@ -46,7 +46,7 @@ export class Retention {
     if (now < this.dueAt) return;
     const { retention } = this.#options.settings().config.limits;
     // Tasks that expire one after another share a wake-up.
-    this.#restsUntil = now + Math.min(MOST_PAUSE_MS, Math.ceil(retention / 10));
+    this.#pausedUntil = now + Math.min(MOST_PAUSE_MS, Math.ceil(retention / 10));
     const cutoff = now - retention;
     const batch = Math.min(MOST_BATCH, LEAST_BATCH + this.#arrivals);
     this.#oldest = Infinity;
@@ -56,7 +56,7 @@ export class Retention {
       const secret = await this.#options.deposits.prune(cutoff, MOST_BATCH);
       const oldest = Math.min(task ?? Infinity, secret ?? Infinity);
       this.#oldest = Math.min(this.#oldest, oldest);
-      if (oldest <= cutoff) this.#restsUntil = now;
+      if (oldest <= cutoff) this.#pausedUntil = now;
     } catch (error) {
       this.#oldest = Math.min(this.#oldest, cutoff);
       throw error;

@@ -15,7 +15,7 @@ const MOST_BACKLOG = 256;
 export interface RunsOptions {
   dispatcher(): Dispatcher;
   drain: Drain;
-  /** Only on a store that is shared. */
+  /** Undefined unless the store is shared. */
   leases: Leases | undefined;
   released: Host["released"];
   isClosed(): boolean;
@@ -58,13 +58,13 @@ export class Runs {
     const isCurrent = () => live.run === run && !run.signal.aborted;
     try {
       for await (const event of await reports) {
-        if (leases && !leases.areSure) await leases.sure(run.signal);
-        // This report may bring the id that the agent needs to stop, so its adapter must hear of the end now.
+        if (leases && !leases.areConfirmed) await leases.confirmed(run.signal);
+        // The report may bring the id that a cancel needs, so the adapter must learn now that the task has ended.
         if (live.task.phase === "ended") run.abort(endOf(live.task));
         if (!isCurrent()) return;
         live.apply(event);
         if (event.report.status && isSettled(event.report.status.state)) return;
-        // While the store is away, this rejects and the backlog is bounded by `limits.replyBytes` alone.
+        // While the store is down, this rejects, and only `limits.replyBytes` bounds the backlog.
         if (live.backlog >= MOST_BACKLOG) await live.stored().catch(() => {});
       }
       if (isCurrent()) live.apply({ type: "paused" });
@@ -116,7 +116,7 @@ class LiveRun implements Run {
 
   confirm(): Promise<void> | undefined {
     this.signal.throwIfAborted();
-    return this.#options.leases?.sure(this.signal);
+    return this.#options.leases?.confirmed(this.signal);
   }
 }
 

@@ -64,12 +64,12 @@ export class Scheduler {
     return this.#loop.runNow();
   }
 
-  /** Says that a row was stored with this time. */
+  /** Notes that a row was stored with this wake time. */
   wakeAt(time: number | undefined): void {
     this.#loop.wakeAt(time);
   }
 
-  /** Says that something was stored whose `limits.retention` begins at this time: a task that has ended, or a secret. */
+  /** Notes that `limits.retention` began at this time for something stored: a task that ended, or a secret. */
   ended(time: number): void {
     this.#retention.ended(time);
     this.wakeAt(this.#retention.dueAt);
@@ -84,7 +84,7 @@ export class Scheduler {
   async #runDue(): Promise<void> {
     if (!this.#duties) return;
     const { wakeTask, jobs } = this.#duties;
-    // First, since on a full disk it is what makes room for the rest.
+    // The sweep comes first, since on a full disk it makes room for the rest.
     await this.#retention.sweep(Date.now()).catch((error) => {
       this.#log("error", `Old tasks could not be deleted: ${messageOf(error)}`);
     });
@@ -101,13 +101,13 @@ export class Scheduler {
       });
       this.#running.add(running);
     }
-    // Only now, since a task that can't be woken stays due, and would hold up every job for as long.
+    // This throws only after the jobs have started. A task that can't be woken stays due, and would block them.
     for (const wake of woken) if (wake.status === "rejected") throw wake.reason;
 
     const next = await this.#times.nextWake();
     const isFull = this.#running.size >= MOST_RUNNING_JOBS;
     this.wakeAt(next !== undefined && isFull ? Math.max(next, now + RETRY_MS / 10) : next);
-    // Last, since a distant time must never stand in a stored alarm while nearer work is unannounced.
+    // This comes last: a distant time must not stand in a stored alarm before the nearer work has been announced.
     this.wakeAt(this.#retention.dueAt);
   }
 

@@ -34,19 +34,19 @@ export function assemble(before: readonly Artifact[], chunks: readonly ArtifactC
   return { artifacts: [...artifacts.values()], news, growth };
 }
 
-/** A task whose agent is cut off, with the end of its artifacts that was still waiting at the boundary. */
+/** Appends the text that was still held back at the boundary, for a task whose agent is cut off. */
 export function withHeldBack({ heldBack = [], ...task }: TaskRecord): Required<Pick<Transition, "task" | "updates">> {
   const { artifacts, news, growth } = assemble(task.artifacts, heldBack);
   return { task: { ...task, artifacts, room: task.room - growth }, updates: news };
 }
 
-/** A team hears of its steps only by their updates, so it gets one without parts when there is more that waits. */
+/** A workflow sees only its steps' updates, so an empty chunk tells it that more text is held back. */
 export function heldBackNotice({ parent, delegator }: TaskRecord, { heldBack }: Report): ArtifactChunk[] {
   const artifactId = parent !== undefined && delegator === undefined ? heldBack?.[0]?.artifact.artifactId : undefined;
   return artifactId === undefined ? [] : [{ artifact: { artifactId, parts: [] }, append: true }];
 }
 
-/** Text that arrives in pieces is one text. */
+/** Joins text that arrives in pieces into one part. */
 function join(parts: Part[], more: Part[]): Part[] {
   const last = parts.at(-1);
   const [first, ...rest] = more;

@@ -8,7 +8,7 @@ import { weigh, withHeldBack } from "./artifacts.ts";
 import { handedArtifacts } from "./handover.ts";
 import { closeHandoff, enter, type ReportedStatus, startClock } from "./status.ts";
 
-/** Chooses a recourse. The transition stays pure by being given this. */
+/** Chooses what follows a failure. It is passed in, so that the transition stays pure. */
 export type Decide = (task: TaskRecord, failure: Failure, now: number) => FailureAction;
 
 /** Our own refusals. They make a task rejected, and no other try would go better. */
@@ -24,7 +24,7 @@ const REFUSALS: ErrorCode[] = [
   "HANDOFF_REFUSED",
   "INPUT_REFUSED",
 ];
-/** What says that an agent is unwell, rather than that the request was wrong. */
+/** The errors that say an agent is unhealthy, rather than that the request was wrong. */
 const FAULTS: ErrorCode[] = [
   "AGENT_UNREACHABLE",
   "AGENT_REFUSED",
@@ -33,7 +33,7 @@ const FAULTS: ErrorCode[] = [
   "INVALID_AGENT_RESPONSE",
 ];
 
-/** `said` is the agent's own status, where it is the agent that gave up. */
+/** `said` is the agent's own status, if it was the agent that reported the failure. */
 export function fail(
   before: TaskRecord,
   failure: Failure,
@@ -80,7 +80,7 @@ export function take(before: TaskRecord, failure: Failure, failureAction: Failur
       case "answer": {
         const artifact = { artifactId: "answer", parts: failureAction.parts };
         const ended = enter(
-          { ...afresh(task), artifacts: [...handedArtifacts(task), artifact] },
+          { ...withoutTry(task), artifacts: [...handedArtifacts(task), artifact] },
           { state: STATE.completed },
           now,
         );
@@ -96,10 +96,10 @@ export function take(before: TaskRecord, failure: Failure, failureAction: Failur
         return { ...told, task: { ...told.task, phase: "escalated", escalation: failure, clock } };
       }
       case "retry":
-        return again({ ...afresh(task), tries: failureAction.tries }, failureAction, now);
+        return again({ ...withoutTry(task), tries: failureAction.tries }, failureAction, now);
       case "reroute":
         return again(
-          { ...afresh(task), tries: undefined, detours: [...(task.detours ?? []), failureAction.target] },
+          { ...withoutTry(task), tries: undefined, detours: [...(task.detours ?? []), failureAction.target] },
           failureAction,
           now,
         );
@@ -107,8 +107,8 @@ export function take(before: TaskRecord, failure: Failure, failureAction: Failur
   }
 }
 
-/** A task without what a failed try left in it. */
-function afresh(task: TaskRecord): TaskRecord {
+/** Removes what a failed try left in a task. */
+function withoutTry(task: TaskRecord): TaskRecord {
   const cleared = { ...task, escalation: undefined, handoff: task.handoff && { ...task.handoff, remote: undefined } };
   if (task.conversation) return cleared;
   const artifacts = handedArtifacts(task);

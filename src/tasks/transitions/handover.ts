@@ -11,8 +11,8 @@ export function handedArtifacts(task: TaskRecord): Artifact[] {
   return task.artifacts.slice(0, handoversOf(task).at(-1)?.artifacts ?? 0);
 }
 
-/** A report as one among several agents': its artifacts have ids of their own, and a closing result is one of them. */
-export function amongOthers(task: TaskRecord, { report, onward }: Reported): Reported["report"] {
+/** Adapts a report to a task with handovers: its artifacts get distinct ids, and a closing message becomes one. */
+export function adaptToHandovers(task: TaskRecord, { report, onward }: Reported): Reported["report"] {
   const leg = handoversOf(task).length;
   if (leg === 0 && !onward) return report;
   const handed = handedArtifacts(task);
@@ -41,13 +41,13 @@ export function amongOthers(task: TaskRecord, { report, onward }: Reported): Rep
     ...report,
     artifacts: [...artifacts, closing],
     keep: keep && [...keep, closing.artifact.artifactId],
-    // Without text, it would be read as output a second time.
+    // A status without text would be read as output a second time.
     status: parts.some(({ text }) => text !== undefined) ? status : { ...status, parts: [] },
     direct: undefined,
   };
 }
 
-/** The handoff has completed, whether or not the task may go where its agent sends it. */
+/** Completes the handoff, and sends the task on to the next agent or fails it with the refusal. */
 export function handOver(before: TaskRecord, onward: Onward, now: number): Transition {
   const { task, outcome } = closeHandoff({ ...before, directive: undefined }, STATE.completed);
   if ("refusal" in onward) {

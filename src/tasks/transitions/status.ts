@@ -17,7 +17,7 @@ export type ReportedStatus = NonNullable<Report["status"]>;
 
 export const POLL_MS = { least: 50, most: 5000 };
 
-/** A poll repeats the last status, and an agent may call a task submitted that is working for us. */
+/** Whether a status changes anything. A poll repeats the last one, and an agent's `submitted` is our `working`. */
 export function isNews({ status: current }: TaskRecord, { state, parts = [], metadata }: ReportedStatus): boolean {
   if ((state === STATE.submitted ? STATE.working : state) !== current.state) return true;
   if (parts.length === 0 && !metadata) return false;
@@ -69,7 +69,7 @@ export function statusOf(
   return { state: state === STATE.submitted ? STATE.working : state, message, timestamp: isoTime(now) };
 }
 
-/** Gives the open handoff its outcome. One that waits for a sign-in may still get another. */
+/** Records the open handoff's outcome. A handoff that waits for a sign-in stays open, and may get another. */
 export function closeHandoff(task: TaskRecord, state: TaskState): Transition {
   const { handoff, findings } = task;
   if (!handoff?.isOpen) return { task };

@@ -7,12 +7,12 @@ import type { Failure } from "../task.ts";
 import { canResume, journalOf, type Spending, type TaskRecord, targetOf, workOf } from "../task.ts";
 import { assemble, heldBackNotice, withHeldBack } from "./artifacts.ts";
 import { type Decide, fail, take } from "./failure.ts";
-import { amongOthers, handOver } from "./handover.ts";
+import { adaptToHandovers, handOver } from "./handover.ts";
 import { closeHandoff, enter, isNews, POLL_MS, pollTime } from "./status.ts";
 
 /** Failures of the connection. Work that the agent has accepted outlives them. */
-const PASSING: ErrorCode[] = ["AGENT_UNREACHABLE", "OUTCOME_UNKNOWN"];
-/** By these an adapter promises that the work never began. */
+const TRANSIENT: ErrorCode[] = ["AGENT_UNREACHABLE", "OUTCOME_UNKNOWN"];
+/** By these errors an adapter promises that the work never began. */
 const UNSENT: ErrorCode[] = [
   "AGENT_UNREACHABLE",
   "AGENT_REFUSED",
@@ -141,7 +141,7 @@ function suspend(task: TaskRecord, wait: Wait, now: number): Transition {
 function report(before: TaskRecord, event: Reported, moment: Moment): Transition {
   const { now } = moment;
   const { remote, findings, held, directive = before.directive, onward } = event;
-  const report = amongOthers(before, event);
+  const report = adaptToHandovers(before, event);
   const { keep, error, stripped = [] } = report;
   const { artifacts, news, growth } = assemble(before.artifacts, report.artifacts ?? []);
   if (growth > before.room) {
@@ -182,7 +182,7 @@ function report(before: TaskRecord, event: Reported, moment: Moment): Transition
 
 function failed(task: TaskRecord, { code, message, reason, retryAfter }: Failed, moment: Moment): Transition {
   const isAccepted = task.phase !== "queued" && canResume(task);
-  if (isAccepted && PASSING.includes(code)) {
+  if (isAccepted && TRANSIENT.includes(code)) {
     const { lostAt = moment.now, reconnect } = task.clock;
     if (moment.now < lostAt + reconnect) return poll({ ...task, clock: { ...task.clock, lostAt } }, moment.now);
     return fail(
@@ -211,7 +211,7 @@ function wake(task: TaskRecord, moment: Moment): Transition {
   if (task.resumeAt === undefined || now < task.resumeAt) return { task };
   if (task.phase === "delayed")
     return { task: { ...task, phase: "queued", resumeAt: undefined }, effects: [{ type: "send" }] };
-  // A waiting task holds no lease, so its next look is on record before this one begins.
+  // A waiting task holds no lease, so the time of its next poll is stored before this poll begins.
   if (task.phase === "waiting")
     return { task: { ...task, resumeAt: now + POLL_MS.most }, effects: [{ type: "resume" }] };
   return resume(task);
