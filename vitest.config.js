@@ -11,6 +11,7 @@ const QUICK = e2e("a2a-door-wire", "access", "board", "boundary", "bridge", "car
  */
 const SLOW_ON_WORKERS = e2e(
   "a2a-agents-odd",
+  "a2a-door",
   "arguments",
   "boundary",
   "cards",
