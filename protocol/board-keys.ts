@@ -2,7 +2,7 @@
 import { utf8 } from "./encoding.ts";
 import { WaybillError } from "./errors.ts";
 
-/** What is wrong with a key, if anything. Each key that passes has exactly one URL. */
+/** Returns what is wrong with a key, or undefined. Each valid key has exactly one URL. */
 export function faultOfKey(key: string): string | undefined {
   const segments = key.split("/");
   if (segments.includes("")) return "has an empty segment";
@@ -28,14 +28,14 @@ export function isUnder(key: string, prefix: string): boolean {
   return prefix === "" || key === prefix || key.startsWith(`${prefix}/`);
 }
 
-/** The order of UTF-8, which JavaScript's own differs from past U+FFFF. */
+/** Compares in UTF-8 byte order, which differs from JavaScript's string order above U+FFFF. */
 export function compareKeys(a: string, b: string): number {
   let at = 0;
   while (at < a.length && a[at] === b[at]) at++;
   return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
 }
 
-/** Where a key is served, below the public URL. */
+/** The path at which a key is served, relative to the public URL. */
 export function boardPath(key: string): string {
   return `/board/${key.split("/").map(encodeURIComponent).join("/")}`;
 }

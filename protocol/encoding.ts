@@ -9,7 +9,7 @@ export function utf8(text: string): Uint8Array<ArrayBuffer> {
   return encoder.encode(text);
 }
 
-/** A leading byte order mark is kept, so that text comes back from `utf8` as it was. */
+/** Keeps a leading byte order mark, so that text survives a round trip through `utf8`. */
 export function fromUtf8(bytes: Uint8Array): string {
   return decoder.decode(bytes);
 }
@@ -24,7 +24,7 @@ export function toBase64(data: string | Uint8Array): string {
   return standardBase64(base64url.encode(data));
 }
 
-/** Whether `fromBase64` can read a text. One digit alone holds no byte. */
+/** Whether `fromBase64` can decode a text. A single trailing digit is invalid, since it holds no whole byte. */
 export function isBase64(text: string): boolean {
   return /^[\w+/-]*={0,2}$/.test(text) && unpadded(text).length % 4 !== 1;
 }
@@ -57,8 +57,8 @@ export function shortHash(text: string): string {
   return (hash >>> 0).toString(16).padStart(8, "0");
 }
 
-/** Under load, many calls in a row ask about the same millisecond. */
-function rememberingLast<From, To>(convert: (from: From) => To): (from: From) => To {
+/** Caches the last result. Under load, many calls in a row convert the same millisecond. */
+function memoizeLast<From, To>(convert: (from: From) => To): (from: From) => To {
   let last: { from: From; to: To } | undefined;
   return (from) => {
     if (!last || last.from !== from) last = { from, to: convert(from) };
@@ -66,10 +66,10 @@ function rememberingLast<From, To>(convert: (from: From) => To): (from: From) =>
   };
 }
 
-export const isoTime = rememberingLast((time: number) => new Date(time).toISOString());
-export const fromIsoTime = rememberingLast(Date.parse);
+export const isoTime = memoizeLast((time: number) => new Date(time).toISOString());
+export const fromIsoTime = memoizeLast(Date.parse);
 
-const idPrefix = rememberingLast((time: number) => {
+const idPrefix = memoizeLast((time: number) => {
   const digits = time.toString(16).padStart(12, "0");
   return `${digits.slice(0, 8)}-${digits.slice(8)}-7`;
 });

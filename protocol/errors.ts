@@ -42,7 +42,7 @@ const STATUS = {
   HANDOVER_REFUSED: 403,
   HANDOFF_REFUSED: 403,
   MIDDLEWARE_FAILED: 500,
-  // A model agent's valves and guardrails
+  // A model agent's budgets and guardrails
   STEP_LIMIT: 429,
   TOKEN_LIMIT: 429,
   COST_LIMIT: 429,
@@ -95,7 +95,7 @@ export interface ErrorDetails {
   reason?: string;
 }
 
-/** Programs branch on `code`; people read `message`, which names the cause and the mend and holds no payload. */
+/** Programs branch on `code`. People read `message`, which names the cause and the fix, and holds no payload. */
 export class WaybillError extends Error {
   override readonly name = "WaybillError";
   readonly code: ErrorCode;

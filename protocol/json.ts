@@ -10,7 +10,7 @@ export function isObject(value: unknown): value is JsonObject {
 /** Any JSON object, passed on as it is rather than copied. */
 export const jsonObject = z.custom<JsonObject>(isObject, "expected an object");
 
-/** A field that we can do without: a wrong one is dropped rather than costing the whole. */
+/** An optional field that is dropped if it is invalid, so that it doesn't fail the whole parse. */
 export const spare = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
 
 /** Parses untrusted JSON. Everything later may recurse freely, because depth is bounded here. */
@@ -53,7 +53,7 @@ export function check<T>(schema: z.ZodType<T>, value: unknown, code: WaybillErro
   throw new WaybillError(code, `Invalid ${what}${where}: ${issue?.message.replace(/^Invalid input: /, "")}.`);
 }
 
-/** The entries of an object that pass a test, or nothing if none does. */
+/** Returns the entries whose keys pass a test, or undefined if none does. */
 export function pick(object: JsonObject | undefined, keep: (key: string) => boolean): JsonObject | undefined {
   if (!object) return undefined;
   const keys = Object.keys(object);
@@ -62,13 +62,12 @@ export function pick(object: JsonObject | undefined, keep: (key: string) => bool
   return kept.length === keys.length ? { ...object } : Object.fromEntries(kept.map((key) => [key, object[key]]));
 }
 
-/** Extends a JSON Pointer (RFC 6901) by one step. */
-/** A text as it is spelled between the quotes of a JSON string. */
+/** Escapes a text as it would be between the quotes of a JSON string. */
 export function escapeJson(text: string): string {
   return JSON.stringify(text).slice(1, -1);
 }
 
-/** What a text means as JSON, if it is JSON. */
+/** Parses JSON. Returns undefined if the text is not JSON. */
 export function jsonIn(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -77,6 +76,7 @@ export function jsonIn(text: string): unknown {
   }
 }
 
+/** Extends a JSON Pointer (RFC 6901) by one step. */
 export function pointerTo(parent: string, key: string | number): string {
   return `${parent}/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
 }

@@ -30,13 +30,13 @@ export function parseRequest(body: unknown): RpcRequest {
   return { id: id ?? undefined, method, params: params ?? {} };
 }
 
-/** The id to answer under, even where the rest of the request is wrong. */
+/** The id for the response, even if the rest of the request is invalid. */
 export function idOf(body: unknown): RpcId | null {
   const id = isObject(body) ? body.id : null;
   return typeof id === "string" || typeof id === "number" ? id : null;
 }
 
-/** A peer's error, however loosely it was spelled. */
+/** Parses a peer's error leniently. */
 export function readError(error: unknown): RpcError {
   const { code, message, data }: JsonObject = isObject(error) ? error : { message: error };
   return {
@@ -66,17 +66,17 @@ const STANDARD_CODES: Partial<Record<ErrorCode, number>> = {
   ADDRESS_REFUSED: -32602,
 };
 
-/** The code that JSON-RPC itself has for a failure. Each protocol adds its own on top. */
+/** The standard JSON-RPC code for an error. A2A and MCP add their own codes on top. */
 export function standardCode(error: WaybillError): number {
   return isBadHandle(error) ? -32602 : (STANDARD_CODES[error.code] ?? -32603);
 }
 
-/** A handle is a parameter of a request. A 401 for it would send a client off to mend a login that was fine. */
+/** A handle is a request parameter. A 401 for a bad one would make a client renew a login that was fine. */
 export function isBadHandle({ code }: WaybillError): boolean {
   return code.startsWith("HANDLE_");
 }
 
-/** A JSON-RPC error travels with 200, unless it is HTTP itself that refuses. */
+/** A JSON-RPC error is sent with status 200, unless the failure is at the HTTP level. */
 export function httpStatusOf(error: WaybillError): number {
   if (error.status === 401 && isBadHandle(error)) return 200;
   return [401, 403, 405, 413, 415, 429, 503].includes(error.status) || error.code === "NOT_FOUND" ? error.status : 200;

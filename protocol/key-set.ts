@@ -5,7 +5,7 @@ const publicKey = z
   .looseObject({ kty: z.enum(["OKP", "EC", "RSA"]), kid: z.string().optional() })
   .refine((key) => !("d" in key), "expected a public key, and this one is private");
 
-/** Makes a set of one of a lone JWK, and leaves anything else as it is. */
+/** Wraps a single JWK in a key set, and leaves anything else as it is. */
 export function asKeySet(value: unknown): unknown {
   return isObject(value) && !("keys" in value) ? { keys: [value] } : value;
 }

@@ -19,15 +19,15 @@ export const KEY = {
 /** The A2A extension under which a card carries its skills' schemas. */
 export const EXTENSION_URI = "urn:waybill:handoff:v1";
 
-/** The metadata key under which whatever only MCP has rides through the A2A model. */
+/** The metadata key that carries MCP-only fields through the A2A model. */
 export const MCP_KEY = "urn:waybill:mcp";
 
-/** Metadata less our keys, which nobody else may write. */
+/** Drops our keys from metadata, since nobody else may write them. */
 export function withoutOurKeys(metadata: JsonObject | undefined): JsonObject | undefined {
   return pick(metadata, (key) => !key.startsWith("waybill/"));
 }
 
-/** What rides under `MCP_KEY`. A caller or an agent may have written it, so its fields still need checking. */
+/** The metadata under `MCP_KEY`. A caller or an agent may have written it, so its fields still need validating. */
 export function mcpMetadata(metadata: JsonObject | undefined): JsonObject | undefined {
   const mcpFields = metadata?.[MCP_KEY];
   return isObject(mcpFields) ? mcpFields : undefined;

@@ -3,12 +3,12 @@
 /** About 24 days. A timer that is set for longer fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** A delay that `setTimeout` keeps to. Any that comes from a setting or a peer needs this. */
+/** Caps a delay at what `setTimeout` supports. Use it for any delay that comes from a setting or a peer. */
 export function timerDelay(ms: number): number {
   return Math.min(ms, LONGEST_TIMER_MS);
 }
 
-/** A signal that aborts after a time, or with another. */
+/** Returns a signal that aborts after `ms`, or when `signal` does. */
 export function timeLimit(ms: number, signal?: AbortSignal): AbortSignal {
   const limit = AbortSignal.timeout(timerDelay(Math.ceil(ms)));
   if (!signal) return limit;
@@ -27,7 +27,7 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
   });
 }
 
-/** Stops waiting after a time, and then gives what `onTimeout` returns or throws. The work goes on. */
+/** Stops waiting after `ms`, and then returns or throws what `onTimeout` does. The work is not canceled. */
 export async function withTimeout<T, Late>(work: Promise<T> | T, ms: number, onTimeout: () => Late): Promise<T | Late> {
   let timer: ReturnType<typeof setTimeout> | undefined;
   const late = new Promise((resolve) => (timer = setTimeout(resolve, timerDelay(Math.max(0, ms))))).then(onTimeout);
@@ -59,12 +59,12 @@ export async function rest(ms: number, signal: AbortSignal): Promise<void> {
   if (ms > 0) await pause(ms, signal).catch(() => {});
 }
 
-/** How long to wait after some failures in a row, counted from 0: `least`, doubled each time up to `most`. */
+/** Exponential backoff: `least` when `failures` is 0, doubled for each further failure, up to `most`. */
 export function backoff(failures: number, { least, most }: { least: number; most: number }): number {
   return Math.min(most, least * 2 ** failures);
 }
 
-/** Half to all of a wait, so that those who failed together don't come back together. */
+/** A random 50 to 100% of a delay, so that clients that failed together don't retry together. */
 export function jitter(ms: number): number {
   return ms * (0.5 + Math.random() / 2);
 }

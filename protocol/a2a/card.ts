@@ -20,7 +20,7 @@ export const skillSchema = z.object({
   outputModes: texts,
 });
 
-/** An agent's card as we read it, in the shape of 1.0 or of 0.3. */
+/** An agent's card as we parse it, in the shape of A2A 1.0 or 0.3. */
 export const foreignCardSchema = z.object({
   name: z.string(),
   description: text,

@@ -14,7 +14,7 @@ const A2A_CODES = {
   VERSION_NOT_SUPPORTED: -32009,
 } as const;
 
-const BY_OUR_CODE: Partial<Record<ErrorCode | keyof typeof A2A_CODES, number>> = A2A_CODES;
+const CODE_BY_REASON: Partial<Record<ErrorCode | keyof typeof A2A_CODES, number>> = A2A_CODES;
 
 /** The name that `google.rpc.Code` has for each HTTP status of ours. */
 const RPC_STATUS: Record<number, string> = {
@@ -36,13 +36,13 @@ const FAILED_PRECONDITIONS: ErrorCode[] = [
   "VERSION_NOT_SUPPORTED",
 ];
 
-/** An error as JSON-RPC carries it (§9.5). */
+/** Converts an error to A2A's JSON-RPC form (§9.5). */
 export function toA2aError(error: WaybillError): RpcError {
   const info = errorInfo(error);
-  return { code: BY_OUR_CODE[info.reason] ?? standardCode(error), message: error.message, data: [info] };
+  return { code: CODE_BY_REASON[info.reason] ?? standardCode(error), message: error.message, data: [info] };
 }
 
-/** An error as REST carries it: a `google.rpc.Status`, whose `code` is the HTTP status (§11.6). */
+/** Converts an error to A2A's REST form: a `google.rpc.Status`, whose `code` is the HTTP status (§11.6). */
 export function toRestError(error: WaybillError) {
   const http = error.status === 401 && isBadHandle(error) ? 400 : error.status;
   const { code, status } = FAILED_PRECONDITIONS.includes(error.code)
@@ -60,7 +60,7 @@ function errorInfo({ code }: WaybillError) {
   return { "@type": "type.googleapis.com/google.rpc.ErrorInfo", reason, domain } as const;
 }
 
-/** The name of an agent's numeric error, if A2A gives it one. */
+/** Returns A2A's name for an agent's numeric error code, if it has one. */
 export function reasonOf({ code }: RpcError): string | undefined {
   return Object.entries(A2A_CODES).find(([, known]) => known === code)?.[0];
 }

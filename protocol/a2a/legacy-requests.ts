@@ -1,4 +1,4 @@
-/** A2A 0.3's parameters as 1.0's, unchecked, and its push configs on the way back. */
+/** Converts A2A 0.3 request parameters to 1.0 without validating them, and push configs back to 0.3. */
 import { isObject, type JsonObject } from "../json.ts";
 import { messageFromLegacy } from "./legacy.ts";
 import type { PushConfig } from "./requests.ts";

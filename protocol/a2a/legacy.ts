@@ -1,6 +1,6 @@
 /**
- * A2A 0.3's wire JSON, to and from 1.0's. The `From` functions take anything and check nothing: what they
- * don't recognise they leave for a schema to refuse, and what is already 1.0 passes through.
+ * Converts A2A 0.3 JSON to and from 1.0. The `From` functions accept anything and validate nothing: they leave
+ * what they don't recognise for a schema to reject, and JSON that is already 1.0 passes through.
  */
 import { standardBase64 } from "../encoding.ts";
 import { isObject, type JsonObject, pick } from "../json.ts";
@@ -16,7 +16,7 @@ import {
   type TaskStatus,
 } from "./model.ts";
 
-/** 0.3 takes only objects as data. The official SDKs wrap the rest as `{value}`, under this flag. */
+/** 0.3 allows only objects as data. The official SDKs wrap other values as `{value}`, and set this metadata flag. */
 const WRAPPED = "data_part_compat";
 
 const STATES: Record<TaskState, string> = {
@@ -95,7 +95,7 @@ export function taskFromLegacy(task: unknown): unknown {
   return convert(task, members);
 }
 
-/** An event without its `kind` is known by its fields. */
+/** An event that has no `kind` is recognised by its fields. */
 export function eventFromLegacy(event: unknown): unknown {
   if (!isObject(event)) return event;
   switch (event.kind ?? kindOf(event)) {
@@ -140,7 +140,7 @@ export function partFromLegacy(part: unknown): unknown {
 
 type Conversion = (value: unknown) => unknown;
 
-/** An object less its `kind`, with the named members converted. */
+/** Copies an object without its `kind`, and converts the named members. */
 function convert(value: unknown, members: Record<string, Conversion>): unknown {
   if (!isObject(value)) return value;
   const { kind: _, ...converted } = value;

@@ -97,7 +97,7 @@ export interface Task {
   metadata?: JsonObject;
 }
 
-/** A whole artifact, or with `append` one more piece of it. */
+/** A whole artifact or, with `append`, its next piece. */
 export interface ArtifactChunk {
   artifact: Artifact;
   append?: boolean;

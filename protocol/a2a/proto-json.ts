@@ -1,8 +1,8 @@
-/** What a ProtoJSON reader must accept beside the canonical form (§5.5). Each step leaves the rest to its schema. */
+/** The non-canonical forms that a ProtoJSON reader must accept (§5.5). Validation is left to the wrapped schema. */
 import * as z from "zod";
 import { isObject } from "../json.ts";
 
-/** A message's own fields under their camelCase names, less those that are null. Values stay as they are. */
+/** Renames a message's top-level fields to camelCase, and drops those that are null. */
 export function protoFields(value: unknown): unknown {
   if (!isObject(value)) return value;
   if (Object.keys(value).every((name) => !name.includes("_") && value[name] !== null)) return value;
@@ -29,7 +29,7 @@ export function protoInt(schema: z.ZodInt) {
 
 export const protoBool = z.union([z.boolean(), z.stringbool()], { error: "expected true or false" }).optional();
 
-/** An empty string is an absent one. */
+/** An empty string counts as absent. */
 export function protoString(schema: z.ZodString = z.string()) {
   return z.preprocess((value) => (value === "" ? undefined : value), schema.optional()).optional();
 }

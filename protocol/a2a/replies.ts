@@ -1,5 +1,4 @@
-/** What agents answer, in 1.0 or 0.3, read liberally: nothing is required that we can do without. */
-
+/** Parses agents' replies, in A2A 1.0 or 0.3, leniently: a field is required only if we can't do without it. */
 import * as z from "zod";
 import { isObject, type JsonObject, jsonObject, spare } from "../json.ts";
 import { eventFromLegacy, partFromLegacy } from "./legacy.ts";
@@ -9,29 +8,29 @@ import { camelCase } from "./proto-json.ts";
 /** Members whose content belongs to the agent, not to the protocol. */
 const OPAQUE = ["data", "metadata", "params"];
 
-/** Protocol JSON with its keys in camel case and without nulls, as Python's and protobuf's encoders may not leave it. */
+/** Converts keys to camelCase and drops nulls, since Python and protobuf encoders may write snake_case and nulls. */
 export function tidy(value: unknown): unknown {
-  return isTidy(value) ? value : tidied(value);
+  return isNormalized(value) ? value : normalize(value);
 }
 
-function isTidy(value: unknown): boolean {
-  if (Array.isArray(value)) return value.every(isTidy);
+function isNormalized(value: unknown): boolean {
+  if (Array.isArray(value)) return value.every(isNormalized);
   if (!isObject(value)) return true;
   return Object.keys(value).every(
-    (key) => !key.includes("_") && value[key] !== null && (OPAQUE.includes(key) || isTidy(value[key])),
+    (key) => !key.includes("_") && value[key] !== null && (OPAQUE.includes(key) || isNormalized(value[key])),
   );
 }
 
-function tidied(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(tidied);
+function normalize(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(normalize);
   if (!isObject(value)) return value;
   const members = Object.entries(value).filter(([key, member]) => member !== null || key === "data");
   return Object.fromEntries(
-    members.map(([key, member]) => [camelCase(key), OPAQUE.includes(key) ? member : tidied(member)]),
+    members.map(([key, member]) => [camelCase(key), OPAQUE.includes(key) ? member : normalize(member)]),
   );
 }
 
-/** A list less the items that are wrong. */
+/** An array schema that drops invalid items. */
 export const listOf = <T>(schema: z.ZodType<T>) =>
   z
     .array(spare(schema))
@@ -39,9 +38,9 @@ export const listOf = <T>(schema: z.ZodType<T>) =>
     .catch([]);
 
 // Not `min(1)`, which also compares the `length` of an object, and may throw.
-const filled = z.string().refine((value) => value !== "");
-const text = spare(filled);
-const id = spare(z.union([filled, z.number().transform(String)]));
+const nonEmpty = z.string().refine((value) => value !== "");
+const text = spare(nonEmpty);
+const id = spare(z.union([nonEmpty, z.number().transform(String)]));
 const metadata = spare(jsonObject);
 const parts = z
   .array(z.unknown())
@@ -54,7 +53,9 @@ const status = z.preprocess(
   (value) => (isObject(value) ? value : { state: value }),
   z.object({
     state: z.unknown().optional().transform(readState),
-    message: z.preprocess((said) => (typeof said === "string" ? { parts: [said] } : said), spare(message)).optional(),
+    message: z
+      .preprocess((value) => (typeof value === "string" ? { parts: [value] } : value), spare(message))
+      .optional(),
     timestamp: text,
   }),
 );
@@ -78,7 +79,7 @@ const eventSchema = z.object({
   artifactUpdate: spare(
     z
       .object({ ...update, artifact, append: flag, lastChunk: flag })
-      // Pieces without an id would replace one another.
+      // Chunks without an id are appended by default, or they would replace one another.
       .transform(({ artifact, append = artifact.artifactId ? undefined : true, ...rest }) => ({
         ...rest,
         append,
@@ -91,13 +92,13 @@ const eventSchema = z.object({
 export type AgentEvent = z.infer<typeof eventSchema>;
 export type ReplyStatus = z.infer<typeof status>;
 
-/** Reads the result of a send or a `GetTask`, or one event of a stream. Gives nothing if it is none of them. */
+/** Parses the result of a send or a `GetTask`, or one event of a stream. Returns undefined for anything else. */
 export function readEvent(result: unknown): AgentEvent | undefined {
   const event = eventSchema.safeParse(eventFromLegacy(tidy(result))).data;
   return event && (event.task ?? event.message ?? event.statusUpdate ?? event.artifactUpdate) ? event : undefined;
 }
 
-/** A state that we don't know is no reason to give the task up, so it counts as working. */
+/** An unknown state counts as working, since it is no reason to abandon the task. */
 function readState(state: unknown): TaskState {
   const exact = STATES_BY_NUMBER.find((known) => known === state);
   if (exact) return exact;
@@ -107,7 +108,7 @@ function readState(state: unknown): TaskState {
   return STATES_BY_NUMBER.find((known) => known === name || known === `TASK_STATE_${name}`) ?? STATE.working;
 }
 
-/** A part that we can't read is kept as data: it must neither cost the reply nor vanish. */
+/** An invalid part is kept as a data part, so that it neither fails the reply nor gets lost. */
 function readPart(given: unknown): Part[] {
   if (typeof given === "string") return [{ text: given }];
   const part = partFromLegacy(given);

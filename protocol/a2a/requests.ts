@@ -1,4 +1,4 @@
-/** The parameters of A2A 1.0's operations. `tenant` is dropped with every other field that we have no use for. */
+/** The parameters of A2A 1.0's operations. Fields that we don't use, such as `tenant`, are dropped. */
 import * as z from "zod";
 import { isObject, jsonObject } from "../json.ts";
 import { messageSchema, partSchema, STATE, STATES_BY_NUMBER } from "./model.ts";
@@ -8,7 +8,7 @@ const id = z.string().min(1).max(512);
 const optionalId = protoString(id);
 const historyLength = protoInt(z.int().min(0));
 
-/** `data` is any JSON value, so a null there is the content of a part that has no other. */
+/** `data` may be any JSON value, so `data: null` is kept in a part that has no other content. */
 const part = z.preprocess((value) => {
   const fields = protoFields(value);
   const isNullData = isObject(value) && value.data === null && (value.text ?? value.raw ?? value.url ?? null) === null;

@@ -2,7 +2,7 @@ import { WaybillError } from "../errors.ts";
 
 export type A2aVersion = "1.0" | "0.3";
 
-/** What an `A2A-Version` asks for, if anything. Patch numbers don't count (§3.6). */
+/** Parses an `A2A-Version` header. The patch number is ignored (§3.6). */
 export function parseVersion(asked: string | undefined): A2aVersion | undefined {
   if (!asked) return undefined;
   if (/^1\.0(\.|$)/.test(asked)) return "1.0";

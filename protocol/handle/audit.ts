@@ -1,4 +1,4 @@
-/** Checks handles and trails after the fact, with nothing but public keys. */
+/** Verifies handles and trails offline, with public keys only. */
 import { createLocalJWKSet, decodeJwt, decodeProtectedHeader, type JSONWebKeySet, jwtVerify } from "jose";
 import { WaybillError } from "../errors.ts";
 import { HANDLE_ALGORITHMS, type HandleClaims } from "./claims.ts";
@@ -17,14 +17,14 @@ export interface KeySource {
 
 export interface Fault {
   code: string;
-  /** Its place in the list as given, from 1. */
+  /** The link's position in the list as given, counted from 1. */
   link?: number;
   message: string;
 }
 
 export interface AuditedLink {
   sha256: string;
-  /** Only of a handle whose signature holds. */
+  /** Present only if the handle's signature is valid. */
   claims?: Pick<HandleClaims, "iss" | "sub" | "to" | "task" | "iat" | "exp" | "path" | "parents">;
   expired?: boolean;
 }
@@ -37,7 +37,7 @@ export interface Audit {
   seal?: Omit<SealClaims, "v" | "links">;
   links: AuditedLink[];
   faults: Fault[];
-  /** Parents that belong to another trail, such as another gateway's, and the exhibit that holds each, if any does. */
+  /** Parents that belong to another trail, such as another gateway's. `foundIn` is the input that holds one, if any. */
   elsewhere: { sha256: string; foundIn?: string }[];
 }
 
@@ -72,27 +72,27 @@ async function auditOne({ source, content }: Exhibit, sources: [KeySource, ...Ke
       const { iss, sub, to, task, iat, exp, path, parents } = await verifyAsIssued(entry.handle, keys);
       link.claims = { iss, sub, to, task, iat, exp, path, parents };
       link.expired = exp * 1000 <= now;
-      if (trail) result.faults.push(...disagreements(entry, { agent: to, task }, index + 1));
+      if (trail) result.faults.push(...entryMismatches(entry, { agent: to, task }, index + 1));
     } catch (error) {
       if (!(error instanceof WaybillError)) throw error;
       result.faults.push({ code: error.code, link: index + 1, message: error.message });
     }
   }
 
-  const seal = trail?.seal === undefined ? undefined : await openSeal(trail.seal, keys);
+  const seal = trail?.seal === undefined ? undefined : await verifySeal(trail.seal, keys);
   if (seal) {
     result.seal = { iss: seal.iss, iat: seal.iat, task: seal.task };
-    result.faults = result.faults.concat(againstSeal(digests, seal));
+    result.faults = result.faults.concat(sealFaults(digests, seal));
   } else if (trail?.seal !== undefined) {
     result.faults.push({ code: "SEAL_INVALID", message: "The seal was altered, or its key is not in the JWKS." });
   } else if (trail) {
     result.faults.push({ code: "SEAL_MISSING", message: "Without its seal, the list and its outcomes are unproven." });
   }
-  followParents(result, seal);
+  checkParents(result, seal);
   return result;
 }
 
-/** One gateway signs all of a trail, so one JWKS must serve: with keys pooled, a peer could sign links of ours. */
+/** Picks one JWKS, since one gateway signs a whole trail. If keys were pooled, a peer could sign our links. */
 function signerOf(tokens: (string | undefined)[], sources: [KeySource, ...KeySource[]]): KeySource {
   const kids = new Set(tokens.map((token) => attempt(() => decodeProtectedHeader(token ?? "").kid)));
   const score = ({ jwks }: KeySource) => jwks.keys.filter(({ kid }) => kid && kids.has(kid)).length;
@@ -105,20 +105,20 @@ async function verifyAsIssued(handle: string, jwks: Keys): Promise<HandleClaims>
   return verifyHandle(handle, { jwks, audience: String(aud || "?"), now });
 }
 
-function disagreements(entry: TrailEntry, signed: Record<string, string>, link: number): Fault[] {
+function entryMismatches(entry: TrailEntry, signed: Record<string, string>, link: number): Fault[] {
   return Object.entries(signed)
     .filter(([field, value]) => entry[field] !== value)
     .map(([field, value]) => ({ code: "ENTRY_MISMATCH", link, message: `Its ${field} is ${value} in the handle.` }));
 }
 
-function openSeal(seal: string, keys: Keys): Promise<SealClaims | undefined> {
+function verifySeal(seal: string, keys: Keys): Promise<SealClaims | undefined> {
   return jwtVerify(seal, keys, { algorithms: [...HANDLE_ALGORITHMS], typ: SEAL_TYPE }).then(
     ({ payload }) => sealSchema.safeParse(payload).data,
     () => undefined,
   );
 }
 
-function againstSeal(given: SealClaims["links"], { links }: SealClaims): Fault[] {
+function sealFaults(given: SealClaims["links"], { links }: SealClaims): Fault[] {
   const unseen = new Map(links.map(({ handle, entry }, index) => [handle, { entry, place: index + 1 }]));
   const faults: Fault[] = [];
   let before = 0;
@@ -140,8 +140,8 @@ function againstSeal(given: SealClaims["links"], { links }: SealClaims): Fault[]
   return faults;
 }
 
-/** A seal says which parents belong to the trail. Without one, the handles tell as much as they can. */
-function followParents({ kind, links, faults, elsewhere }: Audit, seal: SealClaims | undefined): void {
+/** Checks each link's parents. A seal says which belong to the trail; without one, we infer that from the handles. */
+function checkParents({ kind, links, faults, elsewhere }: Audit, seal: SealClaims | undefined): void {
   const places = new Map(links.map(({ sha256 }, index) => [sha256, index]));
   const settled = new Set(seal?.links.map(({ handle }) => handle));
   for (const [index, { claims }] of links.entries()) {
@@ -150,7 +150,7 @@ function followParents({ kind, links, faults, elsewhere }: Audit, seal: SealClai
       settled.add(parent);
       const link = index + 1;
       const place = places.get(parent);
-      // Only a task that was delegated inherits parents, and the first link shows them all.
+      // Only a delegated task inherits parents, and its first link lists them all.
       const isOutside = seal || kind === "handle" || (index === 0 && claims?.path.length);
       if (place === undefined && isOutside) elsewhere.push({ sha256: parent });
       else if (place === undefined) {

@@ -8,7 +8,7 @@ export const MAX_HANDLE_BYTES = 65_536;
 
 const digest = z.string().regex(/^[0-9a-f]{64}$/);
 
-/** Stands where a piece was spilled. The blob is that piece as RFC 8785 JSON. */
+/** Replaces a piece that was spilled to a blob. The blob is that piece as RFC 8785 JSON. */
 export const refSchema = z.object({ ref: z.object({ sha256: digest, size: z.int().min(0), url: z.string() }) });
 
 const payloadSchema = z.object({

@@ -1,4 +1,4 @@
-/** A trail as it is exported, and the seal that vouches for its list. */
+/** The export format of a trail, and the seal that signs its list of links. */
 import * as z from "zod";
 import { canonicalJson } from "../canonical.ts";
 import { sha256 } from "../encoding.ts";

@@ -27,7 +27,7 @@ export interface VerifyOptions {
 const remoteKeys = new Map<string, JWTVerifyGetKey>();
 
 /**
- * Gives a handle's claims, or throws a `WaybillError` whose code begins with `HANDLE_`.
+ * Returns a handle's claims, or throws a `WaybillError` whose code begins with `HANDLE_`.
  *
  * @example
  * const { payload } = await verifyHandle(message.metadata["waybill/handle"], {
@@ -50,9 +50,9 @@ export async function verifyHandle(handle: unknown, options: VerifyOptions): Pro
     clockTolerance: options.clockTolerance,
     currentDate: options.now,
   }).catch((error: unknown) => {
-    throw refusal(error);
+    throw toHandleError(error);
   });
-  // A handle's digest names it in a chain, and base64 readers forgive other spellings of a signature's 64 bytes.
+  // A chain identifies a handle by its digest, and base64 decoders accept several encodings of a 64-byte signature.
   if (!/\.[\w-]{85}[AQgw]$/.test(handle))
     throw new WaybillError("HANDLE_BAD_SIGNATURE", "The handle's signature was respelled.");
   return check(claimsSchema, payload, "HANDLE_MALFORMED", "handle");
@@ -77,7 +77,7 @@ function keyFunction(jwks: VerifyOptions["jwks"]): JWTVerifyGetKey {
   return keys;
 }
 
-function refusal(error: unknown): WaybillError {
+function toHandleError(error: unknown): WaybillError {
   if (error instanceof errors.JWTExpired) return new WaybillError("HANDLE_EXPIRED", "The handle has expired.");
   if (error instanceof errors.JWSSignatureVerificationFailed || error instanceof errors.JOSEAlgNotAllowed) {
     return new WaybillError("HANDLE_BAD_SIGNATURE", "The handle was altered, or not signed by this gateway.");

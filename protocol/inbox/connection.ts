@@ -2,10 +2,10 @@ import { isObject } from "../json.ts";
 import { backoff, jitter, rest } from "../timers.ts";
 
 const BACKOFF_MS = { least: 100, most: 5000 };
-/** Longer than a claim waits. A connection that is silent for this long is dead. */
-const SILENCE_MS = 60_000;
+/** Longer than a claim's long poll, so a connection that is silent for this long is dead. */
+const REQUEST_TIMEOUT_MS = 60_000;
 
-/** The gateway said no, and would say so again. */
+/** An error response from the gateway. It is thrown only if a retry would get the same answer. */
 export class RequestRefusal extends Error {
   override readonly name = "Refusal";
   readonly code: unknown;
@@ -19,30 +19,30 @@ export class RequestRefusal extends Error {
 
 export interface InboxConnectionOptions {
   fetch: typeof fetch;
-  /** Hears of each failure that is tried again. */
+  /** Called for each failure that is retried. */
   onError(error: unknown): void;
 }
 
 export type Send = (url: string, init: RequestInit & { signal: AbortSignal }) => Promise<string>;
 
-/** Gives the body of a successful response. It tries until there is one, a `Refusal`, or the signal aborts. */
+/** Returns a function that retries until it gets a successful response's body, a `RequestRefusal`, or an abort. */
 export function connect({ fetch, onError }: InboxConnectionOptions): Send {
   return async (url, { signal, ...init }) => {
     for (let failures = 0; ; failures++) {
       signal.throwIfAborted();
-      // `AbortSignal.any` would leave a trace of each request on a signal that lives as long as the worker.
+      // `AbortSignal.any` would leak memory for each request, since `signal` lives as long as the worker.
       const attempt = new AbortController();
       const stop = () => attempt.abort();
-      const timer = setTimeout(stop, SILENCE_MS);
+      const timer = setTimeout(stop, REQUEST_TIMEOUT_MS);
       signal.addEventListener("abort", stop);
-      let least = 0;
+      let retryAfterMs = 0;
       try {
         const response = await fetch(url, { ...init, signal: attempt.signal });
         if (response.ok) return await response.text();
         const { status, headers } = response;
         const refusal = new RequestRefusal(status, await response.json().catch(() => undefined));
         if (status < 500 && status !== 408 && status !== 429) throw refusal;
-        least = Number(headers.get("retry-after")) * 1000 || 0;
+        retryAfterMs = Number(headers.get("retry-after")) * 1000 || 0;
         onError(refusal);
       } catch (error) {
         signal.throwIfAborted();
@@ -52,7 +52,7 @@ export function connect({ fetch, onError }: InboxConnectionOptions): Send {
         clearTimeout(timer);
         signal.removeEventListener("abort", stop);
       }
-      await rest(Math.max(least, jitter(backoff(failures, BACKOFF_MS))), signal);
+      await rest(Math.max(retryAfterMs, jitter(backoff(failures, BACKOFF_MS))), signal);
     }
   };
 }

@@ -12,20 +12,20 @@ export interface Job {
   parts: Part[];
   skill: string | undefined;
   context: JsonObject | undefined;
-  /** What was said before, if this message answers a question. Else it is empty. */
+  /** The earlier messages, if this one answers a question. Otherwise it is empty. */
   history: NonNullable<Claim["history"]>;
-  /** From 2 on, another worker may have done some of the work. `claims.jti` is the same each time. */
+  /** Counts from 1. Above 1, another worker may have done some of the work. `claims.jti` is the same each time. */
   delivery: number;
   handle: SendHandle;
   claims: HandleClaims;
   /** Aborted when the lease is lost, as it is when the task is canceled or out of time. */
   signal: AbortSignal;
-  /** Resolves once the gateway has it, or has refused it. */
+  /** Reports progress. Resolves once the gateway has accepted or refused the report. */
   progress(text: string): Promise<void>;
 }
 
 /**
- * It returns text, any other JSON as data, or `{ parts, state? }`; the state `TASK_STATE_INPUT_REQUIRED` makes the
+ * Returns text, any other JSON as data, or `{ parts, state? }`. The state `TASK_STATE_INPUT_REQUIRED` makes the
  * parts a question. Throwing fails the task.
  */
 export type JobFunction = (job: Job) => unknown;

@@ -6,20 +6,20 @@ import type { WorkReport } from "./wire.ts";
 
 type Post = (report: WorkReport, signal: AbortSignal) => Promise<unknown>;
 
-/** A worker's end of one lease, which renews itself until it is closed. */
+/** The worker's side of one lease. It renews itself until it is closed. */
 export class Lease {
   readonly #post: Post;
-  readonly #length: number;
+  readonly #ttlMs: number;
   readonly #lost = new AbortController();
   /** Aborts when the lease is lost or closed. */
-  readonly #over = new AbortController();
+  readonly #closed = new AbortController();
   #expiry: ReturnType<typeof setTimeout> | undefined;
   #sending: Promise<unknown> = Promise.resolve();
   #isEnding = false;
 
   constructor(post: Post, ttl: number) {
     this.#post = post;
-    this.#length = timerDelay(ttl * 1000);
+    this.#ttlMs = timerDelay(ttl * 1000);
     this.#extend();
     void this.#keepAlive();
   }
@@ -38,15 +38,15 @@ export class Lease {
 
   close(): void {
     clearTimeout(this.#expiry);
-    this.#over.abort();
+    this.#closed.abort();
   }
 
-  /** Its renewals don't wait in line, where a large report would hold them up. */
+  /** Renewals bypass the queue of reports, where a large report would delay them. */
   async #keepAlive(): Promise<void> {
-    const { signal } = this.#over;
+    const { signal } = this.#closed;
     while (!signal.aborted) {
-      await rest(this.#length / 3, signal);
-      // After any other refusal, the next renewal may go better, and else the lease runs out.
+      await rest(this.#ttlMs / 3, signal);
+      // Errors are ignored: the next renewal may succeed, and otherwise the lease expires.
       await this.#send({ state: STATE.working }).catch(() => {});
     }
   }
@@ -56,24 +56,24 @@ export class Lease {
     const isLast = report.state !== STATE.working;
     this.#isEnding ||= isLast;
     try {
-      await this.#post(report, this.#over.signal);
+      await this.#post(report, this.#closed.signal);
       this.#extend();
     } catch (error) {
-      // A renewal that the last report has overtaken is refused too.
-      const isTelling = isLast || !this.#isEnding;
-      if (isTelling && error instanceof RequestRefusal && error.code === "LEASE_LOST") this.#lose(messageOf(error));
+      // A renewal that arrives after the last report is refused too, which doesn't mean that the lease was lost.
+      const isConclusive = isLast || !this.#isEnding;
+      if (isConclusive && error instanceof RequestRefusal && error.code === "LEASE_LOST") this.#lose(messageOf(error));
       throw this.signal.reason ?? error;
     }
   }
 
   #extend(): void {
     clearTimeout(this.#expiry);
-    if (this.#over.signal.aborted) return;
-    this.#expiry = setTimeout(() => this.#lose("The lease ran out while the gateway was away."), this.#length);
+    if (this.#closed.signal.aborted) return;
+    this.#expiry = setTimeout(() => this.#lose("The lease ran out while the gateway was away."), this.#ttlMs);
   }
 
   #lose(why: string): void {
-    if (this.#over.signal.aborted) return;
+    if (this.#closed.signal.aborted) return;
     this.#lost.abort(new WaybillError("LEASE_LOST", why));
     this.close();
   }

@@ -3,7 +3,7 @@ import { WaybillError } from "../errors.ts";
 import { type HandleClaims, refSchema, type WholePayload, wholePayloadSchema } from "../handle/claims.ts";
 import { check } from "../json.ts";
 
-/** A verified handle's payload with each spilled piece in its place, and checked against the digest that was signed. */
+/** Fetches the spilled pieces of a verified handle's payload, and checks each against its signed digest. */
 export async function wholePayload(
   payload: HandleClaims["payload"],
   read: (url: string) => Promise<string>,

@@ -1,14 +1,14 @@
-/** What a worker and an inbox say to each other. */
+/** The messages between a worker and an inbox. */
 import * as z from "zod";
 import { partSchema, STATE } from "../a2a/model.ts";
 
-/** A Durable Object's query takes 100 parameters. */
+/** A Durable Object's SQL query takes at most 100 parameters. */
 const MOST_SKILLS = 64;
 
 export const wantedSchema = z.strictObject({
-  /** Work for these skills, or for none in particular. Without them, any work. */
+  /** Claims only work for these skills, and work that names no skill. By default, any work. */
   skills: z.array(z.string().min(1).max(128)).max(MOST_SKILLS).optional(),
-  /** That one handle alone. */
+  /** Claims only the handle with this id. */
   jti: z.string().max(128).optional(),
 });
 
@@ -19,9 +19,9 @@ export const claimSchema = z.object({
   ttl: z.number().positive(),
   /** Counts from 1. */
   delivery: z.int(),
-  /** The handle's parts with the secrets that `allow` lets through, where there are any. */
+  /** The handle's parts, with the secrets that `allow` lets through. Present only if there are such secrets. */
   parts: z.array(partSchema).optional(),
-  /** Where the handle holds an answer: what was said before it, since another worker may have asked. */
+  /** The earlier messages, if the handle holds an answer. Another worker may have asked the question. */
   history: z.array(z.object({ role: z.enum(["ROLE_USER", "ROLE_AGENT"]), parts: z.array(partSchema) })).optional(),
 });
 

@@ -14,17 +14,17 @@ export interface WorkOptions {
   url: string;
   /** The inbox's name. */
   agent: string;
-  /** The worker's key, or a function that gives its access token. */
+  /** The worker's key, or a function that returns its access token. */
   key?: string | (() => string | Promise<string>);
-  /** Takes work for these skills alone, and work for none in particular. */
+  /** Claims only work for these skills, and work that names no skill. */
   skills?: string[];
   /** How many jobs run at once. By default, one. */
   concurrency?: number;
   /** The inbox's `audience` setting, if it has one. */
   audience?: string;
-  /** Stops the claiming. Jobs that have begun are finished. */
+  /** Stops claiming work. Jobs that have begun are finished. */
   signal?: AbortSignal;
-  /** Hears of what the worker carries on after: a gateway that is away, a lost lease, a job that threw. */
+  /** Called for errors that the worker survives: an unreachable gateway, a lost lease, a job that threw. */
   onError?(error: unknown): void;
   fetch?: typeof fetch;
 }
@@ -92,7 +92,7 @@ class Worker {
     }
   }
 
-  async #open({ handle, delivery, history = [], parts: beside }: Claim, lease: Lease): Promise<Job> {
+  async #open({ handle, delivery, history = [], parts: partsWithSecrets }: Claim, lease: Lease): Promise<Job> {
     const { signal } = lease;
     const read = (url: string) => this.#send(url, { signal });
     const verify = () =>
@@ -103,7 +103,7 @@ class Worker {
       return verify();
     });
     const { skill, context, parts: sealed } = await wholePayload(claims.payload, read);
-    const parts = beside ?? sealed;
+    const parts = partsWithSecrets ?? sealed;
     const progress = (text: string) => lease.report({ state: STATE.working, parts: [{ text }] }).catch(this.#onError);
     const message = { text: textOf(parts), data: dataOf(parts), parts, skill, context, history };
     return { ...message, delivery, handle, claims, signal, progress };

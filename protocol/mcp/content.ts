@@ -1,4 +1,4 @@
-/** MCP content blocks to A2A parts and back. What a part has no field for rides in its metadata. */
+/** Converts MCP content blocks to A2A parts and back. Fields that a part lacks are kept in its metadata. */
 import type { Part } from "../a2a/model.ts";
 import { isBase64, standardBase64 } from "../encoding.ts";
 import { isObject, type JsonObject } from "../json.ts";
@@ -36,7 +36,7 @@ export function blockFromPart(part: Part): JsonObject {
   const { type, resource, ...rest } = mcpMetadata(part.metadata) ?? {};
   const mimeType = part.mediaType ? { mimeType: part.mediaType } : {};
   const embed = (content: JsonObject) => {
-    const described = { uri: inventUri(part), ...(isObject(resource) && resource), ...mimeType };
+    const described = { uri: attachmentUri(part), ...(isObject(resource) && resource), ...mimeType };
     return { ...rest, type: "resource", resource: { ...described, ...content } };
   };
 
@@ -57,7 +57,7 @@ export function blockFromPart(part: Part): JsonObject {
   return type === "unknown" && isObject(part.data) ? part.data : { type: "text", text: JSON.stringify(part.data) };
 }
 
-/** A block in a form that a revision has. Links came with 2025-06-18, and audio with 2025-03-26. */
+/** Downgrades a block for an older MCP revision. Links came with 2025-06-18, and audio with 2025-03-26. */
 export function blockForVersion(block: JsonObject, version: string): JsonObject {
   const { type, annotations, name, uri, description, data, mimeType } = block;
   if (type === "resource_link" && version < "2025-06-18") {
@@ -65,7 +65,11 @@ export function blockForVersion(block: JsonObject, version: string): JsonObject 
     return { type: "text", text: [link, description].filter(isText).join("\n"), annotations };
   }
   if (type === "audio" && version < "2025-03-26") {
-    return { type: "resource", resource: { uri: inventUri({ filename: "audio" }), mimeType, blob: data }, annotations };
+    return {
+      type: "resource",
+      resource: { uri: attachmentUri({ filename: "audio" }), mimeType, blob: data },
+      annotations,
+    };
   }
   return block;
 }
@@ -75,7 +79,7 @@ export function isStructured(part: Part): boolean {
   return part.data !== undefined && mcpMetadata(part.metadata)?.type !== "unknown";
 }
 
-/** Base64 less the line breaks that MIME encoders add, or nothing for what is not base64. */
+/** Removes the line breaks that MIME encoders add to base64. Returns undefined if the data is not base64. */
 function rawOf(data: unknown): string | undefined {
   const raw = typeof data === "string" ? data.replace(/\s/g, "") : undefined;
   return raw !== undefined && isBase64(raw) ? raw : undefined;
@@ -99,6 +103,6 @@ function fileNameIn(uri: unknown): { filename?: string } {
   return filename ? { filename } : {};
 }
 
-function inventUri({ filename }: Part): string {
+function attachmentUri({ filename }: Part): string {
   return `attachment:///${encodeURIComponent((filename || "file").replace(/\p{Surrogate}/gu, "_"))}`;
 }

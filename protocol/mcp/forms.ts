@@ -1,4 +1,4 @@
-/** What an MCP server asks of its client, as an A2A question, and an A2A message as the answer (*Elicitation*). */
+/** Converts an MCP server's input requests to an A2A question, and an A2A message to the answer (*Elicitation*). */
 import * as z from "zod";
 import { dataOf, type Part, STATE, type TaskState, textOf } from "../a2a/model.ts";
 import { isObject, type JsonObject, jsonObject, valueAt } from "../json.ts";
@@ -12,7 +12,7 @@ export const inputRequestsSchema = z.record(
 export type InputRequests = z.infer<typeof inputRequestsSchema>;
 export type InputRequest = InputRequests[string];
 
-/** How text and values are held against a JSON Schema. */
+/** Converts text to a schema's type, and validates values against a JSON Schema. */
 export interface FormRules {
   valueFromText(text: string, type: unknown): unknown;
   violation(schema: JsonObject, value: unknown): string | undefined;
@@ -26,12 +26,12 @@ const CAPABILITIES = new Map([
   ["roots/list", "roots"],
 ]);
 
-/** The client capability that a server's request needs, or nothing if it is no question. */
+/** The client capability that a server's request needs, or undefined if it is not an input request. */
 export function capabilityFor(method: string): string | undefined {
   return CAPABILITIES.get(method);
 }
 
-/** The status for open requests. Its parts put the first one; its rider has them all, for an MCP caller. */
+/** The status for pending requests. Its parts ask the first one; its MCP metadata has them all, for an MCP caller. */
 export function questionFrom(
   inputRequests: InputRequests,
   problem?: string,
@@ -42,12 +42,12 @@ export function questionFrom(
   const words = { text: problem ? `${problem}\n${asked}` : asked };
   const metadata = { [MCP_KEY]: { inputRequests } };
   if (request?.method !== ELICIT) return { state: STATE.inputRequired, parts: [words], metadata };
-  return isVisit(request)
+  return isUrlElicitation(request)
     ? { state: STATE.authRequired, parts: [words, { url: String(url) }], metadata }
     : { state: STATE.inputRequired, parts: [words, { data: formOf(request) }], metadata };
 }
 
-/** The client's result that a message stands for, or why it doesn't answer the request. */
+/** Converts a message to the client's response, or says why it doesn't answer the request. */
 export function answerFrom(
   request: InputRequest,
   parts: readonly Part[],
@@ -65,7 +65,7 @@ export function answerFrom(
   const action = isField ? undefined : data?.action;
   if (action === "decline" || action === "cancel") return { response: { action } };
   if (fields.length === 0 && rules.valueFromText(text, "boolean") === false) return { response: { action: "decline" } };
-  if (isVisit(request)) return { response: { action: "accept" } };
+  if (isUrlElicitation(request)) return { response: { action: "accept" } };
 
   const content = (action === "accept" ? (data?.content ?? {}) : data) ?? fieldFromText(form, fields, text, rules);
   if (!isObject(content)) return { problem: `Answer with a data part that has these fields: ${fields.join(", ")}.` };
@@ -84,7 +84,7 @@ function fieldFromText(form: JsonObject, fields: string[], text: string, rules: 
   return { [field]: rules.valueFromText(text, valueAt(form, ["properties", field, "type"])) };
 }
 
-function isVisit({ params }: InputRequest): boolean {
+function isUrlElicitation({ params }: InputRequest): boolean {
   return params?.mode === "url" && typeof params.url === "string";
 }
 

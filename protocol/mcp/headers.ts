@@ -19,7 +19,7 @@ export function encodeHeaderValue(value: string): string {
   return plain ? value : `=?base64?${toBase64(value)}?=`;
 }
 
-/** Gives nothing for a value that is wrongly encoded. */
+/** Returns undefined for a value that is wrongly encoded. */
 export function decodeHeaderValue(value: string): string | undefined {
   const encoded = SENTINEL.exec(value)?.[1];
   if (encoded === undefined) return /^[\t\x20-\x7e]*$/.test(value) ? value : undefined;
@@ -79,7 +79,7 @@ export function mismatchedParam(
   })?.header;
 }
 
-/** An argument that a header can mirror. Any other is for the tool's schema to refuse. */
+/** Returns an argument only if a header can mirror it. Other values are left for the tool's schema to reject. */
 function scalarAt(args: unknown, path: string[]): unknown {
   const value = valueAt(args, path);
   return typeof value === "object" ? undefined : value;

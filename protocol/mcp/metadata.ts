@@ -1,5 +1,4 @@
-/** What rides under `MCP_KEY` between the MCP door and the MCP adapter. Anyone may have written it, so it is checked. */
-
+/** The metadata under `MCP_KEY` that the MCP door and adapter exchange. Anyone may write it, so it is validated. */
 import * as z from "zod";
 import { type JsonObject, jsonObject, spare } from "../json.ts";
 import { mcpMetadata } from "../metadata.ts";
@@ -9,33 +8,33 @@ export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "criti
 
 export type McpLogLevel = (typeof LOG_LEVELS)[number];
 
-const callRider = z.object({
+const callMetadataSchema = z.object({
   /** An MCP caller's `elicitation`, `sampling` and `roots`. Missing for an A2A caller, who can be asked in words. */
   capabilities: spare(jsonObject),
-  /** The least level of log message that the caller wants. */
+  /** The lowest log level that the caller wants. */
   logLevel: spare(z.enum(LOG_LEVELS)),
   /** On an answer: the client's results, under the keys of the question's `inputRequests`. */
   inputResponses: spare(z.record(z.string(), jsonObject)),
 });
 
-const statusRider = z.object({
+const statusMetadataSchema = z.object({
   progress: spare(z.object({ progress: z.number(), total: z.number().optional() })),
   log: spare(z.looseObject({ level: z.enum(LOG_LEVELS), logger: z.string().optional(), data: z.unknown() })),
-  /** On a question: what the server asks, in the modern era's form whichever it speaks. */
+  /** On a question: the server's requests, in the modern form even if the server is a legacy one. */
   inputRequests: spare(inputRequestsSchema),
 });
 
 /** In the metadata of a caller's message. */
-export type CallMetadata = z.infer<typeof callRider>;
+export type CallMetadata = z.infer<typeof callMetadataSchema>;
 /** In the metadata of a status message. */
-export type StatusMetadata = z.infer<typeof statusRider>;
+export type StatusMetadata = z.infer<typeof statusMetadataSchema>;
 
 export function readCallMetadata(metadata: JsonObject | undefined): CallMetadata {
   const mcpFields = mcpMetadata(metadata);
-  return mcpFields ? callRider.parse(mcpFields) : {};
+  return mcpFields ? callMetadataSchema.parse(mcpFields) : {};
 }
 
 export function readStatusMetadata(metadata: JsonObject | undefined): StatusMetadata {
   const mcpFields = mcpMetadata(metadata);
-  return mcpFields ? statusRider.parse(mcpFields) : {};
+  return mcpFields ? statusMetadataSchema.parse(mcpFields) : {};
 }

@@ -1,4 +1,4 @@
-/** A tool's result to a task's outcome, and a task's outcome to a tool's result. */
+/** Converts a tool's result to a task's outcome, and back. */
 import { type Part, STATE, type Task } from "../a2a/model.ts";
 import { isObject, type JsonObject, pick } from "../json.ts";
 import { MCP_KEY, mcpMetadata } from "../metadata.ts";
@@ -6,7 +6,7 @@ import { blockForVersion, blockFromPart, isStructured, partFromBlock } from "./c
 import type { ToolResult } from "./tool.ts";
 import { RESERVED_PREFIX } from "./versions.ts";
 
-/** Fields that steer the protocol. They are ours to set, whatever an agent's metadata says. */
+/** Fields that control the protocol. Only the gateway sets them, whatever an agent's metadata says. */
 const PROTOCOL_FIELDS = new Set([
   "content",
   "structuredContent",
@@ -16,7 +16,7 @@ const PROTOCOL_FIELDS = new Set([
   "_meta",
 ]);
 
-/** `_meta` less what belongs to one connection: MCP's own keys and the progress token. */
+/** Drops the `_meta` keys that belong to one connection: MCP's own keys and the progress token. */
 export function portableMeta(meta: JsonObject | undefined): JsonObject | undefined {
   return pick(meta, (key) => !key.startsWith(RESERVED_PREFIX) && key !== "progressToken" && key !== MCP_KEY);
 }
@@ -34,7 +34,7 @@ export function resultFromTask(task: Task, era: "modern" | "legacy"): ToolResult
   const mcpFields = mcpMetadata(task.metadata);
   const parts = outcomeParts(task);
   const data = parts.filter(isStructured).map((part) => part.data);
-  // A server's own result already holds the text twin of its structured content, if it wanted one.
+  // A server's own result already holds a text copy of its structured content, if the server wanted one.
   const result: ToolResult = {
     ...pick(mcpFields, (key) => !PROTOCOL_FIELDS.has(key) && (key !== "isError" || mcpFields?.isError === false)),
     content: parts.filter((part) => !(mcpFields && isStructured(part))).map(blockFromPart),
@@ -52,7 +52,7 @@ export function resultFromTask(task: Task, era: "modern" | "legacy"): ToolResult
   return result;
 }
 
-/** A result as a legacy revision can read it. Before 2025-06-18 a client knows no structured content. */
+/** Downgrades a result for an older MCP revision. Before 2025-06-18 there is no structured content. */
 export function resultForVersion(result: ToolResult, version: string): ToolResult {
   if (version >= "2025-06-18") return result;
   const content = result.content.map((block) => blockForVersion(block, version));
