@@ -12,7 +12,7 @@ export interface Fit {
 }
 
 /**
- * Gathers arguments over the messages of a task. Each gives its first data part; its text fills
+ * Collects arguments from a task's messages. Each contributes its first data part, and its text fills
  * the one required string that is then still missing. An answer may also fill a number or a flag.
  */
 export function fitArguments({ name, inputSchema }: Tool, messages: readonly (readonly Part[])[]): Fit {
@@ -38,7 +38,7 @@ export function fitArguments({ name, inputSchema }: Tool, messages: readonly (re
   return { args, missing: missing() };
 }
 
-/** Refuses arguments against the schema. Ones that are only incomplete pass, since the rest is asked for. */
+/** Throws if the arguments violate the schema. Missing arguments pass, since the caller is asked for them. */
 export function assertFits({ name, inputSchema }: Tool, { args, missing }: Fit): void {
   const problem = violation(missing.length > 0 ? { ...inputSchema, required: [] } : inputSchema, args);
   if (problem) throw new WaybillError("INVALID_ARGUMENTS", `Invalid arguments for ${name}: ${problem}`);
@@ -54,7 +54,7 @@ export function askFor({ name, inputSchema }: Tool, missing: string[]): Part[] {
   ];
 }
 
-/** Reads text as the type that a field wants. Text that isn't one stays text, for the schema to refuse. */
+/** Converts text to a field's type. Text that can't be converted is left for the schema to reject. */
 export function valueFromText(text: string, type: unknown): unknown {
   const word = text.trim().toLowerCase();
   if ((type === "number" || type === "integer") && word && Number.isFinite(Number(word))) return Number(word);

@@ -6,11 +6,11 @@ import type { Profile } from "./profile.ts";
 const ANY_MODES = ["text/plain", "application/json"];
 
 export interface CardOptions {
-  /** Our id, which each skill adds to the gateways that it came through. */
+  /** Our id, which is appended to each skill's `via`. */
   gatewayId: string;
   name: string;
   profile: Omit<Profile, "skills">;
-  /** Where the card's holder takes A2A requests, at our public address. */
+  /** The public URL at which the card's agent takes A2A requests. */
   url: string;
   /** The skills that the reader may see, under the ids that they have at `url`. */
   skills: { id: string; offer: Offer }[];
@@ -48,26 +48,26 @@ export function createCard({ gatewayId, name, profile, url, skills, security }: 
     capabilities: {
       streaming: true,
       pushNotifications: true,
-      // Where no key is needed, this card is the whole of it.
+      // Without authentication there is no extended card, since this one shows everything.
       extendedAgentCard: security && true,
       extensions: [extension],
     },
     ...security,
-    defaultInputModes: filled(profile.inputModes) ?? ANY_MODES,
-    defaultOutputModes: filled(profile.outputModes) ?? ANY_MODES,
+    defaultInputModes: nonEmpty(profile.inputModes) ?? ANY_MODES,
+    defaultOutputModes: nonEmpty(profile.outputModes) ?? ANY_MODES,
     skills: skills.map(({ id, offer: { agent, skill } }) => ({
       id,
       name: skill.name,
       description: skill.description,
-      tags: filled(skill.tags) ?? [agent],
-      examples: filled(skill.examples),
-      inputModes: filled(skill.inputModes),
-      outputModes: filled(skill.outputModes),
+      tags: nonEmpty(skill.tags) ?? [agent],
+      examples: nonEmpty(skill.examples),
+      inputModes: nonEmpty(skill.inputModes),
+      outputModes: nonEmpty(skill.outputModes),
     })),
   };
 }
 
-function filled(list: string[] | undefined): string[] | undefined {
+function nonEmpty(list: string[] | undefined): string[] | undefined {
   const items = list?.filter(Boolean);
   return items?.length ? items : undefined;
 }

@@ -6,7 +6,7 @@ import { SEPARATOR, toolNames } from "./names.ts";
 import type { Profile, Skill } from "./profile.ts";
 import { type Selection, select } from "./selection.ts";
 
-/** The one skill of an agent that lists none. */
+/** The id of the skill that is offered for an agent that lists none. */
 export const ASK = "ask";
 
 /** A skill as we offer it. */
@@ -28,9 +28,9 @@ export interface Listing {
   /** Missing until the agent has answered once. */
   profile: Profile | undefined;
   offers: readonly Offer[];
-  /** What would be offered, but has changed under a pin. */
+  /** Offers that are withheld because they changed under a pin. */
   withheld: readonly Offer[];
-  /** What the operator should know. */
+  /** Warnings for the operator. */
   warnings: string[];
   /** Finds an offer by any of its names. */
   offer(name: string): Offer | undefined;
@@ -76,7 +76,7 @@ export function createListing(
   };
 }
 
-/** Refuses a call if one of these withheld offers has that name, or without a name, if there is any. */
+/** Throws if a withheld offer has this name or, without a name, if any offer is withheld. */
 export function refuseWithheld(withheld: readonly Offer[], name?: string): void {
   const offer = withheld.find(({ id, tool, qualifiedName }) =>
     [undefined, id, tool.name, qualifiedName].includes(name),
@@ -88,7 +88,7 @@ function whyWithheld({ qualifiedName }: Offer): string {
   return `${qualifiedName} is withheld: it is new or changed under a pin. An admin can review it at /admin/drift, and accept it with POST /admin/drift/{agent}/accept.`;
 }
 
-/** The agent that a name at the gateway's address speaks of: `agent__skill`, `agent/skill` or `agent`. */
+/** Finds the agent in a name at the gateway's address: `agent__skill`, `agent/skill` or `agent`. */
 export function splitName(name: string): { agent: string; skill: string | undefined } {
   const cut = /__|\//.exec(name);
   if (!cut) return { agent: name, skill: undefined };

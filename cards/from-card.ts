@@ -5,7 +5,7 @@ import { EXTENSION_URI } from "../protocol/metadata.ts";
 import { readTool } from "./from-tools.ts";
 import { type Profile, readVia, type Skill } from "./profile.ts";
 
-/** Reads an agent's card. Its addresses, security schemes and signatures stop here. */
+/** Converts an agent's card to a profile, which leaves out its addresses, security schemes and signatures. */
 export function profileFromCard(card: ForeignCard, agentUrl: string): Profile {
   const params = card.capabilities?.extensions.find(({ uri }) => uri === EXTENSION_URI)?.params;
   const skills = new Map<string, Skill>();
@@ -21,15 +21,15 @@ export function profileFromCard(card: ForeignCard, agentUrl: string): Profile {
   }
 
   const interfaces = [...card.supportedInterfaces, ...card.additionalInterfaces];
-  const inner = [agentUrl, card.url, ...interfaces.map(({ url }) => url)].map(hostOf);
-  const outside = (url: string | undefined) => (url && !inner.includes(hostOf(url)) ? url : undefined);
+  const internalHosts = [agentUrl, card.url, ...interfaces.map(({ url }) => url)].map(hostOf);
+  const ifPublic = (url: string | undefined) => (url && !internalHosts.includes(hostOf(url)) ? url : undefined);
   return {
     name: card.name,
     description: card.description,
     version: card.version,
-    provider: outside(card.provider?.url) ? card.provider : undefined,
-    documentationUrl: outside(card.documentationUrl),
-    iconUrl: outside(card.iconUrl),
+    provider: ifPublic(card.provider?.url) ? card.provider : undefined,
+    documentationUrl: ifPublic(card.documentationUrl),
+    iconUrl: ifPublic(card.iconUrl),
     inputModes: card.defaultInputModes,
     outputModes: card.defaultOutputModes,
     skills: [...skills.values()],

@@ -6,7 +6,7 @@ import { KEY, withoutOurKeys } from "../protocol/metadata.ts";
 import { readVia, type Skill } from "./profile.ts";
 import { reviewSchema } from "./schema.ts";
 
-/** Makes skills of a server's tools. One bad tool makes clients reject a whole list, so it alone is withheld. */
+/** Converts a server's tools to skills. An invalid tool is withheld, since it would make clients reject the list. */
 export function skillsFromTools(tools: readonly unknown[]): { skills: Skill[]; warnings: string[] } {
   const skills = new Map<string, Skill>();
   const warnings: string[] = [];

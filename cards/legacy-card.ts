@@ -7,7 +7,7 @@ const SCHEME_TYPES = {
   openIdConnectSecurityScheme: "openIdConnect",
 };
 
-/** What a 0.3 reader needs beside one of our cards. With these fields laid over it, both versions can read the card. */
+/** The fields that A2A 0.3 readers need. A card that is merged with them can be read by both versions. */
 export function legacyFieldsOf(card: JsonObject): JsonObject {
   const { securitySchemes, securityRequirements } = card;
   return {

@@ -18,7 +18,7 @@ const input = z.strictObject({
   message: z.string().describe("What you want, in plain words."),
   data: z.looseObject({}).optional().describe("Structured input."),
   files: z.array(file).optional(),
-  // A result's own contextId is in `_meta`, which models don't see. One that the model chose needs no telling.
+  // The model chooses the contextId, since a result's own is in `_meta`, which models don't see.
   contextId: z
     .string()
     .max(512)

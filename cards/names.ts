@@ -7,8 +7,8 @@ const MAX_NAME = 64;
 export const SEPARATOR = "__";
 
 /**
- * Makes a tool name of each id, behind a prefix. One that is too long, or that only collides because
- * we changed it, ends in a hash of its id: so names depend on neither order nor time.
+ * Turns each id into a tool name with a prefix. A name that is too long, or that collides only because we
+ * changed it, ends in a hash of its id. So names depend on neither order nor time.
  */
 export function toolNames(prefix: string, ids: readonly string[]): string[] {
   const plain = ids.map((id) => prefix + id.replace(/[^\w-]/g, "_"));
@@ -21,7 +21,7 @@ export function toolNames(prefix: string, ids: readonly string[]): string[] {
   });
 }
 
-/** A sentence that names what someone who typed `word` most likely meant. Empty if nothing is close. */
+/** Suggests the candidate closest to a mistyped `word`, as a sentence. Returns "" if none is close. */
 export function didYouMean(word: string, candidates: Iterable<string>): string {
   let best: string | undefined;
   let least = Math.max(2, Math.floor(word.length / 3)) + 1;

@@ -17,12 +17,12 @@ export interface Skill {
   via?: string[];
 }
 
-/** A skill's `via` as another gateway wrote it. */
+/** Parses a skill's `via`, which another gateway wrote. */
 export function readVia(value: unknown): string[] | undefined {
   return Array.isArray(value) ? value.filter((id) => typeof id === "string") : undefined;
 }
 
-/** What an agent says of itself, whichever protocol it speaks: a card less its addresses and signatures. */
+/** An agent's description of itself, in any protocol: a card without its addresses and signatures. */
 export interface Profile {
   name?: string;
   description?: string;
@@ -35,6 +35,6 @@ export interface Profile {
   skills: Skill[];
   /** What an MCP server offers beside its tools. */
   mcp?: { capabilities: JsonObject; instructions?: string };
-  /** What the operator should know, such as why a skill is withheld. */
+  /** Warnings for the operator, such as why a skill is withheld. */
   warnings?: string[];
 }

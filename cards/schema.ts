@@ -1,4 +1,4 @@
-/** Checks against JSON Schemas that agents wrote. No code is generated, which Workers forbids, and nothing is fetched. */
+/** Validates against agents' JSON Schemas. It generates no code, which Workers forbids, and fetches nothing. */
 import { dereference, type OutputUnit, type Schema, type SchemaDraft, validate } from "@cfworker/json-schema";
 import { isObject, type JsonObject, pointerSteps, valueAt } from "../protocol/json.ts";
 
@@ -9,7 +9,7 @@ const SCHEMA_SLOTS = [
   ...["additionalProperties", "unevaluatedProperties", "propertyNames"],
   ...["allOf", "anyOf", "oneOf", "not", "if", "then", "else"],
 ];
-/** Keywords that run a regular expression, which a hostile one would turn into a stalled gateway. */
+/** Keywords that run a regular expression, with which a hostile schema could stall the gateway. */
 const RUNS_PATTERNS = ["pattern", "format"];
 /** Keywords under which a looser schema can refuse more. */
 const INVERTS = ["oneOf", "not", "if", "contains"];
@@ -22,7 +22,7 @@ function* subschemas(schema: unknown): Generator<JsonObject> {
   for (const map of SCHEMA_MAPS) if (isObject(schema[map])) yield* subschemas(Object.values(schema[map]));
 }
 
-/** Throws for a schema that clients would reject, and gives remarks on one that only some would. */
+/** Throws for a schema that all clients would reject, and returns warnings for one that only some would. */
 export function reviewSchema(schema: JsonObject | undefined): string[] {
   const remarks = new Set<string>();
   for (const { type, items, prefixItems, required, properties } of subschemas(schema)) {
@@ -37,16 +37,16 @@ export function reviewSchema(schema: JsonObject | undefined): string[] {
   return [...remarks];
 }
 
-/** A larger schema is checked only for what it requires. */
+/** For a larger schema, only `required` is checked. */
 const LARGEST_SCHEMA = 256 * 1024;
-/** The work that one check may do, in characters looked at: a fixed sum, and so many readings of the value. */
+/** The work that one check may do, in characters read: a fixed amount, plus a number of readings of the value. */
 const BUDGET = { fixed: 4_000_000, readings: 32, perVisit: 200 };
 
 type Check = (value: unknown) => OutputUnit[];
 
 const checks = new WeakMap<JsonObject, Check>();
 
-/** Why a value doesn't fit a schema, or nothing if it does. What we can't check is left to the agent. */
+/** Returns why a value doesn't fit a schema, or undefined if it does. What we can't check is left to the agent. */
 export function violation(schema: JsonObject, value: unknown): string | undefined {
   try {
     const check = checks.get(schema) ?? boundedCheck(schema);
@@ -96,7 +96,7 @@ function boundedCheck(schema: JsonObject): Check {
   };
 }
 
-/** About how many characters a value has, and how many items its longest list. */
+/** Estimates a value's size in characters, and finds the length of its longest array. */
 function measure(value: unknown, sum = { size: 0, longest: 0 }): { size: number; longest: number } {
   sum.size += typeof value === "string" ? value.length + 4 : 4;
   if (Array.isArray(value)) {
@@ -108,7 +108,7 @@ function measure(value: unknown, sum = { size: 0, longest: 0 }): { size: number;
   return sum;
 }
 
-/** Whether a schema names the place that these steps lead to, also through local references and alternatives. */
+/** Whether a schema declares the property at a path, also through local references and alternatives. */
 export function declares(schema: JsonObject, steps: readonly string[]): boolean {
   let nodes = new Set<unknown>([schema]);
   for (const [index, step] of steps.entries()) {

@@ -1,7 +1,7 @@
 import { didYouMean } from "./names.ts";
 import type { Skill } from "./profile.ts";
 
-/** The operator's say in which of an agent's skills are offered, and as what. All three use the agent's own names. */
+/** The settings that filter and rename an agent's skills. All three use the agent's own names for them. */
 export interface Selection {
   /** Names, in which `*` stands for any text. */
   include?: string[];
@@ -28,7 +28,7 @@ export function select(all: readonly Skill[], { include, exclude = [], rename = 
   const named = (patterns: string[], { id }: Skill) => patterns.some((pattern) => matches(pattern, id));
   const kept = all.filter((skill) => (!include || named(include, skill)) && !named(exclude, skill));
   const isRenamed = ({ id }: Skill) => Object.hasOwn(rename, id);
-  // A name that the operator gave is not the agent's to take over.
+  // An agent's skill can't take over a name that the operator gave to another.
   const given = new Map(kept.filter(isRenamed).map((skill) => [rename[skill.id], skill]));
   const skills = kept.flatMap((skill) => {
     const id = (isRenamed(skill) && rename[skill.id]) || skill.id;

@@ -7,7 +7,7 @@ import { withoutEmptyValues } from "./verify-card.ts";
 export interface Signer {
   alg: string;
   kid: string;
-  /** Gives the base64url signature of a JWS signing input. */
+  /** Returns the base64url signature of a JWS signing input. */
   sign(input: string): string | Promise<string>;
 }
 

@@ -39,7 +39,7 @@ export function signaturesOf(card: unknown): CardSignature[] {
 }
 
 /**
- * The form of a card, as it came over the wire, that one of these keys has signed. `spec` is A2A §8.4. `sdk` is
+ * Returns which form of a received card one of these keys has signed, if any. `spec` is A2A §8.4. `sdk` is
  * the official JavaScript SDK's, which leaves empty values unsigned, though in a schema they have a meaning.
  */
 export async function signedForm(card: JsonObject, { keys }: JSONWebKeySet): Promise<"spec" | "sdk" | undefined> {
@@ -55,13 +55,13 @@ export async function signedForm(card: JsonObject, { keys }: JSONWebKeySet): Pro
     const payload = toBase64Url(canonicalJson(form));
     for (const signature of signatures) {
       const candidates = keys.filter(({ kid }) => kid === undefined || kid === signature.kid);
-      for (const key of candidates.slice(0, MOST_KEYS_TRIED)) if (await holds(signature, payload, key)) return name;
+      for (const key of candidates.slice(0, MOST_KEYS_TRIED)) if (await verifies(signature, payload, key)) return name;
     }
   }
   return undefined;
 }
 
-function holds(signature: CardSignature, payload: string, key: JWK): Promise<boolean> {
+function verifies(signature: CardSignature, payload: string, key: JWK): Promise<boolean> {
   // jose freezes the key that it is given.
   return flattenedVerify({ ...signature, payload }, { ...key }, { algorithms: ALGORITHMS }).then(
     () => true,

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Catalog } from "./catalog.ts";
 
-/** Caches what is made of a catalog, such as one caller's list, until the catalog is replaced. */
+/** Caches values derived from a catalog, such as one caller's list, until the catalog is replaced. */
 export class Views<T extends {}> {
   readonly #max: number;
   readonly #caches = new WeakMap<Catalog, LRUCache<string, Promise<T>>>();
@@ -10,11 +10,11 @@ export class Views<T extends {}> {
     this.#max = max;
   }
 
-  /** `facts` are all that `make` depends on beside the catalog and the settings. A failure is not cached. */
-  of(catalog: Catalog, facts: readonly (string | boolean | undefined)[], make: () => T | Promise<T>): Promise<T> {
+  /** `keyParts` holds all that `make` depends on, except the catalog and the settings. Failures aren't cached. */
+  of(catalog: Catalog, keyParts: readonly (string | boolean | undefined)[], make: () => T | Promise<T>): Promise<T> {
     const cache = this.#caches.get(catalog) ?? new LRUCache<string, Promise<T>>({ max: this.#max });
     this.#caches.set(catalog, cache);
-    const key = JSON.stringify(facts);
+    const key = JSON.stringify(keyParts);
     const cached = cache.get(key);
     if (cached) return cached;
     const view = Promise.resolve(make());

@@ -1,5 +1,5 @@
 /** Text as a TF-IDF vector of words, word pairs, and runs of three and four characters. */
-import { isCharacter, isFunctionWord, wordsOf } from "./words.ts";
+import { isStopWord, isUnspacedCharacter, wordsOf } from "./words.ts";
 
 const WEIGHT = { word: 1, pair: 0.6, run: 0.33, character: 0.3 };
 const ENGLISH_ENDING = /(?<=[a-z]{3})(?:ing|ed|es|e|(?<!s)s)$/;
@@ -7,20 +7,20 @@ const ENGLISH_ENDING = /(?<=[a-z]{3})(?:ing|ed|es|e|(?<!s)s)$/;
 /** The weight of each feature, by its hash. */
 export type Bag = Map<number, number>;
 
-/** Sparse, and of length 1 at most. */
+/** A sparse vector whose Euclidean length is at most 1. */
 export interface Vector {
   ids: Int32Array;
   values: Float32Array;
 }
 
-/** FNV-1a, cut to what engines keep as a small integer. */
+/** FNV-1a, cut to 30 bits so that engines store it as a small integer. */
 function hash(text: string, seed: number, start = 0, end = text.length): number {
   let state = 0x811c9dc5 ^ Math.imul(seed, 0x9e3779b1);
   for (let at = start; at < end; at++) state = Math.imul(state ^ text.charCodeAt(at), 0x01000193);
   return state >>> 2;
 }
 
-/** The features of a request, where even "who are you" has a meaning. */
+/** The features of a request. Stop words count, since even "who are you" has a meaning. */
 export function bagOfWords(words: string[]): Bag {
   const bag: Bag = new Map();
   const add = (feature: number, weight: number) => bag.set(feature, Math.max(weight, bag.get(feature) ?? 0));
@@ -28,11 +28,11 @@ export function bagOfWords(words: string[]): Bag {
   for (const word of words) {
     const stem = stemOf(word);
     const own = hash(stem, 1);
-    const isPart = isCharacter(word);
-    add(own, isPart ? WEIGHT.character : WEIGHT.word);
-    if (previous) add(hash(stem, previous), isPart ? WEIGHT.word : WEIGHT.pair);
+    const isUnspaced = isUnspacedCharacter(word);
+    add(own, isUnspaced ? WEIGHT.character : WEIGHT.word);
+    if (previous) add(hash(stem, previous), isUnspaced ? WEIGHT.word : WEIGHT.pair);
     previous = own;
-    if (isPart || isFunctionWord(word)) continue;
+    if (isUnspaced || isStopWord(word)) continue;
     const padded = ` ${word} `;
     for (let at = 0; at + 3 <= padded.length; at++) {
       add(hash(padded, 2, at, at + 3), WEIGHT.run);
@@ -42,16 +42,16 @@ export function bagOfWords(words: string[]): Bag {
   return bag;
 }
 
-/** The features of a description. It isn't worded as a request is, so only its subject counts. */
+/** The features of a description. It isn't worded like a request, so its stop words are left out. */
 export function bagOfSubject(text: string): Bag {
-  return bagOfWords(wordsOf(text).filter((word) => !isFunctionWord(word)));
+  return bagOfWords(wordsOf(text).filter((word) => !isStopWord(word)));
 }
 
-/** Whether two texts have a whole word of their subjects in common, rather than some letters by chance. */
+/** Whether two texts share a word stem other than a stop word, rather than just some letters by chance. */
 export function shareAWord(one: string, other: string): boolean {
   const subjectOf = (text: string) =>
     wordsOf(text)
-      .filter((word) => !isFunctionWord(word))
+      .filter((word) => !isStopWord(word))
       .map(stemOf);
   const stems = new Set(subjectOf(one));
   return subjectOf(other).some((stem) => stems.has(stem));
@@ -80,7 +80,7 @@ export class Vocabulary {
     }
   }
 
-  /** What no card has still counts toward the length, so a text about something else is near to nothing. */
+  /** Unknown features still count toward the length, so an unrelated text scores near 0. */
   vector(bag: Bag): Vector {
     const ids: number[] = [];
     const values: number[] = [];

@@ -3,7 +3,7 @@ import type { Vector } from "./features.ts";
 
 const EPOCHS = 6;
 /** 1/2C, for the squared hinge loss. */
-const SOFTNESS = 0.4;
+const REGULARIZATION = 0.4;
 /** A prime, so that striding by it visits every row once, and mixes the classes. */
 const STRIDE = 104_729;
 const NEGLIGIBLE = 0.002;
@@ -26,7 +26,7 @@ export function centroid(members: readonly Vector[]): Weights {
  * A support vector machine, by dual coordinate descent (Hsieh et al., 2008). Members are pushed to 1 or more, and
  * the others to 0 or less. It has no bias, so an unknown text scores 0 however few the others are.
  */
-export function separate(members: readonly Vector[], others: readonly Vector[], features: number): Weights {
+export function trainSvm(members: readonly Vector[], others: readonly Vector[], features: number): Weights {
   const rows = [...members, ...others];
   const dense = new Float64Array(features);
   const duals = new Float64Array(rows.length);
@@ -39,7 +39,7 @@ export function separate(members: readonly Vector[], others: readonly Vector[], 
     let score = 0;
     for (let at = 0; at < ids.length; at++) score += (dense[ids[at] ?? 0] ?? 0) * (values[at] ?? 0);
     const isMember = index < members.length;
-    const next = Math.max(0, dual - ((isMember ? score - 1 : -score) + SOFTNESS * dual) / (1 + SOFTNESS));
+    const next = Math.max(0, dual - ((isMember ? score - 1 : -score) + REGULARIZATION * dual) / (1 + REGULARIZATION));
     if (next === dual) continue;
     duals[index] = next;
     const change = isMember ? next - dual : dual - next;
@@ -65,7 +65,7 @@ export class ModelTable {
     this.#postings = Array.from({ length: features }, () => []);
   }
 
-  /** Gives the place of the model's score. */
+  /** Returns the index of the model's score in what `score` returns. */
   add(weights: Weights): number {
     for (const [id, weight] of weights) this.#postings[id]?.push(this.#count, weight);
     return this.#count++;

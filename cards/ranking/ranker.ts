@@ -1,20 +1,20 @@
 /** Learns from cards which texts belong to which skill and agent. docs/routing.md has the method and its figures. */
 import type { Offer } from "../catalog.ts";
 import { type Bag, bagOfSubject, bagOfWords, type Vector, Vocabulary } from "./features.ts";
-import { centroid, ModelTable, separate } from "./linear.ts";
+import { centroid, ModelTable, trainSvm } from "./linear.ts";
 import { wordsOf } from "./words.ts";
 
-/** A long text is read at its two ends, where people say what they want. */
+/** Only the start and the end of a long text are read, since that is where people say what they want. */
 const READ = { head: 400, tail: 200 };
-/** Above this many words, a request's score is made up for the words that only dilute it. */
+/** The score of a request with more words is boosted, since the extra words dilute it. */
 const USUAL_WORDS = 14;
 const MOST_EXAMPLES = 32;
 /** How much of a score is for the agent as a whole. */
 const AGENT_SHARE = 0.4;
 /** Training takes models × texts steps. Above this many, skills are ranked by cosine. */
 const MOST_TRAINING = 1_000_000;
-/** The least score that fits. Examples raise the scores of all texts, so it grows with them, up to ten. */
-const FIT = { bare: 0.045, taught: 0.215, examples: 10 };
+/** The lowest score that fits. Examples raise the scores of all texts, so it grows with their number, up to ten. */
+const FIT = { bare: 0.045, withExamples: 0.215, examples: 10 };
 
 export interface Match {
   offer: Offer;
@@ -26,15 +26,15 @@ export interface Match {
 
 export type Ranker = (text: string) => Match[];
 
-/** What each agent says of itself. Given these, a ranker weighs the agent as well as the skill, and is trained. */
+/** Returns an agent's description. With it, a ranker is trained, and scores the agent as well as the skill. */
 export type Descriptions = (agent: string) => string | undefined;
 
-/** An offer, the places of its two models, and the least score that fits it. */
+/** An offer, the indexes of its two models, and the lowest score that fits it. */
 interface RankedEntry {
   offer: Offer;
   skill: number;
   agent: number;
-  least: number;
+  threshold: number;
 }
 
 function bagsOf({ id, skill: { name, description, tags, examples = [] } }: Offer): Bag[] {
@@ -49,7 +49,7 @@ function excerpt(text: string): string {
   return text.length > READ.head + READ.tail ? `${text.slice(0, READ.head)} ${text.slice(-READ.tail)}` : text;
 }
 
-/** It yields after each small step, so that whoever drives it can let other work run. */
+/** Yields after each small step, so that the caller can let other work run. */
 export function* buildRanker(offers: readonly Offer[], describe?: Descriptions): Generator<void, Ranker> {
   const vocabulary = new Vocabulary();
   const subjectOf = (agent: string) => bagOfSubject(`${agent} ${excerpt(describe?.(agent) ?? "")}`);
@@ -78,7 +78,7 @@ export function* buildRanker(offers: readonly Offer[], describe?: Descriptions):
     if (!isTrained) return models.add(centroid(texts));
     const own = new Set(texts);
     const others = all.filter((text) => !own.has(text));
-    return models.add(separate(texts, others, vocabulary.size));
+    return models.add(trainSvm(texts, others, vocabulary.size));
   };
   const agentModels = new Map<string, number>();
   for (const [agent, texts] of agents) {
@@ -88,8 +88,9 @@ export function* buildRanker(offers: readonly Offer[], describe?: Descriptions):
   const entries: RankedEntry[] = [];
   for (const { offer, texts } of skills) {
     const skill = fit(texts);
-    const least = FIT.bare + (FIT.taught - FIT.bare) * Math.sqrt(Math.min(1, (texts.length - 1) / FIT.examples));
-    entries.push({ offer, skill, agent: agentModels.get(offer.agent) ?? skill, least });
+    const threshold =
+      FIT.bare + (FIT.withExamples - FIT.bare) * Math.sqrt(Math.min(1, (texts.length - 1) / FIT.examples));
+    entries.push({ offer, skill, agent: agentModels.get(offer.agent) ?? skill, threshold });
     yield;
   }
   return rankerOf(vocabulary, models, entries);
@@ -99,11 +100,11 @@ function rankerOf(vocabulary: Vocabulary, models: ModelTable, entries: RankedEnt
   return (text) => {
     const words = wordsOf(excerpt(text));
     const scores = models.score(vocabulary.vector(bagOfWords(words)));
-    const lift = Math.max(1, words.length / USUAL_WORDS) ** 0.25;
+    const boost = Math.max(1, words.length / USUAL_WORDS) ** 0.25;
     const matches: Match[] = [];
-    for (const { offer, skill, agent, least } of entries) {
-      const score = lift * ((1 - AGENT_SHARE) * (scores[skill] ?? 0) + AGENT_SHARE * (scores[agent] ?? 0));
-      if (score > 0) matches.push({ offer, score, fits: score >= least });
+    for (const { offer, skill, agent, threshold } of entries) {
+      const score = boost * ((1 - AGENT_SHARE) * (scores[skill] ?? 0) + AGENT_SHARE * (scores[agent] ?? 0));
+      if (score > 0) matches.push({ offer, score, fits: score >= threshold });
     }
     return matches.sort((a, b) => b.score - a.score);
   };

@@ -4,7 +4,7 @@ import type { Offer } from "../catalog.ts";
 import { buildRanker, type Descriptions, type Match, type Ranker } from "./ranker.ts";
 
 const MOST_KEPT = { rankers: 64, offers: 30_000 };
-/** A build lets other work run this often. Steps are counted too, since the clock of Workers stands still meanwhile. */
+/** A build yields to other work this often. Steps are counted too, since the clock on Workers stops while code runs. */
 const SLICE = { ms: 10, steps: 500 };
 
 interface Build {
@@ -12,8 +12,8 @@ interface Build {
   describe: Descriptions | undefined;
   steps: Generator<void, Ranker>;
   ranker?: Ranker;
-  /** Whether it is letting other work run. */
-  isResting?: boolean;
+  /** Whether it is paused to let other work run. */
+  isYielding?: boolean;
 }
 
 /** The most recently used comes first. An offer is immutable, so the same offers make the same ranker. */
@@ -41,22 +41,22 @@ function advance(build: Build): void {
   }
 }
 
-/** The offers that have anything in common with a text, best first. With `describe`, it is agents that are sought. */
+/** Returns the offers that match a text at all, best first. Pass `describe` when choosing between agents. */
 export async function search(offers: readonly Offer[], text: string, describe?: Descriptions): Promise<Match[]> {
   const build = buildFor(offers, describe);
   while (!build.ranker) {
-    // Of many that wait for one build, only one works on it in each turn of the event loop.
-    const works = !build.isResting;
+    // If several searches wait for one build, only one advances it in each turn of the event loop.
+    const works = !build.isYielding;
     if (works) advance(build);
     if (build.ranker) break;
-    build.isResting = true;
+    build.isYielding = true;
     await pause(works ? 0 : SLICE.ms);
-    if (works) build.isResting = false;
+    if (works) build.isYielding = false;
   }
   return build.ranker(text);
 }
 
-/** `search` without a pause, for the offers of one agent. */
+/** A synchronous `search`, for the offers of one agent. */
 export function searchNow(offers: readonly Offer[], text: string): Match[] {
   const build = buildFor(offers);
   while (!build.ranker) advance(build);

@@ -1,4 +1,4 @@
-/** Text as words, in any script. */
+/** Splits text into words, in any script. */
 
 /** Scripts that put no space after a word or before its particles. Each character counts as a word. */
 const UNSPACED =
@@ -8,17 +8,17 @@ const CHARACTER = new RegExp(`^[${UNSPACED}]`, "u");
 const RUSSIAN_ENDING =
   /(?<=[а-я]{3})(?:и?[ая]ми|[ое]го|[ое]му|[ыи]ми|и?[ая][хм]|[ое][вйм]|[ыи][ейхм]|[ао]я|[ое]е|ую|и[еяюи]|ью|[аяыиуюеоьй])$/;
 
-/** In lower case, and Russian ones without their endings. */
+/** Returns the words in lower case, and Russian ones without their endings. */
 export function wordsOf(text: string): string[] {
   const words = text.normalize("NFKC").toLowerCase().replaceAll("ё", "е").match(WORD) ?? [];
   return words.map((word) => (word < "а" ? word : word.replace(RUSSIAN_ENDING, "")));
 }
 
-export function isCharacter(word: string): boolean {
+export function isUnspacedCharacter(word: string): boolean {
   return word > "я" && CHARACTER.test(word);
 }
 
-const FUNCTION_WORDS = new Set(
+const STOP_WORDS = new Set(
   wordsOf(`a about all also am an and any are as ask at be been but by can could d did do does for from get give had has
     have he help her his how i if in into is it its just like ll m may me my need of on or our please re s she should so
     some t tell than that the their them then there these they this those to up us ve want was we were what when where
@@ -28,7 +28,7 @@ const FUNCTION_WORDS = new Set(
     的 了 和 与 是 在 我 你 他 她 们 请 吗 呢 吧 把 个 这 那 一 有 要 想 帮 什 么 怎 の は を に が と で`),
 );
 
-/** Whether a word says little of what a text is about. A few cards are too little to learn that from. */
-export function isFunctionWord(word: string): boolean {
-  return FUNCTION_WORDS.has(word);
+/** Whether a word says little about a text's subject. The list is fixed, since a few cards are too few to learn it. */
+export function isStopWord(word: string): boolean {
+  return STOP_WORDS.has(word);
 }
