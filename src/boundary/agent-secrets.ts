@@ -4,12 +4,12 @@ import { marker } from "./markers/markers.ts";
 import { encodingsOf } from "./text/known/encodings.ts";
 import { KNOWN_SECRET } from "./text/known/known.ts";
 
-/** How many spellings of the secrets that a child was given are kept out of what it prints. Each has about eight. */
+/** How many encodings of a child process's secrets are stripped from its output. Each secret has about eight. */
 const MOST_GIVEN = 160_000;
-/** A shorter line of a secret says nothing. */
+/** A shorter line of a secret reveals nothing. */
 const SHORTEST_LINE = 4;
 
-/** The secrets that are looked for in one agent's words alone, so that they cost no other, and can harm none. */
+/** Secrets that are searched for only in one agent's output, so that they can't slow or damage another's. */
 export class AgentSecrets {
   /** The credentials of an agent that a caller registered, which may be any text. */
   readonly own: readonly string[];
@@ -21,19 +21,19 @@ export class AgentSecrets {
     this.own = own;
   }
 
-  /** Gives, each time it is asked, all that the agent may have seen of the requests on someone's behalf since now. */
+  /** Returns a function that lists the secrets that the agent may have seen, from now on, in requests for `behalf`. */
   follow(behalf?: Behalf): () => string[] {
     const seen = new Set([...this.own, ...(behalf?.token ? [behalf.token] : [])]);
     const shown = this.tokens?.shown(behalf);
-    const look = () => {
+    const collect = () => {
       for (const token of shown?.() ?? []) seen.add(token);
       return [...seen];
     };
-    look();
-    return look;
+    collect();
+    return collect;
   }
 
-  /** Notes secrets that a child process is given. It may print them at any time, in any of these spellings. */
+  /** Records secrets that a child process is given. It may print them at any time, in any of these encodings. */
   give(secrets: readonly string[]): void {
     for (const secret of secrets) {
       const lines = secret.includes("\n") ? secret.split("\n").map((line) => line.trim()) : [];
@@ -43,7 +43,7 @@ export class AgentSecrets {
     }
   }
 
-  /** A line that the child printed, less the secrets that it was given. */
+  /** Strips the secrets that the child process was given from a line that it printed. */
   withoutGiven(line: string): string {
     const found = [...(this.#given?.keys() ?? [])].filter((spelling) => line.includes(spelling));
     if (found.length === 0) return line;

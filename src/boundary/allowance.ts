@@ -1,5 +1,4 @@
 /** What the settings of an agent, and of the pool that it is reached through, let across the boundary. */
-
 import { matches } from "../../cards/selection.ts";
 import { pointerSteps } from "../../protocol/json.ts";
 import type { AgentConfig } from "../config/agents.ts";
@@ -12,15 +11,15 @@ export interface Allowance {
   reach: Reach;
   /** From `allow`: JSON Pointers into a tool's arguments or its result, as their steps. */
   places: readonly (readonly string[])[];
-  /** Whether a doubtful secret crosses as it is written. */
+  /** Whether a doubtful secret is let through unchanged. */
   takesDoubtful: boolean;
 }
 
 export const NOTHING: Allowance = { reach: "all", places: [], takesDoubtful: false };
 
-/** The way to one agent. */
+/** The route by which a task reaches one agent. */
 export interface Way {
-  /** The pool that the task went to, if any, and last the agent. */
+  /** The pool that the task went to, if any, and then the agent. */
   agents: readonly AgentConfig[];
   skill: string | undefined;
   /** Whether the caller or the operator chose this agent, as `allow` demands. A best match may be the wrong one. */
@@ -35,15 +34,15 @@ export function requestAllowance(way: Way): Allowance {
   if (hasSteps) return { ...NOTHING, reach };
   // A program on this machine could read a test's password from the disk anyway.
   const takesDoubtful = isChildProcess && agents.every(({ boundary }) => boundary.onSecret === undefined);
-  return { reach, places: placesOn(way, "arguments"), takesDoubtful };
+  return { reach, places: allowedPaths(way, "arguments"), takesDoubtful };
 }
 
 export function replyAllowance(way: Way): Allowance {
   const reach = strictest(way.agents.map(({ boundary }) => boundary.replies));
-  return { reach, places: placesOn(way, "result"), takesDoubtful: false };
+  return { reach, places: allowedPaths(way, "result"), takesDoubtful: false };
 }
 
-/** What any one of several allowances lets across. */
+/** The union of several allowances. */
 export function loosest(allowances: readonly Allowance[]): Allowance {
   if (allowances.length <= 1) return allowances[0] ?? NOTHING;
   return {
@@ -53,27 +52,27 @@ export function loosest(allowances: readonly Allowance[]): Allowance {
   };
 }
 
-/** Whether a place is at or below an allowed one. */
+/** Whether a path is at or below an allowed one. */
 export function covers({ places }: Allowance, at: Steps): boolean {
-  return places.some((steps) => steps.length <= at.length && leadsAlong(steps, at));
+  return places.some((steps) => steps.length <= at.length && matchesPath(steps, at));
 }
 
-/** Whether a pointer ends at this very place, by its name and not by `*`. */
+/** Whether an allowed pointer ends at exactly this path, with a name and not with `*`. */
 export function names({ places }: Allowance, at: Steps): boolean {
-  return places.some((steps) => steps.length === at.length && (steps.at(-1) ?? "*") !== "*" && leadsAlong(steps, at));
+  return places.some((steps) => steps.length === at.length && (steps.at(-1) ?? "*") !== "*" && matchesPath(steps, at));
 }
 
-function leadsAlong(steps: readonly string[], at: Steps): boolean {
+function matchesPath(steps: readonly string[], at: Steps): boolean {
   return steps.every((step, index) => step === "*" || step === String(at[index]));
 }
 
-/** A setting that is left out follows the others. */
+/** Settings that are left out are ignored. */
 function strictest(settings: (Reach | undefined)[]): Reach {
   return REACHES.find((reach) => settings.includes(reach)) ?? "all";
 }
 
-function placesOn({ agents, skill = "", isChosen }: Way, side: "arguments" | "result"): string[][] {
+function allowedPaths({ agents, skill = "", isChosen }: Way, side: "arguments" | "result"): string[][] {
   if (!isChosen) return [];
-  const lines = agents.flatMap(({ boundary }) => boundary.allow).filter((line) => matches(line.skill, skill));
-  return lines.flatMap((line) => line[side]).map(pointerSteps);
+  const rules = agents.flatMap(({ boundary }) => boundary.allow).filter((rule) => matches(rule.skill, skill));
+  return rules.flatMap((rule) => rule[side]).map(pointerSteps);
 }

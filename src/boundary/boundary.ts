@@ -9,12 +9,12 @@ import type { Steps } from "./markers/rewrite.ts";
 import { ArtifactStreams } from "./streams/artifact-streams.ts";
 import { ReplyStream, type ReplyTerms } from "./streams/reply-stream.ts";
 import { type Scanner, type ScannerOptions, Scanners, type Search } from "./stripping/scanner.ts";
-import { type Finding, findingsOf, type Sighting, Sweep, type Treatment } from "./stripping/sweep.ts";
+import { type Finding, findingsOf, type Sighting, Sweep, type SweepOptions } from "./stripping/sweep.ts";
 import type { CredentialNames } from "./text/places/names.ts";
 
-/** Of the secrets that reloads and rotations have left behind, the oldest is forgotten first. */
+/** How many secrets from before reloads and key rotations are remembered. The oldest is forgotten first. */
 const MOST_FORMER = 1024;
-/** Tasks whose held-back text waits for their next connection. A poll that reads a task whole needs none. */
+/** How many tasks may keep held-back text for their next connection. A poll that reads a whole task needs none. */
 const MOST_PAUSED = 1024;
 
 declare const cleared: unique symbol;
@@ -32,28 +32,27 @@ export interface Content {
   acceptedOutputModes?: string[];
 }
 
-export interface Crossing<T> {
+export interface ClearedValue<T> {
   value: Cleared<T>;
   findings: Finding[];
-  /** The same findings, with what a refusal needs to say of them. */
+  /** The same findings, with the details that an error message needs. */
   sightings: Sighting[];
 }
 
-/** What holds for one request. */
 export interface RequestTerms {
   /** More secrets that no setting lets through, such as the caller's credential. */
   secrets?: readonly string[];
   allowance?: Allowance;
-  /** Takes the secrets that the allowance lets through. They belong in the vault. */
+  /** Receives the secrets that the allowance lets through. They must be stored in the vault. */
   held?: Held;
 }
 
-/** What may cross to and from an agent. It runs both ways, before anything is routed, stored or logged. */
+/** Strips secrets from what goes to and comes from an agent, before anything is routed, stored or logged. */
 export class ContextBoundary {
   #options: ScannerOptions;
-  readonly #former = new LRUCache<string, true>({ max: MOST_FORMER });
+  readonly #formerSecrets = new LRUCache<string, true>({ max: MOST_FORMER });
   readonly #paused = new LRUCache<string, ArtifactStreams>({ max: MOST_PAUSED });
-  #built: Scanners | undefined;
+  #cachedScanners: Scanners | undefined;
 
   constructor(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}) {
     this.#options = { ...more, secrets };
@@ -63,28 +62,31 @@ export class ContextBoundary {
     return this.#scanners.names;
   }
 
-  /** Takes a new configuration's secrets and rules. What was learned or held back stays. */
+  /** Applies a new configuration's secrets and rules. Learned secrets and held-back text are kept. */
   reconfigure(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}): void {
     const [before, kept] = [this.#options, new Set(secrets)];
     this.#options = { ...more, secrets };
-    if (JSON.stringify(before) !== JSON.stringify(this.#options)) this.#built = undefined;
-    // An agent that has left can still echo its credential.
+    if (JSON.stringify(before) !== JSON.stringify(this.#options)) this.#cachedScanners = undefined;
+    // An agent that was removed can still echo its credential.
     for (const secret of before.secrets) if (!kept.has(secret)) this.learn(secret);
   }
 
   /** Adds a secret of the gateway's own that the configuration doesn't hold, such as a new key. */
   learn(secret: string): void {
-    this.#former.set(secret, true);
-    this.#built = undefined;
+    this.#formerSecrets.set(secret, true);
+    this.#cachedScanners = undefined;
   }
 
   /** Clears what a caller sends. */
-  admit(content: Content, { secrets, allowance = NOTHING, held }: RequestTerms): Crossing<Content> {
+  admit(content: Content, { secrets, allowance = NOTHING, held }: RequestTerms): ClearedValue<Content> {
     const { parts, metadata, context, extensions, acceptedOutputModes } = content;
     const holds = held && (allowance.takesDoubtful || allowance.places.length > 0);
-    const sweep = this.#sweep({ secrets, reach: allowance.reach }, holds ? holding(parts, allowance, held) : undefined);
+    const sweep = this.#sweep(
+      { secrets, reach: allowance.reach },
+      holds ? holdOptions(parts, allowance, held) : undefined,
+    );
     const rest = sweep.json({ context, extensions, acceptedOutputModes, metadata: withoutOurKeys(metadata) });
-    return crossing({ parts: sweep.parts(parts, ["parts"]), ...rest }, sweep);
+    return resultOf({ parts: sweep.parts(parts, ["parts"]), ...rest }, sweep);
   }
 
   /** Clears what an agent reports of a task. `keep` saves what is held back for the task's next connection. */
@@ -97,13 +99,13 @@ export class ContextBoundary {
     };
   }
 
-  /** Clears the params or the result of an MCP method that is not work, such as reading a resource. */
-  exchange(fields: JsonObject, search: Search, treatment?: Treatment): Crossing<JsonObject> {
-    const sweep = this.#sweep(search, treatment);
-    return crossing(sweep.exchange(fields), sweep);
+  /** Clears the params or the result of an MCP method that starts no task, such as reading a resource. */
+  exchange(fields: JsonObject, search: Search, options?: SweepOptions): ClearedValue<JsonObject> {
+    const sweep = this.#sweep(search, options);
+    return resultOf(sweep.exchange(fields), sweep);
   }
 
-  /** Clears what an agent says of itself. A skill that could not be called by its stripped names is withheld. */
+  /** Clears an agent's profile. A skill is withheld if stripping changed its name or an argument's. */
   profile(described: Profile, secrets?: readonly string[]): Profile {
     const profile = this.strip(described, { secrets }).value;
     const isWhole = (skill: Skill, index: number) => namesOf(skill) === namesOf(described.skills[index]);
@@ -114,40 +116,43 @@ export class ContextBoundary {
     return { ...profile, skills: profile.skills.filter(isWhole), warnings: [...(profile.warnings ?? []), ...warnings] };
   }
 
-  /** Clears anything else, for good: an error, a line of a log. */
-  strip<T>(value: T, search: Search = {}): Crossing<T> {
+  /** Strips any other value irreversibly, such as an error or a log line. */
+  strip<T>(value: T, search: Search = {}): ClearedValue<T> {
     const sweep = this.#sweep(search);
-    return crossing(sweep.json(value), sweep);
+    return resultOf(sweep.json(value), sweep);
   }
 
   scanner(search?: Search): Scanner {
     return this.#scanners.for(search);
   }
 
-  #sweep(search: Search, treatment?: Treatment): Sweep {
-    return new Sweep(this.scanner(search), treatment);
+  #sweep(search: Search, options?: SweepOptions): Sweep {
+    return new Sweep(this.scanner(search), options);
   }
 
   get #scanners(): Scanners {
-    this.#built ??= new Scanners({ ...this.#options, secrets: [...this.#options.secrets, ...this.#former.keys()] });
-    return this.#built;
+    this.#cachedScanners ??= new Scanners({
+      ...this.#options,
+      secrets: [...this.#options.secrets, ...this.#formerSecrets.keys()],
+    });
+    return this.#cachedScanners;
   }
 }
 
-/** Holds what an allowance lets through. Its pointers lead into the first data part. */
-function holding(parts: readonly Part[], allowance: Allowance, held: Held): Treatment {
+/** Holds the secrets that an allowance lets through. Its pointers are relative to the first data part. */
+function holdOptions(parts: readonly Part[], allowance: Allowance, held: Held): SweepOptions {
   const index = parts.findIndex(({ data }) => data !== undefined);
   const isArgument = (at: Steps) => at[0] === "parts" && at[1] === index && at[2] === "data";
   return {
     held,
-    lets: ({ certainty }, at) =>
+    allows: ({ certainty }, at) =>
       (certainty === "doubtful" && allowance.takesDoubtful) || (isArgument(at) && covers(allowance, at.slice(3))),
     isNamed: (at) => isArgument(at) && names(allowance, at.slice(3)),
-    read: (text) => held.escape(text),
+    prepare: (text) => held.escape(text),
   };
 }
 
-function crossing<T>(value: T, { sightings }: Sweep): Crossing<T> {
+function resultOf<T>(value: T, { sightings }: Sweep): ClearedValue<T> {
   return { value: value as Cleared<T>, findings: findingsOf(sightings), sightings };
 }
 

@@ -1,5 +1,3 @@
-/** The secrets that a configuration holds. */
-
 import { isObject } from "../../protocol/json.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import { kindOf } from "../config/agents.ts";
@@ -11,10 +9,10 @@ import { looksGenerated } from "./text/values/generated.ts";
 /** `--token=X`, `TOKEN=X` and `Authorization: X` as one argument. */
 const ASSIGNMENT = /^-{0,2}([\w.-]+)(?:=|: *(?!\/\/))(.+)$/s;
 
-/** Vendors name their keys' headers freely. A shorter value is a tenant or a data set, and may be any word. */
+/** A header of any name may hold a key. A shorter value is likely a tenant or a data set, and may be any word. */
 const SHORTEST_KEY = 16;
 
-/** Every secret that the configuration holds, but for those of the agents that it does not vouch for. */
+/** Every secret in the configuration, except those of the `registered` agents, which it doesn't vouch for. */
 export function configuredSecrets(config: Config, registered: ReadonlySet<string> = new Set()): string[] {
   const { agents, boundary, ...rest } = config;
   const names = new CredentialNames(boundary.keys);

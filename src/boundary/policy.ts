@@ -1,4 +1,3 @@
-/** What one agent may be given of a request. */
 import { matches } from "../../cards/selection.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { pick } from "../../protocol/json.ts";
@@ -22,7 +21,7 @@ export function permit(content: Cleared<Content>, findings: readonly Finding[], 
     );
   }
   const fields: readonly string[] = to.policy.context;
-  // Without the rider, an MCP server could not ask its caller anything.
+  // Without the MCP metadata, an MCP server could not ask its caller anything.
   const passes = (key: string) => key === MCP_KEY || to.policy.metadata.some((glob) => matches(glob, key));
   return {
     ...content,

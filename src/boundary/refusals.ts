@@ -1,5 +1,4 @@
-/** A tool's arguments are sent as written or not at all, and no marker is saved in place of a secret. */
-
+/** Refuses a call if stripping changed a tool's arguments, or if a tool could save a marker in place of a secret. */
 import { declares } from "../../cards/schema.ts";
 import { dataOf, type Part } from "../../protocol/a2a/model.ts";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -19,7 +18,7 @@ const PLAIN_SCALAR = /^(?!(?:true|false|null)$)[A-Za-z/][\w/.*~-]*$/i;
 
 /** A marker that would reach the agent as it is. */
 export interface Stray extends Mention {
-  /** Whether the gateway made it from this request, or from the message that the task above was given. */
+  /** Whether the gateway made it from this request, or from the parent task's message. */
   isMadeHere: boolean;
 }
 
@@ -29,22 +28,22 @@ export interface OutgoingRequest {
   tool: Tool | undefined;
   /** The agent's question, where the request answers one. */
   question: readonly Part[] | undefined;
-  /** The secrets that were taken out of this very request. */
+  /** The secrets that were stripped from this request. */
   sightings: readonly Sighting[];
   strays: readonly Stray[];
   /** `onSecret: strip` */
   isStrippingWanted: boolean;
-  /** How the agent was chosen, which says whether `allow` would hold. */
+  /** How the agent was chosen, which decides whether `allow` would apply. */
   choice: "named" | "matched" | "detour";
 }
 
-export function assertDeliverable(delivery: OutgoingRequest): void {
-  const { tool, question, strays } = delivery;
-  if (question) assertKeepsForm(delivery);
+export function assertDeliverable(request: OutgoingRequest): void {
+  const { tool, question, strays } = request;
+  if (question) assertKeepsForm(request);
   if (!tool) return;
   const inArguments = strays.filter(({ at }) => at[0] === "parts" || isInResponse(at));
-  if (!question) assertAsWritten({ ...delivery, tool, strays: inArguments });
-  assertKeepsData({ ...delivery, tool, strays: inArguments });
+  if (!question) assertAsWritten({ ...request, tool, strays: inArguments });
+  assertKeepsData({ ...request, tool, strays: inArguments });
 }
 
 export function assertFits(tool: Tool | undefined, misfit: Misfit | undefined): void {
@@ -57,10 +56,10 @@ export function assertFits(tool: Tool | undefined, misfit: Misfit | undefined): 
   );
 }
 
-type ToolDelivery = OutgoingRequest & { tool: Tool };
+type ToolRequest = OutgoingRequest & { tool: Tool };
 
-function assertAsWritten(delivery: ToolDelivery): void {
-  const { tool, sightings, strays, isStrippingWanted } = delivery;
+function assertAsWritten(request: ToolRequest): void {
+  const { tool, sightings, strays, isStrippingWanted } = request;
   const made = strays.filter(({ isMadeHere }) => isMadeHere);
   const changed = sightings.filter(
     ({ path, rule }) =>
@@ -72,7 +71,7 @@ function assertAsWritten(delivery: ToolDelivery): void {
     const harmed = inData.filter(isHarmed);
     if (harmed.length === 0) return;
     const what = `${harmed[0]?.rule === MARKED_KEY ? "nothing" : "a marker"} in place of the secret at ${argumentOf(harmed[0])}`;
-    throw new WaybillError("STRIPPING_DESTROYS_DATA", `${tool.name} would get ${what}. ${adviceFor(harmed, delivery)}`);
+    throw new WaybillError("STRIPPING_DESTROYS_DATA", `${tool.name} would get ${what}. ${adviceFor(harmed, request)}`);
   }
   if (inData.length > 0) {
     const where = inData.slice(0, MOST_NAMED).map((one) => `${one.rule} at ${placeOf(argumentOf(one), one.line)}`);
@@ -80,7 +79,7 @@ function assertAsWritten(delivery: ToolDelivery): void {
       "SECRET_IN_ARGUMENTS",
       `${tool.name} was not called, since its arguments hold a secret: ${where.join("; ")}. Leave it out, refer to ` +
         "it by the name of a variable, or for an example write a placeholder such as your-api-key. To keep a secret that this agent has shown as a marker, copy that marker " +
-        `unchanged. ${adviceFor(inData, delivery)}`,
+        `unchanged. ${adviceFor(inData, request)}`,
     );
   }
   const [inText] = changed;
@@ -92,7 +91,7 @@ function assertAsWritten(delivery: ToolDelivery): void {
   );
 }
 
-function assertKeepsData({ agent, tool, strays, isStrippingWanted }: ToolDelivery): void {
+function assertKeepsData({ agent, tool, strays, isStrippingWanted }: ToolRequest): void {
   const stray = strays.find(({ at, rule, isMadeHere }) => {
     if (mayWrite(tool) && !isStrippingWanted) return true;
     return (isMadeHere || isStrippingWanted) && isHarmedBy(tool, at.slice(3).map(String), rule);
@@ -147,8 +146,8 @@ function isInResponse([field, key, within]: Mention["at"]): boolean {
   return field === "metadata" && key === MCP_KEY && within === "inputResponses";
 }
 
-/** Ends in the line that lets the same call through. */
-function adviceFor(sightings: readonly Sighting[], { agent, tool, choice }: ToolDelivery): string {
+/** Advice for an error message. It ends with the setting that would let the same call through, if there is one. */
+function adviceFor(sightings: readonly Sighting[], { agent, tool, choice }: ToolRequest): string {
   if (sightings.some(({ isConfigured }) => isConfigured)) {
     return "It is one of the gateway's own secrets, which no setting lets through.";
   }
@@ -161,7 +160,7 @@ function adviceFor(sightings: readonly Sighting[], { agent, tool, choice }: Tool
   );
 }
 
-/** The same call may have its secret in another item next time. A key that held a secret can't be named. */
+/** Turns indexes into `*`, since the secret may be in another item next time. Stops at a key that held a secret. */
 function generalized(steps: string[]): string[] {
   const hidden = steps.findIndex(hasMarker);
   return steps.slice(0, hidden < 0 ? undefined : hidden).map((step) => (/^\d+$/.test(step) ? "*" : step));

@@ -1,24 +1,23 @@
 /** What an agent sends back. All of it but `remote` passes the boundary before it is stored or shown. */
-
 import type { ArtifactChunk, Part, TaskState } from "../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Finding } from "./stripping/sweep.ts";
 
-/** How an agent knows its work. These ids stay inside the gateway. */
+/** The agent's own ids for its work. They stay inside the gateway. */
 export interface Remote {
   /** With it, the work can be answered, canceled and found again. */
   taskId?: string;
   contextId?: string;
   /** Whatever else the adapter needs, such as MCP's `requestState`. It is kept in the vault. */
   state?: JsonObject;
-  /** The work lasts only as long as a connection of this process, so its answer or its cancel must come here. */
+  /** The work lives on a connection of this process, so an answer or a cancel must be routed to this process. */
   isHeld?: boolean;
   /** Milliseconds that the agent wants between polls. */
   pollInterval?: number;
 }
 
-/** News of a task. A single reply is one report. */
+/** An update on a task. A reply that isn't streamed is one report. */
 export interface Report {
   /** Replaces the one reported before. */
   remote?: Remote;
@@ -33,10 +32,10 @@ export interface Report {
   keep?: string[];
   /** Our own code for a failed status. */
   error?: { code: ErrorCode; reason?: string };
-  /** With a working status: a task under this one waits for an operator. The next status starts the clock again. */
+  /** With a working status: a child task waits for an operator. The next status starts the clock again. */
   stopsClock?: boolean;
-  /** The gateway's own: the end of the artifacts that still waits, as it is shown if the task is cut off here. */
+  /** Set by the gateway: the ends of artifacts that are held back, as they are shown if the task is cut off here. */
   heldBack?: ArtifactChunk[];
-  /** What was stripped already: in the tasks under this one, or before an inbox stored the report. */
+  /** What was stripped already: in child tasks, or before an inbox stored the report. */
   stripped?: Finding[];
 }

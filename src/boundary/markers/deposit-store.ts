@@ -1,15 +1,14 @@
-/** The port for the secrets that were taken from replies. It holds them locked, by their owner and their REF. */
-
+/** The port that stores the secrets taken from replies. They are encrypted, and keyed by owner and REF. */
 import type { Locked } from "../../io/vault.ts";
 import type { Syntax } from "./syntaxes.ts";
 
-/** A secret as an agent spelled it. */
+/** A secret exactly as an agent wrote it. */
 export interface Deposit {
-  /** The one caller and agent that it passes between. */
+  /** The caller and the agent between which it may pass. */
   scope: string;
   value: string;
   rule: string;
-  /** The marker stands in these quotes, which the value did not. */
+  /** The quote that was added around the marker, where the value had none. */
   quote?: string;
   syntax?: Syntax;
 }
@@ -22,17 +21,17 @@ export interface DepositRow {
 }
 
 export interface SeenRow extends DepositRow {
-  /** Whether its agent's replies are searched for the secret. A row that is watched once stays so. */
+  /** Whether its agent's replies are searched for the secret. Once set, it stays set. */
   isWatched: boolean;
 }
 
 export interface DepositStore {
-  /** Stores or renews rows as seen at a time. */
+  /** Inserts or renews rows, as last seen at `at`. */
   put(owner: string, rows: readonly SeenRow[], at: number): Promise<void>;
-  /** Those of some rows that were seen after a time. */
+  /** Returns the rows with these REFs that were last seen after `since`. */
   get(owner: string, refs: readonly string[], since: number): Promise<DepositRow[]>;
-  /** The watched rows of a scope that were seen after a time, latest first. */
+  /** Returns the watched rows of a scope that were last seen after `since`, latest first. */
   watched(scope: string, since: number, limit: number): Promise<DepositRow[]>;
-  /** Deletes up to `limit` rows that were last seen by `cutoff`. Gives the time at which the next in line was. */
+  /** Deletes up to `limit` rows last seen by `cutoff`. Returns when the oldest remaining row was last seen. */
   prune(cutoff: number, limit: number): Promise<number | undefined>;
 }

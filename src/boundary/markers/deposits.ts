@@ -1,5 +1,4 @@
-/** The secrets that were taken from replies. Each waits in the vault, to go back only where it came from. */
-
+/** Keeps the secrets taken from replies in the vault. Each is restored only for the agent that it came from. */
 import { LRUCache } from "lru-cache";
 import type { Vault } from "../../io/vault.ts";
 import type { Replace } from "../text/finder.ts";
@@ -12,39 +11,39 @@ import { isRefOf, refOf } from "./refs.ts";
 import { syntaxOf } from "./spelling.ts";
 import { MOST_WATCHED, needsWatching, type Watchlist, withLatest } from "./watchlist.ts";
 
-/** Of one stream of replies. Further secrets get markers that can't come back, so a write of them is refused. */
+/** For each reply stream. Further secrets get markers that can't be restored, so a call that writes one is refused. */
 const MOST_DEPOSITS = 100_000;
-const MOST_REMEMBERED = 20_000;
-const ROWS_IN_A_COMMIT = 500;
-/** The rule of a marker that an agent wrote itself, such as another gateway's. It goes back as it is. */
+const MOST_CACHED = 20_000;
+const BATCH_SIZE = 500;
+/** The rule of a marker that an agent wrote itself, such as another gateway's. It is sent back unchanged. */
 const LITERAL = "";
 
-/** The two between whom a secret may pass. */
+/** The caller and the agent between which a secret may pass. */
 export interface Parties {
   owner: string;
   /** The agent that acts for the owner under a login of its own. */
   delegator?: string;
   agent: string;
-  /** Tells the agent from another that has had its name. */
+  /** Tells the agent apart from an earlier one of the same name. */
   address: string;
 }
 
-/** A deposit, as a marker in a request has found it. */
+/** A deposit that a marker in a request refers to. */
 export interface Withdrawal extends Deposit {
   row: DepositRow;
   isLiteral: boolean;
 }
 
-/** What one stream of replies leaves in the vault. */
+/** Deposits the secrets of one reply stream in the vault. */
 export interface Depositor {
   mark: Replace;
-  /** Notes the markers that the agent itself has written in a cleared reply. */
+  /** Records the markers that the agent itself wrote in a cleared reply. */
   noteMarkers(reply: unknown): void;
   /** The secrets that the agent may show where no rule would find them: in an echo, or in a few lines of a file. */
   watched(): readonly string[];
-  /** Resolves once `watched` is up to date. Gives nothing if it is. */
+  /** Resolves once `watched` is up to date. Returns undefined if it already is. */
   load(): Promise<void> | undefined;
-  /** Resolves once every marker so far can come back. Gives nothing if there is no new one. */
+  /** Resolves once every marker so far can be restored. Returns undefined if there is no new one. */
   commit(): Promise<void> | undefined;
 }
 
@@ -55,18 +54,18 @@ export interface DepositsOptions {
   vault: Vault;
   names(): CredentialNames;
   retention(): number;
-  /** Hears that rows were stored, which must be deleted in time. */
+  /** Called after rows are stored, so that their deletion can be scheduled. */
   stored(at: number): void;
 }
 
 export class Deposits {
   readonly #options: DepositsOptions;
   readonly #watched = new LRUCache<string, Watchlist>({
-    maxSize: MOST_REMEMBERED,
+    maxSize: MOST_CACHED,
     sizeCalculation: ({ size }) => size + 1,
   });
-  /** Spares a shared store's every call the unlocking. */
-  readonly #unlocked = new LRUCache<string, Deposit>({ max: MOST_REMEMBERED });
+  /** With a shared store, every call loads the rows again. This cache saves decrypting them each time. */
+  readonly #unlocked = new LRUCache<string, Deposit>({ max: MOST_CACHED });
 
   constructor(options: DepositsOptions) {
     this.#options = options;
@@ -119,12 +118,12 @@ export class Deposits {
     return ref !== undefined && this.#options.vault.keys.some((key) => isRefOf(key, ref));
   }
 
-  /** What some markers stand for between two parties, by the markers' texts. */
+  /** Looks up the deposits that markers refer to between two parties. The result is keyed by the marker's text. */
   async find(parties: Parties, mentions: readonly Mention[]): Promise<Map<string, Withdrawal>> {
     const { store, vault } = this.#options;
     const scope = scopeOf(parties);
     const found = new Map<string, Withdrawal>();
-    const look = async (refs: [ref: string, text: string][], isLiteral: boolean) => {
+    const lookUp = async (refs: [ref: string, text: string][], isLiteral: boolean) => {
       const rows = await store.get(parties.owner, [...new Set(refs.map(([ref]) => ref))], this.#cutoff());
       const opened = await Promise.all(
         rows.map(async (row) => [row.ref, { row, deposit: await this.#unlock(row) }] as const),
@@ -136,7 +135,7 @@ export class Deposits {
       }
     };
     const distinct = [...new Map(mentions.map((mention) => [mention.text, mention])).values()];
-    await look(
+    await lookUp(
       distinct.flatMap(({ ref, text }) => (ref === undefined ? [] : [[ref, text]])),
       false,
     );
@@ -145,11 +144,11 @@ export class Deposits {
       .flatMap(({ text: value }) =>
         vault.keys.map((key): [string, string] => [this.#refOf({ scope, value, rule: LITERAL }, key), value]),
       );
-    await look(literals, true);
+    await lookUp(literals, true);
     return found;
   }
 
-  /** Keeps secrets that go back to their agent for longer. Its replies are searched for the `exposed` from now on. */
+  /** Renews secrets that are sent back to their agent. From now on, its replies are searched for the `exposed` ones. */
   async withdraw(parties: Parties, all: readonly Withdrawal[], exposed: readonly Withdrawal[]): Promise<void> {
     const isExposed = new Set(exposed);
     const rows = all.map((one) => ({ ...one.row, isWatched: isExposed.has(one) }));
@@ -157,7 +156,7 @@ export class Deposits {
     await this.#watch(scopeOf(parties), exposed);
   }
 
-  /** The agents that some markers came from, for an owner. */
+  /** Returns the agents that an owner's markers came from. */
   async sources(owner: string, mentions: readonly Mention[]): Promise<string[]> {
     const refs = new Set(mentions.flatMap(({ ref }) => ref ?? []));
     return (await this.#options.store.get(owner, [...refs], this.#cutoff())).map(({ agent }) => agent);
@@ -166,8 +165,8 @@ export class Deposits {
   async #commit(parties: Parties, pending: Map<string, Deposit>, toWatch: ReadonlySet<string>): Promise<void> {
     const { vault } = this.#options;
     const all = [...pending];
-    for (let start = 0; start < all.length; start += ROWS_IN_A_COMMIT) {
-      const some = all.slice(start, start + ROWS_IN_A_COMMIT);
+    for (let start = 0; start < all.length; start += BATCH_SIZE) {
+      const some = all.slice(start, start + BATCH_SIZE);
       const rowOf = async ([ref, deposit]: [string, Deposit]) => ({
         ref,
         scope: deposit.scope,
@@ -184,9 +183,9 @@ export class Deposits {
 
   async #put({ owner }: Parties, rows: readonly SeenRow[]): Promise<void> {
     const { store, stored } = this.#options;
-    for (let start = 0; start < rows.length; start += ROWS_IN_A_COMMIT) {
+    for (let start = 0; start < rows.length; start += BATCH_SIZE) {
       const at = Date.now();
-      await store.put(owner, rows.slice(start, start + ROWS_IN_A_COMMIT), at);
+      await store.put(owner, rows.slice(start, start + BATCH_SIZE), at);
       stored(at);
     }
   }
@@ -194,7 +193,7 @@ export class Deposits {
   async #load(scope: string): Promise<Watchlist> {
     const rows = await this.#options.store.watched(scope, this.#cutoff(), MOST_WATCHED);
     const deposits = await Promise.all(rows.map((row) => this.#unlock(row)));
-    // What this node has added meanwhile stays.
+    // Keep what this node has added in the meantime.
     const watched = withLatest(
       deposits.filter((deposit) => deposit !== undefined),
       this.#watched.get(scope),
@@ -203,14 +202,14 @@ export class Deposits {
     return watched;
   }
 
-  /** Adds secrets whose rows are stored. */
+  /** Adds secrets to a scope's watchlist. Their rows must be stored already. */
   async #watch(scope: string, latest: readonly Deposit[]): Promise<void> {
     if (latest.length === 0) return;
     const earlier = this.#watched.get(scope) ?? (await this.#load(scope));
     this.#watched.set(scope, withLatest(latest, earlier));
   }
 
-  /** A row that was locked under a key which is gone is as good as expired. */
+  /** Returns undefined for a row whose key is gone, as if it had expired. */
   async #unlock({ body }: DepositRow): Promise<Deposit | undefined> {
     const deposit = this.#unlocked.get(body) ?? (await this.#options.vault.unlock(body).catch(() => undefined));
     if (deposit && body.length < 1024) this.#unlocked.set(body, deposit);

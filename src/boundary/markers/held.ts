@@ -1,14 +1,14 @@
-/** Secrets that may cross. They wait in the vault with their task, and `[held:N]` keeps their place. */
+/** Secrets that may cross the boundary. They are kept in the vault with their task, and replaced by `[held:N]`. */
 import { marker } from "./markers.ts";
-import { clueFor, rewriteTexts } from "./rewrite.ts";
+import { keywordFor, rewriteTexts } from "./rewrite.ts";
 
 const HELD = /\[held:(\d{1,9})\]/g;
-const CLUE = clueFor("[held:");
+const HELD_KEYWORD = keywordFor("[held:");
 
 /** The rule of a held secret that went on to an agent which may not have it. */
 export const WITHHELD = "held";
 
-/** One task's held secrets, to which a crossing adds. */
+/** One task's held secrets. */
 export class Held {
   readonly values: string[];
   #numbers: Map<string, number> | undefined;
@@ -24,9 +24,9 @@ export class Held {
     return `[held:${number}]`;
   }
 
-  /** Holds whatever only looks like one of our markers, so that `release` gives it back as it was written. */
+  /** Holds text that only looks like a `[held:N]` marker, so that `release` restores it as it was written. */
   escape(text: string): string {
-    return text.includes(CLUE.word) ? text.replace(HELD, (lookalike) => this.hold(lookalike)) : text;
+    return text.includes(HELD_KEYWORD.word) ? text.replace(HELD, (lookalike) => this.hold(lookalike)) : text;
   }
 }
 
@@ -37,12 +37,12 @@ export function heldMarkersIn(text: string): string[] {
 /** Puts held secrets back in their places. */
 export function release<T>(value: T, held: readonly string[]): T {
   if (held.length === 0) return value;
-  return rewriteTexts(value, CLUE, (text, { spell }) =>
+  return rewriteTexts(value, HELD_KEYWORD, (text, { spell }) =>
     text.replace(HELD, (whole, number) => spell(held[Number(number)] ?? whole)),
   );
 }
 
-/** Strips held secrets for good. They were let through for one agent alone. */
+/** Strips held secrets irreversibly, since they were let through for one agent only. */
 export function withhold<T>(value: T): T {
-  return rewriteTexts(value, CLUE, (text) => text.replace(HELD, marker(WITHHELD)));
+  return rewriteTexts(value, HELD_KEYWORD, (text) => text.replace(HELD, marker(WITHHELD)));
 }

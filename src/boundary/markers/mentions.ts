@@ -1,20 +1,19 @@
 /** Tells a marker that stands for a secret, whole or damaged, from text that only talks about markers. */
-
 import { lineNumberAt } from "../text/line-number.ts";
 import type { CredentialNames } from "../text/places/names.ts";
 import { standsAsCredential } from "../text/places/places.ts";
 import { MARKER_START, marker, REF_LENGTH } from "./markers.ts";
-import { type Clue, clueFor, rewriteTexts, type Steps } from "./rewrite.ts";
+import { type Keyword, keywordFor, rewriteTexts, type Steps } from "./rewrite.ts";
 
 /** A marker as a model may leave it: cut short, without its brackets, escaped for a pattern, or encoded for a URL. */
 const MENTION = /(\[|%5B)?stripped(?::|%3A) ?([\w-]{1,64})(?:(?::|%3A) ?([\w-]{0,64}))?(\])?/gi;
 const REF = new RegExp(`^[a-z2-7]{${REF_LENGTH}}$`);
-/** What a manual writes in place of a rule or a REF. */
-const STAND_IN = /^(?:rule|name|kind|type|ref|id|x+|)$/i;
-/** Where code has a value and prose has none: after `=`, in a URL, at the start of a string, or on a line of its own. */
+/** What documentation writes in place of a rule or a REF. */
+const PLACEHOLDER = /^(?:rule|name|kind|type|ref|id|x+|)$/i;
+/** Where code has a value and prose has none: after `=`, in a URL, at the start of a string, or alone on a line. */
 const AS_VALUE = /(?<=[=/]|[=:,([{]\s{0,32}\\{0,7}["'])|(?<=^[ \t]{0,64})(?=\S{1,128}$)/my;
 
-export const MARKER_CLUE: Clue = { ...clueFor(MARKER_START), word: "stripped" };
+export const MARKER_KEYWORD: Keyword = { ...keywordFor(MARKER_START), word: "stripped" };
 
 export interface Mention {
   text: string;
@@ -23,16 +22,16 @@ export interface Mention {
   rule: string;
   /** Present if the marker is whole. */
   ref: string | undefined;
-  /** Whether it is `[stripped:RULE]`, as a message has it. */
+  /** Whether it is `[stripped:RULE]` without a REF, as markers in a caller's message are. */
   isPlain: boolean;
-  /** Whether it takes a secret's place, as far as its own form and what stands before it can say. */
+  /** Whether it replaces a secret, judging by its form and by the text before it. */
   standsForSecret: boolean;
 }
 
 /** Every marker in a JSON value, and whatever looks like one. */
 export function markersIn(value: unknown, names: CredentialNames): Mention[] {
   const found: Mention[][] = [];
-  rewriteTexts(value, MARKER_CLUE, (text, { at }) => {
+  rewriteTexts(value, MARKER_KEYWORD, (text, { at }) => {
     found.push(mentionsIn(text, [...at], names));
     return text;
   });
@@ -52,7 +51,7 @@ function mentionsIn(text: string, at: Steps, names: CredentialNames): Mention[] 
       rule,
       ref: isRef && whole === marker(rule, ref) ? ref : undefined,
       isPlain: whole === marker(rule),
-      standsForSecret: isRef || (!STAND_IN.test(rule) && (!STAND_IN.test(ref ?? "") || isValue())),
+      standsForSecret: isRef || (!PLACEHOLDER.test(rule) && (!PLACEHOLDER.test(ref ?? "") || isValue())),
     };
   });
 }

@@ -1,11 +1,11 @@
-/** The REF of a marker: a keyed digest, so that nobody without the vault's key can make one or test a guess by it. */
+/** A marker's REF is a keyed digest, so nobody without the vault's key can forge one or test a guess against it. */
 import { hmac } from "@noble/hashes/hmac.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { utf8 } from "../../../protocol/encoding.ts";
 import { REF_LENGTH } from "./markers.ts";
 
 const ALPHABET = "abcdefghijklmnopqrstuvwxyz234567";
-/** A REF ends in a check of its own start, which tells ours from another gateway's even after its value is gone. */
+/** A REF ends in a MAC of its start, which tells ours from another gateway's even after its secret has expired. */
 const CHECK_LENGTH = 4;
 
 export function refOf(key: Uint8Array, subject: unknown): string {

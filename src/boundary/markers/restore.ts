@@ -1,10 +1,9 @@
 /** Puts secrets back where a request has their markers. */
-
 import type { Scanner } from "../stripping/scanner.ts";
 import { lineNumberAt } from "../text/line-number.ts";
 import type { Withdrawal } from "./deposits.ts";
 import { ANY_MARKER } from "./markers.ts";
-import { MARKER_CLUE } from "./mentions.ts";
+import { MARKER_KEYWORD } from "./mentions.ts";
 import { rewriteTexts, type Steps, type TextPlace } from "./rewrite.ts";
 import { spellingIn } from "./spelling.ts";
 
@@ -13,11 +12,11 @@ const MARKERS = new RegExp(ANY_MARKER, "g");
 export interface Restoration<T> {
   value: T;
   /**
-   * The secrets that the agent's replies must be searched for from now on, with any new spellings. A doubtful one that is
-   * put back under its name is not among them: it will be found there again, and may be a word that replies have anyway.
+   * The secrets to search the agent's replies for from now on, with any new spellings. A doubtful one that is restored
+   * under its name is left out: it will be found there again, and may be a word that replies have anyway.
    */
   exposed: Withdrawal[];
-  /** The first place where a secret would be read as something else. It stands there as it was found. */
+  /** The first place where a secret can't be escaped for the syntax around it. It is inserted there unchanged. */
   misfit?: Misfit;
 }
 
@@ -53,16 +52,16 @@ export function restore<T>(value: T, withdrawals: ReadonlyMap<string, Withdrawal
       });
     }
     for (const [withdrawal] of uses.values()) if (withdrawal) exposed.add(withdrawal);
-    // Last, since the quotes around such a marker may have been part of another secret.
+    // Quoted markers go last, since their quotes may have been part of another secret.
     return fill(restored, (marker) => {
       const { value = "", quote } = withdrawals.get(marker) ?? {};
       return quote ? { secret: spell(value), quote } : undefined;
     });
   };
-  return { value: rewriteTexts(value, MARKER_CLUE, inText), exposed: [...exposed, ...respelled.values()], misfit };
+  return { value: rewriteTexts(value, MARKER_KEYWORD, inText), exposed: [...exposed, ...respelled.values()], misfit };
 }
 
-/** Puts secrets in the places of a text's markers, and of the quotes that came with them. */
+/** Replaces a text's markers with secrets, and removes the quotes that were added with the markers. */
 function fill(
   text: string,
   secretOf: (marker: string, start: number) => { secret: string; quote?: string } | undefined,

@@ -1,4 +1,4 @@
-/** Reaches every text of a JSON value in which a marker may stand: strings, keys, and files in base64. */
+/** Visits every text of a JSON value that may hold a marker: strings, keys, and files in base64. */
 import { toBase64 } from "../../../protocol/encoding.ts";
 import { isObject } from "../../../protocol/json.ts";
 import { bytesOf, encodeLike, mayBeFile, spellingInFile } from "../stripping/files.ts";
@@ -6,28 +6,28 @@ import { bytesOf, encodeLike, mayBeFile, spellingInFile } from "../stripping/fil
 export type Steps = readonly (string | number)[];
 
 export interface TextPlace {
-  /** Valid during the call alone. */
+  /** Valid only during the callback. */
   at: Steps;
-  /** Whether the text is the bytes of a file that stands there in base64. */
+  /** Whether the text is the decoded bytes of a base64 file. */
   isFile: boolean;
-  /** Spells a value for this text. */
+  /** Encodes a value for insertion into this text. */
   spell(value: string): string;
 }
 
-/** A word that every text of interest has, and how it reads within base64. */
-export interface Clue {
+/** A word that every text of interest contains, and its forms within base64. */
+export interface Keyword {
   word: string;
   inBase64: readonly string[];
-  /** A line break leaves one half of such a spelling whole. */
+  /** The halves of those forms. A line break leaves at least one half intact. */
   halves: readonly string[];
 }
 
 /** Base64 within a text: one word, or lines of a width that encoders use. */
 const BASE64 = /(?<![\w+/-])(?:(?:[\w+/-]{76}\r?\n)+|(?:[\w+/-]{64}\r?\n)+)?[\w+/-]+={0,2}/g;
 const LINE_BREAK = /\r?\n/g;
-const asItIs = (value: string) => value;
+const identity = (value: string) => value;
 
-export function clueFor(word: string): Clue {
+export function keywordFor(word: string): Keyword {
   const inBase64 = [0, 1, 2].map((offset) =>
     toBase64(" ".repeat(offset) + word).slice(
       Math.ceil((offset * 4) / 3),
@@ -39,24 +39,24 @@ export function clueFor(word: string): Clue {
 }
 
 /**
- * Rewrites each text that has the clue. `rewrite` may give any JSON for a string that is a value, and gives text for
- * a key or a file. What does not change is not copied.
+ * Rewrites each text that contains the keyword. `rewrite` may return any JSON for a string value, and must return
+ * text for a key or a file. Unchanged values are not copied.
  */
-export function rewriteTexts<T>(value: T, clue: Clue, rewrite: (text: string, place: TextPlace) => unknown): T {
+export function rewriteTexts<T>(value: T, keyword: Keyword, rewrite: (text: string, place: TextPlace) => unknown): T {
   const at: (string | number)[] = [];
   const inText = (text: string): unknown => {
-    const rest = mayHoldFile(text, clue) ? inFiles(text) : text;
-    return text.includes(clue.word) ? rewrite(rest, { at, isFile: false, spell: asItIs }) : rest;
+    const rest = mayHoldFile(text, keyword) ? inFiles(text) : text;
+    return text.includes(keyword.word) ? rewrite(rest, { at, isFile: false, spell: identity }) : rest;
   };
   const inFiles = (text: string): string =>
     (mayBeFile(text) ? inFile(text) : undefined) ??
     text.replace(BASE64, (lines) => {
-      const base64 = withoutStrayLine(lines);
+      const base64 = withoutTrailingWord(lines);
       return (inFile(base64) ?? base64) + lines.slice(base64.length);
     });
   const inFile = (base64: string): string | undefined => {
-    const bytes = mayHoldFile(base64, clue) ? bytesOf(base64) : undefined;
-    if (!bytes?.includes(clue.word)) return undefined;
+    const bytes = mayHoldFile(base64, keyword) ? bytesOf(base64) : undefined;
+    if (!bytes?.includes(keyword.word)) return undefined;
     const rewritten = String(rewrite(bytes, { at, isFile: true, spell: spellingInFile }));
     return rewritten === bytes ? base64 : encodeLike(base64, rewritten);
   };
@@ -92,14 +92,14 @@ export function rewriteTexts<T>(value: T, clue: Clue, rewrite: (text: string, pl
   return visit(value) as T;
 }
 
-function mayHoldFile(text: string, { word, inBase64, halves }: Clue): boolean {
+function mayHoldFile(text: string, { word, inBase64, halves }: Keyword): boolean {
   if (text.length <= word.length + 4 || !halves.some((half) => text.includes(half))) return false;
   const joined = text.replace(LINE_BREAK, "");
   return inBase64.some((spelling) => joined.includes(spelling));
 }
 
-/** Where a file ends with a full line, the next may be any word, such as the `EOF` of a here-document. */
-function withoutStrayLine(lines: string): string {
+/** Drops a last line that isn't base64. After a file's last full line may come any word, such as a heredoc's `EOF`. */
+function withoutTrailingWord(lines: string): string {
   const lastLine = lines.lastIndexOf("\n") + 1;
   return lastLine > 0 && (lines.length - lastLine) % 4 !== 0 ? lines.slice(0, lastLine).trimEnd() : lines;
 }

@@ -1,9 +1,9 @@
-/** How a POSIX shell reads each stretch of a command. A model can't quote a secret whose characters it doesn't know. */
+/** Works out POSIX shell quoting in a command. A model can't quote a secret whose characters it doesn't know. */
 
 /** A `document` is a here-document, which is `literal` if its delimiter is quoted. */
 export type Quoting = keyof typeof QUOTERS;
 
-export interface Stretch {
+export interface Segment {
   start: number;
   quoting: Quoting;
 }
@@ -37,19 +37,19 @@ export function isCommandArgument(name: unknown): boolean {
   return typeof name === "string" && COMMAND_ARGUMENT.test(name);
 }
 
-/** Spells a value so that the shell passes it on as it is. */
+/** Quotes a value so that the shell passes it on unchanged. */
 export function quote(value: string, quoting: Quoting): string {
   return QUOTERS[quoting](value);
 }
 
-/** The stretches of a command, in order. Each lasts until the next. */
-export function stretchesOf(command: string): Stretch[] {
-  const stretches: Stretch[] = [];
+/** Splits a command into segments by their quoting. Each segment lasts until the next one starts. */
+export function segmentsOf(command: string): Segment[] {
+  const segments: Segment[] = [];
   const open: (keyof typeof TOKENS)[] = [];
   const documents: { delimiter: string; quoting: Quoting }[] = [];
   for (let at = 0; at < command.length; ) {
     const quoting = open.at(-1) ?? "none";
-    if (stretches.at(-1)?.quoting !== quoting) stretches.push({ start: at, quoting });
+    if (segments.at(-1)?.quoting !== quoting) segments.push({ start: at, quoting });
     TOKENS[quoting].lastIndex = at;
     const found = TOKENS[quoting].exec(command);
     if (!found) break;
@@ -60,12 +60,12 @@ export function stretchesOf(command: string): Stretch[] {
     else if (delimiter) documents.push({ delimiter, quoting: quote ? "literal" : "document" });
     else if (token === "\n") {
       for (const document of documents.splice(0)) {
-        stretches.push({ start: at, quoting: document.quoting });
+        segments.push({ start: at, quoting: document.quoting });
         at = endOfDocument(command, at, document.delimiter);
       }
     }
   }
-  return stretches;
+  return segments;
 }
 
 function endOfDocument(command: string, start: number, delimiter: string): number {

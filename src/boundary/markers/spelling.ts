@@ -2,11 +2,10 @@
  * A secret comes back spelled as it was found, unless its marker has plainly moved into another syntax. A model that
  * moves a value from XML into JSON would change its escapes, and it can't do that to a marker.
  */
-
 import { jsonIn } from "../../../protocol/json.ts";
 import { isCredentialName } from "../text/places/names.ts";
 import type { Steps } from "./rewrite.ts";
-import { isCommandArgument, quote, stretchesOf } from "./shell.ts";
+import { isCommandArgument, quote, segmentsOf } from "./shell.ts";
 import { codecOf, type Syntax, syntaxAt } from "./syntaxes.ts";
 
 /** A secret as it was found. Without a `syntax`, it has no escapes, and is the value itself. */
@@ -15,7 +14,7 @@ interface Spelled {
   syntax?: Syntax;
 }
 
-/** Every syntax spells these alike. */
+/** These characters need no escaping in any syntax. */
 const PLAIN = /^[\w.~*!()-]*$/;
 const MAY_BE_ESCAPED = /\\|&\w+;|&#|%[\da-f]{2}/i;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: JSON escapes them
@@ -31,11 +30,11 @@ export function startsAsJson(text: string): boolean {
 export function syntaxOf({ value, syntax }: Spelled): Syntax | undefined {
   if (PLAIN.test(value)) return undefined;
   if (!syntax) return MAY_BE_ESCAPED.test(value) ? "unknown" : undefined;
-  const { read, write } = codecOf(syntax);
-  return read(value) === value && write(value) === value ? undefined : syntax;
+  const { decode, encode } = codecOf(syntax);
+  return decode(value) === value && encode(value) === value ? undefined : syntax;
 }
 
-/** Adds what a whole text shows of its secrets' syntax. One that only begins like JSON may be JSON without them. */
+/** Refines a secret's syntax from the whole text. Text that only starts like JSON may be JSON once it is stripped. */
 export function syntaxIn(text: string): (secret: Spelled) => Syntax | undefined {
   const isJson = lazily(() => isWholeJson(text));
   return ({ value, syntax }) => {
@@ -46,16 +45,16 @@ export function syntaxIn(text: string): (secret: Spelled) => Syntax | undefined 
 
 /** A secret as it was found, and without its escapes. */
 export function spellingsOf(secret: Spelled): string[] {
-  return [...new Set([secret.value, meaningOf(secret) ?? secret.value])];
+  return [...new Set([secret.value, unescaped(secret) ?? secret.value])];
 }
 
 /**
- * Gives the spelling that a secret needs where its marker stands, from `start` to `end`, or none if it would be read
- * as something else however it is spelled. It is asked for a text's markers in their order.
+ * Returns a secret escaped for the place of its marker, from `start` to `end`, or undefined if no escaping would
+ * preserve its value there. It must be called for a text's markers in order.
  */
 type Speller = (secret: Spelled, start: number, end: number) => string | undefined;
 
-/** For a text at some place of a request. Only a tool's own argument can be a command. */
+/** Returns the speller for the text at a path in a request. Only a tool's top-level argument can be a command. */
 export function spellingIn(text: string, at: Steps): Speller {
   const inText = spellingInText(text, at);
   return at.length === 4 && at[2] === "data" && isCommandArgument(at[3]) ? spellingInCommand(text, inText) : inText;
@@ -63,15 +62,15 @@ export function spellingIn(text: string, at: Steps): Speller {
 
 /** A secret is a word of the command, or part of a text within it, such as a file that it writes. */
 function spellingInCommand(command: string, inText: Speller): Speller {
-  const stretches = stretchesOf(command);
+  const segments = segmentsOf(command);
   let index = 0;
   return (secret, start, end) => {
-    while ((stretches[index + 1]?.start ?? end) <= start) index++;
-    const { start: opening, quoting } = stretches[index] ?? { start: 0, quoting: "none" };
+    while ((segments[index + 1]?.start ?? end) <= start) index++;
+    const { start: opening, quoting } = segments[index] ?? { start: 0, quoting: "none" };
     const beside = syntaxAt(command, start, end);
     const isWord = quoting === "none" ? beside !== "url" : opening === start && beside === quoting;
-    const spelled = isWord ? meaningOf(secret) : inText(secret, start, end);
-    // Escapes that can't be read are taken for the shell's own.
+    const spelled = isWord ? unescaped(secret) : inText(secret, start, end);
+    // Escapes that can't be decoded are assumed to be the shell's own.
     if (isWord && spelled === undefined) return quoting === "double" ? secret.value : quote(secret.value, quoting);
     return spelled && quote(spelled, quoting);
   };
@@ -88,21 +87,21 @@ function spellingInText(text: string, at: Steps): Speller {
     const staysInMarkup = from === "xml" && to === "double" && STARTS_AS_MARKUP.test(text);
     if (!to || to === from || staysInMarkup) return value;
     const spelled = respell(secret, to);
-    const breaksJson = spelled !== undefined && codecOf("json").read(spelled) === undefined && isJson();
-    return breaksJson ? codecOf("json").write(spelled) : spelled;
+    const breaksJson = spelled !== undefined && codecOf("json").decode(spelled) === undefined && isJson();
+    return breaksJson ? codecOf("json").encode(spelled) : spelled;
   };
 }
 
 function respell(secret: Spelled, to: Syntax): string | undefined {
-  // Both kinds of double quotes have JSON's escapes, of which an edit must find the very same.
+  // Both kinds of double quotes use JSON's escapes. They are kept exactly, since an edit must match the file.
   const staysQuoted = [secret.syntax, to].every((syntax) => syntax === "json" || syntax === "double");
-  if (staysQuoted && codecOf("json").read(secret.value) !== undefined) return secret.value;
-  const semanticRouter = meaningOf(secret);
-  return semanticRouter === undefined ? undefined : codecOf(to).write(semanticRouter);
+  if (staysQuoted && codecOf("json").decode(secret.value) !== undefined) return secret.value;
+  const value = unescaped(secret);
+  return value === undefined ? undefined : codecOf(to).encode(value);
 }
 
-function meaningOf({ value, syntax }: Spelled): string | undefined {
-  return syntax ? codecOf(syntax).read(value) : value;
+function unescaped({ value, syntax }: Spelled): string | undefined {
+  return syntax ? codecOf(syntax).decode(value) : value;
 }
 
 function isWholeJson(text: string): boolean {

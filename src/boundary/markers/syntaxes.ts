@@ -1,17 +1,17 @@
-/** The ways in which a text spells a value, and how to tell them by what stands next to it. */
+/** How each syntax escapes a value, and how to recognise the syntax from the characters around the value. */
 import { escapeJson } from "../../../protocol/json.ts";
 
 /**
  * A `block` is a value on lines of its own, with their indentation. A `field` is a string of its own in JSON data.
- * An `unknown` one has escapes that can't be read.
+ * An `unknown` one has escapes that can't be decoded.
  */
 export type Syntax = keyof typeof CODECS | `block:${string}`;
 
 interface Codec {
-  /** The value that a spelling means, unless that is in doubt. */
-  read(spelled: string): string | undefined;
-  /** The spelling of a value, if it has one. */
-  write(value: string): string | undefined;
+  /** Unescapes a value. Returns undefined if the result would be ambiguous. */
+  decode(spelled: string): string | undefined;
+  /** Escapes a value. Returns undefined if the syntax can't express it. */
+  encode(value: string): string | undefined;
 }
 
 const ENTITIES: Record<string, string> = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'" };
@@ -19,39 +19,39 @@ const ENTITY = /&(?:amp|lt|gt|quot|apos);/g;
 const LONGEST_INDENT = 256;
 const LINE_END = /^\r?\n/;
 
-const same = (text: string) => text;
+const identity = (text: string) => text;
 const unless = (pattern: RegExp) => (text: string) => (pattern.test(text) ? undefined : text);
 const unescapeJson = (spelled: string) => attempt((): string => JSON.parse(`"${spelled}"`));
 
 const CODECS = {
-  field: { read: same, write: same },
-  bare: { read: same, write: unless(/[\r\n]|\s#|^["'\s]/) },
+  field: { decode: identity, encode: identity },
+  bare: { decode: identity, encode: unless(/[\r\n]|\s#|^["'\s]/) },
   // A backslash is an escape in some languages' single quotes, and not in others'.
-  single: { read: unless(/\\/), write: unless(/['\\]/) },
-  double: { read: (spelled) => unescapeJson(spelled) ?? unless(/\\/)(spelled), write: escapeJson },
-  json: { read: unescapeJson, write: escapeJson },
+  single: { decode: unless(/\\/), encode: unless(/['\\]/) },
+  double: { decode: (spelled) => unescapeJson(spelled) ?? unless(/\\/)(spelled), encode: escapeJson },
+  json: { decode: unescapeJson, encode: escapeJson },
   xml: {
-    read: (spelled) => unless(/&#/)(spelled)?.replace(ENTITY, (entity) => ENTITIES[entity] ?? entity),
-    write: (value) => value.replace(/&(?!(?:amp|lt|gt|quot|apos);)/g, "&amp;").replaceAll("<", "&lt;"),
+    decode: (spelled) => unless(/&#/)(spelled)?.replace(ENTITY, (entity) => ENTITIES[entity] ?? entity),
+    encode: (value) => value.replace(/&(?!(?:amp|lt|gt|quot|apos);)/g, "&amp;").replaceAll("<", "&lt;"),
   },
   url: {
-    read: (spelled) => attempt(() => decodeURIComponent(spelled)),
-    write: (value) => attempt(() => encodeURIComponent(value)),
+    decode: (spelled) => attempt(() => decodeURIComponent(spelled)),
+    encode: (value) => attempt(() => encodeURIComponent(value)),
   },
-  unknown: { read: () => undefined, write: same },
+  unknown: { decode: () => undefined, encode: identity },
 } satisfies Record<string, Codec>;
 
 export function codecOf(syntax: Syntax): Codec {
   if (!isBlock(syntax)) return CODECS[syntax];
   const indent = syntax.slice("block:".length);
   return {
-    read: (spelled) => spelled.replaceAll(`\n${indent}`, "\n"),
-    write: (value) => value.replace(/\n(?=[^\r\n])/g, `\n${indent}`),
+    decode: (spelled) => spelled.replaceAll(`\n${indent}`, "\n"),
+    encode: (value) => value.replace(/\n(?=[^\r\n])/g, `\n${indent}`),
   };
 }
 
 /**
- * The syntax that a value fills from `start` to `end`, where the text beside it shows one. It looks no further, since
+ * Infers the syntax of the value from `start` to `end` from the adjacent characters. It looks no further, since
  * a secret and its marker must get the same answer, in a whole file and in the piece that an edit names.
  */
 export function syntaxAt(text: string, start: number, end: number): Syntax | undefined {

@@ -1,5 +1,4 @@
-/** An agent's latest secrets, which its replies to one caller are searched for. */
-
+/** An agent's latest secrets. Its replies to one caller are searched for them. */
 import type { Secret } from "../text/finder.ts";
 import { looksGenerated } from "../text/values/generated.ts";
 import type { Deposit } from "./deposit-store.ts";
@@ -9,10 +8,10 @@ export const MOST_WATCHED = 256;
 const MOST_CHARACTERS = 65_536;
 const BY_NAME = new Set(["credential-name", "kubernetes-secret", "url-password"]);
 
-/** The rules of some secrets by their spellings, the latest first. */
+/** Maps each spelling of a secret to its rule, latest first. */
 export type Watchlist = ReadonlyMap<string, string>;
 
-/** Whether a view of a few lines could show a secret without what gave it away. A word may have other reasons to be there. */
+/** Whether an excerpt could show a secret without the context that identified it. Ordinary words aren't watched. */
 export function needsWatching({ value, rule, certainty }: Secret): boolean {
   return certainty === "certain" && (rule === "private-key" || (BY_NAME.has(rule) && looksGenerated(value)));
 }

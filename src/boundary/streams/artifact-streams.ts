@@ -6,7 +6,7 @@ import type { Sweep } from "../stripping/sweep.ts";
 import { continues, runsOf, type TextRun } from "../stripping/text-runs.ts";
 import { type Piece, type PieceDraft, Pieces, type Silence } from "./pieces.ts";
 
-/** More artifacts than this are not written at once. Beyond it, the oldest counts as whole. */
+/** How many artifacts may be streamed at once. Beyond this, the oldest is treated as complete. */
 const MOST_OPEN = 256;
 
 /** The end of an artifact, to which more may be appended. Its one part says what kind of text it is. */
@@ -26,7 +26,7 @@ export class ArtifactStreams {
     return this.isOpen && [...this.#open.values()].some(({ pieces }) => pieces.isHolding);
   }
 
-  /** With `isLast`, nothing follows the chunk. */
+  /** `isLast` says that this is the artifact's last chunk. */
   push(
     chunk: ArtifactChunk,
     { sweep, at, isLast }: { sweep: Sweep; at: Steps; isLast: boolean },
@@ -57,8 +57,8 @@ export class ArtifactStreams {
         parts: [kindOf(run, sweep)],
         pieces: new Pieces(sweep.scanner.stream()),
       };
-      const { read, replace } = sweep.streamAt([...partsAt, run.start, run.field], run.field);
-      const piece = end.pieces.push(read(run.pieces.join("")), replace);
+      const { prepare, replace } = sweep.streamAt([...partsAt, run.start, run.field], run.field);
+      const piece = end.pieces.push(prepare(run.pieces.join("")), replace);
       pieces.push(piece);
       const rest = staysOpen ? "" : end.pieces.end(replace);
       if (staysOpen) this.#open.set(id, end);
@@ -76,19 +76,19 @@ export class ArtifactStreams {
     return { pieces, finish };
   }
 
-  /** Every artifact is whole. Gives what was held back of chunks that were shown. */
+  /** Closes every artifact. Returns the text that was held back from chunks which were already shown. */
   end(sweep: Sweep): ArtifactChunk[] {
     return [...this.#open.keys()].flatMap((id) => this.#close(id, sweep));
   }
 
-  /** The same after a silence, as far as it may be shown now. */
+  /** Returns the held-back text that may be shown after a silence. */
   pause(silence: Silence): ArtifactChunk[] {
     return [...this.#open].flatMap(([id, end]) =>
       end.pieces.isHolding ? appended(id, end, end.pieces.pause(silence)) : [],
     );
   }
 
-  /** What to append if nothing more comes. */
+  /** Returns the chunks to append if the stream is cut off here. */
   ifCut(): ArtifactChunk[] {
     return [...this.#open].flatMap(([id, end]) => (end.pieces.isHolding ? appended(id, end, end.pieces.ifCut()) : []));
   }

@@ -1,6 +1,6 @@
 import { withoutFirstRef } from "../markers/markers.ts";
 import type { Replace, Secret, TextStream } from "../text/finder.ts";
-import { blindFrom, endsPlainly } from "../text/known/hold-back.ts";
+import { endsPlainly, lastWordStart } from "../text/known/hold-back.ts";
 
 /** A last word this short waits through a first silence, since any secret begins with a few plain letters. */
 const SHORT_WORD = 3;
@@ -12,23 +12,24 @@ export interface Piece {
   readonly text: string;
   /** What may be shown in its place. Missing while it waits for what follows. */
   cleared?: string;
-  /** The same, or for a piece that waits, what takes its place if nothing more comes. */
+  /** Returns `cleared` or, while the piece waits, what would be shown if the stream were cut off. */
   shown(): string;
 }
 
 /**
- * One text that comes in pieces. A piece whose end could begin a secret waits for the next, and is then passed on as
- * it came. So only secrets, and silences, move the cuts between the pieces.
+ * Clears one text that arrives in pieces. A piece whose end could begin a secret waits for the next, and is then
+ * passed on unchanged. So the boundaries between pieces move only at a secret or after a silence.
  *
  * The methods that decide on waiting pieces return any text that is left over from pieces that were passed on before.
  */
 export class Pieces {
   readonly #stream: TextStream;
   #waiting: Piece[] = [];
-  /** What the scanner has passed of the waiting pieces. */
+  /** The scanner's output for the waiting pieces. */
   #passed = "";
-  /** What the scanner still holds of pieces that were passed on: without that text, or with it. */
-  #owed = "";
+  /** Text that the scanner still holds from pieces which were passed on without it. */
+  #carried = "";
+  /** Text that the scanner still holds, but that was already shown. */
   #shown = "";
   #length = 0;
   /** The secrets that may begin in what was shown, by their markers. */
@@ -40,48 +41,48 @@ export class Pieces {
 
   /** Whether any text has yet to be shown. */
   get isHolding(): boolean {
-    return this.#waiting.length > 0 || this.#owed !== "";
+    return this.#waiting.length > 0 || this.#carried !== "";
   }
 
   push(text: string, replace: Replace): Piece {
     const piece: Piece = {
-      text: this.#owed + text,
+      text: this.#carried + text,
       shown: () => piece.cleared ?? (piece === this.#waiting[0] ? this.#rest() : ""),
     };
     this.#waiting.push(piece);
-    this.#owed = "";
+    this.#carried = "";
     this.#length += text.length;
-    this.#take((noting) => this.#stream.push(text, noting), replace);
-    this.#deal();
+    this.#scan((recording) => this.#stream.push(text, recording), replace);
+    this.#releaseUnchanged();
     return piece;
   }
 
-  /** The text is whole. */
+  /** Ends the text. */
   end(replace: Replace): string {
-    this.#take((noting) => this.#stream.end(noting), replace);
-    this.#deal();
-    return this.#split();
+    this.#scan((recording) => this.#stream.end(recording), replace);
+    this.#releaseUnchanged();
+    return this.#flush();
   }
 
-  /** Nothing has come for a while. Shows an end that reads like a word, and keeps any other. */
+  /** Called after a silence. Shows the held-back end if it reads like a word, and otherwise keeps it. */
   pause(silence: Silence): string {
     const held = this.#stream.held();
-    const isShort = held.length - blindFrom(held) <= SHORT_WORD && held.length < this.#length;
-    const waits = !endsPlainly(held) || (isShort && silence === "short" && blindFrom(held) < held.length);
-    return waits ? this.#split() : this.show();
+    const isShort = held.length - lastWordStart(held) <= SHORT_WORD && held.length < this.#length;
+    const waits = !endsPlainly(held) || (isShort && silence === "short" && lastWordStart(held) < held.length);
+    return waits ? this.#flush() : this.show();
   }
 
-  /** Shows all, unless it evidently ends within a secret. */
+  /** Shows all held-back text, unless it evidently ends within a secret. */
   show(): string {
     const held = this.#stream.held();
-    if (this.#stream.ifCut() !== held) return this.#split();
+    if (this.#stream.ifCut() !== held) return this.#flush();
     this.#passed += this.#unshown(held).text;
     this.#shown = held;
-    this.#deal();
-    return this.#split();
+    this.#releaseUnchanged();
+    return this.#flush();
   }
 
-  /** What to add to the pieces if nothing more comes. */
+  /** Returns the text to append if the stream is cut off here. */
   ifCut(): string {
     return this.#waiting.length > 0 ? "" : this.#rest();
   }
@@ -90,7 +91,7 @@ export class Pieces {
     return this.#passed + this.#unshown(this.#stream.ifCut()).text;
   }
 
-  #take(scan: (replace: Replace) => string, replace: Replace): void {
+  #scan(scan: (replace: Replace) => string, replace: Replace): void {
     const output = scan((secret) => {
       const marker = replace(secret);
       if (this.#shown) this.#late.set(marker, secret);
@@ -102,7 +103,7 @@ export class Pieces {
     if (!shown) this.#late.clear();
   }
 
-  /** Where a secret's first letters were shown, its marker stands for the rest, so that the text comes back whole. */
+  /** If a secret's first letters were already shown, its marker covers only the rest, so that restoring is exact. */
   #afterShown(output: string, replace: Replace): string {
     return [...this.#late].reduce((text, [marker, secret]) => {
       const start = text.indexOf(marker);
@@ -113,22 +114,22 @@ export class Pieces {
     }, output);
   }
 
-  /** The scanner's output, less what was shown ahead of it, and how much of that is still ahead. */
+  /** Removes what was shown early from the scanner's output. `shown` is the part that the output has yet to reach. */
   #unshown(output: string): { text: string; shown: string } {
     const shown = this.#shown;
     if (shown.startsWith(output)) return { text: "", shown: shown.slice(output.length) };
     if (output.startsWith(shown)) return { text: output.slice(shown.length), shown: "" };
     let same = 0;
     while (output[same] === shown[same]) same++;
-    // This marker stands for letters that were shown too, so putting its secret back would give them twice.
+    // This marker also covers letters that were shown, so restoring its secret would repeat them.
     return { text: withoutFirstRef(output.slice(same)), shown: "" };
   }
 
-  /** Passes on each piece that the scanner has passed unchanged. After a secret, the cuts no longer match. */
-  #deal(): void {
+  /** Passes on each piece that the scanner left unchanged. After a secret, the boundaries no longer match. */
+  #releaseUnchanged(): void {
     for (let piece = this.#waiting[0]; piece; piece = this.#waiting[0]) {
       if (!this.#passed.startsWith(piece.text)) {
-        if (!piece.text.startsWith(this.#passed)) this.#split();
+        if (!piece.text.startsWith(this.#passed)) this.#flush();
         return;
       }
       piece.cleared = piece.text;
@@ -137,18 +138,18 @@ export class Pieces {
     }
   }
 
-  /** Passes on all waiting pieces, the first with all that the scanner has passed. */
-  #split(): string {
+  /** Passes on all waiting pieces. The first gets all of the scanner's output, and the others are empty. */
+  #flush(): string {
     const [passed, pieces] = [this.#passed, this.#waiting];
     for (const [index, piece] of pieces.entries()) piece.cleared = index === 0 ? passed : "";
     this.#waiting = [];
     this.#passed = "";
-    this.#owed = this.#unshown(this.#stream.held()).text;
+    this.#carried = this.#unshown(this.#stream.held()).text;
     return pieces.length > 0 ? "" : passed;
   }
 }
 
-/** Something to show once its pieces are cleared. Until then, `finish` gives it as it is shown if nothing more comes. */
+/** A value that waits for its pieces to be cleared. Until then, `finish` returns it as if the stream were cut off. */
 export interface PieceDraft<T> {
   pieces: Piece[];
   finish(): T;

@@ -1,5 +1,4 @@
-/** The way back for one stream of an agent's reports. */
-
+/** Passes one stream of an agent's reports through the boundary. */
 import { type ArtifactChunk, dataOf } from "../../../protocol/a2a/model.ts";
 import { escapeJson, jsonIn } from "../../../protocol/json.ts";
 import { type Allowance, covers, names } from "../allowance.ts";
@@ -8,15 +7,15 @@ import { Held } from "../markers/held.ts";
 import { needsWatching } from "../markers/watchlist.ts";
 import type { Report } from "../report.ts";
 import type { Scanner, Search } from "../stripping/scanner.ts";
-import { type Finding, findingsOf, NAMED_VALUE, type Sighting, Sweep, type Treatment } from "../stripping/sweep.ts";
+import { type Finding, findingsOf, NAMED_VALUE, type Sighting, Sweep, type SweepOptions } from "../stripping/sweep.ts";
 import { withMarker } from "../text/finder.ts";
 import type { ArtifactStreams } from "./artifact-streams.ts";
 import { StatusMessages } from "./status-messages.ts";
 
-/** So many of the secrets that a name gave away are looked for in the rest of the result. */
+/** How many of the secrets that were found by name are also searched for in the rest of the result. */
 const MOST_REPEATED = 256;
-/** Most agents end their task right after a chunk. Only if none does is it worth a write to say that the chunk waits. */
-const TELL_AFTER_MS = 10;
+/** Most agents finish right after a chunk. Waiting this long usually saves the write that stores held-back text. */
+const HELD_BACK_DELAY_MS = 10;
 
 export interface ReplyTerms {
   allowance: Allowance;
@@ -26,11 +25,10 @@ export interface ReplyTerms {
   held: Held;
   /** Whether the reports have crossed before, so that `[held:N]` in them is ours. */
   isAgain?: boolean;
-  /** Without it, secrets are stripped for good. */
+  /** Without it, secrets are stripped irreversibly. */
   depositor?: Depositor;
 }
 
-/** A report that has crossed, with what was found on the way. */
 export interface ClearedReport {
   report: Report;
   findings: Finding[];
@@ -38,88 +36,88 @@ export interface ClearedReport {
 
 export class ReplyStream {
   readonly #scannerFor: (search: Search) => Scanner;
-  readonly #terms: ReplyTerms;
-  readonly #replies: StatusMessages;
-  /** A report that waits takes its findings with it. */
+  readonly #options: ReplyTerms;
+  readonly #messages: StatusMessages;
+  /** Findings that have yet to be returned. Those of a report that waits are returned with it. */
   readonly #sightings: Sighting[] = [];
-  /** The secrets that only a name gave away. */
+  /** The secrets that were found only by their name. */
   readonly #named = new Set<string>();
-  /** When to tell the task what waits, if it does not know. */
-  #tellAt: number | undefined;
+  /** When to report the held-back text to the task. Undefined if the task is up to date. */
+  #heldBackAt: number | undefined;
 
-  constructor(scannerFor: (search: Search) => Scanner, streams: ArtifactStreams, terms: ReplyTerms) {
+  constructor(scannerFor: (search: Search) => Scanner, streams: ArtifactStreams, options: ReplyTerms) {
     this.#scannerFor = scannerFor;
-    this.#terms = terms;
-    this.#replies = new StatusMessages(streams);
+    this.#options = options;
+    this.#messages = new StatusMessages(streams);
   }
 
   /** When `wake` is due, unless a report comes first. */
   get wakeAt(): number | undefined {
-    return this.#tellAt ?? this.#replies.wakeAt;
+    return this.#heldBackAt ?? this.#messages.wakeAt;
   }
 
-  /** What may be shown now. */
+  /** Clears a report, and returns the reports that may be shown now. */
   clear(report: Report): ClearedReport[] {
-    const { allowance, held, depositor, isAgain } = this.#terms;
+    const { allowance, held, depositor, isAgain } = this.#options;
     const released = this.#releasedBy(report);
     const releasesAll = covers(allowance, []);
     const escapes = !isAgain && (held.values.length > 0 || allowance.places.length > 0);
     const named = this.#named;
     const mark = depositor?.mark ?? withMarker;
-    const treatment: Treatment = {
+    const sweepOptions: SweepOptions = {
       held,
-      lets: ({ value }, [field]) => field === "artifacts" && (releasesAll || released.has(value)),
+      allows: ({ value }, [field]) => field === "artifacts" && (releasesAll || released.has(value)),
       mark(secret) {
         const mayRepeat = secret.syntax === "field" || needsWatching(secret);
         if (mayRepeat && named.size < MOST_REPEATED) named.add(secret.value);
         return mark(secret);
       },
-      read: escapes ? (text) => held.escape(text) : undefined,
+      prepare: escapes ? (text) => held.escape(text) : undefined,
     };
-    const reports = this.#replies.clear(report, new Sweep(this.#scanner(released), treatment, this.#sightings));
-    if (report.artifacts?.length) this.#tellAt ??= Date.now() + TELL_AFTER_MS;
+    const reports = this.#messages.clear(report, new Sweep(this.#scanner(released), sweepOptions, this.#sightings));
+    if (report.artifacts?.length) this.#heldBackAt ??= Date.now() + HELD_BACK_DELAY_MS;
     return this.#pass(reports);
   }
 
-  /** The agent has been silent until `wakeAt`. */
+  /** Call this if the agent has been silent until `wakeAt`. */
   wake(): ClearedReport[] {
-    return this.#tellAt === undefined ? this.pause() : this.#pass([{}]);
+    return this.#heldBackAt === undefined ? this.pause() : this.#pass([{}]);
   }
 
-  /** The agent is silent, or its connection is over. */
+  /** Call this when the agent is silent or its connection has ended. */
   pause(): ClearedReport[] {
-    const reports = this.#replies.pause();
-    return this.#pass(reports.length === 0 && this.#tellAt !== undefined ? [{}] : reports);
+    const reports = this.#messages.pause();
+    return this.#pass(reports.length === 0 && this.#heldBackAt !== undefined ? [{}] : reports);
   }
 
   #pass(cleared: Report[]): ClearedReport[] {
     const reports = this.#withHeldBack(cleared).map((report) => this.#withoutRepeats(report));
-    this.#terms.depositor?.noteMarkers(reports);
+    this.#options.depositor?.noteMarkers(reports);
     return reports.map((report) => {
-      // A task takes no findings from a report that changes nothing.
-      const saysMuch = report.artifacts?.length || report.status?.parts?.length;
+      // A task ignores the findings of a report that changes nothing.
+      const hasContent = report.artifacts?.length || report.status?.parts?.length;
       const isLast = report === reports.at(-1) && !report.heldBack;
-      return { report, findings: saysMuch || isLast ? findingsOf(this.#sightings.splice(0)) : [] };
+      return { report, findings: hasContent || isLast ? findingsOf(this.#sightings.splice(0)) : [] };
     });
   }
 
-  /** The last report says what still waits, so that a cancel or a time-out loses none of it. */
+  /** Adds the held-back text to the last report, so that a cancel or a timeout loses none of it. */
   #withHeldBack(reports: Report[]): Report[] {
-    if (!this.#replies.isHolding) this.#tellAt = undefined;
-    const isDue = this.#tellAt !== undefined || reports.some(({ artifacts }) => artifacts);
-    if (!this.#replies.isHolding || reports.length === 0 || !isDue) return reports;
-    this.#tellAt = undefined;
+    if (!this.#messages.isHolding) this.#heldBackAt = undefined;
+    const isDue = this.#heldBackAt !== undefined || reports.some(({ artifacts }) => artifacts);
+    if (!this.#messages.isHolding || reports.length === 0 || !isDue) return reports;
+    this.#heldBackAt = undefined;
     const known = this.#sightings.length;
-    const heldBack = this.#replies.ifCut();
-    // What this look finds is found again when it is shown.
+    const heldBack = this.#messages.ifCut();
+    // Discard the findings of this preview. They are found again when the text is shown.
     this.#sightings.length = known;
     return [...reports.slice(0, -1), { ...reports.at(-1), heldBack }];
   }
 
-  /** A result may repeat a secret without its name, as the text twin of MCP's structured content does. */
+  /** A result may repeat a secret without its name, as the text copy of MCP's structured content does. */
   #withoutRepeats(report: Report): Report {
     if (this.#named.size === 0) return report;
-    const mark = this.#terms.depositor?.mark ?? withMarker;
+    const mark = this.#options.depositor?.mark ?? withMarker;
     const scanner = this.#scannerFor({ reach: "configured", held: [...this.#named] });
     const sweep = new Sweep(scanner, { mark: (secret) => mark({ ...secret, rule: NAMED_VALUE }) });
     const inChunk = (chunk: ArtifactChunk): ArtifactChunk => ({
@@ -130,19 +128,19 @@ export class ReplyStream {
   }
 
   #scanner(released: ReadonlySet<string>): Scanner {
-    const { allowance, secrets, held, depositor } = this.#terms;
+    const { allowance, secrets, held, depositor } = this.#options;
     const watched = [...(depositor?.watched() ?? []), ...released];
     return this.#scannerFor({ reach: allowance.reach, secrets: secrets?.(), held: held.values, watched });
   }
 
-  /** The secrets at the allowed places of a result, which may be data or JSON in text. Its words may repeat them. */
+  /** The secrets at the allowed paths of a result, which may be data or JSON in text. Its text may repeat them. */
   #releasedBy({ artifacts = [] }: Report): Set<string> {
-    const { allowance } = this.#terms;
+    const { allowance } = this.#options;
     if (allowance.places.length === 0) return new Set();
     const held = new Held();
     const sweep = new Sweep(this.#scanner(new Set()), {
       held,
-      lets: (_, at) => covers(allowance, at),
+      allows: (_, at) => covers(allowance, at),
       isNamed: (at) => names(allowance, at),
     });
     for (const { parts } of artifacts.map(({ artifact }) => artifact)) sweep.json(dataOf(parts));

@@ -18,7 +18,7 @@ export class StatusMessages {
   /** Some agents stream tokens as the text of working statuses. */
   #statuses: Pieces | undefined;
   readonly #queue: (PieceDraft<Report> & { since: number })[] = [];
-  /** The silence that text which belongs to no waiting report is waiting for. */
+  /** The next silence to wait for, while text is held back that belongs to no queued report. */
   #next: { silence: Silence; at: number } | undefined;
 
   constructor(artifacts: ArtifactStreams) {
@@ -31,7 +31,7 @@ export class StatusMessages {
     return first ? first.since + SILENCE_MS.short : this.#next?.at;
   }
 
-  /** The reports that may be shown now. */
+  /** Clears a report, and returns the reports that may be shown now. */
   clear({ artifacts = [], status, metadata, ...rest }: Report, sweep: Sweep): Report[] {
     const settles = status !== undefined && isSettled(status.state);
     const token = status && tokenIn(status, sweep);
@@ -43,13 +43,13 @@ export class StatusMessages {
       return this.#artifacts.push(chunk, { sweep, at: ["artifacts", index], isLast });
     });
     const tails = settles ? this.#artifacts.end(sweep) : [];
-    const said = status && this.#status(status, token, sweep);
+    const statusDraft = status && this.#status(status, token, sweep);
     const cleared = { ...rest, heldBack: undefined, metadata: sweep.json(withoutOurKeys(metadata), ["metadata"]) };
     this.#enqueue({
-      pieces: [...chunks.flatMap(({ pieces }) => pieces), ...(said?.pieces ?? [])],
+      pieces: [...chunks.flatMap(({ pieces }) => pieces), ...(statusDraft?.pieces ?? [])],
       finish() {
         const all = [...chunks.flatMap((chunk) => chunk.finish()), ...tails];
-        return { ...cleared, artifacts: all.length > 0 ? all : undefined, status: said?.finish() };
+        return { ...cleared, artifacts: all.length > 0 ? all : undefined, status: statusDraft?.finish() };
       },
     });
     if (!this.#artifacts.isHolding && !this.#statuses?.isHolding) this.#next = undefined;
@@ -57,12 +57,12 @@ export class StatusMessages {
     return this.#ready();
   }
 
-  /** The agent is silent, or its connection is over. Gives all that waited, less any end that could begin a secret. */
+  /** Called on a silence or a disconnect. Returns all that waited, except an end that could begin a secret. */
   pause(): Report[] {
     const silence = this.#queue.length > 0 ? "short" : (this.#next?.silence ?? "short");
     const artifacts = this.#artifacts.pause(silence);
     // Most statuses are whole messages, which only the evident start of a secret keeps waiting.
-    if (this.#statuses?.isHolding) this.#sayAlso(this.#statuses.show());
+    if (this.#statuses?.isHolding) this.#enqueueText(this.#statuses.show());
     if (artifacts.length > 0) this.#enqueue(ready({ artifacts }));
     this.#next = undefined;
     if (silence === "short" && this.#artifacts.isHolding) this.#expect("long");
@@ -74,7 +74,7 @@ export class StatusMessages {
     return this.#queue.length > 0 || this.#artifacts.isHolding;
   }
 
-  /** What to add to the artifacts if the task is cut off here. */
+  /** Returns the chunks to append if the task is cut off here. */
   ifCut(): ArtifactChunk[] {
     return [...this.#queue.flatMap((draft) => draft.finish().artifacts ?? []), ...this.#artifacts.ifCut()];
   }
@@ -102,11 +102,11 @@ export class StatusMessages {
   }
 
   #endStatuses(sweep: Sweep): void {
-    this.#sayAlso(this.#statuses?.end(sweep.streamAt(STATUS_TEXT, "text").replace));
+    this.#enqueueText(this.#statuses?.end(sweep.streamAt(STATUS_TEXT, "text").replace));
     this.#statuses = undefined;
   }
 
-  #sayAlso(text: string | undefined): void {
+  #enqueueText(text: string | undefined): void {
     if (text) this.#enqueue(ready({ status: { state: STATE.working, parts: [{ text }] } }));
   }
 
@@ -124,7 +124,7 @@ function ready<T>(value: T): PieceDraft<T> {
   return { pieces: [], finish: () => value };
 }
 
-/** The text of a status that may be a piece of a longer one. MCP's progress is whole, and so is a whole secret. */
+/** A status's text, if it may be a piece of a longer one. MCP progress is never a piece, nor is text with a secret. */
 function tokenIn({ state, parts = [], metadata }: ReportStatus, { scanner }: Sweep): string | undefined {
   const text = state === STATE.working && parts.length === 1 && !mcpMetadata(metadata) ? parts[0]?.text : undefined;
   return text !== undefined && scanner.strip(text) === text ? text : undefined;

@@ -20,7 +20,7 @@ export interface Field {
   within: Name | undefined;
 }
 
-/** The credential's name that a field's value stands under, if any. It is asked of every field of every message. */
+/** The credential's name that a field's value is under, if any. This runs for every field of every message. */
 export function nameOfField({ object, key, parentKey, within }: Field, names: CredentialNames): Name | undefined {
   if ((key === "data" || key === "stringData") && isKubernetesSecret(object)) return SECRET_DATA;
   if (within && (within === SECRET_DATA || VALUE_FIELDS.test(key))) return within;
@@ -41,7 +41,7 @@ export function isMarkedSecret({ object, key, parentKey }: Field): boolean {
   return !(parentKey === "properties" && isObject(value) && (value.type ?? value.$ref ?? value.anyOf) != null);
 }
 
-/** The items of a list that the API server gives have a `type` and no `kind`. */
+/** In a list from the Kubernetes API server, items have a `type` and no `kind`. */
 function isKubernetesSecret({ kind, type }: JsonObject): boolean {
   return kind === "Secret" || (kind === undefined && typeof type === "string" && SECRET_TYPE.test(type));
 }

@@ -1,7 +1,7 @@
-/** Files in base64. Their text is read as one character to a byte, so every encoding comes back as it went in. */
+/** Files in base64. They are decoded to one character for each byte, so any encoding survives a round trip. */
 import { fromUtf8, utf8 } from "../../../protocol/encoding.ts";
 
-/** In base64 characters: enough to turn an image away without decoding it. */
+/** How many base64 characters are decoded first. That is enough to rule out an image. */
 const HEAD = 512;
 /** Control characters that text doesn't have, or the start of a document whose offsets a marker would break. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
@@ -13,7 +13,7 @@ const NOT_ASCII = /([\udc80-\udcff])|[^\0-\x7f]/gu;
 const STARTS_AS_BASE64 = /^[\w+/-]{24}/;
 const NOT_BASE64 = /[^\w+/\r\n=-]/;
 
-/** The text of a file, judged by its content. A binary has none. */
+/** Decodes a file if its content is text. Returns undefined for a binary file. */
 export function textOfFile(base64: string): string | undefined {
   const head = base64.slice(0, HEAD).replace(/\s/g, "");
   const start = bytesOf(head.slice(0, head.length - (head.length % 4)));
@@ -21,7 +21,7 @@ export function textOfFile(base64: string): string | undefined {
   return text === undefined || BINARY.test(text) ? undefined : text;
 }
 
-/** The bytes of base64 in either alphabet, or undefined if it is none. */
+/** Decodes base64 in either alphabet. Returns undefined if it is invalid. */
 export function bytesOf(base64: string): string | undefined {
   try {
     return atob(base64.replaceAll("-", "+").replaceAll("_", "/"));
@@ -35,7 +35,7 @@ export function mayBeFile(text: string): boolean {
   return STARTS_AS_BASE64.test(text) && !NOT_BASE64.test(text);
 }
 
-/** Bytes in base64 with the alphabet, the padding and the line breaks of a sample. */
+/** Encodes bytes in base64 with the alphabet, the padding and the line breaks of a sample. */
 export function encodeLike(sample: string, bytes: string): string {
   let base64 = btoa(bytes);
   if (/[-_]/.test(sample)) base64 = base64.replaceAll("+", "-").replaceAll("/", "_");
@@ -46,14 +46,14 @@ export function encodeLike(sample: string, bytes: string): string {
   return (lines?.join(lineBreak?.[0]) ?? base64) + sample.slice(body.length);
 }
 
-/** How a text reads inside a file. */
+/** Encodes a text as UTF-8, with one character for each byte. */
 export function spellingInFile(text: string): string {
   return text.replace(NOT_ASCII, (character, escaped?: string) =>
     String.fromCharCode(...(escaped ? [escaped.charCodeAt(0) - ESCAPED_BYTE] : utf8(character))),
   );
 }
 
-/** The text that some bytes of a file spell. `spellingInFile` gives the same bytes back. */
+/** Decodes bytes of a file as text. `spellingInFile` is its exact inverse. */
 export function spellingInText(bytes: string): string {
   const text = fromUtf8(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)));
   if (spellingInFile(text) === bytes) return text;

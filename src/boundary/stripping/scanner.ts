@@ -19,10 +19,10 @@ import { inUtf16 } from "../text/utf-16.ts";
 import { spellingInFile } from "./files.ts";
 
 const PLAIN_KEYS = { most: 512, longest: 64 };
-/** Making a finder costs more than all the scans of a call, so those for this many secrets are kept. */
+/** Building a finder costs more than all the scans of a call, so the finders for this many secrets are cached. */
 const MOST_CACHED_SECRETS = 4096;
-/** Any other line of a secret may be any file's. */
-const TELLING_LINE = /^(?:(?!-----).{32,}|[A-Za-z\d+/]{12,}={0,2})$/;
+/** A line of a secret that is distinctive enough to search for. Any other could be in any file. */
+const DISTINCTIVE_LINE = /^(?:(?!-----).{32,}|[A-Za-z\d+/]{12,}={0,2})$/;
 const SHORTEST_WORD = 4;
 
 export interface ScannerOptions {
@@ -33,14 +33,14 @@ export interface ScannerOptions {
   patterns?: readonly { name: string; pattern: string }[];
 }
 
-/** What one crossing looks for. */
+/** What to search for in one pass over a value. */
 export interface Search {
   reach?: Reach;
   /** More secrets that no setting lets through, such as the caller's credential. */
   secrets?: readonly string[];
   /** Secrets that the agent was given in this task, and may echo. */
   held?: readonly string[];
-  /** Secrets from the vault that the agent has. They count wherever they stand, even if they are short. */
+  /** Secrets from the vault that the agent has. They are stripped wherever they appear, even if they are short. */
   watched?: readonly string[];
 }
 
@@ -49,23 +49,23 @@ export interface Scanner {
   readonly reach: Reach;
   readonly names: CredentialNames;
   strip(text: string, replace?: Replace): string;
-  /** Strips no secret but those that the gateway holds. */
+  /** Strips only the secrets that the gateway holds. */
   stripConfigured(text: string, replace?: Replace): string;
-  /** Strips no secret that only its name gives away. */
+  /** Strips all secrets except those that are recognised only by their name. */
   stripShapes(text: string, replace?: Replace): string;
   /** Whether an object's key holds no secret. */
   isPlainKey(key: string): boolean;
   stream(): TextStream;
 }
 
-/** The rules and the secrets of one configuration, from which each crossing gets its scanner. */
+/** Makes scanners from the rules and the secrets of one configuration. */
 export class Scanners {
   readonly names: CredentialNames;
   readonly #secrets: ReadonlySet<string>;
   readonly #configured: Finder[];
   readonly #rules: Record<Reach, Finder[]>;
-  readonly #usual: Scanner;
-  /** The same few keys come with every message, so those that no rule objects to are remembered. */
+  readonly #default: Scanner;
+  /** The same few keys come with every message, so those that hold no secret are cached. */
   readonly #plainKeys = new Set<string>();
   readonly #finders = new LRUCache<string, Finder[]>({ maxSize: MOST_CACHED_SECRETS });
 
@@ -79,7 +79,7 @@ export class Scanners {
       shapes: [new Recognizer(this.names, "shapes"), ...own],
       configured: [],
     };
-    this.#usual = this.#scanner("all", [], []);
+    this.#default = this.#scanner("all", [], []);
   }
 
   for({ reach = "all", secrets, held, watched }: Search = {}): Scanner {
@@ -88,7 +88,7 @@ export class Scanners {
       "secrets",
     );
     const echoes = [...this.#cached(watched, "watched"), ...this.#cached(held, "held")];
-    return reach === "all" && more.length + echoes.length === 0 ? this.#usual : this.#scanner(reach, more, echoes);
+    return reach === "all" && more.length + echoes.length === 0 ? this.#default : this.#scanner(reach, more, echoes);
   }
 
   /**
@@ -114,7 +114,7 @@ export class Scanners {
 
   #isPlainKey(key: string): boolean {
     if (this.#plainKeys.has(key)) return true;
-    if (key.length > PLAIN_KEYS.longest || this.#usual.strip(key) !== key) return false;
+    if (key.length > PLAIN_KEYS.longest || this.#default.strip(key) !== key) return false;
     if (this.#plainKeys.size >= PLAIN_KEYS.most) this.#plainKeys.clear();
     this.#plainKeys.add(key);
     return true;
@@ -152,6 +152,6 @@ type ScannerKind = Exclude<keyof Search, "reach">;
 function formsOf(secret: string): string[] {
   if (/^[ -~]*$/.test(secret)) return [secret];
   const lines = secret.split("\n").map((line) => line.trim());
-  const telling = lines.filter((line) => TELLING_LINE.test(line) && !isOrdinaryWord(line));
-  return [...new Set([secret, spellingInFile(secret), ...telling])];
+  const distinctive = lines.filter((line) => DISTINCTIVE_LINE.test(line) && !isOrdinaryWord(line));
+  return [...new Set([secret, spellingInFile(secret), ...distinctive])];
 }

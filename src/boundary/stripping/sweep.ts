@@ -17,32 +17,32 @@ export interface Finding {
   rule: string;
 }
 
-/** A finding with what a refusal needs to say of it. */
+/** A finding with the details that an error message needs. */
 export interface Sighting extends Finding {
-  /** Of the text that it is in. */
+  /** The line within the text at `path`. */
   line?: number;
   isConfigured?: boolean;
 }
 
-/** What becomes of the secrets of one crossing. By default they are stripped for good. */
-export interface Treatment {
-  /** Takes the secrets that `lets` says may cross where they stand. */
+/** What a sweep does with the secrets that it finds. By default they are stripped irreversibly. */
+export interface SweepOptions {
+  /** Receives the secrets for which `allows` returns true. */
   held?: Held;
-  lets?(secret: Secret, at: Steps): boolean;
+  allows?(secret: Secret, at: Steps): boolean;
   /** Whether the operator calls a whole value a secret, whatever it looks like. */
   isNamed?(at: Steps): boolean;
-  /** Gives the marker for any other secret. */
+  /** Returns the marker for any other secret. */
   mark?: Replace;
-  /** Sees each text before it is scanned, and gives the text to scan. */
-  read?(text: string): string;
+  /** Transforms each text before it is scanned. */
+  prepare?(text: string): string;
 }
 
-/** Findings are told, stored and sent on, so their number is bounded. Stripping is not. */
+/** Findings are reported, stored and forwarded, so their number is bounded. Stripping is not. */
 export const MOST_FINDINGS = 100;
 export const MARKED_KEY = "secret-key";
 export const NAMED_VALUE = "credential-name";
 
-/** They must come back to their server as they were. */
+/** These fields must return to their server unchanged. */
 const OPAQUE_FIELDS = new Set(["cursor", "nextCursor", "requestState"]);
 const CURSOR = /(?:cursor|(?:page|next|skip|continuation|delta|sync)[_-]?token)$/i;
 /** Below these, MCP's field names mean nothing: a tool or a person chose them. */
@@ -53,26 +53,26 @@ const DROPPED = Symbol("dropped");
 export class Sweep {
   readonly sightings: Sighting[];
   readonly scanner: Scanner;
-  readonly #treatment: Treatment;
+  readonly #options: SweepOptions;
   readonly #texts: TextSweep;
-  /** Where the pass is. It becomes a pointer only for a finding. */
+  /** The current path. It is turned into a JSON Pointer only for a finding. */
   #steps: (string | number)[] = [];
   #isExchange = false;
 
-  constructor(scanner: Scanner, treatment: Treatment = {}, sightings: Sighting[] = []) {
+  constructor(scanner: Scanner, options: SweepOptions = {}, sightings: Sighting[] = []) {
     this.scanner = scanner;
-    this.#treatment = treatment;
+    this.#options = options;
     this.sightings = sightings;
-    this.#texts = new TextSweep(scanner, (secret) => this.#replace(secret), treatment.read);
+    this.#texts = new TextSweep(scanner, (secret) => this.#replace(secret), options.prepare);
   }
 
-  /** Any JSON without its secrets. */
+  /** Strips the secrets from any JSON value. */
   json<T>(value: T, at: Steps = []): T {
     this.#steps = [...at];
     return this.#visit(value, undefined) as T;
   }
 
-  /** The params or the result of an MCP method. */
+  /** Strips the params or the result of an MCP method. */
   exchange(fields: JsonObject): JsonObject {
     this.#isExchange = true;
     return this.json(fields);
@@ -84,7 +84,7 @@ export class Sweep {
     return cleared;
   }
 
-  /** The parts of a run. `streamed` stands for all of its text, where a stream has scanned that. */
+  /** Strips the parts of a run. `streamed` replaces all of its text, if a stream has already scanned that. */
   run(run: TextRun, at: Steps, streamed?: string): Part[] {
     const { field, start, parts, pieces } = run;
     const texts = streamed === undefined ? this.#pieces(run, at) : recut(pieces, streamed);
@@ -101,33 +101,33 @@ export class Sweep {
     });
   }
 
-  /** How a stream that goes on at a place reads its next text, and replaces its secrets. */
-  streamAt(at: Steps, field: TextRun["field"]): { read(text: string): string; replace: Replace } {
+  /** Returns the functions with which a stream at a path prepares its next text, and replaces its secrets. */
+  streamAt(at: Steps, field: TextRun["field"]): { prepare(text: string): string; replace: Replace } {
     const replace: Replace = (secret) => {
       this.#steps = [...at];
       return field === "raw" ? this.#texts.replaceInFile(secret) : this.#replace(secret);
     };
-    return { read: this.#texts.read, replace };
+    return { prepare: this.#texts.prepare, replace };
   }
 
-  /** The pieces of a run, less their secrets, which may lie across them. */
+  /** Strips the pieces of a run. A secret may span several of them. */
   #pieces({ field, start, pieces }: TextRun, at: Steps): string[] {
     if (!field) return pieces;
     const clear = (text: string, index = 0) => {
       this.#steps = [...at, start + index, field];
       return field === "raw" ? this.#texts.bytes(text) : this.#texts.text(text);
     };
-    const joined = pieces.length > 1 ? this.#rehearse([pieces.join("")]) : undefined;
-    const apart = joined?.found ? this.#rehearse(pieces) : undefined;
+    const joined = pieces.length > 1 ? this.#dryRun([pieces.join("")]) : undefined;
+    const apart = joined?.found ? this.#dryRun(pieces) : undefined;
     if (!joined || !apart || apart.text === joined.text) return pieces.map(clear);
-    // Joining can also hide a secret, whose edge was the edge of its part.
+    // Joining can also hide a secret that starts or ends at the edge of its part.
     if (apart.found <= joined.found) return recut(pieces, clear(pieces.join("")));
     const texts = pieces.map(clear);
     return recut(texts, this.scanner.strip(texts.join(""), this.streamAt([...at, start, field], field).replace));
   }
 
-  /** What stripping would do to some texts. */
-  #rehearse(texts: string[]): { text: string; found: number } {
+  /** Strips texts without recording anything, and counts the secrets. */
+  #dryRun(texts: string[]): { text: string; found: number } {
     let found = 0;
     const count = () => {
       found++;
@@ -137,14 +137,14 @@ export class Sweep {
   }
 
   #replace(secret: Secret): string {
-    const { held, mark = withMarker } = this.#treatment;
-    if (held && this.#lets(secret)) return held.hold(secret.value);
+    const { held, mark = withMarker } = this.#options;
+    if (held && this.#allows(secret)) return held.hold(secret.value);
     this.#record(secret);
     return mark(secret);
   }
 
-  #lets(secret: Secret): boolean {
-    return secret.certainty !== "configured" && this.#treatment.lets?.(secret, this.#steps) === true;
+  #allows(secret: Secret): boolean {
+    return secret.certainty !== "configured" && this.#options.allows?.(secret, this.#steps) === true;
   }
 
   #visit(value: unknown, name: Name | undefined): unknown {
@@ -160,11 +160,11 @@ export class Sweep {
       if (isSecret) return this.#replace({ value, rule: NAMED_VALUE, certainty, syntax: "field" });
     }
     const cleared = this.#texts.text(value);
-    const isWhole = cleared === value && this.#treatment.isNamed?.(this.#steps) && /^\S+$/.test(value);
+    const isWhole = cleared === value && this.#options.isNamed?.(this.#steps) && /^\S+$/.test(value);
     return isWhole && !hasMarker(value) ? this.#replace({ value, rule: NAMED_VALUE, certainty: "certain" }) : cleared;
   }
 
-  /** How sure it is that a value is a secret, given that it stands as a credential. */
+  /** The certainty of a value that is under a credential's name. */
   #certaintyOf(value: string): Secret["certainty"] {
     const assigned = `password=${value}`;
     return this.scanner.stripConfigured(assigned) === assigned ? "certain" : "configured";
@@ -190,7 +190,7 @@ export class Sweep {
     let renamed = 0;
     for (const [index, original] of keys.entries()) {
       let key = this.scanner.isPlainKey(original) && !original.includes("[") ? original : this.#texts.plain(original);
-      // Two keys may strip to the same text, unless their markers can come back.
+      // Two keys may strip to the same text, unless their markers have REFs.
       if (key !== original && hasPlainMarker(key)) {
         const stripped = key;
         do key = ++renamed === 1 ? stripped : `${stripped}#${renamed}`;
@@ -220,7 +220,7 @@ export class Sweep {
     return value.length > 16 && CURSOR.test(key) ? this.#texts.opaque(value) : this.#string(value, undefined);
   }
 
-  /** The value of a `_secret…` key, of any type. If it is gone for good, the key goes with it. */
+  /** Strips the value of a `_secret…` key, of any type. If it can't be restored, the key is dropped too. */
   #marked(value: unknown): unknown {
     const isText = typeof value === "string";
     if (value === undefined || (isText && hasMarker(value))) return this.#visit(value, undefined);
@@ -231,8 +231,8 @@ export class Sweep {
       certainty: this.#certaintyOf(text),
       quote: isText ? undefined : '"',
     };
-    // A held secret comes back as text, so of any other value the strings are held one by one.
-    if (!isText && this.#lets(secret)) return this.#visit(value, nameOf(MARKED_KEY, "declared"));
+    // A held secret is restored as text, so the strings within any other value are held one by one.
+    if (!isText && this.#allows(secret)) return this.#visit(value, nameOf(MARKED_KEY, "declared"));
     const replacement = this.#replace(secret);
     return replacement === marker(MARKED_KEY) ? DROPPED : replacement;
   }

@@ -1,4 +1,4 @@
-/** Neighbouring parts that a reader would join: pieces of one text, or of one text file. */
+/** Adjacent parts that a reader would join: pieces of one text, or of one text file. */
 import type { Part } from "../../../protocol/a2a/model.ts";
 import { isThought } from "../../../protocol/a2a/thoughts.ts";
 import { textOfFile } from "./files.ts";
@@ -33,7 +33,7 @@ export function continues(run: Pick<TextRun, "field" | "parts">, { field, parts:
   return field !== undefined && field === run.field && isSameText;
 }
 
-/** Cuts a changed text where its pieces were cut, as far as its two ends still match them. */
+/** Splits a changed text at its original pieces' boundaries, as far as its start and end still match them. */
 export function recut(pieces: readonly string[], text: string): string[] {
   const cut = pieces.map(() => "");
   let [first, last, from, to] = [0, pieces.length - 1, 0, text.length];

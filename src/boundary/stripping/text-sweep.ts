@@ -1,5 +1,4 @@
 /** Clears the kinds of text that JSON carries: prose, files in base64, URLs and cursors. */
-
 import { startsAsJson, syntaxIn } from "../markers/spelling.ts";
 import type { Replace, Secret } from "../text/finder.ts";
 import { KNOWN_SECRET } from "../text/known/known.ts";
@@ -18,26 +17,26 @@ const MASK = /[\da-f]{32}/g;
 type Strip = (text: string, replace: Replace) => string;
 
 export class TextSweep {
-  /** Sees each text before it is scanned, and gives the text to scan. */
-  readonly read: (text: string) => string;
+  /** Transforms each text before it is scanned. */
+  readonly prepare: (text: string) => string;
   readonly #scanner: Scanner;
   readonly #replace: Replace;
 
-  constructor(scanner: Scanner, replace: Replace, read = (text: string) => text) {
+  constructor(scanner: Scanner, replace: Replace, prepare = (text: string) => text) {
     this.#scanner = scanner;
-    this.read = read;
+    this.prepare = prepare;
     this.#replace = replace;
   }
 
   /** Replaces a secret that is spelled in a file's bytes. */
   readonly replaceInFile: Replace = (secret) => this.#replace({ ...secret, value: spellingInText(secret.value) });
 
-  /** Any text, with the files that it is or holds. */
+  /** Strips any text, including the base64 files that it is or contains. */
   text(text: string): string {
     return text && this.#withFiles(text, (rest, replace) => this.#strip(rest, replace, text));
   }
 
-  /** A text that a stream has scanned. That leaves its files, and the secrets that are newer than the stream. */
+  /** Strips what a stream's scan misses: files in the text, and secrets that are newer than the stream. */
   streamed(text: string): string {
     return this.#withFiles(text, (rest, replace) => this.#scanner.stripConfigured(rest, replace));
   }
@@ -46,12 +45,12 @@ export class TextSweep {
     return this.#strip(text, this.#replace);
   }
 
-  /** A text file, as one character to a byte. */
+  /** Strips a text file that has one character for each byte. */
   bytes(bytes: string): string {
     return this.#strip(bytes, this.replaceInFile);
   }
 
-  /** A field that must stay base64. */
+  /** Strips a field that must stay base64. */
   file(base64: string): string {
     const cleared = this.#textFile(base64, this.replaceInFile) ?? base64;
     return cleared === base64 ? this.binary(base64) : cleared;
@@ -63,7 +62,7 @@ export class TextSweep {
     return btoa(this.replaceInFile({ value: bytesOf(base64) ?? "", rule: KNOWN_SECRET, certainty: "configured" }));
   }
 
-  /** A file or a sign-in needs its query, whatever the parameters are called. */
+  /** Parameter names in a URL's query are ignored, since a download or a sign-in needs its query. */
   url(given: string): string {
     if (given.startsWith("data:") || !given.includes("?")) return this.text(given);
     const url = this.opaque(given);
@@ -71,10 +70,10 @@ export class TextSweep {
     return this.#scanner.strip(url.slice(0, query), this.#replace) + url.slice(query);
   }
 
-  /** Text that a server made for itself to read again, which may well be a JWT. A provider's token still goes. */
+  /** Strips text that a server made for its own use. A JWT stays, but a provider's token is still stripped. */
   opaque(text: string): string {
     const replace: Replace = (secret) => (secret.rule === "jwt" ? secret.value : this.#replace(secret));
-    return untilClean(this.read(text), (rest) => this.#scanner.stripShapes(rest, replace));
+    return untilClean(this.prepare(text), (rest) => this.#scanner.stripShapes(rest, replace));
   }
 
   configured(text: string): string {
@@ -84,7 +83,7 @@ export class TextSweep {
   #strip(text: string, replace: Replace, whole = text): string {
     const syntaxFor = syntaxIn(whole);
     const spelled: Replace = (secret) => replace({ ...secret, syntax: syntaxFor(secret) });
-    return untilClean(this.read(text), (rest) => this.#scanner.strip(rest, spelled));
+    return untilClean(this.prepare(text), (rest) => this.#scanner.strip(rest, spelled));
   }
 
   #withFiles(text: string, strip: Strip): string {
@@ -108,8 +107,8 @@ export class TextSweep {
   }
 
   /**
-   * JSON in text, whose strings may be files. A file that has lost a secret is masked while the rest is read, so that
-   * it is a secret as a whole, by its name, or else stays as it was stripped.
+   * Strips JSON text whose strings may be base64 files. A file with a secret is masked while the rest is scanned. It
+   * is then either replaced whole, if it is under a credential's name, or kept as it was stripped.
    */
   #json(text: string, strip: Strip): string {
     const files = new Map<string, { original: string; cleared: string }>();
@@ -127,7 +126,7 @@ export class TextSweep {
     return unmask(stripped, "cleared");
   }
 
-  /** A text file less its secrets, or undefined for a binary. */
+  /** Strips a text file. Returns undefined for a binary file. */
   #textFile(base64: string, replace: Replace): string | undefined {
     const bytes = textOfFile(base64);
     if (bytes === undefined) return undefined;
@@ -135,16 +134,18 @@ export class TextSweep {
     return stripped === bytes ? base64 : encodeLike(base64, stripped);
   }
 
-  /** Base64 in a text must come back to the letter. Where encoding it again would not do that, all of it is the secret. */
+  /** Base64 in a text must be restored exactly. If encoding it again would change it, all of it becomes the secret. */
   #fileInText(base64: string): string | undefined {
-    let surest: Secret | undefined;
+    let mostCertain: Secret | undefined;
     const cleared = this.#textFile(base64, (secret) => {
-      if (surest?.certainty !== "configured") surest = secret;
+      if (mostCertain?.certainty !== "configured") mostCertain = secret;
       return this.replaceInFile(secret);
     });
-    if (!surest || cleared === undefined) return cleared;
+    if (!mostCertain || cleared === undefined) return cleared;
     const isExact = encodeLike(cleared, bytesOf(base64) ?? "") === base64;
-    return isExact ? cleared : this.#replace({ value: base64, rule: surest.rule, certainty: surest.certainty });
+    return isExact
+      ? cleared
+      : this.#replace({ value: base64, rule: mostCertain.rule, certainty: mostCertain.certainty });
   }
 
   #isConfigured(base64: string): boolean {

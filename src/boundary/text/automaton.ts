@@ -1,6 +1,6 @@
 export const ROOT = 0;
 
-/** Aho-Corasick: follows any number of words through a text at once, in time linear in the text. */
+/** Aho-Corasick: searches a text for any number of words at once, in time linear in the text. */
 export class Automaton {
   readonly #depth: Int32Array;
   readonly #matched: Int32Array;

@@ -1,6 +1,5 @@
-/** What every way of finding secrets shares, and how a finder is run over a text or a stream. */
-
-import { hasMarker, MARKER_OR_REMAINS, MARKER_START, marker } from "../markers/markers.ts";
+/** The interface of all secret finders, and how they are run over a text or a stream. */
+import { hasMarker, MARKER_START, marker, WHOLE_OR_DAMAGED_MARKER } from "../markers/markers.ts";
 import { type Syntax, syntaxAt } from "../markers/syntaxes.ts";
 import { lineNumberAt } from "./line-number.ts";
 
@@ -22,7 +21,7 @@ export interface TextSpan {
 export interface Finder {
   /**
    * Adds the secrets at or after `from` to `spans`, in order, and returns the index up to which the text is settled.
-   * Of a part, that is the first place whose verdict depends on what follows. Otherwise it is the text's length.
+   * For a `part`, that is the first place whose verdict depends on what follows. Otherwise it is the text's length.
    * A verdict may rest on at most `LOOKBEHIND` earlier characters.
    */
   find(text: string, from: number, extent: TextExtent, spans: TextSpan[]): number;
@@ -39,7 +38,7 @@ export interface Secret extends Omit<TextSpan, "start" | "end"> {
   line?(): number;
 }
 
-/** Gives the text that takes a secret's place. */
+/** Returns the text that replaces a secret. */
 export type Replace = (secret: Secret) => string;
 
 export interface TextStream {
@@ -47,19 +46,18 @@ export interface TextStream {
   push(text: string, replace: Replace): string;
   /** Returns what was held back. */
   end(replace: Replace): string;
-  /** What is held back. */
   held(): string;
-  /** What may be shown of the held text if the stream is cut off here. The stream stays as it is. */
+  /** Returns what may be shown of the held text if the stream is cut off here. It doesn't change the stream. */
   ifCut(): string;
 }
 
 const LOOKBEHIND = 1024;
 /** Past this length, held text is read again only once it has grown by an eighth, so small chunks take linear time. */
 const SHORT_HOLD = 256;
-/** Of a secret that holds markers, a shorter piece between them stays. */
+/** When a secret contains markers, a shorter piece between them is not stripped. */
 const SHORTEST_PIECE = 4;
 const LONGEST_MARKER = 112;
-const MARKERS = new RegExp(MARKER_OR_REMAINS, "g");
+const MARKERS = new RegExp(WHOLE_OR_DAMAGED_MARKER, "g");
 
 export const withMarker: Replace = ({ rule }) => marker(rule);
 
@@ -73,7 +71,7 @@ export function stripWith(finders: readonly Finder[], text: string, replace: Rep
   return rest;
 }
 
-/** However the text is cut into chunks, the output, joined, is that of `stripWith`, unless the text begins within a key. */
+/** However the text is chunked, the joined output equals that of `stripWith`, unless the text begins within a key. */
 export function streamWith(finders: readonly Finder[]): TextStream {
   const stages = finders.map((finder) => new FinderStage(finder));
   const feed = (text: string, extent: TextExtent, replace: Replace) =>
@@ -86,26 +84,26 @@ export function streamWith(finders: readonly Finder[]): TextStream {
   };
 }
 
-/** One finder's place in a stream. */
+/** One finder's state in a stream. */
 class FinderStage {
   held = "";
   readonly #finder: Finder;
   #passed = "";
-  #awaited = 0;
+  #rescanAt = 0;
 
   constructor(finder: Finder) {
     this.#finder = finder;
   }
 
   feed(chunk: string, extent: TextExtent, replace: Replace): string {
-    if (extent === "part" && this.held.length + chunk.length < this.#awaited) {
+    if (extent === "part" && this.held.length + chunk.length < this.#rescanAt) {
       this.held += chunk;
       return "";
     }
     const { text, settled, output } = this.read(chunk, extent, replace);
     this.#passed = text.slice(Math.max(0, settled - LOOKBEHIND), settled);
     this.held = text.slice(settled);
-    this.#awaited = this.held.length > SHORT_HOLD ? this.held.length * 1.125 : 0;
+    this.#rescanAt = this.held.length > SHORT_HOLD ? this.held.length * 1.125 : 0;
     return output;
   }
 
@@ -126,7 +124,7 @@ function replaceSpans(
   let output = "";
   let at = from;
   for (const span of spans) {
-    for (const { start, end, rule, certainty, quote } of besideMarkers(text, span)) {
+    for (const { start, end, rule, certainty, quote } of outsideMarkers(text, span)) {
       const line = () => lineNumberAt(text, start);
       const syntax = syntaxAt(text, start, end);
       const replacement = replace({ value: text.slice(start, end), rule, certainty, quote, syntax, line });
@@ -140,7 +138,7 @@ function replaceSpans(
 }
 
 /** The pieces of a span that lie outside markers, so that a marker never becomes part of another secret. */
-function besideMarkers(text: string, span: TextSpan): TextSpan[] {
+function outsideMarkers(text: string, span: TextSpan): TextSpan[] {
   if (span.certainty === "configured") return [span];
   const origin = Math.max(0, span.start - LONGEST_MARKER);
   const around = text.slice(origin, span.end + LONGEST_MARKER);

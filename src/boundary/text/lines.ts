@@ -30,7 +30,7 @@ export interface Range {
   end: number;
 }
 
-/** The range is what follows the indentation. */
+/** Its range excludes the indentation. */
 export interface Line extends Range {
   indent: number;
   /** It begins with the dash of a list. */

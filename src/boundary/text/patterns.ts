@@ -1,10 +1,10 @@
-/** An operator's own patterns. RE2 makes one search linear, and windows keep the number of searches so. */
+/** An operator's own patterns. RE2 makes each search linear, and windows keep the number of searches linear. */
 import { RE2JS } from "re2js";
 import type { Finder, TextExtent, TextSpan } from "./finder.ts";
 
 /** A match up to this long is always seen whole. */
 const LONGEST_MATCH = 512;
-/** Each search may read its whole window, so past this many matches the rest of the window goes as one. */
+/** Each search may read its whole window, so after this many matches the rest of the window is one match. */
 const MOST_MATCHES = 16;
 const LINE = new RegExp(`[^\\n]{0,${2 * LONGEST_MATCH}}`, "y");
 const LAST_WORD = /\S*$/y;

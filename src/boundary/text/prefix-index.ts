@@ -1,22 +1,22 @@
-/** Finds the places in a text that are worth a closer look: a sign, or a word that begins as one of many rules does. */
+/** Finds the positions in a text that need a closer look: a sign, or a word that begins with a rule's prefix. */
 import { characterTable } from "./reader.ts";
 
-/** A character that matters by itself, though only after one of some others. */
+/** A single character to stop at, but only if the character before it matches `after`. */
 export interface SignRule {
   sign: string;
   after: RegExp;
 }
 
-/** What the automaton knows: the last character, and how much of a prefix ends with it. */
+/** The last character, and the part of a prefix that ends with it. */
 interface IndexState {
   last: string;
   begun: string;
 }
 
-/** So much of a prefix is matched before its rule is asked. */
+/** How many characters of a prefix are matched before its rule is run. */
 const DEPTH = 8;
 const ASCII = 128;
-/** A step is where the next state's row begins or, below zero, how many of the last characters a place has. */
+/** A step is the offset of the next state's row or, if negative, how many characters back the match begins. */
 const UNKNOWN = -DEPTH - 1;
 
 const WORD = characterTable(/[\w-]/);
@@ -36,7 +36,7 @@ const IDLE = [
 ];
 const NO_RULES: readonly never[] = [];
 
-/** An Aho-Corasick automaton whose steps are worked out when they are first taken. */
+/** An Aho-Corasick automaton whose transitions are computed when they are first taken. */
 export class PrefixIndex<Rule extends { prefix: string }> {
   readonly #signs: readonly SignRule[];
   readonly #byFirstTwo = new Map<number, Rule[]>();
@@ -48,7 +48,7 @@ export class PrefixIndex<Rule extends { prefix: string }> {
     begun: "",
   }));
   readonly #stateOf = new Map<string, number>();
-  /** Characters after which the same things may come share a state, so the steps that are taken fit a fast cache. */
+  /** Characters with the same transitions share a state, so the rows in use fit in the CPU's cache. */
   readonly #firstAlike: Uint8Array;
   readonly #steps: Int32Array;
 
@@ -90,7 +90,7 @@ export class PrefixIndex<Rule extends { prefix: string }> {
         slot = step | (code < 128 ? code : 0);
         step = steps[slot] as number;
       } while (step >= 0 && at < length);
-      if (step === UNKNOWN) step = this.#learn(slot) | 0;
+      if (step === UNKNOWN) step = this.#computeStep(slot) | 0;
       if (step < 0) return at + step;
     }
     return length;
@@ -102,14 +102,14 @@ export class PrefixIndex<Rule extends { prefix: string }> {
     return rules && beginsWord(text, at) ? rules : NO_RULES;
   }
 
-  /** Where, from `floor` on, the text ends in too few characters to tell whether they begin a rule. */
+  /** Returns where, from `floor` on, the text ends in too few characters to tell whether they begin a rule. */
   firstOpen(text: string, floor: number): number {
     let at = Math.max(floor, text.length - DEPTH + 1);
     while (at < text.length && !(this.#beginnings.get(text.slice(at)) === false && beginsWord(text, at))) at++;
     return at;
   }
 
-  #learn(slot: number): number {
+  #computeStep(slot: number): number {
     const code = slot % ASCII;
     const character = String.fromCharCode(code);
     const { last, begun } = this.#states[Math.floor(slot / ASCII)] ?? { last: "", begun: "" };
@@ -132,7 +132,7 @@ export class PrefixIndex<Rule extends { prefix: string }> {
   }
 }
 
-/** All other characters count as the one of code zero, which is in no word and no prefix. */
+/** A non-ASCII character counts as code 0, which is in no word and no prefix. */
 function asciiAt(text: string, at: number): number {
   const code = text.charCodeAt(at);
   return code < ASCII ? code : 0;

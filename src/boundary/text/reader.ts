@@ -1,10 +1,10 @@
-/** Reads ahead in a text and remembers having met its end, where the next chunk of a stream could change a verdict. */
+/** Reads ahead in a text, and records if it reached the end, where a stream's next chunk could change a verdict. */
 export class Reader {
   readonly text: string;
-  /** From here on, the text of a stream is a token that more may continue. */
+  /** From this index on, a stream's text is a token that the next chunk may continue. */
   readonly tail: number;
   readonly #isCut: boolean;
-  starved = false;
+  reachedEnd = false;
 
   constructor(text: string, stream?: { tail: number; isCut: boolean }) {
     this.text = text;
@@ -12,7 +12,7 @@ export class Reader {
     this.#isCut = stream?.isCut ?? false;
   }
 
-  /** Whether a stream was cut off at `index`, against its will. */
+  /** Whether a stream was cut off prematurely at `index`. */
   isCutAt(index: number): boolean {
     return this.#isCut && index >= this.text.length;
   }
@@ -20,7 +20,7 @@ export class Reader {
   /** The character at `index`, or "" past the end. */
   at(index: number): string {
     if (index < this.text.length) return this.text.charAt(index);
-    this.starved = true;
+    this.reachedEnd = true;
     return "";
   }
 
@@ -28,7 +28,7 @@ export class Reader {
     const { text } = this;
     for (let offset = 0; offset < word.length; offset++) {
       if (index + offset >= text.length) {
-        this.starved = true;
+        this.reachedEnd = true;
         return false;
       }
       if (text.charCodeAt(index + offset) !== word.charCodeAt(offset)) return false;
@@ -40,7 +40,7 @@ export class Reader {
   skip(index: number, run: RegExp): number {
     run.lastIndex = index;
     const end = run.test(this.text) ? run.lastIndex : index;
-    if (end >= this.text.length) this.starved = true;
+    if (end >= this.text.length) this.reachedEnd = true;
     return end;
   }
 
@@ -56,7 +56,7 @@ export class Reader {
     return lookbehind.test(this.text);
   }
 
-  /** What the first group that takes part in it captures, if a sticky lookbehind holds at `index`. */
+  /** Returns the first group that captured anything, if a sticky lookbehind matches at `index`. */
   captured(index: number, lookbehind: RegExp): string | undefined {
     lookbehind.lastIndex = index;
     const found = lookbehind.exec(this.text);

@@ -1,5 +1,4 @@
-/** One pass that finds all that needs no telling: shapes by their prefixes, names by a separator. */
-
+/** Finds the secrets that the gateway doesn't know, in one pass: shapes by their prefixes, names by a separator. */
 import type { Finder, TextExtent, TextSpan } from "./finder.ts";
 import { isIdleSeparator } from "./places/idle.ts";
 import { kubernetesSecrets } from "./places/kubernetes.ts";
@@ -78,7 +77,7 @@ export class Recognizer implements Finder {
     for (; at < text.length; at = index.next(text, Math.max(floor, at + 1))) {
       if (isIdleSeparator(text, at, this.#names)) continue;
       const found = this.#secrets(reader, at);
-      if (reader.starved && extent === "part") return at;
+      if (reader.reachedEnd && extent === "part") return at;
       if (!found) continue;
       for (const span of found) spans.push(span.start < floor ? { ...span, start: floor } : span);
       floor = found.at(-1)?.end ?? floor;
@@ -86,7 +85,7 @@ export class Recognizer implements Finder {
     return extent === "part" ? index.firstOpen(text, floor) : text.length;
   }
 
-  /** The secrets that the sign or the prefix at `at` shows. */
+  /** Returns the secrets that the sign or the prefix at `at` leads to. */
   #secrets(reader: Reader, at: number): TextSpan[] | undefined {
     const token = infixToken(reader, at);
     if (token) return [token];
@@ -120,7 +119,7 @@ export class Recognizer implements Finder {
     return undefined;
   }
 
-  /** Secrets that were found together, with those in the text between them. */
+  /** Adds the secrets in the gaps between some secrets that were found together. */
   #withGaps(text: string, from: number, secrets: readonly TextSpan[]): TextSpan[] {
     return secrets.flatMap((secret, index) => {
       const gap = secrets[index - 1]?.end ?? from;

@@ -4,7 +4,7 @@ import type { Finder, TextSpan } from "./finder.ts";
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
 const WIDE = /(?:[^\x00]\x00){8,65536}/g;
 
-/** Has a finder read the stretches of such text in a whole one. */
+/** Wraps a finder so that it searches the UTF-16 stretches of a whole text. */
 export function inUtf16(finder: Finder): Finder {
   return {
     find(text, _from, _extent, spans) {

@@ -1,5 +1,4 @@
-/** The spellings that a secret takes on its way: in JSON, in a URL and within base64. */
-
+/** The encodings in which a secret may appear: in JSON, in a URL and within base64. */
 import { fromUtf8, standardBase64, toBase64Url, utf8 } from "../../../../protocol/encoding.ts";
 import { escapeJson } from "../../../../protocol/json.ts";
 

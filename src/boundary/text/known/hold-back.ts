@@ -1,10 +1,10 @@
 /**
- * How much of a stream's end waits for known secrets. That must not depend on whether the end begins one: a caller
+ * Decides how much of a stream's end is held back. That must not depend on whether it begins a known secret: a caller
  * could stream guesses through an agent, and learn a secret letter by letter from what waits.
  */
 
 const LONGEST_WAIT = 512;
-/** A guess at a longer phrase must have this many of its words right before it tells anything. */
+/** A guess at a longer phrase must have this many words right before it reveals anything. */
 const MOST_BREAKS = 8;
 /** Anything but visible ASCII, which is what tokens are made of. */
 const BREAK = /[^!-~]/g;
@@ -13,13 +13,13 @@ const UNLIKE_A_WORD = /[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z]|[A-Z]{4}|_|[-=]$/;
 const MIXED = /[a-z][A-Z\d]{2}|[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d|[a-z][A-Z][a-z]?(?![a-z])|[A-Z]{2}[a-z]\d/;
 const SHORT_LAST_WORD = /(?<![A-Za-z\d])[A-Za-z\d]{3,7}$/;
 
-/** The most spaces, and other breaks between words, that any of some secrets has. */
+/** The highest number of word breaks, such as spaces, in any of the secrets. */
 export function breaksIn(secrets: readonly string[]): number {
   return secrets.reduce((most, secret) => Math.max(most, Math.min(MOST_BREAKS, secret.match(BREAK)?.length ?? 0)), 0);
 }
 
-/** Where the last word of a text begins, or with `breaks`, so many words before it. */
-export function blindFrom(text: string, breaks = 0): number {
+/** Where the last word of a text begins or, with `breaks`, the word that many before it. */
+export function lastWordStart(text: string, breaks = 0): number {
   const least = Math.max(0, text.length - LONGEST_WAIT);
   let start = text.length;
   for (let left = breaks; start > least; start--) {
@@ -31,7 +31,7 @@ export function blindFrom(text: string, breaks = 0): number {
 
 /** Whether the last word of a text reads like a word, a number or an address, and not like part of a token. */
 export function endsPlainly(text: string): boolean {
-  return !UNLIKE_A_WORD.test(text.slice(blindFrom(text)));
+  return !UNLIKE_A_WORD.test(text.slice(lastWordStart(text)));
 }
 
 /** Where a text ends in what could be the first few characters of a token, or else its length. */

@@ -1,8 +1,7 @@
-/** Known secrets that are too short or too common to be looked for everywhere. They count as whole words alone. */
-
+/** Known secrets that are too short or too common to search for everywhere. They match only as whole words. */
 import type { Certainty, Finder, TextExtent, TextSpan } from "../finder.ts";
 import { looksGenerated } from "../values/generated.ts";
-import { blindFrom, breaksIn } from "./hold-back.ts";
+import { breaksIn, lastWordStart } from "./hold-back.ts";
 import { KNOWN_SECRET } from "./known.ts";
 
 const ONE_WORD = /^(?:\p{Lu}?\p{Ll}{1,20}|\p{Lu}{1,20})$/u;
@@ -28,7 +27,7 @@ export class KnownWords implements Finder {
   }
 
   find(text: string, from: number, extent: TextExtent, spans: TextSpan[]): number {
-    const settled = extent === "part" ? Math.max(from, blindFrom(text, this.#breaks)) : text.length;
+    const settled = extent === "part" ? Math.max(from, lastWordStart(text, this.#breaks)) : text.length;
     this.#words.lastIndex = from;
     for (const { index: start, 0: word } of text.matchAll(this.#words)) {
       const end = start + word.length;

@@ -1,19 +1,19 @@
-/** Secrets that the gateway was told, in the spellings that they take on the way. */
+/** Finds the secrets that the gateway knows, in any of their encodings. */
 import { LRUCache } from "lru-cache";
 import { Automaton, ROOT } from "../automaton.ts";
 import type { Certainty, Finder, TextExtent, TextSpan } from "../finder.ts";
 import { encodingsOf } from "./encodings.ts";
-import { blindFrom, breaksIn, cutOffSecretAt } from "./hold-back.ts";
+import { breaksIn, cutOffSecretAt, lastWordStart } from "./hold-back.ts";
 
 export const KNOWN_SECRET = "known-secret";
 export const SHORTEST_SECRET = 8;
-/** A longer secret is known by its beginning. */
+/** A longer secret is matched by its beginning. */
 const LONGEST_SECRET = 16_384;
 const GRAM = 4;
 /** Sampling four characters at this stride can't miss the first eight of a secret. */
 const STRIDE = SHORTEST_SECRET - GRAM + 1;
 
-/** A list of secrets mostly differs from an earlier one in a few, and spelling them is most of a finder's cost. */
+/** Lists of secrets mostly repeat earlier ones, and encoding them is most of the cost of building a finder. */
 const SPELLINGS = new LRUCache<string, string[]>({
   maxSize: 1 << 18,
   sizeCalculation: (_, secret) => secret.length + 1,
@@ -54,8 +54,8 @@ export class KnownSecrets implements Finder {
     const settled = this.#search(text, from, extent, spans);
     if (extent === "whole") return settled;
     const after = Math.max(from, spans.at(-1)?.end ?? 0);
-    if (extent === "part") return Math.min(settled, Math.max(blindFrom(text, this.#breaks), after));
-    // All that follows a head goes, right or wrong, so that a cut says nothing of the characters after the eighth.
+    if (extent === "part") return Math.min(settled, Math.max(lastWordStart(text, this.#breaks), after));
+    // Strip all that follows a head, match or not, so that a cut reveals nothing about the characters after the eighth.
     const head = this.#nextHead(text, after);
     const start = head < 0 ? Math.max(after, cutOffSecretAt(text)) : head;
     if (start < text.length) spans.push(this.#span(start, text.length));
@@ -92,7 +92,7 @@ export class KnownSecrets implements Finder {
     return -1;
   }
 
-  /** Runs the automaton from a head until nothing is under way. Secrets that overlap become one span. */
+  /** Runs the automaton from a head until no match is in progress. Secrets that overlap become one span. */
   #follow(text: string, head: number, extent: TextExtent, spans: TextSpan[]): { next: number; undecided: boolean } {
     this.#automaton ??= new Automaton(this.#spellings);
     const automaton = this.#automaton;

@@ -1,13 +1,12 @@
 /** Fields such as `value`, which say nothing by themselves and take their name from a field beside or around them. */
-
 import { entryOf, GAP, indentAt, lineAfter } from "../lines.ts";
 import { behind, type Reader } from "../reader.ts";
 import { LABEL, QUOTE, quoteAt } from "../values/quoted.ts";
 import { type CredentialNames, endingAt, ifGenerated, type Name } from "./names.ts";
 import type { Sign } from "./place.ts";
 
-/** Gives the name of the field before a separator. */
-type Giver = (reader: Reader, sign: Sign, names: CredentialNames) => Name | null;
+/** Returns the name that another field gives to the field before a separator. */
+type NameSource = (reader: Reader, sign: Sign, names: CredentialNames) => Name | null;
 
 /** From the key of an object to a key within it: any in JSON, or the first in YAML or a program. */
 const INTO_OBJECT = String.raw`${QUOTE}?(?:: ?\{(?:[^{}]{0,160}["'])?|:(?: ?\{)?${GAP})(?<!\w)`;
@@ -30,26 +29,26 @@ const TOKEN = /\S{0,12}/y;
 const SHORTEST_TOKEN = 12;
 const TO_BLANK = /[^\s\\]{0,256}/y;
 
-const GIVERS: Record<string, Giver[]> = {
+const NAME_SOURCES: Record<string, NameSource[]> = {
   value: [labelled(BESIDE_NAME), nested(labelled(WITHIN_NAME)), nameBelow],
   default: [labelled(WITHIN_VARIABLE)],
   key: [nested(labelled(WITHIN_SECTION, " key"))],
 };
-export const GIVEN_KEYS = Object.keys(GIVERS);
-const BY_ENDING = new Map(Object.entries(GIVERS).map(([key, givers]) => [endingAt(key, key.length), givers]));
+export const GIVEN_KEYS = Object.keys(NAME_SOURCES);
+const BY_ENDING = new Map(Object.entries(NAME_SOURCES).map(([key, sources]) => [endingAt(key, key.length), sources]));
 
 /** The credential's name that another field gives to the one before a separator. */
 export function givenName(reader: Reader, sign: Sign, names: CredentialNames): Name | undefined {
-  const givers = BY_ENDING.get(sign.ending);
-  if (!givers) return undefined;
-  for (const giver of givers) {
-    const name = giver(reader, sign, names);
+  const sources = BY_ENDING.get(sign.ending);
+  if (!sources) return undefined;
+  for (const source of sources) {
+    const name = source(reader, sign, names);
     if (name) return name;
   }
   return undefined;
 }
 
-function labelled(lookbehind: RegExp, suffix = ""): Giver {
+function labelled(lookbehind: RegExp, suffix = ""): NameSource {
   return (reader, { end }, names) => {
     const label = reader.captured(end, lookbehind);
     return label === undefined ? null : names.inText(label + suffix);
@@ -57,11 +56,11 @@ function labelled(lookbehind: RegExp, suffix = ""): Giver {
 }
 
 /** The name of the object around a field is a weak clue, so it is sought only for a long word after a colon. */
-function nested(giver: Giver): Giver {
+function nested(source: NameSource): NameSource {
   return (reader, sign, names) => {
     const { separator } = sign;
     const isLong = reader.text[separator] === ":" && reader.skip(separator + 2, TOKEN) - separator > SHORTEST_TOKEN;
-    const name = isLong ? giver(reader, sign, names) : null;
+    const name = isLong ? source(reader, sign, names) : null;
     return name && ifGenerated(name);
   };
 }

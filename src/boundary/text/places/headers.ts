@@ -1,5 +1,4 @@
 /** The values of `Authorization` and `Cookie` lines, and a token after `Bearer`. */
-
 import type { TextSpan } from "../finder.ts";
 import type { Reader } from "../reader.ts";
 import { isReference } from "../values/lookalikes.ts";

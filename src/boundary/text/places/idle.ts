@@ -1,16 +1,15 @@
-/** Most separators in a text are those of a program. This rules them out by reading a few characters. */
-
+/** Most separators in a text belong to program code. This fast path rules them out by reading a few characters. */
 import { GIVEN_KEYS } from "./given-names.ts";
 import { MANIFEST_KEYS } from "./kubernetes.ts";
 import { type CredentialNames, endingAt } from "./names.ts";
 import { MAP_KEYS } from "./secret-maps.ts";
 
 const [SPACE, COLON, EQUALS, SMALL_A] = [32, 58, 61, 97];
-/** By their last letters, the words that are no credential's name and may still lead to a secret. */
+/** The last letters of the words that are not credential names but may still lead to a secret. */
 const KEYS = new Uint8Array(1 << 15);
 for (const key of [...GIVEN_KEYS, ...MANIFEST_KEYS, ...MAP_KEYS]) KEYS[endingAt(key, key.length)] = 1;
 
-/** Whether `at` holds the sign of a `word=`, `word =` or `word: ` that ends in a small letter and opens nothing. */
+/** Whether `at` is the separator of a `word=`, `word =` or `word: ` whose lower-case word can't lead to a secret. */
 export function isIdleSeparator(text: string, at: number, names: CredentialNames): boolean {
   if (at < 2 || at + 1 >= text.length) return false;
   const code = text.charCodeAt(at);

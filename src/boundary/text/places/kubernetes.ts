@@ -1,5 +1,4 @@
 /** The values of a Kubernetes Secret in YAML or JSON text, whether its `kind` comes before its data or after. */
-
 import type { TextSpan } from "../finder.ts";
 import { breakAt, entryOf, indentAt, type Line, lineAfter, type Range } from "../lines.ts";
 import { isQuote, type Reader } from "../reader.ts";
@@ -14,7 +13,7 @@ import { nameStart } from "./places.ts";
 
 export const SECRET_TYPE = /^(?:Opaque$|kubernetes\.io\/|helm\.sh\/release)/;
 
-/** No field is begun further than this from the first. */
+/** Reading stops at a field that begins further than this from the first. */
 const LONGEST_MANIFEST = 16_384;
 const DEEPEST_INDENT = 24;
 const FIELDS = new Set(["apiVersion", "kind", "type", "immutable", "metadata", "data", "stringData"]);
@@ -26,7 +25,7 @@ const TO_NEXT_KEY = /[^"'{}[\]]{0,256}/y;
 const BLOCK_INDICATOR = /^(?:[|>][\d+-]{0,2})?$/;
 const FLOW_VALUE = /: +\\*["']?([^\s,"'}\\]+)/g;
 /** A comment, or an action of a Helm template. */
-const ASIDE = /^(?:#|\{\{|$)/;
+const IGNORED_LINE = /^(?:#|\{\{|$)/;
 
 /** A field of a manifest, with its value if that is a scalar, or the values in it if it holds data. */
 interface ManifestField {
@@ -93,7 +92,7 @@ function* yamlFields(reader: Reader, start: number): Generator<ManifestField> {
     const below: Line[] = [];
     for (line = after(line); line; line = after(line)) {
       if (line.indent > indent) below.push(line);
-      else if (!ASIDE.test(reader.text.slice(line.start, line.end))) break;
+      else if (!IGNORED_LINE.test(reader.text.slice(line.start, line.end))) break;
     }
     yield { key: entry.key, values: holdsData(entry.key) ? yamlData(reader.text, entry.value, below) : [entry.value] };
   }

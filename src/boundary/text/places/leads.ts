@@ -1,12 +1,11 @@
 /** The places that a word opens without a separator: in commands, Dockerfiles, programs, SQL and `.netrc` files. */
-
 import { GAP, indentAt } from "../lines.ts";
 import { behind, isSpace, type Reader } from "../reader.ts";
 import { openingAt, QUOTE } from "../values/quoted.ts";
 import { type CredentialNames, ifGenerated, nameOf } from "./names.ts";
 import type { Place, PlaceSyntax } from "./place.ts";
 
-/** Words that say, without a separator, that a credential follows. */
+/** A prefix that says, without a separator, that a credential follows. */
 export interface Lead {
   prefix: string;
   place(reader: Reader, start: number, names: CredentialNames): Place | undefined;

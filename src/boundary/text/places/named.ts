@@ -5,7 +5,7 @@ import type { Reader } from "../reader.ts";
 import { urlPassword } from "../shapes/url-password.ts";
 import { closingQuote, closingQuotes, type Opening, openingAt } from "../values/quoted.ts";
 import { argument, bare, connection, flow, npmrc, pgpass, query, tight, word } from "../values/unquoted.ts";
-import { isEncodedToken, judged, MARKER, spanOf } from "../values/values.ts";
+import { isEncodedToken, MARKER, spanIfSecret, spanOf } from "../values/values.ts";
 import { continuesWord, endsLine } from "../values/words.ts";
 import { bearer, header } from "./headers.ts";
 import type { Place, PlaceSyntax } from "./place.ts";
@@ -55,9 +55,9 @@ function quoted(reader: Reader, place: Place, { quote, end: start, isLong }: Ope
   const closed = (isLong ? closingQuotes : closingQuote)(reader, start, quote);
   const end = closed < 0 && quote === "'" ? literalEnd(reader, start) : closed;
   if (end < 0 || continuesWord(reader, end + quote.length)) return undefined;
-  if (isLong) return judged(reader, place, trimmed(reader, { start, end }), "string");
+  if (isLong) return spanIfSecret(reader, place, trimmed(reader, { start, end }), "string");
   const isVariable = place.name.isVariable && (place.isTight || place.syntax === "line");
-  return judged(reader, place, { start, end }, isVariable ? "variable" : "string");
+  return spanIfSecret(reader, place, { start, end }, isVariable ? "variable" : "string");
 }
 
 /** Between single quotes, YAML and shells take a backslash as it is, so one may come last. */
@@ -79,7 +79,7 @@ function block(reader: Reader, place: Place): TextSpan | undefined {
   const indicator = reader.skipSpaces(reader.skip(value, BLOCK_INDICATOR));
   const first = indent < 0 ? undefined : lineAfter(reader, indicator);
   if (!first || first.indent <= indent || DOCUMENT.test(reader.text.slice(first.start, first.end))) return undefined;
-  const range = judged(reader, place, first, "string") && blockAfter(reader, indicator, indent);
+  const range = spanIfSecret(reader, place, first, "string") && blockAfter(reader, indicator, indent);
   return range && !MARKER.test(reader.text.slice(range.start, range.end))
     ? spanOf(reader, range, "credential-name")
     : undefined;
@@ -92,5 +92,5 @@ function onNextLine(reader: Reader, place: Place): TextSpan | undefined {
   const [, opening = "", word = ""] = (line && LONE_WORD.exec(reader.text.slice(line.start, line.end))) ?? [];
   if (!line || line.indent < 2 || !isEncodedToken(word)) return undefined;
   const start = line.start + opening.length;
-  return judged(reader, place, { start, end: start + word.length }, "string");
+  return spanIfSecret(reader, place, { start, end: start + word.length }, "string");
 }

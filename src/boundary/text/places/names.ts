@@ -1,4 +1,4 @@
-/** The names under which text is a credential, and what may stand in for one. */
+/** Recognises the names of credentials, and the placeholders that stand in for their values. */
 import { ANY_MARKER } from "../../markers/markers.ts";
 
 /**
@@ -12,7 +12,7 @@ export type NameKind = "credential" | "ambiguous" | "key" | "declared";
 
 export interface Name {
   text: string;
-  /** In small letters, with a space between them. */
+  /** In lower case, with spaces between them. */
   words: string;
   kind: NameKind;
   /** It is in capitals, as an environment variable is. */
@@ -24,7 +24,7 @@ const anyOf = (words: string) => `(?:${words.trim().split(/\s+/).join("|")})`;
 /** Last words that make a credential of any name. They count when run together too: `PGPASSWORD`, `apikey`. */
 const ENDING =
   /(?:pass(?:word|wd|phrase)s?|secret|authorization|cookie|credentials?|token|secretkeybase|(?:api|access|secret|private|signing|encryption|vault|master|account|license|subscription|auth|servicerole)key|apikeys|(?:db|smtp|mysql|redis|mail|admin|user)(?:pass|pwd)|requirepass)$/;
-/** Tokens that mark a place, make a request idempotent, count text or name a coin, and open nothing. */
+/** Tokens that grant no access: they mark a position, make a request idempotent, count text or name a coin. */
 const HARMLESS_TOKEN = new RegExp(
   `(?:^| )${anyOf(`
     page next prev previous continuation continue pagination paging cursor sync delta skip scroll forward backward
@@ -57,13 +57,13 @@ const ATTRIBUTE = new RegExp(
     contract mint program account owner user username tenant project issuer audience algorithm alg regexp? pattern
     format chars characters charset alphabet encrypted`)}s?(?: |$)`,
 );
-/** Keys that are published, or that only find a thing. */
+/** Keys that are public, or only used for lookups. */
 const HARMLESS_KEY = new RegExp(
   `(?:^| )(?:public|publishable) |(?:^| )${anyOf(`
     pub public idempotency idempotence dedupe? deduplication cache partition sort range row object foreign unique
     lookup shard site host gpg pgp websocket s3 kms`)} ?key$|^primary key$`,
 );
-/** More keys that find a thing. A variable with such a name, as `AZURE_STORAGE_KEY`, holds a service's key. */
+/** More lookup keys. But a variable with such a name, like `AZURE_STORAGE_KEY`, holds a service's key. */
 const RECORD_KEY = new RegExp(
   `(?:^| )${anyOf(`
     file blob image asset upload storage bucket path item record entity entry document doc node parent child group
@@ -80,7 +80,7 @@ const NAMES_A_THING = /^_secret(?:s?[-_]?(?:[Mm]anager|[Cc]lient|[Pp]rovider|[Ss
 
 const [ZERO, CAPITAL_Z] = [48, 90];
 const LONGEST_NAME = 128;
-const MOST_REMEMBERED = 4096;
+const MOST_CACHED = 4096;
 
 /** `${API_KEY}`, `%TOKEN%`, `{{ secret }}`, `<token>`, `__PASSWORD__`, `[api key]`. */
 const SLOT =
@@ -150,7 +150,7 @@ export function ifGenerated(name: Name): Name {
 export class CredentialNames {
   readonly #keys: ReadonlySet<string>;
   readonly #lastLetters = new Uint8Array(1 << 15);
-  readonly #remembered = new Map<string, Name | null>();
+  readonly #cache = new Map<string, Name | null>();
 
   constructor(keys: readonly string[]) {
     this.#keys = new Set(keys.map(squash));
@@ -179,17 +179,17 @@ export class CredentialNames {
     return this.#lastLetters[ending] === 1;
   }
 
-  /** The name, if some value would be a secret under it. */
+  /** Returns the name if some value would be a secret under it, and otherwise null. */
   inText(text: string): Name | null {
     if (text.length > LONGEST_NAME) return this.inText(text.slice(-LONGEST_NAME));
-    let name = this.#remembered.get(text);
+    let name = this.#cache.get(text);
     if (name === undefined) {
-      if (this.#remembered.size === MOST_REMEMBERED) this.#remembered.clear();
+      if (this.#cache.size === MOST_CACHED) this.#cache.clear();
       // A slice would keep alive the whole text that it was cut from.
       const copy = text.split("").join("");
       const kind = this.#isKey(copy) ? "declared" : kindOf(copy);
       name = kind ? nameOf(copy, kind) : null;
-      this.#remembered.set(copy, name);
+      this.#cache.set(copy, name);
     }
     return name;
   }

@@ -1,7 +1,6 @@
-/** What the readers of places take and give. */
 import type { Name } from "./names.ts";
 
-/** Says where a value without quotes ends. A `literal` has quotes, and an `assignment` is any other `name: value`. */
+/** Decides where an unquoted value ends. A `literal` has quotes, and an `assignment` is any other `name: value`. */
 export type PlaceSyntax =
   | "assignment"
   | "literal"
@@ -31,6 +30,6 @@ export interface Place {
 export interface Sign {
   separator: number;
   end: number;
-  /** The name's last letters, as `endingAt` gives them. */
+  /** The name's last letters, as `endingAt` encodes them. */
   ending: number;
 }

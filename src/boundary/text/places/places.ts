@@ -1,4 +1,4 @@
-/** The places in a text where a credential stands. Each is known by what comes before it, whatever its value. */
+/** Finds the places in a text where a credential's value goes. Each is recognised only by the text before it. */
 import { ANY_MARKER } from "../../markers/markers.ts";
 import { indentAt } from "../lines.ts";
 import { behind, characterTable, isQuote, MOST_SPACES, Reader } from "../reader.ts";
@@ -10,8 +10,8 @@ import type { Place, PlaceSyntax, Sign } from "./place.ts";
 import { elementAfter } from "./xml.ts";
 
 const LONGEST_NAME = 64;
-/** The most that lies between a value and the separator or the lead of its place. */
-const LONGEST_APPROACH = 160;
+/** The longest distance between a value and the separator or the lead of its place. */
+const LONGEST_DISTANCE = 160;
 const LONGEST_CONTEXT = 1024;
 
 const [COLON, BRACKET, BACKSLASH, SQUARE_BRACKET] = [58, 62, 92, 93];
@@ -77,7 +77,7 @@ export function placeAfter(reader: Reader, sign: Sign, names: CredentialNames): 
 export function standsAsCredential(text: string, start: number, names: CredentialNames): boolean {
   const before = text.slice(Math.max(0, start - LONGEST_CONTEXT), start);
   const reader = new Reader(before);
-  for (let at = before.length - 1; at >= Math.max(0, before.length - LONGEST_APPROACH); at--) {
+  for (let at = before.length - 1; at >= Math.max(0, before.length - LONGEST_DISTANCE); at--) {
     const lead = LEADS.find(({ prefix }) => before.startsWith(prefix, at));
     const place = ":=>".includes(before.charAt(at))
       ? placeAfter(reader, signAt(before, at), names)
@@ -92,7 +92,7 @@ export function standsAsCredential(text: string, start: number, names: Credentia
   return false;
 }
 
-/** The password of a URL, of `curl -u` or of a `.pgpass` line. It is read from its own colon, as the user may be a token. */
+/** The password in a URL, `curl -u` or a `.pgpass` line. It is read from its own colon, as the user may be a token. */
 function afterUser(reader: Reader, colon: number): Place | undefined {
   const value = colon + 1;
   if (value < reader.text.length && NEVER_FIRST[reader.text.charCodeAt(value)] === 1) return undefined;

@@ -1,9 +1,8 @@
 /** The generated values of a YAML mapping under `secrets` or the like, whose keys only say what each is for. */
-
 import type { TextSpan } from "../finder.ts";
 import { entryOf, indentAt, lineAfter } from "../lines.ts";
 import type { Reader } from "../reader.ts";
-import { isEncodedToken, judged } from "../values/values.ts";
+import { isEncodedToken, spanIfSecret } from "../values/values.ts";
 import { endingAt, ifGenerated, isAttribute, nameOf } from "./names.ts";
 import type { Sign } from "./place.ts";
 import { nameStart } from "./places.ts";
@@ -31,7 +30,7 @@ function secretsBelow(reader: Reader, { separator, end }: Sign): TextSpan[] | un
   for (; line?.indent === indent && !line.isItem && line.end < end + LONGEST_MAP; line = lineAfter(reader, line.end)) {
     const entry = entryOf(text, line);
     if (!entry || isAttribute(entry.key) || !isEncodedToken(text.slice(entry.value.start, entry.value.end))) continue;
-    const secret = judged(reader, ENTRY, entry.value, "string");
+    const secret = spanIfSecret(reader, ENTRY, entry.value, "string");
     if (secret) secrets.push(secret);
   }
   return secrets.length > 0 ? secrets : undefined;

@@ -1,10 +1,9 @@
 /** Credentials in the text of XML elements. An attribute is read as any other `name="value"`. */
-
 import type { TextSpan } from "../finder.ts";
 import { GAP, trimmed } from "../lines.ts";
 import { behind, isQuote, type Reader } from "../reader.ts";
 import { LABEL, LONGEST_VALUE, QUOTE } from "../values/quoted.ts";
-import { judged } from "../values/values.ts";
+import { spanIfSecret } from "../values/values.ts";
 import { type CredentialNames, endingAt } from "./names.ts";
 import type { Place } from "./place.ts";
 
@@ -45,8 +44,10 @@ export function elementText(reader: Reader, place: Place): TextSpan | undefined 
   if (range.start === range.end && reader.has(text.end, CDATA)) {
     const start = text.end + CDATA.length;
     const end = reader.skip(start, IN_CDATA);
-    return reader.has(end, "]]>") || reader.isCutAt(end) ? judged(reader, place, { start, end }, "string") : undefined;
+    return reader.has(end, "]]>") || reader.isCutAt(end)
+      ? spanIfSecret(reader, place, { start, end }, "string")
+      : undefined;
   }
   const isClosed = reader.has(text.end, "</") || (reader.isCutAt(text.end) && range.start === text.start);
-  return isClosed ? judged(reader, place, range, "string") : undefined;
+  return isClosed ? spanIfSecret(reader, place, range, "string") : undefined;
 }

@@ -6,9 +6,9 @@ export interface Shape {
   prefix: string;
   /** What follows the prefix: bounded, and made of `TOKEN_CHARACTER`. */
   body: RegExp;
-  /** The prefix only says what follows, and stays. */
+  /** The prefix is only a label, and is not stripped. */
   keepsPrefix: boolean;
-  /** Words and identifiers begin so too, so the token must also look generated. */
+  /** Ordinary words and identifiers have this prefix too, so the token must also look generated. */
   isCommon: boolean;
 }
 

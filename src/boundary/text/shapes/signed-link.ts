@@ -1,4 +1,4 @@
-/** Presigned URLs. One is handed over on purpose, opens one thing for a while, and is dead without any of its parts. */
+/** Presigned URLs are not stripped. One is shared on purpose, opens one thing for a while, and needs all its parts. */
 import type { Range } from "../lines.ts";
 import type { Reader } from "../reader.ts";
 

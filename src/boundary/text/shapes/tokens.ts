@@ -1,5 +1,4 @@
 /** Reads a token of a known shape. */
-
 import type { TextSpan } from "../finder.ts";
 import { characterTable, type Reader } from "../reader.ts";
 import { looksGenerated } from "../values/generated.ts";
@@ -11,7 +10,7 @@ const LONGEST_SAMPLE = 128;
 /** What documentation shows in place of a token. */
 const SAMPLE = /x{8}|X{8}|EXAMPLE|^[^\d]{0,16}(?:your|YOUR)[-_]/;
 const PLAIN_WORDS = /^(?:[A-Z]?[a-z]*|[A-Z]+)(?:[-_./:](?:[A-Z]?[a-z]+|[A-Z]+)?)*$/;
-/** A token takes the rest of its word, which its marker would otherwise turn into the start of one. */
+/** A token includes the rest of its word, which would otherwise look like the start of a word after the marker. */
 const REST_OF_WORD = /[A-Za-z\d]{0,64}/y;
 const BEGINS_WORDS = /^[A-Za-z]{2,3}$/;
 /** The rules whose tokens sign a link. */
@@ -31,7 +30,7 @@ export function prefixedToken(reader: Reader, at: number, shape: Shape): TextSpa
   return { start, end, rule, certainty: "certain" };
 }
 
-/** By the code of a sign, the shape that is known by it. */
+/** The infix shape for each sign, by its character code. */
 const INFIXES = Array.from({ length: 128 }, (_, code) => {
   const shape = INFIX_SHAPES.find(({ signs }) => signs.includes(String.fromCharCode(code)));
   return shape && { ...shape, previous: characterTable(shape.after) };
@@ -53,7 +52,7 @@ export function infixToken(reader: Reader, sign: number): TextSpan | undefined {
 }
 
 function bodyEnd(reader: Reader, start: number, body: RegExp): number | undefined {
-  if (start >= reader.tail) reader.starved = true;
+  if (start >= reader.tail) reader.reachedEnd = true;
   body.lastIndex = start;
   return body.test(reader.text) ? body.lastIndex : undefined;
 }
@@ -63,8 +62,8 @@ function cutEnd(reader: Reader, start: number, { prefix, isCommon }: Shape): num
   const { text } = reader;
   if (start < reader.tail || !reader.isCutAt(text.length)) return undefined;
   const begun = text.slice(start, start + LONGEST_SAMPLE);
-  const isTelling = !isCommon && !BEGINS_WORDS.test(prefix);
-  return looksGenerated(begun) || (isTelling && !PLAIN_WORDS.test(begun)) ? text.length : undefined;
+  const isDistinctive = !isCommon && !BEGINS_WORDS.test(prefix);
+  return looksGenerated(begun) || (isDistinctive && !PLAIN_WORDS.test(begun)) ? text.length : undefined;
 }
 
 /** Where the run of token characters begins that ends the text. */

@@ -21,7 +21,7 @@ export function certaintyOf(value: string): Certainty {
   if (HASH.test(value)) return "doubtful";
   const login = loginIn(value.replace(BASIC, ""));
   const parts = login ? [login.slice(login.indexOf(":") + 1), ...login.split(":", 1)] : value.split(BETWEEN_WORDS, 16);
-  return (!login && isDrawn(value)) || parts.some(isDrawn) ? "certain" : "doubtful";
+  return (!login && isRandomlyGenerated(value)) || parts.some(isRandomlyGenerated) ? "certain" : "doubtful";
 }
 
 /** The `user:password` that a value holds in base64, as HTTP, Docker and npm keep it. */
@@ -30,7 +30,7 @@ export function loginIn(value: string): string | undefined {
   return USER_AND_PASSWORD.test(decoded) ? decoded : undefined;
 }
 
-function isDrawn(value: string): boolean {
+function isRandomlyGenerated(value: string): boolean {
   if (value.length > LONGEST_FIXTURE) return looksGenerated(value);
   const rest = withoutRuns(value);
   return (looksGenerated(rest) || isScrambled(rest)) && !isLeet(value);

@@ -1,7 +1,7 @@
-/** Tells a value that a program drew at random from one that a person wrote. */
+/** Tells a randomly generated value from one that a person wrote. */
 
 const SHORTEST = 10;
-/** The start of a longer value says enough. */
+/** Only this much of a longer value is judged. */
 const LONGEST_SAMPLE = 128;
 const FEWEST_DISTINCT = 6;
 
@@ -22,12 +22,12 @@ const LETTER_PAIRS = Uint8Array.from(
   Number,
 );
 
-/** What the other steps cost in words, identifiers and people's passwords. */
+/** The cost in bits of the other transitions in words, identifiers and people's passwords. */
 const BITS = { firstLetter: 4.5, newWord: 4, capitals: 3, digit: 3.5, joiner: 2, symbol: 8 };
 /** By how many bits chance must explain a value better than language does. A longer value needs fewer. */
 const MARGIN = { bits: 9, lessForEach: 0.4 };
 
-/** What the steps cost in code and templates, where punctuation is common and a small letter follows it. */
+/** The cost in bits of transitions in code and templates, where punctuation is common and lower case follows it. */
 const CODE_BITS = { usualSign: 5.5, otherSign: 9, afterSign: { lower: 1, upper: 3.5, digit: 4 } };
 const PRINTABLE_BITS = Math.log2(94);
 const SCRAMBLED = { shortest: 12, longest: 127, margin: 5, forEachSign: 2 };
@@ -71,29 +71,29 @@ export function looksGenerated(value: string): boolean {
 export function isScrambled(value: string): boolean {
   if (value.length < SCRAMBLED.shortest || value.length > SCRAMBLED.longest) return false;
   if (!MIXED.test(value) || WORD_OR_TOKEN.test(value) || EXPANSION.test(value) || !PRINTABLE.test(value)) return false;
-  let lead = 0;
-  for (let at = 0; at < value.length; at++) lead += bitsInCode(value, at) - PRINTABLE_BITS;
+  let saved = 0;
+  for (let at = 0; at < value.length; at++) saved += bitsInCode(value, at) - PRINTABLE_BITS;
   // Code comes back to the same few signs.
-  return lead + SCRAMBLED.forEachSign * new Set(value.match(SIGNS)).size > SCRAMBLED.margin;
+  return saved + SCRAMBLED.forEachSign * new Set(value.match(SIGNS)).size > SCRAMBLED.margin;
 }
 
-/** Whether a value is plainly words, which is more than that it doesn't look generated. */
+/** Whether a value is clearly words. This is stricter than `!looksGenerated(value)`. */
 export function readsAsWords(value: string): boolean {
-  return leadOfChance(value) < -WORDS_MARGIN * value.length && !looksGenerated(value);
+  return bitsSavedAsRandom(value) < -WORDS_MARGIN * value.length && !looksGenerated(value);
 }
 
 function isRandom(sample: string): boolean {
   if (!PRINTABLE.test(sample) || NUMBER.test(sample)) return false;
   const margin = MARGIN.bits - MARGIN.lessForEach * Math.min(sample.length, 40);
-  return leadOfChance(sample) > margin && new Set(sample).size >= FEWEST_DISTINCT;
+  return bitsSavedAsRandom(sample) > margin && new Set(sample).size >= FEWEST_DISTINCT;
 }
 
 /** The bits that are saved by spelling a text as random draws, and not as words. */
-function leadOfChance(sample: string): number {
+function bitsSavedAsRandom(sample: string): number {
   const bitsEach = Math.log2(alphabetSize(sample));
-  let lead = 0;
-  for (let at = 0; at < sample.length; at++) lead += bitsInWords(sample, at) - bitsEach;
-  return lead;
+  let saved = 0;
+  for (let at = 0; at < sample.length; at++) saved += bitsInWords(sample, at) - bitsEach;
+  return saved;
 }
 
 function alphabetSize(sample: string): number {

@@ -1,4 +1,4 @@
-/** What stands under a credential's name and is no credential: a reference, a constant, a selector or a label. */
+/** Values under a credential's name that are not credentials: references, constants, selectors and labels. */
 import { type Name, wordsOf } from "../places/names.ts";
 
 const LONGEST_LOOKALIKE = 1024;
@@ -41,8 +41,8 @@ const NAMES_A_RESOURCE = /-(?:tls|certs?|admin|auth|creds|credentials|config)$/;
 const KEY_WITHIN_SECRET = /(?:id|name|user|password|token|url) secret key$/;
 const ENDS_IN_CREDENTIAL_WORD = /^[A-Za-z_.-]*(?:password|secret|key|token|credentials|creds|tls|cert)$/i;
 
-/** The word for a password in the languages that write it in plain Latin letters. Others show by their letters. */
-const PASSWORD_ABROAD = new RegExp(
+/** "Password" in languages that write it in plain Latin letters. Other languages are recognised by their letters. */
+const TRANSLATED_PASSWORD = new RegExp(
   `(?:${`
     passwor?t passwuert kennwort wachtwoord wachtwurd wagwoord passord adgangskode kodeord l[oø]senord salasana parool
     parol[aei]? mot.de.passe contrase(?:n|ny)a contrasinal clave senha palavra.(?:passe|chave) pasahitza? has[lł]o heslo
@@ -116,5 +116,5 @@ function isLabel(value: string): boolean {
   if (MIXED_WORD.test(text)) return false;
   if (OTHER_SCRIPT.test(text) || (ACCENTED.test(text) && (text.includes(" ") || CAPITALIZED.test(text)))) return true;
   const plain = text.normalize("NFD").replace(ACCENTS, "");
-  return PASSWORD_ABROAD.test(plain) || (CAPITALIZED.test(text) && LABEL_WORD.test(plain));
+  return TRANSLATED_PASSWORD.test(plain) || (CAPITALIZED.test(text) && LABEL_WORD.test(plain));
 }

@@ -1,5 +1,4 @@
 /** Quoted text, also where it sits within other strings and its quotes are escaped. */
-
 import type { TextSpan } from "../finder.ts";
 import { isMarkedKey, isPlaceholder } from "../places/names.ts";
 import { isQuote, type Reader } from "../reader.ts";

@@ -1,5 +1,4 @@
-/** Where a generated password without quotes ends. It may hold the quotes, backslashes and brackets that end other words. */
-
+/** Where an unquoted generated password ends. It may hold the quotes, backslashes and brackets that end other words. */
 import { behind, type Reader } from "../reader.ts";
 import { isScrambled } from "./generated.ts";
 
@@ -29,7 +28,7 @@ export function pairEnd(reader: Reader, start: number): number | undefined {
   return (reader.at(end) === ";" && !CLOSES_STRING.test(value)) || isScrambled(value) ? end : undefined;
 }
 
-/** What `run` reads, as far as the element or the string goes that it may lie in. */
+/** Returns what `run` matches, cut at the end of the element or the string that it may be in. */
 function valueAt(reader: Reader, start: number, run: RegExp): string {
   const word = reader.text.slice(start, reader.skip(start, run));
   if (!MAY_END_SOONER.test(word)) return word;

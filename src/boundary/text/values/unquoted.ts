@@ -5,7 +5,7 @@ import type { Place } from "../places/place.ts";
 import { isSpace, type Reader } from "../reader.ts";
 import { isInSignedLink } from "../shapes/signed-link.ts";
 import { pairEnd, scrambledEnd } from "./scrambled.ts";
-import { isEncodedToken, isTokenLike, judged } from "./values.ts";
+import { isEncodedToken, isTokenLike, spanIfSecret } from "./values.ts";
 import { endsLine, runWithout, wordEnd } from "./words.ts";
 
 const IN_QUERY = runWithout("\\s?&#<>),");
@@ -32,16 +32,16 @@ const NUMBERED = /\d/;
 const FLAG_OR_NUMBER = /^-|^\d+$/;
 const CLOSES_CODE = /[})]/;
 
-/** A value without quotes after `name:` or `name =`. Only a plain token is one in the middle of a line. */
+/** A value without quotes after `name:` or `name =`. In the middle of a line, only an evident token is a secret. */
 export function bare(reader: Reader, place: Place): TextSpan | undefined {
   const range = { start: place.value, end: valueEnd(reader, place.value) };
   if (range.end === range.start) return undefined;
   const word = reader.text.slice(range.start, range.end).replace(LAST_PUNCTUATION, "");
   const isLast = endsLine(reader, range.end);
   if (isEncodedToken(word) && (isLast || isSpace(reader.at(range.end))))
-    return judged(reader, place, { start: range.start, end: range.start + word.length }, "setting");
+    return spanIfSecret(reader, place, { start: range.start, end: range.start + word.length }, "setting");
   return isLast
-    ? judged(reader, place, range, isScalar(reader, place, range.end) ? "scalar" : "expression")
+    ? spanIfSecret(reader, place, range, isScalar(reader, place, range.end) ? "scalar" : "expression")
     : undefined;
 }
 
@@ -66,24 +66,24 @@ export function tight(reader: Reader, place: Place): TextSpan | undefined {
   const { name, value: start, key = 0 } = place;
   const first = !name.isVariable && CAPITAL_FIRST.test(name.text) ? pairEnd(reader, start) : undefined;
   if (first !== undefined && reader.at(first) === ";" && beginsPair(reader, first + 1))
-    return judged(reader, place, { start, end: first }, "setting");
+    return spanIfSecret(reader, place, { start, end: first }, "setting");
   const end = valueEnd(reader, start);
   if (end === start) return undefined;
   const isLast = endsLine(reader, end);
   const isDotted = name.text.includes(".");
   const indent = indentAt(text, key);
   const pair = name.isVariable || (isDotted && indent >= 0) ? undefined : nextPair(reader, { start, end });
-  if (pair !== undefined) return judged(reader, place, { start, end: pair }, "setting");
+  if (pair !== undefined) return spanIfSecret(reader, place, { start, end: pair }, "setting");
   if (!isLast && !isSpace(reader.at(end))) return undefined;
   const last = text.charAt(end - 1);
-  if (last === "," && !name.isVariable) return judged(reader, place, { start, end: end - 1 }, "expression");
+  if (last === "," && !name.isVariable) return spanIfSecret(reader, place, { start, end: end - 1 }, "expression");
   if (CAPITAL_FIRST.test(name.text)) {
     const endsCommand = last === ";" && !(isLast && name.isVariable);
-    return judged(reader, place, { start, end: endsCommand ? end - 1 : end }, "setting");
+    return spanIfSecret(reader, place, { start, end: endsCommand ? end - 1 : end }, "setting");
   }
   // A program indents its arguments and ends its statements, while a diff adds one character.
   const isProperty = isLast && last !== ";" && (isDotted || indent === 0 || indent === 1);
-  return judged(reader, place, { start, end }, isProperty ? "setting" : "expression");
+  return spanIfSecret(reader, place, { start, end }, isProperty ? "setting" : "expression");
 }
 
 /** Where the first value of a connection string, a form or Helm's `--set` ends. */
@@ -104,7 +104,7 @@ export function flow(reader: Reader, place: Place): TextSpan | undefined {
   const next = reader.at(reader.skipSpaces(end));
   if (!",})".includes(next) && !endsLine(reader, end)) return undefined;
   const isYaml = inMapping && closesLine(reader, end);
-  return judged(reader, place, { start: place.value, end }, isYaml ? "scalar" : "expression");
+  return spanIfSecret(reader, place, { start: place.value, end }, isYaml ? "scalar" : "expression");
 }
 
 function closesLine(reader: Reader, index: number): boolean {
@@ -113,7 +113,7 @@ function closesLine(reader: Reader, index: number): boolean {
 }
 
 export function query(reader: Reader, place: Place): TextSpan | undefined {
-  const span = judged(reader, place, { start: place.value, end: reader.skip(place.value, IN_QUERY) }, "setting");
+  const span = spanIfSecret(reader, place, { start: place.value, end: reader.skip(place.value, IN_QUERY) }, "setting");
   return span && !isInSignedLink(reader, span) ? span : undefined;
 }
 
@@ -121,11 +121,11 @@ export function connection(reader: Reader, place: Place): TextSpan | undefined {
   // Minified code has `;password=value;` too, but seldom with a capital.
   const isSetting = CAPITAL_FIRST.test(place.name.text) || reader.follows(place.value, AFTER_DATABASE);
   const end = (isSetting ? pairEnd(reader, place.value) : undefined) ?? reader.skip(place.value, IN_CONNECTION_STRING);
-  return judged(reader, place, { start: place.value, end }, isSetting ? "setting" : "expression");
+  return spanIfSecret(reader, place, { start: place.value, end }, isSetting ? "setting" : "expression");
 }
 
 export function npmrc(reader: Reader, place: Place): TextSpan | undefined {
-  return judged(reader, place, { start: place.value, end: reader.skip(place.value, IN_NPMRC) }, "setting");
+  return spanIfSecret(reader, place, { start: place.value, end: reader.skip(place.value, IN_NPMRC) }, "setting");
 }
 
 /** The word after a flag, where a help text has a description. */
@@ -133,17 +133,17 @@ export function argument(reader: Reader, place: Place): TextSpan | undefined {
   const range = { start: place.value, end: wordEnd(reader, place.value) };
   const word = reader.text.slice(range.start, range.end);
   const isValue = isTokenLike(word) || NUMBERED.test(word) || reader.isCutAt(range.end);
-  return isValue && !FLAG_OR_NUMBER.test(word) ? judged(reader, place, range, "scalar") : undefined;
+  return isValue && !FLAG_OR_NUMBER.test(word) ? spanIfSecret(reader, place, range, "scalar") : undefined;
 }
 
 /** Any word, where nothing but a value stands: in a `.netrc` file, or after a Dockerfile's `ENV NAME`. */
 export function word(reader: Reader, place: Place): TextSpan | undefined {
-  return judged(reader, place, { start: place.value, end: valueEnd(reader, place.value) }, "setting");
+  return spanIfSecret(reader, place, { start: place.value, end: valueEnd(reader, place.value) }, "setting");
 }
 
 export function pgpass(reader: Reader, place: Place): TextSpan | undefined {
   const end = reader.skip(place.value, IN_PGPASS);
   if (!endsLine(reader, end)) return undefined;
   const isEchoed = reader.text[end - 1] === "'";
-  return judged(reader, place, { start: place.value, end: isEchoed ? end - 1 : end }, "setting");
+  return spanIfSecret(reader, place, { start: place.value, end: isEchoed ? end - 1 : end }, "setting");
 }

@@ -126,7 +126,7 @@ function isScrambledPassword(value: string, { kind }: Name): boolean {
   return isScrambled(value) && !PATTERN.test(value) && (kind !== "key" || looksGenerated(value));
 }
 
-/** A constant is none, however odd its words. */
+/** A constant is never generated, however odd its words. */
 function isGenerated(value: string): boolean {
   return looksGenerated(value) && !CONSTANT.test(value);
 }
@@ -152,7 +152,7 @@ function isCode(value: string, form: Form): boolean {
   return form === "expression" ? MINIFIED.test(value) : form === "scalar" && ENDS_STATEMENT.test(value);
 }
 
-/** Whether a bare word is a value, and no variable of a program nor the name of a Kubernetes Secret. */
+/** Whether a bare word is a literal value, rather than a program's variable or the name of a Kubernetes Secret. */
 function isLiteral(value: string, { words, isVariable }: Name, form: "scalar" | "expression"): boolean {
   if (words.endsWith("secret") && !isVariable && RESOURCE_NAME.test(value)) return false;
   if (!IDENTIFIER.test(value)) return NO_EXPRESSION.test(value);
@@ -163,7 +163,7 @@ function isLiteral(value: string, { words, isVariable }: Name, form: "scalar" | 
 }
 
 /** The span of a named value, if it is a secret. */
-export function judged(
+export function spanIfSecret(
   reader: Reader,
   { name }: { name: Name },
   { start, end }: Range,

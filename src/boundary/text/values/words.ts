@@ -4,7 +4,7 @@ import { BACKSLASHES } from "../lines.ts";
 import { isQuote, type Reader } from "../reader.ts";
 import { LONGEST_VALUE } from "./quoted.ts";
 
-/** Each run stops at whatever lets its kind of value begin, so no text is read twice by one kind. */
+/** Each run stops at any character that can begin its kind of value, so one kind never reads text twice. */
 export const runWithout = (characters: string) => new RegExp(`[^"'\`\\\\${characters}]{0,${LONGEST_VALUE}}`, "y");
 
 const BARE = runWithout("\\s→");
