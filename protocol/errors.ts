@@ -126,6 +126,15 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Returns undefined if `work` throws. */
+export function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
 export function shuttingDown(): WaybillError {
   return new WaybillError("SHUTTING_DOWN", "The gateway is shutting down. Try again shortly.", { retryAfter: 1 });
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { WaybillError } from "./errors.ts";
+import { attempt, WaybillError } from "./errors.ts";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -69,11 +69,7 @@ export function escapeJson(text: string): string {
 
 /** Parses JSON. Returns undefined if the text is not JSON. */
 export function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => JSON.parse(text));
 }
 
 /** Extends a JSON Pointer (RFC 6901) by one step. */

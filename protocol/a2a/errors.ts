@@ -47,10 +47,7 @@ export function toRestError(error: WaybillError) {
   const http = error.status === 401 && isBadHandle(error) ? 400 : error.status;
   const { code, status } = FAILED_PRECONDITIONS.includes(error.code)
     ? { code: 400, status: "FAILED_PRECONDITION" }
-    : {
-        code: http,
-        status: RPC_STATUS[http] ?? (http < 500 ? "INVALID_ARGUMENT" : "INTERNAL"),
-      };
+    : { code: http, status: RPC_STATUS[http] ?? (http < 500 ? "INVALID_ARGUMENT" : "INTERNAL") };
   return { code, status, message: error.message, details: [errorInfo(error)] };
 }
 

@@ -1,6 +1,6 @@
 /** Verifies handles and trails offline, with public keys only. */
 import { createLocalJWKSet, decodeJwt, decodeProtectedHeader, type JSONWebKeySet, jwtVerify } from "jose";
-import { WaybillError } from "../errors.ts";
+import { attempt, WaybillError } from "../errors.ts";
 import { HANDLE_ALGORITHMS, type HandleClaims } from "./claims.ts";
 import { linkOf, SEAL_TYPE, type SealClaims, sealSchema, type Trail, type TrailEntry } from "./trail.ts";
 import { verifyHandle } from "./verify.ts";
@@ -159,13 +159,5 @@ function checkParents({ kind, links, faults, elsewhere }: Audit, seal: SealClaim
         faults.push({ code: "LINK_REORDERED", link, message: `It comes before its parent, link ${place + 1}.` });
       }
     }
-  }
-}
-
-function attempt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
   }
 }
