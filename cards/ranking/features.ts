@@ -44,17 +44,17 @@ export function bagOfWords(words: string[]): Bag {
 
 /** The features of a description. It isn't worded like a request, so its stop words are left out. */
 export function bagOfSubject(text: string): Bag {
-  return bagOfWords(wordsOf(text).filter((word) => !isStopWord(word)));
+  return bagOfWords(contentWords(text));
 }
 
 /** Whether two texts share a word stem other than a stop word, rather than just some letters by chance. */
 export function shareAWord(one: string, other: string): boolean {
-  const subjectOf = (text: string) =>
-    wordsOf(text)
-      .filter((word) => !isStopWord(word))
-      .map(stemOf);
-  const stems = new Set(subjectOf(one));
-  return subjectOf(other).some((stem) => stems.has(stem));
+  const stems = new Set(contentWords(one).map(stemOf));
+  return contentWords(other).some((word) => stems.has(stemOf(word)));
+}
+
+function contentWords(text: string): string[] {
+  return wordsOf(text).filter((word) => !isStopWord(word));
 }
 
 function stemOf(word: string): string {
