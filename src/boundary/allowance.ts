@@ -1,10 +1,8 @@
 /** What the settings of an agent, and of the pool that it is reached through, let across the boundary. */
 import { matches } from "../../cards/selection.ts";
 import { pointerSteps } from "../../protocol/json.ts";
-import type { AgentConfig } from "../config/agents.ts";
-import { traitsOf } from "../config/agents.ts";
-import type { Reach } from "../config/sections/boundary.ts";
-import { REACHES } from "../config/sections/boundary.ts";
+import { type AgentConfig, traitsOf } from "../config/agents.ts";
+import { REACHES, type Reach } from "../config/sections/boundary.ts";
 import type { Steps } from "./markers/rewrite.ts";
 
 export interface Allowance {

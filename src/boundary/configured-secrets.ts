@@ -1,6 +1,5 @@
 import { isObject } from "../../protocol/json.ts";
-import type { AgentConfig } from "../config/agents.ts";
-import { kindOf } from "../config/agents.ts";
+import { type AgentConfig, kindOf } from "../config/agents.ts";
 import type { Config } from "../config/schema.ts";
 import type { TelemetrySettings } from "../config/sections/telemetry.ts";
 import { CredentialNames, isCredentialName, isPlaceholder } from "./text/places/names.ts";

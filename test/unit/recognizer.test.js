@@ -1,12 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { marker } from "../../src/boundary/markers/markers.ts";
-import { isFieldSecret, isMarkedSecret, nameOfField } from "../../src/boundary/stripping/fields.ts";
+import { isMarkedSecret, nameOfField } from "../../src/boundary/stripping/fields.ts";
 import { streamWith, stripWith, withMarker } from "../../src/boundary/text/finder.ts";
 import { CredentialNames, isPlaceholder } from "../../src/boundary/text/places/names.ts";
 import { standsAsCredential } from "../../src/boundary/text/places/places.ts";
 import { Recognizer } from "../../src/boundary/text/recognizer.ts";
 import { looksGenerated } from "../../src/boundary/text/values/generated.ts";
+import { isSecret } from "../../src/boundary/text/values/values.ts";
 import { LOOKALIKES, PLACES, PLACES_IF_GENERATED } from "../support/places.js";
 import { alnum, PLANTED } from "../support/planted.js";
 
@@ -291,7 +292,7 @@ describe("a Kubernetes Secret", () => {
     const isStripped = (kind) => {
       const within = nameOfField({ object: { kind, data }, key: "data" }, names);
       const name = nameOfField({ object: data, key: "uri", parentKey: "data", within }, names);
-      return name !== undefined && isFieldSecret("fast", name);
+      return name !== undefined && isSecret("fast", name, "field");
     };
     expect(["Secret", "ConfigMap"].map(isStripped)).toEqual([true, false]);
   });
@@ -300,7 +301,7 @@ describe("a Kubernetes Secret", () => {
 function isSecretField(object) {
   const [[key, value]] = Object.entries(object);
   const name = nameOfField({ object, key }, names);
-  return name !== undefined && isFieldSecret(value, name);
+  return name !== undefined && isSecret(value, name, "field");
 }
 
 describe("a field", () => {

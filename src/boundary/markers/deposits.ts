@@ -73,8 +73,9 @@ export class Deposits {
 
   /** `isEcho` says whether a marker was in the request, and so is not the agent's own. */
   depositor(parties: Parties, isEcho: (marker: string) => boolean): Depositor {
-    const { names, isShared } = this.#options;
-    const isOurs = (ref: string | undefined) => this.#isOurs(ref);
+    const { names, isShared, vault } = this.#options;
+    // Whether this gateway made a REF, for whomever and however long ago.
+    const isOurs = (ref: string | undefined) => ref !== undefined && vault.keys.some((key) => isRefOf(key, ref));
     const scope = scopeOf(parties);
     const refs = new Set<string>();
     const pending = new Map<string, Deposit>();
@@ -111,11 +112,6 @@ export class Deposits {
       load: () => (loaded ? undefined : load()),
       commit: () => (pending.size === 0 ? undefined : this.#commit(parties, pending, toWatch)),
     };
-  }
-
-  /** Whether this gateway made a REF, for whomever and however long ago. */
-  #isOurs(ref: string | undefined): boolean {
-    return ref !== undefined && this.#options.vault.keys.some((key) => isRefOf(key, ref));
   }
 
   /** Looks up the deposits that markers refer to between two parties. The result is keyed by the marker's text. */

@@ -1,5 +1,5 @@
 /** Tells a marker that stands for a secret, whole or damaged, from text that only talks about markers. */
-import { lineNumberAt } from "../text/line-number.ts";
+import { lineNumberAt } from "../text/lines.ts";
 import type { CredentialNames } from "../text/places/names.ts";
 import { standsAsCredential } from "../text/places/places.ts";
 import { MARKER_START, marker, REF_LENGTH } from "./markers.ts";

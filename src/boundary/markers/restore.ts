@@ -1,6 +1,6 @@
 /** Puts secrets back where a request has their markers. */
 import type { Scanner } from "../stripping/scanner.ts";
-import { lineNumberAt } from "../text/line-number.ts";
+import { lineNumberAt } from "../text/lines.ts";
 import type { Withdrawal } from "./deposits.ts";
 import { ANY_MARKER } from "./markers.ts";
 import { MARKER_KEYWORD } from "./mentions.ts";

@@ -1,7 +1,8 @@
 /** Visits every text of a JSON value that may hold a marker: strings, keys, and files in base64. */
-import { toBase64 } from "../../../protocol/encoding.ts";
+import { utf8 } from "../../../protocol/encoding.ts";
 import { isObject } from "../../../protocol/json.ts";
 import { bytesOf, encodeLike, mayBeFile, spellingInFile } from "../stripping/files.ts";
+import { base64Within } from "../text/known/encodings.ts";
 
 export type Steps = readonly (string | number)[];
 
@@ -28,12 +29,7 @@ const LINE_BREAK = /\r?\n/g;
 const identity = (value: string) => value;
 
 export function keywordFor(word: string): Keyword {
-  const inBase64 = [0, 1, 2].map((offset) =>
-    toBase64(" ".repeat(offset) + word).slice(
-      Math.ceil((offset * 4) / 3),
-      Math.floor(((offset + word.length) * 4) / 3),
-    ),
-  );
+  const inBase64 = base64Within(utf8(word));
   const halves = inBase64.flatMap((text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)]);
   return { word, inBase64, halves };
 }

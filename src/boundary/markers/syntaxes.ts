@@ -1,4 +1,5 @@
 /** How each syntax escapes a value, and how to recognise the syntax from the characters around the value. */
+import { attempt } from "../../../protocol/errors.ts";
 import { escapeJson } from "../../../protocol/json.ts";
 
 /**
@@ -72,12 +73,4 @@ export function syntaxAt(text: string, start: number, end: number): Syntax | und
 
 function isBlock(syntax: Syntax): syntax is `block:${string}` {
   return syntax.startsWith("block:");
-}
-
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
 }

@@ -2,7 +2,6 @@
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { SECRET_TYPE } from "../text/places/kubernetes.ts";
 import { type CredentialNames, isMarkedKey, type Name, nameOf } from "../text/places/names.ts";
-import { isSecret } from "../text/values/values.ts";
 
 /** In an object under a credential's name, these hold the credential. The rest describe it, as a schema does. */
 const VALUE_FIELDS = /^(values?|text|data|raw|plain(text)?|key|current|old|new|previous|default)$/i;
@@ -27,11 +26,6 @@ export function nameOfField({ object, key, parentKey, within }: Field, names: Cr
   const label = key === "value" || key === "Value" ? (object.name ?? object.key ?? object.Name ?? object.Key) : key;
   const name = typeof label === "string" ? names.ofField(label) : null;
   return name && !NAME_MAPS.test(String(parentKey)) ? name : undefined;
-}
-
-/** Whether the text of a field with a credential's name is a secret. */
-export function isFieldSecret(value: string, name: Name): boolean {
-  return isSecret(value, name, "field");
 }
 
 /** Whether the sender has marked a field's whole value as secret, by a key such as `_secretNote`. */

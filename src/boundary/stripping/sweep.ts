@@ -6,7 +6,8 @@ import { hasMarker, hasPlainMarker, marker } from "../markers/markers.ts";
 import type { Steps } from "../markers/rewrite.ts";
 import { type Replace, type Secret, withMarker } from "../text/finder.ts";
 import { type Name, nameOf } from "../text/places/names.ts";
-import { type Field, isFieldSecret, isMarkedSecret, nameOfField } from "./fields.ts";
+import { isSecret } from "../text/values/values.ts";
+import { type Field, isMarkedSecret, nameOfField } from "./fields.ts";
 import type { Scanner } from "./scanner.ts";
 import { recut, runsOf, type TextRun } from "./text-runs.ts";
 import { TextSweep } from "./text-sweep.ts";
@@ -156,8 +157,8 @@ export class Sweep {
   #string(value: string, name: Name | undefined): string {
     if (name && !hasMarker(value)) {
       const certainty = this.#certaintyOf(value);
-      const isSecret = certainty === "configured" || (this.scanner.reach === "all" && isFieldSecret(value, name));
-      if (isSecret) return this.#replace({ value, rule: NAMED_VALUE, certainty, syntax: "field" });
+      const isFound = certainty === "configured" || (this.scanner.reach === "all" && isSecret(value, name, "field"));
+      if (isFound) return this.#replace({ value, rule: NAMED_VALUE, certainty, syntax: "field" });
     }
     const cleared = this.#texts.text(value);
     const isWhole = cleared === value && this.#options.isNamed?.(this.#steps) && /^\S+$/.test(value);

@@ -58,7 +58,7 @@ export class TextSweep {
 
   /** Bytes stay as they are, unless they are a known secret that was passed off as base64. */
   binary(base64: string): string {
-    if (!this.#isConfigured(base64)) return base64;
+    if (base64.length > LONGEST_SECRET || this.#scanner.stripConfigured(base64) === base64) return base64;
     return btoa(this.replaceInFile({ value: bytesOf(base64) ?? "", rule: KNOWN_SECRET, certainty: "configured" }));
   }
 
@@ -146,10 +146,6 @@ export class TextSweep {
     return isExact
       ? cleared
       : this.#replace({ value: base64, rule: mostCertain.rule, certainty: mostCertain.certainty });
-  }
-
-  #isConfigured(base64: string): boolean {
-    return base64.length <= LONGEST_SECRET && this.#scanner.stripConfigured(base64) !== base64;
   }
 }
 

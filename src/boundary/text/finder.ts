@@ -1,7 +1,7 @@
 /** The interface of all secret finders, and how they are run over a text or a stream. */
 import { hasMarker, MARKER_START, marker, WHOLE_OR_DAMAGED_MARKER } from "../markers/markers.ts";
 import { type Syntax, syntaxAt } from "../markers/syntaxes.ts";
-import { lineNumberAt } from "./line-number.ts";
+import { lineNumberAt } from "./lines.ts";
 
 /**
  * How sure a finding is. A `configured` secret is one that the gateway holds. A `doubtful` one is known only by its

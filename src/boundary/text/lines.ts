@@ -105,3 +105,8 @@ export function trimmed(reader: Reader, range: Range): Range {
   const start = range.start + (LEADING_BLANKS.exec(reader.text.slice(range.start, range.end))?.[0].length ?? 0);
   return { start, end: Math.max(start, range.end - (reader.captured(range.end, TRAILING_BLANKS)?.length ?? 0)) };
 }
+
+/** The line that an index is in, counted from 1. */
+export function lineNumberAt(text: string, index: number): number {
+  return text.slice(0, index).split("\n").length;
+}

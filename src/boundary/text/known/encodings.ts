@@ -8,7 +8,7 @@ export function encodingsOf(secret: string): string[] {
   // By way of the bytes, because a lone surrogate makes encodeURIComponent throw.
   const url = encodeURIComponent(fromUtf8(bytes));
   const whole = toBase64Url(bytes);
-  const base64 = [whole, ...[0, 1, 2].map((offset) => base64Within(bytes, offset))];
+  const base64 = [whole, ...base64Within(bytes)];
   const encodings = [
     secret,
     json,
@@ -26,9 +26,11 @@ export function encodingsOf(secret: string): string[] {
   return [...new Set(encodings)];
 }
 
-/** The characters that depend on `bytes` alone, when these begin at `offset` within a group of three. */
-function base64Within(bytes: Uint8Array, offset: number): string {
-  const shifted = new Uint8Array(offset + bytes.length);
-  shifted.set(bytes, offset);
-  return toBase64Url(shifted).slice(Math.ceil((offset * 4) / 3), Math.floor((shifted.length * 4) / 3));
+/** The base64url characters that depend on `bytes` alone, for each offset that they can have in a group of three. */
+export function base64Within(bytes: Uint8Array): string[] {
+  return [0, 1, 2].map((offset) => {
+    const shifted = new Uint8Array(offset + bytes.length);
+    shifted.set(bytes, offset);
+    return toBase64Url(shifted).slice(Math.ceil((offset * 4) / 3), Math.floor((shifted.length * 4) / 3));
+  });
 }

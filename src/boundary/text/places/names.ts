@@ -19,7 +19,8 @@ export interface Name {
   isVariable: boolean;
 }
 
-const anyOf = (words: string) => `(?:${words.trim().split(/\s+/).join("|")})`;
+/** The source of a regular expression that matches any of some words, which whitespace separates. */
+export const anyOf = (words: string) => `(?:${words.trim().split(/\s+/).join("|")})`;
 
 /** Last words that make a credential of any name. They count when run together too: `PGPASSWORD`, `apikey`. */
 const ENDING =

@@ -1,5 +1,5 @@
 /** Values under a credential's name that are not credentials: references, constants, selectors and labels. */
-import { type Name, wordsOf } from "../places/names.ts";
+import { anyOf, type Name, wordsOf } from "../places/names.ts";
 
 const LONGEST_LOOKALIKE = 1024;
 
@@ -43,14 +43,11 @@ const ENDS_IN_CREDENTIAL_WORD = /^[A-Za-z_.-]*(?:password|secret|key|token|crede
 
 /** "Password" in languages that write it in plain Latin letters. Other languages are recognised by their letters. */
 const TRANSLATED_PASSWORD = new RegExp(
-  `(?:${`
+  `${anyOf(`
     passwor?t passwuert kennwort wachtwoord wachtwurd wagwoord passord adgangskode kodeord l[oø]senord salasana parool
     parol[aei]? mot.de.passe contrase(?:n|ny)a contrasinal clave senha palavra.(?:passe|chave) pasahitza? has[lł]o heslo
     geslo lozinka zaporka jelszo sifre slaptazodis cyfrinair pasfhocal facal.faire ger.tremen pasvorto fjalekalimi?
-    (?:kata.?)?sandi kata.?laluan nenosiri nywila hudyat iphasiwedi furaha mat.khau`
-    .trim()
-    .split(/\s+/)
-    .join("|")})(?![a-z])`,
+    (?:kata.?)?sandi kata.?laluan nenosiri nywila hudyat iphasiwedi furaha mat.khau`)}(?![a-z])`,
   "i",
 );
 /** With a capital, as a label has it: the words for a password, a secret, a key and a token. */

@@ -4,9 +4,8 @@ import { indentAt, lineAfter, type Range } from "../lines.ts";
 import type { Place } from "../places/place.ts";
 import { isSpace, type Reader } from "../reader.ts";
 import { isInSignedLink } from "../shapes/signed-link.ts";
-import { pairEnd, scrambledEnd } from "./scrambled.ts";
 import { isEncodedToken, isTokenLike, spanIfSecret } from "./values.ts";
-import { endsLine, runWithout, wordEnd } from "./words.ts";
+import { endsLine, pairEnd, runWithout, valueEnd, wordEnd } from "./words.ts";
 
 const IN_QUERY = runWithout("\\s?&#<>),");
 const IN_CONNECTION_STRING = runWithout("\\s;<");
@@ -43,10 +42,6 @@ export function bare(reader: Reader, place: Place): TextSpan | undefined {
   return isLast
     ? spanIfSecret(reader, place, range, isScalar(reader, place, range.end) ? "scalar" : "expression")
     : undefined;
-}
-
-function valueEnd(reader: Reader, start: number): number {
-  return scrambledEnd(reader, start) ?? wordEnd(reader, start);
 }
 
 /** Whether a line is one of YAML or of an INI file, as far as its neighbours show. */

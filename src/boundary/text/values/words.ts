@@ -1,7 +1,8 @@
 /** Where a value without quotes ends. */
 import { MARKER_START } from "../../markers/markers.ts";
 import { BACKSLASHES } from "../lines.ts";
-import { isQuote, type Reader } from "../reader.ts";
+import { behind, isQuote, type Reader } from "../reader.ts";
+import { isScrambled } from "./generated.ts";
 import { LONGEST_VALUE } from "./quoted.ts";
 
 /** Each run stops at any character that can begin its kind of value, so one kind never reads text twice. */
@@ -12,6 +13,23 @@ const WORD_CHARACTER = /\w/;
 /** After a backslash, these make an escape that ends a word. */
 const ENDS_WORD = /^[\snrt"'`\\]?$/;
 const MOST_INNER_QUOTES = 4;
+
+const TO_BLANK = /[!-~]{0,128}/y;
+const TO_SEMICOLON = /[!-:<-~]{0,128}/y;
+
+const MAY_END_SOONER = /[<"'`\\]/;
+/** A string that began on an earlier line may end so. */
+const CLOSES_STRING = /["'`][)\]}]*$/;
+const END_OF_ELEMENT = /<\/[\w:.-]+>|\]\]></;
+/** For each quote, a line that is known not to have opened it, and what would end the value in such a string. */
+const STRINGS = [..."\"'`"].map((quote) => ({
+  isUnopened: behind(String.raw`(?:^|\n)[^\n${quote}]{0,256}`),
+  end: new RegExp(String.raw`\\+[nrt"']|${quote}`),
+}));
+
+export function valueEnd(reader: Reader, start: number): number {
+  return scrambledEnd(reader, start) ?? wordEnd(reader, start);
+}
 
 /** A word goes on past a quote or a backslash that lies within it. */
 export function wordEnd(reader: Reader, start: number): number {
@@ -40,4 +58,32 @@ export function endsLine(reader: Reader, index: number): boolean {
 /** Whether a quote before `index` lies within a word. A marker counts as the word that it replaced. */
 export function continuesWord(reader: Reader, index: number): boolean {
   return WORD_CHARACTER.test(reader.at(index)) || reader.has(index, MARKER_START);
+}
+
+/** The end of a generated password, which may hold the quotes, backslashes and brackets that end other words. */
+function scrambledEnd(reader: Reader, start: number): number | undefined {
+  const value = valueAt(reader, start, TO_BLANK);
+  return isScrambled(value) ? start + value.length : undefined;
+}
+
+/** The end of a value in a connection string, if a semicolon closes it or it is scrambled. */
+export function pairEnd(reader: Reader, start: number): number | undefined {
+  const value = valueAt(reader, start, TO_SEMICOLON);
+  const end = start + value.length;
+  return (reader.at(end) === ";" && !CLOSES_STRING.test(value)) || isScrambled(value) ? end : undefined;
+}
+
+/** Returns what `run` matches, cut at the end of the element or the string that it may be in. */
+function valueAt(reader: Reader, start: number, run: RegExp): string {
+  const word = reader.text.slice(start, reader.skip(start, run));
+  if (!MAY_END_SOONER.test(word)) return word;
+  let value = before(word, END_OF_ELEMENT);
+  for (const { isUnopened, end } of STRINGS) {
+    if (end.test(value) && !reader.follows(start, isUnopened)) value = before(value, end);
+  }
+  return value;
+}
+
+function before(value: string, end: RegExp): string {
+  return value.slice(0, end.exec(value)?.index);
 }
