@@ -2,7 +2,6 @@
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { SECRET_TYPE } from "../text/places/kubernetes.ts";
 import { type CredentialNames, isMarkedKey, type Name, nameOf } from "../text/places/names.ts";
-import { isSecret } from "../text/values/values.ts";
 
 /** In an object under a credential's name, these hold the credential. The rest describe it, as a schema does. */
 const VALUE_FIELDS = /^(values?|text|data|raw|plain(text)?|key|current|old|new|previous|default)$/i;
@@ -20,18 +19,13 @@ export interface Field {
   within: Name | undefined;
 }
 
-/** The credential's name that a field's value stands under, if any. It is asked of every field of every message. */
+/** The credential's name that a field's value is under, if any. This runs for every field of every message. */
 export function nameOfField({ object, key, parentKey, within }: Field, names: CredentialNames): Name | undefined {
   if ((key === "data" || key === "stringData") && isKubernetesSecret(object)) return SECRET_DATA;
   if (within && (within === SECRET_DATA || VALUE_FIELDS.test(key))) return within;
   const label = key === "value" || key === "Value" ? (object.name ?? object.key ?? object.Name ?? object.Key) : key;
   const name = typeof label === "string" ? names.ofField(label) : null;
   return name && !NAME_MAPS.test(String(parentKey)) ? name : undefined;
-}
-
-/** Whether the text of a field with a credential's name is a secret. */
-export function isFieldSecret(value: string, name: Name): boolean {
-  return isSecret(value, name, "field");
 }
 
 /** Whether the sender has marked a field's whole value as secret, by a key such as `_secretNote`. */
@@ -41,7 +35,7 @@ export function isMarkedSecret({ object, key, parentKey }: Field): boolean {
   return !(parentKey === "properties" && isObject(value) && (value.type ?? value.$ref ?? value.anyOf) != null);
 }
 
-/** The items of a list that the API server gives have a `type` and no `kind`. */
+/** In a list from the Kubernetes API server, items have a `type` and no `kind`. */
 function isKubernetesSecret({ kind, type }: JsonObject): boolean {
   return kind === "Secret" || (kind === undefined && typeof type === "string" && SECRET_TYPE.test(type));
 }

@@ -30,7 +30,7 @@ export interface Range {
   end: number;
 }
 
-/** The range is what follows the indentation. */
+/** Its range excludes the indentation. */
 export interface Line extends Range {
   indent: number;
   /** It begins with the dash of a list. */
@@ -104,4 +104,9 @@ export function entryOf(text: string, line: Range): { key: string; value: Range 
 export function trimmed(reader: Reader, range: Range): Range {
   const start = range.start + (LEADING_BLANKS.exec(reader.text.slice(range.start, range.end))?.[0].length ?? 0);
   return { start, end: Math.max(start, range.end - (reader.captured(range.end, TRAILING_BLANKS)?.length ?? 0)) };
+}
+
+/** The line that an index is in, counted from 1. */
+export function lineNumberAt(text: string, index: number): number {
+  return text.slice(0, index).split("\n").length;
 }

@@ -1,5 +1,5 @@
-/** What stands under a credential's name and is no credential: a reference, a constant, a selector or a label. */
-import { type Name, wordsOf } from "../places/names.ts";
+/** Values under a credential's name that are not credentials: references, constants, selectors and labels. */
+import { anyOf, type Name, wordsOf } from "../places/names.ts";
 
 const LONGEST_LOOKALIKE = 1024;
 
@@ -41,16 +41,13 @@ const NAMES_A_RESOURCE = /-(?:tls|certs?|admin|auth|creds|credentials|config)$/;
 const KEY_WITHIN_SECRET = /(?:id|name|user|password|token|url) secret key$/;
 const ENDS_IN_CREDENTIAL_WORD = /^[A-Za-z_.-]*(?:password|secret|key|token|credentials|creds|tls|cert)$/i;
 
-/** The word for a password in the languages that write it in plain Latin letters. Others show by their letters. */
-const PASSWORD_ABROAD = new RegExp(
-  `(?:${`
+/** "Password" in languages that write it in plain Latin letters. Other languages are recognised by their letters. */
+const TRANSLATED_PASSWORD = new RegExp(
+  `${anyOf(`
     passwor?t passwuert kennwort wachtwoord wachtwurd wagwoord passord adgangskode kodeord l[oø]senord salasana parool
     parol[aei]? mot.de.passe contrase(?:n|ny)a contrasinal clave senha palavra.(?:passe|chave) pasahitza? has[lł]o heslo
     geslo lozinka zaporka jelszo sifre slaptazodis cyfrinair pasfhocal facal.faire ger.tremen pasvorto fjalekalimi?
-    (?:kata.?)?sandi kata.?laluan nenosiri nywila hudyat iphasiwedi furaha mat.khau`
-    .trim()
-    .split(/\s+/)
-    .join("|")})(?![a-z])`,
+    (?:kata.?)?sandi kata.?laluan nenosiri nywila hudyat iphasiwedi furaha mat.khau`)}(?![a-z])`,
   "i",
 );
 /** With a capital, as a label has it: the words for a password, a secret, a key and a token. */
@@ -116,5 +113,5 @@ function isLabel(value: string): boolean {
   if (MIXED_WORD.test(text)) return false;
   if (OTHER_SCRIPT.test(text) || (ACCENTED.test(text) && (text.includes(" ") || CAPITALIZED.test(text)))) return true;
   const plain = text.normalize("NFD").replace(ACCENTS, "");
-  return PASSWORD_ABROAD.test(plain) || (CAPITALIZED.test(text) && LABEL_WORD.test(plain));
+  return TRANSLATED_PASSWORD.test(plain) || (CAPITALIZED.test(text) && LABEL_WORD.test(plain));
 }
