@@ -5,24 +5,23 @@ import { isLocalOnly } from "../auth/callers/callers.ts";
 import { checkHost, checkOrigin, isLoopback } from "../auth/callers/host-and-origin.ts";
 import type { Outside } from "../auth/callers/issuer-keys.ts";
 import { takesAudienceFromHost } from "../auth/callers/resource.ts";
-import type { RequestServices } from "./http/request-context.ts";
-import { callerOf, mountOf, publicError, type RequestContext, takesOnly } from "./http/request-context.ts";
+import type { RequestContext, RequestServices } from "./http/request-context.ts";
+import { callerOf, methodNotAllowed, mountOf, publicError } from "./http/request-context.ts";
 import { problem } from "./http/respond.ts";
 import { cutOnRevocation } from "./http/revocation.ts";
 import type { Route } from "./http/route.ts";
-import type { DoorServices } from "./routes.ts";
-import { ROUTES } from "./routes.ts";
+import { type DoorServices, ROUTES } from "./routes.ts";
 
-/** Probes reach a gateway under its bare IP address, and learn nothing worth guarding. */
+/** Probes skip the host check: they use a bare IP address, and their replies reveal nothing sensitive. */
 const PROBE = /\/(healthz|readyz)\/?$/;
 const IP_ADDRESS = /^([\d.]+|\[[\da-f:.]+\])(:\d+)?$/i;
 
-/** What the checks before every route need. */
-interface EntryServices extends RequestServices, Outside {
+/** The services that the checks before every handler need. */
+interface CheckServices extends RequestServices, Outside {
   platform: { routesByHost?: boolean; remoteAddress?(env: unknown): string | undefined };
 }
 
-export type AppServices = EntryServices & DoorServices;
+export type AppServices = CheckServices & DoorServices;
 
 /** The routes of one path, one for each method. */
 type PathRoutes = [Route<DoorServices>, ...Route<DoorServices>[]];
@@ -36,15 +35,16 @@ export function createApp(opening: Promise<AppServices>): Hono {
     const [first, ...others] = ROUTES.filter((other) => other.path === path);
     if (route !== first) continue;
     const routes: PathRoutes = [first, ...others];
-    // Clients add a slash as they please, and many would not follow a redirect.
-    for (const form of path.endsWith("*") ? [path] : [path, `${path}/`]) app.all(form, (c) => enter(c, routes, opened));
+    // Some clients add a trailing slash, and many would not follow a redirect.
+    const variants = path.endsWith("*") ? [path] : [path, `${path}/`];
+    for (const variant of variants) app.all(variant, (c) => serveRoute(c, routes, opened));
   }
   app.notFound(() => problem(new WaybillError("NOT_FOUND", "Nothing is here. MCP is at /mcp, and A2A at /a2a.")));
   return app;
 }
 
-/** What every request goes through before its handler: host, origin, login, method and access. */
-async function enter(c: Context, routes: PathRoutes, opened: Promise<AppServices | undefined>): Promise<Response> {
+/** Checks host, origin, login, method and access, and then calls the route's handler. */
+async function serveRoute(c: Context, routes: PathRoutes, opened: Promise<AppServices | undefined>): Promise<Response> {
   const asked = c.req.method === "HEAD" ? "GET" : c.req.method;
   const route = routes.find(({ method }) => method === asked || method === "ALL");
   const { access, refuse = problem } = route ?? routes[0];
@@ -54,7 +54,7 @@ async function enter(c: Context, routes: PathRoutes, opened: Promise<AppServices
   const { config, callers } = services.settings();
   const { url } = c.req;
   const origin = url.slice(0, url.indexOf("/", "https://".length));
-  const page = c.req.header("origin");
+  const pageOrigin = c.req.header("origin");
   const mount = mountOf(c);
   const base = config.publicUrl ?? origin + mount;
   const request: RequestContext<DoorServices> = {
@@ -67,12 +67,12 @@ async function enter(c: Context, routes: PathRoutes, opened: Promise<AppServices
   let response: Response;
   try {
     checkSource(c, origin.slice(origin.indexOf("//") + 2), services);
-    if (page !== undefined && asked === "OPTIONS") response = preflight(c);
+    if (pageOrigin !== undefined && asked === "OPTIONS") response = preflight(c);
     else {
       if (access !== "open") request.caller = await callers.identify(c.req.header("authorization"), request, services);
       const isAdminApi = access === "admin" || access === "registrant";
       if (isAdminApi) assertAdmin(callerOf(request), access);
-      if (!route) throw takesOnly(routes.map(({ method }) => method));
+      if (!route) throw methodNotAllowed(routes.map(({ method }) => method));
       if (access === "caller") callerOf(request);
       response = await route.serve(request);
       if (isAdminApi) response.headers.set("cache-control", "no-store");
@@ -83,16 +83,17 @@ async function enter(c: Context, routes: PathRoutes, opened: Promise<AppServices
   } finally {
     services.overload.releaseBody(c);
   }
-  return page !== undefined && config.allowedOrigins.includes(page) ? shareWith(page, response) : response;
+  if (pageOrigin !== undefined && config.allowedOrigins.includes(pageOrigin)) addCorsHeaders(response, pageOrigin);
+  return response;
 }
 
-/** Refuses a request under a name that is not ours, from a web page that is not allowed, or from too far away. */
-function checkSource(c: Context, host: string, { settings, platform }: EntryServices): void {
+/** Refuses an unknown host, an origin that is not allowed, or a remote client of a local-only gateway. */
+function checkSource(c: Context, host: string, { settings, platform }: CheckServices): void {
   const { config } = settings();
-  const page = c.req.header("origin");
+  const pageOrigin = c.req.header("origin");
   if (!platform.routesByHost && !(PROBE.test(c.req.path) && IP_ADDRESS.test(host))) checkHost(config, host);
-  if (page !== undefined) checkOrigin(config, page, host);
-  // An app that mounts the gateway chooses where to listen, so what start-up checks is checked here again.
+  if (pageOrigin !== undefined) checkOrigin(config, pageOrigin, host);
+  // An app that mounts the gateway chooses where to listen, so the start-up checks are repeated here.
   const isRemote = () => !isLoopback(platform.remoteAddress?.(c.env) ?? "localhost");
   if (isLocalOnly(config) && isRemote()) {
     throw new WaybillError("FORBIDDEN", "Without callers, the gateway serves its own machine alone. Add callers.");
@@ -117,9 +118,8 @@ function preflight({ req }: Context): Response {
   return new Response(null, { status: 204, headers });
 }
 
-function shareWith(origin: string, response: Response): Response {
+function addCorsHeaders(response: Response, origin: string): void {
   response.headers.set("access-control-allow-origin", origin);
   response.headers.set("access-control-expose-headers", "*");
   response.headers.append("vary", "Origin");
-  return response;
 }

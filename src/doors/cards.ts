@@ -17,10 +17,9 @@ import type { Keyring } from "../auth/keys/keyring.ts";
 import type { Pools } from "../dispatch/pools/pools.ts";
 import { agentOf, callerOf, noSuchAgent, type RequestContext, visibleGrants } from "./http/request-context.ts";
 import { json } from "./http/respond.ts";
-import type { Route } from "./http/route.ts";
+import { type Route, route } from "./http/route.ts";
 import { pageOf } from "./mcp/lists/pages.ts";
-import { textParam } from "./openapi/parameters.ts";
-import { agentPage } from "./openapi/replies.ts";
+import { agentPage, textParam } from "./openapi/schemas.ts";
 
 const GATEWAY_PROFILE = {
   name: "Waybill",
@@ -33,46 +32,39 @@ export interface CardServices {
   gatewayId: string;
 }
 
-/** Whom a card is made for. */
+/** The request that a card is made for. */
 type CardViewer = Pick<RequestContext<CardServices>, "services" | "base" | "caller">;
 
 export const agentListRoutes: Route<CardServices & { pools: Pools }>[] = [
-  {
-    method: "GET",
-    path: "/agents",
-    access: "caller",
-    serve: serveAgents,
-    doc: {
-      id: "listAgents",
-      summary: "The agents that the caller may see, with their cards",
-      query: z.object({ cursor: textParam("The last page's nextCursor.") }),
-      replies: { 200: ["One page. Only an admin gets more of an agent's status than its state.", agentPage] },
-    },
-  },
+  route.caller.get("/agents", serveAgents, {
+    id: "listAgents",
+    summary: "The agents that the caller may see, with their cards",
+    query: z.object({ cursor: textParam("The last page's nextCursor.") }),
+    replies: { 200: ["One page. Only an admin gets more of an agent's status than its state.", agentPage] },
+  }),
 ];
 
-/** A card as it is sent. */
-interface Edition {
+interface RenderedCard {
   etag: string;
   body: string;
 }
 
-/** With thousands of skills, these take far longer to write and sign than to send. */
-const gatewayEditions = new Views<Edition>(8);
+/** Cached, since with thousands of skills a card takes far longer to build and sign than to send. */
+const gatewayCards = new Views<RenderedCard>(8);
 const agentPages = new Views<(JsonObject | undefined)[]>(8);
 
-/** One agent's card, or the gateway's own. Stock clients fetch it without a key, and get it less its skills. */
+/** Serves an agent's card or the gateway's. Stock clients fetch it without a key, and get it without its skills. */
 export async function serveCard(request: RequestContext<CardServices>): Promise<Response> {
   const { c, services, caller } = request;
   const name = c.req.param("agent");
   if (name !== undefined && !services.directory.catalog.has(name)) throw noSuchAgent(name);
   if (name !== undefined && caller && !services.directory.config(name).public) agentOf(request);
 
-  // A version that we don't speak gets the card that lists those we do.
+  // An unsupported version gets the 1.0 card, which lists the supported ones.
   const version = /^(0\.|$)/.test(askedVersion(c) || services.settings().config.cardVersion) ? "0.3" : "1.0";
   const { etag, body } = await (name === undefined
-    ? gatewayEdition(request, version)
-    : editionOf(request, await cardOf(request, name), version));
+    ? renderGatewayCard(request, version)
+    : renderCard(request, await cardOf(request, name), version));
   const headers = {
     etag,
     "cache-control": `${caller?.credential ? "private" : "public"}, max-age=30`,
@@ -82,20 +74,20 @@ export async function serveCard(request: RequestContext<CardServices>): Promise<
   return new Response(body, { headers: { "content-type": "application/json", ...headers } });
 }
 
-async function gatewayEdition(viewer: CardViewer, version: A2aVersion): Promise<Edition> {
+async function renderGatewayCard(viewer: CardViewer, version: A2aVersion): Promise<RenderedCard> {
   const catalog = await viewer.services.directory.fullCatalog();
-  const make = () => editionOf(viewer, gatewayCard(viewer, catalog), version);
-  return gatewayEditions.of(catalog, [...viewpoint(viewer), version], make);
+  const make = () => renderCard(viewer, gatewayCard(viewer, catalog), version);
+  return gatewayCards.of(catalog, [...cacheKeyOf(viewer), version], make);
 }
 
-async function editionOf(viewer: CardViewer, card: JsonObject, version: A2aVersion): Promise<Edition> {
+async function renderCard(viewer: CardViewer, card: JsonObject, version: A2aVersion): Promise<RenderedCard> {
   const { kid } = viewer.services.keyring.signer;
   const body = JSON.stringify(await signed(viewer, card, version));
   return { etag: `"${await sha256(kid + version + JSON.stringify(card))}"`, body };
 }
 
-/** All that a card depends on beside the catalog. */
-function viewpoint(viewer: CardViewer): (string | undefined)[] {
+/** Everything that a card depends on other than the catalog. */
+function cacheKeyOf(viewer: CardViewer): (string | undefined)[] {
   return [grantsOf(viewer)?.key, viewer.base, viewer.services.keyring.signer.kid];
 }
 
@@ -130,13 +122,13 @@ async function serveAgents(request: RequestContext<CardServices & { pools: Pools
     const listing = catalog.get(name);
     return listing?.profile && signed(request, agentCard(request, listing), "1.0");
   };
-  const facts = [...viewpoint(request), entries[0]?.name];
-  const cards = await agentPages.of(catalog, facts, () => Promise.all(entries.map(cardFor)));
+  const cacheKey = [...cacheKeyOf(request), entries[0]?.name];
+  const cards = await agentPages.of(catalog, cacheKey, () => Promise.all(entries.map(cardFor)));
   const agents = entries.map((listed, index) => {
     const status = { ...listed, ...pools.health(listed.name) };
     const { name, state } = status;
     const card = cards[index];
-    // Why an agent is down names its inner address, which is the operator's business.
+    // Only an admin sees why an agent is down, since the reason names its internal address.
     return { ...(admin ? status : { name, state }), cardUrl: `${request.base}/agents/${name}${CARD_PATH}`, card };
   });
   return json({ agents, nextCursor });
@@ -145,7 +137,7 @@ async function serveAgents(request: RequestContext<CardServices & { pools: Pools
 async function cardOf(viewer: CardViewer, name: string | undefined): Promise<JsonObject> {
   if (name === undefined) return gatewayCard(viewer, await viewer.services.directory.fullCatalog());
   const listing = await viewer.services.directory.listing(name).catch((error: unknown) => {
-    // The cause may name an inner address, or hold what a child process wrote.
+    // The cause may name an internal address, or contain a child process's output.
     const mayKnow = viewer.caller?.grants.reveals(name);
     throw mayKnow ? error : new WaybillError("AGENT_UNREACHABLE", `${name} is down.`);
   });
@@ -153,26 +145,21 @@ async function cardOf(viewer: CardViewer, name: string | undefined): Promise<Jso
 }
 
 function agentCard(viewer: CardViewer, listing: Listing): JsonObject {
-  return createCard({
-    name: listing.name,
-    profile: listing.profile ?? {},
-    url: `${viewer.base}/agents/${listing.name}/a2a`,
-    skills: visibleOffers(viewer, listing).map((offer) => ({ id: offer.id, offer })),
-    gatewayId: viewer.services.gatewayId,
-    security: viewer.services.settings().callers.cardSecurity,
-  });
+  const { name, profile = {} } = listing;
+  const skills = visibleOffers(viewer, listing).map((offer) => ({ id: offer.id, offer }));
+  return createCard({ name, profile, url: `${viewer.base}/agents/${name}/a2a`, skills, ...commonFields(viewer) });
 }
 
 function gatewayCard(viewer: CardViewer, catalog: Catalog): JsonObject {
   const offers = [...catalog.values()].flatMap((listing) => visibleOffers(viewer, listing));
-  return createCard({
-    name: PRODUCT.name,
-    profile: GATEWAY_PROFILE,
-    url: `${viewer.base}/a2a`,
-    skills: offers.map((offer) => ({ id: offer.qualifiedName, offer })),
-    gatewayId: viewer.services.gatewayId,
-    security: viewer.services.settings().callers.cardSecurity,
-  });
+  const skills = offers.map((offer) => ({ id: offer.qualifiedName, offer }));
+  const url = `${viewer.base}/a2a`;
+  return createCard({ name: PRODUCT.name, profile: GATEWAY_PROFILE, url, skills, ...commonFields(viewer) });
+}
+
+/** The fields that are the same on every card of a gateway. */
+function commonFields({ services }: CardViewer) {
+  return { gatewayId: services.gatewayId, security: services.settings().callers.cardSecurity };
 }
 
 function visibleOffers(viewer: CardViewer, listing: Listing): readonly Offer[] {

@@ -4,11 +4,11 @@ import { claimSchema, wantedSchema, workReportSchema } from "../../protocol/inbo
 import { check } from "../../protocol/json.ts";
 import { duration } from "../config/units.ts";
 import type { Inboxes, InboxWorker } from "../kinds/inbox/inboxes.ts";
-import { readJson } from "./http/body.ts";
-import { callerOf, type RequestContext } from "./http/request-context.ts";
-import { json } from "./http/respond.ts";
-import type { Route } from "./http/route.ts";
-import { textParam } from "./openapi/parameters.ts";
+import { readJson, readParams } from "./http/body.ts";
+import { callerOf, paramOf, type RequestContext } from "./http/request-context.ts";
+import { json, NO_STORE } from "./http/respond.ts";
+import { type Route, route } from "./http/route.ts";
+import { textParam } from "./openapi/schemas.ts";
 
 /** Proxies commonly give up on a silent request after a minute. */
 const MOST_WAIT_MS = 55_000;
@@ -18,37 +18,25 @@ export interface InboxServices {
 }
 
 export const inboxRoutes: Route<InboxServices>[] = [
-  {
-    method: "POST",
-    path: "/inbox/:agent/claim",
-    access: "caller",
-    serve: serveClaim,
-    doc: {
-      id: "claimWork",
-      summary: "Take a task under a lease",
-      query: z.object({
-        wait: textParam("How long to wait for one, such as 25s. At most 55s."),
-        skills: textParam("As in the body, joined by commas."),
-      }),
-      body: [wantedSchema],
-      isBodyOptional: true,
-      replies: { 200: ["A task.", claimSchema], 204: ["There is none."] },
+  route.caller.post("/inbox/:agent/claim", serveClaim, {
+    id: "claimWork",
+    summary: "Take a task under a lease",
+    query: z.object({
+      wait: textParam("How long to wait for one, such as 25s. At most 55s."),
+      skills: textParam("As in the body, joined by commas."),
+    }),
+    body: [wantedSchema],
+    isBodyOptional: true,
+    replies: { 200: ["A task.", claimSchema], 204: ["There is none."] },
+  }),
+  route.caller.post("/inbox/:agent/leases/:lease", serveReport, {
+    id: "reportWork",
+    summary: "Report progress, a question or the result",
+    body: [workReportSchema],
+    replies: {
+      200: ["For how many seconds the lease now holds, if it does.", z.object({ ttl: z.number().optional() })],
     },
-  },
-  {
-    method: "POST",
-    path: "/inbox/:agent/leases/:lease",
-    access: "caller",
-    serve: serveReport,
-    doc: {
-      id: "reportWork",
-      summary: "Report progress, a question or the result",
-      body: [workReportSchema],
-      replies: {
-        200: ["For how many seconds the lease now holds, if it does.", z.object({ ttl: z.number().optional() })],
-      },
-    },
-  },
+  }),
 ];
 
 async function serveClaim(request: RequestContext<InboxServices>): Promise<Response> {
@@ -60,18 +48,18 @@ async function serveClaim(request: RequestContext<InboxServices>): Promise<Respo
   const skills = [...(body.skills ?? []), ...named];
   const wanted = check(wantedSchema, { ...body, skills }, "INVALID_PARAMS", "claim");
   const claim = await request.services.inboxes.claim(worker, wanted, { wait, signal: req.raw.signal });
-  return claim ? json(claim, 200, { "cache-control": "no-store" }) : new Response(null, { status: 204 });
+  return claim ? json(claim, 200, NO_STORE) : new Response(null, { status: 204 });
 }
 
 async function serveReport(request: RequestContext<InboxServices>): Promise<Response> {
   const worker = workerOf(request);
-  const report = check(workReportSchema, await readJson(request), "INVALID_PARAMS", "report");
-  return json(await request.services.inboxes.report(worker, request.c.req.param("lease") ?? "", report));
+  const report = await readParams(request, workReportSchema, "report");
+  return json(await request.services.inboxes.report(worker, paramOf(request, "lease"), report));
 }
 
-/** Who may not work here is refused before the body is read. */
+/** Throws for a caller that may not work this inbox, before the body is read. */
 function workerOf(request: RequestContext<InboxServices>): InboxWorker {
-  const worker = { agent: request.c.req.param("agent") ?? "", caller: callerOf(request) };
+  const worker = { agent: paramOf(request, "agent"), caller: callerOf(request) };
   request.services.inboxes.admit(worker);
   return worker;
 }

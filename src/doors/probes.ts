@@ -1,52 +1,69 @@
+import { hasCode } from "../../protocol/errors.ts";
+import { PRODUCT } from "../../protocol/product.ts";
+import { Tally } from "../reporting/telemetry/metrics.ts";
+import { exposition, PROMETHEUS_TYPE } from "../reporting/telemetry/prometheus.ts";
+import type { Telemetry } from "../reporting/telemetry/telemetry.ts";
+import type { Engine } from "../tasks/engine/engine.ts";
+import type { TaskStore } from "../tasks/store.ts";
 import type { RequestContext } from "./http/request-context.ts";
-import { json } from "./http/respond.ts";
-import type { Route } from "./http/route.ts";
-import { publicPage } from "./http/route.ts";
-import type { MetricsServices } from "./metrics.ts";
-import { serveMetrics } from "./metrics.ts";
-import { probeReply } from "./openapi/replies.ts";
+import { json, NO_STORE } from "./http/respond.ts";
+import { publicPage, type Route, route } from "./http/route.ts";
+import { probeReply } from "./openapi/schemas.ts";
 
-export interface ProbeServices extends MetricsServices {
+const OPEN_PHASES = ["queued", "sent", "polling", "delayed", "waiting", "escalated"] as const;
+const AGENT_STATES = ["up", "starting", "down"];
+
+export interface ProbeServices {
+  telemetry: Telemetry;
+  store: TaskStore;
+  engine: Pick<Engine, "refusal">;
   /** Whether every agent has been tried once. */
   isReady(): boolean;
 }
 
-/** What a platform asks of a running gateway. */
+/** Health checks and metrics. */
 export const probeRoutes: Route<ProbeServices>[] = [
-  {
-    method: "GET",
-    path: "/healthz",
-    access: "optional",
-    serve: () => json({ status: "ok" }),
-    doc: publicPage("checkHealth", "Whether the process answers", probeReply),
-  },
-  {
-    method: "GET",
-    path: "/readyz",
-    access: "optional",
-    serve: serveReadiness,
-    doc: {
-      ...publicPage("checkReadiness", "Whether it takes work"),
-      replies: {
-        200: ["It does.", probeReply],
-        503: ["It is starting or draining, or its store is down.", probeReply],
-      },
+  route.optional.get("/healthz", serveHealth, publicPage("checkHealth", "Whether the process answers", probeReply)),
+  route.optional.get("/readyz", serveReadiness, {
+    ...publicPage("checkReadiness", "Whether it takes work"),
+    replies: {
+      200: ["It does.", probeReply],
+      503: ["It is starting or draining, or its store is down.", probeReply],
     },
-  },
-  {
-    method: "GET",
-    path: "/metrics",
-    access: "admin",
-    serve: serveMetrics,
-    doc: {
-      ...publicPage("getMetrics", "Metrics in Prometheus's text format, for an admin", "text/plain"),
-      isPublic: false,
-    },
-  },
+  }),
+  route.admin.get("/metrics", serveMetrics, {
+    id: "getMetrics",
+    summary: "Metrics in Prometheus's text format, for an admin",
+    replies: { 200: ["Metrics in Prometheus's text format, for an admin.", "text/plain"] },
+  }),
 ];
+
+function serveHealth(): Response {
+  return json({ status: "ok" });
+}
 
 async function serveReadiness({ services }: RequestContext<ProbeServices>): Promise<Response> {
   const refusal = await services.engine.refusal();
   if (refusal) return json({ status: refusal.code === "SHUTTING_DOWN" ? "draining" : "store-unavailable" }, 503);
   return services.isReady() ? json({ status: "ready" }) : json({ status: "starting" }, 503);
+}
+
+/** Serves the counters and the current gauges. It works while the store is down, which is when it matters most. */
+async function serveMetrics(request: RequestContext<ProbeServices>): Promise<Response> {
+  const { telemetry, directory, store, engine } = request.services;
+  const [counted, refusal] = await Promise.all([telemetry.counted(), engine.refusal()]);
+  const tally = new Tally(counted);
+
+  const census = hasCode(refusal, "STORE_UNAVAILABLE") ? undefined : await store.census().catch(() => undefined);
+  if (census) for (const phase of OPEN_PHASES) tally.add("open_tasks", [phase], 0);
+  for (const { phase, total } of census ?? []) tally.add("open_tasks", [phase], total);
+  for (const { name, kind, state } of directory.statuses()) {
+    for (const health of AGENT_STATES)
+      tally.add("agents", [telemetry.labelFor(name), kind, health], Number(health === state));
+  }
+  tally.add("store_up", [], Number(census !== undefined));
+  tally.add("draining", [], Number(hasCode(refusal, "SHUTTING_DOWN")));
+  tally.add("build_info", [PRODUCT.version]);
+  const headers = { "content-type": PROMETHEUS_TYPE, ...NO_STORE };
+  return new Response(exposition(tally.series), { headers });
 }

@@ -1,4 +1,4 @@
-/** The addresses of A2A and MCP: once for all agents, and once for each agent alone. */
+/** The routes of A2A and MCP: once for all agents, and once for each agent alone. */
 
 import { CARD_PATH } from "../../protocol/a2a/card.ts";
 import type { A2aServices } from "./a2a/call.ts";
@@ -6,8 +6,7 @@ import { refuseJsonRpc, serveJsonRpc } from "./a2a/json-rpc.ts";
 import { refuseRest, serveRest } from "./a2a/rest.ts";
 import { ticketedTask } from "./a2a/ticketed.ts";
 import { serveCard } from "./cards.ts";
-import type { Operation, Route } from "./http/route.ts";
-import { publicPage } from "./http/route.ts";
+import { type Operation, publicPage, type Route } from "./http/route.ts";
 import type { McpDoor } from "./mcp/door.ts";
 import { refuse } from "./mcp/errors.ts";
 import type { McpServices } from "./mcp/services.ts";

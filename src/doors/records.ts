@@ -6,11 +6,10 @@ import { sealTrail } from "../auth/keys/trail-seal.ts";
 import { redeem } from "../dispatch/handoff/tickets.ts";
 import { notFound } from "../dispatch/tasks.ts";
 import type { TaskStore } from "../tasks/store.ts";
-import { callerOf, type RequestContext } from "./http/request-context.ts";
-import { INERT, json } from "./http/respond.ts";
-import type { Route } from "./http/route.ts";
-import { ticketParam } from "./openapi/parameters.ts";
-import { trailReply } from "./openapi/replies.ts";
+import { callerOf, paramOf, type RequestContext } from "./http/request-context.ts";
+import { INERT, json, NO_STORE } from "./http/respond.ts";
+import { type Route, route } from "./http/route.ts";
+import { ticketParam, trailReply } from "./openapi/schemas.ts";
 
 export interface RecordServices {
   store: TaskStore;
@@ -18,35 +17,23 @@ export interface RecordServices {
 }
 
 export const recordRoutes: Route<RecordServices>[] = [
-  {
-    method: "GET",
-    path: "/trails/:task",
-    access: "caller",
-    serve: serveTrail,
-    doc: {
-      id: "getTrail",
-      summary: "A task's handoffs, sealed, for its owner or an admin",
-      replies: { 200: ["The trail.", trailReply] },
-    },
-  },
-  {
-    method: "GET",
-    path: "/blobs/:sha256",
-    access: "optional",
-    serve: serveBlob,
-    doc: {
-      id: "getBlob",
-      summary: "A payload that was too large for its handle",
-      query: z.object({ ticket: ticketParam }),
-      replies: { 200: ["The bytes that have this digest.", "application/json"] },
-    },
-  },
+  route.caller.get("/trails/:task", serveTrail, {
+    id: "getTrail",
+    summary: "A task's handoffs, sealed, for its owner or an admin",
+    replies: { 200: ["The trail.", trailReply] },
+  }),
+  route.optional.get("/blobs/:sha256", serveBlob, {
+    id: "getBlob",
+    summary: "A payload that was too large for its handle",
+    query: z.object({ ticket: ticketParam }),
+    replies: { 200: ["The bytes that have this digest.", "application/json"] },
+  }),
 ];
 
 async function serveTrail(request: RequestContext<RecordServices>): Promise<Response> {
   const { name, admin } = callerOf(request);
   const { store, keyring } = request.services;
-  const id = request.c.req.param("task") ?? "";
+  const id = paramOf(request, "task");
   const task = (await store.load(id))?.snapshot;
   if (!task || !(admin || task.owner === name)) throw notFound();
   const handoffs = (await store.trail(id)).map(({ handle, agent, outcome, stripped, task, startedAt, endedAt }) => ({
@@ -59,10 +46,10 @@ async function serveTrail(request: RequestContext<RecordServices>): Promise<Resp
     endedAt: endedAt === undefined ? undefined : new Date(endedAt).toISOString(),
   }));
   const seal = await sealTrail(handoffs, { signer: keyring.signer, iss: task.issuer, task: id });
-  return json({ handoffs, seal }, 200, { "cache-control": "no-store" });
+  return json({ handoffs, seal }, 200, NO_STORE);
 }
 
-/** A blob, for a ticket, its owner or an admin. */
+/** Serves a blob to a ticket's holder, its owner or an admin. */
 async function serveBlob(request: RequestContext<RecordServices>): Promise<Response> {
   const { c, services } = request;
   const sha256 = c.req.param("sha256") ?? "";

@@ -1,28 +1,20 @@
-import type { AgentAdminServices } from "./admin/agents.ts";
-import { agentAdminRoutes } from "./admin/agents.ts";
+import { type AgentAdminServices, agentAdminRoutes } from "./admin/agents.ts";
 import { driftRoutes } from "./admin/drift.ts";
-import type { EscalationServices } from "./admin/escalations.ts";
-import { escalationRoutes } from "./admin/escalations.ts";
-import type { TaskAdminServices } from "./admin/tasks.ts";
-import { taskAdminRoutes } from "./admin/tasks.ts";
+import { type EscalationServices, escalationRoutes } from "./admin/escalations.ts";
+import { type TaskAdminServices, taskAdminRoutes } from "./admin/tasks.ts";
 import type { BoardServices } from "./board/request.ts";
 import { boardRoutes } from "./board/routes.ts";
 import { agentListRoutes } from "./cards.ts";
-import type { ConsoleServices } from "./console/routes.ts";
-import { consoleRoutes } from "./console/routes.ts";
+import { type ConsoleServices, consoleRoutes } from "./console/routes.ts";
 import { json } from "./http/respond.ts";
-import type { Operation, Route, RouteGroup } from "./http/route.ts";
-import { publicPage } from "./http/route.ts";
-import type { InboxServices } from "./inbox.ts";
-import { inboxRoutes } from "./inbox.ts";
-import type { ProbeServices } from "./probes.ts";
-import { probeRoutes } from "./probes.ts";
-import type { ProtocolServices } from "./protocols.ts";
-import { protocolRoutes } from "./protocols.ts";
+import { publicPage, type Route, type RouteGroup, route } from "./http/route.ts";
+import { type InboxServices, inboxRoutes } from "./inbox.ts";
+import { type ProbeServices, probeRoutes } from "./probes.ts";
+import { type ProtocolServices, protocolRoutes } from "./protocols.ts";
 import { recordRoutes } from "./records.ts";
 import { wellKnownRoutes } from "./well-known.ts";
 
-/** All that the doors need, which is the sum of what each declares. */
+/** The services of all doors together. */
 export type DoorServices = ProtocolServices &
   AgentAdminServices &
   EscalationServices &
@@ -32,7 +24,7 @@ export type DoorServices = ProtocolServices &
   ConsoleServices &
   ProbeServices;
 
-/** Every address of the gateway. Where two paths match, the earlier wins. */
+/** Every route of the gateway. Where two paths match, the earlier wins. */
 export const ROUTE_GROUPS: RouteGroup<DoorServices>[] = [
   {
     name: "Protocols",
@@ -53,11 +45,11 @@ export const ROUTE_GROUPS: RouteGroup<DoorServices>[] = [
     description: "Probes, metrics and descriptions.",
     routes: [
       ...probeRoutes,
-      published("/openapi.json", publicPage("getOpenApi", "This document"), async () =>
-        (await import("./openapi/document.ts")).openApiDocument(ROUTE_GROUPS),
-      ),
-      published("/waybill.schema.json", publicPage("getConfigSchema", "The configuration's JSON Schema"), async () =>
-        (await import("../config/json-schema.ts")).configJsonSchema(),
+      route.open.get("/openapi.json", cachedJson(openApi), publicPage("getOpenApi", "This document")),
+      route.open.get(
+        "/waybill.schema.json",
+        cachedJson(configSchema),
+        publicPage("getConfigSchema", "The configuration's JSON Schema"),
       ),
     ],
   },
@@ -65,12 +57,19 @@ export const ROUTE_GROUPS: RouteGroup<DoorServices>[] = [
 
 export const ROUTES = ROUTE_GROUPS.flatMap(({ routes }) => routes);
 
-/** A document that tells nothing of one gateway's settings. It is made at its first request. */
-function published(path: string, doc: Operation, make: () => Promise<object>): Route {
-  let made: object | undefined;
-  const serve = async () => {
-    made ??= await make();
-    return json(made, 200, { "cache-control": "max-age=60" });
+async function openApi(): Promise<object> {
+  return (await import("./openapi/document.ts")).openApiDocument(ROUTE_GROUPS);
+}
+
+async function configSchema(): Promise<object> {
+  return (await import("../config/json-schema.ts")).configJsonSchema();
+}
+
+/** Serves a document that is the same for every gateway. It is built at the first request. */
+function cachedJson(build: () => Promise<object>): Route["serve"] {
+  let document: object | undefined;
+  return async () => {
+    document ??= await build();
+    return json(document, 200, { "cache-control": "max-age=60" });
   };
-  return { method: "GET", path, access: "open", serve, doc };
 }

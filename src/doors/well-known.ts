@@ -2,34 +2,26 @@ import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
 import { jsonObject } from "../../protocol/json.ts";
 import { isOurUrl, METADATA_PATH, publicScopes } from "../auth/callers/resource.ts";
-import type { Keyring } from "../auth/keys/keyring.ts";
-import { JWKS_CACHE_MS } from "../auth/keys/keyring.ts";
+import { JWKS_CACHE_MS, type Keyring } from "../auth/keys/keyring.ts";
 import type { RequestContext } from "./http/request-context.ts";
 import { json } from "./http/respond.ts";
-import type { Route } from "./http/route.ts";
-import { publicPage } from "./http/route.ts";
+import { publicPage, type Route, route } from "./http/route.ts";
+
+const keySet = z.object({ keys: z.array(jsonObject) });
 
 /** What a client or a receiver needs to log in, and to check our signatures. */
 export const wellKnownRoutes: Route<{ keyring: Keyring }>[] = [
-  {
-    method: "GET",
-    path: "/.well-known/jwks.json",
-    access: "optional",
-    serve: ({ services }) => json(services.keyring.jwks, 200, { "cache-control": `max-age=${JWKS_CACHE_MS / 1000}` }),
-    doc: publicPage("getKeys", "The public keys", z.object({ keys: z.array(jsonObject) })),
-  },
-  {
-    method: "GET",
-    path: `${METADATA_PATH}/*`,
-    access: "open",
-    serve: serveResourceMetadata,
-    doc: {
-      ...publicPage("getResourceMetadata", "Where to get an OAuth token"),
-      path: METADATA_PATH,
-      spec: "https://www.rfc-editor.org/rfc/rfc9728",
-    },
-  },
+  route.optional.get("/.well-known/jwks.json", serveKeys, publicPage("getKeys", "The public keys", keySet)),
+  route.open.get(`${METADATA_PATH}/*`, serveResourceMetadata, {
+    ...publicPage("getResourceMetadata", "Where to get an OAuth token"),
+    path: METADATA_PATH,
+    spec: "https://www.rfc-editor.org/rfc/rfc9728",
+  }),
 ];
+
+function serveKeys({ services }: RequestContext<{ keyring: Keyring }>): Response {
+  return json(services.keyring.jwks, 200, { "cache-control": `max-age=${JWKS_CACHE_MS / 1000}` });
+}
 
 /** RFC 9728 metadata, for the gateway or one of its doors. It doesn't tell whether an agent exists. */
 function serveResourceMetadata(request: RequestContext): Response {

@@ -21,19 +21,19 @@ export interface A2aServices extends CardServices {
 
 export type A2aRequest = RequestContext<A2aServices>;
 
-/** One request for an operation, with nothing left of the binding that it came by. */
+/** One call of an operation, independent of the binding (JSON-RPC or REST) that carried it. */
 export interface OperationCall extends Pick<Submission, "caller" | "base" | "trace" | "agent"> {
   services: A2aRequest["services"];
   version: A2aVersion;
   params: JsonObject;
-  /** Aborts when the caller leaves. */
+  /** Aborts when the caller disconnects. */
   signal: AbortSignal;
 }
 
-/** It gives a result, or a `Feed` of them. */
+/** Returns a result, or a `Feed` of results. */
 export type A2aOperation = (call: OperationCall) => Promise<unknown>;
 
-/** How a binding wraps what an operation gives. */
+/** How a binding wraps an operation's results and errors. */
 export interface Envelope {
   contentType: string;
   result(value: unknown): unknown;
@@ -49,7 +49,7 @@ export function paramsOf<T>({ params }: OperationCall, schema: z.ZodType<T>): T 
   return check(schema, params, "INVALID_PARAMS", "params");
 }
 
-/** An operation's result over HTTP. A stream that breaks after its headers are sent ends with its error. */
+/** Builds the HTTP response for a result. A stream that fails after its headers are sent ends with an error event. */
 export function respondWith(request: RequestContext, result: unknown, envelope: Envelope): Response {
   const headers = activatedExtensions(request);
   if (!(result instanceof Feed)) {
@@ -66,12 +66,12 @@ export function respondWith(request: RequestContext, result: unknown, envelope: 
   return eventStream(events(), { keepAlive, signal: request.c.req.raw.signal, headers, typeOf, onLeave: result.close });
 }
 
-/** The official SDKs know an error in a stream by its SSE type. */
+/** The official SDKs recognize an error in a stream by its SSE type. */
 function typeOf(event: unknown): string | undefined {
   return isObject(event) && "error" in event ? "error" : undefined;
 }
 
-/** Of the extensions that a caller asks for, we have one. It is echoed under the header that named it. */
+/** Echoes our one extension if the caller asked for it, under the header that the caller used. */
 function activatedExtensions({ c: { req } }: RequestContext): Record<string, string> {
   const namesOurs = (header: string) =>
     req

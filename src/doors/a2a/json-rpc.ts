@@ -1,18 +1,16 @@
 import { toA2aError } from "../../../protocol/a2a/errors.ts";
 import { type A2aVersion, parseVersion } from "../../../protocol/a2a/versions.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { JsonObject } from "../../../protocol/json.ts";
-import { valueAt } from "../../../protocol/json.ts";
+import { type JsonObject, valueAt } from "../../../protocol/json.ts";
 import { httpStatusOf, idOf, parseRequest, type RpcId } from "../../../protocol/jsonrpc.ts";
 import { askedVersion } from "../cards.ts";
 import { readJson } from "../http/body.ts";
 import { agentOf, publicError } from "../http/request-context.ts";
 import { json, refusalHeaders } from "../http/respond.ts";
-import type { A2aRequest, Envelope, OperationCall } from "./call.ts";
-import { callOf, respondWith } from "./call.ts";
+import { type A2aRequest, callOf, type Envelope, type OperationCall, respondWith } from "./call.ts";
 import { LEGACY_OPERATIONS, OPERATIONS } from "./operations.ts";
 
-/** Some operations by their JSON-RPC names, and how their call is made of a request. */
+/** Operations by version and JSON-RPC method name, and how to build their argument from a request. */
 export interface RpcMethods<Call> extends Record<A2aVersion, ReadonlyMap<string, (call: Call) => Promise<unknown>>> {
   callOf(request: A2aRequest, version: A2aVersion, params: JsonObject): Call;
 }
@@ -23,7 +21,7 @@ const METHODS: RpcMethods<OperationCall> = {
   "0.3": new Map(Object.entries(LEGACY_OPERATIONS)),
 };
 
-/** The clients of 0.3 read nothing but SSE in answer to these, not even an error. */
+/** 0.3 clients accept only SSE in response to these methods, even for an error. */
 const LEGACY_STREAMS: unknown[] = ["message/stream", "tasks/resubscribe"];
 
 /** A2A 1.0 and 0.3 over JSON-RPC. */

@@ -1,4 +1,4 @@
-/** The operations that follow a task as it moves. */
+/** The operations that send a message or stream a task's updates. */
 import type { StreamResponse } from "../../../protocol/a2a/legacy.ts";
 import { isSettled } from "../../../protocol/a2a/model.ts";
 import { sendMessageRequest, taskRequest } from "../../../protocol/a2a/requests.ts";
@@ -59,7 +59,7 @@ async function submit(call: OperationCall) {
   return { watch, configuration };
 }
 
-/** A caller that leaves lets go of the task, which goes on (§3.5.2). */
+/** When the caller disconnects, the watch closes and the task continues (§3.5.2). */
 function closeOnLeaving({ signal }: OperationCall, watch: Watch): void {
   if (signal.aborted) watch.close();
   else signal.addEventListener("abort", () => watch.close(), { once: true });
@@ -72,7 +72,7 @@ async function replyOf({ services }: OperationCall, record: TaskRecord, options:
   return reply ? { message: { ...reply, metadata: { ...reply.metadata, ...task.metadata } } } : { task };
 }
 
-/** The task as it stands, then its updates until it ends or asks. */
+/** Streams the task's current state, then its updates until it ends or needs input. */
 function feedOf(call: OperationCall, watch: Watch, options: ViewOptions): Feed<StreamResponse> {
   const events = async function* () {
     try {

@@ -1,4 +1,3 @@
-/** The operations on a task's push targets. */
 import { createPushConfigRequest, listPushConfigsRequest, pushConfigRequest } from "../../../protocol/a2a/requests.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { lockTarget, unlockTarget } from "../../reporting/push/targets.ts";
@@ -42,7 +41,7 @@ async function targetsOf(call: OperationCall, taskId: string): Promise<PushTarge
   return (await call.services.tasks.get(call.caller, taskId)).push ?? [];
 }
 
-/** Credentials go in and never come back out. */
+/** Leaves out the credentials, which are write-only. */
 async function show({ services }: OperationCall, taskId: string, target: PushTarget) {
   const { url, token, authentication } = await unlockTarget(services.vault, target);
   return { id: target.id, taskId, url, token, authentication: authentication && { scheme: authentication.scheme } };

@@ -6,10 +6,9 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import { check, isObject, type JsonObject, jsonObject } from "../../../protocol/json.ts";
 import { askedVersion } from "../cards.ts";
 import { readJson } from "../http/body.ts";
-import { agentOf, callerOf, takesOnly } from "../http/request-context.ts";
+import { agentOf, callerOf, methodNotAllowed } from "../http/request-context.ts";
 import { json, refusalHeaders } from "../http/respond.ts";
-import type { A2aRequest } from "./call.ts";
-import { callOf, respondWith } from "./call.ts";
+import { type A2aRequest, callOf, respondWith } from "./call.ts";
 import { answerRpc } from "./json-rpc.ts";
 import { OPERATIONS } from "./operations.ts";
 import { subscribeByTicket, TICKETED_METHODS } from "./ticketed.ts";
@@ -35,10 +34,10 @@ const RESOURCES: Record<string, Record<string, OperationName>> = {
   "/extendedAgentCard": { GET: "GetExtendedAgentCard" },
 };
 
-/** The rest have all that they need in their URL, and clients send them with a body or without. */
+/** Other operations take everything from their URL, and clients send them with or without a body. */
 const WITH_BODY: OperationName[] = ["SendMessage", "SendStreamingMessage", "CreateTaskPushNotificationConfig"];
 
-/** Any path may begin with a tenant, which means nothing to us. A reading without one comes first. */
+/** Any path may begin with a tenant, which we ignore. The patterns without a tenant are tried first. */
 const ROUTES = ["", "/[^/]+"].flatMap((tenant) =>
   Object.entries(RESOURCES).map(([template, methods]) => ({
     pattern: new RegExp(`^${tenant}${template.replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}/?$`),
@@ -60,7 +59,7 @@ export async function serveRest(request: A2aRequest): Promise<Response> {
   if (!isTicketed && parseVersion(askedVersion(c)) === "0.3") {
     throw new WaybillError("VERSION_NOT_SUPPORTED", "A2A 0.3 is served over JSON-RPC alone. Send A2A-Version: 1.0.");
   }
-  const { name, ids } = route(c);
+  const { name, ids } = matchRoute(c);
   const fields = WITH_BODY.includes(name)
     ? check(jsonObject, await readJson(request), "INVALID_REQUEST", "body")
     : c.req.query();
@@ -80,16 +79,16 @@ export function refuseRest(error: WaybillError, c: Context): Response {
   return json({ error: status }, status.code, { "content-type": contentTypeFor(c), ...refusalHeaders(error) });
 }
 
-function route(c: Context): { name: OperationName; ids: JsonObject } {
+function matchRoute(c: Context): { name: OperationName; ids: JsonObject } {
   // Hono's own path is partly decoded, which would split an id that holds a slash.
-  const steps = new URL(c.req.url).pathname.split("/").slice(routePath(c).split("/").length - 1);
-  const path = `/${steps.join("/")}`;
+  const segments = new URL(c.req.url).pathname.split("/").slice(routePath(c).split("/").length - 1);
+  const path = `/${segments.join("/")}`;
   for (const { pattern, methods } of ROUTES) {
     const match = pattern.exec(path);
     if (!match) continue;
     const name = methods[c.req.method];
     if (name) return { name, ids: decoded(match.groups ?? {}) };
-    throw takesOnly(Object.keys(methods));
+    throw methodNotAllowed(Object.keys(methods));
   }
   throw new WaybillError("NOT_FOUND", `A2A has no such path. It has ${Object.keys(RESOURCES).join(", ")}.`);
 }
@@ -102,7 +101,7 @@ function decoded(ids: Record<string, string>): JsonObject {
   }
 }
 
-/** A2A's own media type (§11.1) goes to the clients that show they know it. */
+/** Uses A2A's own media type (§11.1) only for clients that have named it. */
 function contentTypeFor({ req }: Context): string {
   const own = "application/a2a+json";
   return [req.header("accept"), req.header("content-type")].some((types) => types?.includes(own))

@@ -1,5 +1,3 @@
-/** The operations on a caller's tasks as they stand. */
-
 import type { Task } from "../../../protocol/a2a/model.ts";
 import { listTasksRequest, taskRequest } from "../../../protocol/a2a/requests.ts";
 import { WaybillError } from "../../../protocol/errors.ts";

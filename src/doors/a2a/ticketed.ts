@@ -1,4 +1,4 @@
-/** How the next step of a pipeline reads a task that passes a stream. */
+/** Subscriptions by ticket, with which the next step of a pipeline streams the previous task's output. */
 import { eventToLegacy, type StreamResponse } from "../../../protocol/a2a/legacy.ts";
 import { type ArtifactChunk, STATE } from "../../../protocol/a2a/model.ts";
 import { isThought } from "../../../protocol/a2a/thoughts.ts";
@@ -16,18 +16,18 @@ interface TicketedCall extends Pick<OperationCall, "services" | "params"> {
   ticket: string;
 }
 
-/** The task that a ticketed subscription is for. Such a request has no login that would tell where it belongs. */
+/** The task of a ticketed subscription. Such a request has no login by which to choose a shard. */
 export function ticketedTask(_params: unknown, { pathname, searchParams }: URL): string | undefined {
   return searchParams.has("ticket") ? /\/tasks\/([^/]+):subscribe$/.exec(pathname)?.[1] : undefined;
 }
 
-/** `SubscribeToTask` for whoever holds a ticket. It needs no login, and opens a task that has ended too. */
+/** `SubscribeToTask` for a ticket's holder. It needs no login, and also works on a task that has ended. */
 export async function subscribeByTicket({ services, ticket, params }: TicketedCall): Promise<Feed<StreamResponse>> {
   const id = typeof params.id === "string" ? params.id : "";
   const owner = await redeem(services.store, ticket, thingOf({ task: id }));
   if (!owner) throw new WaybillError("FORBIDDEN", "The ticket does not open this task, or its handoff is over.");
   const watch = await services.tasks.watch({ name: owner, admin: false, grants: new Grants([]) }, id);
-  return new Feed(outputIn(watch), () => watch.close());
+  return new Feed(outputOf(watch), () => watch.close());
 }
 
 const resubscribeByTicket = async (call: TicketedCall) => (await subscribeByTicket(call)).map(eventToLegacy);
@@ -39,11 +39,11 @@ export const TICKETED_METHODS: RpcMethods<TicketedCall> = {
   "0.3": new Map([["tasks/resubscribe", resubscribeByTicket]]),
 };
 
-/** The task's output from its beginning, then its final state. Its history, progress and reasoning stay its owner's. */
-async function* outputIn(watch: Watch): AsyncGenerator<StreamResponse> {
+/** Streams all of the task's output, then its final state. History, progress and reasoning are for its owner only. */
+async function* outputOf(watch: Watch): AsyncGenerator<StreamResponse> {
   const { id: taskId, contextId, createdAt, artifacts } = watch.task;
   const thoughts = new Set<string>();
-  function* said({ artifact, ...chunk }: ArtifactChunk): Generator<StreamResponse> {
+  function* updatesFor({ artifact, ...chunk }: ArtifactChunk): Generator<StreamResponse> {
     if (isThought(artifact)) thoughts.add(artifact.artifactId);
     else if (!chunk.append) thoughts.delete(artifact.artifactId);
     const parts = thoughts.has(artifact.artifactId) ? [] : saidIn(artifact);
@@ -54,8 +54,8 @@ async function* outputIn(watch: Watch): AsyncGenerator<StreamResponse> {
     yield {
       task: { id: taskId, contextId, status: { state: STATE.working, timestamp: new Date(createdAt).toISOString() } },
     };
-    for (const artifact of artifacts) yield* said({ artifact });
-    for await (const { update } of watch) if ("artifact" in update) yield* said(update);
+    for (const artifact of artifacts) yield* updatesFor({ artifact });
+    for await (const { update } of watch) if ("artifact" in update) yield* updatesFor(update);
     const { phase, status, error } = watch.task;
     if (phase !== "ended") {
       throw new WaybillError("SHUTTING_DOWN", "The stream was cut before the task ended. Subscribe again.");
@@ -63,7 +63,7 @@ async function* outputIn(watch: Watch): AsyncGenerator<StreamResponse> {
     // `onFailure: continue` completes a task that has no result.
     const state = error && status.state === STATE.completed ? STATE.failed : status.state;
     const closing = error ? [] : closingOf(watch.task);
-    yield* said({ artifact: { artifactId: `${taskId}.reply`, parts: closing }, lastChunk: true });
+    yield* updatesFor({ artifact: { artifactId: `${taskId}.reply`, parts: closing }, lastChunk: true });
     yield { statusUpdate: { taskId, contextId, status: { state, timestamp: status.timestamp } } };
   } finally {
     watch.close();

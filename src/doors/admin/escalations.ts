@@ -3,13 +3,12 @@ import { partSchema } from "../../../protocol/a2a/model.ts";
 import { check } from "../../../protocol/json.ts";
 import type { Escalations } from "../../dispatch/escalations.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
-import { readJson } from "../http/body.ts";
-import { pageTokenOf } from "../http/page-token.ts";
-import { callerOf, type RequestContext } from "../http/request-context.ts";
+import { readParams } from "../http/body.ts";
+import { pageSchema, pageTokenOf } from "../http/page-token.ts";
+import { callerOf, paramOf, type RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
-import type { Route } from "../http/route.ts";
-import { escalationList, escalationReply } from "../openapi/replies.ts";
-import { pageSchema } from "./pages.ts";
+import { type Route, route } from "../http/route.ts";
+import { escalationList, escalationReply } from "../openapi/schemas.ts";
 
 const resolutionSchema = z.discriminatedUnion("action", [
   z.strictObject({ action: z.enum(["retry", "fail"]) }),
@@ -22,31 +21,19 @@ export interface EscalationServices {
 }
 
 export const escalationRoutes: Route<EscalationServices>[] = [
-  {
-    method: "GET",
-    path: "/admin/escalations",
-    access: "admin",
-    serve: listEscalations,
-    doc: {
-      id: "listEscalations",
-      summary: "The tasks that wait for an operator",
-      query: pageSchema,
-      replies: { 200: ["One page.", escalationList] },
-    },
-  },
-  {
-    method: "POST",
-    path: "/admin/escalations/:task",
-    access: "admin",
-    serve: resolveEscalation,
+  route.admin.get("/admin/escalations", listEscalations, {
+    id: "listEscalations",
+    summary: "The tasks that wait for an operator",
+    query: pageSchema,
+    replies: { 200: ["One page.", escalationList] },
+  }),
+  route.admin.post("/admin/escalations/:task", resolveEscalation, {
+    id: "resolveEscalation",
+    summary: "Retry, reroute, answer or fail an escalated task",
+    body: [resolutionSchema],
+    replies: { 200: ["The task as it now stands.", escalationReply] },
     task: (params) => params.task,
-    doc: {
-      id: "resolveEscalation",
-      summary: "Retry, reroute, answer or fail an escalated task",
-      body: [resolutionSchema],
-      replies: { 200: ["The task as it now stands.", escalationReply] },
-    },
-  },
+  }),
 ];
 
 async function listEscalations({ c, services }: RequestContext<EscalationServices>): Promise<Response> {
@@ -56,12 +43,9 @@ async function listEscalations({ c, services }: RequestContext<EscalationService
 }
 
 async function resolveEscalation(request: RequestContext<EscalationServices>): Promise<Response> {
-  const resolution = check(resolutionSchema, await readJson(request), "INVALID_PARAMS", "order");
-  return json(
-    viewOf(
-      await request.services.escalations.resolve(callerOf(request), request.c.req.param("task") ?? "", resolution),
-    ),
-  );
+  const resolution = await readParams(request, resolutionSchema, "order");
+  const task = await request.services.escalations.resolve(callerOf(request), paramOf(request, "task"), resolution);
+  return json(viewOf(task));
 }
 
 function viewOf(task: TaskRecord) {

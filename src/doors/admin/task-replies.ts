@@ -1,4 +1,4 @@
-/** What the admin API says of tasks. The console and the command line read it. */
+/** The admin API's replies about tasks. The console and the command line read them. */
 import * as z from "zod";
 import { partSchema, STATE } from "../../../protocol/a2a/model.ts";
 import { claimsSchema } from "../../../protocol/handle/claims.ts";
@@ -11,14 +11,14 @@ const taskSummarySchema = z.object({
   contextId: z.string(),
   parent: z.string().optional(),
   owner: z.string(),
-  /** Where its work goes now, which after a handover is not where it was routed. */
+  /** The current agent. After a handover it differs from `routedTo`. */
   agent: z.string(),
   routedTo: z.string(),
   skill: z.string().optional(),
   state,
   isEscalated: z.boolean(),
   error: z.string().optional(),
-  /** The beginning of its first message, and of its result or else its latest status. */
+  /** Previews of the first message, and of the result or else the latest status. */
   request: z.string(),
   result: z.string(),
   createdAt: time,
@@ -35,7 +35,7 @@ const sealSchema = z.object({
   sha256: z.string(),
   /** Why the handle does not verify against the gateway's keys. Empty if it does. */
   faults: z.array(z.object({ code: z.string(), message: z.string() })),
-  /** What was handed over, from a handle whose signature holds. */
+  /** What was handed over. Present only if the handle's signature is valid. */
   payload: claimsSchema.shape.payload.optional(),
 });
 
@@ -43,7 +43,7 @@ const sealSchema = z.object({
 const legSchema = z.object({
   task: z.string(),
   number: z.int(),
-  /** How many tasks lie between its own and the one that was asked for, counting its own. */
+  /** How many levels the leg's task is below the requested task. */
   depth: z.int(),
   cause: z.enum(["request", "step", "delegation", "handover", "answer", "retry"]),
   from: z.string(),
@@ -52,21 +52,21 @@ const legSchema = z.object({
   startedAt: time,
   endedAt: time.optional(),
   stripped: z.array(z.object({ path: z.string(), rule: z.string() })),
-  /** A team has none, since its work stays inside the gateway. */
+  /** A team's leg has no seal, since its work stays inside the gateway. */
   seal: sealSchema.optional(),
 });
 
 export const taskDetailSchema = z.object({
   task: taskSummarySchema,
   request: z.array(partSchema),
-  /** Of its latest status. */
+  /** The parts of the latest status message. */
   message: z.array(partSchema),
   artifacts: z.array(z.object({ artifactId: z.string(), name: z.string().optional(), parts: z.array(partSchema) })),
   /** The tasks under it, at any depth. */
   descendants: z.array(taskSummarySchema),
-  /** Each is followed by those that it led to. */
+  /** Depth first: each leg is followed by the legs that it led to. */
   trail: z.array(legSchema),
-  /** Whether the tree is too large to be given whole. */
+  /** Whether the tree was truncated because it is too large. */
   isCut: z.boolean(),
 });
 

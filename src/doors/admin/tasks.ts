@@ -1,4 +1,4 @@
-/** Everyone's tasks, as they are stored: a secret that `allow` let through stays a marker. */
+/** All callers' tasks as they are stored, so a secret that `allow` let through appears as a marker. */
 
 import * as z from "zod";
 import { dataOf, type Part, STATE, textOf } from "../../../protocol/a2a/model.ts";
@@ -7,13 +7,11 @@ import type { Keyring } from "../../auth/keys/keyring.ts";
 import type { Tasks } from "../../dispatch/tasks.ts";
 import type { TaskStore } from "../../tasks/store.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
-import { pageTokenOf } from "../http/page-token.ts";
+import { pageSchema, pageTokenOf } from "../http/page-token.ts";
 import type { RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
-import type { Route } from "../http/route.ts";
-import { pageSchema } from "./pages.ts";
-import type { TaskDetail, TaskList, TaskSummary } from "./task-replies.ts";
-import { taskDetailSchema, taskListSchema } from "./task-replies.ts";
+import { type Route, route } from "../http/route.ts";
+import { type TaskDetail, type TaskList, type TaskSummary, taskDetailSchema, taskListSchema } from "./task-replies.ts";
 import { checkTrail } from "./trail.ts";
 
 const PREVIEW_CHARACTERS = 200;
@@ -34,29 +32,17 @@ export interface TaskAdminServices {
 }
 
 export const taskAdminRoutes: Route<TaskAdminServices>[] = [
-  {
-    method: "GET",
-    path: "/admin/tasks",
-    access: "admin",
-    serve: listTasks,
-    doc: {
-      id: "listTasks",
-      summary: "Everyone's tasks",
-      query: taskQuerySchema,
-      replies: { 200: ["One page.", taskListSchema] },
-    },
-  },
-  {
-    method: "GET",
-    path: "/admin/tasks/:task",
-    access: "admin",
-    serve: showTask,
-    doc: {
-      id: "showTask",
-      summary: "One task, with the tasks under it and its checked trail",
-      replies: { 200: ["The task.", taskDetailSchema] },
-    },
-  },
+  route.admin.get("/admin/tasks", listTasks, {
+    id: "listTasks",
+    summary: "Everyone's tasks",
+    query: taskQuerySchema,
+    replies: { 200: ["One page.", taskListSchema] },
+  }),
+  route.admin.get("/admin/tasks/:task", showTask, {
+    id: "showTask",
+    summary: "One task, with the tasks under it and its checked trail",
+    replies: { 200: ["The task.", taskDetailSchema] },
+  }),
 ];
 
 async function listTasks({ c, services }: RequestContext<TaskAdminServices>): Promise<Response> {
@@ -69,7 +55,7 @@ async function listTasks({ c, services }: RequestContext<TaskAdminServices>): Pr
 async function showTask({ c, services }: RequestContext<TaskAdminServices>): Promise<Response> {
   const task = await services.tasks.inspect(c.req.param("task") ?? "");
   const descendants = await descendantsOf(services, task);
-  // Read last, so that no handoff that these tasks know of is missing.
+  // Read the trail last, so that it has every handoff that these tasks refer to.
   const handoffs = await services.store.trail(task.id);
   const sender = task.parent === undefined ? task.owner : targetOf(await services.tasks.inspect(task.parent)).agent;
   return json({

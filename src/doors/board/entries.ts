@@ -10,9 +10,8 @@ import { BoardView, fieldOf, noSuchEntry, shown } from "../../board/view.ts";
 import { thingOf } from "../../dispatch/handoff/references.ts";
 import { redeem } from "../../dispatch/handoff/tickets.ts";
 import { callerOf } from "../http/request-context.ts";
-import { INERT, json } from "../http/respond.ts";
-import type { BoardRequest } from "./request.ts";
-import { conditionOf, keyOf, numberIn, readValue, ttlOf } from "./request.ts";
+import { INERT, json, NO_STORE } from "../http/respond.ts";
+import { type BoardRequest, conditionOf, keyOf, parseNumber, readValue, ttlOf } from "./request.ts";
 
 const MEDIA_TYPES = { json: "application/json", text: "text/plain; charset=utf-8" };
 
@@ -24,7 +23,7 @@ export async function readEntry(request: BoardRequest): Promise<Response> {
   const key = keyOf(request);
   const { req } = request.c;
   if (req.query("history") !== undefined) return history(request, key);
-  const version = numberIn(req.query("version"), "version", 1);
+  const version = parseNumber(req.query("version"), "version", 1);
   const found = (await byTicket(request, key, version)) ?? (await viewOf(request).get(key, version));
   const pointer = req.query("pointer");
   const body = pointer === undefined ? found.text : JSON.stringify(fieldOf(found.value, pointer));
@@ -53,15 +52,15 @@ async function byTicket(
 
 async function history(request: BoardRequest, key: string): Promise<Response> {
   const versions = await viewOf(request).history(key);
-  return json({ versions: versions.map(shown) }, 200, { "cache-control": "no-store" });
+  return json({ versions: versions.map(shown) }, 200, NO_STORE);
 }
 
 export async function writeEntry(request: BoardRequest): Promise<Response> {
   const key = keyOf(request);
   const view = viewOf(request);
   view.assertWrites(key);
-  const terms = { ...conditionOf(request), ttl: ttlOf(request) };
-  const written = await view.putText(key, await readValue(request), terms);
+  const options = { ...conditionOf(request), ttl: ttlOf(request) };
+  const written = await view.putText(key, await readValue(request), options);
   const location = `${request.base}${boardPath(key)}?version=${written.version}`;
   return json(shown(written), written.isNew ? 201 : 200, { ...headersOf(written), "content-location": location });
 }

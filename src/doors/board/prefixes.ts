@@ -5,11 +5,10 @@ import type { BoardChanges } from "../../board/store.ts";
 import { BoardView, shown } from "../../board/view.ts";
 import { eventStream } from "../http/event-stream.ts";
 import { callerOf, publicError } from "../http/request-context.ts";
-import { json } from "../http/respond.ts";
-import type { BoardRequest } from "./request.ts";
-import { numberIn } from "./request.ts";
+import { json, NO_STORE } from "../http/respond.ts";
+import { type BoardRequest, parseNumber } from "./request.ts";
 
-/** On Workers a wait is a call to another object, which a watcher that leaves can't take back. */
+/** On Workers a wait is a call to another object, which can't be canceled when the watcher disconnects. */
 const WAIT_MS = 20_000;
 
 export async function servePrefix(request: BoardRequest): Promise<Response> {
@@ -18,8 +17,8 @@ export async function servePrefix(request: BoardRequest): Promise<Response> {
   const { prefix, after, limit } = c.req.query();
   const watches = c.req.query("watch") !== undefined || c.req.header("accept")?.startsWith("text/event-stream");
   if (watches && c.req.method === "GET") return watch(request, view);
-  const page = await view.list({ prefix, after, limit: numberIn(limit, "limit", 1) });
-  return json({ ...page, entries: page.entries.map(shown) }, 200, { "cache-control": "no-store" });
+  const page = await view.list({ prefix, after, limit: parseNumber(limit, "limit", 1) });
+  return json({ ...page, entries: page.entries.map(shown) }, 200, NO_STORE);
 }
 
 type WatchEvent = { kind: string; sequence: number };
@@ -28,10 +27,10 @@ async function watch(request: BoardRequest, view: BoardView): Promise<Response> 
   const { c, services } = request;
   const { prefix, since } = c.req.query();
   const after =
-    numberIn(c.req.header("last-event-id") || undefined, "Last-Event-ID", 0) ??
-    numberIn(since, "since", 0) ??
+    parseNumber(c.req.header("last-event-id") || undefined, "Last-Event-ID", 0) ??
+    parseNumber(since, "since", 0) ??
     (await services.board.store.sequence());
-  // Before the response, so that a bad prefix or a lost place is refused with a status.
+  // Query before responding, so that a bad prefix or an expired position gets an HTTP error status.
   const first = await view.changes({ prefix, after, wait: 0 });
   const left = new AbortController();
   services.board.countWatch(callerOf(request).name, left.signal);

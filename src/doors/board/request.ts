@@ -1,7 +1,6 @@
 import { WaybillError } from "../../../protocol/errors.ts";
 import { check } from "../../../protocol/json.ts";
-import type { Board } from "../../board/board.ts";
-import { valueTooLarge } from "../../board/board.ts";
+import { type Board, valueTooLarge } from "../../board/board.ts";
 import type { Condition, EntryBody } from "../../board/store.ts";
 import { duration } from "../../config/units.ts";
 import type { TaskStore } from "../../tasks/store.ts";
@@ -17,7 +16,7 @@ export type BoardRequest = RequestContext<BoardServices>;
 
 const ENTITY_TAG = /^(W\/)?"([^"]*)"$/;
 
-/** From the URL as it was sent, since the router has decoded some of its path and not the rest. */
+/** Reads the key from the raw URL, since the router decodes only part of the path. */
 export function keyOf({ c }: RequestContext): string {
   const segments = new URL(c.req.url).pathname.split("/").slice(`${mountOf(c)}/board`.split("/").length);
   return segments.map(decodeSegment).join("/");
@@ -34,7 +33,7 @@ function decodeSegment(segment: string): string {
   }
 }
 
-export function numberIn(text: string | undefined, name: string, least: number): number | undefined {
+export function parseNumber(text: string | undefined, name: string, least: number): number | undefined {
   if (text === undefined) return undefined;
   if (/^\d{1,15}$/.test(text) && Number(text) >= least) return Number(text);
   throw new WaybillError("INVALID_PARAMS", `${name} must be a whole number, ${least} or more.`);
@@ -45,11 +44,11 @@ export function ttlOf({ c }: RequestContext): number | undefined {
 }
 
 export function conditionOf({ c: { req } }: RequestContext): Condition {
-  return { ifMatch: versionsIn(req.header("if-match")), ifNoneMatch: versionsIn(req.header("if-none-match")) };
+  return { ifMatch: parseVersions(req.header("if-match")), ifNoneMatch: parseVersions(req.header("if-none-match")) };
 }
 
-/** A weak tag counts as its version, since a proxy that compresses weakens ours. A tag that is none of ours matches nothing. */
-function versionsIn(header: string | undefined): Condition["ifMatch"] {
+/** A weak ETag counts as its version, since a compressing proxy weakens ours. A foreign ETag matches nothing. */
+function parseVersions(header: string | undefined): Condition["ifMatch"] {
   if (header === undefined || header === "*") return header;
   return header.split(",").flatMap((tag) => {
     const version = ENTITY_TAG.exec(tag.trim())?.[2] ?? tag.trim();

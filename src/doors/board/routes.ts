@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { duration } from "../../config/units.ts";
-import type { Route } from "../http/route.ts";
-import { numberParam, textParam, ticketParam } from "../openapi/parameters.ts";
-import { entryPage, writtenEntry } from "../openapi/replies.ts";
+import { type Route, route } from "../http/route.ts";
+import { entryPage, numberParam, textParam, ticketParam, writtenEntry } from "../openapi/schemas.ts";
 import { deleteEntry, readEntry, writeEntry } from "./entries.ts";
 import { servePrefix } from "./prefixes.ts";
 import type { BoardServices } from "./request.ts";
@@ -16,72 +15,48 @@ const conditions = z.object({
 });
 
 export const boardRoutes: Route<BoardServices>[] = [
-  {
-    method: "GET",
-    path: "/board",
-    access: "caller",
-    serve: servePrefix,
-    doc: {
-      id: "listEntries",
-      summary: "List or watch the keys under a prefix",
-      query: z.object({
-        prefix: textParam("Whole segments."),
-        after: textParam("The last page's next."),
-        limit: numberParam("At most limits.pageSize."),
-        watch: textParam("If present, the changes are streamed."),
-        since: numberParam("The sequence after which a watch begins."),
-      }),
-      headers: z.object({ "Last-Event-ID": textParam("Where a watch goes on.") }),
-      replies: {
-        200: ["One page, or the events ready, put, delete, expire and error.", entryPage, "text/event-stream"],
-      },
+  route.caller.get("/board", servePrefix, {
+    id: "listEntries",
+    summary: "List or watch the keys under a prefix",
+    query: z.object({
+      prefix: textParam("Whole segments."),
+      after: textParam("The last page's next."),
+      limit: numberParam("At most limits.pageSize."),
+      watch: textParam("If present, the changes are streamed."),
+      since: numberParam("The sequence after which a watch begins."),
+    }),
+    headers: z.object({ "Last-Event-ID": textParam("Where a watch goes on.") }),
+    replies: {
+      200: ["One page, or the events ready, put, delete, expire and error.", entryPage, "text/event-stream"],
     },
-  },
-  {
-    method: "GET",
-    path: "/board/*",
-    access: "optional",
-    serve: readEntry,
-    doc: {
-      id: "readEntry",
-      summary: "Read a value, or its history",
-      ...ENTRY,
-      query: z.object({
-        version: numberParam("By default the latest."),
-        pointer: textParam("A JSON Pointer to one field."),
-        history: textParam("If present, the reply is { versions }, with an Entry for each."),
-        ticket: ticketParam,
-      }),
-      headers: conditions.omit({ "If-Match": true }),
-      replies: { 200: ["The value. Its ETag is its version.", ...VALUE], 304: ["It is still that version."] },
-    },
-  },
-  {
-    method: "PUT",
-    path: "/board/*",
-    access: "caller",
-    serve: writeEntry,
-    doc: {
-      id: "writeEntry",
-      summary: "Write a key's next version",
-      ...ENTRY,
-      query: z.object({ ttl: duration.optional() }),
-      headers: conditions,
-      body: VALUE,
-      replies: { 200: ["The key had a value.", writtenEntry], 201: ["The key is new.", writtenEntry] },
-    },
-  },
-  {
-    method: "DELETE",
-    path: "/board/*",
-    access: "caller",
-    serve: deleteEntry,
-    doc: {
-      id: "deleteEntry",
-      summary: "Remove a key with all of its versions",
-      ...ENTRY,
-      headers: conditions,
-      replies: { 204: ["It is removed."] },
-    },
-  },
+  }),
+  route.optional.get("/board/*", readEntry, {
+    id: "readEntry",
+    summary: "Read a value, or its history",
+    ...ENTRY,
+    query: z.object({
+      version: numberParam("By default the latest."),
+      pointer: textParam("A JSON Pointer to one field."),
+      history: textParam("If present, the reply is { versions }, with an Entry for each."),
+      ticket: ticketParam,
+    }),
+    headers: conditions.omit({ "If-Match": true }),
+    replies: { 200: ["The value. Its ETag is its version.", ...VALUE], 304: ["It is still that version."] },
+  }),
+  route.caller.put("/board/*", writeEntry, {
+    id: "writeEntry",
+    summary: "Write a key's next version",
+    ...ENTRY,
+    query: z.object({ ttl: duration.optional() }),
+    headers: conditions,
+    body: VALUE,
+    replies: { 200: ["The key had a value.", writtenEntry], 201: ["The key is new.", writtenEntry] },
+  }),
+  route.caller.delete("/board/*", deleteEntry, {
+    id: "deleteEntry",
+    summary: "Remove a key with all of its versions",
+    ...ENTRY,
+    headers: conditions,
+    replies: { 204: ["It is removed."] },
+  }),
 ];

@@ -2,12 +2,11 @@
 
 import * as z from "zod";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { check } from "../../../protocol/json.ts";
 import { isLocalOnly } from "../../auth/callers/callers.ts";
 import type { ConsoleLogins } from "../../auth/callers/console-login.ts";
-import { readJson } from "../http/body.ts";
+import { readParams } from "../http/body.ts";
 import type { RequestContext } from "../http/request-context.ts";
-import { json } from "../http/respond.ts";
+import { json, NO_STORE } from "../http/respond.ts";
 import type { Route } from "../http/route.ts";
 
 const POLICY = [
@@ -41,7 +40,7 @@ export interface ConsoleServices {
 }
 
 export const consoleRoutes: Route<ConsoleServices>[] = [
-  // The page's links are relative, so that they hold under any base path and behind any proxy.
+  // The page's links are relative, so that they work under any base path and behind any proxy.
   file("/console", "text/html", ({ html }, { c }) =>
     c.req.path.endsWith("/") ? html.replaceAll('="console/', '="') : html,
   ),
@@ -60,13 +59,12 @@ function file(path: string, type: string, pick: (built: Built, request: RequestC
 }
 
 async function logIn(request: RequestContext<ConsoleServices>): Promise<Response> {
-  const key = request.services.consoleLogins.redeem(
-    check(loginSchema, await readJson(request), "INVALID_PARAMS", "login").token,
-  );
+  const { token } = await readParams(request, loginSchema, "login");
+  const key = request.services.consoleLogins.redeem(token);
   if (!key) {
     const message = "That link was used or has expired. Give an admin key, or restart the gateway for a new link.";
     throw new WaybillError("UNAUTHENTICATED", message);
   }
   // Without callers, the console is the local caller like any client on this machine.
-  return json(isLocalOnly(request.services.settings().config) ? {} : { key }, 200, { "cache-control": "no-store" });
+  return json(isLocalOnly(request.services.settings().config) ? {} : { key }, 200, NO_STORE);
 }

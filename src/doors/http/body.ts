@@ -1,10 +1,11 @@
+import type * as z from "zod";
 import { fromUtf8 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { parseJson } from "../../../protocol/json.ts";
+import { check, parseJson } from "../../../protocol/json.ts";
 import { readBody } from "../../io/body.ts";
 import type { RequestContext } from "./request-context.ts";
 
-/** A request's body as JSON, within the limits. With `ifEmpty`, it may have none. */
+/** Reads a request's body as JSON, within the limits. With `ifEmpty`, an empty body returns that value. */
 export async function readJson(
   { c, services }: RequestContext,
   { ifEmpty }: { ifEmpty?: object } = {},
@@ -18,12 +19,17 @@ export async function readJson(
   };
   const declared = req.header("content-length");
   allow(Number(declared) || 0);
-  // The platform holds a body to its declared length, and reads it far quicker than a Web stream does.
+  // The platform enforces a declared length, and reads such a body much faster than a Web stream does.
   const text = declared === undefined ? fromUtf8(await readRequestBody(req.raw, allow)) : await req.text();
   if (ifEmpty && text === "") return ifEmpty;
-  // A body that may be missing needs a type only once it is there.
+  // An optional body needs a Content-Type only if it is present.
   if (ifEmpty) assertJson(req);
   return parseJson(text, jsonDepth);
+}
+
+/** Reads a JSON body and checks it against a schema. `what` names the body in the error. */
+export async function readParams<T>(request: RequestContext, schema: z.ZodType<T>, what: string): Promise<T> {
+  return check(schema, await readJson(request), "INVALID_PARAMS", what);
 }
 
 export function readRequestBody({ body }: Request, onSize: (size: number) => void): Promise<Uint8Array> {

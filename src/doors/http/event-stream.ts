@@ -4,9 +4,9 @@ import { timerDelay } from "../../../protocol/timers.ts";
 export interface EventStreamOptions<T> {
   /** Milliseconds between comments, without which proxies drop a silent stream. */
   keepAlive: number;
-  /** The request's. A response is never canceled if nothing has begun to read it, and on Workers not until its next write. */
+  /** The request's signal. An unread response is never canceled, and on Workers not until its next write. */
   signal: AbortSignal;
-  /** Called once if the reader goes before the events end. It must make them end. */
+  /** Called once if the client disconnects before the events end. It must make them end. */
   onLeave(): void;
   /** The SSE type of an event, where it has one. */
   typeOf?(value: T): string | undefined;
@@ -15,27 +15,27 @@ export interface EventStreamOptions<T> {
   headers?: Record<string, string>;
 }
 
-/** A reader that takes nothing for this long has gone. Workerd at times drops one with neither an abort nor a cancel. */
+/** A client that reads nothing for this long is gone. Workerd may drop one without an abort or a cancel. */
 const STALL_MS = 120_000;
 
 const COMMENT = ": keep-alive\n\n";
 
-/** A hold on a stream that is being served. */
+/** Controls a stream that is being served. */
 export interface OpenStream {
-  /** Ends it as if its reader had left, after what it has sent so far. */
+  /** Ends the stream after what it has sent so far, as if its client had disconnected. */
   cut(): void;
-  /** Hears that it is over, for whatever reason. */
+  /** Called when the stream ends, for whatever reason. */
   onEnd?: () => void;
 }
 
 const openStreams = new WeakMap<Response, OpenStream>();
 
-/** Nothing, unless `eventStream` made the response and it goes on. */
+/** Returns undefined unless `eventStream` made the response and it is still open. */
 export function openStreamOf(response: Response): OpenStream | undefined {
   return openStreams.get(response);
 }
 
-/** An SSE response with one event for each JSON value. The next value is taken only when the reader is ready for it. */
+/** An SSE response with one event per JSON value. The next value is pulled only when the client is ready for it. */
 export function eventStream<T>(
   events: AsyncIterable<T>,
   { keepAlive, signal, onLeave, typeOf, idOf, headers }: EventStreamOptions<T>,

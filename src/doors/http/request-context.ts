@@ -13,7 +13,7 @@ import { readContext } from "../../io/trace-context.ts";
 import type { Telemetry } from "../../reporting/telemetry/telemetry.ts";
 import type { Settings } from "../../settings.ts";
 
-/** What every request needs. Each door declares what else it does. */
+/** The services that every request needs. Each door declares its additional ones. */
 export interface RequestServices {
   settings(): Settings;
   directory: AgentDirectory;
@@ -35,7 +35,12 @@ export function callerOf(request: RequestContext): Caller {
   throw request.services.settings().callers.missingLogin(request);
 }
 
-/** What a message takes from the request that it came in. */
+/** A parameter that the route's path always has. */
+export function paramOf({ c }: RequestContext, name: string): string {
+  return c.req.param(name) ?? "";
+}
+
+/** The fields of a submission that come from its HTTP request. */
 export function senderOf(request: RequestContext): Pick<Submission, "caller" | "base" | "trace"> {
   const { req } = request.c;
   const traceparent = req.header("traceparent");
@@ -43,7 +48,7 @@ export function senderOf(request: RequestContext): Pick<Submission, "caller" | "
   return { caller: callerOf(request), base: request.base, trace };
 }
 
-/** The agents and skills that a caller may see and name. It is for `Tasks` to say which a message may go to. */
+/** The agents and skills that a caller may see and name. `Tasks` decides which of them a message may go to. */
 export function visibleGrants(request: RequestContext): Grants {
   return sightOf(request.services.settings().config, callerOf(request));
 }
@@ -53,7 +58,7 @@ export function mountOf(c: Context): string {
   return basePath(c).replace(/\/$/, "");
 }
 
-/** The agent at whose own address a request arrived. One that the caller may not use looks like none. */
+/** The agent in the request's path, if any. Throws NOT_FOUND for one that the caller may not see. */
 export function agentOf(request: RequestContext): string | undefined {
   const name = request.c.req.param("agent");
   if (name === undefined || (request.services.directory.catalog.has(name) && visibleGrants(request).reveals(name)))
@@ -65,17 +70,13 @@ export function noSuchAgent(name: string): WaybillError {
   return new WaybillError("NOT_FOUND", `There is no agent ${JSON.stringify(name.slice(0, 64))}. /agents lists them.`);
 }
 
-export function expectMethod({ req }: Context, ...methods: string[]): void {
-  if (!methods.includes(req.method === "HEAD" ? "GET" : req.method)) throw takesOnly(methods);
-}
-
-export function takesOnly(methods: string[]): WaybillError {
+export function methodNotAllowed(methods: string[]): WaybillError {
   return new WaybillError("METHOD_NOT_ALLOWED", `This address takes ${methods.join(" or ")}.`, {
     reason: methods.join(", "),
   });
 }
 
-/** Anything thrown, as an error that a caller may see: stripped, and without a stack. It counts as a refusal. */
+/** Converts anything thrown to an error that a caller may see (no secrets, no stack), and counts the refusal. */
 export function publicError(
   { services, caller }: Pick<RequestContext, "services" | "caller">,
   error: unknown,

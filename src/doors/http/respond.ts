@@ -1,17 +1,19 @@
 import type { WaybillError } from "../../../protocol/errors.ts";
 
+export const NO_STORE = { "cache-control": "no-store" };
+
 /** With `Content-Disposition: attachment`, these keep a browser from rendering or running someone else's content. */
 export const INERT = {
   "x-content-type-options": "nosniff",
   "content-security-policy": "default-src 'none'; sandbox",
-  "cache-control": "no-store",
+  ...NO_STORE,
 };
 
 export function json(body: unknown, status = 200, headers?: Record<string, string>): Response {
   return new Response(JSON.stringify(body), { status, headers: { "content-type": "application/json", ...headers } });
 }
 
-/** The headers that HTTP wants with a refusal, whatever its body. */
+/** The headers that HTTP requires with an error, whatever its body. */
 export function refusalHeaders({ code, retryAfter, reason }: WaybillError): Record<string, string> {
   return {
     ...(retryAfter !== undefined && { "retry-after": String(Math.ceil(retryAfter)) }),
@@ -21,7 +23,7 @@ export function refusalHeaders({ code, retryAfter, reason }: WaybillError): Reco
   };
 }
 
-/** An error on our own routes: an RFC 9457 problem with a `code`. */
+/** An error response for our own routes: an RFC 9457 problem with a `code`. */
 export function problem(error: WaybillError): Response {
   const { code, status, message: detail } = error;
   const title = code.charAt(0) + code.slice(1).toLowerCase().replaceAll("_", " ");

@@ -1,4 +1,4 @@
-/** A stream outlives the login that opened it, so it is ended if a reload takes its caller away. */
+/** A stream outlives the login that opened it, so it is ended when a reload revokes its caller. */
 
 import type { Caller } from "../../auth/callers/caller.ts";
 import { openStreamOf } from "./event-stream.ts";
@@ -10,19 +10,19 @@ function onRevoked(services: RequestServices, caller: Caller, listener: () => vo
   });
 }
 
-/** For a response of our own. */
+/** For a response made by `eventStream`. */
 export function cutOnRevocation({ services, caller }: RequestContext, response: Response): void {
   const stream = openStreamOf(response);
   if (stream && caller) stream.onEnd = onRevoked(services, caller, stream.cut);
 }
 
-/** For a response that a library made. It takes a second Web stream, which is much of an open stream's memory. */
-export function whileAdmitted({ c, services, caller }: RequestContext, response: Response): Response {
+/** For a response that a library made. It needs a second Web stream, which is much of an open stream's memory. */
+export function untilRevoked({ c, services, caller }: RequestContext, response: Response): Response {
   if (!caller || response.headers.get("content-type") !== "text/event-stream" || !response.body) return response;
   const reader = response.body.getReader();
   let hasLeft = false;
   const stop = onRevoked(services, caller, () => void leave());
-  // A client may go before anything has begun to read the response, which then is never canceled.
+  // A client may disconnect before the response is first read, and then the response is never canceled.
   if (c.req.raw.signal.aborted) stop();
   else c.req.raw.signal.addEventListener("abort", stop, { once: true });
   const leave = () => {

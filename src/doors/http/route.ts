@@ -1,4 +1,4 @@
-/** The extension point for an address. The app, the OpenAPI document and the Worker's choice of shard all come from these. */
+/** The extension point for an endpoint. The app, the OpenAPI document and the Worker's sharding come from routes. */
 
 import type { Context } from "hono";
 import type * as z from "zod";
@@ -9,7 +9,7 @@ import type { RequestContext } from "./request-context.ts";
 export type Access =
   /** Anyone. `Authorization` is ignored, so that a client with a bad token can learn how to get a good one. */
   | "open"
-  /** Anyone, though a login that is sent must be good. The handler decides what a request without one gets. */
+  /** Anyone, but a credential that is sent must be valid. The handler decides what a request without one gets. */
   | "optional"
   | "caller"
   /** An admin, or a caller with `register`. */
@@ -17,25 +17,25 @@ export type Access =
   | "admin";
 
 /**
- * `Services` is what the handler needs beside what every request has.
+ * `Services` is what the handler needs in addition to `RequestServices`.
  *
  * @example
  * const version: Route = { method: "GET", path: "/version", access: "caller", serve: () => json(PRODUCT) };
  */
 export interface Route<Services = unknown> {
-  /** `ALL` leaves the choice to a protocol that has its own rules. */
+  /** `ALL` passes every method to the handler, for a protocol that has its own rules. */
   method: "GET" | "POST" | "PUT" | "DELETE" | "ALL";
   /** In Hono's syntax. Unless it ends in `*`, it is served with a trailing slash too. */
   path: string;
   access: Access;
   serve: (request: RequestContext<Services>) => Promise<Response> | Response;
-  /** Words a refusal. By default that is an RFC 9457 problem. */
+  /** Builds the error response. The default is an RFC 9457 problem. */
   refuse?: (error: WaybillError, c: Context) => Response;
   /** Without it, the route is left out of the OpenAPI document. */
   doc?: Operation;
-  /** The task that a request is about, if it must run where that task lives rather than where its caller's do. */
+  /** Returns the request's task, if it must run on that task's shard rather than on its caller's. */
   task?: (params: Record<string, string>, url: URL) => string | undefined;
-  /** Whether a success changes documents that every process of the gateway must take up before it is acknowledged. */
+  /** Whether a success changes documents that every process must load before the response is sent. */
   changesSettings?: boolean;
 }
 
@@ -46,7 +46,7 @@ export interface RouteGroup<Services> {
   routes: Route<Services>[];
 }
 
-/** A schema stands for JSON of that shape. Text stands for the media type of a body that has no schema of ours. */
+/** A schema means JSON of that shape. A string is the media type of a body for which we have no schema. */
 export type ApiBody = z.ZodType | string;
 
 /** A route as the OpenAPI document describes it. */
@@ -56,19 +56,46 @@ export interface Operation {
   description?: string;
   /** The path to show, where the route's own ends in `*`. */
   path?: string;
-  /** Where another specification defines it. */
+  /** The URL of the specification that defines the operation, if it is not ours. */
   spec?: string;
-  /** Whether it needs no login, although its `access` looks at one. */
+  /** Marks the operation as needing no login, even if its `access` checks one that is sent. */
   isPublic?: boolean;
   query?: z.ZodObject;
   headers?: z.ZodObject;
   body?: ApiBody[];
   isBodyOptional?: boolean;
-  /** By status: what it means, then its bodies. */
+  /** By status code: a description, then the possible bodies. */
   replies: Record<number, [string, ...ApiBody[]]>;
 }
 
-/** Describes a route that gives one document to anyone. */
+/** A route's OpenAPI operation, together with its rarely used fields. */
+type RouteDetails = Operation & Pick<Route, "task" | "changesSettings">;
+
+function builders(access: Access) {
+  const builder =
+    (method: Route["method"]) =>
+    <Services>(path: string, serve: Route<Services>["serve"], details: RouteDetails): Route<Services> => {
+      const { task, changesSettings, ...doc } = details;
+      return { method, path, access, serve, doc, task, changesSettings };
+    };
+  return { get: builder("GET"), post: builder("POST"), put: builder("PUT"), delete: builder("DELETE") };
+}
+
+/**
+ * Shorthand for a documented `Route`, by access and then by method.
+ *
+ * @example
+ * route.admin.get("/admin/drift", listDrift, { id: "listDrift", summary: "…", replies: { 200: ["…", schema] } });
+ */
+export const route = {
+  open: builders("open"),
+  optional: builders("optional"),
+  caller: builders("caller"),
+  registrant: builders("registrant"),
+  admin: builders("admin"),
+};
+
+/** Describes a route that serves one document to anyone. */
 export function publicPage(id: string, summary: string, body: ApiBody = "application/json"): Operation {
   return { id, summary, isPublic: true, replies: { 200: [`${summary}.`, body] } };
 }

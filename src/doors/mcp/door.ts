@@ -2,15 +2,15 @@ import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { idOf, parseRequest } from "../../../protocol/jsonrpc.ts";
 import { readJson } from "../http/body.ts";
-import { agentOf, callerOf, expectMethod, publicError } from "../http/request-context.ts";
+import { agentOf, callerOf, methodNotAllowed, publicError } from "../http/request-context.ts";
 import { LAST_BATCH_VERSION, serveBatch } from "./batch.ts";
 import { Answers } from "./calls/answers.ts";
 import { Calls } from "./calls/call.ts";
 import { serveTaskMethod, TASK_METHODS } from "./calls/tasks.ts";
 import { legacyVersion, type McpClient, modernClient, VERSION_HEADER } from "./envelope.ts";
 import { accepted, refuse, respond } from "./errors.ts";
+import { createLists } from "./lists/lists.ts";
 import { Subscribers } from "./lists/subscribers.ts";
-import { createLists } from "./server.ts";
 import type { ClusterServices, McpRequest } from "./services.ts";
 import { newSessionId, readLogLevel, SESSION_HEADER, Sessions } from "./sessions/session.ts";
 import { SharedSessions } from "./sessions/shared-sessions.ts";
@@ -20,7 +20,7 @@ export interface McpDoor {
   close(): Promise<void>;
 }
 
-/** MCP over Streamable HTTP, in both eras. It serves calls, tasks and sessions, and leaves the rest to the lists. */
+/** MCP over Streamable HTTP, modern and legacy. It serves calls, tasks and sessions, and passes the rest to `Lists`. */
 export function createMcpDoor(nodes: ClusterServices | undefined): McpDoor {
   const subscribers = new Subscribers();
   const sessions = nodes ? new SharedSessions(nodes, subscribers) : new Sessions();
@@ -28,7 +28,7 @@ export function createMcpDoor(nodes: ClusterServices | undefined): McpDoor {
   const calls = new Calls(nodes);
   const answers = new Answers(nodes);
 
-  /** Nobody, if the message is not of the legacy era. */
+  /** Returns undefined if the message is not of the legacy era. */
   function legacyClient(request: McpRequest, body?: unknown): McpClient | undefined {
     const version = legacyVersion(request.c.req, body);
     if (!version) return undefined;
@@ -43,8 +43,8 @@ export function createMcpDoor(nodes: ClusterServices | undefined): McpDoor {
   async function post(request: McpRequest, body: unknown): Promise<Response> {
     try {
       if (!isObject(body)) throw new WaybillError("INVALID_REQUEST", "A JSON-RPC message is an object.");
-      const spending = request.services.quotas.countInquiry(callerOf(request), body.method);
-      if (spending) await spending;
+      const counting = request.services.quotas.countInquiry(callerOf(request), body.method);
+      if (counting) await counting;
       const client = legacyClient(request, body);
       return await (client ? postLegacy(request, body, client) : postModern(request, body));
     } catch (error) {
@@ -102,7 +102,7 @@ export function createMcpDoor(nodes: ClusterServices | undefined): McpDoor {
     async serve(request) {
       const { c } = request;
       agentOf(request);
-      if (sessions.recall) await sessions.recall(callerOf(request), c.req.header(SESSION_HEADER) ?? "");
+      if (sessions.refresh) await sessions.refresh(callerOf(request), c.req.header(SESSION_HEADER) ?? "");
       const session = c.req.method === "POST" ? undefined : legacyClient(request)?.session;
       if (session && c.req.method === "GET") return lists.listen(request, session);
       if (session && c.req.method === "DELETE") {
@@ -110,7 +110,7 @@ export function createMcpDoor(nodes: ClusterServices | undefined): McpDoor {
         lists.end(session);
         return new Response(null, { status: 200 });
       }
-      expectMethod(c, "POST");
+      if (c.req.method !== "POST") throw methodNotAllowed(["POST"]);
       const body = await readJson(request);
       return Array.isArray(body) ? postBatch(request, body) : post(request, body);
     },

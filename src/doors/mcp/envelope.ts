@@ -11,8 +11,8 @@ import type { ClientSession } from "./sessions/session.ts";
 
 export const VERSION_HEADER = "mcp-protocol-version";
 
-/** The capabilities by which a client can be asked something. */
-const ASKING = ["elicitation", "sampling", "roots"];
+/** The capabilities that let a server ask its client for input. */
+const INPUT_CAPABILITIES = ["elicitation", "sampling", "roots"];
 
 const logLevel = z.enum(LOG_LEVELS).optional();
 
@@ -20,28 +20,28 @@ export interface McpClient {
   era: "modern" | "legacy";
   version: string;
   capabilities: JsonObject;
-  /** Without one, it gets no log messages. */
+  /** Without a level, the client gets no log messages. */
   logLevel?: McpLogLevel;
   session?: ClientSession;
 }
 
-/** Gives nothing unless the envelope and the headers are in order. The SDK words the refusal of any other request. */
+/** Returns undefined unless the envelope and the headers are valid. The SDK then produces the error. */
 export function modernClient(req: HonoRequest, { method, params }: RpcRequest): McpClient | undefined {
   const meta = isObject(params._meta) ? params._meta : {};
   const capabilities = meta[ENVELOPE.capabilities];
   const name = method === "tools/call" ? params.name : params.taskId;
   const mirrored = req.header("mcp-name");
-  const inOrder =
+  const isValid =
     meta[ENVELOPE.version] === MODERN_VERSION &&
     req.header(VERSION_HEADER) === MODERN_VERSION &&
     req.header("mcp-method") === method &&
     (typeof name !== "string" || (mirrored !== undefined && decodeHeaderValue(mirrored) === name));
-  if (!inOrder || !isObject(capabilities)) return undefined;
+  if (!isValid || !isObject(capabilities)) return undefined;
   const level = check(logLevel, meta[ENVELOPE.logLevel], "INVALID_PARAMS", "log level");
   return { era: "modern", version: MODERN_VERSION, capabilities, logLevel: level };
 }
 
-/** The legacy revision that a message speaks, unless it claims another. A bare one, as curl sends, gets the newest. */
+/** Returns the message's legacy revision, or undefined if it names another. Naming none (curl) means the newest. */
 export function legacyVersion(req: HonoRequest, body: unknown): string | undefined {
   if (valueAt(body, ["params", "_meta", ENVELOPE.version]) !== undefined) return undefined;
   const header = req.header(VERSION_HEADER) ?? LEGACY_VERSIONS[0];
@@ -58,7 +58,7 @@ export function callMetadataOf(
   inputResponses?: CallMetadata["inputResponses"],
 ): JsonObject {
   const mcpFields: CallMetadata = {
-    capabilities: pick(capabilities, (name) => ASKING.includes(name)) ?? {},
+    capabilities: pick(capabilities, (name) => INPUT_CAPABILITIES.includes(name)) ?? {},
     ...(logLevel && { logLevel }),
     ...(inputResponses && { inputResponses }),
   };

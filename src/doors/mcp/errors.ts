@@ -4,7 +4,6 @@ import { httpStatusOf, type RpcError, type RpcId, standardCode } from "../../../
 import { MODERN_ERROR } from "../../../protocol/mcp/versions.ts";
 import { json, refusalHeaders } from "../http/respond.ts";
 
-/** How a request ends. */
 export type RpcOutcome = { result: JsonObject } | { error: RpcError };
 
 export function toMcpError(error: WaybillError): RpcError {
@@ -16,12 +15,12 @@ export function missingCapability(message: string, requiredCapabilities: JsonObj
 }
 
 export function refuse(error: WaybillError, id: RpcId | null): Response {
-  // What is not even a request gets 400 (Streamable HTTP, "Sending Messages").
+  // A body that is not a JSON-RPC request gets 400 (Streamable HTTP, "Sending Messages").
   const status = id === null && httpStatusOf(error) === 200 ? 400 : httpStatusOf(error);
   return json({ jsonrpc: "2.0", id, error: toMcpError(error) }, status, refusalHeaders(error));
 }
 
-/** An outcome as a plain reply. The errors that only the modern era has travel with 400. */
+/** An outcome as a JSON response. The errors that only the modern era has get status 400. */
 export function respond(id: RpcId, outcome: RpcOutcome | WaybillError): Response {
   if (outcome instanceof WaybillError) return refuse(outcome, id);
   return json({ jsonrpc: "2.0", id, ...outcome }, "error" in outcome ? 400 : 200);

@@ -7,10 +7,10 @@ import type { McpRequest } from "./services.ts";
 /** How many messages a client may fall behind before it misses notifications. */
 const MOST_BACKLOG = 4096;
 
-/** The reply to one POST. It is plain JSON, unless there is something to send before the end, or the end is slow. */
+/** The reply to one POST. It is plain JSON, and becomes a stream if a message precedes the result or that is slow. */
 export class McpReply {
   readonly response: Promise<Response>;
-  /** Whether the client takes a stream. If not, it gets nothing but the end. */
+  /** Whether the client accepts a stream. If not, it gets only the result. */
   readonly streams: boolean;
   readonly #backlog = new Backlog(MOST_BACKLOG);
   readonly #keepAlive: number;
@@ -35,7 +35,7 @@ export class McpReply {
     return this.#state === "left";
   }
 
-  /** Hears of the client going before the end, even if it has gone already. */
+  /** Calls the listener if the client disconnects before the end, or at once if it already has. */
   onLeave(listener: () => void): void {
     if (this.hasLeft) listener();
     else this.#onLeave = listener;
@@ -45,12 +45,12 @@ export class McpReply {
     if (this.streams && this.#state === "open") this.#stream().push(message);
   }
 
-  /** Sends what a slow reader can do without. */
+  /** Sends a message that is dropped if the client is too far behind. */
   notify(message: object): void {
     if (!this.#events || this.#backlog.admits(this.#events, [message])) this.send(message);
   }
 
-  /** Ends with the last messages: on the stream if there is one, and else as `plain` spells them. */
+  /** Ends the reply: with `messages` if it is a stream, and otherwise with the response that `plain` builds. */
   end(messages: unknown[], plain: () => Response): void {
     clearTimeout(this.#timer);
     this.#signal.removeEventListener("abort", this.#leave);

@@ -15,13 +15,13 @@ export interface McpServices {
   board: Board;
   vault: Vault;
   gatewayId: string;
-  /** Puts a request that is not work to an agent, such as reading a resource. */
+  /** Sends an agent a request that creates no task, such as reading a resource. */
   inquire(inquiry: Inquiry, asking: Asking): Promise<JsonObject>;
 }
 
 export type McpRequest = RequestContext<McpServices>;
 
-/** What the door needs where a client's requests may each go to another node. */
+/** The services that the door needs in a cluster, where each of a client's requests may reach a different node. */
 export interface ClusterServices extends RequestServices {
   cluster: Cluster;
   documents: Documents;

@@ -4,7 +4,7 @@ import { STALE } from "./live.ts";
 import { alert } from "./widgets.ts";
 
 export interface ActionOptions {
-  /** It must name all that `run` depends on, since a live region keeps a form for as long as its key is the same. */
+  /** Must include all that `run` depends on, since a live region keeps a form while its key stays the same. */
   key: string;
   class?: string;
   run(): Promise<unknown>;

@@ -1,4 +1,4 @@
-/** The gateway, as the page calls it. The key stays in this tab, and travels only in a header. */
+/** The page's client for the gateway. The key stays in this tab, and is sent only in a header. */
 import { valueAt } from "../../../../protocol/json.ts";
 
 const BASE = new URL("..", import.meta.url);
@@ -19,7 +19,7 @@ export const adminKey = {
   forget: () => sessionStorage.removeItem(KEY_ITEM),
 };
 
-/** Encodes each value as one step of a path. */
+/** Encodes each value as one path segment. */
 export function path(fixed: TemplateStringsArray, ...values: string[]): string {
   return String.raw(fixed, ...values.map(encodeURIComponent));
 }

@@ -18,7 +18,7 @@ export function loadCard(agent: string, signal: AbortSignal): Promise<{ card?: C
   return get(path`admin/agents/${agent}/card`, signal);
 }
 
-/** Only a tool has one. Any other skill takes a message. */
+/** Only a tool has an input schema. Any other skill takes a message. */
 export function inputSchemaOf({ capabilities }: Card, skill: string): JsonObject | undefined {
   const extension = capabilities.extensions.find(({ uri }) => uri === EXTENSION_URI);
   const schema = valueAt(extension?.params, ["skills", skill, "inputSchema"]);

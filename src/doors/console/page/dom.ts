@@ -2,7 +2,7 @@
 
 export type Child = Node | string | false | undefined | Child[];
 
-/** A function listens for the event of that name. `key` tells `patch` which element of a list is which. */
+/** A function value is a listener for the event of that name. `key` identifies a list's element for `patch`. */
 type Attributes = Record<string, string | boolean | undefined | ((event: Event) => void)>;
 
 export function h<Tag extends keyof HTMLElementTagNameMap>(
@@ -52,7 +52,7 @@ function patchChildren(parent: Element, fresh: Node[]): void {
   }
 }
 
-/** Names each node by its tag, its key, and how many of its like come before it. */
+/** Identifies each node by its tag, its key, and how many such nodes come before it. */
 function identify(nodes: Node[]): [string, Node][] {
   const counts = new Map<string, number>();
   return nodes.map((node) => {
@@ -73,7 +73,7 @@ function update(kept: Node, fresh: Node): void {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === kept.getAttribute(name)) continue;
     if (value === null) kept.removeAttribute(name);
-    // The page's policy refuses a style attribute, but not the same through the CSSOM.
+    // The Content-Security-Policy forbids a style attribute, but allows setting styles through the CSSOM.
     else if (name === "style") kept.style.cssText = value;
     else kept.setAttribute(name, value);
   }

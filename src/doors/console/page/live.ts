@@ -3,25 +3,25 @@ import { Refusal } from "./api.ts";
 import { type Child, h, patch } from "./dom.ts";
 import { alert } from "./widgets.ts";
 
-/** Sent on `window`: something was changed, or the tab came back, so every live region should look again. */
+/** Dispatched on `window` after a change, or when the tab is visible again: every live region should reload. */
 export const STALE = "stale";
-/** Sent on `window`, with the reason: the key no longer opens the admin API. */
+/** Dispatched on `window`, with the reason, when the admin API no longer accepts the key. */
 export const LOCKED = "locked";
 
 export interface LiveOptions<Data> {
   load(): Promise<Data>;
   render(data: Data): Child;
   signal: AbortSignal;
-  /** Milliseconds until the next look. */
-  pace?(data: Data): number;
+  /** Milliseconds until the next poll. */
+  pollInterval?(data: Data): number;
 }
 
-const PACE_MS = 2000;
-/** After a slow answer it waits this many times as long, so that an open tab is never much of the load. */
-const REST = { factor: 20, mostMs: 10_000 };
+const POLL_MS = 2000;
+/** The next poll waits `factor` times as long as the last took, so that an open tab adds little load. */
+const BACKOFF = { factor: 20, mostMs: 10_000 };
 
-/** A region that keeps itself up to date while the tab is in sight. Through an outage it shows what it last knew. */
-export function live<Data>({ load, render, signal, pace }: LiveOptions<Data>): HTMLElement {
+/** A region that polls while the tab is visible. During an outage it keeps showing the last data. */
+export function live<Data>({ load, render, signal, pollInterval }: LiveOptions<Data>): HTMLElement {
   const notice = h("div");
   const content = h("div", { class: "stack" }, h("p", { class: "loading", role: "status" }, "Loading…"));
   const follow = async () => {
@@ -29,15 +29,15 @@ export function live<Data>({ load, render, signal, pace }: LiveOptions<Data>): H
     while (!signal.aborted) {
       const round = new AbortController();
       const stale = new Promise((resolve) => window.addEventListener(STALE, resolve, { signal: round.signal }));
-      let wait = PACE_MS;
+      let wait = POLL_MS;
       try {
         const askedAt = performance.now();
         const data = await load();
-        const rest = Math.min(REST.mostMs, REST.factor * (performance.now() - askedAt));
+        const rest = Math.min(BACKOFF.mostMs, BACKOFF.factor * (performance.now() - askedAt));
         patch(content, render(data));
         patch(notice, []);
         hasLoaded = true;
-        wait = Math.max(pace?.(data) ?? wait, rest);
+        wait = Math.max(pollInterval?.(data) ?? wait, rest);
       } catch (error) {
         if (!signal.aborted && isLockedOut(error)) dispatchEvent(new CustomEvent(LOCKED, { detail: error.message }));
         patch(notice, alert(messageOf(error), hasLoaded && " What you see may be out of date."));

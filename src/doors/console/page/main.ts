@@ -69,7 +69,7 @@ function checkAccess(): Promise<unknown> {
   return get("admin/escalations?pageSize=1");
 }
 
-/** Trades the token in a start-up link for a key, and says why if it can't. */
+/** Exchanges the token in a start-up link for a key. Returns the reason if that fails. */
 async function redeemToken(): Promise<string | undefined> {
   const token = /^#token=(.*)/.exec(location.hash)?.[1];
   if (token === undefined) return undefined;

@@ -5,9 +5,9 @@ import { loadDrift } from "./views/drift.ts";
 import { loadEscalations } from "./views/escalations.ts";
 
 const SECTIONS = ["Agents", "Tasks", "Escalations", "Drift", "Try"];
-const PACE_MS = 10_000;
+const POLL_MS = 10_000;
 
-/** The tabs, with how much awaits the operator in each. */
+/** The tabs, each with the number of items that await the operator. */
 export function navigation({ signal, signOut }: { signal: AbortSignal; signOut(): void }): Child {
   const tabs = h("div", { class: "tabs" });
   let waiting: Record<string, number> = {};
@@ -25,7 +25,7 @@ export function navigation({ signal, signOut }: { signal: AbortSignal; signOut()
   // The tabs stay through an outage, which the view reports, so this region is never shown.
   live({
     signal,
-    pace: () => PACE_MS,
+    pollInterval: () => POLL_MS,
     load: () => Promise.all([loadEscalations("pageSize=1", signal), loadDrift(signal)]),
     render([{ total }, agents]) {
       waiting = { escalations: total, drift: agents.filter(({ pending }) => pending.length > 0).length };

@@ -1,4 +1,4 @@
-/** What callers and agents wrote. Nothing of it is rendered or fetched, and only a web address becomes a link. */
+/** Shows message parts. No markup is rendered and nothing is fetched. Only a web address becomes a link. */
 import type { Part } from "../../../../protocol/a2a/model.ts";
 import type { Ref } from "../../../../protocol/handle/claims.ts";
 import { type Child, h } from "./dom.ts";
@@ -19,7 +19,7 @@ export function webLink(url: string): Child {
   return /^https?:\/\//i.test(url) ? h("a", { href: url, target: "_blank", rel: "noreferrer" }, url) : url;
 }
 
-/** Text with the places where a secret was stripped picked out. */
+/** Highlights the markers of stripped secrets in a text. */
 export function marked(text: string): Child {
   const pieces = text.slice(0, MOST_CHARACTERS).split(MARKER);
   const rest = text.length - MOST_CHARACTERS;

@@ -1,4 +1,4 @@
-/** Fields for a tool's arguments, or for the answer to its question. It is the gateway that checks them in full. */
+/** Form fields for a tool's arguments, or for the answer to its question. The gateway does the full validation. */
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
 import { h } from "./dom.ts";
 import { field } from "./widgets.ts";

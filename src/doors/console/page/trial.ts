@@ -12,7 +12,7 @@ import { messageOf } from "../../../../protocol/errors.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { path, post, stream } from "./api.ts";
 
-const MOST_REMARKS = 200;
+const MOST_MESSAGES = 200;
 
 interface StreamEvent {
   task?: Task;
@@ -22,7 +22,7 @@ interface StreamEvent {
   error?: { message: string };
 }
 
-export interface Remark {
+export interface TrialMessage {
   number: number;
   kind: "progress" | "question" | "answer" | "closing";
   parts: Part[];
@@ -40,7 +40,7 @@ export class Trial {
   id: string | undefined;
   status: TaskStatus | undefined;
   problem: string | undefined;
-  readonly remarks: Remark[] = [];
+  readonly messages: TrialMessage[] = [];
   readonly artifacts = new Map<string, Part[]>();
   onChange = () => {};
   readonly #options: TrialOptions;
@@ -64,7 +64,7 @@ export class Trial {
     this.onChange();
     try {
       for await (const event of stream<StreamEvent>(path`agents/${agent}/a2a/message:stream`, { message }, signal)) {
-        if (answer) this.#remark("answer", answer);
+        if (answer) this.#addMessage("answer", answer);
         answer = undefined;
         this.#take(event);
         this.onChange();
@@ -91,12 +91,12 @@ export class Trial {
     if (!status) return;
     if (status.message && status.message.messageId !== this.status?.message?.messageId) {
       const kind = isInterrupted(status.state) ? "question" : isSettled(status.state) ? "closing" : "progress";
-      this.#remark(kind, status.message.parts);
+      this.#addMessage(kind, status.message.parts);
     }
     this.status = status;
   }
 
-  /** Pieces of text that follow each other are one text. */
+  /** Joins consecutive text chunks into one part. */
   #append({ artifact, append }: ArtifactChunk): void {
     const parts = (append && this.artifacts.get(artifact.artifactId)) || [];
     for (const part of artifact.parts) {
@@ -107,8 +107,8 @@ export class Trial {
     this.artifacts.set(artifact.artifactId, parts);
   }
 
-  #remark(kind: Remark["kind"], parts: Part[]): void {
-    this.remarks.push({ number: (this.remarks.at(-1)?.number ?? 0) + 1, kind, parts });
-    if (this.remarks.length > MOST_REMARKS) this.remarks.shift();
+  #addMessage(kind: TrialMessage["kind"], parts: Part[]): void {
+    this.messages.push({ number: (this.messages.at(-1)?.number ?? 0) + 1, kind, parts });
+    if (this.messages.length > MOST_MESSAGES) this.messages.shift();
   }
 }

@@ -1,4 +1,4 @@
-/** The small things that every view is made of. */
+/** Small components that the views share. */
 import { STATE, type TaskState } from "../../../../protocol/a2a/model.ts";
 import type { TaskSummary } from "../../admin/task-replies.ts";
 import { path } from "./api.ts";

@@ -1,4 +1,4 @@
-/** A client's input responses, on their way to the task that asked. */
+/** Delivers a client's input responses to the task that asked for them. */
 
 import * as z from "zod";
 import type { Part } from "../../../../protocol/a2a/model.ts";
@@ -10,8 +10,7 @@ import type { Watch } from "../../../tasks/watch.ts";
 import { callerOf, senderOf } from "../../http/request-context.ts";
 import { callMetadataOf, type McpClient } from "../envelope.ts";
 import type { ClusterServices, McpRequest } from "../services.ts";
-import type { ClientState } from "../sessions/client-state.ts";
-import { DAY_MS, localState, sharedState } from "../sessions/client-state.ts";
+import { type ClientState, DAY_MS, localState, sharedState } from "../sessions/client-state.ts";
 import { ANSWER, type Question, questionOf, uniqueKey } from "./question.ts";
 
 export const inputResponsesSchema = z.record(z.string(), jsonObject);
@@ -24,7 +23,7 @@ export interface ClientAnswer {
   client: McpClient;
   task: TaskRecord;
   question: Question;
-  /** Under the keys of the question's requests. */
+  /** Keyed like the question's requests. */
   responses: InputResponses;
 }
 
@@ -38,7 +37,7 @@ export function responsesTo({ requests }: Question, given: InputResponses, keyFo
   return Object.fromEntries(entries);
 }
 
-/** Gives a task its answer, and watches what follows. */
+/** Sends a task its answer, and returns a watch on the task. */
 export async function deliver(request: McpRequest, answer: ClientAnswer): Promise<Watch> {
   const { client, task, question, responses } = answer;
   const { services } = request;
@@ -60,14 +59,15 @@ export async function deliver(request: McpRequest, answer: ClientAnswer): Promis
     });
 }
 
-/** Cancels a task, unless its end came first. */
+/** Cancels a task, unless it has already ended. */
 export function cancel(request: McpRequest, taskId: string): Promise<void> {
   return canceler(request, taskId)();
 }
 
-/** `cancel` for later. It keeps nothing of the request. */
+/** Returns a function that does `cancel` later, without keeping the request in memory. */
 export function canceler(request: McpRequest, taskId: string): () => Promise<void> {
-  const [{ tasks }, caller] = [request.services, callerOf(request)];
+  const { tasks } = request.services;
+  const caller = callerOf(request);
   return async () => {
     await tasks.cancel(caller, taskId).catch((error: unknown) => {
       if (!hasCode(error, "TASK_NOT_CANCELABLE")) throw error;
@@ -75,7 +75,7 @@ export function canceler(request: McpRequest, taskId: string): () => Promise<voi
   };
 }
 
-/** An answer as an agent that knows no MCP metadata reads it, or nothing if the task can't go on. */
+/** The answer as parts, for an agent that reads no MCP metadata. Returns undefined if the task can't continue. */
 function partsOf({ task, question: { kind }, responses }: ClientAnswer): Part[] | undefined {
   const { action, content } = elicitResult.safeParse(Object.values(responses)[0]).data ?? {};
   if (kind === "relayed") return [action === "accept" && content ? { data: content } : { text: action ?? "accept" }];
@@ -83,12 +83,12 @@ function partsOf({ task, question: { kind }, responses }: ClientAnswer): Part[] 
     if (kind === "sign-in") return [{ text: "The user has opened the link to sign in." }];
     return [kind === "form" ? { data: content ?? {} } : { text: String(content?.[ANSWER] ?? "") }];
   }
-  // An agent may do without an answer. It can't without a sign-in, nor a tool without its arguments.
-  const goesOn = action === "decline" && kind !== "sign-in" && task.handoff;
-  return goesOn ? [{ text: "The user declined to answer." }] : undefined;
+  // An agent can continue without an answer, but not without a sign-in, and a tool not without its arguments.
+  const continues = action === "decline" && kind !== "sign-in" && task.handoff;
+  return continues ? [{ text: "The user declined to answer." }] : undefined;
 }
 
-/** Answers that come apart from their call. Those to a question of several requests wait here until they are whole. */
+/** Answers that arrive in a request of their own. Partial answers to a question wait here until it is complete. */
 export class Answers {
   readonly #local = localState<InputResponses>();
   readonly #shared: ClientState<InputResponses> | undefined;
@@ -97,7 +97,7 @@ export class Answers {
     this.#shared = nodes && sharedState(nodes, "answers", DAY_MS);
   }
 
-  /** Takes responses under their unique keys. Those to a question that is over are ignored. */
+  /** Accepts responses under their unique keys. Responses to a question that is over are ignored. */
   async take(request: McpRequest, client: McpClient, taskId: string, given: InputResponses): Promise<void> {
     const task = await request.services.tasks.get(callerOf(request), taskId);
     const question = questionOf(task);
@@ -112,14 +112,14 @@ export class Answers {
     try {
       (await deliver(request, { client, task, question, responses })).close();
     } catch (error) {
-      // The client may answer otherwise next time.
+      // Forget these responses, so that the client can send different ones.
       await kept.update(key, () => Object.fromEntries(Object.entries(responses).filter(([one]) => !(one in fresh))));
       throw error;
     }
     await kept.delete(key);
   }
 
-  /** A legacy client's response to a request of ours, whose id is the task's and then the unique key. */
+  /** Accepts a legacy client's response to one of our requests, whose id is `{taskId}/{uniqueKey}`. */
   async takeResponse(request: McpRequest, client: McpClient, { id, result }: JsonObject): Promise<void> {
     const [, taskId, key] = /^([^/]+)\/(.+)$/s.exec(typeof id === "string" ? id : "") ?? [];
     if (!taskId || !key) return;
@@ -129,7 +129,7 @@ export class Answers {
     );
     if (!asked) return;
 
-    // The client won't try again, and its call waits: so an error, or nonsense, must end the question too.
+    // The client won't retry and its call is waiting, so an error or an invalid result must also end the question.
     const response =
       asked[1].method === ELICIT && !elicitResult.safeParse(result).success
         ? { action: "cancel" }
@@ -141,7 +141,7 @@ export class Answers {
     return (await this.#stateFor(question).get(uniqueKey(task.id, question.round))) ?? {};
   }
 
-  /** The answer to a single request is whole at once. */
+  /** The answer to a single request is complete at once, so it needs no shared state. */
   #stateFor({ requests }: Question): ClientState<InputResponses> {
     return this.#shared && Object.keys(requests).length > 1 ? this.#shared : this.#local;
   }

@@ -9,10 +9,8 @@ import type { RpcId } from "../../../../protocol/jsonrpc.ts";
 import { mismatchedParam } from "../../../../protocol/mcp/headers.ts";
 import { portableMeta } from "../../../../protocol/mcp/results.ts";
 import { MODERN_ERROR } from "../../../../protocol/mcp/versions.ts";
-import { KEY } from "../../../../protocol/metadata.ts";
 import { findNamed } from "../../../agents/routing/route.ts";
-import type { Command } from "../../../io/cluster.ts";
-import { broadcast } from "../../../io/cluster.ts";
+import { broadcast, type Command } from "../../../io/cluster.ts";
 import { agentOf, callerOf, publicError, senderOf, visibleGrants } from "../../http/request-context.ts";
 import { callMetadataOf, type McpClient } from "../envelope.ts";
 import { type RpcOutcome, respond, toMcpError } from "../errors.ts";
@@ -23,16 +21,15 @@ import type { ClientSession } from "../sessions/session.ts";
 import { ownTool, readArguments } from "../tools/own-calls.ts";
 import { callInput, isMcpServer, isSearchMode, OWN } from "../tools/own-tools.ts";
 import { cancel, canceler } from "./answers.ts";
-import { type Following, follow } from "./follow.ts";
-import type { ToolCallRequest } from "./request.ts";
-import { callParamsSchema } from "./request.ts";
+import { type FollowedTask, follow } from "./follow.ts";
+import { callParamsSchema, type ToolCallRequest } from "./request.ts";
 import { resume } from "./request-state.ts";
-import { complete } from "./result.ts";
+import { errorResult } from "./result.ts";
 
-/** What a model can mend or work around is a result, so that the model gets to read it. */
-const MENDABLE: ErrorCode[] = ["INVALID_ARGUMENTS", "AGENT_UNREACHABLE"];
-/** The same, where the name or the task id is an argument of one of our own tools. */
-const MENDABLE_OWN: ErrorCode[] = [
+/** A model can fix or work around these errors, so they are returned as tool results. */
+const RECOVERABLE: ErrorCode[] = ["INVALID_ARGUMENTS", "AGENT_UNREACHABLE"];
+/** These too, when the skill's name or the task id was an argument of one of our own tools. */
+const RECOVERABLE_IN_OWN_TOOLS: ErrorCode[] = [
   "UNKNOWN_SKILL",
   "NO_ROUTE",
   "TASK_NOT_FOUND",
@@ -40,8 +37,8 @@ const MENDABLE_OWN: ErrorCode[] = [
   "UNSUPPORTED_OPERATION",
 ];
 
-/** A legacy call as `notifications/cancelled` finds it, which may be before it has a task or after its client left. */
-interface Running {
+/** A legacy call that `notifications/cancelled` may cancel, even before it has a task or after its client left. */
+interface RunningCall {
   /** Cancels its task. */
   stop?(): Promise<void>;
   isCanceled: boolean;
@@ -51,7 +48,7 @@ interface Running {
 const CANCEL: Command<string> = { name: "mcp/cancel" };
 
 export class Calls {
-  readonly #running = recentlyUsed<Running>();
+  readonly #running = recentlyUsed<RunningCall>();
   readonly #nodes: ClusterServices | undefined;
 
   constructor(nodes: ClusterServices | undefined) {
@@ -63,7 +60,7 @@ export class Calls {
     const { id, client } = rpc;
     const params = check(callParamsSchema, rpc.params, "INVALID_PARAMS", "params");
     const reply = new McpReply(request);
-    const running: Running = { isCanceled: false };
+    const running: RunningCall = { isCanceled: false };
     const key = client.session && keyOf(client.session, id);
     if (key) this.#running.set(key, running);
 
@@ -94,29 +91,28 @@ export class Calls {
 }
 
 function keyOf(session: ClientSession, id: unknown): string {
-  // An id may be of any length, and a key must not.
+  // Truncate the id, which may be of any length.
   return `${session.id}\n${JSON.stringify(id)?.slice(0, 256)}`;
 }
 
-async function run(call: ToolCallRequest, running: Running): Promise<RpcOutcome> {
+async function run(call: ToolCallRequest, running: RunningCall): Promise<RpcOutcome> {
   const { request, client, params, reply } = call;
   const begun = await begin(call).catch((error: unknown) => {
     const isOwn = params.name.startsWith("waybill__") && (isSearchMode(request) || ownTool(call, params.name));
-    if (!hasCode(error, ...MENDABLE, ...(isOwn ? MENDABLE_OWN : []))) throw error;
-    const { code, message: text } = publicError(request, error);
-    return complete(client, { content: [{ type: "text", text }], isError: true, _meta: { [KEY.error]: { code } } });
+    if (!hasCode(error, ...RECOVERABLE, ...(isOwn ? RECOVERABLE_IN_OWN_TOOLS : []))) throw error;
+    return errorResult(request, client, error);
   });
   if (!("watch" in begun)) return begun;
 
-  const { watch, onlyLooks } = begun;
+  const { watch, isReadOnly } = begun;
   const stop = () => {
-    if (onlyLooks) return;
+    if (isReadOnly) return;
     cancel(request, watch.task.id).catch((error: unknown) => {
       if (hasCode(error, "SHUTTING_DOWN")) return;
       request.services.log("warn", `Could not cancel a call: ${messageOf(error)}`, { task: watch.task.id });
     });
   };
-  if (!onlyLooks) running.stop = canceler(request, watch.task.id);
+  if (!isReadOnly) running.stop = canceler(request, watch.task.id);
   if (running.isCanceled) stop();
   reply.onLeave(() => {
     // Only in the modern era does a dropped connection mean a cancel.
@@ -126,8 +122,8 @@ async function run(call: ToolCallRequest, running: Running): Promise<RpcOutcome>
   return follow(call, begun);
 }
 
-/** Starts the call's task, or finds the one that it goes on with. */
-async function begin(call: ToolCallRequest): Promise<Following | RpcOutcome> {
+/** Starts the call's task, or finds the task that the call resumes. */
+async function begin(call: ToolCallRequest): Promise<FollowedTask | RpcOutcome> {
   const { request, client, params } = call;
   const { c, services } = request;
   const isWrapped = params.name === OWN.call && isSearchMode(request);
@@ -138,13 +134,8 @@ async function begin(call: ToolCallRequest): Promise<Following | RpcOutcome> {
   const own = ownTool(call, name);
   if (own) return state === undefined ? own(call, args) : { watch: await resume(call, state) };
 
-  const caller = callerOf(request);
-  const offer = await findNamed(
-    services.directory,
-    { ...caller, grants: visibleGrants(request) },
-    name,
-    agentOf(request),
-  );
+  const caller = { ...callerOf(request), grants: visibleGrants(request) };
+  const offer = await findNamed(services.directory, caller, name, agentOf(request));
   const mirrored = client.era === "modern" && !isWrapped ? offer.mirrored : [];
   const header = mismatchedParam(mirrored, args, (header) => c.req.header(header));
   if (header) {
@@ -156,8 +147,8 @@ async function begin(call: ToolCallRequest): Promise<Following | RpcOutcome> {
     watch: await (state === undefined
       ? services.tasks.send({ ...senderOf(request), offer, metadata, ...contentOf(offer, args) })
       : resume(call, state)),
-    isHeld: isMcpServer(request, offer.agent),
-    isTyped: !isWrapped && offer.tool.outputSchema !== undefined,
+    waitsForEnd: isMcpServer(request, offer.agent),
+    hasOutputSchema: !isWrapped && offer.tool.outputSchema !== undefined,
   };
 }
 

@@ -1,4 +1,4 @@
-/** Follows a call's task until there is something to end the call with. */
+/** Follows a call's task until it ends, asks for input, or outlasts `limits.callWait`. */
 
 import { ELICIT } from "../../../../protocol/mcp/forms.ts";
 import { timerDelay } from "../../../../protocol/timers.ts";
@@ -14,24 +14,25 @@ import { inputRequired } from "./request-state.ts";
 import { complete, outcomeOf } from "./result.ts";
 import { canAskByTask, taskResult } from "./tasks.ts";
 
-/** The revision that gave elicitation its modes. */
+/** The revision that added elicitation modes. */
 const MODES_SINCE = "2025-11-25";
 
-export interface Following {
+export interface FollowedTask {
   watch: Watch;
-  /** The call only looks at a task, which goes on whatever becomes of the call. */
-  onlyLooks?: boolean;
-  /** An MCP server's own call, which a client without tasks expects to last as long as it takes. */
-  isHeld?: boolean;
-  /** The tool has an `outputSchema`, which a notice doesn't fit. */
-  isTyped?: boolean;
+  /** The call only reads the task, so canceling the call does not cancel the task. */
+  isReadOnly?: boolean;
+  /** Set for an MCP server's tool, which a client without tasks expects to wait for however long it takes. */
+  waitsForEnd?: boolean;
+  /** A notice doesn't match the tool's `outputSchema`, so it must be marked as an error. */
+  hasOutputSchema?: boolean;
 }
 
-export async function follow(call: ToolCallRequest, { watch, isHeld, isTyped }: Following): Promise<RpcOutcome> {
+export async function follow(call: ToolCallRequest, followed: FollowedTask): Promise<RpcOutcome> {
+  const { watch, waitsForEnd, hasOutputSchema } = followed;
   const { request, client } = call;
   const { callWait } = request.services.settings().config.limits;
   const left = timerDelay(Math.max(0, call.startedAt + callWait - Date.now()));
-  const timer = isHeld && !takesTasks(client) ? undefined : setTimeout(() => watch.close(), left);
+  const timer = waitsForEnd && !takesTasks(client) ? undefined : setTimeout(() => watch.close(), left);
   try {
     await relay(call, watch);
   } finally {
@@ -46,15 +47,15 @@ export async function follow(call: ToolCallRequest, { watch, isHeld, isTyped }: 
     return { result: await inputRequired(call, task, question) };
   }
   if (question ? canAskByTask(question, client) : takesTasks(client)) return { result: taskResult(request, task) };
-  return complete(client, { ...notice(request, task), ...(isTyped && { isError: true }) });
+  return complete(client, { ...notice(request, task), ...(hasOutputSchema && { isError: true }) });
 }
 
-/** Passes on progress, log messages and a legacy client's questions, for as long as the call can go on. */
+/** Relays progress, log messages and a legacy client's questions, for as long as the call can continue. */
 async function relay(call: ToolCallRequest, watch: Watch): Promise<void> {
   const { client, reply, params } = call;
   const notificationsFor = notifier(params._meta?.progressToken, client.logLevel);
   let asked: string | undefined;
-  const goesOn = (task: TaskRecord): boolean => {
+  const continues = (task: TaskRecord): boolean => {
     const question = questionOf(task);
     if (!question) return task.phase !== "ended";
     if (client.era === "modern" || !reply.streams || !canAsk(question, client.capabilities)) return false;
@@ -63,10 +64,10 @@ async function relay(call: ToolCallRequest, watch: Watch): Promise<void> {
     return true;
   };
 
-  if (!goesOn(watch.task)) return;
+  if (!continues(watch.task)) return;
   for await (const { task, update } of watch) {
     if (task.phase !== "ended") for (const notification of notificationsFor(update)) reply.notify(notification);
-    if (!goesOn(task)) return;
+    if (!continues(task)) return;
   }
 }
 

@@ -1,4 +1,4 @@
-/** An unfinished task, in words that a model can act on. */
+/** Describes an unfinished task in text that tells a model what to call next. */
 
 import { STATE, textOf } from "../../../../protocol/a2a/model.ts";
 import { blockFromPart } from "../../../../protocol/mcp/content.ts";
@@ -21,24 +21,24 @@ export function notice(request: McpRequest, task: TaskRecord): ToolResult {
 }
 
 export function noticeText(request: McpRequest, { id, contextId, route, status }: TaskRecord): string {
-  const said = textOf(status.message?.parts ?? []);
+  const text = textOf(status.message?.parts ?? []);
   const call = (tool: string, more?: object) =>
     `call ${tool}${isSearchMode(request) ? ` through ${OWN.call}` : ""} with ${JSON.stringify({ taskId: id, ...more })}`;
   const lines = [];
   if (status.state === STATE.inputRequired) {
     lines.push(
-      `${route.agent} needs an answer${said ? `: ${said}` : "."}`,
+      `${route.agent} needs an answer${text ? `: ${text}` : "."}`,
       `To answer, ${call(OWN.reply, { message: "…" })}. The fields of a form go in "data".`,
     );
   } else if (status.state === STATE.authRequired) {
     lines.push(
-      `${route.agent} needs the user to sign in${said ? `: ${said}` : "."}`,
+      `${route.agent} needs the user to sign in${text ? `: ${text}` : "."}`,
       `Tell the user, and never send a credential. Afterwards, ${call(OWN.status)}.`,
       `If it still waits, ${call(OWN.reply, { message: "Signed in." })}.`,
     );
   } else {
     lines.push(
-      `${route.agent} is still working${said ? `: ${said}` : "."}`,
+      `${route.agent} is still working${text ? `: ${text}` : "."}`,
       `Don't repeat the call. To wait for the result, ${call(OWN.status)}.`,
     );
   }

@@ -20,7 +20,7 @@ export function notifier(
   }
 
   return (update) => {
-    // A piece of an artifact can't stream to MCP, but that it came keeps the client's time-out at bay.
+    // MCP can't stream an artifact's chunk, but reporting it as progress resets the client's timeout.
     if ("artifact" in update) return update.append ? progress() : [];
     const { state, message } = update.status;
     if (state !== STATE.working || !message) return [];

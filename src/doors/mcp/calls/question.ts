@@ -12,11 +12,11 @@ import type { TaskRecord } from "../../../tasks/task.ts";
 export const ANSWER = "answer";
 
 export interface Question {
-  /** Tells it from every other question of its task. */
+  /** Distinguishes this question from the task's others. */
   round: string;
-  /** An MCP server's own requests, or what we made of an A2A agent's message. */
+  /** `relayed` is an MCP server's own requests. The other kinds are derived from an A2A agent's message. */
   kind: "relayed" | "text" | "form" | "sign-in";
-  /** Empty if it can only be put in words. */
+  /** Empty if the question can only be shown as text. */
   requests: InputRequests;
 }
 

@@ -34,7 +34,7 @@ export async function inputRequired(
   return { resultType: "input_required", inputRequests: question.requests, requestState };
 }
 
-/** Goes on with the task that a state names. An answer opens the next turn, so a state is good for one. */
+/** Resumes the task that a `requestState` names. An answer starts the next turn, so a state works only once. */
 export async function resume(
   { request, client, params }: ToolCallRequest,
   requestState: Locked<unknown>,

@@ -6,7 +6,7 @@ import type { McpReply } from "../reply.ts";
 import type { McpRequest } from "../services.ts";
 import { inputResponsesSchema } from "./answers.ts";
 
-/** Any text may claim to be locked. The vault finds out. */
+/** Any string passes here. The vault verifies it when unlocking. */
 const requestStateSchema = z.custom<Locked<unknown>>((value) => typeof value === "string", "expected a string");
 
 export const callParamsSchema = toolCallSchema.extend({

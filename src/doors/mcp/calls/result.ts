@@ -1,17 +1,27 @@
-/** An ended task as the end of a call. */
-
 import { textOf } from "../../../../protocol/a2a/model.ts";
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
 import { resultForVersion, resultFromTask } from "../../../../protocol/mcp/results.ts";
 import type { ToolResult } from "../../../../protocol/mcp/tool.ts";
-import { mcpMetadata } from "../../../../protocol/metadata.ts";
+import { KEY, mcpMetadata } from "../../../../protocol/metadata.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
+import { publicError } from "../../http/request-context.ts";
 import type { McpClient } from "../envelope.ts";
 import { missingCapability, type RpcOutcome } from "../errors.ts";
 import type { McpRequest } from "../services.ts";
 
 export function complete({ era, version }: McpClient, result: ToolResult): { result: JsonObject } {
   return { result: era === "modern" ? { ...result, resultType: "complete" } : resultForVersion(result, version) };
+}
+
+/** A result with structured content, repeated as text for clients that read only that. */
+export function dataResult(client: McpClient, structuredContent: JsonObject): RpcOutcome {
+  return complete(client, { content: [{ type: "text", text: JSON.stringify(structuredContent) }], structuredContent });
+}
+
+/** An error as a tool result, which the model gets to read. */
+export function errorResult(request: McpRequest, client: McpClient, error: unknown): RpcOutcome {
+  const { code, message: text } = publicError(request, error);
+  return complete(client, { content: [{ type: "text", text }], isError: true, _meta: { [KEY.error]: { code } } });
 }
 
 export async function outcomeOf({ services }: McpRequest, client: McpClient, task: TaskRecord): Promise<RpcOutcome> {

@@ -46,7 +46,7 @@ export function taskResult(request: McpRequest, task: TaskRecord): JsonObject {
   return { ...summaryOf(request, task), resultType: "task" };
 }
 
-/** A task has no way to ask but its input requests, so a client that takes tasks is given forms. */
+/** An MCP task can ask only through input requests, so a client that supports tasks is assumed to support forms. */
 export function canAskByTask(question: Question, client: McpClient): boolean {
   const elicitation = { form: {}, url: valueAt(client.capabilities, ["elicitation", "url"]) };
   return takesTasks(client) && canAsk(question, { ...client.capabilities, elicitation });

@@ -1,12 +1,12 @@
 import type { Listing } from "../../../../cards/catalog.ts";
 import type { AgentDirectory } from "../../../agents/directory.ts";
 import type { Grants } from "../../../auth/callers/grants.ts";
-import { LISTS, type List, type Subscriber } from "./listener.ts";
 import { metaOf } from "./relay.ts";
 import type { Scope } from "./scope.ts";
+import { LISTS, type List, type Subscriber } from "./subscriber.ts";
 
-/** Tells listeners of what changes within their grants, until the returned function is called. */
-export function announceChanges(directory: AgentDirectory, listeners: () => Iterable<Subscriber>): () => void {
+/** Notifies subscribers of the changes within their grants, until the returned function is called. */
+export function announceChanges(directory: AgentDirectory, subscribers: () => Iterable<Subscriber>): () => void {
   let known = directory.catalog;
   const stopChanges = directory.onChange(() => {
     // The whole catalog is compared, because a pool changes with its members.
@@ -16,23 +16,24 @@ export function announceChanges(directory: AgentDirectory, listeners: () => Iter
     known = directory.catalog;
 
     const byView = new Map<string, List[]>();
-    for (const listener of listeners()) {
-      const { scope, grants: had } = listener;
+    for (const subscriber of subscribers()) {
+      const { scope, grants: oldGrants } = subscriber;
       const { name, grants } = scope.caller;
-      listener.grants = grants;
+      subscriber.grants = grants;
       const view = JSON.stringify([name, scope.agent]);
       const differs = (list: List) =>
-        (had === grants ? changes : pairs).some(
-          ({ before, after }) => seen(scope, had, before, list) !== seen(scope, grants, after, list),
+        (oldGrants === grants ? changes : pairs).some(
+          ({ before, after }) =>
+            fingerprint(scope, oldGrants, before, list) !== fingerprint(scope, grants, after, list),
         );
       const lists = byView.get(view) ?? LISTS.filter(differs);
       byView.set(view, lists);
-      for (const list of lists) listener.listChanged(list);
+      for (const list of lists) subscriber.listChanged(list);
     }
   });
   const stopNotices = directory.onNotice((notice) => {
     const params = { ...notice.params, _meta: metaOf(notice.params) };
-    for (const listener of listeners()) listener.hear({ ...notice, params });
+    for (const subscriber of subscribers()) subscriber.onNotice({ ...notice, params });
   });
   return () => {
     stopChanges();
@@ -40,8 +41,8 @@ export function announceChanges(directory: AgentDirectory, listeners: () => Iter
   };
 }
 
-/** What a listing tells a caller of one list, for comparing. Of prompts and resources it tells only that there are some. */
-function seen(scope: Scope, grants: Grants, listing: Listing | undefined, list: List): string {
+/** A string that changes when a caller's view of a list does. For prompts and resources it shows only presence. */
+function fingerprint(scope: Scope, grants: Grants, listing: Listing | undefined, list: List): string {
   if (!listing || !scope.shows(listing.name)) return "";
   if (list !== "tools")
     return grants.coversAgent(listing.name) && listing.profile?.mcp?.capabilities?.[list] ? list : "";

@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from "../../../../protocol/json.ts";
 import { timeLimit, timerDelay, withTimeout } from "../../../../protocol/timers.ts";
 import type { Feature, Scope } from "./scope.ts";
 
-/** A gathered list waits this long for an agent. The agent's answer still counts for the next list. */
+/** A merged list waits this long for an agent. A later answer is still cached for the next list. */
 const WAIT_MS = 2000;
 const FETCH_TIMEOUT_MS = 60_000;
 const RECENT_MS = 30_000;
@@ -34,67 +34,70 @@ export interface AgentList {
 
 export type Freshness = "fresh" | "recent";
 
-interface Copy {
+interface CachedList {
   entries: AgentList["entries"];
   askedAt: number;
-  /** While a fetch is under way: resolves when it ends or has taken too long. */
-  waited?: Promise<void>;
+  /** Set during a fetch. Resolves when the fetch ends, or after `WAIT_MS`. */
+  pending?: Promise<void>;
   expiry?: ReturnType<typeof setTimeout>;
 }
 
 /**
- * The lists that agents last gave each caller. They tell whose a URI is without showing it to anyone,
- * and stand in for an agent that is slow or down, so that its URIs never pass to another.
+ * Caches each agent's latest lists for each caller. They show which agent owns a URI without sending it to any,
+ * and are used when an agent is slow or down, so that its URIs never go to another agent.
  */
 export class Inventory {
-  readonly #copies = new Map<string, Copy>();
+  readonly #cache = new Map<string, CachedList>();
   readonly #closing = new AbortController();
 
   gather(scope: Scope, kind: ListKind, freshness: Freshness): Promise<AgentList[]> {
     return Promise.all(
       scope.providers(kind.feature).map(async (agent) => {
-        const copy = this.#copyFor(scope, agent, kind);
+        const cached = this.#cachedList(scope, agent, kind);
         // A fetch that is under way may have begun before the change that the client was told of.
-        if (freshness === "fresh") await copy.waited;
-        if (freshness === "fresh" || Date.now() - copy.askedAt > RECENT_MS) {
-          copy.waited ??= this.#refresh(copy, scope, agent, kind);
+        if (freshness === "fresh") await cached.pending;
+        if (freshness === "fresh" || Date.now() - cached.askedAt > RECENT_MS) {
+          cached.pending ??= this.#refresh(cached, scope, agent, kind);
         }
-        await copy.waited;
-        return { agent, entries: copy.entries };
+        await cached.pending;
+        return { agent, entries: cached.entries };
       }),
     );
   }
 
   close(): void {
     this.#closing.abort(new WaybillError("SHUTTING_DOWN", "The gateway is shutting down."));
-    for (const { expiry } of this.#copies.values()) clearTimeout(expiry);
-    this.#copies.clear();
+    for (const { expiry } of this.#cache.values()) clearTimeout(expiry);
+    this.#cache.clear();
   }
 
-  #copyFor({ caller, services }: Scope, agent: string, { method }: ListKind): Copy {
+  #cachedList({ caller, services }: Scope, agent: string, { method }: ListKind): CachedList {
     this.#closing.signal.throwIfAborted();
     const key = JSON.stringify([caller.name, agent, method]);
-    const copy: Copy = this.#copies.get(key) ?? { entries: new Map(), askedAt: 0 };
-    this.#copies.set(key, copy);
-    clearTimeout(copy.expiry);
-    copy.expiry = setTimeout(() => this.#copies.delete(key), timerDelay(services.settings().config.limits.sessionIdle));
-    return copy;
+    const cached: CachedList = this.#cache.get(key) ?? { entries: new Map(), askedAt: 0 };
+    this.#cache.set(key, cached);
+    clearTimeout(cached.expiry);
+    cached.expiry = setTimeout(
+      () => this.#cache.delete(key),
+      timerDelay(services.settings().config.limits.sessionIdle),
+    );
+    return cached;
   }
 
-  #refresh(copy: Copy, scope: Scope, agent: string, kind: ListKind): Promise<void> {
-    copy.askedAt = Date.now();
+  #refresh(cached: CachedList, scope: Scope, agent: string, kind: ListKind): Promise<void> {
+    cached.askedAt = Date.now();
     const signal = timeLimit(FETCH_TIMEOUT_MS, this.#closing.signal);
     const fetching = fetchList(scope, agent, kind, signal)
       .then((entries) => {
-        copy.entries = entries;
+        cached.entries = entries;
       })
       .catch((error) => scope.services.log("debug", `${kind.method} failed: ${messageOf(error)}`, { agent }))
-      .finally(() => (copy.waited = undefined));
+      .finally(() => (cached.pending = undefined));
     return withTimeout(fetching, WAIT_MS, () => {});
   }
 }
 
-/** Every page of an agent's list, less the entries that would make a client refuse the whole of ours. */
+/** Fetches every page of an agent's list, without the entries that would make a client reject our whole list. */
 async function fetchList(scope: Scope, agent: string, { method, field, key }: ListKind, signal: AbortSignal) {
   const entries = new Map<string, JsonObject>();
   const { replyBytes } = scope.services.settings().config.limits;

@@ -15,13 +15,12 @@ import { toMcpError } from "../errors.ts";
 import type { McpRequest } from "../services.ts";
 import type { ClientSession, Sessions } from "../sessions/session.ts";
 import { listedTools } from "../tools/own-tools.ts";
-import { capabilitiesOf } from "./capabilities.ts";
 import { type Inventory, type ListKind, PROMPTS, RESOURCES, TEMPLATES } from "./inventory.ts";
 import { pageOf } from "./pages.ts";
 import { findPrompt, mergePrompts, promptForVersion } from "./prompts.ts";
 import { type ListRequest, relay } from "./relay.ts";
 import { locate, readResource } from "./resources.ts";
-import { Scope } from "./scope.ts";
+import { capabilitiesOf, Scope } from "./scope.ts";
 import { subscribe } from "./streams.ts";
 import type { Subscribers } from "./subscribers.ts";
 import { mergeUris } from "./uris.ts";
@@ -39,24 +38,22 @@ const completing = z.looseObject({
   ]),
 });
 
-export interface ServerSetup {
-  request: McpRequest;
-  session: ClientSession | undefined;
-  era: "modern" | "legacy";
+/** The state that all requests share. */
+export interface ListState {
   inventory: Inventory;
   subscribers: Subscribers;
   sessions: Sessions;
 }
 
+interface ServerOptions extends ListState {
+  request: McpRequest;
+  session: ClientSession | undefined;
+  era: "modern" | "legacy";
+}
+
 /** The SDK's server for one request, with a method for each capability that it declares. */
-export async function createServer({
-  request,
-  session,
-  era,
-  inventory,
-  subscribers,
-  sessions,
-}: ServerSetup): Promise<Server> {
+export async function createServer(options: ServerOptions): Promise<Server> {
+  const { request, session, era, inventory, subscribers, sessions } = options;
   const scope = new Scope(request);
   await scope.settle();
   const capabilities = capabilitiesOf(scope, era);
@@ -101,8 +98,9 @@ export async function createServer({
       return {};
     });
     serve("resources/unsubscribe", located, async (_, { uri }) => {
-      if (session) subscribers.unsubscribe(session.id, uri);
-      if (session) await sessions.unsubscribed?.(session.id, uri);
+      if (!session) return {};
+      subscribers.unsubscribe(session.id, uri);
+      await sessions.unsubscribed?.(session.id, uri);
       return {};
     });
   }
@@ -110,7 +108,7 @@ export async function createServer({
   return server;
 }
 
-/** The agents' tools as each of the latest callers saw them. */
+/** Caches the agents' tools for the most recently used sets of grants. */
 const toolLists = new Views<Tool[]>(32);
 
 async function listTools(request: McpRequest, { services, caller, agent }: Scope, cursor: string | undefined) {
@@ -140,7 +138,7 @@ function withVia(tool: Tool, via: string[]): Tool {
   return { ...tool, _meta: { ...tool._meta, [KEY.via]: via } };
 }
 
-/** At an agent's own address, its own pages. At `/mcp`, our pages of all the agents' lists. */
+/** At an agent's own address, relays its pages. At `/mcp`, pages through the merged lists of all agents. */
 async function list(listRequest: ListRequest, kind: ListKind, params: z.infer<typeof paged>): Promise<JsonObject> {
   const { scope, inventory } = listRequest;
   if (scope.agent !== undefined) return relay(listRequest, scope.agent, params);

@@ -29,7 +29,7 @@ function readCursor(cursor: string): { offset: number; last: string } {
     const [, offset, last] = /^(\d{1,9})\.([\da-f]{8})$/.exec(fromUtf8(fromBase64(cursor))) ?? [];
     if (last) return { offset: Number(offset), last };
   } catch {
-    // What is not base64 is refused like any other cursor that we did not make.
+    // Invalid base64 gets the same error as any other bad cursor.
   }
   throw new WaybillError("INVALID_PARAMS", "The cursor is not one of ours. List again without it.");
 }

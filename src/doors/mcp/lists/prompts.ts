@@ -5,9 +5,9 @@ import { blockForVersion } from "../../../../protocol/mcp/content.ts";
 import type { AgentList } from "./inventory.ts";
 import type { Scope } from "./scope.ts";
 
-/** One list of all, as `{agent}__{name}`. */
-export function mergePrompts(stocks: AgentList[]): JsonObject[] {
-  return stocks.flatMap(({ agent, entries }) =>
+/** Merges the agents' prompts, named `{agent}__{name}`. */
+export function mergePrompts(lists: AgentList[]): JsonObject[] {
+  return lists.flatMap(({ agent, entries }) =>
     [...entries].map(([name, prompt]) => ({ ...prompt, name: agent + SEPARATOR + name })),
   );
 }
@@ -21,7 +21,7 @@ export function findPrompt(scope: Scope, name: string): { agent: string; name: s
   throw new WaybillError("NOT_FOUND", "No agent has this prompt. prompts/list names those that there are.");
 }
 
-/** A prompt in the kinds of content that a legacy revision has. */
+/** Converts a prompt to the content types that a legacy revision has. */
 export function promptForVersion(prompt: JsonObject, version: string): JsonObject {
   if (!Array.isArray(prompt.messages)) return prompt;
   const messages = prompt.messages.map((message: unknown) =>

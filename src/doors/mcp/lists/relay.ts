@@ -14,7 +14,7 @@ export interface ListRequest {
   rpc: Pick<ServerContext["mcpReq"], "method" | "signal" | "envelope" | "inputResponses" | "requestState">;
 }
 
-/** Puts the client's request to one agent. The result keeps every field but those that speak of one connection. */
+/** Sends the client's request to one agent. The result keeps every field except the per-connection ones. */
 export async function relay({ scope, rpc }: ListRequest, agent: string, params: JsonObject): Promise<JsonObject> {
   const { method, signal, envelope, inputResponses } = rpc;
   // Outside a tool call only a modern client can be asked, so a legacy one declares nothing.
@@ -31,13 +31,13 @@ export async function relay({ scope, rpc }: ListRequest, agent: string, params: 
   return {
     ...result,
     ...(resultType === "input_required" && { resultType }),
-    // Without a `cacheScope` the SDK says "private", which is so for whatever passed a caller's grants.
+    // Without a `cacheScope` the SDK says "private", which is right for a result that depends on grants.
     ...(envelope && { ttlMs }),
     _meta: isObject(result._meta) ? portableMeta(result._meta) : undefined,
   };
 }
 
-/** The `_meta` that may cross: none of the protocol's keys, and none of ours. */
+/** The `_meta` that may be forwarded: none of the protocol's keys, and none of ours. */
 export function metaOf({ _meta }: JsonObject): JsonObject | undefined {
   return isObject(_meta) ? withoutOurKeys(portableMeta(_meta)) : undefined;
 }

@@ -2,11 +2,11 @@ import { hasCode, WaybillError } from "../../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
 import { type Freshness, RESOURCES, TEMPLATES } from "./inventory.ts";
 import { type ListRequest, relay } from "./relay.ts";
-import { aliasOf, claimants, type ResourceSource, readAlias, suspects } from "./uris.ts";
+import { aliasOf, claimants, fallbackAgents, type ResourceSource, readAlias } from "./uris.ts";
 
 type ResourceSearch = Pick<ListRequest, "scope" | "inventory">;
 
-/** Where a URI or template may be, the likeliest place first. */
+/** Returns the agents that may have a URI or template, the likeliest first. */
 export async function locate({ scope, inventory }: ResourceSearch, uri: string): Promise<ResourceSource[]> {
   const providers = scope.providers("resources");
   const alias = scope.agent === undefined && readAlias(uri);
@@ -18,12 +18,12 @@ export async function locate({ scope, inventory }: ResourceSearch, uri: string):
     Promise.all([inventory.gather(scope, RESOURCES, freshness), inventory.gather(scope, TEMPLATES, freshness)]);
   const known = claimants(uri, ...(await gather("recent")));
   if (known.length > 0) return at(known);
-  const stocks = await gather("fresh");
-  const claiming = claimants(uri, ...stocks);
-  return at(claiming.length > 0 ? claiming : suspects(uri, ...stocks));
+  const lists = await gather("fresh");
+  const claiming = claimants(uri, ...lists);
+  return at(claiming.length > 0 ? claiming : fallbackAgents(uri, ...lists));
 }
 
-/** The one place of a URI. Where the lists leave doubt, a read settles it: servers take any URI in a subscription. */
+/** Finds a URI's agent. If the lists are ambiguous a read decides, since servers accept any URI in a subscription. */
 export async function sourceOf(search: ResourceSearch, uri: string, signal: AbortSignal): Promise<ResourceSource> {
   const sources = await locate(search, uri);
   return firstOf(sources, async (source) => {
@@ -47,7 +47,7 @@ export async function readResource(
   });
 }
 
-/** The first answer. Failing that, the likeliest source's error, unless another says more than "not here". */
+/** Returns the first success. Otherwise throws the first error that is not "not found", or else the first error. */
 async function firstOf<T>(sources: ResourceSource[], attempt: (source: ResourceSource) => Promise<T>): Promise<T> {
   const errors: unknown[] = [];
   for (const source of sources) {

@@ -1,5 +1,7 @@
+import type { ServerCapabilities } from "@modelcontextprotocol/server";
 import type { Listing } from "../../../../cards/catalog.ts";
 import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
+import { TASKS_EXTENSION } from "../../../../protocol/mcp/versions.ts";
 import type { Caller } from "../../../auth/callers/caller.ts";
 import type { Callers } from "../../../auth/callers/callers.ts";
 import { Grants } from "../../../auth/callers/grants.ts";
@@ -12,26 +14,26 @@ export type Feature = "prompts" | "resources" | "completions";
 /** What one caller sees at one address: a single agent, or at `/mcp` all of them. */
 export class Scope {
   readonly services: McpRequest["services"];
-  /** Missing at `/mcp`. */
+  /** Undefined at `/mcp`. */
   readonly agent: string | undefined;
-  #login: { caller: Caller; under: Callers | undefined };
+  #login: { caller: Caller; checkedBy: Callers | undefined };
 
   constructor(request: McpRequest) {
     this.services = request.services;
-    this.#login = { caller: callerOf(request), under: undefined };
+    this.#login = { caller: callerOf(request), checkedBy: undefined };
     this.agent = agentOf(request);
   }
 
-  /** With the grants that it has now, since a listener's scope outlives a reload. */
+  /** The caller with its current grants, since a subscriber's scope outlives a reload. */
   get caller(): Caller {
     const { callers } = this.services.settings();
-    const { caller, under } = this.#login;
-    if (under === callers) return caller;
-    this.#login = { caller: callers.renew(caller) ?? { ...caller, grants: new Grants([]) }, under: callers };
+    const { caller, checkedBy } = this.#login;
+    if (checkedBy === callers) return caller;
+    this.#login = { caller: callers.renew(caller) ?? { ...caller, grants: new Grants([]) }, checkedBy: callers };
     return this.#login.caller;
   }
 
-  /** Waits for the first try of the agents in view, since only they can say what they offer. */
+  /** Waits until the agents in view have been tried once, since only they can say what they offer. */
   async settle(): Promise<void> {
     const { directory } = this.services;
     await (this.agent === undefined ? directory.fullCatalog() : directory.listing(this.agent).catch(() => {}));
@@ -41,7 +43,7 @@ export class Scope {
     return this.agent === undefined || this.agent === agent;
   }
 
-  /** A grant of single skills opens nothing but those, and a pool has only its members' tools. */
+  /** False for a caller that is granted only single skills, and for a pool, which has only its members' tools. */
   offers({ name, profile }: Listing, feature: Feature, ...option: string[]): boolean {
     if (!this.shows(name) || !this.caller.grants.coversAgent(name) || this.services.directory.config(name).pool)
       return false;
@@ -58,4 +60,21 @@ export class Scope {
   ask(agent: string, method: string, params: JsonObject, signal: AbortSignal): Promise<JsonObject> {
     return this.services.inquire({ method, params }, { agent, caller: this.caller, signal });
   }
+}
+
+/** The capabilities that a caller can use at an address. We provide tools, logging and tasks for any agent. */
+export function capabilitiesOf(scope: Scope, era: "modern" | "legacy"): ServerCapabilities {
+  const has = (feature: Feature, ...option: string[]) => scope.providers(feature, ...option).length > 0;
+  // A merged list also changes when an agent joins it.
+  const listChanged = (feature: Feature) => scope.agent === undefined || has(feature, "listChanged");
+  return {
+    tools: { listChanged: true },
+    logging: {},
+    ...(has("prompts") && { prompts: { listChanged: listChanged("prompts") } }),
+    ...(has("resources") && {
+      resources: { listChanged: listChanged("resources"), subscribe: has("resources", "subscribe") },
+    }),
+    ...(has("completions") && { completions: {} }),
+    ...(era === "modern" && { extensions: { [TASKS_EXTENSION]: {} } }),
+  };
 }

@@ -1,28 +1,20 @@
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import type { McpRequest } from "../services.ts";
-import type { ClientSession, Sessions } from "../sessions/session.ts";
-import type { Inventory } from "./inventory.ts";
-import { createServer } from "./methods.ts";
-import type { Subscribers } from "./subscribers.ts";
+import type { ClientSession } from "../sessions/session.ts";
+import { createServer, type ListState } from "./methods.ts";
 
-/** The MCP SDK's handler, which has a server made for each request. */
+/** The MCP SDK's handler, which creates a server for each request. */
 export interface Sdk {
   post(request: McpRequest, body: unknown, session: ClientSession | undefined): Promise<Response>;
   close(): Promise<void>;
 }
 
-export interface SdkOptions {
-  inventory: Inventory;
-  subscribers: Subscribers;
-  sessions: Sessions;
-}
-
-export function createSdk({ inventory, subscribers, sessions }: SdkOptions): Sdk {
+export function createSdk(state: ListState): Sdk {
   const posts = new WeakMap<Request, { request: McpRequest; session: ClientSession | undefined }>();
   const handler = createMcpHandler(({ requestInfo, era }) => {
     const post = requestInfo && posts.get(requestInfo);
     if (!post) throw new Error("The SDK asks for a server outside of a request.");
-    return createServer({ ...post, era, inventory, subscribers, sessions });
+    return createServer({ ...post, era, ...state });
   });
   return {
     async post(request, body, session) {

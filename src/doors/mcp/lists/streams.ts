@@ -7,11 +7,10 @@ import type { RpcId } from "../../../../protocol/jsonrpc.ts";
 import { ENVELOPE, RESERVED_PREFIX } from "../../../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../../../protocol/product.ts";
 import { eventStream } from "../../http/event-stream.ts";
-import { capabilitiesOf } from "./capabilities.ts";
 import type { Inventory } from "./inventory.ts";
-import { LISTS } from "./listener.ts";
 import { sourceOf } from "./resources.ts";
-import type { Scope } from "./scope.ts";
+import { capabilitiesOf, type Scope } from "./scope.ts";
+import { LISTS } from "./subscriber.ts";
 import type { Subscribers } from "./subscribers.ts";
 import type { ResourceSource } from "./uris.ts";
 
@@ -24,25 +23,25 @@ const listenParams = z.object({
   }),
 });
 
-/** A request that may subscribe. `signal` aborts when its client goes. */
-export interface StreamSetup {
+/** A request that may subscribe. `signal` aborts when its client disconnects. */
+export interface StreamContext {
   scope: Scope;
   inventory: Inventory;
   subscribers: Subscribers;
   signal: AbortSignal;
 }
 
-export function sessionStream(setup: StreamSetup, session: string): Response {
-  const { changes, leave } = setup.subscribers.open(session, setup.scope);
+export function sessionStream(context: StreamContext, session: string): Response {
+  const { changes, leave } = context.subscribers.open(session, context.scope);
   async function* messages() {
     for await (const change of changes) yield { jsonrpc: "2.0", ...change };
   }
-  return respond(setup, messages(), leave);
+  return respond(context, messages(), leave);
 }
 
-/** Not left to the SDK, whose one bus tells every caller of everything and never waits for a slow reader. */
-export async function listenStream(setup: StreamSetup, id: RpcId, params: JsonObject): Promise<Response> {
-  const { scope, subscribers } = setup;
+/** Not left to the SDK, whose single bus sends everything to every caller and has no backpressure. */
+export async function listenStream(context: StreamContext, id: RpcId, params: JsonObject): Promise<Response> {
+  const { scope, subscribers } = context;
   const wanted = check(listenParams, params, "INVALID_PARAMS", "params").notifications;
   const most = scope.services.settings().config.limits.subscriptions;
   if (wanted.resourceSubscriptions.length > most) {
@@ -52,17 +51,17 @@ export async function listenStream(setup: StreamSetup, id: RpcId, params: JsonOb
   const offered = capabilitiesOf(scope, "modern");
   const lists = LISTS.filter((list) => wanted[`${list}ListChanged`] && offered[list]?.listChanged);
 
-  const listener = newId();
-  const { changes } = subscribers.open(listener, scope, lists);
-  const leave = () => subscribers.drop(listener);
+  const subscriberId = newId();
+  const { changes } = subscribers.open(subscriberId, scope, lists);
+  const leave = () => subscribers.drop(subscriberId);
   const uris: string[] = [];
   for (const uri of new Set(offered.resources?.subscribe ? wanted.resourceSubscriptions : [])) {
     try {
-      await subscribe(setup, listener, uri);
+      await subscribe(context, subscriberId, uri);
       uris.push(uri);
     } catch (error) {
-      // The acknowledgment leaves out what can't be had, but a bound must be named.
-      if (!hasCode(error, "LIMIT_REACHED") && !setup.signal.aborted) continue;
+      // The acknowledgment omits a subscription that failed, but reaching a limit is reported as an error.
+      if (!hasCode(error, "LIMIT_REACHED") && !context.signal.aborted) continue;
       leave();
       throw error;
     }
@@ -81,28 +80,25 @@ export async function listenStream(setup: StreamSetup, id: RpcId, params: JsonOb
     }
     yield { jsonrpc: "2.0", id, result: { resultType: "complete", _meta: { ...tag, [ENVELOPE.serverInfo]: PRODUCT } } };
   }
-  return respond(setup, messages(), leave);
+  return respond(context, messages(), leave);
 }
 
-export async function subscribe(setup: StreamSetup, listener: string, uri: string): Promise<ResourceSource> {
-  const { scope, subscribers, signal } = setup;
-  const source = await sourceOf(setup, uri, signal);
+export async function subscribe(context: StreamContext, subscriberId: string, uri: string): Promise<ResourceSource> {
+  const { scope, subscribers, signal } = context;
+  const source = await sourceOf(context, uri, signal);
   signal.throwIfAborted();
   if (!scope.providers("resources", "subscribe").includes(source.agent)) {
     throw new WaybillError("UNSUPPORTED_OPERATION", `${source.agent} takes no subscriptions. Read the resource again.`);
   }
-  await subscribers.subscribe(listener, scope, uri, source);
+  await subscribers.subscribe(subscriberId, scope, uri, source);
   return source;
 }
 
-function respond({ scope, signal }: StreamSetup, messages: AsyncIterable<unknown>, leave: () => void): Response {
+function respond({ scope, signal }: StreamContext, messages: AsyncIterable<unknown>, leave: () => void): Response {
   async function* untilEnd() {
     yield* messages;
     leave();
   }
-  return eventStream(untilEnd(), {
-    keepAlive: scope.services.settings().config.limits.keepAlive,
-    signal,
-    onLeave: leave,
-  });
+  const { keepAlive } = scope.services.settings().config.limits;
+  return eventStream(untilEnd(), { keepAlive, signal, onLeave: leave });
 }

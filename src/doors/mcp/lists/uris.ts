@@ -1,4 +1,4 @@
-/** Whose a URI is at `/mcp`, where every agent's resources share one list. */
+/** Decides which agent owns a URI at `/mcp`, where all agents' resources share one list. */
 import type { JsonObject } from "../../../../protocol/json.ts";
 import type { AgentList } from "./inventory.ts";
 
@@ -11,7 +11,7 @@ export interface ResourceSource {
   uri: string;
 }
 
-/** A name that reaches one agent's resource whatever the others have. Nothing is escaped, so a template stays one. */
+/** A URI that is unique to one agent's resource. Nothing is escaped, so a template stays a template. */
 export function aliasOf({ agent, uri }: ResourceSource): string {
   return `waybill://${agent}/${uri}`;
 }
@@ -21,10 +21,10 @@ export function readAlias(alias: string): ResourceSource | undefined {
   return agent === undefined || uri === undefined ? undefined : { agent, uri };
 }
 
-/** One list of all. The first agent to have a URI keeps it; a later one, or a gateway's own alias, gets an alias. */
-export function mergeUris(stocks: AgentList[], key: string): JsonObject[] {
+/** Merges lists. The first agent with a URI keeps it. A later agent's, or a URI that is an alias, gets an alias. */
+export function mergeUris(lists: AgentList[], key: string): JsonObject[] {
   const owners = new Map<string, string>();
-  return stocks.flatMap(({ agent, entries }) =>
+  return lists.flatMap(({ agent, entries }) =>
     [...entries].map(([uri, entry]) => {
       const shape = uri.replace(EXPRESSION, "{}");
       if (!owners.has(shape)) owners.set(shape, agent);
@@ -48,19 +48,19 @@ export function claimants(uri: string, resources: AgentList[], templates: AgentL
 }
 
 /**
- * Who may have a URI that nobody claims, such as a link in a tool's result: the agents that use its scheme,
- * then those that list nothing. Only a scheme that nobody uses is put to the rest.
+ * The agents to try for an unlisted URI, such as a link in a tool's result: those that use its scheme,
+ * then those that list nothing. The rest are tried only if no agent uses the scheme.
  */
-export function suspects(uri: string, resources: AgentList[], templates: AgentList[]): string[] {
+export function fallbackAgents(uri: string, resources: AgentList[], templates: AgentList[]): string[] {
   const scheme = uri.slice(0, uri.indexOf(":") + 1);
   const agents = resources.map(({ agent, entries }) => ({
     agent,
-    uris: [...entries.keys(), ...(templates.find((stock) => stock.agent === agent)?.entries.keys() ?? [])],
+    uris: [...entries.keys(), ...(templates.find((list) => list.agent === agent)?.entries.keys() ?? [])],
   }));
   const users = agents.filter(({ uris }) => uris.some((known) => known.startsWith(scheme)));
-  const silent = agents.filter(({ uris }) => uris.length === 0);
+  const unlisted = agents.filter(({ uris }) => uris.length === 0);
   const rest = users.length > 0 ? [] : agents.filter(({ uris }) => uris.length > 0);
-  return [...users, ...silent, ...rest].map(({ agent }) => agent);
+  return [...users, ...unlisted, ...rest].map(({ agent }) => agent);
 }
 
 /** How many literal characters of a template a URI matches, or -1. No agent's template becomes a regular expression. */

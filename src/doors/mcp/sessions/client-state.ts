@@ -1,4 +1,4 @@
-/** What a client has told us, and may abandon without a word. */
+/** State that we keep for clients. It expires, since a client may abandon it without notice. */
 
 import type { LRUCache } from "lru-cache";
 import { sha256 } from "../../../../protocol/encoding.ts";
@@ -15,10 +15,10 @@ export function recentlyUsed<T extends {}>(): LRUCache<string, T> {
   return boundedCache(MOST_ENTRIES, DAY_MS);
 }
 
-/** State by key, in memory or where every node finds it. */
+/** State by key, in memory or shared between nodes. */
 export interface ClientState<T> {
   get(key: string): Promise<T | undefined>;
-  /** No change is lost to another node's. `change` may run more than once. */
+  /** Atomic across nodes. `change` may run more than once. */
   update(key: string, change: (value: T | undefined) => T): Promise<T>;
   delete(key: string): Promise<void>;
 }
@@ -36,8 +36,8 @@ export function localState<T extends {}>(): ClientState<T> {
   };
 }
 
-/** Each value is locked, under a digest of its key, and lasts for `life` milliseconds after its latest change. */
-export function sharedState<T>({ documents, vault }: ClusterServices, name: string, life: number): ClientState<T> {
+/** Each value is encrypted, is stored under its key's digest, and expires `ttl` ms after its latest change. */
+export function sharedState<T>({ documents, vault }: ClusterServices, name: string, ttl: number): ClientState<T> {
   const states = expiringCollection<{ until: number; value: Locked<T> }>(name);
   return {
     async get(key) {
@@ -47,7 +47,7 @@ export function sharedState<T>({ documents, vault }: ClusterServices, name: stri
     async update(key, change) {
       const { value } = await documents.update(states, await sha256(key), async (stored) => {
         const next = change(stored && (await vault.unlock(stored.value)));
-        return { until: Date.now() + life, value: await vault.lock(next) };
+        return { until: Date.now() + ttl, value: await vault.lock(next) };
       });
       return vault.unlock(value);
     },

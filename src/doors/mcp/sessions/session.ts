@@ -1,4 +1,4 @@
-/** Legacy sessions. What `initialize` settled is written into the session's id, so an abandoned one leaves nothing. */
+/** Legacy sessions. The id encodes what `initialize` negotiated, so an abandoned session leaves no state behind. */
 
 import * as z from "zod";
 import { shortHash } from "../../../../protocol/encoding.ts";
@@ -12,9 +12,9 @@ import { recentlyUsed } from "./client-state.ts";
 
 export const SESSION_HEADER = "mcp-session-id";
 
-/** What `initialize` settled with a legacy client. */
+/** What `initialize` negotiated with a legacy client. */
 export interface ClientSession {
-  /** It includes the caller's name, so what is kept under it is that caller's alone. */
+  /** Includes the caller's name, so state kept under this id is private to that caller. */
   id: string;
   version: string;
   capabilities: JsonObject;
@@ -41,18 +41,18 @@ export function newSessionId(caller: Caller, params: JsonObject): string {
     isObject(valueAt(params.capabilities, feature ? [name, feature] : [name])),
   );
   const bits = declared.reduce((sum, has, bit) => sum + (has ? 1 << bit : 0), 0);
-  const settled = `${crypto.randomUUID()}.${version}.${bits}`;
-  return `${settled}.${shortHash(settled + caller.name)}`;
+  const fields = `${crypto.randomUUID()}.${version}.${bits}`;
+  return `${fields}.${shortHash(fields + caller.name)}`;
 }
 
-/** It has an `id` only if we gave the header to this caller. */
+/** Parses an `Mcp-Session-Id`. `id` is undefined unless we issued the header to this caller. */
 export function readHeader(caller: Caller, header: string): { id?: string; version: string; bits: number } {
-  const [, settled, random, version = "", bits, checksum] = FORMAT.exec(header) ?? [];
-  const isOurs = checksum === shortHash(settled + caller.name);
+  const [, fields, random, version = "", bits, checksum] = FORMAT.exec(header) ?? [];
+  const isOurs = checksum === shortHash(fields + caller.name);
   return { id: isOurs ? `${random}.${caller.name}` : undefined, version, bits: Number(bits) };
 }
 
-/** The little about sessions that their ids can't hold, in this process's memory. `SharedSessions` has it on every node. */
+/** The session state that an id can't encode, in this process's memory. `SharedSessions` shares it between nodes. */
 export class Sessions {
   readonly #ended = recentlyUsed<true>();
   readonly #logLevels = recentlyUsed<McpLogLevel>();
@@ -88,14 +88,13 @@ export class Sessions {
     return open();
   }
 
-  /** Brings this node up to date on the session that a request names. */
-  recall?(caller: Caller, header: string): Promise<void>;
-  /** Notes a subscription that the agent has taken from this node, and its end. */
+  /** Loads the latest shared state of the session that a header names. */
+  refresh?(caller: Caller, header: string): Promise<void>;
+  /** Records a subscription that the agent has accepted from this node. */
   subscribed?(id: string, uri: string, source: ResourceSource): Promise<void>;
   unsubscribed?(id: string, uri: string): Promise<void>;
 }
 
-/** The level that a `logging/setLevel` asks for. */
 export function readLogLevel(params: JsonObject): McpLogLevel {
   return check(setLevel, params, "INVALID_PARAMS", "params").level;
 }

@@ -1,21 +1,19 @@
-/** The blackboard as tools. */
 import * as z from "zod";
 import { hasCode } from "../../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../../protocol/json.ts";
 import type { Tool } from "../../../../protocol/mcp/tool.ts";
-import { KEY } from "../../../../protocol/metadata.ts";
 import type { Caller } from "../../../auth/callers/caller.ts";
 import type { Condition } from "../../../board/store.ts";
 import { BoardView, fieldOf, shown } from "../../../board/view.ts";
 import type { BoardRights } from "../../../config/sections/board.ts";
 import { duration } from "../../../config/units.ts";
-import { callerOf, publicError } from "../../http/request-context.ts";
+import { callerOf } from "../../http/request-context.ts";
 import type { ToolCallRequest } from "../calls/request.ts";
-import { complete } from "../calls/result.ts";
+import { dataResult, errorResult } from "../calls/result.ts";
 import type { RpcOutcome } from "../errors.ts";
 
-/** A model can mend these, so they are results that it gets to read. */
-const MENDABLE = [
+/** A model can fix these errors, so they are returned as tool results. */
+const RECOVERABLE = [
   "INVALID_PARAMS",
   "FORBIDDEN",
   "NOT_FOUND",
@@ -57,13 +55,10 @@ function define<T>(
     async run({ request, client }, args) {
       const view = new BoardView(request.services.board, callerOf(request));
       try {
-        const structuredContent = await use(view, check(input, args, "INVALID_ARGUMENTS", "arguments"));
-        const text = JSON.stringify(structuredContent);
-        return complete(client, { content: [{ type: "text", text }], structuredContent });
+        return dataResult(client, await use(view, check(input, args, "INVALID_ARGUMENTS", "arguments")));
       } catch (error) {
-        if (!hasCode(error, ...MENDABLE)) throw error;
-        const { code, message: text } = publicError(request, error);
-        return complete(client, { content: [{ type: "text", text }], isError: true, _meta: { [KEY.error]: { code } } });
+        if (!hasCode(error, ...RECOVERABLE)) throw error;
+        return errorResult(request, client, error);
       }
     },
   };
@@ -129,8 +124,8 @@ export const BOARD_TOOLS = [
       }),
     },
     async (view, { key, value, ifVersion, ttl }) => {
-      const terms = { ...conditionOf(ifVersion), ttl: check(duration.optional(), ttl, "INVALID_ARGUMENTS", "ttl") };
-      return shown(await view.put(key, value, terms));
+      const options = { ...conditionOf(ifVersion), ttl: check(duration.optional(), ttl, "INVALID_ARGUMENTS", "ttl") };
+      return shown(await view.put(key, value, options));
     },
   ),
   define(
@@ -147,7 +142,7 @@ export const BOARD_TOOLS = [
   ),
 ];
 
-/** Those that a caller's `board` setting gives a use. They work unlisted for an admin, and for an entry's owner. */
+/** The tools that a caller's `board` rights allow. Unlisted ones still work for an admin or an entry's owner. */
 export function boardToolsOf({ board }: Caller): Tool[] {
   return BOARD_TOOLS.flatMap(({ right, describe }) => (board?.[right].length ? describe(board[right]) : []));
 }

@@ -1,4 +1,5 @@
-/** What the gateway's own tools do. */
+/** The handlers of the gateway's own tools. */
+
 import type * as z from "zod";
 import { messageFromArguments } from "../../../../cards/message-tool.ts";
 import { search } from "../../../../cards/ranking/search.ts";
@@ -8,15 +9,15 @@ import { check, type JsonObject } from "../../../../protocol/json.ts";
 import { portableMeta } from "../../../../protocol/mcp/results.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { agentOf, callerOf, senderOf, visibleGrants } from "../../http/request-context.ts";
-import type { Following } from "../calls/follow.ts";
+import type { FollowedTask } from "../calls/follow.ts";
 import type { ToolCallRequest } from "../calls/request.ts";
-import { complete } from "../calls/result.ts";
+import { complete, dataResult } from "../calls/result.ts";
 import { callMetadataOf } from "../envelope.ts";
 import type { RpcOutcome } from "../errors.ts";
 import { BOARD_TOOLS } from "./board-tools.ts";
 import { isSearchMode, OWN, replyInput, searchInput, taskInput } from "./own-tools.ts";
 
-type OwnTool = (call: ToolCallRequest, args: JsonObject) => Promise<Following | RpcOutcome>;
+type OwnTool = (call: ToolCallRequest, args: JsonObject) => Promise<FollowedTask | RpcOutcome>;
 
 export function readArguments<T>(input: z.ZodType<T>, args: JsonObject): T {
   return check(input, args, "INVALID_ARGUMENTS", "arguments");
@@ -24,16 +25,15 @@ export function readArguments<T>(input: z.ZodType<T>, args: JsonObject): T {
 
 const status: OwnTool = async ({ request }, args) => {
   const { taskId } = readArguments(taskInput, args);
-  return { watch: await request.services.tasks.watch(callerOf(request), taskId), onlyLooks: true };
+  return { watch: await request.services.tasks.watch(callerOf(request), taskId), isReadOnly: true };
 };
 
 const reply: OwnTool = async ({ request, client }, args) => {
   const { taskId, message, data } = readArguments(replyInput, args);
   const parts: Part[] = [...(message ? [{ text: message }] : []), ...(data ? [{ data }] : [])];
   if (parts.length === 0) throw new WaybillError("INVALID_ARGUMENTS", "The reply is empty. Give message or data.");
-  return {
-    watch: await request.services.tasks.send({ ...senderOf(request), taskId, parts, metadata: callMetadataOf(client) }),
-  };
+  const metadata = callMetadataOf(client);
+  return { watch: await request.services.tasks.send({ ...senderOf(request), taskId, parts, metadata }) };
 };
 
 const cancel: OwnTool = async ({ request, client }, args) => {
@@ -58,15 +58,13 @@ const find: OwnTool = async ({ request, client }, args) => {
     const { name, description, inputSchema, outputSchema, annotations } = tool;
     return { name: agent === undefined ? qualifiedName : name, description, inputSchema, outputSchema, annotations };
   });
-  const structuredContent = { tools, total: found.length };
-  return complete(client, { content: [{ type: "text", text: JSON.stringify(structuredContent) }], structuredContent });
+  return dataResult(client, { tools, total: found.length });
 };
 
 const route: OwnTool = async ({ request, client, params }, args) => {
   const metadata = { ...portableMeta(params._meta), ...callMetadataOf(client, params.inputResponses) };
-  return {
-    watch: await request.services.tasks.send({ ...senderOf(request), metadata, ...messageFromArguments(args) }),
-  };
+  const submission = { ...senderOf(request), metadata, ...messageFromArguments(args) };
+  return { watch: await request.services.tasks.send(submission) };
 };
 
 const TOOLS = new Map<string, OwnTool>([

@@ -34,19 +34,14 @@ export const callInput = z.object({
   arguments: z.looseObject({}).optional().describe("Its arguments, by its inputSchema."),
 });
 
-const READS = { annotations: { readOnlyHint: true } };
-
 const TASK_TOOLS = [
-  {
-    ...define(OWN.status, "Waits a while for an unfinished task, and gives its result or its state.", taskInput),
-    ...READS,
-  },
+  readOnly(define(OWN.status, "Waits a while for an unfinished task, and gives its result or its state.", taskInput)),
   define(OWN.reply, "Answers the question of a task, and gives what follows.", replyInput),
   define(OWN.cancel, "Stops an unfinished task.", taskInput),
 ];
 
 const SEARCH_TOOLS = [
-  { ...define(OWN.search, `Finds tools, with their schemas. Use them through ${OWN.call}.`, searchInput), ...READS },
+  readOnly(define(OWN.search, `Finds tools, with their schemas. Use them through ${OWN.call}.`, searchInput)),
   define(OWN.call, `Calls a tool that ${OWN.search} found, or that a result names.`, callInput),
 ];
 
@@ -62,9 +57,13 @@ function define(name: string, description: string, input: z.ZodType): Tool {
   return { name, description, inputSchema };
 }
 
-/** What a client is shown of the agents' tools, and of ours. */
+function readOnly(tool: Tool): Tool {
+  return { ...tool, annotations: { readOnlyHint: true } };
+}
+
+/** The tools to list for a client: the agents' and our own. */
 export function listedTools(request: McpRequest, tools: Tool[]): Tool[] {
-  // The board is the gateway's, and no part of one agent.
+  // The board belongs to the gateway, so its tools are not listed at an agent's own address.
   const board = agentOf(request) === undefined ? boardToolsOf(callerOf(request)) : [];
   return [...(isSearchMode(request) ? SEARCH_TOOLS : withTaskTools(request, tools)), ...board];
 }
@@ -75,7 +74,7 @@ function withTaskTools(request: McpRequest, tools: Tool[]): Tool[] {
   const inView = agent === undefined ? [...request.services.directory.catalog.keys()] : [agent];
   const open = inView.filter((name) => grants.reveals(name));
   if (open.every((name) => isMcpServer(request, name))) return tools;
-  // Routing has a use where some agent takes free messages, and there is a choice to make.
+  // Routing is useful only if some agent takes free-form messages and there is a choice to make.
   const hasChoice = agent === undefined && (open.length > 1 || request.services.settings().config.routes.length > 0);
   const ours = hasChoice ? [ROUTE_TOOL, ...TASK_TOOLS] : TASK_TOOLS;
   return [...tools, ...ours.filter((own) => !tools.some(({ name }) => name === own.name))];

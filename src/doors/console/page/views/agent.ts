@@ -13,7 +13,7 @@ export function agentView(name: string, signal: AbortSignal): Child {
     heading(name, h("a", { class: "button", href: path`#/tasks?agent=${name}` }, "Its tasks")),
     live({
       signal,
-      pace: () => 5000,
+      pollInterval: () => 5000,
       load: () => Promise.all([get<Agent>(path`admin/agents/${name}`, signal), loadCard(name, signal)]),
       render: ([agent, { card }]) => [
         card && h("p", { class: "lead" }, card.description),

@@ -67,7 +67,7 @@ export function loadOf({ running, waiting, maxConcurrent }: Agent): HTMLElement 
   );
 }
 
-/** What is wrong with an agent comes before what it is for. */
+/** An agent's problem takes precedence over its description. */
 function notesOf({ problem, warnings, description }: Agent): Child {
   const note = problem ?? warnings[0];
   return note === undefined ? description : h("span", { class: `note ${problem ? "bad" : "warn"}` }, note);

@@ -31,7 +31,7 @@ export function driftView(signal: AbortSignal): Child {
     heading("Drift"),
     live({
       signal,
-      pace: () => 5000,
+      pollInterval: () => 5000,
       load: () => loadDrift(signal),
       render: (reports) => (reports.length > 0 ? reports.map(reportView) : empty("No agent has changed", advice)),
     }),
@@ -45,7 +45,7 @@ function reportView({ agent, pin, version, pending, changes }: Report): HTMLElem
       { key: `${version} ${skill}`, run: () => post(path`admin/drift/${agent}/accept`, { version, skill }) },
       h("button", { class: skill === undefined && "primary", "aria-label": skill && `Accept ${skill}` }, text),
     );
-  const standing =
+  const stateLabel =
     pending.length > 0
       ? badge("warn", `${count(pending.length, "change")} withheld`)
       : badge("idle", pin ? "accepted" : "not pinned, so in force");
@@ -56,7 +56,7 @@ function reportView({ agent, pin, version, pending, changes }: Report): HTMLElem
     h(
       "div",
       { class: "summary" },
-      h("h3", {}, agentLink(agent), " ", standing),
+      h("h3", {}, agentLink(agent), " ", stateLabel),
       pending.length > 0 && accept("Accept all"),
     ),
     pending.map((change) => changeView(change, change.skill !== undefined && accept("Accept", change.skill))),
@@ -80,7 +80,7 @@ function changeView({ kind, skill, fields }: Change, beside: Child): HTMLElement
   return h("div", { class: "change" }, h("div", { class: "summary" }, title, beside), differences);
 }
 
-/** Spells out the characters that a model reads and a person can't see, so that none is accepted unseen. */
+/** Escapes invisible characters, which a model would read, so that the operator never accepts one unseen. */
 function shown(value: unknown): string {
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
   return text.replace(

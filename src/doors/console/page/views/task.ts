@@ -6,7 +6,7 @@ import { type Child, h } from "../dom.ts";
 import { live } from "../live.ts";
 import { partsView } from "../parts.ts";
 import { alert, code, facts, heading, section, stateBadge, taskLink, time } from "../widgets.ts";
-import { targetOf, tookOf } from "./tasks.ts";
+import { durationOf, targetOf } from "./tasks.ts";
 import { sealsOf, timeline } from "./timeline.ts";
 
 export function taskView(id: string, signal: AbortSignal): Child {
@@ -15,7 +15,7 @@ export function taskView(id: string, signal: AbortSignal): Child {
     live({
       signal,
       load: () => get<TaskDetail>(path`admin/tasks/${id}`, signal),
-      pace: ({ task }) => (isTerminal(task.state) ? 30_000 : 1000),
+      pollInterval: ({ task }) => (isTerminal(task.state) ? 30_000 : 1000),
       render,
     }),
   ];
@@ -36,7 +36,7 @@ function render(detail: TaskDetail): Child {
         Caller: task.owner,
         Agent: targetOf(task),
         Started: time(task.createdAt),
-        Took: tookOf(task),
+        Took: durationOf(task),
         Seals: sealsOf(trail),
         "Part of": task.parent && taskLink(task.parent),
       }),

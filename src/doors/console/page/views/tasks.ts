@@ -21,7 +21,7 @@ export function tasksView(query: URLSearchParams, signal: AbortSignal): Child {
   ];
 }
 
-/** It edits `query` in place, so that the focus stays where it is. */
+/** Edits `query` in place, so that the focus stays where it is. */
 function filters(query: URLSearchParams, signal: AbortSignal): HTMLElement {
   const option = (name: string, value: string, text = value) =>
     h("option", { value, key: value, selected: (query.get(name) ?? "") === value }, text);
@@ -63,7 +63,7 @@ function taskTable(tasks: TaskSummary[]): HTMLElement {
     { title: "Request", class: "fill request", cell: requestOf },
     { title: "Agent", class: "target", cell: targetOf },
     { title: "Caller", class: "muted wide", cell: ({ owner }) => owner },
-    { title: "Took", class: "number muted wide", cell: tookOf },
+    { title: "Took", class: "number muted wide", cell: durationOf },
     { title: "Updated", class: "number muted wide", cell: ({ updatedAt }) => time(updatedAt) },
   ]);
 }
@@ -72,6 +72,6 @@ export function targetOf({ routedTo, agent, skill }: TaskSummary): Child {
   return [routedTo !== agent && `${routedTo} → `, agent, skill && h("span", { class: "muted wide" }, ` / ${skill}`)];
 }
 
-export function tookOf({ state, createdAt, updatedAt }: TaskSummary): string {
+export function durationOf({ state, createdAt, updatedAt }: TaskSummary): string {
   return duration((isTerminal(state) ? Date.parse(updatedAt) : Date.now()) - Date.parse(createdAt));
 }

@@ -26,7 +26,7 @@ export function timeline({ task, descendants, trail }: TaskDetail): HTMLElement 
     const own = under.get(leg.task);
     const result = latest.get(leg.task) === leg ? own?.result : undefined;
     const key = `${leg.task} ${leg.number}`;
-    return h("li", { key }, h("details", {}, row(leg, axis), particulars(leg, own, result)));
+    return h("li", { key }, h("details", {}, row(leg, axis), legDetails(leg, own, result)));
   });
   const scale = h("span", { class: "scale" }, h("span", {}, "0"), h("span", {}, duration(axis.end - axis.start)));
   const titles = [h("span", {}, "Handoff"), scale, ["Took", "Outcome", "Seal"].map((title) => h("span", {}, title))];
@@ -40,7 +40,7 @@ export function sealsOf(trail: Leg[]): Child {
   return seals.length > 0 && h("span", { class: "seal" }, `${seals.length} of ${seals.length} verified`);
 }
 
-function verdictOn({ seal }: Leg): HTMLElement {
+function sealBadge({ seal }: Leg): HTMLElement {
   if (!seal)
     return h("span", { class: "muted", title: "A team works inside the gateway. Its steps are sealed." }, "team");
   return seal.faults.length > 0 ? badge("bad", "broken") : h("span", { class: "seal" }, "verified");
@@ -69,11 +69,11 @@ function row(leg: Leg, axis: Axis): HTMLElement {
     h("span", { class: "track" }, bar),
     h("span", { class: "number" }, duration(end - start)),
     stateBadge({ state: outcome }),
-    verdictOn(leg),
+    sealBadge(leg),
   );
 }
 
-function particulars(leg: Leg, own: TaskSummary | undefined, result: string | undefined): HTMLElement {
+function legDetails(leg: Leg, own: TaskSummary | undefined, result: string | undefined): HTMLElement {
   const { stripped, startedAt, seal } = leg;
   const { payload, faults = [], sha256 } = seal ?? {};
   const whole = payload && ("ref" in payload ? { parts: [payload] } : payload);

@@ -7,7 +7,7 @@ import { type Fields, schemaFields } from "../schema-fields.ts";
 import type { Trial } from "../trial.ts";
 import { alert, badge, field, stateBadge, taskLink } from "../widgets.ts";
 
-/** A trial as it goes on. */
+/** Shows a trial's progress. */
 export function trialView(trial: Trial): HTMLElement {
   const element = h("section", { class: "panel stack", "aria-label": "Reply" });
   let asked: Element | null = null;
@@ -20,7 +20,7 @@ export function trialView(trial: Trial): HTMLElement {
   return element;
 }
 
-/** The fields of a schema, or without one, a text. */
+/** The form fields for a schema, or one text field if there is no schema. */
 export function messageFields(options: { label: string; schema?: JsonObject; example?: string }): Fields<Part[]> {
   const { label, schema, example } = options;
   if (schema) {
@@ -32,10 +32,10 @@ export function messageFields(options: { label: string; schema?: JsonObject; exa
 }
 
 function render(trial: Trial): Child {
-  const { id, status, remarks, artifacts, problem } = trial;
+  const { id, status, messages, artifacts, problem } = trial;
   const state = status?.state;
   const isOpen = state !== undefined && !isTerminal(state);
-  const said = remarks.map(({ number, kind, parts }) => {
+  const said = messages.map(({ number, kind, parts }) => {
     const shown = kind === "question" && schemaIn(parts) ? parts.filter(({ data }) => data === undefined) : parts;
     return h("div", { key: String(number), class: `remark ${kind}` }, partsView(shown));
   });

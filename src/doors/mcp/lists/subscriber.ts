@@ -7,19 +7,19 @@ import type { Scope } from "./scope.ts";
 import type { Hold } from "./subscriptions.ts";
 import { aliasOf } from "./uris.ts";
 
-/** A reader this far behind is cut off. It connects again and lists afresh. */
+/** A client this far behind is disconnected. It then reconnects and lists again. */
 const MOST_UNREAD = 1000;
 
 export const LISTS = ["tools", "prompts", "resources"] as const;
 export type List = (typeof LISTS)[number];
 
-/** A client that wants to hear of changes: a legacy session, or one `subscriptions/listen` request. */
+/** A client that listens for changes: a legacy session, or one `subscriptions/listen` request. */
 export class Subscriber {
   readonly scope: Scope;
   readonly lists: readonly List[];
   /** By the URI as the client knows it. */
   readonly holds = new Map<string, Hold>();
-  /** Those under which it last heard of the lists. */
+  /** The caller's grants when the lists were last compared. */
   grants: Grants;
   readonly #backlog = new Backlog(MOST_UNREAD);
   #stream: Channel<Inquiry> | undefined;
@@ -36,12 +36,12 @@ export class Subscriber {
 
   /** A message goes on one stream only (Streamable HTTP, "Multiple Connections"), so a new one ends the old. */
   open(): Channel<Inquiry> {
-    this.hangUp();
+    this.closeStream();
     this.#stream = new Channel();
     return this.#stream;
   }
 
-  hangUp(): void {
+  closeStream(): void {
     this.#stream?.end();
     this.#stream = undefined;
   }
@@ -50,7 +50,7 @@ export class Subscriber {
     if (this.lists.includes(list)) this.#send({ method: `notifications/${list}/list_changed`, params });
   }
 
-  hear({ agent, caller, method, params }: Notice): void {
+  onNotice({ agent, caller, method, params }: Notice): void {
     const { scope } = this;
     if (caller !== undefined && caller !== scope.caller.name) return;
     if (!scope.shows(agent) || !scope.caller.grants.coversAgent(agent)) return;

@@ -1,4 +1,4 @@
-/** The replies that routes build by hand. A test holds real ones against these. */
+/** Schemas that only describe routes in the OpenAPI document. A test checks real replies against them. */
 
 import * as z from "zod";
 import { partSchema, STATE } from "../../../protocol/a2a/model.ts";
@@ -119,3 +119,9 @@ export const entryPage = z.object({
 });
 
 export const probeReply = z.object({ status: z.enum(["ok", "ready", "starting", "draining", "store-unavailable"]) });
+
+export const textParam = (description: string) => z.string().optional().describe(description);
+
+export const numberParam = (description: string) => z.int().nonnegative().optional().describe(description);
+
+export const ticketParam = textParam("From a handle, in place of a login.");

@@ -1,17 +1,17 @@
-import { shuttingDown } from "../../../protocol/errors.ts";
-import { valueAt } from "../../../protocol/json.ts";
-import { parseRequest } from "../../../protocol/jsonrpc.ts";
-import { whileAdmitted } from "../http/revocation.ts";
-import { modernClient } from "./envelope.ts";
-import { Inventory } from "./lists/inventory.ts";
-import { Scope } from "./lists/scope.ts";
-import type { Sdk } from "./lists/sdk.ts";
-import { listenStream, type StreamSetup, sessionStream } from "./lists/streams.ts";
-import type { Subscribers } from "./lists/subscribers.ts";
-import type { McpRequest } from "./services.ts";
-import type { ClientSession, Sessions } from "./sessions/session.ts";
+import { shuttingDown } from "../../../../protocol/errors.ts";
+import { valueAt } from "../../../../protocol/json.ts";
+import { parseRequest } from "../../../../protocol/jsonrpc.ts";
+import { untilRevoked } from "../../http/revocation.ts";
+import { modernClient } from "../envelope.ts";
+import type { McpRequest } from "../services.ts";
+import type { ClientSession, Sessions } from "../sessions/session.ts";
+import { Inventory } from "./inventory.ts";
+import { Scope } from "./scope.ts";
+import type { Sdk } from "./sdk.ts";
+import { listenStream, type StreamContext, sessionStream } from "./streams.ts";
+import type { Subscribers } from "./subscribers.ts";
 
-/** All of MCP that is neither a call nor a task: negotiation, lists, resources, prompts, and news of their changes. */
+/** All of MCP except calls and tasks: negotiation, lists, resources, prompts, and their change notifications. */
 export interface Lists {
   post(request: McpRequest, body: unknown, session?: ClientSession): Promise<Response>;
   /** A legacy session's GET stream. */
@@ -26,7 +26,7 @@ export function createLists(subscribers: Subscribers, sessions: Sessions): Lists
   let sdk: Promise<Sdk> | undefined;
   let isClosed = false;
 
-  function setup(request: McpRequest): StreamSetup {
+  function streamContext(request: McpRequest): StreamContext {
     return { scope: new Scope(request), inventory, subscribers, signal: request.c.req.raw.signal };
   }
 
@@ -37,14 +37,14 @@ export function createLists(subscribers: Subscribers, sessions: Sessions): Lists
       if (valueAt(body, ["method"]) === "subscriptions/listen") {
         const listen = parseRequest(body);
         if (listen.id !== undefined && modernClient(req, listen)) {
-          return listenStream(setup(request), listen.id, listen.params);
+          return listenStream(streamContext(request), listen.id, listen.params);
         }
       }
       if (isClosed) throw shuttingDown();
-      sdk ??= import("./lists/sdk.ts").then(({ createSdk }) => createSdk({ inventory, subscribers, sessions }));
-      return whileAdmitted(request, await (await sdk).post(request, body, session));
+      sdk ??= import("./sdk.ts").then(({ createSdk }) => createSdk({ inventory, subscribers, sessions }));
+      return untilRevoked(request, await (await sdk).post(request, body, session));
     },
-    listen: (request, { id }) => sessions.openStream(id, () => sessionStream(setup(request), id)),
+    listen: (request, { id }) => sessions.openStream(id, () => sessionStream(streamContext(request), id)),
 
     end: (session) => subscribers.drop(session.id),
     async close() {
