@@ -2,11 +2,10 @@
 
 import ipaddr from "ipaddr.js";
 import { WaybillError } from "../../protocol/errors.ts";
-import type { AddressRange } from "../config/sections/egress.ts";
-import { rangeOf } from "../config/sections/egress.ts";
+import { type AddressRange, rangeOf } from "../config/sections/egress.ts";
 import type { Http } from "../io/http.ts";
 
-/** Names that never lead to the public internet. Where the platform shows us no DNS, the name is all we see. */
+/** Names that never lead to the public internet. On a platform without DNS access, only the name can be checked. */
 const LOCAL_NAME = /(^|\.)(localhost|local|internal|home\.arpa)$|^[^.]*$/;
 const GLOBAL_IPV6 = ipaddr.parseCIDR("2000::/3");
 
@@ -27,7 +26,7 @@ export class AddressGuard {
     if (!isPublic && !this.#ranges.some(within)) throw refused();
   };
 
-  /** Refuses what the URL alone gives away, and says whether its name must still be checked once it is resolved. */
+  /** Refuses a URL that is visibly private, and returns whether its resolved address must still be checked. */
   checkUrl({ protocol, hostname }: URL): "trusted" | "check-address" {
     if (protocol !== "http:" && protocol !== "https:") {
       throw new WaybillError("ADDRESS_REFUSED", "Only http and https addresses are reached.");
@@ -59,7 +58,7 @@ export function guardedHttp(http: Http, settings: () => { config: Parameters<typ
   };
 }
 
-/** It names no address, since what a name resolves to inside our network is not the caller's to learn. */
+/** The message names no address, since a caller must not learn what a name resolves to inside our network. */
 function refused(): WaybillError {
   return new WaybillError("ADDRESS_REFUSED", "The address is not a public one. To reach it, list it in egress.allow.");
 }

@@ -5,8 +5,7 @@ import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
 import { asKeySet } from "../../protocol/key-set.ts";
-import type { Fetch } from "../io/fetch.ts";
-import { fetchOver } from "../io/fetch.ts";
+import { type Fetch, fetchOver } from "../io/fetch.ts";
 import type { Http } from "../io/http.ts";
 
 const ACCEPT_JSON = { accept: "application/json" };
@@ -27,7 +26,7 @@ export function metadataUrls(issuer: string | URL) {
   };
 }
 
-/** The first of some URLs that has a document. A server that is in trouble is an error, since it may well have one. */
+/** Returns the first URL's document that exists. Throws on a 5xx or 429, since that server may well have one. */
 export async function firstDocument(fetch: Fetch, urls: string[], signal?: AbortSignal): Promise<Response | undefined> {
   for (const url of new Set(urls)) {
     const response = await fetch(url, { headers: ACCEPT_JSON, signal });

@@ -1,9 +1,9 @@
 import { type Context, Hono } from "hono";
 import { WaybillError } from "../../protocol/errors.ts";
+import type { AuthServices } from "../auth/callers/authenticator.ts";
 import type { Caller } from "../auth/callers/caller.ts";
 import { isLocalOnly } from "../auth/callers/callers.ts";
 import { checkHost, checkOrigin, isLoopback } from "../auth/callers/host-and-origin.ts";
-import type { Outside } from "../auth/callers/issuer-keys.ts";
 import { takesAudienceFromHost } from "../auth/callers/resource.ts";
 import type { RequestContext, RequestServices } from "./http/request-context.ts";
 import { callerOf, methodNotAllowed, mountOf, publicError } from "./http/request-context.ts";
@@ -17,7 +17,7 @@ const PROBE = /\/(healthz|readyz)\/?$/;
 const IP_ADDRESS = /^([\d.]+|\[[\da-f:.]+\])(:\d+)?$/i;
 
 /** The services that the checks before every handler need. */
-interface CheckServices extends RequestServices, Outside {
+interface CheckServices extends RequestServices, AuthServices {
   platform: { routesByHost?: boolean; remoteAddress?(env: unknown): string | undefined };
 }
 

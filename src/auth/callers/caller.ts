@@ -2,7 +2,7 @@ import type { Rate } from "../../config/sections/access.ts";
 import type { BoardRights } from "../../config/sections/board.ts";
 import type { Grants } from "./grants.ts";
 
-/** The authenticated party that sent a request. It owns the tasks that it starts. */
+/** The authenticated sender of a request. It owns the tasks that it starts. */
 export interface Caller {
   name: string;
   admin: boolean;
@@ -13,14 +13,14 @@ export interface Caller {
   register?: readonly string[];
   quota?: Quota;
   maxPriority?: number;
-  /** What it logged in with, which the boundary keeps from every agent. */
+  /** The key or token that it logged in with, which the boundary keeps from every agent. */
   credential?: string;
   /** Whether the credential is an OAuth access token, which may be exchanged for one that an agent takes. */
   isToken?: boolean;
 }
 
 export interface Quota {
-  /** Where the configuration sets it, for a refusal to name. */
+  /** The setting that defines the quota, for an error message to name. */
   setting: string;
   rate?: Rate;
   concurrency?: number;

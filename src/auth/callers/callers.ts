@@ -1,15 +1,14 @@
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import type { Config } from "../../config/schema.ts";
-import type { Authenticator } from "./authenticator.ts";
+import type { Authenticator, AuthServices } from "./authenticator.ts";
 import type { Caller } from "./caller.ts";
 import { ConfiguredKeys } from "./configured-keys.ts";
 import { Grants } from "./grants.ts";
-import type { Outside } from "./issuer-keys.ts";
 import { OAuthTokens } from "./oauth.ts";
 import { cardScheme, challenge, publicScopes, type RequestAddress } from "./resource.ts";
 
-/** Whoever is on this machine. The parentheses keep the name apart from any configured one. */
+/** Any client on this machine. The parentheses keep the name distinct from every configured one. */
 export const LOCAL_CALLER = "(local)";
 
 const LOCAL: Caller = { name: LOCAL_CALLER, admin: true, grants: new Grants(["*"]) };
@@ -31,8 +30,8 @@ export class Callers {
   readonly #keyless: Caller | undefined;
 
   /**
-   * `first` are the authenticators that no configuration makes. `sameIssuer` are earlier callers with the same `oauth`,
-   * whose tokens stay good.
+   * `first` are authenticators that don't come from the configuration. `sameIssuer` is an earlier instance with the
+   * same `oauth`, whose tokens stay valid.
    */
   constructor(config: Config, first: readonly Authenticator[] = [], sameIssuer?: Callers) {
     this.#config = config;
@@ -43,16 +42,16 @@ export class Callers {
     this.cardSecurity = this.#keyless ? undefined : securityOf(config);
   }
 
-  /** Who sent an `Authorization` header. Returns undefined if there is none and one is needed, and refuses a wrong one. */
+  /** Authenticates an `Authorization` header. Returns undefined if a needed one is missing. Throws for a bad one. */
   async identify(
     authorization: string | undefined,
     address: RequestAddress,
-    outside: Outside,
+    services: AuthServices,
   ): Promise<Caller | undefined> {
     if (!authorization) return this.#keyless;
     const credential = credentialIn(authorization);
     for (const authenticator of /^bearer /i.test(authorization) ? this.#authenticators : []) {
-      const caller = authenticator.authenticate(credential, address, outside);
+      const caller = authenticator.authenticate(credential, address, services);
       if (caller) return caller;
     }
     if (this.#tokens) throw this.missingLogin(address);
@@ -60,7 +59,7 @@ export class Callers {
     throw new WaybillError("UNAUTHENTICATED", "The key is not known. Send a caller's key as Authorization: Bearer.");
   }
 
-  /** Whom an `Authorization` header claims to be from. Nothing is verified, so this may only decide where it is checked. */
+  /** The name that an `Authorization` header claims. It is not verified, so use it only to choose a shard. */
   claimedName(authorization: string): string | undefined {
     const credential = credentialIn(authorization);
     return this.#authenticators.map((one) => one.claimedName(credential)).find((name) => name !== undefined);
@@ -71,7 +70,7 @@ export class Callers {
     return name === undefined ? undefined : this.#keys.named(name);
   }
 
-  /** A caller that earlier settings admitted, with the rights that it has now. Returns undefined if it must log in again. */
+  /** Returns a caller of earlier settings with its current rights, or undefined if it must log in again. */
   renew(caller: Caller): Caller | undefined {
     for (const authenticator of this.#authenticators) {
       const renewed = authenticator.renew(caller);
@@ -80,7 +79,7 @@ export class Callers {
     return this.#keyless?.name === caller.name ? { ...this.#keyless, credential: caller.credential } : undefined;
   }
 
-  /** The refusal of a request that needs a caller and has none. */
+  /** The error for a request that needs a login and has none. */
   missingLogin(address: RequestAddress): WaybillError {
     const { oauth } = this.#config;
     if (!oauth)

@@ -7,7 +7,7 @@ import { KeyTable } from "./key-table.ts";
 const TOKEN_MS = 10 * 60_000;
 const KEY_MS = 12 * 3_600_000;
 
-/** Whoever followed the link to the console that this process printed. */
+/** The operator who followed the console link that this process printed. */
 const CONSOLE_CALLER = "(console)";
 const OPERATOR: Caller = { name: CONSOLE_CALLER, admin: true, grants: new Grants(["*"]) };
 
@@ -15,22 +15,22 @@ interface Expiring {
   expiresAt: number;
 }
 
-/** Lets whoever started this process into its console: a one-time token buys an admin key. Neither is stored. */
+/** Console login for whoever started this process: a one-time token buys an admin key. Both live only in memory. */
 export class ConsoleLogins implements Authenticator {
   readonly #tokens = new KeyTable<Expiring>();
   #keys: KeyTable<Expiring> | undefined;
 
   issue(): string {
-    return grant(this.#tokens, TOKEN_MS);
+    return issueSecret(this.#tokens, TOKEN_MS);
   }
 
-  /** A key, if the token is fresh and unused. */
+  /** Exchanges a token for a key. Returns undefined if the token is unknown, expired or used. */
   redeem(token: string): string | undefined {
-    const pass = this.#tokens.find(token);
-    if (!isValid(pass)) return undefined;
-    pass.expiresAt = 0;
+    const entry = this.#tokens.find(token);
+    if (!isValid(entry)) return undefined;
+    entry.expiresAt = 0;
     this.#keys ??= new KeyTable();
-    return grant(this.#keys, KEY_MS);
+    return issueSecret(this.#keys, KEY_MS);
   }
 
   authenticate(credential: string): Caller | undefined {
@@ -46,12 +46,12 @@ export class ConsoleLogins implements Authenticator {
   }
 }
 
-function grant(table: KeyTable<Expiring>, lifetime: number): string {
+function issueSecret(table: KeyTable<Expiring>, lifetime: number): string {
   const secret = toBase64Url(crypto.getRandomValues(new Uint8Array(24)));
   table.add(secret, { expiresAt: Date.now() + lifetime });
   return secret;
 }
 
-function isValid(pass: Expiring | undefined): pass is Expiring {
-  return pass !== undefined && pass.expiresAt > Date.now();
+function isValid(entry: Expiring | undefined): entry is Expiring {
+  return entry !== undefined && entry.expiresAt > Date.now();
 }

@@ -13,7 +13,7 @@ export class Grants {
     this.#agents = new Set(grants.map((grant) => grant.split("/", 1)[0]));
   }
 
-  /** The same for equal grants, so that their holders can share a list. */
+  /** A cache key that is the same for equal grants, so that their holders can share a list. */
   get key(): string {
     this.#key ??= JSON.stringify([...this.#grants].sort());
     return this.#key;
@@ -32,7 +32,7 @@ export class Grants {
     return this.coversAgent(listing.name) ? listing.offers : listing.offers.filter((offer) => this.covers(offer));
   }
 
-  /** Refuses to go on with a task that could not be started now. One that names no skill needs them all. */
+  /** Throws if the caller could not start this task now. A task that names no skill needs all of the agent's. */
   assertCovers({ agent, skill }: { agent: string; skill?: string }, listing: Listing | undefined): void {
     const needed = skill === undefined ? (listing?.offers ?? []) : [{ agent, id: skill }];
     if (this.reveals(agent) && needed.every((offer) => this.covers(offer))) return;

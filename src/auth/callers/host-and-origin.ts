@@ -6,7 +6,7 @@ export function isLoopback(host: string): boolean {
 }
 
 /**
- * Refuses a request under a name that isn't ours. Else any web page could reach a gateway on its
+ * Refuses a request with an unknown `Host`. Otherwise any web page could reach a gateway on its
  * visitor's machine, by pointing a name of its own there (DNS rebinding).
  */
 export function checkHost({ publicUrl, listen, allowedHosts }: Config, host: string): void {

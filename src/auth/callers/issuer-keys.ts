@@ -6,24 +6,19 @@ import { timeLimit } from "../../../protocol/timers.ts";
 import type { OAuthConfig } from "../../config/sections/access.ts";
 import { fetchOver } from "../../io/fetch.ts";
 import type { Http } from "../../io/http.ts";
-import type { Log } from "../../io/log.ts";
 import { fetchKeySet, firstDocument } from "../discovery.ts";
+import type { AuthServices } from "./authenticator.ts";
 import { discoveryUrls } from "./resource.ts";
 
 /** After this long, keys are fetched again, so that a withdrawn one stops working. */
 const FRESH_MS = 5 * 60_000;
-/** How long keys serve while their issuer is down. */
+/** How long cached keys are used while their issuer is down. */
 const STALE_MS = 60 * 60_000;
-/** The least time between fetches that strangers or an outage can cause. */
-const PAUSE_MS = 5000;
+/** The minimum time between fetches that unknown key ids or an outage can cause. */
+const COOLDOWN_MS = 5000;
 const TIMEOUT_MS = 5000;
 
 const metadataSchema = z.object({ issuer: z.string(), jwks_uri: z.url({ protocol: /^https?$/ }) });
-
-export interface Outside {
-  http: Http;
-  log: Log;
-}
 
 type KeySet = ReturnType<typeof createLocalJWKSet>;
 
@@ -33,21 +28,21 @@ export class IssuerKeys {
   #known: { find: KeySet; at: number } | undefined;
   #fetching: Promise<void> | undefined;
   #isDown = false;
-  #pausedUntil = 0;
+  #cooldownUntil = 0;
 
   constructor(config: OAuthConfig) {
     this.#config = config;
   }
 
-  async find(header: JWSHeaderParameters, outside: Outside): ReturnType<KeySet> {
+  async find(header: JWSHeaderParameters, services: AuthServices): ReturnType<KeySet> {
     const age = this.#age;
-    if (age > STALE_MS) await this.#refresh(outside);
-    else if (age > FRESH_MS) void this.#refresh(outside);
+    if (age > STALE_MS) await this.#refresh(services);
+    else if (age > FRESH_MS) void this.#refresh(services);
     try {
       return await this.#keys()(header);
     } catch (error) {
       if (!(error instanceof errors.JWKSNoMatchingKey) || age > STALE_MS) throw error;
-      await this.#refresh(outside, PAUSE_MS);
+      await this.#refresh(services, COOLDOWN_MS);
       // The key may be a new one, so the token is not known to be bad.
       if (this.#isDown) throw unavailable();
       return this.#keys()(header);
@@ -63,9 +58,9 @@ export class IssuerKeys {
     return this.#known.find;
   }
 
-  /** One fetch for all who wait, and none during a pause. It never rejects. */
-  async #refresh({ http, log }: Outside, pause = 0): Promise<void> {
-    if (Date.now() < this.#pausedUntil) return;
+  /** Concurrent callers share one fetch, and none starts during a cooldown. Never rejects. */
+  async #refresh({ http, log }: AuthServices, cooldown = 0): Promise<void> {
+    if (Date.now() < this.#cooldownUntil) return;
     this.#fetching ??= fetchKeys(this.#config, http)
       .then((find) => {
         this.#known = { find, at: Date.now() };
@@ -76,7 +71,7 @@ export class IssuerKeys {
         log("warn", `Could not get the keys of oauth.issuer: ${messageOf(error)}`);
       })
       .finally(() => {
-        this.#pausedUntil = Date.now() + (this.#isDown ? PAUSE_MS : pause);
+        this.#cooldownUntil = Date.now() + (this.#isDown ? COOLDOWN_MS : cooldown);
         this.#fetching = undefined;
       });
     await this.#fetching;
@@ -93,12 +88,8 @@ async function discoverKeys(config: OAuthConfig, http: Http): Promise<string> {
   const urls = discoveryUrls(config);
   const response = await firstDocument(fetchOver(http), urls, timeLimit(TIMEOUT_MS));
   if (!response) throw new Error(`There is no metadata at ${urls.join(" or ")}. Set oauth.discovery or oauth.jwks.`);
-  const { issuer, jwks_uri: keys } = check(
-    metadataSchema,
-    await response.json(),
-    "ISSUER_UNAVAILABLE",
-    "issuer metadata",
-  );
+  const metadata = await response.json();
+  const { issuer, jwks_uri: keys } = check(metadataSchema, metadata, "ISSUER_UNAVAILABLE", "issuer metadata");
   if (issuer !== config.issuer) throw new Error(`It calls itself ${issuer.slice(0, 200)}. The two must be equal.`);
   if (urls.some(isHttps) && !isHttps(keys)) throw new Error("Its jwks_uri is not HTTPS.");
   return keys;
@@ -110,5 +101,5 @@ function isHttps(url: string): boolean {
 
 function unavailable(): WaybillError {
   const message = "The token can't be checked, since its issuer's keys are out of reach. The gateway's log says why.";
-  return new WaybillError("ISSUER_UNAVAILABLE", message, { retryAfter: PAUSE_MS / 1000 });
+  return new WaybillError("ISSUER_UNAVAILABLE", message, { retryAfter: COOLDOWN_MS / 1000 });
 }

@@ -14,11 +14,11 @@ export class KeyTable<Holder> {
   }
 
   find(given: string): Holder | undefined {
-    return this.#byHash.get(shortHash(this.#salt + given))?.find(({ key }) => isSame(given, key))?.holder;
+    return this.#byHash.get(shortHash(this.#salt + given))?.find(({ key }) => timingSafeEqual(given, key))?.holder;
   }
 }
 
-function isSame(given: string, key: string): boolean {
+function timingSafeEqual(given: string, key: string): boolean {
   let difference = given.length ^ key.length;
   for (let i = 0; i < given.length; i++) difference |= given.charCodeAt(i) ^ key.charCodeAt(i % key.length);
   return difference === 0;

@@ -3,16 +3,16 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import { valueAt } from "../../../protocol/json.ts";
 import type { OAuthConfig, Rights } from "../../config/sections/access.ts";
 import { joinRights } from "../../config/sections/board.ts";
-import type { Authenticator } from "./authenticator.ts";
+import type { Authenticator, AuthServices } from "./authenticator.ts";
 import type { Caller } from "./caller.ts";
 import { Grants } from "./grants.ts";
-import { IssuerKeys, type Outside } from "./issuer-keys.ts";
+import { IssuerKeys } from "./issuer-keys.ts";
 import { challenge, isOurUrl, type RequestAddress } from "./resource.ts";
 
 const CLOCK_SKEW_SECONDS = 5;
 const SUBJECT = /^\P{Cc}{1,255}$/u;
 
-/** Few issuers type their access tokens (RFC 9068), but each writes one of these, which its ID tokens lack. */
+/** Few issuers set `typ` on access tokens (RFC 9068), but each adds one of these claims, which ID tokens lack. */
 const ACCESS_CLAIMS = ["scope", "scp", "client_id", "cid", "appid", "azpacr", "gty"];
 const ID_CLAIMS = ["at_hash", "c_hash"];
 
@@ -27,21 +27,21 @@ export class OAuthTokens implements Authenticator {
     this.#keys = new IssuerKeys(config);
   }
 
-  /** It takes every credential for a token, and so is tried last. */
-  async authenticate(token: string, address: RequestAddress, outside: Outside): Promise<Caller> {
+  /** Treats every credential as a token, so this authenticator must be tried last. */
+  async authenticate(token: string, address: RequestAddress, services: AuthServices): Promise<Caller> {
     const { issuer, algorithms, audience, rate, concurrency } = this.#config;
     const refuse = (why: string): never => {
       const reason = challenge(this.#config, address, "invalid_token");
       throw new WaybillError("UNAUTHENTICATED", `The token ${why}. Get a new one from ${issuer}.`, { reason });
     };
-    const { payload, protectedHeader } = await jwtVerify(token, (header) => this.#keys.find(header, outside), {
+    const { payload, protectedHeader } = await jwtVerify(token, (header) => this.#keys.find(header, services), {
       issuer,
       algorithms,
       requiredClaims: ["exp", "aud"],
       clockTolerance: CLOCK_SKEW_SECONDS,
     }).catch((error: unknown) => {
       if (error instanceof WaybillError) throw error;
-      return refuse(faultOf(error));
+      return refuse(reasonFor(error));
     });
 
     if (!isAccessToken(protectedHeader.typ, payload)) refuse("is not an access token");
@@ -85,7 +85,7 @@ export class OAuthTokens implements Authenticator {
   }
 }
 
-function faultOf(error: unknown): string {
+function reasonFor(error: unknown): string {
   if (error instanceof errors.JWTExpired) return "has expired";
   if (error instanceof errors.JWTClaimValidationFailed) return `has a wrong or missing ${error.claim} claim`;
   if (error instanceof errors.JOSEAlgNotAllowed) return "has an algorithm that is not in oauth.algorithms";
@@ -121,7 +121,7 @@ function textsOf(claim: unknown): string[] {
     .map(String);
 }
 
-/** No configured name has a colon. */
+/** The colon keeps the name distinct from every configured one. */
 function oauthCallerName({ sub, client_id }: JWTPayload): string | undefined {
   const subject = sub ?? client_id;
   return typeof subject === "string" && SUBJECT.test(subject) ? `oauth:${subject}` : undefined;

@@ -1,4 +1,4 @@
-/** The gateway as a protected resource (RFC 9728): the names that it goes by, and how it says where to log in. */
+/** The gateway as a protected resource (RFC 9728): its resource URLs, and how it tells clients where to log in. */
 
 import type { JsonObject } from "../../../protocol/json.ts";
 import type { Config } from "../../config/schema.ts";
@@ -15,7 +15,7 @@ export interface RequestAddress {
   readonly path: string;
 }
 
-/** The path of the door that a path lies behind. It is empty for the gateway as a whole. */
+/** The path of the door that a path belongs to, or "" for the gateway as a whole. */
 function doorOf(path: string): string {
   return DOOR.exec(path)?.[0] ?? "";
 }
@@ -26,7 +26,7 @@ export function isOurUrl(url: string, base: string): boolean {
   return url.startsWith(base) && path === doorOf(path);
 }
 
-/** Whether nothing but a request's own `Host` says which audience is ours. */
+/** Whether the expected audience can only be derived from a request's own `Host` header. */
 export function takesAudienceFromHost({ oauth, publicUrl }: Config): boolean {
   return oauth !== undefined && oauth.audience === undefined && publicUrl === undefined;
 }

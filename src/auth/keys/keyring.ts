@@ -1,7 +1,6 @@
 import type { JSONWebKeySet, JWK } from "jose";
 import { messageOf } from "../../../protocol/errors.ts";
-import type { Documents } from "../../io/documents.ts";
-import { collection } from "../../io/documents.ts";
+import { collection, type Documents } from "../../io/documents.ts";
 import { keyList } from "../../io/key-list.ts";
 import type { Log } from "../../io/log.ts";
 import { generateVaultKey, Vault } from "../../io/vault.ts";
@@ -15,21 +14,21 @@ import {
 
 /** How long receivers may cache the JWKS, and so how long a key is published before it signs. */
 export const JWKS_CACHE_MS = 60_000;
-const FOLLOW_MS = 1000;
+const POLL_MS = 1000;
 /** The public half of every key that has signed from a store, by its id. */
 export const PUBLIC_KEYS = collection<JWK>("public-key", { isWatched: true });
 
-/** The gateway's secrets, under the names that they have in the environment. Each is a list whose first key acts. */
+/** The gateway's secrets, under their environment variables' names. Each is a list whose first key is active. */
 export interface Keys {
-  /** The others are published, so that receivers know them before their turn. */
+  /** The later keys are published, so that receivers know them before they sign. */
   WAYBILL_SIGNING_KEY: string;
-  /** The others only unlock. */
+  /** The later keys only decrypt. */
   WAYBILL_VAULT_KEY: string;
 }
 
 export interface FollowOptions {
   read(): Promise<Keys | undefined>;
-  /** Hears of each key before it is used. */
+  /** Called with each new key before it is used. */
   learn(secret: string): void;
   log: Log;
 }
@@ -50,11 +49,11 @@ export async function openKeyring(keys: Keys, documents: Documents, createSign?:
   return new Keyring({ keys, listed, documents, used: used.set(kid, publicJwk), createSign });
 }
 
-type Listed = [SigningKey, ...SigningKey[]];
+type SigningKeys = [SigningKey, ...SigningKey[]];
 
-interface Opened {
+interface KeyringState {
   keys: Keys;
-  listed: Listed;
+  listed: SigningKeys;
   documents: Documents;
   used: Map<string, JWK>;
   createSign: CreateSign | undefined;
@@ -64,18 +63,18 @@ interface Opened {
 export class Keyring {
   signer: SigningKey;
   readonly vault: Vault;
-  readonly #state: Opened;
-  /** When each listed key will have reached every cache. */
-  #ripeAt: Map<string, number>;
+  readonly #state: KeyringState;
+  /** When each listed key will have reached every receiver's JWKS cache. */
+  #usableAt: Map<string, number>;
 
-  constructor(opened: Opened) {
-    this.#state = opened;
-    [this.signer] = opened.listed;
-    this.vault = new Vault(opened.keys.WAYBILL_VAULT_KEY);
-    this.#ripeAt = new Map(opened.listed.map(({ kid }) => [kid, 0]));
+  constructor(state: KeyringState) {
+    this.#state = state;
+    [this.signer] = state.listed;
+    this.vault = new Vault(state.keys.WAYBILL_VAULT_KEY);
+    this.#usableAt = new Map(state.listed.map(({ kid }) => [kid, 0]));
     // Other nodes may sign with keys that this one has not been given.
-    opened.documents.onChange(PUBLIC_KEYS, async () => {
-      for (const [kid, key] of await opened.documents.all(PUBLIC_KEYS)) opened.used.set(kid, key);
+    state.documents.onChange(PUBLIC_KEYS, async () => {
+      for (const [kid, key] of await state.documents.all(PUBLIC_KEYS)) state.used.set(kid, key);
     });
   }
 
@@ -86,29 +85,29 @@ export class Keyring {
     return { keys: [...new Map([...live, ...used]).values()] };
   }
 
-  /** Takes up keys that may have been rotated. One that is new to the JWKS signs at a later call, once it is ripe. */
+  /** Applies keys that may have been rotated. A key that is new to the JWKS signs only once caches have it. */
   async adopt(keys: Keys, now = Date.now()): Promise<void> {
     const state = this.#state;
     if (keys.WAYBILL_SIGNING_KEY !== state.keys.WAYBILL_SIGNING_KEY) {
       state.listed = await importAll(keys, state.createSign);
-      this.#ripeAt = new Map(state.listed.map(({ kid }) => [kid, this.#ripeAt.get(kid) ?? now + JWKS_CACHE_MS]));
+      this.#usableAt = new Map(state.listed.map(({ kid }) => [kid, this.#usableAt.get(kid) ?? now + JWKS_CACHE_MS]));
     }
     if (keys.WAYBILL_VAULT_KEY !== state.keys.WAYBILL_VAULT_KEY) this.vault.rekey(keys.WAYBILL_VAULT_KEY);
     state.keys = keys;
 
     const [first] = state.listed;
-    if (first.kid === this.signer.kid || now < (this.#ripeAt.get(first.kid) ?? 0)) return;
+    if (first.kid === this.signer.kid || now < (this.#usableAt.get(first.kid) ?? 0)) return;
     await state.documents.put(PUBLIC_KEYS, first.kid, first.publicJwk);
     state.used.set(first.kid, first.publicJwk);
     this.signer = first;
   }
 
-  /** Keeps up with keys that change under a running gateway, until the returned function is called. */
+  /** Polls for changed keys, until the returned function is called. */
   follow({ read, learn, log }: FollowOptions): () => Promise<void> {
     const known = new Set(secretsOf(this.#state.keys));
     let problem: string | undefined;
-    let looking: Promise<void> | undefined;
-    const look = async () => {
+    let polling: Promise<void> | undefined;
+    const poll = async () => {
       try {
         const keys = await read();
         if (!keys) return;
@@ -124,16 +123,16 @@ export class Keyring {
       }
     };
     const timer = setInterval(() => {
-      looking ??= look().finally(() => (looking = undefined));
-    }, FOLLOW_MS);
+      polling ??= poll().finally(() => (polling = undefined));
+    }, POLL_MS);
     return async () => {
       clearInterval(timer);
-      await looking;
+      await polling;
     };
   }
 }
 
-function importAll(keys: Keys, createSign: CreateSign | undefined): Promise<Listed> {
+function importAll(keys: Keys, createSign: CreateSign | undefined): Promise<SigningKeys> {
   const [first, ...others] = keyList(keys.WAYBILL_SIGNING_KEY);
   return Promise.all([importSigningKey(first, createSign), ...others.map((key) => importSigningKey(key, createSign))]);
 }

@@ -22,7 +22,7 @@ export async function rotateSigningKey(present: string | undefined, asked?: Sign
   return { value: `${key},${await generateSigningKey(alg)}`, key, kid, wasPublished: published !== undefined };
 }
 
-/** Puts a new key first. The old ones stay, for what they have locked. */
+/** Puts a new key first. The old ones stay, to decrypt what they have encrypted. */
 export function rotateVaultKey(present: string): string {
   return `${generateVaultKey()},${present}`;
 }

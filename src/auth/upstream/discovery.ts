@@ -66,7 +66,7 @@ async function askAgent(oauthClient: OAuthClient): Promise<IssuerHints> {
   return { issuer: metadata.authorization_servers[0], resource: metadata.resource, scopes };
 }
 
-/** What the agent says to a request without a token. */
+/** The agent's `WWW-Authenticate` header for a request without a token. */
 async function challengeOf({ name, url, http }: OAuthClient): Promise<string> {
   const signal = AbortSignal.timeout(CHALLENGE_TIMEOUT_MS);
   const response = await http({ url, method: "GET", headers: { "user-agent": USER_AGENT }, signal }).catch(() => {

@@ -7,7 +7,7 @@ import { type AccessToken, TokenCache } from "./token-cache.ts";
 import { requestToken, type TokenRequest } from "./token-request.ts";
 import { type Behalf, noToken, type Tokens } from "./tokens.ts";
 
-/** Past this many callers' tokens for one agent, the one that has been unused longest is forgotten. */
+/** How many callers' exchanged tokens are cached for one agent. The least recently used goes first. */
 const MOST_EXCHANGED = 1000;
 const EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
 const ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token";
@@ -15,7 +15,7 @@ const ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token";
 export type GrantOptions = OAuthClientOptions & LoginRecords;
 
 type Obtain = (refused: string | undefined) => Promise<AccessToken>;
-type Ask = (grantType: string, params?: TokenRequest["params"]) => Promise<AccessToken>;
+type RequestToken = (grantType: string, params?: TokenRequest["params"]) => Promise<AccessToken>;
 
 /** The tokens for an agent whose `auth` has a `grant`. */
 export function tokensFor(options: GrantOptions): Tokens | undefined {
@@ -32,7 +32,7 @@ export function tokensFor(options: GrantOptions): Tokens | undefined {
 
   if (auth.grant === "login") {
     const login = new StoredLogin(oauthClient, options);
-    const cache = cached((refused) => login.lease(refused));
+    const cache = cached((refused) => login.accessToken(refused));
     return tokensIn(() => cache);
   }
   const ask = tokenEndpoint(oauthClient);
@@ -57,7 +57,7 @@ export function tokensFor(options: GrantOptions): Tokens | undefined {
     shown(behalf) {
       const token = behalf?.token;
       if (token === undefined) return () => own.recent;
-      // A call keeps its cache, which may be forgotten here while the call lasts.
+      // A call keeps a reference to its cache, which may be evicted here while the call lasts.
       const first = cacheFor(token);
       return () => [...own.recent, ...first.recent, ...(exchanged.peek(token)?.recent ?? [])];
     },
@@ -73,15 +73,15 @@ function tokensIn(cacheFor: (behalf: Behalf | undefined) => TokenCache | undefin
 }
 
 /** RFC 8693 §2.1. */
-async function exchange(oauthClient: OAuthClient, ask: Ask, token: string): Promise<AccessToken> {
+async function exchange(oauthClient: OAuthClient, ask: RequestToken, token: string): Promise<AccessToken> {
   const params = { subject_token: token, subject_token_type: ACCESS_TOKEN, requested_token_type: ACCESS_TOKEN };
-  const lease = await ask(EXCHANGE, params);
-  if (lease.token !== token) return lease;
+  const issued = await ask(EXCHANGE, params);
+  if (issued.token !== token) return issued;
   throw oauthClient.refusal("the issuer gave back the caller's own token. Check auth.resource and auth.audience.");
 }
 
-/** Asks for tokens as the configured client. The endpoint is found once for all, and a search that failed is repeated. */
-function tokenEndpoint(oauthClient: OAuthClient): Ask {
+/** Requests tokens as the configured client. The endpoint is discovered once, or again after a failure. */
+function tokenEndpoint(oauthClient: OAuthClient): RequestToken {
   const client = { ...oauthClient.auth, clientId: oauthClient.auth.clientId ?? "" };
   let found: Promise<Authority> | undefined;
   return async (grantType, params) => {

@@ -1,14 +1,13 @@
 import * as oauth from "oauth4webapi";
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
-import type { AgentConfig } from "../../config/agents.ts";
-import { urlOf } from "../../config/agents.ts";
+import { type AgentConfig, urlOf } from "../../config/agents.ts";
 import type { Auth } from "../../config/sections/upstream-auth.ts";
 import { type Fetch, fetchOver } from "../../io/fetch.ts";
 import type { Http } from "../../io/http.ts";
 import { noToken } from "./tokens.ts";
 
-/** What to mend for each error of RFC 6749 §5.2, RFC 8707 and RFC 7591. An issuer's other words may echo a secret. */
-const MENDS = new Map([
+/** The fix for each error of RFC 6749 §5.2, RFC 8707 and RFC 7591. An issuer's own description may echo a secret. */
+const FIXES = new Map([
   ["invalid_client", "Check auth.clientId, auth.clientSecret and auth.clientAuth."],
   ["unauthorized_client", "Allow the client this auth.grant at the issuer."],
   ["unsupported_grant_type", "Check that the issuer offers this auth.grant."],
@@ -24,13 +23,13 @@ const MENDS = new Map([
 export interface OAuthClientOptions {
   name: string;
   config: AgentConfig;
-  /** Reaches the addresses that the operator configured. */
+  /** For the addresses that the operator configured. */
   http: Http;
-  /** Reaches any other, through the address guard. */
+  /** For any other address, through the address guard. */
   egress: Http;
 }
 
-/** The gateway as an OAuth client for one agent: its settings, its way to issuers, and its words for their failures. */
+/** The gateway as one agent's OAuth client: its settings, its HTTP access to issuers, and its error messages. */
 export class OAuthClient {
   readonly name: string;
   readonly url: URL;
@@ -49,12 +48,12 @@ export class OAuthClient {
     this.fetch = fetchOver(this.http);
   }
 
-  /** For each request of oauth4webapi. `checkScheme` stands in for its rule about HTTPS. */
+  /** Options for every oauth4webapi request. `checkScheme` replaces the library's HTTPS rule. */
   get requestOptions() {
     return { [oauth.customFetch]: this.fetch, [oauth.allowInsecureRequests]: true };
   }
 
-  /** Metadata can't take a party off HTTPS. */
+  /** Refuses a URL from metadata that would downgrade from HTTPS. */
   checkScheme(url: URL): void {
     if (url.protocol === "https:" || url.protocol === this.url.protocol || this.#isConfigured(url)) return;
     throw this.refusal("its metadata names an address without HTTPS. Set auth.issuer.");
@@ -64,21 +63,22 @@ export class OAuthClient {
     return noToken(`No token for ${this.name}: ${why}`);
   }
 
-  /** Whatever went wrong on the way to a token, the agent's work has not begun. */
+  /** Converts any failure to get a token into an error which means that the agent's work has not begun. */
   failure(error: unknown): WaybillError {
     if (hasCode(error, "AGENT_REFUSED")) return error;
     if (hasCode(error, "ADDRESS_REFUSED")) {
       return this.refusal("metadata names a private address. Set auth.issuer, or list the address in egress.allow.");
     }
-    const { status, code } = answerIn(error);
-    const mend = MENDS.get(code ?? "");
-    if (mend) return this.refusal(`the issuer says ${code}. ${mend}`);
+    const { status, code } = issuerErrorOf(error);
+    const fix = FIXES.get(code ?? "");
+    if (fix) return this.refusal(`the issuer says ${code}. ${fix}`);
     const where = `Check auth.${this.auth.tokenUrl ? "tokenUrl" : "issuer"}.`;
     const isUnreadable =
       error instanceof oauth.OperationProcessingError || error instanceof oauth.UnsupportedOperationError;
-    const isLasting = status ? status < 500 && status !== 429 : isUnreadable || hasCode(error, "REPLY_TOO_LARGE");
-    const what = status ? `answered HTTP ${status}` : isLasting ? "gave a reply that we can't use" : "can't be reached";
-    if (isLasting) return this.refusal(`the issuer ${what}. ${where}`);
+    const isPermanent = status ? status < 500 && status !== 429 : isUnreadable || hasCode(error, "REPLY_TOO_LARGE");
+    const withoutStatus = isPermanent ? "gave a reply that we can't use" : "can't be reached";
+    const what = status ? `answered HTTP ${status}` : withoutStatus;
+    if (isPermanent) return this.refusal(`the issuer ${what}. ${where}`);
     if (hasCode(error, "AGENT_UNREACHABLE") && error.reason === AGENT_DOWN) return error;
     return new WaybillError("AGENT_UNREACHABLE", `No token for ${this.name}: the issuer ${what}. ${where}`);
   }
@@ -92,7 +92,7 @@ export class OAuthClient {
 export const AGENT_DOWN = "AGENT_DOWN";
 
 /** The status and the OAuth error with which an issuer refused, if it did. */
-export function answerIn(error: unknown): { status?: number; code?: string } {
+export function issuerErrorOf(error: unknown): { status?: number; code?: string } {
   if (error instanceof oauth.ResponseBodyError) return { status: error.status, code: error.error };
   if (error instanceof oauth.AuthorizationResponseError) return { status: 400, code: error.error };
   if (error instanceof oauth.WWWAuthenticateChallengeError) return { status: error.status, code: "invalid_client" };

@@ -10,7 +10,7 @@ import { type ClientCredentials, formOf, requestToken } from "./token-request.ts
 const OFFLINE = "offline_access";
 
 export interface SignIn {
-  /** Where the person goes. */
+  /** The authorization URL to open in the browser. */
   url: URL;
   /** The redirect that ends this sign-in carries it. */
   state: string;
@@ -31,7 +31,7 @@ export async function beginSignIn(oauthClient: OAuthClient, redirectUri: string)
     ? { ...auth, clientId: auth.clientId }
     : await register(oauthClient, authority, redirectUri);
   const { clientId } = client;
-  // Asked for alone, it would replace the issuer's default scopes.
+  // Requested alone, `offline_access` would replace the issuer's default scopes.
   const addsOffline = authority.scopes.length > 0 && server.scopes_supported?.includes(OFFLINE);
   const scopes = new Set([...authority.scopes, ...(addsOffline ? [OFFLINE] : [])]);
   const verifier = oauth.generateRandomCodeVerifier();
@@ -55,13 +55,8 @@ export async function beginSignIn(oauthClient: OAuthClient, redirectUri: string)
     const code = codeIn(redirect);
     const params = { code, redirect_uri: redirectUri, code_verifier: verifier };
     const issued = await requestToken(oauthClient, { authority, client, grantType: "authorization_code", params });
-    return {
-      ...issued,
-      url: oauthClient.url.href,
-      authority,
-      clientId,
-      registered: auth.clientId ? undefined : client,
-    };
+    const registered = auth.clientId ? undefined : client;
+    return { ...issued, url: oauthClient.url.href, authority, clientId, registered };
   }
 
   function codeIn(redirect: URL): string | undefined {
@@ -78,7 +73,7 @@ export async function beginSignIn(oauthClient: OAuthClient, redirectUri: string)
   return { url, state, finish };
 }
 
-/** RFC 7591. */
+/** Dynamic client registration (RFC 7591). */
 async function register(
   oauthClient: OAuthClient,
   { server }: Authority,

@@ -1,53 +1,53 @@
 import { unlessAborted } from "../../../protocol/timers.ts";
 
-/** How long a renewal that failed is not tried again, while the old token still serves. */
+/** How long to wait before retrying a failed renewal, while the old token is still valid. */
 const RETRY_MS = 5000;
-/** An older token has expired or was refused. */
+/** How many tokens `recent` keeps. Any older one has expired or was refused. */
 const MOST_RECENT = 4;
 
 export interface AccessToken {
   token: string;
-  /** From then on a new one is fetched, while this one is still used. */
+  /** After this time a new token is fetched, while this one is still used. */
   renewAt: number;
   expiresAt: number;
 }
 
-/** One token, fetched once for all who wait and renewed before it expires. */
+/** Caches one token and renews it before it expires. Concurrent callers share one fetch. */
 export class TokenCache {
-  /** The tokens that it has given out lately, which an agent may echo. */
+  /** The most recently returned tokens, which an agent may echo. */
   recent: readonly string[] = [];
   readonly #obtain: (refused: string | undefined) => Promise<AccessToken>;
-  #lease: AccessToken | undefined;
+  #current: AccessToken | undefined;
   #renewal: Promise<AccessToken> | undefined;
   #refused: string | undefined;
 
-  /** `obtain` hears which token the agent has refused since the last one was obtained. */
+  /** `obtain` is passed the token that the agent has refused since the last fetch, if any. */
   constructor(obtain: (refused: string | undefined) => Promise<AccessToken>) {
     this.#obtain = obtain;
   }
 
   async get(signal: AbortSignal): Promise<string> {
-    const lease = this.#lease;
+    const current = this.#current;
     const now = Date.now();
-    if (!lease || now >= lease.expiresAt) return (await unlessAborted(this.#renew(), signal)).token;
-    if (now >= lease.renewAt) this.#renew().catch(() => (lease.renewAt = Date.now() + RETRY_MS));
-    return lease.token;
+    if (!current || now >= current.expiresAt) return (await unlessAborted(this.#renew(), signal)).token;
+    if (now >= current.renewAt) this.#renew().catch(() => (current.renewAt = Date.now() + RETRY_MS));
+    return current.token;
   }
 
   /** Of many requests that were refused with one token, only the first causes a renewal. */
   drop(token: string): void {
-    if (this.#lease?.token !== token) return;
-    this.#lease = undefined;
+    if (this.#current?.token !== token) return;
+    this.#current = undefined;
     this.#refused = token;
   }
 
   #renew(): Promise<AccessToken> {
     this.#renewal ??= this.#obtain(this.#refused)
-      .then((lease) => {
-        this.#lease = lease;
-        this.recent = [...new Set([...this.recent, lease.token])].slice(-MOST_RECENT);
+      .then((fresh) => {
+        this.#current = fresh;
+        this.recent = [...new Set([...this.recent, fresh.token])].slice(-MOST_RECENT);
         this.#refused = undefined;
-        return lease;
+        return fresh;
       })
       .finally(() => (this.#renewal = undefined));
     return this.#renewal;

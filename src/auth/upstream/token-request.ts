@@ -4,13 +4,12 @@ import type { Authority } from "./discovery.ts";
 import type { OAuthClient } from "./oauth-client.ts";
 import type { AccessToken } from "./token-cache.ts";
 
-/** For a token that doesn't say. If it lasts less, the agent's 401 renews it. */
+/** For a token without `expires_in`. If it expires sooner, the agent's 401 causes a renewal. */
 const ASSUMED_LIFETIME_S = 3600;
 const RENEW_AHEAD_MS = 60_000;
-/** A token must still be good when it arrives. */
-const TRAVEL_MS = 5000;
+/** A token must still be valid when it reaches the agent. */
+const EXPIRY_MARGIN_MS = 5000;
 
-/** Who we are to an issuer. */
 export type ClientCredentials = Pick<Auth, "clientSecret" | "clientAuth"> & { clientId: string };
 
 export interface TokenRequest {
@@ -28,19 +27,13 @@ export interface Issued {
 export async function requestToken(oauthClient: OAuthClient, request: TokenRequest): Promise<Issued> {
   const { authority, client, grantType, params } = request;
   const { server, resource } = authority;
-  const us = { client_id: client.clientId };
+  const identity = { client_id: client.clientId };
   const form = formOf({ resource, audience: oauthClient.auth.audience, ...params });
   const askedAt = Date.now();
-  const proof = proofOf(client, server);
-  const response = await oauth.genericTokenEndpointRequest(
-    server,
-    us,
-    proof,
-    grantType,
-    form,
-    oauthClient.requestOptions,
-  );
-  const issued = await oauth.processGenericTokenEndpointResponse(server, us, await withoutIdToken(response));
+  const auth = authOf(client, server);
+  const options = oauthClient.requestOptions;
+  const response = await oauth.genericTokenEndpointRequest(server, identity, auth, grantType, form, options);
+  const issued = await oauth.processGenericTokenEndpointResponse(server, identity, await withoutIdToken(response));
   if (issued.token_type !== "bearer" || !/^[!-~]+$/.test(issued.access_token)) {
     throw oauthClient.refusal("the issuer gave no bearer token. Check the client's settings there.");
   }
@@ -48,7 +41,7 @@ export async function requestToken(oauthClient: OAuthClient, request: TokenReque
   const lease = {
     token: issued.access_token,
     renewAt: askedAt + lifetime - Math.min(RENEW_AHEAD_MS, lifetime / 2),
-    expiresAt: askedAt + lifetime - Math.min(TRAVEL_MS, lifetime / 10),
+    expiresAt: askedAt + lifetime - Math.min(EXPIRY_MARGIN_MS, lifetime / 10),
   };
   return { lease, refreshToken: issued.refresh_token };
 }
@@ -60,7 +53,7 @@ export function formOf(params: Record<string, string | undefined>): URLSearchPar
   return form;
 }
 
-function proofOf({ clientSecret, clientAuth }: ClientCredentials, server: oauth.AuthorizationServer): oauth.ClientAuth {
+function authOf({ clientSecret, clientAuth }: ClientCredentials, server: oauth.AuthorizationServer): oauth.ClientAuth {
   if (!clientSecret) return oauth.None();
   const takesBasic = server.token_endpoint_auth_methods_supported?.includes("client_secret_basic") ?? true;
   const isBasic = clientAuth ? clientAuth === "basic" : takesBasic;

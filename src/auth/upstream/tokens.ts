@@ -9,13 +9,13 @@ export interface Behalf {
   token?: string;
 }
 
-/** Where one agent's access tokens come from. It fails with `AGENT_UNREACHABLE` or `AGENT_REFUSED`. */
+/** The source of one agent's access tokens. It throws `AGENT_UNREACHABLE` or `AGENT_REFUSED`. */
 export interface Tokens {
-  /** Gives nothing for a request that goes without a token. The signal ends only this wait. */
+  /** Returns undefined for a request that needs no token. The signal aborts only this wait, not the fetch. */
   get(behalf: Behalf | undefined, signal: AbortSignal): Promise<string | undefined>;
   /** Forgets a token that the agent refused. */
   drop(behalf: Behalf | undefined, token: string): void;
-  /** Gives, each time it is asked, the latest tokens that the agent has been shown on someone's behalf. */
+  /** Returns a function that lists the latest tokens sent to the agent on someone's behalf. */
   shown(behalf: Behalf | undefined): () => readonly string[];
 }
 
@@ -23,7 +23,7 @@ export function noToken(message: string): WaybillError {
   return new WaybillError("AGENT_REFUSED", message, { reason: NO_TOKEN });
 }
 
-/** Such a refusal is not the agent's, and says nothing about what it speaks. */
+/** Such an error does not come from the agent, so it says nothing about which protocol the agent speaks. */
 export function isNoToken(error: unknown): error is WaybillError {
   return hasCode(error, "AGENT_REFUSED") && error.reason === NO_TOKEN;
 }
