@@ -19,7 +19,7 @@ const PUSH_JOB = "push";
 
 const TIMEOUT_MS = 15_000;
 const BACKOFF_MS = { least: 500, most: 600_000 };
-/** An older update gets one attempt, so that a long lane behind a dead receiver empties. */
+/** An update older than this gets one attempt, so that a long lane behind a dead receiver drains. */
 const RETRIED_FOR_MS = 86_400_000;
 const STEPS_PER_EVENT = 2 ** 24;
 
@@ -42,18 +42,18 @@ export function pushNotifications(options: PushOptions): TaskObserver {
   return { jobs: pushJobs, jobHandlers: { [PUSH_JOB]: pushHandler(options) } };
 }
 
-/** An event's deliveries. Each target has a lane, so it gets its updates in order and holds up no other. */
+/** An event's deliveries. Each target has its own lane, so it gets updates in order and delays no other target. */
 function pushJobs({ task, event, steps, at }: AppliedEvent): Job[] {
   if (!task.push?.length) return [];
-  // A target that comes too late for the end of the task still hears of it.
+  // A target that is added after the task has ended still gets the final status.
   const isLate = event.type === "push-set" && task.phase === "ended";
   const targets = isLate ? task.push.filter(({ id }) => id === event.id) : task.push;
-  const news = isLate ? [{ task, update: { status: task.status } }] : steps;
-  return news.flatMap((step, place) =>
+  const updates = isLate ? [{ task, update: { status: task.status } }] : steps;
+  return updates.flatMap((step, index) =>
     targets.map(({ id }) => ({
       kind: PUSH_JOB,
       lane: `${PUSH_JOB}/${task.id}/${id}`,
-      number: task.sequence * STEPS_PER_EVENT + place,
+      number: task.sequence * STEPS_PER_EVENT + index,
       owner: task.owner,
       wakeAt: at,
       attempts: 0,
@@ -87,7 +87,7 @@ function pushHandler({ settings, readTask, vault, http, log }: PushOptions): Job
   };
 }
 
-/** 0.3 pushes the whole task, so it is spared chunks, and progress that is out of date by now. */
+/** 0.3 pushes the whole task, so artifact chunks and outdated progress are skipped. */
 function legacyPayload(task: TaskRecord, event: StreamResponse): unknown {
   if (!("statusUpdate" in event)) return undefined;
   const { status, metadata } = event.statusUpdate;
@@ -102,18 +102,13 @@ async function post(http: Http, webhook: Webhook, body: string, closing: AbortSi
     ...(token && { "x-a2a-notification-token": token }),
     ...(credentials && { authorization: `${scheme} ${credentials}` }),
   };
-  const response = await http({
-    url: new URL(url),
-    method: "POST",
-    headers,
-    body,
-    signal: timeLimit(TIMEOUT_MS, closing),
-  });
+  const signal = timeLimit(TIMEOUT_MS, closing);
+  const response = await http({ url: new URL(url), method: "POST", headers, body, signal });
   response.discard();
   if (response.status >= 300) throw new Error(`the receiver answered ${response.status}`);
 }
 
-/** Doubles each time, and varies so that the tasks behind one receiver don't all return at once. */
+/** Exponential backoff, with jitter so that the tasks behind one receiver don't all retry at once. */
 function delayAfter(attempts: number): number {
   return backoff(attempts, BACKOFF_MS) * (1 + Math.random() / 4);
 }

@@ -12,7 +12,7 @@ import type { Settings } from "../../settings.ts";
 import type { PushTarget } from "../../tasks/task.ts";
 
 const webhook = z.object({
-  /** The version that registered it, and so the one that it can read. */
+  /** The A2A version that registered the webhook, and so the format that it reads. */
   version: z.enum(["1.0", "0.3"]),
   url: z.string(),
   token: z.string().optional(),
@@ -32,7 +32,7 @@ function readPushUrl(text: string): URL {
   return url;
 }
 
-/** The guard refuses here what the URL gives away, and sees what its name resolves to at each delivery. */
+/** Checks the URL and encrypts the target. The guard checks what its name resolves to at each delivery. */
 export async function lockTarget(
   { vault, settings }: { vault: Vault; settings(): Settings },
   config: PushConfig,

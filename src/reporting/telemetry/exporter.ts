@@ -18,22 +18,22 @@ export interface ExporterOptions {
   log: Log;
 }
 
-/** Why a batch was not taken. With `retryAfter`, in milliseconds, another try may go better. */
-interface Setback {
+/** Why a batch was not accepted. With `retryAfter`, in milliseconds, it may be retried. */
+interface ExportFailure {
   problem: string;
   retryAfter?: number;
 }
 
-/** Sends spans by OTLP/HTTP, one batch at a time. No call waits for it: what it can't keep up with is dropped. */
+/** Sends spans by OTLP/HTTP, one batch at a time. It never blocks a call: spans it can't keep up with are dropped. */
 export class Exporter {
   readonly #options: ExporterOptions;
   readonly #queue: Span[] = [];
-  /** Ends the waiting. */
+  /** Aborts the wait between retries. */
   readonly #closing = new AbortController();
   #request: AbortController | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #sending: Promise<void> | undefined;
-  #problem: string | undefined;
+  #isFailing = false;
 
   constructor(options: ExporterOptions) {
     this.#options = options;
@@ -45,7 +45,7 @@ export class Exporter {
     else if (this.#timer === undefined) this.#schedule(BATCH.waitMs);
   }
 
-  /** Gives what is left one try. */
+  /** Tries once to send the remaining spans. */
   async close(): Promise<void> {
     this.#closing.abort();
     clearTimeout(this.#timer);
@@ -77,20 +77,20 @@ export class Exporter {
     const body = exportRequest(collector.resource, spans);
     const { signal } = this.#closing;
 
-    let setback = await this.#post(collector, body);
-    for (let retry = 1; retry < RETRY.attempts && setback?.retryAfter !== undefined && !signal.aborted; retry++) {
-      const wait = Math.max(setback.retryAfter, jitter(backoff(retry - 1, RETRY.waitMs)));
+    let failure = await this.#post(collector, body);
+    for (let retry = 1; retry < RETRY.attempts && failure?.retryAfter !== undefined && !signal.aborted; retry++) {
+      const wait = Math.max(failure.retryAfter, jitter(backoff(retry - 1, RETRY.waitMs)));
       await rest(Math.min(wait, RETRY.waitMs.most), signal);
-      setback = await this.#post(collector, body);
+      failure = await this.#post(collector, body);
     }
-    count(setback ? "dropped" : "exported", spans.length);
-    if (setback && this.#problem === undefined) {
-      log("warn", `Spans are dropped, since ${collector.url.origin} ${setback.problem}. Check telemetry.endpoint.`);
-    } else if (!setback && this.#problem !== undefined) log("info", "Spans are exported again.");
-    this.#problem = setback?.problem;
+    count(failure ? "dropped" : "exported", spans.length);
+    if (failure && !this.#isFailing) {
+      log("warn", `Spans are dropped, since ${collector.url.origin} ${failure.problem}. Check telemetry.endpoint.`);
+    } else if (!failure && this.#isFailing) log("info", "Spans are exported again.");
+    this.#isFailing = failure !== undefined;
   }
 
-  async #post({ url, headers: given, timeout }: Collector, body: string): Promise<Setback | undefined> {
+  async #post({ url, headers: given, timeout }: Collector, body: string): Promise<ExportFailure | undefined> {
     const request = new AbortController();
     this.#request = request;
     const limit = setTimeout(() => request.abort(), timerDelay(timeout));

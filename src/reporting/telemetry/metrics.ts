@@ -1,11 +1,11 @@
-/** Every metric, and the numbers that have been counted for them. */
+/** The definitions of all metrics, and their counts. */
 
-/** From a cached tool to an agent that works for an hour. */
-const SECONDS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800];
-/** For each metric. Reloads can bring new names without end, and what is beyond this is counted as `OTHER`. */
+/** In seconds, from a cached tool to an agent that works for an hour. */
+const BUCKETS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800];
+/** Per metric. Reloads can add label values without limit, so any further series is counted as `OTHER`. */
 const MOST_SERIES = 5000;
 
-/** The label for a name that is not the operator's own. No agent can be called so. */
+/** The label for a name that the operator did not configure. It is not a valid agent name. */
 export const OTHER = "(other)";
 
 export interface Metric {
@@ -17,7 +17,7 @@ export interface Metric {
 
 const counter = (help: string, ...labels: string[]): Metric => ({ type: "counter", help, labels });
 const gauge = (help: string, ...labels: string[]): Metric => ({ type: "gauge", help, labels });
-const seconds = (help: string, ...labels: string[]): Metric => ({ type: "histogram", help, labels, buckets: SECONDS });
+const seconds = (help: string, ...labels: string[]): Metric => ({ type: "histogram", help, labels, buckets: BUCKETS });
 
 export const METRICS = {
   tasks_total: counter("Tasks that have ended, by the agent that they were routed to.", "agent", "state", "code"),

@@ -5,10 +5,10 @@ import type { SpanContext } from "../../io/trace-context.ts";
 const KIND = { internal: 1, server: 2, client: 3, producer: 4 };
 const STATUS_ERROR = 2;
 
-/** Numbers are whole. */
+/** Numbers are exported as integers. */
 export type Attributes = Record<string, string | number | undefined>;
 
-/** One that has ended. Times are in milliseconds. */
+/** A finished span. Times are in milliseconds. */
 export interface Span {
   context: SpanContext;
   parent: SpanContext | undefined;
@@ -18,7 +18,7 @@ export interface Span {
   start: number;
   end: number;
   attributes: Attributes;
-  /** The code of its failure. A message might quote a payload. */
+  /** The error code. The message is left out, since it might quote a payload. */
   error?: string;
 }
 

@@ -2,16 +2,15 @@
 
 import type { TaskState } from "../../../protocol/a2a/model.ts";
 import type { ModelReply } from "../../agents/models/provider.ts";
-import type { AgentConfig } from "../../config/agents.ts";
-import { traitsOf, urlOf } from "../../config/agents.ts";
+import { type AgentConfig, traitsOf, urlOf } from "../../config/agents.ts";
 import type { Endpoint } from "../../config/sections/model-endpoint.ts";
 import { type SpanContext, spanUnder } from "../../io/trace-context.ts";
 import { type HandoffState, type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { handoffSpan } from "../../tasks/trace.ts";
 import type { Attributes, Span } from "./otlp.ts";
 
-/** A caller chooses its context's id, at any length. */
-const LONGEST_ID = 128;
+/** Callers choose context ids, which may be of any length. */
+const MOST_ID_LENGTH = 128;
 
 /** How a task or a handoff ended. */
 export interface SpanEnd {
@@ -31,7 +30,7 @@ export interface ModelCall {
 }
 
 /** `TASK_STATE_INPUT_REQUIRED` as `input_required`. */
-export function wordFor(state: TaskState): string {
+export function stateLabel(state: TaskState): string {
   return state.slice("TASK_STATE_".length).toLowerCase();
 }
 
@@ -46,9 +45,9 @@ export function spanOfTask(task: TaskRecord, context: SpanContext, { state, code
     end: at,
     error: code,
     attributes: {
-      "gen_ai.conversation.id": task.contextId.slice(0, LONGEST_ID),
+      "gen_ai.conversation.id": task.contextId.slice(0, MOST_ID_LENGTH),
       "waybill.task.id": task.id,
-      "waybill.task.state": wordFor(state),
+      "waybill.task.state": stateLabel(state),
       "waybill.task.turns": turns.length,
       "waybill.caller": task.delegator ?? task.owner,
       "waybill.agent": route.agent,
@@ -74,7 +73,7 @@ export function spanOfHandoff(
   return {
     context: handoffSpan(parent, number),
     parent,
-    // An answer may come in another trace than its task did.
+    // A caller's answer may arrive in a different trace than its task did.
     link: task.turns.length > 1 ? task.turns.at(-1)?.trace : undefined,
     name: isTool ? ["tools/call", skill ?? []].flat().join(" ") : `invoke_agent ${agent}`,
     kind: isPulled ? "producer" : url || isTool ? "client" : "internal",
@@ -86,17 +85,15 @@ export function spanOfHandoff(
       ...(url && serverAt(url)),
       "waybill.task.id": task.id,
       "waybill.handoff.number": number,
-      "waybill.handoff.state": wordFor(state),
+      "waybill.handoff.state": stateLabel(state),
       "waybill.agent": agent,
       "waybill.skill": skill,
     },
   };
 }
 
-export function spanOfModelCall(
-  parent: SpanContext,
-  { endpoint, operation, start, end, usage, code }: ModelCall,
-): Span {
+export function spanOfModelCall(parent: SpanContext, call: ModelCall): Span {
+  const { endpoint, operation, start, end, usage, code } = call;
   return {
     context: spanUnder(parent),
     parent,

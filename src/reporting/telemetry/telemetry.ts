@@ -13,15 +13,15 @@ import type { HandoffState, TaskRecord } from "../../tasks/task.ts";
 import { traceIdOf } from "../../tasks/trace.ts";
 import { Exporter } from "./exporter.ts";
 import { OTHER, type Series, Tally } from "./metrics.ts";
-import { type ModelCall, spanOfHandoff, spanOfModelCall, spanOfTask, wordFor } from "./spans.ts";
+import { type ModelCall, spanOfHandoff, spanOfModelCall, spanOfTask, stateLabel } from "./spans.ts";
 
-/** Any other end is the usual, and is logged at `debug`. */
+/** Any other final state is logged at `debug`. */
 const LEVELS: Partial<Record<TaskState, LogLevel>> = { [STATE.failed]: "warn", [STATE.rejected]: "info" };
 
-/** Where several processes answer at one address, and so are scraped as one. */
+/** For several processes that answer at one address, and so are scraped as one. */
 export interface SharedTally {
   own: Tally;
-  /** What they all have counted. */
+  /** Returns the counts of all processes. */
   gather(): Promise<Series[]>;
 }
 
@@ -31,11 +31,11 @@ export interface TelemetryOptions {
   shared: SharedTally | undefined;
   http: Http;
   log: Log;
-  /** The log behind the boundary, for lines that are made of cleared names and our own codes alone. */
+  /** The log without stripping, for lines that hold only already stripped names and our own codes. */
   sink: Log;
 }
 
-/** Turns what has happened into metrics, spans and a line in the log. */
+/** Turns task events into metrics, spans and log lines. */
 export class Telemetry implements TaskObserver {
   readonly #options: TelemetryOptions;
   readonly #tally: Tally;
@@ -51,7 +51,7 @@ export class Telemetry implements TaskObserver {
     for (const warning of variables.warnings) log("warn", warning);
   }
 
-  /** The span of a new task. Without a collector there is none, since nobody would ever see it. */
+  /** The span context for a new task. Returns undefined without a collector, since nobody would see the span. */
   spanUnder(parent: SpanContext | undefined): SpanContext | undefined {
     const collector = this.#collector;
     return collector && spanUnder(parent, collector.sample);
@@ -70,7 +70,7 @@ export class Telemetry implements TaskObserver {
     this.#tally.add("refusals_total", [code]);
   }
 
-  /** A provider whose every attempt is counted and traced. */
+  /** Wraps a provider so that every attempt is counted and traced. */
   watching(provider: Provider, endpoint: Endpoint): Provider {
     return {
       chat: (request, options) =>
@@ -84,7 +84,7 @@ export class Telemetry implements TaskObserver {
     return this.#options.shared?.gather() ?? this.#tally.series;
   }
 
-  /** An agent's name, if it is the operator's. Those that register come and go, under names of their own making. */
+  /** An agent's name, or `OTHER` unless it is configured: registered agents come and go, and choose their names. */
   labelFor(agent: string): string {
     const { config, membership } = this.#options.settings();
     return config.agents.has(agent) && !membership.registered.has(agent) ? agent : OTHER;
@@ -102,7 +102,7 @@ export class Telemetry implements TaskObserver {
     return this.#configured.collector;
   }
 
-  /** A step repeats the findings of its team's request, and a team those of its steps' replies. */
+  /** Skips a step's request and a team's reply, which repeat the findings of the team's request and steps' replies. */
   #countFindings({ before, task }: AppliedEvent): void {
     const known = before.sequence === 0 ? 0 : before.turns.length;
     if (task.turns.length > known && task.route.by !== "step") {
@@ -116,11 +116,11 @@ export class Telemetry implements TaskObserver {
 
   #handoffClosed(handoff: HandoffState, change: AppliedEvent): void {
     const { before, outcome, at } = change;
-    // One that waited for a sign-in is closed by the answer, without another outcome.
+    // A handoff that waited for a sign-in is closed by the answer, without an outcome of its own.
     const state = outcome?.state ?? STATE.authRequired;
     const code = isFailure(state) ? causeOf(change) : undefined;
     const agent = this.labelFor(handoff.agent);
-    this.#tally.add("handoffs_total", [agent, wordFor(state), code ?? ""]);
+    this.#tally.add("handoffs_total", [agent, stateLabel(state), code ?? ""]);
     if (handoff.startedAt !== undefined) {
       this.#tally.add("handoff_duration_seconds", [agent], Math.max(0, at - handoff.startedAt) / 1000);
     }
@@ -132,9 +132,9 @@ export class Telemetry implements TaskObserver {
   #taskEnded({ task, at }: AppliedEvent): void {
     const { id, route, status, span } = task;
     const { state } = status;
-    const word = wordFor(state);
+    const label = stateLabel(state);
     const code = isFailure(state) ? codeOf(task) : undefined;
-    this.#tally.add("tasks_total", [this.labelFor(route.agent), word, code ?? ""]);
+    this.#tally.add("tasks_total", [this.labelFor(route.agent), label, code ?? ""]);
     if (span && isSampled(span)) this.#exporter.add(spanOfTask(task, span, { state, code, at }));
     this.#options.sink(LEVELS[state] ?? "debug", "A task has ended.", {
       task: id,
@@ -142,7 +142,7 @@ export class Telemetry implements TaskObserver {
       caller: task.owner,
       agent: route.agent,
       skill: route.skill,
-      state: word,
+      state: label,
       code,
       ms: at - task.createdAt,
       trace_id: traceIdOf(task),
@@ -151,12 +151,12 @@ export class Telemetry implements TaskObserver {
   }
 
   async #attempt<T extends ModelReply | number[][]>(
-    asked: Pick<ModelCall, "endpoint" | "operation"> & { signal: AbortSignal; trace?: SpanContext },
+    call: Pick<ModelCall, "endpoint" | "operation"> & { signal: AbortSignal; trace?: SpanContext },
     answer: Promise<T>,
   ): Promise<T> {
-    const { endpoint, operation, signal, trace } = asked;
+    const { endpoint, operation, signal, trace } = call;
     const start = Date.now();
-    const note = ({ usage, code }: Pick<ModelCall, "usage" | "code">) => {
+    const record = ({ usage, code }: Pick<ModelCall, "usage" | "code">) => {
       this.#tally.add("model_calls_total", [endpoint.name, operation, code ?? ""]);
       for (const [type, tokens] of Object.entries(usage ?? {})) {
         this.#tally.add("model_tokens_total", [endpoint.name, type], tokens);
@@ -166,9 +166,9 @@ export class Telemetry implements TaskObserver {
     };
     try {
       const reply: ModelReply | number[][] = await answer;
-      note({ usage: Array.isArray(reply) ? undefined : reply.usage });
+      record({ usage: Array.isArray(reply) ? undefined : reply.usage });
     } catch (error) {
-      note({ code: signal.aborted ? "CANCELED" : error instanceof WaybillError ? error.code : "INTERNAL" });
+      record({ code: signal.aborted ? "CANCELED" : error instanceof WaybillError ? error.code : "INTERNAL" });
     }
     return answer;
   }
@@ -182,7 +182,7 @@ function codeOf({ error }: TaskRecord): ErrorCode {
   return error?.code ?? "AGENT_ERROR";
 }
 
-/** Why a handoff failed. A task that is tried again keeps no error, so there the event must say. */
+/** Why a handoff failed. A task that is retried keeps no error, so then the code comes from the event. */
 function causeOf({ task, event }: AppliedEvent): ErrorCode {
   if (task.phase === "ended") return codeOf(task);
   if (event.type === "failed") return event.code;
