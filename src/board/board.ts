@@ -7,18 +7,21 @@ import type { Finding } from "../boundary/stripping/sweep.ts";
 import type { Settings } from "../settings.ts";
 import type { BoardStore, Condition, Entry, EntryBody } from "./store.ts";
 
-export interface Writing extends Condition {
+/** The last date that RFC 3339 can express. */
+const LAST_TIME = Date.UTC(9999, 11, 31);
+
+export interface PutOptions extends Condition {
   author: string;
-  /** A caller who may read it without a grant. Such an entry is the gateway's, so no caller's quota or size bounds it. */
+  /** A caller who may read it without a grant. Such an entry is the gateway's own, so size and key limits skip it. */
   owner?: string;
-  /** In milliseconds. By default `limits.retention` with an owner, and no end without. */
+  /** In milliseconds. The default is `limits.retention` with an owner, and no expiry without one. */
   ttl?: number;
   /** More secrets to strip, such as the writer's credential. */
   secrets?: readonly string[];
 }
 
-export type Written = Entry & { isNew: boolean; stripped: Finding[] };
-export type Found = Entry & EntryBody & { readonly value: unknown };
+export type WrittenEntry = Entry & { isNew: boolean; stripped: Finding[] };
+export type EntryWithValue = Entry & EntryBody & { readonly value: unknown };
 
 /** The blackboard as the gateway itself uses it, with no check of rights. Callers get a `BoardView`. */
 export class Board {
@@ -32,40 +35,40 @@ export class Board {
   }
 
   /** Writes a key's next version: a string as text, and anything else as JSON. */
-  put(key: string, value: unknown, writing: Writing): Promise<Written> {
-    const { value: cleared, findings } = this.settings().boundary.strip(value, { secrets: writing.secrets });
-    return this.#write(key, bodyOf(cleared), findings, writing);
+  put(key: string, value: unknown, options: PutOptions): Promise<WrittenEntry> {
+    const { value: clean, findings } = this.settings().boundary.strip(value, { secrets: options.secrets });
+    return this.#write(key, bodyOf(clean), findings, options);
   }
 
-  /** Writes a key's next version as it was spelled, unless something must be stripped. */
-  putText(key: string, { format, text }: EntryBody, writing: Writing): Promise<Written> {
-    if (format === "text") return this.put(key, text, writing);
+  /** Writes a key's next version with its exact text, unless something must be stripped. */
+  putText(key: string, { format, text }: EntryBody, options: PutOptions): Promise<WrittenEntry> {
+    if (format === "text") return this.put(key, text, options);
     const { config, boundary } = this.settings();
-    const { value, findings } = boundary.strip(parseJson(text, config.limits.jsonDepth), { secrets: writing.secrets });
-    const respelled = JSON.stringify(value);
+    const { value, findings } = boundary.strip(parseJson(text, config.limits.jsonDepth), { secrets: options.secrets });
+    const serialized = JSON.stringify(value);
     // A repeated name hides its first value from the parser, and so from the boundary.
-    const isClean = findings.length === 0 && countQuotes(text) === countQuotes(respelled) && text[0] !== "\ufeff";
-    return this.#write(key, { format, text: isClean ? text : respelled }, findings, writing);
+    const isClean = findings.length === 0 && countQuotes(text) === countQuotes(serialized) && text[0] !== "\ufeff";
+    return this.#write(key, { format, text: isClean ? text : serialized }, findings, options);
   }
 
-  /** Writes a key unless it exists, and gives what stands there. So it is safe to repeat. */
-  create(key: string, value: unknown, writing: Omit<Writing, keyof Condition>): Promise<Entry> {
-    return this.#orStanding(key, this.put(key, value, { ...writing, ifNoneMatch: "*" }));
+  /** Writes a key unless it exists, and returns the stored entry either way, so it is safe to repeat. */
+  create(key: string, value: unknown, options: Omit<PutOptions, keyof Condition>): Promise<Entry> {
+    return this.#orExisting(key, this.put(key, value, { ...options, ifNoneMatch: "*" }));
   }
 
-  /** The same for an agent's output, which crosses as the parts of a message do: a file's URL keeps its query. */
+  /** `create` for an agent's output. It is stripped like a message's parts, so a file's URL keeps its query. */
   createOutput(
     key: string,
     { source, parts }: { source: string; parts: Part[] },
-    writing: Omit<Writing, keyof Condition>,
+    options: Omit<PutOptions, keyof Condition>,
   ): Promise<Entry> {
-    const { value, findings } = this.settings().boundary.admit({ parts }, { secrets: writing.secrets });
+    const { value, findings } = this.settings().boundary.admit({ parts }, { secrets: options.secrets });
     const body = bodyOf({ source, parts: value.parts });
-    return this.#orStanding(key, this.#write(key, body, findings, { ...writing, ifNoneMatch: "*" }));
+    return this.#orExisting(key, this.#write(key, body, findings, { ...options, ifNoneMatch: "*" }));
   }
 
   /** One version of a key, by default the latest, checked against its digest. */
-  async get(key: string, { version }: { version?: number } = {}): Promise<Found | undefined> {
+  async get(key: string, { version }: { version?: number } = {}): Promise<EntryWithValue | undefined> {
     this.checkKey(key);
     const found = await this.store.get(key, version);
     if (!found) return undefined;
@@ -80,7 +83,7 @@ export class Board {
     };
   }
 
-  /** Counts a caller's watch until a signal aborts, and refuses one too many. */
+  /** Counts a caller's watch until the signal aborts. Throws beyond `limits.boardWatches`. */
   countWatch(caller: string, until: AbortSignal): void {
     const { boardWatches } = this.settings().config.limits;
     const open = () => this.#watches.get(caller) ?? 0;
@@ -98,7 +101,7 @@ export class Board {
     checkKey(key, this.settings().config.limits.boardKeyBytes);
   }
 
-  async #orStanding(key: string, creating: Promise<Entry>): Promise<Entry> {
+  async #orExisting(key: string, creating: Promise<Entry>): Promise<Entry> {
     try {
       return await creating;
     } catch (error) {
@@ -108,10 +111,10 @@ export class Board {
     }
   }
 
-  async #write(key: string, body: EntryBody, stripped: Finding[], writing: Writing): Promise<Written> {
+  async #write(key: string, body: EntryBody, stripped: Finding[], options: PutOptions): Promise<WrittenEntry> {
     const { config, boundary } = this.settings();
     const { boardValueBytes, boardVersions: versions, boardKeys: keys, retention } = config.limits;
-    const { author, owner, secrets, ifMatch, ifNoneMatch, ttl = owner === undefined ? undefined : retention } = writing;
+    const { author, owner, secrets, ifMatch, ifNoneMatch, ttl = owner === undefined ? undefined : retention } = options;
     this.checkKey(key);
     if (boundary.strip(key, { secrets }).findings.length > 0) {
       throw new WaybillError("SECRET_REJECTED", "The key holds a secret, and keys are listed. Choose another.");
@@ -125,9 +128,6 @@ export class Board {
     return { ...(await this.store.put(draft, { ifMatch, ifNoneMatch }, { versions, keys, retention })), stripped };
   }
 }
-
-/** The last that RFC 3339 can spell. */
-const LAST_TIME = Date.UTC(9999, 11, 31);
 
 export function valueTooLarge(limit: number): WaybillError {
   return new WaybillError("REQUEST_TOO_LARGE", `The value is over ${limit} bytes (limits.boardValueBytes).`);

@@ -1,7 +1,7 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Condition } from "./store.ts";
 
-/** Refuses a write unless its condition holds for the key's latest version, or for its having none. */
+/** Throws unless a write's condition holds for the key's latest version (undefined if the key does not exist). */
 export function assertHolds({ ifMatch, ifNoneMatch }: Condition, latest: number | undefined): void {
   if ((!ifMatch || namesVersion(ifMatch, latest)) && !namesVersion(ifNoneMatch, latest)) return;
   const state = latest === undefined ? "does not exist" : `is at version ${latest}`;

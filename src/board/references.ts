@@ -1,4 +1,4 @@
-/** Turns what a sender wrote in `waybill/context.refs` into references that we vouch for. */
+/** Checks the references that a sender put in `waybill/context.refs` against the board and its rights. */
 import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
@@ -7,7 +7,7 @@ import type { Board } from "./board.ts";
 import type { Entry } from "./store.ts";
 import { BoardView } from "./view.ts";
 
-/** Each has a ticketed URL in the handle, which must stay light. */
+/** Each reference adds a ticketed URL to the handle, which must stay small. */
 const MOST_REFS = 32;
 
 const claim = z.object({
@@ -24,7 +24,7 @@ export type Reference =
   | { task: string; agent: string };
 
 export interface Sender {
-  /** Whose rights count. An agent that has no `caller` has none. */
+  /** The caller whose rights apply. Undefined for an agent that has no `caller`. */
   caller: Caller | undefined;
   /** The references that the sender was itself handed, and so may pass on. */
   handed?: readonly Reference[];
@@ -65,7 +65,7 @@ async function findFor(
     .find((one) => one.key === key && one.version === (version ?? one.version));
   if (held) {
     const found = await board.get(key, held);
-    // A key that was forgotten counts from 1 again, and that is another thing than was handed.
+    // A purged key restarts at version 1, so the same version may now hold a different value.
     return found?.sha256 === held.sha256 ? found : undefined;
   }
   if (caller) return new BoardView(board, caller).find(key, version);

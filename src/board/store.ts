@@ -1,13 +1,13 @@
-/** The port for the blackboard's versions. It knows nothing of rights, and takes values that have passed the boundary. */
+/** The port for the blackboard's versions. It checks no rights, and takes values that have passed the boundary. */
 import type { CreateAlarm } from "../io/alarm.ts";
 import type { Log } from "../io/log.ts";
 
 export interface BoardStore {
-  /** Adds a key's next version. It fails with `PRECONDITION_FAILED`, or with `LIMIT_REACHED` for one key too many. */
+  /** Adds a key's next version. Throws `PRECONDITION_FAILED`, or `LIMIT_REACHED` for one key too many. */
   put(draft: EntryDraft, condition: Condition, bounds: Bounds): Promise<Entry & { isNew: boolean }>;
-  /** Removes a key with all of its versions, and says whether there was one. */
+  /** Removes a key with all of its versions, and returns whether it existed. */
   delete(key: string, author: string, condition: Condition): Promise<boolean>;
-  /** Without a version, the latest. A key that has expired has none, whether or not it is swept yet. */
+  /** By default the latest version. Returns undefined for an expired key, even before it is swept. */
   get(key: string, version?: number): Promise<(Entry & EntryBody) | undefined>;
   /** Latest first. */
   history(key: string): Promise<Entry[]>;
@@ -16,11 +16,11 @@ export interface BoardStore {
   /** The number of the latest change. */
   sequence(): Promise<number>;
   /**
-   * The next changes, in order. It waits for one if there is none. A version that is no longer kept is left out, but
-   * a key's last change never is: if that can't be promised, it fails with `WATCH_EXPIRED`.
+   * Returns the next changes in order, waiting if there are none. A version that is no longer kept is left out, but
+   * a key's last change never is: if that can't be guaranteed, it throws `WATCH_EXPIRED`.
    */
   changes(query: ChangeQuery, signal?: AbortSignal): Promise<BoardChanges>;
-  /** Deletes what expires, until the returned function is called. A store that sees to that itself has no such method. */
+  /** Sweeps expired keys until the returned function is called. Absent on a store that sweeps by itself. */
   tend?(createAlarm: CreateAlarm, log: Log): () => Promise<void>;
 }
 
@@ -32,9 +32,9 @@ export interface EntryBody {
 /** One version of a key, without its value. */
 export interface Entry {
   key: string;
-  /** Counts from 1. A key's end takes a number too, and a key that comes back counts on. */
+  /** Counts from 1. A deletion or expiry takes a number too, and a recreated key continues the count. */
   version: number;
-  /** Of the value's text. */
+  /** The digest of the value's text. */
   sha256: string;
   size: number;
   format: EntryBody["format"];
@@ -42,7 +42,7 @@ export interface Entry {
   /** A caller who may read it without a grant. */
   owner?: string;
   writtenAt: number;
-  /** The latest version's time holds for the key and all of its history. */
+  /** The latest version's expiry applies to the key and all of its history. */
   expiresAt?: number;
 }
 
@@ -56,9 +56,9 @@ export interface Condition {
 
 export interface Bounds {
   versions: number;
-  /** Of those without an owner. */
+  /** The limit on keys without an owner. */
   keys: number;
-  /** How long a key's end is remembered, in milliseconds. */
+  /** How long a deleted or expired key is remembered, in milliseconds. */
   retention: number;
 }
 
@@ -82,7 +82,7 @@ export interface ChangeQuery {
 
 export interface BoardChanges {
   changes: BoardChange[];
-  /** Where to go on from. */
+  /** The `after` for the next query. */
   sequence: number;
 }
 

@@ -3,14 +3,14 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { pointerSteps, valueAt } from "../../protocol/json.ts";
 import type { Caller } from "../auth/callers/caller.ts";
 import type { BoardRights } from "../config/sections/board.ts";
-import type { Board, Found, Writing, Written } from "./board.ts";
+import type { Board, EntryWithValue, PutOptions, WrittenEntry } from "./board.ts";
 import type { BoardChanges, Condition, Entry, EntryBody } from "./store.ts";
 
-const WHOLE: BoardRights = { read: [""], write: [""] };
-const CLOSED: BoardRights = { read: [], write: [] };
+const ALL_RIGHTS: BoardRights = { read: [""], write: [""] };
+const NO_RIGHTS: BoardRights = { read: [], write: [] };
 const CHANGES_AT_ONCE = 256;
 
-export type WriteOptions = Pick<Writing, "ttl" | keyof Condition>;
+export type WriteOptions = Pick<PutOptions, "ttl" | keyof Condition>;
 
 export interface Page {
   entries: Entry[];
@@ -29,17 +29,17 @@ export class BoardView {
   constructor(board: Board, caller: Caller) {
     this.#board = board;
     this.#caller = caller;
-    this.#rights = caller.admin ? WHOLE : (caller.board ?? CLOSED);
+    this.#rights = caller.admin ? ALL_RIGHTS : (caller.board ?? NO_RIGHTS);
   }
 
-  /** Nothing, if the caller may know that there is no such version. */
-  async find(key: string, version?: number): Promise<Found | undefined> {
+  /** Returns undefined if there is no such version. Throws if the caller may not read the key. */
+  async find(key: string, version?: number): Promise<EntryWithValue | undefined> {
     const found = await this.#board.get(key, { version });
     if (!this.#mayRead(found ?? { key })) throw forbidden("read");
     return found;
   }
 
-  async get(key: string, version?: number): Promise<Found> {
+  async get(key: string, version?: number): Promise<EntryWithValue> {
     const found = await this.find(key, version);
     if (!found) throw noSuchEntry(version);
     return found;
@@ -52,12 +52,12 @@ export class BoardView {
     throw this.#mayRead({ key }) ? noSuchEntry() : forbidden("read");
   }
 
-  put(key: string, value: unknown, terms: WriteOptions): Promise<Written> {
-    return this.#board.put(key, value, this.#writing(key, terms));
+  put(key: string, value: unknown, options: WriteOptions): Promise<WrittenEntry> {
+    return this.#board.put(key, value, this.#putOptions(key, options));
   }
 
-  putText(key: string, body: EntryBody, terms: WriteOptions): Promise<Written> {
-    return this.#board.putText(key, body, this.#writing(key, terms));
+  putText(key: string, body: EntryBody, options: WriteOptions): Promise<WrittenEntry> {
+    return this.#board.putText(key, body, this.#putOptions(key, options));
   }
 
   async delete(key: string, condition: Condition): Promise<void> {
@@ -70,7 +70,7 @@ export class BoardView {
     if (!this.#rights.write.some((granted) => isUnder(key, granted))) throw forbidden("write");
   }
 
-  /** What the caller may read under a prefix. Only those ranges are read, so a page costs the same beside any others. */
+  /** Lists what the caller may read under a prefix. Only those ranges are queried, so other keys add no cost. */
   async list(query: { prefix?: string; after?: string; limit?: number }): Promise<Page> {
     const { store, settings } = this.#board;
     const { pageSize } = settings().config.limits;
@@ -92,12 +92,12 @@ export class BoardView {
     return { entries, next: found.length > limit ? entries.at(-1)?.key : undefined, sequence };
   }
 
-  /** The changes after a number, or the next ones to come within `wait` ms. */
+  /** The changes after a sequence number, or the next ones to come within `wait` ms. */
   changes(query: { prefix?: string; after: number; wait: number }, signal?: AbortSignal): Promise<BoardChanges> {
     return this.#board.store.changes({ ...query, prefix: this.#prefix(query.prefix), limit: CHANGES_AT_ONCE }, signal);
   }
 
-  /** Those of some entries or changes that the caller may see. */
+  /** Keeps the entries or changes that the caller may see. */
   visible<T extends Pick<Entry, "key" | "owner">>(entries: readonly T[]): T[] {
     return entries.filter((entry) => this.#mayRead(entry));
   }
@@ -112,7 +112,7 @@ export class BoardView {
     return prefix;
   }
 
-  #writing(key: string, { ttl, ifMatch, ifNoneMatch }: WriteOptions): Writing {
+  #putOptions(key: string, { ttl, ifMatch, ifNoneMatch }: WriteOptions): PutOptions {
     this.assertWrites(key);
     const { name: author, credential } = this.#caller;
     return { author, secrets: credential ? [credential] : [], ttl, ifMatch, ifNoneMatch };
@@ -133,7 +133,7 @@ export function fieldOf(value: unknown, pointer: string): unknown {
 }
 
 /** An entry or a change as callers see it. */
-export function shown<T extends Pick<Entry, "owner" | "writtenAt" | "expiresAt">>(entry: T) {
+export function publicEntry<T extends Pick<Entry, "owner" | "writtenAt" | "expiresAt">>(entry: T) {
   const { owner: _owner, writtenAt, expiresAt, ...rest } = entry;
   return {
     ...rest,

@@ -3,10 +3,10 @@
 import { boardPath } from "../../../protocol/board-keys.ts";
 import { fromUtf8, utf8 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Found } from "../../board/board.ts";
+import type { EntryWithValue } from "../../board/board.ts";
 import { namesVersion } from "../../board/condition.ts";
 import type { Entry } from "../../board/store.ts";
-import { BoardView, fieldOf, noSuchEntry, shown } from "../../board/view.ts";
+import { BoardView, fieldOf, noSuchEntry, publicEntry } from "../../board/view.ts";
 import { thingOf } from "../../dispatch/handoff/references.ts";
 import { redeem } from "../../dispatch/handoff/tickets.ts";
 import { callerOf } from "../http/request-context.ts";
@@ -38,7 +38,7 @@ async function byTicket(
   { c, services, caller }: BoardRequest,
   key: string,
   version?: number,
-): Promise<Found | undefined> {
+): Promise<EntryWithValue | undefined> {
   const ticket = c.req.query("ticket");
   if (!ticket) return undefined;
   if (version !== undefined && (await redeem(services.store, ticket, thingOf({ key, version })))) {
@@ -52,7 +52,7 @@ async function byTicket(
 
 async function history(request: BoardRequest, key: string): Promise<Response> {
   const versions = await viewOf(request).history(key);
-  return json({ versions: versions.map(shown) }, 200, NO_STORE);
+  return json({ versions: versions.map(publicEntry) }, 200, NO_STORE);
 }
 
 export async function writeEntry(request: BoardRequest): Promise<Response> {
@@ -62,7 +62,7 @@ export async function writeEntry(request: BoardRequest): Promise<Response> {
   const options = { ...conditionOf(request), ttl: ttlOf(request) };
   const written = await view.putText(key, await readValue(request), options);
   const location = `${request.base}${boardPath(key)}?version=${written.version}`;
-  return json(shown(written), written.isNew ? 201 : 200, { ...headersOf(written), "content-location": location });
+  return json(publicEntry(written), written.isNew ? 201 : 200, { ...headersOf(written), "content-location": location });
 }
 
 export async function deleteEntry(request: BoardRequest): Promise<Response> {

@@ -2,7 +2,7 @@
 
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { BoardChanges } from "../../board/store.ts";
-import { BoardView, shown } from "../../board/view.ts";
+import { BoardView, publicEntry } from "../../board/view.ts";
 import { eventStream } from "../http/event-stream.ts";
 import { callerOf, publicError } from "../http/request-context.ts";
 import { json, NO_STORE } from "../http/respond.ts";
@@ -18,7 +18,7 @@ export async function servePrefix(request: BoardRequest): Promise<Response> {
   const watches = c.req.query("watch") !== undefined || c.req.header("accept")?.startsWith("text/event-stream");
   if (watches && c.req.method === "GET") return watch(request, view);
   const page = await view.list({ prefix, after, limit: parseNumber(limit, "limit", 1) });
-  return json({ ...page, entries: page.entries.map(shown) }, 200, NO_STORE);
+  return json({ ...page, entries: page.entries.map(publicEntry) }, 200, NO_STORE);
 }
 
 type WatchEvent = { kind: string; sequence: number };
@@ -42,7 +42,7 @@ async function watch(request: BoardRequest, view: BoardView): Promise<Response> 
         // A reload may have changed the caller's rights.
         const caller = services.settings().callers.renew(callerOf(request));
         if (!caller) throw new WaybillError("UNAUTHENTICATED", "The login no longer holds. Log in again.");
-        yield* new BoardView(services.board, caller).visible(found.changes).map(shown);
+        yield* new BoardView(services.board, caller).visible(found.changes).map(publicEntry);
         found = await view.changes({ prefix, after: found.sequence, wait: WAIT_MS }, left.signal);
       }
     } catch (error) {

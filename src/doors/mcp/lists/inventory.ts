@@ -77,10 +77,8 @@ export class Inventory {
     const cached: CachedList = this.#cache.get(key) ?? { entries: new Map(), askedAt: 0 };
     this.#cache.set(key, cached);
     clearTimeout(cached.expiry);
-    cached.expiry = setTimeout(
-      () => this.#cache.delete(key),
-      timerDelay(services.settings().config.limits.sessionIdle),
-    );
+    const { sessionIdle } = services.settings().config.limits;
+    cached.expiry = setTimeout(() => this.#cache.delete(key), timerDelay(sessionIdle));
     return cached;
   }
 

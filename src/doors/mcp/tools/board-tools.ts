@@ -4,7 +4,7 @@ import { check, type JsonObject } from "../../../../protocol/json.ts";
 import type { Tool } from "../../../../protocol/mcp/tool.ts";
 import type { Caller } from "../../../auth/callers/caller.ts";
 import type { Condition } from "../../../board/store.ts";
-import { BoardView, fieldOf, shown } from "../../../board/view.ts";
+import { BoardView, fieldOf, publicEntry } from "../../../board/view.ts";
 import type { BoardRights } from "../../../config/sections/board.ts";
 import { duration } from "../../../config/units.ts";
 import { callerOf } from "../../http/request-context.ts";
@@ -83,7 +83,7 @@ export const BOARD_TOOLS = [
     },
     async (view, { key, version, pointer = "" }) => {
       const { text: _text, ...entry } = await view.get(key, version);
-      return { ...shown(entry), value: fieldOf(entry.value, pointer) };
+      return { ...publicEntry(entry), value: fieldOf(entry.value, pointer) };
     },
   ),
   define(
@@ -99,7 +99,7 @@ export const BOARD_TOOLS = [
     },
     async (view, query) => {
       const { entries, next } = await view.list(query);
-      return { entries: entries.map(shown), next };
+      return { entries: entries.map(publicEntry), next };
     },
   ),
   define(
@@ -109,7 +109,7 @@ export const BOARD_TOOLS = [
       text: "Lists the kept versions of a key on the shared board, latest first.",
       input: z.object({ key }),
     },
-    async (view, { key }) => ({ versions: (await view.history(key)).map(shown) }),
+    async (view, { key }) => ({ versions: (await view.history(key)).map(publicEntry) }),
   ),
   define(
     {
@@ -125,7 +125,7 @@ export const BOARD_TOOLS = [
     },
     async (view, { key, value, ifVersion, ttl }) => {
       const options = { ...conditionOf(ifVersion), ttl: check(duration.optional(), ttl, "INVALID_ARGUMENTS", "ttl") };
-      return shown(await view.put(key, value, options));
+      return publicEntry(await view.put(key, value, options));
     },
   ),
   define(
