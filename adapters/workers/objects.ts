@@ -71,7 +71,13 @@ export function stubOf<Role>(
   ) as Stub<Role>;
 }
 
-/** The other end of `remote`. */
+/** Returns an object with only the named methods of `target`, bound to it. */
+export function pickMethods<Target, Name extends keyof Target>(target: Target, names: readonly Name[]) {
+  const bound = names.map((name) => [name, (target[name] as (...args: never[]) => unknown).bind(target)]);
+  return Object.fromEntries(bound) as Pick<Target, Name>;
+}
+
+/** Runs a call that was made through `stubOf`. Every public method of `role` can be called. */
 export async function answer(role: object, method: string, request: Request): Promise<Response> {
   const args = ((await request.json()) as unknown[]).map((arg) => arg ?? undefined);
   try {

@@ -3,7 +3,6 @@ import type { Middleware } from "../../../src/dispatch/middleware/middleware.ts"
 import { type StartedGateway, startGateway } from "../../../src/gateway.ts";
 import { type Log, logFrom } from "../../../src/io/log.ts";
 import type { Platform } from "../../../src/platform.ts";
-import type { TaskFilter, TaskQuery } from "../../../src/tasks/store.ts";
 import { openAiProvider } from "../../model/provider.ts";
 import { remoteAgent } from "../../remote-agent.ts";
 import { SqlStore } from "../../sql/store.ts";
@@ -17,20 +16,21 @@ import { sharedRates } from "../shared/rate-ledger.ts";
 import { afterUpload } from "../upload.ts";
 import { Activity } from "./activity.ts";
 import { ShardSlots, type SlotHolder } from "./slots.ts";
-import { type Records, ShardStore } from "./store.ts";
+import { ShardStore } from "./store.ts";
 import { ShardTally, type TallyHolder } from "./tally.ts";
 
 /** Workers Logs indexes the fields of a JSON line. */
 const log: Log = (level, message, fields) => console[level](JSON.stringify({ level, message, ...fields }));
 
 /** The object that runs the gateway for some callers, and keeps their tasks. Reading its records starts nothing. */
-export class Shard implements Records, SlotHolder, TallyHolder {
+export class Shard implements SlotHolder, TallyHolder {
+  /** This shard's own tasks. Other objects may call its `RECORD_METHODS`. */
+  readonly records: Promise<SqlStore>;
   readonly #shard: number;
   readonly #env: Bindings;
   readonly #middleware: readonly Middleware[];
   readonly #alarm: ObjectAlarm;
   readonly #driver: ObjectDriver;
-  readonly #records: Promise<SqlStore>;
   readonly #tally: ShardTally;
   readonly #activity = new Activity();
   #started: StartedGateway | undefined;
@@ -43,7 +43,7 @@ export class Shard implements Records, SlotHolder, TallyHolder {
     this.#env = env;
     this.#alarm = new ObjectAlarm(storage, () => this.#runDue());
     this.#driver = new ObjectDriver(storage);
-    this.#records = SqlStore.open(this.#driver);
+    this.records = SqlStore.open(this.#driver);
     this.#tally = new ShardTally({ shard, namespace: env.WAYBILL }, storage);
   }
 
@@ -74,38 +74,10 @@ export class Shard implements Records, SlotHolder, TallyHolder {
     return this.#tally.saved();
   }
 
-  async load(id: string) {
-    return (await this.#records).load(id);
-  }
-
-  async list(query: TaskQuery) {
-    return (await this.#records).list(query);
-  }
-
-  async count(filter: TaskFilter) {
-    return (await this.#records).count(filter);
-  }
-
-  async census() {
-    return (await this.#records).census();
-  }
-
-  async handoff(task: string, number: number) {
-    return (await this.#records).handoff(task, number);
-  }
-
-  async trail(task: string) {
-    return (await this.#records).trail(task);
-  }
-
-  async blob(sha256: string, owner: string | undefined) {
-    return (await this.#records).blob(sha256, owner);
-  }
-
   async #runDue(): Promise<void> {
     this.#activity.note();
     try {
-      const running = await (await this.#records).orphans("");
+      const running = await (await this.records).orphans("");
       if (running.length > 0) this.#alarm.keepAwake();
       await this.#gateway.opened;
       await this.#wake?.();
@@ -134,7 +106,7 @@ export class Shard implements Records, SlotHolder, TallyHolder {
     const place = { shard: this.#shard, namespace: env.WAYBILL, alarm: this.#alarm };
     return {
       open: async () => {
-        await this.#records;
+        await this.records;
         return { store: new ShardStore(this.#driver, place), keys: settingsOf(env).keys };
       },
       env: { ...env },

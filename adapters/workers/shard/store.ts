@@ -14,7 +14,8 @@ import { sharedDocuments } from "../shared/documents.ts";
 import { sharedInbox } from "../shared/inbox.ts";
 
 /** What one shard may read of another's. */
-export type Records = Pick<Store, "load" | "list" | "count" | "census" | "handoff" | "trail" | "blob">;
+export const RECORD_METHODS = ["load", "list", "count", "census", "handoff", "trail", "blob"] as const;
+type Records = Pick<Store, (typeof RECORD_METHODS)[number]>;
 
 export interface ShardPlace {
   shard: number;

@@ -2,27 +2,21 @@
 
 import { unlessAborted } from "../../../protocol/timers.ts";
 import type { InboxStore, Item, LongPoll } from "../../../src/kinds/inbox/store.ts";
-import type { Driver } from "../../sql/driver.ts";
 import { SqlInbox } from "../../sql/inbox/inbox.ts";
 import { ObjectAlarm } from "../alarm.ts";
 import { migratedDriver } from "../driver.ts";
-import { stubOf } from "../objects.ts";
+import { pickMethods, stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
 /** Begins the name of an inbox's object. The agent's name follows. */
 export const INBOX = "inbox/";
 
-/** The role of the object with such a name. */
-export function inboxObject(name: string, storage: ObjectStorage): InboxObject {
-  return new InboxObject(migratedDriver(storage), name.slice(INBOX.length), storage);
-}
-
 /** Its items lie apart from their tasks, and can't be pruned with them. So an alarm clears an inbox that nobody uses. */
 export class InboxObject extends SqlInbox {
   readonly #alarm: ObjectAlarm;
 
-  constructor(driver: Driver, agent: string, storage: ObjectStorage) {
-    super(driver, agent);
+  constructor(name: string, storage: ObjectStorage) {
+    super(migratedDriver(storage), name.slice(INBOX.length));
     this.#alarm = new ObjectAlarm(storage, async () => this.#alarm.wakeAt((await this.sweep()) ?? Infinity));
   }
 
@@ -39,13 +33,7 @@ export class InboxObject extends SqlInbox {
 export function sharedInbox(namespace: ObjectNamespace, agent: string): InboxStore {
   const object = stubOf<InboxStore>(namespace, INBOX + agent);
   return {
-    reserve: object.reserve,
-    offer: object.offer,
-    withdraw: object.withdraw,
-    claim: object.claim,
-    giveBack: object.giveBack,
-    report: object.report,
-    read: object.read,
+    ...pickMethods(object, ["reserve", "offer", "withdraw", "claim", "giveBack", "report", "read"]),
     hasWork: (wanted, patience) => waitFor((wait) => object.hasWork(wanted, { wait }), patience, false),
     changes: (cursor, patience) =>
       waitFor((wait) => object.changes(cursor, { wait }), patience, { cursor: cursor ?? 0, items: [] }),

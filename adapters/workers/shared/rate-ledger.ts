@@ -1,5 +1,4 @@
-import type { SharedMeters } from "../../../src/dispatch/limits/rates.ts";
-import { type Meter, Rates } from "../../../src/dispatch/limits/rates.ts";
+import { type Meter, Rates, type SharedMeters } from "../../../src/dispatch/limits/rates.ts";
 import { stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 

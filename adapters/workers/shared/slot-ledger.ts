@@ -1,6 +1,5 @@
 import { RECONCILE_MS, type SlotDecisions, type SlotReport } from "../../../src/dispatch/pools/reservations.ts";
-import type { PlanEntry } from "../../../src/dispatch/pools/slot-plan.ts";
-import { SlotPlan } from "../../../src/dispatch/pools/slot-plan.ts";
+import { type PlanEntry, SlotPlan } from "../../../src/dispatch/pools/slot-plan.ts";
 import { shardName, stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
