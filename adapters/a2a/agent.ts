@@ -3,8 +3,7 @@ import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Agent, AgentSetup, Call } from "../../src/agents/agent.ts";
 import { type Discovery, discover } from "./discovery.ts";
 import { RemoteTask } from "./remote-task.ts";
-import { rejoin } from "./resume.ts";
-import { takeTurn } from "./turn.ts";
+import { rejoin, takeTurn } from "./turn.ts";
 
 /** How long we go on waiting for the id of a task that is no longer wanted, and then for its cancellation. */
 const STOP_MS = 30_000;

@@ -34,11 +34,8 @@ export async function discover(setup: AgentSetup, address: URL, signal: AbortSig
     signal.throwIfAborted();
     // The agent's own words stay out: warnings don't pass the boundary.
     const why = error instanceof WaybillError ? (error.reason ?? error.code) : messageOf(error);
-    return {
-      card,
-      client,
-      warnings: [...warnings, `Its extended card can't be had (${why}); the public one is used.`],
-    };
+    warnings.push(`Its extended card can't be had (${why}); the public one is used.`);
+    return { card, client, warnings };
   }
 }
 

@@ -30,15 +30,8 @@ export function mcpAgent(transport: Transport, setup: AgentSetup): Agent {
       const trace = parent && writeContext(parent);
       // An inquiry has no task that could put a question in words, so only what the client declares counts.
       const { capabilities = {} } = readCallMetadata(meta);
-      return connections.request(
-        method,
-        withPortableMeta({ ...params, _meta: { ...withoutContext(meta), ...trace } }),
-        {
-          ...call,
-          trace,
-          capabilities: declaredFor(capabilities, config),
-        },
-      );
+      const sent = withPortableMeta({ ...params, _meta: { ...withoutContext(meta), ...trace } });
+      return connections.request(method, sent, { ...call, trace, capabilities: declaredFor(capabilities, config) });
     }
     if (method !== "resources/subscribe" && method !== "resources/unsubscribe") {
       throw new WaybillError("METHOD_NOT_FOUND", `${name} is not asked for ${method}.`);

@@ -3,7 +3,7 @@ import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
-import { timeLimit, unlessAborted } from "../../protocol/timers.ts";
+import { timeLimit, withTimeout } from "../../protocol/timers.ts";
 import { isNoToken } from "../../src/auth/upstream/tokens.ts";
 import { Session, type SessionOptions } from "./session.ts";
 import type { Dial, Transport } from "./wires/wire.ts";
@@ -89,5 +89,5 @@ async function initialize(session: Session, { name, capabilities, signal }: Hand
 
   // A server may put a call's question on this stream, and drops it if the stream isn't there yet.
   const listening = session.wire.listen?.(session.versionHeader);
-  if (listening) await unlessAborted(listening, AbortSignal.timeout(STREAM_WAIT_MS)).catch(() => {});
+  if (listening) await withTimeout(listening, STREAM_WAIT_MS, () => {});
 }

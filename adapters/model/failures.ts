@@ -4,8 +4,7 @@ import { fromUtf8 } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { valueAt } from "../../protocol/json.ts";
 import { atMost, readBody } from "../../src/io/body.ts";
-import type { HttpResponse } from "../../src/io/http.ts";
-import { secondsToWait } from "../../src/io/http.ts";
+import { type HttpResponse, secondsToWait } from "../../src/io/http.ts";
 
 const MOST_ERROR_BYTES = 65_536;
 /** With every 5xx, these are the statuses that OpenAI's own clients try again. */

@@ -1,5 +1,6 @@
 /** Puts a reply together from the chunks of a stream, or from a whole completion, which is read as one chunk. */
 import * as z from "zod";
+import { utf8 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { check, jsonObject, spare } from "../../protocol/json.ts";
 import { replyTooLarge } from "../../src/agents/link.ts";
@@ -40,7 +41,6 @@ export class ReplyBuilder {
   readonly #name: string;
   readonly #replyBytes: number;
   readonly #filter = new ThinkingFilter();
-  readonly #encoder = new TextEncoder();
   readonly #calls: ToolCall[] = [];
   readonly #byIndex = new Map<number, ToolCall>();
   readonly #byId = new Map<string, ToolCall>();
@@ -118,7 +118,7 @@ export class ReplyBuilder {
   }
 
   #count(text: string, more = 0): void {
-    this.#bytes += this.#encoder.encode(text).length + more;
+    this.#bytes += utf8(text).length + more;
     if (this.#bytes > this.#replyBytes) throw replyTooLarge(this.#name, { replyBytes: this.#replyBytes });
   }
 }

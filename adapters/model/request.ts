@@ -1,5 +1,5 @@
 /** A request to OpenAI's Chat Completions API, in the form that its many imitators also take. */
-import { isObject, type JsonObject, pick } from "../../protocol/json.ts";
+import { isObject, type JsonObject, jsonIn, pick } from "../../protocol/json.ts";
 import type { ChatMessage, ChatRequest } from "../../src/agents/models/provider.ts";
 import type { Endpoint } from "../../src/config/sections/model-endpoint.ts";
 
@@ -74,16 +74,8 @@ function wireMessage(message: ChatMessage): JsonObject {
     // A model's mistake must not make the whole conversation unacceptable: servers parse past calls too.
     function: {
       name: name.replace(/[^\w-]/g, "_").slice(0, 64) || "_",
-      arguments: isJsonObject(written) ? written : "{}",
+      arguments: isObject(jsonIn(written)) ? written : "{}",
     },
   }));
   return { role, content: text || null, tool_calls: calls };
-}
-
-function isJsonObject(text: string): boolean {
-  try {
-    return isObject(JSON.parse(text));
-  } catch {
-    return false;
-  }
 }

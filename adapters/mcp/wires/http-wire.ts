@@ -8,6 +8,7 @@ import type { HttpResponse } from "../../../src/io/http.ts";
 import { Backoff } from "../backoff.ts";
 import { type Exchange, messagesIn, type RpcCall, type Wire } from "./wire.ts";
 
+export const POST_HEADERS = { "content-type": "application/json", accept: "application/json, text/event-stream" };
 const GOODBYE_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
 /** How often in a row a broken reply is asked for again without a new event. */
@@ -158,22 +159,11 @@ export class HttpWire implements Wire {
     }
   }
 
-  #post(message: JsonObject, { signal, headers, behalf = this.#owner }: Exchange): Promise<HttpResponse> {
-    return this.#setup.link.request(
-      {
-        url: this.#url,
-        method: "POST",
-        headers: {
-          "content-type": "application/json",
-          accept: "application/json, text/event-stream",
-          ...this.#session,
-          ...headers,
-        },
-        body: JSON.stringify(message),
-        signal,
-      },
-      behalf,
-    );
+  #post(message: JsonObject, exchange: Exchange): Promise<HttpResponse> {
+    const { signal, behalf = this.#owner } = exchange;
+    const headers = { ...POST_HEADERS, ...this.#session, ...exchange.headers };
+    const body = JSON.stringify(message);
+    return this.#setup.link.request({ url: this.#url, method: "POST", headers, body, signal }, behalf);
   }
 
   /** Gives nothing if the server can't be reached. */
