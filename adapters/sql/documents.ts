@@ -1,7 +1,11 @@
-import type { DocumentPage, DocumentStore, DocumentWrite, Guard } from "../../src/io/document-store.ts";
-import { EXPIRING } from "../../src/io/document-store.ts";
-import type { Driver, Query, Statement } from "./driver.ts";
-import { queryOn, unavailable, wins } from "./driver.ts";
+import {
+  type DocumentPage,
+  type DocumentStore,
+  type DocumentWrite,
+  EXPIRING,
+  type Guard,
+} from "../../src/io/document-store.ts";
+import { type Driver, type Query, queryOn, type Statement, unavailable, wins } from "./driver.ts";
 
 const PUT = `INSERT INTO shelves (kind, name, body) VALUES (?, ?, ?)
   ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body`;

@@ -9,7 +9,7 @@ import type { Phase } from "../../src/tasks/task.ts";
 import { SqlBoard } from "./board/board.ts";
 import { SqlDeposits } from "./deposits.ts";
 import { SqlDocuments } from "./documents.ts";
-import { type Driver, type SqlValue, type Statement, unavailable, wins } from "./driver.ts";
+import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable, wins } from "./driver.ts";
 import { SqlInbox } from "./inbox/inbox.ts";
 import { countOf, FIRST_IN_LANE, pageOf } from "./lists.ts";
 import { migrate } from "./migrations.ts";
@@ -37,6 +37,7 @@ export class SqlStore implements Store {
   readonly documents: DocumentStore;
   readonly cluster: TaskCluster | undefined;
   readonly #driver: Driver;
+  readonly #query: Query;
 
   static async open(driver: Driver): Promise<SqlStore> {
     await migrate(driver);
@@ -45,6 +46,7 @@ export class SqlStore implements Store {
 
   protected constructor(driver: Driver) {
     this.#driver = driver;
+    this.#query = queryOn(driver);
     this.cluster = driver.cluster;
     this.documents = new SqlDocuments(driver);
     this.board = new SqlBoard(driver);
@@ -192,10 +194,6 @@ export class SqlStore implements Store {
 
   async #ids(sql: string, ...params: SqlValue[]): Promise<string[]> {
     return (await this.#query<{ id: string }>(sql, ...params)).map(({ id }) => id);
-  }
-
-  #query<Row>(sql: string, ...params: SqlValue[]): Promise<Row[]> {
-    return this.#rows({ sql, params });
   }
 
   #rows<Row>(statement: Statement): Promise<Row[]> {

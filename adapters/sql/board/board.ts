@@ -1,8 +1,7 @@
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { assertHolds } from "../../../src/board/condition.ts";
 import type * as port from "../../../src/board/store.ts";
-import type { CreateAlarm } from "../../../src/io/alarm.ts";
-import { AlarmLoop } from "../../../src/io/alarm.ts";
+import { AlarmLoop, type CreateAlarm } from "../../../src/io/alarm.ts";
 import type { Log } from "../../../src/io/log.ts";
 import { type Driver, type Query, queryOn, type Statement, unavailable } from "../driver.ts";
 import {

@@ -1,5 +1,5 @@
 import { isSettled, type TaskState } from "../../../protocol/a2a/model.ts";
-import { hasCode, WaybillError } from "../../../protocol/errors.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
 import type { Wanted } from "../../../protocol/inbox/wire.ts";
 import type {
   Delivery,
@@ -12,7 +12,7 @@ import type {
   LongPoll,
   OutboxEntry,
 } from "../../../src/kinds/inbox/store.ts";
-import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "../driver.ts";
+import { type Driver, type Query, queryOn, type SqlValue, type Statement, wins } from "../driver.ts";
 import { SqlOutbox } from "./outbox.ts";
 import {
   ANY_SKILL,
@@ -142,7 +142,7 @@ export class SqlInbox implements InboxStore {
 
   outbox(): InboxOutbox {
     return new SqlOutbox(this.#agent, {
-      query: (sql, ...params) => this.#query(sql, ...params),
+      query: this.#query,
       write: (statements) => this.#write(statements),
       untilOffered: (look, patience) => this.#driver.hints.until(this.#topics.work, look, patience),
     });
@@ -215,10 +215,8 @@ export class SqlInbox implements InboxStore {
   /** Gives false if a guard failed. Every batch writes the inbox's row, so each names its lock. */
   #write(statements: Statement[]): Promise<boolean> {
     const lock = `inbox ${this.#agent}`;
-    return this.#driver.batch(statements.map((each, index) => (index === 0 ? { ...each, lock } : each))).then(
-      () => true,
-      (error: unknown) => (hasCode(error, "CONFLICT") ? false : unavailable(error)),
-    );
+    const locked = statements.map((each, index) => (index === 0 ? { ...each, lock } : each));
+    return wins(this.#driver, locked);
   }
 }
 

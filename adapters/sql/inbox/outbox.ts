@@ -1,6 +1,6 @@
 import type { BrokerRange } from "../../../src/kinds/inbox/broker.ts";
 import type { InboxOutbox, Item, LongPoll, Receipt, Unpublished } from "../../../src/kinds/inbox/store.ts";
-import type { SqlValue, Statement } from "../driver.ts";
+import type { Query, Statement } from "../driver.ts";
 import { ANY_SKILL, creation } from "./rows.ts";
 
 const PUBLISHED = "agent = ? AND state = 'offered' AND sent_to IS NOT NULL";
@@ -8,7 +8,7 @@ const FORGET = `UPDATE inbox_items SET sent_to = NULL WHERE ${PUBLISHED} AND sen
 
 /** An inbox's way to its tables. */
 export interface InboxTables {
-  query<Found>(sql: string, ...params: SqlValue[]): Promise<Found[]>;
+  query: Query;
   /** Gives false if a guard failed. */
   write(statements: Statement[]): Promise<boolean>;
   /** Looks again whenever an item is offered. */
@@ -53,15 +53,13 @@ export class SqlOutbox implements InboxOutbox {
         Date.now(),
         limit,
       );
-      const items = rows.map(({ id, skill, delivered, changed, body }) => {
-        return {
-          id,
-          skill: skill === ANY_SKILL ? undefined : skill,
-          delivery: delivered + 1,
-          change: changed,
-          load: body,
-        };
-      });
+      const items = rows.map(({ id, skill, delivered, changed, body }) => ({
+        id,
+        skill: skill === ANY_SKILL ? undefined : skill,
+        delivery: delivered + 1,
+        change: changed,
+        load: body,
+      }));
       return rows[0] && { items, size: rows[0].size };
     };
     return (await this.#tables.untilOffered(look, patience)) ?? { items: [], size: 0 };
