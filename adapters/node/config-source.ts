@@ -31,9 +31,11 @@ export interface LoadedConfig {
   file?: string;
 }
 
+/** The parser for an option that may be repeated. */
+export const collect = (value: string, values: string[] = []) => [...values, value];
+
 /** Gives a command the flags that `loadConfig` reads. */
 export function withConfigFlags(command: Command): Command {
-  const collect = (url: string, urls: string[] = []) => [...urls, url];
   return command
     .option("-c, --config <file>", "the configuration, in YAML or JSON (default: waybill.yaml)")
     .option("--a2a <[name=]url>", "without a file: an A2A agent; may be repeated", collect)
@@ -103,7 +105,7 @@ function loadFile(given: string | undefined): LoadedConfig {
     throw configError([`Can't read ${file}: ${messageOf(error)}`]);
   }
   const directory = dirname(resolve(file));
-  const workspace = /^\.(vscode|cursor)$/.test(basename(directory)) ? dirname(directory) : undefined;
+  const workspace = workspaceOf(file);
   const config = readConfig(decode(bytes, file), {
     source: file,
     workspace,
@@ -114,6 +116,12 @@ function loadFile(given: string | undefined): LoadedConfig {
     readFile: (path) => decode(readFileSync(resolve(directory, path)), "It"),
   });
   return { config, file, directory };
+}
+
+/** Returns the project's folder if the file is in its `.vscode` or `.cursor` folder. */
+export function workspaceOf(file: string): string | undefined {
+  const folder = dirname(resolve(file));
+  return [".vscode", ".cursor"].includes(basename(folder)) ? dirname(folder) : undefined;
 }
 
 /** What VS Code and Cursor fill in themselves. */

@@ -1,7 +1,7 @@
 import { createServer, IncomingMessage, type Server } from "node:http";
-import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { WaybillError } from "../../protocol/errors.ts";
+import { withTimeout } from "../../protocol/timers.ts";
 import { isLoopback } from "../../src/auth/callers/host-and-origin.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { problem } from "../../src/doors/http/respond.ts";
@@ -62,7 +62,7 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
       // The last results are still on their way out. A listening stream never ends, so the wait is short.
       if (unsent === 0) return;
       const allSent = new Promise<void>((resolve) => (onAllSent = resolve));
-      await Promise.race([allSent, setTimeout(1000, undefined, { ref: false })]);
+      await withTimeout(allSent, 1000, () => {});
     },
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));

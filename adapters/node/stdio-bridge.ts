@@ -4,9 +4,13 @@ import { isObject, type JsonObject, valueAt } from "../../protocol/json.ts";
 import { idOf, type RpcId } from "../../protocol/jsonrpc.ts";
 import { encodeHeaderValue, mirroredArguments, paramHeaders } from "../../protocol/mcp/headers.ts";
 import { ENVELOPE, MODERN_ERROR } from "../../protocol/mcp/versions.ts";
+import { withTimeout } from "../../protocol/timers.ts";
 import type { Link } from "../../src/agents/link.ts";
+import { POST_HEADERS } from "../mcp/wires/http-wire.ts";
 
 const RECONNECT_MS = 1000;
+/** How long a client that has closed our input still gets answers. */
+const GRACE_MS = 10_000;
 
 /** Carries an MCP client's messages from our standard streams to a gateway's HTTP door, and back. */
 export class StdioBridge {
@@ -24,7 +28,7 @@ export class StdioBridge {
   }
 
   /** Resolves when the client has closed our input, and what it asked until then is answered or `grace` is over. */
-  async run(grace: () => Promise<void>): Promise<void> {
+  async run(): Promise<void> {
     const relaying = new Set<Promise<unknown>>();
     for await (const line of createInterface({ input: process.stdin })) {
       const message = parse(line);
@@ -33,7 +37,7 @@ export class StdioBridge {
       relaying.add(relayed);
       if (valueAt(message, ["method"]) === "initialize") await relayed;
     }
-    await Promise.race([Promise.all(relaying), grace()]);
+    await withTimeout(Promise.all(relaying), GRACE_MS, () => {});
     this.#closing.abort();
   }
 
@@ -62,20 +66,9 @@ export class StdioBridge {
 
   /** Posts a message and gives the replies. A call that lacks its `Mcp-Param` headers is sent again with them. */
   async *#exchange(message: unknown, signal: AbortSignal, params?: Record<string, string>): AsyncGenerator<unknown> {
-    const accept = "application/json, text/event-stream";
-    const headers = {
-      "content-type": "application/json",
-      accept,
-      ...(modernHeaders(message) ?? this.#session),
-      ...params,
-    };
-    const response = await this.#link.request({
-      url: this.#url,
-      method: "POST",
-      headers,
-      body: JSON.stringify(message),
-      signal,
-    });
+    const headers = { ...POST_HEADERS, ...(modernHeaders(message) ?? this.#session), ...params };
+    const body = JSON.stringify(message);
+    const response = await this.#link.request({ url: this.#url, method: "POST", headers, body, signal });
     if (response.status === 202) return response.discard();
     const method = valueAt(message, ["method"]);
     for await (const reply of this.#link.messages(response)) {

@@ -21,7 +21,8 @@ export function childTransport(
 ): Transport {
   const { command = "", args = [], env, cwd = "." } = config;
   const dial: Dial = (onMessage) => {
-    const child = new Child({ command, args, env, cwd: resolve(directory, cwd) });
+    const folder = resolve(directory, cwd);
+    const child = new Child({ command, args, env, cwd: folder });
     const { stdin, stdout, stderr } = child.process;
     const duplex = new Duplex(onMessage);
     let lastWords = "";
@@ -29,10 +30,7 @@ export function childTransport(
 
     child.process.on("error", ({ message }) =>
       duplex.end(
-        new WaybillError(
-          "AGENT_UNREACHABLE",
-          `${name} can't be started: ${whyNot(message, command, resolve(directory, cwd))}.`,
-        ),
+        new WaybillError("AGENT_UNREACHABLE", `${name} can't be started: ${whyNot(message, command, folder)}.`),
       ),
     );
     child.process.on("close", (code, signal) =>

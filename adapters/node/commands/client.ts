@@ -14,8 +14,6 @@ const STATES = [
 ];
 const UNABLE = "bad usage, no gateway, or it refused";
 
-const load = () => import("./client/actions.ts");
-
 function clientCommand(name: string): Command {
   return new Command(name)
     .optionsGroup("Gateway (its key is read from WAYBILL_KEY):")
@@ -36,7 +34,7 @@ export const agents = withManual(clientCommand("agents"), {
 })
   .description("list the agents, or one agent's skills")
   .argument("[agent]", "show this one's skills and their arguments")
-  .action(async (name, flags) => (await load()).listAgents(name, flags));
+  .action(async (name, flags) => (await import("./client/agents.ts")).listAgents(name, flags));
 
 export const call = withManual(clientCommand("call"), {
   examples: [
@@ -63,7 +61,7 @@ export const call = withManual(clientCommand("call"), {
   .option("--task <id>", "go on with this task: answer its question, or follow it")
   .option("--context <id>", "continue this conversation")
   .option("--no-input", "exit at a question, and read no answer")
-  .action(async (target, words, flags) => (await load()).call(target, words, flags));
+  .action(async (target, words, flags) => (await import("./client/call.ts")).call(target, words, flags));
 
 export const tasks = withManual(clientCommand("tasks"), {
   examples: ["waybill tasks --state failed --since 2h", "waybill tasks --agent search --limit 500 --json"],
@@ -76,7 +74,7 @@ export const tasks = withManual(clientCommand("tasks"), {
   .option("--since <when>", "only those changed since: 30m, 2d, or an ISO 8601 time")
   .option("--limit <number>", "how many to list", positive, 20)
   .option("--page <token>", "go on where an earlier list ended")
-  .action(async (flags) => (await load()).listTasks(flags));
+  .action(async (flags) => (await import("./client/tasks.ts")).listTasks(flags));
 
 export const trail = withManual(clientCommand("trail"), {
   examples: ["waybill trail TASK", "waybill trail TASK --json | jq '.trail[].stripped'"],
@@ -84,4 +82,4 @@ export const trail = withManual(clientCommand("trail"), {
 })
   .description("show a task's handoffs, what was stripped, and each seal (for an admin)")
   .argument("<task>", "the task's id")
-  .action(async (id, flags) => (await load()).showTrail(id, flags));
+  .action(async (id, flags) => (await import("./client/trail.ts")).showTrail(id, flags));

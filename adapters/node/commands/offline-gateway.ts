@@ -1,15 +1,12 @@
 import { PROFILES } from "../../../src/agents/drift/stored-profile.ts";
 import { OVERRIDES, REGISTRATIONS } from "../../../src/agents/registry/registry.ts";
 import { CARD_VECTORS } from "../../../src/agents/routing/card-vectors.ts";
-import type { Collection } from "../../../src/io/documents.ts";
-import { Documents } from "../../../src/io/documents.ts";
+import { type Collection, Documents } from "../../../src/io/documents.ts";
 import type { Log } from "../../../src/io/log.ts";
-import type { Services } from "../../../src/wiring/services.ts";
-import { openServices } from "../../../src/wiring/services.ts";
-import { SqlStore } from "../../sql/store.ts";
+import { openServices, type Services } from "../../../src/wiring/services.ts";
 import type { LoadedConfig } from "../config-source.ts";
 import { nodePlatform } from "../platform.ts";
-import { keysOf, mayExist, openDriver } from "../store/records.ts";
+import { keysOf, mayExist, withDocuments } from "../store/records.ts";
 import { IN_MEMORY } from "../store/sqlite.ts";
 
 /** The records that say which agents there are, and what they can do. */
@@ -22,13 +19,10 @@ export function openCopy({ config, directory }: LoadedConfig, log: Log): Promise
     const copy = await platform.open({ ...config, store: `sqlite:${IN_MEMORY}` });
     if (!mayExist(config, directory)) return copy;
     const keys = await keysOf(config, directory);
-    const store = await SqlStore.open(await openDriver(config, directory));
-    try {
-      const [from, to] = [new Documents(store.documents), new Documents(copy.store.documents)];
+    const to = new Documents(copy.store.documents);
+    await withDocuments(config, directory, async (from) => {
       for (const copied of COPIED) for (const [key, value] of await from.all(copied)) await to.put(copied, key, value);
-    } finally {
-      await store.close();
-    }
+    });
     return { store: copy.store, keys };
   };
   return openServices(config, { platform: { ...platform, open }, log });

@@ -58,15 +58,8 @@ async function decide({ directory, semanticRouter, settings }: Services, caller:
   const onRanking = (ranked: Match[]) => {
     matches = ranked;
   };
-  const outcome = await routeByContent({
-    directory,
-    config,
-    semanticRouter,
-    caller,
-    agent: undefined,
-    parts,
-    onRanking,
-  }).then(
+  const routing = { directory, config, semanticRouter, caller, agent: undefined, parts, onRanking };
+  const outcome = await routeByContent(routing).then(
     (route) => ({ route, error: undefined }),
     (error: unknown) => {
       if (!(error instanceof WaybillError)) throw error;

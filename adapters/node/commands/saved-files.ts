@@ -7,9 +7,8 @@ import { trailSchema } from "../../../protocol/handle/trail.ts";
 import { check, parseJson } from "../../../protocol/json.ts";
 import { keySetSchema } from "../../../protocol/key-set.ts";
 import { PUBLIC_KEYS } from "../../../src/auth/keys/keyring.ts";
-import { Documents } from "../../../src/io/documents.ts";
-import { SqlStore } from "../../sql/store.ts";
-import { mayExist, openDriver, placeOf } from "../store/records.ts";
+import { readBody } from "../../../src/io/body.ts";
+import { mayExist, placeOf, withDocuments } from "../store/records.ts";
 import { decodeText } from "../text-encoding.ts";
 import { findStore, type StoreFlags } from "./local-store.ts";
 
@@ -47,12 +46,8 @@ export async function localKeys(flags: StoreFlags): Promise<KeySource> {
   if (!mayExist(config, directory)) {
     throw new WaybillError("INVALID_PARAMS", `There is no store at ${source}. Give the keys with --jwks FILE.`);
   }
-  const store = await SqlStore.open(await openDriver(config, directory));
-  try {
-    return { source, jwks: { keys: [...(await new Documents(store.documents).all(PUBLIC_KEYS)).values()] } };
-  } finally {
-    await store.close();
-  }
+  const keys = await withDocuments(config, directory, (documents) => documents.all(PUBLIC_KEYS));
+  return { source, jwks: { keys: [...keys.values()] } };
 }
 
 async function download(url: string): Promise<AsyncIterable<Uint8Array>> {
@@ -63,14 +58,10 @@ async function download(url: string): Promise<AsyncIterable<Uint8Array>> {
 }
 
 async function readText(stream: AsyncIterable<Uint8Array>): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of stream) {
-    size += chunk.length;
+  const bytes = await readBody(stream, (size) => {
     if (size > MOST_BYTES) throw new Error(`It is over ${MOST_BYTES} bytes.`);
-    chunks.push(chunk);
-  }
-  return decodeText(Buffer.concat(chunks)).trim();
+  });
+  return decodeText(bytes).trim();
 }
 
 function naming<T>(source: string, read: () => Promise<T>): Promise<T> {

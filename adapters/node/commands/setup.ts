@@ -1,6 +1,6 @@
 /** The commands that come before `serve`. Their code loads on demand, so that `serve` doesn't wait for it. */
 import { Command } from "commander";
-import { withConfigFlags } from "../config-source.ts";
+import { collect, withConfigFlags } from "../config-source.ts";
 import { EXIT, withManual } from "./manual.ts";
 
 export const init = withManual(new Command("init"), {
@@ -13,11 +13,7 @@ export const init = withManual(new Command("init"), {
       "Their secrets go to a private .env beside it.",
   )
   .option("-c, --config <file>", "the file to write", "waybill.yaml")
-  .option(
-    "--from <file>",
-    "import these settings, and look for no others; may be repeated",
-    (file: string, files: string[] = []) => [...files, file],
-  )
+  .option("--from <file>", "import these settings, and look for no others; may be repeated", collect)
   .option("-y, --yes", "import all that is found, without asking")
   .option("--force", "replace the file if it exists")
   .option("--json", "print JSON")

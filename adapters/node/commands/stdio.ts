@@ -1,6 +1,5 @@
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "commander";
 import { hasCode } from "../../../protocol/errors.ts";
 import { Link } from "../../../src/agents/link.ts";
@@ -19,8 +18,6 @@ import { withManual } from "./manual.ts";
 
 /** How many clients may each run a gateway from one configuration. */
 const MOST_STORES = 32;
-/** How long a client that has closed our input still gets answers. */
-const GRACE_MS = 10_000;
 
 interface StdioFlags extends ConfigFlags {
   url?: string;
@@ -63,10 +60,7 @@ export const stdio = withManual(withConfigFlags(new Command("stdio")), {
       config: agentSchema.parse(door),
       http: createHttp().http,
     });
-    await Promise.race([
-      new StdioBridge(new URL(url), link).run(() => sleep(GRACE_MS)),
-      nextSignal(["SIGINT", "SIGTERM", "SIGHUP"]),
-    ]);
+    await Promise.race([new StdioBridge(new URL(url), link).run(), nextSignal(["SIGINT", "SIGTERM", "SIGHUP"])]);
     await target.close?.();
     process.stdout.write("", () => process.exit());
   });

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { messageOf } from "../../../protocol/errors.ts";
 import { type Audit, type AuditedLink, audit } from "../../../protocol/handle/audit.ts";
+import { collect } from "../config-source.ts";
 import { type StoreFlags, withStoreFlags } from "./local-store.ts";
 import { EXIT, withManual } from "./manual.ts";
 import { counted, print, printJson, remark } from "./output.ts";
@@ -12,11 +13,7 @@ export const verify = withManual(withStoreFlags(new Command("verify")), {
 })
   .description("check handles and exported trails, offline")
   .argument("[input...]", "a file with a handle or a trail, or a handle itself (default: standard input)")
-  .option(
-    "--jwks <file|url>",
-    "a gateway's public keys; may be repeated (default: those in the local store)",
-    (source: string, sources: string[] = []) => [...sources, source],
-  )
+  .option("--jwks <file|url>", "a gateway's public keys; may be repeated (default: those in the local store)", collect)
   .option("--json", "report as JSON")
   .action(async (inputs: string[], flags: StoreFlags & { jwks?: string[]; json?: boolean }) => {
     if (inputs.length === 0 && process.stdin.isTTY) verify.help({ error: true });

@@ -1,6 +1,6 @@
 import pg from "pg";
 import { WaybillError } from "../../../protocol/errors.ts";
-import { timeLimit, unlessAborted } from "../../../protocol/timers.ts";
+import { withTimeout } from "../../../protocol/timers.ts";
 import { SqlCluster } from "../../sql/cluster/cluster.ts";
 import { conflict, type Driver, type Statement } from "../../sql/driver.ts";
 import { optionsOf, PostgresSession, textOf, valuesOf } from "./connection.ts";
@@ -82,7 +82,7 @@ export class PostgresDriver implements Driver {
     while (this.#commits.size > 0) await Promise.all(this.#commits);
     // A server that hangs never answers a goodbye.
     const ended = Promise.allSettled([this.hints.close(), this.#pool.end()]);
-    await unlessAborted(ended, timeLimit(CLOSE_MS)).catch(() => {});
+    await withTimeout(ended, CLOSE_MS, () => {});
   }
 
   #flush(): void {

@@ -4,7 +4,9 @@ import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { Keys } from "../../../src/auth/keys/keyring.ts";
 import type { Environment } from "../../../src/config/file/read.ts";
 import { type Config, isPostgres } from "../../../src/config/schema.ts";
+import { Documents } from "../../../src/io/documents.ts";
 import type { Store } from "../../../src/platform.ts";
+import { SqlDocuments } from "../../sql/documents.ts";
 import type { Driver } from "../../sql/driver.ts";
 import { migrate } from "../../sql/migrations.ts";
 import { SqlStore } from "../../sql/store.ts";
@@ -42,6 +44,16 @@ export async function openDriver(config: Located, directory: string): Promise<Dr
     await driver?.close();
     throw unusableStore(config, directory, error);
   }
+}
+
+/** Opens a store's documents for the length of `use`. */
+export async function withDocuments<T>(
+  config: Located,
+  directory: string,
+  use: (documents: Documents, driver: Driver) => Promise<T>,
+): Promise<T> {
+  const driver = await openDriver(config, directory);
+  return use(new Documents(new SqlDocuments(driver)), driver).finally(() => driver.close());
 }
 
 /** Opens the store and finds its keys, for one who will sign or lock with them. */

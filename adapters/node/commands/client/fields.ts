@@ -1,7 +1,7 @@
 /** The fields of a tool's arguments or of a form, as a person types them. */
 import { valueFromText } from "../../../../cards/arguments.ts";
 import { requiredOf } from "../../../../cards/schema.ts";
-import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
+import { isObject, type JsonObject, jsonIn, valueAt } from "../../../../protocol/json.ts";
 
 export interface FormField {
   key: string;
@@ -37,14 +37,6 @@ export function valueFor(schema: JsonObject, text: string): unknown {
   if (!types.includes("array") || Array.isArray(json)) return json === undefined ? text : json;
   const items = isObject(schema.items) ? schema.items : {};
   return text.split(",").flatMap((item) => (item.trim() ? [valueFor(items, item.trim())] : []));
-}
-
-export function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Python's servers spell an optional field as `anyOf` its type and null. */

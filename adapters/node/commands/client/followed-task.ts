@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { isSettled, type Part, partSchema, STATE } from "../../../../protocol/a2a/model.ts";
 import { readEvent } from "../../../../protocol/a2a/replies.ts";
 import { type ErrorCode, hasCode, WaybillError } from "../../../../protocol/errors.ts";
 import { type JsonObject, jsonObject, valueAt } from "../../../../protocol/json.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
-import { backoff } from "../../../../protocol/timers.ts";
+import { backoff, pause } from "../../../../protocol/timers.ts";
 import { errorIn, type GatewayClient, path } from "./gateway.ts";
 import type { ProgressPrinter } from "./progress.ts";
 
@@ -84,7 +83,7 @@ export class FollowedTask {
   }
 
   #pause(failures: number): Promise<void> {
-    return sleep(backoff(failures, RETRY_MS), undefined, { signal: this.#gateway.closed });
+    return pause(backoff(failures, RETRY_MS), this.#gateway.closed);
   }
 
   #get(): Promise<ShownTask> {

@@ -1,8 +1,8 @@
 import { fstatSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { Part } from "../../../../protocol/a2a/model.ts";
+import { jsonIn } from "../../../../protocol/json.ts";
 import { harmless, remark } from "../output.ts";
-import { jsonIn } from "./fields.ts";
 
 /** Writes a result to standard output. Only a file gets it byte for byte, since a pipe may end at a terminal. */
 export function printResult(parts: Part[]): void {

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.ts";
 import type { AgentStatus } from "../../../../src/agents/directory.ts";
-import type { AgentConfig } from "../../../../src/config/agents.ts";
-import { kindOf, urlOf } from "../../../../src/config/agents.ts";
+import { type AgentConfig, kindOf, urlOf } from "../../../../src/config/agents.ts";
 import type { Endpoint } from "../../../../src/config/sections/model-endpoint.ts";
 import type { Services } from "../../../../src/wiring/services.ts";
 import { counted } from "../output.ts";

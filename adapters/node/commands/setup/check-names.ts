@@ -2,8 +2,7 @@
 
 import { type Catalog, splitName } from "../../../../cards/catalog.ts";
 import { didYouMean } from "../../../../cards/names.ts";
-import type { AgentConfig } from "../../../../src/config/agents.ts";
-import { membersOf } from "../../../../src/config/agents.ts";
+import { type AgentConfig, membersOf } from "../../../../src/config/agents.ts";
 import type { Config } from "../../../../src/config/schema.ts";
 import type { CheckFinding } from "./finding.ts";
 

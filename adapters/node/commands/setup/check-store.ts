@@ -2,12 +2,10 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { LOGINS } from "../../../../src/auth/upstream/logins.ts";
 import { isPostgres } from "../../../../src/config/schema.ts";
-import { Documents } from "../../../../src/io/documents.ts";
-import { SqlStore } from "../../../sql/store.ts";
 import type { LoadedConfig } from "../../config-source.ts";
 import { assertKeysFit } from "../../store/key-check.ts";
 import { environmentKeys } from "../../store/key-file.ts";
-import { mayExist, openDriver, placeOf, unusableStore } from "../../store/records.ts";
+import { mayExist, placeOf, unusableStore, withDocuments } from "../../store/records.ts";
 import { IN_MEMORY } from "../../store/sqlite.ts";
 import type { CheckFinding } from "./finding.ts";
 
@@ -25,14 +23,11 @@ export async function tryStore({
     const keys = isPostgres(config.store) ? environmentKeys(process.env) : undefined;
     if (!keys) assertWritable(place);
     if (!mayExist(config, directory)) return found("ok", `${place} will be made at the first start.`);
-    const driver = await openDriver(config, directory);
-    try {
+    const logins = await withDocuments(config, directory, async (documents, driver) => {
       if (keys) await assertKeysFit(driver, keys);
-      const logins = await new Documents((await SqlStore.open(driver)).documents).all(LOGINS);
-      return found("ok", `${place} opens.`, [...logins.keys()]);
-    } finally {
-      await driver.close();
-    }
+      return documents.all(LOGINS);
+    });
+    return found("ok", `${place} opens.`, [...logins.keys()]);
   } catch (error) {
     return found("problem", unusableStore(config, directory, error).message);
   }

@@ -1,12 +1,13 @@
 /** The servers of MCP clients, gathered as agents. */
 import { existsSync, readFileSync } from "node:fs";
-import { basename, dirname, resolve } from "node:path";
+import { basename } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, WaybillError } from "../../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../../protocol/json.ts";
 import { agentSchema } from "../../../../src/config/agents.ts";
 import { agentsOfClient, type ClientAgents } from "../../../../src/config/file/client-file.ts";
 import { replaceVariables } from "../../../../src/config/file/variables.ts";
+import { workspaceOf } from "../../config-source.ts";
 import { decodeText } from "../../text-encoding.ts";
 import { counted, remark } from "../output.ts";
 import { Prompt } from "../prompt.ts";
@@ -75,8 +76,7 @@ async function agrees(prompt: Prompt, finding: string): Promise<boolean> {
 }
 
 function readClient(file: string): ClientAgents {
-  const folder = dirname(resolve(file));
-  const workspace = [".vscode", ".cursor"].includes(basename(folder)) ? dirname(folder) : undefined;
+  const workspace = workspaceOf(file);
   try {
     return agentsOfClient(decodeText(readFileSync(file)), { source: file, workspace, project: process.cwd() });
   } catch (error) {

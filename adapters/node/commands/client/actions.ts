@@ -1,4 +1,0 @@
-export { listAgents } from "./agents.ts";
-export { call } from "./call.ts";
-export { listTasks } from "./tasks.ts";
-export { showTrail } from "./trail.ts";
