@@ -16,7 +16,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
 
   async function discovered(signal: AbortSignal): Promise<Discovery> {
     discovery ??= await discover(setup, address, signal).catch((error: unknown) => {
-      // However the request for the card broke, no work went with it.
+      // No work was sent with the request for the card, so its outcome can't be unknown.
       throw hasCode(error, "OUTCOME_UNKNOWN") ? new WaybillError("AGENT_UNREACHABLE", error.message) : error;
     });
     return discovery;
@@ -31,7 +31,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
     }
   }
 
-  /** The engine and an aborted `send` may both ask, and share one request. */
+  /** The engine and an aborted `send` may both cancel a task. They share one request. */
   function stop(id: string, call: Call): Promise<void> {
     const key = JSON.stringify([call.caller, id]);
     const request = stopping.get(key) ?? requestCancel(id, call).finally(() => stopping.delete(key));
@@ -54,7 +54,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
       const hangUp = () => connection.abort(signal.reason);
       const isUnwanted = () => hasCode(signal.reason, "CANCELED", "TIMEOUT");
       let timer: ReturnType<typeof setTimeout> | undefined;
-      // Hanging up stops no work in A2A. Only a cancellation does, and that needs the agent's id.
+      // Closing the connection stops no work in A2A. Only a cancellation does, and that needs the agent's task id.
       const onAbort = () => {
         if (isUnwanted() && task.id === undefined) timer = setTimeout(hangUp, STOP_MS);
         else hangUp();

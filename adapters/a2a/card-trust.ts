@@ -8,10 +8,10 @@ import type { AgentSetup } from "../../src/agents/agent.ts";
 import { fetchKeySet } from "../../src/auth/discovery.ts";
 import type { Http } from "../../src/io/http.ts";
 
-/** Well within the time that anyone waits for an agent to describe itself. */
+/** Well within the timeout for an agent to describe itself. */
 const JWKS_TIMEOUT_MS = 3000;
 
-/** Holds a card, as it came over the wire, to the agent's `cardKey`. Without one, it only gives warnings. */
+/** Verifies a card, as it was received, against the agent's `cardKey`. Without one, it only returns warnings. */
 export async function checkCard(setup: AgentSetup, card: unknown, signal: AbortSignal): Promise<string[]> {
   const { name, config } = setup;
   const { cardKey, cardSignature } = config;
@@ -32,7 +32,7 @@ export async function checkCard(setup: AgentSetup, card: unknown, signal: AbortS
   return [];
 }
 
-/** A key that the card itself names proves little, so a failure stops nothing. */
+/** A key that the card itself names proves little, so a failure is only a warning. */
 async function checkUnpinned(setup: AgentSetup, card: unknown, signal: AbortSignal): Promise<string[]> {
   const jku = signaturesOf(card).find(({ jku }) => jku)?.jku;
   if (!jku || !isObject(card)) return [];

@@ -19,7 +19,7 @@ export interface A2aExchange {
   extensions?: readonly string[];
 }
 
-/** Puts operations to one agent, and hides which dialect it speaks. */
+/** Sends operations to one agent, and hides which dialect it speaks. */
 export class A2aClient {
   readonly #setup: AgentSetup;
   #endpoints: A2aEndpoint[];
@@ -30,7 +30,7 @@ export class A2aClient {
     this.#endpoints = endpoints;
   }
 
-  /** The results in a reply, whether it is a stream or not. */
+  /** Yields the results in a reply, whether it is a stream or not. */
   async *results(operation: ClientOperation, exchange: A2aExchange): AsyncGenerator<unknown> {
     let refusal: unknown;
     for (const endpoint of this.#endpoints) {

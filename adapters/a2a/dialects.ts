@@ -1,4 +1,4 @@
-/** How each operation is put in each of the three dialects that we speak. */
+/** Builds the request for an operation in each dialect: JSON-RPC, REST, and the JSON-RPC of A2A 0.3. */
 import { messageToLegacy } from "../../protocol/a2a/legacy.ts";
 import type { Message } from "../../protocol/a2a/model.ts";
 import type { JsonObject } from "../../protocol/json.ts";
@@ -27,7 +27,7 @@ const METHODS = {
   card: { jsonrpc: "GetExtendedAgentCard", legacy: "agent/getAuthenticatedExtendedCard" },
 } as const;
 
-/** `extensions` are the URIs of those to activate. */
+/** `extensions` holds the URIs of the extensions to activate. */
 export function requestFor(endpoint: A2aEndpoint, operation: ClientOperation, extensions: readonly string[]): Request {
   const { dialect, url, tenant } = endpoint;
   const isLegacy = dialect === "legacy";

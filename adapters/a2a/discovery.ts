@@ -15,14 +15,14 @@ export interface Discovery {
   warnings: string[];
 }
 
-/** Finds an agent's card and the way to call it, given its base address, its endpoint or the card's own URL. */
+/** Finds an agent's card and endpoint. `address` is its base URL, its endpoint or the card's own URL. */
 export async function discover(setup: AgentSetup, address: URL, signal: AbortSignal): Promise<Discovery> {
   const { name, config } = setup;
   const { wire, cardUrl } = await findCard(setup, address, signal);
-  const doubts = await checkCard(setup, wire, signal);
+  const trustWarnings = await checkCard(setup, wire, signal);
   const card = readCard(name, wire);
   const { endpoints, warnings } = chooseEndpoints(name, card, address, cardUrl);
-  warnings.push(...doubts);
+  warnings.push(...trustWarnings);
   const client = new A2aClient(setup, endpoints);
   const hasMore = card.capabilities?.extendedAgentCard || card.supportsAuthenticatedExtendedCard;
   if (!hasMore || !(config.auth || config.headers)) return { card, client, warnings };
@@ -32,7 +32,7 @@ export async function discover(setup: AgentSetup, address: URL, signal: AbortSig
     return { card: readCard(name, extended), client, warnings };
   } catch (error) {
     signal.throwIfAborted();
-    // The agent's own words stay out: warnings don't pass the boundary.
+    // Leave out the agent's error message, since warnings don't pass through the boundary.
     const why = error instanceof WaybillError ? (error.reason ?? error.code) : messageOf(error);
     warnings.push(`Its extended card can't be had (${why}); the public one is used.`);
     return { card, client, warnings };
@@ -69,7 +69,7 @@ function cardUrls(address: URL): URL[] {
   );
 }
 
-/** The card gives the path, but the operator's origin wins: a card must not steer calls and credentials elsewhere. */
+/** The path comes from the card and the origin from the settings: a card must not send credentials elsewhere. */
 function chooseEndpoints(name: string, card: ForeignCard, address: URL, cardUrl: URL) {
   const usable = interfacesOf(card).flatMap((offered) => {
     const dialect = dialectOf(offered);

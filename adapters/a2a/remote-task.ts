@@ -5,12 +5,12 @@ import { shortHash } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Remote, Report } from "../../src/boundary/report.ts";
 
-/** The marks of the question that the caller has been asked. They are kept as `Remote.state`. */
+/** Identifies the question that the caller was last asked. It is stored as `Remote.state`. */
 const questionSchema = z.object({
   state: z.string(),
   timestamp: z.string().optional(),
   digest: z.string().optional(),
-  /** With neither an id nor a time, it can't be told from the same words asked again. */
+  /** It has neither an id nor a timestamp, so it looks the same as a repeat of the same words. */
   isAnonymous: z.boolean(),
 });
 
@@ -51,7 +51,7 @@ export class RemoteTask {
     this.#question = undefined;
   }
 
-  /** The reports for one reply, up to the one that settles the task. Results that we don't know are skipped. */
+  /** Yields the reports for one reply, up to the one that settles the task. Skips results of unknown kinds. */
   async *follow(results: AsyncIterable<unknown>, { isSubscription = false } = {}): AsyncGenerator<Report> {
     let isEmpty = true;
     let isWhole = !isSubscription;
@@ -60,7 +60,7 @@ export class RemoteTask {
       isEmpty = false;
       const event = readEvent(result);
       if (!event) continue;
-      // A subscription without a snapshot may have missed pieces, so its end is left for a read to bring.
+      // A subscription without a snapshot may have missed events, so the final state must come from a read.
       isWhole ||= event.task !== undefined;
       if (!isWhole && event.statusUpdate && isSettled(event.statusUpdate.status.state)) return;
       last = event;
@@ -126,7 +126,7 @@ export class RemoteTask {
 }
 
 function questionOf({ state, message, timestamp }: ReplyStatus): RemoteQuestion {
-  // Not all of the parts: an agent's store may give back data with its keys in another order.
+  // Hash only the texts: an agent's store may return a data part with its keys in another order.
   const digest = message && shortHash(JSON.stringify([message.messageId, message.parts.map(({ text }) => text)]));
   return { state, timestamp, digest, isAnonymous: !message?.messageId && !timestamp };
 }

@@ -27,16 +27,16 @@ export async function* takeTurn(
     }
   }
 
-  // Where polling could not tell the old question from a new one, only a reply that waited can.
+  // If polling can't tell the old question from a new one, send a blocking request instead.
   const waits = task.hasAnonymousQuestion;
   if (waits) task.forgetQuestion();
   yield* task.follow(client.results({ name: "send", ...sending, waits }, exchange));
   if (task.isSettled || task.id === undefined) return;
   try {
-    // The SDKs return a task's first state, however soon it ended. One look saves the wait for the first poll.
+    // The SDKs return a task's first state, however soon it ended. One read saves the wait for the first poll.
     yield* task.follow(client.results({ name: "get", id: task.id }, exchange));
   } catch {
-    // The agent may not have stored the task yet. What lasts, the first poll will meet.
+    // The agent may not have stored the task yet. A lasting error will recur at the first poll.
   }
 }
 
@@ -78,7 +78,7 @@ function messageFor(card: ForeignCard, handoff: Sealed, shared: string[]): Messa
     parts,
     metadata: {
       ...metadata,
-      // The one skill of an agent that lists none is our invention.
+      // If the card lists no skills, we made up the skill's id, and the agent doesn't know it.
       [KEY.skill]: card.skills.length === 0 ? undefined : skill?.id,
       [MCP_KEY]: shared.includes(EXTENSION_URI) ? metadata[MCP_KEY] : undefined,
     },
@@ -86,7 +86,7 @@ function messageFor(card: ForeignCard, handoff: Sealed, shared: string[]): Messa
   };
 }
 
-/** Whether the card promised too much. The SDKs also raise `UNSUPPORTED_OPERATION` once work has begun. */
+/** Whether the agent can't stream, despite its card. The SDKs also raise `UNSUPPORTED_OPERATION` mid-task. */
 function deniesStreaming(error: unknown): boolean {
   if (isNotUnderstood(error)) return true;
   const isUnsupported = hasCode(error, "AGENT_ERROR") && error.reason === "UNSUPPORTED_OPERATION";
