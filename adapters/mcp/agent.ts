@@ -11,7 +11,7 @@ import { describeServer } from "./description.ts";
 import { ServerError } from "./server-error.ts";
 import type { Transport } from "./wires/wire.ts";
 
-/** What `ask` passes on as it is. Tools are missing because work must go through a handoff. */
+/** The methods that `ask` forwards. `tools/call` is not one, because work must go through a handoff. */
 const INQUIRIES = [
   ...["resources/list", "resources/templates/list", "resources/read"],
   ...["prompts/list", "prompts/get", "completion/complete"],
@@ -28,7 +28,7 @@ export function mcpAgent(transport: Transport, setup: AgentSetup): Agent {
       const meta = isObject(params._meta) ? params._meta : undefined;
       const parent = readContext(meta);
       const trace = parent && writeContext(parent);
-      // An inquiry has no task that could put a question in words, so only what the client declares counts.
+      // An inquiry has no task through which to ask in plain text, so only the client's own capabilities count.
       const { capabilities = {} } = readCallMetadata(meta);
       const sent = withPortableMeta({ ...params, _meta: { ...withoutContext(meta), ...trace } });
       return connections.request(method, sent, { ...call, trace, capabilities: declaredFor(capabilities, config) });

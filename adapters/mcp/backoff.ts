@@ -1,14 +1,14 @@
 import { backoff } from "../../protocol/timers.ts";
 
 const BACKOFF_MS = { least: 100, most: 10_000 };
-/** What has lasted this long did not fail at once, and its backoff starts over. */
+/** A try that lasted this long resets the backoff. */
 const STEADY_MS = 10_000;
 
 /** Delays that double while tries keep ending soon after they began. */
 export class Backoff {
   #failures = 0;
 
-  /** The milliseconds to wait, now that a try has ended. */
+  /** Returns the milliseconds to wait after a try that has just ended. */
   after(startedAt: number): number {
     if (Date.now() - startedAt >= STEADY_MS) this.#failures = 0;
     return backoff(this.#failures++, BACKOFF_MS);

@@ -12,18 +12,18 @@ import { Subscriptions } from "./subscriptions.ts";
 import type { Transport } from "./wires/wire.ts";
 
 const OPEN_TIMEOUT_MS = 60_000;
-const PASSED_ON = /^notifications\/(resources\/updated|(resources|prompts)\/list_changed)$/;
+const FORWARDED = /^notifications\/(resources\/updated|(resources|prompts)\/list_changed)$/;
 
 export interface ConnectionOptions {
   setup: AgentSetup;
   transport: Transport;
   /** The one caller that it serves. Missing for the connection that discovers the server, which callers may share. */
   owner?: Behalf;
-  /** A session with the same server. */
-  like?(): Session | undefined;
+  /** Returns another session with the same server, whose version and transport can be reused. */
+  sibling?(): Session | undefined;
 }
 
-/** A way to a server that lasts: it opens a session when one is needed, and another when that one is lost. */
+/** A lasting connection to a server: it opens a session when one is needed, and another when that one is lost. */
 export class Connection {
   readonly subscriptions: Subscriptions;
   readonly #options: ConnectionOptions;
@@ -32,7 +32,7 @@ export class Connection {
   #session: Session | undefined;
   #opening: Promise<Session> | undefined;
   /** When a child may be started again, and why the last start failed if it did. */
-  #rest: { until: number; failure?: unknown } = { until: 0 };
+  #cooldown: { until: number; failure?: unknown } = { until: 0 };
   #isRestoring = false;
 
   constructor(options: ConnectionOptions) {
@@ -58,7 +58,7 @@ export class Connection {
     try {
       return await work(session);
     } catch (error) {
-      // The server forgot our session, and so did nothing: one new session is worth a try.
+      // The server forgot our session, and so did no work. Try once more with a new session.
       if (session.isOpen || !hasCode(error, "AGENT_UNREACHABLE")) throw error;
       return work(await this.session(signal));
     }
@@ -71,16 +71,16 @@ export class Connection {
   }
 
   async #open(): Promise<Session> {
-    const { setup, transport, owner, like } = this.#options;
+    const { setup, transport, owner, sibling } = this.#options;
     const closing = this.#closing.signal;
-    const { until, failure } = this.#rest;
+    const { until, failure } = this.#cooldown;
     if (failure && Date.now() < until) throw failure;
     await this.#session?.wire.close();
     await rest(until - Date.now(), closing);
 
     const startedAt = Date.now();
-    const beginRest = (failure?: unknown) => {
-      if (transport.startsChild) this.#rest = { until: Date.now() + this.#backoff.after(startedAt), failure };
+    const beginCooldown = (failure?: unknown) => {
+      if (transport.startsChild) this.#cooldown = { until: Date.now() + this.#backoff.after(startedAt), failure };
     };
     const limit = timeLimit(OPEN_TIMEOUT_MS, closing);
     const session = await openSession({
@@ -88,29 +88,29 @@ export class Connection {
       transport,
       owner,
       capabilities: declaredToLegacy(setup.config),
-      like: like?.(),
+      sibling: sibling?.(),
       signal: limit,
       onNotice: (method, params) => this.#notice(method, params),
     }).catch((error: unknown) => {
       const isLate = limit.aborted && !closing.aborted;
       const failure = isLate ? new WaybillError("AGENT_UNREACHABLE", `${setup.name} gives no answer.`) : error;
-      beginRest(failure);
+      beginCooldown(failure);
       throw failure;
     });
     this.#session = session;
     session.wire.ended.addEventListener("abort", () => {
       if (closing.aborted) return;
-      beginRest();
+      beginCooldown();
       // A server that has restarted may have other tools, and asking for them brings the session back.
       if (!owner) setup.changed();
-      void this.#restore();
+      void this.#cooldownore();
     });
     void this.subscriptions.restore(session);
     return session;
   }
 
-  /** Subscribers make no request that would reconnect, so it is done for them. */
-  async #restore(): Promise<void> {
+  /** Reconnects for the subscribers, who make no request that would do so. */
+  async #cooldownore(): Promise<void> {
     if (this.#isRestoring) return;
     this.#isRestoring = true;
     const { signal } = this.#closing;
@@ -126,11 +126,11 @@ export class Connection {
     const { setup, owner } = this.#options;
     if (method === "notifications/tools/list_changed") setup.changed();
     else if (method === "notifications/subscriptions/acknowledged") this.subscriptions.acknowledged();
-    else if (PASSED_ON.test(method)) setup.notify({ method, params: withPortableMeta(params) }, owner);
+    else if (FORWARDED.test(method)) setup.notify({ method, params: withPortableMeta(params) }, owner);
   }
 }
 
-/** Params less the `_meta` that belongs to the connection they came over. */
+/** Returns the params without the `_meta` entries that belong to the connection they came over. */
 export function withPortableMeta({ _meta, ...params }: JsonObject): JsonObject {
   const meta = isObject(_meta) ? portableMeta(_meta) : undefined;
   return meta ? { ...params, _meta: meta } : params;

@@ -9,12 +9,12 @@ import type { Transport } from "./wires/wire.ts";
 
 interface CallerConnection {
   connection: Connection;
-  /** With the caller's latest token, for what belongs to no one request: handshakes, standing streams and goodbyes. */
+  /** Has the caller's latest token, for handshakes, standing streams and ending the session. */
   owner: Behalf;
-  /** Resolves once the connection that had the seat before is gone. */
-  vacated: Promise<void> | undefined;
+  /** Resolves once the connection that was evicted for this one is closed. */
+  evicted: Promise<void> | undefined;
   users: number;
-  reaper?: ReturnType<typeof setTimeout>;
+  idleTimer?: ReturnType<typeof setTimeout>;
 }
 
 /** All connections to one server. Callers share the one that discovers it, unless it would mix their state. */
@@ -23,7 +23,7 @@ export class Connections {
   readonly #setup: AgentSetup;
   readonly #transport: Transport;
   /** By caller, the longest idle first. */
-  readonly #seats = new Map<string, CallerConnection>();
+  readonly #byCaller = new Map<string, CallerConnection>();
   readonly #leaving = new Set<Promise<void>>();
 
   constructor(transport: Transport, setup: AgentSetup) {
@@ -38,59 +38,59 @@ export class Connections {
     );
   }
 
-  /** Works with a caller's connection, which is neither evicted nor reaped meanwhile. */
+  /** Runs `work` on a caller's connection, which is neither evicted nor closed for idleness meanwhile. */
   async use<T>({ caller, token, signal }: Call, work: (connection: Connection) => Promise<T>): Promise<T> {
     // With exchanged tokens even a stateless server gets a connection for each caller, whose streams are its own.
-    if (!this.#seats.has(caller) && this.#setup.config.auth?.grant !== "exchange") {
+    if (!this.#byCaller.has(caller) && this.#setup.config.auth?.grant !== "exchange") {
       const { wire } = this.common.current ?? (await this.common.session(signal));
       if (!wire.isStateful && this.#setup.config.isolation !== "caller") return await work(this.common);
     }
-    const seat = this.#seats.get(caller) ?? this.#seat(caller);
-    seat.owner.token = token ?? seat.owner.token;
-    seat.users++;
-    clearTimeout(seat.reaper);
+    const entry = this.#byCaller.get(caller) ?? this.#add(caller);
+    entry.owner.token = token ?? entry.owner.token;
+    entry.users++;
+    clearTimeout(entry.idleTimer);
     try {
-      await seat.vacated;
-      return await work(seat.connection);
+      await entry.evicted;
+      return await work(entry.connection);
     } finally {
-      seat.users--;
-      if (isIdle(seat) && this.#seats.delete(caller)) {
-        this.#seats.set(caller, seat);
-        seat.reaper = setTimeout(() => void this.#vacate(caller), timerDelay(this.#setup.limits.sessionIdle));
+      entry.users--;
+      if (isIdle(entry) && this.#byCaller.delete(caller)) {
+        this.#byCaller.set(caller, entry);
+        entry.idleTimer = setTimeout(() => void this.#evict(caller), timerDelay(this.#setup.limits.sessionIdle));
       }
     }
   }
 
   async close(): Promise<void> {
-    for (const caller of [...this.#seats.keys()]) void this.#vacate(caller);
+    for (const caller of [...this.#byCaller.keys()]) void this.#evict(caller);
     await Promise.all([this.common.close(), ...this.#leaving]);
   }
 
-  #seat(caller: string): CallerConnection {
+  #add(caller: string): CallerConnection {
     const setup = this.#setup;
     const { sessions } = setup.limits;
-    let vacated: Promise<void> | undefined;
-    if (this.#seats.size >= sessions) {
-      const [longestIdle] = [...this.#seats].find(([, seat]) => isIdle(seat)) ?? [];
+    let evicted: Promise<void> | undefined;
+    if (this.#byCaller.size >= sessions) {
+      const [longestIdle] = [...this.#byCaller].find(([, entry]) => isIdle(entry)) ?? [];
       if (longestIdle === undefined) {
         const message = `${setup.name} is busy with ${sessions} callers (limits.sessions). Try again shortly.`;
         throw new WaybillError("LIMIT_REACHED", message, { retryAfter: 1 });
       }
-      vacated = this.#vacate(longestIdle);
+      evicted = this.#evict(longestIdle);
     }
     const owner = { caller };
-    const connection = new Connection({ setup, transport: this.#transport, owner, like: () => this.common.current });
-    const seat = { connection, owner, vacated, users: 0 };
-    this.#seats.set(caller, seat);
-    return seat;
+    const connection = new Connection({ setup, transport: this.#transport, owner, sibling: () => this.common.current });
+    const entry = { connection, owner, evicted, users: 0 };
+    this.#byCaller.set(caller, entry);
+    return entry;
   }
 
-  async #vacate(caller: string): Promise<void> {
-    const seat = this.#seats.get(caller);
-    if (!seat) return;
-    this.#seats.delete(caller);
-    clearTimeout(seat.reaper);
-    const leaving = seat.connection.close();
+  async #evict(caller: string): Promise<void> {
+    const entry = this.#byCaller.get(caller);
+    if (!entry) return;
+    this.#byCaller.delete(caller);
+    clearTimeout(entry.idleTimer);
+    const leaving = entry.connection.close();
     this.#leaving.add(leaving);
     await leaving;
     this.#leaving.delete(leaving);

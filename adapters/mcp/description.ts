@@ -11,7 +11,7 @@ import type { Session } from "./session.ts";
 
 const MOST_PAGES = 1000;
 
-/** What a server says of itself now. This is also the health check, so it always reaches the server. */
+/** Fetches a server's profile. This is also the health check, so it always makes a request. */
 export async function describeServer(setup: AgentSetup, session: Session, signal: AbortSignal): Promise<Profile> {
   const { name } = setup;
   if (session.isModern && !(await discover(session, signal))) {
@@ -38,7 +38,7 @@ export async function describeServer(setup: AgentSetup, session: Session, signal
   };
 }
 
-/** Its pages together count as one reply. */
+/** All pages together count against `limits.replyBytes`. */
 async function listTools({ name, limits }: AgentSetup, session: Session, signal: AbortSignal): Promise<unknown[]> {
   const pages: unknown[][] = [];
   let size = 0;

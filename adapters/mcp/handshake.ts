@@ -17,25 +17,25 @@ export interface HandshakeOptions extends Omit<SessionOptions, "dial"> {
   transport: Transport;
   /** What we declare to a legacy server, for all of the session's calls. */
   capabilities: JsonObject;
-  /** A session with the same server, which spares the search. */
-  like?: Session;
+  /** Another session with the same server, whose version and transport are tried first. */
+  sibling?: Session;
   signal: AbortSignal;
 }
 
 export async function openSession(options: HandshakeOptions): Promise<Session> {
-  const { transport, like } = options;
+  const { transport, sibling } = options;
   try {
-    return await openOver(like?.dial ?? transport.dial, options);
+    return await openOver(sibling?.dial ?? transport.dial, options);
   } catch (error) {
     const wasRefused = hasCode(error, "AGENT_REFUSED", "AGENT_ERROR", "INVALID_AGENT_RESPONSE");
-    if (like || !transport.fallback || !wasRefused || isNoToken(error)) throw error;
+    if (sibling || !transport.fallback || !wasRefused || isNoToken(error)) throw error;
     return openOver(transport.fallback, options).catch((second: unknown) => {
       throw hasCode(second, "UNSUPPORTED_OPERATION") ? error : second;
     });
   }
 }
 
-/** Greets a modern server, and gives false for any other. */
+/** Sends `server/discover` and keeps the result. Returns false if the server is not a modern one. */
 export async function discover(session: Session, signal: AbortSignal): Promise<boolean> {
   const greeting = await session.request("server/discover", {}, { signal }).catch((error: unknown) => {
     if (signal.aborted || isNoToken(error) || hasCode(error, "AGENT_UNREACHABLE")) throw error;
@@ -46,12 +46,12 @@ export async function discover(session: Session, signal: AbortSignal): Promise<b
 }
 
 async function openOver(dial: Dial, options: HandshakeOptions): Promise<Session> {
-  const { transport, like, signal } = options;
+  const { transport, sibling, signal } = options;
   signal.throwIfAborted();
   let session = new Session({ ...options, dial });
   try {
-    if (like?.isModern && (await discover(session, signal))) return session;
-    if (!like && dial !== transport.fallback && (await probe(session, signal))) return session;
+    if (sibling?.isModern && (await discover(session, signal))) return session;
+    if (!sibling && dial !== transport.fallback && (await probe(session, signal))) return session;
     // Some legacy servers exit on a first request that isn't `initialize`.
     if (!session.isOpen) session = new Session({ ...options, dial });
     await initialize(session, options);

@@ -16,19 +16,21 @@ const REASONS: Record<number, string> = {
 
 /** A server's JSON-RPC error. */
 export class ServerError extends WaybillError {
-  readonly said: RpcError;
+  readonly rpcError: RpcError;
 
   constructor(agent: string, error: unknown) {
-    const said = readError(error);
-    const required = valueAt(said.data, ["requiredCapabilities"]);
+    const rpcError = readError(error);
+    const required = valueAt(rpcError.data, ["requiredCapabilities"]);
     const needs = isObject(required) ? ` (it needs a client with ${Object.keys(required).join(" and ")})` : "";
-    super("AGENT_ERROR", `${agent} answered with an error: ${said.message}${needs}`, { reason: REASONS[said.code] });
-    this.said = said;
+    super("AGENT_ERROR", `${agent} answered with an error: ${rpcError.message}${needs}`, {
+      reason: REASONS[rpcError.code],
+    });
+    this.rpcError = rpcError;
   }
 
-  /** The error for a caller who made the request in person, and so is to blame for its params. */
+  /** Returns the error for a request that the caller made directly, and whose params are the caller's own. */
   forInquiry(method: string): WaybillError {
-    const { code, message, data } = this.said;
+    const { code, message, data } = this.rpcError;
     // An unknown prompt has no code of its own, and SDKs differ on the one for a resource.
     const isUnknown =
       code === LEGACY_ERROR.resourceNotFound ||

@@ -7,8 +7,8 @@ import { ENVELOPE, MODERN_VERSION, TASKS_EXTENSION } from "../../protocol/mcp/ve
 import { PRODUCT } from "../../protocol/product.ts";
 import type { Behalf } from "../../src/auth/upstream/tokens.ts";
 import type { TraceFields } from "../../src/io/trace-context.ts";
+import { type RequestListener, RequestRouter } from "./request-router.ts";
 import { ServerError } from "./server-error.ts";
-import { type RequestListener, Switchboard } from "./switchboard.ts";
 import type { Dial, Wire } from "./wires/wire.ts";
 
 const POST_TIMEOUT_MS = 10_000;
@@ -32,7 +32,7 @@ export interface SessionOptions {
   dial: Dial;
   /** The one caller that it serves. */
   owner?: Behalf;
-  /** Hears the notifications that are about no request. */
+  /** Receives the notifications that belong to no request. */
   onNotice(method: string, params: JsonObject): void;
 }
 
@@ -48,17 +48,14 @@ export class Session {
   /** Missing during the legacy handshake. */
   version: string | undefined = MODERN_VERSION;
   readonly #options: SessionOptions;
-  readonly #switchboard = new Switchboard();
+  readonly #router = new RequestRouter();
   #logging: { rank: number; set: Promise<unknown> } | undefined;
   #lastId = 0;
 
   constructor(options: SessionOptions) {
     this.#options = options;
     this.dial = options.dial;
-    this.wire = options.dial(
-      (message) => this.#receive(message, this.#switchboard.listenerFor(message)),
-      options.owner,
-    );
+    this.wire = options.dial((message) => this.#receive(message, this.#router.listenerFor(message)), options.owner);
   }
 
   get isOpen(): boolean {
@@ -93,7 +90,7 @@ export class Session {
     const sent = { ...params, _meta: Object.keys(meta).length > 0 ? meta : undefined };
     const mirrored = this.isModern && { ...options.headers, ...methodHeaders(method, params) };
     const headers = { ...this.versionHeader, ...mirrored, ...options.trace };
-    if (caller !== undefined) this.#switchboard.connect(id, { caller, listener });
+    if (caller !== undefined) this.#router.connect(id, { caller, listener });
     let reply: JsonObject | undefined;
     try {
       const onMessage = (message: JsonObject) => this.#receive(message, listener);
@@ -105,11 +102,11 @@ export class Session {
     } catch (error) {
       if (!signal.aborted) throw error;
       // Only a modern server over HTTP takes the end of a request's stream as its cancellation.
-      const needsTelling = (this.wire.isDuplex || !this.isModern) && !HANDSHAKES.includes(method);
-      if (needsTelling) this.#tell({ method: "notifications/cancelled", params: { requestId: id } });
+      const needsNotice = (this.wire.isDuplex || !this.isModern) && !HANDSHAKES.includes(method);
+      if (needsNotice) this.#tell({ method: "notifications/cancelled", params: { requestId: id } });
       throw signal.reason;
     } finally {
-      this.#switchboard.disconnect(id, { abandoned: reply === undefined && listener !== undefined });
+      this.#router.disconnect(id, { abandoned: reply === undefined && listener !== undefined });
     }
     if (reply.error) throw new ServerError(name, reply.error);
     if (isObject(reply.result)) return reply.result;
@@ -144,7 +141,8 @@ export class Session {
     const method = String(message.method);
     const params = isObject(message.params) ? message.params : {};
     if (id === undefined || id === null) {
-      if (method === "notifications/progress" || method === "notifications/message") listener?.hear(method, params);
+      if (method === "notifications/progress" || method === "notifications/message")
+        listener?.onNotification(method, params);
       else this.#options.onNotice(method, params);
       return;
     }
@@ -156,7 +154,7 @@ export class Session {
     }
   }
 
-  /** Sends what nobody waits for. If it is lost, the request that it is about fails or runs out of time. */
+  /** Sends a message without waiting. If it is lost, the request that it is about fails or times out. */
   #tell(message: JsonObject): void {
     this.post(message, AbortSignal.timeout(POST_TIMEOUT_MS)).catch(() => {});
   }

@@ -5,7 +5,7 @@ import type { Session } from "./session.ts";
 
 const TIMEOUT_MS = 10_000;
 
-/** What we want to hear over one connection. It outlasts the connection's sessions. */
+/** The resource and list subscriptions of one connection. They outlast its sessions. */
 export class Subscriptions {
   readonly #callersByUri = new Map<string, Set<string>>();
   readonly #name: string;
@@ -15,7 +15,7 @@ export class Subscriptions {
   #renewing: Promise<unknown> = Promise.resolve();
   #onAcknowledged: (() => void) | undefined;
 
-  /** `onGap` hears that a stream is back, and that changes may have been missed. */
+  /** `onGap` is called when a stream has reconnected, since changes may have been missed. */
   constructor(name: string, onGap: () => void) {
     this.#name = name;
     this.#onGap = onGap;
@@ -36,13 +36,13 @@ export class Subscriptions {
     }
   }
 
-  /** Without a session there is nobody to tell: the next one won't be asked for the resource. */
+  /** Without a session no request is needed: the next session won't subscribe to the resource. */
   async remove(session: Session | undefined, uri: string, caller: string): Promise<void> {
     if (!this.#forget(uri, caller) || !session) return;
     await (session.isModern ? this.#renew(session) : this.#request(session, "resources/unsubscribe", uri));
   }
 
-  /** Tells a new session all that we want to hear. */
+  /** Renews every subscription on a new session. */
   async restore(session: Session): Promise<void> {
     this.#stream?.abort();
     if (session.isModern) return this.#renew(session).catch(() => {});
@@ -56,7 +56,7 @@ export class Subscriptions {
     this.#onAcknowledged = undefined;
   }
 
-  /** Gives true if that was the resource's last subscriber. */
+  /** Returns true if that was the resource's last subscriber. */
   #forget(uri: string, caller: string): boolean {
     const callers = this.#callersByUri.get(uri);
     callers?.delete(caller);

@@ -7,17 +7,17 @@ export interface HeldCall {
   interruption: Interruption;
 }
 
-/** Legacy calls that wait for an answer. Each occupies its connection, so it waits only as long as a session may idle. */
+/** Legacy calls that wait for an answer. Each occupies its connection, so it is canceled after a timeout. */
 export class HeldCalls {
   readonly #calls = new Map<string, HeldCall & { timer: ReturnType<typeof setTimeout> }>();
-  readonly #patience: number;
+  readonly #timeout: number;
 
-  constructor(patience: number) {
-    this.#patience = timerDelay(patience);
+  constructor(timeout: number) {
+    this.#timeout = timerDelay(timeout);
   }
 
   hold(id: string, held: HeldCall): void {
-    this.#calls.set(id, { ...held, timer: setTimeout(() => this.cancel(id), this.#patience) });
+    this.#calls.set(id, { ...held, timer: setTimeout(() => this.cancel(id), this.#timeout) });
   }
 
   find(id: string): HeldCall | undefined {

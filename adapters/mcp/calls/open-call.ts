@@ -6,7 +6,7 @@ import { MCP_KEY } from "../../../protocol/metadata.ts";
 import type { Report } from "../../../src/boundary/report.ts";
 import { Channel } from "../../../src/io/channel.ts";
 import { withPortableMeta } from "../connection.ts";
-import type { RequestListener } from "../switchboard.ts";
+import type { RequestListener } from "../request-router.ts";
 
 /** Past this many unread messages, a call's progress and logs are dropped and its questions refused. */
 const MOST_BACKLOG = 10_000;
@@ -64,7 +64,7 @@ export class OpenCall implements RequestListener {
     this.#abort.abort(reason);
   }
 
-  hear(method: string, params: JsonObject): void {
+  onNotification(method: string, params: JsonObject): void {
     const kind = method === "notifications/progress" ? "progress" : "log";
     const { progress, log } = readStatusMetadata({ [MCP_KEY]: { [kind]: withPortableMeta(params) } });
     const isWanted = log && LOG_LEVELS.indexOf(log.level) >= LOG_LEVELS.indexOf(this.#client.logLevel ?? "debug");
@@ -89,7 +89,7 @@ export class OpenCall implements RequestListener {
   }
 }
 
-/** Anyone can be asked in words. The rest takes a client that has declared it, and an agent with `relay`. */
+/** Any caller can answer an elicitation. Other requests need the client's capability and the agent's `relay`. */
 export function canAnswer({ capabilities = {} }: CallMetadata, method: string): boolean {
   const needed = capabilityFor(method);
   return method === ELICIT || (needed !== undefined && capabilities[needed] !== undefined);

@@ -1,4 +1,4 @@
-/** What a server's results mean for the task. */
+/** Turns a server's results into reports. */
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { check, isObject, type JsonObject, pick, valueAt } from "../../../protocol/json.ts";
@@ -9,10 +9,10 @@ import { toolResultSchema } from "../../../protocol/mcp/tool.ts";
 import { LEGACY_ERROR } from "../../../protocol/mcp/versions.ts";
 import type { Report } from "../../../src/boundary/report.ts";
 import { MISSING_CAPABILITY, ServerError } from "../server-error.ts";
-import { asking, type Bookmark } from "./bookmark.ts";
+import { asking, type Checkpoint } from "./checkpoint.ts";
 import { canAnswer } from "./open-call.ts";
 
-/** A server may ask for any pause between polls, but a task's deadline is ours. */
+/** Caps the poll interval that a server asks for, since the task has a deadline of ours to meet. */
 const LONGEST_POLL_MS = 60_000;
 
 export function reportOfResult(agent: string, raw: unknown): Report {
@@ -30,7 +30,7 @@ export function reportOfResult(agent: string, raw: unknown): Report {
 }
 
 /** The report for a task of the tasks extension, as `tools/call` or `tasks/get` shows it. */
-export function reportOfTask(agent: string, task: JsonObject, bookmark: Bookmark): Report {
+export function reportOfTask(agent: string, task: JsonObject, checkpoint: Checkpoint): Report {
   const { taskId, status, statusMessage, pollIntervalMs } = task;
   if (typeof taskId !== "string") throw new WaybillError("INVALID_AGENT_RESPONSE", `${agent} gave a task no id.`);
   const parts = typeof statusMessage === "string" ? [{ text: statusMessage }] : [];
@@ -43,11 +43,12 @@ export function reportOfTask(agent: string, task: JsonObject, bookmark: Bookmark
   if (status === "failed" && isWhole) throw new ServerError(agent, task.error ?? statusMessage);
   if (status === "cancelled") return { status: { state: STATE.canceled, parts } };
 
-  const listed = status === "input_required" ? requestsIn(agent, task, bookmark.client) : {};
-  const isOpen = (key: string) => !bookmark.delivered?.includes(key) && !Object.hasOwn(bookmark.responses ?? {}, key);
+  const listed = status === "input_required" ? requestsIn(agent, task, checkpoint.client) : {};
+  const isOpen = (key: string) =>
+    !checkpoint.delivered?.includes(key) && !Object.hasOwn(checkpoint.responses ?? {}, key);
   const requests = inputRequestsSchema.optional().parse(pick(listed, isOpen));
-  if (requests) return asking({ ...bookmark, requests }, remote);
-  return { remote: { ...remote, state: { ...bookmark, requests } }, status: { state: STATE.working, parts } };
+  if (requests) return asking({ ...checkpoint, requests }, remote);
+  return { remote: { ...remote, state: { ...checkpoint, requests } }, status: { state: STATE.working, parts } };
 }
 
 /** A modern result's `inputRequests`. Throws if one is for a capability that we did not declare. */
@@ -59,10 +60,10 @@ export function requestsIn(agent: string, { inputRequests }: JsonObject, client:
   throw new WaybillError("AGENT_ERROR", message, { reason: MISSING_CAPABILITY });
 }
 
-/** The URLs that a legacy server wants visited before it takes a call, if that is what an error says. */
+/** Returns the URLs to visit if the error is a legacy server's "URL elicitation required", or else undefined. */
 export function visitsIn(error: unknown): InputRequests | undefined {
-  if (!(error instanceof ServerError) || error.said.code !== LEGACY_ERROR.urlElicitationRequired) return undefined;
-  const visits = [valueAt(error.said.data, ["elicitations"])].flat().filter(isObject);
+  if (!(error instanceof ServerError) || error.rpcError.code !== LEGACY_ERROR.urlElicitationRequired) return undefined;
+  const visits = [valueAt(error.rpcError.data, ["elicitations"])].flat().filter(isObject);
   const entries = visits.map((visit) => [
     `visit-${crypto.randomUUID()}`,
     { method: ELICIT, params: { ...visit, mode: "url" } },

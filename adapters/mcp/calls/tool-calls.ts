@@ -11,24 +11,24 @@ import type { Remote, Report } from "../../../src/boundary/report.ts";
 import { declaredFor } from "../capabilities.ts";
 import type { Connections } from "../connections.ts";
 import { ServerError } from "../server-error.ts";
-import { asking, type Bookmark, bookmarkOf, type Responses, takeAnswer } from "./bookmark.ts";
+import { asking, type Checkpoint, checkpointOf, type Responses, takeAnswer } from "./checkpoint.ts";
 import { HeldCalls } from "./held-calls.ts";
 import { OpenCall } from "./open-call.ts";
 import { reportOfResult, reportOfTask, requestsIn, visitsIn } from "./outcomes.ts";
 
-/** How often in a row a server may have a call repeated without asking anything, and the longest pause between. */
+/** Limits the retries that a server asks for without a question, and the pauses between them. */
 const SILENT_RETRIES = { most: 20, pauseMs: { least: 10, most: 1000 } };
 
 /** One turn of a task. */
 interface CallTurn extends Call {
   /** Our id for the task, under which its call is held. */
   id: string;
-  /** What each bookmark of the call carries on. */
-  kept: Pick<Bookmark, "params" | "client">;
+  /** The fields that every checkpoint of the call repeats. */
+  kept: Pick<Checkpoint, "params" | "client">;
   headers?: Record<string, string>;
 }
 
-/** Takes tasks through a server's tools, over as many turns as its questions need. */
+/** Runs tasks as tool calls, over as many turns as the server's questions need. */
 export class ToolCalls {
   readonly #connections: Connections;
   readonly #setup: AgentSetup;
@@ -44,33 +44,33 @@ export class ToolCalls {
     try {
       yield* this.#takeTurn(handoff, call);
     } finally {
-      // A task that ends around a question may have no record of the call that is held for it.
+      // A task that ends just as a question arrives may have no record of its held call, so cancel that here.
       if (hasCode(call.signal.reason, "CANCELED", "TIMEOUT")) this.#held.cancel(handoff.task.id);
     }
   }
 
   async *resume(remote: Remote, call: Call): AsyncGenerator<Report> {
     const { taskId: id = "" } = remote;
-    const bookmark = bookmarkOf(remote);
-    if (bookmark?.via === "task") {
-      const task = await this.#connections.request("tasks/get", { taskId: id }, { ...call, ...bookmark.client });
-      return yield reportOfTask(this.#setup.name, { ...task, taskId: id, resultType: "complete" }, bookmark);
+    const checkpoint = checkpointOf(remote);
+    if (checkpoint?.via === "task") {
+      const task = await this.#connections.request("tasks/get", { taskId: id }, { ...call, ...checkpoint.client });
+      return yield reportOfTask(this.#setup.name, { ...task, taskId: id, resultType: "complete" }, checkpoint);
     }
     const held = this.#held.find(id);
-    if (!bookmark || !held) throw this.#lost("AGENT_ERROR");
+    if (!checkpoint || !held) throw this.#lost("AGENT_ERROR");
     // There is nothing to poll, but the server may finish without our response once the URL was visited.
     await unlessAborted(held.call.over, call.signal);
     this.#held.take(id);
     yield { remote: {} };
-    yield* this.#follow({ ...call, id, kept: bookmark }, held.call);
+    yield* this.#follow({ ...call, id, kept: checkpoint }, held.call);
   }
 
   async cancel(remote: Remote, call: Call): Promise<void> {
     const { taskId = "" } = remote;
-    if (bookmarkOf(remote)?.via !== "task") return this.#held.cancel(taskId);
+    if (checkpointOf(remote)?.via !== "task") return this.#held.cancel(taskId);
     await this.#connections.request("tasks/cancel", { taskId }, call).catch((error: unknown) => {
       // A task that the server no longer knows needs no stopping.
-      if (!(error instanceof ServerError && error.said.code === -32602)) throw error;
+      if (!(error instanceof ServerError && error.rpcError.code === -32602)) throw error;
     });
   }
 
@@ -81,29 +81,36 @@ export class ToolCalls {
   #takeTurn({ task, skill, parts, metadata, remote }: Sealed, call: Call): AsyncGenerator<Report> | Report[] {
     const { name, config } = this.#setup;
     if (!skill?.tool) throw new WaybillError("UNKNOWN_SKILL", `${name} takes only calls to its tools.`);
-    const bookmark = bookmarkOf(remote);
+    const checkpoint = checkpointOf(remote);
     const mcpFields = readCallMetadata(metadata);
     const client = {
-      capabilities: declaredFor(mcpFields.capabilities ?? bookmark?.client.capabilities, config),
-      logLevel: mcpFields.logLevel ?? bookmark?.client.logLevel,
+      capabilities: declaredFor(mcpFields.capabilities ?? checkpoint?.client.capabilities, config),
+      logLevel: mcpFields.logLevel ?? checkpoint?.client.logLevel,
     };
-    const first: JsonObject = bookmark ? { ...bookmark.params } : { arguments: dataOf(parts) };
+    const first: JsonObject = checkpoint ? { ...checkpoint.params } : { arguments: dataOf(parts) };
     const _meta = isObject(first._meta) ? { ...first._meta, ...portableMeta(metadata) } : portableMeta(metadata);
     const params = { name: skill.id, ...first, _meta };
     const headers = paramHeaders(mirroredArguments(skill.tool.inputSchema), first.arguments);
     const turn = { ...call, id: task.id, kept: { params, client }, headers };
-    if (!bookmark) return this.#call(turn, { inputResponses: mcpFields.inputResponses });
+    if (!checkpoint) return this.#call(turn, { inputResponses: mcpFields.inputResponses });
 
-    if (bookmark.via === "held" && !this.#held.find(task.id)) throw this.#lost("OUTCOME_UNKNOWN");
+    if (checkpoint.via === "held" && !this.#held.find(task.id)) throw this.#lost("OUTCOME_UNKNOWN");
     const answer = mcpFields.inputResponses
-      ? { responses: { ...bookmark.responses, ...mcpFields.inputResponses } }
-      : takeAnswer(bookmark, remote, parts);
-    return "question" in answer ? [answer.question] : this.#goOn(turn, { ...remote }, bookmark, answer.responses);
+      ? { responses: { ...checkpoint.responses, ...mcpFields.inputResponses } }
+      : takeAnswer(checkpoint, remote, parts);
+    return "question" in answer
+      ? [answer.question]
+      : this.#sendAnswers(turn, { ...remote }, checkpoint, answer.responses);
   }
 
-  /** Gives the server the caller's answers. */
-  async *#goOn(turn: CallTurn, remote: Remote, bookmark: Bookmark, inputResponses: Responses): AsyncGenerator<Report> {
-    const { via, requestState, delivered = [] } = bookmark;
+  /** Sends the caller's answers to the server. */
+  async *#sendAnswers(
+    turn: CallTurn,
+    remote: Remote,
+    checkpoint: Checkpoint,
+    inputResponses: Responses,
+  ): AsyncGenerator<Report> {
+    const { via, requestState, delivered = [] } = checkpoint;
     const { client } = turn.kept;
     if (via === "retry") return yield* this.#call(turn, { inputResponses, requestState });
     if (via === "visit") {
@@ -112,7 +119,7 @@ export class ToolCalls {
       return yield { status: { state: STATE.failed, parts: [{ text }] } };
     }
     if (via === "task") {
-      // If the update is lost, the next poll finds the question still open and puts it again.
+      // If the update is lost, the next poll finds the question still open and asks it again.
       yield { remote: { ...remote, state: { via, client, delivered } } };
       const update = { taskId: remote.taskId, inputResponses };
       const { caller, token, trace, signal } = turn;
@@ -124,7 +131,7 @@ export class ToolCalls {
     const held = this.#held.find(turn.id);
     if (!held) throw this.#lost("OUTCOME_UNKNOWN");
     const response = inputResponses[held.interruption.key];
-    if (!response) return yield asking(bookmark, remote);
+    if (!response) return yield asking(checkpoint, remote);
     // From here the work lasts only as long as the connection, and can't be found again.
     yield { remote: {} };
     this.#held.take(turn.id);
@@ -172,7 +179,8 @@ export class ToolCalls {
     } catch (error) {
       const requests = visitsIn(error);
       if (requests) return yield asking({ via: "visit", params, client, requests });
-      const requiredCapabilities = error instanceof ServerError && valueAt(error.said.data, ["requiredCapabilities"]);
+      const requiredCapabilities =
+        error instanceof ServerError && valueAt(error.rpcError.data, ["requiredCapabilities"]);
       if (isObject(requiredCapabilities)) yield { metadata: { [MCP_KEY]: { requiredCapabilities } } };
       throw error;
     }

@@ -42,7 +42,7 @@ export class Duplex {
     if (this.ended.aborted) throw new WaybillError("AGENT_UNREACHABLE", this.ended.reason.message);
   }
 
-  /** Takes a message of the server's, or a batch of them. */
+  /** Handles a message from the server, or a batch of them. */
   receive(received: unknown): void {
     for (const message of messagesIn(received)) {
       if (typeof message.method === "string") this.#onMessage(message);

@@ -9,7 +9,7 @@ import { Backoff } from "../backoff.ts";
 import { type Exchange, messagesIn, type RpcCall, type Wire } from "./wire.ts";
 
 export const POST_HEADERS = { "content-type": "application/json", accept: "application/json, text/event-stream" };
-const GOODBYE_MS = 1000;
+const CLOSE_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
 /** How often in a row a broken reply is asked for again without a new event. */
 const MOST_RESUMPTIONS = 5;
@@ -79,12 +79,12 @@ export class HttpWire implements Wire {
     if (this.ended.aborted) return;
     this.#ending.abort();
     if (!this.#session) return;
-    const signal = AbortSignal.timeout(GOODBYE_MS);
-    const goodbye = this.#setup.link.request(
+    const signal = AbortSignal.timeout(CLOSE_MS);
+    const deletion = this.#setup.link.request(
       { url: this.#url, method: "DELETE", headers: this.#session, signal },
       this.#owner,
     );
-    (await goodbye.catch(() => undefined))?.discard();
+    (await deletion.catch(() => undefined))?.discard();
   }
 
   async #awaitReply({ id }: RpcCall, first: HttpResponse, exchange: Exchange): Promise<JsonObject> {
@@ -93,7 +93,7 @@ export class HttpWire implements Wire {
     const backoff = new Backoff();
     let response: HttpResponse | undefined = first;
     let failure: unknown;
-    for (let fruitless = 0; fruitless < MOST_RESUMPTIONS; fruitless++) {
+    for (let resumptions = 0; resumptions < MOST_RESUMPTIONS; resumptions++) {
       const { eventId } = position;
       const startedAt = Date.now();
       try {
@@ -105,9 +105,9 @@ export class HttpWire implements Wire {
         if (!hasCode(error, "OUTCOME_UNKNOWN")) throw error;
         failure = error;
       }
-      // A modern request ends with its stream. It is known by its mirrored method.
+      // A modern request, which has an `mcp-method` header, ends with its stream and can't be resumed.
       if (position.eventId === undefined || exchange.headers?.["mcp-method"]) break;
-      if (position.eventId !== eventId) fruitless = 0;
+      if (position.eventId !== eventId) resumptions = 0;
       await rest(position.retry ?? backoff.after(startedAt), signal);
       signal.throwIfAborted();
       response = await this.#get(position, exchange);
@@ -166,7 +166,7 @@ export class HttpWire implements Wire {
     return this.#setup.link.request({ url: this.#url, method: "POST", headers, body, signal }, behalf);
   }
 
-  /** Gives nothing if the server can't be reached. */
+  /** Returns undefined if the server can't be reached. */
   #get({ eventId }: StreamPosition, exchange: Exchange): Promise<HttpResponse | undefined> {
     const from = eventId ? { "last-event-id": eventId } : undefined;
     const headers = { accept: "text/event-stream", ...this.#session, ...exchange.headers, ...from };

@@ -8,7 +8,7 @@ import type { Dial, Exchange } from "./wire.ts";
 
 const ENDPOINT_WAIT_MS = 3000;
 
-/** HTTP+SSE of 2024-11-05: one stream brings all that the server says, beginning with where to post. */
+/** HTTP+SSE of 2024-11-05: one stream carries all of the server's messages. Its first event says where to post. */
 export function sseWire(url: URL, { name, link }: AgentSetup): Dial {
   return (onMessage, owner) => {
     const duplex = new Duplex(onMessage);

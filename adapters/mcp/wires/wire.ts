@@ -10,23 +10,23 @@ export function messagesIn(received: unknown): JsonObject[] {
 
 export interface Exchange {
   signal: AbortSignal;
-  /** Whose request it is, where that says more than whose wire it is. */
+  /** The caller who makes the request. Defaults to the wire's owner. */
   behalf?: Behalf;
   /** Sent where the wire has headers. */
   headers?: Record<string, string>;
-  /** Hears what the server says on this request's own stream, where the wire has one. */
+  /** Receives the server's messages on this request's own stream, where the wire has one. */
   onMessage?(message: JsonObject): void;
 }
 
 /** Carries JSON-RPC messages to one MCP server, and knows nothing of what they mean. */
 export interface Wire {
-  /** Whether all requests share one channel. The server can't see us leave one, and may ignore one in silence. */
+  /** Whether all requests share one channel. Then the server can't see us abandon one, and may never answer one. */
   readonly isDuplex: boolean;
   /** Whether the server keeps a session for this wire. */
   readonly isStateful: boolean;
   /** Aborts once the connection or the server's session is gone, and a new wire is needed. */
   readonly ended: AbortSignal;
-  /** Sends a request, and gives the response with its id. */
+  /** Sends a request, and returns the response with its id. */
   request(message: RpcCall, exchange: Exchange): Promise<JsonObject>;
   /** Sends a notification or a response. */
   post(message: JsonObject, exchange: Exchange): Promise<void>;
@@ -36,12 +36,12 @@ export interface Wire {
 }
 
 /**
- * Opens a wire. `onMessage` hears the server's requests and notifications that came on no request's stream.
+ * Opens a wire. `onMessage` receives the server's requests and notifications that came on no request's stream.
  * `owner` is the one caller whom the wire serves.
  */
 export type Dial = (onMessage: (message: JsonObject) => void, owner?: Behalf) => Wire;
 
-/** The ways to one server. */
+/** How to open wires to one server. */
 export interface Transport {
   dial: Dial;
   /** Tried when the server refuses the handshake over `dial`. */

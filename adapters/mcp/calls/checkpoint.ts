@@ -1,4 +1,4 @@
-/** Where a call stands between two turns. It is a task's `Remote.state`, and so lasts through a restart. */
+/** The state of a tool call between two turns. It is stored as `Remote.state`, and so survives a restart. */
 import * as z from "zod";
 import { valueFromText } from "../../../cards/arguments.ts";
 import { violation } from "../../../cards/schema.ts";
@@ -10,7 +10,7 @@ import type { Remote, Report } from "../../../src/boundary/report.ts";
 
 const responses = z.record(z.string(), jsonObject);
 
-const bookmarkSchema = z.object({
+const checkpointSchema = z.object({
   /**
    * How the work goes on: by repeating the call with the answers (`retry`) or without them once a URL
    * was visited (`visit`), by responding within the open call (`held`), or at the server's task (`task`).
@@ -20,38 +20,38 @@ const bookmarkSchema = z.object({
   params: jsonObject.optional(),
   client: z.object({ capabilities: jsonObject.optional(), logLevel: z.enum(LOG_LEVELS).optional() }),
   requestState: z.string().optional(),
-  /** What is still to be answered. */
+  /** The requests that are still unanswered. */
   requests: inputRequestsSchema.optional(),
-  /** What was answered, while other requests are open. */
+  /** The answers so far, while other requests are still open. */
   responses: responses.optional(),
-  /** The keys that a server's task has got answers for. It may go on listing them for a while. */
+  /** The keys whose answers were sent to a server's task. The server may go on listing them for a while. */
   delivered: z.array(z.string()).optional(),
 });
 
-export type Bookmark = z.infer<typeof bookmarkSchema>;
+export type Checkpoint = z.infer<typeof checkpointSchema>;
 export type Responses = z.infer<typeof responses>;
 
-export function bookmarkOf(remote: Remote | undefined): Bookmark | undefined {
-  return remote?.state && bookmarkSchema.parse(remote.state);
+export function checkpointOf(remote: Remote | undefined): Checkpoint | undefined {
+  return remote?.state && checkpointSchema.parse(remote.state);
 }
 
-/** The report that puts a bookmark's open requests to the caller. */
-export function asking(bookmark: Bookmark, remote?: Remote, problem?: string): Report {
-  return { remote: { ...remote, state: bookmark }, status: questionFrom(bookmark.requests ?? {}, problem) };
+/** Returns the report that asks the caller a checkpoint's open requests. */
+export function asking(checkpoint: Checkpoint, remote?: Remote, problem?: string): Report {
+  return { remote: { ...remote, state: checkpoint }, status: questionFrom(checkpoint.requests ?? {}, problem) };
 }
 
-/** Reads a message as the answer to the first open request. Gives all the responses once none is open. */
+/** Reads a message as the answer to the first open request. Returns all the responses once none is open. */
 export function takeAnswer(
-  bookmark: Bookmark,
+  checkpoint: Checkpoint,
   remote: Remote | undefined,
   parts: readonly Part[],
 ): { responses: Responses } | { question: Report } {
-  const [first, ...rest] = Object.entries(bookmark.requests ?? {});
-  if (!first) return { responses: bookmark.responses ?? {} };
+  const [first, ...rest] = Object.entries(checkpoint.requests ?? {});
+  if (!first) return { responses: checkpoint.responses ?? {} };
   const [key, request] = first;
   const answer = answerFrom(request, parts, { valueFromText, violation });
-  if ("problem" in answer) return { question: asking(bookmark, remote, answer.problem) };
-  const given: Record<string, JsonObject> = { ...bookmark.responses, [key]: answer.response };
+  if ("problem" in answer) return { question: asking(checkpoint, remote, answer.problem) };
+  const given: Record<string, JsonObject> = { ...checkpoint.responses, [key]: answer.response };
   if (rest.length === 0) return { responses: given };
-  return { question: asking({ ...bookmark, requests: Object.fromEntries(rest), responses: given }, remote) };
+  return { question: asking({ ...checkpoint, requests: Object.fromEntries(rest), responses: given }, remote) };
 }
