@@ -5,12 +5,12 @@ import { check, type JsonObject, spare } from "../../protocol/json.ts";
 import { Link } from "../../src/agents/link.ts";
 import type { ChatRequest, Provider, ProviderSetup } from "../../src/agents/models/provider.ts";
 import type { HttpResponse } from "../../src/io/http.ts";
-import { asModelFailure, complaintIn, readFailure } from "./failures.ts";
+import { asModelFailure, errorTextIn, readFailure } from "./failures.ts";
 import { CHARACTERS_PER_TOKEN, ReplyBuilder } from "./reply.ts";
-import { chatBody, firstDialect, lessonOf } from "./request.ts";
+import { chatBody, correctionFor, firstDialect } from "./request.ts";
 
 /** One for each field of a dialect. */
-const MOST_LESSONS = 4;
+const MOST_CORRECTIONS = 4;
 const TOKENS_PER_IMAGE = 1000;
 
 const embeddings = z.object({
@@ -31,21 +31,21 @@ export function openAiProvider({ endpoint, limits, http }: ProviderSetup): Provi
 
   async function startChat(request: ChatRequest, signal: AbortSignal): Promise<HttpResponse> {
     const dialect = { ...learned, takesLimit: true, takesSchema: true };
-    for (let lessons = 0; ; lessons++) {
+    for (let corrections = 0; ; corrections++) {
       const body = chatBody(request, endpoint, dialect);
       const response = await post("chat/completions", body, signal);
       if (response.status === 200) return response;
-      const { complaint, error } = await readFailure(response, name);
-      const lesson = (response.status === 400 || response.status === 422) && lessonOf(complaint, body);
-      if (!lesson || lessons === MOST_LESSONS) throw error;
-      learned = Object.assign(dialect, lesson);
+      const { errorText, error } = await readFailure(response, name);
+      const correction = (response.status === 400 || response.status === 422) && correctionFor(errorText, body);
+      if (!correction || corrections === MOST_CORRECTIONS) throw error;
+      learned = Object.assign(dialect, correction);
     }
   }
 
   function unlessError(value: unknown): unknown {
-    const complaint = complaintIn(value);
-    if (complaint === undefined) return value;
-    throw new WaybillError("MODEL_UNAVAILABLE", `${name} failed within its reply. It said: ${complaint}`);
+    const errorText = errorTextIn(value);
+    if (errorText === undefined) return value;
+    throw new WaybillError("MODEL_UNAVAILABLE", `${name} failed within its reply. It said: ${errorText}`);
   }
 
   return {

@@ -8,7 +8,7 @@ import type { ModelReply, ToolCall } from "../../src/agents/models/provider.ts";
 import { ThinkingFilter } from "./thinking.ts";
 
 export const CHARACTERS_PER_TOKEN = 4;
-/** What a call takes beside its text, so that empty ones are bounded too. */
+/** The overhead counted for each tool call, so that empty ones are bounded too. */
 const CALL_BYTES = 64;
 
 const callPiece = z.object({
@@ -71,7 +71,7 @@ export class ReplyBuilder {
     return text;
   }
 
-  /** The reply, and the end of its text that `add` has not returned. `input` stands in for a missing count of tokens. */
+  /** Returns the reply, and the text that `add` has held back. `input` is the token count if the server sent none. */
   end(input: number): { reply: ModelReply; rest: string } {
     if (this.#finish === undefined || this.#finish === "error" || this.#finish === "abort") {
       throw new WaybillError("MODEL_UNAVAILABLE", `The reply of ${this.#name} ended before it was finished.`);
@@ -93,7 +93,7 @@ export class ReplyBuilder {
     return { reply: { text: this.#text + rest, calls: ending === "length" ? [] : calls, ending, usage }, rest };
   }
 
-  /** The call that a piece goes on with. Some servers leave out `index` or `id`, or give every call the index 0. */
+  /** Finds the call that a piece continues. Some servers omit `index` or `id`, or give every call the index 0. */
   #begun({ index, id, function: given }: z.output<typeof callPiece>): ToolCall | undefined {
     const call = index === undefined ? (id ? this.#byId.get(id) : this.#calls.at(-1)) : this.#byIndex.get(index);
     if (!call?.name || !given?.name) return call;

@@ -18,14 +18,14 @@ export function firstDialect({ params = {} }: Endpoint): Dialect {
   return { limitField, takesStreamOptions: true, takesLimit: true, takesSchema: true };
 }
 
-/** What a server's complaint about a request teaches, if anything. */
-export function lessonOf(complaint: string, sent: JsonObject): Partial<Dialect> | undefined {
+/** Returns the change of dialect that a server's error message calls for, or undefined. */
+export function correctionFor(errorText: string, sent: JsonObject): Partial<Dialect> | undefined {
   const limit = sent.max_tokens ?? sent.max_completion_tokens;
-  if (limit && /max_(completion_)?tokens.{0,40}too large|maximum context length/.test(complaint))
+  if (limit && /max_(completion_)?tokens.{0,40}too large|maximum context length/.test(errorText))
     return { takesLimit: false };
-  if (sent.max_tokens && complaint.includes("max_completion_tokens")) return { limitField: "max_completion_tokens" };
-  if (sent.stream_options && complaint.includes("stream_options")) return { takesStreamOptions: false };
-  if (sent.response_format && /response_format|json_schema/.test(complaint)) return { takesSchema: false };
+  if (sent.max_tokens && errorText.includes("max_completion_tokens")) return { limitField: "max_completion_tokens" };
+  if (sent.stream_options && errorText.includes("stream_options")) return { takesStreamOptions: false };
+  if (sent.response_format && /response_format|json_schema/.test(errorText)) return { takesSchema: false };
   return undefined;
 }
 

@@ -8,7 +8,7 @@ export class ThinkingFilter {
   #space = "";
   #held = "";
 
-  /** What of a piece belongs to the answer, and is sure to. */
+  /** Returns the part of a piece that surely belongs to the answer. */
   push(piece: string): string {
     let text = this.#held + piece;
     this.#held = "";
