@@ -37,7 +37,7 @@ export class SqlDeposits implements DepositStore {
   async get(owner: string, refs: readonly string[], since: number): Promise<DepositRow[]> {
     const rows: DepositRow[] = [];
     for (let start = 0; start < refs.length; start += REFS_IN_A_QUERY) {
-      // One text of the statement for any number of refs, since drivers keep each text prepared.
+      // Pad the list, so that the SQL is the same for any number of refs: drivers keep each text prepared.
       const some = Array.from({ length: REFS_IN_A_QUERY }, (_, index) => refs[start + index] ?? "");
       const sql = `SELECT ref, scope, agent, body FROM deposits
         WHERE owner = ? AND ref IN (${some.map(() => "?")}) AND seen_at + 0 > ?`;

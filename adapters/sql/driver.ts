@@ -15,13 +15,13 @@ export interface Statement {
   guard?: boolean;
   /** Names rows that many writers change. Batches that name the same take turns, and so can't deadlock over them. */
   lock?: string;
-  /** Names a count, if all that it does is add its last parameter to that. */
+  /** Names a counter, if the statement only adds its last parameter to it. Such statements can be merged. */
   addsTo?: string;
 }
 
 /** All that a database must offer for the one store to run on it. */
 export interface Driver {
-  /** They reach every process that has this database open. */
+  /** Hints reach every process that has this database open. */
   readonly hints: Hints;
   /** Only on a database that several nodes may serve from. */
   readonly cluster?: TaskCluster;
@@ -31,7 +31,7 @@ export interface Driver {
   close(): Promise<void>;
 }
 
-/** The statements of batches that share a commit. Of those that add to one count, the first adds for all. */
+/** Joins batches that share a commit, and merges the statements that add to the same counter. */
 export function together(batches: Statement[][]): Statement[] {
   const all: Statement[] = [];
   const sums = new Map<string, SqlValue[]>();

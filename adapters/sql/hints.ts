@@ -1,8 +1,8 @@
 import type { LongPoll } from "../../src/kinds/inbox/store.ts";
 
-const LOOK_MS = 1000;
+const POLL_MS = 1000;
 
-/** Tells those who wait on a table that it is worth another look. A hint may be lost, so they also look by the clock. */
+/** Tells waiting readers that a table may have changed. A hint may be lost, so they also poll. */
 export class Hints {
   readonly #listeners = new Map<string, Set<() => void>>();
 
@@ -11,7 +11,7 @@ export class Hints {
     this.deliver(topic);
   }
 
-  /** Hears a topic, until the returned function is called. */
+  /** Listens to a topic until the returned function is called. */
   on(topic: string, listener: () => void): () => void {
     const listeners = this.#listeners.get(topic) ?? new Set();
     this.#listeners.set(topic, listeners.add(listener));
@@ -20,7 +20,7 @@ export class Hints {
     };
   }
 
-  /** Looks until `look` finds something, and gives that. It gives nothing after `wait` ms, or once `signal` aborts. */
+  /** Calls `look` until it returns a value. Returns undefined after `wait` ms, or once `signal` aborts. */
   async until<T>(
     topic: string,
     look: () => Promise<T | undefined>,
@@ -37,7 +37,7 @@ export class Hints {
         const found = await look();
         const left = deadline - Date.now();
         if (found !== undefined || left <= 0) return found;
-        const timer = setTimeout(wake, Math.min(left, LOOK_MS));
+        const timer = setTimeout(wake, Math.min(left, POLL_MS));
         await hinted;
         clearTimeout(timer);
       }
@@ -48,7 +48,7 @@ export class Hints {
     }
   }
 
-  /** For when any hint may have been lost. */
+  /** Wakes every listener, for when hints may have been lost. */
   protected deliverAll(): void {
     for (const topic of [...this.#listeners.keys()]) this.deliver(topic);
   }

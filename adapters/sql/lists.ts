@@ -30,7 +30,7 @@ export const LIST_INDEXES = [
   `CREATE INDEX ended_tasks_by_state ON tasks (owner, state, updated_at, id) WHERE ${ENDED} AND ${UNUSUAL}`,
 ];
 
-/** Gives `id` and `updated_at`. One statement, so that a task which ends meanwhile is listed once. */
+/** Selects `id` and `updated_at`. One statement, so that a task which ends meanwhile is listed once. */
 export function pageOf({ after, limit, ...filter }: TaskQuery): Statement {
   const { sql, params } = conditionOf(filter);
   const position = [after?.updatedAt ?? Number.MAX_SAFE_INTEGER, after?.id ?? ""];
@@ -46,7 +46,7 @@ export function pageOf({ after, limit, ...filter }: TaskQuery): Statement {
   return { sql: `${ranges.join(" UNION ALL ")} ${ORDER} LIMIT ?`, params: all };
 }
 
-/** Gives `total`. */
+/** Selects `total`. */
 export function countOf(filter: TaskFilter): Statement {
   const { sql, params } = conditionOf(filter);
   const terms = rangesOf(filter).flatMap((range) => {
@@ -59,7 +59,7 @@ export function countOf(filter: TaskFilter): Statement {
   };
 }
 
-/** Terms that add up to what `counting` would give. They count no more than the tasks of one hour. */
+/** Returns terms whose sum equals `counting`. They read tallies, and scan at most one hour of tasks. */
 function byTallies(counting: Clause, { updatedSince, ...filter }: TaskFilter): Clause[] {
   const { sql, params } = conditionOf(filter);
   const sum = `SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM tallies WHERE ${sql}`;
@@ -93,6 +93,6 @@ function conditionOf(filter: TaskFilter): Clause {
   return { sql: given.map(({ test }) => test).join(" AND ") || "TRUE", params: given.map(({ value }) => value) };
 }
 
-/** Holds for a job that no earlier one of its lane is ahead of. */
+/** True for a job that has no earlier job in its lane. */
 export const FIRST_IN_LANE =
   "NOT EXISTS (SELECT 1 FROM jobs AS ahead WHERE ahead.lane = jobs.lane AND ahead.number < jobs.number)";

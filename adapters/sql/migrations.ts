@@ -45,7 +45,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
   DEPOSIT_TABLES,
 ];
 
-/** The version that a store is at. One that is newer than we know is refused. */
+/** Returns the store's version. Throws if it is newer than we know. */
 export async function versionOf(driver: Pick<Driver, "query">): Promise<number> {
   const [row] = await driver.query<{ latest: number | null }>({ sql: "SELECT MAX(version) AS latest FROM migrations" });
   const current = row?.latest ?? 0;

@@ -1,4 +1,4 @@
-/** Running counts of the ended tasks that are under none, so that a list has its total without reading them. */
+/** Running counts of the ended top-level tasks, so that a list gets its total without reading them. */
 import { fromIsoTime } from "../../protocol/encoding.ts";
 import type { Write } from "../../src/tasks/store.ts";
 import type { SqlValue, Statement } from "./driver.ts";
@@ -27,7 +27,7 @@ export interface EndedRow {
   updated_at: number;
 }
 
-/** Over an owner's tallies and blobs. */
+/** The name of the lock on an owner's tallies and blobs. */
 export function ownerLock(owner: string): string {
   return `owner ${owner}`;
 }
@@ -41,7 +41,7 @@ const adding = (size: string) => `INSERT INTO tallies (owner, hour, agent, state
 const ADD = adding("?");
 const ADD_UNLESS_ENDED = adding("COALESCE((SELECT 0 FROM tasks WHERE id = ? AND phase = 'ended'), 1)");
 
-/** It must come before the task's snapshot, so that it can tell whether the task had ended already. */
+/** These statements must run before the task's snapshot is written, to see whether it had ended already. */
 export function tally({ task: { id, owner, parent, phase, route, status }, wasOpen }: Write): Statement[] {
   if (phase !== "ended" || parent !== undefined) return [];
   return [ALL_HOURS, hourOf(fromIsoTime(status.timestamp))].map((hour) => ({
@@ -52,7 +52,7 @@ export function tally({ task: { id, owner, parent, phase, route, status }, wasOp
   }));
 }
 
-/** Takes deleted tasks from their tallies, and removes each tally that this leaves empty. */
+/** Subtracts deleted tasks from their tallies, and removes each tally that this leaves empty. */
 export function untally(rows: EndedRow[]): Statement[] {
   const losses = new Map<string, { key: SqlValue[]; size: number }>();
   for (const { owner, agent, state, updated_at } of rows.filter(({ parent }) => parent === null)) {

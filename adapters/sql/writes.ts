@@ -43,14 +43,14 @@ export function deletionOf({ id, owner }: { id: string; owner: string }): Statem
     AND NOT EXISTS (SELECT 1 FROM blob_uses AS other
       WHERE other.sha256 = blobs.sha256 AND other.owner = blobs.owner AND other.task <> ?)`;
   return [
-    // Under the lock, no other task is just taking up one of these blobs.
+    // Under the lock, no other task can start to use one of these blobs.
     { sql: unshared, params: [id, id], lock: ownerLock(owner) },
     ...["blob_uses", "events", "handoffs", "jobs"].map((table) => ({
       sql: `DELETE FROM ${table} WHERE task = ?`,
       params: [id],
     })),
     ...inboxDeletionOf(id),
-    // Of two writers that prune the same task, only one may take it from its tally.
+    // Of two writers that prune the same task, only one may subtract it from its tally.
     { sql: "DELETE FROM tasks WHERE id = ?", params: [id], guard: true },
   ];
 }

@@ -21,7 +21,7 @@ const SWEEP_RETRY_MS = 5000;
 const SWEEP_BATCH = 64;
 /** Each lost race is another process's write, so only a key that many processes fight over gets near this. */
 const MOST_TRIES = 64;
-/** Takes the time now. */
+/** Its one parameter is the current time. */
 const LIVE = `FROM board_keys AS k JOIN board_versions AS v ON v.name = k.name
   WHERE k.kind = 'put' AND v.kind = 'put' AND (k.due_at IS NULL OR k.due_at > ?)`;
 
@@ -31,12 +31,12 @@ interface BoardClock {
   unowned: number;
 }
 
-/** The blackboard, over any SQL driver. */
+/** The board, over any SQL driver. */
 export class SqlBoard implements port.BoardStore {
   readonly #driver: Driver;
   readonly #query: Query;
-  /** The last write in line for each key. */
-  readonly #lines = new Map<string, Promise<unknown>>();
+  /** The last queued write for each key. */
+  readonly #queues = new Map<string, Promise<unknown>>();
   #expiry: AlarmLoop | undefined;
 
   constructor(driver: Driver) {
@@ -95,7 +95,7 @@ export class SqlBoard implements port.BoardStore {
   }
 
   async changes({ prefix, after, limit, wait }: port.ChangeQuery, signal?: AbortSignal): Promise<port.BoardChanges> {
-    // Joined to nothing, the name is no column, so that the planner goes by the few new numbers and not by the prefix.
+    // `|| ''` hides the column from the planner, so it uses the index on `sequence` and not the one on `name`.
     const under = within("(v.name || '')", prefix);
     const sql = `SELECT ${VERSION_COLUMNS} FROM board_versions AS v WHERE v.sequence > ? AND v.sequence <= ? ${under.sql}
       ORDER BY v.sequence LIMIT ?`;
@@ -138,7 +138,7 @@ export class SqlBoard implements port.BoardStore {
     return (await this.#query<{ due: number | null }>(next))[0]?.due ?? undefined;
   }
 
-  /** Runs a change against the key's present row. This process's writers take turns; another's make it start over. */
+  /** Runs a change on the key's current row. Writers in this process queue; a write by another causes a retry. */
   #change<T>(name: string, change: (from: KeyRow | undefined) => Promise<T>): Promise<T> {
     const run = async () => {
       for (let tries = 0; tries < MOST_TRIES; tries++) {
@@ -152,10 +152,10 @@ export class SqlBoard implements port.BoardStore {
       }
       throw new WaybillError("CONFLICT", "Other writers kept changing the key first. Try again.", { retryAfter: 1 });
     };
-    const turn = (this.#lines.get(name) ?? Promise.resolve()).then(run, run).finally(() => {
-      if (this.#lines.get(name) === turn) this.#lines.delete(name);
+    const turn = (this.#queues.get(name) ?? Promise.resolve()).then(run, run).finally(() => {
+      if (this.#queues.get(name) === turn) this.#queues.delete(name);
     });
-    this.#lines.set(name, turn);
+    this.#queues.set(name, turn);
     return turn;
   }
 

@@ -1,4 +1,4 @@
-/** The blackboard's tables, and the statements that change a key. */
+/** The board's tables, and the statements that change a key. */
 import type { BoardChange, Entry, EntryDraft, KeyEnd } from "../../../src/board/store.ts";
 import type { Statement } from "../driver.ts";
 
@@ -78,7 +78,7 @@ export function statementsOfStep(
   const { author, writtenAt, expiresAt = null, format = null, sha256 = null, size = null, text } = made;
   const growth = weightOf(to) - weightOf(from);
   const fields = [version, kind, owner, to.due_at, to.retention, name];
-  // As JSON, a text has no NUL, which PostgreSQL refuses, and can't pass for a driver's own mark.
+  // As JSON, a text has no NUL, which PostgreSQL refuses, and can't be mistaken for a driver's own mark.
   const body = text === undefined ? null : JSON.stringify(text);
   return [
     // The clock's row stays locked until the commit, so changes become visible in the order of their numbers.

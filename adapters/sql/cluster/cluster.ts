@@ -24,7 +24,7 @@ export class SqlCluster implements TaskCluster {
   #joining: Joining | undefined;
   #stop: (() => void) | undefined;
   #beating: Promise<void> | undefined;
-  /** When the latest heartbeat that arrived was sent, and since when none has been missed. */
+  /** When the last successful heartbeat was sent, and since when none has been missed. */
   #beatAt = -Infinity;
   #steadySince = Infinity;
   #hasFailed = false;
@@ -65,7 +65,7 @@ export class SqlCluster implements TaskCluster {
     this.#stop = undefined;
     await this.#beating;
     for (const node of this.#commands.awaited) this.#commands.abandon(node);
-    // Where the store is away, the lease runs out instead.
+    // If the store is unreachable, the lease expires instead.
     await this.#query("DELETE FROM nodes WHERE id = ?", this.node).catch(() => {});
     this.hint("nodes");
   }
@@ -122,8 +122,8 @@ export class SqlCluster implements TaskCluster {
     const others = await this.#query<{ id: string; expired: boolean }>(BEAT, this.node, lease, this.node);
     // Whatever kept this node from the store may have kept the others, so they get a whole lease to come back.
     if (this.#silence > 0.5) this.#steadySince = performance.now();
-    const mayJudge = performance.now() - this.#steadySince >= lease;
-    const expelled = mayJudge && others.some(({ expired }) => expired) ? await this.#expel() : [];
+    const mayExpel = performance.now() - this.#steadySince >= lease;
+    const expelled = mayExpel && others.some(({ expired }) => expired) ? await this.#expel() : [];
 
     const before = this.nodes;
     const hadLapsed = !this.holdsLease && this.#beatAt > -Infinity;
@@ -133,7 +133,7 @@ export class SqlCluster implements TaskCluster {
     this.#hasFailed = false;
     const isGone = (node: string) => !this.nodes.includes(node);
     for (const listener of this.#listeners) listener({ gone: before.filter(isGone), hadLapsed });
-    // A node's last replies may be in the store.
+    // Read first, since a node that is gone may have left its last replies in the store.
     void this.#commands.read().then(() => {
       for (const node of awaited.filter(isGone)) this.#commands.abandon(node);
     });

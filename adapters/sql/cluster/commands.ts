@@ -6,7 +6,7 @@ import { type Driver, type Statement, unavailable } from "../driver.ts";
 
 const BATCH = 256;
 
-type Letter =
+type NodeMessage =
   | { name: string; body: unknown; wantsReply: boolean }
   | {
       answers: string;
@@ -20,7 +20,7 @@ interface CommandRow {
   body: string;
 }
 
-interface Asked {
+interface PendingCommand {
   node: string;
   resolve(reply: never): void;
   reject(error: unknown): void;
@@ -32,11 +32,11 @@ export class Commands {
   readonly #node: string;
   readonly #joining: () => Joining;
   readonly #handlers = new Map<string, (body: never, from: string) => unknown>();
-  readonly #asked = new Map<string, Asked>();
-  /** Rows that are taken up and may still be stored, since their deletion failed. */
+  readonly #pending = new Map<string, PendingCommand>();
+  /** The ids of rows that were handled and may still be stored, since their deletion failed. */
   readonly #taken = new Set<string>();
   /** Replies that the store has refused. */
-  readonly #unsent: { node: string; id: string; letter: Letter }[] = [];
+  readonly #unsent: { node: string; id: string; content: NodeMessage }[] = [];
   #reading: Promise<void> | undefined;
   #isHinted = false;
   #count = 0;
@@ -55,12 +55,12 @@ export class Commands {
     const id = this.#nextId();
     let timer: ReturnType<typeof setTimeout>;
     return new Promise<Reply>((resolve, reject) => {
-      this.#asked.set(id, { node, resolve, reject });
+      this.#pending.set(id, { node, resolve, reject });
       timer = setTimeout(() => reject(unanswered("NO_REPLY")), timerDelay(2 * this.#joining().lease));
       this.#post([node], id, { name, body, wantsReply: true }).catch(reject);
     }).finally(() => {
       clearTimeout(timer);
-      this.#asked.delete(id);
+      this.#pending.delete(id);
     });
   }
 
@@ -70,15 +70,15 @@ export class Commands {
 
   /** The nodes that owe a reply. */
   get awaited(): string[] {
-    return [...new Set([...this.#asked.values()].map(({ node }) => node))];
+    return [...new Set([...this.#pending.values()].map(({ node }) => node))];
   }
 
   /** Gives up on the replies of a node. */
   abandon(gone: string): void {
-    for (const { node, reject } of this.#asked.values()) if (node === gone) reject(unanswered("NODE_GONE"));
+    for (const { node, reject } of this.#pending.values()) if (node === gone) reject(unanswered("NODE_GONE"));
   }
 
-  /** Takes up all that is stored for this node. It never rejects: the next beat tries again. */
+  /** Handles every row that is stored for this node. It never rejects: the next heartbeat tries again. */
   read(): Promise<void> {
     this.#isHinted = true;
     this.#reading ??= this.#readAll().catch(() => {
@@ -88,7 +88,7 @@ export class Commands {
   }
 
   async #readAll(): Promise<void> {
-    for (const { node, id, letter } of this.#unsent.splice(0)) void this.#reply(node, id, letter);
+    for (const { node, id, content } of this.#unsent.splice(0)) void this.#reply(node, id, content);
     while (this.#isHinted) {
       this.#isHinted = false;
       const sql = "SELECT id, sender, body FROM commands WHERE node = ? ORDER BY id LIMIT ?";
@@ -106,47 +106,47 @@ export class Commands {
   async #take({ id, sender, body }: CommandRow): Promise<void> {
     const { vault, log } = this.#joining();
     this.#taken.add(id);
-    const locked: Locked<Letter> = JSON.parse(body);
-    const letter = await vault.unlock(locked).catch(() => undefined);
-    if (!letter)
+    const locked: Locked<NodeMessage> = JSON.parse(body);
+    const content = await vault.unlock(locked).catch(() => undefined);
+    if (!content)
       return log("error", "Another node's command can't be read. Give every node the same WAYBILL_VAULT_KEY.");
-    if ("name" in letter) return void this.#carryOut(id, sender, letter);
-    const { answers, reply, error } = letter;
-    if (error) this.#asked.get(answers)?.reject(new WaybillError(error.code, error.message, error));
-    else this.#asked.get(answers)?.resolve(reply as never);
+    if ("name" in content) return void this.#execute(id, sender, content);
+    const { answers, reply, error } = content;
+    if (error) this.#pending.get(answers)?.reject(new WaybillError(error.code, error.message, error));
+    else this.#pending.get(answers)?.resolve(reply as never);
   }
 
-  async #carryOut(id: string, sender: string, { name, body, wantsReply }: Extract<Letter, { name: string }>) {
-    let letter: Letter;
+  async #execute(id: string, sender: string, { name, body, wantsReply }: Extract<NodeMessage, { name: string }>) {
+    let content: NodeMessage;
     try {
       const handler = this.#handlers.get(name);
       if (!handler) throw new WaybillError("STORE_UNAVAILABLE", "Another node is starting.", { retryAfter: 1 });
-      letter = { answers: id, reply: await handler(body as never, sender) };
+      content = { answers: id, reply: await handler(body as never, sender) };
     } catch (error) {
       const isOurs = error instanceof WaybillError;
       if (!isOurs) this.#joining().log("error", `The command ${name} failed: ${messageOf(error)}`);
       const { code, message, reason, retryAfter } = isOurs
         ? error
         : new WaybillError("INTERNAL", "Another node failed.");
-      letter = { answers: id, error: { code, message, reason, retryAfter } };
+      content = { answers: id, error: { code, message, reason, retryAfter } };
     }
-    if (wantsReply) await this.#reply(sender, this.#nextId(), letter);
+    if (wantsReply) await this.#reply(sender, this.#nextId(), content);
   }
 
-  async #reply(node: string, id: string, letter: Letter): Promise<void> {
-    await this.#post([node], id, letter).catch(() => this.#unsent.push({ node, id, letter }));
+  async #reply(node: string, id: string, content: NodeMessage): Promise<void> {
+    await this.#post([node], id, content).catch(() => this.#unsent.push({ node, id, content }));
   }
 
-  async #post(nodes: readonly string[], id: string, letter: Letter): Promise<void> {
+  async #post(nodes: readonly string[], id: string, content: NodeMessage): Promise<void> {
     if (nodes.length === 0) return;
-    const body = JSON.stringify(await this.#joining().vault.lock(letter));
+    const body = JSON.stringify(await this.#joining().vault.lock(content));
     const sql = "INSERT INTO commands (node, id, sender, body) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
     const statements = nodes.map((node): Statement => ({ sql, params: [node, id, this.#node, body] }));
     await this.#driver.batch(statements).catch(unavailable);
     for (const node of nodes) this.#driver.hints.send(`commands/${node}`);
   }
 
-  /** Sorts one sender's commands in the order of sending. */
+  /** One sender's ids sort in the order of sending. */
   #nextId(): string {
     return `${(++this.#count).toString(36).padStart(11, "0")}.${this.#node}`;
   }

@@ -114,7 +114,7 @@ export class SqlSharedTasks implements SharedTasks {
     return row?.next ?? undefined;
   }
 
-  /** A row that a paused node has locked is left for a later look. */
+  /** A row that a paused node has locked is skipped until a later call. */
   #claim(condition: string, ...params: SqlValue[]): Promise<LeasedTask[]> {
     return this.#query(
       `UPDATE tasks SET holder = ?, epoch = epoch + 1 WHERE id = ANY (ARRAY(

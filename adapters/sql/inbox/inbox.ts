@@ -47,8 +47,8 @@ export class SqlInbox implements InboxStore {
   }
 
   async reserve(item: Item, capacity: number): Promise<boolean> {
-    await this.#tidy();
-    // The guard would do, but a batch that fails makes those that share its commit start again.
+    await this.#handleDue();
+    // The guard alone would be correct, but a failed batch makes the others in its commit run again.
     const [inbox] = await this.#query<{ size: number }>("SELECT size FROM inboxes WHERE agent = ?", this.#agent);
     return (inbox?.size ?? 0) < capacity && this.#write(reservation(this.#agent, item, capacity));
   }
@@ -62,7 +62,7 @@ export class SqlInbox implements InboxStore {
   }
 
   async claim(worker: string, wanted: Wanted, length: number): Promise<Delivery | undefined> {
-    await this.#tidy();
+    await this.#handleDue();
     const lease = crypto.randomUUID();
     // The write chooses the item, so that claims which share a commit each get another.
     while (await this.#hasOffer(wanted)) {
@@ -100,9 +100,9 @@ export class SqlInbox implements InboxStore {
     });
   }
 
-  async hasWork(wanted: Wanted, patience: LongPoll): Promise<boolean> {
+  async hasWork(wanted: Wanted, poll: LongPoll): Promise<boolean> {
     const look = async () => (await this.#hasOffer(wanted)) || undefined;
-    return (await this.#driver.hints.until(this.#topics.work, look, patience)) ?? false;
+    return (await this.#driver.hints.until(this.#topics.work, look, poll)) ?? false;
   }
 
   async read(id: string, after: number | undefined): Promise<ItemProgress> {
@@ -119,14 +119,14 @@ export class SqlInbox implements InboxStore {
     return { reports: rows.map(({ number, body }) => ({ number, report: body })) };
   }
 
-  async changes(cursor: number | undefined, patience: LongPoll): Promise<InboxChanges> {
+  async changes(cursor: number | undefined, poll: LongPoll): Promise<InboxChanges> {
     if (cursor === undefined) {
       const sql = "SELECT sequence FROM inboxes WHERE agent = ?";
       const [inbox] = await this.#query<{ sequence: number }>(sql, this.#agent);
       return { cursor: inbox?.sequence ?? 0, items: [] };
     }
     const look = async () => {
-      await this.#tidy();
+      await this.#handleDue();
       const rows = await this.#query<Pick<ItemRow, "id" | "state"> & { changed: number }>(
         "SELECT id, state, changed FROM inbox_items WHERE agent = ? AND changed > ? ORDER BY changed LIMIT ?",
         this.#agent,
@@ -137,27 +137,27 @@ export class SqlInbox implements InboxStore {
       const items = rows.map(({ id, state }) => ({ id, isOffered: state === "offered" }));
       return last && { cursor: last.changed, items };
     };
-    return (await this.#driver.hints.until(this.#topics.changes, look, patience)) ?? { cursor, items: [] };
+    return (await this.#driver.hints.until(this.#topics.changes, look, poll)) ?? { cursor, items: [] };
   }
 
   outbox(): InboxOutbox {
     return new SqlOutbox(this.#agent, {
       query: this.#query,
       write: (statements) => this.#write(statements),
-      untilOffered: (look, patience) => this.#driver.hints.until(this.#topics.work, look, patience),
+      untilOffered: (look, poll) => this.#driver.hints.until(this.#topics.work, look, poll),
     });
   }
 
-  /** Deals with one page of what is due, and gives the time at which more is. */
+  /** Handles one page of due items, and returns when the next is due. */
   async sweep(): Promise<number | undefined> {
-    await this.#tidy();
+    await this.#handleDue();
     const sql = "SELECT MIN(due_at) AS due FROM inbox_items WHERE agent = ?";
     const [next] = await this.#query<{ due: number | null }>(sql, this.#agent);
     return next?.due ?? undefined;
   }
 
-  /** Deals with the items that are due. If another writer is at it too, whatever it leaves is for the next look. */
-  async #tidy(): Promise<void> {
+  /** Handles the items that are due. After a conflict with another writer, the rest waits for the next call. */
+  async #handleDue(): Promise<void> {
     const now = Date.now();
     const due = await this.#query<ItemRow>(
       `SELECT ${COLUMNS} FROM inbox_items WHERE agent = ? AND due_at <= ? ORDER BY due_at LIMIT ?`,
@@ -170,7 +170,7 @@ export class SqlInbox implements InboxStore {
     if (await this.#write([locking(this.#agent), ...lapses])) this.#hint("work", "changes");
   }
 
-  /** Changes an item by what it is now, again if another writer came between. It gives whether there was a change. */
+  /** Changes an item based on its current row, and retries after a conflict. Returns whether it changed. */
   async #update(
     key: "id" | "lease",
     value: string,
@@ -190,15 +190,15 @@ export class SqlInbox implements InboxStore {
     return row?.agent === this.#agent ? row : undefined;
   }
 
-  /** The query for the first item in line. */
+  /** The query for the first item in the queue. */
   #first({ skills = [], jti }: Wanted): { sql: string; params: SqlValue[] } {
-    const line = `SELECT id FROM inbox_items WHERE agent = ? AND state = 'offered' AND deadline > ?
+    const queue = `SELECT id FROM inbox_items WHERE agent = ? AND state = 'offered' AND deadline > ?
       ${jti === undefined ? "" : "AND id = ?"}`;
     const params = [this.#agent, Date.now(), ...(jti === undefined ? [] : [jti])];
-    if (skills.length === 0) return { sql: `${line} ${FIRST}`, params };
-    // The first of each skill's first, so that a long line for another skill is never read.
+    if (skills.length === 0) return { sql: `${queue} ${FIRST}`, params };
+    // Take the head of each skill's queue, then the first of those, so that another skill's queue is never read.
     const named = [ANY_SKILL, ...skills];
-    const heads = `SELECT (${line} AND skill = named.column1 ${FIRST})
+    const heads = `SELECT (${queue} AND skill = named.column1 ${FIRST})
       FROM (VALUES ${named.map(() => "(?)").join(", ")}) AS named`;
     return { sql: `SELECT id FROM inbox_items WHERE id IN (${heads}) ${FIRST}`, params: [...params, ...named] };
   }
@@ -212,7 +212,7 @@ export class SqlInbox implements InboxStore {
     for (const topic of topics) this.#driver.hints.send(this.#topics[topic]);
   }
 
-  /** Gives false if a guard failed. Every batch writes the inbox's row, so each names its lock. */
+  /** Returns false if a guard failed. Every batch writes the inbox's row, so each names its lock. */
   #write(statements: Statement[]): Promise<boolean> {
     const lock = `inbox ${this.#agent}`;
     const locked = statements.map((each, index) => (index === 0 ? { ...each, lock } : each));

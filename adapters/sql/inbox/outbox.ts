@@ -6,16 +6,16 @@ import { ANY_SKILL, creation } from "./rows.ts";
 const PUBLISHED = "agent = ? AND state = 'offered' AND sent_to IS NOT NULL";
 const FORGET = `UPDATE inbox_items SET sent_to = NULL WHERE ${PUBLISHED} AND sent_to = ?`;
 
-/** An inbox's way to its tables. */
+/** How the outbox reaches its inbox's tables. */
 export interface InboxTables {
   query: Query;
-  /** Gives false if a guard failed. */
+  /** Returns false if a guard failed. */
   write(statements: Statement[]): Promise<boolean>;
-  /** Looks again whenever an item is offered. */
-  untilOffered<T>(look: () => Promise<T | undefined>, patience: LongPoll): Promise<T | undefined>;
+  /** Calls `look` again whenever an item is offered. */
+  untilOffered<T>(look: () => Promise<T | undefined>, poll: LongPoll): Promise<T | undefined>;
 }
 
-/** Each offered item says where its handle is at the broker. Those that don't are the outbox. */
+/** Each offered item records its handle's position at the broker. The items without one are the outbox. */
 export class SqlOutbox implements InboxOutbox {
   readonly #tables: InboxTables;
   readonly #agent: string;
@@ -43,7 +43,7 @@ export class SqlOutbox implements InboxOutbox {
     await this.#tables.write([{ sql, params: [this.#agent, relay] }]);
   }
 
-  async unpublished(limit: number, patience: LongPoll): Promise<Unpublished> {
+  async unpublished(limit: number, poll: LongPoll): Promise<Unpublished> {
     const look = async () => {
       const rows = await this.#tables.query<OutboxRow>(
         `SELECT id, skill, delivered, changed, body, (SELECT size FROM inboxes WHERE agent = ?) AS size FROM inbox_items
@@ -62,7 +62,7 @@ export class SqlOutbox implements InboxOutbox {
       }));
       return rows[0] && { items, size: rows[0].size };
     };
-    return (await this.#tables.untilOffered(look, patience)) ?? { items: [], size: 0 };
+    return (await this.#tables.untilOffered(look, poll)) ?? { items: [], size: 0 };
   }
 
   record(relay: string, receipts: Receipt[]): Promise<boolean> {

@@ -85,12 +85,12 @@ export function reservation(agent: string, item: Item, capacity: number): Statem
   ];
 }
 
-/** Puts an item in line, at the place that it has always had. */
+/** Queues an item, at its original position. */
 export function offering(row: ItemRow): Statement[] {
   return change({ ...row, state: "offered", due_at: row.deadline, worker: null, lease: null });
 }
 
-/** A renewal alone is no news, so it stays out of the inbox's changes. */
+/** A renewal without a report does not appear in the inbox's changes. */
 export function renewal(row: ItemRow, until: number, report: string | undefined): Statement[] {
   const due_at = Math.min(until, row.deadline);
   if (report !== undefined) return change({ ...row, due_at }, report);
@@ -105,7 +105,7 @@ export function closing(row: ItemRow, state: ItemEnd, report?: string): Statemen
   ];
 }
 
-/** What becomes of an item whose `due_at` has come. */
+/** Returns the statements for an item whose `due_at` has passed. */
 export function lapse(row: ItemRow, now: number): Statement[] {
   if (endingOf(row)) {
     return [
