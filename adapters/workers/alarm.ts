@@ -6,7 +6,7 @@ const HEARTBEAT_MS = 10_000;
 const OVERDUE_MS = 1000;
 
 /**
- * An object's one alarm. Besides the scheduler's times, it beats while tasks are running: that keeps
+ * An object's one alarm. Besides the scheduler's times, it rings while tasks are running: that keeps
  * the object in memory when their callers have left, and brings it back if it was lost all the same.
  * Between rings it only moves closer, since the scheduler names its next time whenever it is woken.
  */
@@ -52,7 +52,7 @@ export class ObjectAlarm implements Alarm {
   #set(): void {
     if (this.#ringing > 0 || this.#time === Infinity) return;
     const now = Date.now();
-    // The clock stands still in a handler, and the next alarm must differ from the one that has just rung.
+    // `Date.now()` stands still in a handler, and the next alarm must differ from the one that has just rung.
     const delay = Math.max(1, this.#time - now);
     // A failed write resets the object, and the alarm before this one stands.
     this.#storage.setAlarm(now + delay).catch(() => {});

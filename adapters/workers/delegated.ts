@@ -13,7 +13,7 @@ const TASK_AT = [["message", "taskId"], ["taskId"], ["id"]];
 const HANDLE_AT = [["message", "metadata"], ["metadata"], ["_meta"]];
 
 /**
- * The shard of the task that a request names, or else of the one whose handle it shows. Nothing is believed here:
+ * The shard of the task that a request names, or else of the one whose handle it carries. Nothing is trusted here:
  * that shard checks the login and the handle, and stores no task of another shard's owner.
  */
 export async function shardOfDelegated(request: Request, limit: number): Promise<number | undefined> {
@@ -42,7 +42,7 @@ function taskOf(handle: unknown): unknown {
   }
 }
 
-/** The JSON of a body that stays unread for the shard, which refuses one that is too large or malformed. */
+/** Parses a copy of the body. Returns undefined if it is too large or malformed, which the shard then refuses. */
 async function peek(request: Request, limit: number): Promise<unknown> {
   const { body } = request.clone();
   try {

@@ -6,7 +6,7 @@ import type { Fetcher } from "./runtime.ts";
 /** What Cloudflare itself answers for an origin that refuses, has no route, fails TLS, or has no DNS. */
 const NEVER_CONNECTED = [521, 523, 525, 526, 530];
 
-/** The Http port on `fetch`, or on a service binding. The runtime resolves names unseen, so `checkAddress` has no part. */
+/** The Http port on `fetch` or a service binding. The runtime hides DNS results, so `checkAddress` is not used. */
 export function httpOver(fetcher: Fetcher): Http {
   return async ({ url, method, headers, body, signal }) => {
     const sending = body ? watched(utf8(body)) : undefined;

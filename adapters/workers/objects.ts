@@ -1,4 +1,4 @@
-/** The gateway's Durable Objects, and how they call each other. They are all of one class, and a name gives each its role. */
+/** How the gateway's Durable Objects call each other. They share one class, and an object's name decides its role. */
 import { shortHash } from "../../protocol/encoding.ts";
 import { type ErrorCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { ObjectNamespace } from "./runtime.ts";

@@ -18,7 +18,7 @@ export interface WorkerSettings {
 
 const known = new WeakMap<Bindings, WorkerSettings>();
 
-/** Reads the variables and secrets, once for each isolate. Throws what must be mended before we can serve. */
+/** Reads the variables and secrets, once for each isolate. Throws if they are invalid. */
 export function settingsOf(env: Bindings): WorkerSettings {
   const settings = known.get(env) ?? read(env);
   known.set(env, settings);

@@ -1,11 +1,11 @@
 import { withTimeout } from "../../protocol/timers.ts";
 
-/** How much more of a refused request is taken, and for how long, before its client must do without the reason. */
+/** How much of a refused request's body is drained, and for how long, before we respond anyway. */
 const MOST_BYTES = 64 * 2 ** 20;
 const MOST_MS = 5000;
 
 /**
- * Gives a response once the rest of its request has been read and dropped. The runtime resets a connection whose
+ * Returns a response once the rest of its request has been read and dropped. The runtime resets a connection whose
  * request is left unread, and a client that is still sending would see that in place of a 401 or a 413.
  */
 export async function afterUpload({ body, bodyUsed }: Request, response: Response): Promise<Response> {

@@ -1,7 +1,7 @@
 /** Less than the 70 s without an event after which an object may be evicted. */
 const IDLE_AFTER_MS = 60_000;
 
-/** Whether an object is in use. Each request that it sends puts off its eviction, so an idle one must send none. */
+/** Tracks whether an object is in use. Each request it sends delays its eviction, so an idle one must send none. */
 export class Activity {
   #latest = 0;
   #waiting: (() => void)[] = [];

@@ -56,7 +56,7 @@ export class Shard implements SlotHolder, TallyHolder {
     return this.#alarm.ring();
   }
 
-  /** Takes up what an operator has changed at the registry. A shard that is not running reads that when it starts. */
+  /** Applies an operator's changes to the registry. A shard that is not running reads them when it starts. */
   async sync(): Promise<void> {
     await this.#started?.sync();
   }
@@ -82,7 +82,7 @@ export class Shard implements SlotHolder, TallyHolder {
       await this.#gateway.opened;
       await this.#wake?.();
     } catch (error) {
-      // The runtime would give up after six tries, which a bad configuration outlasts.
+      // Don't rethrow: the runtime gives up after six tries, and a bad configuration can last longer.
       console.error(`Scheduled work is delayed: ${messageOf(error)}`);
       this.#alarm.keepAwake();
     }

@@ -8,12 +8,12 @@ import { type Reporter, SLOTS, type SlotLedger } from "../shared/slot-ledger.ts"
 
 const CALL = { timeout: 5000 };
 
-/** What a shard tells other objects about its seats. */
+/** What a shard tells other objects about its slots. */
 export interface SlotHolder extends Reporter {
   countSlots(names: string[]): Promise<Occupancy[]>;
 }
 
-/** One shard's seats. It gives those that have no limit itself, and gets the others from the `SeatLedger`. */
+/** One shard's slots. It grants those of agents without a limit itself, and gets the rest from the `SlotLedger`. */
 export class ShardSlots extends SharedSlots {
   readonly #shard: number;
   readonly #namespace: ObjectNamespace;
@@ -27,7 +27,7 @@ export class ShardSlots extends SharedSlots {
     this.#settings = settings;
   }
 
-  /** Asks every shard, since the ledger never hears of seats without a limit. One that is away counts for nothing. */
+  /** Asks every shard, since the ledger doesn't track slots without a limit. An unreachable shard counts as 0. */
   async occupancy(names: string[]): Promise<Occupancy[]> {
     const ask = (shard: number) => stubOf<SlotHolder>(this.#namespace, shardName(shard), CALL).countSlots(names);
     const counts = await Promise.all(

@@ -42,7 +42,7 @@ export class ShardStore extends SqlStore {
     if (!write.lease && shardOfOwner(write.task.owner) !== this.#place.shard) {
       throw new WaybillError("INVALID_PARAMS", "The request starts a task, yet names another. Leave that id out.");
     }
-    // Set in the same turn, the alarm shares the write's commit. The scheduler hears of the write only after that.
+    // Set in the same turn, the alarm shares the write's commit. The scheduler learns of the write only after that.
     this.#place.alarm.keepAwake();
     return super.write(write);
   }
@@ -51,7 +51,7 @@ export class ShardStore extends SqlStore {
     const other = this.#other(shardOfId(id));
     if (!other) return super.load(id);
     const stored = await other.load(id);
-    // Without a holder, it is not taken for an orphan of ours.
+    // Clear the holder, so that this shard doesn't take the task for an orphan of its own.
     return stored && { ...stored, holder: undefined };
   }
 
@@ -104,7 +104,7 @@ export class ShardStore extends SqlStore {
 }
 
 /**
- * Only the roster asks for the phase `waiting`: it wants the questions of its own agents, and each shard has a roster.
+ * Only the agent directory asks for the phase `waiting`, to find its own agents' questions, and each shard has one.
  * An operator finds those tasks by their `state`, which covers every shard.
  */
 function isInOneShard({ owner, phase }: TaskFilter): boolean {

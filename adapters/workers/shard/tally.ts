@@ -36,7 +36,7 @@ export class ShardTally implements SharedTally {
     return series;
   }
 
-  /** It fails if any shard does. A sum without one would look like a reset. */
+  /** Throws if any shard fails, since a sum without that shard would look like a counter reset. */
   async gather(): Promise<Series[]> {
     const { shard, namespace } = this.#place;
     const ask = (other: number) => stubOf<TallyHolder>(namespace, shardName(other)).counted();

@@ -12,7 +12,7 @@ export function documentsObject(storage: ObjectStorage): DocumentStore {
   return new SqlDocuments(migratedDriver(storage));
 }
 
-/** A shard's way to that object. */
+/** The stub through which a shard calls that object. */
 export function sharedDocuments(namespace: ObjectNamespace): DocumentStore {
   const { get, list, commit, sweep } = stubOf<DocumentStore>(namespace, DOCUMENTS);
   return { isShared: true, get, list, commit, sweep };

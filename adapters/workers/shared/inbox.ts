@@ -11,7 +11,7 @@ import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 /** Begins the name of an inbox's object. The agent's name follows. */
 export const INBOX = "inbox/";
 
-/** Its items lie apart from their tasks, and can't be pruned with them. So an alarm clears an inbox that nobody uses. */
+/** Its items are stored apart from their tasks and can't be pruned with them, so an alarm clears an unused inbox. */
 export class InboxObject extends SqlInbox {
   readonly #alarm: ObjectAlarm;
 
@@ -34,18 +34,18 @@ export function sharedInbox(namespace: ObjectNamespace, agent: string): InboxSto
   const object = stubOf<InboxStore>(namespace, INBOX + agent);
   return {
     ...pickMethods(object, ["reserve", "offer", "withdraw", "claim", "giveBack", "report", "read"]),
-    hasWork: (wanted, patience) => waitFor((wait) => object.hasWork(wanted, { wait }), patience, false),
-    changes: (cursor, patience) =>
-      waitFor((wait) => object.changes(cursor, { wait }), patience, { cursor: cursor ?? 0, items: [] }),
+    hasWork: (wanted, poll) => waitFor((wait) => object.hasWork(wanted, { wait }), poll, false),
+    changes: (cursor, poll) =>
+      waitFor((wait) => object.changes(cursor, { wait }), poll, { cursor: cursor ?? 0, items: [] }),
   };
 }
 
-/** A signal can't cross to another object. The wait there takes nothing, so it is left to run out. */
-async function waitFor<T>(call: (wait: number) => Promise<T>, { wait, signal }: LongPoll, nothing: T): Promise<T> {
+/** A signal can't cross to another object. The wait there claims no item, so it is left to time out. */
+async function waitFor<T>(call: (wait: number) => Promise<T>, { wait, signal }: LongPoll, fallback: T): Promise<T> {
   try {
     return await (signal ? unlessAborted(call(wait), signal) : call(wait));
   } catch (error) {
-    if (signal?.aborted) return nothing;
+    if (signal?.aborted) return fallback;
     throw error;
   }
 }

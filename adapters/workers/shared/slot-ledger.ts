@@ -81,7 +81,7 @@ export class SlotLedger {
     this.#entries = entries;
   }
 
-  /** Asks the shards that have been given a slot, or are silent. A shard that waits keeps reporting, so no alarm is needed. */
+  /** Asks for a report from shards that got a slot or are silent. Waiting shards keep reporting, so no alarm is set. */
   #askForReports(): void {
     const now = Date.now();
     for (const { node } of this.#entries.values()) {
