@@ -9,7 +9,7 @@ import { nameForServer } from "../../src/config/agents.ts";
 import { readConfig } from "../../src/config/file/read.ts";
 import { configError, parseConfig } from "../../src/config/parse.ts";
 import { type Config, configShape } from "../../src/config/schema.ts";
-import { envFileBeside, envPathOf, lendKeys, realEnvironment } from "./env-file.ts";
+import { envFileBeside, envPathOf, loadOwnKeys, realEnvironment } from "./env-file.ts";
 import { decodeText } from "./text-encoding.ts";
 
 const DEFAULT_FILES = ["waybill.yaml", "waybill.yml", "waybill.json", "waybill.jsonc"];
@@ -34,7 +34,7 @@ export interface LoadedConfig {
 /** The parser for an option that may be repeated. */
 export const collect = (value: string, values: string[] = []) => [...values, value];
 
-/** Gives a command the flags that `loadConfig` reads. */
+/** Adds to a command the flags that `loadConfig` reads. */
 export function withConfigFlags(command: Command): Command {
   return command
     .option("-c, --config <file>", "the configuration, in YAML or JSON (default: waybill.yaml)")
@@ -62,10 +62,10 @@ export function loadConfig(flags: ConfigFlags, command: string[] = []): LoadedCo
 /** Takes the `WAYBILL_` keys from the `.env` beside the configuration, if there is one. */
 export function loadKeys({ config }: ConfigFlags): void {
   const file = config ?? defaultFile();
-  if (file !== undefined) lendKeys(envFileBeside(file));
+  if (file !== undefined) loadOwnKeys(envFileBeside(file));
 }
 
-/** Calls back once a file or its `.env` has changed and come to rest. Polling follows renames and swapped links alike. */
+/** Calls back once a file or its `.env` has stopped changing. Polling also follows renames and swapped links. */
 export function watchConfig(file: string, onChange: () => void): void {
   let timer: NodeJS.Timeout | undefined;
   for (const path of [file, envPathOf(file)]) {

@@ -8,13 +8,13 @@ import { decodeText } from "./text-encoding.ts";
 
 const OWN_KEYS = ["WAYBILL_SIGNING_KEY", "WAYBILL_VAULT_KEY", "WAYBILL_KEY"];
 
-const lent = new Set<string>();
+const fromFile = new Set<string>();
 
 export function envPathOf(configFile: string): string {
   return join(dirname(configFile), ".env");
 }
 
-/** It is empty if it can't be opened: it may be another program's, or the folder of a Python environment. */
+/** Returns an empty file if it can't be read: it may be another program's, or a Python environment's folder. */
 export function envFileBeside(configFile: string): EnvFile {
   const path = envPathOf(configFile);
   let bytes: Buffer;
@@ -28,19 +28,19 @@ export function envFileBeside(configFile: string): EnvFile {
 }
 
 /** Puts our own keys into `process.env`, where every command looks. The rest stays out, or a child might inherit it. */
-export function lendKeys({ values, faults }: EnvFile): void {
+export function loadOwnKeys({ values, faults }: EnvFile): void {
   for (const name of OWN_KEYS.filter((key) => !process.env[key])) {
     const value = values.get(name);
     const fault = faults.find(({ names }) => names.includes(name));
     if (fault) throw configError([fault.message]);
     if (!value) continue;
     process.env[name] = value;
-    lent.add(name);
+    fromFile.add(name);
   }
 }
 
 /** The environment that we were started with. */
 export function realEnvironment(): NodeJS.ProcessEnv {
   // On Windows it finds a name in any case, which a copy would not.
-  return new Proxy(process.env, { get: (env, name: string) => (lent.has(name) ? undefined : env[name]) });
+  return new Proxy(process.env, { get: (env, name: string) => (fromFile.has(name) ? undefined : env[name]) });
 }

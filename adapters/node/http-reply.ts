@@ -9,7 +9,7 @@ const BUFFER_BYTES = 65_536;
 
 type Controller = Dispatcher.DispatchController;
 
-/** Takes one reply from undici, and hands on its chunks with no Node stream between, which would cost as much again. */
+/** Receives one reply from undici, and yields its chunks directly. A Node stream would double the cost. */
 export class HttpReply implements Dispatcher.DispatchHandler, AsyncIterableIterator<Uint8Array> {
   readonly response: Promise<HttpResponse>;
   readonly #signal: AbortSignal | undefined;
@@ -24,7 +24,7 @@ export class HttpReply implements Dispatcher.DispatchHandler, AsyncIterableItera
   #draining: NodeJS.Timeout | undefined;
   #wake: (() => void) | undefined;
 
-  /** A reader that had to wait for a chunk goes on with the other `readers`. */
+  /** A reader that had to wait for a chunk resumes in the micro-batch `readers`. */
   constructor(signal: AbortSignal | undefined, readers: MicroBatch) {
     this.#signal = signal;
     this.#readers = readers;
@@ -88,7 +88,7 @@ export class HttpReply implements Dispatcher.DispatchHandler, AsyncIterableItera
     return { done: true, value: undefined };
   }
 
-  /** A stream is mostly left at its last event, just short of its end. Reading on saves the connection. */
+  /** Readers usually stop at a stream's last event, just before its end. Draining it keeps the connection reusable. */
   #discard(): void {
     this.#chunks = [];
     if (this.#ending || this.#draining) return;

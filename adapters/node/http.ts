@@ -10,10 +10,10 @@ import { MicroBatch } from "./micro-batch.ts";
 
 type CheckAddress = NonNullable<HttpRequest["checkAddress"]>;
 
-/** Gives every address of a name. */
+/** Returns every address of a name. */
 export type Resolve = (name: string) => Promise<LookupAddress[]>;
 
-/** The Http port on undici's own interface, which does several times the requests of `fetch`. */
+/** The Http port on undici's own interface, which has several times the throughput of `fetch`. */
 export function createHttp(resolve: Resolve = (name) => lookup(name, { all: true })): {
   http: Http;
   close(): Promise<void>;

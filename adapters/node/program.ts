@@ -5,7 +5,7 @@ import { agents, call, tasks, trail } from "./commands/client.ts";
 import { keys } from "./commands/keys.ts";
 import { login } from "./commands/login.ts";
 import { failureCodeOf } from "./commands/manual.ts";
-import { outliveReaders, printJson, remark } from "./commands/output.ts";
+import { ignoreClosedPipes, printJson, remark } from "./commands/output.ts";
 import { route } from "./commands/route.ts";
 import { serve } from "./commands/serve.ts";
 import { check, init } from "./commands/setup.ts";
@@ -42,7 +42,7 @@ export async function run(): Promise<void> {
     running = command;
     loadKeys(command.opts());
   });
-  outliveReaders();
+  ignoreClosedPipes();
   try {
     await program.parseAsync();
   } catch (error) {

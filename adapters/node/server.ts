@@ -78,7 +78,7 @@ export async function serveGateway(config: Config, runtime: Runtime): Promise<Se
 /** A small body has arrived whole by now. Hono takes it from `rawBody`, and then need not listen to the stream. */
 function takeBody(incoming: IncomingMessage & { rawBody?: Buffer }): void {
   if (!incoming.complete || incoming.destroyed || incoming.readableLength === 0) return;
-  // Without a size, Node 26 gives the first chunk alone.
+  // Without a size, Node 26 returns the first chunk alone.
   incoming.rawBody = incoming.read(incoming.readableLength);
   // The read that finds nothing more ends the stream.
   incoming.read();

@@ -27,7 +27,7 @@ export class StdioBridge {
     this.#link = link;
   }
 
-  /** Resolves when the client has closed our input, and what it asked until then is answered or `grace` is over. */
+  /** Resolves when the client has closed our input, and what it asked until then is answered or `GRACE_MS` is over. */
   async run(): Promise<void> {
     const relaying = new Set<Promise<unknown>>();
     for await (const line of createInterface({ input: process.stdin })) {
@@ -52,7 +52,7 @@ export class StdioBridge {
     if (id !== null && modernVersion(message)) this.#cancelable.set(id, cancel);
     try {
       for await (const reply of this.#exchange(message, cancel.signal)) {
-        // A refusal from before the body was read has no id, and a pipe gives the client no other way to place it.
+        // An error from before the body was read has no id, and over a pipe the client needs one to match it.
         write(isObject(reply) && reply.id === null && method ? { ...reply, id } : reply);
       }
       if (method === "notifications/initialized") void this.#listen();
@@ -64,7 +64,7 @@ export class StdioBridge {
     }
   }
 
-  /** Posts a message and gives the replies. A call that lacks its `Mcp-Param` headers is sent again with them. */
+  /** Posts a message and yields the replies. A call that lacks its `Mcp-Param` headers is sent again with them. */
   async *#exchange(message: unknown, signal: AbortSignal, params?: Record<string, string>): AsyncGenerator<unknown> {
     const headers = { ...POST_HEADERS, ...(modernHeaders(message) ?? this.#session), ...params };
     const body = JSON.stringify(message);
@@ -97,7 +97,7 @@ export class StdioBridge {
     return {};
   }
 
-  /** A legacy client hears of changes on a stream of its own. */
+  /** A legacy client gets its notifications from a separate stream. */
   async #listen(): Promise<void> {
     const { signal } = this.#closing;
     try {

@@ -1,6 +1,6 @@
 import { choiceIn, LEVELS, type Log, type LogLevel, logFrom } from "../../src/io/log.ts";
 
-/** Text as one harmless line: what an agent wrote can't move the cursor or forge a line of ours. */
+/** Makes text one line without controls, so that an agent's words can't move the cursor or forge a line of ours. */
 export function printable(text: string): string {
   return text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]+/gu, " ");
 }

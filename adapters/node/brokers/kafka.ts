@@ -5,7 +5,7 @@ import type { Broker, BrokerPosition } from "../../../src/kinds/inbox/broker.ts"
 const CONNECT_MS = 3000;
 const REQUEST_MS = 5000;
 
-/** A Kafka topic, over whose partitions the messages go in turn. Its own retention bounds it. */
+/** A Kafka topic. Messages go to its partitions round-robin, and its own retention bounds its size. */
 export function kafkaBroker(setting: BrokerSetting, topic: string): Broker {
   const kafka = new kafkajs.Kafka({
     clientId: "waybill",

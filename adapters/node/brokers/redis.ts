@@ -8,7 +8,7 @@ import type { Broker, BrokerRange } from "../../../src/kinds/inbox/broker.ts";
 const CONNECT_MS = 3000;
 const PARTITION = "0";
 
-/** A Redis stream. Its count of all the entries that it has had serves as an offset does in Kafka. */
+/** A Redis stream. Its `entries-added` count serves as an offset does in Kafka. */
 export function redisBroker(
   { servers: [server], database, username, password, tls }: BrokerSetting,
   key: string,

@@ -11,7 +11,7 @@ import { Child } from "./child.ts";
 import { readLines } from "./lines.ts";
 
 const STDERR_LINE_BYTES = 16_384;
-/** The lines of the longest private key, after which one that never ended is over. */
+/** The most lines in a private key. A key without an END line is taken to stop after this many. */
 const KEY_LINES = 200;
 
 /** MCP over the standard streams of a child process. `directory` is what relative paths start from. */
@@ -25,7 +25,7 @@ export function childTransport(
     const child = new Child({ command, args, env, cwd: folder });
     const { stdin, stdout, stderr } = child.process;
     const duplex = new Duplex(onMessage);
-    let lastWords = "";
+    let lastError = "";
     const withoutKeys = keyFilter();
 
     child.process.on("error", ({ message }) =>
@@ -34,7 +34,7 @@ export function childTransport(
       ),
     );
     child.process.on("close", (code, signal) =>
-      duplex.end(new WaybillError("OUTCOME_UNKNOWN", `${name} exited (${signal ?? code}). ${lastWords}`.trim())),
+      duplex.end(new WaybillError("OUTCOME_UNKNOWN", `${name} exited (${signal ?? code}). ${lastError}`.trim())),
     );
     readLines(stderr, {
       limit: STDERR_LINE_BYTES,
@@ -42,7 +42,7 @@ export function childTransport(
       onLine(written) {
         const line = withoutSecrets(withoutKeys(written));
         if (!line) return;
-        if (/error/i.test(line) || !/error/i.test(lastWords)) lastWords = line;
+        if (/error/i.test(line) || !/error/i.test(lastError)) lastError = line;
         log("debug", line, { agent: name });
       },
     });
@@ -65,7 +65,7 @@ export function childTransport(
       if (stdin.writableLength > limits.replyBytes) {
         throw new WaybillError("AGENT_UNREACHABLE", `${name} has stopped reading its input.`);
       }
-      // Calls that shared a commit come here together, and can share a system call too.
+      // Calls that shared a commit arrive together, so corking writes them in one system call.
       if (!stdin.writableCorked) {
         stdin.cork();
         process.nextTick(() => stdin.uncork());

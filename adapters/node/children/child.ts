@@ -22,7 +22,7 @@ const killAll = () => {
   for (const child of running) child.signal("SIGKILL");
 };
 
-/** A program with all that it starts in turn, since a launcher such as `npx` passes no signal on. */
+/** A program and its descendants. They are signaled as a group, since a launcher such as `npx` forwards no signal. */
 export class Child {
   readonly process: ChildProcessWithoutNullStreams;
   readonly #closed: Promise<void>;
@@ -38,7 +38,7 @@ export class Child {
     });
     this.process.stdin.on("error", () => {});
     this.#closed = new Promise((resolve) => this.process.on("close", () => resolve()).on("error", () => resolve()));
-    // What a dead child leaves behind would keep its pipes open, and our calls waiting.
+    // A dead child's descendants would keep its pipes open, and our calls waiting.
     this.process.on("exit", () => void this.stop());
     if (running.size === 0) process.on("exit", killAll);
     running.add(this);
@@ -66,12 +66,12 @@ export class Child {
   async #stop(): Promise<void> {
     this.process.stdin.end();
     this.signal("SIGTERM");
-    const impatience = setTimeout(() => {
+    const killTimer = setTimeout(() => {
       this.signal("SIGKILL");
       for (const stream of this.process.stdio) stream?.destroy();
     }, KILL_AFTER_MS);
     await this.#closed;
-    clearTimeout(impatience);
+    clearTimeout(killTimer);
     this.signal("SIGKILL");
     running.delete(this);
     if (running.size === 0) process.off("exit", killAll);

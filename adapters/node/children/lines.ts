@@ -5,11 +5,11 @@ export interface LineReader {
   /** The most bytes of one line that are kept. */
   limit: number;
   onLine(line: string): void;
-  /** Hears of a line that is over the limit, of which only the ends were kept. */
+  /** Called for a line that is over the limit, of which only the ends were kept. */
   onOverflow?(ends: { head: string; tail: string }): void;
 }
 
-/** Gives each line of a stream, in linear time and bounded memory. */
+/** Splits a stream into lines, in linear time and bounded memory. */
 export function readLines(stream: Readable, { limit, onLine, onOverflow }: LineReader): void {
   let pieces: Buffer[] = [];
   let size = 0;

@@ -80,8 +80,8 @@ async function rotateFile(flags: RotateFlags): Promise<RotationResult> {
   if (isPostgres(config.store)) return stepsFor(undefined, flags);
   const file = keyFileOf(placeOf(config, directory));
   if (!file || !existsSync(file)) {
-    const mend = "Name the gateway's with --config or --store; for keys in the environment, use --print.";
-    throw new WaybillError("INVALID_CONFIG", `There is no key file${file ? ` at ${file}` : ""}. ${mend}`);
+    const advice = "Name the gateway's with --config or --store; for keys in the environment, use --print.";
+    throw new WaybillError("INVALID_CONFIG", `There is no key file${file ? ` at ${file}` : ""}. ${advice}`);
   }
   const before = readKeyFile(file);
   if (flags.vault) {

@@ -18,7 +18,7 @@ import { IN_MEMORY } from "../store/sqlite.ts";
 import { withManual } from "./manual.ts";
 import { print, printJson, remark } from "./output.ts";
 
-const PATIENCE_MS = 600_000;
+const TIMEOUT_MS = 600_000;
 /** An address, since `localhost` may resolve to anything (RFC 8252 §8.3). */
 const LOOPBACK = "127.0.0.1";
 
@@ -75,11 +75,11 @@ async function signIn(oauthClient: OAuthClient, show: typeof print): Promise<Log
   }
 }
 
-/** Any page can send a browser to this port, so a request without our `state` ends nothing. */
+/** Any page can send a browser to this port, so a request without our `state` is refused and the wait goes on. */
 function redirectTo(server: Server, { redirectUri, state }: { redirectUri: string; state: string }): Promise<URL> {
   return new Promise((resolve, reject) => {
     const late = new WaybillError("TIMEOUT", "Nobody signed in within 10 minutes. Run the command again.");
-    setTimeout(() => reject(late), PATIENCE_MS).unref();
+    setTimeout(() => reject(late), TIMEOUT_MS).unref();
     server.on("request", ({ url: target = "" }, response) => {
       const url = URL.canParse(target, redirectUri) ? new URL(target, redirectUri) : undefined;
       response.setHeader("content-type", "text/plain").setHeader("cache-control", "no-store");

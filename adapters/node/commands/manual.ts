@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 
-/** The exit codes of the commands that tell a "no" from not having been able to ask. */
+/** The exit codes of the commands that distinguish a negative result (1) from being unable to run (2). */
 export const EXIT = { done: 0, faulty: 1, unable: 2, waiting: 3, interrupted: 130 };
 
 interface Manual {

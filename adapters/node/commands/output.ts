@@ -1,4 +1,4 @@
-/** What commands print. Any of it may hold an agent's words, so none of it reaches a terminal as it came. */
+/** Output for commands. Any of it may hold an agent's words, so control characters are removed. */
 import { printable } from "../terminal.ts";
 
 export function print(...lines: string[]): void {
@@ -16,8 +16,8 @@ export function printJson(value: unknown): void {
   console.log(JSON.stringify(value, undefined, 2).replace(/[\x7f-\x9f\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, escaped));
 }
 
-/** Text with its lines and tabs, and no other control. */
-export function harmless(text: string): string {
+/** Replaces every control character but line breaks and tabs. */
+export function withoutControls(text: string): string {
   return text.replace(/(?![\t\n]|\r\n)\p{Cc}/gu, "\ufffd");
 }
 
@@ -43,8 +43,8 @@ export function counted(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }
 
-/** A reader that has had enough, such as `head`, is no failure: the command ends as it would have. */
-export function outliveReaders(): void {
+/** Ignores a closed pipe, as `head` leaves one: the command ends as it would have. */
+export function ignoreClosedPipes(): void {
   for (const stream of [process.stdout, process.stderr]) {
     stream.on("error", ({ code }: NodeJS.ErrnoException) => {
       if (code === "EPIPE" || stream === process.stderr) return;

@@ -7,7 +7,7 @@ export class Prompt {
   #input: Interface | undefined;
   #lines: AsyncIterator<string> | undefined;
 
-  /** Gives nothing once the input has ended. */
+  /** Returns undefined once the input has ended. */
   async ask(label: string): Promise<string | undefined> {
     // Out of raw mode, the terminal edits the line itself, and Ctrl-C stays a signal.
     this.#input ??= createInterface({ input: process.stdin, terminal: false, crlfDelay: Infinity });

@@ -1,4 +1,4 @@
-/** Reads handles, trails and keys as people save them. */
+/** Reads handles, trails and keys from files, standard input or a URL. */
 
 import { createReadStream } from "node:fs";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";

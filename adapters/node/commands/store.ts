@@ -29,8 +29,8 @@ withManual(store.command("copy"), {
   .action(async (from: string, to: string, flags: { json?: boolean }) => {
     const [source, target] = [storeNamed(from, "FROM"), storeNamed(to, "TO")];
     if (isPostgres(source.store) || !isPostgres(target.store)) {
-      const mend = "For the other way, use: waybill store backup";
-      throw new WaybillError("INVALID_PARAMS", `The copy goes from sqlite:PATH to postgres://…. ${mend}`);
+      const advice = "For the other way, use: waybill store backup";
+      throw new WaybillError("INVALID_PARAMS", `The copy goes from sqlite:PATH to postgres://…. ${advice}`);
     }
     const [path, place] = [existingPlace(source, "."), placeOf(target, ".")];
     const { copyStore } = await import("../copying/copy.ts");

@@ -34,7 +34,7 @@ export function backUpPostgres(url: string, file: string, report: (progress: Cop
   });
 }
 
-/** Leaves all of a backup in its one file, which closing alone need not do, and checks that. */
+/** Moves the WAL into the backup's one file, which closing alone may not do, and checks its integrity. */
 async function finish(copy: SqliteDriver): Promise<void> {
   await copy.query({ sql: "PRAGMA journal_mode = DELETE" });
   const [check] = await copy.query<{ quick_check: string }>({ sql: "PRAGMA quick_check(1)" });

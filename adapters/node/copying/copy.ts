@@ -9,12 +9,12 @@ import { postgresRows, sqliteRows, tablesOf } from "./rows.ts";
 import { type CopyProgress, copyTable, countRows, type Rows, type Table } from "./tables.ts";
 
 export interface CopyOptions {
-  /** The source's, if they are known. The target then refuses a node with others. */
+  /** The source's keys, if they are known. The target then refuses a node with other keys. */
   keys: Keys | undefined;
   report(progress: CopyProgress): void;
 }
 
-/** Copies a SQLite store into an empty PostgreSQL one, in one transaction. Gives the number of rows. */
+/** Copies a SQLite store into an empty PostgreSQL one, in one transaction. Returns the number of rows. */
 export async function copyStore(source: Driver, url: string, { keys, report }: CopyOptions): Promise<number> {
   const session = await PostgresSession.open(url);
   try {
@@ -24,7 +24,7 @@ export async function copyStore(source: Driver, url: string, { keys, report }: C
     const names = tables.map(({ name }) => `"${name}"`).join(", ");
     await session.query({ sql: "BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL jit = off" });
     await session.query({ sql: `LOCK TABLE ${names}` });
-    // Once more, now that nobody can write. The first look keeps this lock off a store that is in use.
+    // Check again under the lock. The first check keeps us from locking a store that is in use.
     await tablesOfEmpty(to);
     await session.query({ sql: `TRUNCATE ${names}` });
     let rows = 0;
@@ -38,7 +38,7 @@ export async function copyStore(source: Driver, url: string, { keys, report }: C
   }
 }
 
-/** The tables of a store, if it holds no more than a new one does. */
+/** Returns the store's tables. Throws if any has more rows than in a new store. */
 async function tablesOfEmpty(target: Rows): Promise<Table[]> {
   const database = new SqliteDriver(IN_MEMORY);
   try {

@@ -1,4 +1,4 @@
-/** How each database finds its rows. */
+/** Reads and writes whole tables, in SQLite and in PostgreSQL. */
 import type { Driver, SqlValue, Statement } from "../../sql/driver.ts";
 import { PAGE_ROWS, type Rows, type Table, type TableExtent, type TableRow } from "./tables.ts";
 
@@ -44,7 +44,7 @@ export function sqliteRows(database: CopyDatabase): Rows {
   };
 }
 
-/** The session must be in a transaction, where cursors and the places of rows hold still. */
+/** The session must be in a transaction, so that cursors stay open and each `ctid` stays valid. */
 export function postgresRows(database: CopyDatabase): Rows {
   return {
     database,

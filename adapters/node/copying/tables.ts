@@ -19,10 +19,10 @@ export interface TableExtent {
   bytes: number;
 }
 
-/** A database that nothing else changes meanwhile, or one moment of it. */
+/** A database that nothing else changes meanwhile, or a snapshot of one. */
 export interface Rows {
   readonly database: Pick<Driver, "query" | "batch">;
-  /** Those of all rows, up to `PAGE_ROWS` at a time. */
+  /** Yields the extents of all rows, up to `PAGE_ROWS` at a time. */
   extents(table: Table): AsyncIterable<TableExtent[]>;
   read(table: Table, addresses: SqlValue[]): Promise<TableRow[]>;
   write(table: Table, rows: TableRow[]): Promise<void>;
@@ -39,7 +39,7 @@ export async function countRows({ database }: Pick<Rows, "database">, { name }: 
   return (await database.query<{ total: number }>({ sql: `SELECT COUNT(*) AS total FROM "${name}"` }))[0]?.total ?? 0;
 }
 
-/** Fills an empty table, then reads it back and compares. Gives the number of rows. */
+/** Fills an empty table, then reads it back and compares. Returns the number of rows. */
 export async function copyTable(
   table: Table,
   { from, to, report }: { from: Rows; to: Rows; report(progress: CopyProgress): void },
@@ -83,7 +83,7 @@ class Digest {
   rows = 0;
   sum = 0n;
 
-  /** Gives the number of rows so far. */
+  /** Returns the number of rows so far. */
   add(rows: TableRow[]): number {
     for (const row of rows) {
       const hash = createHash("sha256");

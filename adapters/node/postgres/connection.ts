@@ -1,4 +1,4 @@
-/** How we connect to PostgreSQL, and how the store's statements become its own. */
+/** Connects to PostgreSQL, and translates the store's statements into its dialect. */
 import pg from "pg";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { SqlValue, Statement } from "../../sql/driver.ts";
@@ -85,7 +85,7 @@ export class PostgresSession {
     for (const statement of [{ sql: "BEGIN" }, ...statements, { sql: "COMMIT" }]) await this.query(statement);
   }
 
-  /** Brings the database up to date. Until this session ends, nodes that start wait for their turn at that. */
+  /** Migrates the database. Other nodes that start wait for the migration lock until this session ends. */
   async migrate(): Promise<void> {
     const [row] = await this.query<{ server_encoding: string }>({ sql: "SHOW server_encoding" });
     if (row?.server_encoding !== "UTF8") {

@@ -80,7 +80,7 @@ export class PostgresDriver implements Driver {
   async close(): Promise<void> {
     this.#flush();
     while (this.#commits.size > 0) await Promise.all(this.#commits);
-    // A server that hangs never answers a goodbye.
+    // A server that hangs never confirms that a connection is closed.
     const ended = Promise.allSettled([this.hints.close(), this.#pool.end()]);
     await withTimeout(ended, CLOSE_MS, () => {});
   }
@@ -90,7 +90,7 @@ export class PostgresDriver implements Driver {
       const group = this.#waiting.splice(0, MOST_BATCHES);
       const commit: Promise<void> = this.#settle(group)
         .catch((error: unknown) => {
-          // The database is away. Those in line hear so now, rather than each after a wait of its own.
+          // The database is unreachable. Fail the queued batches now, rather than each after its own timeout.
           for (const { reject } of [...group, ...this.#waiting.splice(0)]) reject(error);
         })
         .then(() => {
@@ -101,7 +101,7 @@ export class PostgresDriver implements Driver {
     }
   }
 
-  /** One batch must not fail the others, nor fail for what another did and then took back. So it is tried alone. */
+  /** A batch that failed is retried alone, so that it neither fails the others nor fails by their undone writes. */
   async #settle(group: Batch[], tries = 1): Promise<void> {
     const faults = await this.#commit(group);
     if (faults.size === 0) {
@@ -118,7 +118,7 @@ export class PostgresDriver implements Driver {
     }
   }
 
-  /** Two round trips: all the statements, then the commit. If any batch is at fault, it rolls back and gives those. */
+  /** Two round trips: the statements, then the commit. If any batches fail, it rolls back and returns their errors. */
   async #commit(group: Batch[]): Promise<Map<Batch, unknown>> {
     const locks = group.flatMap(({ statements }) => statements.flatMap(({ lock }) => lock ?? []));
     const faults = new Map<Batch, unknown>();

@@ -8,7 +8,7 @@ import { Vault } from "../../../src/io/vault.ts";
 import type { Driver } from "../../sql/driver.ts";
 
 type KeyDatabase = Pick<Driver, "query">;
-type Prints = Record<keyof Keys, string[]>;
+type Fingerprints = Record<keyof Keys, string[]>;
 
 const RECORD = "INSERT INTO shelves (kind, name, body) VALUES ('key-check', 'latest', ?) ON CONFLICT (kind, name) DO";
 
@@ -17,7 +17,7 @@ const RECORD = "INSERT INTO shelves (kind, name, body) VALUES ('key-check', 'lat
  * keys. So each step of a rotation can roll through the nodes.
  */
 export async function checkKeys(database: KeyDatabase, keys: Keys): Promise<void> {
-  const ours = await printsOf(keys);
+  const ours = await fingerprintsOf(keys);
   // Of the nodes that start together on an empty store, the first sets the record and the others get it back.
   const sql = `${RECORD} UPDATE SET body = shelves.body RETURNING body`;
   const [row] = await database.query<{ body: string }>({ sql, params: [JSON.stringify(ours)] });
@@ -27,32 +27,32 @@ export async function checkKeys(database: KeyDatabase, keys: Keys): Promise<void
 
 /** As `checkKeys`, but it records nothing. */
 export async function assertKeysFit(database: KeyDatabase, keys: Keys): Promise<void> {
-  const ours = await printsOf(keys);
+  const ours = await fingerprintsOf(keys);
   const [row] = await database.query<{ body: string }>({ sql: "SELECT body FROM shelves WHERE kind = 'key-check'" });
   if (row) assertFollows(JSON.parse(row.body), ours);
 }
 
-function assertFollows(latest: Prints, ours: Prints): void {
+function assertFollows(latest: Fingerprints, ours: Fingerprints): void {
   const needed = Object.entries({
     WAYBILL_SIGNING_KEY: latest.WAYBILL_SIGNING_KEY.some((kid) => ours.WAYBILL_SIGNING_KEY.includes(kid)),
     WAYBILL_VAULT_KEY: ours.WAYBILL_VAULT_KEY.some((print) => print === latest.WAYBILL_VAULT_KEY[0]),
   });
-  const strange = needed.flatMap(([name, isHeld]) => (isHeld ? [] : [name]));
-  if (strange.length === 0) return;
+  const mismatched = needed.flatMap(([name, isHeld]) => (isHeld ? [] : [name]));
+  if (mismatched.length === 0) return;
   throw new WaybillError(
     "INVALID_CONFIG",
-    `This store is used with another ${strange.join(" and ")}. Give every node the same keys. ` +
+    `This store is used with another ${mismatched.join(" and ")}. Give every node the same keys. ` +
       "If the old ones are lost or leaked, stop every node and run: waybill keys adopt",
   );
 }
 
 export async function adoptKeys(database: KeyDatabase, keys: Keys): Promise<void> {
-  const params = [JSON.stringify(await printsOf(keys))];
+  const params = [JSON.stringify(await fingerprintsOf(keys))];
   await database.query({ sql: `${RECORD} UPDATE SET body = excluded.body`, params });
 }
 
-/** It throws at a key that is malformed, so that none is ever recorded. */
-async function printsOf(keys: Keys): Promise<Prints> {
+/** Returns the keys' fingerprints. Throws if a key is malformed, so that it is never recorded. */
+async function fingerprintsOf(keys: Keys): Promise<Fingerprints> {
   new Vault(keys.WAYBILL_VAULT_KEY);
   const signing = await Promise.all(keyList(keys.WAYBILL_SIGNING_KEY).map((key) => importSigningKey(key)));
   return {

@@ -32,15 +32,15 @@ export function existingKeys(env: Environment, file: string): Keys | undefined {
   return existsSync(file) ? merge(env, readKeyFile(file)) : undefined;
 }
 
-/** The keys of a store that has no file for them to lie beside. */
+/** The keys of a PostgreSQL store, which has no key file. Throws unless both are in the environment. */
 export function environmentKeys(env: Environment): Keys {
   if (holdsAll(env)) return merge(env, {});
-  const mend = "Make them once with `waybill keys new`, and give every node the same.";
-  const message = `A PostgreSQL store needs WAYBILL_SIGNING_KEY and WAYBILL_VAULT_KEY in the environment. ${mend}`;
+  const advice = "Make them once with `waybill keys new`, and give every node the same.";
+  const message = `A PostgreSQL store needs WAYBILL_SIGNING_KEY and WAYBILL_VAULT_KEY in the environment. ${advice}`;
   throw new WaybillError("INVALID_CONFIG", message);
 }
 
-/** The keys as they are now, or nothing if they can't change while we run. */
+/** Returns the current keys, or undefined if they can't change while we run. */
 export async function rereadKeys(env: Environment, file: string | undefined): Promise<Keys | undefined> {
   return file && !holdsAll(env) ? merge(env, parseKeys(await readFile(file, "utf8"))) : undefined;
 }

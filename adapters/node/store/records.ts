@@ -56,7 +56,7 @@ export async function withDocuments<T>(
   return use(new Documents(new SqlDocuments(driver)), driver).finally(() => driver.close());
 }
 
-/** Opens the store and finds its keys, for one who will sign or lock with them. */
+/** Opens the store and finds its keys, for a caller that will sign or lock with them. */
 export async function openRecords(
   config: Located,
   directory: string,
@@ -79,9 +79,9 @@ export async function keysOf(config: Located, directory: string, env: Environmen
 
 export function unusableStore(config: Located, directory: string, error: unknown): WaybillError {
   if (error instanceof WaybillError) return error;
-  const mend = isPostgres(config.store)
+  const advice = isPostgres(config.store)
     ? "Check that the server is up, and the URL's login, database and sslmode."
     : "Set store to a path that is writable.";
-  const message = `The store at ${placeOf(config, directory)} can't be used: ${messageOf(error)}. ${mend}`;
+  const message = `The store at ${placeOf(config, directory)} can't be used: ${messageOf(error)}. ${advice}`;
   return new WaybillError("STORE_UNAVAILABLE", message, { cause: error });
 }

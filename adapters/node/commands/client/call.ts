@@ -44,27 +44,27 @@ export async function call(target: string, words: string[], flags: CallFlags): P
   await withGateway(flags, async (gateway) => {
     const progress = new ProgressPrinter();
     const task = new FollowedTask(gateway, progress, flags.task);
-    const own: CallRequest = { gateway, target, typed, flags, task, prompt: new Prompt() };
+    const request: CallRequest = { gateway, target, typed, flags, task, prompt: new Prompt() };
     try {
-      const conversation = converse(own);
+      const conversation = converse(request);
       const settled = await Promise.race([conversation, nextSignal(["SIGINT"])]);
       progress.clear();
-      if (settled) return report(own, settled);
-      own.prompt.close();
-      report(own, await interrupt(task, conversation));
+      if (settled) return report(request, settled);
+      request.prompt.close();
+      report(request, await interrupt(task, conversation));
       process.exitCode = EXIT.interrupted;
     } catch (error) {
-      throw withAdvice(own, error);
+      throw withAdvice(request, error);
     } finally {
-      own.prompt.close();
+      request.prompt.close();
     }
   });
 }
 
-/** Gives the task once it has ended, or has a question that gets no answer here. */
-async function converse(own: CallRequest): Promise<ShownTask> {
-  const { flags, task, typed, prompt } = own;
-  let shown = flags.task ? await task.settled() : await begin(own);
+/** Returns the task once it has ended, or has a question that gets no answer here. */
+async function converse(request: CallRequest): Promise<ShownTask> {
+  const { flags, task, typed, prompt } = request;
+  let shown = flags.task ? await task.settled() : await begin(request);
   const given = flags.task ? partsOf(typed, formIn(questionOf(shown))) : [];
   if (given.length > 0 && isTerminal(shown.status.state)) {
     const why = `Task ${shown.id} is ${stateName(shown.status.state)}, and takes no answer.`;
@@ -86,8 +86,8 @@ async function begin({ gateway, target, typed, flags, task }: CallRequest): Prom
   const isBare = !typed.text && typed.data === undefined && typed.pairs.size === 0;
   const schema = !isRouted && (isBare || typed.pairs.size > 0) ? await schemaFor(gateway, agent, skill) : undefined;
   if (isBare && !schema && skill === undefined) {
-    const mend = `Add text, or name a skill: \`waybill agents${isRouted ? "" : ` ${agent}`}\` lists them.`;
-    throw new WaybillError("INVALID_PARAMS", `There is nothing to send. ${mend}`);
+    const advice = `Add text, or name a skill: \`waybill agents${isRouted ? "" : ` ${agent}`}\` lists them.`;
+    throw new WaybillError("INVALID_PARAMS", `There is nothing to send. ${advice}`);
   }
   // The gateway asks for the arguments that a tool misses.
   const parts: Part[] = isBare ? [{ data: {} }] : partsOf(typed, schema);
@@ -110,7 +110,7 @@ async function schemaFor(
   return found && !another ? inputSchemaOf(card, found.id) : undefined;
 }
 
-/** A task that is on its way is canceled as soon as it has an id. */
+/** A task that is still being sent is canceled as soon as it has an id. */
 async function interrupt(task: FollowedTask, conversation: Promise<unknown>): Promise<ShownTask> {
   remark("", "Canceling. Ctrl-C again leaves the task as it is.");
   void nextSignal(["SIGINT"], Date.now()).then(() => process.exit(EXIT.interrupted));
@@ -118,13 +118,13 @@ async function interrupt(task: FollowedTask, conversation: Promise<unknown>): Pr
   return task.cancel();
 }
 
-function report(own: CallRequest, shown: ShownTask): void {
+function report(request: CallRequest, shown: ShownTask): void {
   const { id, status, artifacts = [], metadata } = shown;
   const said = status.message?.parts ?? [];
   for (const { rule, path } of findingsSchema.parse(metadata?.[KEY.stripped])) remark(`Stripped ${rule} at ${path}.`);
-  if (own.flags.json) printJson(shown);
+  if (request.flags.json) printJson(shown);
   if (status.state === STATE.completed) {
-    if (own.flags.json) return;
+    if (request.flags.json) return;
     if (artifacts.length > 0 && textOf(said)) remark(`… ${textOf(said)}`);
     printResult(artifacts.length > 0 ? artifacts.flatMap(({ parts }) => parts) : said);
   } else if (isTerminal(status.state)) {
@@ -134,22 +134,25 @@ function report(own: CallRequest, shown: ShownTask): void {
     process.exitCode = EXIT.faulty;
   } else {
     const fields = fieldsOf(formIn(questionOf(shown))).map(({ key, schema }) => `${key}=<${shapeOf(schema)}>`);
-    remark(`Task ${id} waits for an answer. Give it with:`, `  ${goOn(own)} ${fields.join(" ") || "<text>"}`);
+    remark(
+      `Task ${id} waits for an answer. Give it with:`,
+      `  ${resumeCommand(request)} ${fields.join(" ") || "<text>"}`,
+    );
     process.exitCode = EXIT.waiting;
   }
 }
 
-function withAdvice(own: CallRequest, error: unknown): unknown {
+function withAdvice(request: CallRequest, error: unknown): unknown {
   const advised = ({ code, message }: WaybillError, advice: string) => new WaybillError(code, `${message}\n${advice}`);
   if (hasCode(error, "UNKNOWN_SKILL", "NO_ROUTE", "NOT_FOUND")) {
     return advised(error, "The target is AGENT or AGENT/SKILL. `waybill agents [AGENT]` lists them.");
   }
   const isOver = hasCode(error, "TASK_NOT_FOUND", "UNSUPPORTED_OPERATION");
-  if (!(error instanceof WaybillError) || !own.task.id || isOver) return error;
-  return advised(error, `The task may go on. Take it up with: ${goOn(own)}`);
+  if (!(error instanceof WaybillError) || !request.task.id || isOver) return error;
+  return advised(error, `The task may go on. Take it up with: ${resumeCommand(request)}`);
 }
 
-function goOn({ target, task, flags: { url, config } }: CallRequest): string {
+function resumeCommand({ target, task, flags: { url, config } }: CallRequest): string {
   const quoted = (word: string) => (/^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
   const where = url ? ["--url", url] : config ? ["--config", config] : [];
   return ["waybill", "call", target, ...where, "--task", task.id ?? ""].map(quoted).join(" ");

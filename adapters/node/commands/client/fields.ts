@@ -17,7 +17,7 @@ export function fieldsOf(form: JsonObject | undefined): FormField[] {
   });
 }
 
-/** What to type: its choices, or else its type. */
+/** Describes what to type for a field: its choices, or else its type. */
 export function shapeOf(schema: JsonObject): string {
   const types = typesOf(schema);
   if (types.includes("array") && isObject(schema.items)) return `${shapeOf(schema.items)},…`;

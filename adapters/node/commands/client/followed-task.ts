@@ -11,8 +11,8 @@ import type { ProgressPrinter } from "./progress.ts";
 /** About ten seconds in all, which sees a task through a restart of its gateway. */
 const MOST_RETRIES = 8;
 const RETRY_MS = { least: 100, most: 3000 };
-/** The last of these says that the task ended just before we subscribed. */
-const PASSING: ErrorCode[] = [
+/** Errors that are worth a retry. The last means that the task ended just before we subscribed. */
+const RETRYABLE: ErrorCode[] = [
   "AGENT_UNREACHABLE",
   "OUTCOME_UNKNOWN",
   "SHUTTING_DOWN",
@@ -48,7 +48,7 @@ export class FollowedTask {
     this.begun = id ? Promise.resolve() : new Promise((resolve) => (this.#onBegun = resolve));
   }
 
-  /** Sends the request or an answer to an agent's address, and gives the task once that turn is over. */
+  /** Sends the request or an answer to an agent's address, and returns the task once that turn is over. */
   async send(door: string, fields: { parts: Part[]; contextId?: string; metadata?: JsonObject }): Promise<ShownTask> {
     const message = { messageId: crypto.randomUUID(), taskId: this.id, role: "ROLE_USER", ...fields };
     await this.#listen(`${door}/message:stream`, { message });
@@ -56,7 +56,7 @@ export class FollowedTask {
     return this.settled();
   }
 
-  /** The task's own artifacts are its result: a team's stream also has those of its steps. */
+  /** Follows the task until it settles, then reads it: a team's stream also has the artifacts of its steps. */
   async settled(): Promise<ShownTask> {
     for (let failures = 0; ; ) {
       try {
@@ -68,13 +68,13 @@ export class FollowedTask {
         await this.#pause(failures);
       } catch (error) {
         // A gateway that has never answered is not restarting.
-        if (!hasCode(error, ...PASSING) || !this.#wasSeen || failures === MOST_RETRIES) throw error;
+        if (!hasCode(error, ...RETRYABLE) || !this.#wasSeen || failures === MOST_RETRIES) throw error;
         await this.#pause(failures++);
       }
     }
   }
 
-  /** Gives the task as it ended, which may have been before the cancel came. */
+  /** Returns the task as it ended, which may have been before the cancel came. */
   cancel(): Promise<ShownTask> {
     return this.#gateway.ask(path`a2a/tasks/${this.id ?? ""}:cancel`, taskSchema, {}).catch((error: unknown) => {
       if (hasCode(error, "TASK_NOT_CANCELABLE")) return this.#get();
@@ -92,7 +92,7 @@ export class FollowedTask {
 
   /** Shows a stream until it ends, breaks, or has a settled state. */
   async #listen(address: string, body: JsonObject): Promise<void> {
-    let hasHeard = false;
+    let hasEvents = false;
     try {
       for await (const value of this.#gateway.stream(address, body)) {
         const error = errorIn(value);
@@ -100,20 +100,20 @@ export class FollowedTask {
         const { task, message, statusUpdate, artifactUpdate } = readEvent(value) ?? {};
         this.id ??= task?.id ?? z.string().safeParse(valueAt(message?.metadata, [KEY.task, "id"])).data;
         if (this.id) this.#onBegun();
-        hasHeard = true;
+        hasEvents = true;
         this.#wasSeen = true;
         if (artifactUpdate) this.#progress.chunk(artifactUpdate.artifact.parts);
         const status = (task ?? statusUpdate)?.status;
         if (!status) continue;
         const { messageId = status.state, parts = [] } = status.message ?? {};
-        const isNews = messageId !== this.#lastStatus;
+        const isNew = messageId !== this.#lastStatus;
         this.#lastStatus = messageId;
         if (isSettled(status.state)) break;
-        if (isNews) this.#progress.status(parts);
+        if (isNew) this.#progress.status(parts);
       }
     } catch (error) {
       // The task goes on without its stream.
-      if (!hasHeard) throw error;
+      if (!hasEvents) throw error;
     } finally {
       this.#progress.clear();
     }

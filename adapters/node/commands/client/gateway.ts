@@ -1,4 +1,3 @@
-/** A running gateway, as the command line calls it. */
 import type * as z from "zod";
 import { hasCode, isErrorCode, messageOf, WaybillError } from "../../../../protocol/errors.ts";
 import { check, type JsonObject, valueAt } from "../../../../protocol/json.ts";
@@ -10,7 +9,7 @@ import { hasConfigFile, loadConfig } from "../../config-source.ts";
 import { createHttp } from "../../http.ts";
 import { printable } from "../../terminal.ts";
 
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 /** Every reply has met the gateway's own limits, and may have grown on its way through. */
 const LIMITS = { replyBytes: "500MiB", jsonDepth: 512 };
 const HEADERS = { "content-type": "application/json", "a2a-version": "1.0" };
@@ -55,13 +54,13 @@ export class GatewayClient {
 
   /** A GET, or with a body a POST. */
   async ask<Reply>(address: string, schema: z.ZodType<Reply>, body?: JsonObject): Promise<Reply> {
-    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
     try {
       const response = await this.#request(address, body, signal);
       return check(schema, await this.#link.json(response), "INVALID_AGENT_RESPONSE", "reply");
     } catch (error) {
-      if (signal.aborted) throw new WaybillError("TIMEOUT", `${this.#url} gave no answer in ${PATIENCE_MS / 1000} s.`);
-      throw hasCode(error, "INVALID_AGENT_RESPONSE") ? this.#stranger(messageOf(error)) : error;
+      if (signal.aborted) throw new WaybillError("TIMEOUT", `${this.#url} gave no answer in ${TIMEOUT_MS / 1000} s.`);
+      throw hasCode(error, "INVALID_AGENT_RESPONSE") ? this.#notAGateway(messageOf(error)) : error;
     }
   }
 
@@ -76,18 +75,18 @@ export class GatewayClient {
       .catch((error: unknown) => {
         if (!hasCode(error, "AGENT_UNREACHABLE")) throw error;
         const cause = /\((.*)\)/.exec(error.message)?.[1];
-        const mend = "Start one with `waybill serve`, or pass --url.";
-        throw new WaybillError(error.code, `No gateway answers at ${this.#url} (${cause}). ${mend}`);
+        const advice = "Start one with `waybill serve`, or pass --url.";
+        throw new WaybillError(error.code, `No gateway answers at ${this.#url} (${cause}). ${advice}`);
       });
     if (response.status === 200) return response;
     const refusal = errorIn(await this.#link.json(response).catch(() => undefined));
-    if (!refusal) throw this.#stranger(`It answered HTTP ${response.status}.`);
+    if (!refusal) throw this.#notAGateway(`It answered HTTP ${response.status}.`);
     if (!hasCode(refusal, "UNAUTHENTICATED", "FORBIDDEN")) throw refusal;
-    const mend = this.#key ? "The key was the one in WAYBILL_KEY." : "Put a caller's key in WAYBILL_KEY.";
-    throw new WaybillError(refusal.code, `${refusal.message} ${mend}`);
+    const advice = this.#key ? "The key was the one in WAYBILL_KEY." : "Put a caller's key in WAYBILL_KEY.";
+    throw new WaybillError(refusal.code, `${refusal.message} ${advice}`);
   }
 
-  #stranger(sign: string): WaybillError {
+  #notAGateway(sign: string): WaybillError {
     return new WaybillError("INVALID_AGENT_RESPONSE", `${this.#url} does not answer as a Waybill gateway. ${sign}`);
   }
 }

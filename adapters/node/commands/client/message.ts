@@ -1,4 +1,4 @@
-/** The words of a command line, as a message. */
+/** Turns the words of a command line into a message's parts. */
 import { text as readAll } from "node:stream/consumers";
 import { didYouMean } from "../../../../cards/names.ts";
 import type { Part } from "../../../../protocol/a2a/model.ts";

@@ -1,4 +1,4 @@
-/** A task's question, put to a person or to the lines of standard input. */
+/** Asks a task's question on the terminal, or reads its answer from piped input. */
 import { violation } from "../../../../cards/schema.ts";
 import { dataOf, type Part, STATE, type TaskState } from "../../../../protocol/a2a/model.ts";
 import { isObject, type JsonObject } from "../../../../protocol/json.ts";
@@ -23,7 +23,7 @@ export function showQuestion(question: PromptQuestion): void {
   remark(...(lines.length > 0 ? lines : ["The agent waits for an answer."]).map((line) => `? ${line}`));
 }
 
-/** Gives nothing if the input ends, or if what was piped in doesn't fit: its next line is for another field. */
+/** Returns undefined if the input ends, or if a piped line is invalid, since the next is meant for another field. */
 export async function answerTo(question: PromptQuestion, prompt: Prompt): Promise<Part[] | undefined> {
   const form = formIn(question);
   const fields = fieldsOf(form);

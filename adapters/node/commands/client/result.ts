@@ -2,7 +2,7 @@ import { fstatSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { Part } from "../../../../protocol/a2a/model.ts";
 import { jsonIn } from "../../../../protocol/json.ts";
-import { harmless, remark } from "../output.ts";
+import { remark, withoutControls } from "../output.ts";
 
 /** Writes a result to standard output. Only a file gets it byte for byte, since a pipe may end at a terminal. */
 export function printResult(parts: Part[]): void {
@@ -16,11 +16,11 @@ export function printResult(parts: Part[]): void {
   const repeats = (data: unknown) => parts.some(({ text }) => text && isDeepStrictEqual(jsonIn(text), data));
   for (const { text, url, data, raw, filename = "A file", mediaType = "of unknown type" } of parts) {
     if (raw !== undefined) {
-      const mend = another ? "Use --json." : "Redirect the output to a file, or use --json.";
-      remark(`${filename} (${mediaType}, ${Buffer.byteLength(raw, "base64")} bytes) is not shown. ${mend}`);
+      const advice = another ? "Use --json." : "Redirect the output to a file, or use --json.";
+      remark(`${filename} (${mediaType}, ${Buffer.byteLength(raw, "base64")} bytes) is not shown. ${advice}`);
     } else if (data === undefined || !repeats(data)) {
       const whole = text ?? url ?? JSON.stringify(data, undefined, 2);
-      process.stdout.write(`${isFile ? whole : harmless(whole)}${whole.endsWith("\n") ? "" : "\n"}`);
+      process.stdout.write(`${isFile ? whole : withoutControls(whole)}${whole.endsWith("\n") ? "" : "\n"}`);
     }
   }
 }

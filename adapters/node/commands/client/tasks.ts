@@ -22,7 +22,7 @@ export function listTasks(flags: TasksFlags): Promise<void> {
     if (flags.json) return printJson(list);
     if (list.tasks.length === 0) return remark("No task matches.");
     const rows = list.tasks.map((task) => {
-      return [task.id, `${ageOf(task.updatedAt)} ago`, standingOf(task), task.owner, targetOf(task), task.request];
+      return [task.id, `${ageOf(task.updatedAt)} ago`, stateLabel(task), task.owner, targetOf(task), task.request];
     });
     print(...table([["TASK", "UPDATED", "STATE", "OWNER", "AGENT", "REQUEST"], ...rows]));
     if (list.nextPageToken) remark(`${rows.length} of ${list.total}. For the next, add: --page ${list.nextPageToken}`);
@@ -33,7 +33,7 @@ export function stateName(state: TaskState): string {
   return state.replace("TASK_STATE_", "").toLowerCase().replace("_", "-");
 }
 
-export function standingOf({ state, isEscalated }: TaskSummary): string {
+export function stateLabel({ state, isEscalated }: TaskSummary): string {
   return isEscalated ? "escalated" : stateName(state);
 }
 

@@ -3,7 +3,7 @@ import { type Leg, type TaskDetail, taskDetailSchema } from "../../../../src/doo
 import { EXIT } from "../manual.ts";
 import { counted, print, printJson, shortened, table } from "../output.ts";
 import { type GatewayFlags, path, withGateway } from "./gateway.ts";
-import { standingOf, stateName, targetOf } from "./tasks.ts";
+import { stateLabel, stateName, targetOf } from "./tasks.ts";
 
 const LONGEST_PREVIEW = 100;
 
@@ -21,7 +21,7 @@ function heading({ task }: TaskDetail): string[] {
     Task: task.id,
     Under: task.parent,
     From: `${task.owner} to ${targetOf(task)}, at ${task.createdAt}`,
-    State: `${standingOf(task)}${task.error ? ` (${task.error})` : ""}`,
+    State: `${stateLabel(task)}${task.error ? ` (${task.error})` : ""}`,
     Request: task.request,
     Result: task.result,
   };
@@ -48,12 +48,12 @@ function timeline({ task, trail }: TaskDetail): string[] {
   const margin = " ".repeat(titles.indexOf("HANDOFF") + 2);
   const rest = trail.flatMap((handoff, index) => [
     lines[index] ?? "",
-    ...particulars(handoff).map((line) => margin + "  ".repeat(handoff.depth) + line),
+    ...detailsOf(handoff).map((line) => margin + "  ".repeat(handoff.depth) + line),
   ]);
   return [titles, ...rest];
 }
 
-function particulars({ seal, stripped }: Leg): string[] {
+function detailsOf({ seal, stripped }: Leg): string[] {
   const { payload, faults = [] } = seal ?? {};
   const parts = payload && "parts" in payload ? payload.parts.flatMap((part) => ("ref" in part ? [] : part)) : [];
   const sent = textOf(parts) || JSON.stringify(dataOf(parts));

@@ -13,9 +13,9 @@ const GREETING = { messages: [{ role: "user" as const, text: "Say OK." }], maxTo
 /** Waits longer than a gateway's start does, since `npx` may install a server first. */
 export async function tryAgents(
   { directory }: Services,
-  { patience, logins }: { patience: number; logins: string[] },
+  { timeout, logins }: { timeout: number; logins: string[] },
 ): Promise<CheckFinding[]> {
-  for (const deadline = Date.now() + patience; Date.now() < deadline && directory.statuses().some(isSilent); ) {
+  for (const deadline = Date.now() + timeout; Date.now() < deadline && directory.statuses().some(isSilent); ) {
     await sleep(POLL_MS);
   }
   return directory.statuses().flatMap((status) => {
@@ -44,11 +44,11 @@ function verdictOn(status: AgentStatus, config: AgentConfig): Omit<CheckFinding,
   // A team is down for a member that has a finding of its own, or until members register.
   if (config.pool || kindOf(config).staysInside) return { level: "warning", message: problem };
   const slow = isSilent(status) ? " If it is only slow, raise --wait." : "";
-  return { level: "problem", message: `${problem} ${mendFor(config, problem)}${slow}`.trim() };
+  return { level: "problem", message: `${problem} ${adviceFor(config, problem)}${slow}`.trim() };
 }
 
-/** Most problems name their mend. These are the ones that a gateway expects to pass. */
-function mendFor(config: AgentConfig, problem: string): string {
+/** Returns advice for the problems that a gateway takes as temporary. Other messages already have their own. */
+function adviceFor(config: AgentConfig, problem: string): string {
   if (kindOf(config).isChildProcess)
     return "Check its command, args and env: of your environment it gets only PATH, HOME and the like.";
   const url = urlOf(config);

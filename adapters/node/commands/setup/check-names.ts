@@ -1,4 +1,4 @@
-/** The skills that a configuration names. Only the agents' answers show whether they exist. */
+/** Checks that the skills which a configuration names exist at the agents. */
 
 import { type Catalog, splitName } from "../../../../cards/catalog.ts";
 import { didYouMean } from "../../../../cards/names.ts";

@@ -20,7 +20,7 @@ interface CheckFlags extends ConfigFlags {
 }
 
 export async function check(command: string[], flags: CheckFlags): Promise<void> {
-  const patience = checked(duration, flags.wait, "INVALID_PARAMS", "--wait");
+  const timeout = checked(duration, flags.wait, "INVALID_PARAMS", "--wait");
   const findings: CheckFinding[] = [];
   try {
     const loaded = loadConfig(flags, command);
@@ -30,8 +30,8 @@ export async function check(command: string[], flags: CheckFlags): Promise<void>
     findings.push(store.finding);
     const services = await openQuietly(store.finding.level === "problem" ? withoutStore(loaded) : loaded);
     try {
-      const models = flags.models ? tryModels(services, patience) : [];
-      const tried = await Promise.all([tryAgents(services, { patience, logins: store.logins }), models]);
+      const models = flags.models ? tryModels(services, timeout) : [];
+      const tried = await Promise.all([tryAgents(services, { timeout, logins: store.logins }), models]);
       findings.push(...tried.flat(), ...checkSkillNames(services.settings().config, services.directory.catalog));
     } finally {
       await services.close();
@@ -48,7 +48,7 @@ function withoutStore(loaded: LoadedConfig): LoadedConfig {
   return { ...loaded, config: { ...loaded.config, store: `sqlite:${IN_MEMORY}` } };
 }
 
-/** What it would log comes as findings. Its children have process groups of their own, which only an exit ends. */
+/** Logs nothing, since problems become findings. Exits at a signal, as only an exit kills the child processes. */
 function openQuietly(loaded: LoadedConfig): Promise<Services> {
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(EXIT.interrupted));
   return openCopy(loaded, () => {});

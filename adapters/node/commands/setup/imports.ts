@@ -1,4 +1,4 @@
-/** The servers of MCP clients, gathered as agents. */
+/** Imports the servers in MCP clients' settings as agents. */
 import { existsSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { isDeepStrictEqual } from "node:util";
@@ -13,8 +13,8 @@ import { counted, remark } from "../output.ts";
 import { Prompt } from "../prompt.ts";
 import { clientFiles } from "./clients.ts";
 
-/** It passes for a URL, a header and a path alike, while a variable's value is not known. */
-const STAND_IN = "http://variable.invalid";
+/** Replaces a variable whose value is unknown. It is valid as a URL, a header and a path. */
+const PLACEHOLDER_VALUE = "http://variable.invalid";
 
 export class Imports {
   readonly agents = new Map<string, JsonObject>();
@@ -90,7 +90,12 @@ function faultOf(agent: JsonObject): string | undefined {
     return "It starts Waybill itself.";
   }
   try {
-    check(agentSchema, replaceVariables(agent, { fill: () => STAND_IN, escaped: "${" }), "INVALID_CONFIG", "server");
+    check(
+      agentSchema,
+      replaceVariables(agent, { fill: () => PLACEHOLDER_VALUE, escaped: "${" }),
+      "INVALID_CONFIG",
+      "server",
+    );
     return undefined;
   } catch (error) {
     return messageOf(error);

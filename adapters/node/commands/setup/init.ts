@@ -10,7 +10,7 @@ import { counted, print, printJson } from "../output.ts";
 import { Imports } from "./imports.ts";
 import { Secrets } from "./secrets.ts";
 
-/** A copy beside the file serves an editor before any gateway runs, and wherever the package lies. */
+/** A copy of the schema beside the file works in an editor without a gateway, wherever the package is installed. */
 const SCHEMA = ".waybill/schema.json";
 
 /** A file needs an agent, and an empty pool reaches nothing. */
@@ -36,7 +36,7 @@ export async function init(flags: InitFlags): Promise<void> {
   if (!flags.from) await imports.discover(flags);
 
   const { values } = envFileBeside(file);
-  // A value that only this shell has is not there for the gateway, and would hide ours from it here.
+  // Treat a name that this shell sets as taken: the gateway may lack it, and here it would override the `.env`.
   const secrets = new Secrets((name) => (process.env[name] === undefined ? values.get(name) : ""));
   const agents = new Map([...imports.agents].map(([name, agent]) => [name, secrets.withdrawFrom(name, agent)]));
   const envFile = secrets.moved.size > 0 ? envPathOf(file) : undefined;

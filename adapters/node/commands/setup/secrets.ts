@@ -16,7 +16,7 @@ export class Secrets {
   readonly #known: (name: string) => string | undefined;
   readonly #scanner = new Scanners({ secrets: [] }).for();
 
-  /** `known` gives the variables that are set already. */
+  /** `known` returns the variables that are set already. */
   constructor(known: (name: string) => string | undefined) {
     this.#known = known;
   }
@@ -45,7 +45,7 @@ export class Secrets {
     return Object(walk(agent, name, false));
   }
 
-  /** The variables that a text has already stay, and what lies between them moves only if it looks secret itself. */
+  /** Keeps the variables that a text has already. The text between them moves only if it looks like a secret. */
   #move(variable: string, text: string, isSecret: boolean): string {
     const [, scheme = "", rest = ""] = SCHEME.exec(text) ?? [];
     const pieces = rest.split(VARIABLE);
