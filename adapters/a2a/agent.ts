@@ -3,8 +3,7 @@ import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Agent, AgentSetup, Call } from "../../src/agents/agent.ts";
 import { type Discovery, discover } from "./discovery.ts";
 import { RemoteTask } from "./remote-task.ts";
-import { rejoin } from "./resume.ts";
-import { takeTurn } from "./turn.ts";
+import { rejoin, takeTurn } from "./turn.ts";
 
 /** How long we go on waiting for the id of a task that is no longer wanted, and then for its cancellation. */
 const STOP_MS = 30_000;
@@ -17,7 +16,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
 
   async function discovered(signal: AbortSignal): Promise<Discovery> {
     discovery ??= await discover(setup, address, signal).catch((error: unknown) => {
-      // However the request for the card broke, no work went with it.
+      // No work was sent with the request for the card, so its outcome can't be unknown.
       throw hasCode(error, "OUTCOME_UNKNOWN") ? new WaybillError("AGENT_UNREACHABLE", error.message) : error;
     });
     return discovery;
@@ -32,7 +31,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
     }
   }
 
-  /** The engine and an aborted `send` may both ask, and share one request. */
+  /** The engine and an aborted `send` may both cancel a task. They share one request. */
   function stop(id: string, call: Call): Promise<void> {
     const key = JSON.stringify([call.caller, id]);
     const request = stopping.get(key) ?? requestCancel(id, call).finally(() => stopping.delete(key));
@@ -55,7 +54,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
       const hangUp = () => connection.abort(signal.reason);
       const isUnwanted = () => hasCode(signal.reason, "CANCELED", "TIMEOUT");
       let timer: ReturnType<typeof setTimeout> | undefined;
-      // Hanging up stops no work in A2A. Only a cancellation does, and that needs the agent's id.
+      // Closing the connection stops no work in A2A. Only a cancellation does, and that needs the agent's task id.
       const onAbort = () => {
         if (isUnwanted() && task.id === undefined) timer = setTimeout(hangUp, STOP_MS);
         else hangUp();

@@ -9,7 +9,7 @@ import { nameForServer } from "../../src/config/agents.ts";
 import { readConfig } from "../../src/config/file/read.ts";
 import { configError, parseConfig } from "../../src/config/parse.ts";
 import { type Config, configShape } from "../../src/config/schema.ts";
-import { envFileBeside, envPathOf, lendKeys, realEnvironment } from "./env-file.ts";
+import { envFileBeside, envPathOf, loadOwnKeys, realEnvironment } from "./env-file.ts";
 import { decodeText } from "./text-encoding.ts";
 
 const DEFAULT_FILES = ["waybill.yaml", "waybill.yml", "waybill.json", "waybill.jsonc"];
@@ -31,9 +31,11 @@ export interface LoadedConfig {
   file?: string;
 }
 
-/** Gives a command the flags that `loadConfig` reads. */
+/** The parser for an option that may be repeated. */
+export const collect = (value: string, values: string[] = []) => [...values, value];
+
+/** Adds to a command the flags that `loadConfig` reads. */
 export function withConfigFlags(command: Command): Command {
-  const collect = (url: string, urls: string[] = []) => [...urls, url];
   return command
     .option("-c, --config <file>", "the configuration, in YAML or JSON (default: waybill.yaml)")
     .option("--a2a <[name=]url>", "without a file: an A2A agent; may be repeated", collect)
@@ -60,10 +62,10 @@ export function loadConfig(flags: ConfigFlags, command: string[] = []): LoadedCo
 /** Takes the `WAYBILL_` keys from the `.env` beside the configuration, if there is one. */
 export function loadKeys({ config }: ConfigFlags): void {
   const file = config ?? defaultFile();
-  if (file !== undefined) lendKeys(envFileBeside(file));
+  if (file !== undefined) loadOwnKeys(envFileBeside(file));
 }
 
-/** Calls back once a file or its `.env` has changed and come to rest. Polling follows renames and swapped links alike. */
+/** Calls back once a file or its `.env` has stopped changing. Polling also follows renames and swapped links. */
 export function watchConfig(file: string, onChange: () => void): void {
   let timer: NodeJS.Timeout | undefined;
   for (const path of [file, envPathOf(file)]) {
@@ -103,7 +105,7 @@ function loadFile(given: string | undefined): LoadedConfig {
     throw configError([`Can't read ${file}: ${messageOf(error)}`]);
   }
   const directory = dirname(resolve(file));
-  const workspace = /^\.(vscode|cursor)$/.test(basename(directory)) ? dirname(directory) : undefined;
+  const workspace = workspaceOf(file);
   const config = readConfig(decode(bytes, file), {
     source: file,
     workspace,
@@ -114,6 +116,12 @@ function loadFile(given: string | undefined): LoadedConfig {
     readFile: (path) => decode(readFileSync(resolve(directory, path)), "It"),
   });
   return { config, file, directory };
+}
+
+/** Returns the project's folder if the file is in its `.vscode` or `.cursor` folder. */
+export function workspaceOf(file: string): string | undefined {
+  const folder = dirname(resolve(file));
+  return [".vscode", ".cursor"].includes(basename(folder)) ? dirname(folder) : undefined;
 }
 
 /** What VS Code and Cursor fill in themselves. */

@@ -1,4 +1,4 @@
-/** The gateway's Durable Objects, and how they call each other. They are all of one class, and a name gives each its role. */
+/** How the gateway's Durable Objects call each other. They share one class, and an object's name decides its role. */
 import { shortHash } from "../../protocol/encoding.ts";
 import { type ErrorCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { ObjectNamespace } from "./runtime.ts";
@@ -71,7 +71,13 @@ export function stubOf<Role>(
   ) as Stub<Role>;
 }
 
-/** The other end of `remote`. */
+/** Returns an object with only the named methods of `target`, bound to it. */
+export function pickMethods<Target, Name extends keyof Target>(target: Target, names: readonly Name[]) {
+  const bound = names.map((name) => [name, (target[name] as (...args: never[]) => unknown).bind(target)]);
+  return Object.fromEntries(bound) as Pick<Target, Name>;
+}
+
+/** Runs a call that was made through `stubOf`. Every public method of `role` can be called. */
 export async function answer(role: object, method: string, request: Request): Promise<Response> {
   const args = ((await request.json()) as unknown[]).map((arg) => arg ?? undefined);
   try {

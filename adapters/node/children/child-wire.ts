@@ -11,7 +11,7 @@ import { Child } from "./child.ts";
 import { readLines } from "./lines.ts";
 
 const STDERR_LINE_BYTES = 16_384;
-/** The lines of the longest private key, after which one that never ended is over. */
+/** The most lines in a private key. A key without an END line is taken to stop after this many. */
 const KEY_LINES = 200;
 
 /** MCP over the standard streams of a child process. `directory` is what relative paths start from. */
@@ -21,22 +21,20 @@ export function childTransport(
 ): Transport {
   const { command = "", args = [], env, cwd = "." } = config;
   const dial: Dial = (onMessage) => {
-    const child = new Child({ command, args, env, cwd: resolve(directory, cwd) });
+    const folder = resolve(directory, cwd);
+    const child = new Child({ command, args, env, cwd: folder });
     const { stdin, stdout, stderr } = child.process;
     const duplex = new Duplex(onMessage);
-    let lastWords = "";
+    let lastError = "";
     const withoutKeys = keyFilter();
 
     child.process.on("error", ({ message }) =>
       duplex.end(
-        new WaybillError(
-          "AGENT_UNREACHABLE",
-          `${name} can't be started: ${whyNot(message, command, resolve(directory, cwd))}.`,
-        ),
+        new WaybillError("AGENT_UNREACHABLE", `${name} can't be started: ${whyNot(message, command, folder)}.`),
       ),
     );
     child.process.on("close", (code, signal) =>
-      duplex.end(new WaybillError("OUTCOME_UNKNOWN", `${name} exited (${signal ?? code}). ${lastWords}`.trim())),
+      duplex.end(new WaybillError("OUTCOME_UNKNOWN", `${name} exited (${signal ?? code}). ${lastError}`.trim())),
     );
     readLines(stderr, {
       limit: STDERR_LINE_BYTES,
@@ -44,7 +42,7 @@ export function childTransport(
       onLine(written) {
         const line = withoutSecrets(withoutKeys(written));
         if (!line) return;
-        if (/error/i.test(line) || !/error/i.test(lastWords)) lastWords = line;
+        if (/error/i.test(line) || !/error/i.test(lastError)) lastError = line;
         log("debug", line, { agent: name });
       },
     });
@@ -67,7 +65,7 @@ export function childTransport(
       if (stdin.writableLength > limits.replyBytes) {
         throw new WaybillError("AGENT_UNREACHABLE", `${name} has stopped reading its input.`);
       }
-      // Calls that shared a commit come here together, and can share a system call too.
+      // Calls that shared a commit arrive together, so corking writes them in one system call.
       if (!stdin.writableCorked) {
         stdin.cork();
         process.nextTick(() => stdin.uncork());

@@ -4,7 +4,9 @@ import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { Keys } from "../../../src/auth/keys/keyring.ts";
 import type { Environment } from "../../../src/config/file/read.ts";
 import { type Config, isPostgres } from "../../../src/config/schema.ts";
+import { Documents } from "../../../src/io/documents.ts";
 import type { Store } from "../../../src/platform.ts";
+import { SqlDocuments } from "../../sql/documents.ts";
 import type { Driver } from "../../sql/driver.ts";
 import { migrate } from "../../sql/migrations.ts";
 import { SqlStore } from "../../sql/store.ts";
@@ -44,7 +46,17 @@ export async function openDriver(config: Located, directory: string): Promise<Dr
   }
 }
 
-/** Opens the store and finds its keys, for one who will sign or lock with them. */
+/** Opens a store's documents for the length of `use`. */
+export async function withDocuments<T>(
+  config: Located,
+  directory: string,
+  use: (documents: Documents, driver: Driver) => Promise<T>,
+): Promise<T> {
+  const driver = await openDriver(config, directory);
+  return use(new Documents(new SqlDocuments(driver)), driver).finally(() => driver.close());
+}
+
+/** Opens the store and finds its keys, for a caller that will sign or lock with them. */
 export async function openRecords(
   config: Located,
   directory: string,
@@ -67,9 +79,9 @@ export async function keysOf(config: Located, directory: string, env: Environmen
 
 export function unusableStore(config: Located, directory: string, error: unknown): WaybillError {
   if (error instanceof WaybillError) return error;
-  const mend = isPostgres(config.store)
+  const advice = isPostgres(config.store)
     ? "Check that the server is up, and the URL's login, database and sslmode."
     : "Set store to a path that is writable.";
-  const message = `The store at ${placeOf(config, directory)} can't be used: ${messageOf(error)}. ${mend}`;
+  const message = `The store at ${placeOf(config, directory)} can't be used: ${messageOf(error)}. ${advice}`;
   return new WaybillError("STORE_UNAVAILABLE", message, { cause: error });
 }

@@ -1,9 +1,8 @@
-/** The skills that a configuration names. Only the agents' answers show whether they exist. */
+/** Checks that the skills which a configuration names exist at the agents. */
 
 import { type Catalog, splitName } from "../../../../cards/catalog.ts";
 import { didYouMean } from "../../../../cards/names.ts";
-import type { AgentConfig } from "../../../../src/config/agents.ts";
-import { membersOf } from "../../../../src/config/agents.ts";
+import { type AgentConfig, membersOf } from "../../../../src/config/agents.ts";
 import type { Config } from "../../../../src/config/schema.ts";
 import type { CheckFinding } from "./finding.ts";
 

@@ -1,19 +1,20 @@
-/** The servers of MCP clients, gathered as agents. */
+/** Imports the servers in MCP clients' settings as agents. */
 import { existsSync, readFileSync } from "node:fs";
-import { basename, dirname, resolve } from "node:path";
+import { basename } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, WaybillError } from "../../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../../protocol/json.ts";
 import { agentSchema } from "../../../../src/config/agents.ts";
 import { agentsOfClient, type ClientAgents } from "../../../../src/config/file/client-file.ts";
 import { replaceVariables } from "../../../../src/config/file/variables.ts";
+import { workspaceOf } from "../../config-source.ts";
 import { decodeText } from "../../text-encoding.ts";
 import { counted, remark } from "../output.ts";
 import { Prompt } from "../prompt.ts";
 import { clientFiles } from "./clients.ts";
 
-/** It passes for a URL, a header and a path alike, while a variable's value is not known. */
-const STAND_IN = "http://variable.invalid";
+/** Replaces a variable whose value is unknown. It is valid as a URL, a header and a path. */
+const PLACEHOLDER_VALUE = "http://variable.invalid";
 
 export class Imports {
   readonly agents = new Map<string, JsonObject>();
@@ -75,8 +76,7 @@ async function agrees(prompt: Prompt, finding: string): Promise<boolean> {
 }
 
 function readClient(file: string): ClientAgents {
-  const folder = dirname(resolve(file));
-  const workspace = [".vscode", ".cursor"].includes(basename(folder)) ? dirname(folder) : undefined;
+  const workspace = workspaceOf(file);
   try {
     return agentsOfClient(decodeText(readFileSync(file)), { source: file, workspace, project: process.cwd() });
   } catch (error) {
@@ -90,7 +90,12 @@ function faultOf(agent: JsonObject): string | undefined {
     return "It starts Waybill itself.";
   }
   try {
-    check(agentSchema, replaceVariables(agent, { fill: () => STAND_IN, escaped: "${" }), "INVALID_CONFIG", "server");
+    check(
+      agentSchema,
+      replaceVariables(agent, { fill: () => PLACEHOLDER_VALUE, escaped: "${" }),
+      "INVALID_CONFIG",
+      "server",
+    );
     return undefined;
   } catch (error) {
     return messageOf(error);
