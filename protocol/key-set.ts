@@ -2,7 +2,10 @@ import * as z from "zod";
 import { isObject } from "./json.ts";
 
 const publicKey = z
-  .looseObject({ kty: z.enum(["OKP", "EC", "RSA"]), kid: z.string().optional() })
+  .looseObject({
+    kty: z.enum(["OKP", "EC", "RSA"]).describe("The type of the key."),
+    kid: z.string().optional().describe("The id of the key."),
+  })
   .refine((key) => !("d" in key), "expected a public key, and this one is private");
 
 /** Makes a set of one of a lone JWK, and leaves anything else as it is. */
@@ -11,4 +14,7 @@ export function asKeySet(value: unknown): unknown {
 }
 
 /** A JWKS of public keys, or a lone JWK as a set of one. */
-export const keySetSchema = z.preprocess(asKeySet, z.object({ keys: z.array(publicKey).min(1) }));
+export const keySetSchema = z.preprocess(
+  asKeySet,
+  z.object({ keys: z.array(publicKey).min(1).describe("Public JWKs.") }),
+);

@@ -12,29 +12,29 @@ import { serverSettings } from "./servers.ts";
 import { count, duration, httpUrl, list, size } from "./units.ts";
 
 const limits = z.strictObject({
-  requestBytes: size.prefault("16MiB"),
-  replyBytes: size.prefault("32MiB"),
-  inFlight: count(1).default(5000),
-  inFlightBytes: size.prefault("128MiB"),
-  jsonDepth: count(8).pipe(z.number().max(512)).default(64),
-  hops: count(1).default(16),
-  tokens: count(1).optional(),
-  taskTime: duration.prefault("1h"),
-  queue: count(0).default(1000),
-  aging: duration.prefault("5s"),
-  reconnect: duration.prefault("1m"),
-  callWait: duration.prefault("50s"),
-  keepAlive: duration.prefault("15s"),
-  pageSize: count(1).default(1000),
-  sessions: count(1).default(100),
-  sessionIdle: duration.prefault("10m"),
-  subscriptions: count(1).default(1000),
-  pushTargets: count(1).default(10),
-  pushAttempts: count(1).default(12),
-  registrations: count(0).default(100),
-  lease: duration.prefault("10s"),
-  drain: duration.prefault("25s"),
-  retention: duration.prefault("7d"),
+  requestBytes: size.prefault("16MiB").describe("A request's body."),
+  replyBytes: size.prefault("32MiB").describe("One reply of an agent, and a task's artifacts in all."),
+  inFlight: count(1).default(5000).describe("Tasks at work. Past it a new one gets 503."),
+  inFlightBytes: size.prefault("128MiB").describe("The sum of the large bodies whose reply has not begun."),
+  jsonDepth: count(8).pipe(z.number().max(512)).default(64).describe("Nesting, in both directions."),
+  hops: count(1).default(16).describe("Handoffs that follow from one another."),
+  tokens: count(1).optional().describe("What all model agents under one root task may use."),
+  taskTime: duration.prefault("1h").describe("A task. The clock stops while it waits for a person."),
+  queue: count(0).default(1000).describe("Tasks that wait for one agent or pool."),
+  aging: duration.prefault("5s").describe("The wait that one step of priority is worth."),
+  reconnect: duration.prefault("1m").describe("How long an agent that has a task may be out of reach."),
+  callWait: duration.prefault("50s").describe("An MCP call, before it returns a task or a notice."),
+  keepAlive: duration.prefault("15s").describe("Silence on a stream."),
+  pageSize: count(1).default(1000).describe("One page of a list."),
+  sessions: count(1).default(100).describe("Sessions or children of one agent."),
+  sessionIdle: duration.prefault("10m").describe("An unused session or child."),
+  subscriptions: count(1).default(1000).describe("One caller's listening clients and subscribed URIs."),
+  pushTargets: count(1).default(10).describe("Push configs of a task."),
+  pushAttempts: count(1).default(12).describe("Tries of one push delivery."),
+  registrations: count(0).default(100).describe("Agents registered by API."),
+  lease: duration.prefault("10s").describe("How long a node may be silent before others take its tasks."),
+  drain: duration.prefault("25s").describe("The wait for running tasks at SIGTERM."),
+  retention: duration.prefault("7d").describe("How long ended tasks are kept, and a question waits."),
   ...boardLimits,
   ...middlewareLimits,
 });
@@ -55,28 +55,40 @@ export function isPostgres(store: string): boolean {
 
 /** The file's shape, before its parts are checked against each other. */
 export const configShape = z.strictObject({
-  $schema: z.string().optional(),
-  listen: listen.prefault("127.0.0.1:8787"),
+  $schema: z.string().optional().describe("Where editors find this schema."),
+  listen: listen
+    .prefault("127.0.0.1:8787")
+    .describe("Host and port. Any host but loopback needs callers, oauth or anonymous."),
   publicUrl: httpUrl
     .refine((url) => !/[?#@]/.test(url), "expected a URL without a query or a login")
     .transform((url) => new URL(url).href.replace(/\/+$/, ""))
-    .optional(),
-  allowedHosts: list(z.string().toLowerCase()).default([]),
-  allowedOrigins: list(httpUrl.transform((url) => new URL(url).origin)).default([]),
+    .optional()
+    .describe("The address in cards and the iss of handles. By default it follows from listen."),
+  allowedHosts: list(z.string().toLowerCase()).default([]).describe("More names that the Host header may have."),
+  allowedOrigins: list(httpUrl.transform((url) => new URL(url).origin))
+    .default([])
+    .describe("Web origins that may call from a browser."),
   store: z
     .string()
     .refine(
       (store) => (isPostgres(store) ? URL.canParse(store) : /^sqlite:./.test(store)),
       "expected sqlite:PATH, or postgres://USER:PASSWORD@HOST/DATABASE with the password percent-encoded",
     )
-    .default("sqlite:.waybill/state.db"),
-  agents: z.record(agentName, agentSchema).default({}),
+    .default("sqlite:.waybill/state.db")
+    .describe("Where records are kept: sqlite:PATH, or a postgres:// URL that many nodes may share."),
+  agents: z
+    .record(agentName, agentSchema)
+    .default({})
+    .describe(
+      "The agents, by name. One key gives each its kind: a2a, mcp, command, inbox, pool, pipeline, fork or model.",
+    ),
   ...serverSettings,
-  default: z.string().optional(),
+  default: z.string().optional().describe("The agent or agent/skill for a message that nothing else fits."),
   cardVersion: z
     .preprocess((version) => (version === 1 ? "1.0" : String(version)), z.enum(["0.3", "1.0"]))
-    .default("0.3"),
-  limits: limits.prefault({}),
+    .default("0.3")
+    .describe("What a request for a card that names no A2A version is taken for."),
+  limits: limits.prefault({}).describe("Bounds on sizes, counts and times."),
   ...accessSettings,
   ...boundarySettings,
   ...egressSettings,

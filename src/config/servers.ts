@@ -34,16 +34,22 @@ const serverSchema = z.preprocess((server: Record<string, unknown>) => {
   return isDisabled(server) ? undefined : agentOfServer(server);
 }, agentFields.optional());
 
-const block = z.record(z.string(), serverSchema).optional();
+const BLOCK_HELP = "The servers from an MCP client's settings, as they are. Each is an agent.";
+const block = z.record(z.string(), serverSchema).optional().describe(BLOCK_HELP);
 
-/** What VS Code would ask its user for. */
-const inputs = z.array(z.looseObject({ id: z.string() })).optional();
+const inputs = z
+  .array(z.looseObject({ id: z.string() }))
+  .optional()
+  .describe("VS Code's prompts. ${input:api-key} reads the variable INPUT_API_KEY.");
 
 export const serverSettings = {
   mcpServers: block,
   servers: block,
   "mcp.servers": block,
-  mcp: z.object({ servers: block, inputs }, "expected VS Code's { servers }. An agent goes under agents").optional(),
+  mcp: z
+    .object({ servers: block, inputs }, "expected VS Code's { servers }. An agent goes under agents")
+    .optional()
+    .describe(BLOCK_HELP),
   inputs,
 };
 

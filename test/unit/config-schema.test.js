@@ -88,5 +88,5 @@ test("every setting has a description", () => {
     }
     return value;
   });
-  expect([...bare], "add them to src/config/descriptions.ts").toEqual([]);
+  expect([...bare], "add .describe() to their schemas").toEqual([]);
 });

@@ -10,19 +10,24 @@ const FORMS = "expected redis://host:port/database, rediss://… or kafka://host
 const pem = z.string().includes("-----BEGIN", "expected PEM text, which ${file:PATH} reads from a file");
 
 const tlsFields = z
-  .strictObject({ ca: pem.optional(), cert: pem.optional(), key: pem.optional() })
+  .strictObject({
+    ca: pem.optional().describe("The authorities to trust, as PEM."),
+    cert: pem.optional().describe("Our certificate, as PEM."),
+    key: pem.optional().describe("Our private key, as PEM."),
+  })
   .refine(({ cert, key }) => !cert === !key, "a client certificate takes both cert and key");
 
 const fields = z.strictObject({
-  url: z.string().trim(),
+  url: z.string().trim().describe("redis://host:port/database, rediss://… or kafka://host:port,host:port."),
   prefix: z
     .string()
     .regex(/^[\w.:-]{0,128}$/, "a prefix is letters, digits and . _ - :")
-    .default("waybill.inbox."),
-  username: scalar.optional(),
-  password: scalar.optional(),
-  sasl: z.enum(["plain", "scram-sha-256", "scram-sha-512"]).optional(),
-  tls: z.union([flag, tlsFields]).optional(),
+    .default("waybill.inbox.")
+    .describe("Begins the name of its stream or topic."),
+  username: scalar.optional().describe("The login at the broker."),
+  password: scalar.optional().describe("The password at the broker."),
+  sasl: z.enum(["plain", "scram-sha-256", "scram-sha-512"]).optional().describe("Kafka's SASL mechanism."),
+  tls: z.union([flag, tlsFields]).optional().describe("Turns TLS on, or gives its certificates."),
 });
 
 export interface BrokerSetting extends Omit<z.output<typeof fields>, "url" | "tls"> {

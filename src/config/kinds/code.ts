@@ -12,7 +12,7 @@ export const functionKind = defineKind({
     run: z
       .custom<(request: never) => unknown>((value) => typeof value === "function", "expected a function")
       .optional(),
-    inputSchema: jsonObject.optional(),
+    inputSchema: jsonObject.optional().describe("A JSON Schema for the arguments."),
     ...cacheSettings,
   },
   isCode: true,

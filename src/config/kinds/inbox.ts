@@ -6,11 +6,14 @@ import { cacheSettings } from "./common.ts";
 import { defineKind } from "./kind.ts";
 
 const skillFields = z.strictObject({
-  id: z.string().regex(/^[\w.-]{1,128}$/, "an id is letters, digits and . _ -"),
-  description: z.string().optional(),
-  tags: list(z.string()).default([]),
-  examples: list(z.string()).optional(),
-  inputSchema: jsonObject.optional(),
+  id: z
+    .string()
+    .regex(/^[\w.-]{1,128}$/, "an id is letters, digits and . _ -")
+    .describe("The name by which the skill is called."),
+  description: z.string().optional().describe("What it does, as its card says."),
+  tags: list(z.string()).default([]).describe("Words that help to find the skill."),
+  examples: list(z.string()).optional().describe("Requests that the skill is for."),
+  inputSchema: jsonObject.optional().describe("A JSON Schema for the arguments."),
 });
 
 const skill = z.preprocess(
@@ -18,24 +21,23 @@ const skill = z.preprocess(
   skillFields,
 );
 
-/** An agent's `inbox` setting. */
 const inboxSetting = z.strictObject({
-  workers: list(z.string()).default([]),
+  workers: list(z.string()).default([]).describe("The callers that may claim its tasks."),
   skills: list(skill)
     .refine((skills) => new Set(skills.map(({ id }) => id)).size === skills.length, "two skills have the same id")
-    .default([]),
-  lease: duration.prefault("30s"),
-  deliveries: count(1).pipe(z.number().max(100)).default(3),
-  capacity: count(1).default(10_000),
-  transport: brokerSetting.optional(),
+    .default([])
+    .describe("The skills on its card."),
+  lease: duration.prefault("30s").describe("How long a claim holds without a report."),
+  deliveries: count(1).pipe(z.number().max(100)).default(3).describe("How often a task is given out before it fails."),
+  capacity: count(1).default(10_000).describe("How many tasks may wait."),
+  transport: brokerSetting.optional().describe("A Redis or Kafka broker that carries its tasks."),
 });
 
 export type InboxSetting = z.output<typeof inboxSetting>;
 
-/** An agent whose workers pull its tasks. */
 export const inboxKind = defineKind({
   name: "inbox",
-  settings: { inbox: inboxSetting.optional(), ...cacheSettings },
+  settings: { inbox: inboxSetting.optional().describe("An agent whose workers pull its tasks."), ...cacheSettings },
   isPulled: true,
   credentials: ({ inbox }) => [inbox?.transport],
   // A task whose lease runs out is delivered again, unless the operator says that this is not safe.

@@ -3,27 +3,42 @@ import { httpUrl, list, scalar } from "../units.ts";
 import { cacheSettings, httpSettings } from "./common.ts";
 import { defineKind } from "./kind.ts";
 
-const serverSettings = { relay: list(z.enum(["sampling", "roots"])).optional(), ...cacheSettings };
+const serverSettings = {
+  relay: list(z.enum(["sampling", "roots"]))
+    .optional()
+    .describe("What the server may ask of an MCP caller, beside elicitation."),
+  ...cacheSettings,
+};
 
-/** An MCP server at a URL. */
 export const mcpKind = defineKind({
   name: "mcp",
-  settings: { mcp: httpUrl.optional(), ...httpSettings, ...serverSettings },
+  settings: {
+    mcp: httpUrl.optional().describe("An MCP server's URL, for Streamable HTTP or HTTP+SSE."),
+    ...httpSettings,
+    ...serverSettings,
+  },
   speaksMcp: true,
   address: ["mcp"],
   url: ({ mcp }) => mcp,
   credentials: ({ mcp, auth, headers }) => [auth, headers, mcp],
 });
 
-/** An MCP server that the gateway starts, and talks to on its standard streams. */
 export const commandKind = defineKind({
   name: "command",
   settings: {
-    command: z.string().trim().min(1, "expected the name of a program").optional(),
-    args: z.array(scalar).optional(),
-    env: z.record(z.string(), scalar).optional(),
-    cwd: z.string().optional(),
-    isolation: z.enum(["shared", "caller"]).optional(),
+    command: z
+      .string()
+      .trim()
+      .min(1, "expected the name of a program")
+      .optional()
+      .describe("A program that serves MCP on its standard streams."),
+    args: z.array(scalar).optional().describe("The program's arguments."),
+    env: z
+      .record(z.string(), scalar)
+      .optional()
+      .describe("Its variables. Of ours it gets only PATH, HOME and the like."),
+    cwd: z.string().optional().describe("The folder in which it runs."),
+    isolation: z.enum(["shared", "caller"]).optional().describe("caller starts a child for each caller."),
     ...serverSettings,
   },
   speaksMcp: true,

@@ -21,11 +21,11 @@ const schema = jsonObject.superRefine((written, context) => {
 
 const guardrail = z
   .strictObject({
-    match: pattern.optional(),
-    forbid: pattern.optional(),
-    schema: schema.optional(),
-    judge: z.string().optional(),
-    rule: z.string().optional(),
+    match: pattern.optional().describe("A pattern that the text must have."),
+    forbid: pattern.optional().describe("A pattern that the text must not have."),
+    schema: schema.optional().describe("A JSON Schema that the data must fit."),
+    judge: z.string().optional().describe("An agent or agent/skill that decides."),
+    rule: z.string().optional().describe("The rule in words."),
   })
   .refine(
     ({ match, forbid, schema, judge }) => [match, forbid, schema, judge].filter((it) => it !== undefined).length === 1,
@@ -33,39 +33,47 @@ const guardrail = z
   );
 
 const skill = z.strictObject({
-  id: z.string().regex(/^[\w.-]{1,128}$/, "an id is letters, digits and . _ -"),
-  name: z.string().optional(),
-  description: z.string(),
-  tags: list(scalar).default([]),
-  examples: list(scalar).optional(),
+  id: z
+    .string()
+    .regex(/^[\w.-]{1,128}$/, "an id is letters, digits and . _ -")
+    .describe("The name by which the skill is called."),
+  name: z.string().optional().describe("What it is called."),
+  description: z.string().describe("What it does, as its card says."),
+  tags: list(scalar).default([]).describe("Words that help to find the skill."),
+  examples: list(scalar).optional().describe("Requests that the skill is for."),
 });
 
 const guardrails = z.strictObject({
-  input: list(guardrail).default([]),
-  output: list(guardrail).default([]),
-  retries: count(0).default(2),
+  input: list(guardrail).default([]).describe("Checks of the request."),
+  output: list(guardrail).default([]).describe("Checks of the result."),
+  retries: count(0).default(2).describe("How many more tries are made."),
 });
 
 const memory = z.strictObject({
-  turns: count(0).pipe(z.number().max(100)).default(10),
-  notes: flag.default(false),
+  turns: count(0).pipe(z.number().max(100)).default(10).describe("How many earlier turns it sees."),
+  notes: flag.default(false).describe("Lets it keep notes."),
 });
 
 /** The settings of model agents. None has a default here, since no other agent may have them. */
 const modelSettings = {
   model: endpointsSetting.optional(),
-  instructions: z.string().optional(),
-  tools: list(z.string()).optional(),
+  instructions: z.string().optional().describe("The system prompt."),
+  tools: list(z.string()).optional().describe("What the model may call: agent or agent/skill."),
   skills: list(skill)
     .refine((skills) => new Set(skills.map(({ id }) => id)).size === skills.length, "two skills have the same id")
-    .optional(),
-  maxSteps: count(1).pipe(z.number().max(1000)).optional(),
-  maxTokens: count(1).optional(),
-  maxCost: z.coerce.number<number | string>().positive().optional(),
-  maxResultLength: count(100).optional(),
-  output: schema.optional(),
-  guardrails: guardrails.optional(),
-  memory: memory.optional(),
+    .optional()
+    .describe("The skills on its card."),
+  maxSteps: count(1).pipe(z.number().max(1000)).optional().describe("Calls of the model for one task."),
+  maxTokens: count(1).optional().describe("Tokens for one task."),
+  maxCost: z.coerce
+    .number<number | string>()
+    .positive()
+    .optional()
+    .describe("The cost of one task, in the currency of price."),
+  maxResultLength: count(100).optional().describe("How much of a tool's result the model sees."),
+  output: schema.optional().describe("A JSON Schema that its result must fit."),
+  guardrails: guardrails.optional().describe("Checks of what it gets and gives."),
+  memory: memory.optional().describe("What it remembers of a conversation."),
 };
 
 export type Guardrail = z.output<typeof guardrail>;

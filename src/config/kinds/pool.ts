@@ -7,10 +7,14 @@ const strategy = z.enum(["round-robin", "least-connections", "weighted"]);
 
 export type Strategy = z.output<typeof strategy>;
 
-/** Agents that share the work of one name. A pool has no factory: dispatch chooses a member, and hands off to that. */
+/** A pool has no factory: dispatch chooses a member, and hands off to that. */
 export const poolKind = defineKind({
   name: "pool",
-  settings: { pool: list(z.string()).optional(), strategy: strategy.optional(), ...cacheSettings },
+  settings: {
+    pool: list(z.string()).optional().describe("Agents that share the work."),
+    strategy: strategy.optional().describe("How the pool chooses a member."),
+    ...cacheSettings,
+  },
   members: ({ pool = [] }) =>
     pool.map((agent, index) => ({ agent, path: ["pool", index], rewrite: (change) => (pool[index] = change(agent)) })),
 });

@@ -9,19 +9,21 @@ import type { CommonSettings } from "./common.ts";
 import type { CheckContext, Member, Path } from "./kind.ts";
 import { defineKind } from "./kind.ts";
 
-const pass = z.enum(["value", "pointer", "stream"]);
+const pass = z.enum(["value", "pointer", "stream"]).describe("How a result goes on to the next step.");
 
 const stepFields = z.strictObject({
-  agent: z.string("expected an agent, or agent/skill"),
+  agent: z.string("expected an agent, or agent/skill").describe("An agent, or agent/skill."),
   name: z
     .string()
     .regex(/^[\w-]{1,48}$/, "a name is letters, digits, - and _")
-    .optional(),
-  when: scalar.optional(),
-  optional: flag.default(false),
+    .optional()
+    .describe("What it is called."),
+  when: scalar.optional().describe("A condition, in CEL."),
+  optional: flag.default(false).describe("The team goes on if this step fails."),
   arguments: z
     .union([z.string(), z.record(z.string(), scalar)], { error: "expected CEL, or names each with its CEL" })
-    .optional(),
+    .optional()
+    .describe("The step's arguments, in CEL."),
   pass: pass.optional(),
 });
 
@@ -31,12 +33,15 @@ const step = z.preprocess(
 );
 const steps = list(step).refine(({ length }) => length > 0, "expected at least one agent");
 
-const pipelineSettings = { pipeline: steps.optional(), pass: pass.optional() };
+const pipelineSettings = { pipeline: steps.optional().describe("Steps that run in a row."), pass: pass.optional() };
 
 const forkSettings = {
-  fork: steps.optional(),
-  join: step.optional(),
-  wait: z.union([z.enum(["all", "first"]), count(1)], { error: "expected all, first or a number" }).optional(),
+  fork: steps.optional().describe("Steps that run side by side."),
+  join: step.optional().describe("The step that gets the fork's results."),
+  wait: z
+    .union([z.enum(["all", "first"]), count(1)], { error: "expected all, first or a number" })
+    .optional()
+    .describe("How many branches must give a result."),
   pass: pipelineSettings.pass,
 };
 
@@ -44,10 +49,8 @@ export type TeamSettings = z.output<z.ZodObject<typeof pipelineSettings & typeof
 
 const team = { hasSteps: true, staysInside: true, members: membersOf, check: checkTeam };
 
-/** Steps that run in a row. */
 export const pipelineKind = defineKind({ name: "pipeline", settings: pipelineSettings, ...team });
 
-/** Steps that run side by side. */
 export const forkKind = defineKind({ name: "fork", settings: forkSettings, ...team });
 
 /** A step with its defaults filled in. */

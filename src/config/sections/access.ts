@@ -29,50 +29,64 @@ const rate = scalar.transform((text, context) => {
 /** `waybill/priority` runs from minus this to this. */
 export const MOST_PRIORITY = 9;
 
-const maxPriority = count(-MOST_PRIORITY).pipe(z.number().max(MOST_PRIORITY)).optional();
+const maxPriority = count(-MOST_PRIORITY)
+  .pipe(z.number().max(MOST_PRIORITY))
+  .optional()
+  .describe("The highest waybill/priority that counts.");
 
-const quotaSettings = { rate: rate.optional(), concurrency: count(1).optional() };
+const quotaSettings = {
+  rate: rate.optional().describe("New tasks per time, such as 100/m or 5/10s."),
+  concurrency: count(1).optional().describe("Tasks at once. More are refused with 429."),
+};
 
 const rightsSettings = {
-  allow: list(z.string()).default([]),
-  admin: flag.default(false),
-  board: boardRights.optional(),
+  allow: list(z.string()).default([]).describe("Grants: *, agent or agent/skill."),
+  admin: flag.default(false).describe("Opens the admin API, and every trail, blob and key of the board."),
+  board: boardRights.optional().describe("The prefixes of the blackboard that are open."),
 };
 const rights = z.strictObject(rightsSettings);
 
 const caller = z.strictObject({
-  key: scalar.pipe(
-    z
-      .string()
-      .trim()
-      .min(8, "a key needs 8 characters at least, or the boundary could not tell it from ordinary text")
-      .regex(/^[\x21-\x7e]*$/, "a key is ASCII without spaces, as a header takes"),
-  ),
+  key: scalar
+    .pipe(
+      z
+        .string()
+        .trim()
+        .min(8, "a key needs 8 characters at least, or the boundary could not tell it from ordinary text")
+        .regex(/^[\x21-\x7e]*$/, "a key is ASCII without spaces, as a header takes"),
+    )
+    .describe("Sent as Authorization: Bearer. 8 characters at least."),
   ...rightsSettings,
-  register: list(z.string()).optional(),
+  register: list(z.string()).optional().describe("The pools in which it may register agents."),
   ...quotaSettings,
   maxPriority,
 });
 
 const oauth = z
   .strictObject({
-    issuer: httpUrl,
-    discovery: httpUrl.optional(),
+    issuer: httpUrl.describe("Exactly the tokens' iss."),
+    discovery: httpUrl.optional().describe("The URL of the issuer's metadata."),
     jwks: z
-      .union([httpUrl, z.object({ keys: z.array(jsonObject).min(1) })], { error: "expected a URL, or a set with keys" })
-      .optional(),
+      .union([httpUrl, z.object({ keys: z.array(jsonObject).min(1).describe("Public JWKs.") })], {
+        error: "expected a URL, or a set with keys",
+      })
+      .optional()
+      .describe("The URL of its public keys, or the key set itself."),
     audience: list(z.string().min(1))
       .refine((names) => names.length > 0, "expected an audience")
-      .optional(),
+      .optional()
+      .describe("The aud to expect, in place of our URLs."),
     algorithms: list(z.enum(ALGORITHMS))
       .refine((names) => names.length > 0, "expected an algorithm")
-      .default([...ALGORITHMS]),
+      .default([...ALGORITHMS])
+      .describe("The signatures to accept."),
     allow: rightsSettings.allow,
     board: rightsSettings.board,
     scopes: z
       .record(z.string().regex(/^[!#-[\]-~]+$/, "a scope is ASCII without spaces or quotes"), rights)
-      .default({}),
-    claims: z.record(z.string(), z.record(z.string(), rights)).default({}),
+      .default({})
+      .describe("Rights by scope."),
+    claims: z.record(z.string(), z.record(z.string(), rights)).default({}).describe("Rights by claim and value."),
     ...quotaSettings,
     maxPriority,
   })
@@ -89,13 +103,17 @@ export type OAuthConfig = z.output<typeof oauth>;
 export const accessSettings = {
   callers: z
     .record(z.string().regex(/^[\w.@-]{1,64}$/, "a caller's name is letters, digits and . _ @ -"), caller)
-    .optional(),
-  oauth: oauth.optional(),
-  anonymous: flag.default(false),
+    .optional()
+    .describe("Who may call with a key, by name."),
+  oauth: oauth.optional().describe("Takes the access tokens of an issuer."),
+  anonymous: flag.default(false).describe("Lets anyone without a key call everything."),
 };
 
 /** The settings of an agent that bound its use. */
 export const agentAccessSettings = {
   ...quotaSettings,
-  perSkill: z.record(z.string(), z.strictObject(quotaSettings)).optional(),
+  perSkill: z
+    .record(z.string(), z.strictObject(quotaSettings))
+    .optional()
+    .describe("A rate and a concurrency by skill."),
 };

@@ -11,7 +11,10 @@ const prefix = z
   .transform(prefixOf);
 
 /** The `board` setting of a caller, a scope or a claim. Neither right implies the other. */
-export const boardRights = z.strictObject({ read: list(prefix).default([]), write: list(prefix).default([]) });
+export const boardRights = z.strictObject({
+  read: list(prefix).default([]).describe("Prefixes that may be read, or *."),
+  write: list(prefix).default([]).describe("Prefixes that may be written, or *."),
+});
 
 export type BoardRights = z.output<typeof boardRights>;
 
@@ -23,10 +26,10 @@ export function joinRights(all: readonly (BoardRights | undefined)[]): BoardRigh
 }
 
 export const boardLimits = {
-  boardValueBytes: size.prefault("1MiB"),
+  boardValueBytes: size.prefault("1MiB").describe("One value on the blackboard."),
   // PostgreSQL indexes no more than 2,704 bytes of a row.
-  boardKeyBytes: size.pipe(z.number().min(256).max(2048)).prefault(512),
-  boardVersions: count(1).default(32),
-  boardKeys: count(0).default(100_000),
-  boardWatches: count(1).default(100),
+  boardKeyBytes: size.pipe(z.number().min(256).max(2048)).prefault(512).describe("One key on the blackboard."),
+  boardVersions: count(1).default(32).describe("The versions kept of one key."),
+  boardKeys: count(0).default(100_000).describe("Keys on the blackboard."),
+  boardWatches: count(1).default(100).describe("One caller's watches of the blackboard."),
 };

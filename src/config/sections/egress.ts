@@ -12,7 +12,14 @@ const allowed = z
     "expected an address, a range such as 10.0.0.0/8, or a host name",
   );
 
-export const egressSettings = { egress: z.strictObject({ allow: list(allowed).default([]) }).prefault({}) };
+export const egressSettings = {
+  egress: z
+    .strictObject({
+      allow: list(allowed).default([]).describe("Private addresses, ranges such as 10.0.0.0/8, and host names."),
+    })
+    .prefault({})
+    .describe("Where callers and agents may make us connect."),
+};
 
 /** The range that an entry of `egress.allow` stands for. Returns undefined for a host name. */
 export function rangeOf(entry: string): AddressRange | undefined {

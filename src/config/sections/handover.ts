@@ -3,8 +3,6 @@ import { list } from "../units.ts";
 
 /** An agent's settings for passing work on. */
 export const handoverSettings = {
-  /** Where it may hand over or delegate to, written like a caller's `allow`. */
-  handsOffTo: list(z.string().min(1)).optional(),
-  /** The caller that it logs in as, to delegate. */
-  caller: z.string().min(1).optional(),
+  handsOffTo: list(z.string().min(1)).optional().describe("Where it may hand over and delegate, written as grants."),
+  caller: z.string().min(1).optional().describe("The caller that it logs in as, to delegate."),
 };

@@ -17,27 +17,40 @@ const baseUrl = httpUrl.transform((given) => {
 /** One model behind an OpenAI-compatible API. */
 export const endpointSetting = z
   .strictObject({
-    url: baseUrl,
-    name: scalar.pipe(z.string().min(1, "expected the model's name")),
-    key: headerValue.optional(),
-    auth: z.strictObject({ bearer: headerValue }).optional(),
-    headers: z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue).optional(),
-    /** Per million tokens. */
-    price: z.strictObject({ input: price, output: price }).optional(),
-    /** For one attempt, to the reply's end. */
-    timeout: duration.optional(),
-    retries: count(0).optional(),
-    /** More fields of the request, such as `temperature`. `null` removes one of ours. */
+    url: baseUrl.describe("The API's base URL."),
+    name: scalar.pipe(z.string().min(1, "expected the model's name")).describe("What it is called."),
+    key: headerValue.optional().describe("The API's key."),
+    auth: z
+      .strictObject({ bearer: headerValue.describe("Sent as Authorization: Bearer.") })
+      .optional()
+      .describe("How we log in to it: a bearer, in place of key."),
+    headers: z
+      .record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue)
+      .optional()
+      .describe("Sent with every request."),
+    price: z
+      .strictObject({
+        input: price.describe("Per million tokens that it reads."),
+        output: price.describe("Per million tokens that it writes."),
+      })
+      .optional()
+      .describe("Per million tokens."),
+    /** It runs until the reply has ended. */
+    timeout: duration.optional().describe("For one attempt."),
+    retries: count(0).optional().describe("How many more tries are made."),
+    /** `null` removes a field that the gateway would send. */
     params: jsonObject
       .refine((params) => !OUR_PARAMS.some((key) => key in params), `params can't set ${OUR_PARAMS.join(", ")}`)
-      .optional(),
+      .optional()
+      .describe("More fields of the request, such as temperature."),
   })
   .refine(({ key, auth }) => !(key && auth), { path: ["auth"], error: "it has a key already; keep one" });
 
 export type Endpoint = z.output<typeof endpointSetting>;
 
-/** One model, or several to try in their order. */
-export const endpointsSetting = list(endpointSetting).refine((all) => all.length > 0, "expected at least one model");
+export const endpointsSetting = list(endpointSetting)
+  .refine((all) => all.length > 0, "expected at least one model")
+  .describe("An OpenAI-compatible endpoint, or several to try in their order.");
 
 /** What a reply cost, in the currency of `price`. */
 export function costOf({ price }: Endpoint, usage: { input: number; output: number }): number {

@@ -7,10 +7,23 @@ const caller = accessSettings.callers.unwrap().valueType;
 
 /** Another gateway that hands work to us. A handle is no login, so a peer has a key like any caller. */
 const peer = caller.omit({ admin: true }).extend({
-  issuer: httpUrl.transform((url) => new URL(url).href.replace(/\/+$/, "")),
-  jwks: z.union([httpUrl, z.object({ keys: z.array(jsonObject) })], { error: "expected a URL or a JWKS" }).optional(),
+  key: caller.shape.key.describe("What it sends as Authorization: Bearer."),
+  issuer: httpUrl
+    .transform((url) => new URL(url).href.replace(/\/+$/, ""))
+    .describe("The iss of its handles: its publicUrl."),
+  jwks: z
+    .union([httpUrl, z.object({ keys: z.array(jsonObject).describe("Public JWKs.") })], {
+      error: "expected a URL or a JWKS",
+    })
+    .optional()
+    .describe("The URL of its public keys, or the key set itself."),
 });
 
 export type PeerConfig = z.output<typeof peer>;
 
-export const federationSettings = { peers: z.record(accessSettings.callers.unwrap().keyType, peer).default({}) };
+export const federationSettings = {
+  peers: z
+    .record(accessSettings.callers.unwrap().keyType, peer)
+    .default({})
+    .describe("The gateways that hand work to us, by name."),
+};

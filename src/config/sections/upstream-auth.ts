@@ -6,18 +6,30 @@ const GRANTS = ["client", "exchange", "login"] as const;
 const text = scalar.pipe(z.string().trim().min(1, "is empty"));
 
 const fields = z.strictObject({
-  bearer: headerValue.optional(),
-  grant: z.enum(GRANTS).optional(),
-  issuer: httpUrl.optional(),
-  tokenUrl: httpUrl.optional(),
-  clientId: text.optional(),
-  clientSecret: text.optional(),
-  clientAuth: z.enum(["basic", "post"]).optional(),
-  scopes: list(text).optional(),
-  resource: z.union([z.literal(false), text], { error: "expected a URI, or false" }).optional(),
-  audience: text.optional(),
-  discovery: z.enum(["client", "anonymous"]).optional(),
-  redirectPort: count(1).pipe(z.number().max(65_535)).optional(),
+  bearer: headerValue.optional().describe("Sent as Authorization: Bearer."),
+  grant: z
+    .enum(GRANTS)
+    .optional()
+    .describe("client: client credentials. exchange: a token for each caller's. login: that of waybill login."),
+  issuer: httpUrl.optional().describe("Where tokens come from. By default the agent's metadata says."),
+  tokenUrl: httpUrl.optional().describe("The token endpoint, in place of an issuer."),
+  clientId: text.optional().describe("Our id at the issuer."),
+  clientSecret: text.optional().describe("Our secret at the issuer."),
+  clientAuth: z.enum(["basic", "post"]).optional().describe("How the secret is sent."),
+  scopes: list(text).optional().describe("The scopes to ask for."),
+  resource: z
+    .union([z.literal(false), text], { error: "expected a URI, or false" })
+    .optional()
+    .describe("The RFC 8707 resource. By default the agent's URL; false sends none."),
+  audience: text.optional().describe("The audience to ask for."),
+  discovery: z
+    .enum(["client", "anonymous"])
+    .optional()
+    .describe("For exchange, how discovery and health checks log in."),
+  redirectPort: count(1)
+    .pipe(z.number().max(65_535))
+    .optional()
+    .describe("For login, the port of the callback on 127.0.0.1."),
 });
 
 export type Auth = z.output<typeof fields>;
@@ -29,7 +41,6 @@ const ONLY_FOR: Partial<Record<keyof Auth, Auth["grant"][]>> = {
   redirectPort: ["login"],
 };
 
-/** An agent's `auth` setting: what it gets from us to know who calls. */
 export const authSetting = fields.superRefine((auth, context) => {
   const complain = (key: string, message: string) => context.addIssue({ code: "custom", path: [key], message });
   const { bearer, grant, ...rest } = auth;
