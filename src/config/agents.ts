@@ -27,7 +27,7 @@ export type KindName = (typeof KINDS)[number]["name"];
 
 export const KIND_NAMES = KINDS.map(({ name }) => name);
 
-/** The settings whose values are code, and so are of no use to someone who edits a file. */
+/** The settings whose values are code, which a file can't hold. */
 export const CODE_ONLY: string[] = KINDS.flatMap(({ name, isCode }) => (isCode ? name : []));
 
 export const agentName = z

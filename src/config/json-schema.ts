@@ -1,4 +1,4 @@
-/** The configuration's JSON Schema, for editors. It is made of the zod schemas, and loaded on demand. */
+/** The configuration's JSON Schema, for editors. It is generated from the zod schemas, and loaded on demand. */
 import * as z from "zod";
 import { isObject } from "../../protocol/json.ts";
 import { keySetSchema } from "../../protocol/key-set.ts";
@@ -11,7 +11,7 @@ export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
 const refTo = (name: string) => ({ $ref: `#/definitions/${name}` });
 
-/** Draft 7, which every editor knows. */
+/** Uses draft 7, which every editor supports. */
 export function configJsonSchema(): JsonSchema {
   const { agents, mcpServers, servers, mcp, inputs, "mcp.servers": dotted, ...rest } = configShape.shape;
   const top = jsonSchemaOf(z.strictObject(rest), refTo("variable"));
@@ -95,7 +95,7 @@ export function jsonSchemaOf(schema: z.core.$ZodType, variable?: JsonSchema): Js
   return finish(z.toJSONSchema(schema, { io: "input", unrepresentable: "any", override: annotate }));
 }
 
-/** Adds what zod can't tell of our conversions. `short` is another form, which `jsonSchemaOf` puts beside this one. */
+/** Adds what zod can't infer from our conversions. `short` is a short form, which `jsonSchemaOf` puts in an `anyOf`. */
 function annotate({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: JsonSchema }): void {
   const { def } = zodSchema._zod;
   const is = (known: z.ZodType) => def === known._zod.def;

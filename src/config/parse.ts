@@ -9,21 +9,21 @@ import { CLIENT_KEYS, URL_KEYS } from "./servers.ts";
 
 type Path = readonly PropertyKey[];
 
-/** Says where a setting stands, such as `waybill.yaml:12`. */
+/** Returns the location of a setting, such as `waybill.yaml:12`. */
 export type Locate = (path: Path) => string;
 
 const MOST_PROBLEMS = 10;
 
 /** Checks settings, and throws one error that lists what is wrong, each with its place. */
 export function parseConfig(input: unknown, locate: Locate = () => "configuration"): Config {
-  // Generating a parser takes longer than its one use saves.
+  // The schema is used once, so compiling a parser for it would cost more than it saves.
   const parsed = configSchema.safeParse(input, { jitless: true });
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.flatMap((issue) => describe(issue, input)).slice(0, MOST_PROBLEMS);
   throw configError(problems.map(({ path, text }) => problemLine(locate, asWritten(input, path), text)));
 }
 
-/** What the schema knows as a server's `mcp` is its `url` in the file. */
+/** Returns the path as the file spells it: a server's `mcp` in the schema is its `url` in the file. */
 function asWritten(input: unknown, path: Path): Path {
   const above = path.slice(0, -1);
   const server = valueAt(input, above.map(String));
@@ -55,7 +55,7 @@ function describe(issue: z.core.$ZodIssue, input: unknown): { path: Path; text: 
   return [{ path: issue.path, text }];
 }
 
-/** For a key that is unknown because of where, or from where, it was pasted. */
+/** Returns a hint if the key is unknown because it was pasted from elsewhere, or into the wrong place. */
 function pasteHint(input: unknown, path: string[], key: string): string | undefined {
   if (/[“”]/.test(key)) return ' It has typographic quotes. Type plain ones: ".';
   if (path.length === 2 && path[0] === "agents" && [...URL_KEYS, ...CLIENT_KEYS].includes(key)) {

@@ -1,11 +1,10 @@
 import { splitName } from "../../cards/catalog.ts";
 import { didYouMean } from "../../cards/names.ts";
-import type { AgentConfig } from "./agents.ts";
-import { kindOf, membersOf, traitsOf } from "./agents.ts";
+import { type AgentConfig, kindOf, membersOf, traitsOf } from "./agents.ts";
 import type { Complain, Path } from "./kinds/kind.ts";
 import type { Config } from "./schema.ts";
 
-/** Checks that every name in the configuration leads to an agent, and that no team holds itself. */
+/** Checks that every name in the configuration refers to an agent, and that no team contains itself. */
 export function checkReferences(config: Config, complain: Complain): void {
   const { agents, callers = {}, oauth } = config;
   const expect = (name: string, path: Path) => {
@@ -58,13 +57,13 @@ export function checkReferences(config: Config, complain: Complain): void {
     for (const [index, pool] of register.entries()) {
       if (!agents.get(pool)?.pool) complain(["callers", name, "register", index], `no pool is named ${pool}`);
     }
-    const twin = keyOwners.get(key);
-    if (twin) complain(["callers", name, "key"], `${twin} has the same key; give each caller its own`);
+    const keyOwner = keyOwners.get(key);
+    if (keyOwner) complain(["callers", name, "key"], `${keyOwner} has the same key; give each caller its own`);
     keyOwners.set(key, name);
   }
 }
 
-/** Whether an agent is a workflow, or a pool that has one at any depth. Pools that hold each other end the search too. */
+/** Whether an agent is a workflow, or a pool that has one at any depth. Terminates even if pools form a cycle. */
 function hasSteps(agents: Config["agents"], name: string): boolean {
   const reached = new Set([name]);
   for (const next of reached) for (const member of agents.get(next)?.pool ?? []) reached.add(member);
@@ -72,8 +71,8 @@ function hasSteps(agents: Config["agents"], name: string): boolean {
 }
 
 /**
- * The way by which a team holds itself, if one does. A reroute counts on the way back to a pipeline or a fork,
- * since each round would begin new tasks. Elsewhere it stays within one task, which never goes anywhere twice.
+ * Returns the path by which a team contains itself, if any does. A reroute counts when it leads back to a workflow,
+ * since each round would start new tasks. Otherwise it stays within one task, which never visits an agent twice.
  */
 function findCycle(agents: ReadonlyMap<string, AgentConfig>): string[] | undefined {
   for (const [team, config] of agents) {

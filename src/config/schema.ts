@@ -3,9 +3,8 @@ import { type AgentConfig, agentName, agentSchema } from "./agents.ts";
 import { accessSettings } from "./sections/access.ts";
 import { boardLimits } from "./sections/board.ts";
 import { boundarySettings } from "./sections/boundary.ts";
-import { middlewareLimits } from "./sections/cache.ts";
 import { egressSettings } from "./sections/egress.ts";
-import { federationSettings } from "./sections/peers.ts";
+import { peerSettings } from "./sections/peers.ts";
 import { routingSettings } from "./sections/routing.ts";
 import { telemetrySettings } from "./sections/telemetry.ts";
 import { serverSettings } from "./servers.ts";
@@ -36,7 +35,8 @@ const limits = z.strictObject({
   drain: duration.prefault("25s").describe("The wait for running tasks at SIGTERM."),
   retention: duration.prefault("7d").describe("How long ended tasks are kept, and a question waits."),
   ...boardLimits,
-  ...middlewareLimits,
+  middlewareTime: duration.prefault("30s").describe("What middleware may take, before a handoff and again after it."),
+  cacheBytes: size.prefault("32MiB").describe("The result cache."),
 });
 
 const LISTEN_HINT = "expected a host and a port, such as 127.0.0.1:8787";
@@ -48,7 +48,7 @@ const listen = z.union([z.string(), z.number()], { error: LISTEN_HINT }).transfo
   return z.NEVER;
 });
 
-/** Whether a `store` is one that many nodes may share. */
+/** Whether a `store` setting names PostgreSQL, which many nodes may share. */
 export function isPostgres(store: string): boolean {
   return /^postgres(ql)?:\/\//.test(store);
 }
@@ -92,7 +92,7 @@ export const configShape = z.strictObject({
   ...accessSettings,
   ...boundarySettings,
   ...egressSettings,
-  ...federationSettings,
+  ...peerSettings,
   ...routingSettings,
   ...telemetrySettings,
 });
@@ -100,7 +100,7 @@ export const configShape = z.strictObject({
 export type ConfigInput = z.input<typeof configShape>;
 export type Config = Omit<z.output<typeof configShape>, "agents" | keyof typeof serverSettings> & {
   agents: ReadonlyMap<string, AgentConfig>;
-  /** What a file took from `.env` and from inputs, by name, so that the boundary knows the secrets among it. */
+  /** The values that the file read from `.env` and from inputs, so that the boundary can strip the secret ones. */
   variables?: Record<string, string>[];
 };
 export type Limits = Config["limits"];

@@ -1,15 +1,15 @@
-/** The blocks in which MCP clients list their servers. Each entry is an agent under other names. */
+/** The blocks in which MCP clients list their servers. Each entry is an agent whose settings have other names. */
 import * as z from "zod";
 import { isObject, type JsonObject, valueAt } from "../../protocol/json.ts";
 import { agentFields } from "./agents.ts";
 import { flag } from "./units.ts";
 
-/** Claude's and Cursor's; that of VS Code's mcp.json; and that of its settings.json, in both spellings. */
+/** In order: Claude and Cursor, VS Code's mcp.json, and both spellings in VS Code's settings.json. */
 export const SERVER_BLOCKS = [["mcpServers"], ["servers"], ["mcp", "servers"], ["mcp.servers"]];
 
 export const URL_KEYS = ["url", "serverUrl", "httpUrl"];
 
-/** These steer the client, and mean nothing to a gateway. */
+/** Keys that only the MCP client reads. The gateway ignores them. */
 export const CLIENT_KEYS = [
   ...["type", "transportType", "disabled", "autoApprove", "alwaysAllow", "trust"],
   ...["dev", "gallery", "version"],
@@ -19,13 +19,13 @@ export function isDisabled(server: unknown): boolean {
   return isObject(server) && flag.safeParse(server.disabled).data === true;
 }
 
-/** An entry in our own words, less what its client would not use either. */
+/** Converts a server's entry to an agent's settings. Drops the keys that its client would ignore too. */
 export function agentOfServer(server: JsonObject): JsonObject {
   const isRemote = server.command === undefined;
-  const isIdle = (key: string, value: unknown) =>
+  const isUnused = (key: string, value: unknown) =>
     (key === "timeout" && typeof value === "number") ||
     (isRemote ? ["env", "envFile", "args", "cwd"].includes(key) : key === "headers" && JSON.stringify(value) === "{}");
-  const entries = Object.entries(server).filter(([key, value]) => !CLIENT_KEYS.includes(key) && !isIdle(key, value));
+  const entries = Object.entries(server).filter(([key, value]) => !CLIENT_KEYS.includes(key) && !isUnused(key, value));
   return Object.fromEntries(entries.map(([key, value]) => [URL_KEYS.includes(key) ? "mcp" : key, value]));
 }
 
@@ -53,7 +53,7 @@ export const serverSettings = {
   inputs,
 };
 
-/** Each block that some settings have, with its path. */
+/** Returns each block of servers in the settings, with its path. */
 export function blocksIn(settings: unknown): { path: string[]; servers: JsonObject }[] {
   return SERVER_BLOCKS.flatMap((path) => {
     const servers = valueAt(settings, path);

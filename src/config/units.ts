@@ -1,25 +1,21 @@
-/** Settings as people write them: with units, and quoted or read from a variable as often as not. */
+/** Schemas for values as people write them: with units, and often as strings (quoted, or read from a variable). */
 import * as z from "zod";
 
 const DURATION_UNITS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 const SIZE_UNITS = { GiB: 2 ** 30, MiB: 2 ** 20, KiB: 2 ** 10, GB: 1e9, MB: 1e6, kB: 1e3, KB: 1e3, B: 1 };
 
-function measure(units: Record<string, number>, hint: string, bare: number | undefined) {
+function measure(units: Record<string, number>, hint: string, defaultUnit?: number) {
   return z.union([z.string(), z.number()], { error: hint }).transform((value, context) => {
     const [, amount, unit = ""] = /^(\d+(?:\.\d+)?)\s*([a-z]*)$/i.exec(String(value).trim()) ?? [];
-    const total = Math.round(Number(amount) * ((unit ? units[unit] : bare) ?? Number.NaN));
+    const total = Math.round(Number(amount) * ((unit ? units[unit] : defaultUnit) ?? Number.NaN));
     if (total > 0 && Number.isSafeInteger(total)) return total;
     context.addIssue({ code: "custom", message: hint });
     return z.NEVER;
   });
 }
 
-/** In milliseconds. A bare number is refused, since half of its writers mean seconds. */
-export const duration = measure(
-  DURATION_UNITS,
-  "expected a duration with its unit, such as 500ms, 30s or 7d",
-  undefined,
-);
+/** In milliseconds. A bare number is refused, since people would as often mean seconds. */
+export const duration = measure(DURATION_UNITS, "expected a duration with its unit, such as 500ms, 30s or 7d");
 
 /** In bytes. */
 export const size = measure(SIZE_UNITS, "expected a size, such as 300kB or 16MiB", 1);
@@ -35,7 +31,7 @@ export const flag = z.union([z.boolean(), z.stringbool()], { error: "expected tr
 /** Text, even where YAML read it as a number or a flag. */
 export const scalar = z.union([z.string(), z.number(), z.boolean()], { error: "expected text" }).transform(String);
 
-/** A list, or its only item. */
+/** A list, or a single item that stands for a list of one. */
 export const list = <T extends z.ZodType>(item: T) =>
   z.preprocess((value: z.input<T> | z.input<T>[]) => (Array.isArray(value) ? value : [value]), z.array(item));
 
@@ -58,3 +54,5 @@ export const headerValue = scalar.pipe(
     .trim()
     .regex(/^[\t\x20-\x7e]+$/, "expected one line of ASCII text, as a header takes"),
 );
+
+export const headers = z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue);

@@ -1,11 +1,11 @@
-/** The three ways in which a rule tests a message. Each throws where its source is wrong, and never on a message. */
+/** A route's conditions: keywords, a pattern, or CEL. Compiling a bad one throws; testing a message never does. */
 import { type ASTNode, Environment } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
 import { wordsOf } from "../../../cards/ranking/words.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 
 /** Keywords and patterns read this many characters of a text. */
-const MOST_READ = 32_768;
+const MOST_CHARACTERS_READ = 32_768;
 
 /** A stripped message, as rules see it. */
 export interface Facts {
@@ -17,7 +17,7 @@ export interface Facts {
 
 export type RouteCondition = (facts: Facts) => boolean;
 
-const spaced = (text: string) => ` ${wordsOf(text.slice(0, MOST_READ)).join(" ")} `;
+const spaced = (text: string) => ` ${wordsOf(text.slice(0, MOST_CHARACTERS_READ)).join(" ")} `;
 const spacedTexts = new WeakMap<Facts, string>();
 
 export function keywordCondition(keywords: string[]): RouteCondition {
@@ -34,10 +34,10 @@ export function keywordCondition(keywords: string[]): RouteCondition {
 
 export function patternCondition(source: string): (facts: Pick<Facts, "text">) => boolean {
   const pattern = RE2JS.compile(source);
-  return ({ text }) => pattern.test(text.slice(0, MOST_READ));
+  return ({ text }) => pattern.test(text.slice(0, MOST_CHARACTERS_READ));
 }
 
-/** CEL with these variables, each given with its type. It is set up at its first use, which most gateways never make. */
+/** Returns a getter for a CEL environment with these typed variables. It is lazy, since most gateways use no CEL. */
 export function celWith(variables: Record<string, string>): () => Environment {
   let cel: Environment | undefined;
   return () => (cel ??= createCel(variables));
@@ -46,7 +46,7 @@ export function celWith(variables: Record<string, string>): () => Environment {
 function createCel(variables: Record<string, string>): Environment {
   const cel = new Environment({ homogeneousAggregateLiterals: false, enableOptionalTypes: true });
   for (const [name, type] of Object.entries(variables)) cel.registerVariable(name, type);
-  // The library's `matches` backtracks and can't be replaced. But a macro is found by its name alone, and first.
+  // The library's `matches` backtracks and can't be replaced. A macro of the same name takes priority over it.
   return cel.registerFunction("bytes.matches(ast): bool", re2Matches);
 }
 
@@ -73,7 +73,7 @@ function re2Matches({ receiver, args: [pattern] }: { receiver: ASTNode; args: AS
   };
 }
 
-/** An expression whose types have been checked. */
+/** Parses and type-checks an expression. Throws if it is invalid. */
 export function celExpression(source: string, cel: () => Environment) {
   const evaluate = cel().parse(source);
   const { error, type } = evaluate.check();

@@ -10,7 +10,7 @@ export function refinePattern(source: string, context: z.RefinementCtx): void {
   if (message) context.addIssue({ code: "custom", message });
 }
 
-/** Says what is wrong with a pattern, if anything. */
+/** Returns what is wrong with a pattern, or undefined if it is valid. */
 export function checkPattern(source: string): string | undefined {
   try {
     const pattern = RE2JS.compile(source);

@@ -3,8 +3,8 @@ import { draftOf, reviewSchema } from "../../../cards/schema.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 
 /**
- * Gives why a value doesn't fit, or nothing if it does. Unlike an agent's schema, this one has nobody behind it to
- * check again: so its patterns run, and what can't be checked doesn't fit. `format` is an annotation.
+ * Returns a check that says why a value doesn't fit, or returns undefined if it does. No agent validates the value
+ * again, so patterns are applied, and a value that can't be checked fails. `format` is only an annotation.
  */
 export function schemaCheck(schema: JsonObject): (value: unknown) => string | undefined {
   reviewSchema(schema);

@@ -1,19 +1,19 @@
-/** The CEL of a step: `when` and `arguments`. Each throws at once where its source is wrong. */
+/** Compiles a step's CEL: `when` and `arguments`. Compiling throws if the source is invalid. */
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
 import { celCondition, celExpression, celWith } from "./conditions.ts";
 
 /** A request or a result, as CEL sees it. */
-export interface Seen {
+export interface CelMessage {
   text: string;
   data: unknown;
 }
 
 export interface StepFacts {
-  request: Seen;
+  request: CelMessage;
   /** The latest result, or before the first, the request. */
-  previous: Seen;
-  results: Record<string, Seen>;
+  previous: CelMessage;
+  results: Record<string, CelMessage>;
   caller: string;
 }
 
@@ -23,7 +23,7 @@ export function stepCondition(source: string): (facts: StepFacts) => boolean {
   return celCondition(source, cel);
 }
 
-/** One expression for each argument, or one that gives them all. */
+/** Takes one expression for each argument, or one that returns them all. */
 export function stepArguments(sources: string | Record<string, string>): (facts: StepFacts) => JsonObject {
   if (typeof sources !== "string") {
     const fields = Object.entries(sources).map(([name, source]) => ({ name, value: compile(source, name) }));

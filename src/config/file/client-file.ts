@@ -1,4 +1,4 @@
-/** The whole settings file of an MCP client, such as Claude, Cursor or VS Code. */
+/** Reads the settings file of an MCP client, such as Claude, Cursor or VS Code. */
 import { didYouMean } from "../../../cards/names.ts";
 import { isObject, type JsonObject, valueAt } from "../../../protocol/json.ts";
 import { agentName, nameForServer } from "../agents.ts";
@@ -7,7 +7,7 @@ import { agentOfServer, blocksIn, isDisabled, serverSettings } from "../servers.
 import { type ConfigDocument, readDocument } from "./document.ts";
 import { inputOf, replaceVariables, type Variable } from "./variables.ts";
 
-/** Claude Desktop's, which come along when its file is pasted into ours. */
+/** Claude Desktop's own keys, which come along when its file is pasted into ours. */
 const DESKTOP_KEYS = ["globalShortcut", "preferences"];
 
 const OUR_KEYS = Object.keys(configShape.shape).filter((key) => key !== "$schema" && !(key in serverSettings));
@@ -22,20 +22,20 @@ export interface ClientPlace {
 }
 
 /**
- * Settings without what only a client reads. In a file of ours, an unknown key stays to be refused:
- * passing over a misspelled `callers` would open the gateway.
+ * Removes the settings that only a client reads. In a Waybill file, an unknown key is kept so that it is refused:
+ * ignoring a misspelled `callers` would leave the gateway open.
  */
 export function withoutClientKeys({ values, isJson }: ConfigDocument, place: ClientPlace): unknown {
   if (!isObject(values)) return values;
   const keys = Object.keys(values);
   const isOurs = (key: string) => OUR_KEYS.includes(key) || didYouMean(key, OUR_KEYS) !== "";
-  const isClients = isJson && !/^waybill/i.test(fileName(place.source)) && !keys.some(isOurs);
-  const settings = isClients
+  const isClientFile = isJson && !/^waybill/i.test(fileName(place.source)) && !keys.some(isOurs);
+  const settings = isClientFile
     ? clientSettings(values, place)
     : Object.fromEntries(Object.entries(values).filter(([key]) => !DESKTOP_KEYS.includes(key)));
   for (const { servers } of blocksIn(settings)) {
     for (const [title, server] of Object.entries(servers)) {
-      if (isDisabled(server) || (isClients && isGateway(title, server, place))) delete servers[title];
+      if (isDisabled(server) || (isClientFile && isGateway(title, server, place))) delete servers[title];
     }
   }
   return settings;
@@ -48,7 +48,7 @@ export interface ClientAgents {
   notes: string[];
 }
 
-/** The servers in the text of a client's settings. It throws `INVALID_CONFIG` if the text can't be read. */
+/** Returns the servers in a client's settings file as agents. Throws `INVALID_CONFIG` if it can't be parsed. */
 export function agentsOfClient(text: string, place: ClientPlace): ClientAgents {
   const { values } = readDocument(text, place.source);
   const settings = isObject(values) ? clientSettings(values, place) : {};
@@ -87,7 +87,7 @@ function clientSettings(values: JsonObject, { workspace, project }: ClientPlace)
   return settings;
 }
 
-/** The client's entry for this very gateway, which would start itself without end. */
+/** Whether an entry is for this gateway, which would otherwise start itself without end. */
 function isGateway(title: string, server: unknown, { source }: ClientPlace): boolean {
   const words = [valueAt(server, ["command"]), valueAt(server, ["args"])].flat().map((word) => fileName(String(word)));
   const startsUs = words.some((word) => word.startsWith("waybill")) && words.includes(fileName(source));

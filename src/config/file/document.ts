@@ -1,26 +1,26 @@
-/** A file's text as values, each with its line. */
+/** Parses a file's text into values, and finds the line of each. */
 import stripJsonComments from "strip-json-comments";
 import { type Document, isMap, isNode, isPair, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { messageOf } from "../../../protocol/errors.ts";
 import { configError, type Locate } from "../parse.ts";
 
-/** Slips for which the parser's own message points the wrong way, or gives no mend. */
+/** Mistakes for which the parser's own message misleads, or suggests no fix. */
 const SYNTAX_HINTS = [
-  { sign: /[[,:-] ?\* ?([\],]|$)/, hint: 'A bare * means an alias in YAML. Put it in quotes: "*".' },
-  { sign: /^\s*```/, hint: "The line is a Markdown fence. Remove it, and the one at the end." },
-  { sign: /[\u00a0\u2007\u202f]/, hint: "The line has a no-break space. Type a plain one in its place." },
-  { sign: /[“”]/, hint: 'The line has typographic quotes. Type plain ones: ".' },
-  { sign: /^\s*\/\//, hint: "In YAML, a comment begins with #." },
-  { sign: /^[^[{]*[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },
+  { pattern: /[[,:-] ?\* ?([\],]|$)/, hint: 'A bare * means an alias in YAML. Put it in quotes: "*".' },
+  { pattern: /^\s*```/, hint: "The line is a Markdown fence. Remove it, and the one at the end." },
+  { pattern: /[\u00a0\u2007\u202f]/, hint: "The line has a no-break space. Type a plain one in its place." },
+  { pattern: /[“”]/, hint: 'The line has typographic quotes. Type plain ones: ".' },
+  { pattern: /^\s*\/\//, hint: "In YAML, a comment begins with #." },
+  { pattern: /^[^[{]*[[{].*[^"']\$\{/, hint: 'Inside [ ] and { }, put a variable in quotes: "${NAME}".' },
 ];
 
 /** What is left over when a client's JSON is pasted into YAML. */
 const PASTE_HINTS = [
-  { sign: /^\},\s*$/, hint: "Remove the comma after the pasted block." },
-  { sign: /^\{\s*("|$)/, hint: 'Paste the block without its outer braces, from "mcpServers": on.' },
+  { pattern: /^\},\s*$/, hint: "Remove the comma after the pasted block." },
+  { pattern: /^\{\s*("|$)/, hint: 'Paste the block without its outer braces, from "mcpServers": on.' },
 ];
 
-const MENDS: Record<string, string> = {
+const HINTS_BY_CODE: Record<string, string> = {
   TAB_AS_INDENT: "The line is indented with a tab, which YAML forbids. Use spaces.",
   BAD_DQ_ESCAPE: "In double quotes, a backslash begins an escape. Double it, or write a path with /.",
 };
@@ -43,17 +43,17 @@ export function readDocument(text: string, source: string): ConfigDocument {
   const yaml = isJson ? stripJsonComments(plain, { trailingCommas: true }) : plain;
   // Its warnings quote the text, which may hold secrets.
   const options = { lineCounter: lines, logLevel: "error", merge: true, prettyErrors: false } as const;
-  const document = refusing(source, () => parseDocument(yaml, options));
+  const document = orConfigError(source, () => parseDocument(yaml, options));
   const at = (offset: number) => `${source}:${lines.linePos(offset).line}`;
 
   const [error] = document.errors;
   if (error) {
     const line = plain.split("\n")[lines.linePos(error.pos[0]).line - 1] ?? "";
     const hints = isJson ? SYNTAX_HINTS : [...SYNTAX_HINTS, ...PASTE_HINTS];
-    const hint = MENDS[error.code] ?? hints.find(({ sign }) => sign.test(line))?.hint;
+    const hint = HINTS_BY_CODE[error.code] ?? hints.find(({ pattern }) => pattern.test(line))?.hint;
     throw configError([`${at(error.pos[0])}: ${hint ?? `${error.message}.`}`]);
   }
-  const values = refusing(source, () => valuesOf(document)) ?? {};
+  const values = orConfigError(source, () => valuesOf(document)) ?? {};
   return { values, isJson, locate: (path) => at(offsetOf(document.contents, path) ?? 0) };
 }
 
@@ -70,8 +70,8 @@ function valuesOf(document: Document): unknown {
   return values;
 }
 
-/** The parser lists most mistakes, but throws at some, such as nesting without end. */
-function refusing<T>(source: string, read: () => T): T {
+/** The parser lists most mistakes, but throws on some, such as endless nesting. */
+function orConfigError<T>(source: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
@@ -79,7 +79,7 @@ function refusing<T>(source: string, read: () => T): T {
   }
 }
 
-/** Where the deepest step of a path that the text has begins. */
+/** Returns the offset of the deepest part of a path that exists in the text. */
 function offsetOf(node: unknown, [step, ...rest]: readonly PropertyKey[]): number | undefined {
   if (isMap(node)) {
     const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === step);

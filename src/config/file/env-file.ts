@@ -1,4 +1,4 @@
-/** `.env` files. Node's own parser is not on Workers, differs by version, and passes over a bad line in silence. */
+/** Parses `.env` files. Node's own parser is not on Workers, differs by version, and silently skips a bad line. */
 
 const NAME = /(?:export[ \t]+)?([\w.-]+)[ \t]*=/.source;
 const VALUE = /[ \t]*(?:"((?:[^"\\]|\\[\s\S])*)"|'([^']*)'|`([^`]*)`)[ \t]*(?:#.*)?$|(?![ \t]*["'`])(.*)/.source;

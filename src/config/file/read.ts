@@ -1,5 +1,6 @@
 import { messageOf } from "../../../protocol/errors.ts";
 import { isObject, valueAt } from "../../../protocol/json.ts";
+import type { Path } from "../kinds/kind.ts";
 import { configError, parseConfig, problemLine } from "../parse.ts";
 import type { Config } from "../schema.ts";
 import { SERVER_BLOCKS } from "../servers.ts";
@@ -12,17 +13,15 @@ export type Environment = Readonly<Record<string, unknown>>;
 
 export interface ReadOptions extends ClientPlace {
   env: Environment;
-  /** The `.env` beside the file, for what `env` lacks. */
+  /** The `.env` beside the file, for variables that `env` lacks. */
   envFile?: EnvFile;
-  /** Variables such as `workspaceFolder`, for what both lack. */
+  /** An editor's variables such as `workspaceFolder`, used if neither of those has the name. */
   editor?: ReadonlyMap<string, string>;
-  /** Gives the text for `${file:PATH}` and `envFile`, on a platform that has files. */
+  /** Returns the text for `${file:PATH}` and `envFile`, on a platform that has files. */
   readFile?(path: string): string;
   /** The limits that a platform has by default, where they differ from ours. */
   limits?: Record<string, string>;
 }
-
-type Path = (string | number)[];
 
 /** Reads YAML, or JSON with comments, into a checked configuration. */
 export function readConfig(text: string, options: ReadOptions): Config {

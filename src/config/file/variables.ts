@@ -1,7 +1,7 @@
-/** `${…}` in a file's values. */
 import { isObject, type JsonObject, valueAt } from "../../../protocol/json.ts";
+import type { Path } from "../kinds/kind.ts";
 
-/** `${NAME}`, `${NAME:-default}`, `${env:NAME}`, `${input:ID}`, `${file:PATH}`, or `$${` for the two characters themselves. */
+/** `${NAME}`, `${NAME:-default}`, `${env:NAME}`, `${input:ID}`, `${file:PATH}`, or `$${` for a literal `${`. */
 const VARIABLE = /\$\$\{|\$\{(?:env:)?([^}:]*)(:-|:)?([^}]*)\}?/g;
 
 export interface Variable {
@@ -12,8 +12,6 @@ export interface Variable {
   argument: string;
 }
 
-type Path = (string | number)[];
-
 /** Replaces the variables in every text. `escaped` is what `$${` becomes. */
 export function replaceVariables(
   settings: unknown,
@@ -22,7 +20,7 @@ export function replaceVariables(
   const walk = (value: unknown, path: Path): unknown => {
     if (Array.isArray(value)) return value.map((item, index) => walk(item, [...path, index]));
     if (isObject(value)) {
-      // An empty section says nothing. An empty entry of one, such as an agent, is left for the schema to refuse.
+      // Drops a null value, except in an entry of a section, such as an agent, which the schema must refuse.
       const entries = Object.entries(value).filter(([, item]) => item !== null || path.length === 1);
       return Object.fromEntries(entries.map(([key, item]) => [key, walk(item, [...path, key])]));
     }
@@ -42,7 +40,7 @@ export interface Input {
   isPassword: boolean;
 }
 
-/** What `${input:ID}` means, by the `inputs` of some settings. */
+/** Resolves `${input:ID}` against the `inputs` in the settings. */
 export function inputOf(settings: unknown, id: string): Input {
   const declared: JsonObject | undefined = [valueAt(settings, ["inputs"]), valueAt(settings, ["mcp", "inputs"])]
     .flat()

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { flag, scalar } from "../units.ts";
 
-/** `URL` can't read it, since Kafka's has several servers. */
+/** A broker's URL. `URL` can't parse it, since Kafka's lists several servers. */
 const ADDRESS = /^(rediss?|kafka):\/\/(?:([^:/]*)(?::(.*))?@)?([^@/]+)(?:\/(\d*))?$/i;
 const SERVER = /^(?:([\w.-]+)|\[([\da-f:.]+)\])(?::(\d{1,5}))?$/i;
 const PORTS = { redis: 6379, kafka: 9092 };
@@ -37,7 +37,7 @@ export interface BrokerSetting extends Omit<z.output<typeof fields>, "url" | "tl
   tls?: z.output<typeof tlsFields>;
 }
 
-/** An inbox's `transport` setting. No complaint quotes it, for it may hold a password. */
+/** An inbox's `transport` setting. No error message quotes it, since it may hold a password. */
 export const brokerSetting = z
   .preprocess((given: z.input<typeof fields> | string) => (typeof given === "string" ? { url: given } : given), fields)
   .transform((given, context) => {
@@ -47,7 +47,7 @@ export const brokerSetting = z
     return z.NEVER;
   });
 
-/** Gives the setting, or what is wrong with it. */
+/** Returns the setting, or a message that says what is wrong with it. */
 function read({ url, tls, ...rest }: z.output<typeof fields>): BrokerSetting | string {
   const [, scheme = "", user = "", secret = "", hosts = "", database] = ADDRESS.exec(url) ?? [];
   const kind = /^kafka/i.test(scheme) ? "kafka" : "redis";
@@ -70,7 +70,7 @@ function read({ url, tls, ...rest }: z.output<typeof fields>): BrokerSetting | s
   return { ...rest, kind, servers, database: Number(database ?? 0), username, password, tls: secured };
 }
 
-/** A `%` that begins no escape stands for itself. */
+/** Percent-decodes. A `%` that begins no escape is kept as it is. */
 function decode(text: string): string | undefined {
   return new URLSearchParams(`v=${text.replace(/[+&]/g, encodeURIComponent)}`).get("v") || undefined;
 }

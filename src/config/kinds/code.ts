@@ -1,4 +1,4 @@
-/** The kinds that a program brings. `gateway.ts` gives their settings the exact types, which lie above this folder. */
+/** The kinds that are defined in code. Their exact types are in `gateway.ts`, since this folder can't import them. */
 
 import * as z from "zod";
 import { isObject, jsonObject } from "../../../protocol/json.ts";

@@ -3,13 +3,11 @@
 import * as z from "zod";
 import { agentAccessSettings } from "../sections/access.ts";
 import { boundaryPolicy } from "../sections/boundary.ts";
-import { cacheSetting } from "../sections/cache.ts";
-import { handoverSettings } from "../sections/handover.ts";
 import { schedulingSettings } from "../sections/scheduling.ts";
 import { authSetting } from "../sections/upstream-auth.ts";
-import { duration, flag, headerValue, list } from "../units.ts";
+import { duration, flag, headers, list } from "../units.ts";
 
-/** What every agent takes. */
+/** The settings that every agent takes. */
 export const commonSettings = {
   description: z.string().optional().describe("What it does, as its card says."),
   public: flag.default(false).describe("Its card lists its skills even without a key."),
@@ -22,7 +20,8 @@ export const commonSettings = {
   idleTimeout: duration.optional().describe("For a try without progress."),
   boundary: boundaryPolicy.prefault({}).describe("What may cross to an agent, and what is a secret."),
   ...agentAccessSettings,
-  ...handoverSettings,
+  handsOffTo: list(z.string().min(1)).optional().describe("Where it may hand over and delegate, written as grants."),
+  caller: z.string().min(1).optional().describe("The caller that it logs in as, to delegate."),
   pin: flag.default(false).describe("Withholds a new or changed skill until an admin accepts it."),
   ...schedulingSettings,
   include: list(z.string())
@@ -41,13 +40,30 @@ export type CommonSettings = z.output<z.ZodObject<typeof commonSettings>>;
 export const httpSettings = {
   binding: z.string().min(1).optional().describe("On Workers, the service binding through which it is reached."),
   auth: authSetting.optional().describe("How we log in to it: a bearer, or an OAuth grant."),
-  headers: z
-    .record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue)
-    .optional()
-    .describe("Sent with every request."),
+  headers: headers.optional().describe("Sent with every request."),
 };
+
+/** A time to live, alone or with the skills that it applies to. */
+const cacheSetting = z.preprocess(
+  (cache: string | { ttl: string; skills?: string | string[] }) => (typeof cache === "object" ? cache : { ttl: cache }),
+  z.strictObject({
+    ttl: duration.describe("How long a result is kept."),
+    skills: list(z.string()).optional().describe("The skills to cache, in place of the read-only ones."),
+  }),
+);
 
 /** For a kind whose results may be cached. */
 export const cacheSettings = {
   cache: cacheSetting.optional().describe("How long the results of its read-only skills are kept."),
 };
+
+/** For a kind whose skills are written in its settings. */
+export const skillId = z
+  .string()
+  .regex(/^[\w.-]{1,128}$/, "an id is letters, digits and . _ -")
+  .describe("The name by which the skill is called.");
+
+export const skillList = <T extends z.ZodType<{ id: string }>>(skill: T) =>
+  list(skill)
+    .refine((skills) => new Set(skills.map(({ id }) => id)).size === skills.length, "two skills have the same id")
+    .describe("The skills on its card.");

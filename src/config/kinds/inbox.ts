@@ -2,14 +2,11 @@ import * as z from "zod";
 import { jsonObject } from "../../../protocol/json.ts";
 import { count, duration, list } from "../units.ts";
 import { brokerSetting } from "./broker.ts";
-import { cacheSettings } from "./common.ts";
+import { cacheSettings, skillId, skillList } from "./common.ts";
 import { defineKind } from "./kind.ts";
 
 const skillFields = z.strictObject({
-  id: z
-    .string()
-    .regex(/^[\w.-]{1,128}$/, "an id is letters, digits and . _ -")
-    .describe("The name by which the skill is called."),
+  id: skillId,
   description: z.string().optional().describe("What it does, as its card says."),
   tags: list(z.string()).default([]).describe("Words that help to find the skill."),
   examples: list(z.string()).optional().describe("Requests that the skill is for."),
@@ -23,10 +20,7 @@ const skill = z.preprocess(
 
 const inboxSetting = z.strictObject({
   workers: list(z.string()).default([]).describe("The callers that may claim its tasks."),
-  skills: list(skill)
-    .refine((skills) => new Set(skills.map(({ id }) => id)).size === skills.length, "two skills have the same id")
-    .default([])
-    .describe("The skills on its card."),
+  skills: skillList(skill).default([]),
   lease: duration.prefault("30s").describe("How long a claim holds without a report."),
   deliveries: count(1).pipe(z.number().max(100)).default(3).describe("How often a task is given out before it fails."),
   capacity: count(1).default(10_000).describe("How many tasks may wait."),

@@ -14,9 +14,9 @@ export interface Traits {
   speaksMcp?: boolean;
   /** It runs as a child process: it can read this machine, and its work ends when the gateway's process does. */
   isChildProcess?: boolean;
-  /** Workers come and fetch its tasks, so a task that it has costs the gateway nothing meanwhile. */
+  /** Workers pull its tasks, so a task that waits there costs the gateway nothing. */
   isPulled?: boolean;
-  /** It is a workflow: it does its work through steps, each of which is a task under its own. */
+  /** It is a workflow: it does its work through steps, each of which is a child task. */
   hasSteps?: boolean;
   /** It only passes work between other agents. Nothing leaves the gateway for it, so it gets no handle. */
   staysInside?: boolean;
@@ -39,14 +39,14 @@ export interface CheckContext {
   complain: Complain;
   /** Whether an agent is a workflow, or a pool that has one. */
   hasSteps(agent: string): boolean;
-  /** Whether a caller may go by this name. With `oauth` any may, since the subjects of tokens are not listed. */
+  /** Whether a caller may have this name. With `oauth` any name is possible, since token subjects are not listed. */
   mayBeCaller(name: string): boolean;
 }
 
 export interface AgentKind<Name extends string, Shape extends z.ZodRawShape, Agent> extends Traits {
   /** The setting that makes an agent one of this kind. */
   name: Name;
-  /** That setting, and all others that not every agent takes. Each is optional. A kind that lacks one refuses it. */
+  /** That setting, and the others that only some kinds take. Each is optional. Kinds that lack one refuse it. */
   settings: Shape;
   /** The settings that say where the agent is. When one changes, it is another agent under the same name. */
   address?: readonly string[];

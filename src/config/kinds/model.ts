@@ -6,8 +6,8 @@ import { refinePattern } from "../expressions/patterns.ts";
 import { schemaCheck } from "../expressions/schemas.ts";
 import { endpointsSetting } from "../sections/model-endpoint.ts";
 import { count, flag, list, scalar } from "../units.ts";
-import type { Member } from "./kind.ts";
-import { defineKind } from "./kind.ts";
+import { skillId, skillList } from "./common.ts";
+import { defineKind, type Member } from "./kind.ts";
 
 const pattern = scalar.superRefine(refinePattern);
 
@@ -33,10 +33,7 @@ const guardrail = z
   );
 
 const skill = z.strictObject({
-  id: z
-    .string()
-    .regex(/^[\w.-]{1,128}$/, "an id is letters, digits and . _ -")
-    .describe("The name by which the skill is called."),
+  id: skillId,
   name: z.string().optional().describe("What it is called."),
   description: z.string().describe("What it does, as its card says."),
   tags: list(scalar).default([]).describe("Words that help to find the skill."),
@@ -59,10 +56,7 @@ const modelSettings = {
   model: endpointsSetting.optional(),
   instructions: z.string().optional().describe("The system prompt."),
   tools: list(z.string()).optional().describe("What the model may call: agent or agent/skill."),
-  skills: list(skill)
-    .refine((skills) => new Set(skills.map(({ id }) => id)).size === skills.length, "two skills have the same id")
-    .optional()
-    .describe("The skills on its card."),
+  skills: skillList(skill).optional(),
   maxSteps: count(1).pipe(z.number().max(1000)).optional().describe("Calls of the model for one task."),
   maxTokens: count(1).optional().describe("Tokens for one task."),
   maxCost: z.coerce

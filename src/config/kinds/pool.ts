@@ -7,7 +7,7 @@ const strategy = z.enum(["round-robin", "least-connections", "weighted"]);
 
 export type Strategy = z.output<typeof strategy>;
 
-/** A pool has no factory: dispatch chooses a member, and hands off to that. */
+/** A pool has no factory: dispatch chooses a member and hands off to it. */
 export const poolKind = defineKind({
   name: "pool",
   settings: {

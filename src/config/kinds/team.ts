@@ -6,8 +6,7 @@ import { isObject } from "../../../protocol/json.ts";
 import { resultsNamedIn, stepArguments, stepCondition } from "../expressions/steps.ts";
 import { count, flag, list, scalar } from "../units.ts";
 import type { CommonSettings } from "./common.ts";
-import type { CheckContext, Member, Path } from "./kind.ts";
-import { defineKind } from "./kind.ts";
+import { type CheckContext, defineKind, type Member, type Path } from "./kind.ts";
 
 const pass = z.enum(["value", "pointer", "stream"]).describe("How a result goes on to the next step.");
 
@@ -63,7 +62,7 @@ export interface TeamStep extends Omit<z.output<typeof step>, "name" | "pass"> {
   path: Path;
 }
 
-/** A team's steps, with `join` last. One without a name has its agent's, and a number if that is taken. */
+/** A team's steps, with `join` last. An unnamed step takes its agent's name, numbered if that is taken. */
 export function stepsOf(team: TeamSettings): TeamStep[] {
   const { pass = "value" } = team;
   const written = writtenSteps(team).map(({ step, path }) => ({ ...step, path }));
@@ -96,7 +95,7 @@ export function quorumOf({ wait = "all" }: TeamSettings, branches: number): numb
   return wait === "all" ? branches : wait === "first" ? 1 : wait;
 }
 
-/** Checks what a team's settings say of each other, and their CEL. */
+/** Checks a team's settings against each other, and compiles their CEL. */
 function checkTeam(team: TeamSettings & CommonSettings, { complain, hasSteps }: CheckContext): void {
   const { fork, join } = team;
   const all = stepsOf(team);
@@ -104,7 +103,7 @@ function checkTeam(team: TeamSettings & CommonSettings, { complain, hasSteps }: 
   if (fork && all.some(({ pass }) => pass === "stream")) complain(["fork"], "only a pipeline's steps pass a stream");
 
   if (team.boundary.replies) complain(["boundary", "replies"], "set it on the agents of its steps");
-  // A workflow's stream has the chunks of all its steps, and so more than its result.
+  // A workflow's stream has the chunks of all its steps, which is more than its result.
   for (const { agent, pass, path } of all.slice(0, -1)) {
     if (pass === "stream" && hasSteps(agent))
       complain(path, `${agent} has steps, so it can't pass a stream; give it pass: value`);

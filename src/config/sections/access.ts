@@ -3,7 +3,7 @@ import { jsonObject } from "../../../protocol/json.ts";
 import { count, duration, flag, httpUrl, list, scalar } from "../units.ts";
 import { boardRights } from "./board.ts";
 
-/** Only those with a public key: whoever can check an HMAC can also forge one. */
+/** Only public-key algorithms: whoever can verify an HMAC can also forge one. */
 const ALGORITHMS = [
   "RS256",
   "RS384",
@@ -26,7 +26,7 @@ const rate = scalar.transform((text, context) => {
   return z.NEVER;
 });
 
-/** `waybill/priority` runs from minus this to this. */
+/** `waybill/priority` ranges from the negative of this value to this value. */
 export const MOST_PRIORITY = 9;
 
 const maxPriority = count(-MOST_PRIORITY)
@@ -109,7 +109,7 @@ export const accessSettings = {
   anonymous: flag.default(false).describe("Lets anyone without a key call everything."),
 };
 
-/** The settings of an agent that bound its use. */
+/** The settings of an agent that limit its use. */
 export const agentAccessSettings = {
   ...quotaSettings,
   perSkill: z

@@ -18,7 +18,7 @@ export const boardRights = z.strictObject({
 
 export type BoardRights = z.output<typeof boardRights>;
 
-/** All that some rights grant together, or nothing if none grants anything. */
+/** Returns the union of some rights, or undefined if they grant nothing. */
 export function joinRights(all: readonly (BoardRights | undefined)[]): BoardRights | undefined {
   const joined = (right: keyof BoardRights) => [...new Set(all.flatMap((one) => one?.[right] ?? []))];
   const [read, write] = [joined("read"), joined("write")];

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { refinePattern } from "../expressions/patterns.ts";
 import { list } from "../units.ts";
 
-/** What is looked for, from the most to the least: everything, nothing by its name, or only the gateway's secrets. */
+/** What is scanned for, widest first: every rule, all but field names, or only the gateway's own secrets. */
 export const REACHES = ["all", "shapes", "configured"] as const;
 
 export type Reach = (typeof REACHES)[number];

@@ -1,13 +1,13 @@
 import * as z from "zod";
 import { jsonObject } from "../../../protocol/json.ts";
-import { count, duration, headerValue, httpUrl, list, scalar } from "../units.ts";
+import { count, duration, headers, headerValue, httpUrl, list, scalar } from "../units.ts";
 
-/** These are the conversation itself. */
-const OUR_PARAMS = ["model", "messages", "tools", "input", "n"];
+/** The request fields that the gateway fills from the conversation, which `params` may not override. */
+const RESERVED_PARAMS = ["model", "messages", "tools", "input", "n"];
 
 const price = scalar.pipe(z.string().regex(/^\d+(\.\d+)?$/, "expected a price per million tokens")).transform(Number);
 
-/** People paste the URL of an operation as often as the API's own. A query stays: Azure has its version there. */
+/** Also accepts the URL of an operation, which people often paste. The query is kept: Azure has its version there. */
 const baseUrl = httpUrl.transform((given) => {
   const url = new URL(given);
   url.pathname = url.pathname.replace(/(\/chat\/completions|\/embeddings)?\/*$/, "");
@@ -24,10 +24,7 @@ export const endpointSetting = z
       .strictObject({ bearer: headerValue.describe("Sent as Authorization: Bearer.") })
       .optional()
       .describe("How we log in to it: a bearer, in place of key."),
-    headers: z
-      .record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue)
-      .optional()
-      .describe("Sent with every request."),
+    headers: headers.optional().describe("Sent with every request."),
     price: z
       .strictObject({
         input: price.describe("Per million tokens that it reads."),
@@ -40,7 +37,10 @@ export const endpointSetting = z
     retries: count(0).optional().describe("How many more tries are made."),
     /** `null` removes a field that the gateway would send. */
     params: jsonObject
-      .refine((params) => !OUR_PARAMS.some((key) => key in params), `params can't set ${OUR_PARAMS.join(", ")}`)
+      .refine(
+        (params) => !RESERVED_PARAMS.some((key) => key in params),
+        `params can't set ${RESERVED_PARAMS.join(", ")}`,
+      )
       .optional()
       .describe("More fields of the request, such as temperature."),
   })

@@ -5,7 +5,7 @@ import { accessSettings } from "./access.ts";
 
 const caller = accessSettings.callers.unwrap().valueType;
 
-/** Another gateway that hands work to us. A handle is no login, so a peer has a key like any caller. */
+/** Another gateway that hands work to us. A handle does not authenticate, so a peer has a key like any caller. */
 const peer = caller.omit({ admin: true }).extend({
   key: caller.shape.key.describe("What it sends as Authorization: Bearer."),
   issuer: httpUrl
@@ -21,7 +21,7 @@ const peer = caller.omit({ admin: true }).extend({
 
 export type PeerConfig = z.output<typeof peer>;
 
-export const federationSettings = {
+export const peerSettings = {
   peers: z
     .record(accessSettings.callers.unwrap().keyType, peer)
     .default({})

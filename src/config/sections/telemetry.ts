@@ -1,11 +1,10 @@
-/** Where spans go: the `telemetry` setting, and behind it OpenTelemetry's own variables. */
+/** Where spans are exported: the `telemetry` setting, with OpenTelemetry's environment variables as the fallback. */
 import * as z from "zod";
 import { PRODUCT } from "../../../protocol/product.ts";
-import { duration, headerValue, httpUrl, scalar } from "../units.ts";
+import { duration, headers, httpUrl, scalar } from "../units.ts";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 
-const headers = z.record(z.string().regex(/^[\w-]+$/, "expected a header's name"), headerValue);
 const share = scalar.pipe(z.string().regex(/^(0?\.\d+|0|1(\.0+)?)$/, "expected a share from 0 to 1")).transform(Number);
 
 const telemetry = z.strictObject({
@@ -31,7 +30,7 @@ export interface Collector {
   sample: number;
 }
 
-/** What the variables say. As their specification asks, a bad one is warned of and ignored. */
+/** The values of the `OTEL_*` variables. As their specification asks, a bad one is ignored with a warning. */
 export interface Variables extends Omit<TelemetrySettings, "endpoint"> {
   url?: URL;
   isDisabled: boolean;
@@ -73,7 +72,7 @@ export function readVariables(env: Readonly<Record<string, unknown>> = {}): Vari
 export function collectorOf(given: TelemetrySettings | undefined, variables: Variables): Collector | undefined {
   const url = tracesUrl(given?.endpoint) ?? variables.url;
   if (!url || variables.isDisabled) return undefined;
-  // The variables' headers are the key to the variables' collector, and no other's.
+  // Headers from the variables may hold credentials, so they go only to the collector that the variables name.
   const inherited = !variables.url || variables.url.origin === url.origin ? variables.headers : undefined;
   const named = Object.entries({ ...inherited, ...given?.headers });
   const service = given?.service ?? variables.service;
@@ -92,7 +91,7 @@ export function collectorOf(given: TelemetrySettings | undefined, variables: Var
   };
 }
 
-/** People paste the address for traces as often as the collector's own. */
+/** Accepts the URL with or without `/v1/traces`, since people paste both. */
 function tracesUrl(endpoint: string | undefined): URL | undefined {
   if (endpoint === undefined) return undefined;
   const url = new URL(endpoint);
@@ -100,7 +99,7 @@ function tracesUrl(endpoint: string | undefined): URL | undefined {
   return url;
 }
 
-/** `a=1,b=2`, percent-encoded. A plus is no space here: Base64 has it. */
+/** Parses percent-encoded `a=1,b=2`. A plus stays a plus, since Base64 values contain it. */
 function pairsIn(text: string): Record<string, string> {
   const query = text.replace(/[+&]/g, encodeURIComponent).replaceAll(",", "&");
   return Object.fromEntries([...new URLSearchParams(query)].map(([name, value]) => [name.trim(), value.trim()]));

@@ -55,7 +55,7 @@ export const authSetting = fields.superRefine((auth, context) => {
   }
   if (!auth.clientId && (grant !== "login" || auth.clientSecret)) complain("clientId", "is missing");
   if (!auth.clientSecret && (grant === "client" || auth.discovery === "client")) complain("clientSecret", "is missing");
-  // An agent that could name the issuer could name itself, and be sent its callers' tokens.
+  // If the agent's metadata could name the issuer, the agent could name itself and receive its callers' tokens.
   if (grant === "exchange" && !auth.issuer && !auth.tokenUrl) {
     complain("issuer", "is missing; callers' tokens go only to an issuer or a tokenUrl that you name");
   }

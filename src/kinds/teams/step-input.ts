@@ -6,7 +6,7 @@ import { isObject, type JsonObject, pick } from "../../../protocol/json.ts";
 import type { Tool } from "../../../protocol/mcp/tool.ts";
 import type { Reference } from "../../board/references.ts";
 import type { Content } from "../../boundary/boundary.ts";
-import type { Seen, StepFacts } from "../../config/expressions/steps.ts";
+import type { CelMessage, StepFacts } from "../../config/expressions/steps.ts";
 import { isLabel, type Result, takeApart, withResults } from "../../tasks/results.ts";
 
 /** A step's result, as the steps after it get it. */
@@ -55,7 +55,7 @@ export function contentOf(input: StepInput, tool: StepTool | undefined, mapped: 
 }
 
 /** A team that is itself a step finds the result before it in its request. */
-function previousOf({ request, results, isJoin }: StepInput): Seen | undefined {
+function previousOf({ request, results, isJoin }: StepInput): CelMessage | undefined {
   if (isJoin && results.length > 1) {
     const data = Object.fromEntries(results.map((result) => [result.source, seenIn(result).data]));
     return { text: seen(results.flatMap(({ parts }) => parts)).text, data };
@@ -64,11 +64,11 @@ function previousOf({ request, results, isJoin }: StepInput): Seen | undefined {
   return latest && seenIn(latest);
 }
 
-function seenIn({ parts, output, data }: StepResult): Seen {
+function seenIn({ parts, output, data }: StepResult): CelMessage {
   return output || data === undefined ? seen(parts) : { ...seen(parts), data };
 }
 
-function seen(parts: Part[]): Seen {
+function seen(parts: Part[]): CelMessage {
   return { text: textOf(parts.filter((part) => !isLabel(part))), data: dataOf(parts) ?? {} };
 }
 
@@ -76,7 +76,7 @@ function seen(parts: Part[]): Seen {
  * The fields of a result that a tool takes. Its text, or else its JSON, fills the one string that is still required.
  * Without a schema both go as they are, and the step's task fits them once its server answers.
  */
-function partsFrom({ text, data }: Seen, tool: StepTool): Part[] {
+function partsFrom({ text, data }: CelMessage, tool: StepTool): Part[] {
   const fields = isObject(data) ? data : {};
   const json = JSON.stringify(data);
   const words = { text: text || (json === "{}" ? "" : json) };
