@@ -1,4 +1,4 @@
-/** The one port for every agent. */
+/** The port that every kind of agent implements. */
 
 import type { Profile, Skill } from "../../cards/profile.ts";
 import type { SendHandle } from "../../protocol/handle/claims.ts";
@@ -21,8 +21,8 @@ import type { Link } from "./link.ts";
 export interface Agent {
   describe(signal: AbortSignal): Promise<Profile>;
   /**
-   * Keeps a place for a handoff that is not on record yet, and begins nothing before `send` or `resume`. Its ids are
-   * recorded with the handoff, and a `QUEUE_FULL` from here leaves no task behind.
+   * Reserves a place for a handoff that is not stored yet. No work may begin before `send` or `resume`. The ids are
+   * stored with the handoff, and a `QUEUE_FULL` from here leaves no task behind.
    */
   reserve?(handoff: Sealed, task: TaskRecord): Promise<Remote>;
   /**
@@ -30,13 +30,13 @@ export interface Agent {
    * If the reports end before a settled state, the gateway goes on through `resume`.
    */
   send(handoff: Sealed, call: Call): AsyncIterable<Report>;
-  /** Finds work again, after a restart or to poll it. */
+  /** Picks up existing work, after a restart or to poll it. */
   resume?(remote: Remote, call: Call): AsyncIterable<Report>;
   /** Stops work that outlives the connection. `call.signal` of a running `send` is aborted as well. */
   cancel?(remote: Remote, call: Call): Promise<void>;
-  /** Anything that is not work, such as reading a resource. */
+  /** Sends a request that is not a task, such as reading a resource. */
   ask?(inquiry: Cleared<Inquiry>, call: Call): Promise<JsonObject>;
-  /** For an agent that is only as well as the agents that it works through. It replaces the result of `describe`. */
+  /** For an agent whose health depends on other agents. It overrides the health that `describe` shows. */
   derivedHealth?(): Health;
   close?(): Promise<void>;
 }
@@ -47,7 +47,7 @@ declare const sealed: unique symbol;
 
 /** Where a handoff goes within its agent. */
 export interface HandoffAddress {
-  /** The same on a retry, so that an agent that deduplicates can. */
+  /** Stays the same on a retry, so that an agent can deduplicate. */
   messageId: string;
   skill: Skill | undefined;
   /** The agent's ids for this task and its context, as far as it has given any. */
@@ -62,7 +62,7 @@ export interface Sealed extends HandoffAddress, Omit<Content, "metadata"> {
   task: { id: string; contextId: string };
   /** Whether `parts` may hold secrets that the agent may have, where the handle has markers. */
   hasSecrets: boolean;
-  /** To send as it is: it holds the handle, the brief and the trace context. */
+  /** Send it unchanged: it holds the handle, the brief and the trace context. */
   metadata: JsonObject;
 }
 
@@ -70,7 +70,7 @@ export interface Sealed extends HandoffAddress, Omit<Content, "metadata"> {
 export interface Call extends Behalf {
   /** Our id for the task. An inquiry has none. */
   task?: string;
-  /** To send as headers, where the wire has them. */
+  /** Trace context to send as headers, if the transport has any. */
   trace?: TraceFields;
   /** Its reason is a `WaybillError`: `CANCELED`, `TIMEOUT`, or `SHUTTING_DOWN` when the work itself should go on. */
   signal: AbortSignal;
@@ -83,26 +83,26 @@ export interface Inquiry {
 
 export interface Notice extends Inquiry {
   agent: string;
-  /** Present where it came over one caller's own session, and is for that caller alone. */
+  /** Set if the notice came over one caller's own session. It then goes to that caller alone. */
   caller?: string;
 }
 
-/** What the gateway gives an adapter to make an agent of. */
+/** What the gateway passes to an adapter to create an agent. */
 export interface AgentSetup {
   name: string;
   config: AgentConfig;
   limits: Limits;
-  /** The way to the agent's URL, with its credentials. */
+  /** The HTTP client for the agent's URL, with its credentials. */
   link: Link;
   /** Reaches other addresses that the operator configured. */
   http: Http;
   /** Reaches addresses that the agent names, through the address guard. */
   egress: Http;
   log: Log;
-  /** Says that the agent's profile may have changed. */
+  /** Call this when the agent's profile may have changed. */
   changed(): void;
   /** Passes on a notification that belongs to no task, such as a resource's change. It passes the boundary first. */
   notify(notice: Omit<Notice, "agent" | "caller">, behalf?: Behalf): void;
-  /** A line that the agent's process printed, less the secrets that it has been given. */
+  /** Strips the secrets that the agent was given from a line that its process printed. */
   withoutSecrets(line: string): string;
 }

@@ -3,8 +3,7 @@ import { shortHash } from "../../protocol/encoding.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { AgentSecrets } from "../boundary/agent-secrets.ts";
 import { secretsOfAgent } from "../boundary/configured-secrets.ts";
-import type { KindName } from "../config/agents.ts";
-import { type AgentConfig, kindOf } from "../config/agents.ts";
+import { type AgentConfig, type KindName, kindOf } from "../config/agents.ts";
 import type { Documents } from "../io/documents.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskObserver } from "../tasks/observer.ts";
@@ -13,19 +12,19 @@ import type { Agent, AgentSetup, Health, Notice } from "./agent.ts";
 import { Drift, type DriftReport } from "./drift/drift.ts";
 import { PROFILES, type StoredProfile } from "./drift/stored-profile.ts";
 import { AgentEntry } from "./entry.ts";
-import { addressOf, isSameAgent, trustIn } from "./identity.ts";
+import { addressOf, isSameAgent, trustLookup } from "./identity.ts";
 import { poolListing } from "./pool-listing.ts";
 import { Retirement, type RetirementOptions } from "./retirement.ts";
 
 export interface AgentDirectoryOptions extends Omit<RetirementOptions, "current"> {
   settings(): Settings;
   documents: Documents;
-  /** How other gateways know this one. */
+  /** The id by which other gateways know this one. */
   gatewayId: string;
   whenInUse?(): Promise<void>;
 }
 
-/** Makes the agent of an entry. */
+/** Creates the adapter for an entry. */
 export type CreateAgent = (
   entry: Pick<AgentSetup, "name" | "config" | "changed" | "notify"> & { secrets: AgentSecrets },
 ) => Agent;
@@ -43,11 +42,10 @@ export class AgentDirectory implements TaskObserver {
   readonly #poolListings = new Map<string, { members: Listing[]; listing: Listing }>();
   readonly #stored = new Map<string, StoredProfile>();
   readonly #retirement: Retirement;
-  /** Every pool that there has been. Its policy still holds for the tasks that came through it. */
+  /** Includes removed pools, whose policies still apply to the tasks that came through them. */
   readonly #pools = new Map<string, AgentConfig>();
   #catalog: Catalog | undefined;
   #firstTries: Promise<unknown> | undefined;
-
   #createAgent: CreateAgent | undefined;
 
   constructor(options: AgentDirectoryOptions) {
@@ -64,19 +62,19 @@ export class AgentDirectory implements TaskObserver {
     this.ready = Promise.all([...this.#entries.values()].map(({ tried }) => tried));
   }
 
-  /** Follows the settings: keeps the agents that are the same, starts the new, and retires and names the rest. */
+  /** Applies the settings: keeps unchanged agents, starts new ones, and retires the rest. Returns the retired names. */
   update(): string[] {
     const { settings, documents, log } = this.#options;
     const createAgent = this.#createAgent;
     if (!createAgent) return [];
     const { config, membership } = settings();
-    const trustOf = trustIn(config, membership);
+    const trustOf = trustLookup(config, membership);
     const leaving = [...this.#entries.values()].filter((before) => {
       const after = config.agents.get(before.name);
       return !after || !isSameAgent(before, { config: after, trust: trustOf(before.name) });
     });
     for (const { name, trust } of leaving) {
-      // A name that a registrant has given up must not pass its profile on to the next.
+      // Delete the profile of an unregistered agent, so that the next one with its name doesn't inherit it.
       if (trust.isRegistered && !membership.registered.has(name) && this.#stored.delete(name)) {
         documents.delete(PROFILES, name).catch((error: unknown) => log("warn", messageOf(error), { agent: name }));
       }
@@ -92,12 +90,12 @@ export class AgentDirectory implements TaskObserver {
     return leaving.map(({ name }) => name);
   }
 
-  /** Notes which agent has each task's work. */
+  /** Records which agent has each task's work. */
   committed(task: TaskRecord): void {
     this.#retirement.committed(task);
   }
 
-  /** Resolves once an agent has first answered, failed, or kept us waiting too long. */
+  /** Resolves once an agent's first `describe` has answered, failed or timed out. */
   async tried(name: string): Promise<void> {
     await this.#entries.get(name)?.tried;
   }
@@ -108,7 +106,7 @@ export class AgentDirectory implements TaskObserver {
     return this.#catalog;
   }
 
-  /** The catalog for a list: it waits for the first try of agents that we have never seen. */
+  /** Returns the catalog once every agent without a known profile has been tried. */
   async fullCatalog(): Promise<Catalog> {
     this.#firstTries ??= Promise.all(
       [...this.#entries.values()].filter(({ listing }) => !listing.profile).map(({ tried }) => tried),
@@ -117,7 +115,7 @@ export class AgentDirectory implements TaskObserver {
     return this.catalog;
   }
 
-  /** An agent's listing. One that has never answered is tried once more, and else reported by name. */
+  /** Returns an agent's listing. An agent that has never answered is tried again; if that fails, this throws. */
   async listing(name: string, task?: string): Promise<Listing> {
     const isPool = this.#options.settings().config.agents.get(name)?.pool;
     const known = isPool ? this.catalog.get(name) : this.#retirement.find(name, task)?.listing;
@@ -129,8 +127,8 @@ export class AgentDirectory implements TaskObserver {
     await Promise.any(attempts).catch(() => {});
     const listing = this.catalog.get(name);
     if (listing?.profile) return listing;
-    const distrust = this.#entries.get(name)?.distrust;
-    if (distrust) throw distrust;
+    const signatureError = this.#entries.get(name)?.signatureError;
+    if (signatureError) throw signatureError;
     const health = this.health(name);
     throw new WaybillError("AGENT_UNREACHABLE", health.state === "down" ? health.problem : `${name} is starting.`);
   }
@@ -146,7 +144,7 @@ export class AgentDirectory implements TaskObserver {
   entry(name: string, task?: string): AgentEntry {
     const entry = this.#retirement.find(name, task);
     if (!entry) throw new WaybillError("AGENT_REFUSED", `${name} is no longer configured.`);
-    if (entry.distrust) throw entry.distrust;
+    if (entry.signatureError) throw entry.signatureError;
     return entry;
   }
 
@@ -162,7 +160,7 @@ export class AgentDirectory implements TaskObserver {
     const pool = this.#options.settings().config.agents.get(name)?.pool;
     if (!pool) return { state: "down", problem: `${name} is no longer configured.` };
     if (pool.length === 0) return { state: "down", problem: `${name} has no members. Add one at /admin/agents.` };
-    // A pool is as well as the best of its members.
+    // A pool is as healthy as its healthiest member.
     const states = this.members(name).map((member) => this.health(member).state);
     if (states.includes("up")) return { state: "up" };
     return states.includes("starting")
@@ -170,7 +168,7 @@ export class AgentDirectory implements TaskObserver {
       : { state: "down", problem: `Every member of ${name} is down.` };
   }
 
-  /** Checks an agent's health now, since a task has found it unwell. */
+  /** Checks an agent's health now, after a task has failed there. */
   check(name: string): void {
     const entry = this.#entries.get(name);
     if (entry?.health.state === "up") void entry.refresh();
@@ -199,13 +197,13 @@ export class AgentDirectory implements TaskObserver {
     return entry.drift.report();
   }
 
-  /** Hears when a listing or the settings change, until the returned function is called. */
+  /** Calls the listener when a listing or the settings change. Returns a function that unsubscribes. */
   onChange(listener: () => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
 
-  /** Hears the agents' notifications, until the returned function is called. */
+  /** Calls the listener with each notification from an agent. Returns a function that unsubscribes. */
   onNotice(listener: (notice: Notice) => void): () => void {
     this.#noticeListeners.add(listener);
     return () => this.#noticeListeners.delete(listener);
@@ -222,7 +220,7 @@ export class AgentDirectory implements TaskObserver {
     for (const listener of this.#listeners) listener();
   }
 
-  /** Takes up what is stored, such as the changes of a pinned agent that an operator accepted on another node. */
+  /** Loads the stored profiles, which may include changes that an operator accepted on another node. */
   async #readProfiles(): Promise<void> {
     for (const [name, stored] of await this.#options.documents.all(PROFILES)) {
       this.#stored.set(name, stored);
@@ -241,12 +239,12 @@ export class AgentDirectory implements TaskObserver {
       const notice = { method: boundary.strip(method).value, params: cleared, agent: name, caller: behalf?.caller };
       for (const listener of this.#noticeListeners) listener(notice);
     };
-    // A new address keeps the record: another version of a server is the drift that a pin is for.
+    // The record survives a change of address, since a pin is meant to catch another version of a server.
     const drift = new Drift({ name, pin: trust.pin, stored, log });
     const save = async (change?: () => Promise<void>) => {
       await documents.update(PROFILES, name, async (latest) => {
         // What was accepted on another node must not be undone.
-        if (documents.isShared) drift.defer(latest);
+        if (documents.isShared) drift.adoptAccepted(latest);
         await change?.();
         const record = drift.record && { ...drift.record, address };
         if (record) this.#stored.set(name, record);

@@ -3,16 +3,14 @@ import { hasCode, messageOf, type WaybillError } from "../../protocol/errors.ts"
 import { backoff, timeLimit, timerDelay, withTimeout } from "../../protocol/timers.ts";
 import type { AgentSecrets } from "../boundary/agent-secrets.ts";
 import type { ContextBoundary } from "../boundary/boundary.ts";
-import type { AgentConfig } from "../config/agents.ts";
-import { kindOf } from "../config/agents.ts";
+import { type AgentConfig, kindOf } from "../config/agents.ts";
 import type { Traits } from "../config/kinds/kind.ts";
 import type { Log } from "../io/log.ts";
 import type { Agent, Health } from "./agent.ts";
 import type { Drift, DriftRecord } from "./drift/drift.ts";
-import type { Trust } from "./identity.ts";
-import { addressDigest } from "./identity.ts";
+import { addressDigest, type Trust } from "./identity.ts";
 
-/** Nobody waits longer than this for an agent to describe itself. */
+/** The longest that a caller waits for an agent to describe itself. */
 const FIRST_ANSWER_MS = 5000;
 /** A command that installs its server first can take this long. */
 const DESCRIBE_TIMEOUT_MS = 60_000;
@@ -24,14 +22,14 @@ export interface AgentEntryOptions {
   trust: Trust;
   secrets: AgentSecrets;
   createAgent(changed: () => void): Agent;
-  /** How other gateways know this one. */
+  /** The id by which other gateways know this one. */
   gatewayId: string;
   drift: Drift;
-  /** Whether what it last said of itself may be served before it answers. */
+  /** Whether its stored profile may be served before it answers. */
   isKnown: boolean;
   boundary(): ContextBoundary;
   onListing(): void;
-  /** Stores the drift's record, after a change to it. That may bring in what another node has accepted. */
+  /** Applies a change to the drift record and stores it. This may bring in what another node has accepted. */
   save(change?: () => Promise<void>): Promise<void>;
   /** A periodic check waits for this. */
   whenInUse?(): Promise<void>;
@@ -44,19 +42,19 @@ export class AgentEntry {
   readonly config: AgentConfig;
   readonly trust: Trust;
   readonly kind: Traits;
-  /** A digest of where the agent is, which tells it from another that has had its name. */
+  /** A digest of the agent's address, which tells it apart from an earlier agent of the same name. */
   readonly address: string;
   readonly secrets: AgentSecrets;
   readonly agent: Agent;
-  /** Resolves when the agent has first answered, failed, or kept us waiting too long. */
+  /** Resolves once the first `describe` has answered, failed or timed out. */
   readonly tried: Promise<void>;
   listing: Listing;
   health: Health = { state: "starting" };
-  /** Set from a card that fails its `cardKey` until one passes. */
-  distrust: WaybillError | undefined;
+  /** Set while the agent's latest card fails the check against `cardKey`. */
+  signatureError: WaybillError | undefined;
   readonly drift: Drift;
   readonly #options: AgentEntryOptions;
-  #trying: { waited: Promise<void>; abort: AbortController } | undefined;
+  #refreshing: { waited: Promise<void>; abort: AbortController } | undefined;
   #stale = false;
   #closed = false;
   #failures = 0;
@@ -71,30 +69,30 @@ export class AgentEntry {
     this.address = addressDigest(options.config, options.boundary());
     this.secrets = options.secrets;
     this.drift = options.drift;
-    this.listing = options.isKnown ? this.#served() : createListing(options.name, undefined, options.config);
+    this.listing = options.isKnown ? this.#servedListing() : createListing(options.name, undefined, options.config);
     this.agent = options.createAgent(() => {
       // Only the first notice sets the timer. If each did, a steady stream of them would put the refresh off for ever.
       if (this.#stale) return;
       this.#stale = true;
-      if (!this.#trying) this.#schedule(RETRY_MS.least / 5);
+      if (!this.#refreshing) this.#schedule(RETRY_MS.least / 5);
     });
     this.tried = this.refresh();
   }
 
-  /** Asks the agent to describe itself, unless it is being asked. */
+  /** Asks the agent to describe itself, or joins the request that is under way. */
   refresh(): Promise<void> {
-    if (this.#trying || this.#closed) return this.#trying?.waited ?? Promise.resolve();
+    if (this.#refreshing || this.#closed) return this.#refreshing?.waited ?? Promise.resolve();
     clearTimeout(this.#timer);
     this.#stale = false;
     const abort = new AbortController();
     const described = this.#describe(timeLimit(DESCRIBE_TIMEOUT_MS, abort.signal)).finally(() => {
-      this.#trying = undefined;
+      this.#refreshing = undefined;
       const { interval } = this.config.health;
       const retry = backoff(this.#failures, RETRY_MS);
       this.#schedule(this.#stale || this.health.state === "down" ? Math.min(retry, interval) : interval);
     });
     const waited = withTimeout(described, FIRST_ANSWER_MS, () => this.#fail(`${this.name} gives no answer.`));
-    this.#trying = { waited, abort };
+    this.#refreshing = { waited, abort };
     return waited;
   }
 
@@ -102,19 +100,19 @@ export class AgentEntry {
     return this.#save(() => this.drift.accept(acceptance));
   }
 
-  /** Stops looking after the agent, which can still do its work. */
+  /** Stops the health checks. The agent can still finish its tasks. */
   retire(): void {
     this.#closed = true;
     clearTimeout(this.#timer);
-    this.#trying?.abort.abort();
+    this.#refreshing?.abort.abort();
   }
 
-  /** Serves what was accepted elsewhere, with the description that was seen there, which ours may lag behind. */
+  /** Serves what was accepted on another node, with the profile seen there, which may be newer than ours. */
   adopt(stored: DriftRecord): void {
     const own = this.drift.record?.accepted;
     if (!own || !stored.accepted || JSON.stringify(stored.accepted) === JSON.stringify(own)) return;
     this.drift.record = stored;
-    if (this.listing.profile) this.#list(this.#served());
+    if (this.listing.profile) this.#setListing(this.#servedListing());
   }
 
   async close(): Promise<void> {
@@ -130,21 +128,21 @@ export class AgentEntry {
       // A skill lists the gateways that it came through. Dropping our own keeps gateways that list each other finite.
       const skills = described.skills.filter(({ via }) => !via?.includes(gatewayId));
       const profile = boundary().profile({ ...described, skills }, secrets());
-      this.distrust = undefined;
+      this.signatureError = undefined;
       if (this.health.state === "down") log("info", `${name} is up.`, { agent: name });
       this.health = { state: "up" };
       this.#failures = 0;
       const isSame = this.listing.profile && JSON.stringify(profile) === JSON.stringify(this.drift.record?.profile);
       if (this.#closed || isSame) return;
       this.drift.observe(profile);
-      this.#list(this.#served());
+      this.#setListing(this.#servedListing());
       for (const warning of this.listing.warnings) log("warn", warning, { agent: name });
       this.#save().catch((error: unknown) => log("warn", messageOf(error), { agent: name }));
     } catch (error) {
       this.#failures++;
       if (hasCode(error, "CARD_BAD_SIGNATURE")) {
-        this.distrust = error;
-        if (this.listing.profile) this.#list(createListing(name, undefined, config));
+        this.signatureError = error;
+        if (this.listing.profile) this.#setListing(createListing(name, undefined, config));
       }
       this.#fail(signal.aborted ? `${name} gives no answer.` : messageOf(error));
     }
@@ -156,11 +154,11 @@ export class AgentEntry {
     try {
       await this.#options.save(change);
     } finally {
-      if (this.listing.profile && accepted() !== before) this.#list(this.#served());
+      if (this.listing.profile && accepted() !== before) this.#setListing(this.#servedListing());
     }
   }
 
-  #served(): Listing {
+  #servedListing(): Listing {
     const { name, config, boundary } = this.#options;
     const { profile, withheld } = this.drift.served;
     const described = profile && {
@@ -170,7 +168,7 @@ export class AgentEntry {
     return createListing(name, described, config, withheld);
   }
 
-  #list(listing: Listing): void {
+  #setListing(listing: Listing): void {
     this.listing = listing;
     this.#options.onListing();
   }

@@ -7,14 +7,13 @@ import type { Behalf, Tokens } from "../auth/upstream/tokens.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
 import { readBody } from "../io/body.ts";
-import type { Http, HttpRequest, HttpResponse } from "../io/http.ts";
-import { secondsToWait } from "../io/http.ts";
+import { type Http, type HttpRequest, type HttpResponse, secondsToWait } from "../io/http.ts";
 
 const MOST_REDIRECTS = 3;
 
 export interface LinkOptions {
   name: string;
-  /** The configured address. An agent without one reaches nothing through its link. */
+  /** The configured URL. Without one, every request is refused. */
   url: string | undefined;
   config: Pick<AgentConfig, "auth" | "headers">;
   limits: Limits;
@@ -23,7 +22,7 @@ export interface LinkOptions {
   tokens?: Tokens;
 }
 
-/** The way to one agent or model over HTTP. It reaches the configured origin alone, and only it knows the credential. */
+/** The HTTP client for one agent or model. It holds the credential, and reaches only the configured origin. */
 export class Link {
   readonly #options: LinkOptions;
   readonly #origin: string | undefined;
@@ -47,7 +46,7 @@ export class Link {
       if (token === undefined) return this.#send(request);
       const headers = { ...request.headers, authorization: `Bearer ${token}` };
       const response = await this.#send({ ...request, headers });
-      // A second refusal is not about the token's age, and a third token would fare no better.
+      // A second 401 is not caused by an expired token, so a third token would not help.
       if (response.status !== 401 || isRetry) return response;
       response.discard();
       tokens.drop(behalf, token);
@@ -77,13 +76,13 @@ export class Link {
 
   async json(response: HttpResponse): Promise<unknown> {
     try {
-      return this.parse(fromUtf8(await readBody(response.body, (size) => this.#bounded(size))));
+      return this.parse(fromUtf8(await readBody(response.body, (size) => this.#checkSize(size))));
     } catch (error) {
       throw this.#failure(error);
     }
   }
 
-  /** The events of an SSE body; bare JSON under that label is one event. `limits.replyBytes` bounds each, not the stream. */
+  /** Yields an SSE body's events, each bounded by `limits.replyBytes`. Plain JSON labeled as SSE is one event. */
   async *events(response: HttpResponse, onRetry?: (ms: number) => void): AsyncGenerator<EventSourceMessage> {
     const ready: EventSourceMessage[] = [];
     const parser = createParser({ onEvent: (event) => ready.push(event), onRetry });
@@ -91,14 +90,14 @@ export class Link {
     parser.feed("");
     const decode = lineDecoder();
     let bytes = 0;
-    let opening: string | undefined;
+    let firstCharacter: string | undefined;
     let bare = "";
     try {
       for await (const chunk of response.body) {
-        bytes = this.#bounded(bytes + chunk.length);
+        bytes = this.#checkSize(bytes + chunk.length);
         const piece = decode(chunk);
-        opening ??= /\S/.exec(piece)?.[0];
-        if (opening === "{" || opening === "[") bare += piece;
+        firstCharacter ??= /\S/.exec(piece)?.[0];
+        if (firstCharacter === "{" || firstCharacter === "[") bare += piece;
         else parser.feed(piece);
         if (ready.length > 0) bytes = 0;
         for (const event of ready.splice(0)) yield event;
@@ -120,7 +119,7 @@ export class Link {
     return parseReply(text, this.#options.name, this.#options.limits);
   }
 
-  /** The error for an HTTP status that is no answer. Only a 4xx or a 503 says that the work never began. */
+  /** The error for a failed HTTP status. Only a 4xx or a 503 means that the work never began. */
   statusError(response: HttpResponse): WaybillError {
     const { status } = response;
     const { name } = this.#options;
@@ -132,14 +131,14 @@ export class Link {
       return new WaybillError("AGENT_UNREACHABLE", `${name} is busy (HTTP ${status}).`, { retryAfter });
     }
     if (status === 413) {
-      const mend = "Raise its body limit, or in a team use pass: pointer.";
-      return new WaybillError("AGENT_REFUSED", `${name} refused the message as too large (HTTP 413). ${mend}`);
+      const fix = "Raise its body limit, or in a team use pass: pointer.";
+      return new WaybillError("AGENT_REFUSED", `${name} refused the message as too large (HTTP 413). ${fix}`);
     }
     if (status >= 500) return new WaybillError("OUTCOME_UNKNOWN", `${name} answered HTTP ${status}.`);
     return new WaybillError("AGENT_REFUSED", `${name} answered HTTP ${status}. Check its address and its kind.`);
   }
 
-  #bounded(bytes: number): number {
+  #checkSize(bytes: number): number {
     const { name, limits } = this.#options;
     if (bytes > limits.replyBytes) throw replyTooLarge(name, limits);
     return bytes;

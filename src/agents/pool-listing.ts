@@ -4,24 +4,24 @@ import type { AgentConfig } from "../config/agents.ts";
 
 /** A pool can do whatever one of its members can. It withholds a skill only if no member serves it. */
 export function poolListing(name: string, config: AgentConfig, members: Listing[]): Listing {
-  const behind = members.map((member) => ({ ...member, offers: member.withheld }));
-  const withheld = new Set(behind.flatMap(({ offers }) => offers.map(({ id }) => id)));
+  const withheldByMembers = members.map((member) => ({ ...member, offers: member.withheld }));
+  const withheld = new Set(withheldByMembers.flatMap(({ offers }) => offers.map(({ id }) => id)));
   for (const { id } of members.flatMap(({ offers }) => offers)) withheld.delete(id);
-  return createListing(name, profileOf(name, config.description, [...members, ...behind]), config, withheld);
+  return createListing(name, profileOf(name, config.description, [...members, ...withheldByMembers]), config, withheld);
 }
 
 function profileOf(name: string, description: string | undefined, members: Listing[]): Profile | undefined {
   const first = members.find((member) => member.profile)?.profile;
+  if (!first) return undefined;
   const offers = members.flatMap((member) => member.offers);
+  // Reversed, so that the first member's version of a skill wins.
   const skills = new Map(offers.toReversed().map(({ id, skill }) => [id, { ...skill, id }]));
-  const { inputModes, outputModes } = first ?? {};
-  return (
-    first && {
-      name,
-      description: description ?? first.description,
-      inputModes,
-      outputModes,
-      skills: [...skills.values()].reverse(),
-    }
-  );
+  const { inputModes, outputModes } = first;
+  return {
+    name,
+    description: description ?? first.description,
+    inputModes,
+    outputModes,
+    skills: [...skills.values()].reverse(),
+  };
 }

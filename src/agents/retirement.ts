@@ -5,7 +5,7 @@ import type { TaskObserver } from "../tasks/observer.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { AgentEntry } from "./entry.ts";
 
-/** A task that ends may yet have to cancel its work, and an inquiry may be under way. */
+/** How long an idle retired agent stays open: an ended task may still cancel its work, or an inquiry be under way. */
 const LINGER_MS = 10_000;
 /** How often a node of a cluster asks which of its tasks have ended on another. */
 const RECHECK_MS = 60_000;
@@ -22,11 +22,10 @@ export interface RetirementOptions {
 export class Retirement implements TaskObserver {
   readonly #options: RetirementOptions;
   readonly #work = new Map<string, { entry: AgentEntry; handoff: number }>();
-  readonly #retired = new Set<AgentEntry>();
-  /** Where ended tasks had their work, if that agent is retired. */
+  /** Each retired agent, with the timer that closes it. */
+  readonly #retired = new Map<AgentEntry, ReturnType<typeof setTimeout>>();
+  /** The retired agent at which each ended task had its work. */
   readonly #ended = new Map<string, AgentEntry>();
-  readonly #timers = new Map<AgentEntry, ReturnType<typeof setTimeout>>();
-
   #checkedAt = Date.now();
 
   constructor(options: RetirementOptions) {
@@ -39,11 +38,11 @@ export class Retirement implements TaskObserver {
     });
   }
 
-  /** The agent of a name that has a task's work. Without one, the present agent, or else the last that left. */
+  /** Returns the entry of this name that has the task's work, else the current one, else the last one retired. */
   find(name: string, task?: string): AgentEntry | undefined {
     const own = task === undefined ? undefined : (this.#work.get(task)?.entry ?? this.#ended.get(task));
     if (own?.name === name) return own;
-    return this.#options.current(name) ?? [...this.#retired].findLast((retired) => retired.name === name);
+    return this.#options.current(name) ?? [...this.#retired.keys()].findLast((retired) => retired.name === name);
   }
 
   committed({ id, phase, handoff, conversation }: TaskRecord): void {
@@ -54,21 +53,20 @@ export class Retirement implements TaskObserver {
     else this.#work.delete(id);
     if (!before || !this.#retired.has(before.entry)) return;
     if (!entry) this.#ended.set(id, before.entry);
-    this.#linger(before.entry);
+    this.#scheduleClose(before.entry);
   }
 
   retire(entries: AgentEntry[]): void {
     if (entries.length === 0) return;
     for (const entry of entries) {
       entry.retire();
-      this.#retired.add(entry);
-      this.#linger(entry);
+      this.#scheduleClose(entry);
     }
     this.#adoptWaiting(entries).catch((error: unknown) => this.#options.log("warn", messageOf(error)));
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([...this.#retired].map((entry) => this.#dismiss(entry)));
+    await Promise.allSettled([...this.#retired.keys()].map((entry) => this.#closeEntry(entry)));
   }
 
   async #adoptWaiting(entries: AgentEntry[]): Promise<void> {
@@ -85,25 +83,24 @@ export class Retirement implements TaskObserver {
     for (const [id, { entry }] of known) {
       if ((phases.get(id) ?? "ended") !== "ended") continue;
       this.#work.delete(id);
-      if (this.#retired.has(entry)) this.#linger(entry);
+      if (this.#retired.has(entry)) this.#scheduleClose(entry);
     }
   }
 
-  #linger(entry: AgentEntry): void {
-    clearTimeout(this.#timers.get(entry));
-    const dismissIfIdle = () => {
+  #scheduleClose(entry: AgentEntry): void {
+    clearTimeout(this.#retired.get(entry));
+    const closeIfIdle = () => {
       if ([...this.#work.values()].some((work) => work.entry === entry)) return;
-      this.#dismiss(entry).catch((error: unknown) => this.#options.log("warn", messageOf(error)));
+      this.#closeEntry(entry).catch((error: unknown) => this.#options.log("warn", messageOf(error)));
     };
-    this.#timers.set(entry, setTimeout(dismissIfIdle, LINGER_MS));
+    this.#retired.set(entry, setTimeout(closeIfIdle, LINGER_MS));
   }
 
-  async #dismiss(entry: AgentEntry): Promise<void> {
-    clearTimeout(this.#timers.get(entry));
-    this.#timers.delete(entry);
+  async #closeEntry(entry: AgentEntry): Promise<void> {
+    clearTimeout(this.#retired.get(entry));
     this.#retired.delete(entry);
-    for (const [task, its] of this.#ended) if (its === entry) this.#ended.delete(task);
-    // A program's own adapter may serve on under new settings.
+    for (const [task, retired] of this.#ended) if (retired === entry) this.#ended.delete(task);
+    // A program's own adapter may still be in use under the new settings.
     if (this.#options.current(entry.name)?.agent !== entry.agent) await entry.close();
   }
 }

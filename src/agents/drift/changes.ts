@@ -2,7 +2,7 @@ import type { Profile } from "../../../cards/profile.ts";
 import { canonicalJson } from "../../../protocol/canonical.ts";
 import { isObject, pointerTo, valueAt } from "../../../protocol/json.ts";
 
-const BRIEF = { fields: 10, characters: 200 };
+const SUMMARY = { fields: 10, characters: 200 };
 
 export interface Difference {
   /** A JSON Pointer into the skill or the card. */
@@ -32,9 +32,9 @@ export function changesBetween(before: Profile, after: Profile): DriftChange[] {
   return [card, ...skills].filter(({ fields }) => fields.length > 0);
 }
 
-/** A change cut to a bounded size, for the history. */
-export function brief(change: DriftChange): DriftChange {
-  const fields = change.fields.slice(0, BRIEF.fields).map(({ path, before, after }) => {
+/** Cuts a change to a bounded size, for the history. */
+export function summarize(change: DriftChange): DriftChange {
+  const fields = change.fields.slice(0, SUMMARY.fields).map(({ path, before, after }) => {
     return { path: clip(path), before: clipValue(before), after: clipValue(after) };
   });
   return { ...change, skill: change.skill && clip(change.skill), fields };
@@ -55,9 +55,9 @@ function differences(before: unknown, after: unknown, path: string): Difference[
 
 function clipValue(value: unknown): unknown {
   const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "");
-  return text.length > BRIEF.characters ? clip(text) : value;
+  return text.length > SUMMARY.characters ? clip(text) : value;
 }
 
 function clip(text: string): string {
-  return text.length > BRIEF.characters ? `${text.slice(0, BRIEF.characters)}…` : text;
+  return text.length > SUMMARY.characters ? `${text.slice(0, SUMMARY.characters)}…` : text;
 }

@@ -4,16 +4,16 @@ import { canonicalJson } from "../../../protocol/canonical.ts";
 import { sha256 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { Log } from "../../io/log.ts";
-import { brief, changesBetween, type DriftChange } from "./changes.ts";
+import { changesBetween, type DriftChange, summarize } from "./changes.ts";
 
 const MOST_CHANGES_KEPT = 100;
 const MOST_CHANGES_LOGGED = 5;
 
-/** What must last of one agent's descriptions of itself. */
+/** What is stored of one agent's profiles. */
 export interface DriftRecord {
-  /** The latest. */
+  /** The latest profile. */
   profile: Profile;
-  /** Under a pin, the one that stands. At first sight, that is the one seen. */
+  /** With a pin, the profile in force. The first profile seen is accepted automatically. */
   accepted?: Profile;
   /** Latest first. */
   changes?: (DriftChange & { at: string })[];
@@ -22,7 +22,7 @@ export interface DriftRecord {
 export interface DriftReport {
   agent: string;
   pin: boolean;
-  /** Names what the agent says now. An acceptance must quote it. */
+  /** A digest of the latest profile. An acceptance must quote it. */
   version: string;
   /** What awaits acceptance, in full. */
   pending: DriftChange[];
@@ -50,7 +50,7 @@ export class Drift {
   observe(profile: Profile): void {
     const { name, pin, log } = this.#options;
     const before = this.record;
-    const found = before ? changesBetween(before.profile, profile).slice(0, MOST_CHANGES_KEPT).map(brief) : [];
+    const found = before ? changesBetween(before.profile, profile).slice(0, MOST_CHANGES_KEPT).map(summarize) : [];
     const at = new Date().toISOString();
     const changes = [...found.map((change) => ({ at, ...change })), ...(before?.changes ?? [])];
     const accepted = pin ? (before?.accepted ?? profile) : undefined;
@@ -60,8 +60,8 @@ export class Drift {
     log(pin ? "warn" : "info", `${name} has drifted: ${named.join(", ")}. See /admin/drift.`, { agent: name });
   }
 
-  /** Lets what is stored as accepted stand, since another node may have changed that. */
-  defer(stored: DriftRecord | undefined): void {
+  /** Takes the accepted profile from the stored record, since another node may have changed it. */
+  adoptAccepted(stored: DriftRecord | undefined): void {
     if (this.record?.accepted && stored?.accepted) this.record = { ...this.record, accepted: stored.accepted };
   }
 
@@ -70,7 +70,7 @@ export class Drift {
     const { profile, accepted } = this.record ?? {};
     if (!profile || !accepted) return { profile, withheld: new Set() };
     const withheld = new Set(this.#pending.flatMap(({ skill }) => skill ?? []));
-    // An agent that drops all its skills would else gain the one that takes any message.
+    // Otherwise an agent that drops all its skills would gain `ask`, which takes any message.
     if (profile.skills.length === 0 && accepted.skills.length > 0) withheld.add(ASK);
     return { profile: { ...accepted, skills: profile.skills, warnings: profile.warnings }, withheld };
   }
@@ -95,11 +95,11 @@ export class Drift {
       throw new WaybillError("CONFLICT", `${name} is no longer at that version. Review /admin/drift again.`);
     }
     const { accepted, profile } = record;
-    const isIt = ({ id }: { id: string }) => id === skill;
-    if (skill !== undefined && !profile.skills.some(isIt) && !accepted.skills.some(isIt)) {
+    const isNamed = ({ id }: { id: string }) => id === skill;
+    if (skill !== undefined && !profile.skills.some(isNamed) && !accepted.skills.some(isNamed)) {
       throw new WaybillError("UNKNOWN_SKILL", `${name} has no such skill. Use the name that /admin/drift gives.`);
     }
-    const skills = [...accepted.skills.filter((other) => !isIt(other)), ...profile.skills.filter(isIt)];
+    const skills = [...accepted.skills.filter((other) => !isNamed(other)), ...profile.skills.filter(isNamed)];
     this.record = { ...record, accepted: skill === undefined ? profile : { ...accepted, skills } };
     log("info", `The drift of ${name} is accepted.`, { agent: name, skill, version });
   }
@@ -109,7 +109,7 @@ export class Drift {
   }
 }
 
-/** Servers list their tools in any order. */
+/** A digest that ignores the order of skills, since servers list their tools in any order. */
 function versionOf({ skills, warnings: _, ...card }: Profile): Promise<string> {
   return sha256(canonicalJson({ ...card, skills: Object.fromEntries(skills.map((skill) => [skill.id, skill])) }));
 }

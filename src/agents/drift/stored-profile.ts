@@ -2,9 +2,9 @@ import { collection } from "../../io/documents.ts";
 import type { DriftRecord } from "./drift.ts";
 
 export interface StoredProfile extends DriftRecord {
-  /** Tells whether the name still means the same agent. */
+  /** A hash of the agent's address, which shows whether the name still means the same agent. */
   address: string;
 }
 
-/** What each agent has said of itself, and how much of that an operator has accepted, by its name. */
+/** Each agent's latest and accepted profiles, by its name. */
 export const PROFILES = collection<StoredProfile>("profile", { isWatched: true });

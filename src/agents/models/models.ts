@@ -11,7 +11,7 @@ import type { ChatRequest, ModelReply, Provider, ProviderSetup } from "./provide
 
 const DEFAULTS = { timeout: 300_000, retries: 2 };
 const BACKOFF_MS = { least: 500, most: 30_000 };
-/** A provider's own words end an error's message, and may be many. */
+/** An error's message ends with the provider's own text, which may be long. */
 const LONGEST_FAILURE = 500;
 
 export interface ModelsOptions {
@@ -23,7 +23,7 @@ export interface ModelsOptions {
 
 export interface CallOptions {
   signal?: AbortSignal;
-  /** A wait that would end after this time is not begun. Ending the call itself is up to `signal`. */
+  /** No retry is scheduled past this time. Only `signal` ends a call that is under way. */
   deadline?: number;
   /** More secrets to strip, such as the caller's credential. */
   secrets?: readonly string[];
@@ -32,24 +32,24 @@ export interface CallOptions {
 }
 
 export interface ChatOptions extends CallOptions {
-  /** Takes the reply's text as it comes. It has not passed the boundary, which a task's reports do as one stream. */
+  /** Receives the reply's text as it streams, unstripped: a task's reports pass the boundary as one stream. */
   onText?(text: string): void;
-  /** The text so far is void, since its attempt failed. */
+  /** Called when an attempt fails after streaming text, which must then be discarded. */
   onRestart?(): void;
   trace?: SpanContext;
 }
 
 export interface ClearedReply extends ModelReply {
-  /** The model that gave it. */
+  /** The model that replied. */
   endpoint: Endpoint;
   /** What the boundary took out of it. */
   stripped: Finding[];
-  /** The arguments of its calls before the boundary, since a tool gets them as written or not at all. */
+  /** The unstripped arguments of its tool calls, since a tool gets them as written or not at all. */
   written: string[];
 }
 
 /**
- * The only way to a provider: through the boundary both ways, with retries, and then to the next model of a list.
+ * Makes every call to a provider: strips the request and the reply, retries, and falls back to the next model.
  * A call fails with `MODEL_UNAVAILABLE` if it may succeed later, with `MODEL_REFUSED`, or with its signal's reason.
  */
 export class Models {
@@ -63,8 +63,8 @@ export class Models {
   chat(endpoints: readonly Endpoint[], request: ChatRequest, options: ChatOptions = {}): Promise<ClearedReply> {
     const { secrets = [], onText, onRestart } = options;
     const { boundary, config } = this.#options.settings();
-    const trust = { boundary, secrets, depth: config.limits.jsonDepth };
-    const cleared = clearRequest(request, trust);
+    const clearOptions = { boundary, secrets, depth: config.limits.jsonDepth };
+    const cleared = clearRequest(request, clearOptions);
     return this.#firstAnswer(endpoints, options, async (endpoint, signal) => {
       let hasShown = false;
       const show = (text: string) => {
@@ -73,12 +73,8 @@ export class Models {
         onText(text);
       };
       try {
-        const reply = await this.#provider(endpoint).chat(cleared, {
-          signal,
-          trace: options.trace,
-          onText: show,
-        });
-        const { value, findings } = clearReply(reply, trust);
+        const reply = await this.#provider(endpoint).chat(cleared, { signal, trace: options.trace, onText: show });
+        const { value, findings } = clearReply(reply, clearOptions);
         return { ...value, endpoint, stripped: findings, written: reply.calls.map((call) => call.arguments) };
       } catch (error) {
         if (hasShown && !options.signal?.aborted) onRestart?.();
@@ -87,7 +83,7 @@ export class Models {
     });
   }
 
-  /** One vector for each text. There is no next model here, since two models' vectors can't be compared. */
+  /** Returns one vector for each text. There is no fallback model, since two models' vectors can't be compared. */
   embed(endpoint: Endpoint, texts: string[], options: CallOptions = {}): Promise<number[][]> {
     const cleared = this.#options.settings().boundary.strip(texts, { secrets: options.secrets }).value;
     return this.#firstAnswer([endpoint], options, (_, signal) => this.#provider(endpoint).embed(cleared, signal));
@@ -105,7 +101,7 @@ export class Models {
       const isLast = index === endpoints.length - 1;
       for (let attempt = 0; ; attempt++) {
         try {
-          return await within({ name, timeout, signal }, (limited) => ask(endpoint, limited));
+          return await withAttemptTimeout({ name, timeout, signal }, (limited) => ask(endpoint, limited));
         } catch (error) {
           signal?.throwIfAborted();
           if (!hasCode(error, "MODEL_UNAVAILABLE", "MODEL_REFUSED")) throw error;
@@ -114,8 +110,8 @@ export class Models {
           const wait = Math.max((failure.retryAfter ?? 0) * 1000, jitter(backoff(attempt, BACKOFF_MS)));
           const left = deadline === undefined ? BACKOFF_MS.most : deadline - Date.now();
           // Only the last model is worth a long wait.
-          const patience = isLast ? left : Math.min(left, BACKOFF_MS.most);
-          if (failure.code === "MODEL_REFUSED" || attempt >= retries || wait > patience) {
+          const longestWait = isLast ? left : Math.min(left, BACKOFF_MS.most);
+          if (failure.code === "MODEL_REFUSED" || attempt >= retries || wait > longestWait) {
             failures.push(failure);
             break;
           }
@@ -128,8 +124,8 @@ export class Models {
 
   #stripped(error: WaybillError, secrets: readonly string[] | undefined): WaybillError {
     const message = this.#options.settings().boundary.strip(messageOf(error), { secrets }).value;
-    const brief = message.length > LONGEST_FAILURE ? `${message.slice(0, LONGEST_FAILURE)}…` : message;
-    return new WaybillError(error.code, brief, { retryAfter: error.retryAfter });
+    const shortened = message.length > LONGEST_FAILURE ? `${message.slice(0, LONGEST_FAILURE)}…` : message;
+    return new WaybillError(error.code, shortened, { retryAfter: error.retryAfter });
   }
 
   #provider(endpoint: Endpoint): Provider {
@@ -142,7 +138,7 @@ export class Models {
 }
 
 /** Runs one attempt under its own time limit. */
-async function within<T>(
+async function withAttemptTimeout<T>(
   { name, timeout, signal }: { name: string; timeout: number; signal: AbortSignal | undefined },
   attempt: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
@@ -163,10 +159,10 @@ async function within<T>(
 }
 
 function summaryOf(failures: WaybillError[]): WaybillError {
-  const passing = failures.filter(({ code }) => code === "MODEL_UNAVAILABLE");
-  const waits = passing.flatMap(({ retryAfter }) => retryAfter ?? []);
+  const transient = failures.filter(({ code }) => code === "MODEL_UNAVAILABLE");
+  const waits = transient.flatMap(({ retryAfter }) => retryAfter ?? []);
   return new WaybillError(
-    passing.length > 0 ? "MODEL_UNAVAILABLE" : "MODEL_REFUSED",
+    transient.length > 0 ? "MODEL_UNAVAILABLE" : "MODEL_REFUSED",
     ["No model answered.", ...failures.map(messageOf)].join(" "),
     { retryAfter: waits.length > 0 ? Math.ceil(Math.min(...waits)) : undefined },
   );

@@ -15,9 +15,9 @@ export interface Provider {
 
 export interface Attempt {
   signal: AbortSignal;
-  /** Takes the reply's text as it comes. */
+  /** Receives the reply's text as it streams. */
   onText(text: string): void;
-  /** The span of ours that it is made under. */
+  /** The parent span of the request. */
   trace?: SpanContext;
 }
 
@@ -32,7 +32,7 @@ export interface ChatRequest {
   tools?: { name: string; description?: string; parameters: JsonObject }[];
   /** A JSON Schema for the reply's text. */
   output?: JsonObject;
-  /** The most that the reply may take. */
+  /** The most tokens that the reply may use. */
   maxTokens?: number;
 }
 
@@ -46,12 +46,12 @@ export type ChatMessage =
 export interface ToolCall {
   id: string;
   name: string;
-  /** As the model wrote them, which may be no JSON. */
+  /** As the model wrote them, which may not be valid JSON. */
   arguments: string;
 }
 
 export interface ModelReply {
-  /** Never its reasoning. */
+  /** The answer, without the model's reasoning. */
   text: string;
   calls: ToolCall[];
   /** With `refusal`, the text is the model's reason. */

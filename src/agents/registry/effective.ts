@@ -1,4 +1,4 @@
-/** The effective configuration: the file's, plus what the admin API has stored. */
+/** The configuration in force: the file's, plus what the admin API has stored. */
 import type { AgentConfig } from "../../config/agents.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Membership } from "../../settings.ts";
@@ -20,19 +20,19 @@ export interface Override {
   leaves?: string[];
 }
 
-export function effective(
+export function effectiveConfig(
   file: Config,
   registered: ReadonlyMap<string, Registered>,
   overrides: ReadonlyMap<string, Override>,
 ): { config: Config; membership: Membership } {
   // The file may have claimed a name since it was registered.
-  const guests = new Map([...registered].filter(([name]) => !file.agents.has(name)));
+  const active = new Map([...registered].filter(([name]) => !file.agents.has(name)));
   const agents = new Map(file.agents);
-  for (const [name, { agent }] of guests) agents.set(name, agent);
+  for (const [name, { agent }] of active) agents.set(name, agent);
 
-  // No pool joins another here, so no edit of the file can close a cycle with these.
+  // Pools can't join pools by API, so no edit of the file can form a cycle with these memberships.
   const joiners = [...agents].flatMap(([name, { pool }]) =>
-    pool ? [] : { name, pools: [...(guests.get(name)?.pools ?? []), ...(overrides.get(name)?.joins ?? [])] },
+    pool ? [] : { name, pools: [...(active.get(name)?.pools ?? []), ...(overrides.get(name)?.joins ?? [])] },
   );
   for (const [name, team] of file.agents) {
     if (!team.pool) continue;
@@ -41,5 +41,5 @@ export function effective(
     agents.set(name, { ...team, pool });
   }
   const draining = new Set([...agents.keys()].filter((name) => overrides.get(name)?.draining));
-  return { config: { ...file, agents }, membership: { registered: new Set(guests.keys()), draining } };
+  return { config: { ...file, agents }, membership: { registered: new Set(active.keys()), draining } };
 }

@@ -6,7 +6,7 @@ import { check, type JsonObject, jsonObject } from "../../../protocol/json.ts";
 import { type AgentConfig, agentFields, agentSchema } from "../../config/agents.ts";
 import { duration, list } from "../../config/units.ts";
 
-const OPEN_SETTINGS = [
+const ALLOWED_SETTINGS = [
   ...["a2a", "mcp", "auth", "headers", "cardKey", "cardSignature", "description", "include", "exclude", "rename"],
   ...["weight", "maxConcurrent", "rate", "concurrency", "timeout", "idleTimeout", "repeatable", "health"],
 ];
@@ -19,13 +19,13 @@ const membershipFields = z.looseObject({
   ttl: duration.pipe(z.number().max(MOST_TTL_MS, "a ttl is 365d at most")).optional(),
 });
 
-const openFields = Object.entries(agentFields.shape).filter(([key]) => OPEN_SETTINGS.includes(key));
+const allowedFields = Object.entries(agentFields.shape).filter(([key]) => ALLOWED_SETTINGS.includes(key));
 
 /** The whole body of a registration, for the OpenAPI document. */
-export const registrationBody = z.strictObject({ ...Object.fromEntries(openFields), ...membershipFields.shape });
+export const registrationBody = z.strictObject({ ...Object.fromEntries(allowedFields), ...membershipFields.shape });
 
 export interface Registration {
-  /** As they were written, which is how they are stored. */
+  /** The settings as they were sent, which is how they are stored. */
   settings: JsonObject;
   agent: AgentConfig;
   pools: string[];
@@ -41,9 +41,11 @@ export function readRegistration(body: unknown): Registration {
 }
 
 export function registeredAgent(settings: JsonObject): AgentConfig {
-  const closed = Object.keys(settings).find((key) => !OPEN_SETTINGS.includes(key));
-  if (closed !== undefined) {
-    throw refuse(`can't set ${JSON.stringify(closed.slice(0, 64))}. It takes pools, ttl, ${OPEN_SETTINGS.join(", ")}`);
+  const forbidden = Object.keys(settings).find((key) => !ALLOWED_SETTINGS.includes(key));
+  if (forbidden !== undefined) {
+    throw refuse(
+      `can't set ${JSON.stringify(forbidden.slice(0, 64))}. It takes pools, ttl, ${ALLOWED_SETTINGS.join(", ")}`,
+    );
   }
   if (settings.a2a === undefined && settings.mcp === undefined) throw refuse("needs a2a or mcp");
   const agent = check(agentSchema, settings, "INVALID_PARAMS", "registration");

@@ -5,12 +5,11 @@ import { guardOf } from "../../auth/address-guard.ts";
 import type { Caller } from "../../auth/callers/caller.ts";
 import { agentName, urlOf } from "../../config/agents.ts";
 import type { Config } from "../../config/schema.ts";
-import type { Documents, Transaction } from "../../io/documents.ts";
-import { collection } from "../../io/documents.ts";
+import { collection, type Documents, type Transaction } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
 import type { Locked, Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
-import { effective, type Override, type Registered } from "./effective.ts";
+import { effectiveConfig, type Override, type Registered } from "./effective.ts";
 import { type Registration, registeredAgent } from "./registration.ts";
 
 const RETRY_MS = 1000;
@@ -31,7 +30,7 @@ export interface RegistryOptions {
   log: Log;
 }
 
-/** Makes the settings in force out of the file and of what is stored. Its changes run one at a time. */
+/** Builds the settings in force from the file and the stored registrations. Changes run one at a time. */
 export class Registry {
   /** Why the latest reload was refused, until one succeeds. */
   reloadProblem: string | undefined;
@@ -39,7 +38,7 @@ export class Registry {
   #file: Config;
   #registered = new Map<string, Registered & Stored>();
   #applied: { file: Config; stored: string } | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  #queue: Promise<unknown> = Promise.resolve();
   #timer: ReturnType<typeof setTimeout> | undefined;
   #closed = false;
 
@@ -49,21 +48,21 @@ export class Registry {
     options.documents.onChange(REGISTRATIONS, () => this.sync());
   }
 
-  /** Nothing, for an agent of the file. */
+  /** Returns undefined for an agent that is defined in the file. */
   registration(name: string): Registered | undefined {
     return this.#file.agents.has(name) ? undefined : this.#registered.get(name);
   }
 
   /** Reads what is stored, which another process may have changed, and puts it in force. */
   sync(): Promise<void> {
-    return this.#inTurn(() => this.#load(this.#file));
+    return this.#enqueue(() => this.#load(this.#file));
   }
 
-  /** Takes the file that `read` gives. If that throws, the old one stays. */
+  /** Applies the configuration that `read` returns. If `read` throws, the old one stays in force. */
   async reload(read: () => Config): Promise<void> {
     const { log, settings } = this.#options;
     try {
-      await this.#inTurn(() => this.#load(read()));
+      await this.#enqueue(() => this.#load(read()));
       this.reloadProblem = undefined;
       log("info", "The configuration is reloaded.");
     } catch (error) {
@@ -138,20 +137,20 @@ export class Registry {
 
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#turn;
+    await this.#queue;
     clearTimeout(this.#timer);
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+  #enqueue<T>(work: () => Promise<T>): Promise<T> {
     if (this.#closed) return Promise.reject(new WaybillError("SHUTTING_DOWN", "The gateway is shutting down."));
-    const result = this.#turn.then(work);
-    this.#turn = result.catch(() => {});
+    const result = this.#queue.then(work);
+    this.#queue = result.catch(() => {});
     return result;
   }
 
-  /** The other nodes are waited for out of turn, since they may be waiting for this one. */
+  /** Waits for the other nodes outside the queue, since they may be waiting for this one. */
   async #change<T>(write: (records: Transaction) => Promise<T>): Promise<T> {
-    const result = await this.#inTurn(async () => {
+    const result = await this.#enqueue(async () => {
       const written = await this.#options.documents.transact(REGISTRATIONS, write);
       await this.#load(this.#file);
       return written;
@@ -160,7 +159,7 @@ export class Registry {
     return result;
   }
 
-  /** Unless another node has renewed it meanwhile, whose revision then brings it back. */
+  /** Deletes an expired registration, unless another node has renewed it. That node's change then reloads it here. */
   async #expire(name: string): Promise<void> {
     const hasExpired = await this.#options.documents.transact(REGISTRATIONS, async (records) => {
       const isOver = ((await records.get(REGISTRATIONS, name))?.expiresAt ?? Infinity) <= Date.now();
@@ -197,7 +196,7 @@ export class Registry {
       ...overrides,
     ]);
     if (file !== this.#applied?.file || stored !== this.#applied.stored) {
-      const { config, membership } = effective(file, registered, overrides);
+      const { config, membership } = effectiveConfig(file, registered, overrides);
       swap(settings().next(config, membership));
     }
     this.#file = file;
@@ -217,7 +216,7 @@ export class Registry {
     if (!this.#file.agents.has(name)) records.delete(OVERRIDES, name);
   }
 
-  /** Another's registration looks like none. */
+  /** Returns the caller's registration. Another caller's is reported as not found. */
   async #owned(records: Transaction, caller: Caller, name: string): Promise<Stored> {
     const isOfFile = this.#file.agents.has(name);
     const stored = isOfFile ? undefined : await records.get(REGISTRATIONS, name);

@@ -2,8 +2,7 @@ import type { Catalog, Offer } from "../../../cards/catalog.ts";
 import { fromBase64, sha256, toBase64 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { Endpoint } from "../../config/sections/model-endpoint.ts";
-import type { Documents } from "../../io/documents.ts";
-import { collection } from "../../io/documents.ts";
+import { collection, type Documents } from "../../io/documents.ts";
 import type { Models } from "../models/models.ts";
 
 export const CARD_VECTORS = collection<StoredVector>("card-vector");
@@ -13,7 +12,7 @@ const BATCH = { texts: 32, timeout: 60_000 };
 
 /** A skill has one record, which its next version replaces. */
 export interface StoredVector {
-  /** Of the model and the text. */
+  /** A digest of the model and the embedded text. */
   digest: string;
   /** 32-bit floats, in base64. */
   vector: string;
@@ -26,7 +25,7 @@ export interface CardVectorsOptions {
   signal: AbortSignal;
 }
 
-/** Each skill's vector under one model. It is asked for once, and outlives a restart. */
+/** Each skill's embedding under one model. It is fetched once and stored, so it survives a restart. */
 export class CardVectors {
   readonly #options: CardVectorsOptions;
   readonly #vectors = new WeakMap<Offer, Float32Array>();
@@ -36,7 +35,7 @@ export class CardVectors {
     this.#options = { ...options, endpoint: { ...options.endpoint, timeout: BATCH.timeout } };
   }
 
-  /** How near each offer is to a unit vector, by their cosine. */
+  /** Returns the cosine similarity of each offer to a unit vector. */
   async scores(offers: readonly Offer[], query: Float32Array, catalog: Catalog): Promise<number[]> {
     for (;;) {
       // A vector of another size is another model's: a local server may load a new one under the old name.
@@ -65,7 +64,7 @@ export class CardVectors {
       const texts = batch.map(({ text }) => text);
       const vectors = await models.embed(endpoint, texts, { signal });
       const puts = batch.map(async ({ offer, digest }, index) => {
-        const vector = unit(vectors[index] ?? []);
+        const vector = normalize(vectors[index] ?? []);
         if (vector.length !== size)
           throw new WaybillError("MODEL_REFUSED", `The vectors of ${endpoint.name} vary in size.`);
         this.#vectors.set(offer, vector);
@@ -78,20 +77,20 @@ export class CardVectors {
   }
 }
 
-/** What a model reads of a skill, the most telling first. */
+/** The text that describes a skill to a model, with the most useful parts first. */
 export function cardText({ agent, skill }: Offer, catalog: Catalog): string {
   const { name, description, tags, examples = [] } = skill;
   const owner = [agent, catalog.get(agent)?.profile?.description].filter(Boolean).join(": ");
   const lines = [`${name}: ${description}`, owner.slice(0, MOST_CHARACTERS_EMBEDDED / 5), tags.join(", "), ...examples];
-  return opening(lines.filter(Boolean).join("\n"), MOST_CHARACTERS_EMBEDDED);
+  return truncate(lines.filter(Boolean).join("\n"), MOST_CHARACTERS_EMBEDDED);
 }
 
-/** Strict servers refuse half a surrogate pair. */
-export function opening(text: string, length: number): string {
+/** Cuts a text to a length, without leaving half a surrogate pair, which strict servers refuse. */
+export function truncate(text: string, length: number): string {
   return text.slice(0, length).replace(/\p{Surrogate}/gu, "");
 }
 
-export function unit(vector: number[]): Float32Array {
+export function normalize(vector: number[]): Float32Array {
   const length = Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0));
   return Float32Array.from(vector, (value) => value / length || 0);
 }

@@ -8,26 +8,26 @@ import type { AgentDirectory } from "../directory.ts";
 import { shortlist } from "./choice.ts";
 import type { SemanticRouter } from "./semantic-router.ts";
 
-/** A score of this share of the best is as good as the best. Cosines of embeddings lie close together. */
+/** A score of at least this share of the best is a tie. Cosines of embeddings lie close together. */
 const TIE = { match: 0.95, embeddings: 0.99 };
 
-const candidates = new WeakMap<Catalog, WeakMap<Grants, Offer[]>>();
+const offerCache = new WeakMap<Catalog, WeakMap<Grants, Offer[]>>();
 
-export interface Matching {
+export interface MatchOptions {
   directory: AgentDirectory;
   config: Config;
   semanticRouter?: SemanticRouter;
   caller: { grants: Grants };
 }
 
-export interface Verdict {
+export interface MatchResult {
   ranking: Match[];
   match?: { offer: Offer; by: "match" | "embeddings" | "model"; score?: number; isClear: boolean };
 }
 
-/** By meaning where that is configured and answers, and else by words. `fallback` is the default agent. */
-export async function findMatch(matching: Matching, text: string, fallback?: string): Promise<Verdict> {
-  const { directory, config, semanticRouter, caller } = matching;
+/** Matches with the semantic router if it is configured and answers, else by words. `fallback` is the default agent. */
+export async function findMatch(options: MatchOptions, text: string, fallback?: string): Promise<MatchResult> {
+  const { directory, config, semanticRouter, caller } = options;
   const byWords = async () => bestOf(await rankSkills(directory, caller.grants, text), "match", fallback);
   const { embeddings, model, candidates: most } = config.routing;
   if (!semanticRouter || !(embeddings || model) || !text.trim()) return byWords();
@@ -56,11 +56,11 @@ export async function rankSkills(directory: AgentDirectory, grants: Grants, text
   return search(offersFor(directory, catalog, grants), text, (agent) => catalog.get(agent)?.profile?.description);
 }
 
-/** What a caller may not use takes no part, so it can neither win nor show in a score. */
+/** The offers that a caller may use. Others are left out before ranking, so they can't win or affect a score. */
 function offersFor(directory: AgentDirectory, catalog: Catalog, grants: Grants): Offer[] {
-  const known = candidates.get(catalog) ?? new WeakMap<Grants, Offer[]>();
+  const known = offerCache.get(catalog) ?? new WeakMap<Grants, Offer[]>();
   const offers = known.get(grants) ?? openOffers(directory, catalog, grants);
-  candidates.set(catalog, known.set(grants, offers));
+  offerCache.set(catalog, known.set(grants, offers));
   return offers;
 }
 
@@ -77,7 +77,7 @@ function openOffers(directory: AgentDirectory, catalog: Catalog, grants: Grants)
  * The match to act on, if there is one. The default agent wins a tie with another, and is then no match.
  * `isClear` says that no other skill of the same agent is as good.
  */
-function bestOf(ranking: Match[], by: keyof typeof TIE, fallback: string | undefined): Verdict {
+function bestOf(ranking: Match[], by: keyof typeof TIE, fallback: string | undefined): MatchResult {
   const [best] = ranking;
   if (!best?.fits) return { ranking };
   const rivals = ranking.filter((match) => match !== best && match.score >= best.score * TIE[by]);

@@ -10,14 +10,14 @@ import type { Caller } from "../../auth/callers/caller.ts";
 import { applies } from "../../config/sections/routing.ts";
 import type { Target, TaskRoute } from "../../tasks/task.ts";
 import type { AgentDirectory } from "../directory.ts";
-import { findMatch, type Matching } from "./match.ts";
+import { findMatch, type MatchOptions } from "./match.ts";
 
 const MOST_NAMES_SHOWN = 10;
 const MOST_NAMES_COMPARED = 500;
 const MOST_CHARACTERS_READ = 2000;
 const MOST_NEAREST_SHOWN = 5;
 
-/** Finds a skill by the name that it has at an address. One that the caller may not use looks like none. */
+/** Finds a skill by its name at an address. A skill that the caller may not use is reported as unknown. */
 export async function findNamed(
   directory: AgentDirectory,
   { grants }: Caller,
@@ -39,7 +39,7 @@ export async function findNamed(
   const namesake = offers.find(({ id }) => id === name);
   const nameOf = (candidate: Offer) => (agent === undefined ? candidate.qualifiedName : candidate.id);
   const names = offers.map(nameOf);
-  // Comparing is slow, so among very many names a slip is sought only in those of the agent that was named.
+  // Comparing is slow, so with very many names, look for a typo only among those of the named agent.
   const near = offers.length > MOST_NAMES_COMPARED ? offers.filter((other) => other.agent === target.agent) : offers;
   const hint = namesake
     ? ` Did you mean ${namesake.qualifiedName}?`
@@ -65,7 +65,7 @@ export async function routeByName(
   }
 }
 
-export interface Routing extends Matching {
+export interface Routing extends MatchOptions {
   caller: Pick<Caller, "name" | "grants">;
   /** The agent at whose own address the message arrived. */
   agent: string | undefined;
@@ -73,50 +73,50 @@ export interface Routing extends Matching {
   metadata?: JsonObject;
   /** Finds the agent that the latest task of the message's context was routed to. */
   earlier?(): Promise<string | undefined>;
-  /** Hears how the skills ranked, if it comes to that. */
+  /** Called with the ranking of the skills, if routing gets that far. */
   onRanking?(ranking: Match[]): void;
 }
 
 /** Routes a message that names no skill: by its address, a rule, the best match, its context or the default. */
 export async function routeByContent(routing: Routing): Promise<TaskRoute> {
   const { config, caller, agent, parts, metadata = {} } = routing;
-  if (agent !== undefined && isOpen(routing, { agent }))
-    return { ...(await settle(routing, { agent })), by: "address" };
+  if (agent !== undefined && isAllowed(routing, { agent }))
+    return { ...(await resolveSkill(routing, { agent })), by: "address" };
   if (agent !== undefined) throw noRoute(routing, []);
 
   const facts = { text: textOf(parts), data: dataOf(parts) ?? {}, caller: caller.name, metadata };
   for (const [index, rule] of config.routes.entries()) {
     const target = splitTarget(rule.to);
-    if (!isOpen(routing, target) || !applies(rule, facts)) continue;
-    return { ...(await settle(routing, target)), by: "rule", rule: index };
+    if (!isAllowed(routing, target) || !applies(rule, facts)) continue;
+    return { ...(await resolveSkill(routing, target)), by: "rule", rule: index };
   }
 
   const [only, another] = config.agents.keys();
   const named = splitTarget(config.default ?? (another === undefined ? (only ?? "") : ""));
-  const fallback = isOpen(routing, { agent: named.agent }) ? named : undefined;
-  const isOnlyWay = fallback && another === undefined;
-  const { ranking, match } = await findMatch(routing, isOnlyWay ? "" : facts.text, fallback?.agent);
+  const fallback = isAllowed(routing, { agent: named.agent }) ? named : undefined;
+  const isOnlyAgent = fallback && another === undefined;
+  const { ranking, match } = await findMatch(routing, isOnlyAgent ? "" : facts.text, fallback?.agent);
   routing.onRanking?.(ranking);
   if (match) {
     const { offer, by, score, isClear } = match;
-    const target = await settle(routing, { agent: offer.agent, skill: isClear ? offer.id : undefined });
+    const target = await resolveSkill(routing, { agent: offer.agent, skill: isClear ? offer.id : undefined });
     return { ...target, by, ...(score !== undefined && { score: Number(score.toFixed(3)) }) };
   }
-  // "Yes, the second one" fits no card, and belongs where its conversation is.
+  // A follow-up such as "Yes, the second one" fits no card, so it goes to the agent that has its context.
   const earlier = await routing.earlier?.();
   if (earlier !== undefined && earlier !== fallback?.agent && takesAnyMessage(routing, earlier))
     return { agent: earlier, by: "context" };
-  if (fallback) return { ...(await settle(routing, fallback)), by: "default" };
+  if (fallback) return { ...(await resolveSkill(routing, fallback)), by: "default" };
   throw noRoute(routing, ranking);
 }
 
-/** `agent`, `agent/skill` or `agent__skill`, with the skill as its agent's own address has it. */
+/** Splits `agent`, `agent/skill` or `agent__skill`. The skill is returned without its agent's prefix. */
 function splitTarget(name: string): Target {
   const { agent, skill } = splitName(name);
   return { agent, skill: skill === name ? name.slice(agent.length + SEPARATOR.length) : skill };
 }
 
-function isOpen({ directory, caller: { grants } }: Routing, { agent, skill }: Target): boolean {
+function isAllowed({ directory, caller: { grants } }: Routing, { agent, skill }: Target): boolean {
   const listing = directory.catalog.get(agent);
   if (!listing) return false;
   return skill === undefined ? grants.reveals(agent) : grants.covers({ agent, id: idOf(listing, skill) ?? skill });
@@ -132,21 +132,21 @@ function idOf(listing: Listing, skill: string): string | undefined {
   return (listing.offer(skill) ?? listing.offer(listing.name + SEPARATOR + skill))?.id;
 }
 
-/** Settles which skill of an agent gets the message. */
-async function settle(routing: Routing, { agent, skill }: Target): Promise<Target> {
+/** Decides which skill of an agent gets the message. */
+async function resolveSkill(routing: Routing, { agent, skill }: Target): Promise<Target> {
   const { directory, caller, parts } = routing;
   try {
     const listing = await directory.listing(agent);
     const name = skill && (idOf(listing, skill) ?? skill);
     return { agent, skill: chooseOffer(listing, caller.grants.offersOf(listing), name, parts)?.id };
   } catch (error) {
-    const mayUse = skill === undefined ? caller.grants.coversAgent(agent) : isOpen(routing, { agent, skill });
+    const mayUse = skill === undefined ? caller.grants.coversAgent(agent) : isAllowed(routing, { agent, skill });
     if (mayUse && hasFailurePolicy(directory, agent, error)) return { agent, skill };
     throw error;
   }
 }
 
-/** An agent that has never answered has no skills to check. With `onFailure` it gets its task all the same. */
+/** An agent that has never answered has no skills to check. With `onFailure`, it gets the task anyway. */
 function hasFailurePolicy(directory: AgentDirectory, agent: string, error: unknown): boolean {
   return hasCode(error, "AGENT_UNREACHABLE") && directory.config(agent).onFailure !== undefined;
 }
@@ -186,7 +186,7 @@ export function chooseOffer(
   throw new WaybillError("UNKNOWN_SKILL", `Say which skill of ${listing.name} you mean, under waybill/skill.${hint}`);
 }
 
-/** A tool acts, so a greeting must not run whichever one happens to rank first. */
+/** Tools have side effects, so a greeting must not run whichever one happens to rank first. */
 function isAbout({ id, skill: { name, description, examples = [] } }: Offer, text: string): boolean {
   return shareAWord([id, name, description, ...examples].join(" "), text.slice(0, MOST_CHARACTERS_READ));
 }

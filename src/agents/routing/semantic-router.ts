@@ -8,10 +8,10 @@ import type { Documents } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
 import type { Settings } from "../../settings.ts";
 import type { Models } from "../models/models.ts";
-import { CardVectors, MOST_CHARACTERS_EMBEDDED, opening, unit } from "./card-vectors.ts";
+import { CardVectors, MOST_CHARACTERS_EMBEDDED, normalize, truncate } from "./card-vectors.ts";
 import { choiceRequest, readChoice } from "./choice.ts";
 
-/** A message waits meanwhile, and words can route it at once. */
+/** Short, since a message waits meanwhile and matching by words can route it at once. */
 const DEFAULTS = { embeddings: { timeout: 2000, retries: 0 }, model: { timeout: 5000, retries: 0 } };
 const MIN_SCORE = 0.3;
 /** How long an endpoint that has failed is left out. It doubles with each failure in a row. */
@@ -24,35 +24,35 @@ export interface SemanticRouterOptions {
   log: Log;
 }
 
-/** What is kept for as long as `routing` stays the same. */
-interface Kept {
+/** The state that lasts until the `routing` setting changes. */
+interface RouterState {
   key: string;
   routing: SemanticSettings;
   vectors?: CardVectors;
   breakers: Record<keyof typeof DEFAULTS, CircuitBreaker>;
 }
 
-/** Routing by meaning. Each way gives nothing where it is not configured, or can't answer in time. */
+/** Routes by embeddings or by a model. Each method returns undefined if it is not configured, fails or times out. */
 export class SemanticRouter {
   readonly #options: SemanticRouterOptions;
   readonly #closing = new AbortController();
-  #kept: Kept | undefined;
+  #state: RouterState | undefined;
 
   constructor(options: SemanticRouterOptions) {
     this.#options = options;
   }
 
-  /** The offers by how near their cards are to a text, best first. */
+  /** Ranks offers by the similarity of their cards to a text, best first. */
   async rank(offers: readonly Offer[], text: string, catalog: Catalog): Promise<Match[] | undefined> {
     const { routing, vectors } = this.#current();
-    // Without a threshold of the operator's, a model that chooses also says if none fits.
+    // Without a configured `minScore`, the model decides whether any skill fits.
     const { embeddings, minScore = routing.model ? -Infinity : MIN_SCORE } = routing;
     if (!embeddings || !vectors) return undefined;
     const defaults = DEFAULTS.embeddings;
     const scoring = this.#attempt("embeddings", async () => {
-      const input = [opening(text.trim(), MOST_CHARACTERS_EMBEDDED)];
+      const input = [truncate(text.trim(), MOST_CHARACTERS_EMBEDDED)];
       const [query = []] = await this.#options.models.embed(embeddings, input, { defaults });
-      return vectors.scores(offers, unit(query), catalog);
+      return vectors.scores(offers, normalize(query), catalog);
     });
     // New cards may take longer than a message can wait. Their vectors are then ready for a later one.
     const scores = await withTimeout(scoring, embeddings.timeout ?? defaults.timeout, () => undefined);
@@ -61,7 +61,7 @@ export class SemanticRouter {
     return matches.map((match) => ({ ...match, fits: match.score >= minScore })).sort((a, b) => b.score - a.score);
   }
 
-  /** The candidate that a model picks for a text. An answer without an offer says that none fits. */
+  /** Returns the candidate that a model picks for a text, or `{}` if it says that none fits. */
   async choose(candidates: Offer[], text: string, catalog: Catalog): Promise<{ offer?: Offer } | undefined> {
     const { models, log } = this.#options;
     const { routing } = this.#current();
@@ -81,8 +81,8 @@ export class SemanticRouter {
   }
 
   /** Returns undefined if the work fails, or is not tried because its endpoint has just failed. */
-  async #attempt<T>(way: keyof typeof DEFAULTS, work: () => Promise<T>): Promise<T | undefined> {
-    const breaker = this.#current().breakers[way];
+  async #attempt<T>(setting: keyof typeof DEFAULTS, work: () => Promise<T>): Promise<T | undefined> {
+    const breaker = this.#current().breakers[setting];
     if (!breaker.admits(Date.now())) return undefined;
     const { failures } = breaker;
     breaker.attempted({ cooldown: Infinity }, Date.now());
@@ -94,19 +94,24 @@ export class SemanticRouter {
       // Messages that fail together count once.
       if (breaker.failures !== failures || this.#closing.signal.aborted) return undefined;
       breaker.failed({ failures: 1, cooldown: backoff(failures, COOLDOWN_MS) }, Date.now());
-      this.#options.log("warn", `routing.${way} failed, and is left out for a while. ${messageOf(error)}`);
+      this.#options.log("warn", `routing.${setting} failed, and is left out for a while. ${messageOf(error)}`);
       return undefined;
     }
   }
 
-  #current(): Kept {
+  #current(): RouterState {
     const { settings, models, documents } = this.#options;
     const { routing } = settings().config;
     const key = JSON.stringify(routing);
-    if (this.#kept?.key === key) return this.#kept;
+    if (this.#state?.key === key) return this.#state;
     const { embeddings: endpoint } = routing;
     const vectors = endpoint && new CardVectors({ endpoint, models, documents, signal: this.#closing.signal });
-    this.#kept = { key, routing, vectors, breakers: { embeddings: new CircuitBreaker(), model: new CircuitBreaker() } };
-    return this.#kept;
+    this.#state = {
+      key,
+      routing,
+      vectors,
+      breakers: { embeddings: new CircuitBreaker(), model: new CircuitBreaker() },
+    };
+    return this.#state;
   }
 }
