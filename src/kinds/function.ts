@@ -44,7 +44,7 @@ export function functionAgent({ name, config }: AgentSetup): Agent {
     send({ parts, context, task, remote, handle }, { signal, trace }) {
       const reports = new Channel<Report>(signal);
       const request: AgentRequest = {
-        // A copy, so that the function can't change what is on record.
+        // A copy, so that the function can't change the stored task.
         ...structuredClone({ text: textOf(parts), data: dataOf(parts), parts, context }),
         taskId: task.id,
         contextId: task.contextId,

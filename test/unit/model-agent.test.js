@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { schemaCheck } from "../../src/config/expressions/schemas.ts";
 import { parseConfig } from "../../src/config/parse.ts";
-import { jsonIn } from "../../src/kinds/model/structured.ts";
+import { extractJson } from "../../src/kinds/model/structured.ts";
 
 const model = { url: "http://127.0.0.1:1/v1", name: "local" };
 const a = { a2a: "http://127.0.0.1:1" };
@@ -28,14 +28,14 @@ test("any JSON is found again, bare or in a fence, also with a fence in its stri
   const frame = fc.constantFrom(["", ""], ["```\n", "\n```"], ["Here it is:\n```JSON\n", "\n```\nAnything else?"]);
   const isFound = (given, [before, after]) => {
     const json = JSON.stringify(given, null, 2);
-    expect(jsonIn(before + json + after, 64)).toEqual(JSON.parse(json));
+    expect(extractJson(before + json + after, 64)).toEqual(JSON.parse(json));
   };
   fc.assert(fc.property(value, frame, isFound), { seed: 8 });
 });
 
 test("of several fenced blocks the last JSON counts, and prose has none", () => {
-  expect(jsonIn("```json\n1\n``` or rather ```json\n2\n``` as in ```sh\nls\n```", 64)).toBe(2);
-  expect(jsonIn("It is {a: 1}.", 64)).toBeUndefined();
+  expect(extractJson("```json\n1\n``` or rather ```json\n2\n``` as in ```sh\nls\n```", 64)).toBe(2);
+  expect(extractJson("It is {a: 1}.", 64)).toBeUndefined();
 });
 
 test("a schema that can't be applied passes nothing", () => {

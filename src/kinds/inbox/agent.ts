@@ -24,7 +24,7 @@ export interface InboxAgentOptions {
   vault: Vault;
 }
 
-/** An inbox as its tasks see it. Each turn is an item, whose id is all that it takes to find the work again. */
+/** An inbox as an agent. Each turn is an item, and the item's id is enough to resume the work. */
 export function inboxAgent({ name, inbox, settings, store, transport, vault }: InboxAgentOptions): Agent {
   const feed = new InboxFeed(store);
 
@@ -46,7 +46,7 @@ export function inboxAgent({ name, inbox, settings, store, transport, vault }: I
             [after, isFirst] = [number, false];
           }
           if (ending) {
-            // With an id, the gateway would keep looking for this work.
+            // Clear the remote id, or the gateway would keep trying to resume this work.
             yield { remote: {} };
             throw lost(name, ending === "expired");
           }
@@ -67,7 +67,11 @@ export function inboxAgent({ name, inbox, settings, store, transport, vault }: I
       const { agents, limits } = settings().config;
       const { jti: id = "", exp = 0 } = decodeJwt(handle);
       const isAnswer = remote?.taskId !== undefined;
-      const load = { handle, parts: hasSecrets ? parts : undefined, history: isAnswer ? historyOf(task) : undefined };
+      const payload = {
+        handle,
+        parts: hasSecrets ? parts : undefined,
+        history: isAnswer ? historyOf(task) : undefined,
+      };
       const item = {
         id,
         task: task.id,
@@ -75,9 +79,9 @@ export function inboxAgent({ name, inbox, settings, store, transport, vault }: I
         rank: Math.round(task.createdAt - task.priority * limits.aging),
         deliveries: agents.get(name)?.repeatable === false ? 1 : inbox.deliveries,
         deadline: exp * 1000,
-        load: await vault.lock<Pick<Claim, keyof typeof load>>(load),
+        load: await vault.lock<Pick<Claim, keyof typeof payload>>(payload),
       };
-      // An answer is no new work, so it is never turned away.
+      // An answer is not new work, so capacity doesn't apply to it.
       if (await store.reserve(item, isAnswer ? Number.MAX_SAFE_INTEGER : inbox.capacity)) return { taskId: id };
       const message = `${name} has ${inbox.capacity} tasks already (its inbox.capacity). Try again shortly.`;
       throw new WaybillError("QUEUE_FULL", message, { retryAfter: 1 });

@@ -1,10 +1,10 @@
 import type { BrokerSetting } from "../../config/kinds/broker.ts";
 
-/** One connection to one stream or topic. It never tries again: after a failure it is closed, and another is opened. */
+/** A connection to one stream or topic. It never retries: after a failure it is closed, and another is opened. */
 export interface Broker {
   /** What each partition holds now. A stream is one partition. */
   spans(): Promise<BrokerRange[]>;
-  /** Gives the place of each message. A broker that we must trim keeps at least its latest `keep`. */
+  /** Returns the position of each message. A broker that we must trim keeps at least the latest `keep` messages. */
   append(messages: BrokerMessage[], keep: number): Promise<BrokerPosition[]>;
   close(): Promise<void>;
 }
@@ -26,7 +26,7 @@ export interface BrokerPosition {
   position: number;
 }
 
-/** The positions from `start` up to, but without, `end`. */
+/** The positions from `start` up to, but not including, `end`. */
 export interface BrokerRange {
   partition: string;
   start: number;

@@ -5,10 +5,10 @@ import type { InboxStore } from "./store.ts";
 const WAIT_MS = 20_000;
 const RETRY_MS = 1000;
 
-/** Waits on an inbox's changes for all the tasks that this process has there, so that a task costs nothing while it waits. */
+/** One long poll of an inbox's changes for all of this process's tasks there, so that a waiting task costs nothing. */
 export class InboxFeed {
   readonly #store: InboxStore;
-  readonly #bells = new Map<string, Channel<void>>();
+  readonly #followers = new Map<string, Channel<void>>();
   #listening: AbortController | undefined;
 
   constructor(store: InboxStore) {
@@ -17,18 +17,18 @@ export class InboxFeed {
 
   /** Yields at once, and then whenever an item is worth reading again. It throws the signal's reason. */
   async *follow(id: string, signal: AbortSignal): AsyncGenerator<void> {
-    const bell = new Channel<void>(signal);
-    this.#bells.set(id, bell);
-    bell.push();
+    const follower = new Channel<void>(signal);
+    this.#followers.set(id, follower);
+    follower.push();
     if (!this.#listening) {
       this.#listening = new AbortController();
       void this.#listen(this.#listening.signal);
     }
     try {
-      yield* bell;
+      yield* follower;
     } finally {
-      if (this.#bells.get(id) === bell) this.#bells.delete(id);
-      if (this.#bells.size === 0) {
+      if (this.#followers.get(id) === follower) this.#followers.delete(id);
+      if (this.#followers.size === 0) {
         this.#listening?.abort();
         this.#listening = undefined;
       }
@@ -41,18 +41,18 @@ export class InboxFeed {
       try {
         const changes = await this.#store.changes(cursor, { wait: WAIT_MS, signal });
         // Anything may have happened between a follower's first read and the first cursor.
-        if (cursor === undefined) for (const id of this.#bells.keys()) this.#ring(id);
-        for (const { id, isOffered } of changes.items) if (!isOffered) this.#ring(id);
+        if (cursor === undefined) for (const id of this.#followers.keys()) this.#wake(id);
+        for (const { id, isOffered } of changes.items) if (!isOffered) this.#wake(id);
         cursor = changes.cursor;
       } catch {
-        // The cursor stands, so nothing is missed while the store is away.
+        // The cursor is kept, so no change is missed while the store is unavailable.
         await rest(RETRY_MS, signal);
       }
     }
   }
 
-  #ring(id: string): void {
-    const bell = this.#bells.get(id);
-    if (bell?.backlog === 0) bell.push();
+  #wake(id: string): void {
+    const follower = this.#followers.get(id);
+    if (follower?.backlog === 0) follower.push();
   }
 }

@@ -1,8 +1,11 @@
-import { isSettled } from "../../../protocol/a2a/model.ts";
+import { isSettled, STATE } from "../../../protocol/a2a/model.ts";
 import { shuttingDown, WaybillError } from "../../../protocol/errors.ts";
 import type { Claim, Wanted, WorkReport } from "../../../protocol/inbox/wire.ts";
 import type { Agent, AgentSetup } from "../../agents/agent.ts";
 import type { Caller } from "../../auth/callers/caller.ts";
+import { NOTHING } from "../../boundary/allowance.ts";
+import type { ContextBoundary } from "../../boundary/boundary.ts";
+import type { Report } from "../../boundary/report.ts";
 import type { InboxSetting } from "../../config/kinds/inbox.ts";
 import type { Log } from "../../io/log.ts";
 import type { Vault } from "../../io/vault.ts";
@@ -11,7 +14,6 @@ import { inboxAgent } from "./agent.ts";
 import type { OpenBroker } from "./broker.ts";
 import type { InboxStore, LongPoll } from "./store.ts";
 import { brokerTransport, embeddedTransport, type MessageTransport } from "./transport.ts";
-import { reportOf } from "./worker-report.ts";
 
 export interface InboxesOptions {
   settings(): Settings;
@@ -21,7 +23,7 @@ export interface InboxesOptions {
   openBroker?: OpenBroker;
 }
 
-/** A caller that comes for the work of one inbox. */
+/** A caller that works on one inbox. */
 export interface InboxWorker {
   agent: string;
   caller: Caller;
@@ -30,7 +32,7 @@ export interface InboxWorker {
 /** Both ends of every inbox: the agent that tasks are handed to, and what its workers can do. */
 export class Inboxes {
   readonly #options: InboxesOptions;
-  /** Ends the wait of each claim. */
+  /** One for each claim that is waiting, to end its wait. */
   readonly #waits = new Set<AbortController>();
   readonly #transports = new Map<string, MessageTransport>();
   #isDismissed = false;
@@ -43,13 +45,13 @@ export class Inboxes {
     if (!inbox) throw new Error(`${name} is no inbox.`);
     const store = this.#options.store.inbox(name);
     const transport = this.#transportOf(name, inbox, store);
-    // An agent that is replaced stays for its tasks, but their handles go where the settings now say.
+    // A replaced agent stays for its tasks, but their handles go to the transport that is now configured.
     void this.#transports.get(name)?.close?.();
     this.#transports.set(name, transport);
     return inboxAgent({ ...this.#options, store, transport, name, inbox });
   }
 
-  /** The settings of an inbox, for one who may work there. Anyone else is not told whether it exists. */
+  /** Returns an inbox's settings if the caller may work there. Other callers are not told whether it exists. */
   admit({ agent, caller }: InboxWorker): InboxSetting {
     const { config, callers } = this.#options.settings();
     const inbox = config.agents.get(agent)?.inbox;
@@ -60,11 +62,9 @@ export class Inboxes {
     throw new WaybillError("FORBIDDEN", `No inbox ${quoted} has this caller among its inbox.workers.`);
   }
 
-  /** Waiting takes nothing, so a worker that leaves meanwhile takes nothing with it. */
+  /** Waiting reserves no item, so none is lost if the worker disconnects meanwhile. */
   async claim(claimant: InboxWorker, wanted: Wanted, { wait, signal }: LongPoll): Promise<Claim | undefined> {
-    if (this.#isDismissed) {
-      throw shuttingDown();
-    }
+    if (this.#isDismissed) throw shuttingDown();
     const { store, transport } = this.#open(claimant.agent);
     const worker = claimant.caller.name;
     const deadline = Date.now() + wait;
@@ -105,7 +105,7 @@ export class Inboxes {
     return isSettled(state) ? {} : { ttl: length / 1000 };
   }
 
-  /** Sends away the workers that wait, and those that come to claim. Those at work may still report. */
+  /** Ends waiting claims and refuses new ones. Workers that hold a lease may still report. */
   dismiss(): void {
     this.#isDismissed = true;
     for (const waiting of this.#waits) waiting.abort();
@@ -123,4 +123,15 @@ export class Inboxes {
     if (openBroker && outbox) return brokerTransport(store, { agent, setting, openBroker, outbox, vault, log });
     throw new WaybillError("INVALID_CONFIG", `This platform reaches no broker. Remove inbox.transport from ${agent}.`);
   }
+}
+
+/**
+ * Converts a worker's report to the form that waits in the vault for its task. It passes the boundary later, under the
+ * task's policy. The task doesn't know the worker's access `token`, so that is stripped here.
+ */
+function reportOf({ state, parts: said = [] }: WorkReport, boundary: ContextBoundary, token?: string): Report {
+  const options = { secrets: token ? [token] : [], allowance: { ...NOTHING, reach: "configured" as const } };
+  const parts = token ? boundary.admit({ parts: said }, options).value.parts : said;
+  if (state !== STATE.completed) return { status: { state, parts } };
+  return { artifacts: [{ artifact: { artifactId: "result", parts } }], status: { state } };
 }

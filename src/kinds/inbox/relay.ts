@@ -1,18 +1,18 @@
 import { messageOf } from "../../../protocol/errors.ts";
-import { backoff, jitter, rest, unlessAborted } from "../../../protocol/timers.ts";
+import { backoff, jitter, rest, unlessAborted, withTimeout } from "../../../protocol/timers.ts";
 import type { BrokerSetting } from "../../config/kinds/broker.ts";
 import type { Log } from "../../io/log.ts";
 import type { Vault } from "../../io/vault.ts";
 import type { Broker, OpenBroker } from "./broker.ts";
 import type { InboxOutbox } from "./store.ts";
 
-/** So many of the largest handles fit into the megabyte that Kafka takes at once. */
+/** This many of the largest handles fit into the megabyte that Kafka takes at once. */
 const PAGE = 15;
 const AUDIT_MS = 1000;
 const TURN_MS = 6000;
-const ANSWER_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 const RETRY_MS = { least: 250, most: 5000 };
-/** A stream keeps this many messages, and two for each open item: what is trimmed and sent again then always fits. */
+/** A stream keeps this many messages plus two for each open item, so that republished handles always fit. */
 const LEAST_KEPT = 1000;
 
 export interface BrokerRelayOptions {
@@ -24,7 +24,7 @@ export interface BrokerRelayOptions {
   log: Log;
 }
 
-/** Keeps the handle of each waiting item at a broker. Of the gateways on one store, one has the turn to do so. */
+/** Publishes each waiting item's handle to a broker. Gateways that share a store take turns, so only one publishes. */
 export class BrokerRelay {
   readonly #options: BrokerRelayOptions;
   readonly #id = crypto.randomUUID();
@@ -58,7 +58,7 @@ export class BrokerRelay {
       try {
         await this.#serveTurn();
       } catch (error) {
-        if (!signal.aborted) this.#complain(error);
+        if (!signal.aborted) this.#logFailure(error);
         wait = jitter(backoff(this.#failures++, RETRY_MS));
         // Another gateway may reach what this one can't.
         await this.#yieldTurn();
@@ -70,7 +70,7 @@ export class BrokerRelay {
     await this.#yieldTurn();
   }
 
-  /** Returns once the turn is another's. */
+  /** Publishes until another gateway has the turn. */
   async #serveTurn(): Promise<void> {
     const { outbox, openBroker, setting } = this.#options;
     const { signal } = this.#closing;
@@ -86,12 +86,12 @@ export class BrokerRelay {
 
   async #audit(broker: Broker): Promise<void> {
     const { outbox, agent, log } = this.#options;
-    const spans = await this.#answerTo(broker.spans());
+    const spans = await this.#withTimeout(broker.spans());
     if (!(await outbox.reconcile(this.#id, spans.map(this.#qualify)))) return;
     log("info", `${this.#address} lacks handles that still wait. They are published again.`, { agent });
   }
 
-  /** Publishes one page, as soon as there is one. It gives false if the turn has been lost. */
+  /** Publishes one page, as soon as there is one. Returns false if the turn was lost. */
   async #publish(broker: Broker, wait: number): Promise<boolean> {
     const { outbox, vault } = this.#options;
     const { items, size } = await outbox.unpublished(PAGE, { wait, signal: this.#closing.signal });
@@ -101,7 +101,7 @@ export class BrokerRelay {
         return { jti, skill, delivery, handle: (await vault.unlock(load)).handle };
       }),
     );
-    const places = await this.#answerTo(broker.append(messages, LEAST_KEPT + 2 * size));
+    const places = await this.#withTimeout(broker.append(messages, LEAST_KEPT + 2 * size));
     const receipts = items.flatMap(({ id, change }, index) => {
       const place = places[index];
       return place ? { id, change, ...this.#qualify(place) } : [];
@@ -109,26 +109,26 @@ export class BrokerRelay {
     return outbox.record(this.#id, receipts);
   }
 
-  /** A position means nothing at another broker, so the stored name of a partition says whose it is. */
+  /** Prefixes a partition with its broker's address, since a position means nothing at another broker. */
   readonly #qualify = <T extends { partition: string }>(place: T): T => ({
     ...place,
     partition: `${this.#address}#${place.partition}`,
   });
 
-  async #answerTo<T>(request: Promise<T>): Promise<T> {
-    const late = new AbortController();
-    const timer = setTimeout(() => late.abort(new Error("It gives no answer.")), ANSWER_MS);
-    return unlessAborted(unlessAborted(request, late.signal), this.#closing.signal).finally(() => clearTimeout(timer));
+  #withTimeout<T>(request: Promise<T>): Promise<T> {
+    return withTimeout(unlessAborted(request, this.#closing.signal), TIMEOUT_MS, () => {
+      throw new Error("It gives no answer.");
+    });
   }
 
   async #yieldTurn(): Promise<void> {
-    // If the store is away, the turn runs out by itself.
+    // If the store is unavailable, the turn expires by itself.
     await this.#options.outbox.yieldTurn(this.#id).catch(() => {});
   }
 
-  #complain(error: unknown): void {
+  #logFailure(error: unknown): void {
     const { agent, setting, log } = this.#options;
-    // The boundary leaves a password that is too short to tell from a word.
+    // The boundary doesn't strip a password that is too short to tell from a word.
     const cause = setting.password ? messageOf(error).replaceAll(setting.password, "…") : messageOf(error);
     if (cause === this.#problem) return;
     this.#problem = cause;
@@ -138,6 +138,7 @@ export class BrokerRelay {
   #recover(): void {
     const { agent, log } = this.#options;
     if (this.#problem !== undefined) log("info", `Handles are published to ${this.#address} again.`, { agent });
-    [this.#problem, this.#failures] = [undefined, 0];
+    this.#problem = undefined;
+    this.#failures = 0;
   }
 }

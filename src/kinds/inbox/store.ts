@@ -1,4 +1,4 @@
-/** The port for what one inbox must keep. Any number of processes may use it at once, and all that crosses it is JSON. */
+/** The port for one inbox's storage. Many processes may use it at once, and all arguments and results are JSON. */
 import type { TaskState } from "../../../protocol/a2a/model.ts";
 import type { Claim, Wanted } from "../../../protocol/inbox/wire.ts";
 import type { Report } from "../../boundary/report.ts";
@@ -6,14 +6,14 @@ import type { Locked } from "../../io/vault.ts";
 import type { BrokerPosition, BrokerRange } from "./broker.ts";
 
 export interface InboxStore {
-  /** Keeps a place for an item, which nobody can claim yet. It gives false if `capacity` items are unfinished. */
+  /** Adds an item that nobody can claim yet. Returns false if `capacity` items are unfinished. */
   reserve(item: Item, capacity: number): Promise<boolean>;
-  /** Lets workers have a reserved item. It does nothing to any other. */
+  /** Makes a reserved item claimable. Does nothing to an item in any other state. */
   offer(id: string): Promise<void>;
   /** Closes an item, and so ends its lease. */
   withdraw(id: string): Promise<void>;
 
-  /** Leases the first item in line for `length` ms. */
+  /** Leases the first item in the queue for `length` ms. */
   claim(worker: string, wanted: Wanted, length: number): Promise<Delivery | undefined>;
   /** Undoes a claim that never reached its worker. */
   giveBack(holder: Holder): Promise<void>;
@@ -22,16 +22,16 @@ export interface InboxStore {
    * over fails with `LEASE_LOST`.
    */
   report(holder: Holder, entry: OutboxEntry, length: number): Promise<void>;
-  /** Whether there is something to claim, as soon as there is. */
-  hasWork(wanted: Wanted, patience: LongPoll): Promise<boolean>;
+  /** Resolves to true as soon as there is an item to claim, or to false when the wait ends. */
+  hasWork(wanted: Wanted, poll: LongPoll): Promise<boolean>;
 
-  /** An item's reports after the one with a number. Without a number, its latest. */
+  /** Returns an item's reports numbered above `after`. Without `after`, returns its latest report. */
   read(id: string, after: number | undefined): Promise<ItemProgress>;
   /**
-   * The items that have changed since a cursor, in order, as soon as any has. Without a cursor, it gives the present
+   * The items that have changed since a cursor, in order, as soon as any has. Without a cursor, returns the current
    * one at once. Leases expire while someone waits here or claims, so they need no alarm.
    */
-  changes(cursor: number | undefined, patience: LongPoll): Promise<InboxChanges>;
+  changes(cursor: number | undefined, poll: LongPoll): Promise<InboxChanges>;
 
   /** Missing on a platform that reaches no broker. */
   outbox?(): InboxOutbox;
@@ -42,14 +42,14 @@ export interface InboxOutbox {
   /** Gives a relay the only turn to publish, for half of `length` ms at least, unless another has it. */
   takeTurn(relay: string, length: number): Promise<boolean>;
   yieldTurn(relay: string): Promise<void>;
-  /** The first in line of those that the broker lacks, as soon as there are any. */
-  unpublished(limit: number, patience: LongPoll): Promise<Unpublished>;
+  /** Returns the first queued items that the broker lacks, as soon as there are any. */
+  unpublished(limit: number, poll: LongPoll): Promise<Unpublished>;
   /**
-   * Notes where handles went, and gives false if the turn is another's. What was noted before at these positions or
-   * later is unpublished again, since a broker gives a position twice only when it has lost data.
+   * Records where handles went. Returns false if another relay has the turn. Items recorded earlier at these positions
+   * or later become unpublished, since a broker reuses a position only when it has lost data.
    */
   record(relay: string, receipts: Receipt[]): Promise<boolean>;
-  /** Makes unpublished again what lies outside all that the broker holds, and gives whether there was any. */
+  /** Marks as unpublished the items outside the broker's ranges. Returns whether there were any. */
   reconcile(relay: string, spans: BrokerRange[]): Promise<boolean>;
 }
 
@@ -71,7 +71,7 @@ export interface Item {
   id: string;
   task: string;
   skill?: string;
-  /** The lowest is first in line. */
+  /** The lowest rank is claimed first. */
   rank: number;
   /** How often it may be claimed. */
   deliveries: number;
@@ -85,7 +85,7 @@ export interface Delivery extends Pick<Item, "load"> {
   delivery: number;
 }
 
-/** A lease is no credential: it is good only with the login of the worker that it was given to. */
+/** A lease is not a credential: it is valid only for the worker that it was given to. */
 export interface Holder {
   worker: string;
   lease: string;
@@ -93,7 +93,7 @@ export interface Holder {
 
 export interface OutboxEntry {
   state: TaskState;
-  /** Missing where the worker only says that it is still there. */
+  /** Missing for a heartbeat, which only renews the lease. */
   report?: Locked<Report>;
 }
 
@@ -102,7 +102,7 @@ export type ItemEnd = TaskState | "expired" | "withdrawn";
 
 export interface ItemProgress {
   reports: { number: number; report: Locked<Report> }[];
-  /** Given only once no report is left to read. An item that is not known counts as withdrawn. */
+  /** Set only once no report is left to read. An unknown item counts as withdrawn. */
   ending?: ItemEnd;
 }
 

@@ -3,15 +3,15 @@ import { BrokerRelay, type BrokerRelayOptions } from "./relay.ts";
 import type { InboxStore, LongPoll } from "./store.ts";
 
 /**
- * How sealed handles reach an inbox's workers. The store stays the truth: a transport may repeat a handle, since only
- * a claim at the store gives the work. The package does not export it, since no option takes one: a platform brings
+ * How sealed handles reach an inbox's workers. The store is authoritative: a transport may repeat a handle, since only
+ * a claim at the store assigns the work. The package does not export it, since no option takes one: a platform brings
  * a broker through `openBroker`.
  */
 export interface MessageTransport {
-  /** Sends the handle of a reserved item on its way, durably. It is called once the handoff is on record, at least once. */
+  /** Durably publishes a reserved item's handle. It is called at least once, after the handoff is stored. */
   publish(id: string): Promise<void>;
-  /** Whether a claim is worth trying, as soon as it is. */
-  arrival(wanted: Wanted, patience: LongPoll): Promise<boolean>;
+  /** Resolves to true as soon as a claim is worth trying, or to false when the wait ends. */
+  arrival(wanted: Wanted, poll: LongPoll): Promise<boolean>;
   close?(): Promise<void>;
 }
 
@@ -19,7 +19,7 @@ export interface MessageTransport {
 export function embeddedTransport(store: InboxStore): MessageTransport {
   return {
     publish: (id) => store.offer(id),
-    arrival: (wanted, patience) => store.hasWork(wanted, patience),
+    arrival: (wanted, poll) => store.hasWork(wanted, poll),
   };
 }
 

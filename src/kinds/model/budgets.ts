@@ -1,10 +1,10 @@
-/** What ends a loop that doesn't end itself. Time is not here: the task's own clock ends it. */
+/** A model agent's limits on steps, tokens and cost. The task's own clock limits its time. */
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { WorkflowContext } from "../workflow/context.ts";
 import type { ModelSetup } from "./setup.ts";
 
-/** Providers refuse a `max_tokens` that is over their model's own. None has less than this. */
-const SURE_REPLY_TOKENS = 4096;
+/** Providers refuse a `max_tokens` above their model's limit. No model's limit is lower than this. */
+const SAFE_MAX_TOKENS = 4096;
 
 export class Budgets {
   readonly #setup: ModelSetup;
@@ -23,7 +23,7 @@ export class Budgets {
     this.#used.cost += cost;
   }
 
-  /** Throws if a valve is closed. Else it gives the most tokens that the next reply may take, if few are left. */
+  /** Throws if a budget is used up. Returns the token limit for the next reply, or undefined if plenty are left. */
   async allowance(): Promise<number | undefined> {
     const { name, agent } = this.#setup;
     const { maxSteps, maxCost = Infinity } = agent;
@@ -35,11 +35,11 @@ export class Budgets {
     }
     const { left, refusal } = await this.#tokens();
     if (left <= 0) throw refusal;
-    return left < SURE_REPLY_TOKENS ? left : undefined;
+    return left < SAFE_MAX_TOKENS ? left : undefined;
   }
 
-  /** Why a reply was cut off: by our budget, or else by the model's own limit. */
-  async cutOff(): Promise<WaybillError> {
+  /** The error for a reply that was cut off, by our budget or else by the model's own limit. */
+  async cutOffError(): Promise<WaybillError> {
     const { name } = this.#setup;
     const { left, refusal } = await this.#tokens();
     if (left <= 0) return refusal;
@@ -47,7 +47,7 @@ export class Budgets {
     return new WaybillError("TOKEN_LIMIT", message, { reason: "LENGTH" });
   }
 
-  /** The tighter of the two budgets. */
+  /** The tighter of two token budgets: the agent's own, and the one that its task tree shares. */
   async #tokens(): Promise<{ left: number; refusal: WaybillError }> {
     const { name, agent } = this.#setup;
     const own = (agent.maxTokens ?? Infinity) - this.#used.tokens;

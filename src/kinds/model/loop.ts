@@ -11,11 +11,11 @@ import { startClock } from "../../tasks/transitions/status.ts";
 import type { WorkflowContext } from "../workflow/context.ts";
 import { Budgets } from "./budgets.ts";
 import type { Guardrails } from "./guardrails.ts";
-import { Memory, recollection } from "./memory.ts";
+import { Memory, recalled } from "./memory.ts";
 import { LoopProgress } from "./progress.ts";
-import { cut, imagesOf, instructionsFor, wordsOfRequest } from "./prompt.ts";
+import { imagesOf, instructionsFor, renderRequest, truncate } from "./prompt.ts";
 import type { ModelSetup } from "./setup.ts";
-import { jsonIn } from "./structured.ts";
+import { extractJson } from "./structured.ts";
 import { plannedCall, Toolbox } from "./toolbox.ts";
 
 const MOST_REASON = 500;
@@ -27,20 +27,20 @@ const storedStep = z.object({
   ending: z.enum(["stop", "length", "refusal"]),
   tokens: z.number(),
   cost: z.number(),
-  /** Missing where nothing was. */
+  /** Missing if nothing was stripped. */
   stripped: z.array(z.object({ path: z.string(), rule: z.string() })).optional(),
 });
-type ModelTurn = z.output<typeof storedStep>;
+type StoredStep = z.output<typeof storedStep>;
 
 export interface LoopOptions {
   setup: ModelSetup;
   workflow: WorkflowContext;
   guardrails: Record<"input" | "output", Guardrails>;
-  /** The one that the caller named. */
+  /** The skill that the caller named. */
   skill: Skill | undefined;
 }
 
-/** One run of a model agent. It builds its transcript anew from the stored steps and the tasks of their calls. */
+/** One run of a model agent. It rebuilds its transcript from the stored steps and the tasks of their tool calls. */
 export class Loop {
   readonly #options: LoopOptions;
   readonly #memory: Memory;
@@ -59,20 +59,20 @@ export class Loop {
     this.#toolbox = new Toolbox(setup, workflow, this.#memory);
     this.#budgets = new Budgets(setup, workflow);
     this.#progress = new LoopProgress(workflow, setup.agent);
-    this.#request = wordsOfRequest(workflow.request);
+    this.#request = renderRequest(workflow.request);
   }
 
   async run(): Promise<Report> {
     const { workflow } = this.#options;
     try {
-      await this.#admit();
-      await this.#open();
+      await this.#checkRequest();
+      await this.#startTranscript();
       for (let number = 1; ; number++) {
         const name = `step-${number}`;
-        const step = await workflow.once(name, storedStep, () => this.#ask(number));
+        const step = await workflow.once(name, storedStep, () => this.#callModel(number));
         workflow.noteStripped(name, findingsUnder(`/${name}`, step.stripped ?? []));
-        const ending = await this.#take(number, step);
-        if (ending) return ending;
+        const report = await this.#actOn(number, step);
+        if (report) return report;
       }
     } catch (error) {
       if (workflow.signal.aborted || !(error instanceof WaybillError)) throw error;
@@ -80,18 +80,18 @@ export class Loop {
     }
   }
 
-  async #admit(): Promise<void> {
+  async #checkRequest(): Promise<void> {
     const { setup, workflow, guardrails } = this.#options;
     const { parts } = workflow.request;
-    const subject = { number: 0, request: this.#request, data: dataOf(parts) ?? this.#jsonIn(textOf(parts)) };
+    const subject = { number: 0, request: this.#request, data: dataOf(parts) ?? this.#extractJson(textOf(parts)) };
     const objection = await guardrails.input.objection(subject, workflow);
     if (!objection) return;
     throw new WaybillError("INPUT_REFUSED", `${setup.name} does not take this request (${objection.setting}).`);
   }
 
-  async #open(): Promise<void> {
+  async #startTranscript(): Promise<void> {
     const { setup, workflow, skill } = this.#options;
-    const { turns, notes } = await workflow.once("memory", recollection, () =>
+    const { turns, notes } = await workflow.once("memory", recalled, () =>
       workflow.retrying(() => this.#memory.recall()),
     );
     const instructions = instructionsFor(setup.agent, skill);
@@ -104,7 +104,7 @@ export class Loop {
     this.#messages.push({ role: "user", text: noted + this.#request, images: images.length > 0 ? images : undefined });
   }
 
-  async #ask(number: number): Promise<ModelTurn> {
+  async #callModel(number: number): Promise<StoredStep> {
     const { setup, workflow } = this.#options;
     const { model, output } = setup.agent;
     const progress = this.#progress;
@@ -132,18 +132,18 @@ export class Loop {
     return { text, calls, ending, tokens, cost: costOf(endpoint, usage), ...(stripped.length > 0 && { stripped }) };
   }
 
-  /** Acts on a step, and gives the task's end if it is one. */
-  async #take(number: number, step: ModelTurn): Promise<Report | undefined> {
+  /** Acts on a model's reply. Returns the task's final report, or undefined if the loop goes on. */
+  async #actOn(number: number, step: StoredStep): Promise<Report | undefined> {
     const { text, calls, ending } = step;
     this.#budgets.count(step);
-    if (ending === "length") return this.#progress.failed(await this.#budgets.cutOff(), text);
+    if (ending === "length") return this.#progress.failed(await this.#budgets.cutOffError(), text);
     if (ending === "refusal") {
-      const why = this.#progress.isGuarded || !text ? "." : `: ${cut(text, MOST_REASON)}`;
+      const why = this.#progress.isGuarded || !text ? "." : `: ${truncate(text, MOST_REASON)}`;
       throw new WaybillError("MODEL_REFUSED", `The model of ${this.#options.setup.name} refused${why}`, {
         reason: "REFUSAL",
       });
     }
-    if (calls.length === 0) return this.#offer(number, text);
+    if (calls.length === 0) return this.#checkDraft(number, text);
 
     this.#messages.push({
       role: "assistant",
@@ -157,12 +157,12 @@ export class Loop {
     return undefined;
   }
 
-  /** Gives the answer if a draft passes, and else tells the model why it didn't. */
-  async #offer(number: number, reply: string): Promise<Report | undefined> {
+  /** Returns the final report if the draft passes the guardrails. Otherwise tells the model why it failed. */
+  async #checkDraft(number: number, reply: string): Promise<Report | undefined> {
     const { setup, workflow, guardrails } = this.#options;
     const { name, agent } = setup;
-    const data = this.#jsonIn(reply);
-    // The guardrails read what the caller would get, and no escape of JSON hides a word from them.
+    const data = this.#extractJson(reply);
+    // The guardrails read what the caller would get, so that a JSON escape can't hide a word from them.
     const draft = agent.output && data !== undefined ? JSON.stringify(data) : reply;
     const subject = { number, request: this.#request, retrieved: this.#retrieved, draft, data };
     const objection = await guardrails.output.objection(subject, workflow);
@@ -180,7 +180,7 @@ export class Loop {
     return undefined;
   }
 
-  #jsonIn(text: string): unknown {
-    return jsonIn(text, this.#options.setup.settings().config.limits.jsonDepth);
+  #extractJson(text: string): unknown {
+    return extractJson(text, this.#options.setup.settings().config.limits.jsonDepth);
   }
 }

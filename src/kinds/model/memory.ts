@@ -6,12 +6,12 @@ import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import { outputOf } from "../../tasks/results.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
-import { cut, wordsOf } from "./prompt.ts";
+import { renderParts, truncate } from "./prompt.ts";
 import type { ModelSetup } from "./setup.ts";
 
 const TURN_LENGTH = 8000;
 const MOST_NOTES = 64;
-const NOTES_LAST_MS = 365 * 86_400_000;
+const NOTES_TTL_MS = 365 * 86_400_000;
 const MOST_TRIES = 32;
 
 const notes = z.record(z.string(), z.string());
@@ -27,8 +27,8 @@ export const REMEMBER = {
   parameters,
 };
 
-export const recollection = z.object({ turns: z.array(z.object({ asked: z.string(), answered: z.string() })), notes });
-export type Recollection = z.output<typeof recollection>;
+export const recalled = z.object({ turns: z.array(z.object({ asked: z.string(), answered: z.string() })), notes });
+export type Recalled = z.output<typeof recalled>;
 
 export class Memory {
   readonly #setup: ModelSetup;
@@ -39,15 +39,15 @@ export class Memory {
     this.#task = task;
   }
 
-  async recall(): Promise<Recollection> {
+  async recall(): Promise<Recalled> {
     const [turns, kept] = await Promise.all([this.#turns(), this.#setup.agent.memory.notes ? this.#read() : undefined]);
     return { turns, notes: kept?.notes ?? {} };
   }
 
-  /** Changes one note, and leaves what other tasks have written meanwhile. It gives words for the model. */
+  /** Changes one note, and keeps what other tasks have written meanwhile. Returns the tool's result for the model. */
   async remember(args: JsonObject): Promise<string> {
     const { name, text } = note.parse(args);
-    const writing = { author: this.#setup.name, owner: this.#task.owner, ttl: NOTES_LAST_MS };
+    const writing = { author: this.#setup.name, owner: this.#task.owner, ttl: NOTES_TTL_MS };
     for (let tries = 0; tries < MOST_TRIES; tries++) {
       const { key, condition, notes: before } = await this.#read();
       const after = Object.entries({ ...before, [name]: text }).filter(([, kept]) => kept !== "");
@@ -69,8 +69,8 @@ export class Memory {
     return { key, condition, notes: notes.catch({}).parse(found?.value) };
   }
 
-  /** Only those that this agent or its pool answered: another's were never let through to it. */
-  async #turns(): Promise<Recollection["turns"]> {
+  /** Returns only turns that this agent or its pool answered: other turns were never cleared for it. */
+  async #turns(): Promise<Recalled["turns"]> {
     const { store, directory, agent } = this.#setup;
     const { owner, contextId, continues, route, parent } = this.#task;
     if (!continues || agent.memory.turns === 0) return [];
@@ -83,13 +83,13 @@ export class Memory {
       limit: agent.memory.turns,
     });
     const ours = directory.members(targetOf(this.#task).agent);
-    const turns: Recollection["turns"] = [];
+    const turns: Recalled["turns"] = [];
     for (const { id } of tasks) {
       const earlier = (await store.load(id))?.snapshot;
       if (!earlier || earlier.error || !ours.includes(earlier.handoff?.agent ?? "")) continue;
       const request = earlier.amended?.[0] ?? earlier.turns[0]?.content;
-      const asked = cut(wordsOf(request?.parts ?? []), TURN_LENGTH);
-      turns.unshift({ asked, answered: cut(wordsOf(outputOf(earlier)), TURN_LENGTH) });
+      const asked = truncate(renderParts(request?.parts ?? []), TURN_LENGTH);
+      turns.unshift({ asked, answered: truncate(renderParts(outputOf(earlier)), TURN_LENGTH) });
     }
     return turns;
   }

@@ -8,14 +8,14 @@ import type { CallResult, PlannedCall } from "./toolbox.ts";
 
 const ANSWER = "answer";
 
-/** The artifacts are at all times the partial result, since a time-out keeps them as they are. */
+/** Keeps the artifacts valid as a partial result at all times, since a timeout leaves them as they are. */
 export class LoopProgress {
-  /** Nothing that a model or a tool wrote may be shown before it has passed. */
+  /** With output guardrails, nothing that a model or a tool wrote may be shown before it has passed them. */
   readonly isGuarded: boolean;
   readonly #workflow: WorkflowContext;
   readonly #streams: boolean;
   readonly #results: string[] = [];
-  /** The text that the caller has of the answer. Unknown where an earlier run has left some. */
+  /** The answer's text as streamed so far. Undefined if an earlier run streamed some, which is then unknown. */
   #shown: string | undefined;
 
   constructor(workflow: WorkflowContext, { guardrails, output }: ModelSettings) {
@@ -39,7 +39,7 @@ export class LoopProgress {
     this.#workflow.report({ artifacts, keep: [...this.#results] });
   }
 
-  /** Only the names of tools that exist are shown: any other is the model's own word. */
+  /** Shows only the names of tools that exist, since any other name is unchecked text from the model. */
   step(number: number, calls: PlannedCall[]): void {
     const names = new Set(calls.flatMap(({ name, mistake }) => (mistake === undefined ? name : [])));
     this.progress(`Step ${number}: ${names.size > 0 ? `calling ${[...names].join(", ")}` : "a call was mistaken"}.`);

@@ -7,7 +7,7 @@ import type { Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
 import type { TaskStore } from "../../tasks/store.ts";
 
-/** One model agent, and what its parts use. */
+/** One model agent's settings, and the services that it uses. */
 export interface ModelSetup {
   name: string;
   agent: ModelSettings;

@@ -1,7 +1,7 @@
 import { parseJson } from "../../../protocol/json.ts";
 
-/** The JSON that a text is, or else that its last fenced block of JSON holds. Nothing if there is none. */
-export function jsonIn(text: string, maxDepth: number): unknown {
+/** Parses a text as JSON, or else its last fenced block that is JSON. Returns undefined if there is none. */
+export function extractJson(text: string, maxDepth: number): unknown {
   const fenced = text.split("```").filter((_, index) => index % 2 === 1);
   const [open, close] = [text.indexOf("```"), text.lastIndexOf("```")];
   // The JSON may have a fence of its own in a string.

@@ -11,17 +11,16 @@ import { isObject, type JsonObject, jsonObject, parseJson, pick } from "../../..
 import type { ChatRequest, ToolCall } from "../../agents/models/provider.ts";
 import type { Locked } from "../../io/vault.ts";
 import { saidIn } from "../../tasks/results.ts";
-import { hasResult } from "../teams/stage.ts";
-import type { WorkflowContext } from "../workflow/context.ts";
+import { hasResult, type WorkflowContext } from "../workflow/context.ts";
 import { type Memory, REMEMBER } from "./memory.ts";
-import { cut, wordsOf } from "./prompt.ts";
+import { renderParts, truncate } from "./prompt.ts";
 import type { ModelSetup } from "./setup.ts";
 
 const MOST_CALLS = 64;
 const MOST_AT_ONCE = 8;
 const MOST_QUOTED = 500;
 
-/** A call with its meaning. That is stored with it, since the catalog may change before the step is replayed. */
+/** A tool call with its resolved target, which is stored since the catalog may change before a replay. */
 export const plannedCall = z.object({
   id: z.string(),
   name: z.string(),
@@ -29,7 +28,7 @@ export const plannedCall = z.object({
   /** The arguments as the model wrote them, if they hold a secret. */
   written: z.custom<Locked<JsonObject>>((value) => typeof value === "string").optional(),
   mistake: z.string().optional(),
-  /** Missing for a note. */
+  /** Missing for a call of `waybill__remember`. */
   to: z.object({ agent: z.string(), skill: z.string(), takesMessage: z.boolean() }).optional(),
 });
 export type PlannedCall = z.output<typeof plannedCall>;
@@ -39,7 +38,7 @@ export interface CallResult {
   /** Unique in the task. */
   step: string;
   text: string;
-  /** Whether it is what a tool made, rather than word of a failure or a note. */
+  /** Whether the text is a tool's output, rather than an error or the confirmation of a note. */
   isOutput: boolean;
 }
 
@@ -68,39 +67,40 @@ export class Toolbox {
     return [...this.#tools.values()].map(({ declaration }) => declaration);
   }
 
-  /** `written` are the call's arguments before the boundary. The tool's own task says whether they may go. */
+  /** `written` holds the call's unstripped arguments. The tool's own task decides whether they may be sent. */
   async plan(call: ToolCall, index: number, written = call.arguments): Promise<PlannedCall> {
     const planned = this.#plan(call, index);
     const isChanged = planned.to?.takesMessage === false && written !== call.arguments;
-    const args = isChanged ? this.#argumentsOf({ ...call, arguments: written }) : undefined;
+    const args = isChanged ? this.#parseArguments(written) : undefined;
     return args ? { ...planned, written: await this.#setup.vault.lock(args) } : planned;
   }
 
-  /** A provider refuses a conversation with a malformed call in it, so such a call is kept in a form that it takes. */
+  /** Providers refuse a conversation that has a malformed call, so such a call is rewritten to a valid form. */
   #plan(call: ToolCall, index: number): PlannedCall {
-    const args = this.#argumentsOf(call);
+    const args = this.#parseArguments(call.arguments);
     const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "_";
-    const sound = { id: call.id, name, arguments: JSON.stringify(args ?? {}) };
-    if (!args) return { ...sound, mistake: `The arguments are no JSON object: ${cut(call.arguments, MOST_QUOTED)}` };
-    if (index >= MOST_CALLS) return { ...sound, mistake: `A step has ${MOST_CALLS} calls at most.` };
+    const valid = { id: call.id, name, arguments: JSON.stringify(args ?? {}) };
+    if (!args)
+      return { ...valid, mistake: `The arguments are no JSON object: ${truncate(call.arguments, MOST_QUOTED)}` };
+    if (index >= MOST_CALLS) return { ...valid, mistake: `A step has ${MOST_CALLS} calls at most.` };
     const tool = this.#tools?.get(call.name);
     if (!tool)
-      return { ...sound, mistake: `There is no such tool.${didYouMean(call.name, this.#tools?.keys() ?? [])}` };
+      return { ...valid, mistake: `There is no such tool.${didYouMean(call.name, this.#tools?.keys() ?? [])}` };
     const { declaration, offer } = tool;
     const to = offer && { agent: offer.agent, skill: offer.id, takesMessage: !offer.skill.tool };
     const problem = violation(declaration.parameters, args) ?? (to?.takesMessage ? faultOfMessage(args) : undefined);
-    return problem ? { ...sound, mistake: `The arguments don't fit the schema: ${problem}` } : { ...sound, to };
+    return problem ? { ...valid, mistake: `The arguments don't fit the schema: ${problem}` } : { ...valid, to };
   }
 
-  /** Runs the calls of one step, some at once, and gives their results in order. A question ends the run. */
+  /** Runs the calls of one step, several at once, and returns their results in order. A question ends the run. */
   async run(number: number, calls: PlannedCall[], onResult: (result: CallResult) => void): Promise<CallResult[]> {
     const results: CallResult[] = [];
-    const line = calls.entries();
+    const queue = calls.entries();
     const work = async () => {
-      for (const [index, call] of line) {
+      for (const [index, call] of queue) {
         const step = `step-${number}.${index + 1}`;
         const { text, isOutput = false } = await this.#call(call, step);
-        const result = { call, step, text: cut(text, this.#setup.agent.maxResultLength), isOutput };
+        const result = { call, step, text: truncate(text, this.#setup.agent.maxResultLength), isOutput };
         results[index] = result;
         onResult(result);
       }
@@ -125,16 +125,16 @@ export class Toolbox {
     // The metadata says what an MCP server may ask this caller.
     const content = { parts, metadata: workflow.request.metadata };
     const settled = await workflow.runStep({ step, target, content, findings: [], isQuiet: true });
-    if (hasResult(settled)) return { text: wordsOf(settled.parts) || "(The tool gave no output.)", isOutput: true };
+    if (hasResult(settled)) return { text: renderParts(settled.parts) || "(The tool gave no output.)", isOutput: true };
     const code = settled.error?.code ?? (settled.state === STATE.canceled ? "CANCELED" : "AGENT_ERROR");
-    const partial = wordsOf(settled.task?.artifacts.flatMap(saidIn) ?? []);
-    const failure = `Error: the tool failed (${code}). ${wordsOf(settled.task?.status.message?.parts ?? settled.parts)}`;
+    const partial = renderParts(settled.task?.artifacts.flatMap(saidIn) ?? []);
+    const failure = `Error: the tool failed (${code}). ${renderParts(settled.task?.status.message?.parts ?? settled.parts)}`;
     return { text: partial ? `${failure}\nIts partial result:\n${partial}` : failure };
   }
 
-  #argumentsOf(call: ToolCall): JsonObject | undefined {
+  #parseArguments(text: string): JsonObject | undefined {
     try {
-      const args = parseJson(call.arguments.trim() || "{}", this.#setup.settings().config.limits.jsonDepth);
+      const args = parseJson(text.trim() || "{}", this.#setup.settings().config.limits.jsonDepth);
       return isObject(args) ? args : undefined;
     } catch {
       return undefined;
@@ -157,7 +157,7 @@ export class Toolbox {
   }
 }
 
-/** A tool shares its task's context, so the model has none to choose. */
+/** Leaves out `contextId`: a tool shares its task's context, so the model has none to choose. */
 function declare({ qualifiedName: name, skill, tool: { description, inputSchema } }: Offer): Declaration {
   if (skill.tool) return { name, description, parameters: inputSchema };
   const properties = pick(jsonObject.parse(inputSchema.properties), (key) => key !== "contextId");

@@ -1,11 +1,10 @@
 import type { Health } from "../../agents/agent.ts";
 import type { AgentDirectory } from "../../agents/directory.ts";
-import type { TeamStep } from "../../config/kinds/team.ts";
-import { quorumOf, stepsOf } from "../../config/kinds/team.ts";
+import { quorumOf, stepsOf, type TeamStep } from "../../config/kinds/team.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import type { TeamSetup } from "./stage.ts";
 
-/** How a team presents itself. It has no skills of its own, and takes any message. */
+/** A team's profile and health. It has no skills of its own, and takes any message. */
 export function describeTeam({ name, directory }: TeamSetup, description: string): Omit<Workflow, "run"> {
   return {
     describe: async () => ({ name, description, skills: [] }),

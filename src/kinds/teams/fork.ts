@@ -2,10 +2,10 @@ import { isInterrupted, STATE } from "../../../protocol/a2a/model.ts";
 import type { Report } from "../../boundary/report.ts";
 import { quorumOf, stepsOf, type TeamSettings } from "../../config/kinds/team.ts";
 import { labeled } from "../../tasks/results.ts";
-import type { Settled, Started, WorkflowContext } from "../workflow/context.ts";
+import { hasResult, type Settled, type Started, type WorkflowContext } from "../workflow/context.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import { describeTeam } from "./description.ts";
-import { endingAs, endingWithout, hasResult, Stage, type TeamSetup } from "./stage.ts";
+import { completeEmpty, completeWith, Stage, type TeamSetup } from "./stage.ts";
 
 const RESULTS = "results";
 
@@ -18,7 +18,7 @@ interface SettledBranch extends Branch {
   settled: Settled;
 }
 
-/** Branches at once. When enough have a result the rest are canceled, and `join` gets what there is. */
+/** Runs branches in parallel. Once enough have a result, the rest are canceled and `join` gets the results. */
 export function fork(settings: TeamSettings, team: TeamSetup): Workflow {
   const stages = stepsOf(settings).map((step) => new Stage(step, team));
   const join = settings.join && stages.pop();
@@ -36,22 +36,22 @@ export function fork(settings: TeamSettings, team: TeamSetup): Workflow {
     const outcomes = await Promise.all(
       branches.map(async (branch) => ({ ...branch, settled: await workflow.cancel(branch.started) })),
     );
-    const inTime = outcomes.filter(({ settled }) => hasResult(settled));
-    const first = new Set(inTime.toSorted((a, b) => endOf(a) - endOf(b)).slice(0, quorum));
-    const winners = inTime.filter((outcome) => first.has(outcome));
+    const succeeded = outcomes.filter(({ settled }) => hasResult(settled));
+    const first = new Set(succeeded.toSorted((a, b) => endOf(a) - endOf(b)).slice(0, quorum));
+    const winners = succeeded.filter((outcome) => first.has(outcome));
     for (const { stage, settled } of outcomes) {
       if (!hasResult(settled) && settled.state !== STATE.canceled) await stage.recordFailure(workflow, settled);
     }
 
-    const results = await Promise.all(winners.map(({ stage, settled }) => stage.passed(workflow, settled)));
+    const results = await Promise.all(winners.map(({ stage, settled }) => stage.resultOf(workflow, settled)));
     const joining = await join?.begin(workflow, { results, isJoin: true });
     if (join && joining) {
       const settled = await workflow.finish(joining);
-      if (hasResult(settled)) return endingAs(settled);
-      if (!join.isExcused(settled)) return join.failure(settled);
+      if (hasResult(settled)) return completeWith(settled);
+      if (!join.tolerates(settled)) return join.failure(settled);
       await join.recordFailure(workflow, settled);
     }
-    if (results.length === 0) return endingWithout(team.name);
+    if (results.length === 0) return completeEmpty(team.name);
     const parts = results.flatMap(({ source, parts, output = parts }) => labeled({ source, parts: output }));
     const artifacts = [{ artifact: { artifactId: RESULTS, parts }, lastChunk: true }];
     return { artifacts, keep: [RESULTS], status: { state: STATE.completed } };
@@ -60,29 +60,31 @@ export function fork(settings: TeamSettings, team: TeamSetup): Workflow {
   return { ...describeTeam(team, description), run };
 }
 
-/** Gives the quorum once it is reached, or the fork's failure once it can't be. */
+/** Returns the quorum once it is reached, or the fork's failure report once it can't be. */
 async function awaitQuorum(
   workflow: WorkflowContext,
   branches: Branch[],
   settings: TeamSettings,
 ): Promise<number | Report> {
-  const working = new Map(branches.map((one) => [one, one.started.settled.then((settled) => ({ one, settled }))]));
-  // A fork that has what it needs never looks at the rest.
+  const working = new Map(
+    branches.map((branch) => [branch, branch.started.settled.then((settled) => ({ branch, settled }))]),
+  );
+  // Avoids unhandled rejections: once it has its quorum, a fork doesn't await the other branches.
   for (const waiting of working.values()) waiting.catch(() => {});
   const outcomes: SettledBranch[] = [];
   for (;;) {
     const done = outcomes.filter(({ settled }) => hasResult(settled)).length;
     const asking = outcomes.filter(({ settled }) => isInterrupted(settled.state));
     const failed = outcomes.filter(({ settled }) => !hasResult(settled) && !isInterrupted(settled.state));
-    const excused = failed.filter(({ stage, settled }) => stage.isExcused(settled));
-    const quorum = quorumOf(settings, branches.length - excused.length);
+    const tolerated = failed.filter(({ stage, settled }) => stage.tolerates(settled));
+    const quorum = quorumOf(settings, branches.length - tolerated.length);
     if (done >= quorum) return quorum;
     if (done + working.size + asking.length < quorum) return shortfall(failed.at(-1), quorum, settings);
     if (done + working.size < quorum && asking[0]) return workflow.ask(asking[0].settled);
 
-    const { one, settled } = await Promise.race(working.values());
-    working.delete(one);
-    outcomes.push({ ...one, settled });
+    const { branch, settled } = await Promise.race(working.values());
+    working.delete(branch);
+    outcomes.push({ ...branch, settled });
   }
 }
 

@@ -1,12 +1,12 @@
 import type { Report } from "../../boundary/report.ts";
 import { stepsOf, type TeamSettings } from "../../config/kinds/team.ts";
-import type { Settled, Started, WorkflowContext } from "../workflow/context.ts";
+import { hasResult, type Settled, type Started, type WorkflowContext } from "../workflow/context.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import { describeTeam } from "./description.ts";
-import { endingAs, endingWithout, hasResult, Stage, type TeamSetup } from "./stage.ts";
+import { completeEmpty, completeWith, Stage, type TeamSetup } from "./stage.ts";
 import type { StepResult } from "./step-input.ts";
 
-/** Steps in turn. Each gets the request and the results before it, and the last result is the pipeline's. */
+/** Runs steps in order. Each gets the request and the earlier results, and the last result is the pipeline's. */
 export function pipeline(settings: TeamSettings, team: TeamSetup): Workflow {
   const stages = stepsOf(settings).map((step) => new Stage(step, team));
   const description = `Passes a request through ${stages.map(({ step }) => step.name).join(", then ")}.`;
@@ -15,25 +15,25 @@ export function pipeline(settings: TeamSettings, team: TeamSetup): Workflow {
     const results: StepResult[] = [];
     let last: Settled | undefined;
     let ahead: (Started | undefined)[] = [];
-    let take = 1;
+    let attempt = 1;
     for (const [index, stage] of stages.entries()) {
-      if (ahead.length === 0) ahead = await begin(workflow, stages.slice(index), results, take);
+      if (ahead.length === 0) ahead = await begin(workflow, stages.slice(index), results, attempt);
       const started = ahead.shift();
       if (!started) continue;
       const settled = await workflow.finish(started);
       if (hasResult(settled)) {
-        results.push(await stage.passed(workflow, settled));
+        results.push(await stage.resultOf(workflow, settled));
         last = settled;
-      } else if (stage.isExcused(settled)) await stage.recordFailure(workflow, settled);
+      } else if (stage.tolerates(settled)) await stage.recordFailure(workflow, settled);
       else return stage.failure(settled);
 
-      // Those who read along may have read what is no part of the result, so they begin again.
+      // Later steps that read this one's stream may have read output that is not in its result, so they restart.
       if (ahead.length > 0 && !(hasResult(settled) && tookOneTry(settled))) {
         await Promise.all(ahead.splice(0).map((reader) => reader && workflow.cancel(reader)));
-        take++;
+        attempt++;
       }
     }
-    return last ? endingAs(last) : endingWithout(team.name);
+    return last ? completeWith(last) : completeEmpty(team.name);
   }
 
   return { ...describeTeam(team, description), run };
@@ -44,13 +44,13 @@ async function begin(
   workflow: WorkflowContext,
   stages: Stage[],
   before: StepResult[],
-  take: number,
+  attempt: number,
 ): Promise<(Started | undefined)[]> {
   const begun: (Started | undefined)[] = [];
   const results = [...before];
   for (const stage of stages) {
     const { name: source, agent, pass } = stage.step;
-    const started = await stage.begin(workflow, { results }, take);
+    const started = await stage.begin(workflow, { results }, attempt);
     begun.push(started);
     if (!started) continue;
     const task = started.id;
@@ -60,7 +60,7 @@ async function begin(
   return begun;
 }
 
-/** Each turn is one handoff, and one that has failed is marked, whoever was at fault. */
+/** Whether no handoff was retried: each turn takes one, and a failed one has `isFault` set, to true or false. */
 function tookOneTry({ task }: Settled): boolean {
   return task?.handoff !== undefined && task.handoff.number <= task.turns.length && task.handoff.isFault === undefined;
 }

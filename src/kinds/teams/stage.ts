@@ -1,4 +1,4 @@
-/** What pipelines and forks do alike with a step: begin it, take its result, and end with it. */
+/** What pipelines and forks share: starting a step, taking its result, and ending the team with it. */
 
 import type { Offer } from "../../../cards/catalog.ts";
 import { dataOf, STATE, textOf } from "../../../protocol/a2a/model.ts";
@@ -13,7 +13,7 @@ import { stepArguments, stepCondition } from "../../config/expressions/steps.ts"
 import type { TeamStep } from "../../config/kinds/team.ts";
 import { outputOf, takeApart } from "../../tasks/results.ts";
 import { handoversOf, referencesOf, type TaskRecord } from "../../tasks/task.ts";
-import { refused, type Settled, type Started, type WorkflowContext } from "../workflow/context.ts";
+import { hasResult, refused, type Settled, type Started, type WorkflowContext } from "../workflow/context.ts";
 import { contentOf, factsOf, type StepInput, type StepResult } from "./step-input.ts";
 
 export interface TeamSetup {
@@ -36,8 +36,8 @@ export class Stage {
     this.#arguments = step.arguments === undefined ? undefined : stepArguments(step.arguments);
   }
 
-  /** Gives nothing where `when` skips the step. Each `take` is a task of its own. */
-  async begin(workflow: WorkflowContext, given: Omit<StepInput, "request">, take = 1): Promise<Started | undefined> {
+  /** Returns undefined if `when` skips the step. Each `attempt` is a task of its own. */
+  async begin(workflow: WorkflowContext, given: Omit<StepInput, "request">, attempt = 1): Promise<Started | undefined> {
     const { name, agent, skill } = this.step;
     const input = { ...given, request: workflow.request };
     const facts = factsOf(input, workflow.task.owner);
@@ -45,7 +45,7 @@ export class Stage {
     try {
       const offer = await this.#offer(workflow);
       return await workflow.start({
-        step: take === 1 ? name : `${name}.${take}`,
+        step: attempt === 1 ? name : `${name}.${attempt}`,
         source: name,
         target: { agent, skill: offer?.id ?? skill },
         content: contentOf(input, offer ? offer.skill.tool : this.#unseenTool(), this.#arguments?.(facts)),
@@ -58,28 +58,28 @@ export class Stage {
   }
 
   /** Whether the team goes on without the step's result: it is `optional`, or its agent's `onFailure` says so. */
-  isExcused(settled: Settled): boolean {
+  tolerates(settled: Settled): boolean {
     return !hasResult(settled) && (this.step.optional || settled.state === STATE.completed);
   }
 
-  /** The step's result, in the form that `pass` gives it. */
-  async passed(workflow: WorkflowContext, { parts, task }: Settled): Promise<StepResult> {
+  /** The step's result, in the form that `pass` asks for. */
+  async resultOf(workflow: WorkflowContext, { parts, task }: Settled): Promise<StepResult> {
     const { name: source, agent, pass } = this.step;
     const data = task && finalDataOf(task);
     if (pass === "value" || !task) return { source, parts, data };
     if (pass === "stream") return { source, parts, data, reference: { task: task.id, agent } };
     const { key, version, sha256 } = await workflow.retrying(() =>
-      this.#team.board.createOutput(`output/${agent}/${task.id}`, { source, parts }, this.#writing(workflow)),
+      this.#team.board.createOutput(`output/${agent}/${task.id}`, { source, parts }, this.#writeOptions(workflow)),
     );
     return { source, parts: [{ data: { key, version } }], output: parts, data, reference: { key, version, sha256 } };
   }
 
-  /** Leaves word on the board of a failure that the team went on from. */
+  /** Records on the board a failure that the team continued after. */
   async recordFailure(workflow: WorkflowContext, settled: Settled): Promise<void> {
     const { name: step, agent } = this.step;
     const failure = { step, agent, task: settled.task?.id, ...errorOf(settled), message: reasonOf(settled) };
     const key = `failures/${workflow.task.root}/${workflow.task.id}/${step}`;
-    await workflow.retrying(() => this.#team.board.create(key, failure, this.#writing(workflow)));
+    await workflow.retrying(() => this.#team.board.create(key, failure, this.#writeOptions(workflow)));
   }
 
   /** Ends the team with the step's failure. */
@@ -89,11 +89,11 @@ export class Stage {
     return { keep: [], status, error: errorOf(settled), metadata: settled.task?.metadata };
   }
 
-  #writing({ task }: WorkflowContext) {
+  #writeOptions({ task }: WorkflowContext) {
     return { author: this.#team.name, owner: task.owner };
   }
 
-  /** Those that the team was handed, where its own policy lets them on, and those of the results. */
+  /** The references that the team was handed, if its policy passes them on, and those of the results. */
   #references({ task }: WorkflowContext, results: readonly StepResult[]): Reference[] {
     const { boundary } = this.#team.directory.config(this.#team.name);
     const handed = boundary.context.includes("refs") ? referencesOf(task) : [];
@@ -106,12 +106,12 @@ export class Stage {
     return members.every((member) => kindOf(member).speaksMcp) ? "unseen" : undefined;
   }
 
-  /** An agent that has never answered gets its task all the same, so that its `onFailure` applies. */
+  /** Returns undefined for an agent that has never answered. It still gets its task, so that `onFailure` applies. */
   async #offer(workflow: WorkflowContext): Promise<Offer | undefined> {
     const { agent, skill } = this.step;
     try {
       const listing = await this.#team.directory.listing(agent);
-      // A skill that is missing is its task's to refuse: the step may have finished while it was there.
+      // The step's task refuses a missing skill. On a replay, the step may have finished while the skill existed.
       if (skill !== undefined) return listing.offer(skill);
       return chooseOffer(listing, listing.offers, undefined, takeApart(workflow.request.parts).own);
     } catch (error) {
@@ -121,17 +121,13 @@ export class Stage {
   }
 }
 
-export function hasResult({ state, error }: Settled): boolean {
-  return state === STATE.completed && !error;
-}
-
-/** Ends the team as one of its steps ended. */
-export function endingAs({ task, artifacts }: Settled): Report {
+/** Completes the team with the result of one of its steps. */
+export function completeWith({ task, artifacts }: Settled): Report {
   const { parts, metadata } = task?.status.message ?? {};
   return { keep: artifacts, status: { state: STATE.completed, parts, metadata }, metadata: task?.metadata };
 }
 
-export function endingWithout(team: string): Report {
+export function completeEmpty(team: string): Report {
   return { keep: [], status: { state: STATE.completed, parts: [{ text: `No step of ${team} gave a result.` }] } };
 }
 

@@ -1,4 +1,4 @@
-/** What a step is given: from the request and the results so far, to a message or a tool's arguments. */
+/** Builds a step's input, a message or a tool's arguments, from the request and the results so far. */
 import { fitArguments } from "../../../cards/arguments.ts";
 import { violation } from "../../../cards/schema.ts";
 import { dataOf, type Part, textOf } from "../../../protocol/a2a/model.ts";
@@ -12,9 +12,9 @@ import { isLabel, type Result, takeApart, withResults } from "../../tasks/result
 /** A step's result, as the steps after it get it. */
 export interface StepResult extends Result {
   reference?: Reference;
-  /** What it made, where `parts` only point to that. */
+  /** The step's output, if `parts` only point to it. */
   output?: Part[];
-  /** Where the step was handed over: the data of the agent that finished it. */
+  /** If the step was handed over, the data of the agent that finished it. */
   data?: unknown;
 }
 
@@ -26,12 +26,12 @@ export interface StepInput {
 }
 
 export function factsOf(input: StepInput, caller: string): StepFacts {
-  const request = seen(takeApart(input.request.parts).own);
+  const request = celMessage(takeApart(input.request.parts).own);
   const results = input.results.map(({ source, parts, output = parts, data }) => ({ source, parts: output, data }));
   return {
     request,
     previous: previousOf({ ...input, results }) ?? request,
-    results: Object.fromEntries(results.map((result) => [result.source, seenIn(result)])),
+    results: Object.fromEntries(results.map((result) => [result.source, celResult(result)])),
     caller,
   };
 }
@@ -57,18 +57,18 @@ export function contentOf(input: StepInput, tool: StepTool | undefined, mapped: 
 /** A team that is itself a step finds the result before it in its request. */
 function previousOf({ request, results, isJoin }: StepInput): CelMessage | undefined {
   if (isJoin && results.length > 1) {
-    const data = Object.fromEntries(results.map((result) => [result.source, seenIn(result).data]));
-    return { text: seen(results.flatMap(({ parts }) => parts)).text, data };
+    const data = Object.fromEntries(results.map((result) => [result.source, celResult(result).data]));
+    return { text: celMessage(results.flatMap(({ parts }) => parts)).text, data };
   }
   const latest = results.at(-1) ?? takeApart(request.parts).results.at(-1);
-  return latest && seenIn(latest);
+  return latest && celResult(latest);
 }
 
-function seenIn({ parts, output, data }: StepResult): CelMessage {
-  return output || data === undefined ? seen(parts) : { ...seen(parts), data };
+function celResult({ parts, output, data }: StepResult): CelMessage {
+  return output || data === undefined ? celMessage(parts) : { ...celMessage(parts), data };
 }
 
-function seen(parts: Part[]): CelMessage {
+function celMessage(parts: Part[]): CelMessage {
   return { text: textOf(parts.filter((part) => !isLabel(part))), data: dataOf(parts) ?? {} };
 }
 

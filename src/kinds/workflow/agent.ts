@@ -11,8 +11,7 @@ import { wholeOf } from "../../dispatch/handoff/payload.ts";
 import type { TaskTree } from "../../dispatch/tree.ts";
 import type { Engine } from "../../tasks/engine/engine.ts";
 import type { TaskStore } from "../../tasks/store.ts";
-import type { Chain, TaskRecord } from "../../tasks/task.ts";
-import { handoversOf } from "../../tasks/task.ts";
+import { type Chain, handoversOf, type TaskRecord } from "../../tasks/task.ts";
 import { WorkflowContext } from "./context.ts";
 import type { Workflow } from "./workflow.ts";
 
@@ -24,7 +23,7 @@ export interface WorkflowServices {
   tree: TaskTree;
 }
 
-/** Makes an ordinary agent of a workflow. Sending, answering and resuming are all the same: it is replayed. */
+/** Wraps a workflow as an agent. Sending, answering and resuming all replay the workflow. */
 export function workflowAgent(workflow: Workflow, { name, config }: AgentSetup, services: WorkflowServices): Agent {
   const { directory, engine, store, children, tree } = services;
 
@@ -45,7 +44,7 @@ export function workflowAgent(workflow: Workflow, { name, config }: AgentSetup, 
     yield* context.follow(workflow.run);
   }
 
-  /** What the caller first asked, as middleware left it and as far as the workflow's policy lets it through. */
+  /** The caller's first request, after middleware and filtered by the workflow's boundary policy. */
   function requestOf(task: TaskRecord): Cleared<Content> {
     const whole = wholeOf(task, handoversOf(task).at(-1)?.turns ?? 1);
     const asked = task.amended?.[0] ?? whole.content;

@@ -11,12 +11,11 @@ import { Channel } from "../../io/channel.ts";
 import { outputOf } from "../../tasks/results.ts";
 import { type Chain, journalOf, type TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
-import type { StepOrder } from "./relay.ts";
-import { artifactIdOf, StepRelay } from "./relay.ts";
+import { artifactIdOf, StepRelay, type StepRequest } from "./relay.ts";
 
 const LEAST_PAUSE_MS = 10;
-/** Refusals that time mends. The team's deadline ends the wait. */
-const PASSING: ErrorCode[] = ["RATE_LIMITED", "QUEUE_FULL", "STORE_UNAVAILABLE", "SLOW_READER", "SHUTTING_DOWN"];
+/** Errors that go away with time. The team's deadline ends the retries. */
+const TRANSIENT: ErrorCode[] = ["RATE_LIMITED", "QUEUE_FULL", "STORE_UNAVAILABLE", "SLOW_READER", "SHUTTING_DOWN"];
 
 /** A step that has ended, asks a question, or was refused. */
 export interface Settled {
@@ -37,7 +36,11 @@ export interface Started {
   settled: Promise<Settled>;
 }
 
-/** A step that never became a task. */
+export function hasResult({ state, error }: Settled): boolean {
+  return state === STATE.completed && !error;
+}
+
+/** Returns a step that was refused before it became a task. */
 export function refused({ code, reason, message }: WaybillError): Started {
   const parts = [{ text: message }];
   return { settled: Promise.resolve({ state: STATE.rejected, parts, error: { code, reason }, artifacts: [] }) };
@@ -55,10 +58,10 @@ export interface WorkflowContextOptions {
   signal: AbortSignal;
 }
 
-/** The tasks under one task, as its conductor sees them for the length of one run. */
+/** What a workflow uses to start and follow its steps, for the length of one run. */
 export class WorkflowContext {
   readonly task: TaskRecord;
-  /** What the caller first asked, as far as the conductor's own policy lets it through. */
+  /** The caller's first request, filtered by the workflow's boundary policy. */
   readonly request: Cleared<Content>;
   /** Aborted once this run is over, for whatever reason. */
   readonly signal: AbortSignal;
@@ -78,7 +81,7 @@ export class WorkflowContext {
     this.#relay = new StepRelay(options.task, (report) => this.report(report));
   }
 
-  /** Runs a conductor, until it is done or a step's question must go to the caller. */
+  /** Runs a workflow and yields its reports, until it ends or a step's question must go to the caller. */
   async *follow(run: (context: WorkflowContext) => Promise<Report>): AsyncGenerator<Report> {
     this.#passAnswer()
       .then(() => run(this))
@@ -94,19 +97,18 @@ export class WorkflowContext {
     }
   }
 
-  /** Tells the caller something. */
   report(report: Report): void {
     this.#reports.push(report);
   }
 
-  /** Has the task's end list what was stripped in work that is no step. */
+  /** Adds findings from work that is not a step to the task's final report. */
   noteStripped(name: string, findings: Finding[]): void {
     this.#findings.set(name, findings);
   }
 
   /** Runs a step to its end. Its questions go to the caller. */
-  async runStep(order: StepOrder): Promise<Settled> {
-    return this.finish(await this.start(order));
+  async runStep(step: StepRequest): Promise<Settled> {
+    return this.finish(await this.start(step));
   }
 
   /** Waits for a step's end. Its questions go to the caller. */
@@ -116,12 +118,12 @@ export class WorkflowContext {
   }
 
   /** Starts a step, or finds the one that an earlier run started. It resolves once the step is on record. */
-  async start(order: StepOrder): Promise<Started> {
+  async start(step: StepRequest): Promise<Started> {
     const { children, remote, chain } = this.#options;
     try {
-      const watch = await this.retrying(() => children.start(this.task, remote.taskId, { ...order, chain }));
-      const settled = this.#watch(order, watch);
-      // A fork that has what it needs never looks at the rest.
+      const watch = await this.retrying(() => children.start(this.task, remote.taskId, { ...step, chain }));
+      const settled = this.#watch(step, watch);
+      // Avoids an unhandled rejection: once it has its quorum, a fork doesn't await the other branches.
       settled.catch(() => {});
       return { id: watch.task.id, settled };
     } catch (error) {
@@ -137,7 +139,7 @@ export class WorkflowContext {
     throw new WaybillError("CANCELED", "The run is over.");
   }
 
-  /** Cancels a step unless it has ended, and gives it as it ended. */
+  /** Cancels a step unless it has ended, and returns its outcome. */
   async cancel({ id, settled: ending }: Started): Promise<Settled> {
     if (id === undefined) return ending;
     const task = await this.retrying(() => this.#options.tree.cancel(id));
@@ -145,7 +147,7 @@ export class WorkflowContext {
     return task && isInterrupted(settled.state) ? { ...settled, ...outcomeOf(task) } : settled;
   }
 
-  /** Does work that is no step, and stores its outcome. A later run gets that instead. */
+  /** Runs work that is not a step, and stores its result. A replay returns the stored result instead. */
   async once<T>(name: string, outcome: z.ZodType<T>, work: () => Promise<T>): Promise<T> {
     const { tree, remote } = this.#options;
     const stored = journalOf(this.task, remote.taskId)[name];
@@ -166,20 +168,20 @@ export class WorkflowContext {
     if (chain.tokens === undefined) return;
     await this.retrying(() =>
       tree.spend(this.task, { tokens }).catch((error: unknown) => {
-        // The spending waits for the store, and a second try would count twice.
+        // The spending is still queued for the store, so a retry would count it twice.
         if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
       }),
     );
   }
 
-  /** Does work again for as long as it is refused for a passing reason. */
+  /** Retries work for as long as it fails with a transient error. */
   async retrying<T>(work: () => Promise<T>): Promise<T> {
     for (;;) {
       this.signal.throwIfAborted();
       try {
         return await work();
       } catch (error) {
-        if (!hasCode(error, ...PASSING)) throw error;
+        if (!hasCode(error, ...TRANSIENT)) throw error;
         // Node warns of a signal with more than ten listeners, and a fork may have more branches.
         await pause(Math.max(LEAST_PAUSE_MS, (error.retryAfter ?? 0) * 1000), AbortSignal.any([this.signal]));
       }
@@ -201,17 +203,17 @@ export class WorkflowContext {
 
   /** Credentials arrive out of band, and the step may then go on without an answer (A2A §7.6). */
   async #awaitSignIn(id: string): Promise<void> {
-    const isAsAsked = ({ status }: TaskRecord) =>
+    const isStillAsking = ({ status }: TaskRecord) =>
       status.state === STATE.authRequired &&
       JSON.stringify(status.message?.parts) === JSON.stringify(this.task.status.message?.parts);
     const watch = await this.#options.children.watch(this.task, id);
-    await this.#within(watch, async () => {
-      if (isAsAsked(watch.task)) for await (const { task } of watch) if (!isAsAsked(task)) break;
+    await this.#usingWatch(watch, async () => {
+      if (isStillAsking(watch.task)) for await (const { task } of watch) if (!isStillAsking(task)) break;
     });
     if (!isInterrupted(watch.task.status.state)) this.report({ status: { state: STATE.working } });
   }
 
-  async #watch(order: StepOrder, first: Watch): Promise<Settled> {
+  async #watch(step: StepRequest, first: Watch): Promise<Settled> {
     const { id } = first.task;
     let unread: Watch | undefined = first;
     let task = first.task;
@@ -219,32 +221,32 @@ export class WorkflowContext {
       task = await this.retrying(async () => {
         const watch = unread ?? (await this.#options.children.watch(this.task, id));
         unread = undefined;
-        return this.#read(order, watch);
+        return this.#read(step, watch);
       });
     } while (!isSettled(task.status.state));
 
     const inherited = this.task.turns.flatMap((turn) => turn.findings);
     const own = task.turns.flatMap((turn) => turn.findings).filter((found) => !inherited.some(isSame(found)));
     this.#findings.set(id, [...own, ...task.findings]);
-    const artifacts = order.isQuiet ? [] : task.artifacts.map((artifact) => artifactIdOf(order, artifact));
+    const artifacts = step.isQuiet ? [] : task.artifacts.map((artifact) => artifactIdOf(step, artifact));
     return { ...outcomeOf(task), artifacts };
   }
 
   /** Relays what a step has made and goes on to make, until it settles or the watch is closed. */
-  async #read(order: StepOrder, watch: Watch): Promise<TaskRecord> {
-    await this.#within(watch, async () => {
-      this.#relay.catchUp(order, watch.task);
+  async #read(step: StepRequest, watch: Watch): Promise<TaskRecord> {
+    await this.#usingWatch(watch, async () => {
+      this.#relay.catchUp(step, watch.task);
       if (isSettled(watch.task.status.state)) return;
-      for await (const step of watch) {
-        this.#relay.pass(order, step);
-        if ("status" in step.update && isSettled(step.update.status.state)) break;
+      for await (const event of watch) {
+        this.#relay.pass(step, event);
+        if ("status" in event.update && isSettled(event.update.status.state)) break;
       }
     });
     return watch.task;
   }
 
   /** Closes a watch when the reading ends, or this run does. */
-  async #within(watch: Watch, read: () => Promise<void>): Promise<void> {
+  async #usingWatch(watch: Watch, read: () => Promise<void>): Promise<void> {
     this.#watches.add(watch);
     try {
       this.signal.throwIfAborted();
