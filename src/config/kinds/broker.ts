@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { flag, scalar } from "../units.ts";
 
-/** `URL` can't read it, since Kafka's has several servers. */
+/** A broker's URL. `URL` can't parse it, since Kafka's lists several servers. */
 const ADDRESS = /^(rediss?|kafka):\/\/(?:([^:/]*)(?::(.*))?@)?([^@/]+)(?:\/(\d*))?$/i;
 const SERVER = /^(?:([\w.-]+)|\[([\da-f:.]+)\])(?::(\d{1,5}))?$/i;
 const PORTS = { redis: 6379, kafka: 9092 };
@@ -10,19 +10,24 @@ const FORMS = "expected redis://host:port/database, rediss://… or kafka://host
 const pem = z.string().includes("-----BEGIN", "expected PEM text, which ${file:PATH} reads from a file");
 
 const tlsFields = z
-  .strictObject({ ca: pem.optional(), cert: pem.optional(), key: pem.optional() })
+  .strictObject({
+    ca: pem.optional().describe("The authorities to trust, as PEM."),
+    cert: pem.optional().describe("Our certificate, as PEM."),
+    key: pem.optional().describe("Our private key, as PEM."),
+  })
   .refine(({ cert, key }) => !cert === !key, "a client certificate takes both cert and key");
 
 const fields = z.strictObject({
-  url: z.string().trim(),
+  url: z.string().trim().describe("redis://host:port/database, rediss://… or kafka://host:port,host:port."),
   prefix: z
     .string()
     .regex(/^[\w.:-]{0,128}$/, "a prefix is letters, digits and . _ - :")
-    .default("waybill.inbox."),
-  username: scalar.optional(),
-  password: scalar.optional(),
-  sasl: z.enum(["plain", "scram-sha-256", "scram-sha-512"]).optional(),
-  tls: z.union([flag, tlsFields]).optional(),
+    .default("waybill.inbox.")
+    .describe("Begins the name of its stream or topic."),
+  username: scalar.optional().describe("The login at the broker."),
+  password: scalar.optional().describe("The password at the broker."),
+  sasl: z.enum(["plain", "scram-sha-256", "scram-sha-512"]).optional().describe("Kafka's SASL mechanism."),
+  tls: z.union([flag, tlsFields]).optional().describe("Turns TLS on, or gives its certificates."),
 });
 
 export interface BrokerSetting extends Omit<z.output<typeof fields>, "url" | "tls"> {
@@ -32,7 +37,7 @@ export interface BrokerSetting extends Omit<z.output<typeof fields>, "url" | "tl
   tls?: z.output<typeof tlsFields>;
 }
 
-/** An inbox's `transport` setting. No complaint quotes it, for it may hold a password. */
+/** An inbox's `transport` setting. No error message quotes it, since it may hold a password. */
 export const brokerSetting = z
   .preprocess((given: z.input<typeof fields> | string) => (typeof given === "string" ? { url: given } : given), fields)
   .transform((given, context) => {
@@ -42,7 +47,7 @@ export const brokerSetting = z
     return z.NEVER;
   });
 
-/** Gives the setting, or what is wrong with it. */
+/** Returns the setting, or a message that says what is wrong with it. */
 function read({ url, tls, ...rest }: z.output<typeof fields>): BrokerSetting | string {
   const [, scheme = "", user = "", secret = "", hosts = "", database] = ADDRESS.exec(url) ?? [];
   const kind = /^kafka/i.test(scheme) ? "kafka" : "redis";
@@ -65,7 +70,7 @@ function read({ url, tls, ...rest }: z.output<typeof fields>): BrokerSetting | s
   return { ...rest, kind, servers, database: Number(database ?? 0), username, password, tls: secured };
 }
 
-/** A `%` that begins no escape stands for itself. */
+/** Percent-decodes. A `%` that begins no escape is kept as it is. */
 function decode(text: string): string | undefined {
   return new URLSearchParams(`v=${text.replace(/[+&]/g, encodeURIComponent)}`).get("v") || undefined;
 }

@@ -1,4 +1,4 @@
-/** The kinds that a program brings. `gateway.ts` gives their settings the exact types, which lie above this folder. */
+/** The kinds that are defined in code. Their exact types are in `gateway.ts`, since this folder can't import them. */
 
 import * as z from "zod";
 import { isObject, jsonObject } from "../../../protocol/json.ts";
@@ -12,7 +12,7 @@ export const functionKind = defineKind({
     run: z
       .custom<(request: never) => unknown>((value) => typeof value === "function", "expected a function")
       .optional(),
-    inputSchema: jsonObject.optional(),
+    inputSchema: jsonObject.optional().describe("A JSON Schema for the arguments."),
     ...cacheSettings,
   },
   isCode: true,

@@ -6,22 +6,23 @@ import { isObject } from "../../../protocol/json.ts";
 import { resultsNamedIn, stepArguments, stepCondition } from "../expressions/steps.ts";
 import { count, flag, list, scalar } from "../units.ts";
 import type { CommonSettings } from "./common.ts";
-import type { CheckContext, Member, Path } from "./kind.ts";
-import { defineKind } from "./kind.ts";
+import { type CheckContext, defineKind, type Member, type Path } from "./kind.ts";
 
-const pass = z.enum(["value", "pointer", "stream"]);
+const pass = z.enum(["value", "pointer", "stream"]).describe("How a result goes on to the next step.");
 
 const stepFields = z.strictObject({
-  agent: z.string("expected an agent, or agent/skill"),
+  agent: z.string("expected an agent, or agent/skill").describe("An agent, or agent/skill."),
   name: z
     .string()
     .regex(/^[\w-]{1,48}$/, "a name is letters, digits, - and _")
-    .optional(),
-  when: scalar.optional(),
-  optional: flag.default(false),
+    .optional()
+    .describe("What it is called."),
+  when: scalar.optional().describe("A condition, in CEL."),
+  optional: flag.default(false).describe("The team goes on if this step fails."),
   arguments: z
     .union([z.string(), z.record(z.string(), scalar)], { error: "expected CEL, or names each with its CEL" })
-    .optional(),
+    .optional()
+    .describe("The step's arguments, in CEL."),
   pass: pass.optional(),
 });
 
@@ -31,12 +32,15 @@ const step = z.preprocess(
 );
 const steps = list(step).refine(({ length }) => length > 0, "expected at least one agent");
 
-const pipelineSettings = { pipeline: steps.optional(), pass: pass.optional() };
+const pipelineSettings = { pipeline: steps.optional().describe("Steps that run in a row."), pass: pass.optional() };
 
 const forkSettings = {
-  fork: steps.optional(),
-  join: step.optional(),
-  wait: z.union([z.enum(["all", "first"]), count(1)], { error: "expected all, first or a number" }).optional(),
+  fork: steps.optional().describe("Steps that run side by side."),
+  join: step.optional().describe("The step that gets the fork's results."),
+  wait: z
+    .union([z.enum(["all", "first"]), count(1)], { error: "expected all, first or a number" })
+    .optional()
+    .describe("How many branches must give a result."),
   pass: pipelineSettings.pass,
 };
 
@@ -44,10 +48,8 @@ export type TeamSettings = z.output<z.ZodObject<typeof pipelineSettings & typeof
 
 const team = { hasSteps: true, staysInside: true, members: membersOf, check: checkTeam };
 
-/** Steps that run in a row. */
 export const pipelineKind = defineKind({ name: "pipeline", settings: pipelineSettings, ...team });
 
-/** Steps that run side by side. */
 export const forkKind = defineKind({ name: "fork", settings: forkSettings, ...team });
 
 /** A step with its defaults filled in. */
@@ -60,7 +62,7 @@ export interface TeamStep extends Omit<z.output<typeof step>, "name" | "pass"> {
   path: Path;
 }
 
-/** A team's steps, with `join` last. One without a name has its agent's, and a number if that is taken. */
+/** A team's steps, with `join` last. An unnamed step takes its agent's name, numbered if that is taken. */
 export function stepsOf(team: TeamSettings): TeamStep[] {
   const { pass = "value" } = team;
   const written = writtenSteps(team).map(({ step, path }) => ({ ...step, path }));
@@ -93,7 +95,7 @@ export function quorumOf({ wait = "all" }: TeamSettings, branches: number): numb
   return wait === "all" ? branches : wait === "first" ? 1 : wait;
 }
 
-/** Checks what a team's settings say of each other, and their CEL. */
+/** Checks a team's settings against each other, and compiles their CEL. */
 function checkTeam(team: TeamSettings & CommonSettings, { complain, hasSteps }: CheckContext): void {
   const { fork, join } = team;
   const all = stepsOf(team);
@@ -101,7 +103,7 @@ function checkTeam(team: TeamSettings & CommonSettings, { complain, hasSteps }: 
   if (fork && all.some(({ pass }) => pass === "stream")) complain(["fork"], "only a pipeline's steps pass a stream");
 
   if (team.boundary.replies) complain(["boundary", "replies"], "set it on the agents of its steps");
-  // A workflow's stream has the chunks of all its steps, and so more than its result.
+  // A workflow's stream has the chunks of all its steps, which is more than its result.
   for (const { agent, pass, path } of all.slice(0, -1)) {
     if (pass === "stream" && hasSteps(agent))
       complain(path, `${agent} has steps, so it can't pass a stream; give it pass: value`);
