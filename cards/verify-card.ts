@@ -5,8 +5,8 @@ import { toBase64Url } from "../protocol/encoding.ts";
 import { isObject, type JsonObject, valueAt } from "../protocol/json.ts";
 
 const ALGORITHMS = ["EdDSA", "Ed25519", ...["ES", "RS", "PS"].flatMap((kind) => [256, 384, 512].map((n) => kind + n))];
-const MOST_SIGNATURES = 8;
-const MOST_KEYS_TRIED = 8;
+const MAX_SIGNATURES = 8;
+const MAX_KEYS_TRIED = 8;
 
 /** The fields that §8.4.1 leaves out at their default value: neither required nor `optional` in a2a.proto. */
 const IMPLICIT = new Set([
@@ -27,7 +27,7 @@ export type CardSignature = z.infer<typeof signatureSchema> & { kid?: string; jk
 /** A card's well-formed signatures, with what their protected headers say of the key. */
 export function signaturesOf(card: unknown): CardSignature[] {
   const listed = valueAt(card, ["signatures"]);
-  return (Array.isArray(listed) ? listed.slice(0, MOST_SIGNATURES) : []).flatMap((entry) => {
+  return (Array.isArray(listed) ? listed.slice(0, MAX_SIGNATURES) : []).flatMap((entry) => {
     try {
       const signature = signatureSchema.parse(entry);
       const { kid, jku } = decodeProtectedHeader(signature);
@@ -55,7 +55,7 @@ export async function signedForm(card: JsonObject, { keys }: JSONWebKeySet): Pro
     const payload = toBase64Url(canonicalJson(form));
     for (const signature of signatures) {
       const candidates = keys.filter(({ kid }) => kid === undefined || kid === signature.kid);
-      for (const key of candidates.slice(0, MOST_KEYS_TRIED)) if (await verifies(signature, payload, key)) return name;
+      for (const key of candidates.slice(0, MAX_KEYS_TRIED)) if (await verifies(signature, payload, key)) return name;
     }
   }
   return undefined;

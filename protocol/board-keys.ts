@@ -3,7 +3,7 @@ import { utf8 } from "./encoding.ts";
 import { WaybillError } from "./errors.ts";
 
 /** Returns what is wrong with a key, or undefined. Each valid key has exactly one URL. */
-export function faultOfKey(key: string): string | undefined {
+export function keyProblem(key: string): string | undefined {
   const segments = key.split("/");
   if (segments.includes("")) return "has an empty segment";
   if (segments.includes(".") || segments.includes("..")) return "has . or .. for a segment";
@@ -15,7 +15,7 @@ export function checkKey(key: string, mostBytes: number): void {
   if (utf8(key).length > mostBytes) {
     throw new WaybillError("INVALID_PARAMS", `The key is over ${mostBytes} bytes (limits.boardKeyBytes).`);
   }
-  const fault = faultOfKey(key);
+  const fault = keyProblem(key);
   if (fault) throw new WaybillError("INVALID_PARAMS", `The key ${fault}. Write it as a path, such as plans/today.`);
 }
 

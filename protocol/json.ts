@@ -11,7 +11,7 @@ export function isObject(value: unknown): value is JsonObject {
 export const jsonObject = z.custom<JsonObject>(isObject, "expected an object");
 
 /** An optional field that is dropped if it is invalid, so that it doesn't fail the whole parse. */
-export const spare = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
+export const lenient = <T>(schema: z.ZodType<T>) => schema.optional().catch(undefined);
 
 /** Parses untrusted JSON. Everything later may recurse freely, because depth is bounded here. */
 export function parseJson(text: string, maxDepth: number): unknown {

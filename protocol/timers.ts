@@ -39,7 +39,7 @@ export async function withTimeout<T, Late>(work: Promise<T> | T, ms: number, onT
 }
 
 /** Resolves after a time, or rejects with the signal's reason. */
-export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const timer = setTimeout(() => {
@@ -55,8 +55,8 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
 }
 
 /** Resolves after a time, or as soon as the signal aborts. */
-export async function rest(ms: number, signal: AbortSignal): Promise<void> {
-  if (ms > 0) await pause(ms, signal).catch(() => {});
+export async function sleepUnlessAborted(ms: number, signal: AbortSignal): Promise<void> {
+  if (ms > 0) await sleep(ms, signal).catch(() => {});
 }
 
 /** Exponential backoff: `least` when `failures` is 0, doubled for each further failure, up to `most`. */

@@ -112,7 +112,7 @@ export function startGateway(config: Config, { platform, log = consoleLog, middl
     }),
     async drain() {
       const services = await opened;
-      await services?.engine.drain().finally(() => services.inboxes.dismiss());
+      await services?.engine.drain().finally(() => services.inboxes.stopClaims());
     },
     async close() {
       const services = await opened;

@@ -12,7 +12,7 @@ import type { DocumentStore } from "./io/document-store.ts";
 import type { Http } from "./io/http.ts";
 import type { OpenBroker } from "./kinds/inbox/broker.ts";
 import type { InboxStore } from "./kinds/inbox/store.ts";
-import type { SharedTally } from "./reporting/telemetry/telemetry.ts";
+import type { SharedMetrics } from "./reporting/telemetry/telemetry.ts";
 import type { Settings } from "./settings.ts";
 import type { TaskCluster } from "./tasks/cluster/shared-tasks.ts";
 import type { TaskStore } from "./tasks/store.ts";
@@ -55,7 +55,7 @@ export interface Platform {
   /** Makes the rates of agents and skills hold across those processes. */
   meters?: SharedMeters;
   /** Makes `/metrics` cover those processes. */
-  tally?: SharedTally;
+  metrics?: SharedMetrics;
   createSign?: CreateSign;
   /** The address that a request came from, given what the server passed to Hono as its environment. */
   remoteAddress?(env: unknown): string | undefined;

@@ -3,7 +3,7 @@ import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Agent, AgentSetup, Call } from "../../src/agents/agent.ts";
 import { type Discovery, discover } from "./discovery.ts";
 import { RemoteTask } from "./remote-task.ts";
-import { rejoin, takeTurn } from "./turn.ts";
+import { acquireLock, rejoin } from "./turn.ts";
 
 /** How long we go on waiting for the id of a task that is no longer wanted, and then for its cancellation. */
 const STOP_MS = 30_000;
@@ -61,7 +61,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
       };
       signal.addEventListener("abort", onAbort);
       try {
-        for await (const report of takeTurn(found, handoff, { task, behalf, signal: connection.signal })) {
+        for await (const report of acquireLock(found, handoff, { task, behalf, signal: connection.signal })) {
           signal.throwIfAborted();
           yield report;
         }

@@ -1,5 +1,5 @@
 import { CARD_PATH, type ForeignCard, foreignCardSchema, OLD_CARD_PATH } from "../../protocol/a2a/card.ts";
-import { tidy } from "../../protocol/a2a/replies.ts";
+import { normalizeKeys } from "../../protocol/a2a/replies.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { check } from "../../protocol/json.ts";
 import type { AgentSetup } from "../../src/agents/agent.ts";
@@ -56,7 +56,7 @@ async function findCard({ name, link }: AgentSetup, address: URL, signal: AbortS
 }
 
 function readCard(name: string, card: unknown): ForeignCard {
-  return check(foreignCardSchema, tidy(card), "INVALID_AGENT_RESPONSE", `card of ${name}`);
+  return check(foreignCardSchema, normalizeKeys(card), "INVALID_AGENT_RESPONSE", `card of ${name}`);
 }
 
 /** The well-known paths below the address, then below each path above it. */

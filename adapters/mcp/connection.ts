@@ -1,9 +1,9 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { portableMeta } from "../../protocol/mcp/results.ts";
-import { rest, timeLimit, unlessAborted } from "../../protocol/timers.ts";
+import { sleepUnlessAborted, timeLimit, unlessAborted } from "../../protocol/timers.ts";
 import type { AgentSetup } from "../../src/agents/agent.ts";
-import type { Behalf } from "../../src/auth/upstream/tokens.ts";
+import type { OnBehalfOf } from "../../src/auth/upstream/tokens.ts";
 import { Backoff } from "./backoff.ts";
 import { declaredToLegacy } from "./capabilities.ts";
 import { openSession } from "./handshake.ts";
@@ -18,7 +18,7 @@ export interface ConnectionOptions {
   setup: AgentSetup;
   transport: Transport;
   /** The one caller that it serves. Missing for the connection that discovers the server, which callers may share. */
-  owner?: Behalf;
+  owner?: OnBehalfOf;
   /** Returns another session with the same server, whose version and transport can be reused. */
   sibling?(): Session | undefined;
 }
@@ -76,7 +76,7 @@ export class Connection {
     const { until, failure } = this.#cooldown;
     if (failure && Date.now() < until) throw failure;
     await this.#session?.wire.close();
-    await rest(until - Date.now(), closing);
+    await sleepUnlessAborted(until - Date.now(), closing);
 
     const startedAt = Date.now();
     const beginCooldown = (failure?: unknown) => {
@@ -116,7 +116,7 @@ export class Connection {
     const { signal } = this.#closing;
     const backoff = new Backoff();
     while (!this.current && !this.subscriptions.isEmpty && !signal.aborted) {
-      await rest(backoff.after(Date.now()), signal);
+      await sleepUnlessAborted(backoff.after(Date.now()), signal);
       await this.session(signal).catch(() => {});
     }
     this.#isRestoring = false;

@@ -2,7 +2,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { timerDelay } from "../../protocol/timers.ts";
 import type { AgentSetup, Call } from "../../src/agents/agent.ts";
-import type { Behalf } from "../../src/auth/upstream/tokens.ts";
+import type { OnBehalfOf } from "../../src/auth/upstream/tokens.ts";
 import { Connection } from "./connection.ts";
 import type { RequestOptions } from "./session.ts";
 import type { Transport } from "./wires/wire.ts";
@@ -10,7 +10,7 @@ import type { Transport } from "./wires/wire.ts";
 interface CallerConnection {
   connection: Connection;
   /** Has the caller's latest token, for handshakes, standing streams and ending the session. */
-  owner: Behalf;
+  owner: OnBehalfOf;
   /** Resolves once the connection that was evicted for this one is closed. */
   evicted: Promise<void> | undefined;
   users: number;

@@ -9,7 +9,7 @@ import { discover } from "./handshake.ts";
 import { ServerError } from "./server-error.ts";
 import type { Session } from "./session.ts";
 
-const MOST_PAGES = 1000;
+const MAX_PAGES = 1000;
 
 /** Fetches a server's profile. This is also the health check, so it always makes a request. */
 export async function describeServer(setup: AgentSetup, session: Session, signal: AbortSignal): Promise<Profile> {
@@ -42,7 +42,7 @@ export async function describeServer(setup: AgentSetup, session: Session, signal
 async function listTools({ name, limits }: AgentSetup, session: Session, signal: AbortSignal): Promise<unknown[]> {
   const pages: unknown[][] = [];
   let size = 0;
-  for (let cursor: unknown; pages.length < MOST_PAGES; ) {
+  for (let cursor: unknown; pages.length < MAX_PAGES; ) {
     const page = await session.request("tools/list", { cursor }, { signal });
     if (!Array.isArray(page.tools)) throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} gave no list of tools.`);
     pages.push(page.tools);
@@ -51,7 +51,7 @@ async function listTools({ name, limits }: AgentSetup, session: Session, signal:
     size += JSON.stringify(page).length;
     if (size > limits.replyBytes) throw replyTooLarge(name, limits);
   }
-  throw new WaybillError("INVALID_AGENT_RESPONSE", `The tools of ${name} go on for over ${MOST_PAGES} pages.`);
+  throw new WaybillError("INVALID_AGENT_RESPONSE", `The tools of ${name} go on for over ${MAX_PAGES} pages.`);
 }
 
 function text(holder: unknown, key: string): string | undefined {

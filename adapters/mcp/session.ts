@@ -5,7 +5,7 @@ import { methodHeaders } from "../../protocol/mcp/headers.ts";
 import { type CallMetadata, LOG_LEVELS } from "../../protocol/mcp/metadata.ts";
 import { ENVELOPE, MODERN_VERSION, TASKS_EXTENSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
-import type { Behalf } from "../../src/auth/upstream/tokens.ts";
+import type { OnBehalfOf } from "../../src/auth/upstream/tokens.ts";
 import type { TraceFields } from "../../src/io/trace-context.ts";
 import { type RequestListener, RequestRouter } from "./request-router.ts";
 import { ServerError } from "./server-error.ts";
@@ -31,7 +31,7 @@ export interface SessionOptions {
   name: string;
   dial: Dial;
   /** The one caller that it serves. */
-  owner?: Behalf;
+  owner?: OnBehalfOf;
   /** Receives the notifications that belong to no request. */
   onNotice(method: string, params: JsonObject): void;
 }

@@ -1,5 +1,5 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
-import { rest, unlessAborted } from "../../protocol/timers.ts";
+import { sleepUnlessAborted, unlessAborted } from "../../protocol/timers.ts";
 import { Backoff } from "./backoff.ts";
 import type { Session } from "./session.ts";
 
@@ -104,7 +104,7 @@ export class Subscriptions {
       const startedAt = Date.now();
       const failure = await listening.catch((error: unknown) => error);
       if (hasCode(failure, "AGENT_ERROR", "AGENT_REFUSED")) return;
-      await rest(backoff.after(startedAt), signal);
+      await sleepUnlessAborted(backoff.after(startedAt), signal);
       if (signal.aborted) return;
     }
   }

@@ -4,7 +4,7 @@ import { valueAt } from "../../protocol/json.ts";
 import { atMost, readBody } from "../../src/io/body.ts";
 import { type HttpResponse, secondsToWait } from "../../src/io/http.ts";
 
-const MOST_ERROR_BYTES = 65_536;
+const MAX_ERROR_BYTES = 65_536;
 /** With every 5xx, these are the statuses that OpenAI's own clients try again. */
 const RETRYABLE = [408, 409, 429];
 
@@ -19,7 +19,7 @@ export function errorTextIn(body: unknown): string | undefined {
 /** Returns the error for a failed response, and the server's own message. */
 export async function readFailure(response: HttpResponse, name: string) {
   const { status } = response;
-  const body: unknown = await readBody(response.body, atMost(MOST_ERROR_BYTES))
+  const body: unknown = await readBody(response.body, atMost(MAX_ERROR_BYTES))
     .then((bytes) => JSON.parse(fromUtf8(bytes)))
     .catch(() => undefined);
   const errorText = errorTextIn(body) ?? (body === undefined ? "" : JSON.stringify(body));

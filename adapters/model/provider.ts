@@ -1,7 +1,7 @@
 /** A model behind OpenAI's API, which llama.cpp, Ollama, vLLM and most hosts speak too. */
 import * as z from "zod";
 import { WaybillError } from "../../protocol/errors.ts";
-import { check, type JsonObject, spare } from "../../protocol/json.ts";
+import { check, type JsonObject, lenient } from "../../protocol/json.ts";
 import { Link } from "../../src/agents/link.ts";
 import type { ChatRequest, Provider, ProviderSetup } from "../../src/agents/models/provider.ts";
 import type { HttpResponse } from "../../src/io/http.ts";
@@ -10,11 +10,11 @@ import { CHARACTERS_PER_TOKEN, ReplyBuilder } from "./reply.ts";
 import { chatBody, correctionFor, firstDialect } from "./request.ts";
 
 /** One for each field of a dialect. */
-const MOST_CORRECTIONS = 4;
+const MAX_CORRECTIONS = 4;
 const TOKENS_PER_IMAGE = 1000;
 
 const embeddings = z.object({
-  data: z.array(z.object({ index: spare(z.int()), embedding: z.array(z.number()).min(1) })),
+  data: z.array(z.object({ index: lenient(z.int()), embedding: z.array(z.number()).min(1) })),
 });
 
 export function openAiProvider({ endpoint, limits, http }: ProviderSetup): Provider {
@@ -37,7 +37,7 @@ export function openAiProvider({ endpoint, limits, http }: ProviderSetup): Provi
       if (response.status === 200) return response;
       const { errorText, error } = await readFailure(response, name);
       const correction = (response.status === 400 || response.status === 422) && correctionFor(errorText, body);
-      if (!correction || corrections === MOST_CORRECTIONS) throw error;
+      if (!correction || corrections === MAX_CORRECTIONS) throw error;
       learned = Object.assign(dialect, correction);
     }
   }

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { utf8 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import { check, jsonObject, spare } from "../../protocol/json.ts";
+import { check, jsonObject, lenient } from "../../protocol/json.ts";
 import { replyTooLarge } from "../../src/agents/link.ts";
 import type { ModelReply, ToolCall } from "../../src/agents/models/provider.ts";
 import { ThinkingFilter } from "./thinking.ts";
@@ -12,29 +12,29 @@ export const CHARACTERS_PER_TOKEN = 4;
 const CALL_BYTES = 64;
 
 const callPiece = z.object({
-  index: spare(z.int()),
-  id: spare(z.string()),
-  function: z.object({ name: spare(z.string()), arguments: z.union([z.string(), jsonObject]).nullish() }).nullish(),
+  index: lenient(z.int()),
+  id: lenient(z.string()),
+  function: z.object({ name: lenient(z.string()), arguments: z.union([z.string(), jsonObject]).nullish() }).nullish(),
 });
 
 const blocks = z
-  .array(z.object({ type: z.string(), text: spare(z.string()) }))
+  .array(z.object({ type: z.string(), text: lenient(z.string()) }))
   .transform((all) => all.map(({ type, text = "" }) => (type === "text" ? text : "")).join(""));
 
 const piece = z.object({
   content: z.union([z.string(), blocks]).nullish(),
-  refusal: spare(z.string()),
-  reasoning_content: spare(z.string()),
-  reasoning: spare(z.string()),
+  refusal: lenient(z.string()),
+  reasoning_content: lenient(z.string()),
+  reasoning: lenient(z.string()),
   tool_calls: z.array(callPiece).nullish(),
 });
 
 const tokens = z.int().min(0);
 const chunk = z.object({
   choices: z
-    .array(z.object({ delta: piece.nullish(), message: piece.nullish(), finish_reason: spare(z.string()) }))
+    .array(z.object({ delta: piece.nullish(), message: piece.nullish(), finish_reason: lenient(z.string()) }))
     .nullish(),
-  usage: spare(z.object({ prompt_tokens: tokens, completion_tokens: tokens })),
+  usage: lenient(z.object({ prompt_tokens: tokens, completion_tokens: tokens })),
 });
 
 export class ReplyBuilder {

@@ -1,6 +1,6 @@
 /** A cohort waits for no more turns of the event loop than this, nor for more members. */
-const MOST_TURNS = 8;
-const MOST_MEMBERS = 64;
+const MAX_TURNS = 8;
+const MAX_MEMBERS = 64;
 /** How much of the size that is expected carries over from one cohort to the next. */
 const MEMORY = 0.8;
 /** As shares of that size: with fewer members a cohort lingers, and with enough it stops. */
@@ -44,7 +44,7 @@ export class MicroBatch {
 
   #gather(seen: number, turns: number): void {
     const size = this.#size;
-    const isGrowing = size > seen && size < MOST_MEMBERS && turns < MOST_TURNS;
+    const isGrowing = size > seen && size < MAX_MEMBERS && turns < MAX_TURNS;
     if (turns === 0 || isGrowing) setImmediate(() => this.#gather(size, turns + 1));
     else if (size < this.#expected * FEW) this.#timer = setTimeout(() => this.#giveUp(size), this.#lingerMs);
     else this.#release();
@@ -58,7 +58,7 @@ export class MicroBatch {
   }
 
   #release(): void {
-    this.#expected = Math.min(MOST_MEMBERS, Math.max(this.#size, this.#expected * MEMORY));
+    this.#expected = Math.min(MAX_MEMBERS, Math.max(this.#size, this.#expected * MEMORY));
     this.#size = 0;
     this.#leaving = undefined;
     this.#leave();

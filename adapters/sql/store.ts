@@ -4,7 +4,7 @@ import type { DocumentStore } from "../../src/io/document-store.ts";
 import type { InboxStore } from "../../src/kinds/inbox/store.ts";
 import type { Store } from "../../src/platform.ts";
 import type { TaskCluster } from "../../src/tasks/cluster/shared-tasks.ts";
-import type { HandoffRecord, Job, Pin, StoredTask, TaskFilter, TaskQuery, Write } from "../../src/tasks/store.ts";
+import type { HandoffRecord, Pin, StoredJob, StoredTask, TaskFilter, TaskQuery, Write } from "../../src/tasks/store.ts";
 import type { Phase } from "../../src/tasks/task.ts";
 import { SqlBoard } from "./board/board.ts";
 import { SqlDeposits } from "./deposits.ts";
@@ -97,7 +97,7 @@ export class SqlStore implements Store {
     return (await this.#rows<{ total: number }>(countOf(filter)))[0]?.total ?? 0;
   }
 
-  census(): ReturnType<Store["census"]> {
+  countByPhase(): ReturnType<Store["countByPhase"]> {
     // Every task that has not ended has a wake time, and only those are in its index.
     return this.#query("SELECT phase, COUNT(*) AS total FROM tasks WHERE wake_at > 0 GROUP BY phase");
   }
@@ -139,8 +139,8 @@ export class SqlStore implements Store {
     return this.#ids("SELECT id FROM tasks WHERE wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit);
   }
 
-  async dueJobs(now: number, limit: number): Promise<Job[]> {
-    const rows = await this.#query<Omit<Job, "wakeAt" | "body"> & { wake_at: number; body: string }>(
+  async dueJobs(now: number, limit: number): Promise<StoredJob[]> {
+    const rows = await this.#query<Omit<StoredJob, "wakeAt" | "body"> & { wake_at: number; body: string }>(
       `SELECT lane, number, kind, owner, wake_at, attempts, body FROM jobs
         WHERE wake_at <= ? AND ${FIRST_IN_LANE} ORDER BY wake_at LIMIT ?`,
       now,
@@ -149,12 +149,12 @@ export class SqlStore implements Store {
     return rows.map(({ wake_at, body, ...job }) => ({ ...job, wakeAt: wake_at, body: JSON.parse(body) }));
   }
 
-  takeJob({ lane, number, wakeAt }: Job, until: number): Promise<boolean> {
+  takeJob({ lane, number, wakeAt }: StoredJob, until: number): Promise<boolean> {
     const sql = "UPDATE jobs SET wake_at = ? WHERE lane = ? AND number = ? AND wake_at = ?";
     return wins(this.#driver, [{ sql, params: [until, lane, number, wakeAt], guard: true }]);
   }
 
-  reschedule({ lane, number, attempts }: Job, wakeAt: number | undefined): Promise<void> {
+  reschedule({ lane, number, attempts }: StoredJob, wakeAt: number | undefined): Promise<void> {
     if (wakeAt === undefined)
       return this.#batch({ sql: "DELETE FROM jobs WHERE lane = ? AND number = ?", params: [lane, number] });
     const sql = "UPDATE jobs SET wake_at = ?, attempts = ? WHERE lane = ? AND number = ?";

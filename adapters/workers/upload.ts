@@ -1,8 +1,8 @@
 import { withTimeout } from "../../protocol/timers.ts";
 
 /** How much of a refused request's body is drained, and for how long, before we respond anyway. */
-const MOST_BYTES = 64 * 2 ** 20;
-const MOST_MS = 5000;
+const MAX_BYTES = 64 * 2 ** 20;
+const MAX_MS = 5000;
 
 /**
  * Returns a response once the rest of its request has been read and dropped. The runtime resets a connection whose
@@ -12,13 +12,13 @@ export async function afterUpload({ body, bodyUsed }: Request, response: Respons
   if (!body || body.locked || (response.ok && bodyUsed)) return response;
   const reader = body.getReader();
   const drop = async () => {
-    for (let size = 0; size < MOST_BYTES; ) {
+    for (let size = 0; size < MAX_BYTES; ) {
       const { done, value } = await reader.read();
       if (done) return;
       size += value.length;
     }
   };
-  await withTimeout(drop(), MOST_MS, () => {}).catch(() => {});
+  await withTimeout(drop(), MAX_MS, () => {}).catch(() => {});
   reader.cancel().catch(() => {});
   return response;
 }

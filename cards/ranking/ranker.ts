@@ -8,11 +8,11 @@ import { wordsOf } from "./words.ts";
 const READ = { head: 400, tail: 200 };
 /** The score of a request with more words is boosted, since the extra words dilute it. */
 const USUAL_WORDS = 14;
-const MOST_EXAMPLES = 32;
+const MAX_EXAMPLES = 32;
 /** How much of a score is for the agent as a whole. */
 const AGENT_SHARE = 0.4;
 /** Training takes models × texts steps. Above this many, skills are ranked by cosine. */
-const MOST_TRAINING = 1_000_000;
+const MAX_TRAINING = 1_000_000;
 /** The lowest score that fits. Examples raise the scores of all texts, so it grows with their number, up to ten. */
 const FIT = { bare: 0.045, withExamples: 0.215, examples: 10 };
 
@@ -41,7 +41,7 @@ function bagsOf({ id, skill: { name, description, tags, examples = [] } }: Offer
   const title = `${id} ${name}`.slice(0, READ.head).replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2");
   return [
     bagOfSubject(`${title} ${tags.join(" ").slice(0, READ.head)} ${description.slice(0, READ.head)}`),
-    ...examples.slice(0, MOST_EXAMPLES).map((example) => bagOfWords(wordsOf(excerpt(example)))),
+    ...examples.slice(0, MAX_EXAMPLES).map((example) => bagOfWords(wordsOf(excerpt(example)))),
   ];
 }
 
@@ -73,7 +73,7 @@ export function* buildRanker(offers: readonly Offer[], describe?: Descriptions):
 
   const models = new ModelTable(vocabulary.size);
   const all = skills.flatMap(({ texts }) => texts);
-  const isTrained = describe && (offers.length + agents.size) * all.length <= MOST_TRAINING;
+  const isTrained = describe && (offers.length + agents.size) * all.length <= MAX_TRAINING;
   const fit = (texts: Vector[]) => {
     if (!isTrained) return models.add(centroid(texts));
     const own = new Set(texts);

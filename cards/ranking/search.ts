@@ -1,9 +1,9 @@
 /** Ranks offers for a text. A ranker is built when it is first needed, and kept while its offers are in use. */
-import { pause } from "../../protocol/timers.ts";
+import { sleep } from "../../protocol/timers.ts";
 import type { Offer } from "../catalog.ts";
 import { buildRanker, type Descriptions, type Match, type Ranker } from "./ranker.ts";
 
-const MOST_KEPT = { rankers: 64, offers: 30_000 };
+const MAX_KEPT = { rankers: 64, offers: 30_000 };
 /** A build yields to other work this often. Steps are counted too, since the clock on Workers stops while code runs. */
 const SLICE = { ms: 10, steps: 500 };
 
@@ -24,10 +24,10 @@ function buildFor(offers: readonly Offer[], describe?: Descriptions): Build {
     kept === offers || (kept.length === offers.length && kept.every((offer, index) => offer === offers[index]));
   const place = builds.findIndex((kept) => !kept.describe === !describe && isSame(kept.offers));
   const [build = { offers, describe, steps: buildRanker(offers, describe) }] = place < 0 ? [] : builds.splice(place, 1);
-  let room = MOST_KEPT.offers - offers.length;
+  let room = MAX_KEPT.offers - offers.length;
   const kept = builds.splice(0).filter((other, index) => {
     room -= other.offers.length;
-    return room >= 0 && index + 1 < MOST_KEPT.rankers;
+    return room >= 0 && index + 1 < MAX_KEPT.rankers;
   });
   builds.push(build, ...kept);
   return build;
@@ -50,7 +50,7 @@ export async function search(offers: readonly Offer[], text: string, describe?: 
     if (works) advance(build);
     if (build.ranker) break;
     build.isYielding = true;
-    await pause(works ? 0 : SLICE.ms);
+    await sleep(works ? 0 : SLICE.ms);
     if (works) build.isYielding = false;
   }
   return build.ranker(text);

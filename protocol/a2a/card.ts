@@ -1,14 +1,14 @@
 import * as z from "zod";
-import { jsonObject, spare } from "../json.ts";
+import { jsonObject, lenient } from "../json.ts";
 import { listOf } from "./replies.ts";
 
 export const CARD_PATH = "/.well-known/agent-card.json";
 /** Where cards were before A2A 0.3. */
 export const OLD_CARD_PATH = "/.well-known/agent.json";
 
-const text = spare(z.string());
-const flag = spare(z.boolean());
-const texts = spare(z.array(z.string()));
+const text = lenient(z.string());
+const flag = lenient(z.boolean());
+const texts = lenient(z.array(z.string()));
 
 export const skillSchema = z.object({
   id: z.string().min(1),
@@ -25,7 +25,7 @@ export const foreignCardSchema = z.object({
   name: z.string(),
   description: text,
   version: text,
-  provider: spare(z.object({ organization: z.string(), url: z.string() })),
+  provider: lenient(z.object({ organization: z.string(), url: z.string() })),
   documentationUrl: text,
   iconUrl: text,
   url: text,
@@ -36,11 +36,11 @@ export const foreignCardSchema = z.object({
     z.object({ url: z.string(), protocolBinding: text, protocolVersion: text, tenant: text }),
   ),
   supportsAuthenticatedExtendedCard: flag,
-  capabilities: spare(
+  capabilities: lenient(
     z.object({
       streaming: flag,
       extendedAgentCard: flag,
-      extensions: listOf(z.object({ uri: z.string(), params: spare(jsonObject) })),
+      extensions: listOf(z.object({ uri: z.string(), params: lenient(jsonObject) })),
     }),
   ),
   defaultInputModes: texts,

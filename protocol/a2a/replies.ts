@@ -1,6 +1,6 @@
 /** Parses agents' replies, in A2A 1.0 or 0.3, leniently: a field is required only if we can't do without it. */
 import * as z from "zod";
-import { isObject, type JsonObject, jsonObject, spare } from "../json.ts";
+import { isObject, type JsonObject, jsonObject, lenient } from "../json.ts";
 import { eventFromLegacy, partFromLegacy } from "./legacy.ts";
 import { type Artifact, type Part, partSchema, STATE, STATES_BY_NUMBER, type TaskState } from "./model.ts";
 import { camelCase } from "./proto-json.ts";
@@ -9,7 +9,7 @@ import { camelCase } from "./proto-json.ts";
 const OPAQUE = ["data", "metadata", "params"];
 
 /** Converts keys to camelCase and drops nulls, since Python and protobuf encoders may write snake_case and nulls. */
-export function tidy(value: unknown): unknown {
+export function normalizeKeys(value: unknown): unknown {
   return isNormalized(value) ? value : normalize(value);
 }
 
@@ -33,15 +33,15 @@ function normalize(value: unknown): unknown {
 /** An array schema that drops invalid items. */
 export const listOf = <T>(schema: z.ZodType<T>) =>
   z
-    .array(spare(schema))
+    .array(lenient(schema))
     .transform((items) => items.filter((item) => item !== undefined))
     .catch([]);
 
 // Not `min(1)`, which also compares the `length` of an object, and may throw.
 const nonEmpty = z.string().refine((value) => value !== "");
-const text = spare(nonEmpty);
-const id = spare(z.union([nonEmpty, z.number().transform(String)]));
-const metadata = spare(jsonObject);
+const text = lenient(nonEmpty);
+const id = lenient(z.union([nonEmpty, z.number().transform(String)]));
+const metadata = lenient(jsonObject);
 const parts = z
   .array(z.unknown())
   .transform((list) => list.flatMap(readPart))
@@ -54,7 +54,7 @@ const status = z.preprocess(
   z.object({
     state: z.unknown().optional().transform(readState),
     message: z
-      .preprocess((value) => (typeof value === "string" ? { parts: [value] } : value), spare(message))
+      .preprocess((value) => (typeof value === "string" ? { parts: [value] } : value), lenient(message))
       .optional(),
     timestamp: text,
   }),
@@ -66,17 +66,17 @@ const artifact = z.object({
   description: text,
   parts,
   metadata,
-  extensions: spare(z.array(z.string())),
+  extensions: lenient(z.array(z.string())),
 });
 
-const flag = spare(z.boolean());
+const flag = lenient(z.boolean());
 const update = { taskId: id, contextId: id };
 
 const eventSchema = z.object({
-  task: spare(z.object({ id, contextId: id, status, artifacts: listOf(artifact).transform(withIds), metadata })),
-  message: spare(message),
-  statusUpdate: spare(z.object({ ...update, status, metadata })),
-  artifactUpdate: spare(
+  task: lenient(z.object({ id, contextId: id, status, artifacts: listOf(artifact).transform(withIds), metadata })),
+  message: lenient(message),
+  statusUpdate: lenient(z.object({ ...update, status, metadata })),
+  artifactUpdate: lenient(
     z
       .object({ ...update, artifact, append: flag, lastChunk: flag })
       // Chunks without an id are appended by default, or they would replace one another.
@@ -94,7 +94,7 @@ export type ReplyStatus = z.infer<typeof status>;
 
 /** Parses the result of a send or a `GetTask`, or one event of a stream. Returns undefined for anything else. */
 export function readEvent(result: unknown): AgentEvent | undefined {
-  const event = eventSchema.safeParse(eventFromLegacy(tidy(result))).data;
+  const event = eventSchema.safeParse(eventFromLegacy(normalizeKeys(result))).data;
   return event && (event.task ?? event.message ?? event.statusUpdate ?? event.artifactUpdate) ? event : undefined;
 }
 

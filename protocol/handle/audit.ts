@@ -5,7 +5,7 @@ import { HANDLE_ALGORITHMS, type HandleClaims } from "./claims.ts";
 import { linkOf, SEAL_TYPE, type SealClaims, sealSchema, type Trail, type TrailEntry } from "./trail.ts";
 import { verifyHandle } from "./verify.ts";
 
-export interface Exhibit {
+export interface AuditInput {
   source: string;
   content: Trail | string;
 }
@@ -44,7 +44,7 @@ export interface Audit {
 type Keys = ReturnType<typeof createLocalJWKSet>;
 
 export async function audit(
-  exhibits: Exhibit[],
+  exhibits: AuditInput[],
   keys: [KeySource, ...KeySource[]],
   now = Date.now(),
 ): Promise<Audit[]> {
@@ -56,7 +56,7 @@ export async function audit(
   return audits;
 }
 
-async function auditOne({ source, content }: Exhibit, sources: [KeySource, ...KeySource[]], now: number) {
+async function auditOne({ source, content }: AuditInput, sources: [KeySource, ...KeySource[]], now: number) {
   const trail = typeof content === "string" ? undefined : content;
   const entries = typeof content === "string" ? [{ handle: content }] : content.handoffs;
   const signer = signerOf([trail?.seal, ...entries.map(({ handle }) => handle)], sources);

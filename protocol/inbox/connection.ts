@@ -1,5 +1,5 @@
 import { isObject } from "../json.ts";
-import { backoff, jitter, rest } from "../timers.ts";
+import { backoff, jitter, sleepUnlessAborted } from "../timers.ts";
 
 const BACKOFF_MS = { least: 100, most: 5000 };
 /** Longer than a claim's long poll, so a connection that is silent for this long is dead. */
@@ -52,7 +52,7 @@ export function connect({ fetch, onError }: InboxConnectionOptions): Send {
         clearTimeout(timer);
         signal.removeEventListener("abort", stop);
       }
-      await rest(Math.max(retryAfterMs, jitter(backoff(failures, BACKOFF_MS))), signal);
+      await sleepUnlessAborted(Math.max(retryAfterMs, jitter(backoff(failures, BACKOFF_MS))), signal);
     }
   };
 }

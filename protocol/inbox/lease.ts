@@ -1,6 +1,6 @@
 import { STATE } from "../a2a/model.ts";
 import { messageOf, WaybillError } from "../errors.ts";
-import { rest, timerDelay } from "../timers.ts";
+import { sleepUnlessAborted, timerDelay } from "../timers.ts";
 import { RequestRefusal } from "./connection.ts";
 import type { WorkReport } from "./wire.ts";
 
@@ -45,7 +45,7 @@ export class Lease {
   async #keepAlive(): Promise<void> {
     const { signal } = this.#closed;
     while (!signal.aborted) {
-      await rest(this.#ttlMs / 3, signal);
+      await sleepUnlessAborted(this.#ttlMs / 3, signal);
       // Errors are ignored: the next renewal may succeed, and otherwise the lease expires.
       await this.#send({ state: STATE.working }).catch(() => {});
     }

@@ -3,11 +3,11 @@ import * as z from "zod";
 import { partSchema, STATE } from "../a2a/model.ts";
 
 /** A Durable Object's SQL query takes at most 100 parameters. */
-const MOST_SKILLS = 64;
+const MAX_SKILLS = 64;
 
 export const wantedSchema = z.strictObject({
   /** Claims only work for these skills, and work that names no skill. By default, any work. */
-  skills: z.array(z.string().min(1).max(128)).max(MOST_SKILLS).optional(),
+  skills: z.array(z.string().min(1).max(128)).max(MAX_SKILLS).optional(),
   /** Claims only the handle with this id. */
   jti: z.string().max(128).optional(),
 });
@@ -30,6 +30,6 @@ export const workReportSchema = z.strictObject({
   parts: z.array(partSchema).optional(),
 });
 
-export type Wanted = z.infer<typeof wantedSchema>;
+export type ClaimFilter = z.infer<typeof wantedSchema>;
 export type Claim = z.infer<typeof claimSchema>;
 export type WorkReport = z.infer<typeof workReportSchema>;

@@ -1,6 +1,6 @@
 /** The metadata under `MCP_KEY` that the MCP door and adapter exchange. Anyone may write it, so it is validated. */
 import * as z from "zod";
-import { type JsonObject, jsonObject, spare } from "../json.ts";
+import { type JsonObject, jsonObject, lenient } from "../json.ts";
 import { mcpMetadata } from "../metadata.ts";
 import { inputRequestsSchema } from "./forms.ts";
 
@@ -10,18 +10,18 @@ export type McpLogLevel = (typeof LOG_LEVELS)[number];
 
 const callMetadataSchema = z.object({
   /** An MCP caller's `elicitation`, `sampling` and `roots`. Missing for an A2A caller, who can be asked in words. */
-  capabilities: spare(jsonObject),
+  capabilities: lenient(jsonObject),
   /** The lowest log level that the caller wants. */
-  logLevel: spare(z.enum(LOG_LEVELS)),
+  logLevel: lenient(z.enum(LOG_LEVELS)),
   /** On an answer: the client's results, under the keys of the question's `inputRequests`. */
-  inputResponses: spare(z.record(z.string(), jsonObject)),
+  inputResponses: lenient(z.record(z.string(), jsonObject)),
 });
 
 const statusMetadataSchema = z.object({
-  progress: spare(z.object({ progress: z.number(), total: z.number().optional() })),
-  log: spare(z.looseObject({ level: z.enum(LOG_LEVELS), logger: z.string().optional(), data: z.unknown() })),
+  progress: lenient(z.object({ progress: z.number(), total: z.number().optional() })),
+  log: lenient(z.looseObject({ level: z.enum(LOG_LEVELS), logger: z.string().optional(), data: z.unknown() })),
   /** On a question: the server's requests, in the modern form even if the server is a legacy one. */
-  inputRequests: spare(inputRequestsSchema),
+  inputRequests: lenient(inputRequestsSchema),
 });
 
 /** In the metadata of a caller's message. */

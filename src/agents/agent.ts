@@ -3,7 +3,7 @@
 import type { Profile, Skill } from "../../cards/profile.ts";
 import type { SendHandle } from "../../protocol/handle/claims.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import type { Behalf } from "../auth/upstream/tokens.ts";
+import type { OnBehalfOf } from "../auth/upstream/tokens.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import type { Remote, Report } from "../boundary/report.ts";
 import type { AgentConfig } from "../config/agents.ts";
@@ -67,7 +67,7 @@ export interface Sealed extends HandoffAddress, Omit<Content, "metadata"> {
 }
 
 /** One request to an agent, on a caller's behalf. */
-export interface Call extends Behalf {
+export interface Call extends OnBehalfOf {
   /** Our id for the task. An inquiry has none. */
   task?: string;
   /** Trace context to send as headers, if the transport has any. */
@@ -102,7 +102,7 @@ export interface AgentSetup {
   /** Call this when the agent's profile may have changed. */
   changed(): void;
   /** Passes on a notification that belongs to no task, such as a resource's change. It passes the boundary first. */
-  notify(notice: Omit<Notice, "agent" | "caller">, behalf?: Behalf): void;
+  notify(notice: Omit<Notice, "agent" | "caller">, behalf?: OnBehalfOf): void;
   /** Strips the secrets that the agent was given from a line that its process printed. */
   withoutSecrets(line: string): string;
 }

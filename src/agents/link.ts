@@ -3,13 +3,13 @@ import { fromUtf8 } from "../../protocol/encoding.ts";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { USER_AGENT } from "../../protocol/product.ts";
-import type { Behalf, Tokens } from "../auth/upstream/tokens.ts";
+import type { OnBehalfOf, Tokens } from "../auth/upstream/tokens.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
 import { readBody } from "../io/body.ts";
 import { type Http, type HttpRequest, type HttpResponse, secondsToWait } from "../io/http.ts";
 
-const MOST_REDIRECTS = 3;
+const MAX_REDIRECTS = 3;
 
 export interface LinkOptions {
   name: string;
@@ -38,7 +38,7 @@ export class Link {
     if (auth?.bearer) this.#headers.authorization = `Bearer ${auth.bearer}`;
   }
 
-  async request(request: HttpRequest, behalf?: Behalf): Promise<HttpResponse> {
+  async request(request: HttpRequest, behalf?: OnBehalfOf): Promise<HttpResponse> {
     const { tokens } = this.#options;
     if (!tokens) return this.#send(request);
     for (let isRetry = false; ; isRetry = true) {
@@ -57,7 +57,7 @@ export class Link {
     const { name, http } = this.#options;
     const headers = { ...this.#headers, ...request.headers };
     let { url } = request;
-    for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       if (url.origin !== this.#origin) {
         throw new WaybillError("AGENT_REFUSED", `${name} sends us to another origin. If that is right, configure it.`);
       }
@@ -71,7 +71,7 @@ export class Link {
       response.discard();
       url = new URL(location, url);
     }
-    throw new WaybillError("AGENT_REFUSED", `${name} redirects more than ${MOST_REDIRECTS} times.`);
+    throw new WaybillError("AGENT_REFUSED", `${name} redirects more than ${MAX_REDIRECTS} times.`);
   }
 
   async json(response: HttpResponse): Promise<unknown> {

@@ -47,6 +47,6 @@ export function isDelegator(config: Config, caller: string): boolean {
 }
 
 /** What a caller may see: what it may use, and what it may delegate to. Delegating also needs a handle. */
-export function sightOf(config: Config, caller: Caller): Grants {
+export function visibleGrantsOf(config: Config, caller: Caller): Grants {
   return delegatorsOf(config).get(caller.name) ?? caller.grants;
 }

@@ -8,14 +8,14 @@ import type { Entry } from "./store.ts";
 import { BoardView } from "./view.ts";
 
 /** Each reference adds a ticketed URL to the handle, which must stay small. */
-const MOST_REFS = 32;
+const MAX_REFS = 32;
 
 const claim = z.object({
   key: z.string("expected a key of the board"),
   version: z.int().min(1).optional(),
   sha256: z.string().optional(),
 });
-const claims = z.array(claim).max(MOST_REFS, `expected ${MOST_REFS} references at most`);
+const claims = z.array(claim).max(MAX_REFS, `expected ${MAX_REFS} references at most`);
 
 export type Reference =
   /** One version of an entry on the board. */
@@ -31,7 +31,7 @@ export interface Sender {
 }
 
 /** A reference without a version is pinned to the latest. Whatever else it holds, such as a URL, is dropped. */
-export async function vouchFor(board: Board, refs: unknown, sender: Sender): Promise<Reference[]> {
+export async function verifyReferences(board: Board, refs: unknown, sender: Sender): Promise<Reference[]> {
   const claimed = check(claims, refs ?? [], "INVALID_PARAMS", "refs");
   const references: Reference[] = [];
   // One at a time, since each value is read whole to check its digest.

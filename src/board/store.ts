@@ -4,7 +4,7 @@ import type { Log } from "../io/log.ts";
 
 export interface BoardStore {
   /** Adds a key's next version. Throws `PRECONDITION_FAILED`, or `LIMIT_REACHED` for one key too many. */
-  put(draft: EntryDraft, condition: Condition, bounds: Bounds): Promise<Entry & { isNew: boolean }>;
+  put(draft: EntryDraft, condition: Condition, bounds: BoardLimits): Promise<Entry & { isNew: boolean }>;
   /** Removes a key with all of its versions, and returns whether it existed. */
   delete(key: string, author: string, condition: Condition): Promise<boolean>;
   /** By default the latest version. Returns undefined for an expired key, even before it is swept. */
@@ -21,7 +21,7 @@ export interface BoardStore {
    */
   changes(query: ChangeQuery, signal?: AbortSignal): Promise<BoardChanges>;
   /** Sweeps expired keys until the returned function is called. Absent on a store that sweeps by itself. */
-  tend?(createAlarm: CreateAlarm, log: Log): () => Promise<void>;
+  startSweeping?(createAlarm: CreateAlarm, log: Log): () => Promise<void>;
 }
 
 export interface EntryBody {
@@ -54,7 +54,7 @@ export interface Condition {
   ifNoneMatch?: "*" | readonly number[];
 }
 
-export interface Bounds {
+export interface BoardLimits {
   versions: number;
   /** The limit on keys without an owner. */
   keys: number;

@@ -1,11 +1,11 @@
 import { LRUCache } from "lru-cache";
-import type { Behalf, Tokens } from "../auth/upstream/tokens.ts";
+import type { OnBehalfOf, Tokens } from "../auth/upstream/tokens.ts";
 import { marker } from "./markers/markers.ts";
 import { encodingsOf } from "./text/known/encodings.ts";
 import { KNOWN_SECRET } from "./text/known/known.ts";
 
 /** How many encodings of a child process's secrets are stripped from its output. Each secret has about eight. */
-const MOST_GIVEN = 160_000;
+const MAX_GIVEN = 160_000;
 /** A shorter line of a secret reveals nothing. */
 const SHORTEST_LINE = 4;
 
@@ -22,9 +22,9 @@ export class AgentSecrets {
   }
 
   /** Returns a function that lists the secrets that the agent may have seen, from now on, in requests for `behalf`. */
-  follow(behalf?: Behalf): () => string[] {
+  follow(behalf?: OnBehalfOf): () => string[] {
     const seen = new Set([...this.own, ...(behalf?.token ? [behalf.token] : [])]);
-    const shown = this.tokens?.shown(behalf);
+    const shown = this.tokens?.recentlySent(behalf);
     const collect = () => {
       for (const token of shown?.() ?? []) seen.add(token);
       return [...seen];
@@ -38,7 +38,7 @@ export class AgentSecrets {
     for (const secret of secrets) {
       const lines = secret.includes("\n") ? secret.split("\n").map((line) => line.trim()) : [];
       const spellings = [...encodingsOf(secret), ...lines];
-      this.#given ??= new LRUCache({ maxSize: MOST_GIVEN, sizeCalculation: (_, key) => 1 + (key.length >> 8) });
+      this.#given ??= new LRUCache({ maxSize: MAX_GIVEN, sizeCalculation: (_, key) => 1 + (key.length >> 8) });
       for (const spelling of spellings) if (spelling.length >= SHORTEST_LINE) this.#given.set(spelling, true);
     }
   }

@@ -3,19 +3,19 @@ import type { Profile, Skill } from "../../cards/profile.ts";
 import type { Part } from "../../protocol/a2a/model.ts";
 import { type JsonObject, valueAt } from "../../protocol/json.ts";
 import { withoutOurKeys } from "../../protocol/metadata.ts";
-import { type Allowance, covers, NOTHING, names } from "./allowance.ts";
+import { type Allowance, coversPath, NO_ALLOWANCE, namesPath } from "./allowance.ts";
 import type { Held } from "./markers/held.ts";
-import type { Steps } from "./markers/rewrite.ts";
+import type { JsonPath } from "./markers/rewrite.ts";
 import { ArtifactStreams } from "./streams/artifact-streams.ts";
-import { ReplyStream, type ReplyTerms } from "./streams/reply-stream.ts";
+import { type ReplyOptions, ReplyStream } from "./streams/reply-stream.ts";
 import { type Scanner, type ScannerOptions, Scanners, type Search } from "./stripping/scanner.ts";
-import { type Finding, findingsOf, type Sighting, Sweep, type SweepOptions } from "./stripping/sweep.ts";
+import { type DetailedFinding, type Finding, findingsOf, Sweep, type SweepOptions } from "./stripping/sweep.ts";
 import type { CredentialNames } from "./text/places/names.ts";
 
 /** How many secrets from before reloads and key rotations are remembered. The oldest is forgotten first. */
-const MOST_FORMER = 1024;
+const MAX_FORMER = 1024;
 /** How many tasks may keep held-back text for their next connection. A poll that reads a whole task needs none. */
-const MOST_PAUSED = 1024;
+const MAX_PAUSED = 1024;
 
 declare const cleared: unique symbol;
 
@@ -36,10 +36,10 @@ export interface ClearedValue<T> {
   value: Cleared<T>;
   findings: Finding[];
   /** The same findings, with the details that an error message needs. */
-  sightings: Sighting[];
+  sightings: DetailedFinding[];
 }
 
-export interface RequestTerms {
+export interface AdmitOptions {
   /** More secrets that no setting lets through, such as the caller's credential. */
   secrets?: readonly string[];
   allowance?: Allowance;
@@ -50,8 +50,8 @@ export interface RequestTerms {
 /** Strips secrets from what goes to and comes from an agent, before anything is routed, stored or logged. */
 export class ContextBoundary {
   #options: ScannerOptions;
-  readonly #formerSecrets = new LRUCache<string, true>({ max: MOST_FORMER });
-  readonly #paused = new LRUCache<string, ArtifactStreams>({ max: MOST_PAUSED });
+  readonly #formerSecrets = new LRUCache<string, true>({ max: MAX_FORMER });
+  readonly #paused = new LRUCache<string, ArtifactStreams>({ max: MAX_PAUSED });
   #cachedScanners: Scanners | undefined;
 
   constructor(secrets: readonly string[], more: Omit<ScannerOptions, "secrets"> = {}) {
@@ -78,7 +78,7 @@ export class ContextBoundary {
   }
 
   /** Clears what a caller sends. */
-  admit(content: Content, { secrets, allowance = NOTHING, held }: RequestTerms): ClearedValue<Content> {
+  admit(content: Content, { secrets, allowance = NO_ALLOWANCE, held }: AdmitOptions): ClearedValue<Content> {
     const { parts, metadata, context, extensions, acceptedOutputModes } = content;
     const holds = held && (allowance.takesDoubtful || allowance.places.length > 0);
     const sweep = this.#sweep(
@@ -90,7 +90,7 @@ export class ContextBoundary {
   }
 
   /** Clears what an agent reports of a task. `keep` saves what is held back for the task's next connection. */
-  replyStream(task: string, terms: ReplyTerms): { stream: ReplyStream; keep(): void } {
+  replyStream(task: string, terms: ReplyOptions): { stream: ReplyStream; keep(): void } {
     const streams = this.#paused.get(task) ?? new ArtifactStreams();
     this.#paused.delete(task);
     return {
@@ -142,12 +142,12 @@ export class ContextBoundary {
 /** Holds the secrets that an allowance lets through. Its pointers are relative to the first data part. */
 function holdOptions(parts: readonly Part[], allowance: Allowance, held: Held): SweepOptions {
   const index = parts.findIndex(({ data }) => data !== undefined);
-  const isArgument = (at: Steps) => at[0] === "parts" && at[1] === index && at[2] === "data";
+  const isArgument = (at: JsonPath) => at[0] === "parts" && at[1] === index && at[2] === "data";
   return {
     held,
     allows: ({ certainty }, at) =>
-      (certainty === "doubtful" && allowance.takesDoubtful) || (isArgument(at) && covers(allowance, at.slice(3))),
-    isNamed: (at) => isArgument(at) && names(allowance, at.slice(3)),
+      (certainty === "doubtful" && allowance.takesDoubtful) || (isArgument(at) && coversPath(allowance, at.slice(3))),
+    isNamed: (at) => isArgument(at) && namesPath(allowance, at.slice(3)),
     prepare: (text) => held.escape(text),
   };
 }

@@ -8,16 +8,16 @@ import { KEY, MCP_KEY } from "../../protocol/metadata.ts";
 import { hasMarker } from "./markers/markers.ts";
 import type { Mention } from "./markers/mentions.ts";
 import type { Misfit } from "./markers/restore.ts";
-import { MARKED_KEY, NAMED_VALUE, type Sighting } from "./stripping/sweep.ts";
+import { type DetailedFinding, MARKED_KEY, NAMED_VALUE } from "./stripping/sweep.ts";
 import { isCredentialName } from "./text/places/names.ts";
 
-const MOST_NAMED = 3;
+const MAX_NAMED = 3;
 const IN_DATA = /^\/parts\/\d+\/data(?=\/|$)/;
 /** YAML reads these as text without quotes, also within brackets. */
 const PLAIN_SCALAR = /^(?!(?:true|false|null)$)[A-Za-z/][\w/.*~-]*$/i;
 
 /** A marker that would reach the agent as it is. */
-export interface Stray extends Mention {
+export interface UnrestoredMarker extends Mention {
   /** Whether the gateway made it from this request, or from the parent task's message. */
   isMadeHere: boolean;
 }
@@ -29,8 +29,8 @@ export interface OutgoingRequest {
   /** The agent's question, where the request answers one. */
   question: readonly Part[] | undefined;
   /** The secrets that were stripped from this request. */
-  sightings: readonly Sighting[];
-  strays: readonly Stray[];
+  sightings: readonly DetailedFinding[];
+  strays: readonly UnrestoredMarker[];
   /** `onSecret: strip` */
   isStrippingWanted: boolean;
   /** How the agent was chosen, which decides whether `allow` would apply. */
@@ -46,7 +46,7 @@ export function assertDeliverable(request: OutgoingRequest): void {
   assertKeepsData({ ...request, tool, strays: inArguments });
 }
 
-export function assertFits(tool: Tool | undefined, misfit: Misfit | undefined): void {
+export function assertRestorable(tool: Tool | undefined, misfit: Misfit | undefined): void {
   if (!tool || !misfit) return;
   throw new WaybillError(
     "STRIPPING_DESTROYS_DATA",
@@ -67,14 +67,14 @@ function assertAsWritten(request: ToolRequest): void {
   );
   const inData = changed.filter(({ path }) => IN_DATA.test(path));
   if (isStrippingWanted) {
-    const isHarmed = ({ path, rule }: Sighting) => isHarmedBy(tool, stepsInData(path), rule);
+    const isHarmed = ({ path, rule }: DetailedFinding) => isHarmedBy(tool, stepsInData(path), rule);
     const harmed = inData.filter(isHarmed);
     if (harmed.length === 0) return;
     const what = `${harmed[0]?.rule === MARKED_KEY ? "nothing" : "a marker"} in place of the secret at ${argumentOf(harmed[0])}`;
     throw new WaybillError("STRIPPING_DESTROYS_DATA", `${tool.name} would get ${what}. ${adviceFor(harmed, request)}`);
   }
   if (inData.length > 0) {
-    const where = inData.slice(0, MOST_NAMED).map((one) => `${one.rule} at ${placeOf(argumentOf(one), one.line)}`);
+    const where = inData.slice(0, MAX_NAMED).map((one) => `${one.rule} at ${placeOf(argumentOf(one), one.line)}`);
     throw new WaybillError(
       "SECRET_IN_ARGUMENTS",
       `${tool.name} was not called, since its arguments hold a secret: ${where.join("; ")}. Leave it out, refer to ` +
@@ -147,7 +147,7 @@ function isInResponse([field, key, within]: Mention["at"]): boolean {
 }
 
 /** Advice for an error message. It ends with the setting that would let the same call through, if there is one. */
-function adviceFor(sightings: readonly Sighting[], { agent, tool, choice }: ToolRequest): string {
+function adviceFor(sightings: readonly DetailedFinding[], { agent, tool, choice }: ToolRequest): string {
   if (sightings.some(({ isConfigured }) => isConfigured)) {
     return "It is one of the gateway's own secrets, which no setting lets through.";
   }
@@ -170,7 +170,7 @@ function scalar(text: string): string {
   return PLAIN_SCALAR.test(text) ? text : JSON.stringify(text);
 }
 
-function argumentOf(sighting: Sighting | undefined): string {
+function argumentOf(sighting: DetailedFinding | undefined): string {
   return sighting?.path.replace(IN_DATA, "") ?? "";
 }
 

@@ -12,14 +12,14 @@ type Path = readonly PropertyKey[];
 /** Returns the location of a setting, such as `waybill.yaml:12`. */
 export type Locate = (path: Path) => string;
 
-const MOST_PROBLEMS = 10;
+const MAX_PROBLEMS = 10;
 
 /** Checks settings, and throws one error that lists what is wrong, each with its place. */
 export function parseConfig(input: unknown, locate: Locate = () => "configuration"): Config {
   // The schema is used once, so compiling a parser for it would cost more than it saves.
   const parsed = configSchema.safeParse(input, { jitless: true });
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.flatMap((issue) => describe(issue, input)).slice(0, MOST_PROBLEMS);
+  const problems = parsed.error.issues.flatMap((issue) => describe(issue, input)).slice(0, MAX_PROBLEMS);
   throw configError(problems.map(({ path, text }) => problemLine(locate, asWritten(input, path), text)));
 }
 

@@ -9,7 +9,7 @@ import type { Failure } from "../tasks/task.ts";
 import { type Detour, type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
 import type { Pools } from "./pools/pools.ts";
 
-const MOST_BACKOFF_MS = 30_000;
+const MAX_BACKOFF_MS = 30_000;
 
 export interface FailurePolicyOptions {
   settings(): Settings;
@@ -72,7 +72,7 @@ export class FailurePolicy {
       return { type: "retry", tries: { retries, members: tried } };
 
     if (!policy || retries >= policy.retries) return undefined;
-    const delay = jitter(backoff(retries, { least: policy.backoff, most: MOST_BACKOFF_MS }));
+    const delay = jitter(backoff(retries, { least: policy.backoff, most: MAX_BACKOFF_MS }));
     const at = Math.round(now + Math.max(delay, retryAfter * 1000));
     return at < task.clock.deadline
       ? { type: "retry", at, tries: { retries: retries + 1, members: member ? [member] : [] } }

@@ -12,12 +12,12 @@ import type { Caller } from "../auth/callers/caller.ts";
 import { hasHandovers } from "../auth/delegation-rights.ts";
 import type { Board } from "../board/board.ts";
 import type { Reference } from "../board/references.ts";
-import { vouchFor } from "../board/references.ts";
+import { verifyReferences } from "../board/references.ts";
 import type { Allowance } from "../boundary/allowance.ts";
 import type { Content } from "../boundary/boundary.ts";
 import { Held, release } from "../boundary/markers/held.ts";
-import { type Finding, MOST_FINDINGS } from "../boundary/stripping/sweep.ts";
-import { MOST_PRIORITY } from "../config/sections/access.ts";
+import { type Finding, MAX_FINDINGS } from "../boundary/stripping/sweep.ts";
+import { MAX_PRIORITY } from "../config/sections/access.ts";
 import { readContext, type SpanContext, withoutContext } from "../io/trace-context.ts";
 import type { Vault } from "../io/vault.ts";
 import type { Settings } from "../settings.ts";
@@ -159,7 +159,7 @@ export class Intake {
       route,
       detours,
       chain: inherited ? within(config.limits, inherited.chain) : chainFrom(handle, config.limits),
-      priority: parent?.priority ?? Math.max(-MOST_PRIORITY, Math.min(priority, caller.maxPriority ?? MOST_PRIORITY)),
+      priority: parent?.priority ?? Math.max(-MAX_PRIORITY, Math.min(priority, caller.maxPriority ?? MAX_PRIORITY)),
       createdAt: now,
       span: spanUnder(turn.trace),
       sequence: 0,
@@ -234,7 +234,7 @@ export class Intake {
     const turn: Turn = {
       ...draft,
       content: value,
-      findings: submission.findings ? [...findings, ...submission.findings].slice(0, MOST_FINDINGS) : findings,
+      findings: submission.findings ? [...findings, ...submission.findings].slice(0, MAX_FINDINGS) : findings,
       sightings: sightings.length > 0 ? sightings : undefined,
       reach: allowance.reach === "all" ? undefined : allowance.reach,
     };
@@ -253,7 +253,10 @@ export class Intake {
   async #vouchFor(refs: unknown, { caller, inherited }: Submission): Promise<Reference[]> {
     if (inherited?.handleId !== undefined) return [];
     const { delegator, parent } = inherited ?? {};
-    return vouchFor(this.#options.board, refs, { caller: delegator ?? caller, handed: parent && referencesOf(parent) });
+    return verifyReferences(this.#options.board, refs, {
+      caller: delegator ?? caller,
+      handed: parent && referencesOf(parent),
+    });
   }
 
   #checkArguments({ agent, skill }: Target, messages: (tool: Tool) => Part[][], held: string[]): void {

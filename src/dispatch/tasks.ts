@@ -17,7 +17,7 @@ import type { Intake, Submission } from "./intake.ts";
 import type { StartTask, SubmitStep } from "./steps.ts";
 
 /** Each turn is stored with all those before it. */
-const MOST_TURNS = 1000;
+const MAX_TURNS = 1000;
 
 export interface TasksOptions {
   settings(): Settings;
@@ -95,7 +95,7 @@ export class Tasks {
   }
 
   /** For an operator: one page of everyone's tasks. */
-  survey(query: TaskQuery): Promise<TaskPage> {
+  listAll(query: TaskQuery): Promise<TaskPage> {
     return this.#options.engine.page(query);
   }
 
@@ -159,8 +159,8 @@ export class Tasks {
       throw new WaybillError("HANDLE_MALFORMED", "The handle belongs to another task than the one that is answered.");
     }
     assertAsking(task);
-    if (task.turns.length >= MOST_TURNS) {
-      throw new WaybillError("LIMIT_REACHED", `A task has ${MOST_TURNS} turns at most. Cancel it, and start another.`);
+    if (task.turns.length >= MAX_TURNS) {
+      throw new WaybillError("LIMIT_REACHED", `A task has ${MAX_TURNS} turns at most. Cancel it, and start another.`);
     }
     const answered = await this.#options.intake.answer(task, submission);
     return this.#watch(caller, id, (latest) => {

@@ -1,7 +1,7 @@
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Engine } from "../tasks/engine/engine.ts";
 import type { AppliedEvent, JobHandler, TaskObserver } from "../tasks/observer.ts";
-import type { Job, TaskStore } from "../tasks/store.ts";
+import type { StoredJob, TaskStore } from "../tasks/store.ts";
 import type { Budget, Journal, Spending, TaskRecord } from "../tasks/task.ts";
 import { budgetOf } from "../tasks/task.ts";
 
@@ -30,7 +30,7 @@ export class TaskTree implements TaskObserver {
   }
 
   /** A task's children end with it. The job shares its commit, so no crash leaves them at work. */
-  jobs({ task, steps, sequence, at }: AppliedEvent): Job[] {
+  jobs({ task, steps, sequence, at }: AppliedEvent): StoredJob[] {
     if (!task.leads || task.phase !== "ended" || steps.length === 0) return [];
     const { id, owner } = task;
     return [{ kind: DISMISS_JOB, lane: `${id}/children`, number: sequence, owner, wakeAt: at, attempts: 0, body: id }];

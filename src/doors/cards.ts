@@ -12,7 +12,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { PRODUCT } from "../../protocol/product.ts";
 import type { Grants } from "../auth/callers/grants.ts";
-import { sightOf } from "../auth/delegation-rights.ts";
+import { visibleGrantsOf } from "../auth/delegation-rights.ts";
 import type { Keyring } from "../auth/keys/keyring.ts";
 import type { Pools } from "../dispatch/pools/pools.ts";
 import { agentOf, callerOf, noSuchAgent, type RequestContext, visibleGrants } from "./http/request-context.ts";
@@ -168,7 +168,7 @@ function visibleOffers(viewer: CardViewer, listing: Listing): readonly Offer[] {
 }
 
 function grantsOf({ services, caller }: CardViewer): Grants | undefined {
-  return caller && sightOf(services.settings().config, caller);
+  return caller && visibleGrantsOf(services.settings().config, caller);
 }
 
 function signed({ services, base }: CardViewer, card: JsonObject, version: A2aVersion): Promise<JsonObject> {

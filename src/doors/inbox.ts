@@ -11,7 +11,7 @@ import { type Route, route } from "./http/route.ts";
 import { textParam } from "./openapi/schemas.ts";
 
 /** Proxies commonly give up on a silent request after a minute. */
-const MOST_WAIT_MS = 55_000;
+const MAX_WAIT_MS = 55_000;
 
 export interface InboxServices {
   inboxes: Inboxes;
@@ -67,5 +67,5 @@ function workerOf(request: RequestContext<InboxServices>): InboxWorker {
 function readWait(given = "0"): number {
   const wait = /^0+(m?s)?$/.test(given) ? 0 : duration.safeParse(given).data;
   if (wait === undefined) throw new WaybillError("INVALID_PARAMS", "wait is a duration with its unit, such as 25s.");
-  return Math.min(wait, MOST_WAIT_MS);
+  return Math.min(wait, MAX_WAIT_MS);
 }

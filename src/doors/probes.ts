@@ -1,6 +1,6 @@
 import { hasCode } from "../../protocol/errors.ts";
 import { PRODUCT } from "../../protocol/product.ts";
-import { Tally } from "../reporting/telemetry/metrics.ts";
+import { MetricCounts } from "../reporting/telemetry/metrics.ts";
 import { exposition, PROMETHEUS_TYPE } from "../reporting/telemetry/prometheus.ts";
 import type { Telemetry } from "../reporting/telemetry/telemetry.ts";
 import type { Engine } from "../tasks/engine/engine.ts";
@@ -52,16 +52,18 @@ async function serveReadiness({ services }: RequestContext<ProbeServices>): Prom
 async function serveMetrics(request: RequestContext<ProbeServices>): Promise<Response> {
   const { telemetry, directory, store, engine } = request.services;
   const [counted, refusal] = await Promise.all([telemetry.counted(), engine.refusal()]);
-  const tally = new Tally(counted);
+  const tally = new MetricCounts(counted);
 
-  const census = hasCode(refusal, "STORE_UNAVAILABLE") ? undefined : await store.census().catch(() => undefined);
-  if (census) for (const phase of OPEN_PHASES) tally.add("open_tasks", [phase], 0);
-  for (const { phase, total } of census ?? []) tally.add("open_tasks", [phase], total);
+  const countByPhase = hasCode(refusal, "STORE_UNAVAILABLE")
+    ? undefined
+    : await store.countByPhase().catch(() => undefined);
+  if (countByPhase) for (const phase of OPEN_PHASES) tally.add("open_tasks", [phase], 0);
+  for (const { phase, total } of countByPhase ?? []) tally.add("open_tasks", [phase], total);
   for (const { name, kind, state } of directory.statuses()) {
     for (const health of AGENT_STATES)
       tally.add("agents", [telemetry.labelFor(name), kind, health], Number(health === state));
   }
-  tally.add("store_up", [], Number(census !== undefined));
+  tally.add("store_up", [], Number(countByPhase !== undefined));
   tally.add("draining", [], Number(hasCode(refusal, "SHUTTING_DOWN")));
   tally.add("build_info", [PRODUCT.version]);
   const headers = { "content-type": PROMETHEUS_TYPE, ...NO_STORE };

@@ -1,7 +1,7 @@
 import type { Channel } from "./channel.ts";
 
 /** The default of `limits.replyBytes`, so a reader that is merely slower than the agent still gets everything. */
-const MOST_CHARACTERS = 32 * 2 ** 20;
+const MAX_CHARACTERS = 32 * 2 ** 20;
 
 /** Sizes are cached, since many readers may be behind on one event. */
 const sizes = new WeakMap<object, number>();
@@ -24,7 +24,7 @@ export class Backlog {
   /** Whether the channel may take one more item, made of these events. If so, they are counted. */
   admits({ backlog }: Pick<Channel<unknown>, "backlog">, events: readonly object[]): boolean {
     if (backlog === 0) this.#size = 0;
-    else if (backlog >= this.#mostItems || this.#size > MOST_CHARACTERS) return false;
+    else if (backlog >= this.#mostItems || this.#size > MAX_CHARACTERS) return false;
     else for (const event of events) this.#size += sizeOf(event);
     return true;
   }

@@ -15,7 +15,7 @@ export interface Command<Body, Reply = void> {
   readonly types?: (body: Body) => Reply;
 }
 
-export interface Joining {
+export interface JoinOptions {
   /** How long this node may be silent before the others take it for dead, in milliseconds. */
   lease: number;
   /** Locks every command and reply, so that no row holds a secret. */
@@ -24,7 +24,7 @@ export interface Joining {
 }
 
 /** What one heartbeat found. */
-export interface Beat {
+export interface Heartbeat {
   /** The nodes that were alive at the beat before, and are no longer. */
   gone: string[];
   /** This node's lease had run out, so it may have lost tasks and missed commands. */
@@ -39,15 +39,15 @@ export interface Cluster {
   /** Whether no other node can have taken this one for dead. It reads the clock, so it holds after a pause too. */
   readonly holdsLease: boolean;
   /** Whether the latest heartbeat reached the store, and no other is overdue. */
-  readonly isInTouch: boolean;
+  readonly isConnected: boolean;
 
-  join(joining: Joining): Promise<void>;
+  join(joining: JoinOptions): Promise<void>;
   /** Tells the others that all this node held is theirs. */
   leave(): Promise<void>;
   /** Asks the store about a node that is not in `nodes`. */
   isAlive(node: string): Promise<boolean>;
   /** Calls the listener at each heartbeat, about ten times a lease, until the returned function is called. */
-  onBeat(listener: (beat: Beat) => void): () => void;
+  onBeat(listener: (beat: Heartbeat) => void): () => void;
 
   /** Sets the one handler of a command. Handlers begin in the order of sending, and may overlap. */
   handle<Body, Reply>(

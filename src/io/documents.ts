@@ -1,7 +1,7 @@
 /** The extension point for stored state that is no task: named collections of JSON documents. */
 
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
-import { pause } from "../../protocol/timers.ts";
+import { sleep } from "../../protocol/timers.ts";
 import type { Cluster, Command } from "./cluster.ts";
 import { broadcast } from "./cluster.ts";
 import type { DocumentPage, DocumentStore, DocumentWrite, Guard } from "./document-store.ts";
@@ -12,7 +12,7 @@ const PAGE_SIZE = 1000;
 const SWEEP_EVERY_MS = 60_000;
 /** How long a transaction keeps trying while other processes win the race. */
 const CONTENTION_MS = 10_000;
-const MOST_JITTER_MS = 8;
+const MAX_JITTER_MS = 8;
 const REVISION_LIFE_MS = 86_400_000;
 
 export interface Collection<T> {
@@ -193,7 +193,7 @@ export class Documents {
       const guard = seen === undefined ? undefined : { ...nextRevision(scope), seen };
       if (writes.size === 0 || (await this.#commit([...writes.values()], guard))) return result;
       // The longer a process has been losing, the sooner it tries again.
-      await pause((Math.random() * MOST_JITTER_MS) / (losses + 1));
+      await sleep((Math.random() * MAX_JITTER_MS) / (losses + 1));
     }
     throw new WaybillError("STORE_UNAVAILABLE", "Other nodes kept writing first. Try again.", { retryAfter: 1 });
   }

@@ -4,7 +4,7 @@ import { atMost, readBody } from "./body.ts";
 import type { Http } from "./http.ts";
 
 const TIMEOUT_MS = 10_000;
-const MOST_BYTES = 2 ** 20;
+const MAX_BYTES = 2 ** 20;
 /** The port has no list of a response's headers. These are the ones that OAuth and JOSE libraries read. */
 const PASSED_HEADERS = ["content-type", "www-authenticate", "cache-control", "retry-after"];
 const BODILESS = [204, 205, 304];
@@ -33,7 +33,7 @@ export function fetchOver(http: Http): Fetch {
       body: body?.toString(),
       signal: timeLimit(TIMEOUT_MS, signal ?? undefined),
     });
-    const bytes = await readBody(response.body, atMost(MOST_BYTES));
+    const bytes = await readBody(response.body, atMost(MAX_BYTES));
     const passed = new Headers();
     for (const name of PASSED_HEADERS) {
       const value = response.header(name);

@@ -1,6 +1,6 @@
 import type { Optional } from "../settings.ts";
 import type { HandoffOutcome } from "./events.ts";
-import type { Job, NumberedEvent } from "./store.ts";
+import type { NumberedEvent, StoredJob } from "./store.ts";
 import type { TaskRecord } from "./task.ts";
 import type { TaskStep } from "./watch.ts";
 
@@ -12,7 +12,7 @@ import type { TaskStep } from "./watch.ts";
  */
 export interface TaskObserver extends Optional {
   /** Returns jobs to store in the same commit as a change, so that no crash can lose them. It must not throw. */
-  jobs?(change: AppliedEvent): Job[];
+  jobs?(change: AppliedEvent): StoredJob[];
   /** What runs those jobs, by their kind. */
   readonly jobHandlers?: Record<string, JobHandler>;
   /** Called after each commit, on the node that made it. `task` is the latest state, and may be ahead of the commit. */
@@ -32,4 +32,4 @@ export interface AppliedEvent extends NumberedEvent {
 }
 
 /** Does a job, at least once. Returns the time of another attempt, or undefined when the job is over. */
-export type JobHandler = (job: Job, signal: AbortSignal) => Promise<number | undefined>;
+export type JobHandler = (job: StoredJob, signal: AbortSignal) => Promise<number | undefined>;

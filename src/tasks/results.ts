@@ -15,20 +15,20 @@ export interface Result {
 }
 
 /** An artifact's parts, without those that hold reasoning. */
-export function saidIn(artifact: Artifact): Part[] {
+export function outputParts(artifact: Artifact): Part[] {
   return isThought(artifact) ? [] : artifact.parts.filter((part) => !isThought(part));
 }
 
 /** The parts of a completed task's closing message, if its artifacts have no text. */
-export function closingOf({ artifacts, status }: Pick<TaskRecord, "artifacts" | "status">): Part[] {
-  const hasText = artifacts.flatMap(saidIn).some(({ text }) => text !== undefined);
+export function finalReplyOf({ artifacts, status }: Pick<TaskRecord, "artifacts" | "status">): Part[] {
+  const hasText = artifacts.flatMap(outputParts).some(({ text }) => text !== undefined);
   const closing = hasText || status.state !== STATE.completed ? undefined : status.message;
   return closing?.parts.filter((part) => !isThought(part)) ?? [];
 }
 
 /** A task's output, without its progress or its reasoning. */
 export function outputOf(task: Pick<TaskRecord, "artifacts" | "status">): Part[] {
-  return [...task.artifacts.flatMap(saidIn), ...closingOf(task)];
+  return [...task.artifacts.flatMap(outputParts), ...finalReplyOf(task)];
 }
 
 /** A result as plain parts, under a line that names its source. */

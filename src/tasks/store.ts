@@ -20,7 +20,7 @@ export interface TaskStore {
   /** Counting one owner's top-level tasks is cheap, however many have ended. */
   count(filter: TaskFilter): Promise<number>;
   /** How many tasks have not ended, by their phase. A phase may come more than once. */
-  census(): Promise<{ phase: Phase; total: number }[]>;
+  countByPhase(): Promise<{ phase: Phase; total: number }[]>;
   /** The agent that took the latest task of a context, of those that were routed to `agent`. */
   pin(owner: string, contextId: string, agent: string): Promise<Pin | undefined>;
 
@@ -32,11 +32,11 @@ export interface TaskStore {
 
   dueTasks(now: number, limit: number): Promise<string[]>;
   /** The due jobs that are first in their lanes. */
-  dueJobs(now: number, limit: number): Promise<Job[]>;
+  dueJobs(now: number, limit: number): Promise<StoredJob[]>;
   /** Leases a due job until a time. Of the nodes that try at once, one gets true. */
-  takeJob(job: Job, until: number): Promise<boolean>;
+  takeJob(job: StoredJob, until: number): Promise<boolean>;
   /** Stores a job's next time and its count of attempts. Without a time, it deletes the job. */
-  reschedule(job: Job, wakeAt: number | undefined): Promise<void>;
+  reschedule(job: StoredJob, wakeAt: number | undefined): Promise<void>;
   /** The earliest time at which a task or a job is due. */
   nextWake(): Promise<number | undefined>;
 
@@ -85,7 +85,7 @@ export interface Write {
   handoffs: HandoffRecord[];
   outcomes: HandoffOutcome[];
   blobs: Blob[];
-  jobs: Job[];
+  jobs: StoredJob[];
 }
 
 export interface HandoffRecord {
@@ -147,7 +147,7 @@ export interface TaskQuery extends TaskFilter {
 }
 
 /** Something to do later or elsewhere, stored in the commit that called for it: an outbox row. */
-export interface Job {
+export interface StoredJob {
   kind: string;
   /** The jobs of one lane run one at a time, in the order of their numbers. */
   lane: string;

@@ -5,8 +5,8 @@ import type { JsonObject } from "../../protocol/json.ts";
 import type { Reference } from "../board/references.ts";
 import type { Cleared, Content } from "../boundary/boundary.ts";
 import type { Remote } from "../boundary/report.ts";
-import type { Finding, Sighting } from "../boundary/stripping/sweep.ts";
-import type { Reach } from "../config/sections/boundary.ts";
+import type { DetailedFinding, Finding } from "../boundary/stripping/sweep.ts";
+import type { ScanLevel } from "../config/sections/boundary.ts";
 import type { SpanContext } from "../io/trace-context.ts";
 import type { Locked } from "../io/vault.ts";
 
@@ -36,9 +36,9 @@ export interface Turn {
   content: Cleared<Content>;
   findings: Finding[];
   /** The findings that were made in this very message, and not in a task above. */
-  sightings?: Sighting[];
+  sightings?: DetailedFinding[];
   /** What was looked for in it, if not everything. */
-  reach?: Reach;
+  reach?: ScanLevel;
   references?: Reference[];
   reply?: Message;
 }

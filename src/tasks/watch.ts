@@ -6,7 +6,7 @@ import type { TaskUpdate } from "./events.ts";
 import type { TaskRecord } from "./task.ts";
 
 /** How many commits a reader may fall behind before it is dropped. */
-const MOST_BACKLOG = 4096;
+const MAX_BACKLOG = 4096;
 
 /** One update, with the task as it stood after the event that made it. */
 export interface TaskStep {
@@ -26,7 +26,7 @@ export class Watch implements AsyncIterableIterator<TaskStep> {
   /** What is left of the commit that is being read, with the next at the end. */
   #steps: TaskStep[] = [];
   readonly #commits = new Channel<TaskStep[]>();
-  readonly #backlog = new Backlog(MOST_BACKLOG);
+  readonly #backlog = new Backlog(MAX_BACKLOG);
   readonly #onClose: () => void;
 
   constructor(task: TaskRecord, onClose: () => void) {

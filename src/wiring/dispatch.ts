@@ -9,7 +9,7 @@ import { createDispatcher } from "../dispatch/dispatcher.ts";
 import { Escalations } from "../dispatch/escalations.ts";
 import { FailurePolicy } from "../dispatch/failure-policy.ts";
 import { checkArguments } from "../dispatch/handoff/arguments.ts";
-import type { Asking } from "../dispatch/handoff/inquiries.ts";
+import type { InquiryOptions } from "../dispatch/handoff/inquiries.ts";
 import { inquire } from "../dispatch/handoff/inquiries.ts";
 import { stopWork } from "../dispatch/handoff/resume.ts";
 import { Delegations } from "../dispatch/handover/delegations.ts";
@@ -41,7 +41,7 @@ import { Scheduler } from "../tasks/engine/scheduler.ts";
 import type { JobHandler, TaskObserver } from "../tasks/observer.ts";
 
 /** How many unanswered questions an agent that leaves is kept for, of those asked before this process began. */
-const MOST_WAITING = 10_000;
+const MAX_WAITING = 10_000;
 
 export interface DispatchOptions {
   settings(): Settings;
@@ -76,7 +76,7 @@ export function wireDispatch(options: DispatchOptions) {
     ...shared,
     gatewayId: options.gatewayId,
     whenInUse: platform.whenInUse,
-    waitingTasks: async () => (await engine.page({ phase: "waiting", limit: MOST_WAITING })).tasks,
+    waitingTasks: async () => (await engine.page({ phase: "waiting", limit: MAX_WAITING })).tasks,
   });
   const tree = new TaskTree({ engine, store });
   const deposits = new Deposits({
@@ -143,7 +143,7 @@ export function wireDispatch(options: DispatchOptions) {
     tasks,
     children: new Children({ tasks, engine, tree }),
     escalations: new Escalations({ settings, engine, failurePolicy }),
-    inquire: (inquiry: Inquiry, asking: Asking) => inquire(inquiry, asking, parts),
+    inquire: (inquiry: Inquiry, asking: InquiryOptions) => inquire(inquiry, asking, parts),
   };
 }
 

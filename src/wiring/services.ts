@@ -83,9 +83,9 @@ async function start(options: ServicesOptions & { config: Config; store: Store; 
 
   const egress = guardedHttp(http, settings);
   const board = new Board(store.board, settings);
-  if (store.board.tend) closers.add(store.board.tend(timerAlarm, log));
-  const telemetry = new Telemetry({ settings, variables, shared: platform.tally, http, log, sink });
-  const createProvider = (setup: ProviderSetup) => telemetry.watching(providerOn(platform, setup), setup.endpoint);
+  if (store.board.startSweeping) closers.add(store.board.startSweeping(timerAlarm, log));
+  const telemetry = new Telemetry({ settings, variables, shared: platform.metrics, http, log, sink });
+  const createProvider = (setup: ProviderSetup) => telemetry.instrument(providerOn(platform, setup), setup.endpoint);
   const models = new Models({ settings, http, log, createProvider });
   const semanticRouter = new SemanticRouter({ settings, models, documents, log });
   const inboxes = new Inboxes({ settings, store, vault, log, openBroker: platform.openBroker });
@@ -109,7 +109,7 @@ async function start(options: ServicesOptions & { config: Config; store: Store; 
     // The other nodes take over while this one still stops its child processes.
     () => cluster?.leave(),
     () => engine.close(),
-    () => inboxes.dismiss(),
+    () => inboxes.stopClaims(),
     () => slots.close?.(),
     () => scheduler.close(),
     () => registry.close(),

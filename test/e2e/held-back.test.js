@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { pause } from "../../protocol/timers.ts";
+import { sleep } from "../../protocol/timers.ts";
 import { a2aCaller } from "../support/a2a-callers.js";
 import { textOf } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
@@ -46,7 +46,7 @@ describe("the end of a text that waits at the boundary", () => {
     turn.artifact("not ", { append: true });
     turn.artifact("known yet", { append: true });
     await expect.poll(async () => textOf(await client.get({ id })), PATIENT).toMatch(/not /);
-    await pause(200);
+    await sleep(200);
     expect(textOf(await client.cancel({ id }))).toBe("The id is not known yet");
   });
 

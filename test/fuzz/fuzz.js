@@ -10,7 +10,7 @@ import { shrink } from "./shrink.js";
 
 export const TARGETS = readdirSync(new URL("targets", import.meta.url)).map((file) => file.replace(/\.js$/, ""));
 
-const MOST_KEPT = 200;
+const MAX_KEPT = 200;
 const KEPT_SIZE = 3000;
 const LARGE_SIZE = 60_000;
 const HANG_MS = 15_000;
@@ -40,7 +40,7 @@ export async function fuzz(target, { seed, goOn, timed = false, onFinding }) {
     const slow = timed && ms > allowed && (await attempt(probe, input, size)).ms > allowed;
     if (slow) probe.room *= 0.75;
     if (accepted) totals.accepted++;
-    if (accepted && size < KEPT_SIZE) probe.kept[Math.min(probe.kept.length, random.below(MOST_KEPT))] = input;
+    if (accepted && size < KEPT_SIZE) probe.kept[Math.min(probe.kept.length, random.below(MAX_KEPT))] = input;
 
     const what = slow ? `slow: ${Math.round(ms)} ms of CPU for ${size} characters` : flaw;
     const key = `${probe.name}: ${what}`;

@@ -1,12 +1,12 @@
 import { isTree, withEntries } from "./mutate.js";
 
-const MOST_TRIES = 1500;
+const MAX_TRIES = 1500;
 
 /** The smallest input, of those reached by cutting pieces out, for which `stillFails` holds. */
 export async function shrink(input, stillFails) {
   let smallest = input;
   let candidates = smaller(smallest);
-  for (let tries = 0; tries < MOST_TRIES; tries++) {
+  for (let tries = 0; tries < MAX_TRIES; tries++) {
     const { value, done } = candidates.next();
     if (done) break;
     if (await stillFails(value)) [smallest, candidates] = [value, smaller(value)];

@@ -60,7 +60,10 @@ function transportOn(broker, driver, agent) {
   later(transport.close);
   async function send(handle = "sealed") {
     const [id, deadline] = [crypto.randomUUID(), Date.now() + 600_000];
-    await store.reserve({ id, task: id, rank: 0, deliveries: 1, deadline, load: JSON.stringify({ handle }) }, 10_000);
+    await store.reserve(
+      { id, task: id, rank: 0, deliveries: 1, deadline, payload: JSON.stringify({ handle }) },
+      10_000,
+    );
     await transport.publish(id);
     return id;
   }

@@ -97,7 +97,7 @@ export function boardContract(open) {
 
     test("forgets an expired key unasked, and tells a watcher that has missed its end", async () => {
       const { board, put, changes } = await boards();
-      if (board.tend) later(board.tend(timerAlarm, () => {}));
+      if (board.startSweeping) later(board.startSweeping(timerAlarm, () => {}));
       await put("stays");
       await put("goes", { expiresAt: Date.now() + 20, bounds: { retention: 20 } });
       await eventually(() => expect(changes(2)).rejects.toMatchObject({ code: "WATCH_EXPIRED" }));

@@ -3,7 +3,7 @@ import { IN_MEMORY, SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { SqlBoard } from "../../adapters/sql/board/board.ts";
 import { migrate } from "../../adapters/sql/migrations.ts";
 import { Board } from "../../src/board/board.ts";
-import { vouchFor } from "../../src/board/references.ts";
+import { verifyReferences } from "../../src/board/references.ts";
 import { BoardView } from "../../src/board/view.ts";
 import { parseConfig } from "../../src/config/parse.ts";
 import { timerAlarm } from "../../src/io/alarm.ts";
@@ -38,7 +38,7 @@ test("what expired while no gateway ran leaves no row behind", async () => {
   const board = new SqlBoard(driver);
   const bounds = { versions: 2, keys: 1000, retention: 1 };
   await Promise.all(Array.from({ length: 150 }, (_, n) => board.put(draft(`k${n}`, { expiresAt: 1 }), {}, bounds)));
-  later(new SqlBoard(driver).tend(timerAlarm, () => {}));
+  later(new SqlBoard(driver).startSweeping(timerAlarm, () => {}));
   const sql = "SELECT name FROM board_keys UNION ALL SELECT name FROM board_versions";
   await eventually(async () => expect(await driver.query({ sql })).toEqual([]));
 });
@@ -75,8 +75,8 @@ test("an agent without rights may pass on the reference that it was handed, and 
   const { key, version, sha256 } = await board.put("k", 1, { author: "ada" });
   await board.put(key, 2, { author: "ada" });
   const sender = { caller: undefined, handed: [{ key, version, sha256 }] };
-  expect(await vouchFor(board, [{ key }], sender)).toEqual(sender.handed);
-  await expect(vouchFor(board, [{ key, version: 2 }], sender)).rejects.toMatchObject({ code: "FORBIDDEN" });
+  expect(await verifyReferences(board, [{ key }], sender)).toEqual(sender.handed);
+  await expect(verifyReferences(board, [{ key, version: 2 }], sender)).rejects.toMatchObject({ code: "FORBIDDEN" });
 });
 
 test("a value that was changed in the database is not given out", async () => {

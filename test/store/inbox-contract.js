@@ -8,7 +8,15 @@ const DONE = { state: STATE.completed, report: "result" };
 
 const newItem = (fields) => {
   const id = crypto.randomUUID();
-  return { id, task: "task", rank: 0, deliveries: 2, deadline: Date.now() + LONG, load: `load of ${id}`, ...fields };
+  return {
+    id,
+    task: "task",
+    rank: 0,
+    deliveries: 2,
+    deadline: Date.now() + LONG,
+    payload: `payload of ${id}`,
+    ...fields,
+  };
 };
 
 export async function reserve(store, fields) {
@@ -40,7 +48,7 @@ export function inboxContract(open) {
       await store.offer(item.id);
       expect(await claim(other)).toBeUndefined();
       const { holder, ...delivery } = await claim(store);
-      expect(delivery).toMatchObject({ load: item.load, delivery: 1 });
+      expect(delivery).toMatchObject({ payload: item.payload, delivery: 1 });
       await expect(other.report(holder, DONE, LONG)).rejects.toMatchObject(LOST);
       await expect(store.report({ ...holder, worker: "another" }, DONE, LONG)).rejects.toMatchObject(LOST);
     });
@@ -55,18 +63,18 @@ export function inboxContract(open) {
         await offer(store, { rank: 1, skill: "png" }),
       ];
       const many = Array.from({ length: 63 }, (_, index) => `skill-${index}`);
-      const loads = [];
+      const payloads = [];
       for (const wanted of [{ jti: late.id }, { skills: [...many, "svg"] }, { skills: ["svg"] }, {}, {}]) {
-        loads.push((await claim(store, wanted)).load);
+        payloads.push((await claim(store, wanted)).payload);
       }
-      expect(loads).toEqual([late, svg, first, png, second].map(({ load }) => load));
+      expect(payloads).toEqual([late, svg, first, png, second].map(({ payload }) => payload));
     });
 
     test("gives each item to one of many who claim at once", async () => {
       const [store] = await open();
       const items = await Promise.all(Array.from({ length: 10 }, () => offer(store)));
       const claims = await Promise.all(Array.from({ length: 15 }, () => claim(store)));
-      expect(claims.flatMap((each) => each?.load ?? []).sort()).toEqual(items.map(({ load }) => load).sort());
+      expect(claims.flatMap((each) => each?.payload ?? []).sort()).toEqual(items.map(({ payload }) => payload).sort());
     });
 
     test("holds its capacity exactly, and has room again when an item is closed", async () => {
@@ -139,13 +147,13 @@ export function inboxContract(open) {
       expect(await store.changes(cursor, { wait: 0 })).toEqual({ cursor, items: [] });
     });
 
-    test("keeps a load and a report that are larger than some databases' rows", async () => {
+    test("keeps a payload and a report that are larger than some databases' rows", async () => {
       const [store] = await open();
       const large = "x".repeat(2_500_000);
-      const { id } = await offer(store, { load: large });
-      const { load, holder } = await claim(store);
+      const { id } = await offer(store, { payload: large });
+      const { payload, holder } = await claim(store);
       await store.report(holder, { ...DONE, report: large }, LONG);
-      expect([load === large, (await store.read(id, 0)).reports[0].report === large]).toEqual([true, true]);
+      expect([payload === large, (await store.read(id, 0)).reports[0].report === large]).toEqual([true, true]);
     });
   });
 }
@@ -155,13 +163,13 @@ export function sharedInboxContract(open) {
   test("gateways that offer, claim, renew, report and withdraw at once give each item once, and miss no change", async () => {
     const stores = await open();
     const { cursor: start } = await stores[0].changes(undefined, PATIENT);
-    const loads = [];
+    const payloads = [];
     const closed = new Set();
     const lane = async (store) => {
       for (let round = 0; round < 5; round++) {
         const [unwanted] = await Promise.all([reserve(store), offer(store)]);
-        const [{ holder, load }] = await Promise.all([claimAtLast(store), store.withdraw(unwanted.id)]);
-        loads.push(load);
+        const [{ holder, payload }] = await Promise.all([claimAtLast(store), store.withdraw(unwanted.id)]);
+        payloads.push(payload);
         await Promise.all(stores.map((each) => each.report(holder, { state: STATE.working }, LONG)));
         await Promise.all(stores.map((each) => each.report(holder, DONE, LONG)));
       }
@@ -176,7 +184,7 @@ export function sharedInboxContract(open) {
       }
     };
     await Promise.all([...lanes, watch()]);
-    expect(new Set(loads).size).toBe(lanes.length * 5);
+    expect(new Set(payloads).size).toBe(lanes.length * 5);
     const room = await Promise.all([...stores, ...stores].map((store) => store.reserve(newItem(), 1)));
     expect(room.filter(Boolean)).toHaveLength(1);
   });
@@ -184,25 +192,25 @@ export function sharedInboxContract(open) {
 
 /**
  * What every `MessageTransport` must do. `open` gives one, with the store of its empty inbox. For a broker it adds
- * `lock`, which makes a load, and `read`, which gives the messages as another client sees them.
+ * `lock`, which makes a payload, and `read`, which gives the messages as another client sees them.
  */
 export function transportContract(open) {
   describe("a transport", () => {
     test("wakes a worker that waits for what is published", async () => {
       const { transport, store, lock, read } = await open();
-      const item = await reserve(store, { skill: "svg", load: (await lock?.({ handle: "sealed" })) ?? "load" });
+      const item = await reserve(store, { skill: "svg", payload: (await lock?.({ handle: "sealed" })) ?? "payload" });
       expect(await transport.arrival({}, { wait: 0 })).toBe(false);
       const arrival = transport.arrival({ skills: ["svg"] }, PATIENT);
       await transport.publish(item.id);
       expect(await arrival).toBe(true);
       const message = { jti: item.id, handle: "sealed", skill: "svg", delivery: "1" };
       if (read) await expect.poll(read, { timeout: 15_000 }).toEqual([message]);
-      expect((await claim(store, { jti: item.id })).load).toBe(item.load);
+      expect((await claim(store, { jti: item.id })).payload).toBe(item.payload);
     });
 
     test("may publish a handle again, which can't be claimed twice", async () => {
       const { transport, store, lock } = await open();
-      const { id } = await reserve(store, { load: (await lock?.({ handle: "sealed" })) ?? "load" });
+      const { id } = await reserve(store, { payload: (await lock?.({ handle: "sealed" })) ?? "payload" });
       await Promise.all([transport.publish(id), transport.publish(id)]);
       await claimAtLast(store);
       await transport.publish(id);

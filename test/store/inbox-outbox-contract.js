@@ -13,7 +13,7 @@ export function outboxContract(open) {
     const [store] = await open();
     const outbox = store.outbox();
     for (let made = 0; made < count; made++) await offer(store);
-    await outbox.takeTurn("relay", LONG);
+    await outbox.acquireLock("relay", LONG);
     const items = await waiting(outbox);
     expect(await outbox.record("relay", receipts(items, 0))).toBe(true);
     expect(await waiting(outbox)).toEqual([]);
@@ -24,15 +24,15 @@ export function outboxContract(open) {
     test("gives the turn to one relay, until it yields or runs out, and takes no note from another", async () => {
       const stores = await open();
       const outboxes = stores.map((store) => store.outbox());
-      const turns = await Promise.all(outboxes.map((outbox, index) => outbox.takeTurn(`${index}`, LONG)));
+      const turns = await Promise.all(outboxes.map((outbox, index) => outbox.acquireLock(`${index}`, LONG)));
       expect(turns.filter(Boolean)).toHaveLength(1);
       const [first, second] = [`${turns.indexOf(true)}`, `${turns.indexOf(false)}`];
       const [outbox] = outboxes;
-      await outbox.yieldTurn(second);
-      expect(await outbox.takeTurn(second, LONG)).toBe(false);
-      await outbox.yieldTurn(first);
-      expect(await outbox.takeTurn(second, 1)).toBe(true);
-      await vi.waitUntil(() => outbox.takeTurn(first, LONG), { timeout: 15_000, interval: 5 });
+      await outbox.releaseLock(second);
+      expect(await outbox.acquireLock(second, LONG)).toBe(false);
+      await outbox.releaseLock(first);
+      expect(await outbox.acquireLock(second, 1)).toBe(true);
+      await vi.waitUntil(() => outbox.acquireLock(first, LONG), { timeout: 15_000, interval: 5 });
 
       await offer(stores[1]);
       expect(await outbox.record(second, receipts(await waiting(outbox), 0))).toBe(false);
@@ -44,7 +44,7 @@ export function outboxContract(open) {
       await reserve(store);
       const woken = store.outbox().unpublished(1, PATIENT);
       const late = await offer(elsewhere, { rank: 2, skill: "svg" });
-      expect(await woken).toMatchObject({ items: [{ id: late.id, load: late.load, skill: "svg" }], size: 2 });
+      expect(await woken).toMatchObject({ items: [{ id: late.id, payload: late.payload, skill: "svg" }], size: 2 });
       const early = await offer(store, { rank: 1 });
       expect(idsOf(await waiting(store.outbox()))).toEqual([early.id, late.id]);
     });

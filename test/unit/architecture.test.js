@@ -11,7 +11,7 @@ const SRC_ORDER =
   "index.ts gateway.ts wiring platform.ts doors reporting kinds dispatch agents tasks board settings.ts boundary auth config io".split(
     " ",
   );
-const MOST_FILES_IN_A_FOLDER = 16;
+const MAX_FILES_IN_A_FOLDER = 16;
 
 const layerOf = (path) => LAYERS.indexOf(path.split("/")[0]);
 
@@ -57,7 +57,7 @@ test("no files import each other in a circle", () => {
 
 test("a folder with many files has subfolders", () => {
   const folders = files.map(({ file }) => posix.dirname(file));
-  const isCrowded = (folder) => folders.filter((other) => other === folder).length > MOST_FILES_IN_A_FOLDER;
+  const isCrowded = (folder) => folders.filter((other) => other === folder).length > MAX_FILES_IN_A_FOLDER;
   expect([...new Set(folders)].filter(isCrowded)).toEqual([]);
 });
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { declares, violation } from "../../cards/schema.ts";
-import { NOTHING } from "../../src/boundary/allowance.ts";
+import { NO_ALLOWANCE } from "../../src/boundary/allowance.ts";
 import { ContextBoundary } from "../../src/boundary/boundary.ts";
 import { Held } from "../../src/boundary/markers/held.ts";
 import { assemble } from "../../src/tasks/transitions/artifacts.ts";
@@ -13,7 +13,7 @@ const text = `first ${known} then ${token} and gh`;
 const cutAt = (cuts) => [0, ...cuts.toSorted((a, b) => a - b)].map((from, i, all) => text.slice(from, all[i + 1]));
 
 const streamOf = (from = boundary, task = crypto.randomUUID()) =>
-  from.replyStream(task, { allowance: NOTHING, held: new Held() });
+  from.replyStream(task, { allowance: NO_ALLOWANCE, held: new Held() });
 const chunk = (piece, more) => ({
   artifacts: [{ artifact: { artifactId: "a", parts: [{ text: piece }] }, append: true, ...more }],
 });
@@ -134,7 +134,7 @@ test("a marker stands for the rest of a secret whose first letters were shown in
   const values = [];
   const mark = ({ value }) => `[stripped:token:${values.push(value)}]`;
   const depositor = { mark, watched: () => [], noteMarkers() {} };
-  const { stream } = boundary.replyStream("slow", { allowance: NOTHING, held: new Held(), depositor });
+  const { stream } = boundary.replyStream("slow", { allowance: NO_ALLOWANCE, held: new Held(), depositor });
   const rest = chunk(`${token.slice(3)} is it`, { lastChunk: true });
   const cleared = [...stream.clear(chunk("Token ghp")), ...stream.pause(), ...stream.pause(), ...stream.clear(rest)];
   const shown = shownIn(cleared).join("");

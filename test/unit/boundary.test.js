@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { NOTHING } from "../../src/boundary/allowance.ts";
+import { NO_ALLOWANCE } from "../../src/boundary/allowance.ts";
 import { ContextBoundary } from "../../src/boundary/boundary.ts";
 import { configuredSecrets } from "../../src/boundary/configured-secrets.ts";
 import { Held } from "../../src/boundary/markers/held.ts";
@@ -46,7 +46,7 @@ test("allow takes wildcards, and holds a result's secret in its text too", () =>
   const data = { users: [...keys, known].map((apiKey) => ({ apiKey })) };
   const parts = [{ data }, { text: JSON.stringify(data) }, { text: ` Yours is ${keys[1]}.` }];
   const { stream } = boundary.replyStream("task", {
-    allowance: { ...NOTHING, places: [["users", "*", "apiKey"]] },
+    allowance: { ...NO_ALLOWANCE, places: [["users", "*", "apiKey"]] },
     held,
   });
   const [{ report }] = stream.clear({ artifacts: [{ artifact: { artifactId: "a", parts }, lastChunk: true }] });

@@ -4,7 +4,7 @@ import { collectorSecrets } from "../../src/boundary/configured-secrets.ts";
 import { collectorOf, readVariables } from "../../src/config/sections/telemetry.ts";
 import { readContext, spanUnder, writeContext } from "../../src/io/trace-context.ts";
 import { Exporter } from "../../src/reporting/telemetry/exporter.ts";
-import { Tally } from "../../src/reporting/telemetry/metrics.ts";
+import { MetricCounts } from "../../src/reporting/telemetry/metrics.ts";
 import { exposition } from "../../src/reporting/telemetry/prometheus.ts";
 import { fakeKey } from "../support/secrets.js";
 
@@ -123,16 +123,16 @@ describe("the exporter", () => {
 
 describe("a tally", () => {
   test("a bucket holds its bound, and tallies add up", () => {
-    const tally = new Tally();
+    const tally = new MetricCounts();
     for (const seconds of [0, 0.5, 7200]) tally.add("handoff_duration_seconds", ["a"], seconds);
-    const text = exposition(new Tally([...tally.series, ...tally.series]).series);
+    const text = exposition(new MetricCounts([...tally.series, ...tally.series]).series);
     for (const end of ['le="0.25"} 2', 'le="0.5"} 4', 'le="1800"} 4', 'le="+Inf"} 6', '_sum{agent="a"} 14401']) {
       expect(text).toContain(`${end}\n`);
     }
   });
 
   test("no number of names grows it without end", () => {
-    const tally = new Tally();
+    const tally = new MetricCounts();
     for (let number = 0; number < 6000; number++) tally.add("model_tokens_total", [`m${number}`, "input"]);
     expect([tally.series.length, tally.series.at(-1)]).toMatchObject([5001, { values: [1000] }]);
   });

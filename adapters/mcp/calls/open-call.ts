@@ -9,7 +9,7 @@ import { withPortableMeta } from "../connection.ts";
 import type { RequestListener } from "../request-router.ts";
 
 /** Past this many unread messages, a call's progress and logs are dropped and its questions refused. */
-const MOST_BACKLOG = 10_000;
+const MAX_BACKLOG = 10_000;
 
 /** A legacy server's request, which waits for our response while the call stays open. */
 export interface Interruption {
@@ -68,7 +68,7 @@ export class OpenCall implements RequestListener {
     const kind = method === "notifications/progress" ? "progress" : "log";
     const { progress, log } = readStatusMetadata({ [MCP_KEY]: { [kind]: withPortableMeta(params) } });
     const isWanted = log && LOG_LEVELS.indexOf(log.level) >= LOG_LEVELS.indexOf(this.#client.logLevel ?? "debug");
-    if ((!progress && !isWanted) || this.#events.backlog >= MOST_BACKLOG) return;
+    if ((!progress && !isWanted) || this.#events.backlog >= MAX_BACKLOG) return;
     const text = log ? log.data : params.message;
     // Without its number, a line that is logged twice would look like a repeated status.
     const metadata = { [MCP_KEY]: log ? { log, number: ++this.#messages } : { progress } };
@@ -77,7 +77,7 @@ export class OpenCall implements RequestListener {
   }
 
   ask({ method, params = {} }: InputRequest, send: (result: JsonObject) => void): boolean {
-    if (!canAnswer(this.#client, method) || this.#events.backlog >= MOST_BACKLOG) return false;
+    if (!canAnswer(this.#client, method) || this.#events.backlog >= MAX_BACKLOG) return false;
     this.#unanswered++;
     const respond = (result: JsonObject) => {
       this.#unanswered--;

@@ -5,7 +5,7 @@ import { mirroredArguments, paramHeaders } from "../../../protocol/mcp/headers.t
 import { readCallMetadata } from "../../../protocol/mcp/metadata.ts";
 import { portableMeta } from "../../../protocol/mcp/results.ts";
 import { MCP_KEY } from "../../../protocol/metadata.ts";
-import { backoff, rest, unlessAborted } from "../../../protocol/timers.ts";
+import { backoff, sleepUnlessAborted, unlessAborted } from "../../../protocol/timers.ts";
 import type { AgentSetup, Call, Sealed } from "../../../src/agents/agent.ts";
 import type { Remote, Report } from "../../../src/boundary/report.ts";
 import { declaredFor } from "../capabilities.ts";
@@ -42,7 +42,7 @@ export class ToolCalls {
 
   async *send(handoff: Sealed, call: Call): AsyncGenerator<Report> {
     try {
-      yield* this.#takeTurn(handoff, call);
+      yield* this.#acquireLock(handoff, call);
     } finally {
       // A task that ends just as a question arrives may have no record of its held call, so cancel that here.
       if (hasCode(call.signal.reason, "CANCELED", "TIMEOUT")) this.#held.cancel(handoff.task.id);
@@ -78,7 +78,7 @@ export class ToolCalls {
     this.#held.close();
   }
 
-  #takeTurn({ task, skill, parts, metadata, remote }: Sealed, call: Call): AsyncGenerator<Report> | Report[] {
+  #acquireLock({ task, skill, parts, metadata, remote }: Sealed, call: Call): AsyncGenerator<Report> | Report[] {
     const { name, config } = this.#setup;
     if (!skill?.tool) throw new WaybillError("UNKNOWN_SKILL", `${name} takes only calls to its tools.`);
     const checkpoint = checkpointOf(remote);
@@ -173,7 +173,7 @@ export class ToolCalls {
       if (requestState === undefined || retries >= SILENT_RETRIES.most) {
         throw new WaybillError("INVALID_AGENT_RESPONSE", `${name} keeps wanting input, and asks for none.`);
       }
-      await rest(backoff(retries, SILENT_RETRIES.pauseMs), turn.signal);
+      await sleepUnlessAborted(backoff(retries, SILENT_RETRIES.pauseMs), turn.signal);
       turn.signal.throwIfAborted();
       yield* this.#call(turn, { requestState }, retries + 1);
     } catch (error) {

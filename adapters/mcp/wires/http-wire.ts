@@ -1,9 +1,9 @@
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
-import { rest } from "../../../protocol/timers.ts";
+import { sleepUnlessAborted } from "../../../protocol/timers.ts";
 import type { AgentSetup } from "../../../src/agents/agent.ts";
 import { isStream } from "../../../src/agents/link.ts";
-import type { Behalf } from "../../../src/auth/upstream/tokens.ts";
+import type { OnBehalfOf } from "../../../src/auth/upstream/tokens.ts";
 import type { HttpResponse } from "../../../src/io/http.ts";
 import { Backoff } from "../backoff.ts";
 import { type Exchange, messagesIn, type RpcCall, type Wire } from "./wire.ts";
@@ -12,7 +12,7 @@ export const POST_HEADERS = { "content-type": "application/json", accept: "appli
 const CLOSE_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
 /** How often in a row a broken reply is asked for again without a new event. */
-const MOST_RESUMPTIONS = 5;
+const MAX_RESUMPTIONS = 5;
 
 /** How far a stream has been read (*Resumability and Redelivery*). */
 interface StreamPosition {
@@ -27,11 +27,11 @@ export class HttpWire implements Wire {
   readonly #url: URL;
   readonly #setup: AgentSetup;
   readonly #onMessage: (message: JsonObject) => void;
-  readonly #owner: Behalf | undefined;
+  readonly #owner: OnBehalfOf | undefined;
   readonly #ending = new AbortController();
   #session: Record<string, string> | undefined;
 
-  constructor(url: URL, setup: AgentSetup, onMessage: (message: JsonObject) => void, owner?: Behalf) {
+  constructor(url: URL, setup: AgentSetup, onMessage: (message: JsonObject) => void, owner?: OnBehalfOf) {
     this.#url = url;
     this.#owner = owner;
     this.#setup = setup;
@@ -93,7 +93,7 @@ export class HttpWire implements Wire {
     const backoff = new Backoff();
     let response: HttpResponse | undefined = first;
     let failure: unknown;
-    for (let resumptions = 0; resumptions < MOST_RESUMPTIONS; resumptions++) {
+    for (let resumptions = 0; resumptions < MAX_RESUMPTIONS; resumptions++) {
       const { eventId } = position;
       const startedAt = Date.now();
       try {
@@ -108,7 +108,7 @@ export class HttpWire implements Wire {
       // A modern request, which has an `mcp-method` header, ends with its stream and can't be resumed.
       if (position.eventId === undefined || exchange.headers?.["mcp-method"]) break;
       if (position.eventId !== eventId) resumptions = 0;
-      await rest(position.retry ?? backoff.after(startedAt), signal);
+      await sleepUnlessAborted(position.retry ?? backoff.after(startedAt), signal);
       signal.throwIfAborted();
       response = await this.#get(position, exchange);
       if (response && response.status !== 200) {
@@ -141,7 +141,7 @@ export class HttpWire implements Wire {
         if (status === 404 || (status === 400 && !position.eventId)) return this.#ending.abort();
         if (status === 400) position.eventId = undefined;
       }
-      await rest(Math.max(position.retry ?? 0, backoff.after(startedAt)), this.ended);
+      await sleepUnlessAborted(Math.max(position.retry ?? 0, backoff.after(startedAt)), this.ended);
     }
     tried();
   }

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
-import type { Behalf } from "../../../src/auth/upstream/tokens.ts";
+import type { OnBehalfOf } from "../../../src/auth/upstream/tokens.ts";
 
 export type RpcCall = JsonObject & { id: number };
 
@@ -11,7 +11,7 @@ export function messagesIn(received: unknown): JsonObject[] {
 export interface Exchange {
   signal: AbortSignal;
   /** The caller who makes the request. Defaults to the wire's owner. */
-  behalf?: Behalf;
+  behalf?: OnBehalfOf;
   /** Sent where the wire has headers. */
   headers?: Record<string, string>;
   /** Receives the server's messages on this request's own stream, where the wire has one. */
@@ -39,7 +39,7 @@ export interface Wire {
  * Opens a wire. `onMessage` receives the server's requests and notifications that came on no request's stream.
  * `owner` is the one caller whom the wire serves.
  */
-export type Dial = (onMessage: (message: JsonObject) => void, owner?: Behalf) => Wire;
+export type Dial = (onMessage: (message: JsonObject) => void, owner?: OnBehalfOf) => Wire;
 
 /** How to open wires to one server. */
 export interface Transport {

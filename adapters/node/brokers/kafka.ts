@@ -32,18 +32,18 @@ export function kafkaBroker(setting: BrokerSetting, topic: string): Broker {
     return sent;
   }
 
-  async function spans() {
+  async function ranges() {
     const offsets = await admin.fetchTopicOffsets(topic);
     partitions = offsets.length;
     return offsets.map(({ partition, low, high }) => ({ partition: `${partition}`, start: +low, end: +high }));
   }
 
   return {
-    spans: () => request(spans),
+    ranges: () => request(ranges),
 
     append: (messages) =>
       request(async () => {
-        if (partitions === 0) await spans();
+        if (partitions === 0) await ranges();
         const records = messages.map(({ jti, handle, skill, delivery }) => {
           const headers = { delivery: String(delivery), ...(skill && { skill }) };
           return { partition: turn++ % partitions, key: jti, value: handle, headers };

@@ -23,7 +23,7 @@ export function redisBroker(
   connected.catch(() => {});
 
   return {
-    async spans() {
+    async ranges() {
       try {
         await connected;
         return [spanOf(await client.xInfoStream(key))];

@@ -7,7 +7,7 @@ import { parseReply, replyTooLarge } from "../../../src/agents/link.ts";
 import { marker } from "../../../src/boundary/markers/markers.ts";
 import { Duplex, EDGE_LENGTH } from "../../mcp/wires/duplex.ts";
 import type { Dial, Transport } from "../../mcp/wires/wire.ts";
-import { Child } from "./child.ts";
+import { ChildServer } from "./child.ts";
 import { readLines } from "./lines.ts";
 
 const STDERR_LINE_BYTES = 16_384;
@@ -22,7 +22,7 @@ export function childTransport(
   const { command = "", args = [], env, cwd = "." } = config;
   const dial: Dial = (onMessage) => {
     const folder = resolve(directory, cwd);
-    const child = new Child({ command, args, env, cwd: folder });
+    const child = new ChildServer({ command, args, env, cwd: folder });
     const { stdin, stdout, stderr } = child.process;
     const duplex = new Duplex(onMessage);
     let lastError = "";

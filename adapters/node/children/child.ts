@@ -17,13 +17,13 @@ export interface Program {
   env: Record<string, string> | undefined;
 }
 
-const running = new Set<Child>();
+const running = new Set<ChildServer>();
 const killAll = () => {
   for (const child of running) child.signal("SIGKILL");
 };
 
 /** A program and its descendants. They are signaled as a group, since a launcher such as `npx` forwards no signal. */
-export class Child {
+export class ChildServer {
   readonly process: ChildProcessWithoutNullStreams;
   readonly #closed: Promise<void>;
   #stopping: Promise<void> | undefined;

@@ -16,7 +16,7 @@ import { withManual } from "./manual.ts";
 import { openCopy } from "./offline-gateway.ts";
 import { print, printJson } from "./output.ts";
 
-const MOST_SHOWN = 10;
+const MAX_SHOWN = 10;
 
 export const route = withManual(withConfigFlags(new Command("route").argument("<text>", "the message")), {
   examples: ['waybill route "Book a flight to Oslo" --caller app'],
@@ -67,7 +67,7 @@ async function decide({ directory, semanticRouter, settings }: Services, caller:
     },
   );
   if (matches.length === 0) matches = await rankSkills(directory, caller.grants, textOf(parts));
-  const ranking = matches.slice(0, MOST_SHOWN).map(({ offer, score, fits }) => {
+  const ranking = matches.slice(0, MAX_SHOWN).map(({ offer, score, fits }) => {
     return { agent: offer.agent, skill: offer.id, score: Number(score.toFixed(3)), fits };
   });
   return { ...outcome, ranking };

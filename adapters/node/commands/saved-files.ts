@@ -2,7 +2,7 @@
 
 import { createReadStream } from "node:fs";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
-import type { Exhibit, KeySource } from "../../../protocol/handle/audit.ts";
+import type { AuditInput, KeySource } from "../../../protocol/handle/audit.ts";
 import { trailSchema } from "../../../protocol/handle/trail.ts";
 import { check, parseJson } from "../../../protocol/json.ts";
 import { keySetSchema } from "../../../protocol/key-set.ts";
@@ -12,13 +12,13 @@ import { mayExist, placeOf, withDocuments } from "../store/records.ts";
 import { decodeText } from "../text-encoding.ts";
 import { findStore, type StoreFlags } from "./local-store.ts";
 
-const MOST_BYTES = 256 * 2 ** 20;
-const MOST_DEPTH = 32;
+const MAX_BYTES = 256 * 2 ** 20;
+const MAX_DEPTH = 32;
 const FETCH_MS = 10_000;
 const COMPACT_JWS = /^eyJ[\w-]*\.[\w-]*\.[\w-]*$/;
 
 /** `input` is a file, `-` for standard input, or a handle itself. */
-export async function readExhibit(input: string): Promise<Exhibit> {
+export async function readExhibit(input: string): Promise<AuditInput> {
   if (COMPACT_JWS.test(input)) return { source: "argument", content: input };
   const source = input === "-" ? "stdin" : input;
   return naming(source, async () => {
@@ -28,14 +28,14 @@ export async function readExhibit(input: string): Promise<Exhibit> {
     if (COMPACT_JWS.test(bare)) return { source, content: bare };
     const json = text.replace(/^'(.*)'$/s, "$1");
     if (!json.startsWith("{")) throw new Error("It holds neither a handle nor the JSON of a trail.");
-    return { source, content: check(trailSchema, parseJson(json, MOST_DEPTH), "INVALID_PARAMS", "trail") };
+    return { source, content: check(trailSchema, parseJson(json, MAX_DEPTH), "INVALID_PARAMS", "trail") };
   });
 }
 
 export function readKeys(source: string): Promise<KeySource> {
   return naming(source, async () => {
     const text = await readText(/^https?:\/\//i.test(source) ? await download(source) : createReadStream(source));
-    return { source, jwks: check(keySetSchema, parseJson(text, MOST_DEPTH), "INVALID_PARAMS", "JWKS") };
+    return { source, jwks: check(keySetSchema, parseJson(text, MAX_DEPTH), "INVALID_PARAMS", "JWKS") };
   });
 }
 
@@ -59,7 +59,7 @@ async function download(url: string): Promise<AsyncIterable<Uint8Array>> {
 
 async function readText(stream: AsyncIterable<Uint8Array>): Promise<string> {
   const bytes = await readBody(stream, (size) => {
-    if (size > MOST_BYTES) throw new Error(`It is over ${MOST_BYTES} bytes.`);
+    if (size > MAX_BYTES) throw new Error(`It is over ${MAX_BYTES} bytes.`);
   });
   return decodeText(bytes).trim();
 }

@@ -17,7 +17,7 @@ import { nextSignal, terminalLog } from "../terminal.ts";
 import { withManual } from "./manual.ts";
 
 /** How many clients may each run a gateway from one configuration. */
-const MOST_STORES = 32;
+const MAX_STORES = 32;
 
 interface StdioFlags extends ConfigFlags {
   url?: string;
@@ -95,7 +95,7 @@ async function startOwn(flags: StdioFlags, command: string[]): Promise<StdioTarg
       return { base: serving.url, key: process.env.WAYBILL_KEY || key, close: serving.close };
     } catch (error) {
       await serving.close();
-      if (isFixed || slot === MOST_STORES || !hasCode(error, "STORE_IN_USE")) throw error;
+      if (isFixed || slot === MAX_STORES || !hasCode(error, "STORE_IN_USE")) throw error;
     }
   }
 }

@@ -7,11 +7,11 @@ import { optionsOf, PostgresSession, textOf, valuesOf } from "./connection.ts";
 import { NotifiedHints } from "./hints.ts";
 
 /** How many transactions one node has open at once. The batches that arrive meanwhile share the next. */
-const MOST_COMMITS = 2;
+const MAX_COMMITS = 2;
 /** So that a commit ends well within `QUERY_MS`, however many batches wait. */
-const MOST_BATCHES = 128;
-const MOST_CONNECTIONS = 10;
-const MOST_TRIES = 4;
+const MAX_BATCHES = 128;
+const MAX_CONNECTIONS = 10;
+const MAX_TRIES = 4;
 const QUERY_MS = 5000;
 const CLOSE_MS = 1000;
 const SETTINGS = [
@@ -60,7 +60,7 @@ export class PostgresDriver implements Driver {
       ...optionsOf(url, SETTINGS.map((setting) => `-c ${setting}`).join(" ")),
       query_timeout: QUERY_MS,
     };
-    this.#pool = new pg.Pool({ ...options, max: MOST_CONNECTIONS, pipeline: true });
+    this.#pool = new pg.Pool({ ...options, max: MAX_CONNECTIONS, pipeline: true });
     // A connection that dies fails its own queries, and the pool makes another.
     this.#pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
     this.hints = new NotifiedHints(options);
@@ -86,8 +86,8 @@ export class PostgresDriver implements Driver {
   }
 
   #flush(): void {
-    while (this.#waiting.length > 0 && this.#commits.size < MOST_COMMITS) {
-      const group = this.#waiting.splice(0, MOST_BATCHES);
+    while (this.#waiting.length > 0 && this.#commits.size < MAX_COMMITS) {
+      const group = this.#waiting.splice(0, MAX_BATCHES);
       const commit: Promise<void> = this.#settle(group)
         .catch((error: unknown) => {
           // The database is unreachable. Fail the queued batches now, rather than each after its own timeout.
@@ -112,7 +112,7 @@ export class PostgresDriver implements Driver {
       for (const batch of faults.keys()) await this.#settle([batch]);
     } else {
       for (const [batch, fault] of faults) {
-        if (codeOf(fault) === DEADLOCK && tries < MOST_TRIES) await this.#settle(group, tries + 1);
+        if (codeOf(fault) === DEADLOCK && tries < MAX_TRIES) await this.#settle(group, tries + 1);
         else batch.reject(codeOf(fault) === TOO_LONG_FOR_INDEX ? tooLong() : fault);
       }
     }

@@ -20,7 +20,7 @@ const TOPIC = "board";
 const SWEEP_RETRY_MS = 5000;
 const SWEEP_BATCH = 64;
 /** Each lost race is another process's write, so only a key that many processes fight over gets near this. */
-const MOST_TRIES = 64;
+const MAX_TRIES = 64;
 /** Its one parameter is the current time. */
 const LIVE = `FROM board_keys AS k JOIN board_versions AS v ON v.name = k.name
   WHERE k.kind = 'put' AND v.kind = 'put' AND (k.due_at IS NULL OR k.due_at > ?)`;
@@ -47,7 +47,7 @@ export class SqlBoard implements port.BoardStore {
   put(
     draft: port.EntryDraft,
     condition: port.Condition,
-    bounds: port.Bounds,
+    bounds: port.BoardLimits,
   ): Promise<port.Entry & { isNew: boolean }> {
     const { text: _text, ...entry } = draft;
     const { key: name, owner = null, expiresAt: due_at = null } = draft;
@@ -114,7 +114,7 @@ export class SqlBoard implements port.BoardStore {
     return { changes, sequence: seen };
   }
 
-  tend(createAlarm: CreateAlarm, log: Log): () => Promise<void> {
+  startSweeping(createAlarm: CreateAlarm, log: Log): () => Promise<void> {
     const expiry: AlarmLoop = new AlarmLoop({
       createAlarm,
       run: async () => expiry.wakeAt(await this.#sweep(Date.now())),
@@ -141,7 +141,7 @@ export class SqlBoard implements port.BoardStore {
   /** Runs a change on the key's current row. Writers in this process queue; a write by another causes a retry. */
   #change<T>(name: string, change: (from: KeyRow | undefined) => Promise<T>): Promise<T> {
     const run = async () => {
-      for (let tries = 0; tries < MOST_TRIES; tries++) {
+      for (let tries = 0; tries < MAX_TRIES; tries++) {
         try {
           const [row] = await this.#query<KeyRow>("SELECT * FROM board_keys WHERE name = ?", name);
           const hasExpired = row?.kind === "put" && (row.due_at ?? Infinity) <= Date.now();

@@ -1,5 +1,5 @@
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
-import type { Beat, Command, Joining } from "../../../src/io/cluster.ts";
+import type { Command, Heartbeat, JoinOptions } from "../../../src/io/cluster.ts";
 import type { TaskCluster } from "../../../src/tasks/cluster/shared-tasks.ts";
 import { type Driver, type Query, queryOn } from "../driver.ts";
 import { Commands } from "./commands.ts";
@@ -7,7 +7,7 @@ import { NOW } from "./rows.ts";
 import { SqlSharedTasks } from "./shared-tasks.ts";
 
 const BEATS_PER_LEASE = 10;
-const MOST_PAUSE_MS = 30_000;
+const MAX_PAUSE_MS = 30_000;
 const BEAT = `WITH beat AS (
     INSERT INTO nodes (id, expires_at) VALUES (?, ${NOW} + ?) ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at)
   SELECT id, expires_at < ${NOW} AS expired FROM nodes WHERE id <> ?`;
@@ -20,8 +20,8 @@ export class SqlCluster implements TaskCluster {
   readonly #driver: Driver;
   readonly #query: Query;
   readonly #commands: Commands;
-  readonly #listeners = new Set<(beat: Beat) => void>();
-  #joining: Joining | undefined;
+  readonly #listeners = new Set<(beat: Heartbeat) => void>();
+  #joining: JoinOptions | undefined;
   #stop: (() => void) | undefined;
   #beating: Promise<void> | undefined;
   /** When the last successful heartbeat was sent, and since when none has been missed. */
@@ -40,14 +40,14 @@ export class SqlCluster implements TaskCluster {
     return this.#silence < 0.9;
   }
 
-  get isInTouch(): boolean {
+  get isConnected(): boolean {
     return !this.#hasFailed && this.#silence < 0.5;
   }
 
-  async join(joining: Joining): Promise<void> {
+  async join(joining: JoinOptions): Promise<void> {
     this.#joining = joining;
     await this.#beat();
-    const timer = setInterval(() => this.#pulse(), Math.min(joining.lease / BEATS_PER_LEASE, MOST_PAUSE_MS));
+    const timer = setInterval(() => this.#pulse(), Math.min(joining.lease / BEATS_PER_LEASE, MAX_PAUSE_MS));
     const unsubscribe = [
       this.onHint(`commands/${this.node}`, () => this.#commands.read()),
       this.onHint("nodes", () => this.#pulse()),
@@ -74,7 +74,7 @@ export class SqlCluster implements TaskCluster {
     return this.nodes.includes(node) || (await this.#query("SELECT 1 FROM nodes WHERE id = ?", node)).length > 0;
   }
 
-  onBeat(listener: (beat: Beat) => void): () => void {
+  onBeat(listener: (beat: Heartbeat) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
@@ -148,7 +148,7 @@ export class SqlCluster implements TaskCluster {
     return rows.map(({ id }) => id);
   }
 
-  #joined(): Joining {
+  #joined(): JoinOptions {
     if (this.#joining) return this.#joining;
     throw new WaybillError("INTERNAL", "This process has not joined the other nodes.");
   }

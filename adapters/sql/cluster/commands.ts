@@ -1,6 +1,6 @@
 import { type ErrorCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { timerDelay } from "../../../protocol/timers.ts";
-import type { Command, Joining } from "../../../src/io/cluster.ts";
+import type { Command, JoinOptions } from "../../../src/io/cluster.ts";
 import type { Locked } from "../../../src/io/vault.ts";
 import { type Driver, type Statement, unavailable } from "../driver.ts";
 
@@ -30,7 +30,7 @@ interface PendingCommand {
 export class Commands {
   readonly #driver: Driver;
   readonly #node: string;
-  readonly #joining: () => Joining;
+  readonly #joining: () => JoinOptions;
   readonly #handlers = new Map<string, (body: never, from: string) => unknown>();
   readonly #pending = new Map<string, PendingCommand>();
   /** The ids of rows that were handled and may still be stored, since their deletion failed. */
@@ -41,7 +41,7 @@ export class Commands {
   #isHinted = false;
   #count = 0;
 
-  constructor(driver: Driver, node: string, joining: () => Joining) {
+  constructor(driver: Driver, node: string, joining: () => JoinOptions) {
     this.#driver = driver;
     this.#node = node;
     this.#joining = joining;

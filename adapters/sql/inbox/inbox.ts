@@ -1,16 +1,16 @@
 import { isSettled, type TaskState } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
-import type { Wanted } from "../../../protocol/inbox/wire.ts";
+import type { ClaimFilter } from "../../../protocol/inbox/wire.ts";
 import type {
   Delivery,
-  Holder,
   InboxChanges,
   InboxOutbox,
   InboxStore,
   Item,
   ItemProgress,
+  LeaseHolder,
   LongPoll,
-  OutboxEntry,
+  ReportEntry,
 } from "../../../src/kinds/inbox/store.ts";
 import { type Driver, type Query, queryOn, type SqlValue, type Statement, wins } from "../driver.ts";
 import { SqlOutbox } from "./outbox.ts";
@@ -61,7 +61,7 @@ export class SqlInbox implements InboxStore {
     await this.#update("id", id, (row) => row && !endingOf(row) && closing(row, "withdrawn"));
   }
 
-  async claim(worker: string, wanted: Wanted, length: number): Promise<Delivery | undefined> {
+  async claim(worker: string, wanted: ClaimFilter, length: number): Promise<Delivery | undefined> {
     await this.#handleDue();
     const lease = crypto.randomUUID();
     // The write chooses the item, so that claims which share a commit each get another.
@@ -77,22 +77,22 @@ export class SqlInbox implements InboxStore {
           params: [worker, lease, until, until, ...params],
         },
       ]);
-      const [row] = await this.#query<{ delivered: number; body: Item["load"] }>(
+      const [row] = await this.#query<{ delivered: number; body: Item["payload"] }>(
         "SELECT delivered, body FROM inbox_items WHERE lease = ? AND state = 'leased'",
         lease,
       );
-      if (row) return { lease, delivery: row.delivered, load: row.body };
+      if (row) return { lease, delivery: row.delivered, payload: row.body };
     }
     return undefined;
   }
 
-  async giveBack({ worker, lease }: Holder): Promise<void> {
+  async giveBack({ worker, lease }: LeaseHolder): Promise<void> {
     const undo = (row: ItemRow | undefined) =>
       row?.state === "leased" && row.worker === worker && offering({ ...row, delivered: row.delivered - 1 });
     if (await this.#update("lease", lease, undo)) this.#hint("work");
   }
 
-  async report({ worker, lease }: Holder, { state, report }: OutboxEntry, length: number): Promise<void> {
+  async report({ worker, lease }: LeaseHolder, { state, report }: ReportEntry, length: number): Promise<void> {
     await this.#update("lease", lease, (found) => {
       const row = held(found, worker, state);
       if (row.state === state) return false;
@@ -100,7 +100,7 @@ export class SqlInbox implements InboxStore {
     });
   }
 
-  async hasWork(wanted: Wanted, poll: LongPoll): Promise<boolean> {
+  async hasWork(wanted: ClaimFilter, poll: LongPoll): Promise<boolean> {
     const look = async () => (await this.#hasOffer(wanted)) || undefined;
     return (await this.#driver.hints.until(this.#topics.work, look, poll)) ?? false;
   }
@@ -191,7 +191,7 @@ export class SqlInbox implements InboxStore {
   }
 
   /** The query for the first item in the queue. */
-  #first({ skills = [], jti }: Wanted): { sql: string; params: SqlValue[] } {
+  #first({ skills = [], jti }: ClaimFilter): { sql: string; params: SqlValue[] } {
     const queue = `SELECT id FROM inbox_items WHERE agent = ? AND state = 'offered' AND deadline > ?
       ${jti === undefined ? "" : "AND id = ?"}`;
     const params = [this.#agent, Date.now(), ...(jti === undefined ? [] : [jti])];
@@ -203,7 +203,7 @@ export class SqlInbox implements InboxStore {
     return { sql: `SELECT id FROM inbox_items WHERE id IN (${heads}) ${FIRST}`, params: [...params, ...named] };
   }
 
-  async #hasOffer(wanted: Wanted): Promise<boolean> {
+  async #hasOffer(wanted: ClaimFilter): Promise<boolean> {
     const { sql, params } = this.#first(wanted);
     return (await this.#query(sql, ...params)).length > 0;
   }

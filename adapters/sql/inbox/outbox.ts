@@ -25,7 +25,7 @@ export class SqlOutbox implements InboxOutbox {
     this.#agent = agent;
   }
 
-  async takeTurn(relay: string, length: number): Promise<boolean> {
+  async acquireLock(relay: string, length: number): Promise<boolean> {
     const now = Date.now();
     const [turn] = await this.#tables.query<{ relay: string | null; relay_until: number }>(
       "SELECT relay, relay_until FROM inboxes WHERE agent = ?",
@@ -38,7 +38,7 @@ export class SqlOutbox implements InboxOutbox {
     return this.#tables.write([creation(this.#agent), { sql, params, guard: true }]);
   }
 
-  async yieldTurn(relay: string): Promise<void> {
+  async releaseLock(relay: string): Promise<void> {
     const sql = "UPDATE inboxes SET relay = NULL, relay_until = 0 WHERE agent = ? AND relay = ?";
     await this.#tables.write([{ sql, params: [this.#agent, relay] }]);
   }
@@ -58,7 +58,7 @@ export class SqlOutbox implements InboxOutbox {
         skill: skill === ANY_SKILL ? undefined : skill,
         delivery: delivered + 1,
         change: changed,
-        load: body,
+        payload: body,
       }));
       return rows[0] && { items, size: rows[0].size };
     };
@@ -108,6 +108,6 @@ interface OutboxRow {
   skill: string;
   delivered: number;
   changed: number;
-  body: Item["load"];
+  body: Item["payload"];
   size: number;
 }

@@ -30,7 +30,7 @@ export const ANY_SKILL = "";
 /** How long past its deadline a closed item is kept, for a worker that repeats its last report. */
 const GRACE_MS = 60_000;
 /** How far a task may fall behind its worker's progress before it misses some. */
-const MOST_REPORTS = 256;
+const MAX_REPORTS = 256;
 const SEQUENCE = "(SELECT sequence FROM inboxes WHERE agent = ?)";
 
 export const COLUMNS =
@@ -67,7 +67,7 @@ export function locking(agent: string): Statement {
 }
 
 export function reservation(agent: string, item: Item, capacity: number): Statement[] {
-  const { id, task, skill = ANY_SKILL, rank, deadline, deliveries, load } = item;
+  const { id, task, skill = ANY_SKILL, rank, deadline, deliveries, payload } = item;
   return [
     creation(agent),
     {
@@ -80,7 +80,7 @@ export function reservation(agent: string, item: Item, capacity: number): Statem
       sql: `INSERT INTO inbox_items
         (id, agent, task, skill, place, number, state, version, due_at, deadline, delivered, deliveries, reports, body)
         VALUES (?, ?, ?, ?, ?, ${SEQUENCE}, 'reserved', 1, ?, ?, 0, ?, 0, ?)`,
-      params: [id, agent, task, skill, rank, agent, deadline, deadline, deliveries, load],
+      params: [id, agent, task, skill, rank, agent, deadline, deadline, deliveries, payload],
     },
   ];
 }
@@ -146,6 +146,6 @@ function change(row: ItemRow, report?: string): Statement[] {
   return [
     ...statements,
     { sql: "INSERT INTO inbox_reports (item, number, body) VALUES (?, ?, ?)", params: [id, reports, report] },
-    { sql: "DELETE FROM inbox_reports WHERE item = ? AND number = ?", params: [id, reports - MOST_REPORTS] },
+    { sql: "DELETE FROM inbox_reports WHERE item = ? AND number = ?", params: [id, reports - MAX_REPORTS] },
   ];
 }

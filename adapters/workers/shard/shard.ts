@@ -126,7 +126,7 @@ export class Shard implements SlotHolder, TallyHolder {
         return this.#slots;
       },
       meters: sharedRates(env.WAYBILL),
-      tally: this.#tally,
+      metrics: this.#tally,
       placeId: (id) => idInShard(id, place.shard),
       routesByHost: true,
       whenInUse: () => this.#activity.next(),

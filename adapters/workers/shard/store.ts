@@ -14,7 +14,7 @@ import { sharedDocuments } from "../shared/documents.ts";
 import { sharedInbox } from "../shared/inbox.ts";
 
 /** What one shard may read of another's. */
-export const RECORD_METHODS = ["load", "list", "count", "census", "handoff", "trail", "blob"] as const;
+export const RECORD_METHODS = ["load", "list", "count", "countByPhase", "handoff", "trail", "blob"] as const;
 type Records = Pick<Store, (typeof RECORD_METHODS)[number]>;
 
 export interface ShardPlace {
@@ -85,8 +85,10 @@ export class ShardStore extends SqlStore {
     return counts.reduce((sum, count) => sum + count, 0);
   }
 
-  override async census(): ReturnType<Store["census"]> {
-    return (await Promise.all(SHARDS.map((shard) => this.#other(shard)?.census() ?? super.census()))).flat();
+  override async countByPhase(): ReturnType<Store["countByPhase"]> {
+    return (
+      await Promise.all(SHARDS.map((shard) => this.#other(shard)?.countByPhase() ?? super.countByPhase()))
+    ).flat();
   }
 
   override inbox(agent: string): InboxStore {

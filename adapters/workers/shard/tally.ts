@@ -1,5 +1,5 @@
-import { type Series, Tally } from "../../../src/reporting/telemetry/metrics.ts";
-import type { SharedTally } from "../../../src/reporting/telemetry/telemetry.ts";
+import { MetricCounts, type Series } from "../../../src/reporting/telemetry/metrics.ts";
+import type { SharedMetrics } from "../../../src/reporting/telemetry/telemetry.ts";
 import { SHARDS, shardName, stubOf } from "../objects.ts";
 import type { ObjectNamespace, ObjectStorage } from "../runtime.ts";
 
@@ -12,8 +12,8 @@ export interface TallyHolder {
 }
 
 /** A shard's counters. They are stored, or the sum over all shards would fall whenever one was unloaded. */
-export class ShardTally implements SharedTally {
-  readonly own: Tally;
+export class ShardTally implements SharedMetrics {
+  readonly own: MetricCounts;
   readonly #place: { shard: number; namespace: ObjectNamespace };
   readonly #kv: ObjectStorage["kv"];
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -21,7 +21,7 @@ export class ShardTally implements SharedTally {
   constructor(place: { shard: number; namespace: ObjectNamespace }, { kv }: ObjectStorage) {
     this.#place = place;
     this.#kv = kv;
-    this.own = new Tally(kv.get<Series[]>(KEY), () => {
+    this.own = new MetricCounts(kv.get<Series[]>(KEY), () => {
       this.#timer ??= setTimeout(() => this.saved(), SAVE_AFTER_MS);
     });
   }

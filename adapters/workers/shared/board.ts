@@ -19,7 +19,7 @@ export function boardObject(storage: ObjectStorage): BoardStore & { alarm(): Pro
     sweep = wake;
     return alarm;
   };
-  board.tend(createAlarm, (_level, message) => console.error(message));
+  board.startSweeping(createAlarm, (_level, message) => console.error(message));
   return { ...pickMethods(board, METHODS), alarm: () => alarm.ring() };
 }
 

@@ -6,8 +6,8 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import type { Log } from "../../io/log.ts";
 import { changesBetween, type DriftChange, summarize } from "./changes.ts";
 
-const MOST_CHANGES_KEPT = 100;
-const MOST_CHANGES_LOGGED = 5;
+const MAX_CHANGES_KEPT = 100;
+const MAX_CHANGES_LOGGED = 5;
 
 /** What is stored of one agent's profiles. */
 export interface DriftRecord {
@@ -50,13 +50,13 @@ export class Drift {
   observe(profile: Profile): void {
     const { name, pin, log } = this.#options;
     const before = this.record;
-    const found = before ? changesBetween(before.profile, profile).slice(0, MOST_CHANGES_KEPT).map(summarize) : [];
+    const found = before ? changesBetween(before.profile, profile).slice(0, MAX_CHANGES_KEPT).map(summarize) : [];
     const at = new Date().toISOString();
     const changes = [...found.map((change) => ({ at, ...change })), ...(before?.changes ?? [])];
     const accepted = pin ? (before?.accepted ?? profile) : undefined;
-    this.record = { profile, accepted, changes: changes.slice(0, MOST_CHANGES_KEPT) };
+    this.record = { profile, accepted, changes: changes.slice(0, MAX_CHANGES_KEPT) };
     if (found.length === 0) return;
-    const named = found.slice(0, MOST_CHANGES_LOGGED).map(({ skill, kind }) => `${skill ?? "its card"} ${kind}`);
+    const named = found.slice(0, MAX_CHANGES_LOGGED).map(({ skill, kind }) => `${skill ?? "its card"} ${kind}`);
     log(pin ? "warn" : "info", `${name} has drifted: ${named.join(", ")}. See /admin/drift.`, { agent: name });
   }
 

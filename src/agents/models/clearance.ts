@@ -1,7 +1,7 @@
 /** Strips secrets from a model's requests and replies. */
 import { parseJson } from "../../../protocol/json.ts";
 import type { Cleared, ContextBoundary } from "../../boundary/boundary.ts";
-import { type Finding, MOST_FINDINGS } from "../../boundary/stripping/sweep.ts";
+import { type Finding, MAX_FINDINGS } from "../../boundary/stripping/sweep.ts";
 import type { ChatRequest, ToolCall } from "./provider.ts";
 
 interface ClearOptions {
@@ -44,7 +44,7 @@ export function clearReply<T extends { text: string; calls?: ToolCall[] }>(
     ...collect(`/calls/${index}`, options.boundary.strip(call, { secrets: options.secrets })),
     arguments: collect(`/calls/${index}/arguments`, clearText(written, options)),
   }));
-  return { value: { ...reply, text, ...(calls && { calls }) }, findings: findings.slice(0, MOST_FINDINGS) };
+  return { value: { ...reply, text, ...(calls && { calls }) }, findings: findings.slice(0, MAX_FINDINGS) };
 }
 
 export function findingsUnder(pointer: string, findings: readonly Finding[]): Finding[] {

@@ -1,5 +1,5 @@
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
-import { backoff, jitter, pause, timerDelay } from "../../../protocol/timers.ts";
+import { backoff, jitter, sleep, timerDelay } from "../../../protocol/timers.ts";
 import type { Finding } from "../../boundary/stripping/sweep.ts";
 import type { Endpoint } from "../../config/sections/model-endpoint.ts";
 import type { Http } from "../../io/http.ts";
@@ -115,7 +115,7 @@ export class Models {
             failures.push(failure);
             break;
           }
-          await pause(wait, signal);
+          await sleep(wait, signal);
         }
       }
     }

@@ -10,13 +10,13 @@ const ALLOWED_SETTINGS = [
   ...["a2a", "mcp", "auth", "headers", "cardKey", "cardSignature", "description", "include", "exclude", "rename"],
   ...["weight", "maxConcurrent", "rate", "concurrency", "timeout", "idleTimeout", "repeatable", "health"],
 ];
-const MOST_CHARACTERS = 16_384;
-const LEAST_INTERVAL_MS = 1000;
-const MOST_TTL_MS = 365 * 86_400_000;
+const MAX_CHARACTERS = 16_384;
+const MIN_INTERVAL_MS = 1000;
+const MAX_TTL_MS = 365 * 86_400_000;
 
 const membershipFields = z.looseObject({
   pools: list(z.string()).default([]),
-  ttl: duration.pipe(z.number().max(MOST_TTL_MS, "a ttl is 365d at most")).optional(),
+  ttl: duration.pipe(z.number().max(MAX_TTL_MS, "a ttl is 365d at most")).optional(),
 });
 
 const allowedFields = Object.entries(agentFields.shape).filter(([key]) => ALLOWED_SETTINGS.includes(key));
@@ -34,7 +34,7 @@ export interface Registration {
 
 export function readRegistration(body: unknown): Registration {
   const text = JSON.stringify(check(jsonObject, body, "INVALID_PARAMS", "registration"));
-  if (text.length > MOST_CHARACTERS) throw refuse(`is ${MOST_CHARACTERS} characters long at most`);
+  if (text.length > MAX_CHARACTERS) throw refuse(`is ${MAX_CHARACTERS} characters long at most`);
   if (text.includes("${")) throw refuse("can't use variables or files. Send the value itself");
   const { pools, ttl, ...settings } = check(membershipFields, body, "INVALID_PARAMS", "registration");
   return { settings, agent: registeredAgent(settings), pools: [...new Set(pools)], ttl };
@@ -51,7 +51,7 @@ export function registeredAgent(settings: JsonObject): AgentConfig {
   const agent = check(agentSchema, settings, "INVALID_PARAMS", "registration");
   // A login is the operator's, and an exchange would send callers' tokens to an issuer of the registrant's choice.
   if ((agent.auth?.grant ?? "client") !== "client") throw refuse("takes auth.bearer or the grant client, no other");
-  if (agent.health.interval < LEAST_INTERVAL_MS) throw refuse("needs a health.interval of 1s at least");
+  if (agent.health.interval < MIN_INTERVAL_MS) throw refuse("needs a health.interval of 1s at least");
   return agent;
 }
 

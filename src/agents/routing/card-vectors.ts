@@ -7,7 +7,7 @@ import type { Models } from "../models/models.ts";
 
 export const CARD_VECTORS = collection<StoredVector>("card-vector");
 /** Small models read 512 tokens, and some servers refuse more. */
-export const MOST_CHARACTERS_EMBEDDED = 1000;
+export const MAX_CHARACTERS_EMBEDDED = 1000;
 const BATCH = { texts: 32, timeout: 60_000 };
 
 /** A skill has one record, which its next version replaces. */
@@ -81,8 +81,8 @@ export class CardVectors {
 export function cardText({ agent, skill }: Offer, catalog: Catalog): string {
   const { name, description, tags, examples = [] } = skill;
   const owner = [agent, catalog.get(agent)?.profile?.description].filter(Boolean).join(": ");
-  const lines = [`${name}: ${description}`, owner.slice(0, MOST_CHARACTERS_EMBEDDED / 5), tags.join(", "), ...examples];
-  return truncate(lines.filter(Boolean).join("\n"), MOST_CHARACTERS_EMBEDDED);
+  const lines = [`${name}: ${description}`, owner.slice(0, MAX_CHARACTERS_EMBEDDED / 5), tags.join(", "), ...examples];
+  return truncate(lines.filter(Boolean).join("\n"), MAX_CHARACTERS_EMBEDDED);
 }
 
 /** Cuts a text to a length, without leaving half a surrogate pair, which strict servers refuse. */

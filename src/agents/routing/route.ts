@@ -12,10 +12,10 @@ import type { Target, TaskRoute } from "../../tasks/task.ts";
 import type { AgentDirectory } from "../directory.ts";
 import { findMatch, type MatchOptions } from "./match.ts";
 
-const MOST_NAMES_SHOWN = 10;
-const MOST_NAMES_COMPARED = 500;
-const MOST_CHARACTERS_READ = 2000;
-const MOST_NEAREST_SHOWN = 5;
+const MAX_NAMES_SHOWN = 10;
+const MAX_NAMES_COMPARED = 500;
+const MAX_CHARACTERS_READ = 2000;
+const MAX_NEAREST_SHOWN = 5;
 
 /** Finds a skill by its name at an address. A skill that the caller may not use is reported as unknown. */
 export async function findNamed(
@@ -40,7 +40,7 @@ export async function findNamed(
   const nameOf = (candidate: Offer) => (agent === undefined ? candidate.qualifiedName : candidate.id);
   const names = offers.map(nameOf);
   // Comparing is slow, so with very many names, look for a typo only among those of the named agent.
-  const near = offers.length > MOST_NAMES_COMPARED ? offers.filter((other) => other.agent === target.agent) : offers;
+  const near = offers.length > MAX_NAMES_COMPARED ? offers.filter((other) => other.agent === target.agent) : offers;
   const hint = namesake
     ? ` Did you mean ${namesake.qualifiedName}?`
     : didYouMean(name, near.map(nameOf)) || choices(names);
@@ -152,7 +152,7 @@ function hasFailurePolicy(directory: AgentDirectory, agent: string, error: unkno
 }
 
 function noRoute({ directory, caller: { grants } }: Routing, ranking: Match[]): WaybillError {
-  const nearest = ranking.slice(0, MOST_NEAREST_SHOWN).map(({ offer }) => offer.qualifiedName);
+  const nearest = ranking.slice(0, MAX_NEAREST_SHOWN).map(({ offer }) => offer.qualifiedName);
   const all = () => [...directory.catalog.values()].flatMap((listing) => grants.offersOf(listing));
   const hint =
     nearest.length > 0 ? ` The nearest are ${nearest.join(", ")}.` : choices(all().map((offer) => offer.qualifiedName));
@@ -188,10 +188,10 @@ export function chooseOffer(
 
 /** Tools have side effects, so a greeting must not run whichever one happens to rank first. */
 function isAbout({ id, skill: { name, description, examples = [] } }: Offer, text: string): boolean {
-  return shareAWord([id, name, description, ...examples].join(" "), text.slice(0, MOST_CHARACTERS_READ));
+  return shareAWord([id, name, description, ...examples].join(" "), text.slice(0, MAX_CHARACTERS_READ));
 }
 
 function choices(names: string[]): string {
-  const more = names.length > MOST_NAMES_SHOWN ? ` and ${names.length - MOST_NAMES_SHOWN} more` : "";
-  return names.length > 0 ? ` There are ${names.slice(0, MOST_NAMES_SHOWN).join(", ")}${more}.` : "";
+  const more = names.length > MAX_NAMES_SHOWN ? ` and ${names.length - MAX_NAMES_SHOWN} more` : "";
+  return names.length > 0 ? ` There are ${names.slice(0, MAX_NAMES_SHOWN).join(", ")}${more}.` : "";
 }

@@ -8,7 +8,7 @@ import type { Documents } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
 import type { Settings } from "../../settings.ts";
 import type { Models } from "../models/models.ts";
-import { CardVectors, MOST_CHARACTERS_EMBEDDED, normalize, truncate } from "./card-vectors.ts";
+import { CardVectors, MAX_CHARACTERS_EMBEDDED, normalize, truncate } from "./card-vectors.ts";
 import { choiceRequest, readChoice } from "./choice.ts";
 
 /** Short, since a message waits meanwhile and matching by words can route it at once. */
@@ -50,7 +50,7 @@ export class SemanticRouter {
     if (!embeddings || !vectors) return undefined;
     const defaults = DEFAULTS.embeddings;
     const scoring = this.#attempt("embeddings", async () => {
-      const input = [truncate(text.trim(), MOST_CHARACTERS_EMBEDDED)];
+      const input = [truncate(text.trim(), MAX_CHARACTERS_EMBEDDED)];
       const [query = []] = await this.#options.models.embed(embeddings, input, { defaults });
       return vectors.scores(offers, normalize(query), catalog);
     });

@@ -5,10 +5,10 @@ import { type LoginRecords, StoredLogin } from "./logins.ts";
 import { OAuthClient, type OAuthClientOptions } from "./oauth-client.ts";
 import { type AccessToken, TokenCache } from "./token-cache.ts";
 import { requestToken, type TokenRequest } from "./token-request.ts";
-import { type Behalf, noToken, type Tokens } from "./tokens.ts";
+import { noToken, type OnBehalfOf, type Tokens } from "./tokens.ts";
 
 /** How many callers' exchanged tokens are cached for one agent. The least recently used goes first. */
-const MOST_EXCHANGED = 1000;
+const MAX_EXCHANGED = 1000;
 const EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
 const ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token";
 
@@ -39,7 +39,7 @@ export function tokensFor(options: GrantOptions): Tokens | undefined {
   const own = cached(() => ask("client_credentials"));
   if (auth.grant === "client") return tokensIn(() => own);
 
-  const exchanged = new LRUCache<string, TokenCache>({ max: MOST_EXCHANGED });
+  const exchanged = new LRUCache<string, TokenCache>({ max: MAX_EXCHANGED });
   const forDiscovery = auth.clientSecret && auth.discovery !== "anonymous" ? own : undefined;
   const cacheFor = (token: string) => {
     const cache = exchanged.get(token) ?? cached(() => exchange(oauthClient, ask, token));
@@ -54,7 +54,7 @@ export function tokensFor(options: GrantOptions): Tokens | undefined {
         `${oauthClient.name} acts for each caller (auth.grant: exchange). Call it with an OAuth access token.`,
       );
     }),
-    shown(behalf) {
+    recentlySent(behalf) {
       const token = behalf?.token;
       if (token === undefined) return () => own.recent;
       // A call keeps a reference to its cache, which may be evicted here while the call lasts.
@@ -64,11 +64,11 @@ export function tokensFor(options: GrantOptions): Tokens | undefined {
   };
 }
 
-function tokensIn(cacheFor: (behalf: Behalf | undefined) => TokenCache | undefined): Tokens {
+function tokensIn(cacheFor: (behalf: OnBehalfOf | undefined) => TokenCache | undefined): Tokens {
   return {
     get: async (behalf, signal) => cacheFor(behalf)?.get(signal),
     drop: (behalf, token) => cacheFor(behalf)?.drop(token),
-    shown: (behalf) => () => cacheFor(behalf)?.recent ?? [],
+    recentlySent: (behalf) => () => cacheFor(behalf)?.recent ?? [],
   };
 }
 

@@ -1,5 +1,5 @@
 import { hasCode, type WaybillError } from "../../../protocol/errors.ts";
-import { pause } from "../../../protocol/timers.ts";
+import { sleep } from "../../../protocol/timers.ts";
 import { collection, type Documents, expiringCollection } from "../../io/documents.ts";
 import type { Locked, Vault } from "../../io/vault.ts";
 import type { Authority } from "./discovery.ts";
@@ -60,7 +60,7 @@ export class StoredLogin {
     const { token, renewAt, expiresAt } = login.lease;
     const isGood = token !== refused && Date.now() < (login.refreshToken ? renewAt : expiresAt);
     const lease = isGood ? login.lease : await this.#renewUnderLock(login);
-    if (!lease) return pause(LOCK_POLL_MS).then(() => this.accessToken(refused));
+    if (!lease) return sleep(LOCK_POLL_MS).then(() => this.accessToken(refused));
     return { ...lease, renewAt: Math.min(lease.renewAt, Date.now() + REREAD_MS) };
   }
 

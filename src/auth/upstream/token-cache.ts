@@ -3,7 +3,7 @@ import { unlessAborted } from "../../../protocol/timers.ts";
 /** How long to wait before retrying a failed renewal, while the old token is still valid. */
 const RETRY_MS = 5000;
 /** How many tokens `recent` keeps. Any older one has expired or was refused. */
-const MOST_RECENT = 4;
+const MAX_RECENT = 4;
 
 export interface AccessToken {
   token: string;
@@ -45,7 +45,7 @@ export class TokenCache {
     this.#renewal ??= this.#obtain(this.#refused)
       .then((fresh) => {
         this.#current = fresh;
-        this.recent = [...new Set([...this.recent, fresh.token])].slice(-MOST_RECENT);
+        this.recent = [...new Set([...this.recent, fresh.token])].slice(-MAX_RECENT);
         this.#refused = undefined;
         return fresh;
       })

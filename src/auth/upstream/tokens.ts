@@ -3,7 +3,7 @@ import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 const NO_TOKEN = "NO_TOKEN";
 
 /** On whose behalf a request goes. The gateway's own requests, such as discovery, have none. */
-export interface Behalf {
+export interface OnBehalfOf {
   caller: string;
   /** The caller's OAuth access token, if it came with one. It is only ever exchanged, never sent to an agent. */
   token?: string;
@@ -12,11 +12,11 @@ export interface Behalf {
 /** The source of one agent's access tokens. It throws `AGENT_UNREACHABLE` or `AGENT_REFUSED`. */
 export interface Tokens {
   /** Returns undefined for a request that needs no token. The signal aborts only this wait, not the fetch. */
-  get(behalf: Behalf | undefined, signal: AbortSignal): Promise<string | undefined>;
+  get(behalf: OnBehalfOf | undefined, signal: AbortSignal): Promise<string | undefined>;
   /** Forgets a token that the agent refused. */
-  drop(behalf: Behalf | undefined, token: string): void;
+  drop(behalf: OnBehalfOf | undefined, token: string): void;
   /** Returns a function that lists the latest tokens sent to the agent on someone's behalf. */
-  shown(behalf: Behalf | undefined): () => readonly string[];
+  recentlySent(behalf: OnBehalfOf | undefined): () => readonly string[];
 }
 
 export function noToken(message: string): WaybillError {

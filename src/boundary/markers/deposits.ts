@@ -9,17 +9,17 @@ import { marker } from "./markers.ts";
 import { type Mention, markersIn } from "./mentions.ts";
 import { isRefOf, refOf } from "./refs.ts";
 import { syntaxOf } from "./spelling.ts";
-import { MOST_WATCHED, needsWatching, type Watchlist, withLatest } from "./watchlist.ts";
+import { MAX_WATCHED, needsWatching, type Watchlist, withLatest } from "./watchlist.ts";
 
 /** For each reply stream. Further secrets get markers that can't be restored, so a call that writes one is refused. */
-const MOST_DEPOSITS = 100_000;
-const MOST_CACHED = 20_000;
+const MAX_DEPOSITS = 100_000;
+const MAX_CACHED = 20_000;
 const BATCH_SIZE = 500;
 /** The rule of a marker that an agent wrote itself, such as another gateway's. It is sent back unchanged. */
 const LITERAL = "";
 
 /** The caller and the agent between which a secret may pass. */
-export interface Parties {
+export interface DepositScope {
   owner: string;
   /** The agent that acts for the owner under a login of its own. */
   delegator?: string;
@@ -61,18 +61,18 @@ export interface DepositsOptions {
 export class Deposits {
   readonly #options: DepositsOptions;
   readonly #watched = new LRUCache<string, Watchlist>({
-    maxSize: MOST_CACHED,
+    maxSize: MAX_CACHED,
     sizeCalculation: ({ size }) => size + 1,
   });
   /** With a shared store, every call loads the rows again. This cache saves decrypting them each time. */
-  readonly #unlocked = new LRUCache<string, Deposit>({ max: MOST_CACHED });
+  readonly #unlocked = new LRUCache<string, Deposit>({ max: MAX_CACHED });
 
   constructor(options: DepositsOptions) {
     this.#options = options;
   }
 
   /** `isEcho` says whether a marker was in the request, and so is not the agent's own. */
-  depositor(parties: Parties, isEcho: (marker: string) => boolean): Depositor {
+  depositor(parties: DepositScope, isEcho: (marker: string) => boolean): Depositor {
     const { names, isShared, vault } = this.#options;
     // Whether this gateway made a REF, for whomever and however long ago.
     const isOurs = (ref: string | undefined) => ref !== undefined && vault.keys.some((key) => isRefOf(key, ref));
@@ -82,7 +82,7 @@ export class Deposits {
     const toWatch = new Set<string>();
     const deposit = (secret: Omit<Deposit, "scope">) => {
       const ref = this.#refOf({ scope, ...secret });
-      if (refs.has(ref) || refs.size >= MOST_DEPOSITS) return ref;
+      if (refs.has(ref) || refs.size >= MAX_DEPOSITS) return ref;
       refs.add(ref);
       pending.set(ref, { scope, ...secret });
       return ref;
@@ -98,7 +98,7 @@ export class Deposits {
         const knownAs = secret.rule === KNOWN_SECRET ? watched()?.get(value) : undefined;
         const rule = knownAs ?? secret.rule;
         const ref = deposit({ value, rule, quote, syntax: syntaxOf(secret) });
-        if (toWatch.size < MOST_WATCHED && needsWatching(secret)) toWatch.add(ref);
+        if (toWatch.size < MAX_WATCHED && needsWatching(secret)) toWatch.add(ref);
         return marker(rule, ref);
       },
       noteMarkers(reply) {
@@ -115,7 +115,7 @@ export class Deposits {
   }
 
   /** Looks up the deposits that markers refer to between two parties. The result is keyed by the marker's text. */
-  async find(parties: Parties, mentions: readonly Mention[]): Promise<Map<string, Withdrawal>> {
+  async find(parties: DepositScope, mentions: readonly Mention[]): Promise<Map<string, Withdrawal>> {
     const { store, vault } = this.#options;
     const scope = scopeOf(parties);
     const found = new Map<string, Withdrawal>();
@@ -145,7 +145,7 @@ export class Deposits {
   }
 
   /** Renews secrets that are sent back to their agent. From now on, its replies are searched for the `exposed` ones. */
-  async withdraw(parties: Parties, all: readonly Withdrawal[], exposed: readonly Withdrawal[]): Promise<void> {
+  async withdraw(parties: DepositScope, all: readonly Withdrawal[], exposed: readonly Withdrawal[]): Promise<void> {
     const isExposed = new Set(exposed);
     const rows = all.map((one) => ({ ...one.row, isWatched: isExposed.has(one) }));
     await this.#put(parties, rows);
@@ -158,7 +158,7 @@ export class Deposits {
     return (await this.#options.store.get(owner, [...refs], this.#cutoff())).map(({ agent }) => agent);
   }
 
-  async #commit(parties: Parties, pending: Map<string, Deposit>, toWatch: ReadonlySet<string>): Promise<void> {
+  async #commit(parties: DepositScope, pending: Map<string, Deposit>, toWatch: ReadonlySet<string>): Promise<void> {
     const { vault } = this.#options;
     const all = [...pending];
     for (let start = 0; start < all.length; start += BATCH_SIZE) {
@@ -177,7 +177,7 @@ export class Deposits {
     await this.#watch(scopeOf(parties), watched);
   }
 
-  async #put({ owner }: Parties, rows: readonly SeenRow[]): Promise<void> {
+  async #put({ owner }: DepositScope, rows: readonly SeenRow[]): Promise<void> {
     const { store, stored } = this.#options;
     for (let start = 0; start < rows.length; start += BATCH_SIZE) {
       const at = Date.now();
@@ -187,7 +187,7 @@ export class Deposits {
   }
 
   async #load(scope: string): Promise<Watchlist> {
-    const rows = await this.#options.store.watched(scope, this.#cutoff(), MOST_WATCHED);
+    const rows = await this.#options.store.watched(scope, this.#cutoff(), MAX_WATCHED);
     const deposits = await Promise.all(rows.map((row) => this.#unlock(row)));
     // Keep what this node has added in the meantime.
     const watched = withLatest(
@@ -221,6 +221,6 @@ export class Deposits {
   }
 }
 
-function scopeOf({ owner, delegator, agent, address }: Parties): string {
+function scopeOf({ owner, delegator, agent, address }: DepositScope): string {
   return JSON.stringify([owner, delegator, agent, address]);
 }

@@ -3,7 +3,7 @@ import { lineNumberAt } from "../text/lines.ts";
 import type { CredentialNames } from "../text/places/names.ts";
 import { standsAsCredential } from "../text/places/places.ts";
 import { MARKER_START, marker, REF_LENGTH } from "./markers.ts";
-import { type Keyword, keywordFor, rewriteTexts, type Steps } from "./rewrite.ts";
+import { type JsonPath, type Keyword, keywordFor, rewriteTexts } from "./rewrite.ts";
 
 /** A marker as a model may leave it: cut short, without its brackets, escaped for a pattern, or encoded for a URL. */
 const MENTION = /(\[|%5B)?stripped(?::|%3A) ?([\w-]{1,64})(?:(?::|%3A) ?([\w-]{0,64}))?(\])?/gi;
@@ -17,7 +17,7 @@ export const MARKER_KEYWORD: Keyword = { ...keywordFor(MARKER_START), word: "str
 
 export interface Mention {
   text: string;
-  at: Steps;
+  at: JsonPath;
   line(): number;
   rule: string;
   /** Present if the marker is whole. */
@@ -38,7 +38,7 @@ export function markersIn(value: unknown, names: CredentialNames): Mention[] {
   return found.flat();
 }
 
-function mentionsIn(text: string, at: Steps, names: CredentialNames): Mention[] {
+function mentionsIn(text: string, at: JsonPath, names: CredentialNames): Mention[] {
   return [...text.matchAll(MENTION)].flatMap(({ 0: whole, 1: opening, 2: rule = "", 3: ref, index: start }) => {
     const isRef = REF.test(ref ?? "");
     if (!opening && !isRef) return [];

@@ -4,7 +4,7 @@ import { lineNumberAt } from "../text/lines.ts";
 import type { Withdrawal } from "./deposits.ts";
 import { ANY_MARKER } from "./markers.ts";
 import { MARKER_KEYWORD } from "./mentions.ts";
-import { rewriteTexts, type Steps, type TextPlace } from "./rewrite.ts";
+import { type JsonPath, rewriteTexts, type TextPlace } from "./rewrite.ts";
 import { spellingIn } from "./spelling.ts";
 
 const MARKERS = new RegExp(ANY_MARKER, "g");
@@ -21,7 +21,7 @@ export interface Restoration<T> {
 }
 
 export interface Misfit {
-  at: Steps;
+  at: JsonPath;
   line: number;
 }
 

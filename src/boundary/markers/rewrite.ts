@@ -4,11 +4,11 @@ import { isObject } from "../../../protocol/json.ts";
 import { bytesOf, encodeLike, mayBeFile, spellingInFile } from "../stripping/files.ts";
 import { base64Within } from "../text/known/encodings.ts";
 
-export type Steps = readonly (string | number)[];
+export type JsonPath = readonly (string | number)[];
 
 export interface TextPlace {
   /** Valid only during the callback. */
-  at: Steps;
+  at: JsonPath;
   /** Whether the text is the decoded bytes of a base64 file. */
   isFile: boolean;
   /** Encodes a value for insertion into this text. */

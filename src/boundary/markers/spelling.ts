@@ -4,7 +4,7 @@
  */
 import { jsonIn } from "../../../protocol/json.ts";
 import { isCredentialName } from "../text/places/names.ts";
-import type { Steps } from "./rewrite.ts";
+import type { JsonPath } from "./rewrite.ts";
 import { isCommandArgument, quote, segmentsOf } from "./shell.ts";
 import { codecOf, type Syntax, syntaxAt } from "./syntaxes.ts";
 
@@ -55,7 +55,7 @@ export function spellingsOf(secret: Spelled): string[] {
 type Speller = (secret: Spelled, start: number, end: number) => string | undefined;
 
 /** Returns the speller for the text at a path in a request. Only a tool's top-level argument can be a command. */
-export function spellingIn(text: string, at: Steps): Speller {
+export function spellingIn(text: string, at: JsonPath): Speller {
   const inText = spellingInText(text, at);
   return at.length === 4 && at[2] === "data" && isCommandArgument(at[3]) ? spellingInCommand(text, inText) : inText;
 }
@@ -76,7 +76,7 @@ function spellingInCommand(command: string, inText: Speller): Speller {
   };
 }
 
-function spellingInText(text: string, at: Steps): Speller {
+function spellingInText(text: string, at: JsonPath): Speller {
   const isJson = lazily(() => isWholeJson(text));
   const isField = isCredentialName(String(at.at(-1)));
   return (secret, start, end) => {

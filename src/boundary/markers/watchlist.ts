@@ -4,8 +4,8 @@ import { looksGenerated } from "../text/values/generated.ts";
 import type { Deposit } from "./deposit-store.ts";
 import { spellingsOf } from "./spelling.ts";
 
-export const MOST_WATCHED = 256;
-const MOST_CHARACTERS = 65_536;
+export const MAX_WATCHED = 256;
+const MAX_CHARACTERS = 65_536;
 const BY_NAME = new Set(["credential-name", "kubernetes-secret", "url-password"]);
 
 /** Maps each spelling of a secret to its rule, latest first. */
@@ -18,10 +18,10 @@ export function needsWatching({ value, rule, certainty }: Secret): boolean {
 
 export function withLatest(latest: readonly Deposit[], earlier: Watchlist = new Map()): Watchlist {
   const added = latest.flatMap((deposit) => spellingsOf(deposit).map((value) => [value, deposit.rule] as const));
-  let room = MOST_CHARACTERS;
+  let room = MAX_CHARACTERS;
   const fits = ([value]: [string, string]) => {
-    room -= Math.min(value.length, MOST_CHARACTERS / 4);
+    room -= Math.min(value.length, MAX_CHARACTERS / 4);
     return room >= 0;
   };
-  return new Map([...new Map([...added, ...earlier])].slice(0, MOST_WATCHED).filter(fits));
+  return new Map([...new Map([...added, ...earlier])].slice(0, MAX_WATCHED).filter(fits));
 }

@@ -1,13 +1,13 @@
 import type { ArtifactChunk, Part } from "../../../protocol/a2a/model.ts";
 import { isThought } from "../../../protocol/a2a/thoughts.ts";
 import { withoutOurKeys } from "../../../protocol/metadata.ts";
-import type { Steps } from "../markers/rewrite.ts";
+import type { JsonPath } from "../markers/rewrite.ts";
 import type { Sweep } from "../stripping/sweep.ts";
 import { continues, runsOf, type TextRun } from "../stripping/text-runs.ts";
 import { type Piece, type PieceDraft, Pieces, type Silence } from "./pieces.ts";
 
 /** How many artifacts may be streamed at once. Beyond this, the oldest is treated as complete. */
-const MOST_OPEN = 256;
+const MAX_OPEN = 256;
 
 /** The end of an artifact, to which more may be appended. Its one part says what kind of text it is. */
 interface OpenEnd extends Pick<TextRun, "field" | "parts"> {
@@ -29,7 +29,7 @@ export class ArtifactStreams {
   /** `isLast` says that this is the artifact's last chunk. */
   push(
     chunk: ArtifactChunk,
-    { sweep, at, isLast }: { sweep: Sweep; at: Steps; isLast: boolean },
+    { sweep, at, isLast }: { sweep: Sweep; at: JsonPath; isLast: boolean },
   ): PieceDraft<ArtifactChunk[]> {
     const { parts: given, ...about } = chunk.artifact;
     const header = sweep.json({ ...about, metadata: withoutOurKeys(about.metadata) }, at);
@@ -67,7 +67,7 @@ export class ArtifactStreams {
     });
 
     const [oldest] = this.#open.keys();
-    const later = oldest !== undefined && this.#open.size > MOST_OPEN ? this.#close(oldest, sweep) : [];
+    const later = oldest !== undefined && this.#open.size > MAX_OPEN ? this.#close(oldest, sweep) : [];
     const finish = () => [
       ...earlier,
       { ...chunk, artifact: { ...header, parts: drafts.flatMap((parts) => parts()) } },

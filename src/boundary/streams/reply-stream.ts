@@ -1,30 +1,37 @@
 /** Passes one stream of an agent's reports through the boundary. */
 import { type ArtifactChunk, dataOf } from "../../../protocol/a2a/model.ts";
 import { escapeJson, jsonIn } from "../../../protocol/json.ts";
-import { type Allowance, covers, names } from "../allowance.ts";
+import { type Allowance, coversPath, namesPath } from "../allowance.ts";
 import type { Depositor } from "../markers/deposits.ts";
 import { Held } from "../markers/held.ts";
 import { needsWatching } from "../markers/watchlist.ts";
 import type { Report } from "../report.ts";
 import type { Scanner, Search } from "../stripping/scanner.ts";
-import { type Finding, findingsOf, NAMED_VALUE, type Sighting, Sweep, type SweepOptions } from "../stripping/sweep.ts";
+import {
+  type DetailedFinding,
+  type Finding,
+  findingsOf,
+  NAMED_VALUE,
+  Sweep,
+  type SweepOptions,
+} from "../stripping/sweep.ts";
 import { withMarker } from "../text/finder.ts";
 import type { ArtifactStreams } from "./artifact-streams.ts";
 import { StatusMessages } from "./status-messages.ts";
 
 /** How many of the secrets that were found by name are also searched for in the rest of the result. */
-const MOST_REPEATED = 256;
+const MAX_REPEATED = 256;
 /** Most agents finish right after a chunk. Waiting this long usually saves the write that stores held-back text. */
 const HELD_BACK_DELAY_MS = 10;
 
-export interface ReplyTerms {
+export interface ReplyOptions {
   allowance: Allowance;
   /** More secrets that no setting lets through, such as the tokens that the agent has been shown so far. */
   secrets?(): readonly string[];
   /** The task's held secrets. Those that `allow` lets through are added. */
   held: Held;
   /** Whether the reports have crossed before, so that `[held:N]` in them is ours. */
-  isAgain?: boolean;
+  isAlreadyCleared?: boolean;
   /** Without it, secrets are stripped irreversibly. */
   depositor?: Depositor;
 }
@@ -36,16 +43,16 @@ export interface ClearedReport {
 
 export class ReplyStream {
   readonly #scannerFor: (search: Search) => Scanner;
-  readonly #options: ReplyTerms;
+  readonly #options: ReplyOptions;
   readonly #messages: StatusMessages;
   /** Findings that have yet to be returned. Those of a report that waits are returned with it. */
-  readonly #sightings: Sighting[] = [];
+  readonly #sightings: DetailedFinding[] = [];
   /** The secrets that were found only by their name. */
   readonly #named = new Set<string>();
   /** When to report the held-back text to the task. Undefined if the task is up to date. */
   #heldBackAt: number | undefined;
 
-  constructor(scannerFor: (search: Search) => Scanner, streams: ArtifactStreams, options: ReplyTerms) {
+  constructor(scannerFor: (search: Search) => Scanner, streams: ArtifactStreams, options: ReplyOptions) {
     this.#scannerFor = scannerFor;
     this.#options = options;
     this.#messages = new StatusMessages(streams);
@@ -58,10 +65,10 @@ export class ReplyStream {
 
   /** Clears a report, and returns the reports that may be shown now. */
   clear(report: Report): ClearedReport[] {
-    const { allowance, held, depositor, isAgain } = this.#options;
+    const { allowance, held, depositor, isAlreadyCleared } = this.#options;
     const released = this.#releasedBy(report);
-    const releasesAll = covers(allowance, []);
-    const escapes = !isAgain && (held.values.length > 0 || allowance.places.length > 0);
+    const releasesAll = coversPath(allowance, []);
+    const escapes = !isAlreadyCleared && (held.values.length > 0 || allowance.places.length > 0);
     const named = this.#named;
     const mark = depositor?.mark ?? withMarker;
     const sweepOptions: SweepOptions = {
@@ -69,7 +76,7 @@ export class ReplyStream {
       allows: ({ value }, [field]) => field === "artifacts" && (releasesAll || released.has(value)),
       mark(secret) {
         const mayRepeat = secret.syntax === "field" || needsWatching(secret);
-        if (mayRepeat && named.size < MOST_REPEATED) named.add(secret.value);
+        if (mayRepeat && named.size < MAX_REPEATED) named.add(secret.value);
         return mark(secret);
       },
       prepare: escapes ? (text) => held.escape(text) : undefined,
@@ -140,8 +147,8 @@ export class ReplyStream {
     const held = new Held();
     const sweep = new Sweep(this.#scanner(new Set()), {
       held,
-      allows: (_, at) => covers(allowance, at),
-      isNamed: (at) => names(allowance, at),
+      allows: (_, at) => coversPath(allowance, at),
+      isNamed: (at) => namesPath(allowance, at),
     });
     for (const { parts } of artifacts.map(({ artifact }) => artifact)) sweep.json(dataOf(parts));
     for (const { text } of artifacts.flatMap(({ artifact }) => artifact.parts)) sweep.json(text && jsonIn(text));

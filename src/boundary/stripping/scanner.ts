@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Reach } from "../../config/sections/boundary.ts";
+import type { ScanLevel } from "../../config/sections/boundary.ts";
 import {
   type Certainty,
   type Finder,
@@ -20,7 +20,7 @@ import { spellingInFile } from "./files.ts";
 
 const PLAIN_KEYS = { most: 512, longest: 64 };
 /** Building a finder costs more than all the scans of a call, so the finders for this many secrets are cached. */
-const MOST_CACHED_SECRETS = 4096;
+const MAX_CACHED_SECRETS = 4096;
 /** A line of a secret that is distinctive enough to search for. Any other could be in any file. */
 const DISTINCTIVE_LINE = /^(?:(?!-----).{32,}|[A-Za-z\d+/]{12,}={0,2})$/;
 const SHORTEST_WORD = 4;
@@ -35,7 +35,7 @@ export interface ScannerOptions {
 
 /** What to search for in one pass over a value. */
 export interface Search {
-  reach?: Reach;
+  reach?: ScanLevel;
   /** More secrets that no setting lets through, such as the caller's credential. */
   secrets?: readonly string[];
   /** Secrets that the agent was given in this task, and may echo. */
@@ -46,7 +46,7 @@ export interface Search {
 
 /** Finds secrets in text. */
 export interface Scanner {
-  readonly reach: Reach;
+  readonly reach: ScanLevel;
   readonly names: CredentialNames;
   strip(text: string, replace?: Replace): string;
   /** Strips only the secrets that the gateway holds. */
@@ -63,11 +63,11 @@ export class Scanners {
   readonly names: CredentialNames;
   readonly #secrets: ReadonlySet<string>;
   readonly #configured: Finder[];
-  readonly #rules: Record<Reach, Finder[]>;
+  readonly #rules: Record<ScanLevel, Finder[]>;
   readonly #default: Scanner;
   /** The same few keys come with every message, so those that hold no secret are cached. */
   readonly #plainKeys = new Set<string>();
-  readonly #finders = new LRUCache<string, Finder[]>({ maxSize: MOST_CACHED_SECRETS });
+  readonly #finders = new LRUCache<string, Finder[]>({ maxSize: MAX_CACHED_SECRETS });
 
   constructor({ secrets, keys = [], patterns = [] }: ScannerOptions) {
     this.names = new CredentialNames(keys);
@@ -95,7 +95,7 @@ export class Scanners {
    * The gateway's secrets go first, so that one which a caller chose can't break them up. Echoes go last, so that a
    * secret keeps the marker that its rule gives it.
    */
-  #scanner(reach: Reach, more: Finder[], echoes: Finder[]): Scanner {
+  #scanner(reach: ScanLevel, more: Finder[], echoes: Finder[]): Scanner {
     const configured = [...this.#configured, ...more];
     const finders = [...configured, ...this.#rules[reach], ...echoes];
     const own = [...more, ...echoes];

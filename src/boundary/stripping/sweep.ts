@@ -3,7 +3,7 @@ import { isObject, type JsonObject, pointerOf } from "../../../protocol/json.ts"
 import { MCP_KEY } from "../../../protocol/metadata.ts";
 import type { Held } from "../markers/held.ts";
 import { hasMarker, hasPlainMarker, marker } from "../markers/markers.ts";
-import type { Steps } from "../markers/rewrite.ts";
+import type { JsonPath } from "../markers/rewrite.ts";
 import { type Replace, type Secret, withMarker } from "../text/finder.ts";
 import { type Name, nameOf } from "../text/places/names.ts";
 import { isSecret } from "../text/values/values.ts";
@@ -19,7 +19,7 @@ export interface Finding {
 }
 
 /** A finding with the details that an error message needs. */
-export interface Sighting extends Finding {
+export interface DetailedFinding extends Finding {
   /** The line within the text at `path`. */
   line?: number;
   isConfigured?: boolean;
@@ -29,9 +29,9 @@ export interface Sighting extends Finding {
 export interface SweepOptions {
   /** Receives the secrets for which `allows` returns true. */
   held?: Held;
-  allows?(secret: Secret, at: Steps): boolean;
+  allows?(secret: Secret, at: JsonPath): boolean;
   /** Whether the operator calls a whole value a secret, whatever it looks like. */
-  isNamed?(at: Steps): boolean;
+  isNamed?(at: JsonPath): boolean;
   /** Returns the marker for any other secret. */
   mark?: Replace;
   /** Transforms each text before it is scanned. */
@@ -39,7 +39,7 @@ export interface SweepOptions {
 }
 
 /** Findings are reported, stored and forwarded, so their number is bounded. Stripping is not. */
-export const MOST_FINDINGS = 100;
+export const MAX_FINDINGS = 100;
 export const MARKED_KEY = "secret-key";
 export const NAMED_VALUE = "credential-name";
 
@@ -52,7 +52,7 @@ const DROPPED = Symbol("dropped");
 
 /** One pass over JSON that crosses the boundary, with what it found. What holds no secret is not copied. */
 export class Sweep {
-  readonly sightings: Sighting[];
+  readonly sightings: DetailedFinding[];
   readonly scanner: Scanner;
   readonly #options: SweepOptions;
   readonly #texts: TextSweep;
@@ -60,7 +60,7 @@ export class Sweep {
   #steps: (string | number)[] = [];
   #isExchange = false;
 
-  constructor(scanner: Scanner, options: SweepOptions = {}, sightings: Sighting[] = []) {
+  constructor(scanner: Scanner, options: SweepOptions = {}, sightings: DetailedFinding[] = []) {
     this.scanner = scanner;
     this.#options = options;
     this.sightings = sightings;
@@ -68,7 +68,7 @@ export class Sweep {
   }
 
   /** Strips the secrets from any JSON value. */
-  json<T>(value: T, at: Steps = []): T {
+  json<T>(value: T, at: JsonPath = []): T {
     this.#steps = [...at];
     return this.#visit(value, undefined) as T;
   }
@@ -79,14 +79,14 @@ export class Sweep {
     return this.json(fields);
   }
 
-  parts(parts: readonly Part[], at: Steps): Part[] {
+  parts(parts: readonly Part[], at: JsonPath): Part[] {
     const cleared: Part[] = [];
     for (const run of runsOf(parts)) for (const part of this.run(run, at)) cleared.push(part);
     return cleared;
   }
 
   /** Strips the parts of a run. `streamed` replaces all of its text, if a stream has already scanned that. */
-  run(run: TextRun, at: Steps, streamed?: string): Part[] {
+  run(run: TextRun, at: JsonPath, streamed?: string): Part[] {
     const { field, start, parts, pieces } = run;
     const texts = streamed === undefined ? this.#pieces(run, at) : recut(pieces, streamed);
     return parts.map((part, index) => {
@@ -103,7 +103,7 @@ export class Sweep {
   }
 
   /** Returns the functions with which a stream at a path prepares its next text, and replaces its secrets. */
-  streamAt(at: Steps, field: TextRun["field"]): { prepare(text: string): string; replace: Replace } {
+  streamAt(at: JsonPath, field: TextRun["field"]): { prepare(text: string): string; replace: Replace } {
     const replace: Replace = (secret) => {
       this.#steps = [...at];
       return field === "raw" ? this.#texts.replaceInFile(secret) : this.#replace(secret);
@@ -112,7 +112,7 @@ export class Sweep {
   }
 
   /** Strips the pieces of a run. A secret may span several of them. */
-  #pieces({ field, start, pieces }: TextRun, at: Steps): string[] {
+  #pieces({ field, start, pieces }: TextRun, at: JsonPath): string[] {
     if (!field) return pieces;
     const clear = (text: string, index = 0) => {
       this.#steps = [...at, start + index, field];
@@ -244,7 +244,7 @@ export class Sweep {
   }
 
   #record({ rule, certainty, line }: Secret): void {
-    if (this.sightings.length >= MOST_FINDINGS) return;
+    if (this.sightings.length >= MAX_FINDINGS) return;
     const path = pointerOf(this.#steps);
     const last = this.sightings.at(-1);
     if (last?.path === path && last.rule === rule) return;
@@ -252,6 +252,6 @@ export class Sweep {
   }
 }
 
-export function findingsOf(sightings: readonly Sighting[]): Finding[] {
+export function findingsOf(sightings: readonly DetailedFinding[]): Finding[] {
   return sightings.map(({ path, rule }) => ({ path, rule }));
 }

@@ -8,7 +8,7 @@ import type { Scanner } from "./scanner.ts";
 const LONGEST_SECRET = 8192;
 /** A token is never this long and all base64, while a large image has what looks like one by chance. */
 const SHORTEST_BINARY = 4096;
-const MOST_PASSES = 8;
+const MAX_PASSES = 8;
 /** RFC 2397. */
 const IN_DATA_URL = /(?<=,)(?<=data:[\w/+.;=-]{0,128};base64,)[\w+/-]+={0,2}/g;
 const QUOTED_BASE64 = /(?<=")[A-Za-z\d+/]{32,}={0,2}(?=\\?")/g;
@@ -155,7 +155,7 @@ export class TextSweep {
  */
 function untilClean(text: string, strip: (text: string) => string): string {
   let stripped = text;
-  for (let passes = 0, before = ""; stripped !== before && passes < MOST_PASSES; passes++) {
+  for (let passes = 0, before = ""; stripped !== before && passes < MAX_PASSES; passes++) {
     before = stripped;
     stripped = strip(before);
   }

@@ -5,7 +5,7 @@ import type { Finder, TextExtent, TextSpan } from "./finder.ts";
 /** A match up to this long is always seen whole. */
 const LONGEST_MATCH = 512;
 /** Each search may read its whole window, so after this many matches the rest of the window is one match. */
-const MOST_MATCHES = 16;
+const MAX_MATCHES = 16;
 const LINE = new RegExp(`[^\\n]{0,${2 * LONGEST_MATCH}}`, "y");
 const LAST_WORD = /\S*$/y;
 
@@ -47,7 +47,7 @@ export class OperatorPattern implements Finder {
     let at = start;
     for (let count = 0; at < end && matcher.find(at - origin) && origin + matcher.start() < limit; count++) {
       const first = origin + matcher.start();
-      const last = count < MOST_MATCHES ? origin + matcher.end() : end;
+      const last = count < MAX_MATCHES ? origin + matcher.end() : end;
       if (last > first) spans.push({ start: first, end: last, rule: this.#rule, certainty: "certain" });
       at = Math.max(last, first + 1);
     }

@@ -46,7 +46,7 @@ export class Reader {
 
   skipSpaces(index: number): number {
     let end = index;
-    while (end < index + MOST_SPACES && isSpace(this.at(end))) end++;
+    while (end < index + MAX_SPACES && isSpace(this.at(end))) end++;
     return end;
   }
 
@@ -64,7 +64,7 @@ export class Reader {
   }
 }
 
-export const MOST_SPACES = 32;
+export const MAX_SPACES = 32;
 
 export function isSpace(character: string): boolean {
   return character === " " || character === "\t";

@@ -5,7 +5,7 @@ import { wordsOf } from "../../../cards/ranking/words.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 
 /** Keywords and patterns read this many characters of a text. */
-const MOST_CHARACTERS_READ = 32_768;
+const MAX_CHARACTERS_READ = 32_768;
 
 /** A stripped message, as rules see it. */
 export interface Facts {
@@ -17,7 +17,7 @@ export interface Facts {
 
 export type RouteCondition = (facts: Facts) => boolean;
 
-const spaced = (text: string) => ` ${wordsOf(text.slice(0, MOST_CHARACTERS_READ)).join(" ")} `;
+const spaced = (text: string) => ` ${wordsOf(text.slice(0, MAX_CHARACTERS_READ)).join(" ")} `;
 const spacedTexts = new WeakMap<Facts, string>();
 
 export function keywordCondition(keywords: string[]): RouteCondition {
@@ -34,7 +34,7 @@ export function keywordCondition(keywords: string[]): RouteCondition {
 
 export function patternCondition(source: string): (facts: Pick<Facts, "text">) => boolean {
   const pattern = RE2JS.compile(source);
-  return ({ text }) => pattern.test(text.slice(0, MOST_CHARACTERS_READ));
+  return ({ text }) => pattern.test(text.slice(0, MAX_CHARACTERS_READ));
 }
 
 /** Returns a getter for a CEL environment with these typed variables. It is lazy, since most gateways use no CEL. */

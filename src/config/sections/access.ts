@@ -27,10 +27,10 @@ const rate = scalar.transform((text, context) => {
 });
 
 /** `waybill/priority` ranges from the negative of this value to this value. */
-export const MOST_PRIORITY = 9;
+export const MAX_PRIORITY = 9;
 
-const maxPriority = count(-MOST_PRIORITY)
-  .pipe(z.number().max(MOST_PRIORITY))
+const maxPriority = count(-MAX_PRIORITY)
+  .pipe(z.number().max(MAX_PRIORITY))
   .optional()
   .describe("The highest waybill/priority that counts.");
 

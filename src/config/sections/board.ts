@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { faultOfKey, prefixOf } from "../../../protocol/board-keys.ts";
+import { keyProblem, prefixOf } from "../../../protocol/board-keys.ts";
 import { count, list, size } from "../units.ts";
 
 const prefix = z
   .string()
   .refine(
-    (written) => written === "*" || !faultOfKey(prefixOf(written)),
+    (written) => written === "*" || !keyProblem(prefixOf(written)),
     "expected whole segments of a key, such as plans/shared, or * for the whole board",
   )
   .transform(prefixOf);

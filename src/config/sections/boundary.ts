@@ -3,9 +3,9 @@ import { refinePattern } from "../expressions/patterns.ts";
 import { list } from "../units.ts";
 
 /** What is scanned for, widest first: every rule, all but field names, or only the gateway's own secrets. */
-export const REACHES = ["all", "shapes", "configured"] as const;
+export const SCAN_LEVELS = ["all", "shapes", "configured"] as const;
 
-export type Reach = (typeof REACHES)[number];
+export type ScanLevel = (typeof SCAN_LEVELS)[number];
 
 const CONTEXT_FIELDS = ["summary", "done", "remaining", "params", "results", "refs", "history"] as const;
 
@@ -19,13 +19,13 @@ export const boundaryPolicy = z.strictObject({
     .default("spill")
     .describe("For a payload too large for a handle: spill it to a blob, or reject it."),
   requests: z
-    .enum(REACHES)
+    .enum(SCAN_LEVELS)
     .optional()
     .describe(
       "What is looked for in its requests: all, shapes (nothing by name), or configured (the gateway's secrets).",
     ),
   replies: z
-    .enum(REACHES)
+    .enum(SCAN_LEVELS)
     .optional()
     .describe(
       "What is looked for in its replies: all, shapes (nothing by name), or configured (the gateway's secrets).",

@@ -1,13 +1,13 @@
 import type { AgentDirectory } from "../../agents/directory.ts";
 import {
+  type AgentPath,
   type Allowance,
   loosest,
-  NOTHING,
+  NO_ALLOWANCE,
   replyAllowance,
   requestAllowance,
-  type Way,
 } from "../../boundary/allowance.ts";
-import type { Parties } from "../../boundary/markers/deposits.ts";
+import type { DepositScope } from "../../boundary/markers/deposits.ts";
 import type { TaskRoute } from "../../tasks/task.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 
@@ -21,7 +21,7 @@ export function choiceOf({ route, detours }: Routed): "named" | "matched" | "det
   return CHOSEN_BY.includes(route.by) ? "named" : "matched";
 }
 
-export function wayTo(agent: string, task: Routed, directory: AgentDirectory): Way {
+export function pathTo(agent: string, task: Routed, directory: AgentDirectory): AgentPath {
   const target = targetOf(task);
   const names = target.agent === agent ? [agent] : [target.agent, agent];
   return {
@@ -33,18 +33,18 @@ export function wayTo(agent: string, task: Routed, directory: AgentDirectory): W
 
 /** What a request may bring into its task. Which member of a pool gets it is not known yet, and may narrow this. */
 export function allowanceAtIntake(task: Routed | undefined, directory: AgentDirectory): Allowance {
-  if (!task || !directory.catalog.has(targetOf(task).agent)) return NOTHING;
+  if (!task || !directory.catalog.has(targetOf(task).agent)) return NO_ALLOWANCE;
   return loosest(
-    directory.members(targetOf(task).agent).map((member) => requestAllowance(wayTo(member, task, directory))),
+    directory.members(targetOf(task).agent).map((member) => requestAllowance(pathTo(member, task, directory))),
   );
 }
 
 export function allowanceOnReturn(agent: string, task: TaskRecord, directory: AgentDirectory): Allowance {
-  const allowance = replyAllowance(wayTo(agent, task, directory));
+  const allowance = replyAllowance(pathTo(agent, task, directory));
   // A step's result goes on to other agents, and not to the caller.
   return task.route.by === "step" ? { ...allowance, places: [] } : allowance;
 }
 
-export function partiesOf(task: TaskRecord, { name, address }: { name: string; address: string }): Parties {
+export function depositScopeOf(task: TaskRecord, { name, address }: { name: string; address: string }): DepositScope {
   return { owner: task.owner, delegator: task.delegator ?? task.above?.delegator, agent: name, address };
 }

@@ -8,12 +8,12 @@ import { type Mention, markersIn } from "../../boundary/markers/mentions.ts";
 import { restore } from "../../boundary/markers/restore.ts";
 import { spellingsOf } from "../../boundary/markers/spelling.ts";
 import { permit } from "../../boundary/policy.ts";
-import { assertDeliverable, assertFits } from "../../boundary/refusals.ts";
+import { assertDeliverable, assertRestorable } from "../../boundary/refusals.ts";
 import type { BoundaryPolicy } from "../../config/sections/boundary.ts";
 import type { Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
-import { choiceOf, partiesOf, wayTo } from "./allowances.ts";
+import { choiceOf, depositScopeOf, pathTo } from "./allowances.ts";
 import type { HandoffInput, Payload } from "./payload.ts";
 
 export interface ClearingOptions {
@@ -63,7 +63,7 @@ export async function clearFor(given: Addressed, entry: AgentEntry, options: Cle
   const tool = offer?.skill.tool && { ...offer.tool, name: targetOf(task).skill ?? offer.id };
   const made = new Set([WITHHELD, ...findings.map(({ rule }) => rule), ...(task.above?.stripped ?? [])]);
   const isMadeHere = ({ isPlain, rule }: Mention) => isPlain && made.has(rule);
-  const parties = partiesOf(task, entry);
+  const parties = depositScopeOf(task, entry);
   const found = await deposits.find(
     parties,
     mentions.filter((mention) => !isMadeHere(mention)),
@@ -84,7 +84,7 @@ export async function clearFor(given: Addressed, entry: AgentEntry, options: Cle
   });
 
   const { value: message, exposed, misfit } = restore(released, withdrawals, boundary.scanner());
-  assertFits(tool, misfit);
+  assertRestorable(tool, misfit);
   await deposits.withdraw(parties, [...withdrawals.values()], exposed);
   const restored = [...new Set([...withdrawals.values(), ...exposed])].flatMap((one) =>
     one.isLiteral ? [] : spellingsOf(one),
@@ -112,7 +112,7 @@ async function readmit(payload: Addressed, entry: AgentEntry, { settings, direct
   const { task, agent, content } = payload;
   const written = task.held ? release(content, await vault.unlock(task.held)) : content;
   const held = new Held();
-  const allowance = requestAllowance(wayTo(agent, task, directory));
+  const allowance = requestAllowance(pathTo(agent, task, directory));
   const crossing = settings().boundary.admit(written, { secrets: entry.secrets.own, allowance, held });
   const findings = [...payload.findings, ...crossing.findings];
   const sightings = [...payload.sightings, ...crossing.sightings];

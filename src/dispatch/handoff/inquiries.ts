@@ -10,7 +10,7 @@ import { restore } from "../../boundary/markers/restore.ts";
 import { spellingsOf } from "../../boundary/markers/spelling.ts";
 import type { ClearingOptions } from "./clear-request.ts";
 
-export interface Asking {
+export interface InquiryOptions {
   agent: string;
   caller: Caller;
   signal: AbortSignal;
@@ -18,7 +18,7 @@ export interface Asking {
 
 export async function inquire(
   { method, params }: Inquiry,
-  { agent: name, caller, signal }: Asking,
+  { agent: name, caller, signal }: InquiryOptions,
   { settings, directory, deposits }: Omit<ClearingOptions, "vault">,
 ): Promise<JsonObject> {
   const { boundary } = settings();

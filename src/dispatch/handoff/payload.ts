@@ -4,7 +4,7 @@ import type { Listing, Offer } from "../../../cards/catalog.ts";
 import { violation } from "../../../cards/schema.ts";
 import { chooseOffer } from "../../agents/routing/route.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
-import type { Finding, Sighting } from "../../boundary/stripping/sweep.ts";
+import type { DetailedFinding, Finding } from "../../boundary/stripping/sweep.ts";
 import { handoversOf, type TaskRecord, targetOf } from "../../tasks/task.ts";
 import { argumentMessages, handedOn } from "../handover/request.ts";
 
@@ -13,7 +13,7 @@ export interface Payload {
   content: Cleared<Content>;
   findings: Finding[];
   /** The findings that were made in the caller's own words, and not in a task above. */
-  sightings: Sighting[];
+  sightings: DetailedFinding[];
   /** Set if it is for a tool whose arguments are incomplete or wrong. `checkArguments` then stops the handoff. */
   misfit?: Fit;
   /** Whether middleware has changed it. */

@@ -4,7 +4,7 @@ import type { Reference } from "../../board/references.ts";
 import type { Tickets } from "./tickets.ts";
 
 /** The name under which a ticket records what it opens. */
-export function thingOf(reference: { key: string; version: number } | { task: string }): string {
+export function ticketSubjectOf(reference: { key: string; version: number } | { task: string }): string {
   return "task" in reference ? `task:${reference.task}` : `board:${reference.version}:${reference.key}`;
 }
 
@@ -14,5 +14,5 @@ export function refOf(reference: Reference, tickets: Tickets): JsonObject {
     "task" in reference
       ? `/a2a/tasks/${reference.task}:subscribe?`
       : `${boardPath(reference.key)}?version=${reference.version}&`;
-  return { ...reference, url: tickets.urlFor(thingOf(reference), path) };
+  return { ...reference, url: tickets.urlFor(ticketSubjectOf(reference), path) };
 }

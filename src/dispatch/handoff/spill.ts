@@ -8,7 +8,7 @@ const INLINE_BYTES = 16_384;
 /** A ref with its URL is about this long, so a smaller piece gains nothing by spilling. */
 const REF_BYTES = 400;
 /** Past this many pieces, their refs alone would fill the handle. */
-const MOST_REFS = 32;
+const MAX_REFS = 32;
 
 function sizeOf(value: unknown): number {
   return utf8(JSON.stringify(value) ?? "").length;
@@ -38,7 +38,7 @@ export async function spill(
 
   const refs = new Map<unknown, Ref>();
   const pieces = [...whole.parts, whole.context].map((piece) => ({ piece, size: sizeOf(piece) }));
-  for (const { piece, size } of pieces.sort((a, b) => b.size - a.size).slice(0, MOST_REFS)) {
+  for (const { piece, size } of pieces.sort((a, b) => b.size - a.size).slice(0, MAX_REFS)) {
     if (excess <= 0 || size <= REF_BYTES) break;
     const ref = await refTo(piece);
     refs.set(piece, ref);

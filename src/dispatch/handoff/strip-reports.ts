@@ -1,25 +1,25 @@
 import { isSettled } from "../../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
-import { pause, withTimeout } from "../../../protocol/timers.ts";
+import { sleep, withTimeout } from "../../../protocol/timers.ts";
 import type { Call } from "../../agents/agent.ts";
 import type { AgentEntry } from "../../agents/entry.ts";
-import { NOTHING } from "../../boundary/allowance.ts";
+import { NO_ALLOWANCE } from "../../boundary/allowance.ts";
 import type { Cleared, ContextBoundary } from "../../boundary/boundary.ts";
 import { Held } from "../../boundary/markers/held.ts";
 import { markersIn } from "../../boundary/markers/mentions.ts";
 import type { Remote, Report } from "../../boundary/report.ts";
-import type { ClearedReport, ReplyTerms } from "../../boundary/streams/reply-stream.ts";
+import type { ClearedReport, ReplyOptions } from "../../boundary/streams/reply-stream.ts";
 import type { Search } from "../../boundary/stripping/scanner.ts";
 import type { Vault } from "../../io/vault.ts";
 import { STORE_RETRY_MS } from "../../tasks/engine/live-task.ts";
 import type { Reported } from "../../tasks/events.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
-import { allowanceOnReturn, partiesOf } from "./allowances.ts";
+import { allowanceOnReturn, depositScopeOf } from "./allowances.ts";
 import type { ClearingOptions } from "./clear-request.ts";
 
 const SILENCE = Symbol("silence");
 
-export interface StripOptions extends Omit<ReplyTerms, "held"> {
+export interface StripOptions extends Omit<ReplyOptions, "held"> {
   task: TaskRecord;
   boundary: ContextBoundary;
   vault: Vault;
@@ -45,7 +45,7 @@ export function stripReportsOf(
   const { boundary } = settings();
   if (entry.kind.staysInside) return passReports(reports, vault);
   // A workflow is given no secret, so none comes back to it and none is let through from it.
-  if (entry.kind.hasSteps) return stripReports(reports, { task, boundary, vault, allowance: NOTHING });
+  if (entry.kind.hasSteps) return stripReports(reports, { task, boundary, vault, allowance: NO_ALLOWANCE });
   let sent: Set<string> | undefined;
   const isEcho = (marker: string) => {
     sent ??= new Set(task.turns.flatMap(({ content }) => markersIn(content, boundary.names).map(({ text }) => text)));
@@ -59,7 +59,7 @@ export function stripReportsOf(
     signal: call.signal,
     allowance: allowanceOnReturn(entry.name, task, directory),
     secrets: entry.secrets.follow(call),
-    depositor: deposits.depositor(partiesOf(task, entry), isEcho),
+    depositor: deposits.depositor(depositScopeOf(task, entry), isEcho),
   });
 }
 
@@ -148,7 +148,7 @@ function untilStored(
 ): Promise<void> | undefined {
   return work()?.catch(async (error: unknown) => {
     if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
-    await pause(STORE_RETRY_MS, signal);
+    await sleep(STORE_RETRY_MS, signal);
     return untilStored(work, signal);
   });
 }

@@ -4,7 +4,7 @@ import type { TaskRecord } from "../../tasks/task.ts";
 
 /** The tickets of one handoff. Each opens one thing to whoever holds the handle, while the handoff is open. */
 export class Tickets {
-  /** What each opens: a blob's digest, or a reference's `thingOf`. */
+  /** What each opens: a blob's digest, or a reference's `ticketSubjectOf`. */
   readonly issued: Record<string, string> = {};
   readonly #task: TaskRecord;
   readonly #number: number;

@@ -9,7 +9,7 @@ import { verifyHandle } from "../../../protocol/handle/verify.ts";
 import { KEY } from "../../../protocol/metadata.ts";
 import type { Caller } from "../../auth/callers/caller.ts";
 import { Grants } from "../../auth/callers/grants.ts";
-import { handsOffTo, isDelegator, sightOf } from "../../auth/delegation-rights.ts";
+import { handsOffTo, isDelegator, visibleGrantsOf } from "../../auth/delegation-rights.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Settings } from "../../settings.ts";
@@ -118,7 +118,7 @@ export class Delegations implements SubmitStep {
 
   /** The doors let a delegator name all that it may see, which is more than any one message may use. */
   #assertGranted(grants: Grants, { caller, offer, agent, metadata }: Submission, mend: string): void {
-    const sight = sightOf(this.#options.settings().config, caller);
+    const sight = visibleGrantsOf(this.#options.settings().config, caller);
     const { skill } = lift(metadata);
     const name = offer?.agent ?? agent ?? (skill && splitName(skill).agent);
     if (name === undefined || !sight.reveals(name) || (offer ? grants.covers(offer) : grants.reveals(name))) return;

@@ -10,7 +10,7 @@ import type { SemanticRouter } from "../../agents/routing/semantic-router.ts";
 import { Grants } from "../../auth/callers/grants.ts";
 import { handsOffTo, hasHandovers } from "../../auth/delegation-rights.ts";
 import type { Board } from "../../board/board.ts";
-import { vouchFor } from "../../board/references.ts";
+import { verifyReferences } from "../../board/references.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Optional, Settings } from "../../settings.ts";
 import type { Onward, Reported } from "../../tasks/events.ts";
@@ -72,7 +72,10 @@ export class Handovers implements Optional {
     const { refs, ...brief } = directive.context ?? {};
     const { config, callers } = settings();
     const login = config.agents.get(agent)?.caller ?? config.agents.get(targetOf(task).agent)?.caller;
-    const references = await vouchFor(board, refs, { caller: callers.named(login), handed: referencesOf(task) });
+    const references = await verifyReferences(board, refs, {
+      caller: callers.named(login),
+      handed: referencesOf(task),
+    });
     const hops = await this.#spendHop(source, to);
     // A team has no handle of its own.
     const handle = (await store.handoff(task.id, number))?.handle;

@@ -10,7 +10,7 @@ const QUOTAS = expiringCollection<MeterUse>("quota");
 /** How long a task that is not stored keeps its slot. Its node may have died before it could store it. */
 const UNSTORED_MS = 15_000;
 /** This many of the tasks that wait for a person are remembered, to count again once they go on. */
-const MOST_RESTING = 1000;
+const MAX_RESTING = 1000;
 const LONGEST_TASK_MS = 30 * 86_400_000;
 
 /** The use of one meter. */
@@ -141,5 +141,5 @@ function splitByPhase(
     return phase ? !AT_REST.includes(phase) : !abandoned.has(id) && now - at < UNSTORED_MS;
   });
   const resting = tasks.filter(([id]) => phases.get(id) === "waiting" || phases.get(id) === "escalated");
-  return { busy, resting: resting.slice(-MOST_RESTING) };
+  return { busy, resting: resting.slice(-MAX_RESTING) };
 }

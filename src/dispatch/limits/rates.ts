@@ -6,7 +6,7 @@ import { boundedCache } from "../../io/cache.ts";
 import type { TaskObserver } from "../../tasks/observer.ts";
 import type { Phase } from "../../tasks/task.ts";
 
-const MOST_BUCKETS = 100_000;
+const MAX_BUCKETS = 100_000;
 
 /** A quota, and the key under which its use is counted. */
 export interface Meter extends Partial<Quota> {
@@ -38,7 +38,7 @@ interface Buckets {
 export class Rates {
   readonly #fullAt: Buckets;
 
-  constructor(fullAt: Buckets = boundedCache(MOST_BUCKETS)) {
+  constructor(fullAt: Buckets = boundedCache(MAX_BUCKETS)) {
     this.#fullAt = fullAt;
   }
 

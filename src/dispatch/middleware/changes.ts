@@ -4,7 +4,7 @@ import * as z from "zod";
 import { assertFits, fitArguments } from "../../../cards/arguments.ts";
 import { partSchema, STATE } from "../../../protocol/a2a/model.ts";
 import { check, jsonObject, parseJson, pick, pointerTo } from "../../../protocol/json.ts";
-import type { RequestTerms } from "../../boundary/boundary.ts";
+import type { AdmitOptions } from "../../boundary/boundary.ts";
 import { heldMarkersIn } from "../../boundary/markers/held.ts";
 import type { Report } from "../../boundary/report.ts";
 import type { Limits } from "../../config/schema.ts";
@@ -47,7 +47,7 @@ export function changedPayload(
   payload: Payload,
   changed: HandoffRequest,
   settings: Settings,
-  terms: RequestTerms,
+  terms: AdmitOptions,
 ): Payload {
   const { content, findings } = payload;
   if (JSON.stringify(requestOf(changed)) === JSON.stringify(requestOf(content))) return payload;

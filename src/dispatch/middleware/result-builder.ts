@@ -1,7 +1,7 @@
 import { type Artifact, STATE } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
-import { type Finding, MOST_FINDINGS } from "../../boundary/stripping/sweep.ts";
+import { type Finding, MAX_FINDINGS } from "../../boundary/stripping/sweep.ts";
 import type { Reported } from "../../tasks/events.ts";
 import type { StoredRemote, TaskRecord } from "../../tasks/task.ts";
 import { assemble } from "../../tasks/transitions/artifacts.ts";
@@ -37,7 +37,7 @@ export class ResultBuilder {
     if (report.metadata) this.#metadata = { ...this.#metadata, ...report.metadata };
     // A poll repeats what the last one found.
     if (news.length === 0 && (report.status?.state ?? STATE.working) === STATE.working) return;
-    this.findings = [...this.findings, ...findings, ...(report.stripped ?? [])].slice(0, MOST_FINDINGS);
+    this.findings = [...this.findings, ...findings, ...(report.stripped ?? [])].slice(0, MAX_FINDINGS);
   }
 
   result({ status, error }: Pick<Reported["report"], "status" | "error">): HandoffResult {

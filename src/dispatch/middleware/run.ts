@@ -10,7 +10,7 @@ import type { Log } from "../../io/log.ts";
 import type { Settings } from "../../settings.ts";
 import type { Reported } from "../../tasks/events.ts";
 import { type TaskRecord, targetOf, type Work } from "../../tasks/task.ts";
-import { allowanceOnReturn, wayTo } from "../handoff/allowances.ts";
+import { allowanceOnReturn, pathTo } from "../handoff/allowances.ts";
 import { permitFor } from "../handoff/clear-request.ts";
 import type { Payload } from "../handoff/payload.ts";
 import { stripReports } from "../handoff/strip-reports.ts";
@@ -109,7 +109,7 @@ export class MiddlewareRun {
   async #handOff(handoff: Handoff, buffer: boolean, secrets: string[]): Promise<HandoffResult> {
     const { task, agent, payload: given, isResumed, cache } = this.#leg;
     const { settings, directory } = this.#options;
-    const allowance = isResumed ? undefined : requestAllowance(wayTo(agent, task, directory));
+    const allowance = isResumed ? undefined : requestAllowance(pathTo(agent, task, directory));
     const changed = isResumed ? given : changedPayload(given, handoff, settings(), { secrets, allowance });
     const payload = changed === given || task.conversation ? changed : fitted(changed);
     this.#isBuffered = buffer;
@@ -189,7 +189,7 @@ export class MiddlewareRun {
       vault: keyring.vault,
       allowance: allowanceOnReturn(agent, task, directory),
       secrets: () => this.#secrets,
-      isAgain: true,
+      isAlreadyCleared: true,
     };
     for await (const cleared of stripReports([last], way)) {
       const { metadata } = cleared.report;

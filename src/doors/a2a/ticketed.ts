@@ -4,9 +4,9 @@ import { type ArtifactChunk, STATE } from "../../../protocol/a2a/model.ts";
 import { isThought } from "../../../protocol/a2a/thoughts.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { Grants } from "../../auth/callers/grants.ts";
-import { thingOf } from "../../dispatch/handoff/references.ts";
+import { ticketSubjectOf } from "../../dispatch/handoff/references.ts";
 import { redeem } from "../../dispatch/handoff/tickets.ts";
-import { closingOf, saidIn } from "../../tasks/results.ts";
+import { finalReplyOf, outputParts } from "../../tasks/results.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import type { OperationCall } from "./call.ts";
 import { Feed } from "./feed.ts";
@@ -24,7 +24,7 @@ export function ticketedTask(_params: unknown, { pathname, searchParams }: URL):
 /** `SubscribeToTask` for a ticket's holder. It needs no login, and also works on a task that has ended. */
 export async function subscribeByTicket({ services, ticket, params }: TicketedCall): Promise<Feed<StreamResponse>> {
   const id = typeof params.id === "string" ? params.id : "";
-  const owner = await redeem(services.store, ticket, thingOf({ task: id }));
+  const owner = await redeem(services.store, ticket, ticketSubjectOf({ task: id }));
   if (!owner) throw new WaybillError("FORBIDDEN", "The ticket does not open this task, or its handoff is over.");
   const watch = await services.tasks.watch({ name: owner, admin: false, grants: new Grants([]) }, id);
   return new Feed(outputOf(watch), () => watch.close());
@@ -46,7 +46,7 @@ async function* outputOf(watch: Watch): AsyncGenerator<StreamResponse> {
   function* updatesFor({ artifact, ...chunk }: ArtifactChunk): Generator<StreamResponse> {
     if (isThought(artifact)) thoughts.add(artifact.artifactId);
     else if (!chunk.append) thoughts.delete(artifact.artifactId);
-    const parts = thoughts.has(artifact.artifactId) ? [] : saidIn(artifact);
+    const parts = thoughts.has(artifact.artifactId) ? [] : outputParts(artifact);
     if (parts.length > 0) yield { artifactUpdate: { taskId, contextId, ...chunk, artifact: { ...artifact, parts } } };
   }
 
@@ -62,7 +62,7 @@ async function* outputOf(watch: Watch): AsyncGenerator<StreamResponse> {
     }
     // `onFailure: continue` completes a task that has no result.
     const state = error && status.state === STATE.completed ? STATE.failed : status.state;
-    const closing = error ? [] : closingOf(watch.task);
+    const closing = error ? [] : finalReplyOf(watch.task);
     yield* updatesFor({ artifact: { artifactId: `${taskId}.reply`, parts: closing }, lastChunk: true });
     yield { statusUpdate: { taskId, contextId, status: { state, timestamp: status.timestamp } } };
   } finally {

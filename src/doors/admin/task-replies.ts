@@ -72,5 +72,5 @@ export const taskDetailSchema = z.object({
 
 export type TaskSummary = z.infer<typeof taskSummarySchema>;
 export type TaskList = z.infer<typeof taskListSchema>;
-export type Leg = z.infer<typeof legSchema>;
+export type TrailEntry = z.infer<typeof legSchema>;
 export type TaskDetail = z.infer<typeof taskDetailSchema>;

@@ -15,7 +15,7 @@ import { type TaskDetail, type TaskList, type TaskSummary, taskDetailSchema, tas
 import { checkTrail } from "./trail.ts";
 
 const PREVIEW_CHARACTERS = 200;
-const MOST_DESCENDANTS = 500;
+const MAX_DESCENDANTS = 500;
 
 const taskQuerySchema = pageSchema.extend({
   owner: z.string().optional(),
@@ -48,7 +48,7 @@ export const taskAdminRoutes: Route<TaskAdminServices>[] = [
 async function listTasks({ c, services }: RequestContext<TaskAdminServices>): Promise<Response> {
   const { pageSize, pageToken, since, ...filter } = check(taskQuerySchema, c.req.query(), "INVALID_PARAMS", "query");
   const query = { ...filter, parent: null, updatedSince: since, after: pageToken, limit: pageSize };
-  const { tasks, total, next } = await services.tasks.survey(query);
+  const { tasks, total, next } = await services.tasks.listAll(query);
   return json({ tasks: tasks.map(summaryOf), total, nextPageToken: pageTokenOf(next) } satisfies TaskList);
 }
 
@@ -65,15 +65,15 @@ async function showTask({ c, services }: RequestContext<TaskAdminServices>): Pro
     artifacts: task.artifacts.map(({ artifactId, name, parts }) => ({ artifactId, name, parts })),
     descendants: descendants.map(summaryOf),
     trail: await checkTrail({ task, sender, descendants, handoffs }, services.keyring.jwks),
-    isCut: descendants.length >= MOST_DESCENDANTS,
+    isCut: descendants.length >= MAX_DESCENDANTS,
   } satisfies TaskDetail);
 }
 
 async function descendantsOf(services: TaskAdminServices, task: TaskRecord): Promise<TaskRecord[]> {
   const tree = [task];
   for (const { id, owner, leads } of tree) {
-    const limit = MOST_DESCENDANTS + 1 - tree.length;
-    if (leads && limit > 0) tree.push(...(await services.tasks.survey({ owner, parent: id, limit })).tasks);
+    const limit = MAX_DESCENDANTS + 1 - tree.length;
+    if (leads && limit > 0) tree.push(...(await services.tasks.listAll({ owner, parent: id, limit })).tasks);
   }
   return tree.slice(1).sort((a, b) => a.createdAt - b.createdAt);
 }

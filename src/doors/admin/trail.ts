@@ -6,7 +6,7 @@ import { audit } from "../../../protocol/handle/audit.ts";
 import type { HandleClaims } from "../../../protocol/handle/claims.ts";
 import type { HandoffRecord } from "../../tasks/store.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
-import type { Leg } from "./task-replies.ts";
+import type { TrailEntry } from "./task-replies.ts";
 
 export interface Tree {
   task: TaskRecord;
@@ -20,9 +20,9 @@ export interface Tree {
 /** A handoff, or a team's work, which stays inside the gateway and so has no handle. */
 type LegWork = Omit<HandoffRecord, "handle" | "owner" | "tickets"> & { handle?: string };
 
-type PlacedWork = LegWork & Pick<Leg, "depth" | "cause" | "from">;
+type PlacedWork = LegWork & Pick<TrailEntry, "depth" | "cause" | "from">;
 
-export async function checkTrail(tree: Tree, jwks: JSONWebKeySet): Promise<Leg[]> {
+export async function checkTrail(tree: Tree, jwks: JSONWebKeySet): Promise<TrailEntry[]> {
   const legs = legsOf(tree);
   const handoffs = legs.flatMap(({ handle, agent, task }) => (handle === undefined ? [] : { handle, agent, task }));
   const [checked] = await audit([{ source: "store", content: { handoffs } }], [{ source: "own", jwks }]);
@@ -97,7 +97,7 @@ function withTeams(task: TaskRecord, handoffs: HandoffRecord[]): LegWork[] {
   });
 }
 
-function causeOf({ parent, delegator }: TaskRecord, before: LegWork | undefined): Leg["cause"] {
+function causeOf({ parent, delegator }: TaskRecord, before: LegWork | undefined): TrailEntry["cause"] {
   if (!before) return delegator !== undefined ? "delegation" : parent !== undefined ? "step" : "request";
   if (before.outcome === STATE.completed) return "handover";
   return isInterrupted(before.outcome) ? "answer" : "retry";

@@ -7,7 +7,7 @@ import type { EntryWithValue } from "../../board/board.ts";
 import { namesVersion } from "../../board/condition.ts";
 import type { Entry } from "../../board/store.ts";
 import { BoardView, fieldOf, noSuchEntry, publicEntry } from "../../board/view.ts";
-import { thingOf } from "../../dispatch/handoff/references.ts";
+import { ticketSubjectOf } from "../../dispatch/handoff/references.ts";
 import { redeem } from "../../dispatch/handoff/tickets.ts";
 import { callerOf } from "../http/request-context.ts";
 import { INERT, json, NO_STORE } from "../http/respond.ts";
@@ -41,7 +41,7 @@ async function byTicket(
 ): Promise<EntryWithValue | undefined> {
   const ticket = c.req.query("ticket");
   if (!ticket) return undefined;
-  if (version !== undefined && (await redeem(services.store, ticket, thingOf({ key, version })))) {
+  if (version !== undefined && (await redeem(services.store, ticket, ticketSubjectOf({ key, version })))) {
     const found = await services.board.get(key, { version });
     if (found) return found;
     throw new WaybillError("REF_DANGLING", `The reference dangles. ${noSuchEntry(version).message}`);

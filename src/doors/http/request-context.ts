@@ -5,7 +5,7 @@ import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Caller } from "../../auth/callers/caller.ts";
 import type { Grants } from "../../auth/callers/grants.ts";
 import type { RequestAddress } from "../../auth/callers/resource.ts";
-import { sightOf } from "../../auth/delegation-rights.ts";
+import { visibleGrantsOf } from "../../auth/delegation-rights.ts";
 import type { Submission } from "../../dispatch/intake.ts";
 import type { OverloadGuard } from "../../dispatch/limits/overload.ts";
 import type { Log } from "../../io/log.ts";
@@ -50,7 +50,7 @@ export function senderOf(request: RequestContext): Pick<Submission, "caller" | "
 
 /** The agents and skills that a caller may see and name. `Tasks` decides which of them a message may go to. */
 export function visibleGrants(request: RequestContext): Grants {
-  return sightOf(request.services.settings().config, callerOf(request));
+  return visibleGrantsOf(request.services.settings().config, callerOf(request));
 }
 
 /** The path under which an app has mounted the gateway. At the root it is empty. */

@@ -11,7 +11,7 @@ import { McpReply } from "./reply.ts";
 import type { McpRequest } from "./services.ts";
 
 export const LAST_BATCH_VERSION = "2025-03-26";
-const MOST_MESSAGES = 100;
+const MAX_MESSAGES = 100;
 
 /** Serves each message as if it came alone, and merges the replies. */
 export async function serveBatch(
@@ -19,8 +19,8 @@ export async function serveBatch(
   batch: unknown[],
   serve: (message: unknown) => Promise<Response>,
 ): Promise<Response> {
-  if (batch.length === 0 || batch.length > MOST_MESSAGES) {
-    throw new WaybillError("INVALID_REQUEST", `A batch has 1 to ${MOST_MESSAGES} messages.`);
+  if (batch.length === 0 || batch.length > MAX_MESSAGES) {
+    throw new WaybillError("INVALID_REQUEST", `A batch has 1 to ${MAX_MESSAGES} messages.`);
   }
   if (batch.some((message) => isObject(message) && message.method === "initialize")) {
     throw new WaybillError("INVALID_REQUEST", "initialize can't be part of a batch. Send it alone.");

@@ -5,14 +5,14 @@ import { eventStream } from "../http/event-stream.ts";
 import type { McpRequest } from "./services.ts";
 
 /** How many messages a client may fall behind before it misses notifications. */
-const MOST_BACKLOG = 4096;
+const MAX_BACKLOG = 4096;
 
 /** The reply to one POST. It is plain JSON, and becomes a stream if a message precedes the result or that is slow. */
 export class McpReply {
   readonly response: Promise<Response>;
   /** Whether the client accepts a stream. If not, it gets only the result. */
   readonly streams: boolean;
-  readonly #backlog = new Backlog(MOST_BACKLOG);
+  readonly #backlog = new Backlog(MAX_BACKLOG);
   readonly #keepAlive: number;
   readonly #signal: AbortSignal;
   readonly #timer: ReturnType<typeof setTimeout> | undefined;

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../../protocol/json.ts";
 import type { Inquiry } from "../../agents/agent.ts";
 import type { Board } from "../../board/board.ts";
-import type { Asking } from "../../dispatch/handoff/inquiries.ts";
+import type { InquiryOptions } from "../../dispatch/handoff/inquiries.ts";
 import type { Quotas } from "../../dispatch/limits/quotas.ts";
 import type { Tasks } from "../../dispatch/tasks.ts";
 import type { Cluster } from "../../io/cluster.ts";
@@ -16,7 +16,7 @@ export interface McpServices {
   vault: Vault;
   gatewayId: string;
   /** Sends an agent a request that creates no task, such as reading a resource. */
-  inquire(inquiry: Inquiry, asking: Asking): Promise<JsonObject>;
+  inquire(inquiry: Inquiry, options: InquiryOptions): Promise<JsonObject>;
 }
 
 export type McpRequest = RequestContext<McpServices>;

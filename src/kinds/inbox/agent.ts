@@ -79,7 +79,7 @@ export function inboxAgent({ name, inbox, settings, store, transport, vault }: I
         rank: Math.round(task.createdAt - task.priority * limits.aging),
         deliveries: agents.get(name)?.repeatable === false ? 1 : inbox.deliveries,
         deadline: exp * 1000,
-        load: await vault.lock<Pick<Claim, keyof typeof payload>>(payload),
+        payload: await vault.lock<Pick<Claim, keyof typeof payload>>(payload),
       };
       // An answer is not new work, so capacity doesn't apply to it.
       if (await store.reserve(item, isAnswer ? Number.MAX_SAFE_INTEGER : inbox.capacity)) return { taskId: id };

@@ -3,7 +3,7 @@ import type { BrokerSetting } from "../../config/kinds/broker.ts";
 /** A connection to one stream or topic. It never retries: after a failure it is closed, and another is opened. */
 export interface Broker {
   /** What each partition holds now. A stream is one partition. */
-  spans(): Promise<BrokerRange[]>;
+  ranges(): Promise<BrokerRange[]>;
   /** Returns the position of each message. A broker that we must trim keeps at least the latest `keep` messages. */
   append(messages: BrokerMessage[], keep: number): Promise<BrokerPosition[]>;
   close(): Promise<void>;

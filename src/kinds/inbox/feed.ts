@@ -1,4 +1,4 @@
-import { rest } from "../../../protocol/timers.ts";
+import { sleepUnlessAborted } from "../../../protocol/timers.ts";
 import { Channel } from "../../io/channel.ts";
 import type { InboxStore } from "./store.ts";
 
@@ -46,7 +46,7 @@ export class InboxFeed {
         cursor = changes.cursor;
       } catch {
         // The cursor is kept, so no change is missed while the store is unavailable.
-        await rest(RETRY_MS, signal);
+        await sleepUnlessAborted(RETRY_MS, signal);
       }
     }
   }

@@ -1,9 +1,9 @@
 import { isSettled, STATE } from "../../../protocol/a2a/model.ts";
 import { shuttingDown, WaybillError } from "../../../protocol/errors.ts";
-import type { Claim, Wanted, WorkReport } from "../../../protocol/inbox/wire.ts";
+import type { Claim, ClaimFilter, WorkReport } from "../../../protocol/inbox/wire.ts";
 import type { Agent, AgentSetup } from "../../agents/agent.ts";
 import type { Caller } from "../../auth/callers/caller.ts";
-import { NOTHING } from "../../boundary/allowance.ts";
+import { NO_ALLOWANCE } from "../../boundary/allowance.ts";
 import type { ContextBoundary } from "../../boundary/boundary.ts";
 import type { Report } from "../../boundary/report.ts";
 import type { InboxSetting } from "../../config/kinds/inbox.ts";
@@ -63,7 +63,7 @@ export class Inboxes {
   }
 
   /** Waiting reserves no item, so none is lost if the worker disconnects meanwhile. */
-  async claim(claimant: InboxWorker, wanted: Wanted, { wait, signal }: LongPoll): Promise<Claim | undefined> {
+  async claim(claimant: InboxWorker, wanted: ClaimFilter, { wait, signal }: LongPoll): Promise<Claim | undefined> {
     if (this.#isDismissed) throw shuttingDown();
     const { store, transport } = this.#open(claimant.agent);
     const worker = claimant.caller.name;
@@ -78,8 +78,8 @@ export class Inboxes {
         const { lease: length } = this.admit(claimant);
         const claimed = await store.claim(worker, wanted, length);
         if (claimed) {
-          const { load, ...delivery } = claimed;
-          const claim = { ...delivery, ...(await this.#options.vault.unlock(load)), ttl: length / 1000 };
+          const { payload, ...delivery } = claimed;
+          const claim = { ...delivery, ...(await this.#options.vault.unlock(payload)), ttl: length / 1000 };
           if (!signal?.aborted) return claim;
           await store.giveBack({ worker, lease: delivery.lease });
         } else if (Date.now() >= deadline || !(await transport.arrival(wanted, longPoll()))) break;
@@ -106,7 +106,7 @@ export class Inboxes {
   }
 
   /** Ends waiting claims and refuses new ones. Workers that hold a lease may still report. */
-  dismiss(): void {
+  stopClaims(): void {
     this.#isDismissed = true;
     for (const waiting of this.#waits) waiting.abort();
   }
@@ -130,7 +130,7 @@ export class Inboxes {
  * task's policy. The task doesn't know the worker's access `token`, so that is stripped here.
  */
 function reportOf({ state, parts: said = [] }: WorkReport, boundary: ContextBoundary, token?: string): Report {
-  const options = { secrets: token ? [token] : [], allowance: { ...NOTHING, reach: "configured" as const } };
+  const options = { secrets: token ? [token] : [], allowance: { ...NO_ALLOWANCE, reach: "configured" as const } };
   const parts = token ? boundary.admit({ parts: said }, options).value.parts : said;
   if (state !== STATE.completed) return { status: { state, parts } };
   return { artifacts: [{ artifact: { artifactId: "result", parts } }], status: { state } };

@@ -1,5 +1,5 @@
 import { messageOf } from "../../../protocol/errors.ts";
-import { backoff, jitter, rest, unlessAborted, withTimeout } from "../../../protocol/timers.ts";
+import { backoff, jitter, sleepUnlessAborted, unlessAborted, withTimeout } from "../../../protocol/timers.ts";
 import type { BrokerSetting } from "../../config/kinds/broker.ts";
 import type { Log } from "../../io/log.ts";
 import type { Vault } from "../../io/vault.ts";
@@ -13,7 +13,7 @@ const TURN_MS = 6000;
 const TIMEOUT_MS = 10_000;
 const RETRY_MS = { least: 250, most: 5000 };
 /** A stream keeps this many messages plus two for each open item, so that republished handles always fit. */
-const LEAST_KEPT = 1000;
+const MIN_KEPT = 1000;
 
 export interface BrokerRelayOptions {
   agent: string;
@@ -61,20 +61,20 @@ export class BrokerRelay {
         if (!signal.aborted) this.#logFailure(error);
         wait = jitter(backoff(this.#failures++, RETRY_MS));
         // Another gateway may reach what this one can't.
-        await this.#yieldTurn();
+        await this.#releaseLock();
       }
       this.#broker?.close().catch(() => {});
       this.#broker = undefined;
-      await rest(wait, signal);
+      await sleepUnlessAborted(wait, signal);
     }
-    await this.#yieldTurn();
+    await this.#releaseLock();
   }
 
   /** Publishes until another gateway has the turn. */
   async #serveTurn(): Promise<void> {
     const { outbox, openBroker, setting } = this.#options;
     const { signal } = this.#closing;
-    while (!signal.aborted && (await outbox.takeTurn(this.#id, TURN_MS))) {
+    while (!signal.aborted && (await outbox.acquireLock(this.#id, TURN_MS))) {
       this.#broker ??= await openBroker(setting, this.#topic);
       await this.#audit(this.#broker);
       for (const next = Date.now() + AUDIT_MS; !signal.aborted && Date.now() < next; ) {
@@ -86,8 +86,8 @@ export class BrokerRelay {
 
   async #audit(broker: Broker): Promise<void> {
     const { outbox, agent, log } = this.#options;
-    const spans = await this.#withTimeout(broker.spans());
-    if (!(await outbox.reconcile(this.#id, spans.map(this.#qualify)))) return;
+    const ranges = await this.#withTimeout(broker.ranges());
+    if (!(await outbox.reconcile(this.#id, ranges.map(this.#qualify)))) return;
     log("info", `${this.#address} lacks handles that still wait. They are published again.`, { agent });
   }
 
@@ -97,11 +97,11 @@ export class BrokerRelay {
     const { items, size } = await outbox.unpublished(PAGE, { wait, signal: this.#closing.signal });
     if (items.length === 0) return true;
     const messages = await Promise.all(
-      items.map(async ({ id: jti, skill, delivery, load }) => {
-        return { jti, skill, delivery, handle: (await vault.unlock(load)).handle };
+      items.map(async ({ id: jti, skill, delivery, payload }) => {
+        return { jti, skill, delivery, handle: (await vault.unlock(payload)).handle };
       }),
     );
-    const places = await this.#withTimeout(broker.append(messages, LEAST_KEPT + 2 * size));
+    const places = await this.#withTimeout(broker.append(messages, MIN_KEPT + 2 * size));
     const receipts = items.flatMap(({ id, change }, index) => {
       const place = places[index];
       return place ? { id, change, ...this.#qualify(place) } : [];
@@ -121,9 +121,9 @@ export class BrokerRelay {
     });
   }
 
-  async #yieldTurn(): Promise<void> {
+  async #releaseLock(): Promise<void> {
     // If the store is unavailable, the turn expires by itself.
-    await this.#options.outbox.yieldTurn(this.#id).catch(() => {});
+    await this.#options.outbox.releaseLock(this.#id).catch(() => {});
   }
 
   #logFailure(error: unknown): void {

@@ -1,6 +1,6 @@
 /** The port for one inbox's storage. Many processes may use it at once, and all arguments and results are JSON. */
 import type { TaskState } from "../../../protocol/a2a/model.ts";
-import type { Claim, Wanted } from "../../../protocol/inbox/wire.ts";
+import type { Claim, ClaimFilter } from "../../../protocol/inbox/wire.ts";
 import type { Report } from "../../boundary/report.ts";
 import type { Locked } from "../../io/vault.ts";
 import type { BrokerPosition, BrokerRange } from "./broker.ts";
@@ -14,16 +14,16 @@ export interface InboxStore {
   withdraw(id: string): Promise<void>;
 
   /** Leases the first item in the queue for `length` ms. */
-  claim(worker: string, wanted: Wanted, length: number): Promise<Delivery | undefined>;
+  claim(worker: string, wanted: ClaimFilter, length: number): Promise<Delivery | undefined>;
   /** Undoes a claim that never reached its worker. */
-  giveBack(holder: Holder): Promise<void>;
+  giveBack(holder: LeaseHolder): Promise<void>;
   /**
    * Renews a lease for `length` ms, or with a settled state closes its item. A repeat does nothing, and a lease that is
    * over fails with `LEASE_LOST`.
    */
-  report(holder: Holder, entry: OutboxEntry, length: number): Promise<void>;
+  report(holder: LeaseHolder, entry: ReportEntry, length: number): Promise<void>;
   /** Resolves to true as soon as there is an item to claim, or to false when the wait ends. */
-  hasWork(wanted: Wanted, poll: LongPoll): Promise<boolean>;
+  hasWork(wanted: ClaimFilter, poll: LongPoll): Promise<boolean>;
 
   /** Returns an item's reports numbered above `after`. Without `after`, returns its latest report. */
   read(id: string, after: number | undefined): Promise<ItemProgress>;
@@ -40,8 +40,8 @@ export interface InboxStore {
 /** Which offered items a broker has, and where. Each offer of an item, the first or a later one, begins unpublished. */
 export interface InboxOutbox {
   /** Gives a relay the only turn to publish, for half of `length` ms at least, unless another has it. */
-  takeTurn(relay: string, length: number): Promise<boolean>;
-  yieldTurn(relay: string): Promise<void>;
+  acquireLock(relay: string, length: number): Promise<boolean>;
+  releaseLock(relay: string): Promise<void>;
   /** Returns the first queued items that the broker lacks, as soon as there are any. */
   unpublished(limit: number, poll: LongPoll): Promise<Unpublished>;
   /**
@@ -50,12 +50,12 @@ export interface InboxOutbox {
    */
   record(relay: string, receipts: Receipt[]): Promise<boolean>;
   /** Marks as unpublished the items outside the broker's ranges. Returns whether there were any. */
-  reconcile(relay: string, spans: BrokerRange[]): Promise<boolean>;
+  reconcile(relay: string, ranges: BrokerRange[]): Promise<boolean>;
 }
 
 export interface Unpublished {
   /** `change` tells one offer of an item from the next. */
-  items: (Pick<Item, "id" | "skill" | "load"> & { delivery: number; change: number })[];
+  items: (Pick<Item, "id" | "skill" | "payload"> & { delivery: number; change: number })[];
   /** How many items are unfinished. */
   size: number;
 }
@@ -77,21 +77,21 @@ export interface Item {
   deliveries: number;
   deadline: number;
   /** A handle holds tickets, and `parts` the secrets that `allow` lets through. */
-  load: Locked<Pick<Claim, "handle" | "parts" | "history">>;
+  payload: Locked<Pick<Claim, "handle" | "parts" | "history">>;
 }
 
-export interface Delivery extends Pick<Item, "load"> {
+export interface Delivery extends Pick<Item, "payload"> {
   lease: string;
   delivery: number;
 }
 
 /** A lease is not a credential: it is valid only for the worker that it was given to. */
-export interface Holder {
+export interface LeaseHolder {
   worker: string;
   lease: string;
 }
 
-export interface OutboxEntry {
+export interface ReportEntry {
   state: TaskState;
   /** Missing for a heartbeat, which only renews the lease. */
   report?: Locked<Report>;

@@ -1,4 +1,4 @@
-import type { Wanted } from "../../../protocol/inbox/wire.ts";
+import type { ClaimFilter } from "../../../protocol/inbox/wire.ts";
 import { BrokerRelay, type BrokerRelayOptions } from "./relay.ts";
 import type { InboxStore, LongPoll } from "./store.ts";
 
@@ -11,7 +11,7 @@ export interface MessageTransport {
   /** Durably publishes a reserved item's handle. It is called at least once, after the handoff is stored. */
   publish(id: string): Promise<void>;
   /** Resolves to true as soon as a claim is worth trying, or to false when the wait ends. */
-  arrival(wanted: Wanted, poll: LongPoll): Promise<boolean>;
+  arrival(wanted: ClaimFilter, poll: LongPoll): Promise<boolean>;
   close?(): Promise<void>;
 }
 

@@ -18,7 +18,7 @@ import type { ModelSetup } from "./setup.ts";
 import { extractJson } from "./structured.ts";
 import { plannedCall, Toolbox } from "./toolbox.ts";
 
-const MOST_REASON = 500;
+const MAX_REASON = 500;
 
 /** One reply of the model, as it is stored. */
 const storedStep = z.object({
@@ -138,7 +138,7 @@ export class Loop {
     this.#budgets.count(step);
     if (ending === "length") return this.#progress.failed(await this.#budgets.cutOffError(), text);
     if (ending === "refusal") {
-      const why = this.#progress.isGuarded || !text ? "." : `: ${truncate(text, MOST_REASON)}`;
+      const why = this.#progress.isGuarded || !text ? "." : `: ${truncate(text, MAX_REASON)}`;
       throw new WaybillError("MODEL_REFUSED", `The model of ${this.#options.setup.name} refused${why}`, {
         reason: "REFUSAL",
       });

@@ -10,9 +10,9 @@ import { renderParts, truncate } from "./prompt.ts";
 import type { ModelSetup } from "./setup.ts";
 
 const TURN_LENGTH = 8000;
-const MOST_NOTES = 64;
+const MAX_NOTES = 64;
 const NOTES_TTL_MS = 365 * 86_400_000;
-const MOST_TRIES = 32;
+const MAX_TRIES = 32;
 
 const notes = z.record(z.string(), z.string());
 const note = z.strictObject({
@@ -48,10 +48,10 @@ export class Memory {
   async remember(args: JsonObject): Promise<string> {
     const { name, text } = note.parse(args);
     const writing = { author: this.#setup.name, owner: this.#task.owner, ttl: NOTES_TTL_MS };
-    for (let tries = 0; tries < MOST_TRIES; tries++) {
+    for (let tries = 0; tries < MAX_TRIES; tries++) {
       const { key, condition, notes: before } = await this.#read();
       const after = Object.entries({ ...before, [name]: text }).filter(([, kept]) => kept !== "");
-      if (text && after.length > MOST_NOTES) return `Error: there are ${MOST_NOTES} notes already. Delete one first.`;
+      if (text && after.length > MAX_NOTES) return `Error: there are ${MAX_NOTES} notes already. Delete one first.`;
       try {
         await this.#setup.board.put(key, Object.fromEntries(after), { ...writing, ...condition });
         return text ? "Noted." : "Deleted.";

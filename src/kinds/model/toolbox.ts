@@ -10,15 +10,15 @@ import { hasCode, messageOf } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject, jsonObject, parseJson, pick } from "../../../protocol/json.ts";
 import type { ChatRequest, ToolCall } from "../../agents/models/provider.ts";
 import type { Locked } from "../../io/vault.ts";
-import { saidIn } from "../../tasks/results.ts";
+import { outputParts } from "../../tasks/results.ts";
 import { hasResult, type WorkflowContext } from "../workflow/context.ts";
 import { type Memory, REMEMBER } from "./memory.ts";
 import { renderParts, truncate } from "./prompt.ts";
 import type { ModelSetup } from "./setup.ts";
 
-const MOST_CALLS = 64;
-const MOST_AT_ONCE = 8;
-const MOST_QUOTED = 500;
+const MAX_CALLS = 64;
+const MAX_AT_ONCE = 8;
+const MAX_QUOTED = 500;
 
 /** A tool call with its resolved target, which is stored since the catalog may change before a replay. */
 export const plannedCall = z.object({
@@ -81,8 +81,8 @@ export class Toolbox {
     const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "_";
     const valid = { id: call.id, name, arguments: JSON.stringify(args ?? {}) };
     if (!args)
-      return { ...valid, mistake: `The arguments are no JSON object: ${truncate(call.arguments, MOST_QUOTED)}` };
-    if (index >= MOST_CALLS) return { ...valid, mistake: `A step has ${MOST_CALLS} calls at most.` };
+      return { ...valid, mistake: `The arguments are no JSON object: ${truncate(call.arguments, MAX_QUOTED)}` };
+    if (index >= MAX_CALLS) return { ...valid, mistake: `A step has ${MAX_CALLS} calls at most.` };
     const tool = this.#tools?.get(call.name);
     if (!tool)
       return { ...valid, mistake: `There is no such tool.${didYouMean(call.name, this.#tools?.keys() ?? [])}` };
@@ -105,7 +105,7 @@ export class Toolbox {
         onResult(result);
       }
     };
-    await Promise.all(Array.from({ length: MOST_AT_ONCE }, work));
+    await Promise.all(Array.from({ length: MAX_AT_ONCE }, work));
     return results;
   }
 
@@ -127,7 +127,7 @@ export class Toolbox {
     const settled = await workflow.runStep({ step, target, content, findings: [], isQuiet: true });
     if (hasResult(settled)) return { text: renderParts(settled.parts) || "(The tool gave no output.)", isOutput: true };
     const code = settled.error?.code ?? (settled.state === STATE.canceled ? "CANCELED" : "AGENT_ERROR");
-    const partial = renderParts(settled.task?.artifacts.flatMap(saidIn) ?? []);
+    const partial = renderParts(settled.task?.artifacts.flatMap(outputParts) ?? []);
     const failure = `Error: the tool failed (${code}). ${renderParts(settled.task?.status.message?.parts ?? settled.parts)}`;
     return { text: partial ? `${failure}\nIts partial result:\n${partial}` : failure };
   }

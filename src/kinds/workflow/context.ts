@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { isInterrupted, isSettled, type Part, STATE, type TaskState } from "../../../protocol/a2a/model.ts";
 import { type ErrorCode, hasCode, WaybillError } from "../../../protocol/errors.ts";
-import { pause } from "../../../protocol/timers.ts";
+import { sleep } from "../../../protocol/timers.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
 import type { Remote, Report } from "../../boundary/report.ts";
 import type { Finding } from "../../boundary/stripping/sweep.ts";
@@ -13,7 +13,7 @@ import { type Chain, journalOf, type TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import { artifactIdOf, StepRelay, type StepRequest } from "./relay.ts";
 
-const LEAST_PAUSE_MS = 10;
+const MIN_PAUSE_MS = 10;
 /** Errors that go away with time. The team's deadline ends the retries. */
 const TRANSIENT: ErrorCode[] = ["RATE_LIMITED", "QUEUE_FULL", "STORE_UNAVAILABLE", "SLOW_READER", "SHUTTING_DOWN"];
 
@@ -183,7 +183,7 @@ export class WorkflowContext {
       } catch (error) {
         if (!hasCode(error, ...TRANSIENT)) throw error;
         // Node warns of a signal with more than ten listeners, and a fork may have more branches.
-        await pause(Math.max(LEAST_PAUSE_MS, (error.retryAfter ?? 0) * 1000), AbortSignal.any([this.signal]));
+        await sleep(Math.max(MIN_PAUSE_MS, (error.retryAfter ?? 0) * 1000), AbortSignal.any([this.signal]));
       }
     }
   }

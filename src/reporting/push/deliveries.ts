@@ -10,7 +10,7 @@ import type { Log } from "../../io/log.ts";
 import type { Vault } from "../../io/vault.ts";
 import type { Settings } from "../../settings.ts";
 import type { AppliedEvent, JobHandler, TaskObserver } from "../../tasks/observer.ts";
-import type { Job } from "../../tasks/store.ts";
+import type { StoredJob } from "../../tasks/store.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import { taskView, updateView } from "../../tasks/view.ts";
 import { unlockTarget, type Webhook } from "./targets.ts";
@@ -43,7 +43,7 @@ export function pushNotifications(options: PushOptions): TaskObserver {
 }
 
 /** An event's deliveries. Each target has its own lane, so it gets updates in order and delays no other target. */
-function pushJobs({ task, event, steps, at }: AppliedEvent): Job[] {
+function pushJobs({ task, event, steps, at }: AppliedEvent): StoredJob[] {
   if (!task.push?.length) return [];
   // A target that is added after the task has ended still gets the final status.
   const isLate = event.type === "push-set" && task.phase === "ended";

@@ -1,13 +1,13 @@
 import { messageOf } from "../../../protocol/errors.ts";
 import { USER_AGENT } from "../../../protocol/product.ts";
-import { backoff, jitter, rest, timerDelay } from "../../../protocol/timers.ts";
+import { backoff, jitter, sleepUnlessAborted, timerDelay } from "../../../protocol/timers.ts";
 import type { Collector } from "../../config/sections/telemetry.ts";
 import type { Http } from "../../io/http.ts";
 import type { Log } from "../../io/log.ts";
 import { exportRequest, type Span } from "./otlp.ts";
 
 const BATCH = { spans: 512, waitMs: 1000 };
-const MOST_QUEUED = 8192;
+const MAX_QUEUED = 8192;
 const RETRY = { statuses: [429, 502, 503, 504], attempts: 4, waitMs: { least: 1000, most: 30_000 } };
 const LAST_FLUSH_MS = 2000;
 
@@ -40,7 +40,7 @@ export class Exporter {
   }
 
   add(span: Span): void {
-    if (this.#queue.length >= MOST_QUEUED || this.#closing.signal.aborted) this.#options.count("dropped", 1);
+    if (this.#queue.length >= MAX_QUEUED || this.#closing.signal.aborted) this.#options.count("dropped", 1);
     else if (this.#queue.push(span) === BATCH.spans) this.#schedule(0);
     else if (this.#timer === undefined) this.#schedule(BATCH.waitMs);
   }
@@ -80,7 +80,7 @@ export class Exporter {
     let failure = await this.#post(collector, body);
     for (let retry = 1; retry < RETRY.attempts && failure?.retryAfter !== undefined && !signal.aborted; retry++) {
       const wait = Math.max(failure.retryAfter, jitter(backoff(retry - 1, RETRY.waitMs)));
-      await rest(Math.min(wait, RETRY.waitMs.most), signal);
+      await sleepUnlessAborted(Math.min(wait, RETRY.waitMs.most), signal);
       failure = await this.#post(collector, body);
     }
     count(failure ? "dropped" : "exported", spans.length);

@@ -3,7 +3,7 @@
 /** In seconds, from a cached tool to an agent that works for an hour. */
 const BUCKETS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800];
 /** Per metric. Reloads can add label values without limit, so any further series is counted as `OTHER`. */
-const MOST_SERIES = 5000;
+const MAX_SERIES = 5000;
 
 /** The label for a name that the operator did not configure. It is not a valid agent name. */
 export const OTHER = "(other)";
@@ -40,7 +40,7 @@ export type MetricName = keyof typeof METRICS;
 /** One series as JSON. A histogram's values are its sum and then each bucket's own count. */
 export type Series = { name: MetricName; labels: string[]; values: number[] };
 
-export class Tally {
+export class MetricCounts {
   readonly #metrics = new Map<MetricName, Map<string, Series>>();
   readonly #onChange: (() => void) | undefined;
 
@@ -70,7 +70,7 @@ export class Tally {
     const all = this.#metrics.get(name) ?? new Map<string, Series>();
     const known = all.get(given.join("\n"));
     if (known) return known.values;
-    const labels = all.size < MOST_SERIES ? given : given.map(() => OTHER);
+    const labels = all.size < MAX_SERIES ? given : given.map(() => OTHER);
     const { buckets } = METRICS[name];
     const key = labels.join("\n");
     const series = all.get(key) ?? { name, labels, values: new Array(buckets ? buckets.length + 2 : 1).fill(0) };

@@ -10,7 +10,7 @@ import { handoffSpan } from "../../tasks/trace.ts";
 import type { Attributes, Span } from "./otlp.ts";
 
 /** Callers choose context ids, which may be of any length. */
-const MOST_ID_LENGTH = 128;
+const MAX_ID_LENGTH = 128;
 
 /** How a task or a handoff ended. */
 export interface SpanEnd {
@@ -45,7 +45,7 @@ export function spanOfTask(task: TaskRecord, context: SpanContext, { state, code
     end: at,
     error: code,
     attributes: {
-      "gen_ai.conversation.id": task.contextId.slice(0, MOST_ID_LENGTH),
+      "gen_ai.conversation.id": task.contextId.slice(0, MAX_ID_LENGTH),
       "waybill.task.id": task.id,
       "waybill.task.state": stateLabel(state),
       "waybill.task.turns": turns.length,

@@ -12,15 +12,15 @@ import type { AppliedEvent, TaskObserver } from "../../tasks/observer.ts";
 import type { HandoffState, TaskRecord } from "../../tasks/task.ts";
 import { traceIdOf } from "../../tasks/trace.ts";
 import { Exporter } from "./exporter.ts";
-import { OTHER, type Series, Tally } from "./metrics.ts";
+import { MetricCounts, OTHER, type Series } from "./metrics.ts";
 import { type ModelCall, spanOfHandoff, spanOfModelCall, spanOfTask, stateLabel } from "./spans.ts";
 
 /** Any other final state is logged at `debug`. */
 const LEVELS: Partial<Record<TaskState, LogLevel>> = { [STATE.failed]: "warn", [STATE.rejected]: "info" };
 
 /** For several processes that answer at one address, and so are scraped as one. */
-export interface SharedTally {
-  own: Tally;
+export interface SharedMetrics {
+  own: MetricCounts;
   /** Returns the counts of all processes. */
   gather(): Promise<Series[]>;
 }
@@ -28,7 +28,7 @@ export interface SharedTally {
 export interface TelemetryOptions {
   settings(): Settings;
   variables: Variables;
-  shared: SharedTally | undefined;
+  shared: SharedMetrics | undefined;
   http: Http;
   log: Log;
   /** The log without stripping, for lines that hold only already stripped names and our own codes. */
@@ -38,14 +38,14 @@ export interface TelemetryOptions {
 /** Turns task events into metrics, spans and log lines. */
 export class Telemetry implements TaskObserver {
   readonly #options: TelemetryOptions;
-  readonly #tally: Tally;
+  readonly #tally: MetricCounts;
   readonly #exporter: Exporter;
   #configured: { by: Settings; collector: Collector | undefined } | undefined;
 
   constructor(options: TelemetryOptions) {
     const { variables, shared, http, log } = options;
     this.#options = options;
-    this.#tally = shared?.own ?? new Tally();
+    this.#tally = shared?.own ?? new MetricCounts();
     const count = (result: string, spans: number) => this.#tally.add("spans_total", [result], spans);
     this.#exporter = new Exporter({ collector: () => this.#collector, count, http, log });
     for (const warning of variables.warnings) log("warn", warning);
@@ -71,7 +71,7 @@ export class Telemetry implements TaskObserver {
   }
 
   /** Wraps a provider so that every attempt is counted and traced. */
-  watching(provider: Provider, endpoint: Endpoint): Provider {
+  instrument(provider: Provider, endpoint: Endpoint): Provider {
     return {
       chat: (request, options) =>
         this.#attempt({ endpoint, operation: "chat", ...options }, provider.chat(request, options)),

@@ -1,5 +1,5 @@
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
-import { backoff, jitter, pause, timeLimit } from "../../../protocol/timers.ts";
+import { backoff, jitter, sleep, timeLimit } from "../../../protocol/timers.ts";
 import type { Command } from "../../io/cluster.ts";
 import type { InFlight } from "../../io/in-flight.ts";
 import type { Log } from "../../io/log.ts";
@@ -12,7 +12,7 @@ import { type CommitOptions, commit, isLeased } from "./commits.ts";
 import { Followers } from "./followers.ts";
 import { isOvertaken, Leases, type LeasesOptions, overtaken } from "./leases.ts";
 
-const MOST_TRIES = 24;
+const MAX_TRIES = 24;
 const BACKOFF_MS = { least: 2, most: 400 };
 
 /** Sends events to the node that holds a task. They apply only if the precondition that they were planned on holds. */
@@ -54,9 +54,9 @@ export class ClusterEngine {
     cluster.handle(CHANGE, ({ id, events, precondition }) => this.#receive(id, events, precondition));
     this.#unsubscribe = cluster.onBeat((beat) => {
       this.followers.readAll();
-      void this.leases.tend(beat);
+      void this.leases.startSweeping(beat);
     });
-    return this.leases.tend({ hadLapsed: false });
+    return this.leases.startSweeping({ hadLapsed: false });
   }
 
   close(reason: WaybillError): void {
@@ -94,8 +94,8 @@ export class ClusterEngine {
       try {
         return await this.#attempt(id, noted, (task, holder) => this.#forward(task, holder, noted(task)));
       } catch (error) {
-        if (tries === MOST_TRIES || !mayRepeat(events, error)) throw error;
-        await pause(jitter(backoff(tries, BACKOFF_MS)));
+        if (tries === MAX_TRIES || !mayRepeat(events, error)) throw error;
+        await sleep(jitter(backoff(tries, BACKOFF_MS)));
       }
     }
   }
@@ -107,7 +107,7 @@ export class ClusterEngine {
     const plan: Plan = (task) => (isDue(task) ? [{ type: "woke" }] : []);
     await this.#attempt(id, plan, async (task) => {
       // A task that is still locked stays due, so pause before the scheduler asks for it again.
-      await ((await this.#options.cluster.tasks.claim(id)) ? this.#takeUp(id) : pause(BACKOFF_MS.most));
+      await ((await this.#options.cluster.tasks.claim(id)) ? this.#takeUp(id) : sleep(BACKOFF_MS.most));
       return task;
     }).catch(unlessOvertaken);
   }

@@ -1,6 +1,6 @@
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
-import { pause } from "../../../protocol/timers.ts";
-import type { Beat } from "../../io/cluster.ts";
+import { sleep } from "../../../protocol/timers.ts";
+import type { Heartbeat } from "../../io/cluster.ts";
 import type { InFlight } from "../../io/in-flight.ts";
 import type { Log } from "../../io/log.ts";
 import type { LiveTask } from "../engine/live-task.ts";
@@ -46,7 +46,7 @@ export class Leases {
 
   /** Resolves once the tasks that were lost have been dropped, and the leases of the rest are confirmed. */
   async confirmed(signal: AbortSignal): Promise<void> {
-    while (!this.areConfirmed) await pause(POLL_MS, signal);
+    while (!this.areConfirmed) await sleep(POLL_MS, signal);
     signal.throwIfAborted();
   }
 
@@ -60,9 +60,9 @@ export class Leases {
     this.#mayHaveUnrunLeases = true;
   }
 
-  tend({ hadLapsed }: Pick<Beat, "hadLapsed">): Promise<void> {
+  startSweeping({ hadLapsed }: Pick<Heartbeat, "hadLapsed">): Promise<void> {
     if (hadLapsed) this.#lapses++;
-    this.#tending ??= this.#tend()
+    this.#tending ??= this.#startSweeping()
       .catch((error) => {
         this.suspectUnrunLeases();
         if (hasCode(error, "STORE_UNAVAILABLE", "SHUTTING_DOWN")) return;
@@ -72,7 +72,7 @@ export class Leases {
     return this.#tending;
   }
 
-  async #tend(): Promise<void> {
+  async #startSweeping(): Promise<void> {
     const { cluster, isDraining } = this.#options;
     while (this.#checked !== this.#lapses) await this.#dropLost();
     if (isDraining()) return;

@@ -1,6 +1,6 @@
 import type { Effect, FailureAction, HandoffOutcome, TaskEvent } from "../events.ts";
 import type { AppliedEvent, TaskObserver } from "../observer.ts";
-import type { Blob, HandoffRecord, Job, PreparedHandoff } from "../store.ts";
+import type { Blob, HandoffRecord, PreparedHandoff, StoredJob } from "../store.ts";
 import type { TaskStep } from "../watch.ts";
 
 /** Frequent events are appended to the task's tail, so that they cost their own size and not the task's. */
@@ -36,7 +36,7 @@ export function needsSnapshot({ event, before, task }: TaskChange): boolean {
 export function gather(changes: TaskChange[], observers: readonly TaskObserver[]) {
   const steps: TaskStep[] = [];
   const effects: Effect[] = [];
-  const jobs: Job[] = [];
+  const jobs: StoredJob[] = [];
   const handoffs: HandoffRecord[] = [];
   const blobs: Blob[] = [];
   const outcomes: HandoffOutcome[] = [];

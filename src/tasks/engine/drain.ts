@@ -1,4 +1,4 @@
-import { pause } from "../../../protocol/timers.ts";
+import { sleep } from "../../../protocol/timers.ts";
 import { traitsOf } from "../../config/agents.ts";
 import type { InFlight } from "../../io/in-flight.ts";
 import type { Settings } from "../../settings.ts";
@@ -62,7 +62,7 @@ export class Drain implements TaskObserver {
       this.#atRisk.size > 0 || this.#clusterEngine?.followers.isAwaiting || [...tasks.values()].some(isAwaited);
     while (isBusy() && Date.now() < deadline) {
       for (const live of tasks.values()) this.handOn(live);
-      await pause(POLL_MS);
+      await sleep(POLL_MS);
     }
     // Each caller that still waits gets its task as it stands, and with it the id to ask the next process for.
     for (const live of tasks.values()) live.dismiss();

@@ -1,8 +1,8 @@
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
-import { pause } from "../../../protocol/timers.ts";
+import { sleep } from "../../../protocol/timers.ts";
 import type { Effect, FailureAction, TaskEvent } from "../events.ts";
 import type { TaskObserver } from "../observer.ts";
-import type { Job, PreparedHandoff, StoredTask, TaskLease, TaskStore, Write } from "../store.ts";
+import type { PreparedHandoff, StoredJob, StoredTask, TaskLease, TaskStore, Write } from "../store.ts";
 import type { TaskRecord } from "../task.ts";
 import type { Decide } from "../transitions/failure.ts";
 import { transition } from "../transitions/transition.ts";
@@ -23,7 +23,7 @@ export interface Host {
   holder: string;
   decide: Decide;
   observers(): readonly TaskObserver[];
-  committed(live: LiveTask, commit: { changes: TaskChange[]; effects: Effect[]; jobs: Job[] }): void;
+  committed(live: LiveTask, commit: { changes: TaskChange[]; effects: Effect[]; jobs: StoredJob[] }): void;
   /** The task needs to be kept in memory no longer. */
   unload(live: LiveTask): void;
   /** This process has let go of the task without a commit. */
@@ -181,7 +181,7 @@ export class LiveTask {
           const message = `${messageOf(error)} Task ${this.task.id} goes on: get it later.`;
           const stalled = new WaybillError("STORE_UNAVAILABLE", message, { cause: error, retryAfter: 1 });
           this.#rejectWaiters(this.#lease ? stalled : error);
-          await pause(STORE_RETRY_MS);
+          await sleep(STORE_RETRY_MS);
         }
       }
     }

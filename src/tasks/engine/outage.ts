@@ -37,7 +37,7 @@ export class Outage {
   }
 
   async refusal(): Promise<WaybillError | undefined> {
-    if (this.#cluster?.isInTouch === false) {
+    if (this.#cluster?.isConnected === false) {
       const message = "The store is out of reach, so the gateway takes no tasks. Try again shortly.";
       return new WaybillError("STORE_UNAVAILABLE", message, { retryAfter: 1 });
     }

@@ -3,9 +3,9 @@ import type { Settings } from "../../settings.ts";
 import type { TaskStore } from "../store.ts";
 
 /** A small batch doesn't hold up a call that shares its commit. */
-const LEAST_BATCH = 16;
-const MOST_BATCH = 128;
-const MOST_PAUSE_MS = 60_000;
+const MIN_BATCH = 16;
+const MAX_BATCH = 128;
+const MAX_PAUSE_MS = 60_000;
 
 export interface RetentionOptions {
   settings(): Settings;
@@ -46,14 +46,14 @@ export class Retention {
     if (now < this.dueAt) return;
     const { retention } = this.#options.settings().config.limits;
     // Tasks that expire one after another share a wake-up.
-    this.#pausedUntil = now + Math.min(MOST_PAUSE_MS, Math.ceil(retention / 10));
+    this.#pausedUntil = now + Math.min(MAX_PAUSE_MS, Math.ceil(retention / 10));
     const cutoff = now - retention;
-    const batch = Math.min(MOST_BATCH, LEAST_BATCH + this.#arrivals);
+    const batch = Math.min(MAX_BATCH, MIN_BATCH + this.#arrivals);
     this.#oldest = Infinity;
     this.#arrivals = 0;
     try {
       const task = await this.#options.store.prune(cutoff, batch);
-      const secret = await this.#options.deposits.prune(cutoff, MOST_BATCH);
+      const secret = await this.#options.deposits.prune(cutoff, MAX_BATCH);
       const oldest = Math.min(task ?? Infinity, secret ?? Infinity);
       this.#oldest = Math.min(this.#oldest, oldest);
       if (oldest <= cutoff) this.#pausedUntil = now;

@@ -10,7 +10,7 @@ import type { Drain } from "./drain.ts";
 import type { Host, LiveTask } from "./live-task.ts";
 
 /** How many unstored reports an agent may be ahead before we stop reading from it. */
-const MOST_BACKLOG = 256;
+const MAX_BACKLOG = 256;
 
 export interface RunsOptions {
   dispatcher(): Dispatcher;
@@ -65,7 +65,7 @@ export class Runs {
         live.apply(event);
         if (event.report.status && isSettled(event.report.status.state)) return;
         // While the store is down, this rejects, and only `limits.replyBytes` bounds the backlog.
-        if (live.backlog >= MOST_BACKLOG) await live.stored().catch(() => {});
+        if (live.backlog >= MAX_BACKLOG) await live.stored().catch(() => {});
       }
       if (isCurrent()) live.apply({ type: "paused" });
     } catch (error) {

@@ -5,12 +5,12 @@ import { AlarmLoop } from "../../io/alarm.ts";
 import type { Log } from "../../io/log.ts";
 import type { TaskCluster } from "../cluster/shared-tasks.ts";
 import type { JobHandler } from "../observer.ts";
-import type { Job, TaskStore } from "../store.ts";
+import type { StoredJob, TaskStore } from "../store.ts";
 import type { RetentionOptions } from "./retention.ts";
 import { Retention } from "./retention.ts";
 
 const BATCH = 256;
-const MOST_RUNNING_JOBS = 64;
+const MAX_RUNNING_JOBS = 64;
 /** A job whose process dies is run again after this long. */
 const JOB_LEASE_MS = 45_000;
 const RETRY_MS = 1000;
@@ -92,7 +92,7 @@ export class Scheduler {
     const { batch = BATCH } = this.#loop.alarm;
     const woken = await Promise.allSettled((await this.#times.dueTasks(now, batch)).map(wakeTask));
 
-    const due = await this.#store.dueJobs(now, Math.min(batch, MOST_RUNNING_JOBS - this.#running.size));
+    const due = await this.#store.dueJobs(now, Math.min(batch, MAX_RUNNING_JOBS - this.#running.size));
     const taken = await Promise.all(due.map((job) => this.#store.takeJob(job, now + JOB_LEASE_MS)));
     for (const job of due.filter((_, index) => taken[index])) {
       const running: Promise<void> = this.#run(job, jobs[job.kind]).finally(() => {
@@ -105,13 +105,13 @@ export class Scheduler {
     for (const wake of woken) if (wake.status === "rejected") throw wake.reason;
 
     const next = await this.#times.nextWake();
-    const isFull = this.#running.size >= MOST_RUNNING_JOBS;
+    const isFull = this.#running.size >= MAX_RUNNING_JOBS;
     this.wakeAt(next !== undefined && isFull ? Math.max(next, now + RETRY_MS / 10) : next);
     // This comes last: a distant time must not stand in a stored alarm before the nearer work has been announced.
     this.wakeAt(this.#retention.dueAt);
   }
 
-  async #run(job: Job, handler: JobHandler | undefined): Promise<void> {
+  async #run(job: StoredJob, handler: JobHandler | undefined): Promise<void> {
     let again: number | undefined;
     try {
       // A newer release may have stored the job, and a node that runs it will know its kind.

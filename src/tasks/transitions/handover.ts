@@ -2,7 +2,7 @@
 import { type Artifact, type ArtifactChunk, STATE } from "../../../protocol/a2a/model.ts";
 import { KEY } from "../../../protocol/metadata.ts";
 import type { Onward, Reported, Transition } from "../events.ts";
-import { closingOf } from "../results.ts";
+import { finalReplyOf } from "../results.ts";
 import { handoversOf, type TaskRecord, targetOf } from "../task.ts";
 import { closeHandoff, enter, startClock, statusOf } from "./status.ts";
 
@@ -32,7 +32,7 @@ export function adaptToHandovers(task: TaskRecord, { report, onward }: Reported)
   );
 
   const { status } = report;
-  const parts = status ? closingOf({ artifacts: own, status: statusOf(task, status, 0) }) : [];
+  const parts = status ? finalReplyOf({ artifacts: own, status: statusOf(task, status, 0) }) : [];
   if (!status || parts.length === 0) {
     return { ...report, artifacts, heldBack: report.heldBack?.map(mark), keep, direct: undefined };
   }

@@ -1,6 +1,6 @@
 import { STATE, textOf } from "../../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../../protocol/errors.ts";
-import { MOST_FINDINGS } from "../../boundary/stripping/sweep.ts";
+import { MAX_FINDINGS } from "../../boundary/stripping/sweep.ts";
 import { formatDuration } from "../../config/units.ts";
 import type { Failed, Reported, TaskEvent, Transition, Wait } from "../events.ts";
 import type { Failure } from "../task.ts";
@@ -20,7 +20,7 @@ const UNSENT: ErrorCode[] = [
   "CARD_BAD_SIGNATURE",
   "STORE_UNAVAILABLE",
 ];
-const MOST_REASON = 500;
+const MAX_REASON = 500;
 
 interface Moment {
   now: number;
@@ -160,7 +160,7 @@ function report(before: TaskRecord, event: Reported, moment: Moment): Transition
     held: held ?? before.held,
     directive,
     metadata: report.metadata ? { ...before.metadata, ...report.metadata } : before.metadata,
-    findings: changed ? [...before.findings, ...findings, ...stripped].slice(0, MOST_FINDINGS) : before.findings,
+    findings: changed ? [...before.findings, ...findings, ...stripped].slice(0, MAX_FINDINGS) : before.findings,
     direct: report.direct,
     clock: { ...before.clock, heardAt: changed ? now : before.clock.heardAt, lostAt: undefined },
   };
@@ -169,7 +169,7 @@ function report(before: TaskRecord, event: Reported, moment: Moment): Transition
 
   const gaveUp = status.state === STATE.failed || status.state === STATE.rejected;
   const message =
-    gaveUp && `${agentOf(task)} failed: ${textOf(status.parts ?? []).slice(0, MOST_REASON) || "no reason given."}`;
+    gaveUp && `${agentOf(task)} failed: ${textOf(status.parts ?? []).slice(0, MAX_REASON) || "no reason given."}`;
   const fate = error?.code === "OUTCOME_UNKNOWN" || error?.code === "TIMEOUT" ? "unknown" : "failed";
   const next = message
     ? fail(task, { code: "AGENT_ERROR", ...error, message, fate }, { ...moment, said: { status, error } })

@@ -4,12 +4,12 @@ import { readEvent } from "../../../../protocol/a2a/replies.ts";
 import { type ErrorCode, hasCode, WaybillError } from "../../../../protocol/errors.ts";
 import { type JsonObject, jsonObject, valueAt } from "../../../../protocol/json.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
-import { backoff, pause } from "../../../../protocol/timers.ts";
+import { backoff, sleep } from "../../../../protocol/timers.ts";
 import { errorIn, type GatewayClient, path } from "./gateway.ts";
 import type { ProgressPrinter } from "./progress.ts";
 
 /** About ten seconds in all, which sees a task through a restart of its gateway. */
-const MOST_RETRIES = 8;
+const MAX_RETRIES = 8;
 const RETRY_MS = { least: 100, most: 3000 };
 /** Errors that are worth a retry. The last means that the task ended just before we subscribed. */
 const RETRYABLE: ErrorCode[] = [
@@ -68,7 +68,7 @@ export class FollowedTask {
         await this.#pause(failures);
       } catch (error) {
         // A gateway that has never answered is not restarting.
-        if (!hasCode(error, ...RETRYABLE) || !this.#wasSeen || failures === MOST_RETRIES) throw error;
+        if (!hasCode(error, ...RETRYABLE) || !this.#wasSeen || failures === MAX_RETRIES) throw error;
         await this.#pause(failures++);
       }
     }
@@ -83,7 +83,7 @@ export class FollowedTask {
   }
 
   #pause(failures: number): Promise<void> {
-    return pause(backoff(failures, RETRY_MS), this.#gateway.closed);
+    return sleep(backoff(failures, RETRY_MS), this.#gateway.closed);
   }
 
   #get(): Promise<ShownTask> {

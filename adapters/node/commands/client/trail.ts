@@ -1,5 +1,5 @@
 import { dataOf, textOf } from "../../../../protocol/a2a/model.ts";
-import { type Leg, type TaskDetail, taskDetailSchema } from "../../../../src/doors/admin/task-replies.ts";
+import { type TaskDetail, type TrailEntry, taskDetailSchema } from "../../../../src/doors/admin/task-replies.ts";
 import { EXIT } from "../manual.ts";
 import { counted, print, printJson, shortened, table } from "../output.ts";
 import { type GatewayFlags, path, withGateway } from "./gateway.ts";
@@ -53,7 +53,7 @@ function timeline({ task, trail }: TaskDetail): string[] {
   return [titles, ...rest];
 }
 
-function detailsOf({ seal, stripped }: Leg): string[] {
+function detailsOf({ seal, stripped }: TrailEntry): string[] {
   const { payload, faults = [] } = seal ?? {};
   const parts = payload && "parts" in payload ? payload.parts.flatMap((part) => ("ref" in part ? [] : part)) : [];
   const sent = textOf(parts) || JSON.stringify(dataOf(parts));
@@ -71,7 +71,7 @@ function verdict({ trail, isCut }: TaskDetail): string {
   return `${counted(trail.filter(({ seal }) => seal).length, "handoff")}, ${stripped} stripped, ${counted(broken, "broken seal")}.${cut}`;
 }
 
-function isBroken({ seal }: Leg): boolean {
+function isBroken({ seal }: TrailEntry): boolean {
   return seal !== undefined && seal.faults.length > 0;
 }
 

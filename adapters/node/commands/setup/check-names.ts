@@ -6,7 +6,7 @@ import { type AgentConfig, membersOf } from "../../../../src/config/agents.ts";
 import type { Config } from "../../../../src/config/schema.ts";
 import type { CheckFinding } from "./finding.ts";
 
-const MOST_NAMES_SHOWN = 10;
+const MAX_NAMES_SHOWN = 10;
 
 interface NameUse {
   path: (string | number)[];
@@ -22,8 +22,8 @@ export function checkSkillNames(config: Config, catalog: Catalog): CheckFinding[
     if (skill === undefined || !listing?.profile) return [];
     const ids = [...listing.offers, ...listing.withheld].map(({ id }) => id);
     if (ids.includes(skill) || (kind === "target" && listing.offer(skill))) return [];
-    const more = ids.length > MOST_NAMES_SHOWN ? ", …" : ".";
-    const hint = didYouMean(skill, ids) || ` It has ${ids.slice(0, MOST_NAMES_SHOWN).join(", ") || "none"}${more}`;
+    const more = ids.length > MAX_NAMES_SHOWN ? ", …" : ".";
+    const hint = didYouMean(skill, ids) || ` It has ${ids.slice(0, MAX_NAMES_SHOWN).join(", ") || "none"}${more}`;
     const cause = `${kind === "grant" ? "The grant matches nothing: " : ""}${agent} has no skill ${skill}.`;
     return { level: "problem", subject: path.join("."), message: cause + hint };
   });

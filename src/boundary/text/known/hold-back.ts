@@ -5,7 +5,7 @@
 
 const LONGEST_WAIT = 512;
 /** A guess at a longer phrase must have this many words right before it reveals anything. */
-const MOST_BREAKS = 8;
+const MAX_BREAKS = 8;
 /** Anything but visible ASCII, which is what tokens are made of. */
 const BREAK = /[^!-~]/g;
 const UNLIKE_A_WORD = /[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z]|[A-Z]{4}|_|[-=]$/;
@@ -15,7 +15,7 @@ const SHORT_LAST_WORD = /(?<![A-Za-z\d])[A-Za-z\d]{3,7}$/;
 
 /** The highest number of word breaks, such as spaces, in any of the secrets. */
 export function breaksIn(secrets: readonly string[]): number {
-  return secrets.reduce((most, secret) => Math.max(most, Math.min(MOST_BREAKS, secret.match(BREAK)?.length ?? 0)), 0);
+  return secrets.reduce((most, secret) => Math.max(most, Math.min(MAX_BREAKS, secret.match(BREAK)?.length ?? 0)), 0);
 }
 
 /** Where the last word of a text begins or, with `breaks`, the word that many before it. */

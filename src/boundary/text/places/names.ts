@@ -81,7 +81,7 @@ const NAMES_A_THING = /^_secret(?:s?[-_]?(?:[Mm]anager|[Cc]lient|[Pp]rovider|[Ss
 
 const [ZERO, CAPITAL_Z] = [48, 90];
 const LONGEST_NAME = 128;
-const MOST_CACHED = 4096;
+const MAX_CACHED = 4096;
 
 /** `${API_KEY}`, `%TOKEN%`, `{{ secret }}`, `<token>`, `__PASSWORD__`, `[api key]`. */
 const SLOT =
@@ -185,7 +185,7 @@ export class CredentialNames {
     if (text.length > LONGEST_NAME) return this.inText(text.slice(-LONGEST_NAME));
     let name = this.#cache.get(text);
     if (name === undefined) {
-      if (this.#cache.size === MOST_CACHED) this.#cache.clear();
+      if (this.#cache.size === MAX_CACHED) this.#cache.clear();
       // A slice would keep alive the whole text that it was cut from.
       const copy = text.split("").join("");
       const kind = this.#isKey(copy) ? "declared" : kindOf(copy);

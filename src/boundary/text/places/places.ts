@@ -1,8 +1,8 @@
 /** Finds the places in a text where a credential's value goes. Each is recognised only by the text before it. */
 import { ANY_MARKER } from "../../markers/markers.ts";
 import { indentAt } from "../lines.ts";
-import { behind, characterTable, isQuote, MOST_SPACES, Reader } from "../reader.ts";
-import { MOST_BACKSLASHES, openingAt, QUOTE } from "../values/quoted.ts";
+import { behind, characterTable, isQuote, MAX_SPACES, Reader } from "../reader.ts";
+import { MAX_BACKSLASHES, openingAt, QUOTE } from "../values/quoted.ts";
 import { givenName } from "./given-names.ts";
 import { LEADS, PASSWORD } from "./leads.ts";
 import { type CredentialNames, endingAt, type Name, nameOf } from "./names.ts";
@@ -166,8 +166,7 @@ export function signAt(text: string, separator: number): Sign {
 function nameEnd(text: string, separator: number): number {
   for (let end = separator; end > 0; end--) {
     const code = text.charCodeAt(end - 1);
-    if (SPACES[code] !== 1 || separator - end === MOST_SPACES)
-      return CLOSERS[code] === 1 ? beforeQuote(text, end) : end;
+    if (SPACES[code] !== 1 || separator - end === MAX_SPACES) return CLOSERS[code] === 1 ? beforeQuote(text, end) : end;
   }
   return 0;
 }
@@ -177,7 +176,7 @@ function beforeQuote(text: string, index: number): number {
   if (end > 1 && text.charCodeAt(end - 1) === SQUARE_BRACKET && QUOTES[text.charCodeAt(end - 2)] === 1) end--;
   if (end === 0 || QUOTES[text.charCodeAt(end - 1)] !== 1) return end;
   const quote = --end;
-  while (end > 0 && quote - end < MOST_BACKSLASHES && text.charCodeAt(end - 1) === BACKSLASH) end--;
+  while (end > 0 && quote - end < MAX_BACKSLASHES && text.charCodeAt(end - 1) === BACKSLASH) end--;
   return end;
 }
 

@@ -16,7 +16,7 @@ const LINES = /(?:[\s\\]{0,32}[A-Za-z0-9+/=]{16,}|\r?\n[^\n]{0,160}?[-:\t→][ \
 const LINE_BREAK = /\r?\n|(?:\\+r)?\\+n/g;
 const FULL_LINE = /(?:(?<![A-Za-z0-9+/\\])|(?<=\\[nt]))[A-Za-z0-9+/]{44,77}={0,2}$/;
 /** OpenPGP has a checksum after its last line. */
-const MOST_SHORT_LINES = 2;
+const MAX_SHORT_LINES = 2;
 
 export function privateKey(reader: Reader, start: number): TextSpan | undefined {
   const { text } = reader;
@@ -54,7 +54,7 @@ export function endOfPrivateKey(reader: Reader, at: number): TextSpan | undefine
   for (const [count, lineEnd] of breaks.toReversed().entries()) {
     const line = FULL_LINE.exec(before.slice(Math.max(0, lineEnd - 80), lineEnd));
     if (line) start = at - before.length + lineEnd - line[0].length;
-    else if (start !== undefined || count >= MOST_SHORT_LINES) break;
+    else if (start !== undefined || count >= MAX_SHORT_LINES) break;
   }
   return start === undefined ? undefined : keyAt(start, end);
 }

@@ -6,7 +6,7 @@ import { MARKER } from "./values.ts";
 
 export const LONGEST_VALUE = 8192;
 /** Enough for four levels of JSON within JSON. */
-export const MOST_BACKSLASHES = 15;
+export const MAX_BACKSLASHES = 15;
 const DEEPEST_JSON = 32;
 
 /** A quote at any level of escaping, as the source of a regular expression. */
@@ -31,7 +31,7 @@ export interface Opening {
 /** The quote at `index` with the backslashes that escape it, or "". */
 export function quoteAt(reader: Reader, index: number): string {
   let end = index;
-  while (end < index + MOST_BACKSLASHES && reader.at(end) === "\\") end++;
+  while (end < index + MAX_BACKSLASHES && reader.at(end) === "\\") end++;
   const escapes = end - index;
   // Each level doubles the backslashes and adds one.
   return isQuote(reader.at(end)) && (escapes & (escapes + 1)) === 0 ? reader.text.slice(index, end + 1) : "";

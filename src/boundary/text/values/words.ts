@@ -12,7 +12,7 @@ const BARE = runWithout("\\s→");
 const WORD_CHARACTER = /\w/;
 /** After a backslash, these make an escape that ends a word. */
 const ENDS_WORD = /^[\snrt"'`\\]?$/;
-const MOST_INNER_QUOTES = 4;
+const MAX_INNER_QUOTES = 4;
 
 const TO_BLANK = /[!-~]{0,128}/y;
 const TO_SEMICOLON = /[!-:<-~]{0,128}/y;
@@ -34,7 +34,7 @@ export function valueEnd(reader: Reader, start: number): number {
 /** A word goes on past a quote or a backslash that lies within it. */
 export function wordEnd(reader: Reader, start: number): number {
   let end = reader.skip(start, BARE);
-  for (let count = 0; count < MOST_INNER_QUOTES && end > start && end < start + LONGEST_VALUE; count++) {
+  for (let count = 0; count < MAX_INNER_QUOTES && end > start && end < start + LONGEST_VALUE; count++) {
     const escaped = reader.skip(end, BACKSLASHES);
     const character = reader.at(escaped);
     const isInnerQuote = (isQuote(character) || character === "`") && continuesWord(reader, escaped + 1);

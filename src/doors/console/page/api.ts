@@ -4,7 +4,7 @@ import { valueAt } from "../../../../protocol/json.ts";
 const BASE = new URL("..", import.meta.url);
 const KEY_ITEM = `waybill ${BASE.pathname}`;
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
@@ -52,10 +52,10 @@ async function request(address: string, init: RequestInit): Promise<Response> {
   const headers = new Headers({ "content-type": "application/json", "a2a-version": "1.0" });
   if (key) headers.set("authorization", `Bearer ${key}`);
   const response = await fetch(new URL(address, BASE), { ...init, headers, cache: "no-store" }).catch(() => {
-    throw new Refusal(0, "The gateway does not answer. Check that it is running.");
+    throw new ApiError(0, "The gateway does not answer. Check that it is running.");
   });
   if (response.ok) return response;
   const body: unknown = await response.json().catch(() => undefined);
   const detail = valueAt(body, ["detail"]) ?? valueAt(body, ["error", "message"]);
-  throw new Refusal(response.status, typeof detail === "string" ? detail : `The gateway answered ${response.status}.`);
+  throw new ApiError(response.status, typeof detail === "string" ? detail : `The gateway answered ${response.status}.`);
 }

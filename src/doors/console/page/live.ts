@@ -1,5 +1,5 @@
 import { messageOf } from "../../../../protocol/errors.ts";
-import { Refusal } from "./api.ts";
+import { ApiError } from "./api.ts";
 import { type Child, h, patch } from "./dom.ts";
 import { alert } from "./widgets.ts";
 
@@ -52,6 +52,6 @@ export function live<Data>({ load, render, signal, pollInterval }: LiveOptions<D
   return h("div", { class: "live" }, notice, content);
 }
 
-export function isLockedOut(error: unknown): error is Refusal {
-  return error instanceof Refusal && (error.status === 401 || error.status === 403);
+export function isLockedOut(error: unknown): error is ApiError {
+  return error instanceof ApiError && (error.status === 401 || error.status === 403);
 }

@@ -4,7 +4,7 @@ import type { Ref } from "../../../../protocol/handle/claims.ts";
 import { type Child, h } from "./dom.ts";
 import { count } from "./widgets.ts";
 
-const MOST_CHARACTERS = 100_000;
+const MAX_CHARACTERS = 100_000;
 const MARKER = /(\[stripped:[\w-]+\])/;
 
 export function partsView(parts: readonly (Part | Ref)[]): HTMLElement {
@@ -21,8 +21,8 @@ export function webLink(url: string): Child {
 
 /** Highlights the markers of stripped secrets in a text. */
 export function marked(text: string): Child {
-  const pieces = text.slice(0, MOST_CHARACTERS).split(MARKER);
-  const rest = text.length - MOST_CHARACTERS;
+  const pieces = text.slice(0, MAX_CHARACTERS).split(MARKER);
+  const rest = text.length - MAX_CHARACTERS;
   return [
     pieces.map((piece, index) => (index % 2 === 1 ? h("mark", {}, piece) : piece)),
     rest > 0 && h("span", { class: "muted" }, ` … and ${count(rest, "more character")}`),

@@ -12,7 +12,7 @@ import { messageOf } from "../../../../protocol/errors.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { path, post, stream } from "./api.ts";
 
-const MOST_MESSAGES = 200;
+const MAX_MESSAGES = 200;
 
 interface StreamEvent {
   task?: Task;
@@ -109,6 +109,6 @@ export class Trial {
 
   #addMessage(kind: TrialMessage["kind"], parts: Part[]): void {
     this.messages.push({ number: (this.messages.at(-1)?.number ?? 0) + 1, kind, parts });
-    if (this.messages.length > MOST_MESSAGES) this.messages.shift();
+    if (this.messages.length > MAX_MESSAGES) this.messages.shift();
   }
 }

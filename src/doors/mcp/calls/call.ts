@@ -21,7 +21,7 @@ import type { ClientSession } from "../sessions/session.ts";
 import { ownTool, readArguments } from "../tools/own-calls.ts";
 import { callInput, isMcpServer, isSearchMode, OWN } from "../tools/own-tools.ts";
 import { cancel, canceler } from "./answers.ts";
-import { type FollowedTask, follow } from "./follow.ts";
+import { type FollowedCall, follow } from "./follow.ts";
 import { callParamsSchema, type ToolCallRequest } from "./request.ts";
 import { resume } from "./request-state.ts";
 import { errorResult } from "./result.ts";
@@ -123,7 +123,7 @@ async function run(call: ToolCallRequest, running: RunningCall): Promise<RpcOutc
 }
 
 /** Starts the call's task, or finds the task that the call resumes. */
-async function begin(call: ToolCallRequest): Promise<FollowedTask | RpcOutcome> {
+async function begin(call: ToolCallRequest): Promise<FollowedCall | RpcOutcome> {
   const { request, client, params } = call;
   const { c, services } = request;
   const isWrapped = params.name === OWN.call && isSearchMode(request);

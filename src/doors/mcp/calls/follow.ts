@@ -17,7 +17,7 @@ import { canAskByTask, taskResult } from "./tasks.ts";
 /** The revision that added elicitation modes. */
 const MODES_SINCE = "2025-11-25";
 
-export interface FollowedTask {
+export interface FollowedCall {
   watch: Watch;
   /** The call only reads the task, so canceling the call does not cancel the task. */
   isReadOnly?: boolean;
@@ -27,7 +27,7 @@ export interface FollowedTask {
   hasOutputSchema?: boolean;
 }
 
-export async function follow(call: ToolCallRequest, followed: FollowedTask): Promise<RpcOutcome> {
+export async function follow(call: ToolCallRequest, followed: FollowedCall): Promise<RpcOutcome> {
   const { watch, waitsForEnd, hasOutputSchema } = followed;
   const { request, client } = call;
   const { callWait } = request.services.settings().config.limits;

@@ -7,7 +7,7 @@ import type { Feature, Scope } from "./scope.ts";
 const WAIT_MS = 2000;
 const FETCH_TIMEOUT_MS = 60_000;
 const RECENT_MS = 30_000;
-const MOST_PAGES = 1000;
+const MAX_PAGES = 1000;
 
 /** One of MCP's lists: its method, the result's field that holds it, and the field that names an entry. */
 export interface ListKind {
@@ -101,7 +101,7 @@ async function fetchList(scope: Scope, agent: string, { method, field, key }: Li
   const { replyBytes } = scope.services.settings().config.limits;
   let size = 0;
   let cursor: unknown;
-  for (let pages = 0; pages < MOST_PAGES && size <= replyBytes; pages++) {
+  for (let pages = 0; pages < MAX_PAGES && size <= replyBytes; pages++) {
     const page = await scope.ask(agent, method, { cursor }, signal);
     const listed = page[field];
     for (const entry of Array.isArray(listed) ? listed.filter(isObject) : []) {
@@ -112,5 +112,5 @@ async function fetchList(scope: Scope, agent: string, { method, field, key }: Li
     cursor = page.nextCursor;
     size += JSON.stringify(page).length;
   }
-  throw new WaybillError("REPLY_TOO_LARGE", `The list of ${agent} is over ${MOST_PAGES} pages or limits.replyBytes.`);
+  throw new WaybillError("REPLY_TOO_LARGE", `The list of ${agent} is over ${MAX_PAGES} pages or limits.replyBytes.`);
 }

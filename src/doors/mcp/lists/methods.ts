@@ -8,7 +8,7 @@ import { type JsonObject, valueAt } from "../../../../protocol/json.ts";
 import type { Tool } from "../../../../protocol/mcp/tool.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { PRODUCT } from "../../../../protocol/product.ts";
-import { sightOf } from "../../../auth/delegation-rights.ts";
+import { visibleGrantsOf } from "../../../auth/delegation-rights.ts";
 import { MARKER_INSTRUCTIONS } from "../../../boundary/markers/markers.ts";
 import { publicError } from "../../http/request-context.ts";
 import { toMcpError } from "../errors.ts";
@@ -113,7 +113,7 @@ const toolLists = new Views<Tool[]>(32);
 
 async function listTools(request: McpRequest, { services, caller, agent }: Scope, cursor: string | undefined) {
   const { config } = services.settings();
-  const grants = sightOf(config, caller);
+  const grants = visibleGrantsOf(config, caller);
   // Only another gateway has a use for `via`, and anyone else gets a server's tools as they are.
   const isGateway = request.c.req.header("user-agent")?.startsWith(`${PRODUCT.name}/`) ?? false;
   const toolOf = ({ tool, qualifiedName, skill }: Offer): Tool => {

@@ -1,14 +1,15 @@
 import type { JsonObject } from "../../../../protocol/json.ts";
-import type { Inquiry, Notice } from "../../../agents/agent.ts";
+import type { Notice } from "../../../agents/agent.ts";
 import type { Grants } from "../../../auth/callers/grants.ts";
 import { Backlog } from "../../../io/backlog.ts";
 import { Channel } from "../../../io/channel.ts";
+import type { McpRequest } from "../services.ts";
 import type { Scope } from "./scope.ts";
 import type { Hold } from "./subscriptions.ts";
 import { aliasOf } from "./uris.ts";
 
 /** A client this far behind is disconnected. It then reconnects and lists again. */
-const MOST_UNREAD = 1000;
+const MAX_UNREAD = 1000;
 
 export const LISTS = ["tools", "prompts", "resources"] as const;
 export type List = (typeof LISTS)[number];
@@ -21,8 +22,8 @@ export class Subscriber {
   readonly holds = new Map<string, Hold>();
   /** The caller's grants when the lists were last compared. */
   grants: Grants;
-  readonly #backlog = new Backlog(MOST_UNREAD);
-  #stream: Channel<Inquiry> | undefined;
+  readonly #backlog = new Backlog(MAX_UNREAD);
+  #stream: Channel<McpRequest> | undefined;
 
   constructor(scope: Scope, lists: readonly List[]) {
     this.scope = scope;
@@ -30,12 +31,12 @@ export class Subscriber {
     this.grants = scope.caller.grants;
   }
 
-  get stream(): Channel<Inquiry> | undefined {
+  get stream(): Channel<McpRequest> | undefined {
     return this.#stream;
   }
 
   /** A message goes on one stream only (Streamable HTTP, "Multiple Connections"), so a new one ends the old. */
-  open(): Channel<Inquiry> {
+  open(): Channel<McpRequest> {
     this.closeStream();
     this.#stream = new Channel();
     return this.#stream;
@@ -68,7 +69,7 @@ export class Subscriber {
     for (const name of names) this.#send({ method, params: { ...params, uri: name } });
   }
 
-  #send(notification: Inquiry): void {
+  #send(notification: McpRequest): void {
     if (this.#stream && !this.#backlog.admits(this.#stream, [notification.params])) this.#stream.end();
     this.#stream?.push(notification);
   }

@@ -7,12 +7,12 @@ import { expiringCollection } from "../../../io/documents.ts";
 import type { Locked } from "../../../io/vault.ts";
 import type { ClusterServices } from "../services.ts";
 
-const MOST_ENTRIES = 10_000;
+const MAX_ENTRIES = 10_000;
 export const DAY_MS = 86_400_000;
 
 /** A map in memory. It forgets what went unused for a day and, when it is full, what was used least recently. */
 export function recentlyUsed<T extends {}>(): LRUCache<string, T> {
-  return boundedCache(MOST_ENTRIES, DAY_MS);
+  return boundedCache(MAX_ENTRIES, DAY_MS);
 }
 
 /** State by key, in memory or shared between nodes. */

@@ -9,7 +9,7 @@ import { check, type JsonObject } from "../../../../protocol/json.ts";
 import { portableMeta } from "../../../../protocol/mcp/results.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
 import { agentOf, callerOf, senderOf, visibleGrants } from "../../http/request-context.ts";
-import type { FollowedTask } from "../calls/follow.ts";
+import type { FollowedCall } from "../calls/follow.ts";
 import type { ToolCallRequest } from "../calls/request.ts";
 import { complete, dataResult } from "../calls/result.ts";
 import { callMetadataOf } from "../envelope.ts";
@@ -17,7 +17,7 @@ import type { RpcOutcome } from "../errors.ts";
 import { BOARD_TOOLS } from "./board-tools.ts";
 import { isSearchMode, OWN, replyInput, searchInput, taskInput } from "./own-tools.ts";
 
-type OwnTool = (call: ToolCallRequest, args: JsonObject) => Promise<FollowedTask | RpcOutcome>;
+type OwnTool = (call: ToolCallRequest, args: JsonObject) => Promise<FollowedCall | RpcOutcome>;
 
 export function readArguments<T>(input: z.ZodType<T>, args: JsonObject): T {
   return check(input, args, "INVALID_ARGUMENTS", "arguments");

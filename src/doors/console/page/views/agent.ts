@@ -6,7 +6,7 @@ import { type Child, h } from "../dom.ts";
 import { live } from "../live.ts";
 import { jsonView, webLink } from "../parts.ts";
 import { agentLink, alert, code, empty, facts, heading, section } from "../widgets.ts";
-import { type Agent, healthOf, loadOf } from "./agents.ts";
+import { type AgentSummary, healthOf, loadOf } from "./agents.ts";
 
 export function agentView(name: string, signal: AbortSignal): Child {
   return [
@@ -14,7 +14,7 @@ export function agentView(name: string, signal: AbortSignal): Child {
     live({
       signal,
       pollInterval: () => 5000,
-      load: () => Promise.all([get<Agent>(path`admin/agents/${name}`, signal), loadCard(name, signal)]),
+      load: () => Promise.all([get<AgentSummary>(path`admin/agents/${name}`, signal), loadCard(name, signal)]),
       render: ([agent, { card }]) => [
         card && h("p", { class: "lead" }, card.description),
         [agent.problem, ...agent.warnings].map((problem) => problem && alert(problem)),
@@ -27,7 +27,7 @@ export function agentView(name: string, signal: AbortSignal): Child {
   ];
 }
 
-function factsOf(agent: Agent, card: Card | undefined): HTMLElement {
+function factsOf(agent: AgentSummary, card: Card | undefined): HTMLElement {
   const address = card?.supportedInterfaces[0]?.url;
   return facts({
     Health: healthOf(agent),
@@ -43,7 +43,7 @@ function factsOf(agent: Agent, card: Card | undefined): HTMLElement {
   });
 }
 
-function drainAction({ name, draining }: Agent): HTMLElement {
+function drainAction({ name, draining }: AgentSummary): HTMLElement {
   const verb = draining ? "undrain" : "drain";
   const title = draining ? "Give it new tasks again" : "Give it no new tasks, and let the running ones finish";
   return action(

@@ -3,7 +3,7 @@ import { type Child, h } from "../dom.ts";
 import { live } from "../live.ts";
 import { agentLink, alert, badge, code, empty, heading, type Tone, table } from "../widgets.ts";
 
-export interface Agent {
+export interface AgentSummary {
   name: string;
   kind: string;
   description?: string;
@@ -19,9 +19,9 @@ export interface Agent {
   maxConcurrent?: number;
 }
 
-const TONES: Record<Agent["state"], Tone> = { starting: "busy", up: "good", down: "bad", tripped: "warn" };
+const TONES: Record<AgentSummary["state"], Tone> = { starting: "busy", up: "good", down: "bad", tripped: "warn" };
 
-export function loadAgents(signal: AbortSignal): Promise<{ agents: Agent[]; reloadProblem?: string }> {
+export function loadAgents(signal: AbortSignal): Promise<{ agents: AgentSummary[]; reloadProblem?: string }> {
   return get("admin/agents", signal);
 }
 
@@ -41,7 +41,7 @@ export function agentsView(signal: AbortSignal): Child {
   ];
 }
 
-function agentTable(agents: Agent[]): HTMLElement {
+function agentTable(agents: AgentSummary[]): HTMLElement {
   return table(agents, ({ name }) => name, [
     { title: "Agent", class: "name", cell: ({ name }) => agentLink(name) },
     { title: "Health", cell: healthOf },
@@ -52,11 +52,11 @@ function agentTable(agents: Agent[]): HTMLElement {
   ]);
 }
 
-export function healthOf({ state, draining }: Agent): HTMLElement {
+export function healthOf({ state, draining }: AgentSummary): HTMLElement {
   return draining && state === "up" ? badge("idle", "draining") : badge(TONES[state], state);
 }
 
-export function loadOf({ running, waiting, maxConcurrent }: Agent): HTMLElement {
+export function loadOf({ running, waiting, maxConcurrent }: AgentSummary): HTMLElement {
   const text = maxConcurrent ? `${running} of ${maxConcurrent}` : running > 0 ? `${running} running` : "idle";
   return h(
     "span",
@@ -68,7 +68,7 @@ export function loadOf({ running, waiting, maxConcurrent }: Agent): HTMLElement 
 }
 
 /** An agent's problem takes precedence over its description. */
-function notesOf({ problem, warnings, description }: Agent): Child {
+function notesOf({ problem, warnings, description }: AgentSummary): Child {
   const note = problem ?? warnings[0];
   return note === undefined ? description : h("span", { class: `note ${problem ? "bad" : "warn"}` }, note);
 }

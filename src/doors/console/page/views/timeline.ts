@@ -1,11 +1,11 @@
 /** A trail as rows on one time axis. Each unfolds to what was handed over, what was stripped, and its seal. */
 import { isTerminal } from "../../../../../protocol/a2a/model.ts";
-import type { Leg, TaskDetail, TaskSummary } from "../../../admin/task-replies.ts";
+import type { TaskDetail, TaskSummary, TrailEntry } from "../../../admin/task-replies.ts";
 import { type Child, h } from "../dom.ts";
 import { jsonView, marked, partsView } from "../parts.ts";
 import { badge, code, count, duration, empty, facts, stateBadge, taskLink, time, toneOf } from "../widgets.ts";
 
-const MOST_INDENTS = 6;
+const MAX_INDENTS = 6;
 
 interface Axis {
   start: number;
@@ -33,20 +33,20 @@ export function timeline({ task, descendants, trail }: TaskDetail): HTMLElement 
   return h("ol", { class: "timeline rows" }, h("li", { class: "titles", "aria-hidden": "true" }, titles), rows);
 }
 
-export function sealsOf(trail: Leg[]): Child {
+export function sealsOf(trail: TrailEntry[]): Child {
   const seals = trail.flatMap(({ seal }) => seal ?? []);
   const broken = seals.filter(({ faults }) => faults.length > 0).length;
   if (broken > 0) return badge("bad", `${broken} of ${seals.length} broken`);
   return seals.length > 0 && h("span", { class: "seal" }, `${seals.length} of ${seals.length} verified`);
 }
 
-function sealBadge({ seal }: Leg): HTMLElement {
+function sealBadge({ seal }: TrailEntry): HTMLElement {
   if (!seal)
     return h("span", { class: "muted", title: "A team works inside the gateway. Its steps are sealed." }, "team");
   return seal.faults.length > 0 ? badge("bad", "broken") : h("span", { class: "seal" }, "verified");
 }
 
-function row(leg: Leg, axis: Axis): HTMLElement {
+function row(leg: TrailEntry, axis: Axis): HTMLElement {
   const { depth, cause, from, to, outcome, stripped } = leg;
   const start = Date.parse(leg.startedAt);
   const end = leg.endedAt === undefined ? axis.end : Date.parse(leg.endedAt);
@@ -61,7 +61,7 @@ function row(leg: Leg, axis: Axis): HTMLElement {
     cause !== "request" && cause !== "step" && h("span", { class: "tag" }, cause),
     stripped.length > 0 && h("small", { class: "note warn" }, `${stripped.length} stripped`),
   );
-  who.style.setProperty("--depth", String(Math.min(depth, MOST_INDENTS)));
+  who.style.setProperty("--depth", String(Math.min(depth, MAX_INDENTS)));
   return h(
     "summary",
     {},
@@ -73,7 +73,7 @@ function row(leg: Leg, axis: Axis): HTMLElement {
   );
 }
 
-function legDetails(leg: Leg, own: TaskSummary | undefined, result: string | undefined): HTMLElement {
+function legDetails(leg: TrailEntry, own: TaskSummary | undefined, result: string | undefined): HTMLElement {
   const { stripped, startedAt, seal } = leg;
   const { payload, faults = [], sha256 } = seal ?? {};
   const whole = payload && ("ref" in payload ? { parts: [payload] } : payload);
