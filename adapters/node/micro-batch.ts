@@ -1,9 +1,9 @@
-/** A cohort waits for no more turns of the event loop than this, nor for more members. */
+/** A batch waits for no more turns of the event loop than this, nor for more members. */
 const MAX_TURNS = 8;
 const MAX_MEMBERS = 64;
-/** How much of the size that is expected carries over from one cohort to the next. */
+/** How much of the size that is expected carries over from one batch to the next. */
 const MEMORY = 0.8;
-/** As shares of that size: with fewer members a cohort lingers, and with enough it stops. */
+/** As shares of that size: with fewer members a batch lingers, and with enough it stops. */
 const FEW = 0.5;
 const ENOUGH = 0.8;
 
@@ -11,7 +11,7 @@ const ENOUGH = 0.8;
  * Lets calls go on together. A call runs more code than a processor's caches hold. Those that are released at once take
  * each step one after another, since promises run in turn, and so all but the first find its code loaded.
  *
- * A cohort leaves after the first turn of the event loop that brings no new member, so a lone call waits for no timer.
+ * A batch leaves after the first turn of the event loop that brings no new member, so a lone call waits for no timer.
  * Under load, one that has under half the members of those before it lingers for the rest.
  */
 export class MicroBatch {

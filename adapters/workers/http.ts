@@ -32,6 +32,9 @@ export function httpOver(fetcher: Fetcher): Http {
   };
 }
 
+/** The runtime's stream whose length is sent as `Content-Length`. */
+declare const FixedLengthStream: new (length: number) => TransformStream<Uint8Array, Uint8Array>;
+
 /** `fetch` never says whether a failed request was sent. One whose last byte it has not taken surely was not. */
 function watched(bytes: Uint8Array): { body: ReadableStream<Uint8Array>; isTaken: boolean } {
   const { readable, writable } = new FixedLengthStream(bytes.length);

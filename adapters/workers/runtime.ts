@@ -29,10 +29,3 @@ export interface Bindings {
   WAYBILL_SIGNING_KEY?: string;
   WAYBILL_VAULT_KEY?: string;
 }
-
-declare global {
-  /** A stream whose length is sent as `Content-Length`. */
-  class FixedLengthStream extends TransformStream<Uint8Array, Uint8Array> {
-    constructor(length: number);
-  }
-}

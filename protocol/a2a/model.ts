@@ -111,3 +111,10 @@ export function textOf(parts: readonly Part[]): string {
 export function dataOf(parts: readonly Part[]): unknown {
   return parts.find((part) => part.data !== undefined)?.data;
 }
+
+/** A2A has no standard flag for a model's reasoning. `adk_thought` is the one that Google's ADK sets. */
+const THOUGHT_KEYS = ["adk_thought", "thought"];
+
+export function isThought({ metadata }: Part | Artifact): boolean {
+  return THOUGHT_KEYS.some((key) => metadata?.[key] === true);
+}

@@ -60,8 +60,6 @@ export interface Cluster {
    * and the command may or may not have been carried out.
    */
   ask<Body, Reply>(node: string, command: Command<Body, Reply>, body: Body): Promise<Reply>;
-  /** Stores a command for one node, or by default for each other that is alive. Nobody replies. */
-  tell<Body>(command: Command<Body>, body: Body, node?: string): Promise<void>;
 
   /** Tells every node, this one too, that something stored has changed. A hint may be lost, so also check each beat. */
   hint(topic: string): void;

@@ -1,7 +1,6 @@
 import { CompactEncrypt, compactDecrypt } from "jose";
 import { fromBase64, fromUtf8, toBase64Url, utf8 } from "../../protocol/encoding.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import { keyList } from "./key-list.ts";
 
 declare const content: unique symbol;
 
@@ -53,4 +52,10 @@ function decodeAll(keys: string): [Uint8Array, ...Uint8Array[]] {
     throw new WaybillError("INVALID_CONFIG", "WAYBILL_VAULT_KEY is no vault key. Make one with: waybill keys new");
   }
   return [fromBase64(first), ...others.map(fromBase64)];
+}
+
+/** The keys in one variable, separated by commas or white space. */
+export function keyList(text: string): [string, ...string[]] {
+  const [first = "", ...others] = text.split(/[\s,]+/).filter(Boolean);
+  return [first, ...others];
 }

@@ -1,6 +1,5 @@
 /** How the work of earlier agents reaches the next one. */
-import { type Artifact, type Part, STATE } from "../../protocol/a2a/model.ts";
-import { isThought } from "../../protocol/a2a/thoughts.ts";
+import { type Artifact, isThought, type Part, STATE } from "../../protocol/a2a/model.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import type { Content } from "../boundary/boundary.ts";
 import type { TaskRecord } from "./task.ts";

@@ -6,7 +6,7 @@ import { generateKeys, JWKS_CACHE_MS } from "../../../src/auth/keys/keyring.ts";
 import { rotateSigningKey, rotateVaultKey } from "../../../src/auth/keys/rotation.ts";
 import type { SigningAlgorithm } from "../../../src/auth/keys/signing-key.ts";
 import { isPostgres } from "../../../src/config/schema.ts";
-import { keyList } from "../../../src/io/key-list.ts";
+import { keyList } from "../../../src/io/vault.ts";
 import { adoptKeys } from "../store/key-check.ts";
 import { environmentKeys, formatKeys, keyFileOf, readKeyFile, updateKeyFile } from "../store/key-file.ts";
 import { openDriver, placeOf } from "../store/records.ts";

@@ -1,4 +1,4 @@
-import { PROFILES } from "../../../src/agents/drift/stored-profile.ts";
+import { PROFILES } from "../../../src/agents/drift/drift.ts";
 import { OVERRIDES, REGISTRATIONS } from "../../../src/agents/registry/registry.ts";
 import { CARD_VECTORS } from "../../../src/agents/routing/card-vectors.ts";
 import { type Collection, Documents } from "../../../src/io/documents.ts";

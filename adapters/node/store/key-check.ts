@@ -3,8 +3,7 @@ import { createHash } from "node:crypto";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { Keys } from "../../../src/auth/keys/keyring.ts";
 import { importSigningKey } from "../../../src/auth/keys/signing-key.ts";
-import { keyList } from "../../../src/io/key-list.ts";
-import { Vault } from "../../../src/io/vault.ts";
+import { keyList, Vault } from "../../../src/io/vault.ts";
 import type { Driver } from "../../sql/driver.ts";
 
 type KeyDatabase = Pick<Driver, "query">;

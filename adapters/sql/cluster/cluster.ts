@@ -87,11 +87,6 @@ export class SqlCluster implements TaskCluster {
     return this.#commands.ask(node, command, body);
   }
 
-  async tell<Body>({ name }: Command<Body>, body: Body, node?: string): Promise<void> {
-    const others = () => this.#query<{ id: string }>("SELECT id FROM nodes WHERE id <> ?", this.node);
-    await this.#commands.tell(node === undefined ? (await others()).map(({ id }) => id) : [node], name, body);
-  }
-
   hint(topic: string): void {
     this.#driver.hints.send(topic);
   }

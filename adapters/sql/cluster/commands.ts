@@ -2,12 +2,12 @@ import { type ErrorCode, messageOf, WaybillError } from "../../../protocol/error
 import { timerDelay } from "../../../protocol/timers.ts";
 import type { Command, JoinOptions } from "../../../src/io/cluster.ts";
 import type { Locked } from "../../../src/io/vault.ts";
-import { type Driver, type Statement, unavailable } from "../driver.ts";
+import { type Driver, unavailable } from "../driver.ts";
 
 const BATCH = 256;
 
 type NodeMessage =
-  | { name: string; body: unknown; wantsReply: boolean }
+  | { name: string; body: unknown; wantsReply: true }
   | {
       answers: string;
       reply?: unknown;
@@ -57,15 +57,11 @@ export class Commands {
     return new Promise<Reply>((resolve, reject) => {
       this.#pending.set(id, { node, resolve, reject });
       timer = setTimeout(() => reject(unanswered("NO_REPLY")), timerDelay(2 * this.#joining().lease));
-      this.#post([node], id, { name, body, wantsReply: true }).catch(reject);
+      this.#post(node, id, { name, body, wantsReply: true }).catch(reject);
     }).finally(() => {
       clearTimeout(timer);
       this.#pending.delete(id);
     });
-  }
-
-  tell(nodes: readonly string[], name: string, body: unknown): Promise<void> {
-    return this.#post(nodes, this.#nextId(), { name, body, wantsReply: false });
   }
 
   /** The nodes that owe a reply. */
@@ -116,7 +112,7 @@ export class Commands {
     else this.#pending.get(answers)?.resolve(reply as never);
   }
 
-  async #execute(id: string, sender: string, { name, body, wantsReply }: Extract<NodeMessage, { name: string }>) {
+  async #execute(id: string, sender: string, { name, body }: Extract<NodeMessage, { name: string }>) {
     let content: NodeMessage;
     try {
       const handler = this.#handlers.get(name);
@@ -130,20 +126,18 @@ export class Commands {
         : new WaybillError("INTERNAL", "Another node failed.");
       content = { answers: id, error: { code, message, reason, retryAfter } };
     }
-    if (wantsReply) await this.#reply(sender, this.#nextId(), content);
+    await this.#reply(sender, this.#nextId(), content);
   }
 
   async #reply(node: string, id: string, content: NodeMessage): Promise<void> {
-    await this.#post([node], id, content).catch(() => this.#unsent.push({ node, id, content }));
+    await this.#post(node, id, content).catch(() => this.#unsent.push({ node, id, content }));
   }
 
-  async #post(nodes: readonly string[], id: string, content: NodeMessage): Promise<void> {
-    if (nodes.length === 0) return;
+  async #post(node: string, id: string, content: NodeMessage): Promise<void> {
     const body = JSON.stringify(await this.#joining().vault.lock(content));
     const sql = "INSERT INTO commands (node, id, sender, body) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
-    const statements = nodes.map((node): Statement => ({ sql, params: [node, id, this.#node, body] }));
-    await this.#driver.batch(statements).catch(unavailable);
-    for (const node of nodes) this.#driver.hints.send(`commands/${node}`);
+    await this.#driver.batch([{ sql, params: [node, id, this.#node, body] }]).catch(unavailable);
+    this.#driver.hints.send(`commands/${node}`);
   }
 
   /** One sender's ids sort in the order of sending. */

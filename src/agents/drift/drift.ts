@@ -3,6 +3,7 @@ import type { Profile } from "../../../cards/profile.ts";
 import { canonicalJson } from "../../../protocol/canonical.ts";
 import { sha256 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
+import { collection } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
 import { changesBetween, type DriftChange, summarize } from "./changes.ts";
 
@@ -113,3 +114,11 @@ export class Drift {
 function versionOf({ skills, warnings: _, ...card }: Profile): Promise<string> {
   return sha256(canonicalJson({ ...card, skills: Object.fromEntries(skills.map((skill) => [skill.id, skill])) }));
 }
+
+export interface StoredProfile extends DriftRecord {
+  /** A hash of the agent's address, which shows whether the name still means the same agent. */
+  address: string;
+}
+
+/** Each agent's latest and accepted profiles, by its name. */
+export const PROFILES = collection<StoredProfile>("profile", { isWatched: true });

@@ -1,9 +1,8 @@
 import type { JSONWebKeySet, JWK } from "jose";
 import { messageOf } from "../../../protocol/errors.ts";
 import { collection, type Documents } from "../../io/documents.ts";
-import { keyList } from "../../io/key-list.ts";
 import type { Log } from "../../io/log.ts";
-import { generateVaultKey, Vault } from "../../io/vault.ts";
+import { generateVaultKey, keyList, Vault } from "../../io/vault.ts";
 import {
   type CreateSign,
   generateSigningKey,

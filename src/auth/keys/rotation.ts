@@ -1,5 +1,4 @@
-import { keyList } from "../../io/key-list.ts";
-import { generateVaultKey } from "../../io/vault.ts";
+import { generateVaultKey, keyList } from "../../io/vault.ts";
 import { generateSigningKey, importSigningKey, type SigningAlgorithm } from "./signing-key.ts";
 
 export interface Rotation {

@@ -1,5 +1,5 @@
 import type { ArtifactChunk, Part } from "../../../protocol/a2a/model.ts";
-import { isThought } from "../../../protocol/a2a/thoughts.ts";
+import { isThought } from "../../../protocol/a2a/model.ts";
 import { withoutOurKeys } from "../../../protocol/metadata.ts";
 import type { JsonPath } from "../markers/rewrite.ts";
 import type { Sweep } from "../stripping/sweep.ts";

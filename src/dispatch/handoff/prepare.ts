@@ -11,9 +11,8 @@ import { budgetOf, handoversOf, referencesOf } from "../../tasks/task.ts";
 import { traceFieldsFor } from "../../tasks/trace.ts";
 import type { ClearedRequest } from "./clear-request.ts";
 import type { HandoffInput } from "./payload.ts";
-import { refOf } from "./references.ts";
 import { seal } from "./seal.ts";
-import { Tickets } from "./tickets.ts";
+import { Tickets, withTicket } from "./tickets.ts";
 
 export async function prepareHandoff(
   { task, agent, number, offer }: HandoffInput,
@@ -50,7 +49,7 @@ export async function prepareHandoff(
     signer: keyring.signer,
     oversize: policies.some(({ oversize }) => oversize === "reject") ? "reject" : "spill",
     blobUrl: (digest) => tickets.urlFor(digest, `/blobs/${digest}?`),
-    refs: refs.map((reference) => refOf(reference, tickets)),
+    refs: refs.map((reference) => withTicket(reference, tickets)),
     message,
     hasSecrets: secrets.length > 0,
     messageId: `${turns.at(-1)?.messageId}.${shortHash(owner)}${id.slice(-12)}${leg}`,

@@ -3,10 +3,11 @@ import { timeLimit } from "../../../protocol/timers.ts";
 import type { Call } from "../../agents/agent.ts";
 import type { AgentEntry } from "../../agents/entry.ts";
 import type { Remote, Report } from "../../boundary/report.ts";
+import type { Vault } from "../../io/vault.ts";
 import type { Run } from "../../tasks/dispatcher.ts";
 import type { Reported } from "../../tasks/events.ts";
-import type { TaskRecord, Work } from "../../tasks/task.ts";
-import { callFor, unlockRemote } from "./calls.ts";
+import type { StoredRemote, TaskRecord, Work } from "../../tasks/task.ts";
+import { traceFieldsFor } from "../../tasks/trace.ts";
 import type { ClearingOptions } from "./clear-request.ts";
 import type { HandoffServices } from "./services.ts";
 import { stripReportsOf, withoutSecrets } from "./strip-reports.ts";
@@ -44,4 +45,13 @@ export async function stopWork(
   await entry.agent.cancel?.(await unlockRemote(remote, vault), call).catch((error: unknown) => {
     throw withoutSecrets(error, settings().boundary, { secrets: secrets() });
   });
+}
+
+export async function callFor(task: TaskRecord, signal: AbortSignal, vault: Vault): Promise<Call> {
+  const token = task.token && (await vault.unlock(task.token));
+  return { task: task.id, caller: task.owner, token, trace: traceFieldsFor(task), signal };
+}
+
+export async function unlockRemote({ state, ...remote }: StoredRemote, vault: Vault): Promise<Remote> {
+  return state ? { ...remote, state: await vault.unlock(state) } : remote;
 }

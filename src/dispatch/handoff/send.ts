@@ -10,12 +10,11 @@ import type { Reported } from "../../tasks/events.ts";
 import type { StoredRemote } from "../../tasks/task.ts";
 import { targetOf } from "../../tasks/task.ts";
 import { outOfHops } from "../tree.ts";
-import { callFor, unlockRemote } from "./calls.ts";
 import { clearFor, permitFor, sourceOfMarkers } from "./clear-request.ts";
 import type { HandoffInput } from "./payload.ts";
 import { payloadFor } from "./payload.ts";
 import { prepareHandoff } from "./prepare.ts";
-import { resumeAt, stopWork } from "./resume.ts";
+import { callFor, resumeAt, stopWork, unlockRemote } from "./resume.ts";
 import type { HandoffServices } from "./services.ts";
 import { stripReportsOf } from "./strip-reports.ts";
 

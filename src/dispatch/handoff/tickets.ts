@@ -1,4 +1,7 @@
 import { STATE } from "../../../protocol/a2a/model.ts";
+import { boardPath } from "../../../protocol/board-keys.ts";
+import type { JsonObject } from "../../../protocol/json.ts";
+import type { Reference } from "../../board/references.ts";
 import type { TaskStore } from "../../tasks/store.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 
@@ -29,4 +32,18 @@ export async function redeem(store: TaskStore, ticket: string, thing: string): P
   return handoff && secret && handoff.outcome === STATE.working && handoff.tickets[secret] === thing
     ? handoff.owner
     : undefined;
+}
+
+/** The name under which a ticket records what it opens. */
+export function ticketSubjectOf(reference: { key: string; version: number } | { task: string }): string {
+  return "task" in reference ? `task:${reference.task}` : `board:${reference.version}:${reference.key}`;
+}
+
+/** A reference as an agent finds it in `context.refs`, with a URL that opens it while the handoff is open. */
+export function withTicket(reference: Reference, tickets: Tickets): JsonObject {
+  const path =
+    "task" in reference
+      ? `/a2a/tasks/${reference.task}:subscribe?`
+      : `${boardPath(reference.key)}?version=${reference.version}&`;
+  return { ...reference, url: tickets.urlFor(ticketSubjectOf(reference), path) };
 }

@@ -1,7 +1,8 @@
 /** How an agent says that it hands over: `waybill/handoff` at the top level of a data part. */
+
 import * as z from "zod";
 import { type Part, STATE } from "../../../protocol/a2a/model.ts";
-import { check, isObject, type JsonObject, pick } from "../../../protocol/json.ts";
+import { check, isObject, type JsonObject, jsonIn, pick } from "../../../protocol/json.ts";
 import { isStructured } from "../../../protocol/mcp/content.ts";
 import { KEY } from "../../../protocol/metadata.ts";
 import type { Reported } from "../../tasks/events.ts";
@@ -52,12 +53,4 @@ function withoutDirective(part: Part): Part[] {
   const rest = pick(data, (key) => key !== KEY.handoff);
   if (!rest) return [];
   return [part.text === undefined ? { ...part, data: rest } : { ...part, text: JSON.stringify(rest) }];
-}
-
-function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

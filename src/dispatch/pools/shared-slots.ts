@@ -129,7 +129,7 @@ export abstract class SharedSlots implements Slots {
     try {
       while (this.#isOpen && this.#owes) await this.#exchange();
     } catch (error) {
-      this.#warn(`Tasks wait for their seats until the next report: ${messageOf(error)}`);
+      this.#warn(`Tasks wait for their slots until the next report: ${messageOf(error)}`);
       this.#owes = "all";
       this.#enqueueAlone();
     }

@@ -1,11 +1,9 @@
 /** Subscriptions by ticket, with which the next step of a pipeline streams the previous task's output. */
 import { eventToLegacy, type StreamResponse } from "../../../protocol/a2a/legacy.ts";
-import { type ArtifactChunk, STATE } from "../../../protocol/a2a/model.ts";
-import { isThought } from "../../../protocol/a2a/thoughts.ts";
+import { type ArtifactChunk, isThought, STATE } from "../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { Grants } from "../../auth/callers/grants.ts";
-import { ticketSubjectOf } from "../../dispatch/handoff/references.ts";
-import { redeem } from "../../dispatch/handoff/tickets.ts";
+import { redeem, ticketSubjectOf } from "../../dispatch/handoff/tickets.ts";
 import { finalReplyOf, outputParts } from "../../tasks/results.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import type { OperationCall } from "./call.ts";

@@ -1,9 +1,8 @@
 import type { JsonObject } from "../../../../protocol/json.ts";
-import type { Notice } from "../../../agents/agent.ts";
+import type { Inquiry, Notice } from "../../../agents/agent.ts";
 import type { Grants } from "../../../auth/callers/grants.ts";
 import { Backlog } from "../../../io/backlog.ts";
 import { Channel } from "../../../io/channel.ts";
-import type { McpRequest } from "../services.ts";
 import type { Scope } from "./scope.ts";
 import type { Hold } from "./subscriptions.ts";
 import { aliasOf } from "./uris.ts";
@@ -23,7 +22,7 @@ export class Subscriber {
   /** The caller's grants when the lists were last compared. */
   grants: Grants;
   readonly #backlog = new Backlog(MAX_UNREAD);
-  #stream: Channel<McpRequest> | undefined;
+  #stream: Channel<Inquiry> | undefined;
 
   constructor(scope: Scope, lists: readonly List[]) {
     this.scope = scope;
@@ -31,12 +30,12 @@ export class Subscriber {
     this.grants = scope.caller.grants;
   }
 
-  get stream(): Channel<McpRequest> | undefined {
+  get stream(): Channel<Inquiry> | undefined {
     return this.#stream;
   }
 
   /** A message goes on one stream only (Streamable HTTP, "Multiple Connections"), so a new one ends the old. */
-  open(): Channel<McpRequest> {
+  open(): Channel<Inquiry> {
     this.closeStream();
     this.#stream = new Channel();
     return this.#stream;
@@ -69,7 +68,7 @@ export class Subscriber {
     for (const name of names) this.#send({ method, params: { ...params, uri: name } });
   }
 
-  #send(notification: McpRequest): void {
+  #send(notification: Inquiry): void {
     if (this.#stream && !this.#backlog.admits(this.#stream, [notification.params])) this.#stream.end();
     this.#stream?.push(notification);
   }

@@ -1,6 +1,6 @@
 import { WaybillError } from "../../../../protocol/errors.ts";
 import { timerDelay } from "../../../../protocol/timers.ts";
-import type { McpRequest } from "../services.ts";
+import type { Inquiry } from "../../../agents/agent.ts";
 import { announceChanges } from "./changes.ts";
 import type { Scope } from "./scope.ts";
 import { LISTS, type List, Subscriber } from "./subscriber.ts";
@@ -23,7 +23,7 @@ export class Subscribers {
   }
 
   /** Opens a subscriber's stream. `leave` must be called when its client disconnects. */
-  open(id: string, scope: Scope, lists?: readonly List[]): { changes: AsyncIterable<McpRequest>; leave(): void } {
+  open(id: string, scope: Scope, lists?: readonly List[]): { changes: AsyncIterable<Inquiry>; leave(): void } {
     const subscriber = this.#admit(id, scope, lists);
     const changes = subscriber.open();
     this.touch(id);

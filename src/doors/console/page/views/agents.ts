@@ -62,7 +62,7 @@ export function loadOf({ running, waiting, maxConcurrent }: AgentSummary): HTMLE
     "span",
     { class: running + waiting > 0 ? "load" : "load muted" },
     maxConcurrent !== undefined &&
-      h("progress", { value: String(running), max: String(maxConcurrent), "aria-label": "Seats taken" }),
+      h("progress", { value: String(running), max: String(maxConcurrent), "aria-label": "Slots taken" }),
     waiting > 0 ? `${text}, ${waiting} queued` : text,
   );
 }
