@@ -2,10 +2,8 @@
 
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { sleep } from "../../protocol/timers.ts";
-import type { Cluster, Command } from "./cluster.ts";
-import { broadcast } from "./cluster.ts";
-import type { DocumentPage, DocumentStore, DocumentWrite, Guard } from "./document-store.ts";
-import { EXPIRING } from "./document-store.ts";
+import { broadcast, type Cluster, type Command } from "./cluster.ts";
+import { EXPIRING, type DocumentPage, type DocumentStore, type DocumentWrite, type Guard } from "./document-store.ts";
 import type { Log } from "./log.ts";
 
 const PAGE_SIZE = 1000;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { posix } from "node:path";
 import { expect, test } from "vitest";
-import { anchorsOf, PAGES, proseOf, ROOT } from "./pages.js";
+import { anchorsOf, PAGES, proseOf, ROOT, read } from "./pages.js";
 
 function linksOf(page) {
   const prose = proseOf(page).replace(/`[^`\n]*`/g, "");
@@ -14,7 +14,9 @@ function linksOf(page) {
     });
 }
 
-test.each(PAGES)("every relative link of %s has its file and its heading", (page) => {
+const ALL_PAGES = [...PAGES, "CONTRIBUTING.md", "SECURITY.md", "CHANGELOG.md"];
+
+test.each(ALL_PAGES)("every relative link of %s has its file and its heading", (page) => {
   const broken = linksOf(page).filter(
     ({ target, anchor }) => !existsSync(ROOT + target) || (anchor && !anchorsOf(target).includes(anchor)),
   );
@@ -24,4 +26,11 @@ test.each(PAGES)("every relative link of %s has its file and its heading", (page
 test("the README links to every page", () => {
   const linked = ["README.md", ...linksOf("README.md").map(({ target }) => target)];
   expect(PAGES.filter((page) => !linked.includes(page))).toEqual([]);
+});
+
+test("each function that CONTRIBUTING.md follows is in the file beside it", () => {
+  const rows = [...proseOf("CONTRIBUTING.md").matchAll(/^\| \d+ \| `(?:\w+\.)?(\w+)` \| \[.*?\]\((.*?)\)/gm)];
+  const isDeclared = ([, name, path]) => new RegExp(`(function\\*?|^  async|^ ) ${name}\\(`, "m").test(read(path));
+  expect(rows.length).toBeGreaterThan(10);
+  expect(rows.filter((row) => !isDeclared(row)).map(([row]) => row)).toEqual([]);
 });

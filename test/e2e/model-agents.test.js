@@ -274,7 +274,7 @@ describe("memory", () => {
   });
 });
 
-describe("valves", () => {
+describe("budgets", () => {
   test.each([
     ["stepper", "STEP_LIMIT", "agents.stepper.maxSteps"],
     ["thrifty", "TOKEN_LIMIT", "agents.thrifty.maxTokens"],
@@ -295,7 +295,7 @@ describe("valves", () => {
     expect(textOf(task)).toBe('{"words":2}The beginn');
   });
 
-  test("a supervisor reads which valve closed on its tool, and the partial result", async () => {
+  test("a supervisor reads which budget its tool used up, and the partial result", async () => {
     const chats = play("lead", calling(ask("helper")), "done");
     play("helper", { text: "The beginn", finish: "length" });
     await run("lead");
@@ -324,7 +324,7 @@ describe("valves", () => {
     expect([errorOf(task), textOf(task)]).toEqual(["TIMEOUT", expect.stringMatching(/^{"words":2}So far/)]);
   });
 
-  test.each(ERAS)("a %s MCP client learns which valve closed, and gets the partial result", async (era) => {
+  test.each(ERAS)("a %s MCP client learns which budget ran out, and gets the partial result", async (era) => {
     play("lead", { text: "The beginn", finish: "length" });
     const mcp = await mcpClient(`${url}/mcp`, { era, key });
     const result = await mcp.callTool({ name: "lead__ask", arguments: { message: "go" } });

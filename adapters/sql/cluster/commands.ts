@@ -7,7 +7,7 @@ import { type Driver, unavailable } from "../driver.ts";
 const BATCH = 256;
 
 type NodeMessage =
-  | { name: string; body: unknown; wantsReply: true }
+  | { name: string; body: unknown }
   | {
       answers: string;
       reply?: unknown;
@@ -57,7 +57,7 @@ export class Commands {
     return new Promise<Reply>((resolve, reject) => {
       this.#pending.set(id, { node, resolve, reject });
       timer = setTimeout(() => reject(unanswered("NO_REPLY")), timerDelay(2 * this.#joining().lease));
-      this.#post(node, id, { name, body, wantsReply: true }).catch(reject);
+      this.#post(node, id, { name, body }).catch(reject);
     }).finally(() => {
       clearTimeout(timer);
       this.#pending.delete(id);

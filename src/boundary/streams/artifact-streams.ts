@@ -1,5 +1,4 @@
-import type { ArtifactChunk, Part } from "../../../protocol/a2a/model.ts";
-import { isThought } from "../../../protocol/a2a/model.ts";
+import { isThought, type ArtifactChunk, type Part } from "../../../protocol/a2a/model.ts";
 import { withoutOurKeys } from "../../../protocol/metadata.ts";
 import type { JsonPath } from "../markers/rewrite.ts";
 import type { Sweep } from "../stripping/sweep.ts";

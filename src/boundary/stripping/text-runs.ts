@@ -1,6 +1,5 @@
 /** Adjacent parts that a reader would join: pieces of one text, or of one text file. */
-import type { Part } from "../../../protocol/a2a/model.ts";
-import { isThought } from "../../../protocol/a2a/model.ts";
+import { isThought, type Part } from "../../../protocol/a2a/model.ts";
 import { textOfFile } from "./files.ts";
 
 export interface TextRun {

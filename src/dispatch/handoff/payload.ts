@@ -1,5 +1,4 @@
-import type { Fit } from "../../../cards/arguments.ts";
-import { fitArguments } from "../../../cards/arguments.ts";
+import { fitArguments, type Fit } from "../../../cards/arguments.ts";
 import type { Listing, Offer } from "../../../cards/catalog.ts";
 import { violation } from "../../../cards/schema.ts";
 import { chooseOffer } from "../../agents/routing/route.ts";

@@ -20,8 +20,7 @@ import type { Watch } from "../../tasks/watch.ts";
 import type { Submission } from "../intake.ts";
 import { lift } from "../metadata.ts";
 import type { StartTask, SubmitStep } from "../steps.ts";
-import type { TaskTree } from "../tree.ts";
-import { outOfHops } from "../tree.ts";
+import { outOfHops, type TaskTree } from "../tree.ts";
 
 /** How many hex digits set a delegator's contexts apart from the owner's. */
 const SCOPE_DIGITS = 16;

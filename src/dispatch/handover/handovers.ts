@@ -17,8 +17,7 @@ import type { Onward, Reported } from "../../tasks/events.ts";
 import { takeApart } from "../../tasks/results.ts";
 import type { TaskStore } from "../../tasks/store.ts";
 import { referencesOf, type Target, type TaskRecord, targetOf } from "../../tasks/task.ts";
-import type { TaskTree } from "../tree.ts";
-import { outOfHops } from "../tree.ts";
+import { outOfHops, type TaskTree } from "../tree.ts";
 import { type Directive, liftDirective, readDirective } from "./directive.ts";
 
 export interface HandoversOptions {

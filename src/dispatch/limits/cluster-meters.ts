@@ -1,10 +1,8 @@
 import { sha256 } from "../../../protocol/encoding.ts";
-import type { Documents, Transaction } from "../../io/documents.ts";
-import { expiringCollection } from "../../io/documents.ts";
+import { expiringCollection, type Documents, type Transaction } from "../../io/documents.ts";
 import type { SharedTasks } from "../../tasks/cluster/shared-tasks.ts";
 import type { Phase, TaskRecord } from "../../tasks/task.ts";
-import type { SharedMeters } from "./rates.ts";
-import { AT_REST, type Meter, Rates, tooManyAtWork } from "./rates.ts";
+import { AT_REST, type Meter, Rates, tooManyAtWork, type SharedMeters } from "./rates.ts";
 
 const QUOTAS = expiringCollection<MeterUse>("quota");
 /** How long a task that is not stored keeps its slot. Its node may have died before it could store it. */

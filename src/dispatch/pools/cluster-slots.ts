@@ -1,6 +1,5 @@
 import type { Config } from "../../config/schema.ts";
-import type { Documents } from "../../io/documents.ts";
-import { collection } from "../../io/documents.ts";
+import { collection, type Documents } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
 import type { Settings } from "../../settings.ts";
 import type { TaskCluster } from "../../tasks/cluster/shared-tasks.ts";

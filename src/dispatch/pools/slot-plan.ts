@@ -1,6 +1,5 @@
 import { LocalSlots } from "./local-slots.ts";
-import type { HeldReservation, Reservation, SlotDecisions, SlotReport, WaitingReservation } from "./reservations.ts";
-import { isHeld, taskOf } from "./reservations.ts";
+import { isHeld, taskOf, type HeldReservation, type Reservation, type SlotDecisions, type SlotReport, type WaitingReservation } from "./reservations.ts";
 
 /** One reservation, with the process that made it. The ledgers store it under these field names. */
 export interface PlanEntry {

@@ -3,8 +3,7 @@ import type { TaskChange } from "../engine/commit.ts";
 import { isRunning, type TaskRecord } from "../task.ts";
 import { transition } from "../transitions/transition.ts";
 import { type TaskStep, Watch } from "../watch.ts";
-import type { TaskCluster } from "./shared-tasks.ts";
-import { FEED_MS, type FeedEntry } from "./shared-tasks.ts";
+import { FEED_MS, type FeedEntry, type TaskCluster } from "./shared-tasks.ts";
 
 const BATCH = 512;
 

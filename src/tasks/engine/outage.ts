@@ -1,7 +1,6 @@
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { Cluster } from "../../io/cluster.ts";
-import type { Documents } from "../../io/documents.ts";
-import { collection } from "../../io/documents.ts";
+import { collection, type Documents } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
 
 /** A store that can't take this many bytes counts as full. */

@@ -1,13 +1,11 @@
 import { messageOf } from "../../../protocol/errors.ts";
 import { backoff } from "../../../protocol/timers.ts";
-import type { CreateAlarm } from "../../io/alarm.ts";
-import { AlarmLoop } from "../../io/alarm.ts";
+import { AlarmLoop, type CreateAlarm } from "../../io/alarm.ts";
 import type { Log } from "../../io/log.ts";
 import type { TaskCluster } from "../cluster/shared-tasks.ts";
 import type { JobHandler } from "../observer.ts";
 import type { StoredJob, TaskStore } from "../store.ts";
-import type { RetentionOptions } from "./retention.ts";
-import { Retention } from "./retention.ts";
+import { Retention, type RetentionOptions } from "./retention.ts";
 
 const BATCH = 256;
 const MAX_RUNNING_JOBS = 64;

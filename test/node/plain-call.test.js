@@ -1,0 +1,30 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { scratchFolder } from "../support/cleanup.js";
+import { ROOT } from "../support/command.js";
+import { mcpServer } from "../support/mcp-server.js";
+
+const OPTIONAL =
+  /^src\/(kinds|board|reporting|tasks\/cluster|dispatch\/(middleware|handover|peers|limits\/(quotas|rates|cluster)))/;
+
+/** The files of optional features that run during one call from an MCP client to an MCP server. */
+async function optionalFilesOfCall(settings) {
+  const agents = { server: { mcp: (await mcpServer()).url, ...settings } };
+  const args = [`${ROOT}test/support/files-of-a-call.js`, `${ROOT}dist`, JSON.stringify({ agents })];
+  const { reply, files } = JSON.parse((await promisify(execFile)(process.execPath, args, { cwd: scratchFolder() })).stdout);
+  expect(reply.result.content).toEqual([{ type: "text", text: "plain" }]);
+  expect(files).toContain("src/dispatch/handoff/send.ts");
+  return files.filter((file) => OPTIONAL.test(file));
+}
+
+test("a feature that is not configured is not on a call's way", async () => {
+  expect(await optionalFilesOfCall()).toEqual([]);
+});
+
+test("a feature that is configured is", async () => {
+  expect(await optionalFilesOfCall({ rate: "100/s" })).toEqual([
+    "src/dispatch/limits/quotas.ts",
+    "src/dispatch/limits/rates.ts",
+  ]);
+});
