@@ -1,22 +1,30 @@
-import { setFlagsFromString } from "node:v8";
+/** Each setting here gains 5% or more in `npm run bench`, of CPU or of memory. Remove one that no longer does. */
+import { PerformanceObserver } from "node:perf_hooks";
+import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
-/** How far the old generation may outgrow what is alive in it. V8's own choice is up to 300. */
-const OLD_GROWTH_PERCENT = 50;
-
-const FLAGS = [
-  // V8 reads the bounds of its heap before any script runs, but the factors of its growth each time that it grows.
-  `--heap-growing-percent=${OLD_GROWTH_PERCENT}`,
-  // So little survives that sharing the work among threads costs more than the work.
-  "--no-parallel-scavenge",
-  // V8 would take the calls that are open at one collection for long-lived, and make later ones in the old generation.
-  "--no-allocation-site-pretenuring",
-  // Optimizing undici's parser takes 50 MB, which the process never gets back.
-  "--no-wasm-tier-up",
-  "--no-wasm-dynamic-tiering",
-];
+/** The size of each half of the young generation that Node 20 stops at. Node 24 goes on to four times as much. */
+const SEMI_SPACE_BYTES = 16 * 2 ** 20;
 
 /** Sets V8 up for a server, unless the operator has sized the heap. */
 export function tuneV8(): void {
   if (/semi.space|heap.growing/.test([...process.execArgv, process.env.NODE_OPTIONS].join(" "))) return;
-  for (const flag of FLAGS) setFlagsFromString(flag);
+  // By default the old generation may grow to four times what is alive in it. This saves 70 MB on Node 20.
+  setFlagsFromString("--heap-growing-percent=50");
+  // V8 complains of a flag that it lacks, so the rest is for the version that it was measured on.
+  if (!process.versions.node.startsWith("24.")) return;
+  // Most of our functions run once a call, so by default they reach full speed late. This saves 15% of the CPU.
+  setFlagsFromString("--invocation-count-for-turbofan=1000");
+  // After eight idle seconds V8 would drop our optimized code, and the next burst of calls would cost double.
+  setFlagsFromString("--no-memory-reducer-favors-memory");
+  setFlagsFromString("--retain-maps-for-n-gc=1000");
+  capYoungGeneration();
+}
+
+/** Saves 70 MB. V8 reads the generation's bounds before any script runs, but its growth factor each time that it grows. */
+function capYoungGeneration(): void {
+  new PerformanceObserver(() => {
+    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
+    const hasRoom = (young?.space_size ?? 0) <= SEMI_SPACE_BYTES + 2 ** 20;
+    setFlagsFromString(`--semi-space-growth-factor=${hasRoom ? 2 : 1}`);
+  }).observe({ type: "gc" });
 }

@@ -5,7 +5,7 @@ import type { AgentDirectory } from "../agents/directory.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Settings } from "../settings.ts";
 import type { FailureAction } from "../tasks/events.ts";
-import { type Detour, type Target, type TaskRecord, targetOf, type Failure } from "../tasks/task.ts";
+import { type Detour, type Failure, type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
 import type { Pools } from "./pools/pools.ts";
 
 const MAX_BACKOFF_MS = 30_000;

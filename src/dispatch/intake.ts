@@ -11,7 +11,7 @@ import type { SemanticRouter } from "../agents/routing/semantic-router.ts";
 import type { Caller } from "../auth/callers/caller.ts";
 import { hasHandovers } from "../auth/delegation-rights.ts";
 import type { Board } from "../board/board.ts";
-import { verifyReferences, type Reference } from "../board/references.ts";
+import { type Reference, verifyReferences } from "../board/references.ts";
 import type { Allowance } from "../boundary/allowance.ts";
 import type { Content } from "../boundary/boundary.ts";
 import { Held, release } from "../boundary/markers/held.ts";
@@ -22,7 +22,17 @@ import type { Vault } from "../io/vault.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskEvent } from "../tasks/events.ts";
 import type { TaskStore } from "../tasks/store.ts";
-import { type Chain, type PushTarget, referencesOf, type Target, type TaskRecord, type Turn, targetOf, workOf, type TaskRoute } from "../tasks/task.ts";
+import {
+  type Chain,
+  type PushTarget,
+  referencesOf,
+  type Target,
+  type TaskRecord,
+  type TaskRoute,
+  type Turn,
+  targetOf,
+  workOf,
+} from "../tasks/task.ts";
 import { parentOf } from "../tasks/trace.ts";
 import { allowanceAtIntake } from "./handoff/allowances.ts";
 import { affinityOf, latestOf } from "./handover/context-affinity.ts";

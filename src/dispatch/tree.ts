@@ -2,7 +2,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { Engine } from "../tasks/engine/engine.ts";
 import type { AppliedEvent, JobHandler, TaskObserver } from "../tasks/observer.ts";
 import type { StoredJob, TaskStore } from "../tasks/store.ts";
-import { budgetOf, type Budget, type Journal, type Spending, type TaskRecord } from "../tasks/task.ts";
+import { type Budget, budgetOf, type Journal, type Spending, type TaskRecord } from "../tasks/task.ts";
 
 const DISMISS_JOB = "dismiss";
 /** How many children are read and canceled at a time. */

@@ -5,7 +5,14 @@ import type { Caller } from "../auth/callers/caller.ts";
 import { isLocalOnly } from "../auth/callers/callers.ts";
 import { checkHost, checkOrigin, isLoopback } from "../auth/callers/host-and-origin.ts";
 import { takesAudienceFromHost } from "../auth/callers/resource.ts";
-import { callerOf, methodNotAllowed, mountOf, publicError, type RequestContext, type RequestServices } from "./http/request-context.ts";
+import {
+  callerOf,
+  methodNotAllowed,
+  mountOf,
+  publicError,
+  type RequestContext,
+  type RequestServices,
+} from "./http/request-context.ts";
 import { problem } from "./http/respond.ts";
 import { cutOnRevocation } from "./http/revocation.ts";
 import type { Route } from "./http/route.ts";

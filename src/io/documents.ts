@@ -3,7 +3,7 @@
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { sleep } from "../../protocol/timers.ts";
 import { broadcast, type Cluster, type Command } from "./cluster.ts";
-import { EXPIRING, type DocumentPage, type DocumentStore, type DocumentWrite, type Guard } from "./document-store.ts";
+import { type DocumentPage, type DocumentStore, type DocumentWrite, EXPIRING, type Guard } from "./document-store.ts";
 import type { Log } from "./log.ts";
 
 const PAGE_SIZE = 1000;

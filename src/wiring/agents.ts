@@ -3,7 +3,7 @@ import type { Agent, AgentSetup } from "../agents/agent.ts";
 import type { CreateAgent } from "../agents/directory.ts";
 import { Link } from "../agents/link.ts";
 import { tokensFor } from "../auth/upstream/grants.ts";
-import { kindOf, urlOf, type AgentConfig, type KindName } from "../config/agents.ts";
+import { type AgentConfig, type KindName, kindOf, urlOf } from "../config/agents.ts";
 import type { Documents } from "../io/documents.ts";
 import type { Http } from "../io/http.ts";
 import type { Log } from "../io/log.ts";
@@ -13,7 +13,7 @@ import { modelAgent } from "../kinds/model/agent.ts";
 import type { ModelSetup } from "../kinds/model/setup.ts";
 import { fork } from "../kinds/teams/fork.ts";
 import { pipeline } from "../kinds/teams/pipeline.ts";
-import { workflowAgent, type WorkflowServices } from "../kinds/workflow/agent.ts";
+import { type WorkflowServices, workflowAgent } from "../kinds/workflow/agent.ts";
 import type { Workflow } from "../kinds/workflow/workflow.ts";
 import type { Platform } from "../platform.ts";
 

@@ -9,7 +9,7 @@ import { createDispatcher } from "../dispatch/dispatcher.ts";
 import { Escalations } from "../dispatch/escalations.ts";
 import { FailurePolicy } from "../dispatch/failure-policy.ts";
 import { checkArguments } from "../dispatch/handoff/arguments.ts";
-import { inquire, type InquiryOptions } from "../dispatch/handoff/inquiries.ts";
+import { type InquiryOptions, inquire } from "../dispatch/handoff/inquiries.ts";
 import { stopWork } from "../dispatch/handoff/resume.ts";
 import { Delegations } from "../dispatch/handover/delegations.ts";
 import { Handovers } from "../dispatch/handover/handovers.ts";

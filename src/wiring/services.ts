@@ -5,7 +5,7 @@ import { Registry } from "../agents/registry/registry.ts";
 import { SemanticRouter } from "../agents/routing/semantic-router.ts";
 import { guardedHttp } from "../auth/address-guard.ts";
 import type { Authenticator } from "../auth/callers/authenticator.ts";
-import { openKeyring, secretsOf, type Keys } from "../auth/keys/keyring.ts";
+import { type Keys, openKeyring, secretsOf } from "../auth/keys/keyring.ts";
 import { Board } from "../board/board.ts";
 import { collectorSecrets } from "../boundary/configured-secrets.ts";
 import type { Config } from "../config/schema.ts";

@@ -12,7 +12,9 @@ const OPTIONAL =
 async function optionalFilesOfCall(settings) {
   const agents = { server: { mcp: (await mcpServer()).url, ...settings } };
   const args = [`${ROOT}test/support/files-of-a-call.js`, `${ROOT}dist`, JSON.stringify({ agents })];
-  const { reply, files } = JSON.parse((await promisify(execFile)(process.execPath, args, { cwd: scratchFolder() })).stdout);
+  const { reply, files } = JSON.parse(
+    (await promisify(execFile)(process.execPath, args, { cwd: scratchFolder() })).stdout,
+  );
   expect(reply.result.content).toEqual([{ type: "text", text: "plain" }]);
   expect(files).toContain("src/dispatch/handoff/send.ts");
   return files.filter((file) => OPTIONAL.test(file));

@@ -1,4 +1,4 @@
-import { isThought, type ArtifactChunk, type Part } from "../../../protocol/a2a/model.ts";
+import { type ArtifactChunk, isThought, type Part } from "../../../protocol/a2a/model.ts";
 import { withoutOurKeys } from "../../../protocol/metadata.ts";
 import type { JsonPath } from "../markers/rewrite.ts";
 import type { Sweep } from "../stripping/sweep.ts";

@@ -8,7 +8,7 @@ import {
   requestAllowance,
 } from "../../boundary/allowance.ts";
 import type { DepositScope } from "../../boundary/markers/deposits.ts";
-import { type TaskRecord, targetOf, type TaskRoute } from "../../tasks/task.ts";
+import { type TaskRecord, type TaskRoute, targetOf } from "../../tasks/task.ts";
 
 /** `allow` holds where the caller or the operator has said which agent is meant. */
 const CHOSEN_BY: readonly TaskRoute["by"][] = ["skill", "address", "rule", "step"];

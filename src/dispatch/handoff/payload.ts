@@ -1,4 +1,4 @@
-import { fitArguments, type Fit } from "../../../cards/arguments.ts";
+import { type Fit, fitArguments } from "../../../cards/arguments.ts";
 import type { Listing, Offer } from "../../../cards/catalog.ts";
 import { violation } from "../../../cards/schema.ts";
 import { chooseOffer } from "../../agents/routing/route.ts";

@@ -4,7 +4,7 @@ import type { Sealed } from "../../agents/agent.ts";
 import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
 import type { Remote } from "../../boundary/report.ts";
-import { urlOf, type AgentConfig } from "../../config/agents.ts";
+import { type AgentConfig, urlOf } from "../../config/agents.ts";
 import type { PreparedHandoff, TaskStore } from "../../tasks/store.ts";
 import { budgetOf, handoversOf, referencesOf } from "../../tasks/task.ts";
 import { traceFieldsFor } from "../../tasks/trace.ts";

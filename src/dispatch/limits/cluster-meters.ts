@@ -1,8 +1,8 @@
 import { sha256 } from "../../../protocol/encoding.ts";
-import { expiringCollection, type Documents, type Transaction } from "../../io/documents.ts";
+import { type Documents, expiringCollection, type Transaction } from "../../io/documents.ts";
 import type { SharedTasks } from "../../tasks/cluster/shared-tasks.ts";
 import type { Phase, TaskRecord } from "../../tasks/task.ts";
-import { AT_REST, type Meter, Rates, tooManyAtWork, type SharedMeters } from "./rates.ts";
+import { AT_REST, type Meter, Rates, type SharedMeters, tooManyAtWork } from "./rates.ts";
 
 const QUOTAS = expiringCollection<MeterUse>("quota");
 /** How long a task that is not stored keeps its slot. Its node may have died before it could store it. */

@@ -5,7 +5,7 @@ import type { AppliedEvent, TaskObserver } from "../../tasks/observer.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import type { StartTask, SubmitStep } from "../steps.ts";
-import { AT_REST, type Meter, Rates, tooManyAtWork, type SharedMeters } from "./rates.ts";
+import { AT_REST, type Meter, Rates, type SharedMeters, tooManyAtWork } from "./rates.ts";
 
 /** The MCP methods that put an agent to work without a task. */
 const INQUIRIES: unknown[] = ["resources/read", "resources/subscribe", "prompts/get", "completion/complete"];

@@ -6,7 +6,7 @@ import type { Run } from "../../tasks/dispatcher.ts";
 import type { Reported } from "../../tasks/events.ts";
 import type { TaskObserver } from "../../tasks/observer.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
-import { type Payload, payloadFor, wholeOf, type HandoffInput } from "../handoff/payload.ts";
+import { type HandoffInput, type Payload, payloadFor, wholeOf } from "../handoff/payload.ts";
 import { ResultCache } from "./cache.ts";
 import { type Deliver, type MiddlewareOptions, MiddlewareRun } from "./run.ts";
 

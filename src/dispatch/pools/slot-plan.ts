@@ -1,5 +1,13 @@
 import { LocalSlots } from "./local-slots.ts";
-import { isHeld, taskOf, type HeldReservation, type Reservation, type SlotDecisions, type SlotReport, type WaitingReservation } from "./reservations.ts";
+import {
+  type HeldReservation,
+  isHeld,
+  type Reservation,
+  type SlotDecisions,
+  type SlotReport,
+  taskOf,
+  type WaitingReservation,
+} from "./reservations.ts";
 
 /** One reservation, with the process that made it. The ledgers store it under these field names. */
 export interface PlanEntry {

@@ -1,4 +1,4 @@
-import { isThought, type Artifact, type ArtifactChunk, type Part } from "../../../protocol/a2a/model.ts";
+import { type Artifact, type ArtifactChunk, isThought, type Part } from "../../../protocol/a2a/model.ts";
 import type { Report } from "../../boundary/report.ts";
 import type { Transition } from "../events.ts";
 import type { TaskRecord } from "../task.ts";

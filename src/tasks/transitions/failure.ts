@@ -2,7 +2,7 @@
 import { STATE } from "../../../protocol/a2a/model.ts";
 import type { ErrorCode } from "../../../protocol/errors.ts";
 import type { FailureAction, Transition } from "../events.ts";
-import { type TaskRecord, workOf, type Failure } from "../task.ts";
+import { type Failure, type TaskRecord, workOf } from "../task.ts";
 import { weigh, withHeldBack } from "./artifacts.ts";
 import { handedArtifacts } from "./handover.ts";
 import { closeHandoff, enter, type ReportedStatus, startClock } from "./status.ts";

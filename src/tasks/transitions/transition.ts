@@ -3,7 +3,7 @@ import type { ErrorCode } from "../../../protocol/errors.ts";
 import { MAX_FINDINGS } from "../../boundary/stripping/sweep.ts";
 import { formatDuration } from "../../config/units.ts";
 import type { Failed, Reported, TaskEvent, Transition, Wait } from "../events.ts";
-import { canResume, journalOf, type Spending, type TaskRecord, targetOf, workOf, type Failure } from "../task.ts";
+import { canResume, type Failure, journalOf, type Spending, type TaskRecord, targetOf, workOf } from "../task.ts";
 import { assemble, heldBackNotice, withHeldBack } from "./artifacts.ts";
 import { type Decide, fail, take } from "./failure.ts";
 import { adaptToHandovers, handOver } from "./handover.ts";
