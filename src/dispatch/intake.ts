@@ -35,8 +35,8 @@ import {
 } from "../tasks/task.ts";
 import { parentOf } from "../tasks/trace.ts";
 import { allowanceAtIntake } from "./handoff/allowances.ts";
+import { argumentMessages } from "./handoff/payload.ts";
 import { affinityOf, latestOf } from "./handover/context-affinity.ts";
-import { argumentMessages } from "./handover/request.ts";
 import { chainFrom, lift, unmarked, within } from "./metadata.ts";
 
 /** A caller's message, as any door hands it in. */

@@ -5,8 +5,20 @@ import { scratchFolder } from "../support/cleanup.js";
 import { ROOT } from "../support/command.js";
 import { mcpServer } from "../support/mcp-server.js";
 
-const OPTIONAL =
-  /^src\/(kinds|board|reporting|tasks\/cluster|dispatch\/(middleware|handover|peers|limits\/(quotas|rates|cluster)))/;
+/** Metrics and push notifications need no setting, so they are not among these. */
+const OPTIONAL = [
+  "src/board/",
+  "src/dispatch/handover/",
+  "src/dispatch/limits/cluster-meters.ts",
+  "src/dispatch/limits/quotas.ts",
+  "src/dispatch/limits/rates.ts",
+  "src/dispatch/middleware/",
+  "src/dispatch/peers/",
+  "src/dispatch/pools/shared-slots.ts",
+  "src/kinds/",
+  "src/reporting/telemetry/exporter.ts",
+  "src/tasks/cluster/",
+];
 
 /** The files of optional features that run during one call from an MCP client to an MCP server. */
 async function optionalFilesOfCall(settings) {
@@ -17,7 +29,7 @@ async function optionalFilesOfCall(settings) {
   );
   expect(reply.result.content).toEqual([{ type: "text", text: "plain" }]);
   expect(files).toContain("src/dispatch/handoff/send.ts");
-  return files.filter((file) => OPTIONAL.test(file));
+  return files.filter((file) => OPTIONAL.some((path) => file.startsWith(path)));
 }
 
 test("a feature that is not configured is not on a call's way", async () => {

@@ -45,7 +45,7 @@ const key = crypto.randomUUID();
 function serve(cwd = scratchFolder()) {
   const settings = {
     listen: "127.0.0.1:0",
-    callers: { operator: { key, admin: true } },
+    callers: { operator: { key, admin: true, allow: "*" } },
     agents: { closed: { reply: "We are closed." }, payments: { reply: "Paid.", maxConcurrent: 1, timeout: "3s" } },
   };
   writeFileSync(`${cwd}/waybill.json`, JSON.stringify(settings));

@@ -1,11 +1,14 @@
 import { type Fit, fitArguments } from "../../../cards/arguments.ts";
 import type { Listing, Offer } from "../../../cards/catalog.ts";
 import { violation } from "../../../cards/schema.ts";
+import type { Part } from "../../../protocol/a2a/model.ts";
+import type { Tool } from "../../../protocol/mcp/tool.ts";
 import { chooseOffer } from "../../agents/routing/route.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
 import type { DetailedFinding, Finding } from "../../boundary/stripping/sweep.ts";
+import type { Turn } from "../../tasks/task.ts";
 import { handoversOf, type TaskRecord, targetOf } from "../../tasks/task.ts";
-import { argumentMessages, handedOn } from "../handover/request.ts";
+import { handedOn, messagesAfter } from "../handover/request.ts";
 
 export interface Payload {
   offer: Offer | undefined;
@@ -37,6 +40,13 @@ export function payloadFor(task: TaskRecord, listing: Listing): Payload {
   // A caller's arguments were checked as they came in, but those of an agent that handed over were not.
   const fits = fit.missing.length === 0 && !(handoversOf(task).length > 0 && violation(tool.inputSchema, fit.args));
   return { ...payload, content: { ...payload.content, parts: [{ data: fit.args }] }, misfit: fits ? undefined : fit };
+}
+
+/** The messages that a tool's arguments are gathered from. */
+export function argumentMessages(task: TaskRecord, turns: Turn[], tool: Tool): Part[][] {
+  const messages = turns.map(({ content }) => content.parts);
+  const handover = handoversOf(task).at(-1);
+  return handover ? messagesAfter(handover, messages, tool) : messages;
 }
 
 /** An agent that has asked a question gets the answer. Any other begins from nothing, and so gets all the turns. */

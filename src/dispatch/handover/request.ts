@@ -1,11 +1,13 @@
 /** What the next agent is given: the original request, the results so far, and the brief. */
+
 import { dataOf, type Part } from "../../../protocol/a2a/model.ts";
 import { isObject, pick, valueAt } from "../../../protocol/json.ts";
 import type { Tool } from "../../../protocol/mcp/tool.ts";
 import type { Cleared, Content } from "../../boundary/boundary.ts";
 import { withhold } from "../../boundary/markers/held.ts";
 import { outputOf, takeApart, withResults } from "../../tasks/results.ts";
-import { handoversOf, type TaskRecord, type Turn } from "../../tasks/task.ts";
+import type { Handover } from "../../tasks/task.ts";
+import { handoversOf, type TaskRecord } from "../../tasks/task.ts";
 
 /** A request with all that handovers have added to it. A later brief's fields replace an earlier one's. */
 export function handedOn(task: TaskRecord, request: Cleared<Content>): Cleared<Content> {
@@ -21,13 +23,10 @@ export function handedOn(task: TaskRecord, request: Cleared<Content>): Cleared<C
 }
 
 /**
- * The messages that a tool's arguments are gathered from. After a handover the first has the request's text, the fields
+ * The messages that a tool's arguments are gathered from after a handover. The first has the request's text, the fields
  * of its data that the tool declares, and the brief's `params`. The others are answers to our own questions.
  */
-export function argumentMessages(task: TaskRecord, turns: Turn[], tool: Tool): Part[][] {
-  const messages = turns.map(({ content }) => content.parts);
-  const handover = handoversOf(task).at(-1);
-  if (!handover) return messages;
+export function messagesAfter(handover: Handover, messages: Part[][], tool: Tool): Part[][] {
   const request = takeApart(messages[0] ?? []).own;
   const given = dataOf(request);
   const isDeclared = (key: string) => valueAt(tool.inputSchema, ["properties", key]) !== undefined;

@@ -7,9 +7,6 @@ import type { Watch } from "../../tasks/watch.ts";
 import type { StartTask, SubmitStep } from "../steps.ts";
 import { AT_REST, type Meter, Rates, type SharedMeters, tooManyAtWork } from "./rates.ts";
 
-/** The MCP methods that put an agent to work without a task. */
-const INQUIRIES: unknown[] = ["resources/read", "resources/subscribe", "prompts/get", "completion/complete"];
-
 export interface QuotasOptions {
   settings(): Settings;
   /** Undefined unless several processes act as one gateway. */
@@ -62,17 +59,12 @@ export class Quotas implements SubmitStep, TaskObserver {
     }
   }
 
-  /**
-   * Counts an MCP request towards its caller's rate if it is an inquiry, or refuses it. Returns a promise only when the
-   * limit is shared between nodes.
-   */
-  countInquiry({ name, quota }: Caller, method: unknown): Promise<void> | undefined {
-    if (!INQUIRIES.includes(method)) return undefined;
+  /** Counts a request that creates no task towards its caller's rate, or refuses it. */
+  async countInquiry({ name, quota }: Caller): Promise<void> {
     const { shared } = this.#options;
     const meter = callerMeter(name, quota);
-    if (meter.rate && shared?.covers(meter)) return shared.spend([meter]);
-    this.#rates.spend([meter], Date.now());
-    return undefined;
+    if (meter.rate && shared?.covers(meter)) await shared.spend([meter]);
+    else this.#rates.spend([meter], Date.now());
   }
 
   /** A task that was answered or recovered takes its slots back even above a limit, since it was admitted once. */

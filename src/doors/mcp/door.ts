@@ -15,6 +15,9 @@ import type { ClusterServices, McpRequest } from "./services.ts";
 import { newSessionId, readLogLevel, SESSION_HEADER, Sessions } from "./sessions/session.ts";
 import { SharedSessions } from "./sessions/shared-sessions.ts";
 
+/** The MCP methods that put an agent to work without a task. */
+const INQUIRIES: unknown[] = ["resources/read", "resources/subscribe", "prompts/get", "completion/complete"];
+
 export interface McpDoor {
   serve(request: McpRequest): Promise<Response>;
   close(): Promise<void>;
@@ -43,8 +46,8 @@ export function createMcpDoor(nodes: ClusterServices | undefined): McpDoor {
   async function post(request: McpRequest, body: unknown): Promise<Response> {
     try {
       if (!isObject(body)) throw new WaybillError("INVALID_REQUEST", "A JSON-RPC message is an object.");
-      const counting = request.services.quotas.countInquiry(callerOf(request), body.method);
-      if (counting) await counting;
+      const caller = callerOf(request);
+      if (INQUIRIES.includes(body.method)) await request.services.quotas.countInquiry(caller);
       const client = legacyClient(request, body);
       return await (client ? postLegacy(request, body, client) : postModern(request, body));
     } catch (error) {
