@@ -11,9 +11,9 @@ export function keyProblem(key: string): string | undefined {
   return undefined;
 }
 
-export function checkKey(key: string, mostBytes: number): void {
-  if (utf8(key).length > mostBytes) {
-    throw new WaybillError("INVALID_PARAMS", `The key is over ${mostBytes} bytes (limits.boardKeyBytes).`);
+export function checkKey(key: string, maxBytes: number): void {
+  if (utf8(key).length > maxBytes) {
+    throw new WaybillError("INVALID_PARAMS", `The key is over ${maxBytes} bytes (limits.boardKeyBytes).`);
   }
   const fault = keyProblem(key);
   if (fault) throw new WaybillError("INVALID_PARAMS", `The key ${fault}. Write it as a path, such as plans/today.`);

@@ -1,5 +1,6 @@
 import { profileFromCard } from "../../cards/from-card.ts";
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { timeLimit } from "../../protocol/timers.ts";
 import type { Agent, AgentSetup, Call } from "../../src/agents/agent.ts";
 import { type Discovery, discover } from "./discovery.ts";
 import { RemoteTask } from "./remote-task.ts";
@@ -69,7 +70,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
         signal.removeEventListener("abort", onAbort);
         clearTimeout(timer);
         if (isUnwanted() && task.id !== undefined && !task.hasEnded) {
-          await stop(task.id, { ...behalf, signal: AbortSignal.timeout(STOP_MS) }).catch((error: unknown) => {
+          await stop(task.id, { ...behalf, signal: timeLimit(STOP_MS) }).catch((error: unknown) => {
             const why = error instanceof WaybillError ? (error.reason ?? error.code) : messageOf(error);
             log("warn", `Could not cancel work: ${why}`, { agent: name, task: handoff.task.id });
           });

@@ -5,6 +5,7 @@ import { methodHeaders } from "../../protocol/mcp/headers.ts";
 import { type CallMetadata, LOG_LEVELS } from "../../protocol/mcp/metadata.ts";
 import { ENVELOPE, MODERN_VERSION, TASKS_EXTENSION } from "../../protocol/mcp/versions.ts";
 import { PRODUCT } from "../../protocol/product.ts";
+import { timeLimit } from "../../protocol/timers.ts";
 import type { OnBehalfOf } from "../../src/auth/upstream/tokens.ts";
 import type { TraceFields } from "../../src/io/trace-context.ts";
 import { type RequestListener, RequestRouter } from "./request-router.ts";
@@ -131,7 +132,7 @@ export class Session {
   #lowerLogLevel(level: (typeof LOG_LEVELS)[number]): Promise<unknown> {
     const rank = LOG_LEVELS.indexOf(level);
     if (!this.#logging || rank < this.#logging.rank) {
-      const set = this.request("logging/setLevel", { level }, { signal: AbortSignal.timeout(POST_TIMEOUT_MS) });
+      const set = this.request("logging/setLevel", { level }, { signal: timeLimit(POST_TIMEOUT_MS) });
       this.#logging = { rank, set: set.catch(() => {}) };
     }
     return this.#logging.set;
@@ -156,6 +157,6 @@ export class Session {
 
   /** Sends a message without waiting. If it is lost, the request that it is about fails or times out. */
   #tell(message: JsonObject): void {
-    this.post(message, AbortSignal.timeout(POST_TIMEOUT_MS)).catch(() => {});
+    this.post(message, timeLimit(POST_TIMEOUT_MS)).catch(() => {});
   }
 }

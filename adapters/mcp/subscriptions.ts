@@ -1,5 +1,5 @@
 import { hasCode, WaybillError } from "../../protocol/errors.ts";
-import { sleepUnlessAborted, unlessAborted } from "../../protocol/timers.ts";
+import { sleepUnlessAborted, timeLimit, unlessAborted } from "../../protocol/timers.ts";
 import { Backoff } from "./backoff.ts";
 import type { Session } from "./session.ts";
 
@@ -110,7 +110,7 @@ export class Subscriptions {
   }
 
   async #inTime(work: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    const signal = timeLimit(TIMEOUT_MS);
     await work(signal).catch((error: unknown) => {
       throw signal.aborted ? new WaybillError("TIMEOUT", `${this.#name} did not confirm the subscription.`) : error;
     });

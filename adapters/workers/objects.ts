@@ -1,6 +1,8 @@
 /** How the gateway's Durable Objects call each other. They share one class, and an object's name decides its role. */
+
 import { shortHash } from "../../protocol/encoding.ts";
 import { type ErrorCode, messageOf, WaybillError } from "../../protocol/errors.ts";
+import { timeLimit } from "../../protocol/timers.ts";
 import type { ObjectNamespace } from "./runtime.ts";
 
 /** Stored ids and owners are placed by this number, so it can never change. */
@@ -52,7 +54,7 @@ export function stubOf<Role>(
       method: "POST",
       headers: { [NAME_HEADER]: name, [CALL_HEADER]: method },
       body: JSON.stringify(args),
-      signal: timeout === undefined ? undefined : AbortSignal.timeout(timeout),
+      signal: timeout === undefined ? undefined : timeLimit(timeout),
     };
     // A stub is made anew each time, since one that has failed stays broken.
     const { value, error }: CallResult = await namespace

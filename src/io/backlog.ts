@@ -14,17 +14,17 @@ function sizeOf(event: object): number {
 
 /** How far the reader of a channel is behind, in items and in size. It measures nothing while the reader keeps up. */
 export class Backlog {
-  readonly #mostItems: number;
+  readonly #maxItems: number;
   #size = 0;
 
-  constructor(mostItems: number) {
-    this.#mostItems = mostItems;
+  constructor(maxItems: number) {
+    this.#maxItems = maxItems;
   }
 
   /** Whether the channel may take one more item, made of these events. If so, they are counted. */
   admits({ backlog }: Pick<Channel<unknown>, "backlog">, events: readonly object[]): boolean {
     if (backlog === 0) this.#size = 0;
-    else if (backlog >= this.#mostItems || this.#size > MAX_CHARACTERS) return false;
+    else if (backlog >= this.#maxItems || this.#size > MAX_CHARACTERS) return false;
     else for (const event of events) this.#size += sizeOf(event);
     return true;
   }

@@ -4,7 +4,7 @@ import { type JsonObject, pick } from "../../protocol/json.ts";
 const TRACEPARENT = /^(?!ff)([\da-f]{2})-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})(-.*)?$/;
 const MEMBER = /^[a-z\d][\w*/@-]{0,255}=[ -+\--<>-~]{1,256}$/;
 /** What every vendor must be able to pass on (§3.3.1). */
-const STATE = { mostMembers: 32, longest: 512 };
+const STATE = { maxMembers: 32, longest: 512 };
 const SAMPLED = 1;
 /** The keys that MCP reserves for it. A2A's metadata has them by custom. */
 const KEYS = ["traceparent", "tracestate", "baggage"];
@@ -31,7 +31,7 @@ export function readContext(fields: { traceparent?: unknown; tracestate?: unknow
 }
 
 function readState(text: string): string | undefined {
-  const members = text.split(",", STATE.mostMembers).flatMap((member) => member.trim() || []);
+  const members = text.split(",", STATE.maxMembers).flatMap((member) => member.trim() || []);
   if (!members.every((member) => MEMBER.test(member))) return undefined;
   while (members.join().length > STATE.longest) members.pop();
   return members.join() || undefined;

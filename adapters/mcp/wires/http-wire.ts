@@ -1,6 +1,6 @@
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/json.ts";
-import { sleepUnlessAborted } from "../../../protocol/timers.ts";
+import { sleepUnlessAborted, timeLimit } from "../../../protocol/timers.ts";
 import type { AgentSetup } from "../../../src/agents/agent.ts";
 import { isStream } from "../../../src/agents/link.ts";
 import type { OnBehalfOf } from "../../../src/auth/upstream/tokens.ts";
@@ -79,7 +79,7 @@ export class HttpWire implements Wire {
     if (this.ended.aborted) return;
     this.#ending.abort();
     if (!this.#session) return;
-    const signal = AbortSignal.timeout(CLOSE_MS);
+    const signal = timeLimit(CLOSE_MS);
     const deletion = this.#setup.link.request(
       { url: this.#url, method: "DELETE", headers: this.#session, signal },
       this.#owner,

@@ -6,6 +6,7 @@ import type { AuditInput, KeySource } from "../../../protocol/handle/audit.ts";
 import { trailSchema } from "../../../protocol/handle/trail.ts";
 import { check, parseJson } from "../../../protocol/json.ts";
 import { keySetSchema } from "../../../protocol/key-set.ts";
+import { timeLimit } from "../../../protocol/timers.ts";
 import { PUBLIC_KEYS } from "../../../src/auth/keys/keyring.ts";
 import { readBody } from "../../../src/io/body.ts";
 import { mayExist, placeOf, withDocuments } from "../store/records.ts";
@@ -51,7 +52,7 @@ export async function localKeys(flags: StoreFlags): Promise<KeySource> {
 }
 
 async function download(url: string): Promise<AsyncIterable<Uint8Array>> {
-  const { ok, status, body } = await fetch(url, { redirect: "error", signal: AbortSignal.timeout(FETCH_MS) });
+  const { ok, status, body } = await fetch(url, { redirect: "error", signal: timeLimit(FETCH_MS) });
   if (ok && body) return body;
   await body?.cancel();
   throw new Error(`It answered HTTP ${status}.`);

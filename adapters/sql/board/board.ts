@@ -58,7 +58,7 @@ export class SqlBoard implements port.BoardStore {
       if (weightOf(to) > weightOf(from) && (await this.#clock()).unowned >= bounds.keys) {
         throw new WaybillError("LIMIT_REACHED", `The board has ${bounds.keys} keys (limits.boardKeys). Delete some.`);
       }
-      await this.#step({ from, to, dropped: version - bounds.versions, mostKeys: bounds.keys }, draft);
+      await this.#step({ from, to, dropped: version - bounds.versions, maxKeys: bounds.keys }, draft);
       return { ...entry, version, isNew: from?.kind !== "put" };
     });
   }

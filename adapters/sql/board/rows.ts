@@ -67,11 +67,11 @@ export interface KeyChange {
   to: KeyRow;
   /** The versions up to this one are dropped. */
   dropped: number;
-  mostKeys?: number;
+  maxKeys?: number;
 }
 
 export function statementsOfStep(
-  { from, to, dropped, mostKeys = Number.MAX_SAFE_INTEGER }: KeyChange,
+  { from, to, dropped, maxKeys = Number.MAX_SAFE_INTEGER }: KeyChange,
   made: Pick<EntryDraft, "author" | "writtenAt"> & Partial<EntryDraft>,
 ): Statement[] {
   const { name, version, kind, owner } = to;
@@ -84,7 +84,7 @@ export function statementsOfStep(
     // The clock's row stays locked until the commit, so changes become visible in the order of their numbers.
     {
       sql: "UPDATE board_clock SET sequence = sequence + 1, unowned = unowned + ? WHERE unowned < ?",
-      params: [growth, growth > 0 ? mostKeys : Number.MAX_SAFE_INTEGER],
+      params: [growth, growth > 0 ? maxKeys : Number.MAX_SAFE_INTEGER],
       guard: true,
       lock: CLOCK_LOCK,
     },

@@ -4,6 +4,7 @@ import * as oauth from "oauth4webapi";
 import * as z from "zod";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { USER_AGENT } from "../../../protocol/product.ts";
+import { timeLimit } from "../../../protocol/timers.ts";
 import { httpUrl } from "../../config/units.ts";
 import { firstDocument, metadataUrls } from "../discovery.ts";
 import { AGENT_DOWN, type OAuthClient } from "./oauth-client.ts";
@@ -68,7 +69,7 @@ async function askAgent(oauthClient: OAuthClient): Promise<IssuerHints> {
 
 /** The agent's `WWW-Authenticate` header for a request without a token. */
 async function challengeOf({ name, url, http }: OAuthClient): Promise<string> {
-  const signal = AbortSignal.timeout(CHALLENGE_TIMEOUT_MS);
+  const signal = timeLimit(CHALLENGE_TIMEOUT_MS);
   const response = await http({ url, method: "GET", headers: { "user-agent": USER_AGENT }, signal }).catch(() => {
     throw new WaybillError("AGENT_UNREACHABLE", `${name} is down: it gives no answer.`, { reason: AGENT_DOWN });
   });

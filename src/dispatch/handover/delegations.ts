@@ -116,12 +116,12 @@ export class Delegations implements SubmitStep {
   }
 
   /** The doors let a delegator name all that it may see, which is more than any one message may use. */
-  #assertGranted(grants: Grants, { caller, offer, agent, metadata }: Submission, mend: string): void {
+  #assertGranted(grants: Grants, { caller, offer, agent, metadata }: Submission, advice: string): void {
     const sight = visibleGrantsOf(this.#options.settings().config, caller);
     const { skill } = lift(metadata);
     const name = offer?.agent ?? agent ?? (skill && splitName(skill).agent);
     if (name === undefined || !sight.reveals(name) || (offer ? grants.covers(offer) : grants.reveals(name))) return;
-    throw new WaybillError("FORBIDDEN", `This message may not go to ${offer?.qualifiedName ?? name}. ${mend}`);
+    throw new WaybillError("FORBIDDEN", `This message may not go to ${offer?.qualifiedName ?? name}. ${advice}`);
   }
 }
 

@@ -5,6 +5,7 @@ import { wholePayloadSchema } from "../../../protocol/handle/claims.ts";
 import { verifyHandle } from "../../../protocol/handle/verify.ts";
 import { check, parseJson } from "../../../protocol/json.ts";
 import { KEY } from "../../../protocol/metadata.ts";
+import { timeLimit } from "../../../protocol/timers.ts";
 import { fetchKeySet } from "../../auth/discovery.ts";
 import type { Config } from "../../config/schema.ts";
 import type { PeerConfig } from "../../config/sections/peers.ts";
@@ -108,7 +109,7 @@ export class Peers implements SubmitStep {
   }
 
   async #get(url: URL, limit: number): Promise<string> {
-    const response = await this.#http({ url, method: "GET", headers: {}, signal: AbortSignal.timeout(FETCH_MS) });
+    const response = await this.#http({ url, method: "GET", headers: {}, signal: timeLimit(FETCH_MS) });
     if (response.status === 200) return fromUtf8(await readBody(response.body, atMost(limit)));
     response.discard();
     throw new Error(`The peer answered HTTP ${response.status}.`);

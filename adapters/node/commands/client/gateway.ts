@@ -1,6 +1,7 @@
 import type * as z from "zod";
 import { hasCode, isErrorCode, messageOf, WaybillError } from "../../../../protocol/errors.ts";
 import { check, type JsonObject, valueAt } from "../../../../protocol/json.ts";
+import { timeLimit } from "../../../../protocol/timers.ts";
 import { Link } from "../../../../src/agents/link.ts";
 import { configShape } from "../../../../src/config/schema.ts";
 import { httpUrl } from "../../../../src/config/units.ts";
@@ -54,7 +55,7 @@ export class GatewayClient {
 
   /** A GET, or with a body a POST. */
   async ask<Reply>(address: string, schema: z.ZodType<Reply>, body?: JsonObject): Promise<Reply> {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    const signal = timeLimit(TIMEOUT_MS);
     try {
       const response = await this.#request(address, body, signal);
       return check(schema, await this.#link.json(response), "INVALID_AGENT_RESPONSE", "reply");

@@ -18,7 +18,7 @@ export interface LiveOptions<Data> {
 
 const POLL_MS = 2000;
 /** The next poll waits `factor` times as long as the last took, so that an open tab adds little load. */
-const BACKOFF = { factor: 20, mostMs: 10_000 };
+const BACKOFF = { factor: 20, maxMs: 10_000 };
 
 /** A region that polls while the tab is visible. During an outage it keeps showing the last data. */
 export function live<Data>({ load, render, signal, pollInterval }: LiveOptions<Data>): HTMLElement {
@@ -33,7 +33,7 @@ export function live<Data>({ load, render, signal, pollInterval }: LiveOptions<D
       try {
         const askedAt = performance.now();
         const data = await load();
-        const rest = Math.min(BACKOFF.mostMs, BACKOFF.factor * (performance.now() - askedAt));
+        const rest = Math.min(BACKOFF.maxMs, BACKOFF.factor * (performance.now() - askedAt));
         patch(content, render(data));
         patch(notice, []);
         hasLoaded = true;

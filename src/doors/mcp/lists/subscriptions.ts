@@ -1,4 +1,5 @@
 import { messageOf } from "../../../../protocol/errors.ts";
+import { timeLimit } from "../../../../protocol/timers.ts";
 import type { Scope } from "./scope.ts";
 import type { ResourceSource } from "./uris.ts";
 
@@ -28,7 +29,7 @@ export class SharedSubscriptions {
     const subscription = this.#subscriptions.get(key) ?? { holders: 0, latest: Promise.resolve() };
     this.#subscriptions.set(key, subscription);
     const send = (method: string) => {
-      const ask = () => scope.ask(agent, method, { uri }, AbortSignal.timeout(TIMEOUT_MS));
+      const ask = () => scope.ask(agent, method, { uri }, timeLimit(TIMEOUT_MS));
       subscription.latest = subscription.latest.then(ask, ask);
       return subscription.latest;
     };
