@@ -50,7 +50,7 @@ test("a dismissal reaches the oldest of many children, though its status changes
 
   const report = { status: { state: STATE.inputRequired, parts: [{ text: "Still there?" }] } };
   await Promise.all([
-    new TaskTree({ engine, store }).stopClaims(parent),
+    new TaskTree({ engine, store }).dismiss(parent),
     engine.change(tasks[0].id, () => [{ type: "reported", report, findings: [] }]),
   ]);
   expect(await store.count({ parent: parent.id, state: STATE.canceled })).toBe(tasks.length);
