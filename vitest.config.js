@@ -10,11 +10,13 @@ const QUICK = e2e("a2a-door-wire", "access", "board", "boundary", "bridge", "car
  * `npm test` runs them on Node, and `test:services` on Workers.
  */
 const SLOW_ON_WORKERS = e2e(
+  "a2a-agents",
   "a2a-agents-odd",
   "a2a-door",
   "arguments",
   "boundary",
   "cards",
+  "conversations",
   "credentials",
   "drift",
   "escalations",
