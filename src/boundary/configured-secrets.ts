@@ -1,4 +1,4 @@
-import { isObject } from "../../protocol/json.ts";
+import { isObject, pick } from "../../protocol/json.ts";
 import { type AgentConfig, kindOf } from "../config/agents.ts";
 import type { Config } from "../config/schema.ts";
 import type { TelemetrySettings } from "../config/sections/telemetry.ts";
@@ -20,7 +20,8 @@ export function configuredSecrets(config: Config, registered: ReadonlySet<string
 }
 
 export function secretsOfAgent(agent: AgentConfig, names: CredentialNames): string[] {
-  const settings = kindOf(agent).credentials?.(agent);
+  const kind = kindOf(agent);
+  const settings = kind.credentials?.(agent) ?? pick(agent, (key) => key in kind.settings);
   return distinct([...inSettings(settings, names), ...inArguments(agent.args ?? [], names)]);
 }
 

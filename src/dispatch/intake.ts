@@ -37,7 +37,7 @@ import { parentOf } from "../tasks/trace.ts";
 import { allowanceAtIntake } from "./handoff/allowances.ts";
 import { argumentMessages } from "./handoff/payload.ts";
 import { affinityOf, latestOf } from "./handover/context-affinity.ts";
-import { chainFrom, lift, unmarked, within } from "./metadata.ts";
+import { cappedBy, chainFrom, readOwnKeys, withoutResultMark } from "./metadata.ts";
 
 /** A caller's message, as any door hands it in. */
 export interface Submission extends Omit<Content, "context"> {
@@ -112,27 +112,31 @@ export class Intake {
     } = this.#options;
     const { config } = settings();
     const { caller, agent, offer, messageId, contextId, inherited } = submission;
-    const { skill, handle, context: brief, priority = 0 } = lift(submission.metadata);
+    const { skill, handle, context: brief, priority = 0 } = readOwnKeys(submission.metadata);
 
     const parent = inherited?.parent;
-    let asked = submission.route;
-    asked ??= offer && { agent: offer.agent, skill: offer.id, by: "skill" };
-    if (skill !== undefined) asked ??= await routeByName(directory, caller, skill, agent);
+    let namedRoute = submission.route;
+    namedRoute ??= offer && { agent: offer.agent, skill: offer.id, by: "skill" };
+    if (skill !== undefined) namedRoute ??= await routeByName(directory, caller, skill, agent);
     const draft = await this.#draft(submission, brief);
     // Routing may show a message to a model, so one that names no skill is routed without any of its secrets.
-    let { turn, held } = this.#admit(draft, submission, allowanceAtIntake(asked && { route: asked }, directory));
+    let { turn, held } = this.#admit(
+      draft,
+      submission,
+      allowanceAtIntake(namedRoute && { route: namedRoute }, directory),
+    );
     const { parts, metadata } = turn.content;
-    const conversation =
+    const context =
       contextId === undefined || parent ? undefined : { config, directory, store, caller, agent, contextId };
-    const earlier = conversation && (async () => (await latestOf(conversation))?.route.agent);
+    const earlier = context && (async () => (await latestOf(context))?.route.agent);
     const routing = Promise.resolve(
-      asked ?? routeByContent({ directory, config, semanticRouter, caller, agent, parts, metadata, earlier }),
+      namedRoute ?? routeByContent({ directory, config, semanticRouter, caller, agent, parts, metadata, earlier }),
     );
     // A secret that was let through is for the agent that was named.
-    const mayFollowHandover = conversation && held.length === 0 && hasHandovers(config);
-    const affinity = mayFollowHandover ? await affinityOf(conversation, routing) : undefined;
+    const mayFollowHandover = context && held.length === 0 && hasHandovers(config);
+    const affinity = mayFollowHandover ? await affinityOf(context, routing) : undefined;
     const { route, detours } = affinity ?? { route: await routing };
-    if (!asked || affinity) {
+    if (!namedRoute || affinity) {
       const allowance = allowanceAtIntake({ route, detours }, directory);
       const mayDiffer = affinity || turn.sightings || allowance.places.length > 0;
       if (mayDiffer) ({ turn, held } = this.#admit(draft, submission, allowance));
@@ -157,7 +161,7 @@ export class Intake {
       issuer: submission.base,
       route,
       detours,
-      chain: inherited ? within(config.limits, inherited.chain) : chainFrom(handle, config.limits),
+      chain: inherited ? cappedBy(config.limits, inherited.chain) : chainFrom(handle, config.limits),
       priority: parent?.priority ?? Math.max(-MAX_PRIORITY, Math.min(priority, caller.maxPriority ?? MAX_PRIORITY)),
       createdAt: now,
       span: spanUnder(turn.trace),
@@ -185,7 +189,7 @@ export class Intake {
   async answer(task: TaskRecord, submission: Submission): Promise<TaskEvent> {
     const { vault, directory } = this.#options;
     submission.caller.grants.assertCovers(task.route, directory.catalog.get(task.route.agent));
-    const draft = await this.#draft(submission, lift(submission.metadata).context);
+    const draft = await this.#draft(submission, readOwnKeys(submission.metadata).context);
     const earlier = task.held ? await vault.unlock(task.held) : [];
     const { turn, held } = this.#admit(draft, submission, allowanceAtIntake(task, directory), earlier);
     // If no agent has the task, the question was our own, and asked for missing arguments.
@@ -205,7 +209,7 @@ export class Intake {
     const { settings } = this.#options;
     const { caller, extensions, acceptedOutputModes, messageId, contextId, inherited } = submission;
     const mayBringResults = submission.route?.by === "step" || inherited?.handleId !== undefined;
-    const parts = mayBringResults ? submission.parts : submission.parts.map(unmarked);
+    const parts = mayBringResults ? submission.parts : submission.parts.map(withoutResultMark);
     const secrets = secretsOf(caller);
     if (
       (messageId ?? contextId) &&

@@ -36,7 +36,7 @@ const ourKeys = z.object({
 
 const OUR_KEYS = Object.keys(ourKeys.shape);
 
-export interface Lifted {
+export interface OwnKeys {
   skill?: string;
   priority?: number;
   context?: JsonObject;
@@ -44,14 +44,14 @@ export interface Lifted {
   handle?: string;
 }
 
-export function lift(metadata: JsonObject | undefined): Lifted {
+export function readOwnKeys(metadata: JsonObject | undefined): OwnKeys {
   if (!metadata || OUR_KEYS.every((key) => metadata[key] === undefined)) return {};
   const keys = check(ourKeys, metadata, "INVALID_PARAMS", "metadata");
   return { skill: keys[KEY.skill], priority: keys[KEY.priority], context: keys[KEY.context], handle: keys[KEY.handle] };
 }
 
 /** Removes the mark by which a team tells a step's result from its request, so that no caller can forge it. */
-export function unmarked(part: Part): Part {
+export function withoutResultMark(part: Part): Part {
   if (part.metadata?.[KEY.source] === undefined) return part;
   return { ...part, metadata: pick(part.metadata, (key) => key !== KEY.source) };
 }
@@ -68,11 +68,11 @@ export function chainFrom(handle: string | undefined, limits: Budget): Chain {
     const value = valueAt(claimed, [key]);
     return typeof value === "number" ? Math.floor(value) : undefined;
   };
-  return within(limits, { path: [], parents: [], hops: claim("hops") ?? limits.hops, tokens: claim("tokens") });
+  return cappedBy(limits, { path: [], parents: [], hops: claim("hops") ?? limits.hops, tokens: claim("tokens") });
 }
 
 /** A chain with no more than the limits allow. */
-export function within(limits: Budget, chain: Chain): Chain {
+export function cappedBy(limits: Budget, chain: Chain): Chain {
   const tokens = Math.max(0, Math.min(limits.tokens ?? Infinity, chain.tokens ?? Infinity));
   return { ...chain, hops: Math.min(limits.hops, chain.hops), tokens: tokens === Infinity ? undefined : tokens };
 }

@@ -5,17 +5,22 @@ import type { TaskRecord } from "./task.ts";
 import type { TaskStep } from "./watch.ts";
 
 /**
- * The extension point for whatever follows from a task's changes. `wiring/dispatch.ts` lists the observers.
+ * The extension point for whatever follows from a task's changes. `wiring/dispatch.ts` lists the observers. If one
+ * throws, the error is logged, and neither the task nor the other observers are held up.
  *
  * @example
- * const counter: TaskObserver = { committed: ({ phase }) => phase === "ended" && ended++ };
+ * const hasEnded = ({ before, task }: AppliedEvent) => before.phase !== "ended" && task.phase === "ended";
+ * const counter: TaskObserver = { committed: (_, changes) => (ended += changes.filter(hasEnded).length) };
  */
 export interface TaskObserver extends Optional {
-  /** Returns jobs to store in the same commit as a change, so that no crash can lose them. It must not throw. */
+  /** Returns jobs to store in the same commit as a change, so that no crash can lose them. */
   jobs?(change: AppliedEvent): StoredJob[];
   /** What runs those jobs, by their kind. */
   readonly jobHandlers?: Record<string, JobHandler>;
-  /** Called after each commit, on the node that made it. `task` is the latest state, and may be ahead of the commit. */
+  /**
+   * Called after each commit, on the node that made it. Nothing waits for it, so work that must not be lost is a job.
+   * `task` is the latest state, and may be ahead of the commit.
+   */
   committed?(task: TaskRecord, changes: readonly AppliedEvent[]): void;
   /** Called when this process drops a task without a commit: it was never stored, or another node has it now. */
   released?(id: string): void;

@@ -35,9 +35,9 @@ export interface Turn {
   trace?: SpanContext;
   content: Cleared<Content>;
   findings: Finding[];
-  /** The findings that were made in this very message, and not in a task above. */
+  /** The findings in this message itself, with their lines. `findings` also has those from a parent task. */
   sightings?: DetailedFinding[];
-  /** What was looked for in it, if not everything. */
+  /** How thoroughly the boundary scanned it, if not fully. */
   reach?: ScanLevel;
   references?: Reference[];
   reply?: Message;
@@ -165,6 +165,7 @@ export interface Clock {
   patience: number;
 }
 
+/** It is stored as JSON, so its fields can't be renamed without a migration. */
 export interface TaskRecord {
   id: string;
   /** The caller that started it, which is also its partition in the store. */
@@ -178,9 +179,9 @@ export interface TaskRecord {
   parent?: string;
   /** The caller as which an agent delegated it. That one may follow, answer and cancel it too. */
   delegator?: string;
-  /** What the boundary needs of the tasks above it: the nearest delegator, and the rules of their messages' markers. */
+  /** From its ancestors, for the boundary: the nearest delegator, and the rules that stripped something from them. */
   above?: { delegator?: string; stripped: string[] };
-  /** Whether there may be tasks under it. */
+  /** Whether it may have child tasks. */
   leads?: boolean;
   spent?: Spending;
   /** It is dropped when the task ends, and no caller sees it. */
@@ -204,7 +205,7 @@ export interface TaskRecord {
   turns: Turn[];
   /** The latest handoff. Its `remote` has a task id only once the agent has taken the latest turn. */
   handoff?: HandoffState;
-  /** The work that the latest turn is an answer to. */
+  /** Set if the latest turn answers a question: the agent that asked, with its ids for the task. */
   conversation?: Work;
   tries?: Tries;
   /** What middleware made of the request (0) and the answers, by turn. A workflow reads them at each replay. */

@@ -39,13 +39,13 @@ const FACTORIES: Record<Exclude<KindName, "pool">, Factory> = {
   adapter: ({ config }) => config.adapter as Agent,
 };
 
-/** Makes each agent from its settings, with its credentials and its way out. */
+/** Makes each agent from its settings, with its credentials and its HTTP client. */
 export function agentFactory(services: KindServices): CreateAgent {
   const { platform, settings, documents, vault, egress, log } = services;
   return ({ name, config, secrets, ...hooks }) => {
     const kind = kindOf(config).name;
     if (kind === "pool") throw new Error("A pool is no agent.");
-    // The address of a registered agent is not the operator's word, so it passes the guard.
+    // A registered agent's address comes from a caller and not from the file, so it must pass the address guard.
     const http = settings().membership.registered.has(name) ? egress : platform.http;
     const { limits } = settings().config;
     const tokens = tokensFor({ name, config, http, egress, documents, vault });

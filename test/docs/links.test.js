@@ -30,7 +30,7 @@ test("the README links to every page", () => {
 
 test("each function that CONTRIBUTING.md follows is in the file beside it", () => {
   const rows = [...proseOf("CONTRIBUTING.md").matchAll(/^\| \d+ \| `(?:\w+\.)?(\w+)` \| \[.*?\]\((.*?)\)/gm)];
-  const isDeclared = ([, name, path]) => new RegExp(`(function\\*?|^  async|^ ) ${name}\\(`, "m").test(read(path));
+  const isDeclared = ([, name, path]) => new RegExp(`(function|^  async|^ ) \\*?${name}\\(`, "m").test(read(path));
   expect(rows.length).toBeGreaterThan(10);
   expect(rows.filter((row) => !isDeclared(row)).map(([row]) => row)).toEqual([]);
 });

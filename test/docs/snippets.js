@@ -24,7 +24,11 @@ export const NOT_RUN_HERE = [
   ["README.md", "waybill serve --a2a", "test/node/command.test.js starts it with these flags, and agents that exist."],
   ["README.md", "examples/edit-env/run.js", "test/node/examples.test.js runs it."],
   ["docs/architecture.md", "door →", "A diagram."],
-  ["docs/commands.md", "$ waybill agents", "It shows output. test/node/client-commands.test.js runs these commands."],
+  [
+    "docs/commands.md",
+    "$ npx waybill agents",
+    "It shows output. test/node/client-commands.test.js runs these commands.",
+  ],
   ["docs/frameworks.md", "process.env.", "test/services/frameworks.test.js runs these from the page."],
   ["docs/frameworks.md", "# client.py", "test/services/frameworks.test.js runs it from the page."],
   ["docs/inbox.md", "redis-cli XGROUP", "It needs both brokers. test/services/brokers.test.js takes these steps."],

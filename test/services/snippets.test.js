@@ -98,7 +98,6 @@ test("an agent delegates with its handle", async () => {
 
 test("a worker takes a task from its inbox", async () => {
   const { env, settings } = settingsOf("docs/inbox.md", "callers:");
-  settings.callers["gpu-box"].allow = ["render"];
   const { url } = await nodeGateway(settings);
   const stop = new AbortController();
   const code = codeOf("worker", {
@@ -108,7 +107,7 @@ test("a worker takes a task from its inbox", async () => {
   const given = { process: { env }, signal: stop.signal, draw: (text) => `<svg>${text}</svg>` };
   const working = runModule(code, { given });
   later(() => stop.abort() ?? working);
-  expect(textOf(await (await a2aClient(url, { key: env.GPU_KEY })).send("a cat"))).toBe("<svg>a cat</svg>");
+  expect(textOf(await (await a2aClient(url, { key: env.APP_KEY })).send("a cat"))).toBe("<svg>a cat</svg>");
 });
 
 test("an agent registers itself in a pool", async () => {

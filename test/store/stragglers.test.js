@@ -11,14 +11,14 @@ import { newTask } from "../support/records.js";
 const NOTHING = { holder: "one", handoffs: [], outcomes: [], blobs: [], jobs: [] };
 
 /** An engine without agents, whose alarm never rings. */
-async function openEngine() {
+async function openEngine(observers = []) {
   const driver = new SqliteDriver(IN_MEMORY);
   const store = await SqlStore.open(driver);
   later(() => store.close());
   const [log, wakeAt] = [vi.fn(), vi.fn()];
   const shared = { settings: () => ({ config: { limits: { retention: 3_600_000 } } }), store, log };
   const scheduler = new Scheduler({ ...shared, deposits: store.deposits, createAlarm: () => ({ wakeAt, close() {} }) });
-  const engine = new Engine({ ...shared, scheduler, observers: () => [] });
+  const engine = new Engine({ ...shared, scheduler, observers: () => observers });
   return { driver, store, scheduler, engine, log, wakeAt };
 }
 
@@ -55,3 +55,18 @@ test("a dismissal reaches the oldest of many children, though its status changes
   ]);
   expect(await store.count({ parent: parent.id, state: STATE.canceled })).toBe(tasks.length);
 });
+
+test.each(["jobs", "committed"])(
+  "an observer whose %s throws holds up neither the task nor the others",
+  async (hook) => {
+    const other = { jobs: vi.fn(), committed: vi.fn() };
+    const { store, engine, log } = await openEngine([{ [hook]: () => JSON.parse("{") }, other]);
+    const task = newTask({ phase: "waiting" });
+    await store.write({ ...NOTHING, task });
+
+    expect((await engine.change(task.id, () => [{ type: "canceled" }])).status.state).toBe(STATE.canceled);
+    expect((await store.load(task.id)).snapshot.phase).toBe("ended");
+    expect(other[hook]).toHaveBeenCalledOnce();
+    expect(log).toHaveBeenCalledExactlyOnceWith("error", expect.stringContaining("An observer of tasks failed"));
+  },
+);

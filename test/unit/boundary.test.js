@@ -121,3 +121,14 @@ test("a token can't pass for a file in a data URL", () => {
   const { value } = new ContextBoundary([]).strip(`see data:image/png;base64,${fakeGitHubToken()} here`);
   expect(value).toBe("see data:image/png;base64,[stripped:github-token] here");
 });
+
+test("a kind's own settings are searched for credentials, unless it says that it has none", () => {
+  const [bearer, header, query] = [0, 1, 2].map(() => crypto.randomUUID());
+  const mcp = `https://search.example.com/mcp?api_key=${query}`;
+  const agents = {
+    search: { mcp, auth: { bearer }, headers: { "x-api-key": header } },
+    team: { pipeline: [{ agent: "search/query", arguments: { password: "request.data.typed" } }] },
+    code: { run: () => {}, inputSchema: { type: "object", examples: [{ password: "correct horse" }] } },
+  };
+  expect(configuredSecrets(parseConfig({ agents })).sort()).toEqual([bearer, header, query].sort());
+});

@@ -21,9 +21,9 @@ export const init = withManual(new Command("init"), {
 
 export const check = withManual(withConfigFlags(new Command("check")), {
   examples: ["waybill check", "waybill check --config staging.yaml --no-models --json"],
-  exits: { [EXIT.done]: "nothing to mend", [EXIT.faulty]: "something to mend", [EXIT.unable]: "bad usage" },
+  exits: { [EXIT.done]: "nothing to fix", [EXIT.faulty]: "something to fix", [EXIT.unable]: "bad usage" },
 })
-  .summary("validate the configuration, try each agent, and say what to mend")
+  .summary("validate the configuration, try each agent, and say what to fix")
   .description("Validates the configuration, tries each agent, model and the store, and runs no task.")
   .option("--wait <duration>", "how long a slow agent or model may take", "30s")
   .option("--no-models", "leave the models alone: trying one costs a few tokens")

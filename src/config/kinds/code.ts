@@ -16,6 +16,7 @@ export const functionKind = defineKind({
     ...cacheSettings,
   },
   isCode: true,
+  credentials: () => [],
 });
 
 /** The program's own implementation of the `Agent` port. */
@@ -26,4 +27,5 @@ export const adapterKind = defineKind({
     ...cacheSettings,
   },
   isCode: true,
+  credentials: () => [],
 });

@@ -52,7 +52,7 @@ export interface AgentKind<Name extends string, Shape extends z.ZodRawShape, Age
   address?: readonly string[];
   /** The URL of an agent that is reached over HTTP. Its credentials are sent to this origin alone. */
   url?(agent: Agent): string | undefined;
-  /** The settings that may hold credentials, which the boundary then keeps from every agent. */
+  /** Narrows the settings that are searched for credentials, which the boundary then strips. By default, all of its own. */
   credentials?(agent: Agent): unknown[];
   /** The agents that it works through. They must exist, must not lead back to it, and come under its `pin`. */
   members?(agent: Agent): Member[];

@@ -20,7 +20,6 @@ export const mcpKind = defineKind({
   speaksMcp: true,
   address: ["mcp"],
   url: ({ mcp }) => mcp,
-  credentials: ({ mcp, auth, headers }) => [auth, headers, mcp],
 });
 
 export const commandKind = defineKind({

@@ -46,7 +46,8 @@ const forkSettings = {
 
 export type TeamSettings = z.output<z.ZodObject<typeof pipelineSettings & typeof forkSettings>>;
 
-const team = { hasSteps: true, staysInside: true, members: membersOf, check: checkTeam };
+/** A team has no credentials: a step's arguments are expressions, whatever their names. */
+const team = { hasSteps: true, staysInside: true, members: membersOf, check: checkTeam, credentials: () => [] };
 
 export const pipelineKind = defineKind({ name: "pipeline", settings: pipelineSettings, ...team });
 

@@ -48,7 +48,7 @@ async function deliver(handoff: HandoffInput, known: StoredRemote | undefined, r
   const cleared = hasSteps ? permitFor(handoff, directory) : await clearFor(handoff, entry, services);
 
   // Seal: sign the handle. A team gets none, since nothing leaves the gateway for it.
-  const stored = hasSteps ? roundOf(handoff) : known;
+  const stored = hasSteps ? workflowTryOf(handoff) : known;
   const remote = stored && (await unlockRemote(stored, vault));
   const signed = staysInside ? undefined : await prepareHandoff(handoff, remote, cleared, services);
   const sealed = signed?.sealed;
@@ -63,7 +63,7 @@ async function deliver(handoff: HandoffInput, known: StoredRemote | undefined, r
     throw error;
   }
 
-  // Send. A team has nothing to be sent, so it starts as it would resume.
+  // Send. A team has no handle and reads its request from the stored task, so `resume` also starts it.
   const call = await callFor(task, run.signal, vault);
   await run.confirm();
   const recipient = directory.entry(agent, task.id);
@@ -106,10 +106,10 @@ function workflowRecord(handoff: HandoffInput) {
   const earlier = task.conversation && task.amended;
   const turn = task.conversation ? task.turns.length - 1 : 0;
   const amended = isAmended ? { ...earlier, [turn]: content } : earlier;
-  return { handoff: { number, agent, remote: roundOf(handoff) }, leads: true, amended };
+  return { handoff: { number, agent, remote: workflowTryOf(handoff) }, leads: true, amended };
 }
 
-/** A workflow's work is named after the handoff that began it, and an answer goes on under that name. */
-function roundOf({ task, number }: HandoffInput): StoredRemote {
+/** The id of one try of a workflow: the number of the handoff that began it. An answer continues the same try. */
+function workflowTryOf({ task, number }: HandoffInput): StoredRemote {
   return task.conversation?.remote ?? { taskId: String(number) };
 }

@@ -18,7 +18,7 @@ import type { TaskStore } from "../../tasks/store.ts";
 import { type TaskRecord, targetOf } from "../../tasks/task.ts";
 import type { Watch } from "../../tasks/watch.ts";
 import type { Submission } from "../intake.ts";
-import { lift } from "../metadata.ts";
+import { readOwnKeys } from "../metadata.ts";
 import type { StartTask, SubmitStep } from "../steps.ts";
 import { outOfHops, type TaskTree } from "../tree.ts";
 
@@ -49,7 +49,7 @@ export class Delegations implements SubmitStep {
     const { config } = this.#options.settings();
     const { caller, taskId, messageId, contextId } = submission;
     if (taskId !== undefined || !isDelegator(config, caller.name)) return submission;
-    const { handle } = lift(submission.metadata);
+    const { handle } = readOwnKeys(submission.metadata);
     if (handle === undefined) {
       this.#assertGranted(caller.grants, submission, `Send your own handle under ${KEY.handle}, to delegate.`);
       return submission;
@@ -118,7 +118,7 @@ export class Delegations implements SubmitStep {
   /** The doors let a delegator name all that it may see, which is more than any one message may use. */
   #assertGranted(grants: Grants, { caller, offer, agent, metadata }: Submission, advice: string): void {
     const sight = visibleGrantsOf(this.#options.settings().config, caller);
-    const { skill } = lift(metadata);
+    const { skill } = readOwnKeys(metadata);
     const name = offer?.agent ?? agent ?? (skill && splitName(skill).agent);
     if (name === undefined || !sight.reveals(name) || (offer ? grants.covers(offer) : grants.reveals(name))) return;
     throw new WaybillError("FORBIDDEN", `This message may not go to ${offer?.qualifiedName ?? name}. ${advice}`);

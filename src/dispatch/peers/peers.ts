@@ -13,7 +13,7 @@ import { atMost, readBody } from "../../io/body.ts";
 import type { Http } from "../../io/http.ts";
 import type { Settings } from "../../settings.ts";
 import type { Submission } from "../intake.ts";
-import { lift } from "../metadata.ts";
+import { readOwnKeys } from "../metadata.ts";
 import type { SubmitStep } from "../steps.ts";
 import { type FetchBlob, requestOf } from "./payload.ts";
 
@@ -46,7 +46,7 @@ export class Peers implements SubmitStep {
     const peer = Object.hasOwn(peers, caller.name) ? peers[caller.name] : undefined;
     if (!peer) return submission;
 
-    const { handle = "", skill, context } = lift(metadata);
+    const { handle = "", skill, context } = readOwnKeys(metadata);
     if (!handle) throw new WaybillError("HANDLE_MALFORMED", `A peer's message needs its handle under ${KEY.handle}.`);
     const claims = await verifyHandle(handle, {
       jwks: this.#keysOf(peer),

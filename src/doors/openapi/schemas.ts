@@ -13,7 +13,7 @@ export const problemReply = z.object({
   type: z.string(),
   title: z.string(),
   status: z.int(),
-  detail: z.string().describe("The cause and the mend."),
+  detail: z.string().describe("The cause and the fix."),
   code: z.string().describe("Stable, for programs to branch on."),
 });
 

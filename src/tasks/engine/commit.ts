@@ -1,6 +1,6 @@
 import type { Effect, FailureAction, HandoffOutcome, TaskEvent } from "../events.ts";
-import type { AppliedEvent, TaskObserver } from "../observer.ts";
-import type { Blob, HandoffRecord, PreparedHandoff, StoredJob } from "../store.ts";
+import type { AppliedEvent } from "../observer.ts";
+import type { Blob, HandoffRecord, PreparedHandoff } from "../store.ts";
 import type { TaskStep } from "../watch.ts";
 
 /** Frequent events are appended to the task's tail, so that they cost their own size and not the task's. */
@@ -33,21 +33,19 @@ export function needsSnapshot({ event, before, task }: TaskChange): boolean {
 }
 
 /** Collects what the changes of one commit store and set off. */
-export function gather(changes: TaskChange[], observers: readonly TaskObserver[]) {
+export function gather(changes: TaskChange[]) {
   const steps: TaskStep[] = [];
   const effects: Effect[] = [];
-  const jobs: StoredJob[] = [];
   const handoffs: HandoffRecord[] = [];
   const blobs: Blob[] = [];
   const outcomes: HandoffOutcome[] = [];
   for (const change of changes) {
     for (const step of change.steps) steps.push(step);
     effects.push(...change.effects);
-    for (const observer of observers) for (const job of observer.jobs?.(change) ?? []) jobs.push(job);
     if (change.outcome) outcomes.push(change.outcome);
     if (!change.prepared) continue;
     handoffs.push(change.prepared.handoff);
     blobs.push(...change.prepared.blobs);
   }
-  return { steps, effects, jobs, handoffs, blobs, outcomes };
+  return { steps, effects, handoffs, blobs, outcomes };
 }

@@ -1,5 +1,5 @@
 import { fromIsoTime } from "../../../protocol/encoding.ts";
-import { hasCode, shuttingDown, WaybillError } from "../../../protocol/errors.ts";
+import { hasCode, messageOf, shuttingDown, WaybillError } from "../../../protocol/errors.ts";
 import type { Documents } from "../../io/documents.ts";
 import { InFlight } from "../../io/in-flight.ts";
 import type { Log } from "../../io/log.ts";
@@ -7,8 +7,8 @@ import type { Settings } from "../../settings.ts";
 import { ClusterEngine } from "../cluster/cluster-engine.ts";
 import type { TaskCluster } from "../cluster/shared-tasks.ts";
 import type { Dispatcher } from "../dispatcher.ts";
-import type { TaskObserver } from "../observer.ts";
-import type { Position, StoredTask, TaskQuery, TaskStore } from "../store.ts";
+import type { AppliedEvent, TaskObserver } from "../observer.ts";
+import type { Position, StoredJob, StoredTask, TaskQuery, TaskStore } from "../store.ts";
 import { type TaskRecord, wakeTime } from "../task.ts";
 import type { Watch } from "../watch.ts";
 import { Drain } from "./drain.ts";
@@ -49,10 +49,10 @@ export class Engine {
   #closed = false;
 
   constructor(options: EngineOptions) {
-    const { settings, store, documents, cluster, dispatcher, observers, log } = options;
+    const { settings, store, documents, cluster, dispatcher, log } = options;
     this.#options = options;
     const released = (id: string) => {
-      for (const observer of observers()) observer.released?.(id);
+      this.#notify((observer) => observer.released?.(id));
       this.#drain.released(id);
     };
     this.#clusterEngine =
@@ -74,7 +74,7 @@ export class Engine {
       outage: new Outage({ documents, cluster, log }),
       holder: cluster?.node ?? crypto.randomUUID(),
       decide: (task, failure, now) => dispatcher().decide(task, failure, now),
-      observers,
+      jobsFor: (changes) => this.#jobsFor(changes),
       committed: (live, commit) => this.#committed(live, commit),
       unload: (live) => this.#live.get(live.task.id) === live && this.#live.delete(live.task.id),
       released,
@@ -200,10 +200,31 @@ export class Engine {
     this.#clusterEngine?.close(shuttingDown());
   }
 
+  #notify(call: (observer: TaskObserver) => void): void {
+    const { observers, log } = this.#options;
+    for (const observer of observers()) {
+      try {
+        call(observer);
+      } catch (error) {
+        log("error", `An observer of tasks failed: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  #jobsFor(changes: readonly AppliedEvent[]): StoredJob[] {
+    const jobs: StoredJob[] = [];
+    for (const change of changes) {
+      this.#notify((observer) => {
+        for (const job of observer.jobs?.(change) ?? []) jobs.push(job);
+      });
+    }
+    return jobs;
+  }
+
   #committed(live: LiveTask, { changes, effects, jobs }: Parameters<Host["committed"]>[1]): void {
-    const { scheduler, observers } = this.#options;
+    const { scheduler } = this.#options;
     const { task } = live;
-    for (const observer of observers()) observer.committed?.(task, changes);
+    this.#notify((observer) => observer.committed?.(task, changes));
     this.#drain.committed(task);
     scheduler.wakeAt(wakeTime(task));
     for (const job of jobs) scheduler.wakeAt(job.wakeAt);

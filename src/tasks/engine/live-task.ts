@@ -1,7 +1,6 @@
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { sleep } from "../../../protocol/timers.ts";
 import type { Effect, FailureAction, TaskEvent } from "../events.ts";
-import type { TaskObserver } from "../observer.ts";
 import type { PreparedHandoff, StoredJob, StoredTask, TaskLease, TaskStore, Write } from "../store.ts";
 import type { TaskRecord } from "../task.ts";
 import type { Decide } from "../transitions/failure.ts";
@@ -22,7 +21,8 @@ export interface Host {
   outage: Outage;
   holder: string;
   decide: Decide;
-  observers(): readonly TaskObserver[];
+  /** The jobs that observers want stored with these changes. */
+  jobsFor(changes: readonly TaskChange[]): StoredJob[];
   committed(live: LiveTask, commit: { changes: TaskChange[]; effects: Effect[]; jobs: StoredJob[] }): void;
   /** The task needs to be kept in memory no longer. */
   unload(live: LiveTask): void;
@@ -89,8 +89,8 @@ export class LiveTask {
     const at = Date.now();
     const { clusterEngine, decide } = this.#host;
     let failureAction: FailureAction | undefined;
-    const noting: Decide = clusterEngine ? (...failure) => (failureAction = decide(...failure)) : decide;
-    const { task, effects = [], updates = [], outcome, leaves } = transition(before, event, at, noting);
+    const decideAndKeep: Decide = clusterEngine ? (...failure) => (failureAction = decide(...failure)) : decide;
+    const { task, effects = [], updates = [], outcome, leaves } = transition(before, event, at, decideAndKeep);
     if (task === before || this.#dropped) return;
     this.task = task;
     if (leaves)
@@ -115,7 +115,7 @@ export class LiveTask {
   }
 
   /** Resolves once the task is durable, however long the store is down. */
-  async storedAtLast(): Promise<TaskRecord> {
+  async storedEventually(): Promise<TaskRecord> {
     for (;;) {
       try {
         return await this.stored();
@@ -163,18 +163,19 @@ export class LiveTask {
   async #write(): Promise<void> {
     this.#writing = true;
     const { clusterEngine } = this.#host;
-    let doubted: TaskChange[] | undefined;
+    // On a shared store, a write that failed may have been stored all the same. It is then repeated as it was.
+    let inDoubt: TaskChange[] | undefined;
     while (this.#changes.length > 0) {
-      const changes = doubted ?? [...this.#changes];
+      const changes = inDoubt ?? [...this.#changes];
       try {
-        await this.#commit(changes, doubted !== undefined);
-        doubted = undefined;
+        await this.#commit(changes, inDoubt !== undefined);
+        inDoubt = undefined;
         this.#isStalled = false;
         this.#host.outage.cleared(this.task.id);
       } catch (error) {
         if (hasCode(error, "STORE_UNAVAILABLE")) this.#host.outage.failed(error, this.task.id);
-        if (clusterEngine && hasCode(error, "STORE_UNAVAILABLE")) doubted = changes;
-        if (!(this.#lease || doubted) || this.#dropped || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
+        if (clusterEngine && hasCode(error, "STORE_UNAVAILABLE")) inDoubt = changes;
+        if (!(this.#lease || inDoubt) || this.#dropped || hasCode(error, "CONFLICT", "SHUTTING_DOWN")) this.drop(error);
         else {
           this.#isStalled = true;
           // The events are kept until the store is back, since they may hold a result. Callers don't wait for that.
@@ -193,7 +194,8 @@ export class LiveTask {
     const { task } = changes.at(-1) ?? this;
     const lease = this.#lease;
     const appends = lease !== undefined && !changes.some(needsSnapshot);
-    const { steps, effects, jobs, handoffs, blobs, outcomes } = gather(changes, this.#host.observers());
+    const { steps, effects, handoffs, blobs, outcomes } = gather(changes);
+    const jobs = this.#host.jobsFor(changes);
     const write: Write = {
       task,
       lease,

@@ -111,7 +111,7 @@ class LiveRun implements Run {
     this.signal.throwIfAborted();
     if (live.task.phase !== "queued") throw endOf(live.task);
     live.apply({ type: "handed-off", ...handedOff }, prepared);
-    return live.storedAtLast();
+    return live.storedEventually();
   }
 
   confirm(): Promise<void> | undefined {

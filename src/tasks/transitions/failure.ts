@@ -44,10 +44,15 @@ export function fail(
     : before;
   const failureAction: FailureAction = REFUSALS.includes(failure.code) ? { type: "fail" } : decide(task, failure, now);
   if (said && failureAction.type === "fail") return enter({ ...task, error: said.error }, said.status, now);
-  return take(task, failure, failureAction, now);
+  return applyAction(task, failure, failureAction, now);
 }
 
-export function take(before: TaskRecord, failure: Failure, failureAction: FailureAction, now: number): Transition {
+export function applyAction(
+  before: TaskRecord,
+  failure: Failure,
+  failureAction: FailureAction,
+  now: number,
+): Transition {
   const { code, reason, message, fate } = failure;
   const whole = withHeldBack(before);
   const { task, outcome } = closeHandoff(whole.task, STATE.failed);

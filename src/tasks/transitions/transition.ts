@@ -5,7 +5,7 @@ import { formatDuration } from "../../config/units.ts";
 import type { Failed, Reported, TaskEvent, Transition, Wait } from "../events.ts";
 import { canResume, type Failure, journalOf, type Spending, type TaskRecord, targetOf, workOf } from "../task.ts";
 import { assemble, heldBackNotice, withHeldBack } from "./artifacts.ts";
-import { type Decide, fail, take } from "./failure.ts";
+import { applyAction, type Decide, fail } from "./failure.ts";
 import { adaptToHandovers, handOver } from "./handover.ts";
 import { closeHandoff, enter, isNews, POLL_MS, pollTime } from "./status.ts";
 
@@ -89,7 +89,7 @@ export function transition(
     case "failed":
       return failed(task, event, moment);
     case "resolved":
-      return task.escalation ? take(task, task.escalation, event.failureAction, now) : { task };
+      return task.escalation ? applyAction(task, task.escalation, event.failureAction, now) : { task };
     case "canceled": {
       const work = workOf(task);
       const whole = withHeldBack(task);
@@ -134,7 +134,7 @@ function appliesTo({ phase }: TaskRecord, { type }: TaskEvent): boolean {
 function suspend(task: TaskRecord, wait: Wait, now: number): Transition {
   if (wait.for === "caller")
     return { ...enter(task, { state: STATE.inputRequired, parts: wait.question }, now), leaves: true };
-  return take(task, { code: wait.code, message: wait.message, fate: "unsent" }, { type: "escalate" }, now);
+  return applyAction(task, { code: wait.code, message: wait.message, fate: "unsent" }, { type: "escalate" }, now);
 }
 
 function report(before: TaskRecord, event: Reported, moment: Moment): Transition {
@@ -202,7 +202,7 @@ function wake(task: TaskRecord, moment: Moment): Transition {
   const fate = task.phase === "queued" || task.phase === "delayed" ? "unsent" : "unknown";
   if (stoppedAt !== undefined && now >= stoppedAt + patience) {
     const message = `Nobody answered within ${formatDuration(patience)} (limits.retention).`;
-    return take(task, { code: "TIMEOUT", message, fate }, { type: "fail" }, now);
+    return applyAction(task, { code: "TIMEOUT", message, fate }, { type: "fail" }, now);
   }
   const overdue = stoppedAt === undefined && overdueBy(task, now);
   if (overdue) return fail(task, { code: "TIMEOUT", message: overdue, fate }, moment);

@@ -5,7 +5,7 @@ import { verifyHandle } from "../../../dist/protocol/handle/verify.js";
 import { isObject } from "../../../dist/protocol/json.js";
 import { KEY } from "../../../dist/protocol/metadata.js";
 import { importSigningKey } from "../../../dist/src/auth/keys/signing-key.js";
-import { chainFrom, lift } from "../../../dist/src/dispatch/metadata.js";
+import { chainFrom, readOwnKeys } from "../../../dist/src/dispatch/metadata.js";
 import { assertPasses, assertPlain, assertSame, refusal, unlessRefused } from "../oracles.js";
 
 // A fixed key, so that a seed gives the same run.
@@ -61,7 +61,7 @@ export const signed = {
 export const metadata = {
   samples: [{ [KEY.skill]: "s", [KEY.context]: { summary: "so far", done: [1] }, [KEY.handle]: "a.b.c", other: 1 }],
   check(value) {
-    const lifted = isObject(value) && unlessRefused(() => lift(value));
+    const lifted = isObject(value) && unlessRefused(() => readOwnKeys(value));
     if (!lifted) return;
     assertPlain(lifted);
     const given = { skill: value[KEY.skill], context: value[KEY.context], handle: value[KEY.handle] };

@@ -112,7 +112,7 @@ function configuredUrl({ config: file }: GatewayFlags): string {
     if (listen.port === 0) throw new Error("Its listen has port 0, so the port differs at each start.");
     return `http://${["0.0.0.0", "[::]"].includes(listen.host) ? "127.0.0.1" : listen.host}:${listen.port}`;
   } catch (error) {
-    const what = "The configuration doesn't tell where the gateway runs. Pass --url, or mend this:";
+    const what = "The configuration doesn't tell where the gateway runs. Pass --url, or fix this:";
     throw new WaybillError("INVALID_CONFIG", `${what}\n${messageOf(error)}`);
   }
 }

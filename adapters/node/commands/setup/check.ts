@@ -67,6 +67,6 @@ function report(findings: CheckFinding[], { json }: CheckFlags): void {
   print(
     ...findings.map(({ level, subject, message }) => `${level.padEnd(7)}  ${subject.padEnd(width)}  ${message}`),
     "",
-    ok ? `Nothing to mend${warnings}.` : `${counted(count("problem"), "problem")} to mend${warnings}.`,
+    ok ? `Nothing to fix${warnings}.` : `${counted(count("problem"), "problem")} to fix${warnings}.`,
   );
 }
