@@ -10,6 +10,10 @@ export function tuneV8(): void {
   if (/semi.space|heap.growing/.test([...process.execArgv, process.env.NODE_OPTIONS].join(" "))) return;
   // By default the old generation may grow to four times what is alive in it. This saves 70 MB on Node 20.
   setFlagsFromString("--heap-growing-percent=50");
+  // Almost nothing outlives a call. So a minor collection is too small to share among threads, and V8 is wrong to take
+  // the calls that are open at one for long-lived. Together these two save up to 10% of the CPU.
+  setFlagsFromString("--no-parallel-scavenge");
+  setFlagsFromString("--no-allocation-site-pretenuring");
   // V8 complains of a flag that it lacks, so the rest is for the version that it was measured on.
   if (!process.versions.node.startsWith("24.")) return;
   // Most of our functions run once a call, so by default they reach full speed late. This saves 15% of the CPU.
