@@ -26,9 +26,11 @@ export function tuneV8(): void {
 
 /** Saves 70 MB. V8 reads the generation's bounds before any script runs, but its growth factor each time that it grows. */
 function capYoungGeneration(): void {
+  let mayGrow = true;
   new PerformanceObserver(() => {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
     const hasRoom = (young?.space_size ?? 0) <= SEMI_SPACE_BYTES + 2 ** 20;
-    setFlagsFromString(`--semi-space-growth-factor=${hasRoom ? 2 : 1}`);
+    if (hasRoom !== mayGrow) setFlagsFromString(`--semi-space-growth-factor=${hasRoom ? 2 : 1}`);
+    mayGrow = hasRoom;
   }).observe({ type: "gc" });
 }
