@@ -4,7 +4,7 @@ import { timeLimit } from "../../protocol/timers.ts";
 import type { Agent, AgentSetup, Call } from "../../src/agents/agent.ts";
 import { type Discovery, discover } from "./discovery.ts";
 import { RemoteTask } from "./remote-task.ts";
-import { acquireLock, rejoin } from "./turn.ts";
+import { rejoin, takeTurn } from "./turn.ts";
 
 /** How long we go on waiting for the id of a task that is no longer wanted, and then for its cancellation. */
 const STOP_MS = 30_000;
@@ -62,7 +62,7 @@ export function a2aAgent(address: URL, setup: AgentSetup): Agent {
       };
       signal.addEventListener("abort", onAbort);
       try {
-        for await (const report of acquireLock(found, handoff, { task, behalf, signal: connection.signal })) {
+        for await (const report of takeTurn(found, handoff, { task, behalf, signal: connection.signal })) {
           signal.throwIfAborted();
           yield report;
         }

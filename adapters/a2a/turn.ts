@@ -9,7 +9,7 @@ import type { Discovery } from "./discovery.ts";
 import type { RemoteTask } from "./remote-task.ts";
 
 /** Sends one turn of a task, in the way that tells us the agent's id for it soonest. */
-export async function* acquireLock(
+export async function* takeTurn(
   { card, client }: Discovery,
   handoff: Sealed,
   { task, signal, behalf }: A2aExchange & { task: RemoteTask },

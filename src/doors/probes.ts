@@ -54,16 +54,14 @@ async function serveMetrics(request: RequestContext<ProbeServices>): Promise<Res
   const [counted, refusal] = await Promise.all([telemetry.counted(), engine.refusal()]);
   const tally = new MetricCounts(counted);
 
-  const countByPhase = hasCode(refusal, "STORE_UNAVAILABLE")
-    ? undefined
-    : await store.countByPhase().catch(() => undefined);
-  if (countByPhase) for (const phase of OPEN_PHASES) tally.add("open_tasks", [phase], 0);
-  for (const { phase, total } of countByPhase ?? []) tally.add("open_tasks", [phase], total);
+  const counts = hasCode(refusal, "STORE_UNAVAILABLE") ? undefined : await store.countByPhase().catch(() => undefined);
+  if (counts) for (const phase of OPEN_PHASES) tally.add("open_tasks", [phase], 0);
+  for (const { phase, total } of counts ?? []) tally.add("open_tasks", [phase], total);
   for (const { name, kind, state } of directory.statuses()) {
     for (const health of AGENT_STATES)
       tally.add("agents", [telemetry.labelFor(name), kind, health], Number(health === state));
   }
-  tally.add("store_up", [], Number(countByPhase !== undefined));
+  tally.add("store_up", [], Number(counts !== undefined));
   tally.add("draining", [], Number(hasCode(refusal, "SHUTTING_DOWN")));
   tally.add("build_info", [PRODUCT.version]);
   const headers = { "content-type": PROMETHEUS_TYPE, ...NO_STORE };

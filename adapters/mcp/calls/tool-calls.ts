@@ -42,7 +42,7 @@ export class ToolCalls {
 
   async *send(handoff: Sealed, call: Call): AsyncGenerator<Report> {
     try {
-      yield* this.#acquireLock(handoff, call);
+      yield* this.#takeTurn(handoff, call);
     } finally {
       // A task that ends just as a question arrives may have no record of its held call, so cancel that here.
       if (hasCode(call.signal.reason, "CANCELED", "TIMEOUT")) this.#held.cancel(handoff.task.id);
@@ -78,7 +78,7 @@ export class ToolCalls {
     this.#held.close();
   }
 
-  #acquireLock({ task, skill, parts, metadata, remote }: Sealed, call: Call): AsyncGenerator<Report> | Report[] {
+  #takeTurn({ task, skill, parts, metadata, remote }: Sealed, call: Call): AsyncGenerator<Report> | Report[] {
     const { name, config } = this.#setup;
     if (!skill?.tool) throw new WaybillError("UNKNOWN_SKILL", `${name} takes only calls to its tools.`);
     const checkpoint = checkpointOf(remote);

@@ -54,9 +54,9 @@ export class ClusterEngine {
     cluster.handle(CHANGE, ({ id, events, precondition }) => this.#receive(id, events, precondition));
     this.#unsubscribe = cluster.onBeat((beat) => {
       this.followers.readAll();
-      void this.leases.startSweeping(beat);
+      void this.leases.reconcile(beat);
     });
-    return this.leases.startSweeping({ hadLapsed: false });
+    return this.leases.reconcile({ hadLapsed: false });
   }
 
   close(reason: WaybillError): void {

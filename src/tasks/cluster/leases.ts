@@ -33,7 +33,7 @@ export class Leases {
   #checked = 0;
   #mayHaveUnrunLeases = false;
   #beats = 0;
-  #tending: Promise<void> | undefined;
+  #reconciling: Promise<void> | undefined;
 
   constructor(options: LeasesOptions) {
     this.#options = options;
@@ -60,19 +60,19 @@ export class Leases {
     this.#mayHaveUnrunLeases = true;
   }
 
-  startSweeping({ hadLapsed }: Pick<Heartbeat, "hadLapsed">): Promise<void> {
+  reconcile({ hadLapsed }: Pick<Heartbeat, "hadLapsed">): Promise<void> {
     if (hadLapsed) this.#lapses++;
-    this.#tending ??= this.#startSweeping()
+    this.#reconciling ??= this.#reconcile()
       .catch((error) => {
         this.suspectUnrunLeases();
         if (hasCode(error, "STORE_UNAVAILABLE", "SHUTTING_DOWN")) return;
         this.#options.log("error", `A takeover failed: ${messageOf(error)}`);
       })
-      .finally(() => (this.#tending = undefined));
-    return this.#tending;
+      .finally(() => (this.#reconciling = undefined));
+    return this.#reconciling;
   }
 
-  async #startSweeping(): Promise<void> {
+  async #reconcile(): Promise<void> {
     const { cluster, isDraining } = this.#options;
     while (this.#checked !== this.#lapses) await this.#dropLost();
     if (isDraining()) return;
