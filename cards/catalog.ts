@@ -3,6 +3,7 @@ import { isVisibleTo, pagesOf } from "../protocol/mcp/apps.ts";
 import { type MirroredArgument, mirroredArguments } from "../protocol/mcp/headers.ts";
 import type { Tool } from "../protocol/mcp/tool.ts";
 import type { Era } from "../protocol/mcp/versions.ts";
+import { withoutArguments } from "./fixed.ts";
 import { messageTool } from "./message-tool.ts";
 import { SEPARATOR, toolNames } from "./names.ts";
 import type { Profile, Skill } from "./profile.ts";
@@ -25,6 +26,8 @@ export interface Offer {
   /** The skill as a tool, under its name at the agent's own address. */
   tool: Tool;
   mirrored: MirroredArgument[];
+  /** The skill as its agent knows it, if some of its arguments are fixed. */
+  whole?: Skill;
   /** False for a tool that only a host of MCP Apps, or its page, may see. */
   isForModels: boolean;
 }
@@ -66,14 +69,26 @@ export function createListing(
   const qualified = toolNames(name + SEPARATOR, ids);
   const local = toolNames("", ids);
   const offerOf = (id: string, declared: Skill, index: number): Offer => {
-    const skill = { ...declared };
+    const hidden = skills[index]?.hidden;
+    const skill = hidden ? withoutArguments(declared, hidden) : { ...declared };
     if (skill.tool && selection.handsOffTo) skill.tool = { ...skill.tool, outputSchema: undefined };
     if (skill.legacyTool && selection.handsOffTo) skill.legacyTool = { ...skill.legacyTool, outputSchema: undefined };
     if (skill.tool && (profile?.mcp || skill.via?.length)) skill.judgesArguments = true;
-    const tool = skill.tool ? { ...skill.tool, name: id } : { ...messageTool(skill), name: local[index] ?? id };
+    // An operation's id may be any text, which clients would not take for a tool's name.
+    const toolName = (skill.operation && local[index]) || id;
+    const tool = skill.tool ? { ...skill.tool, name: toolName } : { ...messageTool(skill), name: local[index] ?? id };
     const mirrored = mirroredArguments(tool.inputSchema);
     const isForModels = skill.onlyFor !== "hosts" && isVisibleTo("model", tool);
-    return { agent: name, id, qualifiedName: qualified[index] ?? id, skill, tool, mirrored, isForModels };
+    return {
+      agent: name,
+      id,
+      qualifiedName: qualified[index] ?? id,
+      skill,
+      tool,
+      mirrored,
+      isForModels,
+      whole: hidden && declared,
+    };
   };
   const all = skills.map(({ id, skill }, index) => {
     const offer = offerOf(id, skill, index);
@@ -123,7 +138,13 @@ function pagesNamedBy(offers: Iterable<Offer>): Listing["pages"] {
 export function offerIn(era: Era | undefined, offer: Offer): Offer {
   const { skill, tool } = offer;
   if (era !== "legacy" || !skill.legacyTool) return offer;
-  return { ...offer, skill: { ...skill, tool: skill.legacyTool }, tool: { ...skill.legacyTool, name: tool.name } };
+  const whole = offer.whole && { ...offer.whole, tool: offer.whole.legacyTool };
+  return {
+    ...offer,
+    whole,
+    skill: { ...skill, tool: skill.legacyTool },
+    tool: { ...skill.legacyTool, name: tool.name },
+  };
 }
 
 /** Throws if a withheld offer has this name or, without a name, if any offer is withheld. */

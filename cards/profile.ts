@@ -19,12 +19,14 @@ export interface Skill {
   onlyFor?: "hosts" | "others";
   /** Whether the tool runs only as a task of MCP 2025-11-25. */
   needsTask?: boolean;
-  /** Set in the catalog if the agent judges the tool's arguments. A schema can't tell us all that it takes. */
+  /** Set if the agent judges the tool's arguments. A schema can't tell us all that it takes. */
   judgesArguments?: boolean;
   /** Set where an MCP server of both eras has the tool only in a legacy session. */
   isLegacyOnly?: boolean;
   /** The tool as such a server lists it in a legacy session, if it has other schemas there. */
   legacyTool?: Tool;
+  /** The HTTP request that a call becomes. No caller sees it, but a change to it is drift. */
+  operation?: object;
   /** The gateways that it came through. */
   via?: string[];
 }

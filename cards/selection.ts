@@ -1,3 +1,5 @@
+import type { FixedArguments } from "./fixed.ts";
+import { fixedNames, whyUnfixable } from "./fixed.ts";
 import { didYouMean } from "./names.ts";
 import type { Skill } from "./profile.ts";
 
@@ -9,14 +11,17 @@ export interface Selection {
   rename?: Record<string, string>;
   /** A result may then be another agent's, so no tool promises an `outputSchema`. */
   handsOffTo?: string[];
+  /** By the name after `rename`. */
+  perSkill?: FixedArguments;
 }
 
 export interface Selected {
-  skills: { id: string; skill: Skill }[];
+  /** `hidden` has the names of its fixed arguments. */
+  skills: { id: string; skill: Skill; hidden?: string[] }[];
   warnings: string[];
 }
 
-export function select(all: readonly Skill[], { include, exclude = [], rename = {} }: Selection): Selected {
+export function select(all: readonly Skill[], { include, exclude = [], rename = {}, perSkill }: Selection): Selected {
   const own = all.map(({ id }) => id);
   const ids = new Set(own);
   const isFound = (pattern: string) => (isWild(pattern) ? own.some((id) => matches(pattern, id)) : ids.has(pattern));
@@ -36,12 +41,23 @@ export function select(all: readonly Skill[], { include, exclude = [], rename = 
   const isRenamed = ({ id }: Skill) => Object.hasOwn(rename, id);
   // An agent's skill can't take over a name that the operator gave to another.
   const given = new Map(kept.filter(isRenamed).map((skill) => [rename[skill.id], skill]));
+  const fixed = fixedNames(perSkill);
   const skills = kept.flatMap((skill) => {
     const id = (isRenamed(skill) && rename[skill.id]) || skill.id;
-    if ((given.get(id) ?? skill) === skill) return { id, skill };
-    warnings.push(`${skill.id} is withheld: rename gives the name ${id} to another skill.`);
+    const hidden = fixed.get(id);
+    const isTaken = (given.get(id) ?? skill) !== skill;
+    const fault = isTaken
+      ? `${skill.id} is withheld: rename gives the name ${id} to another skill.`
+      : hidden && whyUnfixable(id, skill, hidden);
+    if (!fault) return { id, skill, hidden };
+    warnings.push(fault);
     return [];
   });
+  const offered = new Set(kept.map((skill) => (isRenamed(skill) && rename[skill.id]) || skill.id));
+  for (const id of fixed.keys()) {
+    if (!offered.has(id))
+      warnings.push(`Its perSkill fixes arguments of ${id}, which it doesn't offer.${didYouMean(id, offered)}`);
+  }
   return { skills, warnings };
 }
 

@@ -48,7 +48,7 @@ export interface Platform {
   http: Http;
   /** The `Http` of a service binding, on a platform that has them. */
   bindingHttp?(name: string): Http | undefined;
-  /** Makes the adapter for an agent of the kinds `a2a`, `mcp` and `command`. */
+  /** Makes the adapter for an agent of the kinds `a2a`, `mcp`, `command` and `openapi`. */
   createAgent(setup: AgentSetup): Agent;
   /** Makes the adapter for a model's endpoint. Without it, each call to a model fails. */
   createProvider?(setup: ProviderSetup): Provider;

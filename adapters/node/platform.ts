@@ -1,5 +1,7 @@
 import { createPrivateKey, sign } from "node:crypto";
+import { createReadStream } from "node:fs";
 import { IncomingMessage } from "node:http";
+import { resolve } from "node:path";
 import { getHeapStatistics } from "node:v8";
 import { valueAt } from "../../protocol/json.ts";
 import { takeTurnsBy } from "../../protocol/timers.ts";
@@ -48,7 +50,7 @@ export function nodePlatform({ directory = process.cwd(), env = process.env }: N
     createAgent: (setup) =>
       setup.config.command
         ? mcpAgent(childTransport(setup, directory), setup)
-        : remoteAgent({ ...setup, speaksGrpc: true }),
+        : remoteAgent({ ...setup, speaksGrpc: true }, (path) => createReadStream(resolve(directory, path))),
     createProvider: openAiProvider,
     openBroker,
     createAlarm: timerAlarm,

@@ -2,6 +2,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { isObject } from "../../protocol/json.ts";
 import type { Keys } from "../../src/auth/keys/keyring.ts";
 import { readConfig } from "../../src/config/file/read.ts";
+import { isUrl } from "../../src/config/kinds/openapi.ts";
 import type { Config } from "../../src/config/schema.ts";
 import { assertClosed } from "../../src/gateway.ts";
 import { choiceIn, LEVELS, type LogLevel } from "../../src/io/log.ts";
@@ -46,13 +47,14 @@ function read(env: Bindings): WorkerSettings {
   }
   const config = readConfig(configText(env), { source: "WAYBILL_CONFIG", env: { ...env }, limits: DEFAULT_LIMITS });
   assertClosed(config, { routesByHost: true });
-  for (const [name, { command, binding, inbox }] of config.agents) {
+  for (const [name, { command, binding, inbox, openapi }] of config.agents) {
     if (inbox?.transport)
       throw invalid(`Workers can't reach Redis or Kafka. Remove inbox.transport from ${name}, or run on Node.`);
     if (command)
       throw invalid(
         `Workers can't run the command of ${name}. Serve it over HTTP, say with waybill serve on Node, and use mcp.`,
       );
+    if (openapi && !isUrl(openapi)) throw invalid(`Workers have no files. Give the openapi of ${name} as a URL.`);
     if (binding && !serviceBinding(env, binding))
       throw invalid(`${name} needs the service binding ${binding}. Add it to wrangler.toml.`);
   }

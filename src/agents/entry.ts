@@ -1,4 +1,5 @@
 import { createListing, type Listing } from "../../cards/catalog.ts";
+import type { Profile } from "../../cards/profile.ts";
 import { hasCode, messageOf, type WaybillError } from "../../protocol/errors.ts";
 import { backoff, timeLimit, timerDelay, withTimeout } from "../../protocol/timers.ts";
 import type { AgentSecrets } from "../boundary/agent-secrets.ts";
@@ -57,6 +58,7 @@ export class AgentEntry {
   signatureError: WaybillError | undefined;
   readonly drift: Drift;
   readonly #options: AgentEntryOptions;
+  readonly #clearances = new WeakMap<Profile, { boundary: ContextBoundary; profile: Profile }>();
   #refreshing: { described: Promise<void>; waited: Promise<void>; abort: AbortController } | undefined;
   #surveyed: Promise<void> | undefined;
   #stale = false;
@@ -145,20 +147,18 @@ export class AgentEntry {
   }
 
   async #describe(signal: AbortSignal): Promise<void> {
-    const { name, config, gatewayId, boundary, log } = this.#options;
+    const { name, config, log } = this.#options;
     try {
       const secrets = this.secrets.follow();
       // Otherwise part of the profile would come with the first legacy caller after each start, and look like drift.
       if (this.trust.pin || this.drift.record?.profile.mcp?.differsByEra) await this.agent.survey?.();
       const described = await this.agent.describe(signal);
-      // A skill lists the gateways that it came through. Dropping our own keeps gateways that list each other finite.
-      const skills = described.skills.filter(({ via }) => !via?.includes(gatewayId));
-      const profile = sharedProfile(boundary().profile({ ...described, skills }, secrets()));
+      const profile = this.#cleared(described, secrets());
       this.signatureError = undefined;
       if (this.health.state === "down") log("info", `${name} is up.`, { agent: name });
       this.health = { state: "up" };
       this.#failures = 0;
-      const isSame = this.listing.profile && JSON.stringify(profile) === JSON.stringify(this.drift.record?.profile);
+      const isSame = this.listing.profile && isSameProfile(profile, this.drift.record?.profile);
       if (this.#closed || isSame) return;
       this.drift.observe(profile);
       this.#setListing(this.#servedListing());
@@ -172,6 +172,18 @@ export class AgentEntry {
       }
       this.#fail(signal.aborted ? `${name} gives no answer.` : messageOf(error));
     }
+  }
+
+  /** An adapter gives the same object for as long as nothing has changed, and a large one is then stripped only once. */
+  #cleared(described: Profile, secrets: string[]): Profile {
+    const boundary = this.#options.boundary();
+    const known = this.#clearances.get(described);
+    if (known?.boundary === boundary) return known.profile;
+    // A skill lists the gateways that it came through. Dropping our own keeps gateways that list each other finite.
+    const skills = described.skills.filter(({ via }) => !via?.includes(this.#options.gatewayId));
+    const profile = sharedProfile(boundary.profile({ ...described, skills }, secrets));
+    this.#clearances.set(described, { boundary, profile });
+    return profile;
   }
 
   async #save(change?: () => Promise<void>): Promise<void> {
@@ -214,4 +226,8 @@ export class AgentEntry {
       await this.refresh();
     }, timerDelay(delay));
   }
+}
+
+function isSameProfile(one: Profile, other: Profile | undefined): boolean {
+  return one === other || JSON.stringify(one) === JSON.stringify(other);
 }

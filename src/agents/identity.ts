@@ -1,6 +1,7 @@
 /** Decides which changes to an agent's settings make it a different agent, which must be restarted. */
 
 import { sha256 } from "@noble/hashes/sha2.js";
+import { fixedNames } from "../../cards/fixed.ts";
 import { toBase64Url, utf8 } from "../../protocol/encoding.ts";
 import { toJson } from "../../protocol/json-text/number.ts";
 import type { ContextBoundary } from "../boundary/boundary.ts";
@@ -42,7 +43,8 @@ export function trustLookup({ agents }: Config, { registered }: Membership): (na
 export function isSameAgent(before: AgentIdentity, after: AgentIdentity): boolean {
   const codeOf = ({ config }: AgentIdentity) => (kindOf(config).isCode ? config[kindOf(config).name] : undefined);
   const isFixed = ([key]: [string, unknown]) => !LIVE_SETTINGS.includes(key) && !CODE_ONLY.includes(key);
-  const fixed = ({ config, trust }: AgentIdentity) => toJson([trust, Object.entries(config).filter(isFixed)]);
+  const fixed = ({ config, trust }: AgentIdentity) =>
+    toJson([trust, Object.entries(config).filter(isFixed), [...fixedNames(config.perSkill)]]);
   return codeOf(before) === codeOf(after) && fixed(before) === fixed(after);
 }
 

@@ -7,6 +7,8 @@ import { parseJsonInTurns, type Reserve } from "../../protocol/json-text/parse.t
 import { USER_AGENT } from "../../protocol/product.ts";
 import { yieldTurn } from "../../protocol/timers.ts";
 import { loginRefused, scopesNeededBy } from "../auth/upstream/challenge.ts";
+import type { KeyPlace } from "../auth/upstream/key-place.ts";
+import { withKey } from "../auth/upstream/key-place.ts";
 import type { OnBehalfOf, Tokens } from "../auth/upstream/tokens.ts";
 import type { AgentConfig } from "../config/agents.ts";
 import type { Limits } from "../config/schema.ts";
@@ -43,6 +45,13 @@ export interface LinkOptions {
   memory?: MemoryBudget;
 }
 
+export interface LinkRequest extends HttpRequest {
+  /** Where the bearer, or a person's own key, goes instead of `Authorization`. */
+  keyPlace?: KeyPlace;
+  /** Whether a redirect to another origin is a reply like any other. It is never followed. */
+  mayPointAway?: boolean;
+}
+
 /** A response, with what `Link.request` was told of whom it is for. */
 type Reply = HttpResponse & { behalf?: OnBehalfOf; signal?: AbortSignal };
 
@@ -54,6 +63,7 @@ export class Link {
   readonly #options: LinkOptions;
   readonly #home: URL | undefined;
   readonly #headers: Record<string, string>;
+  readonly #bearer: Record<string, string> | undefined;
   readonly #cookies = new CookieJars();
   /** The principal that all of its requests serve, if there is but one. */
   #owner: string | undefined;
@@ -67,7 +77,7 @@ export class Link {
     const authorization = this.#home && basicAuthOf(this.#home);
     this.#headers = { "user-agent": USER_AGENT, ...(authorization && { authorization }) };
     for (const [name, value] of Object.entries(headers)) this.#headers[name.toLowerCase()] = value;
-    if (auth?.bearer) this.#headers.authorization = `Bearer ${auth.bearer}`;
+    this.#bearer = auth?.bearer ? { authorization: `Bearer ${auth.bearer}` } : undefined;
   }
 
   /** A link with cookies of its own, for one MCP session. If that has an owner, all of its requests share one jar. */
@@ -84,6 +94,11 @@ export class Link {
     return link;
   }
 
+  /** A link like this one but for the options given, with cookies of its own. */
+  with(options: Partial<LinkOptions>): Link {
+    return new Link({ ...this.#options, ...options });
+  }
+
   /** Forgets the cookies of a principal, whose login at the server has changed. */
   forget(principal: string): void {
     this.#cookies.forget(principal);
@@ -94,15 +109,20 @@ export class Link {
     return this.#cookies.header(GATEWAY, url) !== undefined;
   }
 
-  async request(request: HttpRequest, behalf = this.#behalf): Promise<HttpResponse> {
-    const { tokens } = this.#options;
+  async request(request: LinkRequest, behalf = this.#behalf): Promise<HttpResponse> {
+    const { tokens, config } = this.#options;
+    const { keyPlace } = request;
+    if (keyPlace && config.auth?.bearer) return this.#send(withKey(request, config.auth.bearer, keyPlace), behalf);
     if (!tokens) return this.#send(request, behalf);
     // Each cure is tried once: what a new or a wider token has not cured, a third would not.
     for (let hasRenewed = false, hasWidened = false; ; ) {
       const token = await tokens.get(behalf, request.signal);
       if (token === undefined) return this.#send(request, behalf);
       const credential = tokens.headerFor?.(token) ?? { authorization: `Bearer ${token}` };
-      const response = await this.#send({ ...request, headers: { ...request.headers, ...credential } }, behalf);
+      const signed = keyPlace
+        ? withKey(request, token, keyPlace)
+        : { ...request, headers: { ...request.headers, ...credential } };
+      const response = await this.#send(signed, behalf);
       const scopes = scopesNeededBy(response);
       if (scopes ? hasWidened : response.status !== 401) return response;
       try {
@@ -124,9 +144,9 @@ export class Link {
     }
   }
 
-  async #send(request: HttpRequest, behalf: OnBehalfOf | undefined): Promise<Reply> {
+  async #send(request: LinkRequest, behalf: OnBehalfOf | undefined): Promise<Reply> {
     const { name, http } = this.#options;
-    const headers = { ...this.#headers, ...request.headers };
+    const headers = { ...this.#headers, ...(!request.keyPlace && this.#bearer), ...request.headers };
     const owner = this.#owner ?? behalf?.principal ?? behalf?.caller ?? GATEWAY;
     let target = request.url;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
@@ -141,17 +161,23 @@ export class Link {
       });
       if (response.setCookies) this.#cookies.store(owner, url, response.setCookies);
       const location = redirectOf(sent, response);
-      if (!location) return Object.assign(response, { behalf, signal: request.signal });
+      const pointsAway = location && request.mayPointAway && !onServer(url, location);
+      if (!location || pointsAway) return Object.assign(response, { behalf, signal: request.signal });
       response.discard();
       target = location;
     }
     throw new WaybillError("AGENT_REFUSED", `${name} redirects more than ${MAX_REDIRECTS} times.`);
   }
 
-  async json(response: Reply): Promise<unknown> {
+  json(response: Reply): Promise<unknown> {
+    return this.read(response, (bytes, reserve) => this.parse(jsonTextOf(bytes), reserve));
+  }
+
+  /** Reads a whole body within `limits.replyBytes`. It keeps its room in memory until `convert` has returned. */
+  async read<T>(response: Reply, convert: (bytes: Uint8Array, reserve: Reserve) => T | Promise<T>): Promise<T> {
     const inflow = this.#inflow(response);
     try {
-      return await this.parse(jsonTextOf(await readBody(inflow)), (bytes) => inflow.reserve(bytes));
+      return await convert(await readBody(inflow), (bytes) => inflow.reserve(bytes));
     } catch (error) {
       throw this.#failure(error);
     } finally {

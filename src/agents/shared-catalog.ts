@@ -1,5 +1,6 @@
 /** One process may run many gateways, as the shards of a Worker do. They share the skills and listings that are equal. */
 import { createListing, type Listing } from "../../cards/catalog.ts";
+import { fixedNames } from "../../cards/fixed.ts";
 import type { Profile, Skill } from "../../cards/profile.ts";
 import type { Selection } from "../../cards/selection.ts";
 import { shortHash } from "../../protocol/encoding.ts";
@@ -36,12 +37,16 @@ export function sharedRecord<Stored extends DriftRecord>(stored: Stored): Stored
 export function sharedListing(
   name: string,
   described: Profile | undefined,
-  { include, exclude, rename, handsOffTo }: Selection,
+  { include, exclude, rename, handsOffTo, perSkill }: Selection,
   withheld: ReadonlySet<string>,
 ): Listing {
   const profile = described && sharedProfile(described);
-  const selection = { include, exclude, rename, handsOffTo } satisfies Record<keyof Selection, unknown>;
-  const inputs = toJson([{ ...profile, skills: undefined }, selection, [...withheld]]);
+  const selection = { include, exclude, rename, handsOffTo, perSkill } satisfies Record<keyof Selection, unknown>;
+  const inputs = toJson([
+    { ...profile, skills: undefined },
+    { ...selection, perSkill: [...fixedNames(perSkill)] },
+    [...withheld],
+  ]);
   const byName = profile && listings.get(profile.skills);
   const known = byName?.get(name);
   const listing =

@@ -123,7 +123,9 @@ export class ContextBoundary {
     const profile = this.strip(described, { secrets }).value;
     const isWhole = (skill: Skill, index: number) => namesOf(skill) === namesOf(described.skills[index]);
     const warnings = profile.skills.flatMap((skill, index) =>
-      isWhole(skill, index) ? [] : `${skill.id} is withheld: its name, or an argument's, holds a secret.`,
+      isWhole(skill, index)
+        ? []
+        : `${skill.id} is withheld: its name, an argument's name or its address holds a secret.`,
     );
     if (warnings.length === 0) return profile;
     return { ...profile, skills: profile.skills.filter(isWhole), warnings: [...(profile.warnings ?? []), ...warnings] };
@@ -186,5 +188,9 @@ function resultOf<T>(value: T, { sightings }: Sweep): ClearedValue<T> {
 }
 
 function namesOf(skill: Skill | undefined): string {
-  return JSON.stringify([skill?.id, Object.keys(valueAt(skill, ["tool", "inputSchema", "properties"]) ?? {})]);
+  return JSON.stringify([
+    skill?.id,
+    Object.keys(valueAt(skill, ["tool", "inputSchema", "properties"]) ?? {}),
+    skill?.operation,
+  ]);
 }

@@ -25,7 +25,8 @@ export function configuredSecrets(config: Config, registered: ReadonlySet<string
 export function secretsOfAgent(agent: AgentConfig, names: CredentialNames): string[] {
   const kind = kindOf(agent);
   const settings = kind.credentials?.(agent) ?? pick(agent, (key) => key in kind.settings);
-  return distinct([...inSettings(settings, names), ...inArguments(agent.args ?? [], names)]);
+  const fixed = Object.values(agent.perSkill ?? {}).map((skill) => skill.fixed);
+  return distinct([...inSettings([settings, fixed], names), ...inArguments(agent.args ?? [], names)]);
 }
 
 /** The secrets in the environment: a collector's headers and login, and the proxies' logins. */

@@ -7,6 +7,7 @@ import { inboxKind } from "./kinds/inbox.ts";
 import type { AgentKind, Complain, Member, Traits } from "./kinds/kind.ts";
 import { commandKind, mcpKind } from "./kinds/mcp.ts";
 import { modelKind } from "./kinds/model.ts";
+import { openApiKind } from "./kinds/openapi.ts";
 import { poolKind } from "./kinds/pool.ts";
 import { forkKind, pipelineKind } from "./kinds/team.ts";
 
@@ -15,6 +16,7 @@ const KINDS = [
   a2aKind,
   mcpKind,
   commandKind,
+  openApiKind,
   inboxKind,
   poolKind,
   pipelineKind,

@@ -2,7 +2,7 @@
 import { splitName } from "../../cards/catalog.ts";
 import { backoff, jitter } from "../../protocol/timers.ts";
 import type { AgentDirectory } from "../agents/directory.ts";
-import type { AgentConfig } from "../config/agents.ts";
+import { type AgentConfig, traitsOf } from "../config/agents.ts";
 import type { Settings } from "../settings.ts";
 import type { FailureAction } from "../tasks/events.ts";
 import { type Detour, type Failure, type Target, type TaskRecord, targetOf } from "../tasks/task.ts";
@@ -28,7 +28,8 @@ export class FailurePolicy {
     const member = task.handoff?.isOpen ? task.handoff.agent : undefined;
     const [target, own] = [targetOf(task).agent, member].map((name) => agents.get(name ?? ""));
     const policy = target?.onFailure ?? own?.onFailure;
-    const isRepeatable = own?.repeatable ?? target?.repeatable ?? false;
+    const isRepeatable =
+      own?.repeatable ?? target?.repeatable ?? (failure.fate === "unknown" && this.#isIdempotent(task, member));
 
     const retry = (failure.fate === "unsent" || isRepeatable) && this.#retry(task, failure, { member, policy, now });
     if (retry) return retry;
@@ -76,6 +77,13 @@ export class FailurePolicy {
     return at < task.clock.deadline
       ? { type: "retry", at, tries: { retries: retries + 1, members: member ? [member] : [] } }
       : undefined;
+  }
+
+  #isIdempotent(task: TaskRecord, member = ""): boolean {
+    const { settings, directory } = this.#options;
+    if (!traitsOf(settings().config.agents.get(member)).hasTrueHints) return false;
+    const offer = directory.catalog.get(member)?.offer(targetOf(task).skill ?? "");
+    return offer?.tool.annotations?.idempotentHint === true;
   }
 
   /** A reroute keeps the task's skill, where it names none and the new agent has that one. */

@@ -6,10 +6,10 @@ export type Http = (request: HttpRequest) => Promise<HttpResponse>;
 
 export interface HttpRequest {
   url: URL;
-  method: "GET" | "POST" | "DELETE";
+  method: "GET" | "HEAD" | "OPTIONS" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** The names are in lower case. */
   headers: Record<string, string>;
-  body?: string;
+  body?: string | Uint8Array;
   signal: AbortSignal;
   /** Throws for an IP address that must not be reached. A platform that resolves names calls it before it connects. */
   checkAddress?(address: string): void;

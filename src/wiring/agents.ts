@@ -41,6 +41,7 @@ const FACTORIES: Record<Exclude<KindName, "pool">, Factory> = {
   a2a: (setup, { platform }) => platform.createAgent(setup),
   mcp: (setup, { platform }) => platform.createAgent(setup),
   command: (setup, { platform }) => platform.createAgent(setup),
+  openapi: (setup, { platform }) => platform.createAgent(setup),
   inbox: (setup, { inboxes, engine }) => inboxes.agent(setup, engine),
   pipeline: workflow(pipeline),
   fork: workflow(fork),

@@ -44,7 +44,7 @@ export async function sendGrpc(channels: Channels, request: HttpRequest, call: G
 }
 
 async function encode({ body = "" }: HttpRequest, { agent }: GrpcCall) {
-  const rpc = await parseJsonInTurns(body, OWN_JSON);
+  const rpc = await parseJsonInTurns(String(body), OWN_JSON);
   const method = valueAt(rpc, ["method"]);
   if (!isMethod(method)) throw new TypeError("gRPC carries only the methods of A2A 1.0.");
   const frame = await frameOf(METHODS[method].request, valueAt(rpc, ["params"]) ?? {}).catch((error: unknown) => {

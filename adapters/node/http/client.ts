@@ -50,8 +50,8 @@ export function createHttp(options: DialerOptions = {}): HttpClient {
       if (request.grpc) {
         return grpc.send(request, request.grpc, (origin) => poolFor(request).dialer.dial(origin, { allowH2: true }));
       }
-      if (request.method === "POST") return send(request);
-      // A server may close an idle connection just as we write. Only a POST is unsafe to repeat (RFC 9110, 9.2.2).
+      if (request.method !== "GET") return send(request);
+      // A server may close an idle connection just as we write. A GET does no work, and so is safe to repeat.
       return send(request).catch((error: unknown) => {
         if (HUNG_UP.includes(valueAt(error, ["code"]))) return send(request);
         throw error;

@@ -16,7 +16,7 @@ export interface Outgoing extends Pick<HttpRequest, "url" | "method" | "headers"
 
 /** The runtime hides DNS results, so `checkAddress` is left out. */
 export function outgoing({ url, method, headers, signal, body }: HttpRequest): Outgoing {
-  const bytes = body ? utf8(body) : undefined;
+  const bytes = body?.length ? (typeof body === "string" ? utf8(body) : body) : undefined;
   // Unlike an array, this iterator lets go of the bytes once they are sent.
   return { url, method, headers, signal, body: bytes && { chunks: [bytes].values(), length: bytes.length } };
 }

@@ -9,7 +9,7 @@ export class ServerSessions {
 
   watching(http: Http): Http {
     return (request) => {
-      if (request.headers["mcp-session-id"] && TOOL_CALL.test(request.body ?? "")) this.usedAt = Date.now();
+      if (request.headers["mcp-session-id"] && TOOL_CALL.test(String(request.body))) this.usedAt = Date.now();
       return http(request);
     };
   }

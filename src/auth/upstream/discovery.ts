@@ -66,7 +66,7 @@ export async function findAuthority(oauthClient: OAuthClient): Promise<Authority
   if (!mayShowSecret(oauthClient, hints.issuer)) throw unnamedIssuer(oauthClient, hints);
   const authority = {
     server: auth.tokenUrl
-      ? { issuer: hints.issuer, token_endpoint: auth.tokenUrl }
+      ? { issuer: hints.issuer, token_endpoint: auth.tokenUrl, authorization_endpoint: auth.authorizationUrl }
       : await describeIssuer(oauthClient, hints),
     resource: auth.resource === false ? undefined : (auth.resource ?? hints.resource ?? ownUrl),
     scopes: auth.scopes ?? hints.scopes ?? [],
@@ -84,7 +84,7 @@ export function assertTrusted(oauthClient: OAuthClient, { server, resource, scop
 /** An agent could send a person to a real sign-in, and take the code at an endpoint of its own (RFC 9700 §4.4). */
 export function assertOneParty(oauthClient: OAuthClient, { server, resource, scopes }: Authority, signIn: URL): void {
   const { issuer, token_endpoint: endpoint = issuer } = server;
-  if (oauthClient.auth.issuer || new URL(endpoint).origin === signIn.origin) return;
+  if (oauthClient.auth.issuer || oauthClient.auth.tokenUrl || new URL(endpoint).origin === signIn.origin) return;
   throw unnamedIssuer(oauthClient, { issuer, resource, scopes }, endpoint);
 }
 

@@ -119,7 +119,8 @@ export class OAuthClient {
   }
 
   #isConfigured({ origin }: URL): boolean {
-    return [this.url, this.auth.issuer, this.auth.tokenUrl].some((url) => url && new URL(url).origin === origin);
+    const { issuer, tokenUrl, authorizationUrl } = this.auth;
+    return [this.url, issuer, tokenUrl, authorizationUrl].some((url) => url && new URL(url).origin === origin);
   }
 }
 

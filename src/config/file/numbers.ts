@@ -8,7 +8,7 @@ const TEXT =
   /\.(args|command|key|bearer|clientId|clientSecret|password|match|forbid|tags|examples|(env|environment|headers)\.[^.]+)$/;
 const STEP_ARGUMENT = /\.(pipeline|fork|join)\.arguments\.[^.]+$/;
 /** The second step of a path is a name, which may be any of these words. */
-const FREE_FORM = /^(?!mcp\.)[^.]+\.[^.]+\.(output|([^.]+\.)*(params|inputSchema|schema))\./;
+const FREE_FORM = /^(?!mcp\.)[^.]+\.[^.]+\.(output|perSkill\.[^.]+\.fixed|([^.]+\.)*(params|inputSchema|schema))\./;
 
 /** A number as it stands in the file. An alias may bring it to several places, so its path is known only later. */
 export class WrittenNumber {
@@ -28,7 +28,7 @@ export class WrittenNumber {
   }
 }
 
-/** Whether a path leads into JSON that is passed on as it is written: a schema, or a model's `params`. */
+/** Whether a path leads into JSON that is passed on as it is written: a schema, a fixed argument, or a model's `params`. */
 export function isFreeForm(path: Path): boolean {
   return FREE_FORM.test(dotted(path));
 }

@@ -10,8 +10,12 @@ export type Complain = (path: Path, message: string) => void;
 
 /** What the rest of the gateway may ask about a kind. Code tests these, and never the name of a kind. */
 export interface Traits {
-  /** It is an MCP server, so each of its skills is a tool. */
+  /** It is an MCP server. */
   speaksMcp?: boolean;
+  /** Each of its skills is a tool, whose caller waits for the result. */
+  hasOnlyTools?: boolean;
+  /** Its tools' hints follow from its protocol, and not from its own word. So an idempotent one may be sent again. */
+  hasTrueHints?: boolean;
   /** It runs as a child process: it can read this machine, and its work ends when the gateway's process does. */
   isChildProcess?: boolean;
   /** Workers pull its tasks, so a task that waits there costs the gateway nothing. */

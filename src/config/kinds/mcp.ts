@@ -18,6 +18,7 @@ export const mcpKind = defineKind({
     ...serverSettings,
   },
   speaksMcp: true,
+  hasOnlyTools: true,
   address: ["mcp"],
   url: ({ mcp }) => mcp,
 });
@@ -44,6 +45,7 @@ export const commandKind = defineKind({
     ...serverSettings,
   },
   speaksMcp: true,
+  hasOnlyTools: true,
   isChildProcess: true,
   address: ["command", "args"],
   credentials: ({ env }) => [env],

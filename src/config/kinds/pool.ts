@@ -17,4 +17,9 @@ export const poolKind = defineKind({
   },
   members: ({ pool = [] }) =>
     pool.map((agent, index) => ({ agent, path: ["pool", index], rewrite: (change) => (pool[index] = change(agent)) })),
+  check({ perSkill = {} }, { complain }) {
+    for (const [skill, { fixed }] of Object.entries(perSkill)) {
+      if (fixed) complain(["perSkill", skill, "fixed"], "a pool has no arguments of its own; set this on each member");
+    }
+  },
 });

@@ -154,13 +154,18 @@ export const accessSettings = {
   anonymous: flag.default(false).describe("Lets anyone without a key call everything."),
 };
 
+const fixed = z
+  .record(z.string(), z.unknown())
+  .optional()
+  .describe("Arguments that callers don't see, with the values that they always have.");
+
 /** The settings of an agent that limit its use. */
 export const agentAccessSettings = {
   ...skillSettings,
   perSkill: z
-    .record(z.string(), z.strictObject(skillSettings))
+    .record(z.string(), z.strictObject({ ...skillSettings, fixed }))
     .optional()
-    .describe("Limits, labels and prices by skill."),
+    .describe("Limits, labels, prices and fixed arguments by skill."),
 };
 
 /** Each place in the settings that gives rights, with its path. */

@@ -34,6 +34,7 @@ const fields = z.strictObject({
       "Where tokens come from. By default the agent's metadata says, but a clientSecret then stays on its origin.",
     ),
   tokenUrl: httpUrl.optional().describe("The token endpoint, in place of an issuer."),
+  authorizationUrl: httpUrl.optional().describe("Beside tokenUrl, the page at which a person signs in."),
   clientId: text.optional().describe("Our id at the issuer, or the URL of a client ID metadata document."),
   clientSecret: text.optional().describe("Our secret at the issuer."),
   clientAuth: z.enum(["basic", "post"]).optional().describe("How the secret is sent."),
@@ -83,7 +84,7 @@ export function actsForEachCaller(agent: { auth?: Auth }): boolean {
 
 /** Settings that only some grants have. */
 const ONLY_FOR: Partial<Record<keyof Auth, Auth["grant"][]>> = {
-  tokenUrl: ["client", "exchange"],
+  authorizationUrl: ["login", "user"],
   discovery: ["exchange"],
   register: ["user"],
   redirectPort: ["login", "user"],
@@ -103,8 +104,11 @@ export const authSetting = fields.superRefine((auth, context) => {
     if (Reflect.get(auth, key) === undefined || grants.includes(grant)) continue;
     complain(key, `only the grant ${grants.join(" or ")} takes this`);
   }
-  if (!auth.clientId && ((grant !== "login" && grant !== "user") || hasClientSecret(auth)))
-    complain("clientId", "is missing");
+  const signsIn = grant === "login" || grant === "user";
+  if (signsIn && Boolean(auth.tokenUrl) !== Boolean(auth.authorizationUrl)) {
+    complain(auth.tokenUrl ? "authorizationUrl" : "tokenUrl", "is missing; a sign-in without an issuer takes both");
+  }
+  if (!auth.clientId && (!signsIn || hasClientSecret(auth) || auth.tokenUrl)) complain("clientId", "is missing");
   if (auth.privateKey && auth.clientSecret) complain("privateKey", "it has a clientSecret already; keep one");
   if (auth.keyId && !auth.privateKey) complain("privateKey", "is missing");
   if (!hasClientSecret(auth) && (grant === "client" || auth.discovery === "client"))

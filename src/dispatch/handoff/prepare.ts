@@ -62,7 +62,7 @@ export async function prepareHandoff(
     hasSecrets: secrets.length > 0,
     referenceTaskIds,
     messageId: `${turns.at(-1)?.messageId}.${shortHash(owner)}${id.slice(-12)}${leg}`,
-    skill: offer?.skill,
+    skill: offer?.whole ?? offer?.skill,
     trace: traceFieldsFor(task),
     remote,
   });

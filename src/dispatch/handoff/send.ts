@@ -14,6 +14,7 @@ import { type StoredRemote, targetOf } from "../../tasks/task.ts";
 import { approvalsOf } from "../policies/consent.ts";
 import { outOfHops } from "../tree.ts";
 import { clearFor, permitFor, sourceOfMarkers } from "./clear-request.ts";
+import { withFixedArguments, withFixedSecrets } from "./fixed-arguments.ts";
 import { type HandoffInput, payloadFor } from "./payload.ts";
 import { prepareHandoff } from "./prepare.ts";
 import { callFor, resumeAt, stopWork, unlockRemote } from "./resume.ts";
@@ -29,7 +30,8 @@ export async function sendHandoff(run: Run, services: HandoffServices): Promise<
   const { agent, listing, known } = await chooseAgent(run, services);
   const labels = services.labels();
   const seen = labels && (await labels.seenBy(task));
-  const handoff = { task, agent, number: (task.handoff?.number ?? 0) + 1, seen, ...payloadFor(task, listing) };
+  const asked = { task, agent, number: (task.handoff?.number ?? 0) + 1, seen, ...payloadFor(task, listing) };
+  const handoff = withFixedArguments(asked, services.settings());
 
   // Middleware: a program's own functions, and the cache. They may change the request, or answer it themselves.
   const next = (changed: HandoffInput) => deliver(changed, known, run, services);
@@ -52,7 +54,9 @@ async function deliver(given: HandoffInput, known: StoredRemote | undefined, run
   // Boundary: what this agent may be given, and which secrets go with it. A workflow gets none.
   const entry = directory.entry(agent, task.conversation && task.id);
   const { hasSteps, staysInside } = entry.kind;
-  const cleared = hasSteps ? permitFor(handoff, directory) : await clearFor(handoff, entry, services);
+  const cleared = hasSteps
+    ? permitFor(handoff, directory)
+    : withFixedSecrets(await clearFor(handoff, entry, services), handoff, settings());
 
   // Seal: sign the handle. A team gets none, since nothing leaves the gateway for it.
   const stored = hasSteps ? workflowTryOf(handoff) : known;

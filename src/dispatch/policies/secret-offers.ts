@@ -26,7 +26,7 @@ export function mayAskAbout(
   const names = [agent, ...directory.members(agent)];
   const isTool =
     directory.catalog.get(agent)?.offer(skill)?.skill.tool !== undefined ||
-    names.slice(1).every((name) => kindOf(directory.config(name)).speaksMcp);
+    names.slice(1).every((name) => kindOf(directory.config(name)).hasOnlyTools);
   const isDecided = names.some(
     (name) => directory.config(name).boundary.onSecret !== undefined || kindOf(directory.config(name)).hasSteps,
   );

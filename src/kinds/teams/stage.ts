@@ -111,7 +111,7 @@ export class Stage {
   #unseenTool(): "unseen" | undefined {
     const { directory } = this.#team;
     const members = directory.members(this.step.agent).map((member) => directory.config(member));
-    return members.every((member) => kindOf(member).speaksMcp) ? "unseen" : undefined;
+    return members.every((member) => kindOf(member).hasOnlyTools) ? "unseen" : undefined;
   }
 
   /** Returns undefined for an agent that has never answered. It still gets its task, so that `onFailure` applies. */

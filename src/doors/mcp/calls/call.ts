@@ -24,7 +24,7 @@ import type { ClusterServices, McpRequest } from "../services.ts";
 import { recentlyUsed } from "../sessions/client-state.ts";
 import type { ClientSession } from "../sessions/session.ts";
 import { ownTool, readArguments } from "../tools/own-calls.ts";
-import { callInput, isMcpServer, isSearchMode, OWN } from "../tools/own-tools.ts";
+import { callInput, hasOnlyTools, isSearchMode, OWN } from "../tools/own-tools.ts";
 import { cancel, canceler } from "./answers.ts";
 import { type FollowedCall, follow } from "./follow.ts";
 import { callParamsSchema, type ToolCallRequest } from "./request.ts";
@@ -157,7 +157,7 @@ async function begin(call: ToolCallRequest): Promise<FollowedCall | RpcOutcome> 
     const message = `The ${header} header is missing or differs from the body.`;
     return { error: { code: MODERN_ERROR.headerMismatch, message } };
   }
-  const isServer = isMcpServer(request, offer.agent);
+  const isServer = hasOnlyTools(request, offer.agent);
   // Another gateway must be able to give us a task. Its notice would name tools that the client doesn't have.
   const mcpFields = (isServer && !offer.skill.via ? serverCallMetadataOf : callMetadataOf)(
     client,

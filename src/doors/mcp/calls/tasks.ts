@@ -6,6 +6,7 @@ import { WaybillError } from "../../../../protocol/errors.ts";
 import { check, type JsonObject, pick, valueAt } from "../../../../protocol/json.ts";
 import type { RpcRequest } from "../../../../protocol/jsonrpc.ts";
 import { TASKS_EXTENSION } from "../../../../protocol/mcp/versions.ts";
+import { kindOf } from "../../../config/agents.ts";
 import { awaitedIn } from "../../../tasks/decision.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
 import { callerOf } from "../../http/request-context.ts";
@@ -13,7 +14,6 @@ import { type McpClient, takesTasks } from "../envelope.ts";
 import { missingCapability, type RpcOutcome, toMcpError } from "../errors.ts";
 import type { Inventory } from "../lists/inventory.ts";
 import type { McpRequest } from "../services.ts";
-import { isMcpServer } from "../tools/own-tools.ts";
 import { type Answers, cancel, taskUpdateSchema } from "./answers.ts";
 import { noticeText } from "./notice.ts";
 import { approvalIn, canAsk, type Question, questionOf, uniqueKey, uniqueRequests } from "./question.ts";
@@ -78,7 +78,9 @@ function summaryOf({ services }: McpRequest, task: TaskRecord): JsonObject {
 function serverErrorOf(request: McpRequest, task: TaskRecord): RpcOutcome | undefined {
   const { error, route, status } = request.services.tasks.visible(task);
   if (error?.code !== "AGENT_ERROR" || error.reason === "MISSING_CLIENT_CAPABILITY") return undefined;
-  if (!request.services.directory.catalog.has(route.agent) || !isMcpServer(request, route.agent)) return undefined;
+  const { directory } = request.services;
+  const isServer = (member: string) => kindOf(directory.config(member)).speaksMcp;
+  if (!directory.catalog.has(route.agent) || !directory.members(route.agent).every(isServer)) return undefined;
   return { error: toMcpError(new WaybillError(error.code, textOf(status.message?.parts ?? []))) };
 }
 

@@ -77,7 +77,7 @@ function withTaskTools(request: McpRequest, tools: Tool[]): Tool[] {
   const inView = agent === undefined ? [...request.services.directory.catalog.keys()] : [agent];
   const open = inView.filter((name) => grants.reveals(name));
   const { directory } = request.services;
-  if (open.every((name) => isMcpServer(request, name))) {
+  if (open.every((name) => hasOnlyTools(request, name))) {
     // A call that waits for a person may get a notice, which names these tools.
     const mayWait =
       asksPeople(request.services.settings().config) ||
@@ -94,7 +94,7 @@ export function isSearchMode({ c }: McpRequest): boolean {
   return c.req.query("mode") === "search";
 }
 
-/** Whether all of an agent's work is done by MCP servers. */
-export function isMcpServer({ services: { directory } }: McpRequest, agent: string): boolean {
-  return directory.members(agent).every((member) => kindOf(directory.config(member)).speaksMcp);
+/** Whether all of an agent's work is done by tools, as that of an MCP server or an HTTP API is. */
+export function hasOnlyTools({ services: { directory } }: McpRequest, agent: string): boolean {
+  return directory.members(agent).every((member) => kindOf(directory.config(member)).hasOnlyTools);
 }
