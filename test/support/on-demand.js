@@ -76,6 +76,19 @@ export function npmPackages(dependencies) {
   return npmInstall(`packages-${digestOf(dependencies)}`, dependencies, ["--omit=optional", "--legacy-peer-deps"]);
 }
 
+/** The paths of some files of an npm package that is too large to unpack whole. */
+export async function npmFiles(spec, ...paths) {
+  const folder = await cached(`${spec}-${digestOf(paths)}`, async (cwd) => {
+    mkdirSync(cwd);
+    const archive = (await run("npm", ["pack", "--silent", "--pack-destination", cwd, spec], { cwd })).stdout.trim();
+    await run("tar", ["--extract", "--occurrence", "--file", archive, ...paths.map((path) => `package/${path}`)], {
+      cwd,
+    });
+    rmSync(join(cwd, archive));
+  });
+  return paths.map((path) => join(folder, "package", path));
+}
+
 /** uv fills an environment in a fraction of pip's time. */
 async function uv() {
   const folder = await cached(`uv-${UV_VERSION}`, async (prefix) => {

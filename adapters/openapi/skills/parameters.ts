@@ -31,7 +31,7 @@ export async function parametersOf(documented: Documented[], { path, schemas, hi
     required: true,
   }));
   const locations = Object.keys(STYLES);
-  const all: Documented[] = [...inPath, ...documented.filter((one) => one.in !== "path")];
+  const all: Documented[] = [...inPath, ...documented.filter((one) => one.in !== "path" && (one.name || one.required))];
   all.sort((a, b) => locations.indexOf(a.in ?? "") - locations.indexOf(b.in ?? ""));
 
   const names = new Set(taken);

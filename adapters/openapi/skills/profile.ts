@@ -9,6 +9,7 @@ import { yieldTurn } from "../../../protocol/timers.ts";
 import type { AgentSetup } from "../../../src/agents/agent.ts";
 import type { AgentConfig } from "../../../src/config/agents.ts";
 import { METHODS } from "../../../src/config/kinds/openapi.ts";
+import type { Inputs } from "../document/document.ts";
 import { type ApiDocument, type DocumentedOperation, readDocument } from "../document/document.ts";
 import type { DocumentReader } from "../document/files.ts";
 import { isConcrete, isJsonType } from "../media-types.ts";
@@ -133,7 +134,7 @@ async function skillOf(id: string, documented: DocumentedOperation, { document: 
     path,
     parameters,
     body,
-    accept: acceptFor(replies.mediaTypes),
+    accept: acceptFor(replies.mediaTypes, inputs),
     replyHeaders: [...new Set(replies.headers.filter((name) => TOKEN.test(name)).map((name) => name.toLowerCase()))],
     keyPlace: security.keyPlaceFor(documented),
   };
@@ -162,11 +163,12 @@ function descriptionOf({ summary, description, deprecated, method, path }: Docum
   return (deprecated ? "Deprecated. " : "") + (texts.join("\n\n") || `${method} ${path}`);
 }
 
-/** JSON comes first, since it becomes data. An error may come in any type. */
-function acceptFor(mediaTypes: string[]): string {
+/** JSON comes first, since it becomes data. An error may come in any type, unless the API takes only certain values here. */
+function acceptFor(mediaTypes: string[], { parameters }: Inputs): string {
   const offered = [...new Set(mediaTypes.filter(isConcrete))];
   const json = offered.length === 0 ? "application/json" : offered.find(isJsonType);
-  return `${json ?? offered.join(", ")}, */*;q=0.1`;
+  const isStrict = parameters.some((one) => one.in === "header" && one.name?.toLowerCase() === "accept");
+  return (json ?? offered.join(", ")) + (isStrict ? "" : ", */*;q=0.1");
 }
 
 function reasonOf(error: unknown): string {
