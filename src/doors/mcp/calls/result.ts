@@ -7,6 +7,7 @@ import { toJson } from "../../../../protocol/json-text/number.ts";
 import { resultForVersion, resultFromTask } from "../../../../protocol/mcp/results.ts";
 import type { ToolResult } from "../../../../protocol/mcp/tool.ts";
 import { KEY, mcpMetadata } from "../../../../protocol/metadata.ts";
+import { inTurns } from "../../../../protocol/slices.ts";
 import { outputSchemaOf } from "../../../dispatch/handoff/payload.ts";
 import { agentMetadataOf, type TaskRecord, targetOf } from "../../../tasks/task.ts";
 import { publicError } from "../../http/request-context.ts";
@@ -15,6 +16,10 @@ import { missingCapability, type RpcOutcome } from "../errors.ts";
 import type { Inventory } from "../lists/inventory.ts";
 import { isLink, taskWithOwnLinks } from "../lists/links.ts";
 import { Scope } from "../lists/scope.ts";
+import { previewSize } from "../preview-size.ts";
+import { mayReachPage } from "../previews/apps.ts";
+import { previewOf } from "../previews/preview.ts";
+import { measuring } from "../previews/size.ts";
 import type { McpRequest } from "../services.ts";
 
 export function complete({ era, version }: McpClient, result: ToolResult): { result: JsonObject } {
@@ -42,16 +47,33 @@ export async function outcomeOf(
     const required = valueAt(mcpMetadata(agentMetadataOf(task)), ["serverError", "data", "requiredCapabilities"]);
     return missingCapability(textOf(task.status.message?.parts ?? []), isObject(required) ? required : {});
   }
+  const made = await resultOf({ request, client, inventory }, task);
+  const { result } = complete(client, made);
+  const size = previewSize(request, task.route.agent);
+  const isWhole =
+    size === undefined ||
+    (await inTurns(measuring(result, size))) <= size ||
+    (await mayReachPage(new Scope(request, client.capabilities), task));
+  if (isWhole) return { result: await withReceipt(request, task, result) };
+  return complete(client, await previewOf(made, { taskId: task.id, size, hold: request.hold }));
+}
+
+export interface ResultContext {
+  request: McpRequest;
+  client: Pick<McpClient, "era" | "capabilities">;
+  inventory: Inventory;
+}
+
+/** The whole result of a task that has ended. */
+export async function resultOf({ request, client, inventory }: ResultContext, task: TaskRecord): Promise<ToolResult> {
   const shown = await request.services.tasks.showUnsigned(task, { historyLength: 0 });
-  const result = resultFromTask(shown, client.era);
-  const finish = async (made: ToolResult) => {
-    const { result: whole } = complete(client, task.detours || task.error ? fitted(made, task, request) : made);
-    return { result: await withReceipt(request, task, whole) };
-  };
-  if (!result.content.some(isLink)) return finish(result);
-  const context = { scope: new Scope(request, client.capabilities), inventory };
-  const linked = await taskWithOwnLinks(shown, task.handoff?.agent ?? targetOf(task).agent, context);
-  return finish(resultFromTask(linked, client.era));
+  let result = resultFromTask(shown, client.era);
+  if (result.content.some(isLink)) {
+    const context = { scope: new Scope(request, client.capabilities), inventory };
+    const linked = await taskWithOwnLinks(shown, task.handoff?.agent ?? targetOf(task).agent, context);
+    result = resultFromTask(linked, client.era);
+  }
+  return task.detours || task.error ? fitted(result, task, request) : result;
 }
 
 /** A client throws away a result that breaks its tool's schema. As an error, a stand-in's result still reaches the model. */

@@ -1,8 +1,11 @@
 import { shuttingDown } from "../../../../protocol/errors.ts";
-import { type JsonObject, valueAt } from "../../../../protocol/json.ts";
+import { isObject, type JsonObject, valueAt } from "../../../../protocol/json.ts";
 import { parseRequest } from "../../../../protocol/jsonrpc.ts";
 import { adopted } from "../../http/respond.ts";
-import { modernClient } from "../envelope.ts";
+import { legacyVersion, modernClient } from "../envelope.ts";
+import { respond } from "../errors.ts";
+import { RESULT_SCHEME } from "../preview-size.ts";
+import { readLink } from "../previews/read.ts";
 import type { McpRequest } from "../services.ts";
 import type { ClientSession, Sessions } from "../sessions/session.ts";
 import { listenStream, type StreamContext, sessionStream } from "./changes/streams.ts";
@@ -29,6 +32,19 @@ export function createLists(subscribers: Subscribers, sessions: Sessions, invent
     return { scope: new Scope(request, capabilities), inventory, subscribers, signal: request.c.req.raw.signal };
   }
 
+  /** Serves the link of a preview. The SDK would write a large result in one go, and hold up other callers. */
+  async function readOwnLink(request: McpRequest, body: unknown, session: ClientSession | undefined) {
+    const uri = valueAt(body, ["params", "uri"]);
+    if (typeof uri !== "string" || !uri.startsWith(RESULT_SCHEME)) return undefined;
+    const { req } = request.c;
+    const rpc = parseRequest(body);
+    const legacy = { era: "legacy", capabilities: session?.capabilities ?? {} } as const;
+    const client = legacyVersion(req, body) ? legacy : modernClient(req, rpc);
+    if (!client || rpc.id === undefined) return undefined;
+    const metadata = isObject(rpc.params._meta) ? rpc.params._meta : undefined;
+    return respond(rpc.id, { result: await readLink({ request, client, inventory, metadata }, uri) });
+  }
+
   return {
     async post(request, body, session) {
       const { req } = request.c;
@@ -41,6 +57,8 @@ export function createLists(subscribers: Subscribers, sessions: Sessions, invent
         }
       }
       if (isClosed) throw shuttingDown();
+      const linked = valueAt(body, ["method"]) === "resources/read" && (await readOwnLink(request, body, session));
+      if (linked) return linked;
       sdk ??= import("./sdk.ts").then(({ createSdk }) => createSdk({ inventory, subscribers, sessions }));
       return adopted(await (await sdk).post(request, body, session));
     },

@@ -1,11 +1,11 @@
 import { ProtocolError, Server } from "@modelcontextprotocol/server";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/server/validators/cf-worker";
 import * as z from "zod";
-import { type Listing, type Offer, offerIn } from "../../../../cards/catalog.ts";
+import { type Listing, type Offer, offerIn, splitName } from "../../../../cards/catalog.ts";
 import { Views } from "../../../../cards/views.ts";
 import { WaybillError } from "../../../../protocol/errors.ts";
 import { type JsonObject, valueAt } from "../../../../protocol/json.ts";
-import { withPagesRenamed } from "../../../../protocol/mcp/apps.ts";
+import { usesApps, withPagesRenamed } from "../../../../protocol/mcp/apps.ts";
 import type { Tool } from "../../../../protocol/mcp/tool.ts";
 import { ENVELOPE } from "../../../../protocol/mcp/versions.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
@@ -13,6 +13,7 @@ import { PRODUCT } from "../../../../protocol/product.ts";
 import { publicError } from "../../http/request-context.ts";
 import { pageAliases, pageGuard } from "../apps/tools.ts";
 import { toMcpError } from "../errors.ts";
+import { isFromGateway, listedOutputSchema, mayPreview } from "../preview-size.ts";
 import type { McpRequest } from "../services.ts";
 import type { ClientSession, Sessions } from "../sessions/session.ts";
 import { listedTools } from "../tools/own-tools.ts";
@@ -77,6 +78,8 @@ export async function createServer(options: ServerOptions): Promise<Server> {
   const scope = new Scope(request, declared);
   await scope.settle();
   const capabilities = capabilitiesOf(scope, era);
+  // A preview's link is a resource.
+  if (mayPreview(request)) capabilities.resources ??= {};
   const isGreeting = options.method === "initialize" || options.method === "server/discover";
   const instructions = isGreeting ? instructionsOf(scope) : undefined;
   const inputRequired = { legacyShim: false };
@@ -140,7 +143,7 @@ async function listTools(request: McpRequest, scope: Scope, cursor: string | und
   const { services, grants, agent, era, isHost } = scope;
   const { config } = services.settings();
   // Only another gateway has a use for `via`, and anyone else gets a server's tools as they are.
-  const isGateway = request.c.req.header("user-agent")?.startsWith(`${PRODUCT.name}/`) ?? false;
+  const isGateway = isFromGateway(request);
   const shown = (tool: Tool, via: string[] = []) => (isGateway ? withVia(tool, [...via, services.gatewayId]) : tool);
   const toolOf = (offer: Offer) => shown(agent === undefined ? mergedTool(offer, scope) : offer.tool, offer.skill.via);
   const toolsOf = (listings: Listing[]) => [
@@ -155,7 +158,14 @@ async function listTools(request: McpRequest, scope: Scope, cursor: string | und
       : toolsOf([own?.profile ? own : await services.directory.listing(agent)]);
   const size = config.limits.pageSize;
   const { entries, nextCursor } = pageOf(listedTools(request, theirs), { cursor, size, keyOf: ({ name }) => name });
-  const guard = pageGuard(scope);
+  const forPages = pageGuard(scope);
+  // This comes after the cache, whose lists serve addresses with and without previews.
+  const guard = (tool: Tool): Tool => {
+    const isListedWhole =
+      (isHost && usesApps(tool)) ||
+      listedOutputSchema(request, agent ?? splitName(tool.name).agent, tool) === tool.outputSchema;
+    return forPages(isListedWhole ? tool : { ...tool, outputSchema: undefined });
+  };
   if (!isGateway) return { tools: entries.map(guard), nextCursor };
   // Our own tools have come through this gateway alone.
   const marked = new Set(theirs);

@@ -9,12 +9,17 @@ import { LISTS, type List, type Subscriber } from "./subscriber.ts";
 /** Notifies subscribers of the changes within their grants, until the returned function is called. */
 export function announceChanges(directory: AgentDirectory, subscribers: () => Iterable<Subscriber>): () => void {
   let known = directory.catalog;
+  let previewing = agentsWithPreviews(directory);
   const stopChanges = directory.onChange(() => {
     // The whole catalog is compared, because a pool changes with its members.
     const names = new Set([...known.keys(), ...directory.catalog.keys()]);
     const pairs = [...names].map((name) => ({ before: known.get(name), after: directory.catalog.get(name) }));
     const changes = pairs.filter(({ before, after }) => before !== after);
     known = directory.catalog;
+    // Previews change no listing, but they take away the tools' `outputSchema`.
+    const previewed = previewing;
+    previewing = agentsWithPreviews(directory);
+    const switched = [...known.keys()].filter((name) => previewed.has(name) !== previewing.has(name));
 
     const byView = new Map<string, List[]>();
     for (const subscriber of subscribers()) {
@@ -23,6 +28,7 @@ export function announceChanges(directory: AgentDirectory, subscribers: () => It
       subscriber.grants = grants;
       const view = JSON.stringify([oldGrants.key, grants.key, scope.agent, scope.isHost]);
       const differs = (list: List) =>
+        (list === "tools" && switched.some((name) => scope.shows(name) && grants.reveals(name))) ||
         (oldGrants === grants ? changes : pairs).some(
           ({ before, after }) =>
             fingerprint(scope, oldGrants, before, list) !== fingerprint(scope, grants, after, list),
@@ -40,6 +46,10 @@ export function announceChanges(directory: AgentDirectory, subscribers: () => It
     stopChanges();
     stopNotices();
   };
+}
+
+function agentsWithPreviews(directory: AgentDirectory): Set<string> {
+  return new Set([...directory.catalog.keys()].filter((name) => typeof directory.config(name).preview === "number"));
 }
 
 /** A string that changes when a caller's view of a list does. For prompts and resources it shows only presence. */
