@@ -1,10 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { a2aClient, ERAS, mcpClient, textOf } from "../../support/clients.js";
+import { a2aClient, bearer, ERAS, mcpClient, textOf } from "../../support/clients.js";
 import { gateway } from "../../support/gateway.js";
 import { postJson } from "../../support/http.js";
 import { bytesOf, givingServer, pagesFrom, read, taskIdOf, text, textFrom } from "../../support/large-results.js";
 import { mcpApp, mcpHost, PAGE } from "../../support/mcp-app.js";
 import { allOf, legacyWire, modernWire, TASKS } from "../../support/mcp-wire.js";
+import { NO_WAY_OUT } from "../../support/office.js";
+import { peerStandIn } from "../../support/peer.js";
 import { fakeKey } from "../../support/secrets.js";
 import { eventually } from "../../support/tool-tasks.js";
 
@@ -25,7 +27,7 @@ const RESULTS = {
 const give = (client, name, tool = "big__give") => client.callTool({ name: tool, arguments: { name } });
 const toolsOf = async (client) => Object.fromEntries((await client.listTools()).tools.map((tool) => [tool.name, tool]));
 
-test("previews, through both official clients", async ({ expect }) => {
+test("previews, through both official clients", async () => {
   const server = await givingServer(RESULTS);
   const [key, other] = [fakeKey(), fakeKey()];
   const waybill = await gateway({
@@ -146,6 +148,45 @@ describe("a result", () => {
     const client = await mcpClient(`${url}/mcp?preview=4kB`);
     const taskId = taskIdOf(await give(client, "log"));
     await eventually(async () => expect((await read(client, { taskId })).content[0].text).toMatch(/expired.*1s/));
+  });
+
+  test("is whole for a peer, for a team's step and for another gateway", async () => {
+    const [server, peer, key] = [await givingServer(RESULTS), await peerStandIn(), fakeKey()];
+    const { url } = await gateway({
+      callers: { front: { key, allow: "*" } },
+      peers: { east: peer.settings },
+      agents: {
+        big: { mcp: server.url, preview: "4kB" },
+        team: { pipeline: [{ agent: "big/give", arguments: { name: '"log"' } }] },
+      },
+    });
+    const call = { name: "big__give", arguments: { name: "log" } };
+    const handle = await peer.user(url, "ann").seal({ skill: call.name, parts: [{ data: call.arguments }] });
+    const east = await mcpClient(`${url}/mcp?preview=4kB`, { key: peer.settings.key });
+    expect((await east.callTool({ ...call, _meta: { "waybill/handle": handle } })).content).toEqual([text(LOG)]);
+    expect(textOf(await (await a2aClient(`${url}/agents/team/a2a`, { key })).send("go"))).toBe(LOG);
+    const front = await gateway({ agents: { back: { mcp: `${url}/agents/big/mcp`, headers: bearer(key) } } });
+    expect((await give(await mcpClient(`${front.url}/mcp`), "log", "back__give")).content).toEqual([text(LOG)]);
+  });
+
+  test("marks its labels as seen at each page", async () => {
+    const { url: mcp } = await givingServer(RESULTS);
+    const { url } = await gateway({
+      agents: { big: { mcp, labels: "private", preview: "4kB" }, out: { mcp, labels: "outbound" } },
+      policies: [{ ...NO_WAY_OUT, when: '"private" in seen && "outbound" in labels' }],
+      limits: { seenFor: "700ms" },
+    });
+    const client = await mcpClient(`${url}/mcp`);
+    const maySend = () =>
+      give(client, "small", "out__give").then(
+        ({ isError }) => !isError,
+        () => false,
+      );
+    const taskId = taskIdOf(await give(client, "log"));
+    await read(client, { taskId });
+    await eventually(async () => expect(await maySend()).toBe(true));
+    await read(client, { taskId, offset: 100 });
+    expect(await maySend()).toBe(false);
   });
 
   test("that a page of an MCP App may get is whole for a host", async () => {
