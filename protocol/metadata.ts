@@ -8,6 +8,8 @@ export const KEY = {
   context: "waybill/context",
   priority: "waybill/priority",
   task: "waybill/task",
+  preview: "waybill/preview",
+  page: "waybill/page",
   route: "waybill/route",
   stripped: "waybill/stripped",
   error: "waybill/error",

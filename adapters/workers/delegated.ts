@@ -6,6 +6,7 @@ import { valueAt } from "../../protocol/json.ts";
 import { parseJsonInTurns } from "../../protocol/json-text/parse.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import type { Limits } from "../../src/config/schema.ts";
+import { RESULT_SCHEME } from "../../src/doors/mcp/preview-size.ts";
 import { atMost, readBody } from "../../src/io/body.ts";
 import { shardOfId } from "./objects.ts";
 
@@ -23,10 +24,12 @@ export async function shardOfDelegated(request: Request, limits: Limits): Promis
   if (!/\/(a2a|mcp)(\/|$)/.test(pathname)) return undefined;
   const body = await peek(request, limits);
   const params = valueAt(body, ["params"]) ?? body;
-  const isOwnTool = String(valueAt(params, ["name"])).startsWith("waybill__task_");
+  const call = valueAt(params, ["name"]) === "waybill__call" ? valueAt(params, ["arguments"]) : params;
+  const isOwnTool = /^waybill__(task_|read$)/.test(String(valueAt(call, ["name"])));
   const named = [
     /\/a2a\/(?:v1\/)?tasks\/([^/]+)/.exec(pathname)?.[1],
-    isOwnTool && valueAt(params, ["arguments", "taskId"]),
+    isOwnTool && valueAt(call, ["arguments", "taskId"]),
+    String(valueAt(params, ["uri"])).split(RESULT_SCHEME)[1],
     // A legacy MCP client's response to our question has the task at the start of its id.
     ...(valueAt(body, ["method"]) === undefined ? [valueAt(body, ["id"])] : []),
     ...TASK_AT.map((steps) => valueAt(params, steps)),

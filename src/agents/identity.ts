@@ -18,6 +18,7 @@ const LIVE_SETTINGS = [
   "concurrency",
   "perSkill",
   "public",
+  "preview",
 ];
 
 /** Whether an agent is pinned, and whether it was registered by API. Its own settings don't say either. */

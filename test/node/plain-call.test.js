@@ -16,6 +16,7 @@ const OPTIONAL = [
   "src/dispatch/peers/",
   "src/dispatch/pools/shared-slots.ts",
   "src/dispatch/receipts/",
+  "src/doors/mcp/previews/",
   "src/kinds/",
   "src/reporting/telemetry/exporter.ts",
   "src/tasks/cluster/",

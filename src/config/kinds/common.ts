@@ -4,6 +4,7 @@ import * as z from "zod";
 import { keySetSchema } from "../../../protocol/key-set.ts";
 import { agentAccessSettings } from "../sections/access.ts";
 import { boundaryPolicy } from "../sections/boundary.ts";
+import { previewSetting } from "../sections/preview.ts";
 import { schedulingSettings } from "../sections/scheduling.ts";
 import { authSetting } from "../sections/upstream-auth.ts";
 import { duration, flag, headers, httpUrl, list } from "../units.ts";
@@ -23,6 +24,7 @@ export const commonSettings = {
     .describe("The public JWK, JWKS or JWKS URL that must have signed each of its questions and results."),
   timeout: duration.optional().describe("For all of a task's tries."),
   idleTimeout: duration.optional().describe("For a try without progress."),
+  preview: previewSetting.optional().describe("An MCP client gets a larger result in part, and reads on."),
   boundary: boundaryPolicy.prefault({}).describe("What may cross to an agent, and what is a secret."),
   ...agentAccessSettings,
   handsOffTo: list(z.string().min(1)).optional().describe("Where it may hand over and delegate, written as grants."),

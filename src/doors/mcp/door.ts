@@ -12,6 +12,7 @@ import { accepted, refuse, respond } from "./errors.ts";
 import { Subscribers } from "./lists/changes/subscribers.ts";
 import { Inventory } from "./lists/inventory.ts";
 import { createLists } from "./lists/lists.ts";
+import { previewOfAddress } from "./preview-size.ts";
 import type { ClusterServices, McpRequest } from "./services.ts";
 import { newSessionId, readLogLevel, SESSION_HEADER, Sessions } from "./sessions/session.ts";
 import { SharedSessions } from "./sessions/shared-sessions.ts";
@@ -108,6 +109,7 @@ export function createMcpDoor(nodes: ClusterServices | undefined): McpDoor {
     async serve(request) {
       const { c } = request;
       agentOf(request);
+      previewOfAddress(request);
       if (sessions.refresh) await sessions.refresh(callerOf(request), c.req.header(SESSION_HEADER) ?? "");
       const session = c.req.method === "POST" ? undefined : legacyClient(request)?.session;
       if (session && c.req.method === "GET") return lists.listen(request, session);

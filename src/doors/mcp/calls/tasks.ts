@@ -6,12 +6,15 @@ import { WaybillError } from "../../../../protocol/errors.ts";
 import { check, type JsonObject, pick, valueAt } from "../../../../protocol/json.ts";
 import type { RpcRequest } from "../../../../protocol/jsonrpc.ts";
 import { TASKS_EXTENSION } from "../../../../protocol/mcp/versions.ts";
+import { inTurns } from "../../../../protocol/slices.ts";
 import { awaitedIn } from "../../../tasks/decision.ts";
 import type { TaskRecord } from "../../../tasks/task.ts";
 import { callerOf } from "../../http/request-context.ts";
 import { type McpClient, takesTasks } from "../envelope.ts";
 import { missingCapability, type RpcOutcome, toMcpError } from "../errors.ts";
 import type { Inventory } from "../lists/inventory.ts";
+import { previewSize } from "../preview-size.ts";
+import { measuring } from "../previews/size.ts";
 import type { McpRequest } from "../services.ts";
 import { isMcpServer } from "../tools/own-tools.ts";
 import { type Answers, cancel, taskUpdateSchema } from "./answers.ts";
@@ -92,8 +95,16 @@ async function detailsOf(
   if (task.status.state === STATE.canceled) return { status: "cancelled" };
   if (task.phase === "ended") {
     // `failed` is for JSON-RPC errors alone. A tool that fails has completed, with `isError`.
-    const outcome = serverErrorOf(request, task) ?? (await outcomeOf(request, client, task, inventory));
-    return { status: "error" in outcome ? "failed" : "completed", ...outcome };
+    const size = previewSize(request, task.route.agent);
+    // Words that are too long come as the result's preview, and in no other field.
+    const isLong =
+      size !== undefined && (await inTurns(measuring(textOf(task.status.message?.parts ?? []), size))) > size;
+    const outcome = (!isLong && serverErrorOf(request, task)) || (await outcomeOf(request, client, task, inventory));
+    return {
+      status: "error" in outcome ? "failed" : "completed",
+      ...(isLong && { statusMessage: undefined }),
+      ...outcome,
+    };
   }
   const question = questionOf(task);
   if (!question) return {};

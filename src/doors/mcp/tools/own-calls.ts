@@ -15,6 +15,9 @@ import type { ToolCallRequest } from "../calls/request.ts";
 import { complete, dataResult } from "../calls/result.ts";
 import { callMetadataOf } from "../envelope.ts";
 import type { RpcOutcome } from "../errors.ts";
+import { listedOutputSchema } from "../preview-size.ts";
+import { readPart } from "../previews/read.ts";
+import { READ, readInput } from "../previews/read-tool.ts";
 import { BOARD_TOOLS } from "./board-tools.ts";
 import { isSearchMode, OWN, replyInput, searchInput, taskInput } from "./own-tools.ts";
 
@@ -58,12 +61,16 @@ const find: OwnTool = async ({ request, client }, args) => {
   const listings = [...(await directory.personal.catalogFor(callerOf(request), shared)).values()];
   const offers = listings.flatMap((listing) => grants.offersOf(listing));
   const found = query.trim() ? (await search(offers, query)).map(({ offer }) => offer) : offers;
-  const tools = found.slice(0, limit).map(({ tool, qualifiedName }) => {
-    const { name, description, inputSchema, outputSchema, annotations } = tool;
+  const tools = found.slice(0, limit).map(({ agent: owner, tool, qualifiedName }) => {
+    const { name, description, inputSchema, annotations } = tool;
+    const outputSchema = listedOutputSchema(request, owner, tool);
     return { name: agent === undefined ? qualifiedName : name, description, inputSchema, outputSchema, annotations };
   });
   return dataResult(client, { tools, total: found.length });
 };
+
+const read: OwnTool = async (call, args) =>
+  complete(call.client, await readPart({ ...call, metadata: call.params._meta }, readArguments(readInput, args)));
 
 const route: OwnTool = async ({ request, client, params }, args) => {
   const metadata = { ...portableMeta(params._meta), ...callMetadataOf(client, params.inputResponses) };
@@ -77,6 +84,7 @@ const TOOLS = new Map<string, OwnTool>([
   [OWN.cancel, cancel],
   [OWN.search, find],
   [OWN.route, route],
+  [READ, read],
   ...BOARD_TOOLS.map(({ name, run }) => [name, run] as const),
 ]);
 

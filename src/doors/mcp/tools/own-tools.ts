@@ -8,6 +8,8 @@ import { kindOf } from "../../../config/agents.ts";
 import { asksPeople } from "../../../config/sections/policies.ts";
 import { isPersonal } from "../../../config/sections/upstream-auth.ts";
 import { agentOf, callerOf, visibleGrants } from "../../http/request-context.ts";
+import { mayPreview } from "../preview-size.ts";
+import { READ, readInput } from "../previews/read-tool.ts";
 import type { McpRequest } from "../services.ts";
 import { boardToolsOf } from "./board-tools.ts";
 
@@ -48,6 +50,10 @@ const SEARCH_TOOLS = [
   define(OWN.call, `Calls a tool that ${OWN.search} found, or that a result names.`, callInput),
 ];
 
+const READ_TOOL = readOnly(
+  define(READ, "Reads more of a large result that came in part: by pages, or by JSON Pointer.", readInput),
+);
+
 const ROUTE_TOOL = messageTool({
   id: OWN.route,
   name: "Send to the right agent",
@@ -68,7 +74,8 @@ function readOnly(tool: Tool): Tool {
 export function listedTools(request: McpRequest, tools: Tool[]): Tool[] {
   // The board belongs to the gateway, so its tools are not listed at an agent's own address.
   const board = agentOf(request) === undefined ? boardToolsOf(callerOf(request)) : [];
-  return [...(isSearchMode(request) ? SEARCH_TOOLS : withTaskTools(request, tools)), ...board];
+  const read = mayPreview(request) && !tools.some(({ name }) => name === READ) ? [READ_TOOL] : [];
+  return [...(isSearchMode(request) ? SEARCH_TOOLS : withTaskTools(request, tools)), ...read, ...board];
 }
 
 function withTaskTools(request: McpRequest, tools: Tool[]): Tool[] {
