@@ -1,14 +1,30 @@
-/** How well and how fast messages are routed. Run `npm run build`, then `node bench/routing.js FOLDER`. */
+/**
+ * How well and how fast messages are routed. Run `npm run build`, then `node bench/routing.js FOLDER`.
+ * `--embeddings URL` routes through an OpenAI-compatible endpoint, with the model `--model` and with `--min-score`.
+ */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
+import { parseArgs } from "node:util";
 import { nodePlatform } from "../dist/adapters/node/platform.js";
 import { routeByContent } from "../dist/src/agents/routing/route.js";
 import { Grants } from "../dist/src/auth/callers/grants.js";
 import { parseConfig } from "../dist/src/config/parse.js";
 import { openServices } from "../dist/src/wiring/services.js";
 
-const [folder] = process.argv.slice(2);
+const { values: flags, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    embeddings: { type: "string" },
+    model: { type: "string", default: "all-MiniLM-L6-v2" },
+    "min-score": { type: "string" },
+  },
+});
+const routing = flags.embeddings && {
+  embeddings: { url: flags.embeddings, name: flags.model, timeout: "10m" },
+  minScore: flags["min-score"],
+};
+const [folder] = positionals;
 if (!folder) throw new Error("Give the folder that holds agents.json and requests.jsonl.");
 const read = (name) => readFileSync(join(folder, name), "utf8").trim();
 const cards = JSON.parse(read("agents.json"));
@@ -21,11 +37,16 @@ async function over(profiles, measure) {
   const agents = [...profiles, { name: "fallback", skills: [] }].map((profile) => {
     return [profile.name, { adapter: { describe: async () => profile, send() {} } }];
   });
-  const config = parseConfig({ store: "sqlite::memory:", agents: Object.fromEntries(agents), default: "fallback" });
-  const { directory, close } = await openServices(config, { platform: nodePlatform(), log: () => {} });
+  const config = parseConfig({
+    store: "sqlite::memory:",
+    agents: Object.fromEntries(agents),
+    default: "fallback",
+    routing,
+  });
+  const { directory, semanticRouter, close } = await openServices(config, { platform: nodePlatform(), log: () => {} });
   await directory.ready;
   const caller = { name: "bench", grants: new Grants(["*"]) };
-  const route = (text) => routeByContent({ directory, config, caller, parts: [{ text }] });
+  const route = (text) => routeByContent({ directory, config, semanticRouter, caller, parts: [{ text }] });
 
   const delay = monitorEventLoopDelay();
   delay.enable();
@@ -79,4 +100,4 @@ const many = Array.from({ length: 1000 }, (_, index) => {
   const card = cards[index % cards.length];
   return { ...card, name: `${card.name}-${index}`, skills: card.skills.slice(0, 10) };
 });
-await over(many, (route) => time("a request", requests[0].text, route));
+if (!routing) await over(many, (route) => time("a request", requests[0].text, route));

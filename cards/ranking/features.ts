@@ -14,7 +14,7 @@ export interface Vector {
 }
 
 /** FNV-1a, cut to 30 bits so that engines store it as a small integer. */
-function hash(text: string, seed: number, start = 0, end = text.length): number {
+export function hash(text: string, seed: number, start = 0, end = text.length): number {
   let state = 0x811c9dc5 ^ Math.imul(seed, 0x9e3779b1);
   for (let at = start; at < end; at++) state = Math.imul(state ^ text.charCodeAt(at), 0x01000193);
   return state >>> 2;
@@ -85,6 +85,24 @@ export class Vocabulary {
       const id = this.#idOf(feature) ?? this.#insert(feature);
       this.#counts[id] = (this.#counts[id] ?? 0) + 1;
     }
+  }
+
+  /** How many texts have a feature. */
+  count(feature: number): number {
+    return this.#counts[this.#idOf(feature) ?? -1] ?? 0;
+  }
+
+  /** The known features of a bag, each with the value that `weigh` gives it from its weight and its count. */
+  weigh(bag: Bag, weigh: (weight: number, count: number) => number): Vector {
+    const ids: number[] = [];
+    const values: number[] = [];
+    for (const [feature, weight] of bag) {
+      const id = this.#idOf(feature);
+      if (id === undefined) continue;
+      ids.push(id);
+      values.push(weigh(weight, this.#counts[id] ?? 0));
+    }
+    return { ids: new Int32Array(ids), values: new Float32Array(values) };
   }
 
   /** Unknown features still count toward the length, so an unrelated text scores near 0. */

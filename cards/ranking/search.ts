@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import { sleep } from "../../protocol/timers.ts";
 import type { Offer } from "../catalog.ts";
 import { buildRanker, type Descriptions, digestOf, type Match, type Ranker } from "./ranker.ts";
+import { buildIndex, indexDigestOf, type ToolIndex } from "./tool-index.ts";
 
 const MAX_BYTES = 128 * 2 ** 20;
 /** What the smallest ranker, and one that is still being built, count as. */
@@ -52,19 +53,26 @@ class Job<Result> {
   }
 }
 
-/** By the digest of what they learn from. */
+/** A ranker, or an index of tools. */
+type Built = Pick<Ranker, "bytes">;
+
+/** By their kind and the digest of what they learn from. */
 let rankers = cacheOf(MAX_BYTES);
 /** The oldest comes first. */
-const building = new Set<Job<Ranker>>();
+const building = new Set<Job<Built>>();
 /** A list of offers never changes, and neither do the descriptions of its agents. */
-const digests = { withAgents: new WeakMap<object, Job<string>>(), alone: new WeakMap<object, Job<string>>() };
+const digests = {
+  withAgents: new WeakMap<object, Job<string>>(),
+  alone: new WeakMap<object, Job<string>>(),
+  index: new WeakMap<object, Job<string>>(),
+};
 
 /** Sets how much memory the rankers of this process may keep. The least recently used are built again when needed. */
 export function limitRankers(bytes: number): void {
   if (bytes !== rankers.maxSize) rankers = cacheOf(bytes);
 }
 
-function cacheOf(maxSize: number): LRUCache<string, Job<Ranker>> {
+function cacheOf(maxSize: number): LRUCache<string, Job<Built>> {
   return new LRUCache({
     maxSize,
     // One that is too large by itself is kept alone.
@@ -73,26 +81,26 @@ function cacheOf(maxSize: number): LRUCache<string, Job<Ranker>> {
   });
 }
 
-function digestJob(offers: readonly Offer[], describe?: Descriptions): Job<string> {
-  const known = describe ? digests.withAgents : digests.alone;
-  const job = known.get(offers) ?? new Job(digestOf(offers, describe));
-  known.set(offers, job);
+function digestJob(kind: keyof typeof digests, offers: readonly Offer[], steps: Generator<void, string>): Job<string> {
+  const job = digests[kind].get(offers) ?? new Job(steps);
+  digests[kind].set(offers, job);
   return job;
 }
 
-function rankerJob(digest: string, offers: readonly Offer[], describe?: Descriptions): Job<Ranker> {
-  return rankers.get(digest) ?? keep(digest, new Job(buildRanker(offers, describe)));
+function buildJob<Result extends Built>(key: string, steps: Generator<void, Result>): Job<Result> {
+  // A key begins with its kind, so it always has the same type of result.
+  return (rankers.get(key) as Job<Result> | undefined) ?? keep(key, new Job(steps));
 }
 
-function keep(digest: string, job: Job<Ranker>): Job<Ranker> {
+function keep<Result extends Built>(key: string, job: Job<Result>): Job<Result> {
   // The cache measures only a value that it doesn't have.
-  rankers.delete(digest);
-  rankers.set(digest, job);
+  rankers.delete(key);
+  rankers.set(key, job);
   return job;
 }
 
 /** Whoever must wait helps with the oldest build, since the gateway that began it may be gone. */
-async function buildInTurn(job: Job<Ranker>): Promise<Ranker> {
+async function buildInTurn<Result extends Built>(job: Job<Result>): Promise<Result> {
   for (const oldest of building) {
     if (building.size < MAX_BUILDING || building.has(job)) break;
     await oldest.finish().catch(() => {});
@@ -102,20 +110,30 @@ async function buildInTurn(job: Job<Ranker>): Promise<Ranker> {
   return job.finish().finally(() => building.delete(job));
 }
 
+async function built<Result extends Built>(key: string, steps: Generator<void, Result>): Promise<Result> {
+  const job = buildJob(key, steps);
+  const result = job.result ?? (await buildInTurn(job));
+  keep(key, job);
+  return result;
+}
+
 /** Returns the offers that match a text at all, best first. Pass `describe` when choosing between agents. */
 export async function search(offers: readonly Offer[], text: string, describe?: Descriptions): Promise<Match[]> {
-  const digest = await digestJob(offers, describe).finish();
-  const job = rankerJob(digest, offers, describe);
-  const ranker = job.result ?? (await buildInTurn(job));
-  keep(digest, job);
-  return ranker.rank(offers, text);
+  const digest = await digestJob(describe ? "withAgents" : "alone", offers, digestOf(offers, describe)).finish();
+  return (await built(`ranker ${digest}`, buildRanker(offers, describe))).rank(offers, text);
 }
 
 /** A synchronous `search`, for the offers of one agent. */
 export function searchNow(offers: readonly Offer[], text: string): Match[] {
-  const digest = digestJob(offers).finishNow();
-  const job = rankerJob(digest, offers);
+  const key = `ranker ${digestJob("alone", offers, digestOf(offers)).finishNow()}`;
+  const job = buildJob(key, buildRanker(offers));
   const ranker = job.finishNow();
-  keep(digest, job);
+  keep(key, job);
   return ranker.rank(offers, text);
+}
+
+/** The index of some tools. It is found at once for a list that has been here before. */
+export async function toolIndexOf(offers: readonly Offer[]): Promise<ToolIndex> {
+  const digest = await digestJob("index", offers, indexDigestOf(offers)).finish();
+  return built(`index ${digest}`, buildIndex(offers));
 }

@@ -14,6 +14,11 @@ export function wordsOf(text: string): string[] {
   return words.map((word) => (word < "а" ? word : word.replace(RUSSIAN_ENDING, "")));
 }
 
+/** Puts a space where a new word begins in `listV1Pods` or `PDFReader`, but not in `URLs`. */
+export function splitCamelCase(text: string): string {
+  return text.replace(/(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/gu, " ");
+}
+
 export function isUnspacedCharacter(word: string): boolean {
   return word > "я" && CHARACTER.test(word);
 }

@@ -1,9 +1,11 @@
 import type { Catalog, Offer } from "../../../cards/catalog.ts";
+import { splitCamelCase } from "../../../cards/ranking/words.ts";
 import { fromBase64, sha256, toBase64 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import type { Endpoint } from "../../config/sections/model-endpoint.ts";
 import { collection, type Documents } from "../../io/documents.ts";
 import type { Models } from "../models/models.ts";
+import { VectorList } from "./vector-list.ts";
 
 export const CARD_VECTORS = collection<StoredVector>("card-vector");
 /** Small models read 512 tokens, and some servers refuse more. */
@@ -33,19 +35,29 @@ const sharedVectors = new WeakMap<Offer, { digest: string; vector: Float32Array 
 export class CardVectors {
   readonly #options: CardVectorsOptions;
   readonly #vectors = new WeakMap<Offer, Float32Array>();
+  readonly #lists = new WeakMap<readonly Offer[], VectorList>();
   #filling: Promise<void> | undefined;
 
   constructor(options: CardVectorsOptions) {
     this.#options = { ...options, endpoint: { ...options.endpoint, timeout: BATCH.timeout } };
   }
 
-  /** Returns the cosine similarity of each offer to a unit vector. */
-  async scores(offers: readonly Offer[], query: Float32Array, catalog: Catalog): Promise<number[]> {
+  /** The vectors of some offers, once all of them are known. */
+  async of(offers: readonly Offer[], size: number, catalog: Catalog): Promise<VectorList> {
     for (;;) {
       // A vector of another size is another model's: a local server may load a new one under the old name.
-      const missing = offers.filter((offer) => this.#vectors.get(offer)?.length !== query.length);
-      if (missing.length === 0) return offers.map((offer) => dot(query, this.#vectors.get(offer)));
-      this.#filling ??= this.#fill(missing, query.length, catalog).finally(() => {
+      const known = this.#lists.get(offers);
+      if (known?.size === size) return known;
+      const missing = offers.filter((offer) => this.#vectors.get(offer)?.length !== size);
+      if (missing.length === 0) {
+        const list = new VectorList(
+          offers.flatMap((offer) => this.#vectors.get(offer) ?? []),
+          size,
+        );
+        this.#lists.set(offers, list);
+        return list;
+      }
+      this.#filling ??= this.#fill(missing, size, catalog).finally(() => {
         this.#filling = undefined;
       });
       await this.#filling;
@@ -56,7 +68,7 @@ export class CardVectors {
     const { endpoint, models, documents, signal } = this.#options;
     const unknown = new Map<string, { offer: Offer; text: string; digest: string }>();
     for (const offer of offers) {
-      const text = cardText(offer, catalog);
+      const text = offer.skill.tool ? toolText(offer) : cardText(offer, catalog);
       const digest = await sha256(JSON.stringify([endpoint.url, endpoint.name, endpoint.params, size, text]));
       const shared = sharedVectors.get(offer);
       if (shared?.digest === digest) this.#vectors.set(offer, shared.vector);
@@ -115,6 +127,13 @@ export function cardText({ agent, skill }: Offer, catalog: Catalog): string {
   return truncate(lines.filter(Boolean).join("\n"), MAX_CHARACTERS_EMBEDDED);
 }
 
+/** A tool is embedded without its server's description, which would make hundreds of them look alike. */
+function toolText({ skill: { name, description, tags, examples = [] } }: Offer): string {
+  const title = splitCamelCase(name.slice(0, MAX_CHARACTERS_EMBEDDED)).replace(/[_/-]+/g, " ");
+  const lines = [`${title}: ${description}`, tags.filter((tag) => tag !== "tool").join(", "), ...examples];
+  return truncate(lines.filter(Boolean).join("\n"), MAX_CHARACTERS_EMBEDDED);
+}
+
 /** Cuts a text to a length, without leaving half a surrogate pair, which strict servers refuse. */
 export function truncate(text: string, length: number): string {
   return text.slice(0, length).replace(/\p{Surrogate}/gu, "");
@@ -123,12 +142,6 @@ export function truncate(text: string, length: number): string {
 export function normalize(vector: number[]): Float32Array {
   const length = Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0));
   return Float32Array.from(vector, (value) => value / length || 0);
-}
-
-function dot(query: Float32Array, vector: Float32Array | undefined): number {
-  let sum = 0;
-  for (let index = 0; index < query.length; index++) sum += (query[index] ?? 0) * (vector?.[index] ?? 0);
-  return sum;
 }
 
 function keyOf({ agent, id }: Offer): string {

@@ -28,24 +28,24 @@ export interface MatchResult {
 /** Matches with the semantic router if it is configured and answers, else by words. `fallback` is the default agent. */
 export async function findMatch(options: MatchOptions, text: string, fallback?: string): Promise<MatchResult> {
   const { directory, config, semanticRouter, caller } = options;
-  const byWords = async () => bestOf(await rankSkills(directory, caller.grants, text), "match", fallback);
+  const byWords = await rankSkills(directory, caller.grants, text);
   const { embeddings, model, candidates: most } = config.routing;
-  if (!semanticRouter || !(embeddings || model) || !text.trim()) return byWords();
+  if (!semanticRouter || !(embeddings || model) || !text.trim()) return bestOf(byWords, "match", fallback);
 
   const catalog = await directory.fullCatalog();
   const offers = offersFor(directory, catalog, caller.grants);
   if (offers.length === 0) return { ranking: [] };
-  const near = await semanticRouter.rank(offers, text, catalog);
-  if (!model) return near ? bestOf(near, "embeddings", fallback) : byWords();
+  const near = await semanticRouter.rank(offers, text, catalog, byWords);
+  const ranking = near ?? byWords;
+  if (!model) return bestOf(ranking, near ? "embeddings" : "match", fallback);
 
-  const ranking = near ?? (await rankSkills(directory, caller.grants, text));
   const fitting = near?.filter(({ fits }) => fits).map(({ offer }) => offer);
   const choice = await semanticRouter.choose(
     fitting?.slice(0, most) ?? shortlist(ranking, offers, most),
     text,
     catalog,
   );
-  if (!choice) return byWords();
+  if (!choice) return bestOf(byWords, "match", fallback);
   return { ranking, match: choice.offer && { offer: choice.offer, by: "model", isClear: true } };
 }
 

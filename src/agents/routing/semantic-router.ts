@@ -10,10 +10,14 @@ import type { Settings } from "../../settings.ts";
 import type { Models } from "../models/models.ts";
 import { CardVectors, MAX_CHARACTERS_EMBEDDED, normalize, truncate } from "./card-vectors.ts";
 import { choiceRequest, readChoice } from "./choice.ts";
+import type { VectorList } from "./vector-list.ts";
 
 /** Short, since a message waits meanwhile and matching by words can route it at once. */
 const DEFAULTS = { embeddings: { timeout: 2000, retries: 0 }, model: { timeout: 5000, retries: 0 } };
+/** Measured with all-MiniLM-L6-v2: docs/routing.md has what other values give. */
 const MIN_SCORE = 0.3;
+/** How much of the way from its cosine to 1 a perfect match by words takes a skill. */
+const WORDS_SHARE = 0.7;
 /** How long an endpoint that has failed is left out. It doubles with each failure in a row. */
 const COOLDOWN_MS = { least: 5000, most: 120_000 };
 
@@ -42,23 +46,32 @@ export class SemanticRouter {
     this.#options = options;
   }
 
-  /** Ranks offers by the similarity of their cards to a text, best first. */
-  async rank(offers: readonly Offer[], text: string, catalog: Catalog): Promise<Match[] | undefined> {
-    const { routing, vectors } = this.#current();
+  /** Ranks offers by the similarity of their cards to a text, best first. A match in `byWords` raises a score. */
+  async rank(
+    offers: readonly Offer[],
+    text: string,
+    catalog: Catalog,
+    byWords: Match[] = [],
+  ): Promise<Match[] | undefined> {
+    const { routing } = this.#current();
     // Without a configured `minScore`, the model decides whether any skill fits.
-    const { embeddings, minScore = routing.model ? -Infinity : MIN_SCORE } = routing;
-    if (!embeddings || !vectors) return undefined;
-    const defaults = DEFAULTS.embeddings;
-    const scoring = this.#attempt("embeddings", async () => {
-      const input = [truncate(text.trim(), MAX_CHARACTERS_EMBEDDED)];
-      const [query = []] = await this.#options.models.embed(embeddings, input, { defaults });
-      return vectors.scores(offers, normalize(query), catalog);
+    const { minScore = routing.model ? -Infinity : MIN_SCORE } = routing;
+    const embedded = await this.#embed(offers, text, catalog);
+    if (!embedded) return undefined;
+    const cosines = embedded.cards.cosines(embedded.query);
+    const words = new Map(byWords.map(({ offer, score }) => [offer, Math.min(1, score)]));
+    const matches = offers.map((offer, place) => {
+      const cosine = cosines[place] ?? 0;
+      const score = cosine + (1 - cosine) * WORDS_SHARE * (words.get(offer) ?? 0);
+      return { offer, score, fits: score >= minScore };
     });
-    // New cards may take longer than a message can wait. Their vectors are then ready for a later one.
-    const scores = await withTimeout(scoring, embeddings.timeout ?? defaults.timeout, () => undefined);
-    if (!scores) return undefined;
-    const matches = offers.map((offer, index) => ({ offer, score: scores[index] ?? 0 }));
-    return matches.map((match) => ({ ...match, fits: match.score >= minScore })).sort((a, b) => b.score - a.score);
+    return matches.sort((a, b) => b.score - a.score);
+  }
+
+  /** How much nearer to a text each offer is than the average one, by its place. */
+  async similarities(offers: readonly Offer[], text: string, catalog: Catalog): Promise<Float64Array | undefined> {
+    const embedded = await this.#embed(offers, text, catalog);
+    return embedded?.cards.centeredCosines(embedded.query);
   }
 
   /** Returns the candidate that a model picks for a text, or `{}` if it says that none fits. */
@@ -78,6 +91,24 @@ export class SemanticRouter {
 
   async close(): Promise<void> {
     this.#closing.abort();
+  }
+
+  async #embed(
+    offers: readonly Offer[],
+    text: string,
+    catalog: Catalog,
+  ): Promise<{ query: Float32Array; cards: VectorList } | undefined> {
+    const { routing, vectors } = this.#current();
+    const { embeddings } = routing;
+    if (!embeddings || !vectors) return undefined;
+    const defaults = DEFAULTS.embeddings;
+    const embedding = this.#attempt("embeddings", async () => {
+      const input = [truncate(text.trim(), MAX_CHARACTERS_EMBEDDED)];
+      const [query = []] = await this.#options.models.embed(embeddings, input, { defaults });
+      return { query: normalize(query), cards: await vectors.of(offers, query.length, catalog) };
+    });
+    // New cards may take longer than a message can wait. Their vectors are then ready for a later one.
+    return withTimeout(embedding, embeddings.timeout ?? defaults.timeout, () => undefined);
   }
 
   /** Returns undefined if the work fails, or is not tried because its endpoint has just failed. */
