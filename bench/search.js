@@ -117,5 +117,7 @@ await over(many, async ({ search, teach }) => {
       await teach(own.map(({ text }) => ({ text, tool: many[taught].name })));
     }
     await time(`a search, with ${LESSONS} lessons for each of ${count} tools`, rows, ({ text }) => search(text));
+    const again = rows.slice(0, 100).map(({ text }) => ({ text, tool: many[0].name }));
+    await time("  with a call that teaches", again, (row) => teach([row]));
   }
 });

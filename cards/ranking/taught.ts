@@ -5,9 +5,9 @@ import { rarity, saturated, type ToolIndex } from "./tool-index.ts";
 
 /**
  * What lessons count for beside a card. It grows with the share of the tools that have any, or a few would crowd the
- * results of every other search, and with the share of the query that they cover, so that a repeat always finds its tool.
+ * results of every other search, and with the share of the query that they cover, so that a repeat outweighs the cards.
  */
-const WEIGHT = { least: 0.3, allTaught: 1.7, allCovered: 3 };
+const WEIGHT = { least: 0.3, allTaught: 1.7, allCovered: 8 };
 /** A word says a little more in a tool's only lesson than in one of ten. */
 const DILUTION = { share: 0.3, lessons: 10 };
 /** A tool without lessons hasn't shown that it lacks a word, so it counts for less towards that word's rarity. */
@@ -52,7 +52,7 @@ export function lessonScores(taught: ReadonlyMap<number, Taught>, query: Bag, in
   if (whole === 0) return scores;
   const weight = WEIGHT.least + (WEIGHT.allTaught * taught.size) / index.size;
   for (const place of taught.keys()) {
-    scores[place] = (scores[place] ?? 0) * (weight + WEIGHT.allCovered * ((covered[place] ?? 0) / whole) ** 2);
+    scores[place] = (scores[place] ?? 0) * (weight + WEIGHT.allCovered * ((covered[place] ?? 0) / whole) ** 4);
   }
   return scores;
 }

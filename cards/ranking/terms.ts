@@ -30,7 +30,7 @@ const FILLERS = new Set(
     wondering yet`),
 );
 
-export type TermKind = "stem" | "form" | "pair" | "runs" | "stopWord";
+export type TermKind = "stem" | "synonym" | "form" | "pair" | "runs" | "stopWord";
 type Visit = (term: number, kind: TermKind, weight: number) => void;
 
 /** The words of a name or a text. `listCoreV1Pod` has four. */
@@ -63,12 +63,13 @@ export function eachTerm(words: readonly string[], visit: Visit): void {
   }
 }
 
-/** The weight of each term in a query. One that is repeated counts for a little more. */
-export function termsOfQuery(words: readonly string[], isWanted?: (kind: TermKind) => boolean): Bag {
+/** The weight of each term in a query. One that is repeated counts for a little more. Synonyms are added. */
+export function termsOfQuery(words: readonly string[], isWanted: (kind: TermKind) => boolean = () => true): Bag {
   const bag: Bag = new Map();
   eachTerm(words, (term, kind, weight) => {
-    if (isWanted?.(kind) ?? true) bag.set(term, Math.hypot(bag.get(term) ?? 0, weight));
+    if (isWanted(kind)) bag.set(term, Math.hypot(bag.get(term) ?? 0, weight));
   });
+  if (!isWanted("synonym")) return bag;
   for (const [term, weight] of [...bag]) {
     for (const other of synonymsOf(term)) bag.set(other, Math.max(bag.get(other) ?? 0, weight * WEIGHT.synonym));
   }

@@ -10,9 +10,13 @@ import { eachTerm, wordsIn } from "./terms.ts";
 /** BM25's k1, which says how soon more of one term stops counting, and b, how far a field's length dilutes it. */
 const SATURATION = 2;
 const DILUTION = 0.4;
+/** A score grows by this much if the query has the tool's whole title. "Get an issue" then beats "Get an issue's label". */
+const WHOLE_TITLE = 0.75;
+const STOP_WORD_IN_TITLE = 0.3;
 /** The weights of all tools together, at six bytes each. */
 const MAX_WEIGHTS = 3_000_000;
 const MIN_WEIGHTS = 100;
+const MAX_TITLE = 200;
 
 interface Field {
   weight: number;
@@ -25,7 +29,7 @@ interface Field {
 
 const FIELDS: Field[] = [
   { weight: 1.25, length: 200, keepsStopWords: true, read: ({ id }) => id },
-  { weight: 1.25, length: 200, keepsStopWords: true, read: ({ skill }) => skill.name },
+  { weight: 1.25, length: MAX_TITLE, keepsStopWords: true, read: ({ skill }) => skill.name },
   // A description says first what the tool is for, and then how to use it.
   { weight: 1, length: 400, read: ({ skill }) => skill.description },
   { weight: 0.3, length: 600, read: ({ skill }) => skill.description.slice(400) },
@@ -83,13 +87,19 @@ export function* buildIndex(offers: readonly Offer[]): Generator<void, ToolIndex
   const most = Math.max(MIN_WEIGHTS, Math.floor(MAX_WEIGHTS / offers.length));
   const vocabulary = new Vocabulary();
   const tools: Vector[] = [];
+  const titles: Vector[] = [];
   for (const offer of offers) {
     const bag = frequenciesOf(offer, usualLengths);
     vocabulary.add(bag);
-    const weights = vocabulary.weigh(bag, saturated);
-    yield void tools.push(prune(weights, most));
+    tools.push(prune(vocabulary.weigh(bag, saturated), most));
+    titles.push(vocabulary.weigh(sharesOfTitle(offer), (share) => share));
+    yield;
   }
-  return indexOf(vocabulary, yield* ModelTable.of(tools, vocabulary.size), offers.length);
+  const tables = {
+    tools: yield* ModelTable.of(tools, vocabulary.size),
+    titles: yield* ModelTable.of(titles, vocabulary.size),
+  };
+  return indexOf(vocabulary, tables, offers.length);
 }
 
 /** The mean length of each field, among the tools that have it. */
@@ -120,11 +130,26 @@ function frequenciesOf(offer: Offer, usualLengths: number[]): Bag {
   return bag;
 }
 
-function indexOf(vocabulary: Vocabulary, table: ModelTable, total: number): ToolIndex {
+/** How much of its title each word is. */
+function sharesOfTitle({ skill }: Offer): Bag {
+  const words: Bag = new Map();
+  eachTerm(wordsIn(skill.name.slice(0, MAX_TITLE)), (term, kind) => {
+    if (kind === "stem" || kind === "stopWord") words.set(term, kind === "stem" ? 1 : STOP_WORD_IN_TITLE);
+  });
+  const whole = [...words.values()].reduce((sum, weight) => sum + weight, 0);
+  return new Map([...words].map(([term, weight]) => [term, weight / whole]));
+}
+
+function indexOf(vocabulary: Vocabulary, tables: Record<"tools" | "titles", ModelTable>, size: number): ToolIndex {
   return {
-    bytes: vocabulary.bytes + table.bytes,
-    size: total,
-    score: (query) => table.score(vocabulary.weigh(query, (weight, count) => weight * rarity(count, total))),
+    bytes: vocabulary.bytes + tables.tools.bytes + tables.titles.bytes,
+    size,
+    score(query) {
+      const scores = tables.tools.score(vocabulary.weigh(query, (weight, count) => weight * rarity(count, size)));
+      const covered = tables.titles.score(vocabulary.weigh(query, () => 1));
+      for (let at = 0; at < size; at++) scores[at] = (scores[at] ?? 0) * (1 + WHOLE_TITLE * (covered[at] ?? 0) ** 3);
+      return scores;
+    },
     count: (term) => vocabulary.count(term),
   };
 }

@@ -3,6 +3,7 @@ import { Models } from "../agents/models/models.ts";
 import type { Provider, ProviderSetup } from "../agents/models/provider.ts";
 import { Registry } from "../agents/registry/registry.ts";
 import { SemanticRouter } from "../agents/routing/semantic-router.ts";
+import { ToolSearch } from "../agents/search/tool-search.ts";
 import { guardedHttp } from "../auth/address-guard.ts";
 import type { Authenticator } from "../auth/callers/authenticator.ts";
 import { claimNames } from "../auth/callers/issuer-names.ts";
@@ -112,6 +113,7 @@ async function start(options: ServicesOptions & { config: Config; store: Store; 
   const features = { ...people, auditLog, audit, seen, board, telemetry, models, semanticRouter, inboxes };
   const dispatch = wireDispatch({ ...base, ...features, chain });
   const { engine, scheduler, directory, slots, pools } = dispatch;
+  const toolSearch = new ToolSearch({ settings, directory, semanticRouter, documents, log });
   const swap = (next: Settings) => {
     current = next;
     pools.update(directory.update());
@@ -136,7 +138,7 @@ async function start(options: ServicesOptions & { config: Config; store: Store; 
   slots.open?.();
   await scheduler.start((id) => engine.wake(id), dispatch.jobHandlers);
   await auditLog.start();
-  return { ...base, ...features, ...dispatch, registry };
+  return { ...base, ...features, ...dispatch, registry, toolSearch };
 }
 
 /** How other gateways know this one. Addresses and keys change, so it is a random name that is kept in the store. */

@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../../protocol/json.ts";
 import type { Inquiry } from "../../agents/agent.ts";
+import type { ToolSearch } from "../../agents/search/tool-search.ts";
 import type { Board } from "../../board/board.ts";
 import type { InquiryOptions } from "../../dispatch/handoff/inquiries.ts";
 import type { Quotas } from "../../dispatch/limits/quotas.ts";
@@ -15,6 +16,7 @@ export interface McpServices {
   quotas: Quotas;
   approvals: Approvals;
   board: Board;
+  toolSearch: ToolSearch;
   vault: Vault;
   documents: Documents;
   gatewayId: string;

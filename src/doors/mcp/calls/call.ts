@@ -25,6 +25,7 @@ import { recentlyUsed } from "../sessions/client-state.ts";
 import type { ClientSession } from "../sessions/session.ts";
 import { ownTool, readArguments } from "../tools/own-calls.ts";
 import { callInput, isMcpServer, isSearchMode, OWN } from "../tools/own-tools.ts";
+import { followAndLearn } from "../tools/search.ts";
 import { cancel, canceler } from "./answers.ts";
 import { type FollowedCall, follow } from "./follow.ts";
 import { callParamsSchema, type ToolCallRequest } from "./request.ts";
@@ -127,7 +128,7 @@ async function run(call: ToolCallRequest, running: RunningCall): Promise<RpcOutc
       stop(client.era === "modern" ? undefined : () => request.services.approvals.abandon(watch.task.id));
     watch.close();
   });
-  return follow(call, begun);
+  return begun.learner ? followAndLearn(call, begun, begun.learner) : follow(call, begun);
 }
 
 /** Starts the call's task, or finds the task that the call resumes. */
@@ -177,6 +178,7 @@ async function begin(call: ToolCallRequest): Promise<FollowedCall | RpcOutcome> 
         }
       : await resume(call, state)),
     waitsForEnd: isServer,
+    learner: isSearchMode(request) ? offer : undefined,
     hasOutputSchema: !isWrapped && offer.tool.outputSchema !== undefined,
   };
 }

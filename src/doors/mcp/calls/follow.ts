@@ -1,5 +1,6 @@
 /** Follows a call's task until it ends, asks for input, or outlasts `limits.callWait`. */
 
+import type { Offer } from "../../../../cards/catalog.ts";
 import { ELICIT } from "../../../../protocol/mcp/forms.ts";
 import { timerDelay } from "../../../../protocol/timers.ts";
 import { awaitedIn } from "../../../tasks/decision.ts";
@@ -29,6 +30,8 @@ export interface FollowedCall {
   waitsForEnd?: boolean;
   /** A notice doesn't match the tool's `outputSchema`, so it must be marked as an error. */
   hasOutputSchema?: boolean;
+  /** In search mode, the tool that learns from the call. */
+  learner?: Offer;
 }
 
 export async function follow(call: ToolCallRequest, followed: FollowedCall): Promise<RpcOutcome> {

@@ -2,21 +2,21 @@
 
 import type * as z from "zod";
 import { messageFromArguments } from "../../../../cards/message-tool.ts";
-import { search } from "../../../../cards/ranking/search.ts";
 import type { Part } from "../../../../protocol/a2a/model.ts";
 import { WaybillError } from "../../../../protocol/errors.ts";
 import { check, type JsonObject } from "../../../../protocol/json.ts";
 import { withDoubleFields } from "../../../../protocol/json-text/conversions.ts";
 import { portableMeta } from "../../../../protocol/mcp/results.ts";
 import { KEY } from "../../../../protocol/metadata.ts";
-import { agentOf, callerOf, senderOf, visibleGrants } from "../../http/request-context.ts";
+import { agentOf, senderOf } from "../../http/request-context.ts";
 import type { FollowedCall } from "../calls/follow.ts";
 import type { ToolCallRequest } from "../calls/request.ts";
-import { complete, dataResult } from "../calls/result.ts";
+import { complete } from "../calls/result.ts";
 import { callMetadataOf } from "../envelope.ts";
 import type { RpcOutcome } from "../errors.ts";
 import { BOARD_TOOLS } from "./board-tools.ts";
 import { isSearchMode, OWN, replyInput, searchInput, taskInput } from "./own-tools.ts";
+import { find } from "./search.ts";
 
 type OwnTool = (call: ToolCallRequest, args: JsonObject) => Promise<FollowedCall | RpcOutcome>;
 
@@ -48,23 +48,6 @@ const cancel: OwnTool = async ({ request, client, params }, args) => {
   });
 };
 
-const find: OwnTool = async ({ request, client }, args) => {
-  const { query, limit } = readArguments(searchInput, args);
-  const { directory } = request.services;
-  const grants = visibleGrants(request);
-  const agent = agentOf(request);
-  const shared =
-    agent === undefined ? await directory.fullCatalog() : new Map([[agent, await directory.listing(agent)]]);
-  const listings = [...(await directory.personal.catalogFor(callerOf(request), shared)).values()];
-  const offers = listings.flatMap((listing) => grants.offersOf(listing));
-  const found = query.trim() ? (await search(offers, query)).map(({ offer }) => offer) : offers;
-  const tools = found.slice(0, limit).map(({ tool, qualifiedName }) => {
-    const { name, description, inputSchema, outputSchema, annotations } = tool;
-    return { name: agent === undefined ? qualifiedName : name, description, inputSchema, outputSchema, annotations };
-  });
-  return dataResult(client, { tools, total: found.length });
-};
-
 const route: OwnTool = async ({ request, client, params }, args) => {
   const metadata = { ...portableMeta(params._meta), ...callMetadataOf(client, params.inputResponses) };
   const submission = { ...senderOf(request), metadata, ...messageFromArguments(args) };
@@ -75,7 +58,7 @@ const TOOLS = new Map<string, OwnTool>([
   [OWN.status, status],
   [OWN.reply, reply],
   [OWN.cancel, cancel],
-  [OWN.search, find],
+  [OWN.search, (call, args) => find(call, readArguments(searchInput, args))],
   [OWN.route, route],
   ...BOARD_TOOLS.map(({ name, run }) => [name, run] as const),
 ]);

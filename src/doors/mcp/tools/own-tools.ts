@@ -28,7 +28,7 @@ export const replyInput = taskInput.extend({
 });
 
 export const searchInput = z.object({
-  query: z.string().describe("Words for what you want to do. Leave it empty to browse."),
+  query: z.string().describe("Words for what you want to do, or a tool's name. Leave it empty to browse."),
   limit: z.number().int().min(1).max(50).default(10),
 });
 
@@ -43,8 +43,11 @@ const TASK_TOOLS = [
   define(OWN.cancel, "Stops an unfinished task.", taskInput),
 ];
 
+const SEARCH_DESCRIPTION = `Finds tools, best first. The best few come with their schemas. To get the schema of any \
+other, search for its exact name. Use them through ${OWN.call}.`;
+
 const SEARCH_TOOLS = [
-  readOnly(define(OWN.search, `Finds tools, with their schemas. Use them through ${OWN.call}.`, searchInput)),
+  readOnly(define(OWN.search, SEARCH_DESCRIPTION, searchInput)),
   define(OWN.call, `Calls a tool that ${OWN.search} found, or that a result names.`, callInput),
 ];
 
