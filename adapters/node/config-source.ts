@@ -21,6 +21,7 @@ export interface ConfigFlags {
   config?: string;
   a2a?: string[];
   mcp?: string[];
+  openapi?: string[];
   listen?: string;
   store?: string;
 }
@@ -46,6 +47,7 @@ export function withConfigFlags(command: Command): Command {
     .option("-c, --config <file>", "the configuration, in YAML or JSON (default: waybill.yaml)")
     .option("--a2a <[name=]url>", "without a file: an A2A agent; may be repeated", collect)
     .option("--mcp <[name=]url>", "without a file: an MCP server; may be repeated", collect)
+    .option("--openapi <[name=]document>", "without a file: an HTTP API, by its document; may be repeated", collect)
     .option("--store <url>", "where records are kept (default: sqlite:.waybill/state.db)")
     .argument("[command...]", "without a file, after --: the command of an MCP server");
 }
@@ -138,17 +140,20 @@ function decode(bytes: Buffer, name: string): string {
   throw configError([`${name} is neither UTF-8 nor UTF-16. Save it as UTF-8.`]);
 }
 
-function agentsFromFlags({ a2a = [], mcp = [] }: ConfigFlags, [command, ...args]: string[]): Record<string, unknown> {
+function agentsFromFlags(
+  { a2a = [], mcp = [], openapi = [] }: ConfigFlags,
+  [command, ...args]: string[],
+): Record<string, unknown> {
   const agents = new Map<string, unknown>();
   const add = (name: string, agent: unknown) => {
     let free = name;
     for (let count = 2; agents.has(free); count++) free = `${name}-${count}`;
     agents.set(free, agent);
   };
-  for (const [kind, values] of Object.entries({ a2a, mcp })) {
+  for (const [kind, values] of Object.entries({ a2a, mcp, openapi })) {
     for (const value of values) {
-      const [, name = kind, url] = /^(?:([\w-]+)=)?(.*)$/s.exec(value) ?? [];
-      add(name, { [kind]: url });
+      const [, name = kind, address] = /^(?:([\w-]+)=)?(.*)$/s.exec(value) ?? [];
+      add(name, { [kind]: address });
     }
   }
   if (command) {

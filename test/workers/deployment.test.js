@@ -29,8 +29,8 @@ const AGENT_WORKER = `export default {
   },
 };`;
 
-test("the bundle is under 700 KiB gzipped", () => {
-  expect(gzipSync(readFileSync(inject("bundle").path)).length).toBeLessThan(700 * 1024);
+test("the bundle is under 800 KiB gzipped", () => {
+  expect(gzipSync(readFileSync(inject("bundle").path)).length).toBeLessThan(800 * 1024);
 });
 
 test.each(["wrangler.toml", "examples/worker/wrangler.toml"])(

@@ -20,6 +20,7 @@ const VALUES = [
   ...["nullable", "x-nullable", "deprecated", "contentEncoding", "contentMediaType"],
 ];
 const MAX_EXAMPLE = 100;
+const MAX_KINDS = 50;
 /** YAML's aliases can make a small file endless. */
 const MAX = { depth: 100, values: 2_000_000 };
 /** The characters of one tool's `$defs`. In some documents every schema leads to every other. */
@@ -62,6 +63,7 @@ export class Schemas {
         copy[keyword] = Object.fromEntries(entries);
       }
     }
+    if (isObject(value.discriminator)) copy.description = withKinds(copy.description, value.discriminator);
     const example = Array.isArray(value.examples) ? value.examples[0] : value.example;
     if (typeof example === "string" && example.length <= MAX_EXAMPLE) copy.examples = [example];
     return copy;
@@ -160,6 +162,15 @@ export class Schemas {
     if (depth > MAX.depth) throw new Error(`a schema nests deeper than ${MAX.depth} levels without a $ref`);
     if (++this.#values > MAX.values) throw new Error(`the document's schemas have over ${MAX.values} values`);
   }
+}
+
+/** JSON Schema has no `discriminator`, and without its words a model can't know what value the property takes. */
+function withKinds(description: unknown, { propertyName, mapping }: JsonObject): string {
+  const kinds = Object.entries(isObject(mapping) ? mapping : {})
+    .slice(0, MAX_KINDS)
+    .map(([value, ref]) => `${JSON.stringify(value)} for ${String(ref).split("/").at(-1)}`);
+  const hint = `Set ${propertyName} to its kind: ${kinds.join(", ") || "by default, the name of its definition"}.`;
+  return typeof description === "string" ? `${description}\n${hint}` : hint;
 }
 
 function definitionOf(schema: JsonObject): Definition {

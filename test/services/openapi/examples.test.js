@@ -24,6 +24,7 @@ const documents = readdirSync(folder, { recursive: true })
 const agents = {};
 for (const { name, path, document } of documents) agents[name] = await judgedAgent(join(folder, path), document);
 const { url, logs } = await gateway({ agents });
+const counts = { tools: 0, undrawn: 0 };
 
 test("no operation is withheld", () => {
   expect(documents.length).toBeGreaterThan(60);
@@ -39,6 +40,11 @@ test.each(documents)("$name: both clients take every tool, and Prism its request
     tools.filter((tool) => !BEYOND_PRISM.test(tool.name)),
   );
   expect(refused).toEqual({});
-  // A few of the documents have schemas that nothing fits.
-  expect(undrawn.length).toBeLessThanOrEqual(3);
+  counts.tools += tools.length;
+  counts.undrawn += undrawn.length;
+});
+
+// Some schemas contradict themselves on purpose, and some have a `oneOf` whose branches all fit at once.
+test("arguments could be drawn for nearly all tools", () => {
+  expect(counts.undrawn).toBeLessThan(counts.tools / 15);
 });

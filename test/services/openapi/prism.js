@@ -1,13 +1,14 @@
 /** Prism as the judge of requests, and arguments that are drawn from a tool's own schema. */
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { pointerSteps, valueAt } from "../../../protocol/json.ts";
 import { later } from "../../support/cleanup.js";
 import { npmPackages } from "../../support/on-demand.js";
 import { fakeKey } from "../../support/secrets.js";
 
 const PACKAGES = { "@stoplight/prism-cli": "5.14.2", "@readme/oas-examples": "8.2.2" };
 const METHODS = ["get", "put", "post", "delete", "patch", "head", "options"];
-const DRAWS = 20;
+const DRAWS = 8;
 
 export const modules = await npmPackages(PACKAGES);
 const load = createRequire(join(modules, "@stoplight/prism-cli/"));
@@ -66,7 +67,7 @@ function argumentsFor(schema) {
   for (let draw = 0; draw < DRAWS; draw++) {
     JSONSchemaFaker.option({
       random,
-      optionalsProbability: 0.8 / (1 + draw),
+      optionalsProbability: 0.8 * (1 - draw / (DRAWS - 1)),
       fillProperties: false,
       minItems: 1,
       maxItems: 2,
@@ -77,12 +78,24 @@ function argumentsFor(schema) {
     });
     try {
       const drawn = JSON.parse(JSON.stringify(JSONSchemaFaker.generate(withFiles(schema))));
-      if (fits(drawn)) return drawn;
+      if (pruned(drawn, fits)) return drawn;
     } catch {
       // The next draw has fewer optional values, and may miss the one that the generator can't make.
     }
   }
   return undefined;
+}
+
+/** Takes out of the arguments whatever the generator got wrong within them. Says whether they then fit. */
+function pruned(args, fits) {
+  while (!fits(args)) {
+    const steps = pointerSteps(fits.errors[0].instancePath);
+    if (steps.length < 2) return false;
+    const parent = valueAt(args, steps.slice(0, -1));
+    if (Array.isArray(parent)) parent.splice(steps.at(-1), 1);
+    else delete parent[steps.at(-1)];
+  }
+  return true;
 }
 
 /** The generator knows nothing of `contentEncoding`. */

@@ -80,6 +80,7 @@ function textOf(agents: ReadonlyMap<string, JsonObject>): string {
 
 ${agents.size > 0 ? written : `agents:\n${PLACEHOLDER}`}  # planner: { a2a: "https://planner.example.com" }
   # search: { mcp: "https://search.example.com/mcp" }
+  # shop: { openapi: "https://shop.example.com/openapi.json" }
   # files: { command: node, args: [files-server.js] }
 
 # Only this machine can call. To serve others, listen wider, and give each caller a key and its grants:
