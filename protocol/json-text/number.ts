@@ -57,25 +57,33 @@ export function isNumber(value: unknown): value is number | ExactNumber {
 /** `JSON.parse` that keeps digits. It bounds nothing, so others' JSON goes through `parseJson`. */
 export function fromJson<T = unknown>(text: string): T {
   const value = JSON.parse(text);
+  const spans = respelledIn(text);
+  if (spans.length === 0) return value;
+  const { mark } = markOf();
   const numbers = new Map<string, ExactNumber>();
   let quoted = "";
   let copied = 0;
-  for (let at = 0; at < text.length; ) {
-    const code = text.charCodeAt(at);
-    const end = code === QUOTE ? endOfString(text, at) : endOfNumber(text, at);
-    if (code !== QUOTE && end > at && isRespelled(text, at, end)) {
-      const key = markOf().mark + text.slice(at, end);
-      if (!numbers.has(key)) numbers.set(key, new ExactNumber(text.slice(at, end)));
-      quoted += `${text.slice(copied, at)}"${key}"`;
-      copied = end;
-    }
-    at = Math.max(end, at + 1);
+  for (const { start, end } of spans) {
+    const key = mark + text.slice(start, end);
+    if (!numbers.has(key)) numbers.set(key, new ExactNumber(text.slice(start, end)));
+    quoted += `${text.slice(copied, start)}"${key}"`;
+    copied = end;
   }
-  if (numbers.size === 0) return value;
-  const { mark } = markOf();
   const revive = (_: string, item: unknown) =>
     typeof item === "string" && item.startsWith(mark) ? numbers.get(item) : item;
   return JSON.parse(quoted + text.slice(copied), revive);
+}
+
+/** Where a JSON text has numbers that JavaScript would write in another way. */
+function respelledIn(text: string): { start: number; end: number }[] {
+  const spans = [];
+  for (let start = 0; start < text.length; ) {
+    const isString = text.charCodeAt(start) === QUOTE;
+    const end = isString ? endOfString(text, start) : endOfNumber(text, start);
+    if (!isString && end > start && isRespelled(text, start, end)) spans.push({ start, end });
+    start = Math.max(end, start + 1);
+  }
+  return spans;
 }
 
 /** `JSON.stringify` that keeps digits. */

@@ -9,6 +9,7 @@ import { scratchFolder } from "../support/cleanup.js";
 import { a2aClient, mcpClient, message, textOf } from "../support/clients.js";
 import { ROOT, waybill } from "../support/command.js";
 import { listen } from "../support/http.js";
+import { documentOf, httpApi } from "../support/http-api.js";
 import { mcpServer, stdioServer } from "../support/mcp-server.js";
 import { fakeKey } from "../support/secrets.js";
 import { worker } from "../support/worker.js";
@@ -18,10 +19,14 @@ const agent = await a2aAgent();
 
 test("flags do without a file, and a child gets a minimal environment", async () => {
   const { command, args } = stdioServer();
-  const flags = ["--a2a", agent.url, "--mcp", `tools=${(await mcpServer()).url}`, "--", command, ...args];
+  const api = await httpApi({ "/shop.json": documentOf({ "GET /items": {} }) });
+  const remote = ["--a2a", agent.url, "--mcp", `tools=${(await mcpServer()).url}`, "--openapi", `${api.url}/shop.json`];
+  const flags = [...remote, "--", command, ...args];
   const run = waybill(["serve", ...ANY_PORT, ...flags], { env: { PRIVATE_SETTING: fakeKey() } });
   const url = await run.ready();
-  expect(run.output.stdout).toMatch(/a2a +a2a +up +1 skill\n +tools +mcp +up +5 skills\n +stdio-server +command +up/);
+  expect(run.output.stdout).toMatch(
+    /a2a +a2a +up +1 skill\n +tools +mcp +up +5 skills\n +openapi +openapi +up +1 skill\n +stdio-server +command +up/,
+  );
   const client = await mcpClient(JSON.parse(/\{"mcpServers.*/.exec(run.output.stdout)[0]).mcpServers.waybill.url);
   expect((await client.callTool({ name: "stdio-server__environment" })).content[0].text).toBe("PATH");
   expect((await fetch(`${url}/readyz`)).status).toBe(200);

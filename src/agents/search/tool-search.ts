@@ -119,13 +119,7 @@ export class ToolSearch {
   }
 }
 
-/** Several agents may have a tool of one name, but only one has a name at the gateway's address. */
-function placesNamed({ offers, places }: View, name: string): number[] {
+function placesNamed({ places, namesakes }: View, name: string): number[] {
   const only = places.get(name);
-  if (only !== undefined) return [only];
-  const named: number[] = [];
-  offers.forEach(({ id, tool }, place) => {
-    if (id === name || tool.name === name) named.push(place);
-  });
-  return named;
+  return only === undefined ? (namesakes.get(name) ?? []) : [only];
 }

@@ -10,6 +10,8 @@ export interface View {
   offers: readonly Offer[];
   /** By the name at the gateway's address. */
   places: ReadonlyMap<string, number>;
+  /** By a skill's id and its tool's own name, which several agents may share. */
+  namesakes: ReadonlyMap<string, number[]>;
 }
 
 /** They go with their catalog, so that they keep no outdated tool in memory. */
@@ -22,13 +24,20 @@ export function viewOf(catalog: Catalog, listings: Listing[], grants: Grants): V
   const known = views.get(catalog) ?? boundedCache<View>(MAX_VIEWS);
   views.set(catalog, known);
   const key = `${listings.map(serialOf).join()} ${grants.key}`;
-  let view = known.get(key);
-  if (!view) {
-    const offers = listings.flatMap((listing) => grants.offersOf(listing));
-    view = { offers, places: new Map(offers.map(({ qualifiedName }, place) => [qualifiedName, place])) };
-    known.set(key, view);
-  }
+  const view = known.get(key) ?? viewOver(listings.flatMap((listing) => grants.offersOf(listing)));
+  known.set(key, view);
   return view;
+}
+
+function viewOver(offers: Offer[]): View {
+  const namesakes = new Map<string, number[]>();
+  for (const [place, { id, tool }] of offers.entries()) {
+    for (const name of new Set([id, tool.name])) {
+      if (!namesakes.has(name)) namesakes.set(name, []);
+      namesakes.get(name)?.push(place);
+    }
+  }
+  return { offers, namesakes, places: new Map(offers.map(({ qualifiedName }, place) => [qualifiedName, place])) };
 }
 
 function serialOf(listing: Listing): number {

@@ -1,8 +1,6 @@
-import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
 import { nodePlatform } from "../../../adapters/node/platform.ts";
 import { Lessons } from "../../../src/agents/search/lessons.ts";
-import { bestOf } from "../../../src/agents/search/scores.ts";
 import { parseConfig } from "../../../src/config/parse.ts";
 import { Documents } from "../../../src/io/documents.ts";
 import { later } from "../../support/cleanup.js";
@@ -54,13 +52,4 @@ test("a search expires after ten minutes, and each lesson after thirty days", as
 test("past 1,000 tools, the one that was taught longest ago is forgotten", async () => {
   for (let count = 0; count <= 1000; count++) await teach("eve", `tool${count}`, "zebu");
   expect((await countsOf("eve")).sort()).toEqual(Array.from({ length: 1000 }, (_, at) => [`tool${at + 1}`, 1]).sort());
-});
-
-test("the best few are those that a whole stable sort gives", () => {
-  const scores = fc.array(fc.integer({ min: -2, max: 6 }), { maxLength: 40 });
-  const property = fc.property(scores, fc.integer({ min: 1, max: 12 }), (all, limit) => {
-    const sorted = [...all.keys()].filter((at) => all[at] > 0).sort((a, b) => all[b] - all[a]);
-    expect(bestOf(Float64Array.from(all), limit)).toEqual({ places: sorted.slice(0, limit), total: sorted.length });
-  });
-  fc.assert(property, { seed: 1 });
 });

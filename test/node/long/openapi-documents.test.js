@@ -186,3 +186,14 @@ test("a document at a URL can't send calls or credentials to another host, and i
     .toBe(true);
   expect((await (await mcpClient(`${url}/mcp`)).listTools()).tools.map(({ name }) => name)).toEqual(["guarded__get_a"]);
 });
+
+test("a discriminator is told in words, since JSON Schema has none", async () => {
+  const cat = "#/components/schemas/Cat";
+  const pet = { oneOf: [{ $ref: cat }], discriminator: { propertyName: "type", mapping: { cat } } };
+  const document = documentOf(
+    { "POST /pets": { requestBody: body("application/json", pet) } },
+    { components: { schemas: { Cat: { type: "object" } } } },
+  );
+  const { post_pets } = await (await serve(document)).tools();
+  expect(post_pets.inputSchema.properties.body.description).toBe('Set type to its kind: "cat" for Cat.');
+});
