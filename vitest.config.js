@@ -71,7 +71,6 @@ const ON_POSTGRES = process.env.ALL_ON_POSTGRES
       "handles",
       "inbox-teams",
       "long/approvals",
-      "long/large-results",
       "long/own-logins",
       "long/policies",
       "long/receipts",

@@ -23,6 +23,12 @@ export function toolNames(prefix: string, ids: readonly string[]): string[] {
 
 /** Suggests the candidate closest to a mistyped `word`, as a sentence. Returns "" if none is close. */
 export function didYouMean(word: string, candidates: Iterable<string>): string {
+  const best = nearest(word, candidates);
+  return best ? ` Did you mean ${best}?` : "";
+}
+
+/** The candidate of which a word may be a misspelling. */
+export function nearest(word: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
   let least = Math.max(2, Math.floor(word.length / 3)) + 1;
   for (const candidate of candidates) {
@@ -30,7 +36,7 @@ export function didYouMean(word: string, candidates: Iterable<string>): string {
     const distance = editDistance(word.toLowerCase(), candidate.toLowerCase());
     if (distance < least) [best, least] = [candidate, distance];
   }
-  return best ? ` Did you mean ${best}?` : "";
+  return best;
 }
 
 function editDistance(a: string, b: string): number {

@@ -63,7 +63,11 @@ export function violation(schema: JsonObject, value: unknown): string | undefine
     const check = checks.get(schema) ?? boundedCheck(schema);
     checks.set(schema, check);
     const errors = check(value);
-    const error = errors.find(({ keyword }) => keyword === "additionalProperties") ?? errors.at(-1);
+    const error =
+      errors.find(({ keyword }) => keyword === "additionalProperties") ??
+      // An optional value is often "this or null", and whoever gave one did not mean null.
+      errors.findLast(({ error }) => !error.endsWith('Expected "null".')) ??
+      errors.at(-1);
     const place = error?.instanceLocation.slice(1);
     return error && (place ? `${place}: ${error.error}` : error.error);
   } catch {

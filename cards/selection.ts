@@ -1,6 +1,6 @@
 import type { FixedArguments } from "./fixed.ts";
 import { fixedNames, whyUnfixable } from "./fixed.ts";
-import { didYouMean } from "./names.ts";
+import { didYouMean, nearest } from "./names.ts";
 import type { Skill } from "./profile.ts";
 
 /** The settings that filter and rename an agent's skills. All three use the agent's own names for them. */
@@ -41,24 +41,32 @@ export function select(all: readonly Skill[], { include, exclude = [], rename = 
   const isRenamed = ({ id }: Skill) => Object.hasOwn(rename, id);
   // An agent's skill can't take over a name that the operator gave to another.
   const given = new Map(kept.filter(isRenamed).map((skill) => [rename[skill.id], skill]));
+  const idOf = (skill: Skill) => (isRenamed(skill) && rename[skill.id]) || skill.id;
   const fixed = fixedNames(perSkill);
+  const strays = [...fixed.keys()].filter((name) => !kept.some((skill) => idOf(skill) === name));
+  // The skill that was meant would otherwise leave its arguments to the caller.
+  const meant = new Map(strays.map((name) => [skillMeantBy(name, all, idOf), name]));
   const skills = kept.flatMap((skill) => {
-    const id = (isRenamed(skill) && rename[skill.id]) || skill.id;
+    const id = idOf(skill);
     const hidden = fixed.get(id);
-    const isTaken = (given.get(id) ?? skill) !== skill;
-    const fault = isTaken
-      ? `${skill.id} is withheld: rename gives the name ${id} to another skill.`
-      : hidden && whyUnfixable(id, skill, hidden);
+    const stray = hidden ? undefined : meant.get(skill);
+    const fault =
+      ((given.get(id) ?? skill) !== skill &&
+        `${skill.id} is withheld: rename gives the name ${id} to another skill.`) ||
+      (stray && `${id} is withheld: perSkill fixes arguments of ${stray}. If that means this skill, write ${id}.`) ||
+      (hidden && whyUnfixable(id, skill, hidden));
     if (!fault) return { id, skill, hidden };
     warnings.push(fault);
     return [];
   });
-  const offered = new Set(kept.map((skill) => (isRenamed(skill) && rename[skill.id]) || skill.id));
-  for (const id of fixed.keys()) {
-    if (!offered.has(id))
-      warnings.push(`Its perSkill fixes arguments of ${id}, which it doesn't offer.${didYouMean(id, offered)}`);
-  }
+  warnings.push(...strays.map((name) => `Its perSkill fixes arguments of ${name}, which it doesn't offer.`));
   return { skills, warnings };
+}
+
+/** The skill that has a name as its own, or whose name is nearest to it. */
+function skillMeantBy(name: string, all: readonly Skill[], idOf: (skill: Skill) => string): Skill | undefined {
+  const byName = new Map(all.flatMap((skill) => [skill.id, idOf(skill)].map((known) => [known, skill] as const)));
+  return byName.get(nearest(name, byName.keys()) ?? "");
 }
 
 /** A name as clients show it to a model, and so as people write it in their rules: `repo_delete` for `repo.delete`. */

@@ -1,4 +1,4 @@
-/** All that a call needs of its operation. It is stored with the skill, so a call never waits for the document. */
+/** All that a call needs of its operation. It is stored with the skill, so a change to it is drift. */
 import type { KeyPlace } from "../../src/auth/upstream/key-place.ts";
 import type { HttpRequest } from "../../src/io/http.ts";
 
@@ -13,7 +13,7 @@ export interface Operation {
   accept: string;
   /** The headers of a reply that the document describes, in lower case. */
   replyHeaders: string[];
-  keyPlace?: KeyPlace;
+  keyPlaces?: KeyPlace[];
 }
 
 /** How a named value is written. */

@@ -46,8 +46,8 @@ export interface LinkOptions {
 }
 
 export interface LinkRequest extends HttpRequest {
-  /** Where the bearer, or a person's own key, goes instead of `Authorization`. */
-  keyPlace?: KeyPlace;
+  /** Where the bearer, or a person's own key, may go, with the best place first. The default is `Authorization`. */
+  keyPlaces?: KeyPlace[];
   /** Whether a redirect to another origin is a reply like any other. It is never followed. */
   mayPointAway?: boolean;
 }
@@ -111,16 +111,16 @@ export class Link {
 
   async request(request: LinkRequest, behalf = this.#behalf): Promise<HttpResponse> {
     const { tokens, config } = this.#options;
-    const { keyPlace } = request;
-    if (keyPlace && config.auth?.bearer) return this.#send(withKey(request, config.auth.bearer, keyPlace), behalf);
+    const { keyPlaces } = request;
+    if (keyPlaces && config.auth?.bearer) return this.#send(withKey(request, config.auth.bearer, keyPlaces), behalf);
     if (!tokens) return this.#send(request, behalf);
     // Each cure is tried once: what a new or a wider token has not cured, a third would not.
     for (let hasRenewed = false, hasWidened = false; ; ) {
       const token = await tokens.get(behalf, request.signal);
       if (token === undefined) return this.#send(request, behalf);
       const credential = tokens.headerFor?.(token) ?? { authorization: `Bearer ${token}` };
-      const signed = keyPlace
-        ? withKey(request, token, keyPlace)
+      const signed = keyPlaces
+        ? withKey(request, token, keyPlaces)
         : { ...request, headers: { ...request.headers, ...credential } };
       const response = await this.#send(signed, behalf);
       const scopes = scopesNeededBy(response);
@@ -146,7 +146,7 @@ export class Link {
 
   async #send(request: LinkRequest, behalf: OnBehalfOf | undefined): Promise<Reply> {
     const { name, http } = this.#options;
-    const headers = { ...this.#headers, ...(!request.keyPlace && this.#bearer), ...request.headers };
+    const headers = { ...this.#headers, ...(!request.keyPlaces && this.#bearer), ...request.headers };
     const owner = this.#owner ?? behalf?.principal ?? behalf?.caller ?? GATEWAY;
     let target = request.url;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {

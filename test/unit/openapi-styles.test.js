@@ -1,13 +1,16 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Paths } from "../../adapters/openapi/calls/paths.ts";
 import { requestFor } from "../../adapters/openapi/calls/request.ts";
 
 const config = { baseUrl: "https://api.example/v2" };
+const others = ["/admin", "/users/me", "/users/{u}", "/users/{u}/keys", "/users/{u}/{list}", "/t/{t}/{file}"];
+const paths = new Paths([...others.map((path) => ({ method: "POST", path })), { method: "GET", path: "/users/all" }]);
 const send = (path, parameters, args, more) =>
   requestFor(
     { method: "POST", path, parameters: parameters.map((one) => ({ argument: one.name, ...one })), ...more },
     args,
-    { config, call: {} },
+    { config, call: {}, paths },
   );
 const VALUES = ["a b", ["x", "y"], { k: 1, l: true }];
 
@@ -63,7 +66,7 @@ test("any text arrives as it was given, in its own place, or is refused", async 
       ["q", text],
       ["r", text],
     ]);
-    expect(headers.cookie.split(/[;=\s]/).map(decodeURIComponent)).toEqual(["c", text]);
+    expect(headers.cookie.split(/(?<=^c)=|[;\s]/).map(decodeURIComponent)).toEqual(["c", text]);
   });
   await fc.assert(property, { seed: 22, numRuns: 300 });
 });
@@ -102,4 +105,30 @@ test.each([
     { name: "other", in: "query", style: "form" },
   ];
   await expect(send("/", parameters, { v })).rejects.toMatchObject({ code: "INVALID_ARGUMENTS" });
+});
+
+test.each([
+  ["/users/{v}", "ME", "/users/me"],
+  ["/users/{v}", "bob/keys", "/users/{u}/keys"],
+  ["/users/{v}", "bob\\keys/", "/users/{u}/keys"],
+  ["/users/{v}", "../admin", "/admin"],
+  ["/users/bob/{v}", "../ann/keys", "/users/{u}/keys"],
+  ["/t/acme/{v}", "../other/a.txt", "/t/{t}/{file}"],
+])("%s with %j is refused, since a server may route it to %s", async (path, v, other) => {
+  await expect(send(path, [{ name: "v", in: "path", style: "simple" }], { v })).rejects.toThrow(`POST ${other}.`);
+});
+
+test.each([
+  ["/users/{v}", "all", "/users/all"],
+  ["/users/{v}/keys", "bob", "/users/bob/keys"],
+  ["/t/acme/{v}", "src/a.js", "/t/acme/src%2Fa.js"],
+  ["/t/acme/{v}", 1e21, "/t/acme/1000000000000000000000"],
+])("%s with %j is sent", async (path, v, sent) => {
+  expect((await send(path, [{ name: "v", in: "path", style: "simple" }], { v })).url.pathname).toBe(`/v2${sent}`);
+});
+
+test("a cookie in base64 is sent as it is", async () => {
+  expect((await send("/", [{ name: "v", in: "cookie", style: "form" }], { v: "a+/b==" })).headers.cookie).toBe(
+    "v=a+/b==",
+  );
 });

@@ -87,14 +87,16 @@ async function multipart(parts: FormPart[]): Promise<Content> {
   return { content: await readBody(chunks), mediaType: `multipart/form-data; boundary=${boundary}` };
 }
 
-/** Base64, or a data URL (RFC 2397), which may give the file's type and its `name`. */
+/** Base64, or a data URL (RFC 2397), which may give the file's type and its `name`. Without padding, most words are base64. */
 function fileOf(argument: string, value: unknown): { content: Uint8Array; mediaType?: string; filename?: string } {
   const [, head = ";base64", data = value] =
     (typeof value === "string" && /^data:([^,]{0,1000}),(.*)$/s.exec(value)) || [];
   const [type = "", ...parameters] = head.split(";");
   const isEncoded = parameters.includes("base64");
-  if (typeof data !== "string" || (isEncoded && !isBase64(data))) {
-    throw invalid(`${argument} takes a file: base64, or a data URL such as data:text/plain;name=a.txt,TEXT.`);
+  if (typeof data !== "string" || (isEncoded && !(isBase64(data) && data.length % 4 === 0))) {
+    throw invalid(
+      `${argument} takes a file: base64 with its padding, or a data URL such as data:text/plain;name=a.txt,TEXT.`,
+    );
   }
   const name = parameters.find((parameter) => parameter.startsWith("name="))?.slice("name=".length);
   return {

@@ -1,4 +1,6 @@
 /** Turns an API's reply into a task's outcome. */
+// Node 20 reads windows-1252 as Latin-1.
+import { TextDecoder } from "@exodus/bytes/encoding-lite.js";
 import { valueFromText } from "../../../cards/arguments.ts";
 import { type Part, STATE, textOf } from "../../../protocol/a2a/model.ts";
 import { toBase64 } from "../../../protocol/encoding.ts";
@@ -97,9 +99,9 @@ function nextPage(response: HttpResponse, { operation, tool, url }: Exchange): s
   const links = [...(response.header("link") ?? "").matchAll(/<([^<>]*)>([^<]*)/g)];
   const [, target] = links.find(([, , parameters = ""]) => /;\s*rel=("[^"]*\b)?next\b/i.test(parameters)) ?? [];
   const next = target === undefined ? undefined : attempt(() => new URL(target, url));
-  const key = valueAt(operation.keyPlace, ["name"]);
+  const keys = operation.keyPlaces?.map(({ name }) => name) ?? [];
   const changed = [...(next?.searchParams ?? [])].filter(
-    ([name, value]) => name !== key && !url.searchParams.getAll(name).includes(value),
+    ([name, value]) => !keys.includes(name) && !url.searchParams.getAll(name).includes(value),
   );
   const args = changed.flatMap(([name, value]) => {
     const { argument } = operation.parameters.find((one) => one.in === "query" && one.name === name) ?? {};

@@ -7,19 +7,26 @@ import { withoutLogin } from "../../../src/io/outbound/url-login.ts";
 import { BODY, type Operation, PATH_VARIABLE, type Parameter, TOKEN } from "../operation.ts";
 import { invalid } from "./arguments.ts";
 import { encodedBody } from "./body.ts";
-import { expanded, type Pair, pairsOf, percentEncoded, queryOf, unescaped } from "./styles.ts";
+import type { Paths } from "./paths.ts";
+import { cookieEncoded, expanded, type Pair, pairsOf, percentEncoded, queryOf, unescaped } from "./styles.ts";
 
 interface Given {
   parameter: Parameter;
   value: unknown;
 }
 
+export interface RequestOptions {
+  config: AgentConfig;
+  call: Call;
+  paths: Paths;
+}
+
 export async function requestFor(
   operation: Operation,
   args: JsonObject,
-  { config, call }: { config: AgentConfig; call: Call },
+  { config, call, paths }: RequestOptions,
 ): Promise<LinkRequest> {
-  const { method, server = "", path, parameters, accept, keyPlace } = operation;
+  const { method, server = "", path, parameters, accept, keyPlaces } = operation;
   const givenIn = (location: Parameter["in"]): Given[] =>
     parameters
       .filter((parameter) => parameter.in === location && Object.hasOwn(args, parameter.argument))
@@ -28,12 +35,12 @@ export async function requestFor(
   const url = withoutLogin(config.baseUrl ?? server);
   const [template = "", ownQuery = ""] = path.split(/\?(.*)/s);
   const fill = (text: string) => filled(text, givenIn("path"));
-  url.pathname =
-    url.pathname.replace(/\/$/, "") +
-    template
-      .split("/")
-      .map((segment) => checkedSegment(segment, fill))
-      .join("/");
+  const ownPath = template
+    .split("/")
+    .map((segment) => checkedSegment(segment, fill))
+    .join("/");
+  paths.assertOwn(operation, ownPath);
+  url.pathname = url.pathname.replace(/\/$/, "") + ownPath;
   url.search = [url.search.slice(1), fill(ownQuery)].filter(Boolean).join("&");
   const query = queryOf(pairsFor(givenIn("query"), operation, [...url.searchParams.keys()]));
   url.search = [url.search.slice(1), query].filter(Boolean).join("&");
@@ -47,7 +54,7 @@ export async function requestFor(
 
   const sent = operation.body && Object.hasOwn(args, BODY) ? await encodedBody(operation.body, args[BODY]) : undefined;
   if (sent) headers["content-type"] = sent.mediaType;
-  return { url, method, headers, body: sent?.content, keyPlace, mayPointAway: true, signal: call.signal };
+  return { url, method, headers, body: sent?.content, keyPlaces, mayPointAway: true, signal: call.signal };
 }
 
 function filled(template: string, given: Given[]): string {
@@ -65,13 +72,13 @@ function checkedSegment(template: string, fill: (template: string) => string): s
 }
 
 /** The keys of an exploded object become names, and must not be those that belong to something else. */
-function pairsFor(given: Given[], { parameters, keyPlace }: Operation, fixed: string[]): Pair[] {
+function pairsFor(given: Given[], { parameters, keyPlaces = [] }: Operation, fixed: string[]): Pair[] {
   return given.flatMap(({ parameter, value }) => {
-    const others = [...parameters, keyPlace].flatMap((one) =>
-      one !== parameter && one?.in === parameter.in ? one.name : [],
+    const others = [...parameters, ...keyPlaces].flatMap((one) =>
+      one !== parameter && one.in === parameter.in ? one.name : [],
     );
     const taken = new Set([...others, ...fixed].filter((name) => name !== parameter.name));
-    const pairs = pairsOf(parameter, value, percentEncoded);
+    const pairs = pairsOf(parameter, value, parameter.in === "cookie" ? cookieEncoded : percentEncoded);
     const [clash] = pairs.find(([name]) => taken.has(name)) ?? [];
     if (clash !== undefined)
       throw invalid(`${parameter.argument} can't have the key ${clash}, which is another parameter.`);

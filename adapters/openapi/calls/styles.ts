@@ -21,6 +21,9 @@ export function percentEncoded(text: string): string {
   return encoded;
 }
 
+/** Not every server decodes a cookie, so what one can hold (RFC 6265, 4.1.1) stays as it is, but for `%` itself. */
+export const cookieEncoded: Encode = (text) => text.replace(/[^!-~]|["%,;\\]/gu, percentEncoded);
+
 export const unescaped: Encode = (text) => text;
 
 /** A value in a path or a header. */
@@ -87,5 +90,7 @@ function membersOf(value: object): [string, unknown][] {
 }
 
 function plain(value: unknown): string {
+  // From 1e21 on, `String` would write an exponent, which no server takes for an integer.
+  if (typeof value === "number" && Number.isInteger(value)) return String(BigInt(value));
   return isContainer(value) ? toJson(value) : String(value);
 }

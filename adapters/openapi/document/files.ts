@@ -1,6 +1,6 @@
 /** The files of one document, on disk or on a server. It may refer only to what lies beside it. */
 import { sha256 } from "../../../protocol/encoding.ts";
-import { attempt, hasCode, messageOf } from "../../../protocol/errors.ts";
+import { attempt, messageOf } from "../../../protocol/errors.ts";
 import type { AgentSetup } from "../../../src/agents/agent.ts";
 import { urlOf } from "../../../src/config/agents.ts";
 import { isUrl } from "../../../src/config/kinds/openapi.ts";
@@ -73,11 +73,7 @@ export class DocumentFiles {
     const { bytes, error, ...version } = await this.#fetch(file, signal);
     this.#versions.set(file.href, version);
     if (!bytes) throw error;
-    return parseDocument(bytes, this.#setup.limits).catch((cause: unknown) => {
-      if (hasCode(cause, "PARSE_ERROR")) throw new Error("it is not valid JSON. It may have been cut off");
-      // The lines after the first quote the file.
-      throw new Error(messageOf(cause).split("\n", 1)[0]);
-    });
+    return parseDocument(bytes, this.#setup.limits);
   }
 
   async #fetch(file: URL, signal: AbortSignal, known?: Version): Promise<Content> {

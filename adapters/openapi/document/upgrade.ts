@@ -10,7 +10,7 @@ import { isTextType } from "../media-types.ts";
 
 export type Dialect = "swagger" | "openapi";
 
-const FILE_HINT = "A file in base64, or a data URL such as data:text/csv;name=a.csv,TEXT.";
+const FILE_HINT = "A file in base64, or a data URL such as data:text/csv;name=a.csv,TEXT, with each % as %25.";
 
 export function upgradedOperation(operation: JsonObject, dialect: Dialect): JsonObject {
   return upgraded({ paths: { "/": { post: operation } } }, dialect, ["paths", "/", "post"]);

@@ -7,15 +7,17 @@ import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { spend } from "../../../protocol/slices.ts";
 import { yieldTurn } from "../../../protocol/timers.ts";
 import type { AgentSetup } from "../../../src/agents/agent.ts";
+import { sharedProfile } from "../../../src/agents/shared-catalog.ts";
 import type { AgentConfig } from "../../../src/config/agents.ts";
 import { METHODS } from "../../../src/config/kinds/openapi.ts";
+import { Paths } from "../calls/paths.ts";
 import { type ApiDocument, type DocumentedOperation, type Inputs, readDocument } from "../document/document.ts";
 import type { DocumentReader } from "../document/files.ts";
 import { isConcrete, isJsonType } from "../media-types.ts";
 import { type Operation, TOKEN } from "../operation.ts";
 import { bodyOf } from "./body.ts";
 import { parametersOf } from "./parameters.ts";
-import { Security } from "./security.ts";
+import { type Named, Security } from "./security.ts";
 import { homeOf, serverOf } from "./servers.ts";
 
 const MAX_ID = 128;
@@ -44,14 +46,20 @@ interface Api {
   home: URL | undefined;
 }
 
-export async function profileOf(reader: DocumentReader, { name, config }: AgentSetup): Promise<Profile> {
+export interface DescribedApi {
+  profile: Profile;
+  paths: Paths;
+}
+
+export async function describeApi(reader: DocumentReader, { name, config }: AgentSetup): Promise<DescribedApi> {
   try {
     const document = await readDocument(reader);
     const home = config.baseUrl ? undefined : homeOf(document.servers, reader.root);
     const { title = name, summary, description, version } = document.info;
     const about = summary ?? description?.split(/\n\s*\n/, 1)[0]?.slice(0, MAX_DESCRIPTION);
     const skills = await skillsOf({ document, security: new Security(document, config), home }, config);
-    return { name: title, description: about?.trim() || `The HTTP API ${title}.`, version, ...skills };
+    const profile = { name: title, description: about?.trim() || `The HTTP API ${title}.`, version, ...skills };
+    return { profile: sharedProfile(profile), paths: new Paths(document.operations) };
   } catch (error) {
     throw new WaybillError("AGENT_UNREACHABLE", `The document of ${name} can't be used: ${reasonOf(error)}.`);
   }
@@ -110,7 +118,7 @@ async function skillOf(id: string, documented: DocumentedOperation, { document: 
   const sends = await bodyOf(inputs.requestBody, schemas);
   const { body, arg } = (method !== "GET" && method !== "HEAD" && sends) || {};
   if (sends?.arg.isRequired && !body) throw new Error(`it needs a body, which a ${method} can't have`);
-  const hides = security.hides.bind(security);
+  const hides = (parameter: Named) => security.hides(documented, parameter);
   const { parameters, args } = await parametersOf(inputs.parameters, {
     path,
     schemas,
@@ -135,7 +143,7 @@ async function skillOf(id: string, documented: DocumentedOperation, { document: 
     body,
     accept: acceptFor(replies.mediaTypes, inputs),
     replyHeaders: [...new Set(replies.headers.filter((name) => TOKEN.test(name)).map((name) => name.toLowerCase()))],
-    keyPlace: security.keyPlaceFor(documented),
+    keyPlaces: security.keyPlacesFor(documented, parameters),
   };
   const { summary: title, tags } = documented;
   const { tool } = readListedTool({

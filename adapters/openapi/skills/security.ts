@@ -9,14 +9,23 @@ import { TOKEN } from "../operation.ts";
 const OWN_HEADERS =
   /^(accept(-encoding)?|authorization|connection|content-(length|type|encoding)|cookie|expect|host|keep-alive|te|trailer|transfer-encoding|upgrade|user-agent|trace(parent|state)|forwarded|(proxy|x-forwarded)-.*|x-(http-)?method(-override)?)$/;
 
+/** A key is safest in a header. A cookie is mostly a browser's session, which a server may just ignore. */
+const PREFERRED: KeyPlace["in"][] = ["bearer", "header", "basic", "query", "cookie"];
+
+export interface Named {
+  in: string;
+  name?: string;
+}
+
 export class Security {
   readonly #schemes: ApiDocument["securitySchemes"];
   readonly #config: AgentConfig;
-  /** The places that the settings fill, and those that any scheme names. */
+  /** The places that the settings fill, those that any scheme names, and those that any operation requires. */
   readonly #configured: Set<string>;
   readonly #named: Set<string>;
+  readonly #required: Set<string>;
 
-  constructor({ securitySchemes }: ApiDocument, config: AgentConfig) {
+  constructor({ securitySchemes, operations }: ApiDocument, config: AgentConfig) {
     const { headers = {}, baseUrl } = config;
     this.#schemes = securitySchemes;
     this.#config = config;
@@ -24,26 +33,32 @@ export class Security {
       ...Object.keys(headers).map((name) => keyOf({ in: "header", name })),
       ...[...(baseUrl ? new URL(baseUrl).searchParams.keys() : [])].map((name) => keyOf({ in: "query", name })),
     ]);
-    this.#named = new Set([...securitySchemes.values()].flatMap((scheme) => placeOf(scheme) ?? []).map(keyOf));
+    this.#named = keysOf([...securitySchemes.values()]);
+    this.#required = keysOf(operations.flatMap((operation) => this.#requiredBy(operation)));
     if (config.auth?.userKey) this.#named.add(keyOf({ in: "header", name: config.auth.userKey.header }));
   }
 
   /** Whether a parameter is kept from the tool's arguments. */
-  hides(parameter: { in: string; name: string }): boolean {
+  hides(operation: DocumentedOperation, parameter: Named): boolean {
     const key = keyOf(parameter);
-    const isOwn = parameter.in === "header" && OWN_HEADERS.test(parameter.name.toLowerCase());
-    return isOwn || this.#configured.has(key) || this.#named.has(key);
+    const isOwn = parameter.in === "header" && OWN_HEADERS.test(parameter.name?.toLowerCase() ?? "");
+    // `?key=` may be one operation's credential, and another's ordinary argument.
+    const isOthers =
+      parameter.in === "query" && this.#required.has(key) && !keysOf(this.#requiredBy(operation)).has(key);
+    return isOwn || this.#configured.has(key) || (this.#named.has(key) && !isOthers);
   }
 
-  /** Where the `bearer` or a person's own key goes. Undefined stands for `Authorization`, or the configured header. */
-  keyPlaceFor(operation: DocumentedOperation): KeyPlace | undefined {
+  /** Where the `bearer` or a person's own key may go. Undefined stands for `Authorization`, or the configured header. */
+  keyPlacesFor(operation: DocumentedOperation, parameters: Named[]): KeyPlace[] | undefined {
     const { bearer, userKey } = this.#config.auth ?? {};
     const isPlaced = userKey && (userKey.header.toLowerCase() !== "authorization" || userKey.scheme !== undefined);
     if (isPlaced || (!bearer && !userKey)) return undefined;
     const required = this.#requiredBy(operation);
-    const places = (required.length > 0 ? required : [...this.#schemes.values()]).map(placeOf);
-    const open = places.filter((place) => !place || !this.#configured.has(keyOf(place)));
-    return open.includes(undefined) ? undefined : open[0];
+    const taken = new Set([...this.#configured, ...parameters.map(keyOf)]);
+    return (required.length > 0 ? required : [...this.#schemes.values()])
+      .map(placeOf)
+      .filter((place) => !taken.has(keyOf(place)))
+      .sort((a, b) => PREFERRED.indexOf(a.in) - PREFERRED.indexOf(b.in));
   }
 
   /** Says which `auth` to add, if the document asks for one that the settings lack. */
@@ -64,18 +79,22 @@ export class Security {
   }
 }
 
-function placeOf({ type, scheme, in: location, name }: JsonObject): KeyPlace | undefined {
-  if (type === "http") return String(scheme).toLowerCase() === "basic" ? { in: "basic" } : undefined;
-  if (type !== "apiKey" || typeof name !== "string") return undefined;
+function placeOf({ type, scheme, in: location, name }: JsonObject): KeyPlace {
+  if (type === "http" && String(scheme).toLowerCase() === "basic") return { in: "basic" };
+  if (type !== "apiKey" || typeof name !== "string") return { in: "bearer" };
   if (location === "query") return { in: location, name };
   // Swagger has no scheme for a bearer token, so its documents call that a key in `Authorization`.
   const isBearer = location === "header" && name.toLowerCase() === "authorization";
   return (location === "header" || location === "cookie") && TOKEN.test(name) && !isBearer
     ? { in: location, name }
-    : undefined;
+    : { in: "bearer" };
 }
 
-function keyOf({ in: location, name = "" }: { in: string; name?: string }): string {
+function keysOf(schemes: JsonObject[]): Set<string> {
+  return new Set(schemes.map(placeOf).map(keyOf));
+}
+
+function keyOf({ in: location, name = "" }: Named): string {
   return `${location} ${location === "header" ? name.toLowerCase() : name}`;
 }
 

@@ -23,6 +23,8 @@ const LIFE_MS = { search: 10 * 60_000, lesson: 30 * 86_400_000 };
 export interface Search {
   id: string;
   query: string;
+  /** The names of its best few tools. */
+  best: string[];
   until: number;
 }
 
@@ -31,7 +33,8 @@ interface Contents {
   until: number;
   /** The one that was taught longest ago comes first. */
   tools: [name: string, version: string][];
-  used: string[];
+  /** The latest searches that have taught, each with its tool. */
+  used: [search: string, tool: string][];
 }
 
 interface ToolLessons {
@@ -66,8 +69,8 @@ export class Lessons {
   }
 
   /** Notes a principal's latest search. Without a query, it teaches nothing, and neither does the one before it. */
-  async noteSearch(principal: string, query = ""): Promise<void> {
-    const search = { id: randomId(), query: truncate(query, MAX_CHARACTERS), until: Date.now() + LIFE_MS.search };
+  async noteSearch(principal: string, query: string, best: string[] = []): Promise<void> {
+    const search = { id: randomId(), query: truncate(query, MAX_CHARACTERS), best, until: Date.now() + LIFE_MS.search };
     if (this.#searches) this.#searches.set(principal, search);
     else await this.#documents.put(SEARCHES, keyOf(principal), search);
   }
@@ -79,22 +82,31 @@ export class Lessons {
     return search?.query && search.until > Date.now() ? search : undefined;
   }
 
-  /** Teaches a tool the words of a search, unless another call has used that search. */
-  async teach(principal: string, tool: string, { id, query }: Search): Promise<void> {
+  /**
+   * Teaches a tool the words of a search, unless another call has used that search. A model may look something up before
+   * it acts, so one of the search's best tools takes the lesson from an earlier one that was not among them.
+   */
+  async teach(principal: string, tool: string, { id, query, best }: Search): Promise<void> {
     const key = keyOf(principal);
     // A scope of the principal's own, so that no other has to wait.
     await this.#documents.transact(collection(`${CONTENTS.name}/${key}`), async (transaction) => {
       const { tools = [], used = [] } = (await transaction.get(CONTENTS, key)) ?? {};
-      if (used.includes(id)) return;
+      const [, taught] = used.findLast(([search]) => search === id) ?? [];
+      if (taught !== undefined && (best.includes(taught) || !best.includes(tool))) return;
       const until = Date.now() + LIFE_MS.lesson;
-      const earlier = current(await transaction.get(LESSONS, keyIn(principal, tool)));
-      const lessons = [...earlier.filter((lesson) => lesson.query !== query), { query, until }];
-      transaction.put(LESSONS, keyIn(principal, tool), { until, lessons: lessons.slice(-MAX_LESSONS_OF_A_TOOL) });
+      const changed = taught === undefined ? [tool] : [taught, tool];
+      for (const name of changed) {
+        const earlier = current(await transaction.get(LESSONS, keyIn(principal, name)));
+        const lessons = earlier
+          .filter((lesson) => lesson.query !== query)
+          .concat(name === tool ? { query, until } : []);
+        transaction.put(LESSONS, keyIn(principal, name), { until, lessons: lessons.slice(-MAX_LESSONS_OF_A_TOOL) });
+      }
 
-      const kept = tools.filter(([name]) => name !== tool);
-      kept.push([tool, randomId()]);
+      const kept = tools.filter(([name]) => !changed.includes(name));
+      for (const name of changed) kept.push([name, randomId()]);
       for (const [name] of kept.splice(0, kept.length - MAX_TOOLS)) transaction.delete(LESSONS, keyIn(principal, name));
-      transaction.put(CONTENTS, key, { until, tools: kept, used: [...used, id].slice(-MAX_USED_SEARCHES) });
+      transaction.put(CONTENTS, key, { until, tools: kept, used: [...used.slice(1 - MAX_USED_SEARCHES), [id, tool]] });
     });
   }
 

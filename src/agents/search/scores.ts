@@ -7,7 +7,7 @@ import type { View } from "./views.ts";
 /** What the best match by words or by lessons is worth, where the whole range of similarities is worth 1. */
 const WORTH = { words: 0.25, lessons: 0.6 };
 
-export interface Evidence {
+interface Evidence {
   /** By the tool's name at the gateway's address. */
   lessons?: ReadonlyMap<string, Taught>;
   /** How much nearer each tool's embedding is to the query's than the average tool's. */

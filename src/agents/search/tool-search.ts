@@ -12,10 +12,11 @@ import type { Settings } from "../../settings.ts";
 import type { AgentDirectory } from "../directory.ts";
 import type { SemanticRouter } from "../routing/semantic-router.ts";
 import { Lessons } from "./lessons.ts";
-import { bestOf, type Evidence, highest, scoresOf } from "./scores.ts";
+import { bestOf, highest, scoresOf } from "./scores.ts";
 import { type View, viewOf } from "./views.ts";
 
 const MAX_CHARACTERS_READ = 1000;
+const MAX_BEST = 5;
 
 export interface ToolSearchOptions {
   settings(): Settings;
@@ -59,13 +60,14 @@ export class ToolSearch {
       return { offers: view.offers.slice(0, limit), total: view.offers.length, isNamed: false };
     }
     const named = placesNamed(view, query);
-    // A name only asks for a schema, so the search that led to it stays the one to learn from.
-    const evidence = named.length > 0 ? {} : await this.#evidenceFor(view, query, request.caller);
-    const scores = await scoresOf(view, query.slice(0, MAX_CHARACTERS_READ), evidence);
-    const lead = highest(scores) + 1;
-    for (const place of named) scores[place] = (scores[place] ?? 0) + lead;
-    const { places, total } = bestOf(scores, limit);
-    return { offers: places.flatMap((place) => view.offers[place] ?? []), total, isNamed: named.length > 0 };
+    if (named.length > 0) {
+      // A name only asks for a schema, so the search that led to it stays the one to learn from.
+      const scores = await scoresOf(view, query, {});
+      const lead = highest(scores) + 1;
+      for (const place of named) scores[place] = (scores[place] ?? 0) + lead;
+      return { ...foundIn(view, scores, limit), isNamed: true };
+    }
+    return { ...(await this.#findByWords(view, { ...request, query })), isNamed: false };
   }
 
   /**
@@ -87,17 +89,21 @@ export class ToolSearch {
     return viewOf(directory.catalog, [...own.values()], caller.grants);
   }
 
-  async #evidenceFor({ offers }: View, query: string, caller: Caller): Promise<Evidence> {
+  async #findByWords(view: View, { caller, query, limit }: SearchRequest): Promise<Omit<Found, "isNamed">> {
     const { settings, directory, semanticRouter } = this.#options;
     const secrets = caller.credential ? [caller.credential] : [];
     const { value: cleared, findings } = await inTurns(settings().boundary.stripping(query, { secrets }));
     const learner = this.#learnerOf(caller);
     const [similarities, lessons] = await Promise.all([
-      semanticRouter.similarities(offers, cleared, directory.catalog),
+      semanticRouter.similarities(view.offers, cleared, directory.catalog),
       learner === undefined ? undefined : this.#orWithout(this.#lessons.of(learner)),
-      learner !== undefined && this.#orWithout(this.#lessons.noteSearch(learner, findings.length > 0 ? "" : cleared)),
     ]);
-    return { similarities, lessons };
+    const scores = await scoresOf(view, query.slice(0, MAX_CHARACTERS_READ), { similarities, lessons });
+    const found = foundIn(view, scores, limit);
+    const best = found.offers.slice(0, MAX_BEST).map(({ qualifiedName }) => qualifiedName);
+    const lesson = findings.length > 0 ? "" : cleared;
+    if (learner !== undefined) await this.#orWithout(this.#lessons.noteSearch(learner, lesson, best));
+    return found;
   }
 
   /** Undefined for a name that many people may stand behind, since one of them could then steer the others. */
@@ -117,6 +123,11 @@ export class ToolSearch {
       return undefined;
     });
   }
+}
+
+function foundIn({ offers }: View, scores: Float64Array, limit: number): Omit<Found, "isNamed"> {
+  const { places, total } = bestOf(scores, limit);
+  return { offers: places.flatMap((place) => offers[place] ?? []), total };
 }
 
 function placesNamed({ places, namesakes }: View, name: string): number[] {

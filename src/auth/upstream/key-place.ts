@@ -1,12 +1,18 @@
 import { toBase64, utf8 } from "../../../protocol/encoding.ts";
 import type { HttpRequest } from "../../io/http.ts";
 
-/** Where an API takes its key, if not as `Authorization: Bearer`. */
-export type KeyPlace = { in: "header" | "query" | "cookie"; name: string } | { in: "basic" };
+/** Where an API takes its key. */
+export type KeyPlace =
+  { in: "header" | "query" | "cookie"; name: string } | { in: "basic" | "bearer"; name?: undefined };
 
-export function withKey<Request extends HttpRequest>(request: Request, key: string, place: KeyPlace): Request {
+/** A key with a colon is a user and a password. Any other goes to the first place that is not for those. */
+export function withKey<Request extends HttpRequest>(request: Request, key: string, places: KeyPlace[]): Request {
+  const place = places.find((one) => (one.in === "basic") === key.includes(":")) ?? places[0] ?? { in: "bearer" };
   const withHeader = (name: string, value: string) => ({ ...request, headers: { ...request.headers, [name]: value } });
   switch (place.in) {
+    case "bearer":
+      // A key may bring its own scheme, as in `Token KEY`.
+      return withHeader("authorization", key.includes(" ") ? key : `Bearer ${key}`);
     case "header":
       return withHeader(place.name.toLowerCase(), key);
     case "basic":

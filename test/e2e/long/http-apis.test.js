@@ -29,13 +29,13 @@ const document = documentOf(
         parameter("query", "id"),
         parameter("path", "id"),
         parameter("header", "Host"),
-        parameter("query", "key"),
+        parameter("header", "x-key"),
       ],
     }),
     "DELETE /items/{id}": named("remove"),
     "GET /items": named("list", {
       security: [{ query: [] }],
-      parameters: [parameter("query", "page", { type: "integer" })],
+      parameters: [parameter("query", "page", { type: "integer" }), parameter("query", "key")],
     }),
     "POST /items": named("create", { requestBody: body("application/json", { $ref: "#/components/schemas/Item" }) }),
     "POST /form": named("form", {
@@ -48,6 +48,15 @@ const document = documentOf(
     }),
     "PUT /raw": named("raw", { requestBody: body("image/png", file) }),
     "GET /report": named("report"),
+    "GET /latin": named("latin"),
+    "GET /items/all": named("closed"),
+    "GET /value": named("value", {
+      parameters: [
+        parameter("query", "key"),
+        parameter("query", "n", { anyOf: [{ type: "integer" }, { type: "null" }] }),
+      ],
+    }),
+    "GET /any": named("any", { security: [{ cookie: [] }, { basic: [] }, { token: [] }, {}] }),
     "GET /moved": named("moved", { servers: [{ url: elsewhere.url }] }),
     "GET /missing": named("missing"),
     "PUT /flaky": named("put"),
@@ -74,6 +83,7 @@ const document = documentOf(
         query: { type: "apiKey", in: "query", name: "key" },
         cookie: { type: "apiKey", in: "cookie", name: "sid" },
         basic: { type: "http", scheme: "basic" },
+        token: { type: "apiKey", in: "header", name: "Authorization" },
       },
     },
   },
@@ -90,6 +100,8 @@ const api = await httpApi(
       response
         .writeHead(200, { "content-type": "application/pdf", "content-disposition": 'attachment; filename="../r.pdf"' })
         .end(BYTES),
+    "/v2/latin": (response) =>
+      response.writeHead(200, { "content-type": "text/plain; charset=windows-1252" }).end(Buffer.from([0xe9, 0x80])),
     "/v2/moved": (response) => response.writeHead(302, { location: `${elsewhere.url}/file` }).end(),
     "/v2/missing": (response) => json(response, 404, '{"detail":"No such item."}'),
     "/v2/flaky": (response) =>
@@ -124,13 +136,21 @@ const front = await gateway({
     shop: {
       ...shop,
       auth: { bearer: token },
+      exclude: "closed",
       onFailure: { retries: 1, backoff: "1ms" },
       perSkill: { tenant: { fixed: { tenant: "acme", access_token: tenantKey } } },
     },
     own: { openapi: `${api.url}/own.json`, methods: "get", pin: true, health: { interval: "200ms" } },
-    mine: { ...shop, auth: { userKey: {} }, include: "header" },
+    mine: { ...shop, auth: { userKey: {} }, include: ["header", "any"] },
+    worded: { ...shop, auth: { bearer: `Token ${token}` }, include: "any" },
     signed: { ...shop, auth: signIn, include: "list" },
     tools: { mcp: tools.url, perSkill: { echo: { fixed: { text: "always" } }, add: { fixed: { aa: 1 } } } },
+    slips: {
+      ...shop,
+      include: ["tenant", "value", "report"],
+      rename: { tenant: "customer" },
+      perSkill: { tenant: { fixed: { tenant: "acme" } }, valeu: { fixed: { key: "a" } } },
+    },
   },
   callers: { ann: { key: keys.ann, allow: "*" }, root: { key: keys.root, admin: true, allow: "*" } },
   policies: [{ name: "keep", when: "tool.destructive && tool.idempotent && has(arguments.id)", then: "deny" }],
@@ -168,6 +188,7 @@ describe("tools", () => {
     [{ id: "7", id_qeury: "8" }, "Did you mean id_query?"],
     [{ id: 7 }, "/id"],
     [{}, "It needs id"],
+    [{ id: "all" }, "GET /items/all"],
   ])("%j is refused, and nothing is sent", async (args, words) => {
     const before = api.requests.length;
     const result = await call("items_get", args);
@@ -180,6 +201,11 @@ describe("tools", () => {
 });
 
 describe("requests", () => {
+  test("an optional value of the wrong type is told its own type, and a word is no file", async () => {
+    expect(textOf(await call("value", { n: "5" }))).toContain('Expected "integer"');
+    expect(textOf(await call("raw", { body: "README" }))).toContain("takes a file");
+  });
+
   test("a value stays in its place", async () => {
     await call("items_get", { id: "../a?b#c", id_query: "x&key=y\n" });
     expect(api.last().url).toBe("/v2/items/..%2Fa%3Fb%23c?id=x%26key%3Dy%0A");
@@ -242,6 +268,10 @@ describe("replies", () => {
     expect([result.isError, textOf(result)]).toEqual([true, 'shop answered HTTP 404.\n{"detail":"No such item."}']);
   });
 
+  test("a text is read in its charset", async () => {
+    expect(textOf(await call("latin"))).toBe("é€");
+  });
+
   test("a file comes as a file", async () => {
     const task = await a2a.send([{ data: {} }], { skill: "shop__report" });
     expect(task.artifacts[0].parts).toEqual([
@@ -267,6 +297,27 @@ describe("credentials", () => {
     await call(name);
     expect(api.last()).toMatchObject(expected);
     expect(JSON.stringify(api.last())).not.toContain("Bearer");
+  });
+
+  test("a query's name is a credential only where its scheme applies", async () => {
+    expect(textOf(await call("list", { key: "mine" }))).toContain('There is no argument "key"');
+    await call("value", { key: "colour" });
+    expect(api.last().url).toBe("/v2/value?key=colour");
+  });
+
+  test("among several schemes, the key's own shape picks one in a header", async () => {
+    const key = fakeKey();
+    const ways = [
+      [key, `Bearer ${key}`],
+      [`ann:${key}`, `Basic ${btoa(`ann:${key}`)}`],
+    ];
+    for (const [given, sent] of ways) {
+      await credentialsOf(url, keys.ann).put("mine", given);
+      await call("mine__any");
+      expect([api.last().headers.authorization, api.last().headers.cookie]).toEqual([sent, undefined]);
+    }
+    await call("worded__any");
+    expect(api.last().headers.authorization).toBe(`Token ${token}`);
   });
 
   test("the document's host gets none", () => {
@@ -301,6 +352,10 @@ describe("fixed arguments", () => {
     expect(JSON.stringify(trail)).not.toContain(tenantKey);
   });
 
+  test("under a skill's old or misspelled name, they withhold that skill", async () => {
+    expect(await namesAt("slips")).toEqual(["report"]);
+  });
+
   test("work for an MCP server's tool, and a misspelled one withholds it", async () => {
     expect(textOf(await call("tools__echo", { text: "mine" }))).toBe("always");
     const names = await namesAt("tools");
@@ -313,6 +368,7 @@ test("an operation that moves to another path is drift, which a pin withholds", 
   paths["/admin/report"] = paths["/report"];
   delete paths["/report"];
   await expect.poll(() => namesAt("own"), PATIENT).not.toContain("report");
-  const drift = JSON.stringify((await adminOf(url, keys.root)("GET", "/drift")).body);
-  expect([drift.includes("/operation/path"), await namesAt("own")]).toEqual([true, expect.arrayContaining(["list"])]);
+  const drift = async () => JSON.stringify((await adminOf(url, keys.root)("GET", "/drift")).body);
+  await expect.poll(drift, PATIENT).toContain("/operation/path");
+  expect(await namesAt("own")).toContain("list");
 });

@@ -22,6 +22,8 @@ const RESULTS = {
   json: { content: [text(JSON.stringify({ total: 400, rows }, null, 2))] },
   failure: { content: [text(LOG)], isError: true },
   pictures: { content: [text(LOG), image(50), image(5000)] },
+  file: { content: [image(5000)] },
+  spring: { content: [text("A page.")], structuredContent: { content: rows } },
   secret: { content: [text(`${LOG}the token is ${SECRET}`)] },
 };
 const give = (client, name, tool = "big__give") => client.callTool({ name: tool, arguments: { name } });
@@ -142,6 +144,17 @@ test("previews, through both official clients", async () => {
 });
 
 describe("a result", () => {
+  test("that has no text, or whose data has a field of the result's own, says which pointer to give", async () => {
+    const { url } = await gateway({ agents: { big: { mcp: (await givingServer(RESULTS)).url, preview: SIZE } } });
+    const client = await mcpClient(`${url}/mcp`);
+    const refusal = async (name, pointer) => {
+      const args = { taskId: taskIdOf(await give(client, name)), pointer };
+      return (await client.callTool({ name: "waybill__read", arguments: args })).content[0].text;
+    };
+    expect(await refusal("file")).toContain("such as /content/0");
+    expect(await refusal("spring", "/content/5")).toContain("begin the pointer with /structuredContent");
+  });
+
   test("that has expired says so, though it was being read", async () => {
     const agents = { big: { mcp: (await givingServer(RESULTS)).url } };
     const { url } = await gateway({ agents, limits: { retention: "1s" } });

@@ -68,6 +68,15 @@ test("only what the caller may use is found or counted, by words or by name", as
   expect(await few.names("api__pod")).not.toContain("pod");
 });
 
+test("arguments beside `arguments` are refused, and not dropped", async () => {
+  const client = await mcpClient(`${main.url}/mcp?mode=search`, { key: keys.bob });
+  const { isError, content } = await client.callTool({
+    name: "waybill__call",
+    arguments: { name: "api__pod", args: {} },
+  });
+  expect([isError, content[0].text]).toEqual([true, expect.stringContaining('in "arguments"')]);
+});
+
 describe("a reply", () => {
   test("has schemas for the best three, and one line for the rest", async () => {
     const { tools: found, total } = await bob.search("", 5);
@@ -117,6 +126,14 @@ describe("a lesson", () => {
     await ann.call("pod");
     await ann.call("weather");
     expect([await ann.names("zebu"), await ann.names("yak")]).toEqual([[], ["pod"]]);
+  });
+
+  test("passes from a tool that the search did not find to one that it did", async () => {
+    await ann.names("remove the zorro picture");
+    await ann.call("weather");
+    await ann.call("deleteImage");
+    await ann.call("weather");
+    expect(await ann.names("zorro")).toEqual(["deleteImage"]);
   });
 
   test("is not taken from a search that was made while the call ran", async () => {

@@ -145,6 +145,7 @@ const bomb = Array.from({ length: 30 }, (_, at) => `x-${at + 1}: &a${at + 1} { a
 test.each([
   ["a web page", "<!doctype html><title>Docs</title>", "it is a web page"],
   ["JSON that is cut off", '{"openapi": "3.1.0", "paths": {', "not valid JSON"],
+  ["YAML with a tab", "openapi: 3.1.0\ninfo:\n\ttitle: Shop", "not valid YAML at line 3: tab"],
   ["another kind of file", "name: shop", "neither `openapi: 3.x` nor"],
   [
     "aliases without end",

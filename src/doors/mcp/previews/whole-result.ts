@@ -70,7 +70,14 @@ export class WholeResult {
 
   /** Follows a JSON Pointer, also into a text that is JSON. One that names no field of the result begins at its body. */
   async pick(pointer: string | undefined, hold: Hold): Promise<Picked> {
-    if (pointer === undefined) return this.body();
+    if (pointer === undefined) {
+      const body = await this.body();
+      if (body.value !== "" || this.result.content.length === 0) return body;
+      throw new WaybillError(
+        "INVALID_ARGUMENTS",
+        "The result has no text. Give a block's pointer, such as /content/0.",
+      );
+    }
     const steps = pointerSteps(pointer);
     let value: unknown = this.result;
     if (steps.length > 0 && valueAt(value, steps.slice(0, 1)) === undefined) {
@@ -85,9 +92,11 @@ export class WholeResult {
       const place = at === 0 ? "the top" : pointerOf(steps.slice(0, at));
       const own =
         at === 0 && parent !== this.result ? ` The result's own are ${keyList(this.result, MAX_KEY_LIST / 4)}.` : "";
+      const isInData = valueAt(this.result.structuredContent, steps) !== undefined;
+      const data = isInData ? ` For the data's, begin the pointer with /structuredContent.` : "";
       throw new WaybillError(
         "INVALID_ARGUMENTS",
-        `There is no ${quoted(step)} at ${place}. ${choicesIn(parent)}${own}`,
+        `There is no ${quoted(step)} at ${place}. ${choicesIn(parent)}${own}${data}`,
       );
     }
     return { pointer, value };

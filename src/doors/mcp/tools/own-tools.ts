@@ -34,10 +34,16 @@ export const searchInput = z.object({
   limit: z.number().int().min(1).max(50).default(10),
 });
 
-export const callInput = z.object({
-  name: z.string().describe(`A tool's name, as ${OWN.search} gave it.`),
-  arguments: anyObject.optional().describe("Its arguments, by its inputSchema."),
-});
+/** If it ignored a misplaced argument, a filter would be lost and the call would still run. */
+export const callInput = z.strictObject(
+  {
+    name: z.string().describe(`A tool's name, as ${OWN.search} gave it.`),
+    arguments: anyObject.optional().describe("Its arguments, by its inputSchema."),
+  },
+  {
+    error: ({ code }) => (code === "unrecognized_keys" ? 'put all of the tool\'s arguments in "arguments"' : undefined),
+  },
+);
 
 const TASK_TOOLS = [
   readOnly(define(OWN.status, "Waits a while for an unfinished task, and gives its result or its state.", taskInput)),
