@@ -142,7 +142,8 @@ export class AgentEntry {
 
   async #survey(): Promise<void> {
     await this.agent.survey?.();
-    if (this.#stale) await this.#refreshing?.waited;
+    // What the survey has found may be on its way into the listing already.
+    await this.#refreshing?.waited;
     if (this.#stale) await this.refresh();
   }
 

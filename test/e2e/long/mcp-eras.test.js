@@ -72,6 +72,7 @@ describe("a server of both eras", () => {
     const { requestState } = (await modern.request("tools/call", { name: "ask" })).result;
     await (await mcpClient(url, { era: "legacy" })).close();
     const drift = async () => await (await fetch(`${waybill.url}/admin/drift`)).json();
+    await expect.poll(async () => JSON.stringify(await drift()), { timeout: 10_000 }).toContain("only-legacy");
     const before = await drift();
 
     await waybill.restart();
@@ -80,7 +81,6 @@ describe("a server of both eras", () => {
     const { result } = await modern.request("tools/call", { name: "ask", requestState, inputResponses });
     expect(result.content[0].text).toBe("modern");
     expect(await drift()).toEqual(before);
-    expect(JSON.stringify(before)).toContain("only-legacy");
   });
 
   test("has both faces accepted when it is first pinned", async () => {
