@@ -53,8 +53,10 @@ function unpadded(text: string): string {
 }
 
 /** Reads either alphabet, padded or not. Throws on anything else. */
-export function fromBase64(text: string): Uint8Array {
-  return base64url.decode(text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", ""));
+export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
+  return base64url.decode(
+    text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", ""),
+  ) as Uint8Array<ArrayBuffer>;
 }
 
 /** A2A accepts either alphabet and no padding; MCP only the standard form. */

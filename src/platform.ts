@@ -31,6 +31,8 @@ export interface Store extends TaskStore {
   readonly audit: AuditStore;
   /** All chains, that one among them, in an order that never changes. */
   auditChains(): AuditStore[];
+  /** The sum of `size` over all parts of the store, where it has several. */
+  wholeSize(): Promise<number>;
   inbox(agent: string): InboxStore;
   /** Only where several nodes may share the store. */
   readonly cluster?: TaskCluster;

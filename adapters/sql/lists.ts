@@ -1,6 +1,6 @@
 /** The indexes that lists of tasks read, and the statements that read them. */
 import { isTerminal, STATE } from "../../protocol/a2a/model.ts";
-import type { TaskFilter, TaskQuery } from "../../src/tasks/store.ts";
+import type { TaskFilter, TaskQuery, TaskSearch } from "../../src/tasks/store.ts";
 import type { SqlValue, Statement } from "./driver.ts";
 import { ALL_HOURS, HOUR_MS, hourOf } from "./tallies.ts";
 
@@ -46,6 +46,29 @@ export function pageOf({ after, limit, ...filter }: TaskQuery): Statement {
   return { sql: `${ranges.join(" UNION ALL ")} ${ORDER} LIMIT ?`, params: all };
 }
 
+/** Selects a page as `pageOf` does, and says as `fits` which of its tasks the search finds. */
+export function searchOf(query: TaskQuery, { id, caller, involving }: TaskSearch): Statement {
+  const page = pageOf(query);
+  const containing = (text?: string) => (text ? `%${text.toLowerCase().replace(/[!%_]/g, "!$&")}%` : undefined);
+  const { sql, params } = allOf({
+    "LOWER(tasks.id) LIKE ? ESCAPE '!'": containing(id),
+    "LOWER(tasks.owner) LIKE ? ESCAPE '!'": containing(caller),
+    "tasks.id IN (SELECT top FROM workers WHERE agent = ?)": involving,
+  });
+  return {
+    sql: `WITH RECURSIVE page AS (${page.sql}),
+      tree (top, id, agent) AS (
+        SELECT tasks.id, tasks.id, tasks.agent FROM page CROSS JOIN tasks WHERE tasks.id = page.id
+        UNION ALL SELECT tree.top, tasks.id, tasks.agent FROM tree CROSS JOIN tasks WHERE tasks.parent = tree.id),
+      workers AS (
+        SELECT top, agent FROM tree
+        UNION ALL SELECT top, handoffs.agent FROM tree CROSS JOIN handoffs WHERE handoffs.task = tree.id)
+      SELECT page.id, page.updated_at, CASE WHEN ${sql} THEN 1 ELSE 0 END AS fits
+      FROM page CROSS JOIN tasks WHERE tasks.id = page.id ORDER BY page.updated_at DESC, page.id DESC`,
+    params: [...(page.params ?? []), ...params],
+  };
+}
+
 /** Selects `total`. */
 export function countOf(filter: TaskFilter): Statement {
   const { sql, params } = conditionOf(filter);
@@ -81,7 +104,7 @@ function rangesOf({ parent, phase, contextId, state }: TaskFilter): string[] {
 }
 
 function conditionOf(filter: TaskFilter): Clause {
-  const given = Object.entries({
+  return allOf({
     "owner = ?": filter.owner,
     "parent = ?": filter.parent ?? undefined,
     "phase = ?": filter.phase,
@@ -89,6 +112,11 @@ function conditionOf(filter: TaskFilter): Clause {
     "context_id = ?": filter.contextId,
     "state = ?": filter.state,
     "updated_at >= ?": filter.updatedSince,
-  }).flatMap(([test, value]) => (value === undefined ? [] : [{ test, value }]));
+  });
+}
+
+/** Joins the tests whose value is given. */
+function allOf(tests: Record<string, SqlValue | undefined>): Clause {
+  const given = Object.entries(tests).flatMap(([test, value]) => (value === undefined ? [] : [{ test, value }]));
   return { sql: given.map(({ test }) => test).join(" AND ") || "TRUE", params: given.map(({ value }) => value) };
 }

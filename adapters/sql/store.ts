@@ -2,6 +2,7 @@ import type { TaskState } from "../../protocol/a2a/model.ts";
 import { fromJson } from "../../protocol/json-text/number.ts";
 import { stringifyInTurns } from "../../protocol/json-text/write.ts";
 import { inTurns } from "../../protocol/slices.ts";
+import { yieldTurn } from "../../protocol/timers.ts";
 import type { BoardStore } from "../../src/board/store.ts";
 import type { DocumentStore } from "../../src/io/document-store.ts";
 import type { InboxStore } from "../../src/kinds/inbox/store.ts";
@@ -17,6 +18,7 @@ import type {
   TaskFilter,
   TaskLease,
   TaskQuery,
+  TaskSearch,
   TaskSize,
   Write,
 } from "../../src/tasks/store.ts";
@@ -32,7 +34,7 @@ import { SqlDocuments } from "./documents.ts";
 import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "./driver.ts";
 import { SqlInbox } from "./inbox/inbox.ts";
 import { SqlJobs } from "./jobs.ts";
-import { countOf, pageOf } from "./lists.ts";
+import { countOf, pageOf, searchOf } from "./lists.ts";
 import { migrate } from "./migrations.ts";
 import type { Head } from "./payloads.ts";
 import { damaged, join } from "./payloads.ts";
@@ -55,6 +57,14 @@ interface LoadedRow
     Record<"kind" | "name" | "context_id" | "root" | "body", string> {
   number: number;
   message_id: string | null;
+}
+
+/** How many tasks a search reads before other work gets its turn. */
+const SEARCH_SLICE = 500;
+
+interface ListedRow {
+  id: string;
+  updated_at: number;
 }
 
 interface HandoffRow {
@@ -172,7 +182,7 @@ export class SqlStore implements Store {
   }
 
   async list(query: TaskQuery): ReturnType<Store["list"]> {
-    const rows = await this.#rows<{ id: string; updated_at: number }>(pageOf(query));
+    const rows = query.search ? await this.#search(query, query.search) : await this.#rows<ListedRow>(pageOf(query));
     return { tasks: rows.map(({ id, updated_at }) => ({ id, position: { id, updatedAt: updated_at } })) };
   }
 
@@ -251,6 +261,10 @@ export class SqlStore implements Store {
     return this.#driver.size().catch(unavailable);
   }
 
+  wholeSize(): Promise<number> {
+    return this.size();
+  }
+
   health(): StoreHealth | undefined {
     return this.#driver.health?.();
   }
@@ -265,6 +279,18 @@ export class SqlStore implements Store {
 
   close(): Promise<void> {
     return this.#driver.close();
+  }
+
+  async #search(query: TaskQuery, search: TaskSearch): Promise<ListedRow[]> {
+    const found: ListedRow[] = [];
+    for (let { after } = query; ; await yieldTurn()) {
+      const slice = searchOf({ ...query, after, limit: SEARCH_SLICE }, search);
+      const rows = await this.#rows<ListedRow & { fits: number }>(slice);
+      found.push(...rows.filter(({ fits }) => fits));
+      const last = rows[SEARCH_SLICE - 1];
+      if (!last || found.length >= query.limit) return found.slice(0, query.limit);
+      after = { id: last.id, updatedAt: last.updated_at };
+    }
   }
 
   async #handoffOf({ started_at, ended_at, stripped_out, stripped_back, ...row }: HandoffRow): Promise<HandoffRecord> {

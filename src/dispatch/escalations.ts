@@ -18,16 +18,22 @@ import type { Position } from "../tasks/store.ts";
 import type { TaskRecord } from "../tasks/task.ts";
 import type { FailurePolicy } from "./failure-policy.ts";
 import { outputSchemaOf, payloadFor } from "./handoff/payload.ts";
+import type { Pools } from "./pools/pools.ts";
 import { notFound } from "./tasks.ts";
 
-export type Resolution =
-  { action: "retry" | "fail" } | { action: "reroute"; to: string } | { action: "answer"; parts: Part[] };
+/** `since` names the escalation that the operator has read, since a task may fail again. */
+export type Resolution = { since?: string } & (
+  | { action: "retry" | "fail" }
+  | { action: "reroute"; to: string }
+  | { action: "answer"; parts: Part[] }
+);
 
 export interface EscalationsOptions {
   settings(): Settings;
   engine: Engine;
   directory: AgentDirectory;
   failurePolicy: FailurePolicy;
+  pools: Pools;
 }
 
 /** The tasks that wait for an operator, whoever owns them. */
@@ -49,6 +55,9 @@ export class Escalations {
     const resolved = await this.#options.engine.change(id, (task) => {
       if (task.phase !== "escalated" || task.pending)
         throw new WaybillError("CONFLICT", "The task is not waiting for an operator.");
+      if ((order.since ?? task.status.timestamp) !== task.status.timestamp) {
+        throw new WaybillError("CONFLICT", "The task has been tried again since, and has failed anew. Read it again.");
+      }
       return [{ type: "resolved", failureAction: this.#actionFor(operator, task, order), by: operator.name }];
     });
     if (!resolved) throw notFound();
@@ -76,8 +85,18 @@ export class Escalations {
         }
         if (task.held)
           throw new WaybillError("INVALID_PARAMS", "The task holds a secret that only its own agent may have.");
+        this.#assertTakesWork(splitName(order.to).agent);
         return this.#fittingReroute(task, failurePolicy.ordered(task, order.to, Date.now()));
     }
+  }
+
+  #assertTakesWork(agent: string): void {
+    const { settings, pools } = this.#options;
+    const health = pools.health(agent);
+    const why = settings().membership.draining.has(agent)
+      ? `${agent} is draining.`
+      : health.state === "down" && health.problem;
+    if (why) throw new WaybillError("CONFLICT", `${why} The task keeps waiting.`);
   }
 
   #assertFitsCall(task: TaskRecord, parts: Part[]): void {

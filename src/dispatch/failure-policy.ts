@@ -34,7 +34,9 @@ export class FailurePolicy {
     const retry = (failure.fate === "unsent" || isRepeatable) && this.#retry(task, failure, { member, policy, now });
     if (retry) return retry;
     const next = policy?.next ?? "fail";
-    if (typeof next === "string") return { type: next };
+    // What an operator has tried must not end the task behind their back.
+    const giveUp = { type: task.detours?.at(-1)?.isOrdered ? "escalate" : "fail" } as const;
+    if (typeof next === "string") return next === "fail" ? giveUp : { type: next };
     const to = this.#targetFor(task, next.reroute);
     const targets: Detour[] = [task.route, ...(task.detours ?? [])];
     const sinceHandover = targets.slice(
@@ -46,7 +48,7 @@ export class FailurePolicy {
     const isNew = sinceHandover.every(({ agent }) => agent !== to.agent);
     // A secret that `allow` let through was meant for one agent, so its task is never rerouted.
     const mayGo = (failure.fate !== "unknown" || isRepeatable) && isNew && !task.held && now < task.clock.limit;
-    return mayGo ? { type: "reroute", target: to, time: this.#timeFor(to, task.clock.limit, now) } : { type: "fail" };
+    return mayGo ? { type: "reroute", target: to, time: this.#timeFor(to, task.clock.limit, now) } : giveUp;
   };
 
   /** The action for an operator who retries or reroutes an escalated task. The task gets its full time again. */
@@ -54,7 +56,8 @@ export class FailurePolicy {
     const limit = now + this.#options.settings().config.limits.taskTime;
     const target = reroute === undefined ? targetOf(task) : this.#targetFor(task, reroute);
     const time = this.#timeFor(target, limit, now);
-    return reroute === undefined ? { type: "retry", time } : { type: "reroute", target, time };
+    const detour: Detour = { ...target, isOrdered: true };
+    return reroute === undefined ? { type: "retry", time } : { type: "reroute", target: detour, time };
   }
 
   #retry(

@@ -213,7 +213,7 @@ export class Intake {
     return skill === undefined ? undefined : routeByName(this.#options.directory, caller, skill, agent);
   }
 
-  async answer(task: TaskRecord, submission: Submission): Promise<TaskEvent> {
+  async answer(task: TaskRecord, submission: Submission): Promise<TaskEvent & { type: "answered" }> {
     const { vault, directory } = this.#options;
     submission.caller.grants.assertCovers(task.route, directory.catalog.get(task.route.agent));
     const draft = await this.#draft(submission, readOwnKeys(submission.metadata).context);

@@ -4,6 +4,7 @@ import { toJson } from "../../protocol/json-text/number.ts";
 import { KEY } from "../../protocol/metadata.ts";
 import { withTimeout } from "../../protocol/timers.ts";
 import type { Caller } from "../auth/callers/caller.ts";
+import { Grants } from "../auth/callers/grants.ts";
 import type { Keyring } from "../auth/keys/keyring.ts";
 import { release } from "../boundary/markers/held.ts";
 import { InFlight } from "../io/in-flight.ts";
@@ -65,7 +66,7 @@ export class Tasks {
     const { store } = this.#options;
     const { caller, taskId } = submission;
     const messageId = submission.inherited?.work ?? submission.repeatKey ?? submission.messageId;
-    if (taskId !== undefined) return this.#answer(taskId, submission);
+    if (taskId !== undefined) return this.#answer(await this.get(caller, taskId, { omit: ["artifacts"] }), submission);
     if (messageId === undefined) return this.#start(submission);
 
     const key = `${caller.name}\n${messageId}`;
@@ -106,6 +107,32 @@ export class Tasks {
   /** For an operator: ends a task, whoever owns it. */
   async cancelAny({ name }: Caller, id: string): Promise<TaskRecord> {
     return found(await this.#options.engine.change(id, (task) => [{ ...cancelOf(task), by: name }]));
+  }
+
+  /** For an operator: follows a task, whoever owns it. */
+  async watchAny(id: string): Promise<Watch> {
+    return found(await this.#options.engine.watch(id, () => []));
+  }
+
+  /**
+   * For an operator: answers the question that a task has asked `since` then, in its caller's place. The task keeps its
+   * owner's token, and gains none of the operator's rights.
+   */
+  async answerAny(id: string, since: string | undefined, sent: Submission): Promise<TaskRecord> {
+    const task = await this.inspect(id, { omit: ["artifacts"] });
+    if (task.pending || task.goesOnByItself) {
+      throw new WaybillError("CONFLICT", "The task waits for a decision or a login, which no answer can stand in for.");
+    }
+    if (task.phase !== "waiting" || (since ?? task.status.timestamp) !== task.status.timestamp) {
+      throw new WaybillError("CONFLICT", "The task no longer asks that question. Look at it again.");
+    }
+    const { name, credential } = sent.caller;
+    const caller = { name: task.owner, admin: false, grants: new Grants([task.route.agent]), credential };
+    const watch = await (name === task.owner
+      ? this.#answer(task, sent)
+      : this.#answer(task, { ...sent, caller, token: task.token }, name));
+    watch.close();
+    return watch.task;
   }
 
   /** One page of the caller's tasks, latest status first. */
@@ -226,8 +253,9 @@ export class Tasks {
     return this.#watch(caller, id, (task) => (push ? [this.#pushSet(task, push.id, push)] : []));
   }
 
-  async #answer(id: string, sent: Submission): Promise<Watch> {
-    const task = await this.get(sent.caller, id, { omit: ["artifacts"] });
+  /** `by` is the operator, if one answers in the caller's place. */
+  async #answer(task: TaskRecord, sent: Submission, by?: string): Promise<Watch> {
+    const { id } = task;
     const submission = asAnswerTo(task, sent);
     const { caller, messageId, contextId, push, inherited } = submission;
     if (contextId !== undefined && contextId !== task.contextId) {
@@ -258,7 +286,7 @@ export class Tasks {
       const message = `The task's messages are over ${limit} bytes, twice limits.requestBytes. Cancel it, and start another.`;
       throw new WaybillError("LIMIT_REACHED", message);
     }
-    const answered = await this.#options.intake.answer(task, submission);
+    const answered = { ...(await this.#options.intake.answer(task, submission)), by };
     if (submission.hold?.counted) submission.hold.add(-weightOf(answered));
     return this.#watch(caller, id, (latest) => {
       if (isRepeat(latest)) return [];

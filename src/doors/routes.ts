@@ -6,9 +6,13 @@ import type { ApiKeyServices } from "./admin/api-keys.ts";
 import { apiKeyRoutes } from "./admin/api-keys.ts";
 import type { ApprovalServices } from "./admin/approvals.ts";
 import { approvalRoutes } from "./admin/approvals.ts";
-import { type AuditAdminServices, auditRoute } from "./admin/audit.ts";
+import { type AuditAdminServices, auditRoutes } from "./admin/audit.ts";
 import { driftRoutes } from "./admin/drift.ts";
 import { type EscalationServices, escalationRoutes } from "./admin/escalations.ts";
+import type { OverviewServices } from "./admin/overview.ts";
+import { overviewRoutes } from "./admin/overview.ts";
+import { rolesRoute } from "./admin/roles.ts";
+import { skillRoutes } from "./admin/skills.ts";
 import { type TaskAdminServices, taskAdminRoutes } from "./admin/tasks.ts";
 import { usageRoute } from "./admin/usage.ts";
 import type { BoardServices } from "./board/request.ts";
@@ -30,6 +34,7 @@ export type DoorServices = ProtocolServices &
   ApprovalServices &
   AuditAdminServices &
   EscalationServices &
+  OverviewServices &
   TaskAdminServices &
   BoardServices &
   InboxServices &
@@ -60,13 +65,16 @@ export const ROUTE_GROUPS: RouteGroup<DoorServices>[] = [
     description: "For a caller with `admin: true`.",
     routes: [
       ...agentAdminRoutes,
+      ...skillRoutes,
       ...driftRoutes,
       ...approvalRoutes,
       ...escalationRoutes,
       ...taskAdminRoutes,
-      auditRoute,
+      ...auditRoutes,
+      ...overviewRoutes,
       usageRoute,
       ...apiKeyRoutes,
+      rolesRoute,
       ...credentialAdminRoutes,
       ...consoleRoutes,
     ],

@@ -83,7 +83,8 @@ export type FailureAction =
 
 /** Everything that can happen to a task. */
 export type TaskEvent =
-  | { type: "answered"; turn: Turn; held?: TaskRecord["held"]; token?: TaskRecord["token"] }
+  /** `by` is the operator, if one has answered in the caller's place. */
+  | { type: "answered"; turn: Turn; held?: TaskRecord["held"]; token?: TaskRecord["token"]; by?: string }
   /** No agent has room for it yet. */
   | { type: "queued" }
   | Suspended

@@ -191,7 +191,17 @@ export interface TaskFilter {
   updatedSince?: number;
 }
 
+/** What no index answers. Tasks are read until a page is full, in slices. */
+export interface TaskSearch {
+  /** A part of the task's id, and one of its owner's name, in any case. */
+  id?: string;
+  caller?: string;
+  /** An agent that it or a task under it was routed or handed to. */
+  involving?: string;
+}
+
 export interface TaskQuery extends TaskFilter {
+  search?: TaskSearch;
   /** Where the page before ended. */
   after?: Position;
   limit: number;

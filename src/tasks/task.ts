@@ -116,6 +116,8 @@ export interface Detour extends Target {
   from?: string;
   /** Missing where it was an earlier task of the context that was handed over. */
   handover?: Handover;
+  /** Set if an operator chose it. */
+  isOrdered?: true;
 }
 
 /** The failed tries of the latest turn at its target. */

@@ -29,7 +29,8 @@ export type TrailEvent = {
   | { type: "question"; text: string }
   | { type: "reroute"; to: string }
   | { type: "decision"; kind: DecisionKind; policy: string; by: string; isAllowed: boolean; reason?: string }
-  | { type: "operator"; by: string; action: FailureAction["type"]; text?: string }
+  /** An `answer` stands in for the agent's result, and a `reply` for the caller's answer to a question. */
+  | { type: "operator"; by: string; action: FailureAction["type"] | "reply"; text?: string }
   /** `by` is the admin, if it was one. */
   | { type: "cancel"; by?: string }
   /** A team took a turn, or ended one. Its work stays inside the gateway, and so has no handle. */

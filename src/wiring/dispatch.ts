@@ -210,7 +210,7 @@ export function wireDispatch(options: DispatchOptions) {
     approvals,
     labels,
     children: new Children({ tasks, engine, tree }),
-    escalations: new Escalations({ settings, engine, directory, failurePolicy }),
+    escalations: new Escalations({ settings, engine, directory, failurePolicy, pools }),
     inquire: audited((inquiry, asking) => inquire(inquiry, asking, handoffServices), audit),
   };
 }

@@ -18,7 +18,7 @@ const layerOf = (path) => LAYERS.indexOf(path.split("/")[0]);
 const files = LAYERS.flatMap((layer) =>
   readdirSync(ROOT + layer, { recursive: true }).map((file) => `${layer}/${file}`),
 )
-  .filter((file) => file.endsWith(".ts"))
+  .filter((file) => /\.tsx?$/.test(file))
   .map((file) => ({ file, code: readFileSync(ROOT + file, "utf8").replace(/\/\*[\s\S]*?\*\/|(?<=\s)\/\/ .*/g, "") }));
 const imports = files.flatMap(({ file, code }) =>
   [...code.matchAll(/^(?:import|export|\}).* from "(.+)";|\bimport\("(.+?)"\)/gm)].map(([, fixed, lazy]) => {

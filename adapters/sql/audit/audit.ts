@@ -1,4 +1,5 @@
 import type { LoggedEvent } from "../../../src/reporting/audit/event.ts";
+import type { TrafficRow } from "../../../src/reporting/audit/store.ts";
 import {
   type AuditStore,
   FIGURES,
@@ -7,6 +8,7 @@ import {
   type UsageRow,
   type WaitingRow,
 } from "../../../src/reporting/audit/store.ts";
+import { TRAFFIC_KEPT_MS } from "../../../src/reporting/audit/traffic.ts";
 import { type Driver, type Query, queryOn, type Statement, unavailable, wins } from "../driver.ts";
 import { insertionOfEvent } from "./rows.ts";
 
@@ -21,6 +23,10 @@ const IS_KEPT = "checkpoint <> ''";
 const ADD_USAGE = `INSERT INTO usage_hours (hour, caller, agent, skill, roles, day, ${FIGURES.join(", ")})
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (hour, caller, agent, skill, roles)
   DO UPDATE SET ${FIGURES.map((figure) => `${figure} = usage_hours.${figure} + excluded.${figure}`).join(", ")}`;
+
+const ADD_TRAFFIC = `INSERT INTO traffic_minutes (minute, band, calls, failures, ms) VALUES (?, ?, ?, ?, ?)
+  ON CONFLICT (minute, band) DO UPDATE SET calls = traffic_minutes.calls + excluded.calls,
+    failures = traffic_minutes.failures + excluded.failures, ms = traffic_minutes.ms + excluded.ms`;
 
 export class SqlAudit implements AuditStore {
   readonly #driver: Driver;
@@ -41,7 +47,7 @@ export class SqlAudit implements AuditStore {
     return { head, rows: await this.#query("SELECT rowid AS id, body FROM audit_queue ORDER BY rowid LIMIT ?", limit) };
   }
 
-  seal({ segment, rows, sums }: Parameters<AuditStore["seal"]>[0]): Promise<boolean> {
+  seal({ segment, rows, sums, traffic }: Parameters<AuditStore["seal"]>[0]): Promise<boolean> {
     const { first, last, endedAt, previous, hash, checkpoint, body } = segment;
     return wins(this.#driver, [
       {
@@ -56,6 +62,8 @@ export class SqlAudit implements AuditStore {
         sql: ADD_USAGE,
         params: [sum.hour, sum.caller, sum.agent, sum.skill, sum.roles, sum.day, ...FIGURES.map((name) => sum[name])],
       })),
+      ...traffic.map((row) => ({ sql: ADD_TRAFFIC, params: [row.start, row.band, row.calls, row.failures, row.ms] })),
+      { sql: "DELETE FROM traffic_minutes WHERE minute < ?", params: [endedAt - TRAFFIC_KEPT_MS] },
     ]);
   }
 
@@ -102,6 +110,12 @@ export class SqlAudit implements AuditStore {
     const sql = `SELECT ${columns} FROM usage_hours WHERE hour >= ? AND hour < ? ${groups}`;
     // Without groups, no rows sum to one row of nulls.
     return (await this.#query<UsageRow>(sql, since, until)).filter(({ calls }) => calls !== null);
+  }
+
+  traffic({ since, step }: Parameters<AuditStore["traffic"]>[0]): Promise<TrafficRow[]> {
+    const sql = `SELECT minute - minute % ? AS start, band, SUM(calls) AS calls, SUM(failures) AS failures, SUM(ms) AS ms
+      FROM traffic_minutes WHERE minute >= ? GROUP BY 1, 2`;
+    return this.#query(sql, step, since);
   }
 
   async #oldest(): Promise<{ first_seq: number; ended_at: number } | undefined> {

@@ -16,6 +16,9 @@ export const AUDIT_TABLES = [
     hour BIGINT NOT NULL, caller TEXT NOT NULL, agent TEXT NOT NULL, skill TEXT NOT NULL, roles TEXT NOT NULL,
     day BIGINT NOT NULL, calls BIGINT NOT NULL, failures BIGINT NOT NULL, ms BIGINT NOT NULL, tokens BIGINT NOT NULL,
     micros BIGINT NOT NULL, PRIMARY KEY (hour, caller, agent, skill, roles))`,
+  `CREATE TABLE traffic_minutes (
+    minute BIGINT NOT NULL, band INTEGER NOT NULL, calls BIGINT NOT NULL, failures BIGINT NOT NULL, ms BIGINT NOT NULL,
+    PRIMARY KEY (minute, band))`,
   // For each kind of period: when the latest began in which the caller has spent, and how much.
   `CREATE TABLE spending (caller TEXT PRIMARY KEY,
     hour_start BIGINT NOT NULL, hour_micros BIGINT NOT NULL, day_start BIGINT NOT NULL, day_micros BIGINT NOT NULL,

@@ -37,6 +37,7 @@ export const RECORD_METHODS = [
   "trailRow",
   "addTrailRow",
   "blob",
+  "size",
 ] as const;
 type Records = Pick<Store, (typeof RECORD_METHODS)[number]>;
 
@@ -125,6 +126,11 @@ export class ShardStore extends SqlStore {
     return (
       await Promise.all(SHARDS.map((shard) => this.#other(shard)?.countByPhase() ?? super.countByPhase()))
     ).flat();
+  }
+
+  override async wholeSize(): Promise<number> {
+    const sizes = await Promise.all(SHARDS.map((shard) => this.#other(shard)?.size() ?? this.size()));
+    return sizes.reduce((sum, size) => sum + size, 0);
   }
 
   override auditChains(): AuditStore[] {

@@ -1,8 +1,9 @@
 import type { Profile } from "../../../cards/profile.ts";
 import { canonicalJson } from "../../../protocol/canonical.ts";
 import { isObject, pointerTo, valueAt } from "../../../protocol/json.ts";
+import { toJson } from "../../../protocol/json-text/number.ts";
 
-const SUMMARY = { fields: 10, characters: 200 };
+const SUMMARY = { fields: 10, characters: 200, lead: 40 };
 
 export interface Difference {
   /** A JSON Pointer into the skill or the card. */
@@ -32,10 +33,16 @@ export function changesBetween(before: Profile, after: Profile): DriftChange[] {
   return [card, ...skills].filter(({ fields }) => fields.length > 0);
 }
 
-/** Cuts a change to a bounded size, for the history. */
+/** Cuts a change to a bounded size, for the history. Of a long value, it keeps the place where the two part. */
 export function summarize(change: DriftChange): DriftChange {
   const fields = change.fields.slice(0, SUMMARY.fields).map(({ path, before, after }) => {
-    return { path: clip(path), before: clipValue(before), after: clipValue(after) };
+    const [old = "", now = ""] = [before, after].map(textOf);
+    if (Math.max(old.length, now.length) <= SUMMARY.characters) return { path: clip(path), before, after };
+    let same = 0;
+    while (same < old.length && old[same] === now[same]) same++;
+    const from = Math.max(0, same - SUMMARY.lead);
+    const around = (text: string) => clip(from > 0 ? `…${text.slice(from)}` : text);
+    return { path: clip(path), before: before && around(old), after: after && around(now) };
   });
   return { ...change, skill: change.skill && clip(change.skill), fields };
 }
@@ -53,9 +60,8 @@ function differences(before: unknown, after: unknown, path: string): Difference[
   return isSame ? [] : [{ path, before, after }];
 }
 
-function clipValue(value: unknown): unknown {
-  const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "");
-  return text.length > SUMMARY.characters ? clip(text) : value;
+function textOf(value: unknown): string | undefined {
+  return typeof value === "string" ? value : toJson(value);
 }
 
 function clip(text: string): string {

@@ -17,8 +17,11 @@ export interface DriftRecord {
   /** With a pin, the profile in force. The first profile seen is accepted automatically. */
   accepted?: Profile;
   /** Latest first. */
-  changes?: (DriftChange & { at: string })[];
+  changes?: PastChange[];
 }
+
+/** Under a pin, `outcome` says why a change no longer waits: an admin accepted it, or its agent took it back. */
+type PastChange = DriftChange & { at: string; outcome?: "accepted" | "withdrawn"; isPending?: boolean };
 
 export interface DriftReport {
   agent: string;
@@ -27,7 +30,7 @@ export interface DriftReport {
   version: string;
   /** What awaits acceptance, in full. */
   pending: DriftChange[];
-  changes: NonNullable<DriftRecord["changes"]>;
+  changes: PastChange[];
 }
 
 export interface DriftOptions {
@@ -41,6 +44,7 @@ export interface DriftOptions {
 export class Drift {
   record: DriftRecord | undefined;
   readonly #options: DriftOptions;
+  #compared: { accepted: Profile; profile: Profile; changes: DriftChange[] } | undefined;
 
   constructor(options: DriftOptions) {
     const { stored, pin } = options;
@@ -53,10 +57,14 @@ export class Drift {
     const before = this.record;
     const found = before ? changesBetween(before.profile, profile).slice(0, MAX_CHANGES_KEPT).map(summarize) : [];
     const at = new Date().toISOString();
-    const changes = [...found.map((change) => ({ at, ...change })), ...(before?.changes ?? [])];
+    const changes = [
+      ...found.map((change) => ({ at, ...change, isPending: pin || undefined })),
+      ...(before?.changes ?? []),
+    ];
     const accepted = pin ? (before?.accepted ?? profile) : undefined;
     this.record = { profile, accepted, changes: changes.slice(0, MAX_CHANGES_KEPT) };
     if (found.length === 0) return;
+    this.#settle("withdrawn");
     const named = found.slice(0, MAX_CHANGES_LOGGED).map(({ skill, kind }) => `${skill ?? "its card"} ${kind}`);
     log(pin ? "warn" : "info", `${name} has drifted: ${named.join(", ")}. See /admin/drift.`, { agent: name });
   }
@@ -102,17 +110,40 @@ export class Drift {
     }
     const skills = [...accepted.skills.filter((other) => !isNamed(other)), ...profile.skills.filter(isNamed)];
     this.record = { ...record, accepted: skill === undefined ? profile : { ...accepted, skills } };
+    this.#settle("accepted");
     log("info", `The drift of ${name} is accepted.`, { agent: name, skill, version });
   }
 
+  /** Gives an outcome to the changes that have waited until now. */
+  #settle(outcome: PastChange["outcome"]): void {
+    const waiting = new Set(this.#pending.map((change) => summarize(change).skill));
+    const changes = this.record?.changes?.map((change) =>
+      change.isPending && !waiting.has(change.skill) ? { ...change, isPending: undefined, outcome } : change,
+    );
+    this.record &&= { ...this.record, changes };
+  }
+
   get #pending(): DriftChange[] {
-    return this.record?.accepted ? changesBetween(this.record.accepted, this.record.profile) : [];
+    const { accepted, profile } = this.record ?? {};
+    if (!accepted || !profile) return [];
+    if (this.#compared?.accepted !== accepted || this.#compared.profile !== profile) {
+      this.#compared = { accepted, profile, changes: changesBetween(accepted, profile) };
+    }
+    return this.#compared.changes;
   }
 }
 
+/** The console asks for every agent's report every few seconds. */
+const versions = new WeakMap<Profile, Promise<string>>();
+
 /** A digest that ignores the order of skills, since servers list their tools in any order. */
-function versionOf({ skills, warnings: _, ...card }: Profile): Promise<string> {
-  return sha256(canonicalJson({ ...card, skills: Object.fromEntries(skills.map((skill) => [skill.id, skill])) }));
+function versionOf(profile: Profile): Promise<string> {
+  const { skills, warnings: _, ...card } = profile;
+  const version =
+    versions.get(profile) ??
+    sha256(canonicalJson({ ...card, skills: Object.fromEntries(skills.map((skill) => [skill.id, skill])) }));
+  versions.set(profile, version);
+  return version;
 }
 
 export interface StoredProfile extends DriftRecord {

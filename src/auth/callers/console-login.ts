@@ -39,7 +39,14 @@ export class ConsoleLogins implements Authenticator {
   }
 
   renew(caller: Caller): Caller | undefined {
-    return caller.name === CONSOLE_CALLER ? caller : undefined;
+    return caller.name === CONSOLE_CALLER && this.authenticate(caller.credential ?? "") ? caller : undefined;
+  }
+
+  /** Ends a key that `redeem` gave. Returns false for any other. */
+  end(credential: string): boolean {
+    const entry = this.#keys?.find(credential);
+    if (entry) entry.expiresAt = 0;
+    return entry !== undefined;
   }
 }
 

@@ -1,10 +1,8 @@
 /** How a request and its secrets are put to a person. */
 import type { Part } from "../../../protocol/a2a/model.ts";
+import { spelledOut } from "../../../protocol/invisible.ts";
 import type { JsonObject } from "../../../protocol/json.ts";
 import { writingDigits } from "../../../protocol/json-text/number.ts";
-
-/** Characters that hide or reorder the text around them. */
-const INVISIBLE = /[^\P{Cc}\n\t]|[\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 const PLAIN_SECRETS: Record<string, string> = {
   "credential-name": "password or key",
@@ -25,9 +23,7 @@ export function describeRequest(request: { parts: Part[]; context?: JsonObject }
     if (raw !== undefined) return `(${filename}, ${Math.floor((raw.replace(/=+$/, "").length * 3) / 4)} bytes)`;
     return data === undefined ? cut(text ?? url ?? "") : json(data);
   });
-  return [...lines, ...(context ? [`With the brief ${json(context)}`] : [])]
-    .join("\n")
-    .replace(INVISIBLE, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+  return spelledOut([...lines, ...(context ? [`With the brief ${json(context)}`] : [])].join("\n"));
 }
 
 /** Such as "a GitHub token and a private key", from the names of the rules that found them. */

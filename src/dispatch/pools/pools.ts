@@ -102,8 +102,10 @@ export class Pools implements TaskObserver {
   /** An agent's health, counting its tasks too: it may answer for its card and still fail them all. */
   health(name: string): Health | { state: "tripped"; problem: string } {
     const health = this.#directory.health(name);
-    const up = this.#directory.members(name).filter((member) => this.#directory.health(member).state === "up");
-    if (health.state !== "up" || !up.every((member) => this.#breakers.get(member)?.isTripped)) return health;
+    if (health.state !== "up" || this.#settings().membership.draining.has(name)) return health;
+    const up = this.#members(name).filter((member) => this.#directory.health(member).state === "up");
+    if (up.length === 0) return { state: "down", problem: `Every member of ${name} that is up is draining.` };
+    if (!up.every((member) => this.#breakers.get(member)?.isTripped)) return health;
     return { state: "tripped", problem: `${name} answers, but its latest tasks failed (health.failures).` };
   }
 

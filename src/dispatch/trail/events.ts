@@ -37,6 +37,9 @@ function eventsOf(change: AppliedEvent, isTeam: (agent: string) => boolean): Tra
     const { by, isAllowed, reason } = event;
     events.push({ type: "decision", agent, kind, policy, by, isAllowed, reason });
   }
+  if (event.type === "answered" && event.by !== undefined) {
+    events.push({ type: "operator", ...place, by: event.by, action: "reply", text: textIn(event.turn.content.parts) });
+  }
   if (event.type === "journaled") {
     const refused = Object.entries(event.entries).filter(([name]) => name.startsWith(REFUSED_STEP));
     for (const [, entry] of refused as [string, RefusedStep][]) {

@@ -33,7 +33,7 @@ const listQuery = z.object({
     .regex(/^[\da-f]{48}$/, "expected the last page's nextCursor")
     .optional(),
 });
-const listReply = z.object({
+export const credentialListReply = z.object({
   credentials: z.array(
     z.object({ caller: z.string(), agent: z.string(), connectedAt: z.string(), isRefused: z.boolean() }),
   ),
@@ -70,7 +70,7 @@ export const credentialAdminRoutes: Route<ConnectionServices>[] = [
     id: "listCredentials",
     summary: "Who has connected to which agent",
     query: listQuery,
-    replies: { 200: ["One page.", listReply] },
+    replies: { 200: ["One page.", credentialListReply] },
   }),
   route.admin.delete(
     "/admin/credentials/:caller/:agent",

@@ -5,6 +5,7 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import { check, isObject, jsonObject } from "../../../protocol/json.ts";
 import type { Caller } from "../../auth/callers/caller.ts";
 import { principalOf } from "../../auth/principal.ts";
+import type { Config } from "../../config/schema.ts";
 import type { Approvals, PendingTask } from "../../dispatch/policies/approvals.ts";
 import { requestOf } from "../../dispatch/policies/approvals.ts";
 import { taskOfDecision } from "../../tasks/decision.ts";
@@ -31,6 +32,7 @@ const approvalReply = z.object({
   parts: z.array(partSchema).describe("All else in the request, such as text and files."),
   context: jsonObject.optional().describe("The brief."),
   policy: z.string(),
+  rule: z.object({ when: z.string(), reason: z.string().optional() }).optional().describe("As it is configured now."),
   sha256: z.string().describe("The digest of the payload, to which the decision is bound."),
   repeats: z.string().optional().describe("The task in which the same call was allowed before."),
   since: z.string(),
@@ -68,7 +70,11 @@ async function listApprovals(request: RequestContext<ApprovalServices>): Promise
   const approver = approverOf(request);
   const { pageSize, pageToken } = check(pageSchema, c.req.query(), "INVALID_PARAMS", "query");
   const { tasks, next } = await services.approvals.list(approver, { limit: pageSize, after: pageToken }, hold);
-  return json({ approvals: tasks.map(viewOf), nextPageToken: pageTokenOf(next) }, 200, NO_STORE);
+  return json(
+    { approvals: tasks.map((task) => viewOf(task, services.settings().config)), nextPageToken: pageTokenOf(next) },
+    200,
+    NO_STORE,
+  );
 }
 
 async function decide(request: RequestContext<ApprovalServices>): Promise<Response> {
@@ -88,10 +94,11 @@ function approverOf(request: RequestContext<ApprovalServices>): Caller {
   throw new WaybillError("FORBIDDEN", "This needs an admin, or a role that a rule in policies has under by.");
 }
 
-function viewOf(task: PendingTask): z.infer<typeof approvalReply> {
+function viewOf(task: PendingTask, { policies }: Config): z.infer<typeof approvalReply> {
   const { id, agent, skill, policy, sha256, repeats } = task.pending;
   const { parts, context } = requestOf(task);
   const data = parts.find((part) => isObject(part.data));
+  const rule = policies.find(({ name }) => name === policy);
   return {
     id,
     task: task.id,
@@ -102,6 +109,7 @@ function viewOf(task: PendingTask): z.infer<typeof approvalReply> {
     parts: parts.filter((part) => part !== data),
     context,
     policy,
+    rule: rule && { when: rule.when, reason: rule.reason },
     sha256,
     repeats,
     since: task.status.timestamp,

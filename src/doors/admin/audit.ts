@@ -11,6 +11,7 @@ import { type Route, route } from "../http/route.ts";
 const MAX_PAGE_SIZE = 1000;
 /** For each chain that has more: its number, the next `seq` and the last. */
 const CURSOR = /^\d{1,2}-\d{1,15}-\d{1,15}(\.\d{1,2}-\d{1,15}-\d{1,15}){0,31}$/;
+const SEARCH_CURSOR = /^\d{1,15}(\.\d{1,15}){0,31}$/;
 
 /** A parameter that is left empty counts as missing. */
 export const optional = <T extends z.ZodType>(schema: T) =>
@@ -31,26 +32,53 @@ const auditQuery = z.object({
   pageSize: optional(count(1).pipe(z.number().max(MAX_PAGE_SIZE))),
 });
 
-const text = z.string();
+const containing = optional(z.string().max(500)).describe("A part of that field, in any case.");
 
-const auditReply = z.object({
-  events: z.array(
-    z.looseObject({ time: text, actor: text, action: text, target: text, outcome: text, ...linkSchema.shape }),
-  ),
+const searchQuery = auditQuery.extend({
+  until: optional(timeParam).describe("The first moment that doesn't count."),
+  ...{ actor: containing, action: containing, target: containing, outcome: containing, task: containing },
+  cursor: optional(z.string().regex(SEARCH_CURSOR, "expected the last page's nextCursor")),
+});
+
+const text = z.string();
+const event = z.looseObject({ time: text, actor: text, action: text, target: text, outcome: text });
+
+export const auditReply = z.object({
+  events: z.array(event.extend(linkSchema.shape)),
   nextCursor: z.string().optional(),
   seal: z.string().optional().describe("On the first page: a JWS that says which events all pages have."),
+});
+
+export const auditSearchReply = z.object({
+  events: z.array(event.extend({ chain: z.int(), seq: z.int() })),
+  nextCursor: z.string().optional(),
 });
 
 export interface AuditAdminServices {
   auditLog: AuditLog;
 }
 
-export const auditRoute: Route<AuditAdminServices> = route.admin.get("/admin/audit", listEvents, {
-  id: "listAuditEvents",
-  summary: "The audit log, oldest first",
-  query: auditQuery,
-  replies: { 200: ["One page.", auditReply] },
-});
+export const auditRoutes: Route<AuditAdminServices>[] = [
+  route.admin.get("/admin/audit", listEvents, {
+    id: "listAuditEvents",
+    summary: "The audit log, oldest first",
+    query: auditQuery,
+    replies: { 200: ["One page.", auditReply] },
+  }),
+  route.admin.get("/admin/audit/search", searchEvents, {
+    id: "searchAuditEvents",
+    summary: "The events that fit a filter, latest first",
+    query: searchQuery,
+    replies: { 200: ["One page.", auditSearchReply] },
+  }),
+];
+
+async function searchEvents({ c, services }: RequestContext<AuditAdminServices>): Promise<Response> {
+  const { cursor, pageSize, ...filter } = check(searchQuery, c.req.query(), "INVALID_PARAMS", "query");
+  const query = { ...filter, size: pageSize ?? MAX_PAGE_SIZE, cursor: cursor?.split(".").map(Number) };
+  const { events, next } = await services.auditLog.search(query);
+  return json({ events, nextCursor: next?.join(".") });
+}
 
 async function listEvents({ c, services, base }: RequestContext<AuditAdminServices>): Promise<Response> {
   const { since, cursor, pageSize: size = MAX_PAGE_SIZE } = check(auditQuery, c.req.query(), "INVALID_PARAMS", "query");

@@ -17,6 +17,8 @@ export const taskSummarySchema = z.object({
   skill: z.string().optional(),
   state,
   isEscalated: z.boolean(),
+  /** Set while it waits for something that no answer can give. */
+  awaits: z.enum(["approve", "confirm", "connect"]).optional(),
   error: z.string().optional(),
   /** Previews of the first message, and of the result or else the latest status. */
   request: z.string(),
@@ -27,7 +29,8 @@ export const taskSummarySchema = z.object({
 
 export const taskListSchema = z.object({
   tasks: z.array(taskSummarySchema),
-  total: z.int(),
+  /** A search, or a list with `until`, is not counted. */
+  total: z.int().optional(),
   nextPageToken: z.string().optional(),
 });
 

@@ -1,7 +1,7 @@
 /** All callers' tasks as they are stored, so a secret that `allow` let through appears as a marker. */
 
 import * as z from "zod";
-import { STATE } from "../../../protocol/a2a/model.ts";
+import { partSchema, STATE } from "../../../protocol/a2a/model.ts";
 import { check } from "../../../protocol/json.ts";
 import type { Keyring } from "../../auth/keys/keyring.ts";
 import type { Tasks } from "../../dispatch/tasks.ts";
@@ -11,11 +11,15 @@ import { previewOf } from "../../tasks/results.ts";
 import type { TaskStore } from "../../tasks/store.ts";
 import { PAYLOADS } from "../../tasks/store.ts";
 import { artifactsOf, type TaskRecord, targetOf } from "../../tasks/task.ts";
+import { taskView, updateView } from "../../tasks/view.ts";
+import { readParams } from "../http/body.ts";
+import { eventStream } from "../http/event-stream.ts";
 import { pageSchema, pageTokenOf } from "../http/page-token.ts";
 import type { RequestContext } from "../http/request-context.ts";
-import { callerOf, paramOf } from "../http/request-context.ts";
+import { callerOf, paramOf, senderOf } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 import { type Route, route } from "../http/route.ts";
+import { optional, timeParam } from "./audit.ts";
 import {
   type TaskDetail,
   type TaskList,
@@ -28,12 +32,22 @@ import { checkTrail } from "./trail.ts";
 
 const MAX_DESCENDANTS = 500;
 
+const text = optional(z.string().max(500));
+
 const taskQuerySchema = pageSchema.extend({
   owner: z.string().optional(),
-  /** The agent that the task was routed to. */
-  agent: z.string().optional(),
+  agent: z.string().optional().describe("The agent that the task was routed to."),
   state: z.enum(STATE).optional(),
-  since: z.iso.datetime({ offset: true }).transform(Date.parse).optional(),
+  since: optional(timeParam).describe("The earliest time of its latest change."),
+  until: optional(timeParam).describe("The first moment that doesn't count."),
+  id: text.describe("A part of its id, or the whole id of a step."),
+  caller: text.describe("A part of its owner's name, in any case."),
+  involving: text.describe("An agent that worked on it: also as a member, in a step, or after a reroute."),
+});
+
+const answerSchema = z.strictObject({
+  parts: z.array(partSchema).min(1),
+  since: z.string().optional().describe("The task's updatedAt. If it has changed since, the answer is refused."),
 });
 
 export interface TaskAdminServices {
@@ -54,6 +68,19 @@ export const taskAdminRoutes: Route<TaskAdminServices>[] = [
     summary: "One task, with the tasks under it and its checked trail",
     replies: { 200: ["The task.", taskDetailSchema] },
   }),
+  route.admin.get("/admin/tasks/:task/events", followTask, {
+    id: "followTask",
+    summary: "A task as it stands, and then each update until it ends",
+    replies: { 200: ["A2A's StreamResponse, as server-sent events.", "text/event-stream"] },
+    task: (params) => params.task,
+  }),
+  route.admin.post("/admin/tasks/:task/answer", answerTask, {
+    id: "answerAnyTask",
+    summary: "Answer a task's question in its caller's place",
+    body: [answerSchema],
+    replies: { 200: ["The task as it now stands.", taskSummarySchema] },
+    task: (params) => params.task,
+  }),
   route.admin.post("/admin/tasks/:task/cancel", cancelTask, {
     id: "cancelAnyTask",
     summary: "Cancel a task, whoever owns it, and the tasks under it",
@@ -63,10 +90,20 @@ export const taskAdminRoutes: Route<TaskAdminServices>[] = [
 ];
 
 async function listTasks({ c, services }: RequestContext<TaskAdminServices>): Promise<Response> {
-  const { pageSize, pageToken, since, ...filter } = check(taskQuerySchema, c.req.query(), "INVALID_PARAMS", "query");
-  const query = { ...filter, parent: null, updatedSince: since, after: pageToken, limit: pageSize };
+  const given = check(taskQuerySchema, c.req.query(), "INVALID_PARAMS", "query");
+  const { pageSize, pageToken, since, until, id, caller, involving, ...filter } = given;
+  const named = id && (await services.store.measure(id)) && (await services.tasks.inspect(id, { omit: PAYLOADS }));
+  if (named) return json({ tasks: [summaryOf(named)] } satisfies TaskList);
+
+  const search = id || caller || involving ? { id, caller, involving } : undefined;
+  const after = pageToken ?? (until === undefined ? undefined : { updatedAt: until, id: "" });
+  const query = { ...filter, search, parent: null, updatedSince: since, after, limit: pageSize };
   const { tasks, total, next } = await services.tasks.listAll(query);
-  return json({ tasks: tasks.map(summaryOf), total, nextPageToken: pageTokenOf(next) } satisfies TaskList);
+  return json({
+    tasks: tasks.map(summaryOf),
+    total: search || until !== undefined ? undefined : total,
+    nextPageToken: pageTokenOf(next),
+  } satisfies TaskList);
 }
 
 async function showTask({ c, services, hold }: RequestContext<TaskAdminServices>): Promise<Response> {
@@ -88,6 +125,23 @@ async function showTask({ c, services, hold }: RequestContext<TaskAdminServices>
     events: stored.events.map((event) => exportedEvent(event, { reveals: () => true })),
     isCut: descendants.length >= MAX_DESCENDANTS,
   } satisfies TaskDetail);
+}
+
+async function followTask(request: RequestContext<TaskAdminServices>): Promise<Response> {
+  const { tasks, settings } = request.services;
+  const watch = await tasks.watchAny(paramOf(request, "task"));
+  if (request.c.req.raw.signal.aborted) watch.close();
+  async function* events() {
+    yield { task: taskView(watch.task, { historyLength: 0 }) };
+    for await (const step of watch) yield updateView(step);
+  }
+  return eventStream(events(), { keepAlive: settings().config.limits.keepAlive, onLeave: () => watch.close() });
+}
+
+async function answerTask(request: RequestContext<TaskAdminServices>): Promise<Response> {
+  const { parts, since } = await readParams(request, answerSchema, "answer");
+  const task = await request.services.tasks.answerAny(paramOf(request, "task"), since, { ...senderOf(request), parts });
+  return json(summaryOf(task));
 }
 
 async function cancelTask(request: RequestContext<TaskAdminServices>): Promise<Response> {
@@ -117,6 +171,7 @@ function summaryOf(task: TaskRecord): TaskSummary {
     skill,
     state: status.state,
     isEscalated: phase === "escalated" && !task.pending,
+    awaits: task.pending?.kind ?? (task.awaits && "connect"),
     error: (phase === "escalated" ? task.escalation : task.error)?.code,
     request: previewOf(turns[0]?.content.parts),
     result: previewOf((output ?? status.message)?.parts),

@@ -100,14 +100,16 @@ function legsOf({ task: top, sender, descendants, stored }: Tree): Leg[] {
         .map((event) => ({ at: event.at, legs: (from: string) => [refusedLeg(event, from, depth + 1)] })),
     ].sort((a, b) => a.at - b.at);
     const startedBy = groupBy(steps, ({ at }) => hosts.findLast(({ startedAt }) => startedAt <= at) ?? works[0]);
+    const replies = events.flatMap((event) => (event.type === "operator" && event.action === "reply" ? event : []));
     let holder = origin;
     return works.flatMap((work, index) => {
       const before = works[index - 1];
       const cause = isRerouted(work, before, events) ? "reroute" : causeOf(task, work, before);
       if (before && cause === "handover") holder = before.agent;
       const stripped = work.handoff?.stripped ?? (before ? [] : (task.turns[0]?.findings ?? []));
+      const answerer = replies.find(({ after }) => after === before?.number)?.by ?? origin;
       return [
-        { ...work, task: id, depth, cause, from: cause === "answer" ? origin : holder, stripped },
+        { ...work, task: id, depth, cause, from: cause === "answer" ? answerer : holder, stripped },
         ...(startedBy.get(work) ?? []).flatMap(({ legs }) => legs(work.agent)),
       ];
     });

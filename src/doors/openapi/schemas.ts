@@ -34,6 +34,7 @@ export const agentPage = z.object({
 });
 
 export const agentReply = status.extend({
+  description: z.string().optional(),
   source: z.enum(["file", "api"]),
   registeredBy: z.string().optional(),
   expiresAt: time.optional(),
@@ -64,7 +65,13 @@ export const driftReply = z.object({
   pin: z.boolean(),
   version: z.string().describe("An acceptance must quote it."),
   pending: z.array(change),
-  changes: z.array(change.extend({ at: time })),
+  changes: z.array(
+    change.extend({
+      at: time,
+      isPending: z.boolean().optional(),
+      outcome: z.enum(["accepted", "withdrawn"]).optional(),
+    }),
+  ),
 });
 
 export const escalationReply = z.object({
@@ -76,6 +83,7 @@ export const escalationReply = z.object({
   since: time,
   failure: z.object({ code: z.string(), message: z.string(), fate: z.string().optional() }).optional(),
   parts: z.array(partSchema).optional(),
+  outputSchema: jsonObject.optional().describe("What an answer's one data part must fit."),
 });
 
 export const escalationList = z.object({

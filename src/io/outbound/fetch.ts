@@ -41,6 +41,9 @@ export function fetchOver(http: Http): Fetch {
       if (value !== undefined) passed.set(name, value);
     }
     const { status } = response;
-    return new Response(BODILESS.includes(status) ? null : bytes, { status, headers: passed });
+    return new Response(BODILESS.includes(status) ? null : (bytes as Uint8Array<ArrayBuffer>), {
+      status,
+      headers: passed,
+    });
   };
 }

@@ -12,6 +12,7 @@ import { yieldTurn } from "../../../protocol/timers.ts";
 import type { LoggedEvent } from "./event.ts";
 import { lostEvents } from "./recorder.ts";
 import type { AuditStore, Head, Segment, WaitingRow } from "./store.ts";
+import { trafficOf } from "./traffic.ts";
 import { hourlyUsageOf } from "./usage.ts";
 
 /** Sealing this many holds up calls for a few milliseconds. */
@@ -67,7 +68,7 @@ export class Chain {
       if (rows.length === 0) return;
       const events = rows.map(eventIn).sort((a, b) => (a.time < b.time ? -1 : a.time > b.time ? 1 : 0));
       const segment = await this.#segmentOf(events, head);
-      const hasWon = await this.store.seal({ segment, rows, sums: hourlyUsageOf(events) });
+      const hasWon = await this.store.seal({ segment, rows, sums: hourlyUsageOf(events), traffic: trafficOf(events) });
       if (hasWon && rows.length < MAX_SEGMENT) return;
       await yieldTurn();
     }

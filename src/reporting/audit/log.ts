@@ -13,8 +13,10 @@ import type { LogEntry } from "../../tasks/store.ts";
 import { Chain, type ChainedEvent, MAX_SEGMENT, signed } from "./chain.ts";
 import { pageOf, stretchesOf, type Unread } from "./pages.ts";
 import { GATEWAY_ACTOR, Recorder } from "./recorder.ts";
+import { type AuditSearch, search } from "./search.ts";
 import type { AuditStore } from "./store.ts";
 import { entriesOf, mayHaveEvents } from "./task-events.ts";
+import { type SPANS, type TrafficSeries, trafficIn } from "./traffic.ts";
 import type { UsageTotal } from "./usage.ts";
 import { type UsageQuery, usageIn } from "./usage-query.ts";
 
@@ -125,10 +127,19 @@ export class AuditLog implements TaskObserver {
     return pageOf(this.#chains, unread, size);
   }
 
+  async search(query: AuditSearch): ReturnType<typeof search> {
+    await this.#settle();
+    return search(this.#chains, query);
+  }
+
   async usage(query: UsageQuery): Promise<UsageTotal[]> {
     await this.#settle();
-    const stores = this.#chains.map(({ store }) => store);
-    return usageIn(stores, query);
+    return usageIn(this.#stores, query);
+  }
+
+  async traffic(span: keyof typeof SPANS): Promise<TrafficSeries> {
+    await this.#settle();
+    return trafficIn(this.#stores, span);
   }
 
   /** Seals what an earlier process has left. It never rejects. */
@@ -181,6 +192,10 @@ export class AuditLog implements TaskObserver {
     }
     this.#problem = undefined;
     this.#loop.wakeAt(this.#pruneAt);
+  }
+
+  get #stores(): AuditStore[] {
+    return this.#chains.map(({ store }) => store);
   }
 
   get #pruneAt(): number {

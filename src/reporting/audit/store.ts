@@ -7,7 +7,7 @@ export interface AuditStore {
   /** The oldest events that wait to be chained, and the end of the chain as it was before they were read. */
   waiting(limit: number): Promise<{ head: Head | undefined; rows: WaitingRow[] }>;
   /** In one transaction: stores a segment, drops its rows, and adds to the usage. False if another writer was first. */
-  seal(sealing: { segment: Segment; rows: WaitingRow[]; sums: HourlyUsage[] }): Promise<boolean>;
+  seal(sealing: { segment: Segment; rows: WaitingRow[]; sums: HourlyUsage[]; traffic: TrafficRow[] }): Promise<boolean>;
   head(): Promise<Head | undefined>;
   /** The first segment that has an event from `since` on. */
   segmentAt(since: number): Promise<Segment | undefined>;
@@ -17,6 +17,8 @@ export interface AuditStore {
   prune(cutoff: number): Promise<number | undefined>;
   /** Sums the hours that begin from `since` on and before `until`. A row has only the fields of `by`. */
   usage(query: { by: UsageField[]; since: number; until: number }): Promise<UsageRow[]>;
+  /** Sums the minutes from `since` on into steps of so many milliseconds. */
+  traffic(query: { since: number; step: number }): Promise<TrafficRow[]>;
 }
 
 export interface WaitingRow {
@@ -55,3 +57,6 @@ export interface HourlyUsage extends Figures, Record<"caller" | "agent" | "skill
 export type UsageField = "caller" | "agent" | "skill" | "roles" | "day";
 
 export type UsageRow = Figures & Partial<Pick<HourlyUsage, UsageField>>;
+
+/** The calls of one minute or step whose latency was in one band. */
+export type TrafficRow = Pick<Figures, "calls" | "failures" | "ms"> & { start: number; band: number };

@@ -7,7 +7,7 @@ import type { AuditStore } from "./store.ts";
 import { type Dimension, fieldsOf, hourlyUsageOf, type UsageTotal, UsageTotals } from "./usage.ts";
 
 /** An event may be chained after later ones, as when its commit was slow or its node's clock is behind. */
-const MAX_LATE_MS = 60_000;
+export const MAX_LATE_MS = 60_000;
 
 export interface UsageQuery {
   by: Dimension[];

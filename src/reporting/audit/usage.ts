@@ -21,12 +21,16 @@ export function hourlyUsageOf(events: LoggedEvent[]): HourlyUsage[] {
     const sum = sums.get(key) ?? emptyUsage({ time, actor, target, roles });
     sums.set(key, sum);
     if (ms !== undefined) sum.calls++;
-    if (ms !== undefined && !NO_FAILURES.includes(outcome)) sum.failures++;
+    if (ms !== undefined && isFailure(outcome)) sum.failures++;
     sum.ms += Math.round(ms ?? 0);
     sum.tokens += Math.round(tokens ?? 0);
     sum.micros += toMicros(cost);
   }
   return [...sums.values()];
+}
+
+export function isFailure(outcome: string): boolean {
+  return !NO_FAILURES.includes(outcome);
 }
 
 function emptyUsage({ time, actor, target, roles = [] }: Pick<LoggedEvent, "time" | "actor" | "target" | "roles">) {
