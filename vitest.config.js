@@ -71,6 +71,7 @@ const ON_POSTGRES = process.env.ALL_ON_POSTGRES
       "handles",
       "inbox-teams",
       "long/approvals",
+      "long/operators",
       "long/own-logins",
       "long/policies",
       "long/receipts",

@@ -72,7 +72,8 @@ test("agents and probes", async () => {
   for (const path of ["/agents", "/admin/agents", "/healthz", "/readyz", "/.well-known/jwks.json"]) {
     await call(`GET ${path}`);
   }
-  await call("GET /admin/drift");
+  for (const path of ["drift", "overview", "waiting", "skills", "roles", "audit/search"])
+    await call(`GET /admin/${path}`);
   await call("DELETE /admin/agents/{agent}", { agent: "new", status: 204 });
   await call("GET /admin/agents/{agent}", { agent: "nobody", status: 404 });
 });

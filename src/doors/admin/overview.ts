@@ -2,8 +2,8 @@
 import * as z from "zod";
 import { STATE } from "../../../protocol/a2a/model.ts";
 import { check } from "../../../protocol/json.ts";
-import type { Store } from "../../platform.ts";
 import type { AuditLog } from "../../reporting/audit/log.ts";
+import type { TaskStore } from "../../tasks/store.ts";
 import type { RequestContext } from "../http/request-context.ts";
 import { json } from "../http/respond.ts";
 import { type Route, route } from "../http/route.ts";
@@ -34,7 +34,7 @@ export const waitingReply = z.object({
 
 export interface OverviewServices {
   auditLog: AuditLog;
-  store: Pick<Store, "count" | "wholeSize" | "health">;
+  store: Pick<TaskStore, "count" | "health"> & { wholeSize(): Promise<number> };
 }
 
 export const overviewRoutes: Route<OverviewServices>[] = [

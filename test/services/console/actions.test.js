@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import * as z from "zod";
 import { adminOf } from "../../support/admin.js";
 import { later, scratchFolder } from "../../support/cleanup.js";
+import { mcpClient } from "../../support/clients.js";
 import { waybill } from "../../support/command.js";
 import { mcpServer } from "../../support/mcp-server.js";
 import { nodeGateway } from "../../support/node-gateway.js";
@@ -55,7 +56,9 @@ test("no card moves as others come and go, so a second click hits no other task"
 });
 
 test("a refusal stays, and so does what was typed", async () => {
-  const task = await ann.start("ledger__balance", {});
+  const client = await mcpClient(`${url}/mcp`, { key: keys["ann@sales"] });
+  await client.listTools();
+  const result = client.callTool({ name: "ledger__balance" });
   const page = await at("escalations");
   await button(page, "Retry").click();
   await shows(page.getByRole("dialog"), "may have run");
@@ -75,7 +78,7 @@ test("a refusal stays, and so does what was typed", async () => {
   // The answer's form is that of the tool's outputSchema.
   await confirm(page, "Answer", (one) => one.getByLabel("euros").fill("12.5"));
   await shows(page, "is completed");
-  expect((await ann.get(task.id)).artifacts[0].parts).toEqual([{ data: { euros: 12.5 } }]);
+  expect((await result).structuredContent).toEqual({ euros: 12.5 });
 });
 
 test("a refusal of a single click stays until it is dismissed", async () => {

@@ -84,7 +84,7 @@ test.for([
   await signIn(page, keys.root);
   for (const [view, text, dialog] of [
     ["overview", "the busiest"],
-    ["agents?q=an", "the best"],
+    ["agents?q=ask", "the best"],
     ["agents/bank", "Places an order"],
     ["tasks", "Paint it"],
     [`tasks/${letter.id}`, "2 of 2 verified"],

@@ -1,9 +1,9 @@
 /** Reads a JSON Schema as the control that it needs, however pydantic, zod or an OpenAPI document has spelled it. */
+import { attempt } from "../../../../../protocol/errors.ts";
 import { isObject, type JsonObject, pointerSteps, valueAt } from "../../../../../protocol/json.ts";
 import { isNumber, toJson } from "../../../../../protocol/json-text/number.ts";
 
-/** A schema may refer to itself, also where nothing is optional. */
-const MAX_DEPTH = 12;
+/** How deep a new value is filled in. An object may need another of its own kind. */
 const MAX_OPENED = 3;
 const ANY_TYPE = ["string", "number", "boolean", "object", "array", "null"];
 
@@ -19,22 +19,29 @@ export type Shape = { schema: JsonObject; isNullable: boolean } & (
   | { kind: "variants"; variants: Shape[] }
 );
 
-export function shapeOf(given: unknown, root: JsonObject, depth = 0): Shape {
-  const schema = resolved(given, root, depth);
+export function shapeOf(given: unknown, root: JsonObject): Shape {
+  const unions = new Set<unknown>();
+  return shapeWithin(resolved(given, root), root, unions);
+}
+
+/** `unions` are those that have been opened for this value. One that comes again adds nothing. */
+function shapeWithin(schema: JsonObject, root: JsonObject, unions: Set<unknown>): Shape {
   const { anyOf, oneOf, title, description, default: initial, ...shared } = schema;
   const values = "const" in schema ? [schema.const] : schema.enum;
   if (Array.isArray(values)) {
     const label = (value: unknown) =>
-      "const" in schema && depth > 0 && typeof title === "string" ? title : shown(value);
+      "const" in schema && unions.size > 0 && typeof title === "string" ? title : shown(value);
     const choices = values.filter((value) => value !== null).map((value) => ({ value, label: label(value) }));
     return { kind: "choice", choices, schema, isNullable: values.includes(null) };
   }
   const types = [schema.type ?? impliedType(schema)].flat();
   const options =
     [anyOf, oneOf].find(Array.isArray) ?? (types.length > 1 ? types.map((type) => ({ type })) : undefined);
-  if (!options || depth > MAX_DEPTH) return plainShape(types[0], schema);
+  if (!options) return plainShape(types[0], schema);
+  if (unions.has(options)) return { kind: "choice", choices: [], schema, isNullable: false };
+  unions.add(options);
 
-  const shapes = options.map((option) => shapeOf(merged(resolved(option, root, depth), shared), root, depth + 1));
+  const shapes = options.map((option) => shapeWithin(merged(resolved(option, root), shared), root, unions));
   const isNullable = shapes.some((shape) => shape.isNullable);
   const variants = shapes
     .flatMap((shape) => (shape.kind === "variants" ? shape.variants : shape))
@@ -59,14 +66,17 @@ function impliedType({ properties, additionalProperties, items, prefixItems }: J
   return properties || additionalProperties ? "object" : items || prefixItems ? "array" : ANY_TYPE;
 }
 
-function resolved(given: unknown, root: JsonObject, depth: number): JsonObject {
+function resolved(given: unknown, root: JsonObject, followed = new Set<string>()): JsonObject {
   const { $ref, allOf, ...own } = isObject(given) ? given : {};
-  if (depth > MAX_DEPTH) return own;
-  const steps =
-    typeof $ref === "string" && /^#(\/|$)/.test($ref) ? pointerSteps(decodeURIComponent($ref.slice(1))) : undefined;
-  const target = steps && merged(resolved(valueAt(root, steps), root, depth + 1), { title: steps.at(-1) });
-  const parts = Array.isArray(allOf) ? allOf.map((part) => resolved(part, root, depth + 1)) : [];
-  return [target ?? {}, ...parts].reduce(merged, own);
+  const parts = Array.isArray(allOf) ? allOf : [];
+  if (typeof $ref !== "string" || followed.has($ref)) {
+    return parts.map((part) => resolved(part, root, followed)).reduce(merged, own);
+  }
+  followed.add($ref);
+  const steps = attempt(() => pointerSteps(decodeURIComponent($ref.replace(/^#/, ""))));
+  const target = steps && valueAt(root, steps);
+  // A definition without a title goes by its name.
+  return merged(resolved({ ...own, allOf: [target, ...parts] }, root, followed), { title: steps?.at(-1) });
 }
 
 /** What both say of a value. Where they differ, the first counts. */

@@ -1,6 +1,6 @@
 /** Small components that the views share. */
-import type { ComponentChildren } from "preact";
-import { useEffect } from "preact/hooks";
+import { type ComponentChildren, cloneElement, type VNode } from "preact";
+import { useEffect, useId } from "preact/hooks";
 import { STATE, type TaskState } from "../../../../../protocol/a2a/model.ts";
 import { changed, path } from "../address.ts";
 import type { Resource } from "../gateway/resource.ts";
@@ -98,15 +98,13 @@ export function Facts({ of, isList }: { of: Record<string, ComponentChildren>; i
   );
 }
 
-export function Field({ label, hint, children }: Parent & { label: ComponentChildren; hint?: ComponentChildren }) {
+export function Field({ label, hint, children }: { label: string; hint?: ComponentChildren; children: VNode }) {
+  const id = useId();
   return (
     <div class="field">
-      {/* biome-ignore lint/a11y/noLabelWithoutControl: The control is among the children. */}
-      <label>
-        <span>{label}</span>
-        {children}
-      </label>
-      {hint && <small>{hint}</small>}
+      <label for={id}>{label}</label>
+      {cloneElement(children, { id, "aria-describedby": hint ? `${id}-hint` : undefined })}
+      {hint && <small id={`${id}-hint`}>{hint}</small>}
     </div>
   );
 }
