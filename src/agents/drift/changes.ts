@@ -64,6 +64,6 @@ function textOf(value: unknown): string | undefined {
   return typeof value === "string" ? value : toJson(value);
 }
 
-function clip(text: string): string {
+export function clip(text: string): string {
   return text.length > SUMMARY.characters ? `${text.slice(0, SUMMARY.characters)}…` : text;
 }

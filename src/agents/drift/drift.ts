@@ -5,7 +5,7 @@ import { sha256 } from "../../../protocol/encoding.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
 import { collection } from "../../io/documents.ts";
 import type { Log } from "../../io/log.ts";
-import { changesBetween, type DriftChange, summarize } from "./changes.ts";
+import { changesBetween, clip, type DriftChange, summarize } from "./changes.ts";
 
 const MAX_CHANGES_KEPT = 100;
 const MAX_CHANGES_LOGGED = 5;
@@ -20,8 +20,13 @@ export interface DriftRecord {
   changes?: PastChange[];
 }
 
-/** Under a pin, `outcome` says why a change no longer waits: an admin accepted it, or its agent took it back. */
-type PastChange = DriftChange & { at: string; outcome?: "accepted" | "withdrawn"; isPending?: boolean };
+/**
+ * Why a change under a pin no longer waits. An admin has `accepted` it, its agent has `withdrawn` it, or a later one has
+ * `superseded` it. The change that takes earlier ones back has `restored` what was accepted.
+ */
+export const OUTCOMES = ["accepted", "withdrawn", "superseded", "restored"] as const;
+
+type PastChange = DriftChange & { at: string; outcome?: (typeof OUTCOMES)[number]; isPending?: boolean };
 
 export interface DriftReport {
   agent: string;
@@ -57,14 +62,16 @@ export class Drift {
     const before = this.record;
     const found = before ? changesBetween(before.profile, profile).slice(0, MAX_CHANGES_KEPT).map(summarize) : [];
     const at = new Date().toISOString();
-    const changes = [
-      ...found.map((change) => ({ at, ...change, isPending: pin || undefined })),
-      ...(before?.changes ?? []),
-    ];
     const accepted = pin ? (before?.accepted ?? profile) : undefined;
-    this.record = { profile, accepted, changes: changes.slice(0, MAX_CHANGES_KEPT) };
+    this.record = { profile, accepted, changes: before?.changes };
+    const waiting = this.#waitingSkills;
+    const changed = new Set(found.map(({ skill }) => skill));
+    this.#settle(({ skill }) => (!waiting.has(skill) ? "withdrawn" : changed.has(skill) ? "superseded" : undefined));
+    const news = found.map((change): PastChange => {
+      return { at, ...change, ...(pin && (waiting.has(change.skill) ? { isPending: true } : { outcome: "restored" })) };
+    });
+    this.record = { ...this.record, changes: [...news, ...(this.record.changes ?? [])].slice(0, MAX_CHANGES_KEPT) };
     if (found.length === 0) return;
-    this.#settle("withdrawn");
     const named = found.slice(0, MAX_CHANGES_LOGGED).map(({ skill, kind }) => `${skill ?? "its card"} ${kind}`);
     log(pin ? "warn" : "info", `${name} has drifted: ${named.join(", ")}. See /admin/drift.`, { agent: name });
   }
@@ -110,17 +117,23 @@ export class Drift {
     }
     const skills = [...accepted.skills.filter((other) => !isNamed(other)), ...profile.skills.filter(isNamed)];
     this.record = { ...record, accepted: skill === undefined ? profile : { ...accepted, skills } };
-    this.#settle("accepted");
+    const waiting = this.#waitingSkills;
+    this.#settle((change) => (waiting.has(change.skill) ? undefined : "accepted"));
     log("info", `The drift of ${name} is accepted.`, { agent: name, skill, version });
   }
 
   /** Gives an outcome to the changes that have waited until now. */
-  #settle(outcome: PastChange["outcome"]): void {
-    const waiting = new Set(this.#pending.map((change) => summarize(change).skill));
-    const changes = this.record?.changes?.map((change) =>
-      change.isPending && !waiting.has(change.skill) ? { ...change, isPending: undefined, outcome } : change,
-    );
+  #settle(outcomeOf: (change: PastChange) => PastChange["outcome"]): void {
+    const changes = this.record?.changes?.map((change) => {
+      const outcome = change.isPending ? outcomeOf(change) : undefined;
+      return outcome ? { ...change, isPending: undefined, outcome } : change;
+    });
     this.record &&= { ...this.record, changes };
+  }
+
+  /** By their names in the history. Undefined stands for the rest of the card. */
+  get #waitingSkills(): Set<string | undefined> {
+    return new Set(this.#pending.map(({ skill }) => skill && clip(skill)));
   }
 
   get #pending(): DriftChange[] {

@@ -93,9 +93,9 @@ async function createKey(request: RequestContext<ApiKeyServices>): Promise<Respo
 async function revokeKey(request: RequestContext<ApiKeyServices>): Promise<Response> {
   const { apiKeys, log } = request.services;
   const id = paramOf(request, "id");
-  if (!ID.test(id) || !(await apiKeys.revoke(id))) {
-    throw new WaybillError("NOT_FOUND", "No key has that id. /admin/api-keys lists them.");
-  }
+  const key = ID.test(id) && (await apiKeys.revoke(id));
+  if (!key) throw new WaybillError("NOT_FOUND", "No key has that id. /admin/api-keys lists them.");
+  request.subject = key.name;
   log("info", `${callerOf(request).name} has revoked a key.`, { id });
   return new Response(null, { status: 204 });
 }

@@ -3,6 +3,7 @@
 import * as z from "zod";
 import { partSchema, STATE } from "../../../protocol/a2a/model.ts";
 import { jsonObject } from "../../../protocol/json.ts";
+import { OUTCOMES } from "../../agents/drift/drift.ts";
 import { KIND_NAMES } from "../../config/agents.ts";
 
 const time = z.iso.datetime();
@@ -69,7 +70,7 @@ export const driftReply = z.object({
     change.extend({
       at: time,
       isPending: z.boolean().optional(),
-      outcome: z.enum(["accepted", "withdrawn"]).optional(),
+      outcome: z.enum(OUTCOMES).optional(),
     }),
   ),
 });

@@ -3,12 +3,14 @@ import { fromIsoTime } from "../../../protocol/encoding.ts";
 import { yieldTurn } from "../../../protocol/timers.ts";
 import { type Chain, MAX_SEGMENT, parseSegment } from "./chain.ts";
 import type { LoggedEvent } from "./event.ts";
+import { isFailure } from "./usage.ts";
 import { MAX_LATE_MS } from "./usage-query.ts";
 
-export const SEARCHED_FIELDS = ["actor", "action", "target", "outcome", "task"] as const;
+const SEARCHED_FIELDS = ["actor", "action", "target", "outcome", "task"] as const;
+type SearchedField = (typeof SEARCHED_FIELDS)[number];
 
 /** A field fits if it has the given text, in any case. */
-export interface AuditSearch extends Partial<Record<(typeof SEARCHED_FIELDS)[number], string>> {
+export interface AuditSearch extends Partial<Record<SearchedField, string>> {
   since?: number;
   /** The first moment that doesn't count. */
   until?: number;
@@ -55,7 +57,17 @@ async function latestIn({ number: chain, store }: Chain, query: AuditSearch): Pr
 function fits(event: LoggedEvent, query: AuditSearch): boolean {
   const { since = 0, until = Infinity } = query;
   const time = fromIsoTime(event.time);
-  const has = (field: (typeof SEARCHED_FIELDS)[number]) =>
-    (event[field] ?? "").toLowerCase().includes(query[field]?.toLowerCase() ?? "");
+  const has = (field: SearchedField) =>
+    textOf(event, field)
+      .toLowerCase()
+      .includes(query[field]?.toLowerCase() ?? "");
   return since <= time && time < until && SEARCHED_FIELDS.every(has);
+}
+
+/** A target is also found by whom and which rule it concerns, and every call that has failed by that word. */
+function textOf(event: LoggedEvent, field: SearchedField): string {
+  const { target, subject, policy, outcome, code, ms } = event;
+  if (field === "target") return [target, subject, policy].join(" ");
+  if (field === "outcome") return [outcome, code, ms !== undefined && isFailure(outcome) ? "failed" : ""].join(" ");
+  return event[field] ?? "";
 }

@@ -107,6 +107,21 @@ test("an approver who is no admin decides on a phone, and sees nothing else", as
   for (const text of ['"to": "Hav\\u{200b}glimt"', "arguments.amount > 1000", "need a second person"])
     await shows(page, text);
   expect(await page.getByRole("navigation").getByRole("link").allInnerTexts()).toEqual(["Approvals"]);
+
+  // Wherever the first tap was, a second one there approves nothing.
+  await button(page, "Approve").tap();
+  const { x, y } = await button(page, "Approve the call").boundingBox();
+  await button(page, "Go back").tap();
+  await button(page, "Approve").evaluate(
+    (one, top) => one.style.setProperty("translate", `0 ${top - one.getBoundingClientRect().top}px`),
+    y,
+  );
+  for (const _ of ["first", "second"]) {
+    await page.touchscreen.tap(x + 20, y + 10);
+    await button(page, "Approve the call").tap({ trial: true });
+  }
+  await button(page, "Go back").tap();
+
   await confirm(page, "Deny", (dialog) => dialog.getByLabel("Reason").fill("Not our supplier."));
   await shows(page, "is denied");
   expect([JSON.stringify((await ann.get(task.id)).status), bank.callsOf("pay")]).toEqual([
@@ -134,6 +149,7 @@ test("drift marks the words that changed, hides nothing, and tells a change that
   await button(page, "Accept all").click();
   Object.assign(tool, accepted);
   await shows(page, "taken back by the agent");
+  await shows(page, "back to what was accepted");
   await button(page, "Accept 0 changes").click();
   await shows(page.getByRole("alert"), "no longer at that version");
   await shows(page.getByRole("region", { name: "History" }).locator("ins"), "anything");

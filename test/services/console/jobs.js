@@ -81,6 +81,9 @@ export async function workADay({ open, url, scene, restart }) {
   await expect.poll(statusWithKey, PATIENT).toBe(401);
 
   await goTo(page, "Audit");
+  await page.getByLabel("Target").fill("nightly");
+  await shows(page, "DELETE /admin/api-keys");
+  await page.getByLabel("Target").fill("");
   await page.getByLabel("Action").fill("approve");
   await shows(page.getByRole("row", { name: /root/ }), "rule large-payments");
   const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Export CSV").click()]);

@@ -2,12 +2,13 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { adminOf } from "../../support/admin.js";
 import { mcpStandIn } from "../../support/http.js";
 import { body, documentOf, httpApi } from "../../support/http-api.js";
 import { nodeGateway } from "../../support/node-gateway.js";
 import { fakeGitHubToken } from "../../support/secrets.js";
 import { say } from "../../support/talking-tools.js";
-import { PATIENT } from "../../support/team-agents.js";
+import { finish, PATIENT } from "../../support/team-agents.js";
 import { browser, shows } from "../support/browser.js";
 import { button, confirm, goTo, office, STATEMENT, signIn } from "./office.js";
 
@@ -158,7 +159,10 @@ test("by keyboard alone, a task is begun, told of a stripped secret, and answere
   asking.end();
   await shows(page, "thinking");
   await shows(page, "stripped 1 secret: github-token");
-  await page.locator("textarea:focus").and(page.getByLabel("Your answer")).waitFor();
+  // The question takes the focus from nobody.
+  const isAt = (label) => page.getByLabel(label).evaluate((one) => one === document.activeElement);
+  expect([await isAt("Your answer"), await isAt("Message")]).toEqual([false, true]);
+  for (let tabs = 0; tabs < 10 && !(await isAt("Your answer")); tabs++) await page.keyboard.press("Tab");
   await page.keyboard.type("short");
   await page.keyboard.press("Control+Enter");
   const turn = await agents.writer.next();
@@ -167,6 +171,36 @@ test("by keyboard alone, a task is begun, told of a stripped secret, and answere
   turn.status("COMPLETED");
   turn.end();
   await shows(page.getByRole("status"), "completed");
+});
+
+test("what is typed for one question reaches no other, and an untouched form asks first", async () => {
+  const page = await at("agent=writer");
+  await page.getByLabel("Message").fill("tidy up");
+  await button(page, "Send").click();
+  const ask = async (question) => {
+    const turn = await agents.writer.next();
+    turn.status("INPUT_REQUIRED", question);
+    turn.end();
+  };
+  await ask("Which folder?");
+  await page.getByLabel("Your answer").fill("yes, the old");
+  const id = new URLSearchParams(page.url().split("?")[1]).get("task");
+  await adminOf(url, keys.olga)("POST", `/tasks/${id}/answer`, { parts: [{ text: "all" }] });
+  await ask([{ text: "Wipe it?" }, { data: { type: "object", properties: {} } }]);
+  await shows(page.getByRole("alert"), "no longer asks this");
+  expect([await page.getByLabel("Your answer").inputValue(), await button(page, "Answer").isDisabled()]).toEqual([
+    "yes, the old",
+    true,
+  ]);
+  await button(page, "Discard it").click();
+  await shows(page, "Wipe it?");
+  await button(page, "Answer").click();
+  await shows(page.getByRole("dialog"), "Wipe it?");
+  await button(page, "Go back").click();
+  await confirm(page, "Decline");
+  const turn = await agents.writer.next();
+  expect(turn.message.parts).toMatchObject([{ data: { action: "decline" } }]);
+  finish(turn);
 });
 
 test("a task is there on coming back, is not run twice unasked, and can be canceled", async () => {
@@ -192,8 +226,11 @@ test("a message whose reply was lost runs once, however often it is sent", async
   await page.route("**/message:stream", (route) => route.fetch().then(() => route.abort()), { times: 1 });
   await button(page, "Send").click();
   await shows(page.getByRole("alert"), "it will run only once");
+  await shows(page, "Sent, but no reply came");
   await button(page, "Send").click();
   await shows(reply(page), "paid");
+  await button(page, "Send").click();
+  await shows(page.getByRole("dialog"), "just made this very call");
   expect(bank.callsOf("pay")).toHaveLength(1);
 });
 

@@ -86,12 +86,13 @@ export class ApiKeys implements Authenticator {
     return { keys: entries.map(([id, { hash: _, ...key }]) => ({ id, ...key })), next };
   }
 
-  /** Returns false if there is no such key. */
-  async revoke(id: string): Promise<boolean> {
-    if (!(await this.#documents.get(API_KEYS, id))) return false;
+  /** Returns the key, if there was such a one. */
+  async revoke(id: string): Promise<ApiKey | undefined> {
+    const key = await this.#documents.get(API_KEYS, id);
+    if (!key) return undefined;
     await this.#revocations.add(id);
     await this.#documents.take(API_KEYS, id);
-    return true;
+    return key;
   }
 
   /** Whether a caller has a key that still works. */

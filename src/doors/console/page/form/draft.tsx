@@ -28,6 +28,10 @@ export function forgetDrafts(): void {
   drafts.clear();
 }
 
+export function hasDraft(key: string): boolean {
+  return drafts.has(key);
+}
+
 /** `parts` throws if the raw JSON is none. */
 export function useDraft({ key, label, schema, example }: DraftOptions) {
   const [, setEdits] = useState(0);
@@ -73,6 +77,7 @@ export function useDraft({ key, label, schema, example }: DraftOptions) {
       </Field>
     );
   return {
+    forget: () => void drafts.delete(key),
     fields: (
       <>
         {editor}

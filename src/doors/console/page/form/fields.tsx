@@ -1,6 +1,6 @@
 /** The fields for a schema, to any depth. Their only state is the value itself, so raw JSON can take their place. */
 import { createContext } from "preact";
-import { useContext, useId, useState } from "preact/hooks";
+import { useContext, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { spelledOut } from "../../../../../protocol/invisible.ts";
 import { isObject, type JsonObject, valueAt } from "../../../../../protocol/json.ts";
 import { toJson } from "../../../../../protocol/json-text/number.ts";
@@ -110,6 +110,11 @@ function Members({ shape: { schema }, value, set }: ControlProps) {
     if (newKey && !Object.hasOwn(members, newKey)) field(newKey).set(initialOf(other, root));
     setNewKey("");
   };
+  const adder = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    if (!adder.current?.contains(document.activeElement)) return;
+    adder.current.previousElementSibling?.querySelector<HTMLElement>("input, select, textarea")?.focus();
+  }, [others.length]);
   return (
     <>
       {Object.entries(properties).map(([key, given]) => (
@@ -124,7 +129,7 @@ function Members({ shape: { schema }, value, set }: ControlProps) {
         <SchemaField key={key} {...field(key)} shape={other} isRequired remove={() => without(key)} />
       ))}
       {takesOthers && (
-        <div class="actions">
+        <div ref={adder} class="actions">
           <input
             aria-label="Another key"
             placeholder="another key"

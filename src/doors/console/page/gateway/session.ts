@@ -24,6 +24,10 @@ export const session = signal<{ state: "unknown"; problem?: string } | SignedOut
   state: "unknown",
 });
 
+export function signedIn(): ConsoleSession | undefined {
+  return session.value.state === "in" ? session.value : undefined;
+}
+
 /** Takes up whatever credential the address or the tab has. It waits for a gateway that is not there. */
 export async function resumeSession(): Promise<void> {
   const refused = await finishSignIn().then(redeemToken).catch(messageOf);

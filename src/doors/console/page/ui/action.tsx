@@ -9,6 +9,11 @@ import { Alert, type Parent } from "./widgets.tsx";
 /** For this long after an action, or after a dialog has opened, a press is more likely a slip than a wish. */
 const SLIP_MS = 600;
 
+/** How far from its first place, in pixels, a second tap may land. */
+const SLIP_PX = 24;
+
+const lastPress = { x: -Infinity, y: -Infinity };
+
 /** Resolves to a sentence that says what it did, unless the page shows that anyway. */
 type Run = () => Promise<string | undefined>;
 
@@ -19,6 +24,7 @@ export function ignoreRepeats(): void {
     event.preventDefault();
     event.stopImmediatePropagation();
   };
+  addEventListener("pointerdown", ({ clientX, clientY }) => Object.assign(lastPress, { x: clientX, y: clientY }), true);
   addEventListener("click", (event) => event.detail > 1 && ignore(event, "a, button:not(.repeats)"), true);
   addEventListener(
     "keydown",
@@ -116,6 +122,10 @@ export function Dialog({ title, close, children }: Parent & { title: string; clo
     const opener = document.activeElement;
     element?.showModal();
     (element?.querySelector<HTMLElement>("input, select, textarea") ?? element?.querySelector("h2"))?.focus();
+    // Its yes must not lie where the press that opened it was.
+    const { x, y, width, height } = element?.querySelector("[type=submit]")?.getBoundingClientRect() ?? new DOMRect();
+    const isNear = (at: number, from: number, length: number) => from - SLIP_PX < at && at < from + length + SLIP_PX;
+    element?.classList.toggle("mirrored", isNear(lastPress.x, x, width) && isNear(lastPress.y, y, height));
     return () => {
       element?.close();
       if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });

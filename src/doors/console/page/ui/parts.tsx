@@ -2,7 +2,9 @@
 import type { Part } from "../../../../../protocol/a2a/model.ts";
 import type { Ref } from "../../../../../protocol/handle/claims.ts";
 import { spelledOut } from "../../../../../protocol/invisible.ts";
+import { valueAt } from "../../../../../protocol/json.ts";
 import { toJson } from "../../../../../protocol/json-text/number.ts";
+import { MCP_KEY } from "../../../../../protocol/metadata.ts";
 import { BASE } from "../gateway/oauth.ts";
 import { Action } from "./action.tsx";
 import { save } from "./files.ts";
@@ -73,7 +75,9 @@ function PartView({ part, isExact }: Exactness & { part: Part | Ref }) {
         {size(part.ref.size)}, kept at /blobs/{part.ref.sha256}
       </p>
     );
-  const { text, url, raw, filename, mediaType } = part;
+  const { text, url, raw, mediaType } = part;
+  const uri = valueAt(part.metadata, [MCP_KEY, "resource", "uri"]);
+  const filename = part.filename ?? (typeof uri === "string" ? uri.split("/").at(-1) || "file" : undefined);
   if (url !== undefined)
     return (
       <p class="text">

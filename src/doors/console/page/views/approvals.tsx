@@ -4,7 +4,7 @@ import { path, withQuery } from "../address.ts";
 import { post } from "../gateway/api.ts";
 import type { ApprovalList } from "../gateway/replies.ts";
 import { useResource } from "../gateway/resource.ts";
-import { session } from "../gateway/session.ts";
+import { signedIn } from "../gateway/session.ts";
 import { Confirmed } from "../ui/action.tsx";
 import { count } from "../ui/format.ts";
 import { Json, Parts } from "../ui/parts.tsx";
@@ -64,7 +64,8 @@ function ApprovalCard({ item: approval, isGone }: Queued<Approval>) {
       <bdi>{spelledOut(caller)}</bdi> calls <code>{call}</code> with:
     </p>
   );
-  const isAdmin = session.value.state === "in" && session.value.isAdmin;
+  const { name, isAdmin } = signedIn() ?? {};
+  const isOwn = caller === name;
   return (
     <Card title={call} outcome={outcome}>
       <Facts
@@ -88,7 +89,7 @@ function ApprovalCard({ item: approval, isGone }: Queued<Approval>) {
         <Confirmed
           label="Approve"
           look="primary"
-          isOff={outcome !== undefined}
+          isOff={isOwn || outcome !== undefined}
           title="Approve this call?"
           verb="Approve the call"
           run={decide("approve", "approved")}
@@ -100,7 +101,7 @@ function ApprovalCard({ item: approval, isGone }: Queued<Approval>) {
         <Confirmed
           label="Deny"
           look="danger"
-          isOff={outcome !== undefined}
+          isOff={isOwn || outcome !== undefined}
           title="Deny this call?"
           verb="Deny the call"
           run={decide("deny", "denied")}
@@ -116,6 +117,7 @@ function ApprovalCard({ item: approval, isGone }: Queued<Approval>) {
             />
           </Field>
         </Confirmed>
+        {isOwn && <small>This is your own call, so someone else must decide.</small>}
       </div>
     </Card>
   );

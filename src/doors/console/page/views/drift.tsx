@@ -14,7 +14,12 @@ import { AgentLink, Empty, Heading, Loaded, type Parent, Section, Time } from ".
 type Change = DriftReport["pending"][number];
 
 const MAX_HISTORY = 100;
-const OUTCOMES = { accepted: "accepted", withdrawn: "taken back by the agent" };
+const OUTCOMES = {
+  accepted: "accepted",
+  withdrawn: "taken back by the agent",
+  superseded: "changed again",
+  restored: "back to what was accepted",
+};
 
 export function DriftView() {
   const list = useResource<{ agents: DriftReport[] }>("admin/drift");

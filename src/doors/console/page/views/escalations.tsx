@@ -109,7 +109,7 @@ function EscalationCard({ item, isGone }: Queued<Escalation>) {
           run={reroute}
         >
           {what}
-          <DestinationFields from={agent} to={to} setTo={setTo} />
+          <DestinationFields from={item} to={to} setTo={setTo} />
           {doubt}
         </Confirmed>
         <Confirmed
@@ -150,19 +150,21 @@ interface Destination {
   skill: string;
 }
 
-function DestinationFields({ from, to, setTo }: { from: string; to: Destination; setTo(to: Destination): void }) {
+function DestinationFields({ from, to, setTo }: { from: Escalation; to: Destination; setTo(to: Destination): void }) {
   const agents = useResource<AgentList>("admin/agents").data?.agents ?? [];
   const offered = useResource<SkillList>(
     to.agent ? withQuery("admin/skills", { agent: to.agent, pageSize: "10000" }) : undefined,
     { every: Infinity },
   );
+  const skills = offered.data?.skills.map(({ id }) => id) ?? [];
+  const obvious = skills.find((id) => id === from.skill || skills.length === 1);
   return (
     <div class="pair">
       <Field label="Reroute to">
         <select required value={to.agent} onChange={(event) => setTo({ agent: event.currentTarget.value, skill: "" })}>
           <option value="" />
           {agents
-            .filter(({ name }) => name !== from)
+            .filter(({ name }) => name !== from.agent)
             .map(({ name, state, draining }) => (
               <option key={name} value={name}>
                 {draining ? `${name} (draining)` : state === "up" ? name : `${name} (${state})`}
@@ -171,13 +173,19 @@ function DestinationFields({ from, to, setTo }: { from: string; to: Destination;
         </select>
       </Field>
       <Field label="Skill">
-        <select value={to.skill} onChange={(event) => setTo({ ...to, skill: event.currentTarget.value })}>
-          <option value="">the one that fits</option>
-          {offered.data?.skills.map(({ id }) => (
-            <option key={id} value={id}>
-              {spelledOut(id)}
-            </option>
-          ))}
+        <select
+          required={skills.length > 0 && !obvious}
+          value={to.skill}
+          onChange={(event) => setTo({ ...to, skill: event.currentTarget.value })}
+        >
+          <option value="">{obvious}</option>
+          {skills
+            .filter((id) => id !== obvious)
+            .map((id) => (
+              <option key={id} value={id}>
+                {spelledOut(id)}
+              </option>
+            ))}
         </select>
       </Field>
     </div>

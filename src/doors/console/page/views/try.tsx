@@ -18,6 +18,9 @@ import { Alert, Empty, Field, Heading, Loaded, State, TaskLink } from "../ui/wid
 import { Cancel, Reply } from "./task/reply.tsx";
 
 const SEND_TIMEOUT_MS = 30_000;
+/** The same call again within this time may be a slow double click. */
+const REPEAT_MS = 30_000;
+const STAGES = { sending: "Sending…", lost: "Sent, but no reply came" };
 const MAX_SKILLS = 10_000;
 
 export function TryView(query: { agent?: string; skill?: string; task?: string }) {
@@ -38,6 +41,7 @@ export function TryView(query: { agent?: string; skill?: string; task?: string }
   }, [agent, id, query.skill]);
 
   const begun = useRef<Begun>(undefined);
+  const [stage, onSending] = useState<keyof typeof STAGES>();
   const task = useResource<TaskList>(query.task && withQuery("admin/tasks", { id: query.task }));
   const summary = task.data?.tasks[0];
   const onBegun = (one: Begun) => {
@@ -77,11 +81,15 @@ export function TryView(query: { agent?: string; skill?: string; task?: string }
                   </Alert>
                 ) : (
                   <Loaded resource={skill}>
-                    {(data) => <Call key={skill.source} skill={data} {...{ doubt, onBegun }} />}
+                    {(data) => <Call key={skill.source} skill={data} {...{ doubt, onSending, onBegun }} />}
                   </Loaded>
                 )}
               </div>
-              {!query.task ? (
+              {stage ? (
+                <Empty title={STAGES[stage]}>
+                  The call may be running. It is then among the <a href="#/tasks">tasks</a>.
+                </Empty>
+              ) : !query.task ? (
                 <Empty title="Nothing sent yet">Progress, questions and the result appear here.</Empty>
               ) : task.data && !summary ? (
                 <Empty title="That task is gone">
@@ -135,10 +143,19 @@ function Choice({
   );
 }
 
-function Call({ skill, doubt, onBegun }: { skill: Skill; doubt: string | undefined; onBegun(begun: Begun): void }) {
+interface CallProps {
+  skill: Skill;
+  doubt: string | undefined;
+  /** Tells how a message stands for which there is no task yet. */
+  onSending(stage: keyof typeof STAGES | undefined): void;
+  onBegun(begun: Begun): void;
+}
+
+function Call({ skill, doubt, onSending, onBegun }: CallProps) {
   const { agent, id, description, inputSchema: schema, examples, isGranted } = skill;
   const draft = useDraft({ key: `call ${agent}/${id}`, label: "Message", schema, example: examples?.[0] });
-  const [isAsking, setAsking] = useState(false);
+  const [warning, setWarning] = useState<string>();
+  const sent = useRef<{ content: string; at: number }>(undefined);
   const [command, setCommand] = useState<string>();
   // A message whose answer was lost goes again under its own id, so that it runs once.
   const unanswered = useRef<{ content: string; messageId: string }>(undefined);
@@ -154,13 +171,23 @@ function Call({ skill, doubt, onBegun }: { skill: Skill; doubt: string | undefin
     // `randomUUID` exists only on HTTPS and on loopback.
     if (unanswered.current?.content !== content)
       unanswered.current = { content, messageId: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    onSending("sending");
     try {
       onBegun(await beginTask(agent, messageOf(unanswered.current.messageId, parts), SEND_TIMEOUT_MS));
     } catch (error) {
+      onSending(hasStatus(error, 0) ? "lost" : undefined);
       throw hasStatus(error, 0) ? new Error(`${error.message} Send it again as it is: it will run only once.`) : error;
     }
+    onSending(undefined);
     unanswered.current = undefined;
+    sent.current = { content, at: Date.now() };
     return undefined;
+  };
+  const sendOrAsk = async () => {
+    const isRepeat = sent.current?.content === toJson(draft.parts()) && Date.now() < sent.current.at + REPEAT_MS;
+    const why = doubt ?? (isRepeat ? "You have just made this very call." : undefined);
+    setWarning(why);
+    return why ? undefined : send();
   };
   const copyCommand = async () => {
     const text = curlFor(agent, messageOf("", draft.parts()));
@@ -178,7 +205,7 @@ function Call({ skill, doubt, onBegun }: { skill: Skill; doubt: string | undefin
       <p class="muted text about">{description}</p>
       <Form
         verb="Send"
-        run={doubt ? async () => void setAsking(true) : send}
+        run={sendOrAsk}
         beside={
           <>
             {draft.modeButton}
@@ -189,10 +216,10 @@ function Call({ skill, doubt, onBegun }: { skill: Skill; doubt: string | undefin
         {draft.fields}
       </Form>
       {command && <pre class="address exact">{command}</pre>}
-      {isAsking && (
-        <Question title="Call it again?" verb="Call it again" run={send} close={() => setAsking(false)}>
+      {warning && (
+        <Question title="Call it again?" verb="Call it again" run={send} close={() => setWarning(undefined)}>
           <p>
-            {doubt} Another call to{" "}
+            {warning} Another call to{" "}
             <code>
               {agent}/{id}
             </code>{" "}
@@ -228,14 +255,10 @@ function Trial({
   const feed = useFeed(id, begun);
   const state = feed.status?.state;
   const panel = useRef<HTMLElement>(null);
-  // Whoever has just sent a message waits for its reply, and for any question.
+  // Whoever has just sent a message waits for its reply.
   useLayoutEffect(() => {
     if (begun) panel.current?.scrollIntoView({ block: "nearest" });
   }, []);
-  useLayoutEffect(() => {
-    if (begun && !document.activeElement?.matches("header *, dialog *"))
-      panel.current?.querySelector<HTMLElement>("form :is(input, select, textarea)")?.focus();
-  }, [state, task?.state, task?.updatedAt]);
   return (
     <section ref={panel} class="panel stack trial" aria-label="Reply">
       <div class="summary">
@@ -245,7 +268,7 @@ function Trial({
           <Cancel id={id} feed={feed} />
         </div>
       </div>
-      <Reply id={id} feed={feed} task={task?.state === state ? task : undefined} />
+      <Reply id={id} feed={feed} task={task} />
     </section>
   );
 }
