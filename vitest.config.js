@@ -126,7 +126,10 @@ export default defineConfig({
       }),
 
       // npm test. What is long by nature lies in a folder named long.
-      project("main", { include: ["test/**/*.test.js"], exclude: ["test/{services,workers}/**", "test/*/long/**"] }),
+      project("main", {
+        include: ["test/**/*.test.js"],
+        exclude: ["test/{ecosystem,services,workers}/**", "test/*/long/**"],
+      }),
       project("workers", {
         include: ["test/{e2e,workers}/**/*.test.js"],
         exclude: ["test/*/long/**", ...SLOW_ON_WORKERS, ...SAME_ON_WORKERS],
@@ -146,6 +149,9 @@ export default defineConfig({
       }),
       project("services", { include: ["test/services/**/*.test.js"], ...withPostgres }),
       project("postgres", { include: ON_POSTGRES, provide: { onPostgres: true }, ...withPostgres }),
+
+      // test:ecosystem: others' programs that take minutes to install or to run.
+      project("ecosystem", { include: ["test/ecosystem/**/*.test.js"], testTimeout: 180_000, hookTimeout: 900_000 }),
     ],
   },
 });
