@@ -17,6 +17,8 @@ export interface Job {
   history: NonNullable<Claim["history"]>;
   /** Counts from 1. Above 1, another worker may have done some of the work. `claims.jti` is the same each time. */
   delivery: number;
+  /** The parent of the worker's own spans, as the headers that W3C Trace Context defines. */
+  trace: Claim["trace"];
   handle: SendHandle;
   claims: HandleClaims;
   /** Aborted when the lease is lost, as it is when the task is canceled or out of time. */

@@ -21,6 +21,8 @@ export const claimSchema = z.object({
   ttl: z.number().positive(),
   /** Counts from 1. */
   delivery: z.int(),
+  /** The W3C trace context of the handoff, if the task has a trace. */
+  trace: z.object({ traceparent: z.string(), tracestate: z.string().optional() }).optional(),
   /** The handle's parts, with the secrets that `allow` lets through. Present only if there are such secrets. */
   parts: z.array(partSchema).optional(),
   /** The earlier messages, if the handle holds an answer. Another worker may have asked the question. */

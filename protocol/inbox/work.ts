@@ -106,7 +106,7 @@ class Worker {
     }
   }
 
-  async #open({ handle, delivery, history = [], parts: partsWithSecrets }: Claim, lease: Lease): Promise<Job> {
+  async #open({ handle, delivery, trace, history = [], parts: partsWithSecrets }: Claim, lease: Lease): Promise<Job> {
     const { signal } = lease;
     const read = (url: string) => this.#send(url, { signal });
     const verify = () =>
@@ -120,7 +120,7 @@ class Worker {
     const parts = partsWithSecrets ?? sealed;
     const progress = (text: string) => lease.report({ state: STATE.working, parts: [{ text }] }).catch(this.#onError);
     const message = { text: textOf(parts), data: dataOf(parts), parts, skill, context, history };
-    return { ...message, delivery, handle, claims, signal, progress };
+    return { ...message, delivery, trace, handle, claims, signal, progress };
   }
 
   async #post(path: string, body: object, signal: AbortSignal): Promise<string> {

@@ -1,18 +1,6 @@
 import { existsSync } from "node:fs";
-import { posix } from "node:path";
 import { expect, test } from "vitest";
-import { anchorsOf, PAGES, proseOf, ROOT, read } from "./pages.js";
-
-function linksOf(page) {
-  const prose = proseOf(page).replace(/`[^`\n]*`/g, "");
-  return [...prose.matchAll(/(?:\]\(|^\[[^\]]+\]: |\b(?:src|href)=")([^)\s"]+)/gm)]
-    .map(([, link]) => link)
-    .filter((link) => !/^\w+:/.test(link))
-    .map((link) => {
-      const [path, anchor] = link.split("#");
-      return { link, anchor, target: path ? posix.join(posix.dirname(page), path) : page };
-    });
-}
+import { anchorsOf, linksOf, PAGES, proseOf, ROOT, read } from "./pages.js";
 
 const ALL_PAGES = [...PAGES, "CONTRIBUTING.md", "SECURITY.md", "CHANGELOG.md"];
 

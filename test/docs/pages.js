@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { posix } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -42,4 +43,16 @@ export function anchorsOf(page) {
     seen.set(slug, count + 1);
     return count ? `${slug}-${count}` : slug;
   });
+}
+
+/** A page's relative links. `target` is a path from the root. */
+export function linksOf(page) {
+  const prose = proseOf(page).replace(/`[^`\n]*`/g, "");
+  return [...prose.matchAll(/(?:\]\(|^\[[^\]]+\]: |\b(?:src|href)=")([^)\s"]+)/gm)]
+    .map(([, link]) => link)
+    .filter((link) => !/^\w+:/.test(link))
+    .map((link) => {
+      const [path, anchor] = link.split("#");
+      return { link, anchor, target: path ? posix.join(posix.dirname(page), path) : page };
+    });
 }

@@ -1,8 +1,11 @@
+import { buffer } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
 import { a2aAgent } from "../support/a2a-agent.js";
 import { adminOf } from "../support/admin.js";
 import { a2aClient, bearer, ERAS, mcpClient, message, rpc } from "../support/clients.js";
 import { gateway } from "../support/gateway.js";
+import { listen } from "../support/http.js";
+import { plainWorker } from "../support/inbox.js";
 import { mcpServer } from "../support/mcp-server.js";
 import { calling, cast } from "../support/model-agents.js";
 import { fakeGitHubToken, fakeKey } from "../support/secrets.js";
@@ -44,6 +47,7 @@ const settings = {
     shelf: { mcp: shelf.url },
     team: { pipeline: ["echo", "asker", "thinker"] },
     thinker: { model: model("brain"), tools: ["modern/echo"] },
+    render: { inbox: { workers: ["planner"] } },
   },
   callers: {
     user: { key: KEYS.user, allow: "*" },
@@ -102,6 +106,38 @@ describe("traces", () => {
       expect(servers[era].calls().at(-1)._meta.traceparent).toBe(traceparentOf(span));
       expect(lastPost(servers[era]).traceparent).toBe(traceparentOf(span));
     }
+  });
+
+  test("an inbox's worker gets the handoff's span", async () => {
+    const caller = callerSpan();
+    const worker = plainWorker(running.url, "render", KEYS.planner);
+    const sending = send("render", { traceparent: caller.traceparent, tracestate: "a=1" });
+    const claim = await worker.claim();
+    await worker.report(claim, "completed", "Drawn.");
+    await sending;
+    const span = named(await collector.trace(caller, 2), "invoke_agent render");
+    expect(claim.trace).toEqual({ traceparent: traceparentOf(span), tracestate: "a=1" });
+  });
+
+  test.each([
+    ["a collector that refuses JSON gets protobuf from then on", undefined, ["json", "x-protobuf", "x-protobuf"]],
+    ["a protocol that is set is the only one sent", "http/protobuf", ["x-protobuf", "x-protobuf"]],
+  ])("%s", async (_, protocol, types) => {
+    const [sent, taken] = [[], []];
+    const { url: endpoint } = await listen(async (request, response) => {
+      const [type, body] = [request.headers["content-type"].replace("application/", ""), await buffer(request)];
+      sent.push(type);
+      if (type !== "json") taken.push(body);
+      response.writeHead(type === "json" ? 415 : 200).end();
+    });
+    const { url } = await gateway({ ...settings, telemetry: { endpoint, protocol } });
+    for (const { traceparent, traceId } of [callerSpan(), callerSpan()]) {
+      await send("echo", { traceparent }, {}, { url });
+      const hasEnded = (body) => body.includes(traceId, "hex") && body.includes("task echo");
+      await vi.waitUntil(() => taken.some(hasEnded), { timeout: 20_000 });
+    }
+    expect(sent.slice(0, types.length)).toEqual(types);
+    expect(sent.lastIndexOf("json")).toBe(types.lastIndexOf("json"));
   });
 
   test("reading a resource passes the context in its _meta on as it is", async () => {

@@ -1,11 +1,14 @@
 import { execFile } from "node:child_process";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { promisify } from "node:util";
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { parseEnv, promisify } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
+import { linksOf, PAGES } from "../docs/pages.js";
 import { a2aAgent } from "../support/a2a-agent.js";
+import { bundleOf } from "../support/build-worker.js";
 import { scratchFolder } from "../support/cleanup.js";
-import { mcpClient } from "../support/clients.js";
+import { a2aClient, mcpClient, textOf } from "../support/clients.js";
 import { ROOT, waybill } from "../support/command.js";
+import { startWorker } from "../support/worker-runtime.js";
 
 const run = promisify(execFile);
 
@@ -30,6 +33,25 @@ describe("installed from a git URL", () => {
 
     const imports = ["", "/node", "/workers", "/handle"].map((path) => `import "waybill-gateway${path}";`).join("");
     await run(process.execPath, ["--input-type=module", "--eval", imports], { cwd });
+  });
+
+  test("the manual is there, and so is all that it links to", () => {
+    const links = PAGES.flatMap((page) => [page, ...linksOf(page).map(({ target }) => target)]);
+    expect([...new Set(links)].filter((path) => !existsSync(`${cwd}/node_modules/${name}/${path}`))).toEqual([]);
+  });
+
+  test("init --workers makes a project that Wrangler builds, and whose Worker serves", {
+    timeout: 120_000,
+  }, async () => {
+    const init = await waybill(["init", "--workers", "--yes"], { cwd, script: "node_modules/.bin/waybill" }).exit;
+    expect(init).toMatchObject({ code: 0, stderr: "" });
+    const config = readFileSync(`${cwd}/waybill.yaml`, "utf8");
+    writeFileSync(`${cwd}/waybill.yaml`, config.replace("{ pool: [] }", `{ a2a: "${(await a2aAgent()).url}" }`));
+
+    const vars = parseEnv(readFileSync(`${cwd}/.env`, "utf8"));
+    const { url } = await startWorker({ bundle: await bundleOf(cwd, scratchFolder()), vars });
+    expect(textOf(await (await a2aClient(url, { key: vars.WAYBILL_KEY })).send("deployed"))).toBe("deployed");
+    expect((await fetch(`${url}/mcp`, { method: "POST" })).status).toBe(401);
   });
 
   test("a strict TypeScript program that uses every export compiles", { timeout: 400_000 }, async () => {

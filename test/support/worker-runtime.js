@@ -50,7 +50,7 @@ export async function startWorker({ persist = scratchFolder(), port, isInspected
 }
 
 function workersOf({ config, vars, services = {}, script, keys, port, bundle = inject("bundle") }) {
-  const { path, runtime, durableObjects } = bundle;
+  const { path, texts, runtime, durableObjects } = bundle;
   const WAYBILL_CONFIG = typeof config === "string" ? config : JSON.stringify(config);
   const main = script ? [{ type: "ESModule", path: join(dirname(path), "main.js"), contents: script }] : [];
   const isSource = (service) => typeof service === "string";
@@ -58,7 +58,7 @@ function workersOf({ config, vars, services = {}, script, keys, port, bundle = i
     {
       name: "waybill",
       ...runtime,
-      modules: [...main, { type: "ESModule", path }],
+      modules: [...main, { type: "ESModule", path }, ...texts.map((path) => ({ type: "Text", path }))],
       modulesRoot: dirname(path),
       durableObjects,
       bindings: Object.fromEntries(

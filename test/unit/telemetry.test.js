@@ -88,7 +88,7 @@ describe("the exporter", () => {
     vi.useFakeTimers();
     const seen = { batches: [], logs: [], exported: 0, dropped: 0 };
     const exporter = new Exporter({
-      collector: () => collectorOf({ endpoint: "http://127.0.0.1:1" }, readVariables()),
+      collector: () => collectorOf({ endpoint: "http://127.0.0.1:1", protocol: "http/json" }, readVariables()),
       count: (result, count) => (seen[result] += count),
       log: (level) => seen.logs.push(level),
       async http({ body, signal }) {

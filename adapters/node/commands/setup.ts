@@ -4,7 +4,7 @@ import { collect, withConfigFlags } from "../config-source.ts";
 import { EXIT, withManual } from "./manual.ts";
 
 export const init = withManual(new Command("init"), {
-  examples: ["waybill init", "waybill init --yes", "waybill init --from ~/.cursor/mcp.json"],
+  examples: ["waybill init", "waybill init --yes", "waybill init --workers", "waybill init --from ~/.cursor/mcp.json"],
   exits: { [EXIT.done]: "written", [EXIT.unable]: "not written: bad usage, the file exists, or one can't be read" },
 })
   .summary("write a waybill.yaml, with the servers of your MCP clients")
@@ -15,6 +15,7 @@ export const init = withManual(new Command("init"), {
   .option("-c, --config <file>", "the file to write", "waybill.yaml")
   .option("--from <file>", "import these settings, and look for no others; may be repeated", collect)
   .option("-y, --yes", "import all that is found, without asking")
+  .option("--workers", "also write a Wrangler project, with new keys")
   .option("--force", "replace the file if it exists")
   .option("--json", "print JSON")
   .action(async (flags) => (await import("./setup/init.ts")).init(flags));

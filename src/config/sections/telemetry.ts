@@ -7,8 +7,11 @@ const DEFAULT_TIMEOUT_MS = 10_000;
 
 const share = scalar.pipe(z.string().regex(/^(0?\.\d+|0|1(\.0+)?)$/, "expected a share from 0 to 1")).transform(Number);
 
+const protocol = z.enum(["http/protobuf", "http/json"]);
+
 const telemetry = z.strictObject({
   endpoint: httpUrl.optional().describe("An OTLP/HTTP collector, such as http://localhost:4318. It gets the spans."),
+  protocol: protocol.optional().describe("By default JSON, and protobuf for a collector that refuses that."),
   headers: headers.optional().describe("Sent to the collector."),
   timeout: duration.optional().describe("For one request to the collector."),
   service: scalar.optional().describe("The service.name of the spans."),
@@ -24,6 +27,7 @@ export type TelemetrySettings = z.output<typeof telemetry>;
 
 export interface Collector {
   url: URL;
+  protocol?: z.output<typeof protocol>;
   headers: Record<string, string>;
   timeout: number;
   resource: Record<string, string>;
@@ -51,7 +55,8 @@ export function readVariables(env: Readonly<Record<string, unknown>> = {}): Vari
 
   const exact = read("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", httpUrl);
   let url = exact ? new URL(exact) : tracesUrl(read("OTEL_EXPORTER_OTLP_ENDPOINT", httpUrl));
-  if (url && readOtlp("PROTOCOL", scalar) === "grpc") {
+  const named = readOtlp("PROTOCOL", z.enum([...protocol.options, "grpc"]));
+  if (url && named === "grpc") {
     warnings.push("OTLP over gRPC is not spoken. Set telemetry.endpoint to the collector's HTTP port, usually 4318.");
     url = undefined;
   }
@@ -59,6 +64,7 @@ export function readVariables(env: Readonly<Record<string, unknown>> = {}): Vari
   const ratio = sampler.endsWith("traceidratio") ? read("OTEL_TRACES_SAMPLER_ARG", share) : undefined;
   return {
     url,
+    protocol: named === "grpc" ? undefined : named,
     headers: readOtlp("HEADERS", headers, pairsIn),
     timeout: readOtlp("TIMEOUT", duration, (ms) => `${ms}ms`),
     service: read("OTEL_SERVICE_NAME", scalar),
@@ -78,6 +84,7 @@ export function collectorOf(given: TelemetrySettings | undefined, variables: Var
   const service = given?.service ?? variables.service;
   return {
     url,
+    protocol: given?.protocol ?? variables.protocol,
     headers: Object.fromEntries(named.map(([name, value]) => [name.toLowerCase(), value])),
     timeout: given?.timeout ?? variables.timeout ?? DEFAULT_TIMEOUT_MS,
     sample: given?.sample ?? variables.sample ?? 1,

@@ -3,7 +3,7 @@ import { readTool, skillFromTool } from "../../../cards/from-tools.ts";
 import type { Skill } from "../../../cards/profile.ts";
 import { isSettled, STATE } from "../../../protocol/a2a/model.ts";
 import { hasCode, WaybillError } from "../../../protocol/errors.ts";
-import type { Claim } from "../../../protocol/inbox/wire.ts";
+import { type Claim, claimSchema } from "../../../protocol/inbox/wire.ts";
 import type { Agent, Call } from "../../agents/agent.ts";
 import type { Report } from "../../boundary/report.ts";
 import type { InboxSetting } from "../../config/kinds/inbox.ts";
@@ -92,12 +92,13 @@ export function inboxAgent({ name, inbox, settings, store, transport, vault, eng
   return {
     describe: async () => ({ name, skills: inbox.skills.map(skillOf) }),
 
-    async reserve({ handle, parts, hasSecrets, skill, remote }, task) {
+    async reserve({ handle, parts, hasSecrets, skill, remote, metadata }, task) {
       const { agents, limits } = settings().config;
       const { jti: id = "", exp = 0 } = decodeJwt(handle);
       const isAnswer = remote?.taskId !== undefined;
       const payload = {
         handle,
+        trace: claimSchema.shape.trace.safeParse(metadata).data,
         parts: hasSecrets ? parts : undefined,
         history: isAnswer ? historyOf(task) : undefined,
       };

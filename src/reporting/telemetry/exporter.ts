@@ -6,7 +6,14 @@ import { atMost, readBody } from "../../io/body.ts";
 import type { Http } from "../../io/http.ts";
 import type { Log } from "../../io/log.ts";
 import { sendToServer } from "../../io/outbound/redirects.ts";
-import { exportRequest, type PartialSuccess, partialSuccessIn, type Span } from "./otlp.ts";
+import {
+  type Encoding,
+  type ExportRequest,
+  exportRequest,
+  JSON_ENCODING,
+  type PartialSuccess,
+  type Span,
+} from "./otlp.ts";
 
 const BATCH = { spans: 512, waitMs: 1000 };
 const MAX_QUEUED = 8192;
@@ -14,6 +21,8 @@ const RETRY = { statuses: [429, 502, 503, 504], attempts: 4, waitMs: { least: 10
 const LAST_FLUSH_MS = 2000;
 const MAX_REPLY_BYTES = 64 * 1024;
 const MAX_REMARKS = 16;
+/** How collectors refuse an encoding. One that takes JSON for protobuf fails in reading it. */
+const UNREADABLE = [400, 415, 422, 500];
 
 export interface ExporterOptions {
   collector(): Collector | undefined;
@@ -27,6 +36,7 @@ interface Outcome extends Partial<PartialSuccess> {
   problem?: string;
   /** In milliseconds. With it, the batch may be retried. */
   retryAfter?: number;
+  status?: number;
 }
 
 /** Sends spans by OTLP/HTTP, one batch at a time. It never blocks a call: spans it can't keep up with are dropped. */
@@ -39,6 +49,8 @@ export class Exporter {
   #timer: ReturnType<typeof setTimeout> | undefined;
   #sending: Promise<void> | undefined;
   #isFailing = false;
+  /** The collector that has refused JSON, and taken protobuf. */
+  #wantsProtobuf: string | undefined;
   /** What the collector has said of its partial successes, without the numbers that differ each time. */
   readonly #remarks = new Set<string>();
 
@@ -81,14 +93,14 @@ export class Exporter {
     const spans = this.#queue.splice(0, BATCH.spans);
     const collector = this.#options.collector();
     if (!collector) return count("dropped", spans.length);
-    const body = exportRequest(collector.resource, spans);
+    const request = exportRequest(collector.resource, spans);
     const { signal } = this.#closing;
 
-    let outcome = await this.#post(collector, body);
+    let outcome = await this.#send(collector, request);
     for (let retry = 1; retry < RETRY.attempts && outcome.retryAfter !== undefined && !signal.aborted; retry++) {
       const wait = Math.max(outcome.retryAfter, jitter(backoff(retry - 1, RETRY.waitMs)));
       await sleepUnlessAborted(Math.min(wait, RETRY.waitMs.most), signal);
-      outcome = await this.#post(collector, body);
+      outcome = await this.#send(collector, request);
     }
     const { problem, rejected = 0, message = "" } = outcome;
     const dropped = problem ? spans.length : Math.min(rejected, spans.length);
@@ -109,11 +121,25 @@ export class Exporter {
     this.#options.log("warn", `The collector at ${url.origin} ${what}.${message && ` It said: ${message}`}`);
   }
 
-  async #post({ url, headers: given, timeout }: Collector, body: string): Promise<Outcome> {
+  /** Where no protocol is set, a collector gets JSON until it shows that it takes only protobuf. */
+  async #send(collector: Collector, request: ExportRequest): Promise<Outcome> {
+    const { url, protocol } = collector;
+    const inProtobuf = async () =>
+      this.#post(collector, request, (await import("./otlp-protobuf.ts")).PROTOBUF_ENCODING);
+    if (protocol ? protocol === "http/protobuf" : this.#wantsProtobuf === url.href) return inProtobuf();
+    const inJson = await this.#post(collector, request, JSON_ENCODING);
+    if (protocol || !UNREADABLE.includes(inJson.status ?? 0)) return inJson;
+    const outcome = await inProtobuf();
+    if (!outcome.problem) this.#wantsProtobuf = url.href;
+    return outcome;
+  }
+
+  async #post({ url, headers: given, timeout }: Collector, spans: ExportRequest, encoding: Encoding): Promise<Outcome> {
+    const body = encoding.write(spans);
     const request = new AbortController();
     this.#request = request;
     const limit = setTimeout(() => request.abort(), timerDelay(timeout));
-    const headers = { "user-agent": USER_AGENT, ...given, "content-type": "application/json" };
+    const headers = { "user-agent": USER_AGENT, ...given, "content-type": encoding.mediaType };
     try {
       const { signal } = request;
       const response = await sendToServer(this.#options.http, { url, method: "POST", headers, body, signal });
@@ -121,11 +147,12 @@ export class Exporter {
       // The status has accepted the batch, so a body that can't be read is no reason to send it again.
       if (status < 300)
         return await readBody(response.body, atMost(MAX_REPLY_BYTES))
-          .then(partialSuccessIn)
+          .then(encoding.read)
           .catch(() => ({}));
       response.discard();
       const retryAfter = (Number(response.header("retry-after")) || 0) * 1000;
       return {
+        status,
         problem: `answers HTTP ${status}`,
         retryAfter: RETRY.statuses.includes(status) ? retryAfter : undefined,
       };

@@ -1,4 +1,4 @@
-/** Spans in OTLP's JSON encoding: ids in hex, enums as numbers, and 64-bit numbers as text. */
+/** Spans as OTLP's messages, in the form that its JSON has: ids in hex, enums as numbers, and 64-bit numbers as text. */
 import { jsonTextOf } from "../../../protocol/encoding.ts";
 import { valueAt } from "../../../protocol/json.ts";
 import { PRODUCT } from "../../../protocol/product.ts";
@@ -24,9 +24,21 @@ export interface Span {
   error?: string;
 }
 
-export function exportRequest(resource: Attributes, spans: readonly Span[]): string {
+export type ExportRequest = ReturnType<typeof exportRequest>;
+
+/** One of OTLP/HTTP's two encodings. */
+export interface Encoding {
+  mediaType: string;
+  write(request: ExportRequest): string | Uint8Array;
+  /** Reads an `ExportTraceServiceResponse`, and throws if it is none. */
+  read(reply: Uint8Array): PartialSuccess;
+}
+
+export const JSON_ENCODING: Encoding = { mediaType: "application/json", write: JSON.stringify, read: partialSuccessIn };
+
+export function exportRequest(resource: Attributes, spans: readonly Span[]) {
   const scopeSpans = [{ scope: { name: PRODUCT.name, version: PRODUCT.version }, spans: spans.map(encode) }];
-  return JSON.stringify({ resourceSpans: [{ resource: { attributes: keyValues(resource) }, scopeSpans }] });
+  return { resourceSpans: [{ resource: { attributes: keyValues(resource) }, scopeSpans }] };
 }
 
 function encode({ context, parent, link, name, kind, start, end, attributes, error }: Span) {
@@ -60,8 +72,8 @@ export interface PartialSuccess {
   message: string;
 }
 
-/** Reads an `ExportTraceServiceResponse`, and throws if it is no JSON. Some collectors keep the proto's own names. */
-export function partialSuccessIn(body: Uint8Array): PartialSuccess {
+/** Some collectors keep the proto's own names. */
+function partialSuccessIn(body: Uint8Array): PartialSuccess {
   const reply: unknown = JSON.parse(jsonTextOf(body));
   const field = (name: string, protoName: string) =>
     valueAt(reply, ["partialSuccess", name]) ?? valueAt(reply, ["partial_success", protoName]);

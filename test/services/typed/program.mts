@@ -6,7 +6,7 @@ import { work } from "waybill-gateway/inbox";
 import { nodePlatform } from "waybill-gateway/node";
 import openapi from "waybill-gateway/openapi.json" with { type: "json" };
 import schema from "waybill-gateway/schema.json" with { type: "json" };
-import worker, { createWaybillObject } from "waybill-gateway/workers";
+import worker, { createWaybillObject, createWorker } from "waybill-gateway/workers";
 
 const own: Agent = {
   describe: async () => ({ name: "Own", skills: [] }),
@@ -92,6 +92,9 @@ export const WaybillObject = createWaybillObject({
 });
 // @ts-expect-error: the bindings have no such variable.
 createWaybillObject<Env>({ middleware: (env) => (env.OPEN ? [] : [guard]) });
+export const Configured = createWorker({ config: "anonymous: true", middleware: [guard] }).WaybillObject;
+// @ts-expect-error: the configuration is missing.
+createWorker({ middleware: [guard] });
 export const serve: (request: Request, env: never) => Promise<Response> = worker.fetch;
 
 export const versions: string[] = [openapi.openapi, schema.$schema];
