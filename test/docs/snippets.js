@@ -35,7 +35,7 @@ export const NOT_RUN_HERE = [
     "$ npx waybill agents",
     "It shows output. test/node/client-commands.test.js runs these commands.",
   ],
-  ["docs/coding-agent.md", "waybill init --yes", "test/node/init.test.js runs these commands."],
+  ["docs/coding-agent.md", "waybill init --yes", "test/node/setup-commands.test.js runs these commands."],
   ["docs/coding-agent.md", "claude mcp add", "It needs Claude Code."],
   ["docs/compatibility.md", "npx vitest run", "It is how that suite is run."],
   ["docs/frameworks.md", "process.env.", "test/services/frameworks.test.js runs these from the page."],

@@ -21,7 +21,9 @@ main()
 `;
 
 async function startPhoenix() {
-  const python = join(await pypiPackages({ "arize-phoenix": "20.26.1" }), "bin", "python");
+  // Later releases of the SDK lack a class that Phoenix imports.
+  const packages = { "arize-phoenix": "20.26.1", "opentelemetry-sdk": "1.42.1" };
+  const python = join(await pypiPackages(packages), "bin", "python");
   const { url, port } = await closedPort();
   const env = {
     PHOENIX_HOST: "127.0.0.1",
