@@ -22,7 +22,7 @@ main()
 
 async function startPhoenix() {
   // Later releases of the SDK lack a class that Phoenix imports.
-  const packages = { "arize-phoenix": "20.26.1", "opentelemetry-sdk": "1.42.1" };
+  const packages = { "arize-phoenix": "20.26.1", "opentelemetry-sdk": "1.44.0" };
   const python = join(await pypiPackages(packages), "bin", "python");
   const { url, port } = await closedPort();
   const env = {

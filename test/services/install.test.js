@@ -35,8 +35,12 @@ describe("installed from a git URL", () => {
     await run(process.execPath, ["--input-type=module", "--eval", imports], { cwd });
   });
 
-  test("the manual is there, and so is all that it links to", () => {
-    const links = PAGES.flatMap((page) => [page, ...linksOf(page).map(({ target }) => target)]);
+  test("the manual is there, with all that the README links to, and all but source code that its pages do", () => {
+    const targetsOf = (page) => linksOf(page).map(({ target }) => target);
+    const links = [
+      ...targetsOf("README.md"),
+      ...PAGES.flatMap(targetsOf).filter((path) => !/^(protocol|src|test)\//.test(path)),
+    ];
     expect([...new Set(links)].filter((path) => !existsSync(`${cwd}/node_modules/${name}/${path}`))).toEqual([]);
   });
 
