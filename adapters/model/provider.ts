@@ -4,14 +4,16 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { check, type JsonObject, lenient, numeric } from "../../protocol/json.ts";
 import { toJson } from "../../protocol/json-text/number.ts";
 import { Link } from "../../src/agents/link.ts";
-import type { ChatRequest, Provider, ProviderSetup } from "../../src/agents/models/provider.ts";
+import type { Attempt, ChatRequest, ModelReply, Provider, ProviderSetup } from "../../src/agents/models/provider.ts";
 import type { HttpResponse } from "../../src/io/http.ts";
-import { asModelFailure, errorTextIn, readFailure } from "./failures.ts";
+import { asModelFailure, type Failure, failureIn, readFailure } from "./failures.ts";
 import { CHARACTERS_PER_TOKEN, ReplyBuilder } from "./reply.ts";
 import { authorOf, chatBody, correctionFor, firstDialect } from "./request.ts";
 
 /** One for each field of a dialect. */
-const MAX_CORRECTIONS = 7;
+const MAX_CORRECTIONS = 8;
+/** llama.cpp reports a schema that it could not use only after the model has written: in the stream, or as a 500. */
+const CORRECTABLE = [200, 400, 422, 500];
 const TOKENS_PER_IMAGE = 1000;
 
 const embeddings = z.object({
@@ -30,36 +32,47 @@ export function openAiProvider({ endpoint, limits, http, memory }: ProviderSetup
     return link().request({ url: target, method: "POST", headers, body: toJson(body), signal });
   }
 
-  async function startChat(request: ChatRequest, signal: AbortSignal): Promise<HttpResponse> {
+  async function chat(request: ChatRequest, { signal, onText }: Attempt): Promise<ModelReply> {
     const dialect = { ...learned, takesLimit: true, takesSchema: true };
+    let hasShown = false;
+    const show = (text: string) => {
+      hasShown ||= text !== "";
+      onText(text);
+    };
     for (let corrections = 0; ; corrections++) {
       const body = chatBody(request, endpoint, dialect);
       const response = await post("chat/completions", body, signal);
-      if (response.status === 200) return response;
-      const { errorText, error } = await readFailure(response, name);
-      const correction = (response.status === 400 || response.status === 422) && correctionFor(errorText, body);
+      const outcome =
+        response.status === 200 ? await readReply(response, request, show) : await readFailure(response, name);
+      if (!("error" in outcome)) return outcome;
+      const correction = CORRECTABLE.includes(response.status) && correctionFor(outcome.errorText, body, dialect);
       const isNew = Object.entries(correction || {}).some(([key, value]) => Reflect.get(dialect, key) !== value);
-      if (!isNew || corrections === MAX_CORRECTIONS) throw error;
-      learned = Object.assign(dialect, correction);
+      if (isNew) learned = Object.assign(dialect, correction);
+      // Text that was shown is taken back only between attempts.
+      if (!isNew || hasShown || corrections === MAX_CORRECTIONS) throw outcome.error;
     }
   }
 
-  function unlessError(value: unknown): unknown {
-    const errorText = errorTextIn(value);
-    if (errorText === undefined) return value;
-    throw new WaybillError("MODEL_UNAVAILABLE", `${name} failed within its reply. It said: ${errorText}`);
+  async function readReply(
+    response: HttpResponse,
+    request: ChatRequest,
+    onText: Attempt["onText"],
+  ): Promise<ModelReply | Failure> {
+    const builder = new ReplyBuilder(name, limits().replyBytes);
+    for await (const chunk of chunksOf(response, link())) {
+      const failure = failureIn(chunk, name);
+      if (failure) return failure;
+      onText(builder.add(chunk));
+    }
+    const { reply, rest } = builder.end(estimateTokens(request), authorOf(endpoint));
+    onText(rest);
+    return reply;
   }
 
   return {
-    async chat(request, { signal, onText }) {
+    async chat(request, attempt) {
       try {
-        const builder = new ReplyBuilder(name, limits().replyBytes);
-        for await (const chunk of chunksOf(await startChat(request, signal), link())) {
-          onText(builder.add(unlessError(chunk)));
-        }
-        const { reply, rest } = builder.end(estimateTokens(request), authorOf(endpoint));
-        onText(rest);
-        return reply;
+        return await chat(request, attempt);
       } catch (error) {
         throw asModelFailure(error);
       }
@@ -69,7 +82,9 @@ export function openAiProvider({ endpoint, limits, http, memory }: ProviderSetup
       try {
         const response = await post("embeddings", { ...params, model: name, input }, signal);
         if (response.status !== 200) throw (await readFailure(response, name)).error;
-        const body = unlessError(await link().json(response));
+        const body = await link().json(response);
+        const failure = failureIn(body, name);
+        if (failure) throw failure.error;
         const { data } = check(embeddings, body, "MODEL_REFUSED", `embeddings of ${name}`);
         const vectors = data.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => embedding);
         if (vectors.length === input.length && vectors.every(({ length }) => length === vectors[0]?.length))

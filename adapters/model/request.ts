@@ -6,10 +6,14 @@ import { isNumber } from "../../protocol/json-text/number.ts";
 import { jsonIn } from "../../protocol/json-text/parse.ts";
 import type { ChatMessage, ChatRequest } from "../../src/agents/models/provider.ts";
 import type { Endpoint } from "../../src/config/sections/model-endpoint.ts";
+import { looseSchema } from "./loose-schema.ts";
 import { flatParameters } from "./parameters.ts";
 
 /** What Gemini's documentation gives for a call that it has not made itself. */
 const UNSIGNED = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
+
+/** llama.cpp refuses some schemas. On others it drops the grammar unsaid, and then fails to parse the model's text. */
+const NO_GRAMMAR = /schema conversion failed|failed to parse (grammar|input)/i;
 
 /** Where servers disagree. We start with what most take, and learn the rest from a refusal. */
 export interface Dialect {
@@ -22,6 +26,8 @@ export interface Dialect {
   needsSignatures: boolean;
   /** Some of OpenAI's models take tools here only with their reasoning turned off. */
   reasonsWithTools: boolean;
+  /** A server that compiles schemas to a grammar takes only a part of JSON Schema. */
+  schemas: "as-written" | "loose";
   /** These two hold for one request: its limit is more than the model can write, or its schema is refused. */
   takesLimit: boolean;
   takesSchema: boolean;
@@ -30,7 +36,14 @@ export interface Dialect {
 export function firstDialect({ params = {} }: Endpoint): Dialect {
   const limitField = "max_completion_tokens" in params ? "max_completion_tokens" : "max_tokens";
   const reasoning = { reasoningContent: "as-written", needsSignatures: false, reasonsWithTools: true } as const;
-  return { limitField, ...reasoning, takesStreamOptions: true, takesLimit: true, takesSchema: true };
+  return {
+    limitField,
+    ...reasoning,
+    schemas: "as-written",
+    takesStreamOptions: true,
+    takesLimit: true,
+    takesSchema: true,
+  };
 }
 
 /** The URL is hashed, since it may hold a key. */
@@ -39,7 +52,10 @@ export function authorOf({ url, name }: Endpoint): string {
 }
 
 /** Returns the change of dialect that a server's error message calls for, or undefined. */
-export function correctionFor(errorText: string, sent: JsonObject): Partial<Dialect> | undefined {
+export function correctionFor(errorText: string, sent: JsonObject, dialect: Dialect): Partial<Dialect> | undefined {
+  if ((sent.tools || sent.response_format) && NO_GRAMMAR.test(errorText)) {
+    return dialect.schemas === "loose" && sent.response_format ? { takesSchema: false } : { schemas: "loose" };
+  }
   const limit = sent.max_tokens ?? sent.max_completion_tokens;
   if (limit && /max_(completion_)?tokens.{0,40}too large|maximum context length/.test(errorText))
     return { takesLimit: false };
@@ -62,6 +78,7 @@ export function chatBody(request: ChatRequest, endpoint: Endpoint, dialect: Dial
   const own = max_completion_tokens ?? max_tokens;
   const limit = Math.max(1, Math.floor(Math.min(maxTokens ?? Infinity, isNumber(own) ? Number(own) : Infinity)));
   const hasTools = tools.length > 0;
+  const wireSchema = (schema: JsonObject) => (dialect.schemas === "loose" ? looseSchema(schema) : schema);
   const body = {
     model: name,
     messages: messages.map((message) => wireMessage(message, authorOf(endpoint), dialect)),
@@ -71,21 +88,28 @@ export function chatBody(request: ChatRequest, endpoint: Endpoint, dialect: Dial
     // Local servers turn a schema into a grammar, which leaves the model no way to call a tool.
     response_format:
       output && dialect.takesSchema && !hasTools
-        ? { type: "json_schema", json_schema: { name: "output", schema: output } }
+        ? { type: "json_schema", json_schema: { name: "output", schema: wireSchema(output) } }
         : null,
     reasoning_effort: hasTools && !dialect.reasonsWithTools ? "none" : null,
     ...more,
+    // A model that had to call a tool in every step could never answer.
+    ...(forcesCall(more.tool_choice) && messages.some(({ role }) => role === "tool") && { tool_choice: null }),
     // OpenAI refuses an empty list, and these two without a list.
     ...(hasTools
       ? {
           tools: tools.map((tool) => ({
             type: "function",
-            function: { ...tool, parameters: flatParameters(tool.parameters) },
+            function: { ...tool, parameters: wireSchema(flatParameters(tool.parameters)) },
           })),
         }
       : { tool_choice: null, parallel_tool_calls: null }),
   };
   return pick(body, (key) => Reflect.get(body, key) !== null) ?? {};
+}
+
+/** Mistral's word for `required` is `any`. */
+function forcesCall(choice: unknown): boolean {
+  return choice === "required" || choice === "any" || (isObject(choice) && choice.type === "function");
 }
 
 function wireMessage(message: ChatMessage, author: string, dialect: Dialect): JsonObject {

@@ -57,7 +57,8 @@ export class Budgets {
     const { name } = this.#setup;
     const { left, refusal } = await this.#tokens();
     if (left <= 0) return refusal;
-    const message = `The reply of ${name} was cut off at its model's limit of length (agents.${name}.model).`;
+    const advice = "Raise max_tokens in its params, or give the model a larger context.";
+    const message = `The reply of ${name} was cut off at its model's limit of length (agents.${name}.model). ${advice}`;
     return new WaybillError("TOKEN_LIMIT", message, { reason: "LENGTH" });
   }
 
