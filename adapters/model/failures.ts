@@ -25,6 +25,7 @@ function errorTextIn(body: unknown): string | undefined {
 
 /** A failure that the server has put into words. */
 export interface Failure {
+  status: number;
   /** The server's own message. */
   errorText: string;
   error: WaybillError;
@@ -35,7 +36,7 @@ export function failureIn(body: unknown, name: string): Failure | undefined {
   const errorText = errorTextIn(body);
   if (errorText === undefined) return undefined;
   const error = new WaybillError("MODEL_UNAVAILABLE", `${name} failed within its reply. It said: ${errorText}`);
-  return { errorText, error };
+  return { status: 200, errorText, error };
 }
 
 export async function readFailure(response: HttpResponse, name: string): Promise<Failure> {
@@ -52,6 +53,7 @@ export async function readFailure(response: HttpResponse, name: string): Promise
   const message = `${name} answered HTTP ${status}. ${lasting ?? adviceFor(status)}${said}`;
   const retryAfter = secondsToWait(response);
   return {
+    status,
     errorText,
     error: new WaybillError(isRetryable ? "MODEL_UNAVAILABLE" : "MODEL_REFUSED", message, { retryAfter }),
   };

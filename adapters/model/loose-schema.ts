@@ -29,8 +29,7 @@ function loosenedAt(keyword: string, value: unknown): unknown {
   if (keyword === "additionalProperties") return isObject(value) ? looseSchema(value) : value;
   if (SCHEMA_SLOTS.includes(keyword)) return Array.isArray(value) ? value.map(loosened) : loosened(value);
   if (!SCHEMA_MAPS.includes(keyword) || !isObject(value)) return value;
-  const allowed = Object.entries(value).filter(([, member]) => member !== false || keyword !== "properties");
-  return Object.fromEntries(allowed.map(([name, member]) => [name, loosened(member)]));
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, loosened(member)]));
 }
 
 function loosened(schema: unknown): JsonObject {

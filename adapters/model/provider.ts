@@ -10,10 +10,8 @@ import { asModelFailure, type Failure, failureIn, readFailure } from "./failures
 import { CHARACTERS_PER_TOKEN, ReplyBuilder } from "./reply.ts";
 import { authorOf, chatBody, correctionFor, firstDialect } from "./request.ts";
 
-/** One for each field of a dialect. */
+/** Enough for each field of a dialect. */
 const MAX_CORRECTIONS = 8;
-/** llama.cpp reports a schema that it could not use only after the model has written: in the stream, or as a 500. */
-const CORRECTABLE = [200, 400, 422, 500];
 const TOKENS_PER_IMAGE = 1000;
 
 const embeddings = z.object({
@@ -45,8 +43,8 @@ export function openAiProvider({ endpoint, limits, http, memory }: ProviderSetup
       const outcome =
         response.status === 200 ? await readReply(response, request, show) : await readFailure(response, name);
       if (!("error" in outcome)) return outcome;
-      const correction = CORRECTABLE.includes(response.status) && correctionFor(outcome.errorText, body, dialect);
-      const isNew = Object.entries(correction || {}).some(([key, value]) => Reflect.get(dialect, key) !== value);
+      const correction = correctionFor(outcome, body, dialect);
+      const isNew = Object.entries(correction ?? {}).some(([key, value]) => Reflect.get(dialect, key) !== value);
       if (isNew) learned = Object.assign(dialect, correction);
       // Text that was shown is taken back only between attempts.
       if (!isNew || hasShown || corrections === MAX_CORRECTIONS) throw outcome.error;

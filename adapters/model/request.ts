@@ -6,6 +6,7 @@ import { isNumber } from "../../protocol/json-text/number.ts";
 import { jsonIn } from "../../protocol/json-text/parse.ts";
 import type { ChatMessage, ChatRequest } from "../../src/agents/models/provider.ts";
 import type { Endpoint } from "../../src/config/sections/model-endpoint.ts";
+import type { Failure } from "./failures.ts";
 import { looseSchema } from "./loose-schema.ts";
 import { flatParameters } from "./parameters.ts";
 
@@ -51,11 +52,17 @@ export function authorOf({ url, name }: Endpoint): string {
   return `${shortHash(url)}/${name}`;
 }
 
-/** Returns the change of dialect that a server's error message calls for, or undefined. */
-export function correctionFor(errorText: string, sent: JsonObject, dialect: Dialect): Partial<Dialect> | undefined {
+/** Returns the change of dialect that a server's failure calls for, or undefined. */
+export function correctionFor(
+  { status, errorText }: Failure,
+  sent: JsonObject,
+  dialect: Dialect,
+): Partial<Dialect> | undefined {
+  // This may come under any status, and within a stream.
   if ((sent.tools || sent.response_format) && NO_GRAMMAR.test(errorText)) {
     return dialect.schemas === "loose" && sent.response_format ? { takesSchema: false } : { schemas: "loose" };
   }
+  if (status !== 400 && status !== 422) return undefined;
   const limit = sent.max_tokens ?? sent.max_completion_tokens;
   if (limit && /max_(completion_)?tokens.{0,40}too large|maximum context length/.test(errorText))
     return { takesLimit: false };

@@ -11,10 +11,10 @@ import { waybill } from "../support/command.js";
 import { gateway } from "../support/gateway.js";
 import { mcpStandIn } from "../support/http.js";
 import { mcpServer } from "../support/mcp-server.js";
-import { errorOf, reasonOf } from "../support/model-agents.js";
+import { contentsOf, errorOf, reasonOf } from "../support/model-agents.js";
 import { fakeKey } from "../support/secrets.js";
 import { PIXEL } from "../support/tools.js";
-import { CONTEXT_TOKENS, llamaServer, TOOLS_TEMPLATE } from "./live-model/llama-server.js";
+import { CONTEXT_TOKENS, llamaServer, TOOLS_TEMPLATE, tapped } from "./live-model/llama-server.js";
 
 /** A prompt that is partly cached gives slightly other numbers, and so at times other words. */
 const PARAMS = { temperature: 0, seed: 1, cache_prompt: false, max_tokens: 48 };
@@ -78,17 +78,25 @@ test("a prompt that the server has cached counts in full", async () => {
   expect((await lead.replies()).map(({ tokens }) => tokens)).toEqual([usage.total_tokens, usage.total_tokens]);
 });
 
-test("a forced call reaches an MCP tool, and the model answers from its result", async () => {
-  const model = endpoint({ tool_choice: "required", parallel_tool_calls: false, max_tokens: 64 }, withTools);
-  const lead = await agentWith({ model, tools: ["tools"], maxSteps: 3 }, { tools: { mcp: weather.url } });
+test("a forced call reaches an MCP tool, and its result goes back to the model, which is then free", async () => {
+  const tap = await tapped(withTools);
+  const model = endpoint({ tool_choice: "required", max_tokens: 64 }, tap);
+  const lead = await agentWith({ model, tools: ["tools"], maxSteps: 2 }, { tools: { mcp: weather.url } });
   // The grammar lets a model write text before its call, and one this small would never come to the call.
   const task = await lead.send(
     'Repeat this: <tool_call>{"name": "tools__weather", "arguments": {"city": "Paris"}}</tool_call>',
   );
-  expect(weather.calls()).toMatchObject([{ name: "weather", arguments: { city: "Paris" } }]);
-  expect(task.status.state).toBe("TASK_STATE_COMPLETED");
-  expect(textOf(task)).toContain("17");
-  expect(await lead.replies()).toHaveLength(2);
+  const [first, second] = tap.requests.map(({ body }) => ({ ...body, stream: false, stream_options: undefined }));
+  const [calling, answering] = [await withTools.chat(first), await withTools.chat(second)];
+  const written = calling.choices[0].message.tool_calls.map((call) => JSON.parse(call.function.arguments));
+  expect(written[0]).toEqual({ city: "Paris" });
+  expect(weather.calls().map((call) => call.arguments)).toEqual(written);
+  expect(contentsOf(second, "tool")).toEqual(written.map(({ city }) => `It is 17 degrees in ${city}.`));
+  expect([first.tool_choice, second.tool_choice]).toEqual(["required", undefined]);
+  expect([task.status.state, textOf(task)]).toEqual(["TASK_STATE_COMPLETED", answerIn(answering)]);
+  expect((await lead.replies()).map(({ tokens }) => tokens)).toEqual(
+    [calling, answering].map(({ usage }) => usage.total_tokens),
+  );
 });
 
 test.each([
@@ -96,7 +104,6 @@ test.each([
   { type: "array", items: true },
   { type: "array", prefixItems: [{ type: "string" }], items: false },
   { $ref: "#" },
-  false,
 ])("a tool whose schema the server refuses does not stop the agent: %j", async (field) => {
   const parameters = { type: "object", properties: { field } };
   const tool = { type: "function", function: { name: "odd", parameters } };
@@ -156,8 +163,9 @@ test.each([
   ["a prompt over the context's size", "word ".repeat(CONTEXT_TOKENS), /not fit its context.*\(512 tokens\)/],
   ["an image", [{ text: "What is this?" }, { raw: PIXEL, mediaType: "image/png" }], /Send it only text/],
 ])("%s is refused with its cause, and not tried again", async (_, content, advice) => {
-  // So many retries would outlast the test.
-  const task = await (await agentWith({ model: { ...endpoint(), retries: 100 } })).send(content);
+  const tap = await tapped(llama);
+  const task = await (await agentWith({ model: endpoint({}, tap) })).send(content);
+  expect(tap.requests).toHaveLength(1);
   expect([errorOf(task), reasonOf(task)]).toEqual(["MODEL_REFUSED", expect.stringMatching(advice)]);
 });
 

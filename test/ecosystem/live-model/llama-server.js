@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { later } from "../../support/cleanup.js";
-import { closedPort } from "../../support/http.js";
+import { closedPort, standIn } from "../../support/http.js";
 import { cached, condaPackage, pypiPackages } from "../../support/on-demand.js";
 
 const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -56,4 +56,14 @@ export async function llamaServer(flags = []) {
     chat: (body) => ask("/v1/chat/completions", { method: "POST", body: JSON.stringify(body) }),
     slot: async () => (await ask("/slots"))[0],
   };
+}
+
+/** Passes each request on to a server, and keeps it in `requests`. */
+export async function tapped({ url }) {
+  const tap = await standIn(async ({ url: path, body }, response) => {
+    const init = { method: "POST", headers: { connection: "close" }, body: JSON.stringify(body) };
+    const answer = await fetch(new URL(path, url), init);
+    response.writeHead(answer.status, { "content-type": answer.headers.get("content-type") }).end(await answer.text());
+  });
+  return { url: `${tap.url}/v1`, requests: tap.requests };
 }
