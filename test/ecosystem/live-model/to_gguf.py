@@ -57,8 +57,8 @@ writer.add_chat_template(json.loads(download("tokenizer_config.json"))["chat_tem
 
 names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
 rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-for source, tensor in deserialize(download("model.safetensors")):
-    name = names.get_name(source, try_suffixes=[".weight"])
+for source, tensor in deserialize(download("model.safetensors")):  # type: ignore[no-untyped-call]
+    name = names[source.removesuffix(".weight")] + ".weight"
     weights = widened(tensor["data"]).reshape(tensor["shape"])
     if heads := rotated.get(source.split(".")[-2]):
         weights = interleaved(weights, heads)

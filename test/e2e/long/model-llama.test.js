@@ -1,10 +1,10 @@
 /** The stand-in replays what llama.cpp's server answers in test/ecosystem/live-model.test.js. */
 import { expect, test } from "vitest";
-import { a2aCaller } from "../support/a2a-callers.js";
-import { textOf } from "../support/clients.js";
-import { gateway } from "../support/gateway.js";
-import { mcpStandIn } from "../support/http.js";
-import { calling, cast, errorOf, reasonOf } from "../support/model-agents.js";
+import { a2aCaller } from "../../support/a2a-callers.js";
+import { textOf } from "../../support/clients.js";
+import { gateway } from "../../support/gateway.js";
+import { mcpStandIn } from "../../support/http.js";
+import { calling, cast, errorOf, reasonOf } from "../../support/model-agents.js";
 
 const inputSchema = {
   type: "object",
