@@ -41,7 +41,7 @@ async function lock(path) {
  * The folder that `install(folder)` has filled. Test files that need it at once share one install, and one that was
  * cut short is done again.
  */
-async function cached(name, install) {
+export async function cached(name, install) {
   const folder = join(CACHE, name.replace(/[^\w.-]+/g, "_"));
   const finished = join(folder, ".installed");
   mkdirSync(CACHE, { recursive: true });

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.ts";
 import type { AgentStatus } from "../../../../src/agents/directory.ts";
+import { GREETING, ignoresTools } from "../../../../src/agents/models/probe.ts";
+import type { ModelReply } from "../../../../src/agents/models/provider.ts";
 import { type AgentConfig, kindOf, urlOf } from "../../../../src/config/agents.ts";
 import type { Endpoint } from "../../../../src/config/sections/model-endpoint.ts";
 import type { Services } from "../../../../src/wiring/services.ts";
@@ -8,7 +10,6 @@ import { counted } from "../output.ts";
 import type { CheckFinding } from "./finding.ts";
 
 const POLL_MS = 100;
-const GREETING = { messages: [{ role: "user" as const, text: "Say OK." }], maxTokens: 16 };
 
 /** Waits longer than a gateway's start does, since `npx` may install a server first. */
 export async function tryAgents(
@@ -60,22 +61,31 @@ function adviceFor(config: AgentConfig, problem: string): string {
 /** Only a request shows that a model's address, key and name are all right. Equal endpoints share one. */
 export function tryModels({ models, settings }: Services, timeout: number): Promise<CheckFinding[]> {
   const { agents, routing } = settings().config;
-  const tries = new Map<string, Promise<unknown>>();
-  const attempt = async (subject: string, endpoint: Endpoint, use: "chat" | "embed"): Promise<CheckFinding> => {
+  const tries = new Map<string, Promise<ModelReply | number[][]>>();
+  const attempt = async (
+    subject: string,
+    endpoint: Endpoint,
+    use: "chat" | "embed",
+    hasTools = false,
+  ): Promise<CheckFinding> => {
     const once = { ...endpoint, timeout, retries: 0 };
     const key = JSON.stringify([use, once]);
     const answer = tries.get(key) ?? (use === "chat" ? models.chat([once], GREETING) : models.embed(once, ["OK"]));
     tries.set(key, answer);
     try {
-      await answer;
+      const reply = await answer;
+      if (hasTools && "usage" in reply && (await ignoresTools(models, once, reply))) {
+        const message = `${endpoint.name} answers, but its server seems to show it no tools. Use a model or a chat template that has them.`;
+        return { level: "warning", subject, message };
+      }
       return { level: "ok", subject, message: `${endpoint.name} answers.` };
     } catch (error) {
       return { level: "problem", subject, message: messageOf(error).replace("No model answered. ", "") };
     }
   };
   return Promise.all([
-    ...[...agents].flatMap(([name, { model = [] }]) =>
-      model.map((one) => attempt(`agents.${name}.model`, one, "chat")),
+    ...[...agents].flatMap(([name, { model = [], tools = [] }]) =>
+      model.map((one) => attempt(`agents.${name}.model`, one, "chat", tools.length > 0)),
     ),
     ...(routing.model ?? []).map((one) => attempt("routing.model", one, "chat")),
     ...(routing.embeddings ? [attempt("routing.embeddings", routing.embeddings, "embed")] : []),
