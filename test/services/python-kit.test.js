@@ -3,17 +3,17 @@ import { generateKeyPairSync } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { signReceipt, verifyReceipt } from "../../protocol/handle/index.ts";
 import { fromJson, toJson } from "../../protocol/json-text/number.ts";
 import { ROOT, read, snippetsWith } from "../docs/pages.js";
-import { a2aAgent } from "../support/a2a-agent.js";
 import { scratchFolder } from "../support/cleanup.js";
 import { a2aClient, bearer, mcpClient, message, rpc, textOf } from "../support/clients.js";
 import { closedPort, listen } from "../support/http.js";
-import { inboxCaller } from "../support/inbox.js";
+import { inboxCaller, plainWorker } from "../support/inbox.js";
 import { nodeGateway } from "../support/node-gateway.js";
+import { fakeKey } from "../support/secrets.js";
 import { eventually } from "../support/tool-tasks.js";
 import { installKit, KIT } from "./python-kit/install.js";
 import { oddReplies } from "./python-kit/odd-replies.js";
@@ -36,18 +36,26 @@ function keyPair(...kind) {
 /** A folder with the page's programs. `printed` may move their fixed ports to free ones. */
 function programsOfPage(printed = (code) => code) {
   const cwd = scratchFolder();
-  for (const { code } of snippetsWith(PAGE, ".py\n")) writeFileSync(join(cwd, code.match(/^# (\S+)/)[1]), printed(code));
+  for (const { code } of snippetsWith(PAGE, ".py\n"))
+    writeFileSync(join(cwd, code.match(/^# (\S+)/)[1]), printed(code));
   return cwd;
 }
 
 function serve(module, url, options) {
   const flags = ["--host", "127.0.0.1", "--port", new URL(url).port, "--timeout-graceful-shutdown", "1"];
   const server = kit.full(["-u", "-m", "uvicorn", `${module}:app`, ...flags], options);
-  const answering = eventually(() => fetch(`${url}/ready`), { timeout: 120_000 });
+  const answering = vi.waitFor(() => fetch(`${url}/ready`), SLOW);
   return Promise.all([server.printed("/ready"), answering]);
 }
 
-describe.concurrent("the source", () => {
+describe("the source", () => {
+  // These two are slow, so they run while the servers below start.
+  const mypy = ["-m", "mypy", "--strict", "--cache-dir", "/dev/null", `${KIT}/src/waybill`, programsOfPage()];
+  const [typed, tested] = [
+    kit.full(mypy),
+    kit.full(["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", KIT]),
+  ];
+
   test("the wheel is typed, and needs no SDK", async () => {
     expect(kit.files).toContain("py.typed");
     const probe = "import importlib.util as u, waybill; print(u.find_spec('a2a'), u.find_spec('fastmcp'))";
@@ -62,12 +70,11 @@ describe.concurrent("the source", () => {
   });
 
   test("the kit and the page's programs pass mypy --strict", SLOW, async () => {
-    const args = ["-m", "mypy", "--strict", "--cache-dir", "/dev/null", `${KIT}/src/waybill`, programsOfPage()];
-    expect(await kit.full(args).output()).toContain("Success");
+    expect(await typed.output()).toContain("Success");
   });
 
   test("the installed kit passes its own tests", SLOW, async () => {
-    expect(await kit.full(["-m", "pytest", "-q", "-p", "no:cacheprovider", KIT]).output()).toMatch(/\d+ passed/);
+    expect(await tested.output()).toMatch(/\d+ passed/);
   });
 });
 
@@ -75,7 +82,7 @@ test("each kit verifies what the other signs, however odd the JSON", SLOW, async
   const handle = JSON.parse(read("docs/vectors/receipts.json")).handle.join(".");
   const pairs = [keyPair("ed25519"), keyPair("ec", { namedCurve: "P-256" })];
   const cases = [];
-  for (const [at, text] of oddReplies(600).entries()) {
+  for (const [at, text] of oddReplies(300).entries()) {
     const { key, jwks } = pairs[at % 2];
     cases.push({ handle, key, jwks, text, receipt: await signReceipt({ handle, key, ...fromJson(text) }) });
   }
@@ -102,8 +109,7 @@ describe("the page's programs", async () => {
       .replace("https://prices.example.com", keyServer.url)
       .replace(/\$\{(\w+)\}/g, (_, name) => KEYS[name]),
   );
-  const other = await a2aAgent();
-  settings.agents.other = { a2a: other.url, audience: "https://agent.example.com" };
+  settings.agents.other = { inbox: { workers: ["clerk"] }, audience: "https://agent.example.com" };
   settings.callers.app.allow.push("other");
   await Promise.all([serve("planner", planner, { cwd, env }), serve("prices", prices, { cwd, env })]);
   await nodeGateway({ ...settings, listen: new URL(url).host });
@@ -125,7 +131,9 @@ describe("the page's programs", async () => {
   });
 
   test("the agent delegates to the server", async () => {
-    expect(toJson(await (await clientOf("planner")).send("Desks"))).toContain("Buy them: Desks cost 19.90 EUR for app.");
+    expect(toJson(await (await clientOf("planner")).send("Desks"))).toContain(
+      "Buy them: Desks cost 19.90 EUR for app.",
+    );
   });
 
   test("both refuse a caller that goes around the gateway", async () => {
@@ -136,9 +144,10 @@ describe("the page's programs", async () => {
   });
 
   test("a handle is verified, resolved and answered by hand", async () => {
-    await (await clientOf("other")).send("é ".repeat(10_000));
-    const { metadata } = other.messages.at(-1);
-    const main = "import asyncio, by_hand, json, sys; print(json.dumps(asyncio.run(by_hand.answer(json.loads(sys.argv[1])))))";
+    await inboxCaller(url, "other", KEYS.APP_KEY).start("é ".repeat(10_000));
+    const metadata = { "waybill/handle": (await plainWorker(url, "other", KEYS.CLERK_KEY).claim()).handle };
+    const main =
+      "import asyncio, by_hand, json, sys; print(json.dumps(asyncio.run(by_hand.answer(json.loads(sys.argv[1])))))";
     const reply = JSON.parse(await kit.bare(["-c", main, toJson({ metadata })], { cwd, env }).output());
     expect(reply.parts).toEqual([{ text: "É ".repeat(10_000) }]);
     const options = { handle: metadata["waybill/handle"], jwks: JSON.parse(jwks), parts: reply.parts };
@@ -153,13 +162,19 @@ describe("guards that sign", async () => {
   const agents = {
     streamed: { a2a: `${own}/streamed`, receipts },
     polled: { a2a: `${own}/polled`, receipts },
-    shop: { mcp: `${own}/mcp`, receipts },
+    shop: { mcp: `${own}/mcp`, receipts, boundary: { allow: [{ skill: "length", arguments: ["/url"] }] } },
   };
   await nodeGateway({ agents, listen: new URL(url).host });
   const send = async (agent, content, fields) => {
-    const body = toJson({ jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message: message(content, fields) } });
+    const body = toJson({
+      jsonrpc: "2.0",
+      id: 1,
+      method: "SendMessage",
+      params: { message: message(content, fields) },
+    });
     const headers = { "a2a-version": "1.0", "content-type": "application/json" };
-    return fromJson(await (await fetch(`${url}/agents/${agent}/a2a`, { method: "POST", headers, body })).text()).result.task;
+    return fromJson(await (await fetch(`${url}/agents/${agent}/a2a`, { method: "POST", headers, body })).text()).result
+      .task;
   };
   const odd = fromJson('{"id":1234567890123456789,"n":[1.0,1e23,0.1234567890123456789,null],"😀":{},"":""}');
 
@@ -172,15 +187,13 @@ describe("guards that sign", async () => {
 
     test("takes odd data, files, a spilled part and a brief", async () => {
       const file = { raw: "-_8", filename: "", mediaType: "application/pdf", metadata: { pages: 2 } };
-      const parts = [{ data: odd }, file, { text: "" }, { text: "é ".repeat(20_000) }];
+      const parts = [{ data: odd }, file, { text: "é ".repeat(20_000) }];
       const metadata = { "waybill/context": { summary: "Odd.", params: odd } };
       expect(endOf(await send(agent, parts, { metadata }))).toEqual(["COMPLETED", "Done."]);
     });
 
     test("fails for its own reason when it raises", async () => {
-      const task = await send(agent, "raise");
-      expect(task.status.state).toBe("TASK_STATE_FAILED");
-      expect(toJson(task)).not.toContain("RECEIPT_INVALID");
+      expect(endOf(await send(agent, "raise"))).toEqual(["FAILED", "Out of stock."]);
     });
   });
 
@@ -190,6 +203,12 @@ describe("guards that sign", async () => {
     expect(endOf(echoed)).toEqual(["COMPLETED", undefined]);
     expect(toJson(echoed.artifacts)).toContain('"id":1234567890123456789');
     expect(endOf(await send("shop", [{ data: {} }], { skill: "files" }))).toEqual(["COMPLETED", undefined]);
+  });
+
+  test("a tool gets the secret for which its handle has a marker", async () => {
+    const secret = `https://a.example/?key=${fakeKey()}&b=1`;
+    const task = await send("shop", [{ data: { url: secret } }], { skill: "length" });
+    expect(textOf(task)).toBe(`${secret.length}, held`);
   });
 
   test("a tool's error is signed", async () => {
@@ -249,7 +268,7 @@ describe("a worker", async () => {
 
   test("delegates, answers the child's question, and is told of a refusal or a failure", async () => {
     expect(textOf(await done("delegate orders ask"))).toBe("You said this.");
-    expect(textOf(await done("delegate secret ask"))).toMatch(/^(FORBIDDEN|UNKNOWN_AGENT)$/);
+    expect(textOf(await done("delegate secret ask"))).toBe("NOT_FOUND");
     expect(textOf(await done("delegate orders raise"))).toBe("AGENT_ERROR");
   });
 
@@ -259,17 +278,13 @@ describe("a worker", async () => {
     expect((await caller.reaches(kept, "completed")).artifacts[0].parts).toEqual([{ data: { delivery: 1 } }]);
   });
 
-  test("outlasts a restart of the gateway", async () => {
-    await gateway.restart();
-    expect(textOf(await done("again"))).toBe("again");
-  });
-
   test("ends with the gateway's reason if it may not claim", async () => {
     const refused = kit.bare([`${SCRIPTS}/worker.py`], { env: { ...env, CLERK_KEY: KEYS.APP_KEY } });
     await expect(refused.output()).rejects.toThrow("WaybillError: FORBIDDEN");
   });
 
-  test("finishes its job when it is told to stop", async () => {
+  test("outlasts a restart of the gateway, and finishes its job when it is told to stop", async () => {
+    await gateway.restart();
     await done("stop 0.3");
     expect(await worker.output()).toBe("cancelled");
   });

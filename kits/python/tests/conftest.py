@@ -43,7 +43,7 @@ def stranger():
 
 @pytest.fixture
 def site():
-    """Serves `body` with `status` on loopback, and counts its `requests`."""
+    """Serves `body` with `status` on loopback, and counts its `requests`. `answer(path, body)` takes posts."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -51,6 +51,12 @@ def site():
             self.send_response(server.status)
             self.end_headers()
             self.wfile.write(server.body if isinstance(server.body, bytes) else json.dumps(server.body).encode())
+
+        def do_POST(self):
+            status, body = server.answer(self.path, json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.requests, server.status, server.body = 0, 200, b""

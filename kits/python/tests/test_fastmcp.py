@@ -31,7 +31,7 @@ def bank(issuer, **options):
 
 def using(mcp, act):
     async def run():
-        async with Client(mcp) as client:
+        async with Client(mcp, elicitation_handler=lambda *_: None) as client:
             return await act(client)
 
     return asyncio.run(run())

@@ -63,7 +63,8 @@ def test_a_ref_resolves_only_to_its_blob(case, site):
     (payload.get("ref") or payload["parts"][0]["ref"])["url"] = site.url
     site.body = blob["blob"].encode()
     assert asyncio.run(resolve(claims)).parts[0] == blob["piece"].get("parts", [blob["piece"]])[0]
-    for site.body in (site.body[:-1] + b" ", site.body + b" "):
+    for altered in (site.body[:-1] + b" ", site.body + b" "):
+        site.body = altered
         with pytest.raises(HandleError, match="HANDLE_BAD_SIGNATURE"):
             asyncio.run(resolve(claims))
 

@@ -13,7 +13,13 @@ const run = promisify(execFile);
 
 export const KIT = `${ROOT}kits/python`;
 
-const TOOLS = { hatchling: "1.33.0", mypy: "2.5.0", pytest: "9.2.0", ruff: "0.17.8", "types-protobuf": "7.37.0.20261227" };
+const TOOLS = {
+  hatchling: "1.33.0",
+  mypy: "2.5.0",
+  pytest: "9.2.0",
+  ruff: "0.17.8",
+  "types-protobuf": "7.37.0.20261227",
+};
 
 function packagesOf(venv) {
   const [python] = readdirSync(join(venv, "lib"));

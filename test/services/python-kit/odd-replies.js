@@ -1,8 +1,26 @@
 /** Seeded replies, as JSON text, on which two languages are likely to disagree. */
 import fc from "fast-check";
 
-const NUMBERS = "1.0 -0 -0.0 1e400 -1E+400 1e-400 19.90 1e21 1e20 1e-6 1e-7 5e-324 1e23 9007199254740993 0e999".split(" ");
-const UNITS = ["a", "é", "😀", "\uffff", "\ue000", "\ud83d", "\ude00", "\0", "\x7f", "\u2028", '"', "\\", "\n", "1", "10"];
+const NUMBERS = "1.0 -0 -0.0 1e400 -1E+400 1e-400 19.90 1e21 1e20 1e-6 1e-7 5e-324 1e23 9007199254740993 0e999".split(
+  " ",
+);
+const UNITS = [
+  "a",
+  "é",
+  "😀",
+  "\uffff",
+  "\ue000",
+  "\ud83d",
+  "\ude00",
+  "\0",
+  "\x7f",
+  "\u2028",
+  '"',
+  "\\",
+  "\n",
+  "1",
+  "10",
+];
 
 const text = fc.array(fc.constantFrom(...UNITS), { maxLength: 3 }).map((units) => units.join(""));
 const number = fc.oneof(
@@ -29,7 +47,13 @@ const { value } = fc.letrec((tie) => ({
 
 const bytes = (encoding) => fc.uint8Array({ maxLength: 7 }).map((raw) => Buffer.from(raw).toString(encoding));
 const mimeType = fc.constantFrom("image/png", "");
-const uri = fc.constantFrom("file:///a/b c.pdf", "file:///é%20.txt?x#y", "memo://one", "urn:a:b c", "https://a.example/");
+const uri = fc.constantFrom(
+  "file:///a/b c.pdf",
+  "file:///é%20.txt?x#y",
+  "memo://one",
+  "urn:a:b c",
+  "https://a.example/",
+);
 const file = (content) => fc.record({ ...content, filename: text, mediaType: mimeType });
 const part = fc.oneof(
   json(fc.record({ text })),
@@ -41,7 +65,9 @@ const block = fc.oneof(
   typed("text", { text }),
   typed("image", { data: bytes("base64"), mimeType }),
   typed("resource_link", { uri, name: text }),
-  typed("resource", { resource: fc.oneof(fc.record({ uri, text }), fc.record({ uri, blob: bytes("base64"), mimeType })) }),
+  typed("resource", {
+    resource: fc.oneof(fc.record({ uri, text }), fc.record({ uri, blob: bytes("base64"), mimeType })),
+  }),
   typed("hologram", { text }),
 );
 const reply = fc.oneof(

@@ -14,7 +14,7 @@ from fastmcp.utilities.types import File, Image
 from mcp.types import ElicitRequest, ElicitRequestFormParams, InputRequiredResult
 from starlette.applications import Starlette
 from starlette.routing import Mount
-from waybill import a2a, fastmcp
+from waybill import a2a, current_handoff, fastmcp
 
 URL = os.environ["OWN_URL"]
 GUARD = {
@@ -54,6 +54,11 @@ mcp = FastMCP("Shop", middleware=[fastmcp.Guard(**GUARD)])
 @mcp.tool
 def echo(value: dict) -> dict:
     return value
+
+
+@mcp.tool
+def length(url: str) -> str:
+    return f"{len(url)}, {'held' if '[held:' in current_handoff().data['url'] else 'in the clear'}"
 
 
 @mcp.tool

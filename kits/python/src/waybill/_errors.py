@@ -1,5 +1,9 @@
 """Errors with the gateway's stable codes, which docs/errors.md lists."""
 
+import logging
+
+log = logging.getLogger("waybill")
+
 
 class WaybillError(Exception):
     """Programs branch on `code`. The message is for people."""

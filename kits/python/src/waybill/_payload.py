@@ -73,7 +73,7 @@ async def _piece(piece: Json, read: Read) -> Json:
     except ValueError:
         raise altered from None
     except httpx.HTTPError as error:
-        advice = "The gateway's publicUrl must be reachable from here."
+        advice = "Resolve it within its turn, from where the gateway's publicUrl can be reached."
         raise WaybillError("AGENT_UNREACHABLE", f"A spilled piece could not be fetched: {error!r}. {advice}") from error
     if sha256(blob) != ref["sha256"]:
         raise altered

@@ -4,11 +4,12 @@ from collections.abc import Collection
 
 from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import Event, EventQueue
+from a2a.server.tasks import TaskUpdater
 from a2a.types import Message, Part, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus, TaskStatusUpdateEvent
 from a2a.utils.errors import InternalError, InvalidParamsError
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 
-from ._errors import HandleError, WaybillError
+from ._errors import HandleError, WaybillError, log
 from ._guard import Receiver, matches, unsigned, working_on
 from ._handle import HANDLE_KEY, read_claims
 from ._json import Json, is_number
@@ -55,14 +56,22 @@ class Guard(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         try:
             handoff = await self._admit(context)
-        except HandleError as error:
-            raise InvalidParamsError(str(error), {"code": error.code}) from None
         except WaybillError as error:
-            raise InternalError(str(error), {"code": error.code}) from None
-        if self._receiver.signer:
-            event_queue = _SigningQueue(event_queue, context, handoff.handle, self._receiver.signer)
+            refusal = InvalidParamsError if isinstance(error, HandleError) else InternalError
+            raise refusal(str(error), {"code": error.code}) from None
         with working_on(handoff):
-            await self._executor.execute(context, event_queue)
+            if not self._receiver.signer:
+                return await self._executor.execute(context, event_queue)
+            signing = _SigningQueue(event_queue, context, handoff.handle, self._receiver.signer)
+            try:
+                await self._executor.execute(context, signing)
+            except Exception as error:
+                if not signing.has_open_task:
+                    raise
+                # The SDK would fail the task too, but with no receipt.
+                log.exception("The agent failed.")
+                task = TaskUpdater(signing, context.task_id or "", context.context_id or "")
+                await task.failed(task.new_agent_message([Part(text=str(error) or type(error).__name__)]))
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         await self._executor.cancel(context, event_queue)
@@ -93,6 +102,7 @@ class _SigningQueue(EventQueue):
     def __init__(self, queue: EventQueue, context: RequestContext, handle: str, signer: Signer) -> None:
         self._queue, self._task_id, self._handle, self._signer = queue, context.task_id, handle, signer
         self._artifacts = _artifacts_of(context.current_task or Task())
+        self.has_open_task = context.current_task is not None
 
     async def enqueue_event(self, event: Event) -> None:
         if isinstance(event, TaskArtifactUpdateEvent):
@@ -105,7 +115,8 @@ class _SigningQueue(EventQueue):
         else:
             if isinstance(event, Task):
                 self._artifacts = _artifacts_of(event)
-            if event.status.state in _ENDS_TURN:
+            self.has_open_task = event.status.state not in _ENDS_TURN
+            if not self.has_open_task:
                 self._sign(event, event.status)
         await self._queue.enqueue_event(event)
 

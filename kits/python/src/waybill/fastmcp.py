@@ -1,5 +1,6 @@
 """Guards a server on FastMCP 4. It needs the extra `waybill-kit[fastmcp]`."""
 
+import re
 from collections.abc import Collection
 from typing import TypeVar
 
@@ -10,10 +11,10 @@ from fastmcp.tools.base import InputRequiredToolResult, ToolResult
 from mcp.types import CallToolRequestParams, GetPromptRequestParams, InputRequiredResult, ReadResourceRequestParams
 from pydantic import BaseModel
 
-from ._errors import WaybillError
+from ._errors import WaybillError, log
 from ._guard import Receiver, matches, running, unsigned, working_on
 from ._handle import HANDLE_KEY
-from ._json import Json, from_json
+from ._json import MAX_DOUBLE_LENGTH, Json, from_json
 from ._keys import Jwk, Jwks
 from ._payload import Handoff
 from ._receipt import RECEIPT_KEY, sign_receipt
@@ -23,6 +24,7 @@ __all__ = ["Guard"]
 _Params = TypeVar("_Params")
 _Reply = TypeVar("_Reply", ToolResult, InputRequiredResult)
 _NO_READS = "HANDLE_MALFORMED: Only tool calls have a handle. To serve this without one, set the guard's allow_reads."
+_DECIMAL = re.compile(r"(?:\+|(-))?0*([0-9]*)(?:(\.[0-9]+)|\.)?(e[+-]?[0-9]+)?")
 _BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
 
 
@@ -60,6 +62,8 @@ class Guard(Middleware):
             handoff = await self._receiver.open(_meta_of(context).get(HANDLE_KEY))
             _check(context.message, _meta_of(context), handoff)
         except WaybillError as error:
+            # The refusal has no receipt, so a gateway that requires one does not pass its words on.
+            log.warning("A tool call was refused. %s", error)
             raise ToolError(str(error)) from None
         try:
             with working_on(handoff):
@@ -145,11 +149,19 @@ def _signs_answer(handoff: Handoff, answer: dict[str, Json]) -> bool:
         return True
     if action == "accept" and content:
         values = list(content.values())
-        spelled = (handoff.text, given, _BOOLEANS.get(word, handoff.text))
+        spelled = (handoff.text, given, _typed(word))
         return matches(given, content) or (len(values) == 1 and any(matches(one, values[0]) for one in spelled))
     if isinstance(given, dict) and given.get("action") in ("decline", "cancel"):
         return bool(action == given["action"])
     return action == {"decline": "decline", "no": "decline", "false": "decline", "cancel": "cancel"}.get(word, "accept")
+
+
+def _typed(word: str) -> Json:
+    """The boolean or the number that the gateway reads a word as, where the form asks for one."""
+    if len(word) <= MAX_DOUBLE_LENGTH and re.search("[0-9]", word) and (decimal := _DECIMAL.fullmatch(word)):
+        sign, whole, fraction, exponent = decimal.groups("")
+        return from_json(f"{sign}{whole or 0}{fraction}{exponent}")
+    return _BOOLEANS.get(word, word)
 
 
 def _parsed(text: str) -> Json:

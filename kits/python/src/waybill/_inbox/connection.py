@@ -1,20 +1,18 @@
 """A worker's requests, which outlast an outage of the gateway."""
 
 import asyncio
-import logging
 import random
 from urllib.parse import quote
 
 import httpx
 
+from .._errors import log
 from .._http import Key, body_of, headers_for, refusal_in
 from .._json import Json, to_json
 
 MIN_BACKOFF_SECONDS = 0.1
 MAX_BACKOFF_SECONDS = 5
 MAX_ANSWER_BYTES = 1 << 30
-
-log = logging.getLogger("waybill")
 
 
 class Connection:

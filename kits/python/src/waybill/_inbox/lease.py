@@ -4,10 +4,10 @@ import asyncio
 import time
 from urllib.parse import quote
 
-from .._errors import WaybillError
+from .._errors import WaybillError, log
 from .._json import Json
 from .._parts import WORKING
-from .connection import Connection, log
+from .connection import Connection
 
 
 class Lease:

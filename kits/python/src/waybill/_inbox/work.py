@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from typing import TypeVar
 
-from .._errors import WaybillError
+from .._errors import WaybillError, log
 from .._handle import verify_handle
 from .._http import Key, checked_url, new_client
 from .._json import Json, from_json, is_number
@@ -17,7 +17,7 @@ from .._parts import FAILED, is_part
 from .._payload import resolve_with
 from .._receipt import sign_receipt
 from .._shapes import is_count, is_object, is_text, list_of, object_with
-from .connection import Connection, log
+from .connection import Connection
 from .job import Job, Reply, report_of
 from .lease import Lease
 
