@@ -222,7 +222,10 @@ describe("guards that sign", async () => {
     [[{ data: { action: "accept", content: { count: 40 } } }], "accept {'count': 40}"],
     [[{ data: { action: "decline" } }], "decline None"],
   ])("a tool's question takes the answer %j", async (answer, seen) => {
-    const asked = await send("shop", "chairs", { skill: "order" });
+    const asked = await send("shop", "chairs", {
+      skill: "order",
+      metadata: { "waybill/context": { summary: "Odd." } },
+    });
     expect(endOf(asked)).toEqual(["INPUT_REQUIRED", expect.stringContaining("How many?")]);
     expect(toJson(await send("shop", answer, { taskId: asked.id }))).toContain(`chairs: ${seen}`);
   });

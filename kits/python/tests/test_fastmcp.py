@@ -21,10 +21,10 @@ def bank(issuer, **options):
     @mcp.tool
     def close(account: int, ctx: Context) -> str | InputRequiredResult:
         if ctx.input_responses:
-            return f"{account}: {ctx.input_responses['sure'].content}"
+            return f"{account}, {ctx.request_state}: {ctx.input_responses['sure'].content}"
         schema = {"type": "object", "properties": {"sure": {"type": "boolean"}}}
         request = ElicitRequest(params=ElicitRequestFormParams(message="Sure?", requested_schema=schema))
-        return InputRequiredResult(input_requests={"sure": request})
+        return InputRequiredResult(input_requests={"sure": request}, request_state="draft")
 
     return mcp
 
@@ -58,24 +58,31 @@ def test_only_the_signed_call_is_run(issuer, stranger):
 
 
 def test_a_later_round_needs_the_signed_answer_and_the_first_arguments(issuer):
+    def signed(part, **claims):
+        return issuer.handle([part], skill="close", **claims)
+
     async def rounds(client):
-        def close(account, parts, **more):
-            meta = {"waybill/handle": issuer.handle(parts, skill="close")}
-            return client.session.call_tool("close", {"account": account}, meta=meta, allow_input_required=True, **more)
+        def close(account, handle, **more):
+            options = {"meta": {"waybill/handle": handle}, "allow_input_required": True, **more}
+            return client.session.call_tool("close", {"account": account}, **options)
 
-        async def answer(account, word, state):
-            responses = {"sure": ElicitResult(action="accept", content={"sure": True})}
-            return (
-                (await close(account, [{"text": word}], input_responses=responses, request_state=state)).content[0].text
-            )
+        async def answer(account, handle, state, content=None):
+            responses = {"sure": ElicitResult(action="accept", content=content)}
+            return (await close(account, handle, input_responses=responses, request_state=state)).content[0].text
 
-        state = (await close(1, [{"data": {"account": 1}}])).request_state
-        assert await answer(1, "yes", state) == "1: {'sure': True}"
-        assert (await answer(1, "no", state)).startswith("HANDLE_BAD_SIGNATURE")
-        assert (await answer(2, "yes", None)).startswith("HANDLE_BAD_SIGNATURE")
-        for forged in (state, "waybill"):
+        first, yes, sure = signed({"data": {"account": 1}}), signed({"text": "yes"}), {"sure": True}
+        state = (await close(1, first)).request_state
+        assert await answer(1, yes, state, sure) == "1, draft: {'sure': True}"
+        refusals = [
+            await answer(1, signed({"text": "no"}), state, sure),
+            await answer(1, signed({"text": "yes"}, task="another"), state, sure),
+            await answer(1, first, state),
+            await answer(2, yes, None, sure),
+        ]
+        assert [text.partition(":")[0] for text in refusals] == ["HANDLE_BAD_SIGNATURE"] * 4
+        for forged in (state, '{"task":"t","used":[],"tool_state":null}'):
             with pytest.raises(Exception, match="requestState"):
-                await answer(2, "yes", forged)
+                await answer(2, yes, forged, sure)
 
     using(bank(issuer), rounds)
 

@@ -1,11 +1,14 @@
 """Guards a server on FastMCP 4. It needs the extra `waybill-kit[fastmcp]`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from fastmcp.exceptions import FastMCPError, PromptError, ResourceError, ToolError
 from fastmcp.prompts import PromptResult
+from fastmcp.server.dependencies import fastmcp_request_ctx
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
 from fastmcp.tools.base import InputRequiredToolResult, ToolResult
 from mcp.types import CallToolRequestParams, GetPromptRequestParams, InputRequiredResult, ReadResourceRequestParams
@@ -14,7 +17,7 @@ from pydantic import BaseModel
 from ._errors import WaybillError, log
 from ._guard import Receiver, matches, running, unsigned, working_on
 from ._handle import HANDLE_KEY
-from ._json import MAX_DOUBLE_LENGTH, Json, from_json
+from ._json import MAX_DOUBLE_LENGTH, Json, from_json, to_json
 from ._keys import Jwk, Jwks
 from ._payload import Handoff
 from ._receipt import RECEIPT_KEY, sign_receipt
@@ -26,6 +29,16 @@ _Reply = TypeVar("_Reply", ToolResult, InputRequiredResult)
 _NO_READS = "HANDLE_MALFORMED: Only tool calls have a handle. To serve this without one, set the guard's allow_reads."
 _DECIMAL = re.compile(r"(?:\+|(-))?0*([0-9]*)(?:(\.[0-9]+)|\.)?(e[+-]?[0-9]+)?")
 _BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
+
+
+@dataclass(frozen=True)
+class _Rounds:
+    """What a call's earlier rounds leave in `requestState`, which the SDK seals to the tool and its arguments."""
+
+    task: str
+    used: list[str]
+    """The `jti` of each handle so far. None of those can be the answer to a later question."""
+    tool_state: str | None
 
 
 class Guard(Middleware):
@@ -60,20 +73,20 @@ class Guard(Middleware):
             return await call_next(context)
         try:
             handoff = await self._receiver.open(_meta_of(context).get(HANDLE_KEY))
-            _check(context.message, _meta_of(context), handoff)
+            rounds = _admit(context.message, _meta_of(context), handoff)
         except WaybillError as error:
             # The refusal has no receipt, so a gateway that requires one does not pass its words on.
             log.warning("A tool call was refused. %s", error)
             raise ToolError(str(error)) from None
         try:
-            with working_on(handoff):
+            with working_on(handoff), _showing_state(rounds.tool_state):
                 result = await call_next(context)
         except FastMCPError as error:
             if not self._receiver.signer:
                 raise
             # FastMCP would send the same result, but with no receipt.
             result = ToolResult(str(error), is_error=True)
-        return self._finish(result, handoff)
+        return self._finish(result, handoff, rounds)
 
     async def check_resource_access(self, context: MiddlewareContext[ReadResourceRequestParams]) -> None:
         if not (self._allow_reads or _is_from_a_tool(context)):
@@ -88,11 +101,10 @@ class Guard(Middleware):
             raise PromptError(_NO_READS)
         return await call_next(context)
 
-    def _finish(self, result: ToolResult, handoff: Handoff) -> ToolResult:
+    def _finish(self, result: ToolResult, handoff: Handoff, rounds: _Rounds) -> ToolResult:
         if isinstance(result, InputRequiredToolResult):
-            # The next round needs a state, to show that its arguments have passed this guard.
-            question = result.input_required
-            question = question.model_copy(update={"request_state": question.request_state or "waybill"})
+            kept = _Rounds(rounds.task, [*rounds.used, handoff.claims["jti"]], result.input_required.request_state)
+            question = result.input_required.model_copy(update={"request_state": to_json(vars(kept))})
             return InputRequiredToolResult(self._signed(question, _as_json(question), handoff))
         # A call that became a background task has no result yet.
         if not isinstance(result, ToolResult) or not self._receiver.signer:
@@ -124,20 +136,43 @@ def _is_from_a_tool(context: MiddlewareContext[_Params]) -> bool:
     return handoff is not None and handoff.handle == _meta_of(context).get(HANDLE_KEY)
 
 
-def _check(call: CallToolRequestParams, meta: dict[str, Json], handoff: Handoff) -> None:
+@contextmanager
+def _showing_state(state: str | None) -> Iterator[None]:
+    """Gives the tool its own state back. `Context.request_state` reads the SDK's raw params, and not the message."""
+    request = fastmcp_request_ctx.get()
+    if request and request._srctx.params:
+        params = {**request._srctx.params, "requestState": state}
+        request = replace(request, _srctx=replace(request._srctx, params=params))
+    token = fastmcp_request_ctx.set(request)
+    try:
+        yield
+    finally:
+        fastmcp_request_ctx.reset(token)
+
+
+def _admit(call: CallToolRequestParams, meta: dict[str, Json], handoff: Handoff) -> _Rounds:
     if call.name != handoff.skill:
         raise unsigned("a call of this tool")
-    # A later round's handle signs the answer. The SDK has sealed the state to the arguments of the round that asked.
+    if not matches(handoff.context or {}, meta.get("waybill/context") or {}):
+        raise unsigned("this waybill/context")
+    answers = [_as_json(response) for response in (call.input_responses or {}).values()]
     if call.request_state is None:
+        if answers:
+            raise unsigned("an answer, since the tool has not asked")
         if not matches(handoff.data or {}, call.arguments or {}):
             raise unsigned("these arguments")
-        if not matches(handoff.context or {}, meta.get("waybill/context") or {}):
-            raise unsigned("this waybill/context")
-    answers = [_as_json(response) for response in (call.input_responses or {}).values()]
-    if answers and (call.request_state is None or len(answers) > 1):
-        raise unsigned("these answers. It signs one answer, to a question that the tool has asked")
-    if answers and not _signs_answer(handoff, answers[0]):
+        return _Rounds(handoff.claims["task"], [], None)
+    # A later round's handle signs the answer alone. The sealed state shows that the arguments have passed before.
+    match _parsed(call.request_state):
+        case {"task": task, "used": used, "tool_state": tool_state} if task == handoff.claims["task"]:
+            rounds = _Rounds(task, used, tool_state)
+        case _:
+            raise unsigned("a round of this call")
+    if len(answers) > 1:
+        raise unsigned("several answers. Ask one question a round")
+    if answers and (handoff.claims["jti"] in rounds.used or not _signs_answer(handoff, answers[0])):
         raise unsigned("this answer")
+    return rounds
 
 
 def _signs_answer(handoff: Handoff, answer: dict[str, Json]) -> bool:
