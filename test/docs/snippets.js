@@ -41,6 +41,8 @@ export const NOT_RUN_HERE = [
   ["docs/inbox.md", "redis-cli XGROUP", "It needs both brokers. test/services/brokers.test.js takes these steps."],
   ["docs/middleware.md", "strip →", "A diagram."],
   ["docs/network.md", "HTTPS_PROXY=", "It needs a proxy. test/services/outbound-proxy.test.js sets these."],
+  ["docs/python.md", "pip install", "test/services/python-kit.test.js installs the kit's wheel."],
+  ["docs/python.md", ".py\n", "test/services/python-kit.test.js runs these from the page."],
   [
     "docs/scaling.md",
     "waybill store copy",

@@ -90,7 +90,7 @@ export async function npmFiles(spec, ...paths) {
 }
 
 /** uv fills an environment in a fraction of pip's time. */
-async function uv() {
+export async function uv() {
   const folder = await cached(`uv-${UV_VERSION}`, async (prefix) => {
     const flags = ["--quiet", "--disable-pip-version-check", "--no-compile", "--only-binary=:all:"];
     await run("python3", ["-m", "venv", prefix]);

@@ -1,4 +1,5 @@
 """Runs a command on a pseudo-terminal: our standard input is its keyboard, and our standard output its screen."""
+
 import os
 import pty
 import sys

@@ -51,7 +51,9 @@ class Travel(AgentExecutor):
             await task.add_artifact([TextPart(text="Day 1. ")], "plan", name="plan")
             await task.add_artifact([TextPart(text="Day 2.")], "plan", append=True, last_chunk=True)
         elif words == "files":
-            await task.add_artifact([TextPart(text="Your trip"), DataPart(data={"price": 12.5, "stops": ["Oslo", None]})])
+            await task.add_artifact(
+                [TextPart(text="Your trip"), DataPart(data={"price": 12.5, "stops": ["Oslo", None]})]
+            )
             ticket = FileWithBytes(bytes="iVBORw==", mime_type="image/png", name="ticket.png")
             link = FileWithUri(uri="https://maps.example/oslo.pdf", mime_type="application/pdf", name="oslo.pdf")
             await task.add_artifact([FilePart(file=ticket), FilePart(file=link)], name="papers", metadata={"pages": 2})

@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from typing import Annotated, Optional
+from typing import Annotated
 
 from fastapi import Cookie, Depends, FastAPI, Form, Header, HTTPException, Query, Response, UploadFile
 from fastapi.security import APIKeyHeader
@@ -17,7 +17,7 @@ def signed_in(key: Annotated[str, Depends(APIKeyHeader(name="X-Key"))]):
 
 class Item(BaseModel):
     id: int
-    note: Optional[str] = None
+    note: str | None = None
     parts: list["Item"] = []
 
 
@@ -27,10 +27,10 @@ app = FastAPI(title="Shop", dependencies=[Depends(signed_in)])
 @app.get("/items/{name}", operation_id="find")
 def find(
     name: str,
-    tag: Annotated[list[str], Query()] = [],
-    limit: Optional[int] = None,
-    x_region: Annotated[Optional[str], Header()] = None,
-    theme: Annotated[Optional[str], Cookie()] = None,
+    tag: Annotated[list[str], Query()] = [],  # noqa: B006 (FastAPI copies the default.)
+    limit: int | None = None,
+    x_region: Annotated[str | None, Header()] = None,
+    theme: Annotated[str | None, Cookie()] = None,
 ):
     return {"name": name, "tag": tag, "limit": limit, "region": x_region, "theme": theme}
 
