@@ -18,7 +18,7 @@ const UNDICI = `
 const SDK_SHIMS = here("node_modules/@modelcontextprotocol/server/dist/shimsBrowser.mjs");
 
 /** Few need these drivers, so they load on demand, from their own packages. */
-const DRIVERS = ["@redis/client", "kafkajs", "pg"];
+const DRIVERS = ["@redis/client", "kafkajs", "kafkajs/src/network/requestQueue/index.js", "pg"];
 
 const { output } = await build({
   input: here("adapters/node/main.ts"),

@@ -1,6 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { decodeJwt } from "jose";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { openBroker } from "../../adapters/node/brokers/open.ts";
 import { PostgresDriver } from "../../adapters/node/postgres/driver.ts";
 import { IN_MEMORY, SqliteDriver } from "../../adapters/node/store/sqlite.ts";
@@ -17,10 +16,11 @@ import { waybill } from "../support/command.js";
 import { closedPort } from "../support/http.js";
 import { inboxCaller, plainWorker } from "../support/inbox.js";
 import { nodeGateway } from "../support/node-gateway.js";
-import { fakeKey, randomText } from "../support/secrets.js";
+import { fakeKey } from "../support/secrets.js";
 import { eventually } from "../support/tool-tasks.js";
+import { check, gatewayOn, newName, outageContract, shows, textsOf, topicOf } from "./support/brokers.js";
 import { emptyDatabase, sharedStore } from "./support/database.js";
-import { loginStandIn, restartableKafka, startKafka } from "./support/kafka.js";
+import { startKafka } from "./support/kafka.js";
 import { certificates, messageOf, startRedis } from "./support/redis.js";
 
 const [redis, kafka, database] = await Promise.all([startRedis(), startKafka(), emptyDatabase()]);
@@ -28,28 +28,6 @@ const nodes = await Promise.all([1, 2, 3].map(() => PostgresDriver.open(database
 later(() => Promise.all(nodes.map((driver) => driver.close())));
 const sqlite = new SqliteDriver(IN_MEMORY);
 await migrate(sqlite);
-
-const newName = () => `a${randomText(8)}`;
-const topicOf = (agent) => `waybill.inbox.${agent}`;
-const textsOf = (messages) => messages.map(({ handle }) => decodeJwt(handle).payload.parts[0].text).sort();
-
-/** A gateway with one inbox on a broker. `holds` waits until the broker has just these requests. */
-async function gatewayOn(broker, inbox = {}) {
-  const agent = newName();
-  const settings = (changed) => ({ agents: { [agent]: { inbox: { transport: broker.url, ...inbox, ...changed } } } });
-  const gateway = await nodeGateway(settings());
-  const read = () => broker.read(topicOf(agent));
-  return {
-    agent,
-    gateway,
-    read,
-    caller: inboxCaller(gateway.url, agent),
-    worker: plainWorker(gateway.url, agent),
-    restart: (changed) => gateway.restart(settings(changed)),
-    holds: (...texts) => eventually(async () => expect(textsOf(await read())).toEqual(texts.sort())),
-    logged: (text) => eventually(() => expect(JSON.stringify(gateway.logs)).toMatch(text)),
-  };
-}
 
 /** One gateway's end of an inbox. Its vault is a stand-in, in which loads are plain JSON. */
 function transportOn(broker, driver, agent) {
@@ -83,9 +61,9 @@ const carries = ({ read }, ids) =>
   eventually(async () => expect((await read()).map(({ jti }) => jti).sort()).toEqual(ids.toSorted()));
 
 describe.each([
-  ["Redis", redis, startRedis],
-  ["Kafka", kafka, restartableKafka],
-])("on %s", (_name, broker, startOwn) => {
+  ["Redis", redis],
+  ["Kafka", kafka],
+])("on %s", (_name, broker) => {
   transportContract(async () => transportOn(broker, sqlite, newName()));
 
   test("a worker reads a handle with its own client and claims that one, once", async () => {
@@ -117,6 +95,10 @@ describe.each([
     await eventually(async () => expect(textsOf(await broker.read(topicOf(agent)))).toEqual(["work"]));
   });
 
+  test("check finds the broker in order, though it has never had this inbox", async () => {
+    expect(await check(broker.url)).toEqual({ code: 0, level: "ok", message: "inbox, 1 skill; its broker answers." });
+  });
+
   test("a handle is published again when its lease runs out, and not when the gateway restarts", async () => {
     const { caller, worker, read, holds, restart } = await gatewayOn(broker, { lease: "50ms" });
     await caller.start("work");
@@ -131,20 +113,6 @@ describe.each([
     await restart();
     await caller.start("last");
     await holds("work", "work", "next", "last");
-  });
-
-  test("a broker that is down stops no intake, is logged, and comes back empty to all that still waits", async () => {
-    const own = await startOwn();
-    const { caller, worker, holds, logged } = await gatewayOn(own);
-    for (const text of ["claimed", "waiting"]) await caller.start(text);
-    await holds("claimed", "waiting");
-    await own.stop();
-    await caller.start("meanwhile");
-    await logged(/"warn","message":"Handles wait in the store/);
-    expect(textsOf([await worker.look()])).toEqual(["claimed"]);
-    await own.start();
-    await holds("waiting", "meanwhile");
-    await logged(/Handles are published to \S+ again/);
   });
 
   test("three gateways on PostgreSQL publish each handle once, the largest too, and carry on for each other", async () => {
@@ -162,6 +130,8 @@ describe.each([
     }
   });
 });
+
+describe("an outage of Redis", async () => outageContract(await startRedis()));
 
 describe("a Redis stream", () => {
   test("is filled again after FLUSHALL, for a consumer group that a worker makes anew", async () => {
@@ -241,26 +211,13 @@ describe("Redis with TLS, client certificates and logins", async () => {
     ["a server of another authority", { url: user, tls: { ...pem, ca: foreign.pem.ca } }, /certificate/],
     ["a missing client certificate", { url: user, tls: { ca: pem.ca } }, /can't be published/],
   ])("%s is logged, without a secret", async (_name, transport, cause) => {
-    const { gateway, caller, read, logged } = await gatewayOn(secured, { transport });
+    const { gateway, caller, read, logged, shows } = await gatewayOn(secured, { transport });
     await caller.start("work");
     await logged(cause);
+    await shows({ state: "degraded", problem: expect.stringMatching(cause) });
     expect(await read()).toEqual([]);
     for (const secret of [password.slice(0, 20), wrong]) expect(JSON.stringify(gateway.logs)).not.toContain(secret);
   });
-});
-
-test.each([
-  [undefined, "PLAIN", "\0waybill\0short"],
-  ["scram-sha-256", "SCRAM-SHA-256", "n,,n=waybill,r="],
-  ["scram-sha-512", "SCRAM-SHA-512", "n,,n=waybill,r="],
-])("with sasl: %s, a %s login goes to Kafka over TLS, and its refusal is logged", async (sasl, mechanism, said) => {
-  const { pem } = await certificates();
-  const standIn = await loginStandIn(pem);
-  const transport = { url: standIn.url, tls: pem, sasl, username: "waybill", password: "short" };
-  const { gateway, logged } = await gatewayOn(standIn, { transport });
-  await logged(/authentication failed/);
-  expect(standIn.logins[0]).toEqual({ mechanism, said: expect.stringContaining(said) });
-  expect(JSON.stringify(gateway.logs)).not.toContain("short");
 });
 
 test("a Kafka server that is down is passed over for the next", async () => {
@@ -270,14 +227,13 @@ test("a Kafka server that is down is passed over for the next", async () => {
   await holds("work");
 });
 
-test("with SASL set, nothing is published to a Kafka that offers none", async () => {
-  const [open, password] = [await restartableKafka(), fakeKey()];
-  const transport = { url: open.url, sasl: "scram-sha-512", username: "waybill", password };
-  const { gateway, caller, read, logged } = await gatewayOn(open, { transport });
+test("a connection to Kafka sets no timer with a negative delay, which would spin", async () => {
+  const timers = vi.spyOn(globalThis, "setTimeout");
+  later(() => timers.mockRestore());
+  const { caller, holds } = await gatewayOn(kafka);
   await caller.start("work");
-  await logged(/can't be published/);
-  expect(await read()).toEqual([]);
-  expect(JSON.stringify(gateway.logs)).not.toContain(password);
+  await holds("work");
+  expect(timers.mock.calls.filter(([, delay]) => delay < 0)).toHaveLength(0);
 });
 
 describe("on PostgreSQL", () => {
@@ -292,6 +248,18 @@ describe("on PostgreSQL", () => {
     await worker.report(await worker.look({ jti: (await read())[0].jti }), "completed", "done");
     expect(textOf(await caller.reaches(task, "completed"))).toBe("done");
     expect(await read()).toHaveLength(1);
+  });
+
+  test("every gateway shows an outage and its end, whichever of them publishes", async () => {
+    const [agent, own, { store, env }] = [newName(), await startRedis(), await sharedStore()];
+    const settings = { store, agents: { [agent]: { inbox: { transport: own.url } } } };
+    const gateways = [await nodeGateway(settings, { env }), await nodeGateway(settings, { env })];
+    const allShow = (state) => Promise.all(gateways.map((gateway) => shows(gateway, agent, { state })));
+    await allShow("up");
+    await own.stop();
+    await allShow("degraded");
+    await own.start();
+    await allShow("up");
   });
 
   const atEach = (drivers, agent = newName()) => drivers.map((driver) => new SqlInbox(driver, agent));

@@ -125,21 +125,41 @@ export async function condaPackage(specs, otherwise) {
   return join(folder, "bin");
 }
 
+/** Runs a goal of Maven's dependency plugin in the folder `download`, which is also its repository. */
+function maven(goal, flags, { coordinates, download }) {
+  const args = [`${MAVEN_PLUGIN}:${goal}`, "--batch-mode", "--quiet", `-Dmaven.repo.local=${download}`, ...flags];
+  return run("mvn", args, { cwd: download }).catch((error) => {
+    throw error.code === "ENOENT" ? new Error(`This test needs ${coordinates}. Install Maven and Java.`) : error;
+  });
+}
+
 /** The folder into which a program's `tar.gz` from Maven Central is unpacked. */
 export function mavenArchive(coordinates) {
   return cached(coordinates, async (prefix) => {
     const download = join(prefix, ".download");
     mkdirSync(download, { recursive: true });
-    const flags = ["--batch-mode", "--quiet", `-Dartifact=${coordinates}:tar.gz`, "-Dtransitive=false"];
-    const repository = `-Dmaven.repo.local=${download}`;
-    await run("mvn", [`${MAVEN_PLUGIN}:get`, repository, ...flags], { cwd: download }).catch((error) => {
-      throw error.code === "ENOENT" ? new Error(`This test needs ${coordinates}. Install Maven and Java.`) : error;
-    });
+    await maven("get", [`-Dartifact=${coordinates}:tar.gz`, "-Dtransitive=false"], { coordinates, download });
     const [group, name, version] = coordinates.split(":");
     const archive = join(download, ...group.split("."), name, version, `${name}-${version}.tar.gz`);
     await run("tar", ["--extract", "--strip-components=1", "--file", archive, "--directory", prefix]);
     rmSync(download, { recursive: true });
   });
+}
+
+/** The class path of a Java library from Maven Central, with all that it needs to run. */
+export async function mavenClassPath(coordinates) {
+  const folder = await cached(coordinates, async (prefix) => {
+    const [group, name, version] = coordinates.split(":");
+    const named = (id) => `<groupId>${group}</groupId><artifactId>${id}</artifactId><version>${version}</version>`;
+    const dependencies = `<dependencies><dependency>${named(name)}</dependency></dependencies>`;
+    const download = join(prefix, ".download");
+    mkdirSync(download, { recursive: true });
+    const project = `<project><modelVersion>4.0.0</modelVersion>${named("class-path")}${dependencies}</project>`;
+    writeFileSync(join(download, "pom.xml"), project);
+    await maven("copy-dependencies", [`-DoutputDirectory=${prefix}`], { coordinates, download });
+    rmSync(download, { recursive: true });
+  });
+  return join(folder, "*");
 }
 
 /** The path of a Node that is version 22 or later. */

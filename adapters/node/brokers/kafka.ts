@@ -1,9 +1,25 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import kafkajs, { type SASLOptions } from "kafkajs";
+import { messageOf } from "../../../protocol/errors.ts";
 import type { BrokerSetting } from "../../../src/config/kinds/broker.ts";
 import type { Broker, BrokerPosition } from "../../../src/kinds/inbox/broker.ts";
+import { stopIdleTimers } from "./kafkajs-timer.ts";
 
 const CONNECT_MS = 3000;
 const REQUEST_MS = 5000;
+/** Kafka answers with these errors while it makes a topic on first use, or elects a partition's leader. */
+const PASSING = ["UNKNOWN_TOPIC_OR_PARTITION", "LEADER_NOT_AVAILABLE", "NOT_LEADER_FOR_PARTITION"];
+const MAX_SETTLE_MS = 3000;
+const SETTLE_POLL_MS = 100;
+
+const ADVICE: Record<string, string> = {
+  UNKNOWN_TOPIC_OR_PARTITION: "There is no such topic. Create the topic, or let the cluster do so on first use.",
+  TOPIC_AUTHORIZATION_FAILED:
+    "Access is denied. The user needs Describe and Write on the topic, and Create while there is none.",
+  ILLEGAL_SASL_STATE: "This port takes no SASL login. Name one that does, or remove username and password.",
+};
+
+stopIdleTimers();
 
 /** A Kafka topic. Messages go to its partitions round-robin, and its own retention bounds its size. */
 export function kafkaBroker(setting: BrokerSetting, topic: string): Broker {
@@ -29,11 +45,23 @@ export function kafkaBroker(setting: BrokerSetting, topic: string): Broker {
   function request<T>(send: () => Promise<T>): Promise<T> {
     const sent = last.then(send);
     last = sent;
-    return sent;
+    return sent.catch(explain);
+  }
+
+  async function settledOffsets() {
+    for (const deadline = Date.now() + MAX_SETTLE_MS; ; await sleep(SETTLE_POLL_MS)) {
+      try {
+        // A cluster makes a topic on first use only for a producer, which asks for it even with nothing to send.
+        if (partitions === 0) await producer.send({ topic, messages: [] });
+        return await admin.fetchTopicOffsets(topic);
+      } catch (error) {
+        if (!PASSING.includes(typeOf(error)) || Date.now() > deadline) throw error;
+      }
+    }
   }
 
   async function ranges() {
-    const offsets = await admin.fetchTopicOffsets(topic);
+    const offsets = await settledOffsets();
     partitions = offsets.length;
     return offsets.map(({ partition, low, high }) => ({ partition: `${partition}`, start: +low, end: +high }));
   }
@@ -63,6 +91,18 @@ export function kafkaBroker(setting: BrokerSetting, topic: string): Broker {
       await Promise.all([admin.disconnect(), producer.disconnect()]);
     },
   };
+}
+
+/** The name that Kafka's protocol has for an error, which KafkaJS may have wrapped. */
+function typeOf(error: unknown): string {
+  if (!(error instanceof Error)) return "";
+  return "type" in error && typeof error.type === "string" ? error.type : typeOf(error.cause);
+}
+
+function explain(error: unknown): never {
+  const message = ADVICE[typeOf(error)] ?? messageOf(error);
+  const isHangUp = message === "Closed connection";
+  throw new Error(isHangUp ? "It hung up, as it does when it stops, or when it asks for TLS or a login." : message);
 }
 
 function saslOf({ sasl: mechanism = "plain", username, password }: BrokerSetting): SASLOptions | undefined {

@@ -1,5 +1,6 @@
-import { messageOf } from "../../../protocol/errors.ts";
+import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import { backoff, jitter, sleepUnlessAborted, unlessAborted, withTimeout } from "../../../protocol/timers.ts";
+import type { Health } from "../../agents/agent.ts";
 import type { BrokerSetting } from "../../config/kinds/broker.ts";
 import type { Log } from "../../io/log.ts";
 import type { Vault } from "../../io/vault.ts";
@@ -36,6 +37,7 @@ export class BrokerRelay {
   #broker: Broker | undefined;
   #problem: string | undefined;
   #failures = 0;
+  #health: Health | undefined = { state: "starting" };
 
   constructor(options: BrokerRelayOptions) {
     const { kind, servers, database, prefix } = options.setting;
@@ -46,6 +48,11 @@ export class BrokerRelay {
     this.#running = this.#run();
   }
 
+  /** Undefined while the broker is in order. */
+  get health(): Health | undefined {
+    return this.#health;
+  }
+
   close(): Promise<void> {
     this.#closing.abort();
     return this.#running;
@@ -54,41 +61,46 @@ export class BrokerRelay {
   async #run(): Promise<void> {
     const { signal } = this.#closing;
     while (!signal.aborted) {
-      let wait = AUDIT_MS;
       try {
-        await this.#serveTurn();
+        const hasTurn = await this.#options.outbox.acquireLock(this.#id, TURN_MS);
+        await (hasTurn ? this.#serve() : this.#standBy());
       } catch (error) {
-        if (!signal.aborted) this.#logFailure(error);
-        wait = jitter(backoff(this.#failures++, RETRY_MS));
+        if (signal.aborted) break;
+        this.#fail(error);
         // Another gateway may reach what this one can't.
-        await this.#releaseLock();
-      }
-      this.#broker?.close().catch(() => {});
-      this.#broker = undefined;
-      await sleepUnlessAborted(wait, signal);
-    }
-    await this.#releaseLock();
-  }
-
-  /** Publishes until another gateway has the turn. */
-  async #serveTurn(): Promise<void> {
-    const { outbox, openBroker, setting } = this.#options;
-    const { signal } = this.#closing;
-    while (!signal.aborted && (await outbox.acquireLock(this.#id, TURN_MS))) {
-      this.#broker ??= await openBroker(setting, this.#topic);
-      await this.#audit(this.#broker);
-      for (const next = Date.now() + AUDIT_MS; !signal.aborted && Date.now() < next; ) {
-        if (!(await this.#publish(this.#broker, next - Date.now()))) return;
-        this.#recover();
+        await this.#disconnect();
+        await sleepUnlessAborted(jitter(backoff(this.#failures++, RETRY_MS)), signal);
       }
     }
+    await this.#disconnect();
   }
 
-  async #audit(broker: Broker): Promise<void> {
+  /** Has what the broker lacks published again, and publishes until the next audit is due. */
+  async #serve(): Promise<void> {
     const { outbox, agent, log } = this.#options;
+    const broker = await this.#connect();
     const ranges = await this.#withTimeout(broker.ranges());
-    if (!(await outbox.reconcile(this.#id, ranges.map(this.#qualify)))) return;
-    log("info", `${this.#address} lacks handles that still wait. They are published again.`, { agent });
+    // After a failure an answer proves too little, since the broker may refuse only to write.
+    if (this.#problem === undefined) this.#health = undefined;
+    if (await outbox.reconcile(this.#id, ranges.map(this.#qualify))) {
+      log("info", `${this.#address} lacks handles that still wait. They are published again.`, { agent });
+    }
+    for (const next = Date.now() + AUDIT_MS; !this.#closing.signal.aborted && Date.now() < next; ) {
+      if (!(await this.#publish(broker, next - Date.now()))) return;
+      this.#recover();
+    }
+  }
+
+  /** A gateway that lacks the turn asks the broker too, since each answers for the inbox's health. */
+  async #standBy(): Promise<void> {
+    await this.#withTimeout((await this.#connect()).ranges());
+    this.#recover();
+    await sleepUnlessAborted(AUDIT_MS, this.#closing.signal);
+  }
+
+  async #connect(): Promise<Broker> {
+    this.#broker ??= await this.#options.openBroker(this.#options.setting, this.#topic);
+    return this.#broker;
   }
 
   /** Publishes one page, as soon as there is one. Returns false if the turn was lost. */
@@ -121,24 +133,30 @@ export class BrokerRelay {
     });
   }
 
-  async #releaseLock(): Promise<void> {
+  /** Gives up the connection and the turn. */
+  async #disconnect(): Promise<void> {
+    this.#broker?.close().catch(() => {});
+    this.#broker = undefined;
     // If the store is unavailable, the turn expires by itself.
     await this.#options.outbox.releaseLock(this.#id).catch(() => {});
   }
 
-  #logFailure(error: unknown): void {
+  #fail(error: unknown): void {
     const { agent, setting, log } = this.#options;
     // The boundary doesn't strip a password that is too short to tell from a word.
     const cause = setting.password ? messageOf(error).replaceAll(setting.password, "…") : messageOf(error);
-    if (cause === this.#problem) return;
-    this.#problem = cause;
-    log("warn", `Handles wait in the store, since they can't be published to ${this.#address}: ${cause}`, { agent });
+    const problem = `Handles wait in the store, since they can't be published to ${this.#address}: ${cause}`;
+    // Our own errors come from the store, and say nothing of the broker.
+    if (!(error instanceof WaybillError)) this.#health = { state: "degraded", problem };
+    if (problem !== this.#problem) log("warn", problem, { agent });
+    this.#problem = problem;
   }
 
   #recover(): void {
     const { agent, log } = this.#options;
     if (this.#problem !== undefined) log("info", `Handles are published to ${this.#address} again.`, { agent });
     this.#problem = undefined;
+    this.#health = undefined;
     this.#failures = 0;
   }
 }
