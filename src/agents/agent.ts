@@ -45,12 +45,13 @@ export interface Agent {
   cancel?(remote: Remote, call: Call): Promise<void>;
   /** Sends a request that is not a task, such as reading a resource. */
   ask?(inquiry: Cleared<Inquiry>, call: Call): Promise<JsonObject>;
-  /** For an agent whose health depends on other agents. It overrides the health that `describe` shows. */
-  derivedHealth?(): Health;
+  /** For an agent whose health depends on others. What it returns overrides the health that `describe` shows. */
+  derivedHealth?(): Health | undefined;
   close?(): Promise<void>;
 }
 
-export type Health = { state: "starting" | "up" } | { state: "down"; problem: string };
+/** A degraded agent takes tasks, but they may wait longer than they should. */
+export type Health = { state: "starting" | "up" } | { state: "degraded" | "down"; problem: string };
 
 declare const sealed: unique symbol;
 

@@ -188,6 +188,8 @@ export class AgentDirectory implements TaskObserver {
     // A pool is as healthy as its healthiest member.
     const states = this.members(name).map((member) => this.health(member).state);
     if (states.includes("up")) return { state: "up" };
+    if (states.includes("degraded"))
+      return { state: "degraded", problem: `Every member of ${name} is degraded or down.` };
     return states.includes("starting")
       ? { state: "starting" }
       : { state: "down", problem: `Every member of ${name} is down.` };

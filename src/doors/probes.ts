@@ -11,7 +11,7 @@ import { publicPage, type Route, route } from "./http/route.ts";
 import { probeReply } from "./openapi/schemas.ts";
 
 const OPEN_PHASES = ["queued", "sent", "polling", "delayed", "waiting", "escalated"] as const;
-const AGENT_STATES = ["up", "starting", "down"];
+const AGENT_STATES = ["up", "starting", "degraded", "down"];
 
 export interface ProbeServices {
   telemetry: Telemetry;
@@ -62,6 +62,8 @@ async function serveMetrics(request: RequestContext<ProbeServices>): Promise<Res
   for (const { name, kind, state } of directory.statuses()) {
     for (const health of AGENT_STATES)
       tally.add("agents", [telemetry.labelFor(name), kind, health], Number(health === state));
+    if (directory.config(name).inbox?.transport && state !== "starting")
+      tally.add("broker_up", [telemetry.labelFor(name)], Number(state !== "degraded"));
   }
   const health = store.health();
   tally.add("store_up", [], Number(counts !== undefined));

@@ -61,7 +61,7 @@ function welcome(serving: Serving, agents: AgentStatus[], config: Config): strin
   const width = Math.max(...agents.map(({ name }) => name.length));
   const kindWidth = Math.max("command".length, ...agents.map(({ kind }) => kind.length));
   const rows = agents.flatMap((agent) => {
-    const detail = agent.state === "down" ? agent.problem : counted(agent.skills, "skill");
+    const detail = "problem" in agent ? agent.problem : counted(agent.skills, "skill");
     const row = `  ${agent.name.padEnd(width)}  ${agent.kind.padEnd(kindWidth)}  ${agent.state.padEnd(4)}  ${detail}`;
     return [row, ...agent.warnings.map((warning) => `    ${warning}`)].map(printable);
   });

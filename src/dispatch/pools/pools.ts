@@ -103,7 +103,9 @@ export class Pools implements TaskObserver {
   health(name: string): Health | { state: "tripped"; problem: string } {
     const health = this.#directory.health(name);
     if (health.state !== "up" || this.#settings().membership.draining.has(name)) return health;
-    const up = this.#members(name).filter((member) => this.#directory.health(member).state === "up");
+    const up = this.#members(name).filter((member) =>
+      ["up", "degraded"].includes(this.#directory.health(member).state),
+    );
     if (up.length === 0) return { state: "down", problem: `Every member of ${name} that is up is draining.` };
     if (!up.every((member) => this.#breakers.get(member)?.isTripped)) return health;
     return { state: "tripped", problem: `${name} answers, but its latest tasks failed (health.failures).` };
@@ -226,6 +228,7 @@ export class Pools implements TaskObserver {
       (member: string) => this.#directory.health(member).state !== "down",
       (member: string) => this.#breakers.get(member)?.admits(now) ?? true,
       (member: string) => member === pinned,
+      (member: string) => this.#directory.health(member).state !== "degraded",
     ];
     // A skill that no member lists for everyone may be in a person's own list.
     const members = capable.length > 0 ? capable : this.#members(target.agent);

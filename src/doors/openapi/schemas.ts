@@ -21,7 +21,7 @@ export const problemReply = z.object({
 const status = z.object({
   name: z.string(),
   kind: z.enum(KIND_NAMES),
-  state: z.enum(["starting", "up", "down", "tripped"]),
+  state: z.enum(["starting", "up", "degraded", "down", "tripped"]),
   problem: z.string().optional(),
   skills: z.int(),
   warnings: z.array(z.string()),

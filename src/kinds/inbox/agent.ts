@@ -91,6 +91,7 @@ export function inboxAgent({ name, inbox, settings, store, transport, vault, eng
 
   return {
     describe: async () => ({ name, skills: inbox.skills.map(skillOf) }),
+    derivedHealth: transport.health,
 
     async reserve({ handle, parts, hasSecrets, skill, remote }, task) {
       const { agents, limits } = settings().config;

@@ -1,4 +1,5 @@
 import type { ClaimFilter } from "../../../protocol/inbox/wire.ts";
+import type { Health } from "../../agents/agent.ts";
 import { BrokerRelay, type BrokerRelayOptions } from "./relay.ts";
 import type { InboxStore, LongPoll } from "./store.ts";
 
@@ -12,6 +13,8 @@ export interface MessageTransport {
   publish(id: string): Promise<void>;
   /** Resolves to true as soon as a claim is worth trying, or to false when the wait ends. */
   arrival(wanted: ClaimFilter, poll: LongPoll): Promise<boolean>;
+  /** Undefined while it has nothing against the inbox's health. */
+  health?(): Health | undefined;
   close?(): Promise<void>;
 }
 
@@ -26,5 +29,5 @@ export function embeddedTransport(store: InboxStore): MessageTransport {
 /** An offer is also a row of the outbox, which a relay takes to the broker. So publishing never waits for a broker. */
 export function brokerTransport(store: InboxStore, options: BrokerRelayOptions): MessageTransport {
   const relay = new BrokerRelay(options);
-  return { ...embeddedTransport(store), close: () => relay.close() };
+  return { ...embeddedTransport(store), health: () => relay.health, close: () => relay.close() };
 }

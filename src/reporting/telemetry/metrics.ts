@@ -25,6 +25,7 @@ export const METRICS = {
   handoffs_total: counter("Handoffs that have had their outcome.", "agent", "state", "code"),
   handoff_duration_seconds: seconds("The time from a handoff to its outcome.", "agent"),
   agents: gauge("Agents by their health, as the process that answers sees it.", "agent", "kind", "state"),
+  broker_up: gauge("Whether an inbox's broker takes its handles, as the process that answers sees it.", "agent"),
   stripped_total: counter("Secrets that were stripped from the requests and replies of tasks.", "direction", "rule"),
   refusals_total: counter("Requests that were answered with an error.", "code"),
   model_calls_total: counter("Attempts at a model.", "model", "operation", "code"),

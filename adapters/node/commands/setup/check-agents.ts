@@ -38,10 +38,11 @@ function isSilent(status: AgentStatus): boolean {
 function verdictOn(status: AgentStatus, config: AgentConfig): Omit<CheckFinding, "subject"> {
   const { name, kind, skills } = status;
   if (status.state === "up") {
-    const message = `${kind}, ${counted(skills, "skill")}${config.inbox?.transport ? "; its broker was not tried" : ""}.`;
+    const message = `${kind}, ${counted(skills, "skill")}${config.inbox?.transport ? "; its broker answers" : ""}.`;
     return { level: "ok", message };
   }
-  const problem = status.state === "down" ? status.problem : `${name} gives no answer.`;
+  const problem = "problem" in status ? status.problem : `${name} gives no answer.`;
+  if (config.inbox?.transport) return { level: "problem", message: problem };
   // A team is down for a member that has a finding of its own, or until members register.
   if (config.pool || kindOf(config).staysInside) return { level: "warning", message: problem };
   const slow = isSilent(status) ? " If it is only slow, raise --wait." : "";

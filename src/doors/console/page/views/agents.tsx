@@ -7,7 +7,13 @@ import { count } from "../ui/format.ts";
 import { type Column, Table } from "../ui/table.tsx";
 import { AgentLink, Alert, Badge, Empty, Heading, Loaded, Section, type Tone } from "../ui/widgets.tsx";
 
-const TONES: Record<Agent["state"], Tone> = { starting: "busy", up: "good", down: "bad", tripped: "warn" };
+const TONES: Record<Agent["state"], Tone> = {
+  starting: "busy",
+  up: "good",
+  degraded: "warn",
+  down: "bad",
+  tripped: "warn",
+};
 const MAY_BE_TASK_ID = /^[\da-f-]{8,36}$/i;
 
 const AGENT_COLUMNS: Column<Agent>[] = [

@@ -42,7 +42,7 @@ export function OverviewView({ span = "hour" }: { span?: string }) {
 function Tiles({ store }: { store: Overview["store"] | undefined }) {
   const waiting = useResource<Waiting>("admin/waiting").data;
   const { agents, reloadProblem } = useResource<AgentList>("admin/agents", { every: POLL_MS }).data ?? {};
-  const unwell = agents?.filter(({ state }) => state === "down" || state === "tripped").length;
+  const unwell = agents?.filter(({ state }) => state !== "up" && state !== "starting").length;
   const waits = (title: string, href: string, number: number | undefined, noun: string) => (
     <Tile
       {...{ title, href }}
