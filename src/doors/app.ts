@@ -24,9 +24,8 @@ import { cutOnRevocation } from "./http/revocation.ts";
 import type { Route } from "./http/route.ts";
 import { type DoorServices, ROUTES } from "./routes.ts";
 
-/** Probes skip the host check: they use a bare IP address, and their replies reveal nothing sensitive. */
-const PROBE = /\/(healthz|readyz)\/?$/;
-const IP_ADDRESS = /^([\d.]+|\[[\da-f:.]+\])(:\d+)?$/i;
+/** Probes skip the host check: they use a node's own name or address, and their replies reveal nothing sensitive. */
+const PROBE = /^\/(healthz|readyz)\/?$/;
 
 /** The services that the checks before every handler need. */
 interface CheckServices extends RequestServices, AuthServices {
@@ -74,7 +73,7 @@ async function serveRoute(c: Context, routes: PathRoutes, opened: Promise<AppSer
   let request: RequestContext<DoorServices> | undefined;
   let response: Response;
   try {
-    checkSource(c, origin.slice(origin.indexOf("//") + 2), services);
+    checkSource(c, origin.slice(origin.indexOf("//") + 2), address.path, services);
     if (pageOrigin !== undefined && asked === "OPTIONS") response = preflight(c);
     else {
       if (access !== "open") caller = await callers.identify(c.req.header("authorization"), address, services);
@@ -125,10 +124,10 @@ function endAfter(response: Response, c: Context, hold: Hold, services: CheckSer
 }
 
 /** Refuses an unknown host, an origin that is not allowed, or a remote client of a local-only gateway. */
-function checkSource(c: Context, host: string, { settings, platform }: CheckServices): void {
+function checkSource(c: Context, host: string, path: string, { settings, platform }: CheckServices): void {
   const { config } = settings();
   const pageOrigin = c.req.header("origin");
-  if (!platform.routesByHost && !(PROBE.test(c.req.path) && IP_ADDRESS.test(host))) checkHost(config, host);
+  if (!platform.routesByHost && !PROBE.test(path)) checkHost(config, host);
   if (pageOrigin !== undefined) checkOrigin(config, pageOrigin, host);
   // An app that mounts the gateway chooses where to listen, so the start-up checks are repeated here.
   const isRemote = () => !isLoopback(platform.remoteAddress?.(c.env) ?? "localhost");

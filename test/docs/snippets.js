@@ -42,6 +42,7 @@ export const NOT_RUN_HERE = [
   ["docs/frameworks.md", "# client.py", "test/services/frameworks.test.js runs it from the page."],
   ["docs/inbox.md", "redis-cli XGROUP", "It needs both brokers. test/services/brokers.test.js takes these steps."],
   ["docs/middleware.md", "strip →", "A diagram."],
+  ["docs/models.md", "llama-server", "It needs a model. test/ecosystem/live-model.test.js starts that server."],
   ["docs/network.md", "HTTPS_PROXY=", "It needs a proxy. test/services/outbound-proxy.test.js sets these."],
   ["docs/python.md", "pip install", "test/services/python-kit.test.js installs the kit's wheel."],
   ["docs/python.md", ".py\n", "test/services/python-kit.test.js runs these from the page."],

@@ -68,8 +68,8 @@ test("another's task looks like none", async () => {
 });
 
 test("a foreign Host or Origin gets 403, naming the setting", async () => {
-  const ask = async (headers) => {
-    const [response] = await once(request(url + CARD, { headers }).end(), "response");
+  const ask = async (headers, path = CARD) => {
+    const [response] = await once(request(url + path, { headers }).end(), "response");
     return {
       status: response.statusCode,
       detail: (await json(response)).detail,
@@ -81,6 +81,9 @@ test("a foreign Host or Origin gets 403, naming the setting", async () => {
       status: 403,
       detail: expect.stringContaining("allowedHosts"),
     });
+    // A balancer asks each node by its own name.
+    expect(await ask({ host: "node-1:8787" }, "/readyz")).toMatchObject({ status: 200 });
+    expect(await ask({ host: "10.0.0.1" }, "/trails/readyz")).toMatchObject({ status: 403 });
   }
   expect(await ask({ origin: "https://other.example" })).toMatchObject({
     status: 403,

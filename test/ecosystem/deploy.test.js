@@ -72,7 +72,9 @@ test("nodes on its settings serve behind Caddy on its Caddyfile, also once one i
   const cwd = scratchFolder();
   const caddyfile = readFileSync(`${COMPOSE}/Caddyfile`, "utf8")
     .replace(/node-(\d):8787/g, (_, number) => `127.0.0.1:${nodes[number - 1].port}`)
-    .replace(":8787 {", `:${balancer.port} {\nbind 127.0.0.1`);
+    .replace(":8787 {", `:${balancer.port} {\nbind 127.0.0.1`)
+    // In Compose, a health check names the node.
+    .replace("health_uri", "health_headers {\nHost node-1:8787\n}\nhealth_uri");
   writeFileSync(join(cwd, "Caddyfile"), caddyfile);
   start(caddy, ["run"], { cwd });
   await vi.waitFor(() => fetch(`${balancer.url}/readyz`), 20_000);
@@ -114,6 +116,6 @@ test("a node on the chart's settings answers its probes at a pod's address, and 
       encoding: "utf8",
     });
   for (const probe of ["/healthz", "/readyz"]) expect(status(probe, "-H", "Host: 10.1.2.3:8787")).toBe("200");
-  expect((await fetch(`${url}/admin/agents`)).status).toBe(401);
+  expect(status("/admin/agents", "-H", "Host: release-name-waybill.default.svc:8787")).toBe("401");
   expect((await fetch(`${url}/admin/agents`, { headers: bearer(secrets.ADMIN_KEY) })).status).toBe(200);
 });

@@ -1,4 +1,5 @@
-import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -33,6 +34,40 @@ test("init writes a file that passes check and names its schema, and replaces it
   const [checked, again] = await Promise.all([waybill(["check"], options).exit, waybill(["init"], options).exit]);
   expect([checked.code, existsSync(join(options.cwd, ".waybill/state.db"))]).toEqual([0, false]);
   expect(again).toMatchObject({ code: 2, stderr: expect.stringContaining("--force") });
+});
+
+test("init puts no secret in a .env that git tracks", async () => {
+  const settings = { mcpServers: { one: { command: "one", env: { TOKEN: fakeGitHubToken() } } } };
+  const cwd = folderWith({ ".env": "A=1\n", "client.json": settings });
+  for (const args of [
+    ["init", "-q"],
+    ["add", ".env"],
+  ])
+    execFileSync("git", args, { cwd });
+  const { code, stderr } = await waybill(["init", "--from", "client.json"], { cwd }).exit;
+  expect([code, read(cwd, ".env"), existsSync(join(cwd, "waybill.yaml"))]).toEqual([2, "A=1\n", false]);
+  expect(stderr).toContain("git rm --cached .env");
+});
+
+test.each([
+  ["wrangler.jsonc", "{}"],
+  [".env", "STRIPE_KEY=1"],
+  ["package.json", { scripts: { deploy: "./ship.sh" } }],
+])("init --workers leaves alone a project that has its own %s", async (name, content) => {
+  const cwd = folderWith({ [name]: content });
+  const { code, stderr } = await waybill(["init", "--workers", "--force"], { cwd, env: { HOME: scratchFolder() } })
+    .exit;
+  expect([code, readdirSync(cwd)]).toEqual([2, [name]]);
+  expect(stderr).toContain("another project's");
+});
+
+test("init --workers keeps its keys when it is run again", async () => {
+  const options = { cwd: scratchFolder(), env: { HOME: scratchFolder() } };
+  await waybill(["init", "--workers"], options).exit;
+  const keys = read(options.cwd, ".env");
+  expect(keys).toContain("WAYBILL_VAULT_KEY=");
+  expect((await waybill(["init", "--workers", "--force"], options).exit).code).toBe(0);
+  expect(read(options.cwd, ".env")).toBe(keys);
 });
 
 test("init moves secrets to a private .env, from which they come back as they were", async () => {

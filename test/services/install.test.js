@@ -58,6 +58,10 @@ describe("installed from a git URL", () => {
     expect((await fetch(`${url}/mcp`, { method: "POST" })).status).toBe(401);
   });
 
+  test("another project can link to it, although it has no source to build", async () => {
+    await expect(run("npm", ["run", "prepare"], { cwd: `${cwd}/node_modules/${name}` })).resolves.toBeDefined();
+  });
+
   test("a strict TypeScript program that uses every export compiles", { timeout: 400_000 }, async () => {
     cpSync(`${ROOT}test/services/typed`, cwd, { recursive: true });
     const program = readFileSync(`${cwd}/program.mts`, "utf8");

@@ -1,4 +1,5 @@
 /** Keeps keys and records out of a `git add -A`, without ever hiding a file of the user's. */
+import { spawnSync } from "node:child_process";
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { attempt } from "../../../protocol/errors.ts";
@@ -41,6 +42,21 @@ export function ignoreFile(path: string, suffixes: string[] = []): boolean {
     return true;
   };
   return attempt(append) ?? false;
+}
+
+/** A `.gitignore` does nothing for a file that git already has. */
+export function isTracked(path: string): boolean {
+  if (!existsSync(path) || !isInWorkTree(path)) return false;
+  const args = [
+    "--literal-pathspecs",
+    "-c",
+    "core.fsmonitor=false",
+    "ls-files",
+    "--error-unmatch",
+    "--",
+    basename(path),
+  ];
+  return spawnSync("git", args, { cwd: dirname(resolve(path)), stdio: "ignore" }).status === 0;
 }
 
 export function isInWorkTree(path: string): boolean {

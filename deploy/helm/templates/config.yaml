@@ -2,7 +2,10 @@
 {{- if not (or .Values.config.callers .Values.config.oauth .Values.config.anonymous) }}
 {{- fail "Set config.callers or config.oauth, since the gateway listens beyond its own machine." }}
 {{- end }}
-{{- $own := dict "store" "${DATABASE_URL}" "publicUrl" (required "Set publicUrl." .Values.publicUrl) }}
+{{- $name := include "waybill.name" . }}
+{{- $full := printf "%s.%s" $name .Release.Namespace }}
+{{- $hosts := concat (list $name $full (print $full ".svc") (print $full ".svc.cluster.local")) (.Values.config.allowedHosts | default list) }}
+{{- $own := dict "store" "${DATABASE_URL}" "allowedHosts" $hosts "publicUrl" (required "Set publicUrl." .Values.publicUrl) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -24,6 +24,7 @@ spec:
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       securityContext:
         runAsNonRoot: true
+        runAsUser: 1000
         fsGroup: 1000
         seccompProfile: { type: RuntimeDefault }
       topologySpreadConstraints:

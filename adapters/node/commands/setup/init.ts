@@ -8,11 +8,11 @@ import type { JsonObject } from "../../../../protocol/json.ts";
 import { generateKeys } from "../../../../src/auth/keys/keyring.ts";
 import { configJsonSchema } from "../../../../src/config/json-schema.ts";
 import { envFileBeside, envPathOf } from "../../env-file.ts";
-import { ignoreFile } from "../../store/gitignore.ts";
+import { ignoreFile, isTracked } from "../../store/gitignore.ts";
 import { counted, print, printJson } from "../output.ts";
 import { Imports } from "./imports.ts";
 import { Secrets } from "./secrets.ts";
-import { PROJECT_FILES, writeWorkersProject } from "./workers-project.ts";
+import { assertOwnFolder, PROJECT_FILES, writeWorkersProject } from "./workers-project.ts";
 
 /** A copy of the schema beside the file works in an editor without a gateway, wherever the package is installed. */
 const SCHEMA = ".waybill/schema.json";
@@ -20,13 +20,16 @@ const SCHEMA = ".waybill/schema.json";
 /** A file needs an agent, and an empty pool reaches nothing. */
 const PLACEHOLDER = "  example: { pool: [] } # Remove this once there is another.\n";
 
-const LOCAL_ONLY = `# Only this machine can call. To serve others, listen wider, and give each caller a key and its grants:
+const ON_NODE = `  # files: { command: node, args: [files-server.js] }
+
+# Only this machine can call. To serve others, listen wider, and give each caller a key and its grants:
 # listen: 0.0.0.0:8787
 # callers:
 #   ci: { key: "\${CI_KEY}", allow: ["*"] }
 `;
 
-const OWN_CALLER = `# A Worker is public, so each caller needs a key. This one is in .env, and also opens the console.
+const ON_WORKERS = `
+# A Worker is public, so each caller needs a key. This one is in .env, and also opens the console.
 callers:
   me: { key: "\${WAYBILL_KEY}", allow: ["*"], admin: true }
 `;
@@ -47,9 +50,7 @@ export async function init(flags: InitFlags): Promise<void> {
   if (existsSync(file) && !flags.force) {
     throw new WaybillError("CONFLICT", `${file} exists. Pass --force to replace it, or --config to write another.`);
   }
-  const taken =
-    flags.workers && PROJECT_FILES.map((name) => join(dirname(file), name)).find((path) => existsSync(path));
-  if (taken && !flags.force) throw new WaybillError("CONFLICT", `${taken} exists. Pass --force to replace it.`);
+  if (flags.workers) assertOwnFolder(file);
   const imports = new Imports();
   for (const source of flags.from ?? []) imports.addFile(source);
   if (!flags.from) await imports.discover(flags);
@@ -66,6 +67,10 @@ export async function init(flags: InitFlags): Promise<void> {
   // Keys that a deployment may be using are never replaced.
   const added = new Map([...secrets.moved, ...made.filter(([name]) => !values.has(name))]);
   const envFile = added.size > 0 ? envPathOf(file) : undefined;
+  if (envFile && isTracked(envFile)) {
+    const mend = `Run \`git rm --cached ${envFile}\`, or use another folder.`;
+    throw new WaybillError("CONFLICT", `Secrets would go in ${envFile}, which git tracks. ${mend}`);
+  }
   try {
     const schema = join(dirname(file), SCHEMA);
     mkdirSync(dirname(file), { recursive: true });
@@ -76,7 +81,7 @@ export async function init(flags: InitFlags): Promise<void> {
     // The file's comments send keys there, also where none is put there now.
     if (!ignoreFile(envPathOf(file)) && envFile) throw new Error("The .gitignore beside it can't be written.");
     if (envFile) addVariables(envFile, added);
-    writeFileSync(file, textOf(agents, flags.workers ? OWN_CALLER : LOCAL_ONLY), { flag: flags.force ? "w" : "wx" });
+    writeFileSync(file, textOf(agents, flags.workers ? ON_WORKERS : ON_NODE), { flag: flags.force ? "w" : "wx" });
     if (flags.workers) writeWorkersProject(file);
   } catch (error) {
     throw new WaybillError("INVALID_PARAMS", `Can't write ${file}: ${messageOf(error)}`);
@@ -95,7 +100,7 @@ export async function init(flags: InitFlags): Promise<void> {
     ...(envFile ? [`Put ${variables.join(", ")} in ${envFile}, and that in .gitignore.`] : []),
     ...notes,
     "",
-    `Next: ${names.length > 0 ? "" : "add your agents to it, "}${next}.`,
+    `Next: ${names.length > 0 ? "" : `add your agents to ${file}, `}${next}.`,
   );
 }
 
@@ -103,7 +108,7 @@ async function workerSecrets(): Promise<[string, string][]> {
   return Object.entries({ ...(await generateKeys()), WAYBILL_KEY: newSecret() });
 }
 
-function textOf(agents: ReadonlyMap<string, JsonObject>, access: string): string {
+function textOf(agents: ReadonlyMap<string, JsonObject>, rest: string): string {
   const document = new Document({ agents }, { aliasDuplicateObjects: false });
   visit(document, (_, node) => {
     if (isSeq(node)) node.flow = true;
@@ -115,9 +120,7 @@ function textOf(agents: ReadonlyMap<string, JsonObject>, access: string): string
 ${agents.size > 0 ? written : `agents:\n${PLACEHOLDER}`}  # planner: { a2a: "https://planner.example.com" }
   # search: { mcp: "https://search.example.com/mcp" }
   # shop: { openapi: "https://shop.example.com/openapi.json" }
-  # files: { command: node, args: [files-server.js] }
-
-${access}`;
+${rest}`;
 }
 
 /** Other programs may share the file, so what it has stays. */

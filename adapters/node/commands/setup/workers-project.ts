@@ -2,12 +2,14 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
+import { WaybillError } from "../../../../protocol/errors.ts";
 import { fromJson } from "../../../../protocol/json-text/number.ts";
 import { ignoreFile } from "../../store/gitignore.ts";
 import { decodeText } from "../../text-encoding.ts";
 
 const PACKAGE = "waybill-gateway";
 const MAIN = "worker.js";
+const SCRIPTS = { dev: "wrangler dev", deploy: "wrangler deploy --secrets-file .env" };
 
 /** `package.json` is only added to, so it is not among these. */
 export const PROJECT_FILES = ["wrangler.toml", MAIN];
@@ -18,6 +20,28 @@ interface Manifest {
   dependencies?: Record<string, string>;
   devDependencies?: Record<string, string>;
   scripts?: Record<string, string>;
+}
+
+/** Wrangler would prefer another project's files to ours, and would upload every secret in its `.env`. */
+export function assertOwnFolder(config: string): void {
+  const at = (name: string) => join(dirname(config), name);
+  const isOurs = existsSync(at(MAIN)) && readFileSync(at(MAIN), "utf8").includes(`"${PACKAGE}/workers"`);
+  if (isOurs) return;
+  const files = [
+    ...PROJECT_FILES,
+    "wrangler.json",
+    "wrangler.jsonc",
+    ".dev.vars",
+    ...(existsSync(config) ? [] : [".env"]),
+  ];
+  const { scripts = {} } = existsSync(at("package.json")) ? manifestAt(at("package.json")) : {};
+  const [sign] = [
+    ...files.filter((name) => existsSync(at(name))),
+    ...Object.keys(SCRIPTS).flatMap((name) => (name in scripts ? `the script ${name}` : [])),
+  ];
+  if (!sign) return;
+  const mend = "Run this in a new folder, or see docs/workers.md for the gateway in a Worker of your own.";
+  throw new WaybillError("CONFLICT", `This folder is another project's: it has ${sign}. ${mend}`);
 }
 
 export function writeWorkersProject(config: string): void {
@@ -71,7 +95,7 @@ function withNeeds(given: Manifest, home: string): Manifest {
   const { wrangler = "4" } = manifestAt(join(home, "package.json")).devDependencies ?? {};
   return {
     ...given,
-    scripts: { dev: "wrangler dev", deploy: "wrangler deploy --secrets-file .env", ...given.scripts },
+    scripts: { ...SCRIPTS, ...given.scripts },
     dependencies: { ...given.dependencies, ...(!has(PACKAGE) && { [PACKAGE]: `file:${home}` }) },
     devDependencies: { ...given.devDependencies, ...(!has("wrangler") && { wrangler }) },
   };
