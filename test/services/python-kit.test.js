@@ -14,6 +14,7 @@ import { closedPort, listen } from "../support/http.js";
 import { inboxCaller, plainWorker } from "../support/inbox.js";
 import { nodeGateway } from "../support/node-gateway.js";
 import { fakeKey } from "../support/secrets.js";
+import { callerSpan } from "../support/telemetry.js";
 import { eventually } from "../support/tool-tasks.js";
 import { installKit, KIT } from "./python-kit/install.js";
 import { oddReplies } from "./python-kit/odd-replies.js";
@@ -262,6 +263,12 @@ describe("a worker", async () => {
     expect((await done([{ data: { a: [1.5, null] } }])).artifacts[0].parts).toEqual([{ data: { a: [1.5, null] } }]);
     expect(textOf(await done("é ".repeat(20_000)))).toBe("é ".repeat(20_000));
     expect((await done("file")).artifacts[0].parts).toMatchObject([{ raw: "+/8=", filename: "a.bin" }]);
+  });
+
+  test("gets the caller's trace", async () => {
+    const { traceparent } = callerSpan();
+    const task = await caller.start("trace", { metadata: { traceparent } });
+    expect(textOf(await caller.reaches(task, "completed"))).toBe(traceparent);
   });
 
   test("fails a job that raises, or that returns no JSON", async () => {

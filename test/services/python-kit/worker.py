@@ -19,6 +19,8 @@ async def run(job):
             raise ValueError("Out of stock.")
         case ["file"]:
             return Reply([{"raw": b"\xfb\xff", "filename": "a.bin"}])
+        case ["trace"]:
+            return job.trace["traceparent"]
         case ["set"]:
             return {1, 2}
         case ["sleep" | "stop" as word, seconds]:
