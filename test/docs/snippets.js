@@ -37,10 +37,11 @@ export const NOT_RUN_HERE = [
   ],
   ["docs/compatibility.md", "npx vitest run", "It is how that suite is run."],
   ["docs/frameworks.md", "process.env.", "test/services/frameworks.test.js runs these from the page."],
-  ["docs/frameworks.md", "# client.py", "test/services/frameworks.test.js runs it from the page."],
   ["docs/inbox.md", "redis-cli XGROUP", "It needs both brokers. test/services/brokers.test.js takes these steps."],
   ["docs/middleware.md", "strip →", "A diagram."],
   ["docs/network.md", "HTTPS_PROXY=", "It needs a proxy. test/services/outbound-proxy.test.js sets these."],
+  ["docs/python-frameworks.md", "# client.py", "test/services/frameworks.test.js runs it from the page."],
+  ["docs/python-frameworks.md", "os.environ[", "test/ecosystem/frameworks runs these from the page."],
   [
     "docs/scaling.md",
     "waybill store copy",

@@ -1,31 +1,15 @@
-import { request as forward } from "node:http";
-import { text } from "node:stream/consumers";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import * as z from "zod";
-import { verifyHandle } from "../../protocol/handle/index.ts";
-import { a2aAgent } from "../support/a2a-agent.js";
 import { a2aClient, mcpClient, textOf } from "../support/clients.js";
-import { gateway } from "../support/gateway.js";
 import { closedPort, listen } from "../support/http.js";
 import { mcpServer } from "../support/mcp-server.js";
 import { modelStandIn } from "../support/model-server.js";
 import { geminiStandIn } from "./frameworks/gemini.js";
-import {
-  installJavaScript,
-  installPython,
-  PACKAGES,
-  PAGE,
-  PYTHON_MCP,
-  SNIPPETS,
-  start,
-} from "./frameworks/programs.js";
+import { installJavaScript, installPython, PACKAGES, PAGE, SNIPPETS, start } from "./frameworks/programs.js";
+import { forecast, gatewayTo, handed, key, MODEL_KEY, tap, weatherAgent } from "./frameworks/weather.js";
 
 const SLOW = { timeout: 120_000 };
-const key = crypto.randomUUID();
-const MODEL_KEY = crypto.randomUUID();
-/** No script knows it, so a model can have it only from the agent. */
-const forecast = `Rain in Oslo, bulletin ${Date.now()}.`;
 
 let javascript;
 let python;
@@ -34,38 +18,6 @@ beforeAll(async () => {
   python = installPython();
   [javascript] = await Promise.all([installJavaScript(), python.catch(() => {})]);
 }, 600_000);
-
-async function gatewayTo(weather) {
-  const { url } = await gateway({ agents: { weather }, callers: { app: { key, allow: ["weather"] } } });
-  return {
-    url,
-    env: { WAYBILL_URL: url, WAYBILL_KEY: key },
-    /** The claims of each handle, verified as an agent would. */
-    claims: (metadata) =>
-      Promise.all(
-        metadata.map((entry) =>
-          verifyHandle(entry["waybill/handle"], {
-            jwks: `${url}/.well-known/jwks.json`,
-            audience: new URL(weather.a2a ?? weather.mcp).origin,
-          }),
-        ),
-      ),
-  };
-}
-
-const handed = (parts) => ({ sub: "app", to: "weather", payload: { skill: "forecast", parts } });
-
-const weatherAgent = ({ question } = {}) =>
-  a2aAgent({
-    streaming: true,
-    card: { skills: [{ id: "forecast", name: "Forecast", description: "Forecasts the weather.", tags: ["weather"] }] },
-    execute(turn) {
-      if (question && !turn.isAnswer) return turn.status("INPUT_REQUIRED", question);
-      turn.status("WORKING", "Reading the sky.");
-      turn.artifact(forecast);
-      turn.status("COMPLETED");
-    },
-  });
 
 describe("the guard that each program runs under", () => {
   /** `127.1` is this test's own server, under a spelling that the guard does not know. */
@@ -128,23 +80,6 @@ test("Google's ADK calls an MCP server of a later era than its own", SLOW, async
   expect(model.chats[1].contents.at(-1).parts).toMatchObject([{ functionResponse: { name, response: { content } } }]);
 });
 
-/** Passes requests on to a port, and keeps the A2A `messages` among them. ADK shows its agents no metadata. */
-async function tap(port) {
-  const messages = [];
-  const server = await listen(async (incoming, response) => {
-    const { method, url: path, headers } = incoming;
-    const body = await text(incoming);
-    const message = body && JSON.parse(body).params?.message;
-    if (message) messages.push(message);
-    forward({ host: "127.0.0.1", port, method, path, headers }, (reply) =>
-      reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
-    )
-      .on("error", () => response.destroy())
-      .end(body);
-  });
-  return { ...server, messages };
-}
-
 test("Google's ADK serves an agent to A2A and MCP callers, and its streamed answer arrives once", SLOW, async () => {
   const pieces = forecast.split(/(?<= )/).map((piece) => ({ text: piece }));
   const model = await geminiStandIn([pieces, pieces]);
@@ -180,6 +115,6 @@ test("the example hands a task from one framework to another, and its own checks
 
 test("the page names the versions that are tested", () => {
   const named = Object.fromEntries([...PAGE.matchAll(/`(\S+)` (\d+\.\d+\.\d+)/g)].map(([, ...pair]) => pair));
-  expect({ ...PACKAGES, mcp: PYTHON_MCP }).toMatchObject(named);
+  expect(PACKAGES).toMatchObject(named);
   expect(named).toHaveProperty("ai");
 });

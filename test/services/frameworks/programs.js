@@ -12,10 +12,11 @@ const here = (path) => new URL(path, import.meta.url);
 const EXAMPLE = `${ROOT}examples/frameworks`;
 
 export const PAGE = readFileSync(`${ROOT}docs/frameworks.md`, "utf8");
+export const PYTHON_PAGE = readFileSync(`${ROOT}docs/python-frameworks.md`, "utf8");
 
-/** The fenced blocks of the page, by the file name in their first line. */
+/** The fenced blocks of both pages, by the file name in their first line. */
 export const SNIPPETS = Object.fromEntries(
-  [...PAGE.matchAll(/^```\w+\n((?:\/\/|#) (\S+)\n.*?)^```$/gms)].map(([, code, name]) => [name, code]),
+  [...(PAGE + PYTHON_PAGE).matchAll(/^```\w+\n((?:\/\/|#) (\S+)\n.*?)^```$/gms)].map(([, code, name]) => [name, code]),
 );
 
 export const PACKAGES = {
@@ -35,7 +36,7 @@ export const PACKAGES = {
 export const PYTHON_MCP = "1.28.1";
 
 /** With a home of its own, this is all the environment that a program has: it finds no credentials. */
-const OFFLINE = {
+export const OFFLINE = {
   NODE_OPTIONS: `--import=${here("guard/loopback-only.js")}`,
   PYTHONPATH: fileURLToPath(here("guard")),
   PYTHONDONTWRITEBYTECODE: "1",
@@ -43,7 +44,16 @@ const OFFLINE = {
   LANGSMITH_TRACING: "false",
   LANGCHAIN_TRACING_V2: "false",
   METADATA_SERVER_DETECTION: "none",
+  NO_GCE_CHECK: "true",
   OTEL_SDK_DISABLED: "true",
+  AZURE_TELEMETRY_DISABLED: "true",
+  CREWAI_DISABLE_TELEMETRY: "true",
+  CREWAI_DISABLE_VERSION_CHECK: "true",
+  CREWAI_TRACING_ENABLED: "false",
+  ANONYMIZED_TELEMETRY: "false",
+  FASTMCP_CHECK_FOR_UPDATES: "off",
+  PYDANTIC_AI_NO_VERSION_CHECK: "1",
+  LITELLM_LOCAL_MODEL_COST_MAP: "true",
 };
 
 /** `output()` gives what it printed once it has ended well; `printed(text)` waits for a text. */
@@ -62,7 +72,8 @@ export function start(command, args, { cwd = scratchFolder(), env } = {}) {
     },
     printed: (text) =>
       new Promise((resolve, reject) => {
-        child.stdout.on("data", () => written.stdout.includes(text) && resolve());
+        for (const name of ["stdout", "stderr"])
+          child[name].on("data", () => written[name].includes(text) && resolve());
         closed.then(() => reject(failure()), reject);
       }),
   };
