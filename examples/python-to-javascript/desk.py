@@ -19,7 +19,7 @@ request, answer = sys.argv[1:]
 
 
 def script(messages: list[ModelMessage], _: AgentInfo) -> ModelResponse:
-    """Stands in for a model: it passes on the request, then the result. Give the agent a model's name for a real one."""
+    """Stands in for a model: it passes on the request, then the result. Name a model in its place for a real one."""
     match messages[-1].parts[-1]:
         case UserPromptPart(content=text):
             return ModelResponse([ToolCallPart("billing__refund", {"message": text})])

@@ -41,6 +41,7 @@ export const NOT_RUN_HERE = [
   ["docs/middleware.md", "strip →", "A diagram."],
   ["docs/network.md", "HTTPS_PROXY=", "It needs a proxy. test/services/outbound-proxy.test.js sets these."],
   ["docs/python-frameworks.md", "# client.py", "test/services/frameworks.test.js runs it from the page."],
+  ["docs/python-frameworks.md", "langchain_serves", "test/ecosystem/frameworks runs these from the page."],
   ["docs/python-frameworks.md", "os.environ[", "test/ecosystem/frameworks runs these from the page."],
   [
     "docs/scaling.md",

@@ -1,6 +1,6 @@
 /** Runs the programs of docs/python-frameworks.md as they are printed, under the loopback guard. */
 import { copyFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { SNIPPETS, start } from "../../services/frameworks/programs.js";
 import { MODEL_KEY } from "../../services/frameworks/weather.js";
 import { scratchFolder } from "../../support/cleanup.js";
@@ -14,11 +14,11 @@ const here = (path) => new URL(path, import.meta.url);
  */
 export const REQUIREMENTS = {
   crewai: here("requirements/crewai.txt"),
-  autogen: here("requirements/mcp-1.txt"),
-  semantic_kernel: here("requirements/mcp-1.txt"),
-  langchain: here("requirements/mcp-1.txt"),
-  pydantic_ai: here("requirements/mcp-2.txt"),
-  adk: here("requirements/mcp-2.txt"),
+  autogen: here("requirements/microsoft.txt"),
+  semantic_kernel: here("requirements/microsoft.txt"),
+  langchain: here("requirements/langchain.txt"),
+  pydantic_ai: here("requirements/adk-and-pydantic-ai.txt"),
+  adk: here("requirements/adk-and-pydantic-ai.txt"),
 };
 
 export async function installAll() {
@@ -32,5 +32,10 @@ export async function program(framework, verb, { model, env }) {
   copyFileSync(here(`models/${framework}_model.py`), join(cwd, "model.py"));
   // Without the bytecode of its packages, a framework takes several times as long to start.
   const settings = { PYTHONDONTWRITEBYTECODE: "", MODEL_URL: model?.url, MODEL_KEY, ...env };
-  return start(await pythonWith(REQUIREMENTS[framework]), [name], { cwd, env: settings });
+  const python = await pythonWith(REQUIREMENTS[framework]);
+  const commands = SNIPPETS[`${framework}_${verb}.sh`];
+  if (!commands) return start(python, [name], { cwd, env: settings });
+  // The last command takes the shell's place, so that it ends with the test.
+  const script = commands.replace(/.+\n$/, "exec $&");
+  return start("/bin/sh", ["-c", script], { cwd, env: { ...settings, PATH: dirname(python) } });
 }

@@ -1,5 +1,7 @@
-import { beforeAll, describe, expect, test } from "vitest";
-import { forecast, gatewayTo, handed, key, MODEL_KEY, tap } from "../../services/frameworks/weather.js";
+import { beforeAll, describe, expect, test, vi } from "vitest";
+import { parse } from "yaml";
+import { SNIPPETS } from "../../services/frameworks/programs.js";
+import { forecast, gatewayTo, key, MODEL_KEY, tap } from "../../services/frameworks/weather.js";
 import { a2aClient, mcpClient, textOf } from "../../support/clients.js";
 import { closedPort } from "../../support/http.js";
 import { modelStandIn } from "../../support/model-server.js";
@@ -7,13 +9,16 @@ import { installAll, program } from "./programs.js";
 
 beforeAll(installAll);
 
-describe.each(["adk", "pydantic_ai", "crewai"])("an agent that %s serves", (framework) => {
+describe.each(["adk", "pydantic_ai", "crewai", "langchain"])("an agent that %s serves", (framework) => {
   async function served(script) {
     const model = await modelStandIn(script, { key: MODEL_KEY });
     const { port } = await closedPort();
-    await (await program(framework, "serves", { model, env: { PORT: port } })).printed("Uvicorn running");
+    const server = await program(framework, "serves", { model, env: { PORT: port } });
+    const isUp = () => expect(fetch(`http://127.0.0.1:${port}/`)).resolves.toBeDefined();
+    await Promise.race([vi.waitFor(isUp, { timeout: 120_000, interval: 200 }), server.output()]);
     const agent = await tap(port);
-    const waybill = await gatewayTo({ a2a: agent.url });
+    const settings = SNIPPETS[`${framework}.yaml`]?.replace("${PORT}", agent.port);
+    const waybill = await gatewayTo(parse(settings ?? "{}").agents?.weather ?? { a2a: agent.url });
     const a2a = await a2aClient(`${waybill.url}/agents/weather`, { key });
     async function callTool(message, era) {
       const client = await mcpClient(`${waybill.url}/mcp`, { key, era });
@@ -32,10 +37,19 @@ describe.each(["adk", "pydantic_ai", "crewai"])("an agent that %s serves", (fram
 
     const cities = ["Oslo", "Bergen", "Tromsø"];
     const claims = await waybill.claims(agent.messages.map(({ metadata }) => metadata));
-    expect(claims).toMatchObject(cities.map((text) => handed([{ text }])));
+    expect(claims).toMatchObject(cities.map((text) => ({ sub: "app", to: "weather", payload: { parts: [{ text }] } })));
     expect(model.chats.map(({ messages }) => JSON.stringify(messages.at(-1)))).toEqual(
       cities.map((city) => expect.stringContaining(city)),
     );
+  });
+
+  // CrewAI's agent starts anew with each task.
+  test.skipIf(framework === "crewai")("remembers a conversation, and gives only its latest answer", async () => {
+    const { model, a2a } = await served([forecast, "Sun on Monday."]);
+
+    const { contextId } = await a2a.send("Oslo");
+    expect(textOf(await a2a.send("And on Monday?", { contextId }))).toBe("Sun on Monday.");
+    expect(JSON.stringify(model.chats[1].messages)).toContain(forecast);
   });
 
   test("fails its caller's task when its model fails", async () => {

@@ -20,3 +20,5 @@ def guard(event, args):
 
 
 sys.addaudithook(guard)
+# uvloop connects without audit events. Programs that can't import it use the standard loop.
+sys.modules["uvloop"] = None
