@@ -3,8 +3,14 @@
 import re
 from collections.abc import Mapping
 
-from guardrails import Guard, OnFailAction, settings
-from guardrails.validators import FailResult, PassResult, ValidationResult, Validator, register_validator
+from guardrails import Guard, OnFailAction, settings  # type: ignore[import-untyped]
+from guardrails.validators import (  # type: ignore[import-untyped]
+    FailResult,
+    PassResult,
+    ValidationResult,
+    Validator,
+    register_validator,
+)
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
 
@@ -15,7 +21,7 @@ settings.rc.enable_metrics = False
 
 
 @register_validator(name="numbers-are-sourced", data_type="string")
-class NumbersAreSourced(Validator):
+class NumbersAreSourced(Validator):  # type: ignore[misc]
     def _validate(self, value: str, metadata: Mapping[str, str]) -> ValidationResult:
         invented = set(NUMBER.findall(value)) - set(NUMBER.findall(metadata["sources"]))
         if invented:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import faiss
 import numpy
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
 from numpy.typing import NDArray
