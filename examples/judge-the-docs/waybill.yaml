@@ -1,4 +1,4 @@
-# run.js sets the variables.
+# start.js sets the variables.
 listen: 127.0.0.1:0
 store: "sqlite::memory:"
 agents:

@@ -55,7 +55,7 @@ test("a Python agent hands a task to a JavaScript agent, with a question and rec
 
 test("FAISS finds a passage by its meaning, and Guardrails AI stops an invented number", async () => {
   const env = { PATH: process.env.PATH, PYTHON: guarded(installed.judge), EMBEDDINGS: installed.embeddings };
-  const output = await start(process.execPath, [`${JUDGE}/run.js`], { env }).output();
+  const output = await start(process.execPath, [`${JUDGE}/start.js`], { env }).output();
   expect(output).toContain("waybill keys revoke");
   expect(output.match(/✓/g)).toHaveLength(2);
 });
