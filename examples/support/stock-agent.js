@@ -7,9 +7,9 @@ import express from "express";
 
 /**
  * Starts an agent on a free port, and gives its URL. `reply` turns a message into the parts of its result, or into
- * `{ question }` with the parts of a question.
+ * `{ question }` with the parts of a question. `metadataOf(task, message)` may give the task some metadata.
  */
-export async function stockAgent({ name, description, skills }, reply) {
+export async function stockAgent({ name, description, skills, metadataOf }, reply) {
   const app = express();
   const server = app.listen(0, "127.0.0.1").unref();
   await once(server, "listening");
@@ -33,7 +33,8 @@ export async function stockAgent({ name, description, skills }, reply) {
       const status = said.question
         ? { state: "TASK_STATE_INPUT_REQUIRED", message: question }
         : { state: "TASK_STATE_COMPLETED" };
-      bus.publish(AgentEvent.task(Task.fromJSON({ id: taskId, contextId, status, artifacts })));
+      const task = { id: taskId, contextId, status, artifacts };
+      bus.publish(AgentEvent.task(Task.fromJSON({ ...task, metadata: await metadataOf?.(task, message) })));
       bus.finished();
     },
     async cancelTask() {},

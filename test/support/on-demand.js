@@ -99,13 +99,17 @@ async function uv() {
   return join(folder, "bin", "uv");
 }
 
-/** The folder of one virtual environment for PyPI `packages` at exact versions. Only wheels are taken. */
-export function pypiPackages(packages) {
-  return cached(`pypi-${digestOf(packages)}`, async (prefix) => {
+/**
+ * The folder of one virtual environment for PyPI `packages` at exact versions. All but `fromSource` are wheels.
+ * `python` is the path of an interpreter other than the machine's.
+ */
+export function pypiPackages(packages, { fromSource = [], python } = {}) {
+  return cached(`pypi-${digestOf(python ? [packages, python] : packages)}`, async (prefix) => {
     const requirements = Object.entries(packages).map(([name, version]) => `${name}==${version}`);
     const flags = ["--quiet", "--no-cache", "--only-binary=:all:", "--python", join(prefix, "bin", "python")];
-    await run("python3", ["-m", "venv", "--without-pip", prefix]);
-    await run(await uv(), ["pip", "install", ...flags, ...requirements]);
+    await run(python ?? "python3", ["-m", "venv", "--without-pip", prefix]);
+    const built = fromSource.map((name) => `--no-binary=${name}`);
+    await run(await uv(), ["pip", "install", ...flags, ...built, ...requirements]);
   });
 }
 
