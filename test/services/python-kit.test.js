@@ -10,7 +10,7 @@ import { fromJson, toJson } from "../../protocol/json-text/number.ts";
 import { ROOT, read, snippetsWith } from "../docs/pages.js";
 import { scratchFolder } from "../support/cleanup.js";
 import { a2aClient, bearer, mcpClient, message, rpc, textOf } from "../support/clients.js";
-import { closedPort, listen } from "../support/http.js";
+import { closedPort } from "../support/http.js";
 import { inboxCaller, plainWorker } from "../support/inbox.js";
 import { nodeGateway } from "../support/node-gateway.js";
 import { fakeKey } from "../support/secrets.js";
@@ -99,17 +99,13 @@ test("each kit verifies what the other signs, however odd the JSON", SLOW, async
 
 describe("the page's programs", async () => {
   const [url, planner, prices] = [await freeUrl(), await freeUrl(), await freeUrl()];
-  const onFreePorts = (code) => code.replace("http://127.0.0.1:9001", planner).replace("http://127.0.0.1:9002", prices);
+  const onFreePorts = (code) =>
+    code.replaceAll("http://127.0.0.1:9001", planner).replaceAll("http://127.0.0.1:9002", prices);
   const cwd = programsOfPage(onFreePorts);
   const env = { ...KEYS, WAYBILL_URL: url, SIGNING_KEY: await kit.bare(["new_key.py"], { cwd }).output() };
   const jwks = readFileSync(join(cwd, "jwks.json"), "utf8");
-  const keyServer = await listen((_, response) => response.setHeader("content-type", "application/json").end(jwks));
   const [{ code }] = snippetsWith(PAGE, "callers:");
-  const settings = parse(
-    onFreePorts(code)
-      .replace("https://prices.example.com", keyServer.url)
-      .replace(/\$\{(\w+)\}/g, (_, name) => KEYS[name]),
-  );
+  const settings = parse(onFreePorts(code).replace(/\$\{(\w+)\}/g, (_, name) => KEYS[name]));
   settings.agents.other = { inbox: { workers: ["clerk"] }, audience: "https://agent.example.com" };
   settings.callers.app.allow.push("other");
   await Promise.all([serve("planner", planner, { cwd, env }), serve("prices", prices, { cwd, env })]);

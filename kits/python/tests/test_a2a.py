@@ -7,10 +7,10 @@ from a2a.server.agent_execution import AgentExecutor
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
-from a2a.types import AgentCard, SendMessageRequest
+from a2a.types import AgentCard, Part, SendMessageRequest
 from a2a.utils.errors import InvalidParamsError
 from google.protobuf.json_format import ParseDict
-from waybill import current_handoff
+from waybill import current_handoff, verify_receipt
 from waybill.a2a import Guard
 
 PARTS = [{"text": "Pay Bob"}, {"data": {"amount": 1}}]
@@ -89,3 +89,26 @@ def test_a_bad_setting_is_refused_at_start(issuer):
     for options in ({"audience": ""}, {"jwks": "jwks.json"}, {"jwks": {}}, {"signing_key": ""}):
         with pytest.raises(ValueError):
             Guard(Asker(), **{"jwks": issuer.jwks, "audience": "me", **options})
+
+
+def test_an_answer_in_working_statuses_is_in_the_signed_end(issuer):
+    class Mutterer(Asker):
+        async def execute(self, context, event_queue):
+            await event_queue.enqueue_event(new_task_from_user_message(context.message))
+            task = TaskUpdater(event_queue, context.task_id, context.context_id)
+            for text in ("It is", "4."):
+                await task.start_work(task.new_agent_message([Part(text=text)]))
+            await task.complete()
+
+    async def run():
+        guard = Guard(Mutterer(), jwks=issuer.jwks, audience="me", signing_key=issuer.private)
+        handle = issuer.handle(PARTS)
+        message = {"messageId": "m", "role": "ROLE_USER", "parts": PARTS, "metadata": {"waybill/handle": handle}}
+        request = ParseDict({"message": message}, SendMessageRequest())
+        handler = DefaultRequestHandler(guard, InMemoryTaskStore(), AgentCard())
+        task = await handler.on_message_send(request, ServerCallContext())
+        parts = [{"text": part.text} for part in task.status.message.parts]
+        await verify_receipt(task.metadata["waybill/receipt"], handle=handle, jwks=issuer.jwks, parts=parts)
+        return parts
+
+    assert asyncio.run(run()) == [{"text": "It is"}, {"text": "4."}]

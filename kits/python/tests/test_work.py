@@ -59,3 +59,24 @@ def test_a_function_that_is_not_async_is_named_as_the_cause(site, issuer):
     site.body = issuer.jwks
     [report] = reports_for(site, lambda job: job.text, {"handle": issuer.handle([])})
     assert "asyncio.to_thread" in report["parts"][0]["text"]
+
+
+def test_a_job_that_raises_its_own_cancellation_fails_its_task(site, issuer):
+    async def slip(job):
+        raise asyncio.CancelledError
+
+    site.body = issuer.jwks
+    [report] = reports_for(site, slip, {"handle": issuer.handle([])})
+    assert (report["state"], "CancelledError" in report["parts"][0]["text"]) == ("TASK_STATE_FAILED", True)
+
+
+@pytest.mark.parametrize("raises", [False, True])
+def test_no_lone_surrogate_is_reported(site, issuer, raises):
+    async def list_folder(job):
+        if raises:
+            raise OSError("caf\udce9.txt")
+        return {"names": ["caf\udce9.txt"]}
+
+    site.body = issuer.jwks
+    [report] = reports_for(site, list_folder, {"handle": issuer.handle([])})
+    assert (report["state"], report["parts"][0]["text"].isascii()) == ("TASK_STATE_FAILED", True)

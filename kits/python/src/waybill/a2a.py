@@ -1,11 +1,12 @@
 """Guards an agent on `a2a-sdk` 1. It needs the extra `waybill-kit[a2a]`."""
 
+import uuid
 from collections.abc import Collection
 
 from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import Event, EventQueue
 from a2a.server.tasks import TaskUpdater
-from a2a.types import Message, Part, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus, TaskStatusUpdateEvent
+from a2a.types import Message, Part, Role, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus, TaskStatusUpdateEvent
 from a2a.utils.errors import InternalError, InvalidParamsError
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 
@@ -102,6 +103,7 @@ class _SigningQueue(EventQueue):
     def __init__(self, queue: EventQueue, context: RequestContext, handle: str, signer: Signer) -> None:
         self._queue, self._task_id, self._handle, self._signer = queue, context.task_id, handle, signer
         self._artifacts = _artifacts_of(context.current_task or Task())
+        self._said: list[Part] = []
         self.has_open_task = context.current_task is not None
 
     async def enqueue_event(self, event: Event) -> None:
@@ -117,8 +119,17 @@ class _SigningQueue(EventQueue):
                 self._artifacts = _artifacts_of(event)
             self.has_open_task = event.status.state not in _ENDS_TURN
             if not self.has_open_task:
+                self._repeat_if_bare(event.status)
                 self._sign(event, event.status)
+            elif event.status.message.role != Role.ROLE_USER:
+                self._said.extend(event.status.message.parts)
         await self._queue.enqueue_event(event)
+
+    def _repeat_if_bare(self, status: TaskStatus) -> None:
+        """Some agents answer in working statuses alone. A receipt signs none of those, so their words go in the end."""
+        has_result = status.state == TaskState.TASK_STATE_COMPLETED and any(self._artifacts.values())
+        if self._said and not status.message.parts and not has_result:
+            status.message.CopyFrom(Message(message_id=str(uuid.uuid4()), role=Role.ROLE_AGENT, parts=self._said))
 
     def _sign(self, event: Message | Task | TaskStatusUpdateEvent, status: TaskStatus) -> None:
         event.metadata[RECEIPT_KEY] = sign_receipt(

@@ -1,5 +1,6 @@
 """What a worker's function gets, and what it returns."""
 
+import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -48,4 +49,9 @@ def report_of(returned: object) -> dict[str, Json]:
     if state in (SUBMITTED, WORKING):
         raise ValueError(f"A job can't end as {state}.")
     # What is signed must be what is sent, even if the program goes on to change its own objects.
-    return {"state": state, "parts": from_json(to_json([read_part(part) for part in reply.parts]))}
+    parts = from_json(to_json([read_part(part) for part in reply.parts]))
+    try:
+        json.dumps(parts, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise ValueError("The result has a lone surrogate, which clients refuse. Send such text as bytes.") from None
+    return {"state": state, "parts": parts}

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from typing import TypeVar
@@ -116,11 +116,16 @@ class _Worker:
             running = self.run(job)
             if not inspect.isawaitable(running):
                 raise TypeError("work takes an async function. Call blocking code from it with asyncio.to_thread.")
-            await self._close(lease, job, await running)
+            async with _started(running) as ran:
+                await asyncio.wait([ran])
+            if ran.cancelled():
+                raise RuntimeError("The job raised CancelledError, although its task was not canceled.")
+            await self._close(lease, job, ran.result())
         except Exception as error:
             if not lease.is_lost:
                 log.exception("%s: A job failed.", self.audience)
-                await self._close(lease, job, Reply([{"text": str(error) or type(error).__name__}], FAILED))
+                cause = str(error).encode(errors="backslashreplace").decode() or type(error).__name__
+                await self._close(lease, job, Reply([{"text": cause}], FAILED))
 
     async def _open(self, claim: Json, lease: Lease) -> Job:
         claims = await verify_handle(claim["handle"], jwks=self.keys, audience=self.audience)
@@ -157,9 +162,9 @@ def _read_claim(body: bytes) -> Json:
 
 
 @asynccontextmanager
-async def _started(coroutine: Coroutine[object, object, _T]) -> AsyncIterator[asyncio.Task[_T]]:
+async def _started(awaitable: Awaitable[_T]) -> AsyncIterator[asyncio.Task[_T]]:
     """A task that does not outlive the block. `TaskGroup` needs Python 3.11."""
-    task = asyncio.create_task(coroutine)
+    task = asyncio.ensure_future(awaitable)
     try:
         yield task
     finally:
