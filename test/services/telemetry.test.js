@@ -7,6 +7,7 @@ import { a2aAgent } from "../support/a2a-agent.js";
 import { scratchFolder } from "../support/cleanup.js";
 import { a2aClient } from "../support/clients.js";
 import { waybill } from "../support/command.js";
+import { closedPort } from "../support/http.js";
 import { cast } from "../support/model-agents.js";
 import { condaPackage } from "../support/on-demand.js";
 import { fakeGitHubToken } from "../support/secrets.js";
@@ -45,7 +46,8 @@ test("the command's metrics pass promtool, its spans OTLP's schema in both encod
   const name = 'odd\\"brain';
   play(name, { text: "Done." });
   const agents = { broken: { a2a: broken.url }, thinker: { model: model(name) } };
-  writeFileSync(join(cwd, "waybill.yaml"), JSON.stringify({ agents }));
+  const render = { inbox: { transport: { url: `redis://127.0.0.1:${(await closedPort()).port}` } } };
+  writeFileSync(join(cwd, "waybill.yaml"), JSON.stringify({ agents: { ...agents, render } }));
   const env = { OTEL_EXPORTER_OTLP_ENDPOINT: collector.url, WAYBILL_LOG_LEVEL: "debug" };
   const command = waybill(["serve", "--listen", "127.0.0.1:0"], { cwd, env });
   const url = await command.ready();
