@@ -3,7 +3,7 @@ import { signal } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../../../../protocol/errors.ts";
 import { get, hasStatus } from "./api.ts";
-import { lockOut, resumeSession } from "./session.ts";
+import { lockOut, resumeSession, signedIn } from "./session.ts";
 
 const POLL_MS = 2000;
 /** The next poll waits this many times as long as the last took, so that an open tab adds little load. */
@@ -59,7 +59,8 @@ export function useResource<Data>(address: string | undefined, options: Resource
         wait = Math.max(every, Math.min(timeout, REST_FACTOR * (performance.now() - askedAt)));
       } catch (error) {
         if (left.signal.aborted) return;
-        if (hasStatus(error, 401)) return lockOut(error);
+        // The first refusal has the reason. The polls after it were sent with no login at all.
+        if (hasStatus(error, 401)) return signedIn() ? lockOut(error) : undefined;
         // An admin who has lost that right may still approve calls.
         if (hasStatus(error, 403)) void resumeSession();
         if (hasData) noteOutdated(address, messageOf(error));
