@@ -1,7 +1,8 @@
 /** A list of things to act on, in which nothing ever moves: what is done stays in its place, and what is new comes last. */
 import { useRef, useState } from "preact/hooks";
+import type { Resource } from "../gateway/resource.ts";
 import { Button } from "./action.tsx";
-import { Badge, type Parent } from "./widgets.tsx";
+import { Badge, Empty, Heading, Loaded, type Parent } from "./widgets.tsx";
 
 export interface Queued<Item> {
   key: string;
@@ -10,13 +11,45 @@ export interface Queued<Item> {
   isGone: boolean;
 }
 
-export interface QueueOptions<Item> {
+interface QueueOptions<Item> {
   keyOf(item: Item): string;
   /** Whether one that is not listed may only have slipped to a later page. */
   mayBeBeyond?(item: Item): boolean;
 }
 
-export function useQueue<Item>(items: Item[], { keyOf, mayBeBeyond }: QueueOptions<Item>) {
+interface QueuePageProps<Item> extends QueueOptions<Item>, Parent {
+  title: string;
+  /** How many wait. It is shown once the list has loaded. */
+  about: string;
+  list: Resource<unknown>;
+  items: Item[];
+  /** Says how something comes to be here, while nothing is. */
+  hint: Parent["children"];
+  card(entry: Queued<Item>): Parent["children"];
+}
+
+/** Its children follow the cards. */
+export function QueuePage<Item>({ title, about, list, items, hint, card, children, ...options }: QueuePageProps<Item>) {
+  const { entries, clearButton } = useQueue(items, options);
+  return (
+    <>
+      <Heading title={title} about={list.data === undefined ? undefined : about}>
+        {clearButton}
+      </Heading>
+      <Loaded resource={list}>
+        {() => (
+          <div class="stack">
+            {entries.length === 0 && <Empty title="Nothing waits for you">{hint}</Empty>}
+            {entries.map(card)}
+            {children}
+          </div>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function useQueue<Item>(items: Item[], { keyOf, mayBeBeyond }: QueueOptions<Item>) {
   const seen = useRef(new Map<string, Item>()).current;
   const [, setClears] = useState(0);
   const listed = new Set(items.map(keyOf));

@@ -8,40 +8,31 @@ import { signedIn } from "../gateway/session.ts";
 import { Confirmed } from "../ui/action.tsx";
 import { count } from "../ui/format.ts";
 import { Json, Parts } from "../ui/parts.tsx";
-import { Card, type Queued, useQueue } from "../ui/queue.tsx";
-import { Empty, Facts, Field, Heading, Loaded, Pager, TaskLink, Time } from "../ui/widgets.tsx";
+import { Card, type Queued, QueuePage } from "../ui/queue.tsx";
+import { Facts, Field, Pager, TaskLink, Time } from "../ui/widgets.tsx";
 
 type Approval = ApprovalList["approvals"][number];
 
 export function ApprovalsView({ pageToken }: { pageToken?: string }) {
   const list = useResource<ApprovalList>(withQuery("admin/approvals", { pageToken }));
   const { approvals = [], nextPageToken } = list.data ?? {};
-  const { entries, clearButton } = useQueue(approvals.toReversed(), {
-    keyOf: ({ id }) => id,
-    mayBeBeyond: ({ since }) => nextPageToken !== undefined && since <= (approvals.at(-1)?.since ?? ""),
-  });
-  const waiting = `${nextPageToken ? "Over " : ""}${count(approvals.length, "call waits", "calls wait")} for a yes.`;
   return (
-    <>
-      <Heading title="Approvals" about={list.data && waiting}>
-        {clearButton}
-      </Heading>
-      <Loaded resource={list}>
-        {() => (
-          <div class="stack">
-            {entries.length === 0 && (
-              <Empty title="Nothing waits for you">
-                A call comes here when a rule with <code>then: approve</code> fits it.
-              </Empty>
-            )}
-            {entries.map((entry) => (
-              <ApprovalCard {...entry} key={entry.key} />
-            ))}
-            <Pager field="pageToken" now={pageToken} next={nextPageToken} />
-          </div>
-        )}
-      </Loaded>
-    </>
+    <QueuePage
+      title="Approvals"
+      about={`${nextPageToken ? "Over " : ""}${count(approvals.length, "call waits", "calls wait")} for a yes.`}
+      list={list}
+      items={approvals.toReversed()}
+      keyOf={({ id }) => id}
+      mayBeBeyond={({ since }) => nextPageToken !== undefined && since <= (approvals.at(-1)?.since ?? "")}
+      hint={
+        <>
+          A call comes here when a rule with <code>then: approve</code> fits it.
+        </>
+      }
+      card={(entry) => <ApprovalCard {...entry} key={entry.key} />}
+    >
+      <Pager field="pageToken" now={pageToken} next={nextPageToken} />
+    </QueuePage>
   );
 }
 

@@ -8,8 +8,8 @@ import { useResource } from "../gateway/resource.ts";
 import { Confirmed } from "../ui/action.tsx";
 import { Difference } from "../ui/difference.tsx";
 import { count } from "../ui/format.ts";
-import { Card, type Queued, useQueue } from "../ui/queue.tsx";
-import { AgentLink, Empty, Heading, Loaded, type Parent, Section, Time } from "../ui/widgets.tsx";
+import { Card, type Queued, QueuePage } from "../ui/queue.tsx";
+import { AgentLink, type Parent, Section, Time } from "../ui/widgets.tsx";
 
 type Change = DriftReport["pending"][number];
 
@@ -25,32 +25,25 @@ export function DriftView() {
   const list = useResource<{ agents: DriftReport[] }>("admin/drift");
   const reports = list.data?.agents ?? [];
   const withheld = reports.filter(({ pending }) => pending.length > 0);
-  // What an agent says next is a new card, so a card never changes under the reader's eyes.
-  const { entries, clearButton } = useQueue(withheld, { keyOf: ({ agent, version }) => `${agent} ${version}` });
   return (
-    <>
-      <Heading
-        title="Drift"
-        about={list.data && `${count(withheld.length, "agent has", "agents have")} changes withheld.`}
-      >
-        {clearButton}
-      </Heading>
-      <Loaded resource={list}>
-        {() => (
-          <div class="stack">
-            {entries.length === 0 && (
-              <Empty title="Nothing waits for you">
-                With <code>pin: true</code>, an agent's new or changed skills wait here for your consent.
-              </Empty>
-            )}
-            {entries.map((entry) => (
-              <DriftCard {...entry} key={entry.key} now={reports.find(({ agent }) => agent === entry.item.agent)} />
-            ))}
-            <History reports={reports} />
-          </div>
-        )}
-      </Loaded>
-    </>
+    <QueuePage
+      title="Drift"
+      about={`${count(withheld.length, "agent has", "agents have")} changes withheld.`}
+      list={list}
+      items={withheld}
+      // What an agent says next is a new card, so a card never changes under the reader's eyes.
+      keyOf={({ agent, version }) => `${agent} ${version}`}
+      hint={
+        <>
+          With <code>pin: true</code>, an agent's new or changed skills wait here for your consent.
+        </>
+      }
+      card={(entry) => (
+        <DriftCard {...entry} key={entry.key} now={reports.find(({ agent }) => agent === entry.item.agent)} />
+      )}
+    >
+      <History reports={reports} />
+    </QueuePage>
   );
 }
 

@@ -8,8 +8,8 @@ import { useResource } from "../gateway/resource.ts";
 import { Action, Confirmed } from "../ui/action.tsx";
 import { count } from "../ui/format.ts";
 import { Parts } from "../ui/parts.tsx";
-import { Card, type Queued, useQueue } from "../ui/queue.tsx";
-import { Empty, Facts, Field, Heading, Loaded, Pager, TaskLink, Time } from "../ui/widgets.tsx";
+import { Card, type Queued, QueuePage } from "../ui/queue.tsx";
+import { Facts, Field, Pager, TaskLink, Time } from "../ui/widgets.tsx";
 
 type Escalation = EscalationList["escalations"][number];
 
@@ -21,35 +21,24 @@ const DOUBTS: Record<string, string> = {
 export function EscalationsView({ pageToken }: { pageToken?: string }) {
   const list = useResource<EscalationList>(withQuery("admin/escalations", { pageToken }));
   const { escalations = [], total = 0, nextPageToken } = list.data ?? {};
-  const { entries, clearButton } = useQueue(escalations.toReversed(), {
-    // A task that fails anew is a new case, which has yet to be read.
-    keyOf: ({ taskId, since }) => `${taskId} ${since}`,
-    mayBeBeyond: ({ since }) => nextPageToken !== undefined && since <= (escalations.at(-1)?.since ?? ""),
-  });
   return (
-    <>
-      <Heading
-        title="Escalations"
-        about={list.data && `${count(total, "escalation waits", "escalations wait")} for an operator.`}
-      >
-        {clearButton}
-      </Heading>
-      <Loaded resource={list}>
-        {() => (
-          <div class="stack">
-            {entries.length === 0 && (
-              <Empty title="Nothing waits for you">
-                A task comes here when an agent with <code>{"onFailure: { then: escalate }"}</code> fails it.
-              </Empty>
-            )}
-            {entries.map((entry) => (
-              <EscalationCard {...entry} key={entry.key} />
-            ))}
-            <Pager field="pageToken" now={pageToken} next={nextPageToken} />
-          </div>
-        )}
-      </Loaded>
-    </>
+    <QueuePage
+      title="Escalations"
+      about={`${count(total, "escalation waits", "escalations wait")} for an operator.`}
+      list={list}
+      items={escalations.toReversed()}
+      // A task that fails anew is a new case, which has yet to be read.
+      keyOf={({ taskId, since }) => `${taskId} ${since}`}
+      mayBeBeyond={({ since }) => nextPageToken !== undefined && since <= (escalations.at(-1)?.since ?? "")}
+      hint={
+        <>
+          A task comes here when an agent with <code>{"onFailure: { then: escalate }"}</code> fails it.
+        </>
+      }
+      card={(entry) => <EscalationCard {...entry} key={entry.key} />}
+    >
+      <Pager field="pageToken" now={pageToken} next={nextPageToken} />
+    </QueuePage>
   );
 }
 
