@@ -27,6 +27,13 @@ function toolText(result) {
   return result.content[0].text;
 }
 
+/** The text of a completed A2A task with one part. */
+export function taskText(result) {
+  const parts = result?.task?.artifacts?.flatMap((artifact) => artifact.parts);
+  if (result?.task?.status.state !== "TASK_STATE_COMPLETED" || parts?.length !== 1) throw unexpected(result);
+  return parts[0].text;
+}
+
 /** JSON-RPC over POST, on as many kept connections as there are calls at once. */
 function endpoint(url, ownHeaders) {
   const { origin, pathname, search } = new URL(url);
@@ -49,16 +56,16 @@ function replyIn({ headers, text }) {
   return JSON.parse(last);
 }
 
-/** MCP over Streamable HTTP, in a session if the server opens one. */
-export async function mcpClient(url, tool) {
-  const { headers, post, close } = endpoint(url, { accept: "application/json, text/event-stream" });
+/** MCP over Streamable HTTP, in a session if the server opens one. The tool takes the text as its `argument`. */
+export async function mcpClient(url, tool, { argument = "message", headers: ownHeaders } = {}) {
+  const { headers, post, close } = endpoint(url, { accept: "application/json, text/event-stream", ...ownHeaders });
   const initialize = rpc("initialize", INITIALIZE);
   const response = await post(initialize);
   headers["mcp-protocol-version"] = revisionOf(resultOf(replyIn(response), initialize));
   headers["mcp-session-id"] = response.headers["mcp-session-id"];
   await post(INITIALIZED);
   async function result(message) {
-    const call = rpc("tools/call", { name: tool, arguments: { message } });
+    const call = rpc("tools/call", { name: tool, arguments: { [argument]: message } });
     return resultOf(replyIn(await post(call)), call);
   }
   return { echo: async (message) => toolText(await result(message)), result, close };
@@ -110,10 +117,7 @@ export function a2aClient(url) {
   return {
     async echo(text) {
       const call = rpc("SendMessage", { message: { messageId: randomUUID(), role: "ROLE_USER", parts: [{ text }] } });
-      const result = resultOf(replyIn(await post(call)), call);
-      const parts = result.task?.artifacts?.flatMap((artifact) => artifact.parts);
-      if (result.task?.status.state !== "TASK_STATE_COMPLETED" || parts?.length !== 1) throw unexpected(result);
-      return parts[0].text;
+      return taskText(resultOf(replyIn(await post(call)), call));
     },
     close,
   };

@@ -1,6 +1,7 @@
 /**
- * Who is measured. A contender has an `id`, a `name`, a `command({ port, folder, backend })` that gives Node's
- * arguments, and a `connect(origin)` that gives a client.
+ * Who is measured. A contender has an `id`, a `name`, a `command({ port, folder, backend })` for `startProcess`,
+ * and a `connect(origin)` that gives a client. It may have a `setUp({ origin, backend })`, for what it must be told once
+ * it runs. A slow one has `atMost`, with its own limits on a run's `calls`, `rounds`, `warmUp` and `starts`.
  */
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -18,11 +19,12 @@ const peer = (id) => ({ id, name: `${id} ${PEERS[id]}` });
 export const HTTP_BACKEND = here("backends/http.js");
 export const STDIO_BACKEND = { command: process.execPath, args: [here("backends/stdio.js")] };
 const STDIO_WORDS = [STDIO_BACKEND.command, ...STDIO_BACKEND.args];
+export const STDIO_LINE = STDIO_WORDS.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
 
 export const byMcp = (tool) => (origin) => mcpClient(`${origin}/mcp`, tool);
 export const byA2a = (path) => (origin) => a2aClient(origin + path);
 
-function writeJson(folder, name, value) {
+export function writeJson(folder, name, value) {
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, name), JSON.stringify(value));
   return join(folder, name);
@@ -81,7 +83,7 @@ export const supergateway = {
   command: async ({ port }) => [
     ...ON_LOOPBACK,
     await installed("supergateway", "dist/index.js"),
-    ...["--stdio", STDIO_WORDS.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ")],
+    ...["--stdio", STDIO_LINE],
     ...["--port", port, "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none"],
   ],
   connect: byMcp("echo"),

@@ -16,7 +16,7 @@ async function startBackend() {
 }
 
 /** Starts a contender before the backend at an origin, and times it up to its first right reply. */
-export async function enter({ name, command, connect }, backend) {
+export async function enter({ name, command, setUp, connect }, backend) {
   const server = await startProcess(name, (place) => command({ ...place, backend }));
   async function firstCall() {
     const client = await connect(server.origin);
@@ -26,7 +26,11 @@ export async function enter({ name, command, connect }, backend) {
     });
     return client;
   }
-  const client = await server.until(firstCall).catch(async (error) => {
+  async function ready() {
+    if (setUp) await server.until(() => setUp({ origin: server.origin, backend }));
+    return server.until(firstCall);
+  }
+  const client = await ready().catch(async (error) => {
     await server.stop();
     throw error;
   });
@@ -45,50 +49,63 @@ export async function startFirst(contender, backend) {
 /** Each round begins with the next contender, so that none always follows the same rest. */
 const inTurn = (entrants, round) => entrants.map((_, place) => entrants[(place + round) % entrants.length]);
 
+/** The run's counts, within a contender's own limits. */
+function countsOf({ atMost }, options) {
+  const within = (count) => [count, Math.min(options[count], atMost?.[count] ?? Infinity)];
+  return Object.fromEntries(["calls", "rounds", "warmUp", "starts"].map(within));
+}
+
+/** Calls made one at a time take several times as long. */
+const shapeAt = (concurrency, { calls }) => ({ concurrency, calls: concurrency === 1 ? Math.ceil(calls / 4) : calls });
+
 function summary(rounds) {
   const medians = Object.keys(rounds[0]).map((figure) => [figure, median(rounds.map((round) => round[figure]))]);
   return { ...Object.fromEntries(medians), cpuMicrosByRound: rounds.map((round) => round.cpuMicros) };
 }
 
-async function rowsAt(concurrency, entrants, { calls, rounds, profileFile }) {
-  // Calls made one at a time take several times as long.
-  const shape = { concurrency, calls: concurrency === 1 ? Math.ceil(calls / 4) : calls };
+async function rowsAt(concurrency, entrants, { rounds, profileFile }) {
   const profiled = profileFile ? entrants.filter(({ id }) => id === "us") : [];
   const measured = new Map(entrants.map((entrant) => [entrant, []]));
   for (const { server } of profiled) await server.startProfile();
   for (let round = 0; round < rounds; round++) {
     for (const entrant of inTurn(entrants, round)) {
-      measured.get(entrant).push(await measuredLoad(entrant.server, entrant.client, shape));
+      const { server, client, counts } = entrant;
+      if (round < counts.rounds)
+        measured.get(entrant).push(await measuredLoad(server, client, shapeAt(concurrency, counts)));
     }
   }
   for (const [build, { server }] of profiled.entries()) await server.saveProfile(profileFile({ concurrency, build }));
   const rows = [];
-  for (const [{ id, name, server, startTimes }, figures] of measured) {
+  for (const [{ id, name, server, counts, startTimes }, figures] of measured) {
     const whole = { peakMegabytes: (await server.usage()).peakBytes / 1e6, startMs: median(startTimes) };
-    rows.push({ id, name, concurrency, ...summary(figures), ...whole });
+    rows.push({ id, name, concurrency, counts, ...summary(figures), ...whole });
   }
   return rows;
 }
 
 /**
  * One row of medians for each contender at each of `concurrencies`. Each is started `starts` times, and its last
- * process gets `warmUp` calls and then `rounds` of `calls`.
+ * process gets `warmUp` calls and then `rounds` of `calls`. A row has the `counts` that it was measured with.
  */
 export async function contest(contenders, options) {
-  const { concurrencies, starts, warmUp } = options;
+  const { concurrencies, starts } = options;
   const backend = await startBackend();
-  const entrants = contenders.map((contender) => ({ ...contender, startTimes: [] }));
+  const entrants = contenders.map((contender) => ({
+    ...contender,
+    counts: countsOf(contender, options),
+    startTimes: [],
+  }));
   try {
     if (starts > 1) for (const entrant of entrants) await startFirst(entrant, backend.origin);
     for (let start = 0; start < starts; start++) {
-      for (const entrant of entrants) {
+      for (const entrant of entrants.filter(({ counts }) => start < counts.starts)) {
         await entrant.leave?.();
         Object.assign(entrant, await enter(entrant, backend.origin));
         entrant.startTimes.push(entrant.startMs);
       }
     }
-    for (const { server, client } of entrants) {
-      await measuredLoad(server, client, { calls: warmUp, concurrency: WARM_UP_CONCURRENCY });
+    for (const { server, client, counts } of entrants) {
+      await measuredLoad(server, client, { calls: counts.warmUp, concurrency: WARM_UP_CONCURRENCY });
     }
     const rows = [];
     for (const concurrency of concurrencies) rows.push(...(await rowsAt(concurrency, entrants, options)));

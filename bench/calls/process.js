@@ -11,6 +11,8 @@ const PROBE = new URL("probe.js", import.meta.url).href;
 /** On the project's disk, since the system's temporary folder may be memory, where a commit costs nothing. */
 const SCRATCH = fileURLToPath(new URL("../../node_modules/.cache/waybill", import.meta.url));
 const PATIENCE_MS = 30_000;
+/** A gateway in Python compiles thousands of files at its first start. */
+const START_PATIENCE_MS = 120_000;
 
 /** Those of an interrupted run are removed at exit. Its servers end by themselves (probe.js). */
 const folders = new Set();
@@ -25,9 +27,15 @@ async function freePort() {
   return port;
 }
 
+const onNode = (args) => ({
+  program: process.execPath,
+  args: ["--import", PROBE, ...args],
+  env: { NODE_ENV: "production" },
+});
+
 /**
- * Runs this Node with the arguments that `command({ port, folder })` gives. The folder is fresh, and is the process's
- * working directory and home; `stop` removes it.
+ * Runs what `command({ port, folder })` gives: the arguments for this Node, or the `{ program, args, env }` of a program
+ * that brings its own probe. The folder is fresh, and is the process's working directory and home; `stop` removes it.
  */
 export async function startProcess(name, command) {
   if (process.platform === "win32") throw new Error("The benchmark needs process groups: run it on Linux or macOS.");
@@ -35,11 +43,12 @@ export async function startProcess(name, command) {
   const port = await freePort();
   const folder = mkdtempSync(join(SCRATCH, "bench-"));
   folders.add(folder);
-  const args = await command({ port, folder });
+  const given = await command({ port, folder });
+  const { program, args, env } = Array.isArray(given) ? onNode(given) : given;
   const startedAt = performance.now();
-  const child = spawn(process.execPath, ["--import", PROBE, ...args], {
+  const child = spawn(program, args, {
     cwd: folder,
-    env: { HOME: folder, PATH: dirname(process.execPath) + delimiter + process.env.PATH, NODE_ENV: "production" },
+    env: { HOME: folder, PATH: dirname(process.execPath) + delimiter + process.env.PATH, ...env },
     stdio: ["ignore", "ignore", "pipe", "ipc"],
     detached: true,
   });
@@ -66,13 +75,13 @@ export async function startProcess(name, command) {
     folder,
     startedAt,
     failure,
-    /** `{ cpuMicros, residentBytes, peakBytes }`, since the start. */
+    /** `{ cpuMicros, peakBytes }` since the start, and from Node also `residentBytes`. */
     usage: () => ask("usage"),
     startProfile: () => ask("startProfile"),
     saveProfile: (file) => ask("saveProfile", file),
     /** Repeats `attempt` until it succeeds, as it will once the server is up. */
     async until(attempt) {
-      for (const deadline = performance.now() + PATIENCE_MS; ; await sleep(10)) {
+      for (const deadline = performance.now() + START_PATIENCE_MS; ; await sleep(10)) {
         try {
           return await attempt();
         } catch (error) {

@@ -1,5 +1,8 @@
 /** The four ways through a gateway: our `agent` and door, who else runs, and our targets as multiples of theirs. */
 import { byA2a, byMcp, mcpHub, mcpProxy, relay, STDIO_BACKEND, stdioRelay, supergateway } from "./contenders.js";
+import { contextForgeToA2a, contextForgeToMcp, contextForgeToStdio } from "./python/contextforge.js";
+import { fastMcp } from "./python/fastmcp.js";
+import { liteLlm } from "./python/litellm.js";
 
 /** It translates nothing, so its client speaks the backend's protocol. */
 const byteRelay = (connect) => relay({ id: "floor", name: "byte relay", file: "bytes.js", connect });
@@ -16,6 +19,9 @@ export const WAYS = [
       byteRelay(byMcp("echo")),
       mcpHub((backend) => ({ url: `${backend}/mcp` })),
       relay({ id: "sdk", name: "relay on SDK 2", file: "sdk-mcp-to-mcp.js", connect: byMcp("echo") }),
+      contextForgeToMcp,
+      liteLlm((backend) => ({ transport: "http", url: `${backend}/mcp` })),
+      fastMcp((backend) => ({ url: `${backend}/mcp` })),
     ],
     targets: [
       { figure: "cpuMicros", of: "floor", atMost: 4 },
@@ -30,7 +36,15 @@ export const WAYS = [
     title: "MCP to stdio",
     agent: () => STDIO_BACKEND,
     connect: byMcp("echo__echo"),
-    others: [stdioRelay, mcpHub(() => STDIO_BACKEND), supergateway, mcpProxy],
+    others: [
+      stdioRelay,
+      mcpHub(() => STDIO_BACKEND),
+      supergateway,
+      mcpProxy,
+      contextForgeToStdio,
+      liteLlm(() => ({ transport: "stdio", ...STDIO_BACKEND })),
+      fastMcp(() => STDIO_BACKEND),
+    ],
     targets: [
       { figure: "cpuMicros", of: "supergateway", below: 1 },
       { figure: "cpuMicros", of: "mcp-proxy", below: 1 },
@@ -59,6 +73,7 @@ export const WAYS = [
     others: [
       byteRelay(byA2a("/a2a")),
       relay({ id: "sdk", name: "bridge from the SDKs", file: "sdk-mcp-to-a2a.js", connect: byMcp("echo") }),
+      contextForgeToA2a,
     ],
     targets: [{ figure: "cpuMicros", of: "sdk", atMost: 0.6 }, MEMORY],
   },
