@@ -6,6 +6,12 @@ import { condaPackage, pypiPackages } from "../../../test/support/on-demand.js";
 /** Uvicorn takes up uvloop and httptools when they are installed. */
 const SHARED = { uvicorn: "0.58.0", uvloop: "0.24.0", httptools: "0.9.0", mcp: "2.4.1" };
 const HERE = fileURLToPath(new URL(".", import.meta.url));
+const SETTINGS = {
+  PYTHONPATH: HERE,
+  OTEL_SDK_DISABLED: "true",
+  // Nothing here uses TLS. With a folder of no certificates, an HTTP client made for one call does not parse them all.
+  SSL_CERT_DIR: HERE,
+};
 
 /** Connections outlast the other contenders' turns, so that none is closed just as it is used again. */
 export const KEEP_ALIVE_SECONDS = 600;
@@ -22,6 +28,6 @@ export async function pythonCommand({ packages, program = "python", args, env })
   return {
     program: join(environment, "bin", program),
     args,
-    env: { PYTHONPATH: HERE, OTEL_SDK_DISABLED: "true", ...env },
+    env: { ...SETTINGS, ...env },
   };
 }
