@@ -8,7 +8,7 @@ const WARM_UP_CONCURRENCY = 32;
 /** Long enough for a contender to write whatever it keeps for its next start. */
 const FIRST_LIFE_MS = 2000;
 
-async function startBackend() {
+export async function startBackend() {
   const backend = await startProcess("The backend", ({ port }) => [HTTP_BACKEND, port]);
   // Its probe answers before it listens.
   await backend.until(() => fetch(`${backend.origin}/.well-known/agent-card.json`).then((reply) => reply.json()));

@@ -1,13 +1,20 @@
 /** The four ways through a gateway: our `agent` and door, who else runs, and our targets as multiples of theirs. */
 import { byA2a, byMcp, mcpHub, mcpProxy, relay, STDIO_BACKEND, stdioRelay, supergateway } from "./contenders.js";
+import { ALONE, BUSY } from "./loads.js";
 import { contextForgeToA2a, contextForgeToMcp, contextForgeToStdio } from "./python/contextforge.js";
 import { fastMcp } from "./python/fastmcp.js";
 import { liteLlm } from "./python/litellm.js";
 
 /** It translates nothing, so its client speaks the backend's protocol. */
 const byteRelay = (connect) => relay({ id: "floor", name: "byte relay", file: "bytes.js", connect });
-const START = { figure: "startMs", of: "mcp-hub", atMost: 1 };
+const START = { figure: "startMs", of: ["mcp-hub"], atMost: 1 };
 const MEMORY = { figure: "peakMegabytes", below: 200 };
+export const IN_PYTHON = ["contextforge", "litellm", "fastmcp"];
+const AHEAD_OF_PYTHON = [BUSY, ALONE].flatMap((concurrency) => [
+  { figure: "cpuMicros", of: IN_PYTHON, atMost: 0.2, concurrency },
+  { figure: "p50Ms", of: IN_PYTHON, below: 1, concurrency },
+]);
+const ON_NODE_20 = process.versions.node.startsWith("20.");
 
 export const WAYS = [
   {
@@ -24,9 +31,9 @@ export const WAYS = [
       fastMcp((backend) => ({ url: `${backend}/mcp` })),
     ],
     targets: [
-      { figure: "cpuMicros", of: "floor", atMost: 4 },
-      { figure: "cpuMicros", of: "mcp-hub", atMost: 0.5 },
-      { figure: "cpuMicros", of: "floor", atMost: 3, stretch: true },
+      { figure: "cpuMicros", of: ["floor"], atMost: ON_NODE_20 ? 4.5 : 3.3 },
+      { figure: "cpuMicros", of: ["mcp-hub"], atMost: 0.5 },
+      ...AHEAD_OF_PYTHON,
       START,
       MEMORY,
     ],
@@ -46,10 +53,11 @@ export const WAYS = [
       fastMcp(() => STDIO_BACKEND),
     ],
     targets: [
-      { figure: "cpuMicros", of: "supergateway", below: 1 },
-      { figure: "cpuMicros", of: "mcp-proxy", below: 1 },
-      { figure: "cpuMicros", of: "mcp-hub", atMost: 1.5 },
-      { figure: "cpuMicros", of: "mcp-hub", below: 1, stretch: true },
+      { figure: "cpuMicros", of: ["supergateway"], below: 1 },
+      { figure: "cpuMicros", of: ["mcp-proxy"], below: 1 },
+      { figure: "cpuMicros", of: ["mcp-hub"], atMost: 1.5 },
+      { figure: "cpuMicros", of: ["mcp-hub"], below: 1, stretch: true },
+      ...AHEAD_OF_PYTHON,
       START,
       MEMORY,
     ],
@@ -59,11 +67,12 @@ export const WAYS = [
     title: "A2A to MCP",
     agent: (backend) => ({ mcp: `${backend}/mcp` }),
     connect: byA2a("/agents/echo/a2a"),
+    // None of the gateways in Python offers an MCP tool as an A2A agent.
     others: [
       byteRelay(byMcp("echo")),
       relay({ id: "sdk", name: "bridge from the SDKs", file: "sdk-a2a-to-mcp.js", connect: byA2a("/a2a") }),
     ],
-    targets: [{ figure: "cpuMicros", of: "sdk", atMost: 0.4 }, MEMORY],
+    targets: [{ figure: "cpuMicros", of: ["sdk"], atMost: 0.35 }, MEMORY],
   },
   {
     id: "mcp-a2a",
@@ -75,6 +84,6 @@ export const WAYS = [
       relay({ id: "sdk", name: "bridge from the SDKs", file: "sdk-mcp-to-a2a.js", connect: byMcp("echo") }),
       contextForgeToA2a,
     ],
-    targets: [{ figure: "cpuMicros", of: "sdk", atMost: 0.6 }, MEMORY],
+    targets: [{ figure: "cpuMicros", of: ["sdk"], atMost: 0.5 }, ...AHEAD_OF_PYTHON, MEMORY],
   },
 ];

@@ -18,7 +18,10 @@ const SECRETS = {
   DEFAULT_USER_PASSWORD: secret(),
 };
 
-/** What is on by default, costs time, and has no part in an echo. Telemetry and plugins are off by default. */
+/**
+ * What is on by default, costs time, and has no part in an echo. The guide names most of them.
+ * Telemetry and plugins are off by default.
+ */
 const UNUSED = [
   "CLIENT_DISCONNECT_MIDDLEWARE_ENABLED",
   "COMPRESSION_ENABLED",
@@ -76,7 +79,7 @@ async function register(url, entry) {
 const gateway = (settings) => ({
   id: "contextforge",
   name: `ContextForge ${VERSION}`,
-  atMost: { calls: 128, rounds: 5, warmUp: 128, starts: 1 },
+  atMost: { calls: 128, rounds: 7, warmUp: 256, starts: 1 },
   command: ({ port, folder }) =>
     pythonCommand({
       packages: PACKAGES,
@@ -115,7 +118,7 @@ export const contextForgeToA2a = {
 export const contextForgeToStdio = {
   id: "contextforge",
   name: `ContextForge ${VERSION} (bridge only)`,
-  atMost: { calls: 1000, rounds: 5, warmUp: 1000, starts: 1 },
+  atMost: { warmUp: 2000, starts: 1 },
   command: ({ port }) =>
     pythonCommand({
       packages: PACKAGES,

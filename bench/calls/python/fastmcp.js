@@ -17,7 +17,7 @@ export function fastMcp(server) {
   return {
     id: "fastmcp",
     name: `FastMCP ${VERSION}`,
-    atMost: { calls: 256, rounds: 5, warmUp: 256, starts: 1 },
+    atMost: { calls: 320, warmUp: 1000, starts: 1 },
     command: ({ port, backend }) =>
       pythonCommand({
         packages: { fastmcp: VERSION },

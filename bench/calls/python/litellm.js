@@ -34,7 +34,7 @@ export function liteLlm(server) {
   return {
     id: "litellm",
     name: `LiteLLM ${VERSION}`,
-    atMost: { calls: 64, rounds: 3, warmUp: 32, starts: 1 },
+    atMost: { calls: 64, rounds: 5, warmUp: 64, starts: 1 },
     command: ({ port, folder, backend }) =>
       pythonCommand({
         packages: { "litellm[proxy]": VERSION },
