@@ -1,7 +1,9 @@
 // A caller that trusts what the gateway acknowledges, and repeats a request whose reply was lost.
 import { setTimeout as sleep } from "node:timers/promises";
+import { request } from "undici";
 
 const PAUSE_MS = 100;
+const MAX_PAUSE_MS = 1000;
 
 export const hasEnded = (task) => /COMPLETED|FAILED|REJECTED|CANCELED/.test(task?.status.state);
 export const isAsking = (task) => task?.status.state === "TASK_STATE_INPUT_REQUIRED";
@@ -36,10 +38,10 @@ export class Caller {
 
   /** A task once it `isThere`, or as it stands at the deadline. Nothing, if the gateway has lost it. */
   async outcome(id, deadline = 0, isThere = hasEnded) {
-    for (;;) {
+    for (let looks = 0; ; looks++) {
       const { result } = await this.#call("/a2a", "GetTask", { id });
       if (!result || isThere(result) || Date.now() > deadline) return result;
-      await sleep(PAUSE_MS);
+      await sleep(Math.min(PAUSE_MS * 2 ** looks, MAX_PAUSE_MS));
     }
   }
 
@@ -62,8 +64,8 @@ export class Caller {
     for (let tries = 0; ; tries++) {
       this.#signal.throwIfAborted();
       const signal = this.#patienceMs && AbortSignal.timeout(this.#patienceMs);
-      const text = await fetch(this.#url + path, { ...init, signal })
-        .then((response) => response.text())
+      const text = await request(this.#url + path, { ...init, signal })
+        .then(({ body }) => body.text())
         .catch(() => undefined);
       const reply = text === undefined ? undefined : JSON.parse(text);
       if (reply && !JSON.stringify(reply.error)?.includes("STORE_UNAVAILABLE")) return reply;

@@ -42,7 +42,7 @@ const FAULTS = {
   },
 };
 
-export function faults({ tasks, seed, rounds, leaseMs = 10_000, limitMs }) {
+export function faults({ tasks, seed, rounds, callers, leaseMs = 10_000, limitMs }) {
   return staged(createNodes, { leaseMs, limitMs, patienceMs: PATIENCE_MS }, async ({ cluster, caller, signal }) => {
     const recoverySeconds = { kill: [], pause: [], database: [] };
     const left = async (condition, ...values) =>
@@ -69,7 +69,7 @@ export function faults({ tasks, seed, rounds, leaseMs = 10_000, limitMs }) {
     const sent = [];
     const order = Array.from({ length: rounds }, () => Object.keys(FAULTS)).flat();
     for (const { struck, jobs } of planActs({ tasks, seed, faults: order })) {
-      const [, stories] = await Promise.all([strike(struck), inParallel(jobs, (job) => follow(caller, job))]);
+      const [, stories] = await Promise.all([strike(struck), inParallel(jobs, (job) => follow(caller, job), callers)]);
       sent.push(...stories);
     }
     // A team's steps are tasks too, which no caller follows.

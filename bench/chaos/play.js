@@ -54,13 +54,13 @@ export async function audit({ cluster, caller }, sent, moreRules) {
   };
 }
 
-export async function inParallel(items, act) {
+export async function inParallel(items, act, callers = CALLERS) {
   const results = [];
   const queue = items.entries();
   const lane = async () => {
     for (const [index, item] of queue) results[index] = await act(item);
   };
-  await Promise.all(Array.from({ length: CALLERS }, lane));
+  await Promise.all(Array.from({ length: callers }, lane));
   return results;
 }
 
