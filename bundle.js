@@ -4,6 +4,8 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { build } from "rolldown";
+import { parseAst } from "rolldown/parseAst";
+import { Visitor } from "rolldown/utils";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const [dist = here("dist")] = process.argv.slice(2);
@@ -19,6 +21,17 @@ const SDK_SHIMS = here("node_modules/@modelcontextprotocol/server/dist/shimsBrow
 
 /** Few need these drivers, so they load on demand, from their own packages. */
 const DRIVERS = ["@redis/client", "kafkajs", "kafkajs/src/network/requestQueue/index.js", "pg"];
+
+/**
+ * Node 20 gives `{ ...a, b }` a new hidden class each time, so whatever reads the object misses its caches. A spread that
+ * is not the first is spared that, and `...null` adds nothing. This saves a fifth of a call's CPU there, and none on 24.
+ */
+function withoutLeadingSpreads(code) {
+  const starts = [];
+  const ObjectExpression = ({ properties: [first] }) => first?.type === "SpreadElement" && starts.push(first.start);
+  new Visitor({ ObjectExpression }).visit(parseAst(code));
+  return [0, ...starts.sort((a, b) => a - b)].map((start, at) => code.slice(start, starts[at])).join("...null, ");
+}
 
 const { output } = await build({
   input: here("adapters/node/main.ts"),
@@ -44,6 +57,8 @@ const { output } = await build({
   // The script takes the place of the `main.js` that tsc wrote. What is imported on demand is still run on demand.
   output: { file: join(dir, "main.js"), charset: "ascii", codeSplitting: false, comments: false },
 });
+
+writeFileSync(join(dir, "main.js"), withoutLeadingSpreads(output[0].code));
 
 const built = (path) => import(pathToFileURL(join(dist, path)).href);
 const publish = (name, content) => writeFileSync(join(dist, name), `${JSON.stringify(content, undefined, 2)}\n`);
