@@ -6,6 +6,7 @@ import { AgentSecrets } from "../boundary/agent-secrets.ts";
 import { secretsOfAgent } from "../boundary/configured-secrets.ts";
 import { type AgentConfig, type KindName, kindOf } from "../config/agents.ts";
 import type { Documents } from "../io/documents.ts";
+import { Listeners } from "../io/in-flight.ts";
 import type { Settings } from "../settings.ts";
 import type { TaskObserver } from "../tasks/observer.ts";
 import type { TaskRecord } from "../tasks/task.ts";
@@ -41,7 +42,7 @@ export class AgentDirectory implements TaskObserver {
   ready: Promise<unknown> = Promise.resolve();
   readonly #options: AgentDirectoryOptions;
   readonly #entries = new Map<string, AgentEntry>();
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Listeners();
   readonly #noticeListeners = new Set<(notice: Notice) => void>();
   readonly #poolListings = new Map<string, { members: Listing[]; listing: Listing }>();
   readonly #stored = new Map<string, StoredProfile>();
@@ -237,8 +238,7 @@ export class AgentDirectory implements TaskObserver {
 
   /** Calls the listener when a listing or the settings change. Returns a function that unsubscribes. */
   onChange(listener: () => void): () => void {
-    this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
+    return this.#listeners.add(listener);
   }
 
   /** Calls the listener with each notification from an agent. Returns a function that unsubscribes. */
@@ -259,7 +259,7 @@ export class AgentDirectory implements TaskObserver {
   #changed(): void {
     this.#catalog = undefined;
     this.#firstTries = undefined;
-    for (const listener of this.#listeners) listener();
+    this.#listeners.notify();
   }
 
   /** Loads the stored profiles, which may include changes that an operator accepted on another node. */

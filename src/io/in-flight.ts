@@ -31,3 +31,20 @@ export class InFlight<Key, Value> {
     for (const { value } of this.#boxes.values()) if (value !== undefined) yield value;
   }
 }
+
+/** Listeners that come and go with each call. A `Set` would keep each request alive, as a `Map` does. */
+export class Listeners {
+  readonly #all = new InFlight<number, () => void>();
+  #added = 0;
+
+  /** Returns a function that removes the listener. */
+  add(listener: () => void): () => void {
+    const key = this.#added++;
+    this.#all.set(key, listener);
+    return () => this.#all.delete(key);
+  }
+
+  notify(): void {
+    for (const listener of this.#all.values()) listener();
+  }
+}

@@ -1,3 +1,4 @@
+import type { JsonObject } from "../../../protocol/json.ts";
 import { ExactNumber } from "../../../protocol/json-text/number.ts";
 
 /** What V8 spends on a value beside its characters, and on an object or an array beside its values. */
@@ -13,15 +14,17 @@ export function weightOf(value: unknown, limit = Infinity): number {
     return VALUE_BYTES + (value.length >= MIN_TESTED_LENGTH && WIDE.test(value) ? 2 : 1) * value.length;
   }
   if (typeof value !== "object" || value === null) return value === undefined ? 0 : VALUE_BYTES;
-  if (value instanceof ExactNumber) return CONTAINER_BYTES + value.digits.length;
-  if ("toJSON" in value && typeof value.toJSON === "function") return weightOf(value.toJSON(), limit);
   let weight = CONTAINER_BYTES;
   if (Array.isArray(value)) {
     for (let at = 0; at < value.length && weight <= limit; at++) weight += weightOf(value[at], limit - weight);
     return weight;
   }
-  for (const key in value) {
-    weight += key.length + weightOf(Reflect.get(value, key), limit - weight);
+  const object = value as JsonObject;
+  if (typeof object.toJSON === "function") {
+    return value instanceof ExactNumber ? weight + value.digits.length : weightOf(object.toJSON(), limit);
+  }
+  for (const key in object) {
+    weight += key.length + weightOf(object[key], limit - weight);
     if (weight > limit) break;
   }
   return weight;

@@ -1,6 +1,7 @@
 import { MAX_TOKEN_MS } from "../../../config/sections/access.ts";
 import type { Documents } from "../../../io/documents.ts";
 import { expiringCollection } from "../../../io/documents.ts";
+import { Listeners } from "../../../io/in-flight.ts";
 
 /** The keys and logins that were revoked lately. It outlasts every token, and every cached copy of a key. */
 const REVOKED = expiringCollection<{ until: number }>("revoked-login", { isWatched: true, isEssential: true });
@@ -12,7 +13,7 @@ const MARGIN_MS = 5 * 60_000;
 export class Revocations {
   readonly #documents: Documents;
   readonly #until = new Map<string, number>();
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Listeners();
 
   private constructor(documents: Documents) {
     this.#documents = documents;
@@ -39,14 +40,13 @@ export class Revocations {
 
   /** Calls the listener after each revocation. Returns a function that unsubscribes. */
   onChange(listener: () => void): () => void {
-    this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
+    return this.#listeners.add(listener);
   }
 
   #note(revoked: ReadonlyMap<string, { until: number }>): void {
     for (const [id, until] of this.#until) if (until < Date.now()) this.#until.delete(id);
     const before = this.#until.size;
     for (const [id, { until }] of revoked) this.#until.set(id, until);
-    if (this.#until.size > before) for (const listener of this.#listeners) listener();
+    if (this.#until.size > before) this.#listeners.notify();
   }
 }

@@ -2,7 +2,8 @@
 const CHARACTERS_PER_WEIGHT = 4096;
 
 interface Entry<T> {
-  value: T;
+  /** It is let go of at once, for the reason that `InFlight` gives. */
+  value: T | undefined;
   account: Account;
   weight: number;
   usedAt: number;
@@ -64,6 +65,7 @@ export class FairCache<T> {
     const entry = this.#entries.get(key);
     if (!entry) return;
     const { account, weight } = entry;
+    entry.value = undefined;
     this.#entries.delete(key);
     account.keys.delete(key);
     account.weight -= weight;
