@@ -59,6 +59,12 @@ export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
   ) as Uint8Array<ArrayBuffer>;
 }
 
+/** The text of `toBase64Url`. */
+export function fromBase64Url(encoded: string): string {
+  const bytes = atob(encoded.replaceAll("-", "+").replaceAll("_", "/"));
+  return NOT_ASCII.test(bytes) ? fromUtf8(fromBase64(encoded)) : bytes;
+}
+
 /** A2A accepts either alphabet and no padding; MCP only the standard form. */
 export function standardBase64(text: string): string {
   const standard = inStandardAlphabet(unpadded(text));
@@ -76,7 +82,18 @@ export function inStandardAlphabet(base64: string): string {
   return fromUtf8(bytes);
 }
 
+/** Web Crypto hashes on another thread. For a text up to this long, the trip there costs more than the hash. */
+const MAX_HASHED_IN_PLACE = 65_536;
+let hashInPlace: ((text: string) => string) | undefined;
+
+/** Lets a platform hash short texts on the calling thread. */
+export function hashShortTextsBy(hash: (text: string) => string): void {
+  hashInPlace = hash;
+}
+
+/** In hex. */
 export async function sha256(data: string | Uint8Array<ArrayBuffer>): Promise<string> {
+  if (hashInPlace && typeof data === "string" && data.length <= MAX_HASHED_IN_PLACE) return hashInPlace(data);
   const digest = await crypto.subtle.digest("SHA-256", typeof data === "string" ? utf8(data) : data);
   return Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

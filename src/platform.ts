@@ -1,4 +1,3 @@
-import type { Digest } from "../protocol/audit/format.ts";
 import type { Agent, AgentSetup } from "./agents/agent.ts";
 import type { Provider, ProviderSetup } from "./agents/models/provider.ts";
 import type { Keys } from "./auth/keys/keyring.ts";
@@ -70,14 +69,14 @@ export interface Platform {
   /** Makes `/metrics` cover those processes. */
   metrics?: SharedMetrics;
   createSign?: CreateSign;
-  /** A quicker way to hash a short text than Web Crypto. */
-  digest?: Digest;
   /** The address that a request came from, given what the server passed to Hono as its environment. */
   remoteAddress?(env: unknown): string | undefined;
   /** The version of HTTP in which it came, such as `1.1`. */
   httpVersion?(env: unknown): string | undefined;
   /** Closes the connection that a request came on, given the same environment. */
   hangUp?(env: unknown): void;
+  /** A cheaper way than the request's signal to hear that its client has gone. Returns false if it can't tell. */
+  onHangUp?(env: unknown, listener: () => void): boolean;
   /** The port on which gRPC is served, where the gateway has a server of its own that speaks HTTP/2. */
   grpcPort?: number;
   /** Whether the runtime routes by host name itself, so that every request's `Host` is one of ours. */

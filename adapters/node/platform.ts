@@ -1,8 +1,9 @@
 import { createPrivateKey, sign } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { IncomingMessage } from "node:http";
+import { IncomingMessage, ServerResponse } from "node:http";
 import { resolve } from "node:path";
 import { getHeapStatistics } from "node:v8";
+import { hashShortTextsBy } from "../../protocol/encoding.ts";
 import { valueAt } from "../../protocol/json.ts";
 import { takeTurnsBy } from "../../protocol/timers.ts";
 import type { CreateSign } from "../../src/auth/keys/signing-key.ts";
@@ -33,6 +34,7 @@ export interface NodeOptions {
 /** The platform for one gateway on Node: SQLite or PostgreSQL, undici and child processes. */
 export function nodePlatform({ directory = process.cwd(), env = process.env }: NodeOptions = {}): Platform {
   takeTurnsBy(waitInLine);
+  hashShortTextsBy(digest);
   const outgoing = createHttp({ env });
   let served: ServedStore | undefined;
   return {
@@ -56,10 +58,10 @@ export function nodePlatform({ directory = process.cwd(), env = process.env }: N
     createAlarm: timerAlarm,
     heapBytes: getHeapStatistics().heap_size_limit,
     createSign,
-    digest,
     remoteAddress: (bindings) => incomingOf(bindings)?.socket.remoteAddress,
     httpVersion: (bindings) => incomingOf(bindings)?.httpVersion,
     hangUp: (bindings) => void incomingOf(bindings)?.socket.destroy(),
+    onHangUp,
     async close() {
       await outgoing.close();
       served?.unlock();
@@ -70,6 +72,17 @@ export function nodePlatform({ directory = process.cwd(), env = process.env }: N
 function incomingOf(bindings: unknown): IncomingMessage | undefined {
   const incoming = valueAt(bindings, ["incoming"]);
   return incoming instanceof IncomingMessage ? incoming : undefined;
+}
+
+/** On Node 20, making a request's signal takes a twentieth of a call's CPU. */
+function onHangUp(bindings: unknown, listener: () => void): boolean {
+  const outgoing = valueAt(bindings, ["outgoing"]);
+  if (!(outgoing instanceof ServerResponse)) return false;
+  const onClose = () => outgoing.writableFinished || listener();
+  if (outgoing.closed) onClose();
+  // Each call of a batch listens.
+  else outgoing.setMaxListeners(0).on("close", onClose);
+  return true;
 }
 
 /** Web Crypto signs on another thread, and the trip there costs more than the signature. */

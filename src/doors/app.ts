@@ -29,7 +29,11 @@ const PROBE = /^\/(healthz|readyz)\/?$/;
 
 /** The services that the checks before every handler need. */
 interface CheckServices extends RequestServices, AuthServices {
-  platform: { routesByHost?: boolean; remoteAddress?(env: unknown): string | undefined; hangUp?(env: unknown): void };
+  platform: RequestServices["platform"] & {
+    routesByHost?: boolean;
+    remoteAddress?(env: unknown): string | undefined;
+    hangUp?(env: unknown): void;
+  };
 }
 
 export type AppServices = CheckServices & DoorServices;

@@ -31,8 +31,6 @@ export interface OperationCall extends Pick<Submission, "caller" | "base" | "tra
   hold: Hold;
   version: A2aVersion;
   params: JsonObject;
-  /** Aborts when the caller disconnects. */
-  signal: AbortSignal;
   request: RequestContext;
 }
 
@@ -47,14 +45,13 @@ export interface Envelope {
 }
 
 export function callOf(request: A2aRequest, version: A2aVersion, params: JsonObject): OperationCall {
-  const { services, c } = request;
+  const { services } = request;
   return {
     ...senderOf(request),
     agent: agentOf(request),
     services,
     version,
     params,
-    signal: c.req.raw.signal,
     request,
   };
 }

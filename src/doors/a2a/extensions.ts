@@ -13,10 +13,11 @@ const LOOK_MS = { least: 5, most: 100 };
 
 /** Takes the agent's word on extensions for the reply to a send. It throws if the agent insists on one. */
 export async function settleExtensions(call: OperationCall, sent: TaskRecord): Promise<void> {
-  const { request, services, caller, signal } = call;
+  const { request, services, caller } = call;
   const matters = mayMatter(call, sent);
   let task = sent;
   if (matters) {
+    const { signal } = request.c.req.raw;
     const until = Date.now() + MAX_WAIT_MS;
     for (let looks = 0; isUnheard(task) && Date.now() < until && !signal.aborted; looks++) {
       await sleepUnlessAborted(backoff(looks, LOOK_MS), signal);

@@ -11,6 +11,7 @@ import { lockTarget } from "../../reporting/push/targets.ts";
 import type { TaskRecord } from "../../tasks/task.ts";
 import type { ViewOptions } from "../../tasks/view.ts";
 import type { Watch } from "../../tasks/watch.ts";
+import { onHangUp } from "../http/request-context.ts";
 import { whileLoggedIn } from "../http/revocation.ts";
 import { type OperationCall, paramsOf } from "./call.ts";
 import { askedExtensions } from "./extension-header.ts";
@@ -84,9 +85,8 @@ async function submit(call: OperationCall) {
 }
 
 /** When the caller disconnects, the watch closes and the task continues (§3.5.2). */
-function closeOnLeaving({ signal }: OperationCall, watch: Watch): void {
-  if (signal.aborted) watch.close();
-  else signal.addEventListener("abort", () => watch.close(), { once: true });
+function closeOnLeaving({ request }: OperationCall, watch: Watch): void {
+  onHangUp(request, () => watch.close());
 }
 
 /** The task, or the bare message that its agent answered with. */

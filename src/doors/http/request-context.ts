@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { basePath } from "hono/route";
+import { basePath, baseRoutePath } from "hono/route";
 import { messageOf, WaybillError } from "../../../protocol/errors.ts";
 import type { AgentDirectory } from "../../agents/directory.ts";
 import type { Caller } from "../../auth/callers/caller.ts";
@@ -25,6 +25,7 @@ export interface RequestServices extends AuditServices {
   revocations: Pick<Revocations, "onChange">;
   overload: OverloadGuard;
   memory: MemoryBudget;
+  platform: AuditServices["platform"] & { onHangUp?(env: unknown, listener: () => void): boolean };
   telemetry: Pick<Telemetry, "refused">;
   log: Log;
 }
@@ -41,6 +42,8 @@ export interface RequestContext<Services = unknown> extends RequestAddress {
   tenant?: string;
   /** For the audit log: the skill that the body names, or whom an admin's action is about. */
   subject?: string;
+  /** Whether its reply ends by itself with the login, and so is not cut. */
+  endsWithLogin?: boolean;
 }
 
 export function callerOf(request: RequestContext): Caller {
@@ -61,6 +64,14 @@ export function senderOf(request: RequestContext): Pick<Submission, "caller" | "
   return { caller: callerOf(request), base: request.base, trace, hold: request.hold };
 }
 
+/** Calls the listener if the client disconnects before it has its response, or at once if it already has. */
+export function onHangUp({ c, services }: RequestContext, listener: () => void): void {
+  if (services.platform.onHangUp?.(c.env, listener)) return;
+  const { signal } = c.req.raw;
+  if (signal.aborted) listener();
+  else signal.addEventListener("abort", listener, { once: true });
+}
+
 /** The agents and skills that a caller may see and name. `Tasks` decides which of them a message may go to. */
 export function visibleGrants(request: RequestContext): Grants {
   return visibleGrantsOf(request.services.settings().config, callerOf(request));
@@ -68,7 +79,8 @@ export function visibleGrants(request: RequestContext): Grants {
 
 /** The path under which an app has mounted the gateway. At the root it is empty. */
 export function mountOf(c: Context): string {
-  return basePath(c).replace(/\/$/, "");
+  // `basePath` keeps a record for each request, which the usual case can do without.
+  return baseRoutePath(c) === "/" ? "" : basePath(c).replace(/\/$/, "");
 }
 
 /** The agent that a request names, if any. Throws NOT_FOUND for one that the caller may not see. */

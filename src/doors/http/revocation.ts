@@ -11,9 +11,6 @@ const MIN_STREAM_MS = 1000;
 /** A call gets the clock skew that a new request would get, so that a token's last moment fails no quick call. */
 const CALL_GRACE_MS = 5000;
 
-/** The requests whose reply ends by itself with the login, and so is not cut. */
-const selfEnding = new WeakSet<RequestContext>();
-
 /** Whether a request's login has expired or was revoked. */
 export function isLoggedOut({ services, caller }: RequestContext): boolean {
   return caller !== undefined && (Date.now() >= (caller.expiresAt ?? Infinity) || isRevoked(services, caller));
@@ -63,7 +60,7 @@ function onStreamLogout(services: RequestServices, caller: Caller, listener: () 
 export async function whileLoggedIn<T>(request: RequestContext, outcome: Promise<T>, giveUp: () => void): Promise<T> {
   const { services, caller } = request;
   const stop = caller && onLogout(services, caller, (caller.expiresAt ?? Infinity) + CALL_GRACE_MS, giveUp);
-  selfEnding.add(request);
+  request.endsWithLogin = true;
   try {
     return await outcome;
   } finally {
@@ -75,5 +72,5 @@ export function cutOnRevocation(request: RequestContext, response: Response): vo
   const { services, caller } = request;
   const stream = outflowOf(response);
   if (!stream?.isStream || !caller) return;
-  stream.onEnd(onStreamLogout(services, caller, () => selfEnding.has(request) || stream.cut()));
+  stream.onEnd(onStreamLogout(services, caller, () => request.endsWithLogin || stream.cut()));
 }

@@ -3,6 +3,7 @@ import { Backlog } from "../../io/backlog.ts";
 import { Channel } from "../../io/channel.ts";
 import type { Hold } from "../../io/memory/hold.ts";
 import { eventStream } from "../http/event-stream.ts";
+import { onHangUp } from "../http/request-context.ts";
 import type { McpRequest } from "./services.ts";
 
 /** How many messages a client may fall behind before it misses notifications. */
@@ -16,7 +17,6 @@ export class McpReply {
   readonly #backlog = new Backlog(MAX_BACKLOG);
   readonly #hold: Hold;
   readonly #keepAlive: number;
-  readonly #signal: AbortSignal;
   readonly #timer: ReturnType<typeof setTimeout> | undefined;
   /** How much of the backlog the hold counts. */
   #counted = 0;
@@ -25,15 +25,14 @@ export class McpReply {
   #state: "open" | "left" | "ended" = "open";
   #onLeave: (() => void) | undefined;
 
-  constructor({ c: { req }, services, hold }: McpRequest) {
+  constructor(request: McpRequest) {
+    const { c, services, hold } = request;
     this.#hold = hold;
     this.response = new Promise((resolve) => (this.#respond = resolve));
-    this.streams = req.header("accept")?.includes("text/event-stream") ?? false;
+    this.streams = c.req.header("accept")?.includes("text/event-stream") ?? false;
     this.#keepAlive = services.settings().config.limits.keepAlive;
     this.#timer = this.streams ? setTimeout(() => this.#stream(), timerDelay(this.#keepAlive)) : undefined;
-    this.#signal = req.raw.signal;
-    if (this.#signal.aborted) this.#leave();
-    else this.#signal.addEventListener("abort", this.#leave);
+    onHangUp(request, this.#leave);
   }
 
   get hasLeft(): boolean {
@@ -61,7 +60,6 @@ export class McpReply {
   /** Ends the reply: with `messages` if it is a stream, and otherwise with the response that `plain` builds. */
   end(messages: unknown[], plain: () => Response): void {
     clearTimeout(this.#timer);
-    this.#signal.removeEventListener("abort", this.#leave);
     if (this.#state === "open") this.#state = "ended";
     if (!this.#events && (messages.length > 0 || !this.streams)) this.#respond(plain());
     else {

@@ -1,12 +1,6 @@
 import type { Signer } from "../../../cards/signature.ts";
-import {
-  CHECKPOINT_TYPE,
-  type CheckpointClaims,
-  type Digest,
-  hashOf,
-  NO_HASH,
-} from "../../../protocol/audit/format.ts";
-import { fromIsoTime, toBase64Url } from "../../../protocol/encoding.ts";
+import { CHECKPOINT_TYPE, type CheckpointClaims, hashOf, NO_HASH } from "../../../protocol/audit/format.ts";
+import { fromIsoTime, sha256, toBase64Url } from "../../../protocol/encoding.ts";
 import { attempt } from "../../../protocol/errors.ts";
 import { yieldTurn } from "../../../protocol/timers.ts";
 import type { LoggedEvent } from "./event.ts";
@@ -23,7 +17,6 @@ export interface ChainOptions {
   store: AuditStore;
   keyring: { signer: Signer };
   gatewayId: string;
-  digest: Digest;
 }
 
 export type ChainedEvent = LoggedEvent & {
@@ -86,13 +79,12 @@ export class Chain {
 
   /** Adds to the events themselves, since a copy of each would cost as much as its hash. */
   async #link(events: LoggedEvent[], start: Pick<Segment, "first" | "previous">): Promise<ChainedEvent[]> {
-    const { number: chain, digest } = this.#options;
+    const { number: chain } = this.#options;
     const chained: ChainedEvent[] = [];
     let { previous } = start;
     for (const event of events) {
       const linked = Object.assign(event, { chain, seq: start.first + chained.length, previous });
-      const hash = hashOf(linked, digest);
-      previous = typeof hash === "string" ? hash : await hash;
+      previous = await hashOf(linked, sha256);
       chained.push(Object.assign(linked, { hash: previous }));
     }
     return chained;

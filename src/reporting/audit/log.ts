@@ -1,6 +1,6 @@
 import type { Signer } from "../../../cards/signature.ts";
-import { type Digest, SEAL_TYPE, type SealClaims } from "../../../protocol/audit/format.ts";
-import { isoTime, sha256 } from "../../../protocol/encoding.ts";
+import { SEAL_TYPE, type SealClaims } from "../../../protocol/audit/format.ts";
+import { isoTime } from "../../../protocol/encoding.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import { withTimeout } from "../../../protocol/timers.ts";
 import { AlarmLoop, type CreateAlarm } from "../../io/alarm.ts";
@@ -36,7 +36,7 @@ export interface AuditLogOptions {
   cluster: Cluster | undefined;
   keyring: { signer: Signer };
   gatewayId: string;
-  platform: { createAlarm: CreateAlarm; digest?: Digest };
+  platform: { createAlarm: CreateAlarm };
   log: Log;
 }
 
@@ -62,10 +62,10 @@ export class AuditLog implements TaskObserver {
 
   constructor(options: AuditLogOptions) {
     const { settings, store, cluster, keyring, gatewayId, platform } = options;
-    const { createAlarm, digest = sha256 } = platform;
+    const { createAlarm } = platform;
     this.#options = options;
     this.#recorder = new Recorder({ settings, store: store.audit, onEvent: () => this.#added() });
-    this.#chains = store.auditChains().map((store, number) => new Chain({ number, store, keyring, gatewayId, digest }));
+    this.#chains = store.auditChains().map((store, number) => new Chain({ number, store, keyring, gatewayId }));
     const onError = (error: unknown) => this.#warn(error);
     this.#loop = new AlarmLoop({ createAlarm, run: () => this.#runDue(), onError, retryMs: SEAL_AFTER_MS });
     cluster?.handle(FLUSH, () => this.flush());
