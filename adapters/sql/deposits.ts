@@ -1,6 +1,6 @@
 import type { DepositRow, DepositStore, SeenRow } from "../../src/boundary/markers/deposit-store.ts";
 import { type Driver, type Query, queryOn, unavailable } from "./driver.ts";
-import { ownerLock } from "./tallies.ts";
+import { ownerLock } from "./tasks/tallies.ts";
 
 /** A Durable Object takes 100 parameters in a statement. */
 const REFS_IN_A_QUERY = 96;

@@ -1,6 +1,7 @@
 import { hasCode, messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { TaskCluster } from "../../src/tasks/cluster/shared-tasks.ts";
-import type { StoreHealth } from "../../src/tasks/store.ts";
+import type { StoreHealth, TaskLease } from "../../src/tasks/store.ts";
+import type { TaskRecord } from "../../src/tasks/task.ts";
 import type { Hints } from "./hints.ts";
 
 export type SqlValue = string | number | null;
@@ -26,6 +27,14 @@ export interface Statement {
   moves?: boolean;
   /** Its caller can go on without it. At damage it fails with `STORE_DAMAGED`, where another has the store rebuilt. */
   isSkippable?: boolean;
+  /** The id of the one task, context or message whose rows it needs. Nothing is merged for it unless that one is staged. */
+  about?: string;
+  /** The snapshot that it stages. The driver checks the lease, as a guard would. */
+  stages?: Staged;
+}
+
+export interface Staged extends Pick<TaskRecord, "id" | "owner" | "contextId" | "messageId"> {
+  lease: TaskLease | undefined;
 }
 
 /** All that a database must offer for the one store to run on it. */
@@ -34,6 +43,8 @@ export interface Driver {
   readonly hints: Hints;
   /** Only on a database that several nodes may serve from. */
   readonly cluster?: TaskCluster;
+  /** Whether snapshots should be staged for now. A driver that ever says so merges them as statements need. */
+  readonly isStaging?: boolean;
   query<Row>(statement: Statement): Promise<Row[]>;
   /** Runs all of the statements or none, and resolves once they are durable. */
   batch(statements: Statement[]): Promise<void>;
@@ -62,6 +73,10 @@ export function together(batches: Statement[][]): Statement[] {
     }
   }
   return all;
+}
+
+export function insertionInto(table: string, columns: string[]): string {
+  return `INSERT INTO ${table} (${columns.join(", ")}) VALUES (${columns.map(() => "?").join(", ")})`;
 }
 
 export function conflict(): WaybillError {

@@ -1,7 +1,7 @@
 import { fromJson, toJson } from "../../protocol/json-text/number.ts";
 import type { DueJob, JobQueue, JobStore, RunningJob, StoredJob } from "../../src/tasks/jobs.ts";
 import { type Driver, type Query, queryOn, type Statement, unavailable, wins } from "./driver.ts";
-import { ownerLock } from "./tallies.ts";
+import { ownerLock } from "./tasks/tallies.ts";
 
 /** Only the first job of each lane is in the indexes, so those that wait behind it cost a query nothing. */
 const FIRST = "is_first = 1";

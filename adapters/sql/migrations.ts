@@ -6,10 +6,11 @@ import { DEPOSIT_TABLES } from "./deposits.ts";
 import type { Driver } from "./driver.ts";
 import { INBOX_SHARES, INBOX_TABLES } from "./inbox/rows.ts";
 import { JOB_QUEUES } from "./jobs.ts";
-import { LIST_INDEXES } from "./lists.ts";
-import { PAYLOAD_TABLES } from "./payloads.ts";
-import { TALLY_TABLES } from "./tallies.ts";
-import { TRAIL_TABLES } from "./trail.ts";
+import { LIST_INDEXES } from "./tasks/lists.ts";
+import { PAYLOAD_TABLES } from "./tasks/payloads.ts";
+import { STAGING_TABLES } from "./tasks/staging.ts";
+import { TALLY_TABLES } from "./tasks/tallies.ts";
+import { TRAIL_TABLES } from "./tasks/trail.ts";
 
 /** Each entry is one version of the store. Never change one that is released: add the next. */
 const MIGRATIONS: readonly (readonly string[])[] = [
@@ -56,6 +57,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
     ...TRAIL_TABLES,
     ...AUDIT_TABLES,
   ],
+  STAGING_TABLES,
 ];
 
 /** Returns the store's version. Throws if it is newer than we know. */

@@ -1,4 +1,5 @@
 import type { TaskState } from "../../protocol/a2a/model.ts";
+import { attempt } from "../../protocol/errors.ts";
 import { fromJson } from "../../protocol/json-text/number.ts";
 import { stringifyInTurns } from "../../protocol/json-text/write.ts";
 import { inTurns } from "../../protocol/slices.ts";
@@ -28,19 +29,21 @@ import type { TrailRow } from "../../src/tasks/trail.ts";
 import { SqlAudit } from "./audit/audit.ts";
 import { SqlSpending } from "./audit/spending.ts";
 import { SqlBoard } from "./board/board.ts";
-import { blobFrom, unfoldHandle } from "./copies.ts";
 import { SqlDeposits } from "./deposits.ts";
 import { SqlDocuments } from "./documents.ts";
 import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "./driver.ts";
 import { SqlInbox } from "./inbox/inbox.ts";
 import { SqlJobs } from "./jobs.ts";
-import { countOf, pageOf, searchOf } from "./lists.ts";
 import { migrate } from "./migrations.ts";
-import type { Head } from "./payloads.ts";
-import { damaged, join } from "./payloads.ts";
-import { prune } from "./prune.ts";
-import { insertionOfRow, readRow, readTree, WITH_TREE } from "./trail.ts";
-import { statementsOf } from "./writes.ts";
+import { blobFrom, unfoldHandle } from "./tasks/copies.ts";
+import { countOf, pageOf, searchOf } from "./tasks/lists.ts";
+import type { HeadRow } from "./tasks/packing.ts";
+import { unpackHead } from "./tasks/packing.ts";
+import type { Head } from "./tasks/payloads.ts";
+import { damaged, join } from "./tasks/payloads.ts";
+import { prune } from "./tasks/prune.ts";
+import { insertionOfRow, readRow, readTree, WITH_TREE } from "./tasks/trail.ts";
+import { statementsOf } from "./tasks/writes.ts";
 
 interface LeaseRow extends TaskLease {
   holder: string | null;
@@ -52,11 +55,8 @@ interface SizeRow extends LeaseRow, Record<"crashes" | "request_bytes" | "artifa
 }
 
 /** A task's own row, whose `name` is its owner and whose `number` is its version, or an event, or a payload. */
-interface LoadedRow
-  extends Omit<LeaseRow, "version">,
-    Record<"kind" | "name" | "context_id" | "root" | "body", string> {
+interface LoadedRow extends Omit<LeaseRow, "version">, Omit<HeadRow, "owner">, Record<"kind" | "name", string> {
   number: number;
-  message_id: string | null;
 }
 
 /** How many tasks a search reads before other work gets its turn. */
@@ -112,7 +112,7 @@ export class SqlStore implements Store {
   }
 
   write(write: Write): Promise<void> {
-    const statements = statementsOf(write);
+    const statements = statementsOf(write, this.#driver);
     return Array.isArray(statements) ? this.#batch(statements) : statements.then((ready) => this.#batch(ready));
   }
 
@@ -136,10 +136,10 @@ export class SqlStore implements Store {
   async load(id: string, omit: readonly Payload[] = []): Promise<StoredTask | undefined> {
     // One statement, so that the snapshot, its payloads and its tail are of the same moment.
     const rows = await this.#queryTask<LoadedRow>(
-      `SELECT 'task' AS kind, owner AS name, version AS number, epoch, holder, context_id, message_id, root, body
-          FROM tasks WHERE id = ?
-        UNION ALL SELECT 'event', '', number, 0, NULL, '', NULL, '', body FROM events WHERE task = ?
-        UNION ALL SELECT kind, name, 0, 0, NULL, '', NULL, '', payloads.body FROM tasks JOIN payloads ON task = id
+      `SELECT 'task' AS kind, owner AS name, version AS number, epoch, holder, context_id, message_id, root, phase, state,
+          updated_at, body FROM tasks WHERE id = ?
+        UNION ALL SELECT 'event', '', number, 0, NULL, '', NULL, '', '', '', 0, body FROM events WHERE task = ?
+        UNION ALL SELECT kind, name, 0, 0, NULL, '', NULL, '', '', '', 0, payloads.body FROM tasks JOIN payloads ON task = id
           WHERE id = ? AND (kind IN ('short', 'turn') OR (kind = ? AND request_bytes > 0) OR (kind = ? AND artifact_bytes > 0))`,
       id,
       id,
@@ -149,10 +149,9 @@ export class SqlStore implements Store {
     const task = rows.find(({ kind }) => kind === "task");
     if (!task) return undefined;
     const tail = rows.filter(({ kind }) => kind === "event").sort((a, b) => a.number - b.number);
-    const { name: owner, number: version, context_id: contextId, message_id, root } = task;
+    const { name: owner, number: version } = task;
     try {
-      const head = { id, owner, contextId, messageId: message_id ?? undefined, root, ...fromJson<Head>(task.body) };
-      const snapshot = await inTurns(join(head, rows, omit));
+      const snapshot = await inTurns(join(unpackHead(id, { ...task, owner }), rows, omit));
       return { snapshot, tail: tail.map(({ body }) => fromJson(body)), ...leaseOf({ ...task, version }) };
     } catch {
       throw damaged(id);
@@ -178,7 +177,8 @@ export class SqlStore implements Store {
   }
 
   async taskForMessage(owner: string, messageId: string): Promise<string | undefined> {
-    return (await this.#ids("SELECT id FROM tasks WHERE owner = ? AND message_id = ?", owner, messageId))[0];
+    const sql = "SELECT id FROM tasks WHERE owner = ? AND message_id = ?";
+    return (await this.#rows<{ id: string }>({ sql, params: [owner, messageId], about: messageId }))[0]?.id;
   }
 
   async list(query: TaskQuery): ReturnType<Store["list"]> {
@@ -197,19 +197,19 @@ export class SqlStore implements Store {
 
   async pin(owner: string, contextId: string, agent: string): Promise<Pin | undefined> {
     // A task that is still under way may not know the agent's id for the context yet, where an earlier one does.
-    const rows = await this.#query<{ pin: string }>(
-      `SELECT pin FROM tasks WHERE owner = ? AND context_id = ? AND agent = ? AND pin IS NOT NULL
+    const rows = await this.#rows<{ pin: string }>({
+      sql: `SELECT pin FROM tasks WHERE owner = ? AND context_id = ? AND agent = ? AND pin IS NOT NULL
         ORDER BY updated_at DESC, id DESC LIMIT 16`,
-      owner,
-      contextId,
-      agent,
-    );
+      params: [owner, contextId, agent],
+      about: contextId,
+    });
     const pins = rows.map((row): Pin => JSON.parse(row.pin));
     return pins.find((pin) => pin.contextId !== undefined && pin.agent === pins[0]?.agent) ?? pins[0];
   }
 
   async handoff(task: string, number: number): Promise<HandoffRecord | undefined> {
-    const [row] = await this.#query<HandoffRow>("SELECT * FROM handoffs WHERE task = ? AND number = ?", task, number);
+    const sql = "SELECT * FROM handoffs WHERE task = ? AND number = ?";
+    const [row] = await this.#rows<HandoffRow>({ sql, params: [task, number], about: task });
     return row && this.#handoffOf(row);
   }
 
@@ -296,13 +296,25 @@ export class SqlStore implements Store {
   async #handoffOf({ started_at, ended_at, stripped_out, stripped_back, ...row }: HandoffRow): Promise<HandoffRecord> {
     return {
       ...row,
-      handle: await unfoldHandle(row.handle, (name) => this.#payload(row.task, name)),
+      handle: await unfoldHandle(
+        row.handle,
+        () => this.#head(row.task),
+        (name) => this.#payload(row.task, name),
+      ),
       stripped: [...JSON.parse(stripped_out), ...JSON.parse(stripped_back ?? "[]")],
       tickets: JSON.parse(row.tickets),
       source: row.source === null ? undefined : JSON.parse(row.source),
       startedAt: started_at,
       endedAt: ended_at ?? undefined,
     };
+  }
+
+  async #head(id: string): Promise<Head> {
+    const sql = "SELECT owner, context_id, message_id, root, phase, state, updated_at, body FROM tasks WHERE id = ?";
+    const [row] = await this.#queryTask<HeadRow>(sql, id);
+    const head = row && attempt(() => unpackHead(id, row));
+    if (!head) throw damaged(id);
+    return head;
   }
 
   async #payload(task: string, name: string): Promise<string> {
@@ -317,8 +329,8 @@ export class SqlStore implements Store {
   }
 
   /** Reads rows of one task. Damage there spoils that task alone. */
-  #queryTask<Row>(sql: string, ...params: SqlValue[]): Promise<Row[]> {
-    return this.#rows({ sql, params, isSkippable: true });
+  #queryTask<Row>(sql: string, id: string, ...more: SqlValue[]): Promise<Row[]> {
+    return this.#rows({ sql, params: [id, ...more], about: id, isSkippable: true });
   }
 
   #rows<Row>(statement: Statement): Promise<Row[]> {

@@ -64,7 +64,7 @@ async function fill({ path, dist, size }) {
   await (await start({ path, dist })).stop();
   const built = (file) => import(pathToFileURL(resolve(dist, file)));
   const { SqliteDriver } = await built("adapters/node/store/sqlite.js");
-  const { TALLY_TABLES } = await built("adapters/sql/tallies.js");
+  const { TALLY_TABLES } = await built("adapters/sql/tasks/tallies.js");
   const driver = new SqliteDriver(path);
   for (const pragma of ["journal_mode = OFF", "synchronous = OFF", "cache_size = -262144"]) {
     await driver.query({ sql: `PRAGMA ${pragma}` });

@@ -13,6 +13,7 @@ import { a2aClient, textOf } from "../support/clients.js";
 import { waybill } from "../support/command.js";
 import { nodeGateway } from "../support/node-gateway.js";
 import { newTask } from "../support/records.js";
+import { afterKill, servedStore } from "../support/staging.js";
 import { emptyDatabase, sharedStore } from "./support/database.js";
 import { sql } from "./support/postgres.js";
 
@@ -33,6 +34,14 @@ async function clerk() {
 }
 
 describe("store copy and store backup", () => {
+  test("a copy of a store whose gateway was killed has the tasks that were still staged", async () => {
+    const [served, store, task] = [await servedStore(), await emptyDatabase(), newTask()];
+    await served.store.write({ ...NOTHING, task });
+    const { directory: cwd, staged } = await afterKill(served);
+    const { code } = await run(["store", "copy", "sqlite:.waybill/state.db", store], { cwd });
+    expect([staged, code, await sql(store, "SELECT id FROM tasks")]).toEqual([1, 0, [{ id: task.id }]]);
+  });
+
   test("a question that was asked on SQLite is answered on PostgreSQL, and in a backup of that", async () => {
     const [settings, store] = [await clerk(), await emptyDatabase()];
     const old = await nodeGateway(settings);

@@ -98,6 +98,42 @@ export function storeContract(open) {
     );
   });
 
+  test("a task and its handles come back as they were, whatever their fields and texts hold", async () => {
+    const store = await open();
+    const odd = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("a\0b", "\ud800", 'q"\n\\', "", SHORT));
+    const value = fc.jsonValue({ maxDepth: 2 }).map((json) => JSON.parse(JSON.stringify(json)));
+    const part = fc.oneof(fc.record({ text: odd }), fc.record({ data: value }));
+    const given = fc.record({
+      contextId: odd,
+      messageId: odd,
+      timestamp: fc.constantFrom("2026-01-02T03:04:05.678Z", "2026-01-02T03:04:05Z"),
+      directive: value,
+      about: fc.dictionary(fc.constantFrom("name", "metadata", "constructor", "rows"), value),
+      messages: fc.array(fc.array(part, { maxLength: 2 }), { minLength: 1, maxLength: 3 }),
+    });
+    const property = fc.asyncProperty(given, async ({ timestamp, about, messages, messageId, ...fields }) => {
+      const status = { state: "TASK_STATE_WORKING", timestamp };
+      const artifacts = [{ ...about, artifactId: "a", parts: messages[0] }];
+      let [task, stored] = [newTask({ ...fields, status, artifacts, turns: [] })];
+      task.messageId = task.id + messageId;
+      const records = [];
+      for (const [index, parts] of messages.entries()) {
+        task = { ...task, turns: [...task.turns, { messageId, content: { parts }, findings: [] }] };
+        const { id, issuer: iss, owner: sub, contextId } = task;
+        const claims = { v: 1, jti: "j", iss, sub, task: id, contextId, path: [], payload: { skill: "s", parts } };
+        const encoded = [{ alg: "EdDSA", typ: "waybill+jwt", kid: "k" }, claims].map((json) =>
+          Buffer.from(JSON.stringify(json)).toString("base64url"),
+        );
+        records.push({ ...handoff(task, index), number: index + 1, handle: `${encoded.join(".")}.signature` });
+        const lease = stored && { version: index, epoch: 1 };
+        await store.write({ ...NOTHING, task, stored, lease, handoffs: records.slice(-1) });
+        stored = task;
+      }
+      expect([(await store.load(task.id)).snapshot, await store.trail(task.id)]).toEqual([task, records]);
+    });
+    await fc.assert(property, { seed: 25, numRuns: 40 });
+  });
+
   test("a stale write fails whole, and spares the writes beside it", async () => {
     const { store, task } = await withTask();
     const other = newTask();

@@ -2,6 +2,7 @@ import { WaybillError } from "../../../protocol/errors.ts";
 import type { Keys } from "../../../src/auth/keys/keyring.ts";
 import type { Driver } from "../../sql/driver.ts";
 import { migrate } from "../../sql/migrations.ts";
+import { MERGE } from "../../sql/tasks/staging.ts";
 import { PostgresSession } from "../postgres/connection.ts";
 import { adoptKeys } from "../store/key-check.ts";
 import { IN_MEMORY, SqliteDriver } from "../store/sqlite.ts";
@@ -16,6 +17,8 @@ export interface CopyOptions {
 
 /** Copies a SQLite store into an empty PostgreSQL one, in one transaction. Returns the number of rows. */
 export async function copyStore(source: Driver, url: string, { keys, report }: CopyOptions): Promise<number> {
+  // A gateway that was killed has left its latest tasks staged, where PostgreSQL would never look.
+  await source.batch(MERGE);
   const session = await PostgresSession.open(url);
   try {
     await session.migrate();

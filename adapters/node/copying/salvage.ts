@@ -4,7 +4,8 @@ import { setImmediate } from "node:timers/promises";
 import { hasCode } from "../../../protocol/errors.ts";
 import type { Statement } from "../../sql/driver.ts";
 import { migrate, versionOf } from "../../sql/migrations.ts";
-import { RECOUNT } from "../../sql/tallies.ts";
+import { MERGE } from "../../sql/tasks/staging.ts";
+import { RECOUNT } from "../../sql/tasks/tallies.ts";
 import { SqliteDriver } from "../store/sqlite.ts";
 import { tablesOf } from "./rows.ts";
 import type { Table } from "./tables.ts";
@@ -21,7 +22,7 @@ const TIDYING: Record<string, string[]> = {
   ],
   payloads: [
     "DELETE FROM payloads WHERE NOT json_valid(body)",
-    `DELETE FROM tasks WHERE CASE WHEN json_valid(body) THEN (SELECT SUM(value) FROM json_each(body, '$.rows')) END
+    `DELETE FROM tasks WHERE CASE WHEN json_valid(body) THEN (SELECT SUM(value) FROM json_each(body, '$[0]')) END
       > (SELECT COUNT(*) FROM payloads WHERE task = tasks.id)`,
   ],
   handoffs: [
@@ -72,6 +73,7 @@ export async function salvage(source: SqliteDriver, path: string, copy: SqliteDr
   const each = (statements: Record<string, string[]>) => tables.flatMap(({ name }) => statements[name] ?? []);
   const having = (column: string) => tables.filter(({ columns }) => columns.some(({ name }) => name === column));
   const tidying = [
+    ...(tables.some(({ name }) => name === "staging") ? MERGE.map(({ sql }) => sql) : []),
     ...each(TIDYING),
     ...having("body").map(({ name }) => `DELETE FROM ${name} WHERE substr(CAST(body AS BLOB), -1) = x'00'`),
     "DELETE FROM handoffs WHERE substr(CAST(handle AS BLOB), -1) = x'00'",

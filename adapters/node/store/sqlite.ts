@@ -153,7 +153,7 @@ export class SqliteDriver implements Driver {
     this.commit(statements);
   }
 
-  protected commit(statements: Statement[]): void {
+  protected commit(statements: Iterable<Statement>): void {
     try {
       this.#prepare("BEGIN IMMEDIATE").run();
       for (const statement of statements) {

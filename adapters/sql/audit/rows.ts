@@ -3,7 +3,7 @@ import { PERIODS, periodAt } from "../../../src/config/sections/money.ts";
 import { bounded } from "../../../src/reporting/audit/event.ts";
 import type { Charge, LogEntry } from "../../../src/tasks/store.ts";
 import type { Statement } from "../driver.ts";
-import { ownerLock } from "../tallies.ts";
+import { ownerLock } from "../tasks/tallies.ts";
 
 export const AUDIT_TABLES = [
   // SQLite has the column `rowid` unasked, and with no index to write. A copy of the store leaves it out.

@@ -3,7 +3,7 @@ import { FEED_MS, type FeedEntry, type LeasedTask, type SharedTasks } from "../.
 import type { TaskLease, Write } from "../../../src/tasks/store.ts";
 import type { Phase } from "../../../src/tasks/task.ts";
 import { type Driver, type Query, queryOn, type SqlValue, type Statement, unavailable } from "../driver.ts";
-import { statementsOf } from "../writes.ts";
+import { statementsOf } from "../tasks/writes.ts";
 import { NOW } from "./rows.ts";
 
 const RUNNING = "phase IN ('queued', 'sent', 'polling')";
@@ -25,7 +25,7 @@ export class SqlSharedTasks implements SharedTasks {
   async write(write: Write, { entries, isKept }: { entries: FeedEntry[]; isKept: boolean }): Promise<void> {
     const { id } = write.task;
     const statements: Statement[] = [
-      ...(await statementsOf(write)),
+      ...(await statementsOf(write, this.#driver)),
       ...entries.map((entry) => ({
         sql: `INSERT INTO feed (task, number, writer, written_at, body) VALUES (?, ?, ?, ${NOW}, ?) ON CONFLICT DO NOTHING`,
         params: [id, entry.sequence, this.#node, toJson(entry)],

@@ -4,6 +4,7 @@ import type { StoreHealth } from "../../../../src/tasks/store.ts";
 import type { Statement } from "../../../sql/driver.ts";
 import { SqliteDriver } from "../sqlite.ts";
 import { isDiskFull } from "../sqlite-errors.ts";
+import { MERGE_NOW, StagingIndex } from "../staging-index.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { Damage } from "./damage.ts";
 import { isRescueUnfinished, rescue } from "./rescue.ts";
@@ -19,7 +20,7 @@ const MIN_ERASE_PAUSE_MS = 3000;
 /** For the log's index and a migration. */
 const START_BYTES = 2 ** 20;
 
-/** The SQLite file of a serving gateway, which looks after itself: its room, its deleted text and its damage. */
+/** The SQLite file of a serving gateway, which looks after itself: its staged rows, room, deleted text and damage. */
 export class ServedDriver extends SqliteDriver {
   readonly #reserve: Reserve;
   readonly #log: Log;
@@ -27,6 +28,8 @@ export class ServedDriver extends SqliteDriver {
   readonly #space: Space;
   readonly #vacuum: Vacuum;
   readonly #damage: Damage;
+  /** Undefined when it has to be read again: at the start, and after a failed commit or a rebuild. */
+  #stagingIndex: StagingIndex | undefined;
   #timer: NodeJS.Timeout | undefined;
   #eraseAt = 0;
   #problem: string | undefined;
@@ -64,23 +67,34 @@ export class ServedDriver extends SqliteDriver {
     this.exec(`PRAGMA journal_size_limit = ${2 * this.#space.room.logLimit}`);
   }
 
+  /** Merging needs room that a write has not claimed, so a disk that is nearly full gets none to do. */
+  get isStaging(): boolean {
+    return this.#space.isRoomy;
+  }
+
   health(): StoreHealth {
     return { isFull: this.#space.isFull, isDamaged: this.#damage.isReported, freeBytes: this.#space.room.free };
   }
 
   override async query<Row>(statement: Statement): Promise<Row[]> {
+    let isSkippable = false;
+    const read = () => {
+      if (this.#staging.hides(statement)) this.#merge();
+      // Damage that stops a merge is in the way of every new task, whichever statement meets it.
+      isSkippable = statement.isSkippable === true;
+      return this.rows<Row>(statement);
+    };
     try {
-      return this.rows(statement);
+      return read();
     } catch (error) {
-      await this.#damage.overcome(error, { isSkippable: statement.isSkippable === true });
-      return this.rows(statement);
+      await this.#overcome(error, { isSkippable });
+      return read();
     }
   }
 
   override batch(statements: Statement[]): Promise<void> {
     return super.batch(statements).catch(async (error: unknown) => {
-      if (error === REBUILDING) await this.#damage.rebuilding;
-      else await this.#damage.overcome(error, { isSkippable: statements.every(({ isSkippable }) => isSkippable) });
+      await this.#overcome(error, { isSkippable: statements.every(({ isSkippable }) => isSkippable) });
       return this.batch(statements);
     });
   }
@@ -88,6 +102,7 @@ export class ServedDriver extends SqliteDriver {
   override async close(): Promise<void> {
     clearTimeout(this.#timer);
     await this.#damage.close();
+    this.#chore(() => this.#merge());
     await super.close();
     this.#checkpoints.close();
   }
@@ -99,7 +114,7 @@ export class ServedDriver extends SqliteDriver {
   protected override commit(statements: Statement[]): void {
     if (this.#damage.rebuilding) throw REBUILDING;
     if (this.#timer) this.#space.claim(bytesOf(statements), { isNewTask: statements.some(({ admits }) => admits) });
-    super.commit(statements);
+    this.#commitWithMerges(statements);
     this.#chore(() => this.#boundLog());
   }
 
@@ -118,17 +133,42 @@ export class ServedDriver extends SqliteDriver {
     }
   }
 
+  get #staging(): StagingIndex {
+    this.#stagingIndex ??= new StagingIndex((statement) => this.rows(statement));
+    return this.#stagingIndex;
+  }
+
+  #merge(): void {
+    if (!this.#staging.isEmpty) this.commitAlone([MERGE_NOW]);
+  }
+
+  #commitWithMerges(statements: Statement[]): void {
+    try {
+      super.commit(this.#staging.withMerges(statements));
+    } catch (error) {
+      this.#stagingIndex = undefined;
+      throw error;
+    }
+  }
+
+  /** Resolves once what has failed may be tried again. */
+  async #overcome(error: unknown, statement: { isSkippable: boolean }): Promise<void> {
+    if (error === REBUILDING) await this.#damage.rebuilding;
+    else await this.#damage.overcome(error, statement);
+    this.#stagingIndex = undefined;
+  }
+
   #commitWithReserve(statements: Statement[]): void {
     this.#space.withReserve(() => {
       try {
-        super.commit(statements);
+        this.#commitWithMerges(statements);
       } catch (error) {
         if (!isDiskFull(error)) throw error;
         // There is no room to overwrite so large a row. Its pages are only unlinked, and then cut off the file.
         this.#vacuum.isWanted = true;
         this.exec("PRAGMA secure_delete = FAST");
         try {
-          super.commit(statements);
+          this.#commitWithMerges(statements);
         } finally {
           this.exec("PRAGMA secure_delete = ON");
         }
@@ -165,6 +205,7 @@ export class ServedDriver extends SqliteDriver {
       void this.#damage.watch(now);
       const room = this.#space.measure();
       if (this.#damage.rebuilding) return;
+      this.#chore(() => this.#merge());
       if (this.hasDeleted && now >= this.#eraseAt) {
         this.#eraseAt = now + MIN_ERASE_PAUSE_MS;
         this.#withRoom(() => (this.hasDeleted = !this.#checkpoints.truncate()));

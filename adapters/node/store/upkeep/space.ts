@@ -15,6 +15,8 @@ const MAX_UNMEASURED_BYTES = 32 * 2 ** 20;
 /** So that the gateway doesn't flap, it takes new tasks again only with this many headrooms, and after this long. */
 const RESUME_AT = 1.75;
 const MIN_FULL_MS = 5000;
+/** With this many headrooms free, a write that nobody has claimed room for still fits. */
+const ROOMY_AT = 2;
 /** A warning is given again only after the room has been this much over its level. */
 const REARM_AT = 1.5;
 
@@ -41,6 +43,10 @@ export class Space {
     this.#options = options;
     this.#reserve = new Reserve(options.path);
     this.room = roomOf(options.database, options.path);
+  }
+
+  get isRoomy(): boolean {
+    return this.room.free >= this.room.headroom * ROOMY_AT;
   }
 
   /** Measures the disk, takes back what it can of the reserve, and logs what has changed. */

@@ -1,6 +1,6 @@
 /** Deletes the oldest ended tasks, a bounded batch at a time. */
-import { hasCode } from "../../protocol/errors.ts";
-import { type Driver, unavailable, wins } from "./driver.ts";
+import { hasCode } from "../../../protocol/errors.ts";
+import { type Driver, unavailable, wins } from "../driver.ts";
 import { type EndedRow, untally } from "./tallies.ts";
 import { deletionOf } from "./writes.ts";
 

@@ -1,7 +1,7 @@
 /** Running counts of the ended top-level tasks, so that a list gets its total without reading them. */
-import { fromIsoTime } from "../../protocol/encoding.ts";
-import type { Write } from "../../src/tasks/store.ts";
-import type { SqlValue, Statement } from "./driver.ts";
+import { fromIsoTime } from "../../../protocol/encoding.ts";
+import type { Write } from "../../../src/tasks/store.ts";
+import type { SqlValue, Statement } from "../driver.ts";
 
 export const HOUR_MS = 3_600_000;
 /** Each task counts twice: in the hour of its end, and in this one. */
@@ -53,6 +53,7 @@ export function tally({ task: { id, owner, parent, phase, route, status }, wasOp
     sql: wasOpen ? ADD : ADD_UNLESS_ENDED,
     params: [owner, hour, route.agent, status.state, wasOpen ? 1 : id],
     lock: ownerLock(owner),
+    about: id,
     addsTo: wasOpen ? `${hour} ${status.state} ${route.agent} ${owner}` : undefined,
   }));
 }

@@ -1,8 +1,8 @@
 /** The rows of a task's trail that are not handoffs. They are written once, and go with their task. */
-import { fromJson, toJson } from "../../protocol/json-text/number.ts";
-import type { LogEntry } from "../../src/tasks/store.ts";
-import type { TrailRow } from "../../src/tasks/trail.ts";
-import type { Query, Statement } from "./driver.ts";
+import { fromJson, toJson } from "../../../protocol/json-text/number.ts";
+import type { LogEntry } from "../../../src/tasks/store.ts";
+import type { TrailRow } from "../../../src/tasks/trail.ts";
+import type { Query, Statement } from "../driver.ts";
 
 export const TRAIL_TABLES = [
   "CREATE TABLE trail_rows (task TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (task, name))",
@@ -25,6 +25,7 @@ export function insertionOfRow(task: string, name: string, body: string): Statem
     sql: `INSERT INTO trail_rows (task, name, body) SELECT id, ?, ? FROM tasks WHERE id = ?
       /*pg FOR KEY SHARE */ ON CONFLICT DO NOTHING`,
     params: [name, body, task],
+    about: task,
   };
 }
 

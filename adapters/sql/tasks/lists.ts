@@ -1,7 +1,7 @@
 /** The indexes that lists of tasks read, and the statements that read them. */
-import { isTerminal, STATE } from "../../protocol/a2a/model.ts";
-import type { TaskFilter, TaskQuery, TaskSearch } from "../../src/tasks/store.ts";
-import type { SqlValue, Statement } from "./driver.ts";
+import { isTerminal, STATE } from "../../../protocol/a2a/model.ts";
+import type { TaskFilter, TaskQuery, TaskSearch } from "../../../src/tasks/store.ts";
+import type { SqlValue, Statement } from "../driver.ts";
 import { ALL_HOURS, HOUR_MS, hourOf } from "./tallies.ts";
 
 interface Clause {

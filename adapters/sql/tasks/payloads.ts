@@ -3,17 +3,17 @@
  * read them, and a handle or a blob can point to a request instead of repeating it.
  */
 
-import type { Artifact } from "../../protocol/a2a/model.ts";
-import { WaybillError } from "../../protocol/errors.ts";
-import { fromJson } from "../../protocol/json-text/number.ts";
-import { OWN_JSON, parsingJson } from "../../protocol/json-text/parse.ts";
-import { writingJson } from "../../protocol/json-text/write.ts";
-import type { Sliced } from "../../protocol/slices.ts";
-import { weightOf } from "../../src/io/memory/weight.ts";
-import { previewOf } from "../../src/tasks/results.ts";
-import type { TaskRecord, Turn } from "../../src/tasks/task.ts";
-import { artifactsOf } from "../../src/tasks/task.ts";
-import type { Statement } from "./driver.ts";
+import type { Artifact } from "../../../protocol/a2a/model.ts";
+import { WaybillError } from "../../../protocol/errors.ts";
+import { fromJson } from "../../../protocol/json-text/number.ts";
+import { OWN_JSON, parsingJson } from "../../../protocol/json-text/parse.ts";
+import { writingJson } from "../../../protocol/json-text/write.ts";
+import type { Sliced } from "../../../protocol/slices.ts";
+import { weightOf } from "../../../src/io/memory/weight.ts";
+import { previewOf } from "../../../src/tasks/results.ts";
+import type { TaskRecord, Turn } from "../../../src/tasks/task.ts";
+import { artifactsOf } from "../../../src/tasks/task.ts";
+import type { Statement } from "../driver.ts";
 
 /** A value of up to this weight stays in its task's row. */
 const INLINE_BYTES = 2048;
@@ -45,13 +45,15 @@ interface PayloadRow {
   body: string;
 }
 
-/** The fields that have columns of their own. */
-type Columns = Pick<TaskRecord, "id" | "owner" | "contextId" | "messageId" | "root">;
-
-/** The row of a task with payloads. Previews stand for its large values, and it has only the latest turn. */
-export interface Head extends Omit<TaskRecord, keyof Columns> {
+/** What a task's own row has. Previews stand for its large values, and it has only the latest turn. */
+export interface Head extends TaskRecord {
   /** How many rows of each of `PAYLOAD_KINDS` belong to it. */
   rows?: number[];
+}
+
+/** Returns undefined for a turn that has a row of its own. */
+export function turnIn({ turns, rows }: Head, index: number): Turn | undefined {
+  return turns[index - (rows?.[PAYLOAD_KINDS.indexOf("turn")] ?? 0)];
 }
 
 /** What the messages of some turns have in rows. */
@@ -124,11 +126,11 @@ export function* split(task: TaskRecord, stored: TaskRecord | undefined): Sliced
     }
   }
   const rows = [request, artifactBytes > 0 ? 1 : 0, short, Math.max(0, turns.length - 1)];
-  if (rows.every((count) => count === 0)) return { head: task, statements, requestBytes, artifactBytes };
+  const whole = artifacts === task.artifacts ? task : { ...task, artifacts };
+  if (rows.every((count) => count === 0)) return { head: whole, statements, requestBytes, artifactBytes };
 
   wereSplit.add(task);
-  const { id: _, owner, contextId, messageId, root, ...rest } = task;
-  const head: Head = { ...rest, artifacts: artifactBytes > 0 ? artifacts.slice(-1).map(abridged) : artifacts, rows };
+  const head: Head = { ...task, artifacts: artifactBytes > 0 ? artifacts.slice(-1).map(abridged) : artifacts, rows };
   const from = Math.max(0, (before?.turns.length ?? 0) - 1);
   for (const [offset, turn] of turns.slice(from).entries()) {
     const index = from + offset;
@@ -154,7 +156,7 @@ function* put(task: string, row: { name: string; kind: PayloadKind; value: unkno
 
 /** Puts a snapshot together. Where the rows of a kind were not read, it keeps their previews. */
 export function* join(
-  { rows: counts, ...task }: Head & Columns,
+  { rows: counts, ...task }: Head,
   rows: PayloadRow[],
   omitted: readonly PayloadKind[],
 ): Sliced<TaskRecord> {
