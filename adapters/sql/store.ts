@@ -296,11 +296,11 @@ export class SqlStore implements Store {
   async #handoffOf({ started_at, ended_at, stripped_out, stripped_back, ...row }: HandoffRow): Promise<HandoffRecord> {
     return {
       ...row,
-      handle: await unfoldHandle(
+      ...(await unfoldHandle(
         row.handle,
         () => this.#head(row.task),
         (name) => this.#payload(row.task, name),
-      ),
+      )),
       stripped: [...JSON.parse(stripped_out), ...JSON.parse(stripped_back ?? "[]")],
       tickets: JSON.parse(row.tickets),
       source: row.source === null ? undefined : JSON.parse(row.source),

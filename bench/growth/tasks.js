@@ -65,7 +65,9 @@ async function fill({ path, dist, size }) {
   const built = (file) => import(pathToFileURL(resolve(dist, file)));
   const { SqliteDriver } = await built("adapters/node/store/sqlite.js");
   const { TALLY_TABLES } = await built("adapters/sql/tasks/tallies.js");
+  const { MERGE } = await built("adapters/sql/tasks/staging.js");
   const driver = new SqliteDriver(path);
+  await driver.batch(MERGE);
   for (const pragma of ["journal_mode = OFF", "synchronous = OFF", "cache_size = -262144"]) {
     await driver.query({ sql: `PRAGMA ${pragma}` });
   }
@@ -92,7 +94,6 @@ async function fill({ path, dist, size }) {
       message_id: "hex(randomblob(18))",
       state: "iif(n % 100, ?, 'TASK_STATE_FAILED')",
       updated_at: `${filledAt - 2 * DAY_MS} + n * ${2 * DAY_MS} / ${size}`,
-      body: `replace(?, '${task.id}', copy)`,
     }),
     copies("handoffs", handoff, { task: "copy" }),
     { sql: "DROP TABLE tallies" },

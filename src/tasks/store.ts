@@ -142,6 +142,8 @@ export interface HandoffRecord {
   owner: string;
   agent: string;
   handle: SendHandle;
+  /** Set if the stored request, from which the store has put the handle together again, is not what it was. */
+  isRequestEdited?: true;
   /** `TASK_STATE_WORKING` while the handoff is open. */
   outcome: TaskState;
   /** What was stripped on the way to the agent, and on the way back. */

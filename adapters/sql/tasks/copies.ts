@@ -1,10 +1,11 @@
 /** A handle or a blob that repeats its task's request is stored with a pointer to that, and made whole when it is read. */
 
 import { exactCanonicalJson } from "../../../protocol/canonical.ts";
-import { fromBase64Url, toBase64Url } from "../../../protocol/encoding.ts";
+import { fromBase64Url, shortHash, toBase64Url } from "../../../protocol/encoding.ts";
 import { attempt } from "../../../protocol/errors.ts";
 import { isObject, type JsonObject, pick } from "../../../protocol/json.ts";
 import { fromJson, toJson } from "../../../protocol/json-text/number.ts";
+import type { HandoffRecord } from "../../../src/tasks/store.ts";
 import type { TaskRecord, Turn } from "../../../src/tasks/task.ts";
 import type { Head } from "./payloads.ts";
 import { requestRowsOf, turnIn } from "./payloads.ts";
@@ -26,13 +27,11 @@ function latestRowsOf({ turns }: TaskRecord) {
   return latest ? requestRowsOf(latest, turns.length - 1) : [];
 }
 
+/** A text that a handle repeats, and the name under which it is found again. */
+type Repeat = [name: string, text: string];
+
 /** What the claims of most handles have, in their order there. The names and the texts are a stored format. */
-function phrasesOf({
-  id,
-  owner,
-  contextId,
-  issuer,
-}: Pick<TaskRecord, "id" | "owner" | "contextId" | "issuer">): [name: string, text: string][] {
+function phrasesOf({ id, owner, contextId, issuer }: TaskRecord): Repeat[] {
   return [
     ["a", '{"v":1,"jti":"'],
     ["b", `,"iss":"${issuer}","sub":"${owner}`],
@@ -42,20 +41,26 @@ function phrasesOf({
   ];
 }
 
-/** The pieces of the latest message that a handle may repeat. A tool gets a text as one of its arguments. */
-function requestOf(task: TaskRecord): [name: string, text: string][] {
+/**
+ * The pieces of the latest message. One with a row has that row's name, and any other is named as `0:parts`, or as
+ * `0:text`, since a tool gets a text as one of its arguments. A checksum follows, so that an edit is known for one.
+ */
+function requestOf(task: TaskRecord): Repeat[] {
   const index = task.turns.length - 1;
   const rows = latestRowsOf(task);
-  const large = rows.flatMap(({ name, value, weight }): [string, string][] =>
-    weight <= MAX_INLINE_WEIGHT ? [[name, toJson(value)]] : [],
-  );
+  const pieces: { name: string; value: unknown }[] = rows.filter(({ weight }) => weight <= MAX_INLINE_WEIGHT);
   const parts = task.turns[index]?.content.parts;
-  if (!parts || rows[0]?.field === "parts") return large;
-  const text = parts[0]?.text;
-  return [text === undefined ? [`${index}:parts`, toJson(parts)] : [`${index}:text`, toJson(text)], ...large];
+  if (parts && rows[0]?.field !== "parts") {
+    const text = parts[0]?.text;
+    pieces.unshift({ name: `${index}:${text === undefined ? "parts" : "text"}`, value: text ?? parts });
+  }
+  return pieces.map(({ name, value }) => {
+    const text = toJson(value);
+    return [`${name} ${shortHash(text)}`, text];
+  });
 }
 
-/** Gives the handle's header, its signature, and then the text of its claims in turns with the names of what it repeats. */
+/** Gives the handle's header, its signature, and then the text of its claims in turns with the names of repeats. */
 export function foldHandle(handle: string, task: TaskRecord): string {
   const [header = "", encoded = "", signature] = handle.split(".");
   const claims = attempt(() => fromBase64Url(encoded)) ?? "";
@@ -67,22 +72,35 @@ export function foldHandle(handle: string, task: TaskRecord): string {
     pieces.push(claims.slice(from, at), name);
     from = at + text.length;
   }
-  return from === 0 ? handle : `${pieces.join(SEPARATOR)}${SEPARATOR}${claims.slice(from)}`;
+  return from === 0 ? handle : [...pieces, claims.slice(from)].join(SEPARATOR);
 }
 
-export async function unfoldHandle(stored: string, readHead: () => Promise<Head>, read: ReadRow): Promise<string> {
-  if (!stored.includes(SEPARATOR)) return stored;
+export async function unfoldHandle(
+  stored: string,
+  readHead: () => Promise<Head>,
+  read: ReadRow,
+): Promise<Pick<HandoffRecord, "handle" | "isRequestEdited">> {
+  if (!stored.includes(SEPARATOR)) return { handle: stored };
   const [header = "", signature, ...pieces] = stored.split(SEPARATOR);
   const head = await readHead();
   const phrases = new Map(phrasesOf(head));
-  const textOf = async (name: string) => {
-    const [index = "", piece] = name.split(":");
-    if (!piece) return phrases.get(name) ?? read(name);
-    const { parts } = (turnIn(head, Number(index)) ?? fromJson<Turn>(await read(index))).content;
-    return toJson(piece === "text" ? parts[0]?.text : parts);
+  let isRequestEdited: true | undefined;
+  const textOf = async (repeat: string) => {
+    const [name = "", checksum] = repeat.split(" ");
+    const text = phrases.get(name) ?? (await pieceOfRequest(name, head, read));
+    if (checksum !== undefined && checksum !== shortHash(text)) isRequestEdited = true;
+    return text;
   };
   const texts = await Promise.all(pieces.map((piece, at) => (at % 2 === 0 ? piece : textOf(piece))));
-  return [header.replace(USUAL_HEADER.name, USUAL_HEADER.text), toBase64Url(texts.join("")), signature].join(".");
+  const whole = [header.replace(USUAL_HEADER.name, USUAL_HEADER.text), toBase64Url(texts.join("")), signature];
+  return { handle: whole.join("."), isRequestEdited };
+}
+
+async function pieceOfRequest(name: string, head: Head, read: ReadRow): Promise<string> {
+  const [index = "", piece] = name.split(":");
+  if (!piece) return read(name);
+  const { parts } = (turnIn(head, Number(index)) ?? fromJson<Turn>(await read(index))).content;
+  return toJson((piece === "text" ? parts[0]?.text : parts) ?? null);
 }
 
 /** Returns undefined for a blob that is no part of the request, and so needs a row of its own. */

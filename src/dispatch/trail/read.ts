@@ -79,7 +79,7 @@ async function editsIn(task: string, handoffs: HandoffRecord[], store: TaskStore
   const present = new Set(handoffs.map(({ number }) => number));
   const found: Found[] = [];
   for (const record of handoffs) {
-    const { number: handoff, handle, source } = record;
+    const { number: handoff, handle, source, isRequestEdited } = record;
     // A handle that can't be read fails the check of its signature.
     const claims = claimsSchema.safeParse(attempt(() => claimsIn(handle))).data;
     if (!claims) continue;
@@ -87,7 +87,7 @@ async function editsIn(task: string, handoffs: HandoffRecord[], store: TaskStore
     if (named.some((other) => other >= handoff) || (present.has(handoff - 1) && !named.includes(handoff - 1))) {
       const message = `The handle of handoff ${handoff} does not follow the one before it.`;
       found.push({ code: "HANDOFF_MISPLACED", handoff, message });
-    } else if (source && turns && !(await isFromTurns(record, source, { turns, store }))) {
+    } else if (isRequestEdited || (source && turns && !(await isFromTurns(record, source, { turns, store })))) {
       const message = `The stored request is not the one that handoff ${handoff} was made from.`;
       found.push({ code: "REQUEST_ALTERED", handoff, message });
     }

@@ -17,6 +17,8 @@ const client = await a2aClient(url);
 async function edited(...statements) {
   const { id } = await client.send("a quote");
   await client.send("yes", { taskId: id });
+  // A read has the gateway merge the rows that it has only staged.
+  await client.get(id);
   const store = await openDriver({ store: "sqlite:.waybill/state.db" }, directory);
   await store.batch(statements.map((sql) => ({ sql, params: sql.match(/\?/g).map(() => id) })));
   await store.close();

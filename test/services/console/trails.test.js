@@ -53,13 +53,13 @@ test("a trail shows what was stripped, and a handle that was altered in the stor
   const verified = await waybill(["verify", file, "--jwks", `${url}/.well-known/jwks.json`]).exit;
   expect(verified).toEqual({ code: 0, stderr: "", stdout: expect.stringContaining("trail, sound") });
 
-  const [{ handle }] = JSON.parse(readFileSync(file, "utf8")).handoffs;
+  const [{ task, handle }] = JSON.parse(readFileSync(file, "utf8")).handoffs;
   const [header, claims, signature] = handle.split(".");
   const altered = Buffer.from(claims, "base64url").toString().replace("use ", "forged ");
   const forged = [header, Buffer.from(altered).toString("base64url"), signature].join(".");
   const driver = new SqliteDriver(`${directory}/.waybill/state.db`);
   later(() => driver.close());
-  await driver.batch([{ sql: "UPDATE handoffs SET handle = ? WHERE handle = ?", params: [forged, handle] }]);
+  await driver.batch([{ sql: "UPDATE handoffs SET handle = ? WHERE task = ?", params: [forged, task] }]);
   await page.reload();
   await shows(page, "1 of 2 broken");
   await page.locator("summary", { hasText: "broken" }).click();
