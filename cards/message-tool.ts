@@ -1,6 +1,6 @@
 /** A skill that takes a free message, as an MCP tool. */
 import * as z from "zod";
-import { type Part, partSchema } from "../protocol/a2a/model.ts";
+import { callersId, type Part, partSchema } from "../protocol/a2a/model.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { anyObject, check, type JsonObject } from "../protocol/json.ts";
 import type { Tool } from "../protocol/mcp/tool.ts";
@@ -19,9 +19,7 @@ const input = z.strictObject({
   data: anyObject.optional().describe("Structured input."),
   files: z.array(file).optional(),
   // The model chooses the contextId, since a result's own is in `_meta`, which models don't see.
-  contextId: z
-    .string()
-    .max(512)
+  contextId: callersId
     .optional()
     .describe("Calls with the same contextId are one conversation. To begin one, make up a unique id."),
 });

@@ -91,7 +91,7 @@ function held(members, job, signal) {
     const released = new Promise((done) => (release = done));
     signal.addEventListener("abort", () => reject(signal.reason));
     for (const member of members) {
-      member.on("message", (message, child) => {
+      member.setMaxListeners(0).on("message", (message, child) => {
         if (message.job !== job) return;
         resolve(release);
         released.then(() => child.send({ release: message.execution }, () => {}));

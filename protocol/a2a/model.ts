@@ -46,6 +46,12 @@ export const MAX_PARTS = 100_000;
 
 const CONTENT_FIELDS = ["text", "raw", "url", "data"] as const;
 
+/** An id that a caller chooses. SQLite would take two for one if they differed only in half of a surrogate pair. */
+export const callersId = z
+  .string()
+  .max(512)
+  .refine((id) => !/\p{Surrogate}/u.test(id), "an id must be Unicode text, without half of a surrogate pair");
+
 export const partSchema = z
   .object({
     text: z.string().optional(),

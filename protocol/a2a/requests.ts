@@ -1,14 +1,14 @@
 /** The parameters of A2A 1.0's operations. Fields that we don't use, such as `tenant`, are dropped. */
 import * as z from "zod";
 import { boundedList, hasFewMembers, isObject, metadataObject } from "../json.ts";
-import { MAX_PARTS, messageSchema, partSchema, STATE, STATES_BY_NUMBER } from "./model.ts";
+import { callersId, MAX_PARTS, messageSchema, partSchema, STATE, STATES_BY_NUMBER } from "./model.ts";
 import { protoBool, protoEnum, protoFields, protoInt, protoMessage, protoString } from "./proto-json.ts";
 
 /** Of extensions, output modes or tasks that a message refers to. */
 const MAX_NAMES = 1000;
 
 const names = boundedList(z.array(z.string()), MAX_NAMES).optional();
-const id = z.string().min(1).max(512);
+const id = callersId.min(1);
 const optionalId = protoString(id);
 const historyLength = protoInt(z.int().min(0));
 
@@ -22,6 +22,7 @@ const part = z.preprocess((value, context) => {
 
 const message = protoMessage({
   ...messageSchema.shape,
+  messageId: id,
   contextId: optionalId,
   taskId: optionalId,
   role: protoEnum(["ROLE_USER", "ROLE_AGENT"], messageSchema.shape.role),

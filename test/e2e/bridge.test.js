@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import { a2aAgent } from "../support/a2a-agent.js";
-import { a2aClient, ERAS, mcpClient, textOf } from "../support/clients.js";
+import { a2aClient, ERAS, mcpClient, message, rpc, textOf } from "../support/clients.js";
 import { gateway, platform } from "../support/gateway.js";
 import { mcpStandIn } from "../support/http.js";
 import { mcpServer, stdioServer } from "../support/mcp-server.js";
@@ -186,4 +186,24 @@ test("a pool takes its members in turn, and a context stays with one", async () 
   expect([await by(), await by(), await by(), await by({ skill: "echo" })]).toEqual(["a", "b", "a", "b"]);
   const contextId = "one-conversation";
   expect([await by({ contextId }), await by({ contextId }), await by({ contextId })]).toEqual(["a", "a", "a"]);
+});
+
+test("an id with half of a surrogate pair is refused, since a store could take it for another", async () => {
+  const send = (fields) => ["SendMessage", { message: message("hello", fields) }];
+  const requests = [
+    send({ messageId: "w\ud800" }),
+    send({ contextId: "c\udc00" }),
+    ["ListTasks", { contextId: "\ud800" }],
+  ];
+  for (const [method, params] of requests) {
+    expect((await rpc(`${url}/a2a`, method, params)).error.message).toContain("half of a surrogate pair");
+  }
+  const client = await mcpClient(`${url}/mcp`);
+  const { tools } = await client.listTools();
+  const { name } = tools.find(({ name }) => name.startsWith("agent__"));
+  const result = await client.callTool({ name, arguments: { message: "hello", contextId: "c\ud800" } });
+  expect(result).toMatchObject({ isError: true, content: [{ text: expect.stringContaining("surrogate pair") }] });
+
+  const ids = { messageId: "w\u{1f600}", contextId: "c\u{1f600}" };
+  expect((await rpc(`${url}/a2a`, ...send(ids))).result.task.contextId).toBe(ids.contextId);
 });
