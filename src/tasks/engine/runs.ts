@@ -1,5 +1,6 @@
 import { isSettled } from "../../../protocol/a2a/model.ts";
 import { hasCode, messageOf, WaybillError } from "../../../protocol/errors.ts";
+import { sleepUnlessAborted } from "../../../protocol/timers.ts";
 import type { Log } from "../../io/log.ts";
 import type { Leases } from "../cluster/leases.ts";
 import type { Dispatcher, Run } from "../dispatcher.ts";
@@ -7,7 +8,7 @@ import type { Effect, HandedOff, Reported, Wait } from "../events.ts";
 import type { PreparedHandoff } from "../store.ts";
 import type { TaskRecord } from "../task.ts";
 import type { Drain } from "./drain.ts";
-import type { Host, LiveTask } from "./live-task.ts";
+import { type Host, type LiveTask, STORE_RETRY_MS } from "./live-task.ts";
 
 /** How many unstored reports an agent may be ahead before we stop reading from it. */
 const MAX_BACKLOG = 256;
@@ -76,8 +77,12 @@ export class Runs {
       }
       if (isCurrent()) live.apply({ type: "paused" });
     } catch (error) {
-      if (hasCode(error, "QUEUE_FULL") && live.task.sequence === 0) live.drop(error);
-      else if (isCurrent()) live.apply(dispatcher().failure(live.task, error));
+      // A task that is not stored yet is refused, and its caller tries again. One that is waits for the store.
+      if (live.task.sequence === 0 && hasCode(error, "QUEUE_FULL", "STORE_UNAVAILABLE")) live.drop(error);
+      else if (live.task.phase === "queued" && hasCode(error, "STORE_UNAVAILABLE")) {
+        await sleepUnlessAborted(STORE_RETRY_MS, run.signal);
+        if (isCurrent()) this.perform(live, { type: "send" });
+      } else if (isCurrent()) live.apply(dispatcher().failure(live.task, error));
     } finally {
       if (live.run === run) live.run = undefined;
       live.unloadIfIdle();
