@@ -2,10 +2,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { freePort } from "./ports.js";
 
 const PROBE = new URL("probe.js", import.meta.url).href;
 /** On the project's disk, since the system's temporary folder may be memory, where a commit costs nothing. */
@@ -18,14 +18,6 @@ const START_PATIENCE_MS = 120_000;
 const folders = new Set();
 const remove = (folder) => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
 process.on("exit", () => folders.forEach(remove));
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 const onNode = (args) => ({
   program: process.execPath,

@@ -3,7 +3,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { freePorts, Mortal } from "./mortal.js";
+import { freePorts } from "../calls/ports.js";
+import { Mortal } from "./mortal.js";
 
 const KINDS = ["streaming", "polled", "mcp"];
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));

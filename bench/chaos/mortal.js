@@ -1,8 +1,6 @@
 // A process that can be killed, and started again at the same address.
 import { spawn } from "node:child_process";
-import { randomInt } from "node:crypto";
-import { EventEmitter, once } from "node:events";
-import { createServer } from "node:net";
+import { EventEmitter } from "node:events";
 
 /** Emits a child's `message`s, each with the child that sent it. */
 export class Mortal extends EventEmitter {
@@ -51,23 +49,4 @@ export class Mortal extends EventEmitter {
     this.child?.kill("SIGKILL");
     await this.#exit;
   }
-}
-
-/** A port below those that systems hand out, so that nobody is given it while its process is dead. */
-async function freePort(taken) {
-  for (let tries = 0; tries < 100; tries++) {
-    const port = randomInt(12_000, 32_000);
-    if (taken.includes(port)) continue;
-    const server = createServer().listen(port, "127.0.0.1");
-    if (!(await once(server, "listening").catch(() => undefined))) continue;
-    await once(server.close(), "close");
-    return port;
-  }
-  throw new Error("There is no free port.");
-}
-
-export async function freePorts(count) {
-  const ports = [];
-  while (ports.length < count) ports.push(await freePort(ports));
-  return ports;
 }

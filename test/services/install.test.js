@@ -39,7 +39,7 @@ describe("installed from a git URL", () => {
     const targetsOf = (page) => linksOf(page).map(({ target }) => target);
     const links = [
       ...targetsOf("README.md"),
-      ...PAGES.flatMap(targetsOf).filter((path) => !/^(protocol|src|test)\//.test(path)),
+      ...PAGES.flatMap(targetsOf).filter((path) => !/^(adapters|protocol|src|test)\//.test(path)),
     ];
     expect([...new Set(links)].filter((path) => !existsSync(`${cwd}/node_modules/${name}/${path}`))).toEqual([]);
   });

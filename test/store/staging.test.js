@@ -5,8 +5,8 @@ import { SqliteDriver } from "../../adapters/node/store/sqlite.ts";
 import { SqlStore } from "../../adapters/sql/store.ts";
 import { scratchFolder } from "../support/cleanup.js";
 import { waybill } from "../support/command.js";
-import { afterKill, servedStore } from "../support/staging.js";
 import { newTask } from "../support/records.js";
+import { afterKill, servedStore } from "../support/staging.js";
 import { NOTHING, storeContract } from "./contract.js";
 
 const HOUR_MS = 3_600_000;

@@ -1,5 +1,5 @@
 import type { TaskLease } from "../../../src/tasks/store.ts";
-import { type Staged, conflict, type Statement } from "../../sql/driver.ts";
+import { conflict, type Staged, type Statement } from "../../sql/driver.ts";
 import { MERGE } from "../../sql/tasks/staging.ts";
 
 /** Merging this much holds up calls for a few milliseconds, and fits in the reserve of a full disk. */
