@@ -123,9 +123,11 @@ export class Faces {
   }
 
   async #startModern(): Promise<void> {
-    const { main } = this;
+    const { main, legacy } = this;
+    const signal = timeLimit(SURVEY_TIMEOUT_MS, this.#closing.signal);
     try {
-      await main.describe(timeLimit(SURVEY_TIMEOUT_MS, this.#closing.signal));
+      // A face that has listed nothing is dropped, once only the other is in use.
+      await Promise.all([main.describe(signal), legacy.describe(signal).catch((error: unknown) => this.#note(error))]);
       this.#setup.changed();
     } catch (error) {
       // The program may be unable to run twice, so the child that we have serves every caller.

@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../support/cleanup.js";
@@ -45,7 +46,10 @@ test("a child that is slow to start still shows both of its faces", async () => 
   const { connect } = await inFront({ delay: "2100" });
   const modern = await connect("modern");
   await eventually(async () => expect(await said(modern, "era")).toBe("modern"));
-  expect(await said(await connect("legacy"), "era")).toBe("legacy");
+  const legacy = await connect("legacy");
+  // The server is described again between this client's handshake and its first call.
+  await sleep(300);
+  expect(await said(legacy, "era")).toBe("legacy");
 });
 
 test("a tool that fails an A2A caller for its era is not repeated, and works the next time", async () => {
