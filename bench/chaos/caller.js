@@ -1,9 +1,10 @@
 // A caller that trusts what the gateway acknowledges, and repeats a request whose reply was lost.
 import { setTimeout as sleep } from "node:timers/promises";
 import { request } from "undici";
+import { backoff } from "../../dist/protocol/timers.js";
 
 const PAUSE_MS = 100;
-const MAX_PAUSE_MS = 1000;
+const LOOK_MS = { least: PAUSE_MS, most: 1000 };
 
 export const hasEnded = (task) => /COMPLETED|FAILED|REJECTED|CANCELED/.test(task?.status.state);
 export const isAsking = (task) => task?.status.state === "TASK_STATE_INPUT_REQUIRED";
@@ -41,7 +42,7 @@ export class Caller {
     for (let looks = 0; ; looks++) {
       const { result } = await this.#call("/a2a", "GetTask", { id });
       if (!result || isThere(result) || Date.now() > deadline) return result;
-      await sleep(Math.min(PAUSE_MS * 2 ** looks, MAX_PAUSE_MS));
+      await sleep(backoff(looks, LOOK_MS));
     }
   }
 

@@ -3,11 +3,11 @@ import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import pg from "pg";
+import { freePort } from "../../../bench/calls/ports.js";
 
 const DEBIAN = "/usr/lib/postgresql";
 const NOBODY = 65_534;
@@ -20,14 +20,6 @@ function program(name) {
   // PostgreSQL refuses to run as root.
   const unprivileged = ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"];
   return [...(isRoot ? unprivileged : []), join(folder, name)];
-}
-
-async function freePort() {
-  const server = createServer().listen(10_000 + Math.floor(Math.random() * 10_000), "127.0.0.1");
-  const isFree = await once(server, "listening").then(Boolean, () => false);
-  const port = server.address()?.port;
-  await new Promise((resolve) => server.close(resolve));
-  return isFree ? port : freePort();
 }
 
 /** Runs one statement on a connection of its own, and gives the rows. */
